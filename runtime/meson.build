@@ -7,5 +7,92 @@ project(
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
+cc = meson.get_compiler('c')
+fs = import('fs')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DRANKFIT_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow',
+  '-Wformat=2',
+  '-Wstrict-prototypes',
+  '-Wmissing-prototypes',
+  '-Wvla',
+  language: 'c',
+)
+
 geometry_dep = declare_dependency(include_directories: 'include')
-rankfit_dep = geometry_dep
+threads_dep = dependency('threads')
+
+# At -O2 gcc vectorises only loops of a known length.
+vectorise = cc.get_supported_arguments('-ftree-vectorize', '-fvect-cost-model=dynamic')
+
+common = static_library(
+  'rankfit-common',
+  'common/dtype.c',
+  'common/errand.c',
+  'common/failure.c',
+  'common/pacing.c',
+  dependencies: [geometry_dep, threads_dep],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+common_dep = declare_dependency(
+  link_with: common,
+  include_directories: 'common',
+  dependencies: [geometry_dep, threads_dep],
+)
+
+library_folder = get_option('libdir')
+if get_option('wheel')
+  python = import('python').find_installation(pure: false)
+  library_folder = python.get_install_dir() / 'rankfit'
+endif
+
+# A wheel cannot hold links, so there the library has no version in its name.
+library_version = get_option('wheel') ? {} : {'version': meson.project_version(), 'soversion': '0'}
+librankfit = shared_library(
+  'rankfit',
+  'core/agreement.c',
+  'core/call.c',
+  'core/collectives.c',
+  'core/engine.c',
+  'core/error.c',
+  'core/group.c',
+  'core/launch.c',
+  'core/loader.c',
+  'core/memory.c',
+  'core/subgroup.c',
+  'core/world.c',
+  c_args: vectorise,
+  dependencies: [common_dep, cc.find_library('dl', required: false)],
+  # nodelete: the background thread outlives a dlclose.
+  link_args: ['-Wl,-z,nodelete', '-Wl,--version-script=' + meson.current_source_dir() / 'rankfit.map'],
+  link_depends: 'rankfit.map',
+  install: true,
+  install_dir: library_folder,
+  kwargs: library_version,
+)
+rankfit_dep = declare_dependency(link_with: librankfit, dependencies: geometry_dep)
+
+if not get_option('wheel')
+  install_headers('include/rankfit.h', 'include/rankfit_geometry.h')
+  import('pkgconfig').generate(
+    librankfit,
+    description: 'Groups, collectives and keyed batch broadcast for data-parallel training',
+    install_dir: get_option('libdir') / 'pkgconfig',
+  )
+endif
+
+# The backends are built here, not in their folders, as librankfit looks for them beside itself.
+subdir('backends')
+foreach name, backend : backends
+  shared_module(
+    'rankfit-' + name,
+    c_args: vectorise,
+    gnu_symbol_visibility: 'hidden',
+    install: true,
+    install_dir: library_folder,
+    kwargs: backend,
+  )
+endforeach
+summary({'nccl': 'nccl' in backends, 'mpi': 'mpi' in backends}, section: 'Backends', bool_yn: true)

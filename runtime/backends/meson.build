@@ -1,0 +1,72 @@
+backends = {}
+
+mpi_dep = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
+if mpi_dep.found()
+  backends += {
+    'mpi': {
+      'sources': files(
+        'mpi/combine.c',
+        'mpi/link.c',
+        'mpi/reduce.c',
+        'mpi/session.c',
+        'mpi/transfer.c',
+      ),
+      'dependencies': [common_dep, mpi_dep],
+    },
+  }
+endif
+
+# meson's own CUDA dependency wants the toolkit's usual layout, and links its runtime statically.
+cuda_home = get_option('toolkit_home')
+if cuda_home == ''
+  nvcc = find_program('nvcc', required: false)
+  cuda_home = nvcc.found() ? fs.parent(fs.parent(nvcc.full_path())) : '/usr/local/cuda'
+endif
+cuda_include_args = []
+cuda_folders = []
+foreach home : [get_option('nccl_home'), cuda_home]
+  if home not in ['', '/', '/usr'] and fs.is_dir(home / 'include')
+    cuda_include_args += '-isystem' + home / 'include'
+    cuda_folders += fs.is_dir(home / 'lib64') ? home / 'lib64' : home / 'lib'
+  endif
+endforeach
+cuda_headers_dep = declare_dependency(compile_args: cuda_include_args)
+
+cuda_libraries = []
+foreach name, header : {'cudart': 'cuda_runtime_api.h', 'nccl': 'nccl.h'}
+  found = cc.find_library(
+    name,
+    dirs: cuda_folders,
+    static: false,
+    has_headers: header,
+    header_args: cuda_include_args,
+    required: get_option('nccl'),
+  )
+  if found.found()
+    cuda_libraries += found
+  endif
+endforeach
+
+have_nccl = cuda_libraries.length() == 2
+cuda_dep = declare_dependency(dependencies: [cuda_headers_dep, cuda_libraries])
+rendezvous_dep = declare_dependency(
+  sources: files(
+    'nccl/meeting_guest.c',
+    'nccl/meeting_host.c',
+    'nccl/rendezvous.c',
+    'nccl/siphash.c',
+  ),
+  include_directories: 'nccl',
+  dependencies: common_dep,
+)
+if have_nccl
+  backends += {
+    'nccl': {
+      'sources': files('nccl/device.c', 'nccl/link.c', 'nccl/transfer.c'),
+      'dependencies': [rendezvous_dep, cuda_dep],
+      # RUNPATH, unlike RPATH, yields to LD_LIBRARY_PATH.
+      'link_args': ['-Wl,--enable-new-dtags'],
+      'install_rpath': ':'.join(cuda_folders),
+    },
+  }
+endif

@@ -1,0 +1,56 @@
+/* A group on MPI. It runs one transfer at a time, as a series of rounds of requests. */
+#ifndef RANKFIT_MPI_LINK_H
+#define RANKFIT_MPI_LINK_H
+
+#include "session.h"
+
+struct link {
+    MPI_Comm comm; /* MPI_COMM_NULL in a group of one */
+    int rank;
+    int size;
+    bool aborted;
+
+    /* The current round. */
+    MPI_Request *requests;
+    int *expected_bytes; /* of each receive; -1 for other requests */
+    int posted;
+    int completed;
+    int error; /* MPI's first */
+
+    const void **parts; /* one pointer for each rank, for reductions */
+    char *scratch;
+    size_t scratch_bytes;
+};
+
+/* A round holds at most two sends and two receives for each rank. */
+enum {
+    REQUESTS_PER_RANK = 4
+};
+
+/* These add to the round, and skip empty messages. An error is kept in the link. */
+void post_send(struct link *link, const void *data, size_t bytes, int to);
+void post_receive(struct link *link, void *data, size_t bytes, int from);
+
+/* For MPI's own collectives: posted(link, MPI_Ibcast(..., next_request(link))). */
+MPI_Request *next_request(struct link *link);
+void posted(struct link *link, int code);
+
+enum round {
+    ROUND_POSTED,
+    ROUND_NONE_LEFT,
+    ROUND_OUT_OF_MEMORY
+};
+
+/* Takes in the results of a reduction's previous round, and posts its next. */
+enum round next_reduction_round(struct link *link, struct transfer *transfer);
+
+enum progress advance_transfer(struct link *link, struct transfer *transfer,
+                               struct failure *failure);
+void abandon_round(struct link *link);
+
+static inline size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+#endif

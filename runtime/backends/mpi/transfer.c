@@ -1,0 +1,176 @@
+/* Transfers as rounds of non-blocking requests, which unlike MPI's blocking calls can time out. */
+#include <string.h>
+
+#include "dtype.h"
+#include "link.h"
+
+/* Pieces keep counts within MPI's int, and show the waiter that a long transfer is moving. */
+enum {
+    PIECE_BYTES = 4 << 20,
+    TAG = 0
+};
+
+MPI_Request *next_request(struct link *link)
+{
+    link->expected_bytes[link->posted] = -1;
+    return &link->requests[link->posted];
+}
+
+void posted(struct link *link, int code)
+{
+    if (code == MPI_SUCCESS)
+        link->posted++;
+    else if (link->error == MPI_SUCCESS)
+        link->error = code;
+}
+
+void post_send(struct link *link, const void *data, size_t bytes, int to)
+{
+    if (bytes > 0)
+        posted(link,
+               MPI_Isend(data, (int)bytes, MPI_BYTE, to, TAG, link->comm, next_request(link)));
+}
+
+void post_receive(struct link *link, void *data, size_t bytes, int from)
+{
+    MPI_Request *request;
+
+    if (bytes == 0)
+        return;
+    request = next_request(link);
+    link->expected_bytes[link->posted] = (int)bytes;
+    posted(link, MPI_Irecv(data, (int)bytes, MPI_BYTE, from, TAG, link->comm, request));
+}
+
+static size_t piece_at(size_t position, size_t total)
+{
+    return position < total ? smaller(total - position, PIECE_BYTES) : 0;
+}
+
+/* Piece by piece the shards lie a whole shard apart, which a type with that extent expresses. */
+static void post_all_gather(struct link *link, char *output, size_t shard_bytes, size_t piece_bytes)
+{
+    MPI_Datatype piece;
+    MPI_Datatype spaced;
+
+    if (piece_bytes == shard_bytes) {
+        posted(link, MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, output, (int)piece_bytes, MPI_BYTE,
+                                    link->comm, next_request(link)));
+        return;
+    }
+    MPI_Type_contiguous((int)piece_bytes, MPI_BYTE, &piece);
+    MPI_Type_create_resized(piece, 0, (MPI_Aint)shard_bytes, &spaced);
+    MPI_Type_commit(&spaced);
+    posted(link, MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, output, 1, spaced, link->comm,
+                                next_request(link)));
+    MPI_Type_free(&spaced);
+    MPI_Type_free(&piece);
+}
+
+static enum round next_movement_round(struct link *link, struct transfer *transfer)
+{
+    const struct call *call = &transfer->call;
+    size_t position = transfer->position;
+    size_t input_bytes = call->input_count * dtype_size(call->dtype);
+    size_t sent = piece_at(position, input_bytes);
+    size_t received = piece_at(position, call->output_count * dtype_size(call->dtype));
+    const char *input = sent ? (const char *)call->input + position : NULL;
+    char *output = received ? (char *)call->output + position : NULL;
+
+    transfer->position += PIECE_BYTES;
+    if (call->kind == CALL_POINT_TO_POINT) {
+        post_receive(link, output, received, call->from);
+        post_send(link, input, sent, call->to);
+        return sent || received ? ROUND_POSTED : ROUND_NONE_LEFT;
+    }
+    if (!input || !output)
+        return ROUND_NONE_LEFT;
+    if (call->kind == CALL_BROADCAST) {
+        posted(link,
+               MPI_Ibcast(output, (int)sent, MPI_BYTE, call->root, link->comm, next_request(link)));
+    } else {
+        if (input != output + link->rank * input_bytes)
+            memcpy(output + link->rank * input_bytes, input, sent);
+        post_all_gather(link, output, input_bytes, sent);
+    }
+    return ROUND_POSTED;
+}
+
+static enum round next_round(struct link *link, struct transfer *transfer)
+{
+    switch (transfer->call.kind) {
+    case CALL_ALL_REDUCE:
+    case CALL_REDUCE_SCATTER:
+        return next_reduction_round(link, transfer);
+    case CALL_BARRIER:
+        if (transfer->started)
+            return ROUND_NONE_LEFT;
+        posted(link, MPI_Ibarrier(link->comm, next_request(link)));
+        return ROUND_POSTED;
+    default:
+        return next_movement_round(link, transfer);
+    }
+}
+
+/* Tests the round's requests in order; MPI advances all of them meanwhile. */
+static rankfit_status test_round(struct link *link, struct failure *failure)
+{
+    while (link->completed < link->posted) {
+        int expected = link->expected_bytes[link->completed];
+        int done = 0;
+        int received;
+        MPI_Status status;
+        int code = MPI_Test(&link->requests[link->completed], &done, &status);
+
+        link->completed += done;
+        if (code != MPI_SUCCESS || !done)
+            return mpi_status(code, failure);
+        if (expected >= 0 && MPI_Get_count(&status, MPI_BYTE, &received) == MPI_SUCCESS &&
+            received != expected)
+            return fail(failure, RANKFIT_ERROR_MISMATCH,
+                        "rank %d sent less than this call expects; RANKFIT_CHECK=1 shows its call",
+                        status.MPI_SOURCE);
+    }
+    return RANKFIT_OK;
+}
+
+enum progress advance_transfer(struct link *link, struct transfer *transfer,
+                               struct failure *failure)
+{
+    int completed_before = link->completed;
+    enum round round;
+
+    if (!session_running()) {
+        failure_describe(failure, RANKFIT_ERROR_BACKEND,
+                         "the program has finalized MPI; call MPI_Finalize after rankfit_finalize");
+        return PROGRESS_FAILED;
+    }
+    if (!transfer->started)
+        session_count_unfinished(1);
+    if (test_round(link, failure) != RANKFIT_OK)
+        return PROGRESS_FAILED;
+    if (link->completed < link->posted)
+        return link->completed > completed_before ? PROGRESS_SOME : PROGRESS_NONE;
+    link->posted = 0;
+    link->completed = 0;
+    round = next_round(link, transfer);
+    transfer->started = true;
+    if (round == ROUND_OUT_OF_MEMORY) {
+        failure_describe(failure, RANKFIT_ERROR_MEMORY, "out of memory");
+        return PROGRESS_FAILED;
+    }
+    if (mpi_status(link->error, failure) != RANKFIT_OK)
+        return PROGRESS_FAILED;
+    if (round == ROUND_POSTED)
+        return PROGRESS_SOME;
+    session_count_unfinished(-1);
+    return PROGRESS_DONE;
+}
+
+/* Only a receive that has met no message can be withdrawn. */
+void abandon_round(struct link *link)
+{
+    for (int i = link->completed; i < link->posted && session_running(); i++)
+        if (link->expected_bytes[i] >= 0 && link->requests[i] != MPI_REQUEST_NULL)
+            MPI_Cancel(&link->requests[i]);
+}

@@ -1,0 +1,134 @@
+#include "device.h"
+
+#include <stdlib.h>
+
+rankfit_status cuda_status(cudaError_t code, struct failure *failure)
+{
+    if (code == cudaSuccess)
+        return RANKFIT_OK;
+    /* Reported here, it must not turn up again in the program's next check of a kernel launch. */
+    cudaGetLastError();
+    failure_describe(
+        failure, code == cudaErrorMemoryAllocation ? RANKFIT_ERROR_MEMORY : RANKFIT_ERROR_BACKEND,
+        "CUDA reports: %s", cudaGetErrorString(code));
+    return failure->status;
+}
+
+rankfit_status device_use(int device, struct failure *failure)
+{
+    int current = NO_DEVICE;
+
+    if (cudaGetDevice(&current) == cudaSuccess && current == device)
+        return RANKFIT_OK;
+    return cuda_status(cudaSetDevice(device), failure);
+}
+
+static rankfit_status no_gpu(cudaError_t code, struct failure *failure)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+
+    cudaGetLastError();
+    return fail(failure, RANKFIT_ERROR_SETUP,
+                "the nccl backend has no usable GPU (CUDA reports: %s; CUDA_VISIBLE_DEVICES is "
+                "%s); check `nvidia-smi` and the job's GPUs, or set RANKFIT_BACKEND=mpi to run on "
+                "CPUs",
+                cudaGetErrorString(code),
+                !visible   ? "not set"
+                : *visible ? visible
+                           : "empty");
+}
+
+rankfit_status device_choose(const struct launch *launch, int *device, struct failure *failure)
+{
+    int count = 0;
+    cudaError_t code = cudaGetDeviceCount(&count);
+
+    if (code != cudaSuccess || count == 0)
+        return no_gpu(code == cudaSuccess ? cudaErrorNoDevice : code, failure);
+    /* With --gpus-per-task each rank sees only its own GPU, whatever its local rank. */
+    if (launch->device != NO_DEVICE)
+        *device = launch->device;
+    else if (count == 1 || (launch->size == 1 && launch->local_rank == NO_RANK))
+        *device = 0;
+    else
+        *device = launch->local_rank;
+    if (*device == NO_RANK)
+        return fail(failure, RANKFIT_ERROR_SETUP,
+                    "there are %d GPUs and LOCAL_RANK is not set; set it to this rank's", count);
+    if (*device >= count)
+        return fail(failure, RANKFIT_ERROR_SETUP,
+                    "this rank is to use GPU %d, but sees only %d; start one rank per GPU", *device,
+                    count);
+    code = cudaSetDevice(*device);
+    /* Before CUDA 12 only a call that needs the context shows that the GPU is broken or taken. */
+    if (code == cudaSuccess)
+        code = cudaFree(NULL);
+    return code == cudaSuccess ? RANKFIT_OK : no_gpu(code, failure);
+}
+
+static rankfit_status device_alloc(int device, size_t bytes, void **buffer, struct failure *failure)
+{
+    rankfit_status status = device_use(device, failure);
+
+    return status ? status : cuda_status(cudaMalloc(buffer, bytes), failure);
+}
+
+static void device_free(int device, void *buffer)
+{
+    struct failure ignored;
+
+    if (device_use(device, &ignored) == RANKFIT_OK)
+        cuda_status(cudaFree(buffer), &ignored);
+}
+
+static rankfit_status device_copy(int device, void *to, const void *from, size_t bytes,
+                                  rankfit_stream stream, struct failure *failure)
+{
+    rankfit_status status = device_use(device, failure);
+
+    return status
+               ? status
+               : cuda_status(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), failure);
+}
+
+static rankfit_status locate(int device, const void *pointer, struct cudaPointerAttributes *place,
+                             struct failure *failure)
+{
+    rankfit_status status = device_use(device, failure);
+
+    return status ? status : cuda_status(cudaPointerGetAttributes(place, pointer), failure);
+}
+
+/* A kernel that touches a wrong pointer spoils the whole CUDA context, and says little. */
+static rankfit_status device_check(int device, const void *pointer, struct failure *failure)
+{
+    struct cudaPointerAttributes place;
+    rankfit_status status = locate(device, pointer, &place, failure);
+
+    if (status)
+        return status;
+    if (place.type == cudaMemoryTypeUnregistered)
+        return fail(failure, RANKFIT_ERROR_ARGUMENT,
+                    "a buffer is in host memory; the nccl backend needs it on GPU %d", device);
+    if (place.type == cudaMemoryTypeDevice && place.device != device)
+        return fail(failure, RANKFIT_ERROR_ARGUMENT,
+                    "a buffer is on GPU %d; move it to this rank's, GPU %d", place.device, device);
+    return RANKFIT_OK;
+}
+
+static bool host_can_read(int device, const void *pointer)
+{
+    struct cudaPointerAttributes place;
+    struct failure ignored;
+
+    return locate(device, pointer, &place, &ignored) == RANKFIT_OK &&
+           place.type == cudaMemoryTypeUnregistered;
+}
+
+const struct device_memory DEVICE_MEMORY = {
+    .alloc = device_alloc,
+    .free = device_free,
+    .copy = device_copy,
+    .check = device_check,
+    .host_can_read = host_can_read,
+};

@@ -1,0 +1,31 @@
+/* A group on NCCL: a non-blocking communicator, and events that mark the ends of its transfers. */
+#ifndef RANKFIT_NCCL_LINK_H
+#define RANKFIT_NCCL_LINK_H
+
+#include <nccl.h>
+
+#include "device.h"
+
+struct link {
+    ncclComm_t comm;  /* NULL in a group of one, and after an abort */
+    ncclComm_t child; /* NCCL writes a split's result here, from a thread of its own */
+    int device;
+    bool stuck;         /* an abort has not returned, so NCCL may still use the link */
+    void *barrier_word; /* device memory */
+
+    cudaEvent_t *events; /* a ring: the first `events_in_use` from `first_event` are recorded */
+    size_t event_count;
+    size_t first_event;
+    size_t events_in_use;
+};
+
+/* Gives an error with NCCL's words for `result`, or OK, also for ncclInProgress. */
+rankfit_status nccl_status(ncclResult_t result, ncclComm_t comm, struct failure *failure);
+
+/* The same for the communicator's state. While it is busy, no other call on it is allowed. */
+rankfit_status poll_comm(ncclComm_t comm, bool *busy, struct failure *failure);
+
+enum progress advance_transfer(struct link *link, struct transfer *transfer,
+                               struct failure *failure);
+
+#endif

@@ -1,0 +1,126 @@
+/* The table of functions that a backend module gives the core. It is private to one version. */
+#ifndef RANKFIT_BACKEND_H
+#define RANKFIT_BACKEND_H
+
+#include "failure.h"
+#include "pacing.h"
+
+enum {
+    NO_RANK = -1,
+    NO_DEVICE = -1,
+    NO_COLOR = -1
+};
+
+/* How the process was started: the environment and the caller's options together. */
+struct launch {
+    const char *backend;
+    int rank;
+    int size;
+    int local_rank;          /* NO_RANK if the launcher does not say */
+    int local_size;          /* 0 if the launcher does not say */
+    const char *size_source; /* the variable that gave the size, for messages */
+    const char *master_addr; /* NULL if unset */
+    int master_port;         /* 0 if unset */
+    int device;              /* the caller's choice, or NO_DEVICE */
+    nanoseconds timeout;
+    bool check_calls;
+    bool shortcuts; /* groups of one stay out of the backend */
+};
+
+enum call_kind {
+    CALL_BARRIER,
+    CALL_BROADCAST,
+    CALL_ALL_REDUCE,
+    CALL_REDUCE_SCATTER,
+    CALL_ALL_GATHER,
+    CALL_POINT_TO_POINT,
+    CALL_FENCE,           /* local: it ends when the stream's earlier work has */
+    CALL_BROADCAST_BYTES, /* the core builds these two from broadcasts */
+    CALL_BROADCAST_BATCH,
+    CALL_NEW_GROUP,
+};
+
+/* One operation, with arguments that the core has checked. */
+struct call {
+    enum call_kind kind;
+    rankfit_dtype dtype;
+    rankfit_op op;
+    int root;
+    int to; /* point to point: either may be NO_RANK */
+    int from;
+    const void *input;
+    void *output;
+    size_t input_count; /* of the whole buffers, in elements */
+    size_t output_count;
+    rankfit_stream stream;
+};
+
+/* A call on its way. The members after `call` are the backend's, and start as zero. */
+struct transfer {
+    struct call call;
+    bool started;
+    size_t position;
+    void *event;
+};
+
+enum progress {
+    PROGRESS_NONE,
+    PROGRESS_SOME,
+    PROGRESS_ON_STREAM, /* it is queued on the device, so the group's next may start */
+    PROGRESS_DONE,
+    PROGRESS_FAILED,
+};
+
+/* A backend's side of a group. */
+struct link;
+
+struct connection {
+    struct link *link;
+    int device;
+    bool background; /* a thread of the library's may call advance() */
+};
+
+/* A rank's place after a split. */
+struct placement {
+    int color; /* NO_COLOR: in no group */
+    int rank;
+    int size;
+    bool alone; /* the groups are all of one and need no communicator; the same on every rank */
+};
+
+/* The core holds its lock for all of these but the memory functions. */
+struct backend {
+    const char *version;
+    const char *name;
+
+    rankfit_status (*connect)(const struct launch *launch, struct connection *connection,
+                              struct failure *failure);
+    rankfit_status (*split)(struct link *parent, const struct placement *placement,
+                            nanoseconds timeout, struct link **child, struct failure *failure);
+    /* Starts or continues a transfer without waiting. */
+    enum progress (*advance)(struct link *link, struct transfer *transfer, struct failure *failure);
+    /* Gives up on all transfers; only close() follows. */
+    void (*abort)(struct link *link);
+    /* With a timeout of 0 it does not wait for peers. */
+    void (*close)(struct link *link, nanoseconds timeout);
+    size_t (*scratch_bytes)(const struct link *link);
+
+    /* NULL where tensors are in host memory. */
+    const struct device_memory *memory;
+};
+
+struct device_memory {
+    rankfit_status (*alloc)(int device, size_t bytes, void **buffer, struct failure *failure);
+    void (*free)(int device, void *buffer);
+    /* In the stream's order, between any kinds of memory. It may return before it is done. */
+    rankfit_status (*copy)(int device, void *to, const void *from, size_t bytes,
+                           rankfit_stream stream, struct failure *failure);
+    /* An error unless the device can use the pointer. */
+    rankfit_status (*check)(int device, const void *pointer, struct failure *failure);
+    bool (*host_can_read)(int device, const void *pointer);
+};
+
+/* The one symbol that a module exports. */
+extern const struct backend rankfit_backend __attribute__((visibility("default")));
+
+#endif

@@ -1,0 +1,25 @@
+/* Calls in words, and the errors that name them. */
+#ifndef RANKFIT_CALL_H
+#define RANKFIT_CALL_H
+
+#include "error.h"
+#include "group.h"
+
+enum {
+    CALL_TEXT_BYTES = 160
+};
+
+/* As "all-reduce (sum) of 1024 float32". Returns `text`. */
+const char *describe_call(const struct call *call, char text[CALL_TEXT_BYTES]);
+
+/* Puts the call and the group before the thread's error, unless `status` is no error. */
+rankfit_status name_error(const rankfit_group *group, const struct call *call,
+                          rankfit_status status);
+
+/* An error unless the group can take a call. */
+rankfit_status check_usable(const rankfit_group *group);
+
+/* An error unless `rank` is in the group. `role` is its name in the message. */
+rankfit_status check_rank(const rankfit_group *group, const char *role, int rank);
+
+#endif

@@ -1,0 +1,411 @@
+#include "engine.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "call.h"
+#include "dtype.h"
+#include "errand.h"
+
+/* A longer gap between polls was not spent waiting: the job was suspended, or nobody polled. */
+#define LONGEST_POLL_GAP SECOND
+/* A GPU needs no help to go on, only someone to notice a failure. */
+#define WATCHDOG_PERIOD (20 * MILLISECOND)
+
+enum stage {
+    STAGE_QUEUED,
+    STAGE_ON_STREAM,
+    STAGE_ENDED
+};
+
+struct rankfit_work {
+    struct transfer transfer;
+    rankfit_group *group; /* NULL once it has ended */
+    rankfit_work *next;
+    enum stage stage;
+    bool asynchronous;
+    struct failure failure;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t background_wanted = PTHREAD_COND_INITIALIZER;
+static rankfit_group *groups; /* newest first */
+static bool background_started;
+static bool forked;
+
+/* Callers of an operation with nothing to do share this, so that it allocates nothing. */
+static rankfit_work nothing_to_do = {.stage = STAGE_ENDED};
+
+static void end_first_work(rankfit_group *group)
+{
+    rankfit_work *work = group->first_work;
+
+    group->first_work = work->next;
+    group->waited = 0;
+    work->group = NULL;
+    work->stage = STAGE_ENDED;
+}
+
+static void fail_group(rankfit_group *group, const struct call *call, const struct failure *cause)
+{
+    char text[CALL_TEXT_BYTES];
+
+    if (group->failed)
+        return;
+    failure_describe(&group->failure, RANKFIT_ERROR_GROUP_FAILED,
+                     "the group failed earlier, in %s: %s", describe_call(call, text), cause->text);
+    group->failed = true;
+    group->world->troubled = true;
+    group->world->backend->abort(group->link);
+    while (group->first_work) {
+        rankfit_work *work = group->first_work;
+        struct failure *failure = &work->failure;
+
+        if (failure->status == RANKFIT_OK)
+            *failure = group->failure;
+        /* rankfit_wait() may come after the group is gone. */
+        if (work->asynchronous)
+            failure_describe(failure, failure->status, "%s on %s: %s",
+                             describe_call(&work->transfer.call, text), group->label,
+                             failure->text);
+        end_first_work(group);
+    }
+}
+
+static void check_deadline(rankfit_group *group, nanoseconds now)
+{
+    rankfit_work *work = group->first_work;
+    nanoseconds gap = now - group->polled_at;
+
+    group->waited += gap < LONGEST_POLL_GAP ? gap : LONGEST_POLL_GAP;
+    group->polled_at = now;
+    if (group->waited < group->world->timeout)
+        return;
+    failure_describe(
+        &work->failure, RANKFIT_ERROR_TIMEOUT,
+        "no answer in %g s; a peer is dead, stopped or in another call (RANKFIT_CHECK=1 "
+        "finds mismatched calls; RANKFIT_TIMEOUT allows a slow peer more time)",
+        in_seconds(group->world->timeout));
+    fail_group(group, &work->transfer.call, &work->failure);
+}
+
+/* True if anything moved. */
+static bool advance_group(rankfit_group *group, nanoseconds now)
+{
+    const struct backend *backend = group->world->backend;
+    rankfit_work *work = group->first_work;
+    bool moved = false;
+
+    while (work) {
+        enum progress progress = PROGRESS_ON_STREAM;
+
+        /* Work on the device ends in order, so only the first is worth asking about. */
+        if (work->stage == STAGE_QUEUED || work == group->first_work)
+            progress = backend->advance(group->link, &work->transfer, &work->failure);
+        if (progress == PROGRESS_FAILED) {
+            fail_group(group, &work->transfer.call, &work->failure);
+            return true;
+        }
+        if (progress == PROGRESS_NONE || progress == PROGRESS_SOME) {
+            moved |= progress == PROGRESS_SOME;
+            break;
+        }
+        if (progress == PROGRESS_DONE) {
+            end_first_work(group);
+            moved = true;
+        } else {
+            work->stage = STAGE_ON_STREAM;
+        }
+        work = work->next;
+    }
+    if (group->first_work)
+        check_deadline(group, now);
+    return moved;
+}
+
+static bool advance_all(nanoseconds now)
+{
+    bool moved = false;
+
+    for (rankfit_group *group = groups; group; group = group->next)
+        if (group->first_work)
+            moved |= advance_group(group, now);
+    return moved;
+}
+
+/* With the lock held. Returns the time that it took. */
+static nanoseconds wait_for_stage(const rankfit_work *work, enum stage stage)
+{
+    nanoseconds start = clock_now();
+    nanoseconds moved_at = start;
+    nanoseconds now = start;
+
+    while (work->stage < stage) {
+        bool moved = advance_all(now);
+
+        now = clock_now();
+        if (moved)
+            moved_at = now;
+        else if (work->stage < stage) {
+            pthread_mutex_unlock(&lock);
+            pace(now - moved_at);
+            pthread_mutex_lock(&lock);
+            now = clock_now();
+        }
+    }
+    return now - start;
+}
+
+/* Carries asynchronous work on while the program computes, and aborts a communicator whose peer is
+ * gone, which frees a program that waits in CUDA rather than here. */
+static void *background_thread(void *unused)
+{
+    nanoseconds moved_at = clock_now();
+
+    (void)unused;
+    pthread_mutex_lock(&lock);
+    for (;;) {
+        nanoseconds now = clock_now();
+        bool on_host = false;
+        bool on_device = false;
+        bool moved = false;
+
+        for (rankfit_group *group = groups; group; group = group->next) {
+            if (!group->first_work || !group->world->background)
+                continue;
+            *(group->world->device == NO_DEVICE ? &on_host : &on_device) = true;
+            moved |= advance_group(group, now);
+        }
+        if (!on_host && !on_device) {
+            pthread_cond_wait(&background_wanted, &lock);
+            moved_at = clock_now();
+            continue;
+        }
+        pthread_mutex_unlock(&lock);
+        if (moved)
+            moved_at = now;
+        if (on_host)
+            pace_gently(now - moved_at);
+        else
+            sleep_for(WATCHDOG_PERIOD);
+        pthread_mutex_lock(&lock);
+    }
+    return NULL;
+}
+
+static void wake_background(void)
+{
+    if (!background_started)
+        background_started = start_thread(background_thread, NULL);
+    pthread_cond_signal(&background_wanted);
+}
+
+static void enqueue(rankfit_group *group, rankfit_work *work, const struct call *call,
+                    bool asynchronous)
+{
+    size_t count = call->input_count > call->output_count ? call->input_count : call->output_count;
+
+    work->transfer = (struct transfer){.call = *call};
+    work->group = group;
+    work->next = NULL;
+    work->stage = STAGE_QUEUED;
+    work->asynchronous = asynchronous;
+    work->failure.status = RANKFIT_OK;
+    if (group->first_work) {
+        group->last_work->next = work;
+    } else {
+        group->first_work = work;
+        group->polled_at = clock_now();
+    }
+    group->last_work = work;
+    group->transfers += call->kind != CALL_FENCE;
+    group->bytes += count * dtype_size(call->dtype);
+}
+
+static rankfit_status outcome(const rankfit_work *work)
+{
+    if (work->failure.status != RANKFIT_OK)
+        *thread_failure() = work->failure;
+    return work->failure.status;
+}
+
+static rankfit_status start_work(rankfit_group *group, const struct call *call,
+                                 rankfit_work **started)
+{
+    rankfit_work *work = malloc(sizeof(*work));
+
+    if (!work)
+        return set_error(RANKFIT_ERROR_MEMORY, "out of memory");
+    enqueue(group, work, call, true);
+    /* The caller's next kernel must come after this on the stream. */
+    if (group->world->device != NO_DEVICE)
+        group->wait_time += wait_for_stage(work, STAGE_ON_STREAM);
+    else if (work == group->first_work)
+        advance_group(group, group->polled_at);
+    if (group->world->background && work->stage != STAGE_ENDED)
+        wake_background();
+    *started = work;
+    return RANKFIT_OK;
+}
+
+rankfit_status engine_run(rankfit_group *group, const struct call *call, rankfit_work **work)
+{
+    rankfit_work blocking;
+    rankfit_status status;
+
+    pthread_mutex_lock(&lock);
+    if (group->failed) {
+        status = engine_earlier_failure(group);
+    } else if (work) {
+        status = start_work(group, call, work);
+    } else {
+        enqueue(group, &blocking, call, false);
+        group->wait_time += wait_for_stage(&blocking, STAGE_ENDED);
+        group->last_work = NULL;
+        group->first_work = NULL;
+        status = outcome(&blocking);
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+rankfit_status engine_skip(rankfit_work **work)
+{
+    if (work)
+        *work = &nothing_to_do;
+    return RANKFIT_OK;
+}
+
+rankfit_status rankfit_wait(rankfit_work *work)
+{
+    rankfit_status status;
+
+    if (!work || work == &nothing_to_do)
+        return RANKFIT_OK;
+    if (forked)
+        return set_error(RANKFIT_ERROR_SETUP, "a forked child cannot wait for its parent's work");
+    pthread_mutex_lock(&lock);
+    if (work->group) {
+        rankfit_group *group = work->group;
+
+        group->wait_time += wait_for_stage(work, STAGE_ENDED);
+    }
+    pthread_mutex_unlock(&lock);
+    status = outcome(work);
+    free(work);
+    return status;
+}
+
+bool rankfit_work_done(rankfit_work *work)
+{
+    bool done;
+
+    if (!work || forked)
+        return true;
+    pthread_mutex_lock(&lock);
+    if (work->stage != STAGE_ENDED)
+        advance_all(clock_now());
+    done = work->stage == STAGE_ENDED;
+    pthread_mutex_unlock(&lock);
+    return done;
+}
+
+rankfit_status engine_fail(rankfit_group *group, const struct call *call, rankfit_status status)
+{
+    pthread_mutex_lock(&lock);
+    fail_group(group, call, thread_failure());
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+rankfit_status engine_earlier_failure(const rankfit_group *group)
+{
+    *thread_failure() = group->failure;
+    return RANKFIT_ERROR_GROUP_FAILED;
+}
+
+static void note_fork(void)
+{
+    forked = true;
+}
+
+static void watch_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+bool engine_forked(void)
+{
+    return forked;
+}
+
+static void take_in(rankfit_group *group)
+{
+    group->next = groups;
+    groups = group;
+}
+
+rankfit_status engine_connect(rankfit_group *group, const struct launch *launch)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct connection connection;
+    rankfit_status status;
+
+    pthread_mutex_lock(&lock);
+    status = group->world->backend->connect(launch, &connection, thread_failure());
+    if (status == RANKFIT_OK) {
+        group->link = connection.link;
+        group->world->device = connection.device;
+        group->world->background = connection.background;
+        take_in(group);
+        pthread_once(&once, watch_for_forks);
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+rankfit_status engine_split(rankfit_group *parent, const struct placement *placement,
+                            rankfit_group *child)
+{
+    const struct world *world = parent->world;
+    struct link *link = NULL;
+    rankfit_status status;
+
+    pthread_mutex_lock(&lock);
+    status =
+        world->backend->split(parent->link, placement, world->timeout, &link, thread_failure());
+    if (status != RANKFIT_OK) {
+        fail_group(parent, &(struct call){.kind = CALL_NEW_GROUP}, thread_failure());
+    } else if (child) {
+        child->link = link;
+        take_in(child);
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+void engine_close(rankfit_group *group)
+{
+    const struct world *world = group->world;
+    rankfit_group **place = &groups;
+
+    pthread_mutex_lock(&lock);
+    if (group->first_work)
+        wait_for_stage(group->last_work, STAGE_ENDED);
+    while (*place != group)
+        place = &(*place)->next;
+    *place = group->next;
+    world->backend->close(group->link, world->troubled ? 0 : world->timeout);
+    pthread_mutex_unlock(&lock);
+}
+
+rankfit_group *engine_newest_group(const struct world *world)
+{
+    rankfit_group *group;
+
+    pthread_mutex_lock(&lock);
+    for (group = groups; group && group->world != world;)
+        group = group->next;
+    pthread_mutex_unlock(&lock);
+    return group;
+}

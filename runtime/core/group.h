@@ -1,0 +1,61 @@
+/* A group as the core sees it. */
+#ifndef RANKFIT_GROUP_H
+#define RANKFIT_GROUP_H
+
+#include <stdatomic.h>
+
+#include "backend.h"
+
+enum {
+    GROUP_NAME_BYTES = 64,
+    GROUP_LABEL_BYTES = 192
+};
+
+/* What all groups of one rankfit_init() share. */
+struct world {
+    const struct backend *backend;
+    rankfit_group *everyone;
+    int device;
+    nanoseconds timeout;
+    bool background;
+    bool check_calls;
+    bool shortcuts;
+    atomic_bool troubled; /* a group has failed, so teardown does not count on peers */
+};
+
+struct rankfit_group {
+    struct world *world;
+    struct link *link;
+    int rank;
+    int size;
+    int *world_ranks;
+    bool alone; /* a group of one, which has nothing to send */
+    char name[GROUP_NAME_BYTES];
+    char label[GROUP_LABEL_BYTES]; /* the name with the members, for messages */
+
+    /* The engine's, under its lock. */
+    rankfit_group *next;
+    rankfit_work *first_work;
+    rankfit_work *last_work;
+    nanoseconds waited; /* for the first work */
+    nanoseconds polled_at;
+    struct failure failure;
+    atomic_bool failed;
+
+    /* For the thread that is using the group. */
+    void *staging; /* device memory for the library's own messages */
+    size_t staging_bytes;
+    size_t batch_bytes; /* the size of the next batch's first transfer, the same on all members */
+    uint64_t transfers;
+    uint64_t bytes;
+    nanoseconds wait_time;
+};
+
+/* `world_ranks` may be NULL for 0, 1, 2... The group has no link yet. NULL if out of memory. */
+rankfit_group *group_create(struct world *world, const char *name, const int *world_ranks, int size,
+                            int rank);
+
+/* Frees a group that the engine does not have. */
+void group_free(rankfit_group *group);
+
+#endif

@@ -1,0 +1,17 @@
+/* Reads how the process was started. */
+#ifndef RANKFIT_LAUNCH_H
+#define RANKFIT_LAUNCH_H
+
+#include "backend.h"
+
+/* `options` may be NULL. */
+rankfit_status launch_read(const struct rankfit_options *options, struct launch *launch);
+
+/* Leaves *value alone if the variable is unset or empty. */
+rankfit_status read_number_variable(const char *name, int least, int most, int *value);
+
+enum {
+    MAX_WORLD_SIZE = 1 << 16
+};
+
+#endif

@@ -1,0 +1,55 @@
+#include "loader.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "error.h"
+
+static char library_folder[PATH_MAX];
+
+/* At load time: the loader may know the library by a relative path, and programs change folder. */
+__attribute__((constructor)) static void find_library_folder(void)
+{
+    Dl_info library;
+
+    if (dladdr(library_folder, &library) && realpath(library.dli_fname, library_folder))
+        *strrchr(library_folder, '/') = '\0';
+    else
+        library_folder[0] = '\0';
+}
+
+rankfit_status load_backend(const char *name, const struct backend **backend)
+{
+    bool is_nccl = strcmp(name, "nccl") == 0;
+    const char *needs = is_nccl ? "CUDA and NCCL 2.18 or later" : "MPI";
+    const char *otherwise = is_nccl ? ", or set RANKFIT_BACKEND=mpi to run on CPUs" : "";
+    char path[PATH_MAX + 32];
+    void *module;
+
+    if (!is_nccl && strcmp(name, "mpi") != 0)
+        return set_error(RANKFIT_ERROR_SETUP,
+                         "there is no backend '%s'; RANKFIT_BACKEND takes nccl or mpi", name);
+    snprintf(path, sizeof(path), "%s/librankfit-%s.so", library_folder, name);
+    if (access(path, F_OK) != 0)
+        return set_error(RANKFIT_ERROR_SETUP,
+                         "the %s backend is not installed (no %s); build rankfit on a machine "
+                         "with %s%s",
+                         name, path, needs, otherwise);
+    /* The module names NCCL and MPI by soname, so it gets the copies that are already loaded. */
+    module = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (!module)
+        return set_error(RANKFIT_ERROR_SETUP,
+                         "the %s backend does not load (%s); put %s on LD_LIBRARY_PATH%s", name,
+                         dlerror(), needs, otherwise);
+    *backend = dlsym(module, "rankfit_backend");
+    if (!*backend || strcmp((*backend)->version, RANKFIT_VERSION) != 0)
+        return set_error(RANKFIT_ERROR_SETUP,
+                         "%s is not from librankfit %s; install the library and its backends "
+                         "together",
+                         path, RANKFIT_VERSION);
+    return RANKFIT_OK;
+}

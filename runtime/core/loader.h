@@ -1,0 +1,9 @@
+/* Loads a backend module from the folder that librankfit is in. Modules are never unloaded. */
+#ifndef RANKFIT_LOADER_H
+#define RANKFIT_LOADER_H
+
+#include "backend.h"
+
+rankfit_status load_backend(const char *name, const struct backend **backend);
+
+#endif

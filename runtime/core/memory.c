@@ -1,0 +1,129 @@
+#include "memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "call.h"
+#include "dtype.h"
+#include "engine.h"
+
+rankfit_status memory_alloc(struct memory memory, size_t bytes, void **buffer)
+{
+    *buffer = NULL;
+    if (bytes == 0)
+        bytes = 1;
+    if (memory.functions)
+        return memory.functions->alloc(memory.device, bytes, buffer, thread_failure());
+    if (posix_memalign(buffer, BUFFER_ALIGNMENT, bytes) != 0)
+        return set_error(RANKFIT_ERROR_MEMORY, "out of memory for %zu bytes", bytes);
+    return RANKFIT_OK;
+}
+
+void memory_free(struct memory memory, void *buffer)
+{
+    if (!memory.functions)
+        free(buffer);
+    else if (buffer && !engine_forked())
+        memory.functions->free(memory.device, buffer);
+}
+
+rankfit_status memory_copy(struct memory memory, void *to, const void *from, size_t bytes,
+                           rankfit_stream stream)
+{
+    if (bytes == 0 || to == from)
+        return RANKFIT_OK;
+    if (memory.functions)
+        return memory.functions->copy(memory.device, to, from, bytes, stream, thread_failure());
+    memcpy(to, from, bytes);
+    return RANKFIT_OK;
+}
+
+rankfit_status memory_copy_and_wait(rankfit_group *group, void *to, const void *from, size_t bytes,
+                                    rankfit_stream stream)
+{
+    const struct call fence = {.kind = CALL_FENCE, .stream = stream};
+    struct memory memory = memory_of(group);
+    rankfit_status status;
+
+    if (!memory.functions || bytes == 0)
+        return memory_copy(memory, to, from, bytes, stream);
+    /* CUDA may wait for the stream inside a copy of pageable memory, where there is no deadline. */
+    status = engine_run(group, &fence, NULL);
+    if (!status)
+        status = memory_copy(memory, to, from, bytes, stream);
+    return status ? status : engine_run(group, &fence, NULL);
+}
+
+static rankfit_status reserve_staging(rankfit_group *group, size_t bytes)
+{
+    const size_t least = 4096;
+    rankfit_status status;
+
+    if (group->staging && bytes <= group->staging_bytes)
+        return RANKFIT_OK;
+    if (bytes < least)
+        bytes = least;
+    memory_free(memory_of(group), group->staging);
+    status = memory_alloc(memory_of(group), bytes, &group->staging);
+    group->staging_bytes = status ? 0 : bytes;
+    return status;
+}
+
+/* Leaves the caller's buffers, which are often on its stack, out of what a failed MPI call holds.
+ */
+rankfit_status run_on_host_buffers(rankfit_group *group, const struct call *call)
+{
+    bool broadcast = call->kind == CALL_BROADCAST;
+    bool sends = !broadcast || call->root == group->rank;
+    bool receives = !broadcast || call->root != group->rank;
+    size_t input_bytes = call->input_count * dtype_size(call->dtype);
+    size_t output_bytes = call->output_count * dtype_size(call->dtype);
+    size_t output_offset = broadcast ? 0 : input_bytes;
+    struct call staged = *call;
+    rankfit_status status = reserve_staging(group, output_offset + output_bytes);
+
+    if (status)
+        return status;
+    staged.input = group->staging;
+    staged.output = (char *)group->staging + output_offset;
+    if (sends)
+        status =
+            memory_copy_and_wait(group, group->staging, call->input, input_bytes, call->stream);
+    if (!status)
+        status = engine_run(group, &staged, NULL);
+    if (!status && receives)
+        return memory_copy_and_wait(group, call->output, staged.output, output_bytes, call->stream);
+    if (status && !memory_of(group).functions) {
+        group->staging = NULL; /* MPI may still write to it */
+        group->staging_bytes = 0;
+    }
+    return status;
+}
+
+rankfit_status rankfit_buffer_alloc(rankfit_group *group, size_t bytes, void **buffer)
+{
+    if (!buffer)
+        return set_error(RANKFIT_ERROR_ARGUMENT, "rankfit_buffer_alloc: `buffer` is NULL");
+    *buffer = NULL;
+    if (!group || engine_forked())
+        return check_usable(group);
+    return memory_alloc(memory_of(group), bytes, buffer);
+}
+
+void rankfit_buffer_free(rankfit_group *group, void *buffer)
+{
+    if (group)
+        memory_free(memory_of(group), buffer);
+}
+
+rankfit_status rankfit_buffer_copy(rankfit_group *group, void *to, const void *from, size_t bytes,
+                                   rankfit_stream stream)
+{
+    rankfit_status status = check_usable(group);
+
+    if (!status && bytes > 0 && (!to || !from))
+        status = set_error(RANKFIT_ERROR_ARGUMENT, "a buffer is NULL");
+    if (!status)
+        status = memory_copy_and_wait(group, to, from, bytes, stream);
+    return name_error(group, &(struct call){.kind = CALL_FENCE}, status);
+}

@@ -1,0 +1,35 @@
+/* The backend's memory, and the library's own messages, which start and end on the host. */
+#ifndef RANKFIT_MEMORY_H
+#define RANKFIT_MEMORY_H
+
+#include "group.h"
+
+enum {
+    BUFFER_ALIGNMENT = 64
+};
+
+/* Where a buffer is. It stays valid when the world is gone. */
+struct memory {
+    const struct device_memory *functions; /* NULL for the host */
+    int device;
+};
+
+static inline struct memory memory_of(const rankfit_group *group)
+{
+    return (struct memory){group->world->backend->memory, group->world->device};
+}
+
+rankfit_status memory_alloc(struct memory memory, size_t bytes, void **buffer);
+void memory_free(struct memory memory, void *buffer);
+
+/* In the stream's order: neither side is safe to touch before the stream is waited for. */
+rankfit_status memory_copy(struct memory memory, void *to, const void *from, size_t bytes,
+                           rankfit_stream stream);
+
+rankfit_status memory_copy_and_wait(rankfit_group *group, void *to, const void *from, size_t bytes,
+                                    rankfit_stream stream);
+
+/* Runs a call whose buffers are on the host to its end. Device backends stage it whole. */
+rankfit_status run_on_host_buffers(rankfit_group *group, const struct call *call);
+
+#endif

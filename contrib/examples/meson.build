@@ -1,0 +1,1 @@
+subdir('fashion_mnist')

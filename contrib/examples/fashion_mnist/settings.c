@@ -1,0 +1,138 @@
+#include "settings.h"
+
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <rankfit_geometry.h>
+
+enum {
+    DEFAULT_GLOBAL_BATCH = 256,
+    MOST_WORKERS = 1024,
+    LARGEST_NUMBER = 1 << 30
+};
+
+static const char USAGE[] =
+    "usage: train [--epochs N] [--steps N] [--lr RATE] [--seed N] [--data DIR]\n"
+    "\n"
+    "Trains a small network on Fashion-MNIST, on the ranks that the environment describes.\n"
+    "  --epochs N   passes over the data (default 2)\n"
+    "  --steps N    optimizer steps, in place of --epochs\n"
+    "  --lr RATE    the first learning rate, which falls to zero (default 0.1)\n"
+    "  --seed N     for the weights and the order of the samples (default 0)\n"
+    "  --data DIR   default /usr/share/datasets/fashion-mnist\n"
+    "It reads RANKFIT_WORKERS, RANKFIT_GLOBAL_BATCH, RANKFIT_MICRO_BATCH and\n"
+    "RANKFIT_ACCUMULATION_STEPS.\n";
+
+static bool parse_count(const char *name, const char *text, int least, int most, int *value)
+{
+    char *end;
+    long number = strtol(text, &end, 10);
+
+    if (!*text || *end || number < least || number > most) {
+        fprintf(stderr, "train: %s is '%s'; give a whole number from %d to %d\n", name, text, least,
+                most);
+        return false;
+    }
+    *value = (int)number;
+    return true;
+}
+
+static bool read_variable(const char *name, int least, int most, int *value)
+{
+    const char *text = getenv(name);
+
+    return !text || !*text || parse_count(name, text, least, most, value);
+}
+
+static bool parse_rate(const char *text, double *rate)
+{
+    char *end;
+
+    *rate = strtod(text, &end);
+    if (!*end && *rate > 0 && isfinite(*rate))
+        return true;
+    fprintf(stderr, "train: --lr is '%s'; give a positive number\n", text);
+    return false;
+}
+
+static bool take_flag(struct settings *settings, int flag)
+{
+    switch (flag) {
+    case 'e':
+        return parse_count("--epochs", optarg, 1, 10000, &settings->epochs);
+    case 'n':
+        return parse_count("--steps", optarg, 1, LARGEST_NUMBER, &settings->steps);
+    case 's':
+        return parse_count("--seed", optarg, 0, LARGEST_NUMBER, &settings->seed);
+    case 'l':
+        return parse_rate(optarg, &settings->learning_rate);
+    case 'd':
+        settings->data = optarg;
+        return true;
+    case 'h':
+        fputs(USAGE, stdout);
+        exit(0);
+    default:
+        fputs(USAGE, stderr);
+        return false;
+    }
+}
+
+bool settings_read(struct settings *settings, int argc, char **argv)
+{
+    static const struct option FLAGS[] = {
+        {"epochs", required_argument, NULL, 'e'},
+        {"steps", required_argument, NULL, 'n'},
+        {"seed", required_argument, NULL, 's'},
+        {"lr", required_argument, NULL, 'l'},
+        {"data", required_argument, NULL, 'd'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    int flag;
+
+    *settings = (struct settings){
+        .data = "/usr/share/datasets/fashion-mnist",
+        .learning_rate = 0.1,
+        .epochs = 2,
+    };
+    while ((flag = getopt_long(argc, argv, "h", FLAGS, NULL)) != -1)
+        if (!take_flag(settings, flag))
+            return false;
+    if (optind < argc)
+        return take_flag(settings, '?');
+    return read_variable("RANKFIT_WORKERS", 0, MOST_WORKERS, &settings->workers) &&
+           read_variable("RANKFIT_GLOBAL_BATCH", 1, LARGEST_NUMBER, &settings->global_batch) &&
+           read_variable("RANKFIT_MICRO_BATCH", 1, LARGEST_NUMBER, &settings->micro_batch) &&
+           read_variable("RANKFIT_ACCUMULATION_STEPS", 1, LARGEST_NUMBER,
+                         &settings->accumulation_steps);
+}
+
+bool settings_fit_batch(struct settings *settings, int world_size)
+{
+    int64_t steps = settings->accumulation_steps ? settings->accumulation_steps : 1;
+    int64_t global = settings->global_batch;
+    int64_t micro = settings->micro_batch;
+
+    if (!micro)
+        micro = (global ? global : DEFAULT_GLOBAL_BATCH) / (steps * world_size);
+    if (!micro)
+        micro = 1;
+    if (!global && micro * steps <= LARGEST_NUMBER / world_size)
+        global = micro * steps * world_size;
+    if (!settings->accumulation_steps)
+        steps = rankfit_accumulation_steps(global, micro, world_size);
+    if (steps == 0 || steps != rankfit_accumulation_steps(global, micro, world_size)) {
+        fprintf(stderr,
+                "train: global batch %lld is not micro-batch %lld x accumulation steps x %d "
+                "ranks; change RANKFIT_GLOBAL_BATCH or its fellows\n",
+                (long long)global, (long long)micro, world_size);
+        return false;
+    }
+    settings->global_batch = (int)global;
+    settings->micro_batch = (int)micro;
+    settings->accumulation_steps = (int)steps;
+    return true;
+}

@@ -38,6 +38,7 @@ enum call_kind {
     CALL_BROADCAST_BYTES, /* the core builds these two from broadcasts */
     CALL_BROADCAST_BATCH,
     CALL_NEW_GROUP,
+    CALL_ABORT,
 };
 
 /* One operation, with arguments that the core has checked. */
@@ -101,8 +102,8 @@ struct backend {
     enum progress (*advance)(struct link *link, struct transfer *transfer, struct failure *failure);
     /* Gives up on all transfers; only close() follows. */
     void (*abort)(struct link *link);
-    /* With a timeout of 0 it does not wait for peers. */
-    void (*close)(struct link *link, nanoseconds timeout);
+    /* With a timeout of 0 it does not wait for peers. False if it waited for them in vain. */
+    bool (*close)(struct link *link, nanoseconds timeout);
     size_t (*scratch_bytes)(const struct link *link);
 
     /* NULL where tensors are in host memory. */
@@ -117,6 +118,7 @@ struct device_memory {
                            rankfit_stream stream, struct failure *failure);
     /* An error unless the device can use the pointer. */
     rankfit_status (*check)(int device, const void *pointer, struct failure *failure);
+    rankfit_status (*check_stream)(int device, rankfit_stream stream, struct failure *failure);
     bool (*host_can_read)(int device, const void *pointer);
 };
 

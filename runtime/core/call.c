@@ -54,6 +54,8 @@ const char *describe_call(const struct call *call, char text[CALL_TEXT_BYTES])
         return "copy";
     case CALL_NEW_GROUP:
         return "making a group";
+    case CALL_ABORT:
+        return "an abort";
     }
     return "an unknown call";
 }

@@ -80,6 +80,8 @@ static rankfit_status check_arguments(const rankfit_group *group, const struct c
     if (!status && call->kind == CALL_BROADCAST)
         status = check_rank(group, "root", call->root);
     if (!status)
+        status = memory_check_stream(memory_of(group), call->stream);
+    if (!status)
         status = check_buffer(group, call->input, call->input_count, call->dtype);
     if (!status && (call->output != call->input || call->output_count != call->input_count))
         status = check_buffer(group, call->output, call->output_count, call->dtype);

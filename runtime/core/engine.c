@@ -106,10 +106,14 @@ static bool advance_group(rankfit_group *group, nanoseconds now)
             fail_group(group, &work->transfer.call, &work->failure);
             return true;
         }
-        if (progress == PROGRESS_NONE || progress == PROGRESS_SOME) {
-            moved |= progress == PROGRESS_SOME;
-            break;
+        if (progress == PROGRESS_SOME) {
+            /* The deadline is for silence: a long transfer that moves may go on. */
+            group->waited = 0;
+            group->polled_at = now;
+            return true;
         }
+        if (progress == PROGRESS_NONE)
+            break;
         if (progress == PROGRESS_DONE) {
             end_first_work(group);
             moved = true;
@@ -318,6 +322,19 @@ rankfit_status engine_fail(rankfit_group *group, const struct call *call, rankfi
     return status;
 }
 
+void rankfit_group_abort(rankfit_group *group)
+{
+    static const struct failure CAUSE = {.text = "the program gave up on it"};
+
+    if (!group || forked)
+        return;
+    pthread_mutex_lock(&lock);
+    for (rankfit_group *other = groups; other; other = other->next)
+        if (other == group || other->world->everyone == group)
+            fail_group(other, &(struct call){.kind = CALL_ABORT}, &CAUSE);
+    pthread_mutex_unlock(&lock);
+}
+
 rankfit_status engine_earlier_failure(const rankfit_group *group)
 {
     *thread_failure() = group->failure;
@@ -386,7 +403,7 @@ rankfit_status engine_split(rankfit_group *parent, const struct placement *place
 
 void engine_close(rankfit_group *group)
 {
-    const struct world *world = group->world;
+    struct world *world = group->world;
     rankfit_group **place = &groups;
 
     pthread_mutex_lock(&lock);
@@ -395,7 +412,8 @@ void engine_close(rankfit_group *group)
     while (*place != group)
         place = &(*place)->next;
     *place = group->next;
-    world->backend->close(group->link, world->troubled ? 0 : world->timeout);
+    if (!world->backend->close(group->link, world->troubled ? 0 : world->timeout))
+        world->troubled = true;
     pthread_mutex_unlock(&lock);
 }
 

@@ -38,20 +38,31 @@ rankfit_status memory_copy(struct memory memory, void *to, const void *from, siz
     return RANKFIT_OK;
 }
 
+rankfit_status memory_check_stream(struct memory memory, rankfit_stream stream)
+{
+    if (!memory.functions)
+        return RANKFIT_OK;
+    return memory.functions->check_stream(memory.device, stream, thread_failure());
+}
+
+rankfit_status memory_wait_for_stream(rankfit_group *group, rankfit_stream stream)
+{
+    if (!memory_of(group).functions)
+        return RANKFIT_OK;
+    return engine_run(group, &(struct call){.kind = CALL_FENCE, .stream = stream}, NULL);
+}
+
 rankfit_status memory_copy_and_wait(rankfit_group *group, void *to, const void *from, size_t bytes,
                                     rankfit_stream stream)
 {
-    const struct call fence = {.kind = CALL_FENCE, .stream = stream};
-    struct memory memory = memory_of(group);
     rankfit_status status;
 
-    if (!memory.functions || bytes == 0)
-        return memory_copy(memory, to, from, bytes, stream);
-    /* CUDA may wait for the stream inside a copy of pageable memory, where there is no deadline. */
-    status = engine_run(group, &fence, NULL);
+    if (bytes == 0)
+        return RANKFIT_OK;
+    status = memory_wait_for_stream(group, stream);
     if (!status)
-        status = memory_copy(memory, to, from, bytes, stream);
-    return status ? status : engine_run(group, &fence, NULL);
+        status = memory_copy(memory_of(group), to, from, bytes, stream);
+    return status ? status : memory_wait_for_stream(group, stream);
 }
 
 static rankfit_status reserve_staging(rankfit_group *group, size_t bytes)
@@ -69,8 +80,7 @@ static rankfit_status reserve_staging(rankfit_group *group, size_t bytes)
     return status;
 }
 
-/* Leaves the caller's buffers, which are often on its stack, out of what a failed MPI call holds.
- */
+/* The caller's buffers are often on its stack, which a failed MPI call must not hold on to. */
 rankfit_status run_on_host_buffers(rankfit_group *group, const struct call *call)
 {
     bool broadcast = call->kind == CALL_BROADCAST;
@@ -123,6 +133,8 @@ rankfit_status rankfit_buffer_copy(rankfit_group *group, void *to, const void *f
 
     if (!status && bytes > 0 && (!to || !from))
         status = set_error(RANKFIT_ERROR_ARGUMENT, "a buffer is NULL");
+    if (!status)
+        status = memory_check_stream(memory_of(group), stream);
     if (!status)
         status = memory_copy_and_wait(group, to, from, bytes, stream);
     return name_error(group, &(struct call){.kind = CALL_FENCE}, status);

@@ -26,6 +26,12 @@ void memory_free(struct memory memory, void *buffer);
 rankfit_status memory_copy(struct memory memory, void *to, const void *from, size_t bytes,
                            rankfit_stream stream);
 
+rankfit_status memory_check_stream(struct memory memory, rankfit_stream stream);
+
+/* Under the group's deadline. CUDA may wait for the stream inside a copy of pageable memory, where
+ * there is none, so this comes before such copies. */
+rankfit_status memory_wait_for_stream(rankfit_group *group, rankfit_stream stream);
+
 rankfit_status memory_copy_and_wait(rankfit_group *group, void *to, const void *from, size_t bytes,
                                     rankfit_stream stream);
 

@@ -29,7 +29,8 @@ typedef struct rankfit_group rankfit_group;
 typedef struct rankfit_work rankfit_work;
 typedef struct rankfit_batch rankfit_batch;
 
-/* A cudaStream_t, where NULL is the default stream. The MPI backend ignores it. */
+/* A cudaStream_t, where NULL is the default stream; not cudaStreamPerThread, nor one that is being
+ * captured into a graph. The MPI backend ignores it. */
 typedef void *rankfit_stream;
 
 typedef enum rankfit_status {
@@ -139,6 +140,10 @@ rankfit_status rankfit_axis_group(rankfit_group *parent, const struct rankfit_me
  * Takes NULL. On a world it is rankfit_finalize(). */
 void rankfit_group_destroy(rankfit_group *group);
 
+/* Fails the group on this rank, and on a world all of its groups: what is pending ends, and teardown
+ * does not wait for peers. For a rank that gives up. Any thread may call it. Takes NULL. */
+void rankfit_group_abort(rankfit_group *group);
+
 int rankfit_group_rank(const rankfit_group *group);            /* -1 for NULL */
 int rankfit_group_size(const rankfit_group *group);            /* 0 for NULL */
 int rankfit_group_device(const rankfit_group *group);          /* -1 if tensors are on the host */
@@ -220,11 +225,12 @@ bool rankfit_work_done(rankfit_work *work);
 /* ---- Bytes and batches ---- */
 
 /* Broadcasts host bytes whose length only the root knows. The root passes *data and *size, which
- * stay as they are. The others get them, with *data from malloc() for the caller to free, or NULL
- * after an error. */
+ * stay as they are. The others get them, with *data from malloc() for the caller to free. After an
+ * error there is nothing to free. It blocks. */
 rankfit_status rankfit_broadcast_bytes(rankfit_group *group, void **data, size_t *size, int root);
 
 #define RANKFIT_MAX_DIMENSIONS 64
+#define RANKFIT_MAX_KEY_BYTES 4096
 
 /* A named, contiguous, row-major tensor. */
 struct rankfit_tensor {

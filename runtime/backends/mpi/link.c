@@ -169,14 +169,15 @@ static void abort_link(struct link *link)
     abandon_round(link);
 }
 
-static void close_link(struct link *link, nanoseconds timeout)
+static bool close_link(struct link *link, nanoseconds timeout)
 {
     /* Requests that MPI would not withdraw may still write to the scratch memory. */
     if (link->completed < link->posted)
-        return;
+        return false;
     if (timeout > 0 && !link->aborted && link->comm != MPI_COMM_NULL && session_running())
         MPI_Comm_free(&link->comm);
     link_free(link);
+    return true;
 }
 
 static size_t scratch_bytes(const struct link *link)

@@ -86,9 +86,9 @@ static rankfit_status device_copy(int device, void *to, const void *from, size_t
 {
     rankfit_status status = device_use(device, failure);
 
-    return status
-               ? status
-               : cuda_status(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), failure);
+    if (status)
+        return status;
+    return cuda_status(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), failure);
 }
 
 static rankfit_status locate(int device, const void *pointer, struct cudaPointerAttributes *place,
@@ -116,6 +116,27 @@ static rankfit_status device_check(int device, const void *pointer, struct failu
     return RANKFIT_OK;
 }
 
+static rankfit_status check_stream(int device, rankfit_stream stream, struct failure *failure)
+{
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    rankfit_status status = device_use(device, failure);
+
+    if (status)
+        return status;
+    /* A non-blocking communicator launches from a thread of NCCL's, where it means another. */
+    if (stream == cudaStreamPerThread)
+        return fail(failure, RANKFIT_ERROR_ARGUMENT,
+                    "cudaStreamPerThread cannot carry a collective; create a stream");
+    if (cuda_status(cudaStreamIsCapturing(stream, &capture), failure))
+        return fail(failure, RANKFIT_ERROR_ARGUMENT, "the stream cannot be used (%s)",
+                    failure->text);
+    if (capture != cudaStreamCaptureStatusNone)
+        return fail(failure, RANKFIT_ERROR_ARGUMENT,
+                    "the stream is being captured into a CUDA graph, where no deadline can be "
+                    "kept; make the call outside the capture");
+    return RANKFIT_OK;
+}
+
 static bool host_can_read(int device, const void *pointer)
 {
     struct cudaPointerAttributes place;
@@ -130,5 +151,6 @@ const struct device_memory DEVICE_MEMORY = {
     .free = device_free,
     .copy = device_copy,
     .check = device_check,
+    .check_stream = check_stream,
     .host_can_read = host_can_read,
 };

@@ -100,12 +100,17 @@ static bool finalize_comm(struct link *link, nanoseconds timeout)
            !wait_until_ready(link->comm, clock_now(), timeout, &ignored);
 }
 
-static void close_link(struct link *link, nanoseconds timeout)
+static bool close_link(struct link *link, nanoseconds timeout)
 {
-    if (!link->stuck && link->comm && !finalize_comm(link, timeout))
+    bool finalized = !link->stuck && (!link->comm || finalize_comm(link, timeout));
+
+    if (!finalized)
         abort_link(link);
-    if (!link->stuck)
-        run_errand(run_release, link, timeout > ABORT_PATIENCE ? timeout : ABORT_PATIENCE);
+    if (link->stuck)
+        return false;
+    if (!finalized || timeout < ABORT_PATIENCE)
+        timeout = ABORT_PATIENCE;
+    return run_errand(run_release, link, timeout) && finalized;
 }
 
 static rankfit_status link_create(int device, struct link **link, struct failure *failure)

@@ -104,8 +104,12 @@ static enum progress query_event(struct link *link, const struct transfer *trans
 {
     cudaError_t code = cudaEventQuery(transfer->event);
 
-    if (code == cudaErrorNotReady)
+    if (code == cudaErrorNotReady) {
+        /* It must not turn up in the program's next check of a kernel launch. */
+        if (cudaPeekAtLastError() == cudaErrorNotReady)
+            cudaGetLastError();
         return PROGRESS_ON_STREAM;
+    }
     if (cuda_status(code, failure) != RANKFIT_OK)
         return PROGRESS_FAILED;
     link->first_event = (link->first_event + 1) % link->event_count;

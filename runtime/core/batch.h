@@ -1,0 +1,39 @@
+/* A batch: the buffer that a message lands in, and the tensors that point into it. */
+#ifndef RANKFIT_BATCH_H
+#define RANKFIT_BATCH_H
+
+#include "layout.h"
+#include "memory.h"
+
+struct rankfit_batch {
+    struct memory memory;
+    char *buffer;
+    size_t capacity;
+
+    struct layout layout; /* of `tensors` */
+    struct layout draft;  /* of the message on its way */
+    struct rankfit_tensor *tensors;
+    size_t count;
+    bool current; /* `tensors` still agrees with `layout` and `buffer` */
+    uint64_t generation;
+
+    void *narrowing; /* host memory, for a root whose backend's memory is a GPU's */
+};
+
+/* Makes the buffer hold `bytes` in the group's memory, and keeps the first `kept` of them. */
+rankfit_status batch_reserve(rankfit_batch *batch, rankfit_group *group, size_t bytes, size_t kept,
+                             rankfit_stream stream);
+
+/* Makes the draft the batch's layout. While that stays the same, it changes nothing. */
+rankfit_status batch_adopt_draft(rankfit_batch *batch);
+
+void batch_empty(rankfit_batch *batch);
+
+/* Lets go of the buffer without freeing it, as a failed MPI call may still write to it. */
+void batch_abandon_buffer(rankfit_batch *batch);
+
+/* The root copies the layout and its tensors into the buffer, in the stream's order. */
+rankfit_status batch_pack(rankfit_batch *batch, rankfit_group *group,
+                          const struct rankfit_tensor *sources, rankfit_stream stream);
+
+#endif

@@ -1,0 +1,103 @@
+/* The broadcast of host bytes whose length only the root knows. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "agreement.h"
+#include "call.h"
+#include "engine.h"
+#include "memory.h"
+
+#define OPENING_MARK 0x5246425954455331U
+
+/* Pieces bound the staging memory. */
+enum {
+    PIECE_BYTES = 1 << 20
+};
+
+/* The first transfer, and for a short message the only one. */
+struct opening {
+    uint64_t mark;
+    uint64_t size;
+    char start[240];
+};
+
+static size_t at_most(size_t bytes, size_t limit)
+{
+    return bytes < limit ? bytes : limit;
+}
+
+static rankfit_status broadcast_piece(rankfit_group *group, int root, void *data, size_t bytes)
+{
+    struct call call = {
+        .kind = CALL_BROADCAST,
+        .dtype = RANKFIT_UINT8,
+        .root = root,
+        .input = data,
+        .output = data,
+        .input_count = bytes,
+        .output_count = bytes,
+    };
+
+    return run_on_host_buffers(group, &call);
+}
+
+static rankfit_status take_opening(const struct opening *opening, void **data, size_t *size)
+{
+    if (opening->mark != OPENING_MARK)
+        return set_error(RANKFIT_ERROR_MISMATCH,
+                         "the root sent something other than bytes; RANKFIT_CHECK=1 shows its call");
+    *data = malloc(opening->size ? opening->size : 1);
+    if (!*data)
+        return set_error(RANKFIT_ERROR_MEMORY, "out of memory for %zu bytes",
+                         (size_t)opening->size);
+    *size = opening->size;
+    memcpy(*data, opening->start, at_most(*size, sizeof(opening->start)));
+    return RANKFIT_OK;
+}
+
+static rankfit_status exchange(rankfit_group *group, const struct call *call, void **data,
+                               size_t *size)
+{
+    struct opening opening = {.mark = OPENING_MARK, .size = *size};
+    rankfit_status status = check_call(group, call);
+
+    if (*size > 0)
+        memcpy(opening.start, *data, at_most(*size, sizeof(opening.start)));
+    if (!status)
+        status = broadcast_piece(group, call->root, &opening, sizeof(opening));
+    if (!status && group->rank != call->root)
+        status = take_opening(&opening, data, size);
+    for (size_t done = sizeof(opening.start); !status && done < *size; done += PIECE_BYTES)
+        status = broadcast_piece(group, call->root, (char *)*data + done,
+                                 at_most(*size - done, PIECE_BYTES));
+    if (status && group->rank != call->root) {
+        free(*data);
+        *data = NULL;
+        *size = 0;
+    }
+    return status ? engine_fail(group, call, status) : RANKFIT_OK;
+}
+
+rankfit_status rankfit_broadcast_bytes(rankfit_group *group, void **data, size_t *size, int root)
+{
+    const struct call call = {.kind = CALL_BROADCAST_BYTES, .root = root};
+    rankfit_status status;
+
+    if (!data || !size)
+        return name_error(group, &call,
+                          set_error(RANKFIT_ERROR_ARGUMENT, "`data` or `size` is NULL"));
+    /* With a wrong root nobody can tell whose bytes these are, so they are left alone. */
+    status = group ? check_rank(group, "root", root) : check_usable(group);
+    if (status)
+        return name_error(group, &call, status);
+    if (group->rank != root) {
+        *data = NULL;
+        *size = 0;
+    }
+    status = check_usable(group);
+    if (!status && *size > 0 && !*data)
+        status = set_error(RANKFIT_ERROR_ARGUMENT, "the root's %zu bytes are NULL", *size);
+    if (!status && !group->alone)
+        status = exchange(group, &call, data, size);
+    return name_error(group, &call, status);
+}

@@ -1,0 +1,47 @@
+/*
+ * The start of a batch's message, which says what follows it: a header, then an entry for each
+ * tensor. Every message carries it, so ranks share no state that could drift apart.
+ */
+#ifndef RANKFIT_LAYOUT_H
+#define RANKFIT_LAYOUT_H
+
+#include "rankfit.h"
+
+enum layout_kind {
+    LAYOUT_TENSORS = 0x52464231,
+    LAYOUT_END_OF_DATA = 0x52464531
+};
+
+struct layout_header {
+    uint64_t kind;
+    uint64_t count;
+    uint64_t layout_bytes;  /* this header and the entries */
+    uint64_t message_bytes; /* with the tensors */
+};
+
+/* In host memory. */
+struct layout {
+    struct layout_header *header; /* the entries follow it */
+    size_t capacity;
+};
+
+/* Keeps the contents. */
+rankfit_status layout_reserve(struct layout *layout, size_t bytes);
+
+/* Checks the root's arguments and describes them. NULL for `tensors` is the end of the data. */
+rankfit_status layout_write(struct layout *layout, const struct rankfit_tensor *tensors,
+                            size_t count, rankfit_dtype float32_as);
+
+/* Whether a received header is one at all. */
+bool layout_plausible(const struct layout_header *header);
+
+bool layout_equal(const struct layout *a, const struct layout *b);
+
+/* Fills in header->count tensors, which point into `layout` and `message`. False if the entries do
+ * not fit the header. */
+bool layout_read(const struct layout *layout, char *message, struct rankfit_tensor *tensors);
+
+/* SIZE_MAX if the shape is negative or too large. */
+size_t tensor_bytes(const int64_t *shape, int dimensions, rankfit_dtype dtype);
+
+#endif

@@ -100,4 +100,6 @@ foreach name, backend : backends
     kwargs: backend,
   )
 endforeach
+
+subdir('python')
 summary({'nccl': 'nccl' in backends, 'mpi': 'mpi' in backends}, section: 'Backends', bool_yn: true)

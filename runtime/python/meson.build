@@ -1,0 +1,33 @@
+package_files = files(
+  'rankfit/__init__.py',
+  'rankfit/_batch_in.py',
+  'rankfit/_batch_out.py',
+  'rankfit/_error.py',
+  'rankfit/_group.py',
+  'rankfit/_library.py',
+  'rankfit/_tensors.py',
+  'rankfit/_work.py',
+  'rankfit/_world.py',
+  'rankfit/py.typed',
+)
+
+if get_option('wheel')
+  python.install_sources(package_files, subdir: 'rankfit')
+else
+  # Links, so that PYTHONPATH=BUILD/python imports the package as it is in the source.
+  custom_target(
+    'python-package',
+    input: [librankfit, package_files],
+    output: 'linked',
+    command: [
+      'sh',
+      '-ec',
+      'to=$0 stamp=$1 library=$2; shift 2; rm -rf "$to"; mkdir -p "$to"; ln -sr "$@" "$to"; '
+      + 'ln -sr "$library" "$to/librankfit.so"; touch "$stamp"',
+      meson.global_build_root() / 'python' / 'rankfit',
+      '@OUTPUT@',
+      '@INPUT@',
+    ],
+    build_by_default: true,
+  )
+endif

@@ -24,6 +24,7 @@ rankfit_dep = runtime.get_variable('rankfit_dep')
 geometry_dep = runtime.get_variable('geometry_dep')
 check_dep = dependency('check', required: get_option('tests'))
 
+subdir('contrib/bench/collectives')
 subdir('contrib/examples')
 if check_dep.found()
   subdir('tests')

@@ -11,7 +11,7 @@
 #include "link.h"
 
 enum {
-    SMALL_BYTES = 4 << 10,
+    CACHE_LINE = 64,
     SHARE_BYTES = 256 << 10,
     MOST_SCRATCH_BYTES = 4 << 20,
 };
@@ -21,7 +21,7 @@ static bool reserve_scratch(struct link *link, size_t bytes)
     if (bytes <= link->scratch_bytes)
         return true;
     free(link->scratch);
-    link->scratch = malloc(bytes);
+    link->scratch = aligned_alloc(CACHE_LINE, (bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE);
     link->scratch_bytes = link->scratch ? bytes : 0;
     return link->scratch != NULL;
 }
@@ -81,7 +81,7 @@ static size_t span_bytes(const struct link *link, const struct call *call)
 
 static size_t share_limit(const struct link *link, const struct call *call)
 {
-    size_t limit = smaller(SHARE_BYTES, MOST_SCRATCH_BYTES / link->size / 64 * 64);
+    size_t limit = smaller(SHARE_BYTES, MOST_SCRATCH_BYTES / link->size / CACHE_LINE * CACHE_LINE);
 
     return smaller(limit, span_bytes(link, call));
 }

@@ -47,24 +47,27 @@ static size_t piece_at(size_t position, size_t total)
     return position < total ? smaller(total - position, PIECE_BYTES) : 0;
 }
 
-/* Piece by piece the shards lie a whole shard apart, which a type with that extent expresses. */
-static void post_all_gather(struct link *link, char *output, size_t shard_bytes, size_t piece_bytes)
+/* Open MPI's non-blocking all-gather sends from the copy that it has just made, which peers must
+ * then fetch from this core's cache. For shards of 64 to 256 KiB that doubles the time. */
+static void post_all_gather(struct link *link, const char *input, char *output, size_t shard_bytes,
+                            size_t piece_bytes)
 {
-    MPI_Datatype piece;
-    MPI_Datatype spaced;
+    char *mine = output + link->rank * shard_bytes;
 
-    if (piece_bytes == shard_bytes) {
-        posted(link, MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, output, (int)piece_bytes, MPI_BYTE,
-                                    link->comm, next_request(link)));
+    if (shard_bytes <= SMALL_BYTES) {
+        posted(link, MPI_Iallgather(input == mine ? MPI_IN_PLACE : input, (int)shard_bytes, MPI_BYTE,
+                                    output, (int)shard_bytes, MPI_BYTE, link->comm,
+                                    next_request(link)));
         return;
     }
-    MPI_Type_contiguous((int)piece_bytes, MPI_BYTE, &piece);
-    MPI_Type_create_resized(piece, 0, (MPI_Aint)shard_bytes, &spaced);
-    MPI_Type_commit(&spaced);
-    posted(link, MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, output, 1, spaced, link->comm,
-                                next_request(link)));
-    MPI_Type_free(&spaced);
-    MPI_Type_free(&piece);
+    for (int step = 1; step < link->size; step++) {
+        int from = (link->rank + link->size - step) % link->size;
+
+        post_receive(link, output + from * shard_bytes, piece_bytes, from);
+        post_send(link, input, piece_bytes, (link->rank + step) % link->size);
+    }
+    if (input != mine)
+        memcpy(mine, input, piece_bytes);
 }
 
 static enum round next_movement_round(struct link *link, struct transfer *transfer)
@@ -85,14 +88,11 @@ static enum round next_movement_round(struct link *link, struct transfer *transf
     }
     if (!input || !output)
         return ROUND_NONE_LEFT;
-    if (call->kind == CALL_BROADCAST) {
+    if (call->kind == CALL_BROADCAST)
         posted(link,
                MPI_Ibcast(output, (int)sent, MPI_BYTE, call->root, link->comm, next_request(link)));
-    } else {
-        if (input != output + link->rank * input_bytes)
-            memcpy(output + link->rank * input_bytes, input, sent);
-        post_all_gather(link, output, input_bytes, sent);
-    }
+    else
+        post_all_gather(link, input, output, input_bytes, sent);
     return ROUND_POSTED;
 }
 

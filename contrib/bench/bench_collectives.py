@@ -1,0 +1,88 @@
+"""librankfit's MPI backend beside blocking Open MPI (in C) and Gloo (in Python), on 2 ranks."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+from harness import BUILD, ROOT, Targets
+
+LAUNCHES = 5
+SIZES = [4 * 4**power for power in range(13)]
+OPERATIONS = ("all-reduce", "broadcast", "all-gather")
+MIB = 1 << 20
+
+Figures = dict[tuple[str, int], float]
+
+
+def launch(contender: str) -> Figures:
+    language, library = contender.split()
+    environment = dict(
+        os.environ,
+        OMPI_ALLOW_RUN_AS_ROOT="1",
+        OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
+        GLOO_SOCKET_IFNAME="lo",
+        PYTHONPATH=str(BUILD / "python"),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        if language == "C":
+            program = [str(BUILD / "contrib/bench/collectives/time_collectives"), library]
+        else:
+            script = ROOT / "contrib/bench/collectives/time_collectives.py"
+            program = [sys.executable, str(script), library, str(Path(folder) / "store")]
+        # Unbound, as Gloo works on threads of its own.
+        command = ["mpiexec", "--bind-to", "none", "-n", "2", *program, *map(str, SIZES)]
+        output = subprocess.check_output(command, env=environment, text=True)
+    rows = (line.split() for line in output.splitlines())
+    return {(name, int(size)): float(figure) for name, size, figure in rows}
+
+
+def measure(contenders: list[str]) -> list[Figures]:
+    launches: dict[str, list[Figures]] = defaultdict(list)
+    for _ in range(LAUNCHES):
+        for contender in contenders:
+            launches[contender].append(launch(contender))
+    return [
+        {case: statistics.median(run[case] for run in runs) for case in runs[0]}
+        for runs in launches.values()
+    ]
+
+
+def in_units(size: int) -> str:
+    unit, name = (MIB, "MiB") if size >= MIB else (1024, "KiB") if size >= 1024 else (1, "B")
+    return f"{size // unit} {name}"
+
+
+def main() -> None:
+    ours, mpi, python, gloo = measure(["C rankfit", "C mpi", "Python rankfit", "Python gloo"])
+    print(f"microseconds per call, median of {LAUNCHES} alternating launches")
+    print(f"{'':<20}{'C rankfit':>12}{'Open MPI':>12}{'Py rankfit':>12}{'Gloo':>12}")
+    for case in ((operation, size) for operation in OPERATIONS for size in SIZES):
+        times = "".join(f"{figures[case]:12.1f}" for figures in (ours, mpi, python, gloo))
+        print(f"{case[0]:<12}{in_units(case[1]):>8}{times}")
+    batch = next(case for case in python if case[0] == "batch")
+    print(f"{'batch':<12}{in_units(batch[1]):>8}{'':24}{python[batch]:12.1f}{gloo[batch]:12.1f}\n")
+
+    targets = Targets()
+    for operation in OPERATIONS:
+        cases = [(operation, size) for size in SIZES]
+        ratio, case = max(((ours[case] - 10) / mpi[case], case) for case in cases)
+        what = f"{operation}, less 10 us, to Open MPI (worst: {in_units(case[1])})"
+        targets.at_most(what, ratio, 1.3)
+        for words, target, chosen in (
+            ("up to 4 MiB", 3, [case for case in cases if case[1] <= 4 * MIB]),
+            ("above 4 MiB", 1, [case for case in cases if case[1] > 4 * MIB]),
+        ):
+            ratio, case = min((gloo[case] / python[case], case) for case in chosen)
+            what = f"{operation}, speed over Gloo {words} (worst: {in_units(case[1])})"
+            targets.at_least(what, ratio, target)
+    targets.at_least("keyed batch, speed over two Gloo broadcasts", gloo[batch] / python[batch], 8)
+    targets.at_most("scratch memory of the group, in MiB", python["scratch", 0] / MIB, 8, "")
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()

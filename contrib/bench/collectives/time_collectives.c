@@ -1,0 +1,131 @@
+/*
+ * Times collectives on float32 in C, through librankfit or through MPI's blocking calls.
+ * usage: time_collectives rankfit|mpi BYTES...      Rank 0 prints "OPERATION BYTES MICROSECONDS".
+ */
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rankfit.h>
+
+enum {
+    BLOCKS = 7
+};
+
+enum operation {
+    ALL_REDUCE,
+    BROADCAST,
+    ALL_GATHER,
+    OPERATIONS
+};
+
+static const char *const NAMES[] = {"all-reduce", "broadcast", "all-gather"};
+
+struct bench {
+    rankfit_group *world; /* NULL to time MPI */
+    int rank;
+    int size;
+    float *data;
+    float *gathered;
+};
+
+static void require(bool condition, const char *cause)
+{
+    if (condition)
+        return;
+    fprintf(stderr, "time_collectives: %s\n", cause);
+    exit(EXIT_FAILURE);
+}
+
+static void call_mpi(const struct bench *bench, enum operation operation, int count)
+{
+    if (operation == ALL_REDUCE)
+        MPI_Allreduce(MPI_IN_PLACE, bench->data, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+    else if (operation == BROADCAST)
+        MPI_Bcast(bench->data, count, MPI_FLOAT, 0, MPI_COMM_WORLD);
+    else
+        MPI_Allgather(bench->data, count, MPI_FLOAT, bench->gathered, count, MPI_FLOAT,
+                      MPI_COMM_WORLD);
+}
+
+static rankfit_status call_rankfit(const struct bench *bench, enum operation operation, int count)
+{
+    if (operation == ALL_REDUCE)
+        return rankfit_all_reduce(bench->world, bench->data, bench->data, count, RANKFIT_FLOAT32,
+                                  RANKFIT_SUM, NULL, NULL);
+    if (operation == BROADCAST)
+        return rankfit_broadcast(bench->world, bench->data, count, RANKFIT_FLOAT32, 0, NULL, NULL);
+    return rankfit_all_gather(bench->world, bench->data, bench->gathered, count, RANKFIT_FLOAT32,
+                              NULL, NULL);
+}
+
+/* Microseconds per call on the slowest rank. */
+static double time_block(const struct bench *bench, enum operation operation, int count, int calls)
+{
+    double elapsed;
+
+    MPI_Barrier(MPI_COMM_WORLD);
+    elapsed = -MPI_Wtime();
+    for (int call = 0; call < calls; call++) {
+        if (!bench->world)
+            call_mpi(bench, operation, count);
+        else if (call_rankfit(bench, operation, count) != RANKFIT_OK)
+            require(false, rankfit_last_error());
+    }
+    elapsed += MPI_Wtime();
+    MPI_Allreduce(MPI_IN_PLACE, &elapsed, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    return elapsed * 1e6 / calls;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void time_size(struct bench *bench, size_t bytes)
+{
+    int count = (int)(bytes / sizeof(float));
+    int calls = 1 + (int)((16 << 20) / (bytes + (64 << 10)));
+
+    /* Aligned as PyTorch aligns. Written to, as untouched pages are all one page of zeros. */
+    require(!posix_memalign((void **)&bench->data, 64, bytes) &&
+                !posix_memalign((void **)&bench->gathered, 64, bytes * bench->size),
+            "out of memory");
+    explicit_bzero(bench->data, bytes);
+    for (enum operation operation = 0; operation < OPERATIONS; operation++) {
+        double times[BLOCKS];
+
+        time_block(bench, operation, count, calls);
+        for (int block = 0; block < BLOCKS; block++)
+            times[block] = time_block(bench, operation, count, calls);
+        qsort(times, BLOCKS, sizeof(times[0]), compare_times);
+        if (bench->rank == 0)
+            printf("%s %zu %.3f\n", NAMES[operation], bytes, times[BLOCKS / 2]);
+    }
+    free(bench->data);
+    free(bench->gathered);
+}
+
+int main(int argc, char **argv)
+{
+    struct rankfit_options options = RANKFIT_OPTIONS_INIT;
+    struct bench bench = {0};
+
+    require(argc > 2, "usage: time_collectives rankfit|mpi BYTES...");
+    options.backend = "mpi";
+    /* Each starts MPI as its own programs do, so MPI alone pays nothing for threads. */
+    if (strcmp(argv[1], "mpi") == 0)
+        MPI_Init(NULL, NULL);
+    else if (rankfit_init(&options, &bench.world) != RANKFIT_OK)
+        require(false, rankfit_last_error());
+    MPI_Comm_rank(MPI_COMM_WORLD, &bench.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &bench.size);
+    for (int i = 2; i < argc; i++)
+        time_size(&bench, strtoul(argv[i], NULL, 10));
+    if (bench.world)
+        rankfit_finalize(bench.world);
+    else
+        MPI_Finalize();
+    return 0;
+}

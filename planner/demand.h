@@ -1,0 +1,15 @@
+/* The CPUs that placed worlds ask of their nodes. */
+#ifndef RANKFIT_PLANNER_DEMAND_H
+#define RANKFIT_PLANNER_DEMAND_H
+
+#include "planner/placement.h"
+
+/* Whole cores for each of a world's ranks on its node number `piece`. */
+uint32_t rf_demand_of_piece(const struct rf_training *training, const struct rf_placed_world *world,
+                            uint32_t piece, uint32_t cpus_per_core);
+/* The --cpus-per-task of a step with a task per rank. Slurm's tasks are all alike, so this
+ * serves the world's neediest node. */
+uint32_t rf_demand_per_task(const struct rf_training *training, const struct rf_placed_world *world,
+                            uint32_t cpus_per_core);
+
+#endif

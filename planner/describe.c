@@ -1,0 +1,78 @@
+#include "planner/describe.h"
+
+enum {
+    MOST_WORLDS_SPELLED_OUT = 8
+};
+
+void rf_describe_loader(const struct rf_plan *plan, struct rf_text *text)
+{
+    const struct rf_request *request = &plan->request;
+    const struct rf_training *training = &request->training;
+    uint32_t ranks = rf_request_ranks(request), each = training->workers * training->worker_cpus;
+    uint32_t loaders = each ? plan->cpus.loader / each : ranks;
+
+    if (loaders != ranks)
+        rf_text_add(text, "%u loading", loaders);
+    else if (request->world_count > MOST_WORLDS_SPELLED_OUT)
+        rf_text_add(text, "%u", ranks);
+    else
+        rf_request_write_worlds(request, '+', text);
+    rf_text_add(text, " rank%s x %u worker%s", rf_plural(loaders), training->workers,
+                rf_plural(training->workers));
+    if (training->worker_cpus > 1)
+        rf_text_add(text, " x %u threads", training->worker_cpus);
+}
+
+static void write_term(struct rf_text *text, char sign, uint32_t cpus, const char *name)
+{
+    if (cpus)
+        rf_text_add(text, " %c %u %s", sign, cpus, name);
+}
+
+void rf_describe_arithmetic(const struct rf_plan *plan, struct rf_text *text)
+{
+    const struct rf_cpus *cpus = &plan->cpus;
+    const struct rf_grid *grid = &plan->layout.grid;
+
+    rf_text_add(text, "%u CPU%s = %u loader (", cpus->total, rf_plural(cpus->total), cpus->loader);
+    rf_describe_loader(plan, text);
+    rf_text_add(text, ")");
+    write_term(text, '+', cpus->ranks, "for the ranks");
+    write_term(text, '+', cpus->overhead, "overhead");
+    write_term(text, '+', cpus->rounding - cpus->kept, "rounding");
+    write_term(text, '+', cpus->kept, "that you asked for");
+    write_term(text, '-', cpus->shortfall, "shortfall");
+    rf_text_add(text, ", on %u node%s x %u GPU%s", grid->nodes, rf_plural(grid->nodes),
+                grid->gpus_per_node, rf_plural(grid->gpus_per_node));
+    if (rf_plan_is_for_launcher(plan) && plan->request.world_sizes[0] > grid->nodes)
+        rf_text_add(text, ", one task per node for a launcher such as torchrun");
+}
+
+void rf_describe_gpus(const struct rf_stated *stated, uint32_t count, struct rf_text *text)
+{
+    const char *type = rf_stated_gpu_type(stated);
+
+    rf_text_add(text, "%s%s%u", type, type[0] ? ":" : "", count);
+}
+
+void rf_describe_flags(const struct rf_proposal *proposal, const struct rf_stated *stated,
+                       struct rf_text *text)
+{
+    const struct rf_plan *plan = &proposal->plan;
+
+    rf_text_add(text,
+                "--partition=%s --nodes=%u --ntasks-per-node=%u --cpus-per-task=%u --gres=gpu:",
+                proposal->partitions, plan->layout.grid.nodes, plan->layout.tasks_per_node,
+                plan->cpus_per_task);
+    rf_describe_gpus(stated, plan->layout.grid.gpus_per_node, text);
+    if (stated->threads_per_core)
+        rf_text_add(text, " --threads-per-core=%u", stated->threads_per_core);
+    if (stated->exclusive)
+        rf_text_add(text, " --exclusive");
+    if (stated->memory_per_node || stated->all_memory)
+        rf_text_add(text, " --mem=%uM", stated->memory_per_node);
+    else if (stated->memory_per_cpu)
+        rf_text_add(text, " --mem-per-cpu=%uM", stated->memory_per_cpu);
+    else if (stated->memory_per_gpu)
+        rf_text_add(text, " --mem-per-gpu=%uM", stated->memory_per_gpu);
+}

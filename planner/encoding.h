@@ -1,0 +1,25 @@
+/* A plan or a launch as one word of text, for admin_comment and the environment:
+ *
+ *     rankfit:1;worlds=4,4;workers=6;nodes=2;...
+ *
+ * Queued jobs outlive an upgrade, so keys are only ever added, and a reader skips unknown ones.
+ * The decoders trust nothing: a user can put any text into the environment. */
+#ifndef RANKFIT_PLANNER_ENCODING_H
+#define RANKFIT_PLANNER_ENCODING_H
+
+#include "planner/launch.h"
+#include "planner/plan.h"
+
+enum {
+    RF_ENCODED_PLAN_SIZE = 6 * RF_MAX_WORLDS + 512,
+    RF_ENCODED_LAUNCH_SIZE = 1024
+};
+
+void rf_plan_encode(const struct rf_plan *plan, struct rf_text *text);
+/* Reads the last plan in `text`, which may be NULL and may hold other words too. */
+bool rf_plan_decode(const char *text, struct rf_plan *plan);
+
+void rf_launch_encode(const struct rf_launch *launch, struct rf_text *text);
+bool rf_launch_decode(const char *text, struct rf_launch *launch);
+
+#endif

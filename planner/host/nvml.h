@@ -1,0 +1,14 @@
+/* NVIDIA's management library, loaded at run time so that nothing needs a driver to start. */
+#ifndef RANKFIT_PLANNER_HOST_NVML_H
+#define RANKFIT_PLANNER_HOST_NVML_H
+
+#include "planner/host/binding.h"
+
+/* 0 without a driver. False if there is a driver and it does not work. */
+bool rf_nvml_count_gpus(uint32_t *count, struct rf_message *error);
+
+/* Sets `near_gpu` of rank i from id i of `ids`, a CUDA_VISIBLE_DEVICES. Leaves what it cannot
+ * find out. */
+void rf_nvml_locate_gpus(const char *ids, struct rf_binding *binding);
+
+#endif

@@ -1,0 +1,17 @@
+/* This process's own environment and program. */
+#ifndef RANKFIT_PLANNER_HOST_PROCESS_H
+#define RANKFIT_PLANNER_HOST_PROCESS_H
+
+#include <limits.h>
+
+#include "planner/variables.h"
+
+/* Applies the changes, and starts `variables` afresh on the result. */
+void rf_process_apply(struct rf_variables *variables);
+/* Drops the variables that rankfit exported for an enclosing job or rank. */
+void rf_process_withdraw_exports(void);
+bool rf_process_program(char path[PATH_MAX]);
+/* Whether the ranks will use librankfit's MPI backend, and so need a launcher that MPI knows. */
+bool rf_process_wants_mpi(void);
+
+#endif

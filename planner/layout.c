@@ -1,0 +1,163 @@
+#include "planner/layout.h"
+
+#include "planner/arithmetic.h"
+
+struct finder {
+    const struct rf_request *request;
+    const struct rf_stated *stated;
+    const struct rf_partition *partition;
+    uint32_t ranks;
+    uint32_t min_nodes;
+    uint32_t max_nodes;
+    uint32_t widest;
+    struct rf_layout best; /* has no nodes until one is found */
+};
+
+static void set_node_range(struct finder *finder)
+{
+    const struct rf_stated *stated = finder->stated;
+    bool implied = (stated->gpus.count && stated->gpus_per_node.count) ||
+                   (stated->tasks && stated->tasks_per_node);
+
+    finder->min_nodes = rf_max(stated->min_nodes, 1);
+    finder->max_nodes = rf_min(finder->partition->nodes, finder->ranks);
+    if (stated->max_nodes)
+        finder->max_nodes = rf_min(finder->max_nodes, stated->max_nodes);
+
+    finder->widest = finder->partition->gpus_per_node;
+    if (stated->gpus_per_node.count)
+        finder->widest = rf_min(finder->widest, stated->gpus_per_node.count);
+    if (stated->tasks_per_node > 1 && finder->request->world_count == 1)
+        finder->widest = rf_min(finder->widest, stated->tasks_per_node);
+    if (stated->tasks_per_node && stated->gpus_per_task.count)
+        finder->widest = rf_min(finder->widest, rf_saturate((uint64_t)stated->tasks_per_node *
+                                                            stated->gpus_per_task.count));
+    if (stated->min_nodes || implied)
+        finder->widest = 0;
+}
+
+/* The tasks per node that keep every flag of the user's on this grid, or 0 if none do. */
+static uint32_t tasks_on(const struct finder *finder, uint32_t nodes, uint32_t gpus)
+{
+    const struct rf_stated *stated = finder->stated;
+    bool one_world = finder->request->world_count == 1;
+    uint64_t tasks = one_world ? finder->ranks / nodes : 1;
+
+    if (stated->tasks_per_node)
+        tasks = stated->tasks_per_node;
+    else if (stated->tasks)
+        tasks = stated->tasks / nodes;
+    else if (stated->gpus_per_task.count)
+        tasks = gpus / stated->gpus_per_task.count;
+    else if (stated->tasks_per_gpu)
+        tasks = (uint64_t)gpus * stated->tasks_per_gpu;
+
+    if (tasks > RF_MAX_CPUS_PER_NODE || (stated->tasks && tasks * nodes != stated->tasks) ||
+        (stated->gpus.count && (uint64_t)nodes * gpus != stated->gpus.count) ||
+        (stated->gpus_per_task.count && tasks * stated->gpus_per_task.count != gpus) ||
+        (stated->tasks_per_gpu && tasks != (uint64_t)gpus * stated->tasks_per_gpu))
+        return 0;
+    if (one_world && tasks != 1 && tasks * nodes != finder->ranks)
+        return 0;
+    return (uint32_t)tasks;
+}
+
+static bool beats_best(const struct finder *finder, uint32_t nodes, uint32_t gpus)
+{
+    const struct rf_grid *best = &finder->best.grid;
+
+    if (!best->nodes)
+        return true;
+    /* An exclusive job holds every GPU of its nodes, whatever it asks for. */
+    if (finder->stated->exclusive && nodes != best->nodes)
+        return nodes < best->nodes;
+    if (nodes * gpus != best->nodes * best->gpus_per_node)
+        return nodes * gpus < best->nodes * best->gpus_per_node;
+    return nodes < best->nodes;
+}
+
+/* A single world fills every node of its job alike, so that plain srun can start it. */
+static void try_one_world(struct finder *finder, uint32_t gpus)
+{
+    struct rf_grid whole = {finder->max_nodes, gpus, finder->widest};
+
+    for (uint32_t ranks_per_node = gpus; ranks_per_node > 0; ranks_per_node--) {
+        uint32_t nodes = finder->ranks / ranks_per_node, tasks;
+
+        if (!rf_grid_allows(&whole, finder->ranks, ranks_per_node) || nodes < finder->min_nodes)
+            continue;
+        tasks = tasks_on(finder, nodes, gpus);
+        if (tasks && beats_best(finder, nodes, gpus))
+            finder->best = (struct rf_layout){{nodes, gpus, finder->widest}, tasks};
+    }
+}
+
+/* Bisects for the fewest nodes that hold the worlds. The lower bound nearly always does. */
+static enum rf_fit fewest_nodes(const struct finder *finder, struct rf_grid *grid)
+{
+    uint32_t too_few = grid->nodes, enough = finder->max_nodes;
+    enum rf_fit fit = rf_placement_create(finder->request, grid, NULL);
+
+    if (fit != RF_DOES_NOT_FIT || too_few == enough)
+        return fit;
+    grid->nodes = enough;
+    fit = rf_placement_create(finder->request, grid, NULL);
+    if (fit != RF_FITS)
+        return fit;
+    while (too_few + 1 < enough) {
+        grid->nodes = too_few + (enough - too_few) / 2;
+        if (!beats_best(finder, too_few + 1, grid->gpus_per_node))
+            return RF_DOES_NOT_FIT;
+        fit = rf_placement_create(finder->request, grid, NULL);
+        if (fit == RF_FIT_OUT_OF_MEMORY)
+            return fit;
+        *(fit == RF_FITS ? &enough : &too_few) = grid->nodes;
+    }
+    grid->nodes = enough;
+    return RF_FITS;
+}
+
+static enum rf_fit try_several_worlds(struct finder *finder, uint32_t gpus)
+{
+    struct rf_grid grid = {rf_max(finder->min_nodes, rf_divide_up(finder->ranks, gpus)), gpus,
+                           finder->widest};
+    uint32_t tested;
+    enum rf_fit fit;
+
+    if (grid.nodes > finder->max_nodes || !beats_best(finder, grid.nodes, gpus))
+        return RF_DOES_NOT_FIT;
+    fit = fewest_nodes(finder, &grid);
+    if (fit != RF_FITS)
+        return fit;
+    tested = grid.nodes;
+    while (grid.nodes <= finder->max_nodes && !tasks_on(finder, grid.nodes, gpus))
+        grid.nodes++;
+    if (grid.nodes > finder->max_nodes || !beats_best(finder, grid.nodes, gpus))
+        return RF_DOES_NOT_FIT;
+    if (grid.nodes != tested)
+        fit = rf_placement_create(finder->request, &grid, NULL);
+    if (fit == RF_FITS)
+        finder->best = (struct rf_layout){grid, tasks_on(finder, grid.nodes, gpus)};
+    return fit;
+}
+
+enum rf_fit rf_layout_find(const struct rf_request *request, const struct rf_stated *stated,
+                           const struct rf_partition *partition, struct rf_layout *layout)
+{
+    struct finder finder = {request, stated, partition, .ranks = rf_request_ranks(request)};
+
+    for (uint32_t i = 0; i < request->world_count; i++)
+        if (request->world_sizes[i] > partition->max_world_size)
+            return RF_DOES_NOT_FIT;
+    set_node_range(&finder);
+    for (uint32_t gpus = partition->gpus_per_node; gpus > 0; gpus--) {
+        if (stated->gpus_per_node.count && gpus != stated->gpus_per_node.count)
+            continue;
+        if (request->world_count == 1)
+            try_one_world(&finder, gpus);
+        else if (try_several_worlds(&finder, gpus) == RF_FIT_OUT_OF_MEMORY)
+            return RF_FIT_OUT_OF_MEMORY;
+    }
+    *layout = finder.best;
+    return finder.best.grid.nodes ? RF_FITS : RF_DOES_NOT_FIT;
+}

@@ -1,0 +1,36 @@
+/* Memory is Slurm's business, but it can grow with the CPUs, so the plan shows it. */
+#include "planner/sizing.h"
+
+#include "planner/arithmetic.h"
+
+void rf_size_memory(const struct rf_partition *partition, const struct rf_stated *stated,
+                    struct rf_proposal *proposal)
+{
+    const struct rf_plan *plan = &proposal->plan;
+    uint32_t cpus = plan->cpus_per_task * plan->layout.tasks_per_node;
+    uint32_t per_cpu = stated->memory_per_cpu;
+    uint64_t memory;
+
+    if (stated->all_memory) {
+        memory = partition->memory_per_node;
+    } else if (stated->memory_per_node) {
+        memory = stated->memory_per_node;
+    } else if (stated->memory_per_gpu) {
+        memory = (uint64_t)stated->memory_per_gpu * plan->layout.grid.gpus_per_node;
+    } else {
+        per_cpu = per_cpu ? per_cpu : partition->default_memory_per_cpu;
+        memory = (uint64_t)per_cpu * cpus;
+    }
+    proposal->memory_per_node = rf_saturate(memory);
+
+    if (per_cpu && partition->memory_per_node && memory > partition->memory_per_node)
+        rf_message_set(rf_proposal_note(proposal),
+                       "%u CPUs at %u MiB each come to more than a node's %u MiB; "
+                       "give the memory with --mem",
+                       cpus, per_cpu, partition->memory_per_node);
+    else if (partition->max_memory_per_cpu && per_cpu > partition->max_memory_per_cpu)
+        rf_message_set(rf_proposal_note(proposal),
+                       "%u MiB per CPU is above MaxMemPerCpu=%u, so Slurm will add CPUs to the "
+                       "plan's; give the memory with --mem",
+                       per_cpu, partition->max_memory_per_cpu);
+}

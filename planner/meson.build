@@ -1,0 +1,33 @@
+planner_library = static_library(
+  'rankfit_planner',
+  'demand.c',
+  'describe.c',
+  'encoding.c',
+  'gpus.c',
+  'layout.c',
+  'layout_refusal.c',
+  'memory.c',
+  'nodelist.c',
+  'partitions.c',
+  'placement.c',
+  'plan.c',
+  'rank_environment.c',
+  'request.c',
+  'shares.c',
+  'site.c',
+  'site_keys.c',
+  'site_lines.c',
+  'sizing.c',
+  'stated.c',
+  'steps.c',
+  'text.c',
+  'torchrun.c',
+  'variables.c',
+  include_directories: root_include,
+  dependencies: geometry_dep,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+planner_dep = declare_dependency(link_with: planner_library, include_directories: root_include)
+
+subdir('host')

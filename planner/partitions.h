@@ -1,0 +1,26 @@
+/* The lines of rankfit.conf that a job may land on. */
+#ifndef RANKFIT_PLANNER_PARTITIONS_H
+#define RANKFIT_PLANNER_PARTITIONS_H
+
+#include "planner/site.h"
+#include "planner/stated.h"
+
+enum {
+    RF_MAX_CANDIDATE_LINES = 2 * RF_MAX_LISTED_PARTITIONS
+};
+
+struct rf_candidates {
+    uint32_t count;
+    /* In the user's order; the lines of one partition stand together. */
+    const struct rf_partition *lines[RF_MAX_CANDIDATE_LINES];
+    struct rf_message left_out; /* why a listed partition is not here; empty if all are */
+};
+
+/* False if there is none. */
+bool rf_candidates_find(const struct rf_site *site, const struct rf_stated *stated,
+                        struct rf_candidates *candidates, struct rf_message *error);
+/* A partition such that whatever fits it fits each of the candidates. */
+void rf_candidates_tightest(const struct rf_candidates *candidates, struct rf_partition *tightest);
+void rf_candidates_write_names(const struct rf_candidates *candidates, struct rf_text *text);
+
+#endif

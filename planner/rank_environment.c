@@ -1,0 +1,187 @@
+#include "planner/rank_environment.h"
+
+#include "planner/arithmetic.h"
+
+static void export_unless_set(struct rf_variables *variables, const char *name, const char *value)
+{
+    const char *own = rf_variables_inherited(variables, name);
+
+    if (!own || !own[0])
+        rf_variables_export(variables, name, value);
+}
+
+static void export_count_unless_set(struct rf_variables *variables, const char *name,
+                                    uint32_t value)
+{
+    if (!rf_variables_inherited(variables, name))
+        rf_variables_export_count(variables, name, value);
+}
+
+static void export_if_known(struct rf_variables *variables, const char *name, uint64_t value)
+{
+    if (value)
+        rf_variables_export_count(variables, name, value);
+}
+
+static void export_training(const struct rf_training *training, uint32_t workers,
+                            struct rf_batch batch, struct rf_variables *variables)
+{
+    rf_variables_export_count(variables, "RANKFIT_WORKERS", workers);
+    export_if_known(variables, "RANKFIT_GLOBAL_BATCH", batch.global);
+    export_if_known(variables, "RANKFIT_MICRO_BATCH", batch.micro);
+    export_if_known(variables, "RANKFIT_ACCUMULATION_STEPS", batch.accumulation_steps);
+    rf_variables_export_count(variables, "RANKFIT_TENSOR_PARALLEL", training->tensor_parallel);
+    rf_variables_export_count(variables, "RANKFIT_PIPELINE_PARALLEL", training->pipeline_parallel);
+}
+
+/* A job may have more GPUs on a node than its world has ranks there. */
+static void show_only(uint32_t gpus, struct rf_variables *variables)
+{
+    for (const char *const *name = rf_visible_gpu_variables; *name; name++) {
+        const char *ids = rf_variables_inherited(variables, *name);
+
+        if (rf_visible_gpu_count(ids) > gpus)
+            rf_variables_set(variables, *name, rf_visible_gpu_range(ids, 0, gpus));
+    }
+}
+
+static void export_torchrun_shape(uint32_t nodes, uint32_t ranks_per_node, uint32_t node,
+                                  struct rf_variables *variables)
+{
+    export_count_unless_set(variables, "PET_NNODES", nodes);
+    export_count_unless_set(variables, "PET_NPROC_PER_NODE", ranks_per_node);
+    export_count_unless_set(variables, "PET_NODE_RANK", node);
+}
+
+static void export_master(const struct rf_launch *launch, bool for_torchrun,
+                          struct rf_variables *variables)
+{
+    char port[8];
+    struct rf_text text = rf_text_in(port, sizeof(port));
+    const char *const planned[] = {launch->address, port};
+    static const char *const names[][2] = {{"MASTER_ADDR", "PET_MASTER_ADDR"},
+                                           {"MASTER_PORT", "PET_MASTER_PORT"}};
+
+    rf_text_add(&text, "%u", launch->port);
+    for (size_t i = 0; i < RF_COUNT_OF(names); i++) {
+        const char *own = rf_variables_inherited(variables, names[i][0]);
+        bool keep_own = launch->only_world && own && own[0];
+
+        if (!keep_own)
+            rf_variables_export(variables, names[i][0], planned[i]);
+        /* On one node, torchrun finds a free port itself if it is given none. */
+        if (for_torchrun && launch->nodes > 1)
+            export_unless_set(variables, names[i][1], keep_own ? own : planned[i]);
+    }
+}
+
+static void export_rank(const struct rf_launch *launch, const struct rf_task *task,
+                        struct rf_variables *variables)
+{
+    rf_variables_export_count(variables, "RANK", task->ranks[task->local_rank]);
+    rf_variables_export_count(variables, "WORLD_SIZE", launch->world_size);
+    rf_variables_export_count(variables, "LOCAL_RANK", task->local_rank);
+    rf_variables_export_count(variables, "LOCAL_WORLD_SIZE", rf_launch_ranks_per_node(launch));
+    rf_variables_export_count(variables, "GROUP_RANK", task->node);
+    rf_variables_export_count(variables, "GROUP_WORLD_SIZE", launch->nodes);
+    /* Without this, Lightning ignores RANK inside a Slurm job. */
+    rf_variables_export(variables, "TORCHELASTIC_RUN_ID", launch->run_id);
+}
+
+void rf_environment_of_task(const struct rf_launch *launch, const struct rf_task *task,
+                            struct rf_variables *variables)
+{
+    const struct rf_training *training = &launch->training;
+    uint32_t ranks_per_node = rf_launch_ranks_per_node(launch);
+    bool is_rank = !launch->for_launcher || ranks_per_node == 1;
+    bool loads =
+        !is_rank || rf_training_loads(training, launch->world_size, task->ranks[task->local_rank]);
+
+    show_only(ranks_per_node, variables);
+    if (!training->no_variables) {
+        if (is_rank)
+            export_rank(launch, task, variables);
+        if (launch->for_launcher)
+            export_torchrun_shape(launch->nodes, ranks_per_node, task->node, variables);
+        export_master(launch, launch->for_launcher, variables);
+        rf_variables_export_count(variables, "RANKFIT_WORLD", launch->world);
+        export_training(training, loads ? training->workers : 0,
+                        rf_training_batch(training, launch->world_size), variables);
+        export_unless_set(variables, "OMP_NUM_THREADS", "1");
+    }
+    rf_variables_seal(variables);
+}
+
+/* What differs between the worlds is 0. */
+static struct rf_batch shared_batch(const struct rf_request *request)
+{
+    struct rf_batch shared = rf_training_batch(&request->training, request->world_sizes[0]);
+
+    for (uint32_t i = 1; i < request->world_count; i++) {
+        struct rf_batch batch = rf_training_batch(&request->training, request->world_sizes[i]);
+
+        shared.global *= batch.global == shared.global;
+        shared.micro *= batch.micro == shared.micro;
+        shared.accumulation_steps *= batch.accumulation_steps == shared.accumulation_steps;
+    }
+    return shared;
+}
+
+void rf_environment_of_script(const struct rf_plan *plan, bool on_the_jobs_node,
+                              struct rf_variables *variables)
+{
+    const struct rf_request *request = &plan->request;
+    const struct rf_training *training = &request->training;
+
+    if (!training->no_variables) {
+        export_training(training, training->workers, shared_batch(request), variables);
+        if (request->world_count == 1)
+            rf_variables_export_count(variables, "RANKFIT_WORLD", 0);
+        if (request->world_count == 1 && plan->layout.grid.nodes == 1 && on_the_jobs_node)
+            export_torchrun_shape(1, request->world_sizes[0], 0, variables);
+    }
+    rf_variables_seal(variables);
+}
+
+void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *variables)
+{
+    uint32_t tasks = plan->layout.grid.nodes * plan->layout.tasks_per_node;
+
+    rf_environment_without_replaced_flags(variables);
+    rf_variables_set_count(variables, "SLURM_NTASKS", tasks);
+    rf_variables_set_count(variables, "SLURM_NPROCS", tasks);
+    rf_variables_set_count(variables, "SLURM_NTASKS_PER_NODE", plan->layout.tasks_per_node);
+    rf_variables_set_count(variables, "SLURM_CPUS_PER_TASK", plan->cpus_per_task);
+}
+
+void rf_environment_without_replaced_flags(struct rf_variables *variables)
+{
+    static const char *const names[] = {
+        "SLURM_CPUS_PER_GPU", "SLURM_GPUS_PER_TASK",  "SLURM_TRES_PER_TASK",
+        "SLURM_TRES_BIND",    "SLURM_NTASKS_PER_GPU", "SLURM_NTASKS_PER_TRES",
+    };
+
+    for (size_t i = 0; i < RF_COUNT_OF(names); i++)
+        rf_variables_unset(variables, names[i]);
+}
+
+bool rf_environment_pins_threads(const struct rf_variables *variables, struct rf_message *warning)
+{
+    static const char *const names[] = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"};
+
+    for (size_t i = 0; i < RF_COUNT_OF(names); i++) {
+        struct rf_span value =
+            rf_span_trim(rf_span_of(rf_variables_inherited(variables, names[i])));
+
+        if (rf_span_is_any_case(value, "false")) /* OMP_PROC_BIND=false overrules the others */
+            return false;
+        if (value.length) {
+            rf_message_set(warning,
+                           "%s=%.*s makes OpenMP pin each rank, and the loader workers that it "
+                           "forks, to one core; unset it",
+                           names[i], RF_SHOWN(value));
+            return true;
+        }
+    }
+    return false;
+}

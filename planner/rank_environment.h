@@ -1,0 +1,26 @@
+/* What a rank, a launcher and the batch script see. */
+#ifndef RANKFIT_PLANNER_RANK_ENVIRONMENT_H
+#define RANKFIT_PLANNER_RANK_ENVIRONMENT_H
+
+#include "planner/launch.h"
+#include "planner/plan.h"
+#include "planner/variables.h"
+
+/* For a rank, or for a launcher's task. */
+void rf_environment_of_task(const struct rf_launch *launch, const struct rf_task *task,
+                            struct rf_variables *variables);
+
+/* What all ranks share: for the batch script, salloc's shell and helper steps. */
+void rf_environment_of_script(const struct rf_plan *plan, bool on_the_jobs_node,
+                              struct rf_variables *variables);
+
+/* The SLURM_* values that the equivalent plain flags would have given. */
+void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *variables);
+
+/* Drops what srun would read as flags that the plan has replaced. */
+void rf_environment_without_replaced_flags(struct rf_variables *variables);
+
+/* True, with a warning, if an inherited OpenMP setting would undo the binding. */
+bool rf_environment_pins_threads(const struct rf_variables *variables, struct rf_message *warning);
+
+#endif

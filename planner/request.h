@@ -1,0 +1,77 @@
+/* The --dp- options: one table and one parser for SPANK, job_submit and the command. */
+#ifndef RANKFIT_PLANNER_REQUEST_H
+#define RANKFIT_PLANNER_REQUEST_H
+
+#include "planner/bounds.h"
+#include "planner/text.h"
+
+#define RF_UNSET UINT32_MAX
+
+/* What holds for every world of a request. */
+struct rf_training {
+    uint32_t workers;      /* RF_UNSET until given or planned */
+    uint32_t rank_cpus;    /* RF_UNSET until given or planned */
+    uint32_t worker_cpus;  /* what one worker gets: a thread, or the threads of a core */
+    uint32_t global_batch; /* 0 if not given */
+    uint32_t micro_batch;  /* 0 if not given */
+    uint32_t tensor_parallel;
+    uint32_t pipeline_parallel;
+    uint32_t no_variables; /* --dp-env=none */
+};
+
+struct rf_request {
+    struct rf_training training;
+    uint32_t world_count; /* 0 until given or planned */
+    uint32_t world_sizes[RF_MAX_WORLDS];
+};
+
+enum rf_option_id {
+    RF_OPTION_WORLD_SIZES,
+    RF_OPTION_WORKERS,
+    RF_OPTION_RANK_CPUS,
+    RF_OPTION_GLOBAL_BATCH,
+    RF_OPTION_MICRO_BATCH,
+    RF_OPTION_TENSOR_PARALLEL,
+    RF_OPTION_PIPELINE_PARALLEL,
+    RF_OPTION_ENV,
+    RF_OPTION_COUNT,
+};
+
+struct rf_option {
+    const char *name;     /* without the leading dashes */
+    const char *variable; /* how Slurm carries it from SPANK to job_submit */
+    const char *argument;
+    const char *help;
+};
+
+#define RF_OPTION_VARIABLE_PREFIX "_SLURM_SPANK_OPTION_rankfit_"
+
+extern const struct rf_option rf_options[RF_OPTION_COUNT];
+
+void rf_request_init(struct rf_request *request);
+/* `value` is untrusted and may be NULL. After a failure the request must not be planned. */
+bool rf_request_set(struct rf_request *request, enum rf_option_id option, const char *value,
+                    struct rf_message *error);
+bool rf_request_set_worlds(struct rf_request *request, struct rf_span sizes,
+                           struct rf_message *error);
+/* Whether every world divides into the mesh, and the batch into every world. */
+bool rf_request_check(const struct rf_request *request, struct rf_message *error);
+uint32_t rf_request_ranks(const struct rf_request *request);
+bool rf_request_same_worlds(const struct rf_request *one, const struct rf_request *other);
+void rf_request_write_worlds(const struct rf_request *request, char separator,
+                             struct rf_text *text);
+
+/* One world's batch, with the missing size derived. Both sizes are 0 if neither was given. */
+struct rf_batch {
+    uint64_t global;
+    uint32_t micro;
+    uint32_t accumulation_steps;
+};
+
+/* These three take the sizes of a request that has passed rf_request_check. */
+struct rf_batch rf_training_batch(const struct rf_training *training, uint32_t world_size);
+bool rf_training_loads(const struct rf_training *training, uint32_t world_size, uint32_t rank);
+/* The CPUs of one rank and its workers, before rounding to cores. At least 1. */
+uint32_t rf_training_need(const struct rf_training *training, bool loads);
+
+#endif

@@ -1,0 +1,16 @@
+/* The CPUs of a job whose worlds have been placed. */
+#ifndef RANKFIT_PLANNER_SIZING_H
+#define RANKFIT_PLANNER_SIZING_H
+
+#include "planner/plan.h"
+
+/* Reads the request and the layout of `proposal`; fills in its workers, CPUs and notes. */
+bool rf_size_cpus(const struct rf_partition *partition, const struct rf_stated *stated,
+                  const struct rf_placement *placement, struct rf_proposal *proposal,
+                  struct rf_message *error);
+
+/* For a sized proposal: fills in the memory that Slurm will give it, and notes on that. */
+void rf_size_memory(const struct rf_partition *partition, const struct rf_stated *stated,
+                    struct rf_proposal *proposal);
+
+#endif

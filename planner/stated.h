@@ -1,0 +1,39 @@
+/* What the user said with Slurm's own flags. The plan keeps it and fills in the rest. */
+#ifndef RANKFIT_PLANNER_STATED_H
+#define RANKFIT_PLANNER_STATED_H
+
+#include "planner/gpus.h"
+
+/* Zero means not stated. The numbers are untrusted and may have any size. */
+struct rf_stated {
+    const char *partitions; /* a comma list, or NULL for the default */
+    uint32_t min_nodes;
+    uint32_t max_nodes;
+    uint32_t tasks;
+    uint32_t tasks_per_node;
+    uint32_t tasks_per_gpu;
+    struct rf_gpus gpus;
+    struct rf_gpus gpus_per_node;
+    struct rf_gpus gpus_per_task;
+    uint32_t cpus_per_task;
+    uint32_t cpus_per_gpu;
+    uint32_t cpus_per_node;
+    uint32_t threads_per_core;
+    uint32_t memory_per_node; /* MiB, like the next two */
+    uint32_t memory_per_cpu;
+    uint32_t memory_per_gpu;
+    bool all_memory; /* --mem=0 */
+    bool exclusive;
+    bool overcommit;
+};
+
+/* Refuses what no plan can keep. */
+bool rf_stated_check(const struct rf_stated *stated, struct rf_message *error);
+/* Empty if none is named. */
+const char *rf_stated_gpu_type(const struct rf_stated *stated);
+/* All the GPUs that the flags ask for, or 0 if they ask for none. */
+uint64_t rf_stated_gpu_total(const struct rf_stated *stated);
+/* The flags that bear on the layout, each behind a space. */
+void rf_stated_write_shape(const struct rf_stated *stated, struct rf_text *text);
+
+#endif

@@ -1,0 +1,99 @@
+#include "planner/steps.h"
+
+#include <stdlib.h>
+
+#include "planner/arithmetic.h"
+#include "planner/demand.h"
+
+struct node_use {
+    uint32_t ranks;
+    uint32_t cpus;
+};
+
+/* Gives each task of the world one more core, if all its nodes have that to spare. */
+static bool grow(const struct rf_placed_world *world, const struct rf_resources *resources,
+                 struct node_use *use, struct rf_step *step)
+{
+    uint32_t more = world->ranks_per_node * resources->cpus_per_core;
+    uint32_t reserved = step->cpus_per_task >= step->needed_per_task ? resources->overhead_cpus : 0;
+
+    for (uint32_t piece = 0; piece < world->node_count; piece++) {
+        uint32_t node = world->nodes[piece];
+
+        if (use[node].cpus + more + reserved > resources->nodes[node].cpus)
+            return false;
+    }
+    for (uint32_t piece = 0; piece < world->node_count; piece++)
+        use[world->nodes[piece]].cpus += more;
+    step->cpus_per_task += resources->cpus_per_core;
+    return true;
+}
+
+/* All worlds rise together, each to the same fraction of its need, until the nodes are full. */
+static void share_cpus(uint32_t world_count, const struct rf_placement *placement,
+                       const struct rf_resources *resources, struct node_use *use,
+                       struct rf_step *steps)
+{
+    uint32_t largest_need = 1, growing = world_count;
+
+    for (uint32_t i = 0; i < world_count; i++)
+        largest_need = rf_max(largest_need, steps[i].needed_per_task);
+    for (uint64_t level = 1; growing > 0; level++) {
+        growing = 0;
+        for (uint32_t i = 0; i < world_count; i++) {
+            uint32_t due = rf_divide_up(level * steps[i].needed_per_task, largest_need);
+
+            growing += steps[i].cpus_per_task >= due ||
+                       grow(&placement->worlds[i], resources, use, &steps[i]);
+        }
+    }
+}
+
+static uint32_t share_memory(const struct rf_placed_world *world,
+                             const struct rf_resources *resources, const struct node_use *use)
+{
+    uint32_t share = UINT32_MAX;
+
+    for (uint32_t piece = 0; piece < world->node_count; piece++) {
+        uint32_t node = world->nodes[piece];
+
+        share = rf_min(share, (uint32_t)((uint64_t)resources->nodes[node].memory *
+                                         world->ranks_per_node / use[node].ranks));
+    }
+    return share;
+}
+
+bool rf_steps_cut(const struct rf_request *request, const struct rf_placement *placement,
+                  const struct rf_resources *resources, struct rf_step *steps,
+                  struct rf_message *error)
+{
+    struct node_use *use = calloc(resources->node_count, sizeof(*use));
+    uint32_t core = resources->cpus_per_core;
+    bool fits = true;
+
+    if (!use)
+        return RF_FAIL(error, "out of memory");
+    for (uint32_t i = 0; i < request->world_count; i++) {
+        const struct rf_placed_world *world = &placement->worlds[i];
+
+        steps[i] = (struct rf_step){core, rf_demand_per_task(&request->training, world, core), 0};
+        for (uint32_t piece = 0; piece < world->node_count; piece++) {
+            use[world->nodes[piece]].ranks += world->ranks_per_node;
+            use[world->nodes[piece]].cpus += world->ranks_per_node * core;
+        }
+    }
+    for (uint32_t node = 0; fits && node < resources->node_count; node++)
+        if (use[node].cpus > resources->nodes[node].cpus)
+            fits = RF_FAIL(error,
+                           "the job has %u CPU%s on a node with %u ranks, and each needs a core; "
+                           "give the --dp- options to sbatch or salloc, which then size the job",
+                           resources->nodes[node].cpus, rf_plural(resources->nodes[node].cpus),
+                           use[node].ranks);
+    if (fits) {
+        share_cpus(request->world_count, placement, resources, use, steps);
+        for (uint32_t i = 0; i < request->world_count; i++)
+            steps[i].memory_per_node = share_memory(&placement->worlds[i], resources, use);
+    }
+    free(use);
+    return fits;
+}

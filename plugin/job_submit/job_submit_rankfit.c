@@ -1,0 +1,112 @@
+/* Runs inside slurmctld, under its locks, and from Slurm 23.02 in several threads at once. */
+#include <errno.h>
+#include <pthread.h>
+
+#include "planner/describe.h"
+#include "planner/encoding.h"
+#include "planner/host/site_file.h"
+#include "plugin/job_submit/job_submit_rankfit.h"
+#include "plugin/job_submit/resize.h"
+#include "plugin/job_submit/submission.h"
+#include "plugin/protocol.h"
+
+const char plugin_name[] = "rankfit: sizes data-parallel jobs";
+const char plugin_type[] = "job_submit/rankfit";
+const uint32_t plugin_version = SLURM_VERSION_NUMBER;
+
+static pthread_mutex_t site_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct rf_site_file site_file;
+
+/* The file is read by the first job that needs it, so a broken one never stops slurmctld. */
+int init(void)
+{
+    rf_site_file_locate(&site_file);
+    return SLURM_SUCCESS;
+}
+
+void fini(void)
+{
+    rf_site_file_clear(&site_file);
+}
+
+static bool plan(const struct rf_submission *submission, struct rf_proposal *proposal,
+                 struct rf_message *error)
+{
+    const struct rf_site *site;
+    bool planned;
+
+    pthread_mutex_lock(&site_lock);
+    site = rf_site_file_current(&site_file);
+    if (site)
+        planned = rf_plan_job(site, &submission->request, &submission->stated, proposal, error);
+    else
+        planned = RF_FAIL(error, "%s (for your admin to fix; jobs without --dp- options still run)",
+                          site_file.error.text);
+    pthread_mutex_unlock(&site_lock);
+    return planned;
+}
+
+static void write_plan(const struct rf_submission *submission, const struct rf_proposal *proposal,
+                       struct rf_text *reply)
+{
+    rf_text_add(reply, "rankfit: %s", proposal->advise_only ? "advice, not applied: " : "");
+    rf_describe_arithmetic(&proposal->plan, reply);
+    for (uint32_t i = 0; i < proposal->note_count; i++)
+        rf_text_add(reply, "\nrankfit: %s%s", proposal->advise_only ? "if applied: " : "",
+                    proposal->notes[i].text);
+    if (proposal->advise_only) {
+        rf_text_add(reply, "\nrankfit: to get that, add ");
+        rf_describe_flags(proposal, &submission->stated, reply);
+    }
+}
+
+static void write_answer(const struct rf_submission *submission, const struct rf_proposal *proposal,
+                         struct rf_text *reply)
+{
+    rf_text_add(reply, " %s ", proposal->partitions);
+    rf_describe_gpus(&submission->stated, proposal->plan.layout.grid.gpus_per_node, reply);
+    rf_text_add(reply, " ");
+    rf_plan_encode(&proposal->plan, reply);
+}
+
+static int submit_request(job_desc_msg_t *job, char **message)
+{
+    char buffer[RF_ENCODED_PLAN_SIZE + (RF_MAX_NOTES + 8) * sizeof(struct rf_message)];
+    struct rf_text reply = rf_text_in(buffer, sizeof(buffer));
+    struct rf_submission submission;
+    struct rf_proposal proposal;
+    struct rf_message error;
+    bool planned, enforced;
+
+    proposal.advise_only = false;
+    planned = rf_submission_read(job, &submission, &error) && plan(&submission, &proposal, &error);
+    enforced = !proposal.advise_only;
+    if (!planned)
+        rf_text_add(&reply, "rankfit: %s%s", enforced ? "" : "advice, not applied: ", error.text);
+    else if (!submission.is_answered)
+        write_plan(&submission, &proposal, &reply);
+
+    if (submission.is_question) {
+        rf_text_add(&reply, "\n" RF_ANSWER_PREFIX);
+        if (planned && enforced)
+            write_answer(&submission, &proposal, &reply);
+    } else if (planned && enforced) {
+        rf_resize_job(job, &submission.stated, &proposal);
+    }
+    if (message && reply.length)
+        rf_append_to_field(message, "\n", buffer);
+    return submission.is_question || (!planned && enforced) ? EINVAL : SLURM_SUCCESS;
+}
+
+int job_submit(job_desc_msg_t *job, uint32_t user, char **message)
+{
+    (void)user;
+    return job && rf_submission_has_request(job) ? submit_request(job, message) : SLURM_SUCCESS;
+}
+
+/* A job that is resized later keeps its plan; steps that no longer match it are left alone. */
+int job_modify(job_desc_msg_t *changes, void *job, uint32_t user RF_JOB_MODIFY_MESSAGE)
+{
+    (void)changes, (void)job, (void)user;
+    return SLURM_SUCCESS;
+}

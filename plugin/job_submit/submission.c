@@ -1,0 +1,159 @@
+#include "plugin/job_submit/submission.h"
+
+#include <string.h>
+
+#include "planner/arithmetic.h"
+#include "planner/nodelist.h"
+#include "plugin/protocol.h"
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool rf_submission_has_request(const job_desc_msg_t *job)
+{
+    for (uint32_t i = 0; job->spank_job_env && i < job->spank_job_env_size; i++)
+        if (starts_with(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX))
+            return true;
+    return false;
+}
+
+static const char *value_of(const char *entry, const char *name)
+{
+    return starts_with(entry, name) && entry[strlen(name)] == '=' ? entry + strlen(name) + 1 : NULL;
+}
+
+static const char *control_value(const job_desc_msg_t *job, const char *name)
+{
+    for (uint32_t i = job->spank_job_env_size; i-- > 0;)
+        if (value_of(job->spank_job_env[i], name))
+            return value_of(job->spank_job_env[i], name);
+    return NULL;
+}
+
+static bool is_known_option(const char *entry)
+{
+    for (int option = 0; option < RF_OPTION_COUNT; option++)
+        if (value_of(entry, rf_options[option].variable))
+            return true;
+    return false;
+}
+
+static bool read_request(const job_desc_msg_t *job, struct rf_request *request,
+                         struct rf_message *error)
+{
+    for (uint32_t i = 0; i < job->spank_job_env_size; i++) {
+        const char *entry = job->spank_job_env[i];
+
+        if (starts_with(entry, RF_OPTION_VARIABLE_PREFIX) && !is_known_option(entry))
+            return RF_FAIL(error, "the controller's rankfit has no option '%.40s'; leave it out",
+                           entry + strlen(RF_OPTION_VARIABLE_PREFIX));
+    }
+    rf_request_init(request);
+    for (int option = 0; option < RF_OPTION_COUNT; option++) {
+        const char *value = control_value(job, rf_options[option].variable);
+
+        if (value && !rf_request_set(request, option, value, error))
+            return false;
+    }
+    return true;
+}
+
+static uint32_t given16(uint16_t value)
+{
+    return value == NO_VAL16 || value == INFINITE16 ? 0 : value;
+}
+
+static uint32_t given32(uint32_t value)
+{
+    return value == NO_VAL || value == INFINITE ? 0 : value;
+}
+
+static bool read_gpus(const char *text, enum rf_gpu_spelling spelling, struct rf_gpus *gpus,
+                      struct rf_message *error)
+{
+    if (text && strnlen(text, RF_MAX_OPTION_LENGTH) == RF_MAX_OPTION_LENGTH)
+        return RF_FAIL(error, "a GPU flag is longer than %d characters; shorten it",
+                       RF_MAX_OPTION_LENGTH);
+    return rf_gpus_parse(text, spelling, gpus) ||
+           RF_FAIL(error, "cannot read the GPUs in '%.60s'; write them as in --gres=gpu:a100:4",
+                   text);
+}
+
+/* --cpus-per-gpu and --mem-per-gpu are spelled like a number of GPUs. */
+static uint32_t per_gpu(const char *text)
+{
+    struct rf_message unused;
+    struct rf_gpus amount;
+
+    return read_gpus(text, RF_GPUS_AMONG_RESOURCES, &amount, &unused) ? amount.count : 0;
+}
+
+static bool read_all_gpus(const job_desc_msg_t *job, struct rf_stated *stated,
+                          struct rf_message *error)
+{
+    struct rf_gpus per_socket;
+
+    if (!read_gpus(job->tres_per_job, RF_GPUS_AMONG_RESOURCES, &stated->gpus, error) ||
+        !read_gpus(job->tres_per_node, RF_GPUS_AMONG_RESOURCES, &stated->gpus_per_node, error) ||
+        !read_gpus(job->tres_per_task, RF_GPUS_AMONG_RESOURCES, &stated->gpus_per_task, error) ||
+        !read_gpus(job->tres_per_socket, RF_GPUS_AMONG_RESOURCES, &per_socket, error))
+        return false;
+    if (stated->gpus_per_node.named)
+        return true;
+    if (!per_socket.named)
+        return read_gpus(control_value(job, RF_CONTROL_GPUS), RF_GPUS_ALONE, &stated->gpus_per_node,
+                         error);
+    stated->gpus_per_node = per_socket;
+    stated->gpus_per_node.count =
+        rf_saturate((uint64_t)per_socket.count * rf_max(given16(job->sockets_per_node), 1));
+    return true;
+}
+
+static void read_memory(const job_desc_msg_t *job, struct rf_stated *stated)
+{
+    stated->memory_per_gpu = per_gpu(job->mem_per_tres);
+    if (job->pn_min_memory == NO_VAL64 || job->pn_min_memory == INFINITE64)
+        return;
+    if (job->pn_min_memory & MEM_PER_CPU)
+        stated->memory_per_cpu = rf_saturate(job->pn_min_memory & ~MEM_PER_CPU);
+    else
+        stated->memory_per_node = rf_saturate(job->pn_min_memory);
+    stated->all_memory = job->pn_min_memory == 0;
+}
+
+static bool read_stated(const job_desc_msg_t *job, struct rf_stated *stated,
+                        struct rf_message *error)
+{
+    *stated = (struct rf_stated){
+        .partitions = job->partition && job->partition[0] ? job->partition : NULL,
+        .min_nodes = given32(job->min_nodes),
+        .max_nodes = given32(job->max_nodes),
+        .tasks = given32(job->num_tasks),
+        .tasks_per_node = given16(job->ntasks_per_node),
+        .tasks_per_gpu = given16(job->ntasks_per_tres),
+        .cpus_per_task = given16(job->cpus_per_task),
+        .cpus_per_gpu = per_gpu(job->cpus_per_tres),
+        .cpus_per_node = given16(job->pn_min_cpus),
+        .threads_per_core = given16(job->threads_per_core),
+        .exclusive = job->shared == JOB_SHARED_NONE,
+        .overcommit = job->overcommit != NO_VAL8 && job->overcommit != 0,
+    };
+    if (!stated->min_nodes && job->req_nodes && strnlen(job->req_nodes, 1 << 16) < 1 << 16)
+        stated->min_nodes = rf_nodelist_count(job->req_nodes);
+    read_memory(job, stated);
+    return read_all_gpus(job, stated, error);
+}
+
+bool rf_submission_read(const job_desc_msg_t *job, struct rf_submission *submission,
+                        struct rf_message *error)
+{
+    submission->is_question = control_value(job, RF_CONTROL_QUESTION) != NULL;
+    submission->is_answered = control_value(job, RF_CONTROL_GPUS) != NULL;
+    /* One component's options leak into the next, so none of them can be planned. */
+    if (job->het_job_offset != NO_VAL)
+        return RF_FAIL(error, RF_HETEROGENEOUS_REFUSAL);
+    return read_request(job, &submission->request, error) &&
+           read_stated(job, &submission->stated, error);
+}

@@ -1,0 +1,55 @@
+# Only the headers: Slurm's own programs supply the symbols when they load a plugin.
+slurm_args = []
+if get_option('slurm_include_dir') != ''
+  slurm_args += ['-isystem', get_option('slurm_include_dir')]
+endif
+if not cc.has_header('slurm/spank.h', args: slurm_args)
+  error('slurm/spank.h is missing: install libslurm-dev, or set -Dslurm_include_dir')
+endif
+slurm_headers_dep = declare_dependency(compile_args: slurm_args)
+
+plugin_dir = get_option('libdir') / 'rankfit'
+
+job_submit_sources = files(
+  'job_submit/job_submit_rankfit.c',
+  'job_submit/resize.c',
+  'job_submit/submission.c',
+)
+job_submit_plugin = shared_module(
+  'job_submit_rankfit',
+  job_submit_sources,
+  dependencies: [host_dep, slurm_headers_dep, dependency('threads')],
+  gnu_symbol_visibility: 'hidden',
+  name_prefix: '',
+  install: true,
+  install_dir: plugin_dir,
+)
+
+shared_module(
+  'spank_rankfit',
+  'spank/allocation.c',
+  'spank/client.c',
+  'spank/command_line.c',
+  'spank/job.c',
+  'spank/options.c',
+  'spank/restart.c',
+  'spank/spank_rankfit.c',
+  'spank/step.c',
+  'spank/step_shape.c',
+  'spank/task.c',
+  dependencies: [host_dep, slurm_headers_dep, dl_dep],
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'spank/exports.map',
+  link_depends: 'spank/exports.map',
+  name_prefix: '',
+  install: true,
+  install_dir: plugin_dir,
+)
+
+shared_module(
+  'rankfit_bind',
+  link_whole: binding_library,
+  dependencies: binding_dep,
+  name_prefix: '',
+  install: true,
+  install_dir: plugin_dir,
+)

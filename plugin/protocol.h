@@ -1,0 +1,27 @@
+/* What the two plugins tell each other, besides the options and admin_comment. */
+#ifndef RANKFIT_PLUGIN_PROTOCOL_H
+#define RANKFIT_PLUGIN_PROTOCOL_H
+
+/* srun and salloc shape their own step and shell, so they ask for the plan before they submit.
+ * With this in the job control environment, job_submit refuses the job, and its message is what
+ * the user should see, followed by
+ *
+ *     rankfit-answer: PARTITIONS [TYPE:]GPUS_PER_NODE PLAN
+ *
+ * or by the bare prefix if the job will not be resized. */
+#define RF_CONTROL_QUESTION "RANKFIT_QUESTION"
+#define RF_ANSWER_PREFIX "rankfit-answer:"
+
+/* They then submit with the plan's flags and this, the answer's GPUs. It counts as --gres would,
+ * and says that the user has seen the message. */
+#define RF_CONTROL_GPUS "RANKFIT_GPUS_PER_NODE"
+
+/* To the task hook, which removes them. Under --export=NONE only SLURM_ names get through. */
+#define RF_PLAN_VARIABLE "SLURM_RANKFIT_PLAN"
+#define RF_LAUNCH_VARIABLE "SLURM_RANKFIT_LAUNCH"
+
+#define RF_HETEROGENEOUS_REFUSAL                                                              \
+    "heterogeneous jobs cannot take --dp- options; submit the training as a job of its own, " \
+    "with --dp-world-sizes=N,M for several"
+
+#endif

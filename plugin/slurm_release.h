@@ -1,0 +1,29 @@
+/* Slurm's public headers, what they leave out, and all that differs between its releases. */
+#ifndef RANKFIT_PLUGIN_SLURM_RELEASE_H
+#define RANKFIT_PLUGIN_SLURM_RELEASE_H
+
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+#include <stdbool.h>
+
+/* Slurm frees what a job holds with its own allocator. It exports these for plugins, but declares
+ * them in no installed header. Like all of Slurm's allocations, they abort when memory is out. */
+char *slurm_xstrdup(const char *text);
+char *slurm_xstrdup_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void slurm_xfree(void **pointer);
+void *slurm_xrecalloc(void **pointer, size_t count, size_t size, bool clear, bool may_fail,
+                      const char *file, int line, const char *function);
+
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
+#define RF_GPU_RESOURCE "gres/gpu"
+#else
+#define RF_GPU_RESOURCE "gres:gpu"
+#endif
+
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 0)
+#define RF_JOB_MODIFY_MESSAGE , char **message __attribute__((unused))
+#else
+#define RF_JOB_MODIFY_MESSAGE
+#endif
+
+#endif

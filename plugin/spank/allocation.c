@@ -1,0 +1,158 @@
+#include "plugin/spank/allocation.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "planner/arithmetic.h"
+#include "planner/encoding.h"
+#include "planner/host/process.h"
+#include "planner/rank_environment.h"
+#include "plugin/protocol.h"
+#include "plugin/spank/flags.h"
+#include "plugin/spank/options.h"
+#include "plugin/spank/restart.h"
+#include "plugin/spank/step_shape.h"
+
+#define QUESTION "question"
+
+struct answer {
+    char partitions[RF_MAX_LISTED_PARTITIONS * RF_NAME_SIZE];
+    char gpus[RF_NAME_SIZE + 16];
+    struct rf_plan plan;
+};
+
+static bool answered;
+
+bool rf_allocation_was_answered(void)
+{
+    return answered;
+}
+
+static bool read_answer(const char *text, struct answer *answer)
+{
+    struct rf_span rest = rf_span_trim(rf_span_of(text)), partitions, gpus;
+
+    return rf_span_next(&rest, " ", &partitions) && rf_span_next(&rest, " ", &gpus) &&
+           rf_span_copy(partitions, answer->partitions, sizeof(answer->partitions)) &&
+           rf_span_copy(gpus, answer->gpus, sizeof(answer->gpus)) &&
+           rf_plan_decode(rest.at, &answer->plan);
+}
+
+/* Returns the probe's output, with `*answer` pointing into it if job_submit replied. */
+static char *ask(const struct rf_command_line *line, bool is_srun, char **answer)
+{
+    bool has_tasks = rf_command_line_find(line, RF_FLAG_TASKS) ||
+                     rf_command_line_find(line, RF_FLAG_GPUS_PER_TASK) ||
+                     rf_command_line_find(line, RF_FLAG_TASKS_PER_GPU);
+    bool per_node = is_srun && !has_tasks && rf_step_wants_task_per_node(line);
+    char launcher[] = "--ntasks-per-node=1", nothing[] = "";
+    /* Either keeps a controller without our plugin from granting the job. */
+    char srun_guard[] = "--test-only", salloc_guard[] = "--hold --immediate";
+    char *output = rf_restart_aside(line, per_node ? launcher : nothing,
+                                    is_srun ? srun_guard : salloc_guard, QUESTION);
+
+    *answer = output ? strstr(output, ": " RF_ANSWER_PREFIX) : NULL;
+    if (*answer) {
+        **answer = '\0';
+        *answer += strlen(": " RF_ANSWER_PREFIX);
+        (*answer)[strcspn(*answer, "\n")] = '\0';
+    }
+    return output;
+}
+
+/* The probe printed these as errors, and the real submission will be quiet. */
+static void repeat_messages(const char *output)
+{
+    for (const char *at = output; (at = strstr(at, "error: rankfit: "));) {
+        at += strlen("error: ");
+        slurm_info("%.*s", (int)strcspn(at, "\n"), at);
+    }
+}
+
+static void drop_replaced_flags(struct rf_command_line *line)
+{
+    static const char *const salloc_variables[] = {"SALLOC_CPUS_PER_GPU", "SALLOC_GPUS_PER_TASK"};
+    struct rf_variables variables;
+
+    rf_command_line_remove(line, RF_FLAG_CPUS_PER_GPU);
+    rf_command_line_remove(line, RF_FLAG_GPUS_PER_TASK);
+    rf_command_line_remove(line, RF_FLAG_TASKS_PER_GPU);
+    rf_command_line_remove(line, RF_FLAG_TASKS_PER_TRES);
+    rf_variables_init(&variables, environ);
+    rf_environment_without_replaced_flags(&variables);
+    for (size_t i = 0; i < variables.count; i++)
+        rf_restart_without(variables.changes[i].name);
+    for (size_t i = 0; i < RF_COUNT_OF(salloc_variables); i++)
+        rf_restart_without(salloc_variables[i]);
+}
+
+static bool restart_with_plan(struct rf_command_line *line, bool is_srun, const char *text,
+                              const struct answer *answer)
+{
+    const struct rf_plan *plan = &answer->plan;
+    const struct rf_layout *layout = &plan->layout;
+    char default_buffer[32], override_buffer[sizeof(answer->partitions) + RF_ENCODED_PLAN_SIZE];
+    struct rf_text defaults = rf_text_in(default_buffer, sizeof(default_buffer));
+    struct rf_text overrides = rf_text_in(override_buffer, sizeof(override_buffer));
+
+    drop_replaced_flags(line);
+    if (is_srun)
+        rf_step_write_mpi_flag(line, &defaults);
+    rf_text_add(&overrides,
+                "--partition=%s --nodes=%u --ntasks=%u --ntasks-per-node=%u --cpus-per-task=%u "
+                "--dp-workers=%u --dp-world-sizes=",
+                answer->partitions, layout->grid.nodes, layout->grid.nodes * layout->tasks_per_node,
+                layout->tasks_per_node, plan->cpus_per_task, plan->request.training.workers);
+    rf_request_write_worlds(&plan->request, ',', &overrides);
+    return rf_restart(line, default_buffer, override_buffer, text);
+}
+
+static bool fetch_plan_and_restart(struct rf_command_line *line, bool is_srun)
+{
+    char *text, *output = ask(line, is_srun, &text);
+    struct answer answer;
+    bool accepted = true;
+
+    answered = text != NULL;
+    /* Without a plan the job goes in as it is, and Slurm shows the refusal or the advice. */
+    if (text && read_answer(text, &answer)) {
+        /* Refused now, the user does not wait in the queue for it. */
+        accepted =
+            !is_srun || rf_step_accepts_torchrun(&answer.plan, answer.plan.layout.tasks_per_node,
+                                                 line->command, false);
+        if (accepted && !rf_command_line_find(line, RF_FLAG_QUIET))
+            repeat_messages(output);
+        accepted = accepted && restart_with_plan(line, is_srun, text, &answer);
+    }
+    free(output);
+    return accepted;
+}
+
+static void submit_as_answered(spank_t spank, const struct answer *answer, bool is_srun)
+{
+    struct rf_variables variables;
+
+    answered = true;
+    spank_job_control_setenv(spank, RF_CONTROL_GPUS, answer->gpus, 1);
+    if (is_srun)
+        return;
+    rf_variables_init(&variables, environ);
+    rf_environment_of_script(&answer->plan, false, &variables);
+    rf_process_apply(&variables);
+}
+
+bool rf_allocation_prepare(spank_t spank, struct rf_command_line *line, bool is_srun)
+{
+    const char *handover = rf_restart_handover();
+    struct answer answer;
+
+    if (!handover)
+        return rf_command_line_find(line, RF_FLAG_TEST_ONLY) ||
+               fetch_plan_and_restart(line, is_srun);
+    if (strcmp(handover, QUESTION) == 0)
+        spank_job_control_setenv(spank, RF_CONTROL_QUESTION, "1", 1);
+    else if (read_answer(handover, &answer))
+        submit_as_answered(spank, &answer, is_srun);
+    return true;
+}

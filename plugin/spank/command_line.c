@@ -1,0 +1,141 @@
+#include "plugin/spank/command_line.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "planner/host/process.h"
+
+static char *read_arguments(size_t *length)
+{
+    FILE *file = fopen("/proc/self/cmdline", "re");
+    char *text = NULL, block[4096];
+    FILE *copy = open_memstream(&text, length);
+    bool whole = file && copy;
+
+    for (size_t got; whole && (got = fread(block, 1, sizeof(block), file)) > 0;)
+        whole = fwrite(block, 1, got, copy) == got;
+    if (file)
+        fclose(file);
+    if (copy && fclose(copy) == 0 && whole)
+        return text;
+    free(text);
+    return NULL;
+}
+
+bool rf_command_line_read(struct rf_command_line *line, int first_operand)
+{
+    size_t length = 0, words = 0;
+
+    *line = (struct rf_command_line){.store = read_arguments(&length)};
+    if (!line->store)
+        return false;
+    for (size_t i = 0; i < length; i++)
+        words += line->store[i] == '\0';
+    line->words = calloc(words + 2, sizeof(char *));
+    if (!line->words)
+        return false;
+    for (size_t at = 0; at < length; at += strlen(line->store + at) + 1)
+        line->words[line->count++] = line->store + at;
+    if (line->count == 0 || first_operand < 0 || first_operand > line->count)
+        return false;
+
+    line->flags_end = first_operand ? first_operand : line->count;
+    line->command = line->words + line->flags_end;
+    if (line->flags_end > 1 && strcmp(line->words[line->flags_end - 1], "--") == 0)
+        line->flags_end--;
+    return true;
+}
+
+void rf_command_line_free(struct rf_command_line *line)
+{
+    free(line->words);
+    free(line->store);
+}
+
+/* How many words the flag takes up at `index`: 0 if it is not there. */
+static int match(const struct rf_command_line *line, int index, const struct rf_flag *flag,
+                 const char **value)
+{
+    const char *word = line->words[index];
+    size_t name_length = strcspn(word, "=");
+
+    if (flag->letter && word[0] == '-' && word[1] == flag->letter)
+        *value = word[2] ? word + 2 : NULL;
+    else if (name_length >= strlen(flag->shortest) && strncmp(word, flag->name, name_length) == 0)
+        *value = word[name_length] ? word + name_length + 1 : NULL;
+    else
+        return 0;
+    if (!*value && flag->takes_value && index + 1 < line->flags_end) {
+        *value = line->words[index + 1];
+        return 2;
+    }
+    if (!*value)
+        *value = "";
+    return 1;
+}
+
+const char *rf_command_line_find(const struct rf_command_line *line, const struct rf_flag *flag)
+{
+    const char *value = NULL;
+
+    for (int i = 1; i < line->flags_end; i++)
+        i += match(line, i, flag, &value) == 2;
+    return value;
+}
+
+uint32_t rf_command_line_count(const struct rf_command_line *line, const struct rf_flag *flag)
+{
+    const char *value = rf_command_line_find(line, flag);
+    uint32_t count = UINT32_MAX;
+
+    if (!value)
+        return 0;
+    rf_span_to_count(rf_span_of(value), UINT32_MAX, &count);
+    return count;
+}
+
+void rf_command_line_remove(struct rf_command_line *line, const struct rf_flag *flag)
+{
+    for (int i = 1; i < line->flags_end;) {
+        const char *value;
+        int words = match(line, i, flag, &value);
+
+        memmove(line->words + i, line->words + i + words,
+                (size_t)(line->count + 1 - i - words) * sizeof(char *));
+        line->count -= words;
+        line->flags_end -= words;
+        line->command -= words;
+        i += words == 0;
+    }
+}
+
+static char **add_words(char **out, char *text)
+{
+    char *rest = NULL;
+
+    for (char *word = strtok_r(text, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+        *out++ = word;
+    return out;
+}
+
+void rf_command_line_execute(const struct rf_command_line *line, char *defaults, char *overrides,
+                             char *const *environment)
+{
+    size_t most = (size_t)line->count + strlen(defaults) + strlen(overrides) + 1;
+    char **words = calloc(most, sizeof(char *)), **out = words;
+    char program[PATH_MAX];
+
+    if (words && rf_process_program(program)) {
+        *out++ = line->words[0];
+        out = add_words(out, defaults);
+        for (int i = 1; i < line->flags_end; i++)
+            *out++ = line->words[i];
+        out = add_words(out, overrides);
+        for (int i = line->flags_end; i < line->count; i++)
+            *out++ = line->words[i];
+        execve(program, words, environment);
+    }
+    free(words);
+}

@@ -1,0 +1,19 @@
+/* What srun asks the controller about its job. */
+#ifndef RANKFIT_SPANK_JOB_H
+#define RANKFIT_SPANK_JOB_H
+
+#include "planner/plan.h"
+
+struct rf_job {
+    uint32_t id; /* 0 until one has been looked up */
+    bool has_plan;
+    struct rf_plan plan;
+    char first_node[RF_HOST_SIZE];
+};
+
+/* Asks once per job id. */
+void rf_job_look_up(struct rf_job *job, uint32_t id);
+/* The first node's NodeAddr, as its name need not resolve. */
+void rf_job_first_address(const struct rf_job *job, char address[RF_HOST_SIZE]);
+
+#endif

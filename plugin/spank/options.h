@@ -1,0 +1,19 @@
+/* The --dp- options on sbatch, srun and salloc. */
+#ifndef RANKFIT_SPANK_OPTIONS_H
+#define RANKFIT_SPANK_OPTIONS_H
+
+#include <slurm/spank.h>
+
+#include "planner/request.h"
+#include "planner/variables.h"
+
+void rf_options_register(spank_t spank);
+bool rf_options_given(void);
+/* Writes the options that were given over `request`. */
+void rf_options_apply(struct rf_request *request);
+
+/* Slurm hands a job's options on to every srun and sbatch inside it, where they would look typed.
+ * This unsets those variables, and the others that the plugins pass around. */
+void rf_options_unset_carriers(struct rf_variables *variables);
+
+#endif

@@ -1,0 +1,44 @@
+/* The hooks that Slurm calls, handed on by context. */
+#include <slurm/spank.h>
+
+#include "plugin/spank/client.h"
+#include "plugin/spank/options.h"
+#include "plugin/spank/step.h"
+#include "plugin/spank/task.h"
+
+SPANK_PLUGIN(rankfit, 1)
+
+static bool is_client(void)
+{
+    return spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR;
+}
+
+/* On a compute node no hook may fail: that would drain the node. */
+int slurm_spank_init(spank_t spank, int count, char **arguments)
+{
+    (void)count, (void)arguments;
+    if (is_client() || spank_context() == S_CTX_REMOTE)
+        rf_options_register(spank);
+    if (is_client())
+        rf_client_start(spank);
+    return ESPANK_SUCCESS;
+}
+
+int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
+{
+    (void)count, (void)arguments;
+    return !is_client() || rf_client_options_parsed(spank) ? ESPANK_SUCCESS : -1;
+}
+
+int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
+{
+    (void)count, (void)arguments;
+    return rf_step_created(spank) ? ESPANK_SUCCESS : -1;
+}
+
+int slurm_spank_task_init(spank_t spank, int count, char **arguments)
+{
+    (void)count, (void)arguments;
+    rf_task_start(spank);
+    return ESPANK_SUCCESS;
+}

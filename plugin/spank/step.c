@@ -1,0 +1,203 @@
+#include "plugin/spank/step.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "planner/encoding.h"
+#include "planner/host/rendezvous.h"
+#include "planner/rank_environment.h"
+#include "planner/torchrun.h"
+#include "plugin/protocol.h"
+#include "plugin/slurm_release.h"
+#include "plugin/spank/allocation.h"
+#include "plugin/spank/flags.h"
+#include "plugin/spank/job.h"
+#include "plugin/spank/options.h"
+#include "plugin/spank/restart.h"
+#include "plugin/spank/step_shape.h"
+
+static struct rf_job job;
+static struct {
+    bool left_alone;
+    bool marked; /* as being in a job with a plan */
+    bool makes_job;
+    bool user_binds;
+    bool tasks_typed;
+} step;
+
+static uint32_t job_id_in(const char *text)
+{
+    uint32_t id = 0;
+
+    rf_span_to_count(rf_span_of(text), UINT32_MAX, &id);
+    return id;
+}
+
+void rf_step_start(void)
+{
+    uint32_t id = job_id_in(getenv("SLURM_JOB_ID"));
+
+    step.marked = getenv(RF_EXPORTED_VARIABLE) != NULL;
+    /* An environment that Slurm made and we did not mark is a plain job's: spare the controller
+     * the question. One with a job id alone comes from ssh or from the user, and could be either.
+     */
+    if (id && getenv("SLURM_JOB_NUM_NODES") && !step.marked)
+        job.id = id;
+    step.left_alone = getenv(RF_OWN_STEP_VARIABLE) != NULL;
+    if (step.left_alone || !id)
+        return;
+    rf_job_look_up(&job, id);
+    if (job.has_plan)
+        rf_step_clean_environment(&job.plan);
+}
+
+static bool is_binding(const char *value)
+{
+    struct rf_span rest = rf_span_of(value), word;
+
+    while (rf_span_next(&rest, ",", &word))
+        if (!rf_span_is_any_case(word, "verbose") && !rf_span_is_any_case(word, "v") &&
+            !rf_span_is_any_case(word, "quiet") && !rf_span_is_any_case(word, "q"))
+            return true;
+    return false;
+}
+
+static bool user_binds(const struct rf_command_line *line)
+{
+    /* SLURM_CPU_BIND beside SLURM_CPU_BIND_TYPE is an enclosing step's result, not a wish. */
+    return is_binding(rf_command_line_find(line, RF_FLAG_CPU_BIND)) ||
+           is_binding(rf_command_line_find(line, RF_FLAG_CPU_BIND_ALIAS)) ||
+           (is_binding(getenv("SLURM_CPU_BIND")) && !getenv("SLURM_CPU_BIND_TYPE"));
+}
+
+/* On a step, options can change what the ranks are told, but not the job's size. */
+static bool apply_step_options(void)
+{
+    struct rf_request *planned = &job.plan.request, changed = *planned;
+    struct rf_message error;
+
+    rf_options_apply(&changed);
+    if (!job.has_plan || !rf_request_same_worlds(&changed, planned)) {
+        slurm_error("rankfit: this job was not sized for these worlds, and srun cannot resize it; "
+                    "start them with `rankfit run --dp-... -- COMMAND`");
+        return false;
+    }
+    if (!rf_request_check(&changed, &error)) {
+        slurm_error("rankfit: %s", error.text);
+        return false;
+    }
+    *planned = changed;
+    return true;
+}
+
+bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
+{
+    uint32_t typed_job = job_id_in(rf_command_line_find(line, RF_FLAG_JOB_ID));
+
+    step.makes_job = !in_job;
+    step.user_binds = user_binds(line);
+    step.tasks_typed = rf_command_line_find(line, RF_FLAG_TASKS) ||
+                       rf_command_line_find(line, RF_FLAG_TASKS_PER_NODE);
+    if (!in_job || step.left_alone)
+        return true;
+    if (typed_job)
+        rf_job_look_up(&job, typed_job);
+    if (rf_options_given() && !apply_step_options())
+        return false;
+    /* A plain `srun --jobid` from outside is someone looking in on the job. */
+    if (!job.has_plan || job.plan.request.world_count > 1 || !getenv("SLURM_JOB_NUM_NODES"))
+        return true;
+    return rf_step_shape(&job.plan, line);
+}
+
+static bool announce_world(uint32_t step_id, bool for_launcher)
+{
+    const struct rf_plan *plan = &job.plan;
+    struct rf_launch launch = {
+        .training = plan->request.training,
+        .world_size = plan->request.world_sizes[0],
+        .nodes = plan->layout.grid.nodes,
+        .for_launcher = for_launcher,
+        .bind = !step.user_binds,
+        .only_world = true,
+        .address = RF_ONE_NODE_ADDRESS,
+    };
+    char encoded[RF_ENCODED_LAUNCH_SIZE];
+    struct rf_text text = rf_text_in(encoded, sizeof(encoded));
+    struct rf_variables variables;
+    struct rf_message message;
+
+    if (!rf_rendezvous_reserve(plan->ports, job.id, step_id, &launch, &message)) {
+        slurm_error("rankfit: %s", message.text);
+        return false;
+    }
+    if (launch.nodes > 1)
+        rf_job_first_address(&job, launch.address);
+    rf_variables_init(&variables, environ);
+    if (rf_environment_pins_threads(&variables, &message))
+        slurm_info("rankfit: %s", message.text);
+    rf_launch_encode(&launch, &text);
+    return setenv(RF_LAUNCH_VARIABLE, encoded, 1) == 0;
+}
+
+static bool announce_helper(void)
+{
+    char encoded[RF_ENCODED_PLAN_SIZE];
+    struct rf_text text = rf_text_in(encoded, sizeof(encoded));
+
+    rf_plan_encode(&job.plan, &text);
+    return setenv(RF_PLAN_VARIABLE, encoded, 1) == 0;
+}
+
+/* The step that Slurm made, not the flags, decides what its tasks are. */
+static bool announce(spank_t spank)
+{
+    const struct rf_plan *plan = &job.plan;
+    uint32_t id = 0, nodes = 0, tasks = 0;
+    char **command = NULL;
+    int words;
+
+    spank_get_item(spank, S_JOB_STEPID, &id);
+    spank_get_item(spank, S_JOB_NNODES, &nodes);
+    spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &tasks);
+    spank_get_item(spank, S_JOB_ARGV, &words, &command);
+    if (id == SLURM_INTERACTIVE_STEP || nodes != plan->layout.grid.nodes || !command)
+        return announce_helper();
+    if (plan->request.world_count > 1) {
+        if (step.makes_job || (!step.tasks_typed && tasks == nodes * plan->layout.tasks_per_node))
+            slurm_info("rankfit: srun cannot start this job's %u worlds; inside sbatch or salloc, "
+                       "use `rankfit run -- COMMAND`",
+                       plan->request.world_count);
+        return announce_helper();
+    }
+    /* On one node, a task per node is also what `srun -n1 hostname` looks like. */
+    if (tasks == plan->request.world_sizes[0] ||
+        (tasks == nodes &&
+         (nodes > 1 || rf_plan_is_for_launcher(plan) || rf_torchrun_arguments(command))))
+        return rf_step_accepts_torchrun(plan, tasks / nodes, command, true) &&
+               announce_world(id, tasks == nodes);
+    return announce_helper();
+}
+
+bool rf_step_created(spank_t spank)
+{
+    uint32_t id = 0;
+
+    if (step.left_alone || (step.makes_job && !rf_options_given()) ||
+        spank_get_item(spank, S_JOB_ID, &id) != ESPANK_SUCCESS)
+        return true;
+    rf_job_look_up(&job, id);
+    if (job.id != id && (step.makes_job || step.marked)) {
+        slurm_error("rankfit: the controller did not give the plan of job %u; try again", id);
+        return false;
+    }
+    if (step.makes_job && job.has_plan && !rf_restart_handover()) {
+        slurm_error("rankfit: the controller gave no plan in time to shape the step; try again");
+        return false;
+    }
+    if (step.makes_job && !job.has_plan && !rf_allocation_was_answered())
+        slurm_info("rankfit: the --dp- options had no effect; "
+                   "ask your admin to add rankfit to JobSubmitPlugins");
+    return !job.has_plan || announce(spank);
+}

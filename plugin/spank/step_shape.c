@@ -1,0 +1,151 @@
+#include "plugin/spank/step_shape.h"
+
+#include <slurm/spank.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "planner/arithmetic.h"
+#include "planner/host/process.h"
+#include "planner/rank_environment.h"
+#include "planner/torchrun.h"
+#include "plugin/spank/flags.h"
+#include "plugin/spank/restart.h"
+
+static uint32_t typed_tasks_per_node(const struct rf_command_line *line)
+{
+    return rf_max(rf_command_line_count(line, RF_FLAG_TASKS_PER_NODE),
+                  rf_command_line_count(line, RF_FLAG_TASKS_PER_NODE_ALIAS));
+}
+
+static bool inherits_plans_tasks(const struct rf_plan *plan)
+{
+    const char *text = getenv("SLURM_NTASKS");
+    uint32_t tasks;
+
+    return !text || (rf_span_to_count(rf_span_of(text), UINT32_MAX, &tasks) &&
+                     tasks == plan->layout.grid.nodes * plan->layout.tasks_per_node);
+}
+
+void rf_step_clean_environment(const struct rf_plan *plan)
+{
+    struct rf_variables variables;
+    struct rf_command_line line;
+
+    rf_variables_init(&variables, environ);
+    rf_environment_without_replaced_flags(&variables);
+    /* srun would rather ignore --ntasks-per-node than the job's task count, which it can derive. */
+    if (rf_command_line_read(&line, 0) && typed_tasks_per_node(&line) &&
+        inherits_plans_tasks(plan)) {
+        rf_variables_unset(&variables, "SLURM_NTASKS");
+        rf_variables_unset(&variables, "SLURM_NPROCS");
+    }
+    rf_command_line_free(&line);
+    rf_process_apply(&variables);
+}
+
+void rf_step_write_mpi_flag(const struct rf_command_line *line, struct rf_text *flags)
+{
+    /* By now srun has put its choice there, be it the site's MpiDefault. */
+    const char *type = getenv("SLURM_MPI_TYPE");
+
+    if (rf_process_wants_mpi() && !rf_command_line_find(line, RF_FLAG_MPI) &&
+        (!type || strcmp(type, "none") == 0))
+        rf_text_add(flags, " --mpi=pmix");
+}
+
+bool rf_step_wants_task_per_node(const struct rf_command_line *line)
+{
+    return rf_torchrun_arguments(line->command) || rf_command_line_find(line, RF_FLAG_PTY);
+}
+
+/* The tasks per node of a step that runs the training, or 0 for a helper. */
+static uint32_t training_tasks_per_node(const struct rf_plan *plan,
+                                        const struct rf_command_line *line)
+{
+    uint32_t nodes = plan->layout.grid.nodes, ranks = plan->request.world_sizes[0] / nodes;
+    uint32_t typed_nodes = rf_command_line_count(line, RF_FLAG_NODES);
+    uint32_t tasks = rf_command_line_count(line, RF_FLAG_TASKS);
+    uint32_t per_node = typed_tasks_per_node(line);
+    bool launcher = rf_step_wants_task_per_node(line);
+
+    if ((typed_nodes && typed_nodes != nodes) || tasks % nodes ||
+        rf_command_line_find(line, RF_FLAG_INTERACTIVE))
+        return 0;
+    if (tasks)
+        per_node = tasks / nodes;
+    else if (!per_node && inherits_plans_tasks(plan))
+        per_node = launcher ? 1 : plan->layout.tasks_per_node;
+    if (per_node == 1 && nodes == 1 && !launcher && !rf_plan_is_for_launcher(plan))
+        return 0;
+    return per_node == 1 || per_node == ranks ? per_node : 0;
+}
+
+static void write_cpus(const struct rf_plan *plan, struct rf_command_line *line, uint32_t per_node,
+                       struct rf_text *flags)
+{
+    uint32_t planned = rf_round_down(plan->cpus_per_task * plan->layout.tasks_per_node / per_node,
+                                     plan->cpus_per_core);
+    uint32_t typed = rf_command_line_count(line, RF_FLAG_CPUS_PER_TASK);
+    bool reshaped = per_node != plan->layout.tasks_per_node;
+    bool per_gpu = rf_command_line_find(line, RF_FLAG_CPUS_PER_GPU) != NULL;
+    /* Before 23.11 srun does not inherit the job's value, and these give a task one CPU. */
+    bool exact =
+        rf_command_line_find(line, RF_FLAG_EXACT) || rf_command_line_find(line, RF_FLAG_EXCLUSIVE);
+
+    /* A task per node with few CPUs is more likely staging data than launching ranks. */
+    if (planned == 0 || typed >= planned || rf_command_line_find(line, RF_FLAG_OVERLAP) ||
+        (typed && reshaped && !rf_torchrun_arguments(line->command)))
+        return;
+    if (typed && !rf_command_line_find(line, RF_FLAG_QUIET))
+        slurm_info("rankfit: --cpus-per-task raised from %u to %u", typed, planned);
+    if (typed || reshaped || per_gpu || exact)
+        rf_text_add(flags, " --cpus-per-task=%u", planned);
+    rf_command_line_remove(line, RF_FLAG_CPUS_PER_GPU);
+}
+
+bool rf_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
+{
+    uint32_t per_node = training_tasks_per_node(plan, line);
+    char default_buffer[128], override_buffer[64];
+    struct rf_text defaults = rf_text_in(default_buffer, sizeof(default_buffer));
+    struct rf_text overrides = rf_text_in(override_buffer, sizeof(override_buffer));
+    int words = line->count;
+
+    if (per_node == 0 || rf_restart_handover())
+        return true;
+    if (per_node != plan->layout.tasks_per_node)
+        rf_text_add(&defaults, " --ntasks=%u --ntasks-per-node=%u",
+                    per_node * plan->layout.grid.nodes, per_node);
+    if (per_node > 1 || plan->request.world_sizes[0] == plan->layout.grid.nodes)
+        rf_step_write_mpi_flag(line, &defaults);
+    write_cpus(plan, line, per_node, &overrides);
+    rf_command_line_remove(line, RF_FLAG_GPUS_PER_TASK);
+    if (defaults.length == 0 && overrides.length == 0 && line->count == words)
+        return true;
+    return rf_restart(line, default_buffer, override_buffer, "shaped");
+}
+
+bool rf_step_accepts_torchrun(const struct rf_plan *plan, uint32_t tasks_per_node,
+                              char *const *command, bool show_warning)
+{
+    char *const *arguments = rf_torchrun_arguments(command);
+    uint32_t nodes = plan->layout.grid.nodes;
+    struct rf_message message;
+    enum rf_verdict verdict;
+
+    if (!arguments || plan->request.world_count > 1 || plan->request.training.no_variables)
+        return true;
+    if (tasks_per_node > 1) {
+        slurm_error("rankfit: this would start torchrun %u times on each node, and it starts the "
+                    "ranks itself; use --ntasks-per-node=1, or leave torchrun out",
+                    tasks_per_node);
+        return false;
+    }
+    verdict = rf_torchrun_check(arguments, nodes, plan->request.world_sizes[0] / nodes, &message);
+    if (verdict == RF_VERDICT_REFUSE)
+        slurm_error("rankfit: %s", message.text);
+    else if (verdict == RF_VERDICT_WARN && show_warning)
+        slurm_info("rankfit: %s", message.text);
+    return verdict != RF_VERDICT_REFUSE;
+}

@@ -1,0 +1,129 @@
+#include "plugin/spank/task.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "planner/encoding.h"
+#include "planner/host/step_binding.h"
+#include "planner/rank_environment.h"
+#include "plugin/protocol.h"
+#include "plugin/slurm_release.h"
+#include "plugin/spank/options.h"
+
+/* Beside this plugin. It is a module of its own so that sbatch does not pay for loading hwloc. */
+static const char binding_module[] = "rankfit_bind.so";
+
+static rf_bind_task_function *load_binding(void)
+{
+    rf_bind_task_function *function = NULL;
+    char path[PATH_MAX];
+    void *module, *symbol;
+    Dl_info plugin;
+
+    if (!dladdr(binding_module, &plugin))
+        return NULL;
+    snprintf(path, sizeof(path), "%.*s%s", (int)(basename(plugin.dli_fname) - plugin.dli_fname),
+             plugin.dli_fname, binding_module);
+    module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    symbol = module ? dlsym(module, "rf_bind_task") : NULL;
+    if (!symbol)
+        slurm_spank_log("rankfit: ranks keep Slurm's binding; tell your admin: %s", dlerror());
+    memcpy(&function, &symbol, sizeof(symbol));
+    return function;
+}
+
+static void bind_task(spank_t spank, const struct rf_launch *launch, const struct rf_task *task,
+                      const struct rf_variables *variables)
+{
+    rf_bind_task_function *bind = load_binding();
+    struct rf_step_facts step = {
+        .task_masks = rf_variables_inherited(variables, "SLURM_CPU_BIND_LIST"),
+        .cpu_count = rf_variables_inherited(variables, "SLURM_CPUS_ON_NODE"),
+    };
+
+    if (!rf_variables_inherited(variables, "SLURM_THREADS_PER_CORE"))
+        spank_get_item(spank, S_STEP_ALLOC_CORES, &step.cores);
+    if (bind)
+        bind(launch, task, &step, rf_variables_inherited(variables, "CUDA_VISIBLE_DEVICES"));
+}
+
+static bool find_task(spank_t spank, const struct rf_launch *launch, struct rf_task *task)
+{
+    uint32_t count = 0;
+    int local = 0;
+
+    if (spank_get_item(spank, S_JOB_NODEID, &task->node) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_TASK_ID, &local) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &count) != ESPANK_SUCCESS ||
+        count != (launch->for_launcher ? 1 : rf_launch_ranks_per_node(launch)) || local < 0 ||
+        (uint32_t)local >= count)
+        return false;
+    task->local_rank = (uint32_t)local;
+    for (uint32_t i = 0; i < count; i++)
+        if (spank_get_item(spank, S_JOB_LOCAL_TO_GLOBAL_ID, i, &task->ranks[i]) != ESPANK_SUCCESS ||
+            task->ranks[i] >= launch->world_size)
+            return false;
+    return true;
+}
+
+static void warn_of_hidden_gpus(const struct rf_launch *launch,
+                                const struct rf_variables *variables)
+{
+    uint32_t visible =
+        rf_visible_gpu_count(rf_variables_inherited(variables, "CUDA_VISIBLE_DEVICES"));
+
+    if (visible && visible < rf_launch_ranks_per_node(launch))
+        slurm_spank_log("rankfit: a rank sees %u of its node's %u GPUs, so LOCAL_RANK is no index "
+                        "into them and NCCL cannot reach its peers; leave out --gpu-bind",
+                        visible, rf_launch_ranks_per_node(launch));
+}
+
+static void start_in_world(spank_t spank, const struct rf_launch *launch,
+                           struct rf_variables *variables)
+{
+    struct rf_task task = {0};
+
+    if (!find_task(spank, launch, &task)) {
+        slurm_spank_log("rankfit: the tasks do not lie evenly on the nodes, so this one gets no "
+                        "RANK; leave out --distribution");
+        return;
+    }
+    if (task.node == 0 && task.local_rank == 0)
+        warn_of_hidden_gpus(launch, variables);
+    rf_environment_of_task(launch, &task, variables);
+    if (launch->bind)
+        bind_task(spank, launch, &task, variables);
+}
+
+void rf_task_start(spank_t spank)
+{
+    struct rf_variables variables;
+    struct rf_launch launch;
+    struct rf_plan plan;
+    char **environment = NULL;
+    uint32_t step = 0;
+    bool is_batch;
+
+    if (spank_get_item(spank, S_JOB_ENV, &environment) != ESPANK_SUCCESS || !environment ||
+        spank_get_item(spank, S_JOB_STEPID, &step) != ESPANK_SUCCESS)
+        return;
+    is_batch = step == SLURM_BATCH_SCRIPT;
+    rf_variables_init(&variables, environment);
+    rf_options_unset_carriers(&variables);
+    if (!is_batch &&
+        rf_launch_decode(rf_variables_inherited(&variables, RF_LAUNCH_VARIABLE), &launch)) {
+        start_in_world(spank, &launch, &variables);
+    } else if (rf_plan_decode(rf_variables_inherited(&variables, RF_PLAN_VARIABLE), &plan)) {
+        if (is_batch)
+            rf_environment_of_flags(&plan, &variables);
+        rf_environment_of_script(&plan, true, &variables);
+    }
+    for (size_t i = 0; i < variables.count; i++) {
+        if (variables.changes[i].value)
+            spank_setenv(spank, variables.changes[i].name, variables.changes[i].value, 1);
+        else
+            spank_unsetenv(spank, variables.changes[i].name);
+    }
+}

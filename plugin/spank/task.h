@@ -1,0 +1,10 @@
+#ifndef RANKFIT_SPANK_TASK_H
+#define RANKFIT_SPANK_TASK_H
+
+#include <slurm/spank.h>
+
+/* Sets up a batch script, a rank, a launcher or a helper. It runs in the task's own process, as the
+ * user, just before the exec. What it reads may be forged, and then only misleads that user. */
+void rf_task_start(spank_t spank);
+
+#endif

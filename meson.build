@@ -24,6 +24,11 @@ rankfit_dep = runtime.get_variable('rankfit_dep')
 geometry_dep = runtime.get_variable('geometry_dep')
 check_dep = dependency('check', required: get_option('tests'))
 
+root_include = include_directories('.')
+
+subdir('planner')
+subdir('plugin')
+subdir('cli')
 subdir('contrib/examples')
 if check_dep.found()
   subdir('tests')

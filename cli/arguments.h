@@ -1,0 +1,40 @@
+/* A subcommand's options: one table gives the parsing, the errors and --help. */
+#ifndef RANKFIT_CLI_ARGUMENTS_H
+#define RANKFIT_CLI_ARGUMENTS_H
+
+#include "planner/request.h"
+
+enum {
+    RF_MAX_FLAGS = 32
+};
+
+struct rf_flag_entry {
+    const char *name;
+    char letter;
+    const char *argument; /* NULL for a switch */
+    const char *help;
+};
+
+struct rf_syntax {
+    const char *usage;
+    bool takes_request; /* the --dp- options */
+    bool takes_command; /* the first operand ends the options */
+    int most_operands;  /* if it takes no command */
+    const struct rf_flag_entry *flags;
+    size_t flag_count;
+};
+
+struct rf_arguments {
+    const char *request[RF_OPTION_COUNT];
+    const char *flags[RF_MAX_FLAGS]; /* by index in the syntax: the value, "" or NULL */
+    char **operands;                 /* NULL-terminated */
+};
+
+/* False if the command is over, with `*status` set: after --help, or after printing an error. */
+bool rf_arguments_parse(const struct rf_syntax *syntax, int argc, char **argv,
+                        struct rf_arguments *arguments, int *status);
+/* Writes the --dp- options that were given over `request`. */
+bool rf_arguments_apply(const struct rf_arguments *arguments, struct rf_request *request,
+                        struct rf_message *error);
+
+#endif

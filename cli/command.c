@@ -1,0 +1,40 @@
+#include "cli/command.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void rf_say(const char *format, ...)
+{
+    struct rf_message line;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(line.text, sizeof(line.text), format, arguments);
+    va_end(arguments);
+    rf_message_set(&line, "%s", line.text);
+    fprintf(stderr, "rankfit: %s\n", line.text);
+}
+
+void *rf_allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size);
+
+    if (!memory)
+        exit(RF_QUIT(RF_EXIT_FAILED, "out of memory"));
+    return memory;
+}
+
+char *rf_format(const char *format, ...)
+{
+    va_list arguments;
+    char *text;
+    int length;
+
+    va_start(arguments, format);
+    length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        exit(RF_QUIT(RF_EXIT_FAILED, "out of memory"));
+    return text;
+}

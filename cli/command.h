@@ -1,0 +1,28 @@
+/* The subcommands, and how they end. Each takes its own name as argv[0]. */
+#ifndef RANKFIT_CLI_COMMAND_H
+#define RANKFIT_CLI_COMMAND_H
+
+#include "planner/text.h"
+
+enum rf_exit {
+    RF_EXIT_DONE = 0,
+    RF_EXIT_FAILED = 1,
+    RF_EXIT_BAD_INPUT = 2
+};
+
+int rf_plan_command(int argc, char **argv);
+int rf_config_command(int argc, char **argv);
+int rf_run_command(int argc, char **argv);
+/* Not for users: `rankfit run` has Slurm or MPI start it in each rank's place. */
+int rf_start_rank_command(int argc, char **argv);
+
+/* One line on standard error. */
+void rf_say(const char *format, ...) RF_PRINTF(1);
+/* The same as an error. A macro, so that the analyzers see the status. */
+#define RF_QUIT(status, ...) (rf_say("error: " __VA_ARGS__), (status))
+
+/* Zeroed; ends the process if memory is out. */
+void *rf_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+char *rf_format(const char *format, ...) RF_PRINTF(1) __attribute__((returns_nonnull));
+
+#endif

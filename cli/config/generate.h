@@ -1,0 +1,16 @@
+/* rankfit.conf from what scontrol says of a cluster. */
+#ifndef RANKFIT_CLI_CONFIG_GENERATE_H
+#define RANKFIT_CLI_CONFIG_GENERATE_H
+
+#include <stdio.h>
+
+struct rf_cluster_text {
+    const char *config;     /* scontrol show config */
+    const char *partitions; /* scontrol --oneliner show partition */
+    const char *nodes;      /* scontrol --oneliner show node */
+};
+
+/* Returns how many partition lines it wrote. */
+unsigned rf_config_generate(const struct rf_cluster_text *cluster, FILE *out);
+
+#endif

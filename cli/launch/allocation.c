@@ -1,0 +1,197 @@
+#include "cli/launch/allocation.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/scontrol.h"
+#include "planner/arithmetic.h"
+#include "planner/encoding.h"
+#include "planner/nodelist.h"
+
+/* Slurm numbers the batch, extern and interactive steps from here on. */
+#define FIRST_SPECIAL_STEP 0xfffffff0U
+
+static char *copy_field(struct rf_span record, const char *key)
+{
+    struct rf_span value = rf_record_field(record, key);
+
+    return rf_format("%.*s", (int)value.length, value.at ? value.at : "");
+}
+
+static uint32_t index_of(const struct rf_allocation *allocation, struct rf_span name)
+{
+    uint32_t index = 0;
+
+    while (index < allocation->node_count && !rf_span_is(name, allocation->names[index].name))
+        index++;
+    return index;
+}
+
+static void read_node_list(struct rf_allocation *allocation, struct rf_span line)
+{
+    char *list = copy_field(line, "NodeList");
+
+    allocation->node_count = rf_nodelist_count(list);
+    allocation->names = rf_allocate(allocation->node_count, sizeof(*allocation->names));
+    allocation->resources = rf_allocate(allocation->node_count, sizeof(*allocation->resources));
+    for (uint32_t i = 0; i < allocation->node_count; i++) {
+        rf_nodelist_host(list, i, allocation->names[i].name);
+        memcpy(allocation->names[i].address, allocation->names[i].name, RF_HOST_SIZE);
+    }
+    free(list);
+}
+
+/* Nodes=n[1-2] CPU_IDs=0-24 Mem=25600 GRES=gpu:4(IDX:0-3) */
+static void read_node_details(struct rf_allocation *allocation, struct rf_span line)
+{
+    char *list = copy_field(line, "Nodes"), *gres = copy_field(line, "GRES");
+    char *ids = copy_field(line, "CPU_IDs"), *as_hosts = rf_format("[%s]", ids);
+    char name[RF_HOST_SIZE];
+    struct rf_gpus gpus;
+
+    if (rf_gpus_parse(gres, RF_GPUS_AMONG_RESOURCES, &gpus))
+        allocation->gpus_per_node = rf_min(allocation->gpus_per_node, gpus.count);
+    for (uint32_t i = 0; rf_nodelist_host(list, i, name); i++) {
+        uint32_t index = index_of(allocation, rf_span_of(name));
+
+        if (index < allocation->node_count)
+            allocation->resources[index] = (struct rf_node_resources){rf_nodelist_count(as_hosts),
+                                                                      rf_record_count(line, "Mem")};
+    }
+    free(as_hosts);
+    free(ids);
+    free(gres);
+    free(list);
+}
+
+/* Keys count only at the start of a line, as a job's name or comment can look like one. */
+static void read_job(struct rf_allocation *allocation, const char *text)
+{
+    struct rf_span rest = rf_span_of(text), line;
+    bool ours = false; /* an array's id brings all its tasks */
+
+    while (rf_span_next(&rest, "\n", &line)) {
+        struct rf_span key = line;
+
+        if (rf_span_skip(&key, "JobId=")) {
+            ours = rf_record_count(line, "JobId") == allocation->job_id;
+        } else if (ours && rf_span_skip(&key, "   AdminComment=")) {
+            /* Another plugin's part of the comment may run over several lines. */
+            const char *end = strstr(key.at, "\n   Std");
+            char *comment =
+                rf_format("%.*s", (int)(end ? (size_t)(end - key.at) : key.length), key.at);
+
+            allocation->has_plan = rf_plan_decode(comment, &allocation->plan);
+            free(comment);
+        } else if (ours && !allocation->names && rf_span_skip(&key, "   NodeList=")) {
+            read_node_list(allocation, line);
+        } else if (ours && rf_span_skip(&key, "     Nodes=")) {
+            read_node_details(allocation, line);
+        }
+    }
+}
+
+static void read_nodes(struct rf_allocation *allocation, const char *text)
+{
+    struct rf_span rest = rf_span_of(text), line;
+
+    while (rf_span_next(&rest, "\n", &line)) {
+        uint32_t index = index_of(allocation, rf_record_field(line, "NodeName"));
+        struct rf_span address = rf_record_field(line, "NodeAddr");
+
+        if (index == allocation->node_count)
+            continue;
+        if (address.length)
+            rf_span_copy(address, allocation->names[index].address, RF_HOST_SIZE);
+        allocation->cpus_per_core = rf_max(allocation->cpus_per_core, rf_node_cpus_per_core(line));
+    }
+}
+
+/* CPU_IDs has every thread of a core, and a step under --hint=nomultithread cannot count on them.
+ */
+static void count_usable_cpus(struct rf_allocation *allocation)
+{
+    uint32_t *granted = rf_allocate(allocation->node_count, sizeof(uint32_t));
+    bool known =
+        rf_counts_per_node(getenv("SLURM_JOB_CPUS_PER_NODE"), granted, allocation->node_count);
+    uint32_t threads = allocation->cpus_per_core, used = threads;
+
+    if (allocation->has_plan)
+        used = rf_min(allocation->plan.cpus_per_core, threads);
+    else if (!rf_span_to_count(rf_span_of(getenv("SLURM_THREADS_PER_CORE")), threads, &used) ||
+             !used)
+        used = threads;
+    for (uint32_t i = 0; i < allocation->node_count; i++) {
+        uint32_t *cpus = &allocation->resources[i].cpus;
+
+        *cpus = rf_min(*cpus / threads * used, known ? granted[i] : UINT32_MAX);
+    }
+    allocation->cpus_per_core = used;
+    free(granted);
+}
+
+/* A job submitted from a step inherits that step's variables, so Slurm has to confirm it. */
+static bool is_inside_step(uint32_t job_id)
+{
+    struct rf_message unused;
+    char *name, *text;
+    uint32_t step;
+    bool running;
+
+    if (!rf_span_to_count(rf_span_of(getenv("SLURM_STEP_ID")), FIRST_SPECIAL_STEP - 1, &step))
+        return false;
+    name = rf_format("%u.%u", job_id, step);
+    text = rf_query_finish(RF_SCONTROL("show", "step", name), &unused);
+    running = rf_span_is(rf_record_field(rf_span_of(text), "State"), "RUNNING");
+    free(text);
+    free(name);
+    return running;
+}
+
+static struct rf_query ask_for_nodes(const char *list)
+{
+    return list ? RF_SCONTROL("--all", "--oneliner", "show", "node", list)
+                : RF_SCONTROL("--all", "--oneliner", "show", "node");
+}
+
+bool rf_allocation_read(uint32_t job_id, struct rf_allocation *allocation, struct rf_message *error)
+{
+    char *id = rf_format("%u", job_id), *job_text, *nodes_text;
+    struct rf_query job = RF_SCONTROL("--all", "--details", "show", "job", id);
+    struct rf_query nodes = ask_for_nodes(getenv("SLURM_JOB_NODELIST"));
+    bool readable;
+
+    *allocation =
+        (struct rf_allocation){.job_id = job_id, .gpus_per_node = UINT32_MAX, .cpus_per_core = 1};
+    nodes_text = rf_query_finish(nodes, error);
+    job_text = rf_query_finish(job, error);
+    readable = job_text && nodes_text;
+    if (readable) {
+        read_job(allocation, job_text);
+        read_nodes(allocation, nodes_text);
+        readable = (allocation->node_count && allocation->gpus_per_node != UINT32_MAX) ||
+                   RF_FAIL(error, "it holds no nodes");
+    }
+    if (readable) {
+        count_usable_cpus(allocation);
+        allocation->inside_step = is_inside_step(job_id);
+    } else {
+        rf_message_set(error,
+                       "cannot read job %u, which SLURM_JOB_ID names (%s); unset that to "
+                       "run on this machine",
+                       job_id, error->text);
+    }
+    free(nodes_text);
+    free(job_text);
+    free(id);
+    return readable;
+}
+
+void rf_allocation_clear(struct rf_allocation *allocation)
+{
+    free(allocation->names);
+    free(allocation->resources);
+    allocation->names = NULL;
+    allocation->resources = NULL;
+}

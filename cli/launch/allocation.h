@@ -1,0 +1,30 @@
+/* The Slurm job that this process runs in, as scontrol describes it. */
+#ifndef RANKFIT_CLI_LAUNCH_ALLOCATION_H
+#define RANKFIT_CLI_LAUNCH_ALLOCATION_H
+
+#include "planner/plan.h"
+#include "planner/steps.h"
+
+struct rf_node_name {
+    char name[RF_HOST_SIZE];
+    char address[RF_HOST_SIZE];
+};
+
+struct rf_allocation {
+    uint32_t job_id;
+    bool has_plan;
+    struct rf_plan plan;
+    bool inside_step; /* which holds CPUs and GPUs, unlike a batch script or salloc's shell */
+    uint32_t node_count;
+    uint32_t gpus_per_node; /* on the node with the fewest */
+    uint32_t cpus_per_core;
+    struct rf_node_name *names;
+    struct rf_node_resources *resources;
+};
+
+/* Clear it afterwards, after a failure too. */
+bool rf_allocation_read(uint32_t job_id, struct rf_allocation *allocation,
+                        struct rf_message *error);
+void rf_allocation_clear(struct rf_allocation *allocation);
+
+#endif

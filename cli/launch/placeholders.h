@@ -1,0 +1,14 @@
+/* {workers} and the like in a command, for programs that take flags and not variables.
+ * {{workers}} gives the text {workers}. ${workers} and any other braces are left as they are. */
+#ifndef RANKFIT_CLI_LAUNCH_PLACEHOLDERS_H
+#define RANKFIT_CLI_LAUNCH_PLACEHOLDERS_H
+
+#include "planner/launch.h"
+
+/* Refuses a placeholder that the request gives no value. */
+bool rf_placeholders_check(char *const *command, const struct rf_training *training,
+                           struct rf_message *error);
+/* For the caller to free. */
+char *rf_placeholders_fill(const char *word, const struct rf_launch *launch, uint32_t rank);
+
+#endif

@@ -1,0 +1,164 @@
+#include "cli/launch/processes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/scontrol.h"
+
+static _Noreturn void become(const struct rf_world *world, const struct rf_process *process,
+                             const int *outputs, const struct rf_inheritance *inheritance,
+                             pid_t parent)
+{
+    bool reads_input = world->launch.only_world && process == world->processes;
+
+    /* In a session of its own, it gets the terminal's signals once, from us. */
+    setsid();
+    /* srun and mpiexec end their ranks on SIGTERM, and would leave them behind on SIGKILL. */
+    prctl(PR_SET_PDEATHSIG, world->starter == RF_START_DIRECTLY ? SIGKILL : SIGTERM);
+    if (getppid() != parent)
+        _exit(RF_EXIT_FAILED);
+    if (!reads_input)
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(outputs[0], STDOUT_FILENO);
+    dup2(outputs[1], STDERR_FILENO);
+    for (size_t i = 0; i < world->variables.count; i++)
+        putenv(world->variables.items[i]);
+    setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
+    sigprocmask(SIG_SETMASK, &inheritance->signal_mask, NULL);
+    execvp(process->command.items[0], process->command.items);
+    _exit(RF_QUIT(RF_EXIT_FAILED, "cannot start %s: %s; is it installed and on PATH?",
+                  process->command.items[0], strerror(errno)));
+}
+
+/* A single world writes straight to our own output, and so keeps the terminal. */
+static bool open_relay(struct rf_world *world, struct rf_relay *relay, int target, int *child_end)
+{
+    bool has_reports = target == STDERR_FILENO && world->reports.expected;
+    int ends[2];
+
+    *child_end = target;
+    if (world->launch.only_world && !has_reports)
+        return true;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    *child_end = ends[1];
+    relay->source = ends[0];
+    relay->target = target;
+    relay->reports = has_reports ? &world->reports : NULL;
+    if (!world->launch.only_world)
+        snprintf(relay->label, sizeof(relay->label), "[world %u] ", world->launch.world);
+    return true;
+}
+
+static bool start_process(struct rf_world *world, struct rf_process *process,
+                          const struct rf_inheritance *inheritance, struct rf_message *error)
+{
+    int outputs[2] = {STDOUT_FILENO, STDERR_FILENO};
+    pid_t parent = getpid(), child = -1;
+
+    if (open_relay(world, &process->relays[0], STDOUT_FILENO, &outputs[0]) &&
+        open_relay(world, &process->relays[1], STDERR_FILENO, &outputs[1]))
+        child = fork();
+    if (child == 0)
+        become(world, process, outputs, inheritance, parent);
+    if (child < 0)
+        rf_message_set(error, "it could not start: %s", strerror(errno));
+    else
+        process->pid = child;
+    for (int i = 0; i < 2; i++)
+        if (process->relays[i].source >= 0)
+            close(outputs[i]);
+    return child > 0;
+}
+
+bool rf_world_start(struct rf_world *world, const struct rf_inheritance *inheritance,
+                    struct rf_message *error)
+{
+    for (uint32_t i = 0; i < world->process_count; i++)
+        if (!start_process(world, &world->processes[i], inheritance, error))
+            return false;
+    return true;
+}
+
+/* Just after the fork, or under some MPIs, a process leads no group. */
+static void signal_group(pid_t leader, int signal_number)
+{
+    if (kill(-leader, signal_number) != 0)
+        kill(leader, signal_number);
+}
+
+/* srun would answer SIGTERM by killing its tasks outright, and SIGINT with a status line. */
+static bool signal_step(const struct rf_world *world, int signal_number)
+{
+    char *option = rf_format("--signal=%d", signal_number);
+    char *step = rf_format("%u.%u", world->job_id, world->reports.numbers[0]);
+    struct rf_message unused;
+    char *output = rf_query_finish(
+        rf_query_start((const char *const[]){"scancel", option, step, NULL}), &unused);
+    bool sent = output != NULL;
+
+    free(output);
+    free(step);
+    free(option);
+    return sent;
+}
+
+/* mpiexec would kill its ranks a second after a SIGTERM. */
+static bool signal_mpi_ranks(const struct rf_world *world, int signal_number)
+{
+    bool sent = false;
+
+    for (uint32_t i = 0; i < world->reports.count; i++) {
+        pid_t rank = (pid_t)world->reports.numbers[i];
+
+        /* By now the id may be another process's. */
+        if (rank > 1 && getsid(rank) == world->processes[0].pid) {
+            signal_group(rank, signal_number);
+            sent = true;
+        }
+    }
+    return sent;
+}
+
+static bool ends_a_process(int signal_number)
+{
+    return signal_number != SIGSTOP && signal_number != SIGCONT;
+}
+
+void rf_world_signal(const struct rf_world *world, int signal_number)
+{
+    bool all_reported = world->reports.count == world->reports.expected;
+
+    if (!rf_world_is_running(world))
+        return;
+    if (world->starter == RF_START_DIRECTLY) {
+        for (uint32_t i = 0; i < world->process_count; i++)
+            if (world->processes[i].pid)
+                signal_group(world->processes[i].pid, signal_number);
+        return;
+    }
+    if (all_reported &&
+        (world->starter == RF_START_BY_SRUN ? signal_step(world, signal_number)
+                                            : signal_mpi_ranks(world, signal_number)))
+        return;
+    /* The ranks are not up yet, so no handler of theirs is passed over. */
+    if (signal_number == SIGUSR1 || signal_number == SIGUSR2)
+        kill(world->processes[0].pid, signal_number);
+    else if (ends_a_process(signal_number))
+        kill(world->processes[0].pid, SIGTERM);
+}
+
+bool rf_world_is_running(const struct rf_world *world)
+{
+    for (uint32_t i = 0; i < world->process_count; i++)
+        if (world->processes[i].pid)
+            return true;
+    return false;
+}

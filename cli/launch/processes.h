@@ -1,0 +1,22 @@
+/* Starting a world's processes, and getting signals to its ranks. */
+#ifndef RANKFIT_CLI_LAUNCH_PROCESSES_H
+#define RANKFIT_CLI_LAUNCH_PROCESSES_H
+
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "cli/launch/worlds.h"
+
+/* What `rankfit run` changed for itself, and gives back to its children. */
+struct rf_inheritance {
+    sigset_t signal_mask;
+    struct rlimit open_files;
+};
+
+bool rf_world_start(struct rf_world *world, const struct rf_inheritance *inheritance,
+                    struct rf_message *error);
+/* Reaches the ranks and their workers, as scancel --signal does. */
+void rf_world_signal(const struct rf_world *world, int signal_number);
+bool rf_world_is_running(const struct rf_world *world);
+
+#endif

@@ -1,0 +1,139 @@
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/arguments.h"
+#include "cli/command.h"
+#include "cli/config/load.h"
+#include "cli/launch/local.h"
+#include "cli/launch/steps.h"
+#include "cli/launch/supervisor.h"
+#include "planner/arithmetic.h"
+#include "planner/host/process.h"
+#include "planner/rank_environment.h"
+#include "planner/torchrun.h"
+
+enum {
+    FLAG_CPU_BIND
+};
+
+static const struct rf_flag_entry flags[] = {
+    [FLAG_CPU_BIND] = {"cpu-bind", 0, "TYPE", "none, or in a job any of srun's, in place of ours"},
+};
+
+static const struct rf_syntax syntax = {
+    .usage = "rankfit run [options] -- COMMAND [ARGUMENT...]\n\n"
+             "Starts COMMAND once per rank: as steps of the Slurm job that it runs in, whose\n"
+             "--dp- options it inherits, or else on this machine. In COMMAND, {workers}, {world},\n"
+             "{world_size}, {global_batch}, {micro_batch}, {accumulation_steps},\n"
+             "{tensor_parallel} and {pipeline_parallel} are filled in.",
+    .takes_request = true,
+    .takes_command = true,
+    .flags = flags,
+    .flag_count = RF_COUNT_OF(flags),
+};
+
+static struct rf_port_range site_ports(void)
+{
+    struct rf_port_range ports = {RF_DEFAULT_FIRST_PORT, RF_DEFAULT_LAST_PORT};
+    struct rf_site_file file;
+
+    if (rf_config_load(NULL, &file))
+        ports = file.site->global.ports;
+    rf_site_file_clear(&file);
+    return ports;
+}
+
+/* The step holds the job's resources, and --overlap would give every world the same GPUs. */
+static int prepare_inside_step(struct rf_run *run, const struct rf_allocation *allocation)
+{
+    struct rf_span tasks = rf_span_of(getenv("SLURM_STEP_NUM_TASKS"));
+
+    if (!rf_span_is(tasks, "1") && !getenv("SLURM_PTY_PORT"))
+        return RF_QUIT(RF_EXIT_BAD_INPUT,
+                       "srun has started rankfit run %.*s times; call it once, without srun, from "
+                       "the batch script or under salloc",
+                       RF_SHOWN(tasks));
+    if (allocation->node_count == 1)
+        return rf_local_prepare(run);
+    if (run->request.world_count > 1)
+        return RF_QUIT(RF_EXIT_BAD_INPUT,
+                       "an srun step holds this job's GPUs, so several worlds cannot have their "
+                       "own; call rankfit run from the batch script or under salloc");
+    return rf_steps_prepare(run, allocation);
+}
+
+static int prepare(struct rf_run *run, const struct rf_arguments *arguments,
+                   const struct rf_allocation *allocation)
+{
+    struct rf_message error;
+
+    if (allocation && allocation->has_plan) {
+        run->request = allocation->plan.request;
+        run->ports = allocation->plan.ports;
+    } else {
+        rf_request_init(&run->request);
+        run->ports = site_ports();
+    }
+    if (!rf_arguments_apply(arguments, &run->request, &error))
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+    if (!allocation)
+        return rf_local_prepare(run);
+    /* Beside SLURM_CPU_BIND_TYPE it is an enclosing step's result, not the user's wish. */
+    if (!run->cpu_bind && !allocation->inside_step && !getenv("SLURM_CPU_BIND_TYPE"))
+        run->cpu_bind = getenv("SLURM_CPU_BIND");
+    return allocation->inside_step ? prepare_inside_step(run, allocation)
+                                   : rf_steps_prepare(run, allocation);
+}
+
+static int prepare_here(struct rf_run *run, const struct rf_arguments *arguments)
+{
+    struct rf_allocation allocation;
+    struct rf_message error;
+    uint32_t job_id;
+    int status;
+
+    if (!rf_span_to_count(rf_span_of(getenv("SLURM_JOB_ID")), UINT32_MAX, &job_id))
+        return prepare(run, arguments, NULL);
+    if (rf_allocation_read(job_id, &allocation, &error))
+        status = prepare(run, arguments, &allocation);
+    else
+        status = RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
+    rf_allocation_clear(&allocation);
+    return status;
+}
+
+int rf_run_command(int argc, char **argv)
+{
+    struct rf_arguments arguments;
+    struct rf_variables variables;
+    struct rf_message warning;
+    struct rlimit open_files;
+    struct rf_run run = {0};
+    int status;
+
+    if (!rf_arguments_parse(&syntax, argc, argv, &arguments, &status))
+        return status;
+    run.command = arguments.operands;
+    run.cpu_bind = arguments.flags[FLAG_CPU_BIND];
+    if (!run.command[0])
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "no command; use rankfit run [options] -- COMMAND");
+    if (rf_torchrun_arguments(run.command))
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "rankfit run starts each rank itself, as torchrun would; "
+                                          "use `rankfit run -- python SCRIPT`");
+
+    signal(SIGCHLD, SIG_DFL); /* if it came ignored, no child's status would reach us */
+    /* Each world takes a few descriptors, and the usual soft limit is 1024. */
+    getrlimit(RLIMIT_NOFILE, &open_files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files.rlim_max, open_files.rlim_max});
+    rf_process_withdraw_exports();
+    rf_variables_init(&variables, environ);
+    if (rf_environment_pins_threads(&variables, &warning))
+        rf_say("%s", warning.text);
+
+    status = prepare_here(&run, &arguments);
+    if (status == RF_EXIT_DONE)
+        status = rf_supervise(run.worlds, run.request.world_count, &open_files);
+    rf_run_destroy_worlds(&run);
+    return status;
+}

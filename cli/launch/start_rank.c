@@ -1,0 +1,88 @@
+/* rankfit start-rank LAUNCH SOURCE CPUS =WORD...
+ *
+ * Becomes one rank: sets its variables, binds it and executes the command. SOURCE is the rank's
+ * number, or "srun" or "mpiexec" if that program has put it in the environment. CPUS is a list
+ * for each rank of the world, between slashes, or "-". */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/launch/placeholders.h"
+#include "cli/launch/relay.h"
+#include "planner/encoding.h"
+#include "planner/host/binding.h"
+#include "planner/host/process.h"
+#include "planner/host/step_binding.h"
+#include "planner/rank_environment.h"
+
+enum {
+    FIRST_WORD = 4,
+    NOT_EXECUTABLE = 126,
+    NOT_FOUND = 127
+};
+
+static const char *rank_text(const char *source)
+{
+    if (strcmp(source, "srun") == 0)
+        return getenv("SLURM_PROCID");
+    if (strcmp(source, "mpiexec") != 0)
+        return source;
+    return getenv("OMPI_COMM_WORLD_RANK") ? getenv("OMPI_COMM_WORLD_RANK") : getenv("PMI_RANK");
+}
+
+static void bind_to_list(const char *lists, uint32_t rank)
+{
+    struct rf_span rest = rf_span_of(lists), list = rest;
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
+    char *text;
+
+    for (uint32_t i = 0; i <= rank; i++)
+        rf_span_next(&rest, "/", &list);
+    text = rf_format("%.*s", (int)list.length, list.at);
+    if (cpus && hwloc_bitmap_list_sscanf(cpus, text) == 0)
+        rf_bind_to(cpus);
+    hwloc_bitmap_free(cpus);
+    free(text);
+}
+
+int rf_start_rank_command(int argc, char **argv)
+{
+    struct rf_variables variables;
+    struct rf_launch launch;
+    struct rf_task task;
+    uint32_t rank;
+    bool by_srun;
+    int status;
+
+    if (argc <= FIRST_WORD || !rf_launch_decode(argv[1], &launch) ||
+        !rf_span_to_count(rf_span_of(rank_text(argv[2])), launch.world_size - 1, &rank))
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "start-rank is for rankfit's own use; see rankfit run");
+    by_srun = strcmp(argv[2], "srun") == 0;
+    task = rf_task_in_block(&launch, rank);
+
+    if (by_srun && launch.bind)
+        rf_bind_task(&launch, &task,
+                     &(struct rf_step_facts){.task_masks = getenv("SLURM_CPU_BIND_LIST")},
+                     getenv("CUDA_VISIBLE_DEVICES"));
+    else if (strcmp(argv[3], "-") != 0)
+        bind_to_list(argv[3], rank);
+    rf_variables_init(&variables, environ);
+    rf_variables_unset(&variables, RF_OWN_STEP_VARIABLE);
+    rf_environment_of_task(&launch, &task, &variables);
+    rf_process_apply(&variables);
+
+    if (by_srun && rank == 0 && getenv("SLURM_STEP_ID"))
+        dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%s\n", getenv("SLURM_STEP_ID"));
+    else if (strcmp(argv[2], "mpiexec") == 0)
+        dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%d\n", (int)getpid());
+
+    for (int i = FIRST_WORD; i < argc; i++)
+        argv[i] = rf_placeholders_fill(argv[i] + (argv[i][0] == '='), &launch, rank);
+    execvp(argv[FIRST_WORD], argv + FIRST_WORD);
+    status = errno == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
+    rf_say("error: cannot start '%.200s': %s", argv[FIRST_WORD], strerror(errno));
+    _exit(status);
+}

@@ -1,0 +1,13 @@
+#ifndef RANKFIT_CLI_LAUNCH_SUPERVISOR_H
+#define RANKFIT_CLI_LAUNCH_SUPERVISOR_H
+
+#include <sys/resource.h>
+
+#include "cli/launch/worlds.h"
+
+/* Runs the worlds side by side until all have ended, and returns the exit status. Signals go on to
+ * the ranks. A rank that fails ends its own world and no other. `open_files` is the limit that
+ * they get. */
+int rf_supervise(struct rf_world *worlds, uint32_t count, const struct rlimit *open_files);
+
+#endif

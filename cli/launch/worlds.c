@@ -1,0 +1,110 @@
+#include "cli/launch/worlds.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/launch/placeholders.h"
+#include "planner/arithmetic.h"
+#include "planner/encoding.h"
+#include "planner/host/process.h"
+#include "planner/host/rendezvous.h"
+
+void rf_words_add(struct rf_words *words, char *owned)
+{
+    char **items = rf_allocate(words->count + 2, sizeof(char *));
+
+    if (words->items)
+        memcpy(items, words->items, words->count * sizeof(char *));
+    free(words->items);
+    words->items = items;
+    words->items[words->count++] = owned;
+}
+
+void rf_words_add_copy(struct rf_words *words, const char *word)
+{
+    rf_words_add(words, rf_format("%s", word));
+}
+
+static void free_words(struct rf_words *words)
+{
+    for (size_t i = 0; i < words->count; i++)
+        free(words->items[i]);
+    free(words->items);
+}
+
+int rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id)
+{
+    struct rf_training *training = &run->request.training;
+    struct rf_message error;
+
+    if (training->rank_cpus == RF_UNSET)
+        training->rank_cpus = 0;
+    if (training->workers == RF_UNSET)
+        training->workers = rf_min(share - rf_min(share, training->rank_cpus), RF_MAX_WORKERS);
+    if (!rf_request_check(&run->request, &error) ||
+        !rf_placeholders_check(run->command, training, &error))
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+
+    run->worlds = rf_allocate(run->request.world_count, sizeof(*run->worlds));
+    for (uint32_t i = 0; i < run->request.world_count; i++) {
+        run->worlds[i].job_id = job_id;
+        run->worlds[i].launch = (struct rf_launch){
+            .training = *training,
+            .world = i,
+            .world_size = run->request.world_sizes[i],
+            .nodes = 1,
+            .bind = !run->cpu_bind,
+            .only_world = run->request.world_count == 1,
+            .address = RF_ONE_NODE_ADDRESS,
+        };
+        if (!rf_rendezvous_reserve(run->ports, job_id, i, &run->worlds[i].launch, &error))
+            return RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
+    }
+    return RF_EXIT_DONE;
+}
+
+void rf_run_destroy_worlds(struct rf_run *run)
+{
+    for (uint32_t i = 0; run->worlds && i < run->request.world_count; i++) {
+        struct rf_world *world = &run->worlds[i];
+
+        for (uint32_t j = 0; j < world->process_count; j++)
+            free_words(&world->processes[j].command);
+        free_words(&world->variables);
+        free(world->processes);
+        free(world->reports.numbers);
+    }
+    free(run->worlds);
+    run->worlds = NULL;
+}
+
+void rf_world_set_starter(struct rf_world *world, enum rf_starter starter)
+{
+    uint32_t ranks = world->launch.world_size;
+
+    world->starter = starter;
+    world->process_count = starter == RF_START_DIRECTLY ? ranks : 1;
+    world->processes = rf_allocate(world->process_count, sizeof(*world->processes));
+    for (uint32_t i = 0; i < world->process_count; i++)
+        world->processes[i].relays[0].source = world->processes[i].relays[1].source = -1;
+    world->reports.expected = starter == RF_START_BY_MPIEXEC ? ranks : starter == RF_START_BY_SRUN;
+    world->reports.numbers = rf_allocate(world->reports.expected, sizeof(uint32_t));
+}
+
+void rf_world_add_rank_command(const struct rf_world *world, const char *source, const char *cpus,
+                               char *const *command, struct rf_words *words)
+{
+    char program[PATH_MAX], encoded[RF_ENCODED_LAUNCH_SIZE];
+    struct rf_text text = rf_text_in(encoded, sizeof(encoded));
+
+    rf_launch_encode(&world->launch, &text);
+    rf_words_add_copy(words, rf_process_program(program) ? program : "rankfit");
+    rf_words_add_copy(words, "start-rank");
+    rf_words_add_copy(words, encoded);
+    rf_words_add_copy(words, source);
+    rf_words_add_copy(words, cpus);
+    /* srun and mpiexec would take a lone ":" for the start of another program. */
+    for (char *const *word = command; *word; word++)
+        rf_words_add(words, rf_format("=%s", *word));
+}

@@ -1,0 +1,62 @@
+/* The processes that `rankfit run` starts, world by world. */
+#ifndef RANKFIT_CLI_LAUNCH_WORLDS_H
+#define RANKFIT_CLI_LAUNCH_WORLDS_H
+
+#include <sys/types.h>
+
+#include "cli/launch/relay.h"
+#include "planner/launch.h"
+#include "planner/site.h"
+
+/* A growing NULL-terminated list that owns its strings. Start from all zeros. */
+struct rf_words {
+    char **items;
+    size_t count;
+};
+
+void rf_words_add(struct rf_words *words, char *owned);
+void rf_words_add_copy(struct rf_words *words, const char *word);
+
+enum rf_starter {
+    RF_START_DIRECTLY,
+    RF_START_BY_MPIEXEC,
+    RF_START_BY_SRUN
+};
+
+struct rf_process {
+    struct rf_words command;
+    pid_t pid; /* also of its session and process group; 0 unless it is running */
+    struct rf_relay relays[2];
+};
+
+struct rf_world {
+    struct rf_launch launch;
+    enum rf_starter starter;
+    uint32_t job_id;           /* under srun */
+    struct rf_words variables; /* NAME=VALUE, on top of our own */
+    uint32_t process_count;    /* one per rank when started directly, else one */
+    struct rf_process *processes;
+    struct rf_reports reports;
+};
+
+/* What `rankfit run` was asked for. */
+struct rf_run {
+    struct rf_request request;
+    struct rf_port_range ports;
+    const char *cpu_bind; /* the user's, or NULL */
+    char **command;
+    struct rf_world *worlds; /* one per world of the request, once the request is complete */
+};
+
+/* Completes and checks the request, then creates each world with its port. `share` is the CPUs
+ * per rank from which the default workers come. Returns an exit status, after printing any error.
+ */
+int rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id);
+void rf_run_destroy_worlds(struct rf_run *run);
+
+void rf_world_set_starter(struct rf_world *world, enum rf_starter starter);
+/* Ends a process's command: rankfit start-rank LAUNCH SOURCE CPUS COMMAND... */
+void rf_world_add_rank_command(const struct rf_world *world, const char *source, const char *cpus,
+                               char *const *command, struct rf_words *words);
+
+#endif

@@ -1,0 +1,67 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "planner/arithmetic.h"
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"plan", rf_plan_command, "show how a request would be sized; needs no cluster"},
+    {"run", rf_run_command, "start a request's worlds, in a Slurm job or on this machine"},
+    {"config", rf_config_command, "write or check rankfit.conf"},
+    {"start-rank", rf_start_rank_command, NULL},
+};
+
+static void print_usage(FILE *stream)
+{
+    fputs("usage: rankfit COMMAND [options]\n\n"
+          "Sizes and starts data-parallel training on Slurm.\n\n",
+          stream);
+    for (size_t i = 0; i < RF_COUNT_OF(commands); i++)
+        if (commands[i].summary)
+            fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
+    fputs("\nEach command takes --help. Exit status: 0 done, 1 the work failed, 2 bad input.\n",
+          stream);
+}
+
+static int dispatch(int argc, char **argv)
+{
+    struct rf_nearest nearest = {.typed = rf_span_of(argv[0])};
+
+    if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0 ||
+        strcmp(argv[0], "help") == 0) {
+        print_usage(stdout);
+        return RF_EXIT_DONE;
+    }
+    if (strcmp(argv[0], "--version") == 0 || strcmp(argv[0], "-V") == 0) {
+        puts("rankfit " RF_VERSION);
+        return RF_EXIT_DONE;
+    }
+    for (size_t i = 0; i < RF_COUNT_OF(commands); i++) {
+        if (strcmp(argv[0], commands[i].name) == 0)
+            return commands[i].run(argc, argv);
+        rf_nearest_offer(&nearest, commands[i].name);
+    }
+    if (nearest.word)
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "no command '%.60s'; did you mean %s?", argv[0],
+                       nearest.word);
+    return RF_QUIT(RF_EXIT_BAD_INPUT, "no command '%.60s'; see rankfit --help", argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+    int status;
+
+    if (argc < 2) {
+        print_usage(stderr);
+        return RF_EXIT_BAD_INPUT;
+    }
+    status = dispatch(argc - 1, argv + 1);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return RF_QUIT(RF_EXIT_FAILED, "cannot write the output: %s", strerror(errno));
+    return status;
+}

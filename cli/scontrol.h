@@ -1,0 +1,29 @@
+/* Asking Slurm through scontrol, which outlives an upgrade as libslurm would not. */
+#ifndef RANKFIT_CLI_SCONTROL_H
+#define RANKFIT_CLI_SCONTROL_H
+
+#include <sys/types.h>
+
+#include "planner/text.h"
+
+struct rf_query {
+    pid_t pid;
+    int output;
+    int start_error;
+};
+
+/* Several queries can be under way at once. `command` is NULL-terminated. */
+struct rf_query rf_query_start(const char *const *command);
+/* What the command printed, for the caller to free; NULL, with its complaint, if it failed. */
+char *rf_query_finish(struct rf_query query, struct rf_message *error);
+
+#define RF_SCONTROL(...) rf_query_start((const char *const[]){"scontrol", __VA_ARGS__, NULL})
+
+/* The first Key=value among a record's words; `at` is NULL if there is none, or it is (null). */
+struct rf_span rf_record_field(struct rf_span record, const char *key);
+/* 0 if it is missing or no number, such as UNLIMITED. */
+uint32_t rf_record_count(struct rf_span record, const char *key);
+/* From `scontrol show node`. It is 1 where slurm.conf counts cores as CPUs. */
+uint32_t rf_node_cpus_per_core(struct rf_span record);
+
+#endif

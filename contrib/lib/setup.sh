@@ -8,7 +8,7 @@ RANKFIT_VENV=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/rankfit/venv
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libslurm-dev libhwloc-dev
     libjson-c-dev zlib1g-dev libopenmpi-dev openmpi-bin)
-SANDBOX_PACKAGES=(slurmctld slurmd slurm-client munge libpmix-dev python3 util-linux)
+SANDBOX_PACKAGES=(slurmctld slurmd slurm-client munge libpmix-dev libnss-wrapper python3)
 
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2

@@ -1,0 +1,111 @@
+"""Starting munged, slurmctld and the slurmds in one folder."""
+
+import random
+import socket
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from sandbox_config import Shape, write_files
+
+START_TIMEOUT = 60
+# Below rankfit's PortRange and the kernel's ephemeral ports.
+FIRST_PORT, LAST_PORT, PORTS_PER_SANDBOX = 10000, 19999, 100
+
+
+class StartError(Exception):
+    pass
+
+
+def is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            return False
+    return True
+
+
+def is_listening(port: int) -> bool:
+    # A connection that says nothing would put an error into slurmctld's log.
+    wanted = f":{port:04X} 00000000:0000 0A "
+    return wanted in Path("/proc/net/tcp").read_text()
+
+
+class Cluster:
+    def __init__(self, shape: Shape, folder: Path, environment: dict[str, str]) -> None:
+        self.shape = shape
+        self.folder = folder
+        self.environment = environment
+        self.daemons: dict[str, subprocess.Popen[bytes]] = {}
+        self.port_lock = socket.socket(socket.AF_UNIX)
+
+    def start(self) -> None:
+        port = self._claim_ports()
+        write_files(self.shape, self.folder, port, self.environment)
+        munge_files = [f"--{kind}-file={self.folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
+        munge_socket = self.folder / "munge.socket"
+        self._spawn("munged", "munged", "--foreground", f"--socket={munge_socket}", *munge_files)
+        self._wait_until("munged starts", munge_socket.exists)
+        self._spawn("slurmctld", "slurmctld", "-D")
+        self._wait_until("slurmctld listens", lambda: is_listening(port))
+        for name in self.shape.node_names:
+            self._spawn(name, "slurmd", "-D", "-N", name)
+        self._wait_until("the nodes register", self._all_nodes_idle)
+
+        generated = self._ask("rankfit", "config", "generate")
+        lines = "".join(f"{line}\n" for line in self.shape.rankfit_lines)
+        (self.folder / "rankfit.conf").write_text(generated + lines)
+
+    def _claim_ports(self) -> int:
+        """An abstract socket holds the block against other sandboxes, whoever runs them."""
+        blocks = list(range(FIRST_PORT, LAST_PORT, PORTS_PER_SANDBOX))
+        random.shuffle(blocks)
+        for first in blocks:
+            if all(is_free(first + offset) for offset in range(self.shape.nodes + 1)):
+                try:
+                    self.port_lock.bind(f"\0rankfit-sandbox-{first}")
+                except OSError:
+                    continue
+                return first
+        raise StartError(f"no ports from {FIRST_PORT} to {LAST_PORT} are free")
+
+    def _spawn(self, name: str, *command: str) -> None:
+        with (self.folder / f"{name}.out").open("wb") as output:
+            self.daemons[name] = subprocess.Popen(
+                command,
+                env=self.environment,
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+
+    def _ask(self, *command: str) -> str:
+        result = subprocess.run(command, env=self.environment, capture_output=True, text=True)
+        if result.returncode != 0:
+            raise StartError(f"{command[0]} failed: {result.stderr.strip()}")
+        return result.stdout
+
+    def _all_nodes_idle(self) -> bool:
+        states = self._ask("sinfo", "--noheader", "--Node", "--partition=gpu", "--format=%t")
+        return states.split() == ["idle"] * self.shape.nodes
+
+    def _wait_until(self, event: str, happened: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + START_TIMEOUT
+        while True:
+            for name, daemon in self.daemons.items():
+                if daemon.poll() is not None:
+                    raise StartError(f"{name} stopped:\n{self._last_lines(name)}")
+            if happened():
+                return
+            if time.monotonic() > deadline:
+                logs = "\n".join(self._last_lines(name) for name in self.daemons)
+                raise StartError(f"gave up waiting until {event}:\n{logs}")
+            time.sleep(0.02)
+
+    def _last_lines(self, name: str) -> str:
+        text = (self.folder / f"{name}.out").read_text(errors="replace")
+        return "\n".join(text.splitlines()[-8:])

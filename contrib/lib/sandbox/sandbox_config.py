@@ -1,0 +1,160 @@
+"""The files and the environment that describe one sandbox."""
+
+import ipaddress
+import os
+import socket
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+BUILD = Path(__file__).resolve().parents[3] / "build"
+DAEMON_PATH = "/usr/local/sbin:/usr/sbin:/sbin"
+
+
+@dataclass(frozen=True)
+class Shape:
+    nodes: int
+    cpus: int
+    threads_per_core: int
+    gpus: int
+    gpu_type: str
+    memory: int
+    real_cpus: bool
+    plugins: bool
+    slurm_lines: list[str]
+    rankfit_lines: list[str]
+
+    @property
+    def node_names(self) -> list[str]:
+        return [f"node{number}" for number in range(1, self.nodes + 1)]
+
+
+def host_name_is_loopback() -> bool:
+    try:
+        # The lookup that Slurm makes. It also fails where loopback is the only interface.
+        found = socket.getaddrinfo(
+            socket.gethostname(), None, socket.AF_INET, flags=socket.AI_ADDRCONFIG
+        )
+    except OSError:
+        return False
+    return all(ipaddress.ip_address(entry[4][0]).is_loopback for entry in found)
+
+
+def make_environment(folder: Path) -> dict[str, str]:
+    """For the daemons and for the user's command alike."""
+    foreign = ("SLURM", "SBATCH_", "SALLOC_", "SRUN_", "SQUEUE_", "SINFO_", "SCANCEL_", "PMIX_")
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(foreign)
+    }
+    python_path = [str(BUILD / "python"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment.update(
+        SLURM_CONF=str(folder / "slurm.conf"),
+        PATH=f"{BUILD / 'cli'}:{os.environ.get('PATH', os.defpath)}:{DAEMON_PATH}",
+        PYTHONPATH=":".join(python_path),
+        RANKFIT_BACKEND="mpi",
+        # The nodes share a host name, which crashes Open MPI's shared memory.
+        OMPI_MCA_pml="ob1",
+        OMPI_MCA_btl="self,tcp",
+        OMPI_MCA_btl_tcp_if_include="lo",
+        OMPI_MCA_oob_tcp_if_include="lo",
+        PMIX_MCA_gds="hash",
+        GLOO_SOCKET_IFNAME="lo",
+    )
+    if not host_name_is_loopback():
+        # Slurm can listen on every address or on the host name's, and on no other.
+        (folder / "hosts").write_text("127.0.0.1 localhost\n")
+        environment.update(
+            LD_PRELOAD=f"libnss_wrapper.so {os.environ.get('LD_PRELOAD', '')}".strip(),
+            NSS_WRAPPER_HOSTNAME="localhost",
+            NSS_WRAPPER_HOSTS=str(folder / "hosts"),
+        )
+    return environment
+
+
+def slurm_plugin_folder() -> str:
+    candidates = ("usr/lib*/*/slurm-wlm", "usr/lib*/slurm", "usr/local/lib*/slurm")
+    for pattern in candidates:
+        for folder in Path("/").glob(pattern):
+            if (folder / "select_cons_tres.so").exists():
+                return str(folder)
+    raise FileNotFoundError("Slurm's plugins are not installed; install slurm-wlm-basic-plugins")
+
+
+def hardware(shape: Shape, environment: dict[str, str]) -> str:
+    if not shape.real_cpus:
+        cores = shape.cpus // shape.threads_per_core
+        return f"Sockets=1 CoresPerSocket={cores} ThreadsPerCore={shape.threads_per_core}"
+    measured = subprocess.run(
+        ["slurmd", "-C"], env=environment, check=True, capture_output=True, text=True
+    ).stdout.split()
+    kept = ("CPUs=", "Boards=", "SocketsPerBoard=", "CoresPerSocket=", "ThreadsPerCore=")
+    return " ".join(word for word in measured if word.startswith(kept))
+
+
+def slurm_settings(shape: Shape, folder: Path, port: int, host: str) -> dict[str, str]:
+    settings = {
+        "ClusterName": "sandbox",
+        "SlurmctldHost": f"{host}(127.0.0.1)",
+        "SlurmctldPort": str(port),
+        "SlurmUser": str(os.geteuid()),
+        "SlurmdUser": str(os.geteuid()),
+        "CommunicationParameters": "NoInAddrAny,NoCtldInAddrAny",
+        "AuthInfo": f"socket={folder}/munge.socket",
+        "PluginDir": f"{slurm_plugin_folder()}:{BUILD / 'plugin'}",
+        "PlugStackConfig": f"{folder}/plugstack.conf",
+        "StateSaveLocation": f"{folder}/state",
+        "SlurmctldPidFile": f"{folder}/slurmctld.pid",
+        "SlurmctldLogFile": f"{folder}/slurmctld.log",
+        "SlurmdPidFile": f"{folder}/%n/slurmd.pid",
+        "SlurmdLogFile": f"{folder}/%n/slurmd.log",
+        "SlurmdSpoolDir": f"{folder}/%n/spool",
+        "TmpFS": f"{folder}/%n/tmp",
+        "SlurmdParameters": "config_overrides",
+        "ProctrackType": "proctrack/linuxproc",
+        "TaskPlugin": "task/affinity" if shape.real_cpus else "task/none",
+        "SelectType": "select/cons_tres",
+        "SelectTypeParameters": "CR_Core_Memory",
+        "SchedulerParameters": "batch_sched_delay=0,sched_interval=1,sched_min_interval=0",
+        "DefMemPerCPU": str(max(1, min(1024, shape.memory // shape.cpus))),
+        "GresTypes": "gpu",
+        "MpiDefault": "pmix",
+        "MailProg": "/bin/true",
+        "ReturnToService": "2",
+        "KillWait": "5",
+    }
+    if shape.plugins:
+        settings["JobSubmitPlugins"] = "rankfit"
+    return settings
+
+
+def write_files(shape: Shape, folder: Path, port: int, environment: dict[str, str]) -> None:
+    """slurmctld listens on `port`, and the nodes on those after it."""
+    host = environment.get("NSS_WRAPPER_HOSTNAME", socket.gethostname()).split(".")[0]
+    replaced = {line.split("=")[0].strip().lower() for line in shape.slurm_lines}
+    lines = [
+        f"{key}={value}"
+        for key, value in slurm_settings(shape, folder, port, host).items()
+        if key.lower() not in replaced
+    ]
+    typed = f":{shape.gpu_type}" if shape.gpu_type else ""
+    node = f"{hardware(shape, environment)} RealMemory={shape.memory} Gres=gpu{typed}:{shape.gpus}"
+    for number, name in enumerate(shape.node_names, 1):
+        lines.append(f"NodeName={name} NodeAddr=127.0.0.1 Port={port + number} {node}")
+        for part in ("spool", "tmp"):
+            (folder / name / part).mkdir(parents=True)
+        (folder / name / "tmp").chmod(0o1777)
+    lines += ["PartitionName=gpu Nodes=ALL Default=YES State=UP", *shape.slurm_lines]
+    (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
+    (folder / "state").mkdir()
+
+    # Slurm asks no more of a GPU than that its device file exists.
+    for number in range(shape.gpus):
+        (folder / f"placeholder-gpu{number}").symlink_to(os.devnull)
+    kind = f" Type={shape.gpu_type}" if shape.gpu_type else ""
+    (folder / "gres.conf").write_text(
+        f"Name=gpu{kind} File={folder}/placeholder-gpu[0-{shape.gpus - 1}]\n"
+    )
+    plugin = f"required {BUILD / 'plugin/spank_rankfit.so'}\n"
+    (folder / "plugstack.conf").write_text(plugin if shape.plugins else "")
+    (folder / "munge.key").touch(mode=0o600)
+    (folder / "munge.key").write_bytes(os.urandom(128))

@@ -33,6 +33,7 @@ shared_module(
   'spank/job.c',
   'spank/options.c',
   'spank/restart.c',
+  'spank/script.c',
   'spank/spank_rankfit.c',
   'spank/step.c',
   'spank/step_shape.c',

@@ -16,6 +16,9 @@
  * and says that the user has seen the message. */
 #define RF_CONTROL_GPUS "RANKFIT_GPUS_PER_NODE"
 
+/* The user gave --ntasks. Slurm's commands also derive a count, and send both kinds alike. */
+#define RF_CONTROL_TASKS_TYPED "RANKFIT_TASKS_TYPED"
+
 /* To the task hook, which removes them. Under --export=NONE only SLURM_ names get through. */
 #define RF_PLAN_VARIABLE "SLURM_RANKFIT_PLAN"
 #define RF_LAUNCH_VARIABLE "SLURM_RANKFIT_LAUNCH"

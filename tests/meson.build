@@ -1,1 +1,2 @@
+subdir('plugin')
 subdir('runtime')

@@ -123,6 +123,22 @@ static void read_memory(const job_desc_msg_t *job, struct rf_stated *stated)
     stated->all_memory = job->pn_min_memory == 0;
 }
 
+/* Given no --ntasks, Slurm's commands multiply the nodes, by default one, by --ntasks-per-node or
+ * by the sockets, cores and threads; --hint=nomultithread is enough. That count is no wish. */
+static uint32_t stated_tasks(const job_desc_msg_t *job)
+{
+    const uint32_t parts[] = {given16(job->sockets_per_node), given16(job->cores_per_socket),
+                              given16(job->threads_per_core)};
+    uint64_t per_node = given16(job->ntasks_per_node);
+
+    if (!per_node && (parts[0] || parts[1] || parts[2]))
+        per_node = (uint64_t)rf_max(parts[0], 1) * rf_max(parts[1], 1) * rf_max(parts[2], 1);
+    if (!control_value(job, RF_CONTROL_TASKS_TYPED) &&
+        job->num_tasks == (uint64_t)rf_saturate(per_node) * rf_max(given32(job->min_nodes), 1))
+        return 0;
+    return given32(job->num_tasks);
+}
+
 static bool read_stated(const job_desc_msg_t *job, struct rf_stated *stated,
                         struct rf_message *error)
 {
@@ -130,7 +146,7 @@ static bool read_stated(const job_desc_msg_t *job, struct rf_stated *stated,
         .partitions = job->partition && job->partition[0] ? job->partition : NULL,
         .min_nodes = given32(job->min_nodes),
         .max_nodes = given32(job->max_nodes),
-        .tasks = given32(job->num_tasks),
+        .tasks = stated_tasks(job),
         .tasks_per_node = given16(job->ntasks_per_node),
         .tasks_per_gpu = given16(job->ntasks_per_tres),
         .cpus_per_task = given16(job->cpus_per_task),

@@ -75,6 +75,9 @@ static void drop_replaced_flags(struct rf_command_line *line)
     static const char *const salloc_variables[] = {"SALLOC_CPUS_PER_GPU", "SALLOC_GPUS_PER_TASK"};
     struct rf_variables variables;
 
+    /* srun would take an earlier --cpus-per-task for the job's, and warn of the later one. */
+    rf_command_line_remove(line, RF_FLAG_CPUS_PER_TASK);
+    rf_restart_without("SRUN_CPUS_PER_TASK");
     rf_command_line_remove(line, RF_FLAG_CPUS_PER_GPU);
     rf_command_line_remove(line, RF_FLAG_GPUS_PER_TASK);
     rf_command_line_remove(line, RF_FLAG_TASKS_PER_GPU);

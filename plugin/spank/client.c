@@ -11,6 +11,7 @@
 #include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/restart.h"
+#include "plugin/spank/script.h"
 #include "plugin/spank/step.h"
 
 static bool is_srun(void)
@@ -73,7 +74,16 @@ static bool handle_command_line(spank_t spank, struct rf_command_line *line, uns
 {
     bool in_job =
         is_srun() && (getenv("SLURM_JOB_ID") || rf_command_line_find(line, RF_FLAG_JOB_ID));
+    bool is_sbatch = !is_srun() && !is_salloc();
 
+    if (!in_job && rf_options_given() &&
+        (rf_command_line_find(line, RF_FLAG_TASKS) ||
+         (is_sbatch && rf_script_has_flag(line->command[0], RF_FLAG_TASKS))))
+        spank_job_control_setenv(spank, RF_CONTROL_TASKS_TYPED, "1", 1);
+    if (is_sbatch) {
+        warn_of_pinned_threads();
+        return true; /* job_submit and the task hook do the rest */
+    }
     if (is_heterogeneous(line, component)) {
         if (rf_options_given())
             slurm_error("rankfit: " RF_HETEROGENEOUS_REFUSAL);
@@ -93,10 +103,6 @@ bool rf_client_options_parsed(spank_t spank)
 
     if (!is_srun() && !rf_options_given())
         return true;
-    if (!is_srun() && !is_salloc()) {
-        warn_of_pinned_threads();
-        return true; /* job_submit and the task hook do all that sbatch needs */
-    }
     if (rf_command_line_read(&line, optind))
         accepted = handle_command_line(spank, &line, component);
     else if (!accepted)

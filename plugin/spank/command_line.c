@@ -54,6 +54,16 @@ void rf_command_line_free(struct rf_command_line *line)
     free(line->store);
 }
 
+bool rf_flag_is_word(const struct rf_flag *flag, struct rf_span word)
+{
+    struct rf_span name = word;
+
+    if (flag->letter && word.length > 1 && word.at[0] == '-' && word.at[1] == flag->letter)
+        return true;
+    rf_span_next(&word, "=", &name);
+    return name.length >= strlen(flag->shortest) && strncmp(name.at, flag->name, name.length) == 0;
+}
+
 /* How many words the flag takes up at `index`: 0 if it is not there. */
 static int match(const struct rf_command_line *line, int index, const struct rf_flag *flag,
                  const char **value)
@@ -61,12 +71,12 @@ static int match(const struct rf_command_line *line, int index, const struct rf_
     const char *word = line->words[index];
     size_t name_length = strcspn(word, "=");
 
-    if (flag->letter && word[0] == '-' && word[1] == flag->letter)
-        *value = word[2] ? word + 2 : NULL;
-    else if (name_length >= strlen(flag->shortest) && strncmp(word, flag->name, name_length) == 0)
-        *value = word[name_length] ? word + name_length + 1 : NULL;
-    else
+    if (!rf_flag_is_word(flag, rf_span_of(word)))
         return 0;
+    if (word[1] != '-')
+        *value = word[2] ? word + 2 : NULL;
+    else
+        *value = word[name_length] ? word + name_length + 1 : NULL;
     if (!*value && flag->takes_value && index + 1 < line->flags_end) {
         *value = line->words[index + 1];
         return 2;

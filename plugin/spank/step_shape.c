@@ -99,8 +99,12 @@ static void write_cpus(const struct rf_plan *plan, struct rf_command_line *line,
         return;
     if (typed && !rf_command_line_find(line, RF_FLAG_QUIET))
         slurm_info("rankfit: --cpus-per-task raised from %u to %u", typed, planned);
-    if (typed || reshaped || per_gpu || exact)
-        rf_text_add(flags, " --cpus-per-task=%u", planned);
+    if (!typed && !reshaped && !per_gpu && !exact)
+        return;
+    rf_text_add(flags, " --cpus-per-task=%u", planned);
+    /* srun would take an earlier value for the job's, and warn that the step may never run. */
+    rf_restart_without("SRUN_CPUS_PER_TASK");
+    rf_command_line_remove(line, RF_FLAG_CPUS_PER_TASK);
     rf_command_line_remove(line, RF_FLAG_CPUS_PER_GPU);
 }
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import shutil
 import socket
 import subprocess
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ class Shape:
     plugins: bool
     slurm_lines: list[str]
     rankfit_lines: list[str]
+    files: list[Path]
 
     @property
     def node_names(self) -> list[str]:
@@ -143,7 +145,8 @@ def write_files(shape: Shape, folder: Path, port: int, environment: dict[str, st
         for part in ("spool", "tmp"):
             (folder / name / part).mkdir(parents=True)
         (folder / name / "tmp").chmod(0o1777)
-    lines += ["PartitionName=gpu Nodes=ALL Default=YES State=UP", *shape.slurm_lines]
+    lines.append("PartitionName=gpu Nodes=ALL Default=YES State=UP")
+    lines += [line for line in shape.slurm_lines if not line.endswith("=")]
     (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
     (folder / "state").mkdir()
 
@@ -158,3 +161,5 @@ def write_files(shape: Shape, folder: Path, port: int, environment: dict[str, st
     (folder / "plugstack.conf").write_text(plugin if shape.plugins else "")
     (folder / "munge.key").touch(mode=0o600)
     (folder / "munge.key").write_bytes(os.urandom(128))
+    for path in shape.files:
+        shutil.copy(path, folder)

@@ -46,8 +46,15 @@ def parse_arguments() -> tuple[Shape, list[str]]:
     add("--gpus", type=positive, metavar="N", help="per node; default 4, or 2 with --real-cpus")
     add("--gpu-type", default="", metavar="NAME")
     add("--memory", type=positive, default=128 * 1024, metavar="MIB", help="per node")
-    add("--slurm-conf", action="append", default=[], metavar="LINE", help="adds or replaces a line")
+    add(
+        "--slurm-conf",
+        action="append",
+        default=[],
+        metavar="LINE",
+        help="adds or replaces a line; KEY= removes one",
+    )
     add("--rankfit-conf", action="append", default=[], metavar="LINE", help="adds a line")
+    add("--file", action="append", default=[], type=Path, help="is copied beside slurm.conf")
     add("--no-plugins", action="store_true", help="plain Slurm")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -65,6 +72,7 @@ def parse_arguments() -> tuple[Shape, list[str]]:
         plugins=not options.no_plugins,
         slurm_lines=options.slurm_conf,
         rankfit_lines=options.rankfit_conf,
+        files=[path.absolute() for path in options.file],
     )
     if shape.nodes >= PORTS_PER_SANDBOX:
         parser.error(f"--nodes is at most {PORTS_PER_SANDBOX - 1}")

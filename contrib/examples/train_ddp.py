@@ -1,0 +1,90 @@
+"""An ordinary DistributedDataParallel script. Of rankfit it knows only RANKFIT_WORKERS.
+
+srun --dp-world-sizes=4 --dp-workers=6 python3 train_ddp.py
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+from torch import nn
+from torch.utils.data import DataLoader, DistributedSampler, Subset
+
+from fashion import DEBIAN_FOLDER, FashionMnist, make_network
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description="Trains on Fashion-MNIST with DDP.")
+    parser.add_argument("--data", type=Path, default=DEBIAN_FOLDER)
+    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--batch-size", type=int, default=32, help="per rank")
+    parser.add_argument("--lr", type=float, default=0.002)
+    parser.add_argument("--samples", type=int, help="use only this many of each part")
+    return parser.parse_args()
+
+
+def join_world() -> torch.device:
+    if not torch.cuda.is_available():
+        dist.init_process_group("gloo")
+        return torch.device("cpu")
+    device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+    torch.cuda.set_device(device)
+    dist.init_process_group("nccl", device_id=device)
+    return device
+
+
+@torch.no_grad()
+def measure_accuracy(network: nn.Module, data: FashionMnist, device: torch.device) -> float:
+    share = Subset(data, range(dist.get_rank(), len(data), dist.get_world_size()))
+    correct = torch.zeros(1, device=device)
+    for images, labels in DataLoader(share, batch_size=500):
+        correct += (network(images.to(device)).argmax(1) == labels.to(device)).sum()
+    dist.all_reduce(correct)
+    return correct.item() / len(data)
+
+
+def main() -> None:
+    options = parse_arguments()
+    workers = int(os.environ.get("RANKFIT_WORKERS", "0"))
+    device = join_world()
+    leads = dist.get_rank() == 0
+    if leads:
+        print(f"{dist.get_world_size()} ranks on {device.type}, {workers} workers each", flush=True)
+
+    data = FashionMnist(options.data, "train", options.samples)
+    sampler: DistributedSampler[int] = DistributedSampler(data)
+    loader = DataLoader(
+        data,
+        batch_size=options.batch_size,
+        sampler=sampler,
+        num_workers=workers,
+        persistent_workers=workers > 0,
+        pin_memory=device.type == "cuda",
+    )
+    torch.manual_seed(0)
+    network = make_network().to(device)
+    model = nn.parallel.DistributedDataParallel(network)
+    optimizer = torch.optim.Adam(model.parameters(), lr=options.lr)
+
+    for epoch in range(options.epochs):
+        sampler.set_epoch(epoch)
+        for images, labels in loader:
+            loss = nn.functional.cross_entropy(model(images.to(device)), labels.to(device))
+            optimizer.zero_grad()
+            torch.autograd.backward(loss)
+            optimizer.step()
+        if leads:
+            print(f"epoch {epoch + 1}: loss {loss.item():.4f}", flush=True)
+
+    accuracy = measure_accuracy(
+        network, FashionMnist(options.data, "t10k", options.samples), device
+    )
+    if leads:
+        print(f"test accuracy: {accuracy:.4f}")
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main()

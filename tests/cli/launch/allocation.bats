@@ -1,0 +1,93 @@
+#!/usr/bin/env bats
+# rankfit run inside a job.
+
+load ../../lib/cluster
+load ../../lib/run_contract
+
+setup_file() {
+    start_cluster
+}
+
+# In a job of its own, and in place of this process, so that a test can signal it.
+launch() {
+    salloc --quiet --no-shell --gres=gpu:4 --cpus-per-task=24
+    read -r SLURM_JOB_ID < <(squeue --noheader --sort=-i --format=%A)
+    SLURM_JOB_ID=$SLURM_JOB_ID exec rankfit run "$@"
+}
+
+export MEET='echo >>up; until [ "$(wc -l <up)" -ge "$0" ]; do sleep 0.05; done'
+
+@test "worlds run side by side, on their own GPUs and ports" {
+    worlds_run_side_by_side
+}
+
+@test "ranks see their world, in variables and placeholders" {
+    ranks_see_their_world
+}
+
+@test "arguments stay text" {
+    arguments_stay_text
+}
+
+@test "output is labelled line by line" {
+    output_is_labelled_line_by_line
+}
+
+@test "one world has plain output, and reads the input" {
+    one_world_has_plain_output_and_reads_input
+}
+
+@test "a dead rank ends its own world and no other" {
+    dead_rank_ends_its_world_alone
+}
+
+@test "the status tells of a failure" {
+    status_tells_of_failure
+}
+
+@test "signals reach every rank once" {
+    signals_reach_every_rank_once
+}
+
+@test "killing the command leaves no rank" {
+    killing_the_command_leaves_no_rank
+}
+
+@test "it inherits the job's request, and each world is a step with the plan's CPUs" {
+    run -0 batch --dp-world-sizes=4,4 --dp-workers=6 <<'SCRIPT'
+rankfit run -- sh -c "$MEET; echo \"> \$($STEP_CPUS) \$SLURM_NTASKS_PER_NODE {workers} \$SLURMD_NODENAME\"" 8
+SCRIPT
+    equal "$(said | uniq -c | xargs)" "4 [world 0] 24 4 6 node1 4 [world 1] 24 4 6 node2"
+}
+
+@test "a world that spans nodes runs beside a small one" {
+    run -0 salloc --dp-world-sizes=4,1 --dp-workers=6 --mem=30G rankfit run -- \
+        sh -c "$MEET"'; echo "> $RANK $GROUP_RANK $LOCAL_RANK $SLURMD_NODENAME:$CUDA_VISIBLE_DEVICES"' 5
+    equal "$(said | cut -d' ' -f3-5 | xargs)" "0 0 0 1 0 1 2 1 0 3 1 1 0 0 0"
+    equal "$(said | cut -d' ' -f6 | sort -u | wc -l)" 3
+}
+
+@test "the job's memory, however it is asked for, lets every world start" {
+    for memory in --mem=0 --mem=1G --mem-per-cpu=100M --mem-per-gpu=2G; do
+        rm -f up
+        run -0 salloc --dp-world-sizes=2,1,1 --dp-workers=2 "$memory" rankfit run -- sh -c "$MEET" 4
+    done
+}
+
+@test "worlds that the job cannot hold are refused" {
+    run -2 salloc --dp-world-sizes=2 rankfit run --dp-world-sizes=2,2 -- true
+    shows "1 node x 2 GPUs"
+}
+
+@test "under srun it runs once, or says why not" {
+    run -0 srun --dp-world-sizes=2,2 rankfit run -- sh -c 'echo "> $RANK:$CUDA_VISIBLE_DEVICES"'
+    equal "$(said | xargs)" "[world 0] 0:0,1 [world 0] 1:0,1 [world 1] 0:2,3 [world 1] 1:2,3"
+    hides "srun cannot start"
+    run -2 srun --dp-world-sizes=2 rankfit run -- true
+    shows "call it once"
+}
+
+@test "a job id that Slurm does not know is named" {
+    SLURM_JOB_ID=987654 run -1 rankfit run -- true
+    shows SLURM_JOB_ID 987654
+}

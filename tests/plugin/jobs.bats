@@ -1,0 +1,148 @@
+#!/usr/bin/env bats
+# Arrays, requeues, partitions, nested jobs, and a Lua job_submit plugin beside ours.
+
+load ../lib/cluster
+
+setup_file() {
+    start_cluster --slurm-conf 'PartitionName=small Nodes=node2' \
+        --slurm-conf 'PartitionName=other Nodes=node1' --slurm-conf JobRequeue=1 \
+        --slurm-conf JobSubmitPlugins=lua,rankfit --file "$BATS_TEST_DIRNAME/job_submit.lua"
+}
+
+@test "the plan stays with the job, beside another plugin's comment and message" {
+    run -0 sbatch --hold --parsable --comment=lua --dp-world-sizes=4,4 --dp-workers=6 --wrap=true
+    shows "a word from Lua" "rankfit: 50 CPUs"
+    run -0 scontrol show job "${lines[-1]}"
+    shows "AdminComment=from-lua rankfit:1;worlds=4,4;" NumCPUs=50 TimeLimit=00:07:00
+
+    run -0 srun --comment=lua --dp-world-sizes=2 sh -c 'echo "> $RANK"'
+    equal "$(said | xargs)" "0 1"
+    equal "$(grep -c 'a word from Lua' <<<"$output")" 1
+}
+
+@test "a partition that an earlier plugin chose is planned for" {
+    run -1 sbatch --comment=route --dp-world-sizes=8 --wrap=true
+    shows small
+    submit --hold --comment=route --dp-world-sizes=4 <<<true
+    equal "$(field "$JOB" Partition)" small
+}
+
+@test "another plugin's refusal reaches the user" {
+    for command in srun salloc; do
+        run -1 $command --comment=refuse --dp-world-sizes=2 true
+        shows "refused by Lua"
+    done
+}
+
+@test "every task of an array is sized, and has a port of its own" {
+    submit --array=0-2 --dp-world-sizes=2 --dp-workers=5 <<'SCRIPT'
+srun sh -c 'echo "$SLURM_ARRAY_TASK_ID:$RANK:$SLURM_CPUS_PER_TASK $MASTER_PORT" >>ranks'
+SCRIPT
+    eventually has_lines 6 ranks
+    equal "$(cut -d' ' -f1 ranks | sort | xargs)" "0:0:5 0:1:5 1:0:5 1:1:5 2:0:5 2:1:5"
+    equal "$(cut -d' ' -f2 ranks | sort -u | wc -l)" 3
+}
+
+@test "a requeued job keeps its plan" {
+    submit --dp-world-sizes=2 --dp-workers=5 <<'SCRIPT'
+srun sh -c 'echo "${SLURM_RESTART_COUNT-0}:$RANK:$RANKFIT_WORKERS" >>ranks'
+[[ $SLURM_RESTART_COUNT ]] || exec sleep 600
+SCRIPT
+    eventually has_lines 2 ranks
+    scontrol requeue "$JOB"
+    eventually job_is "$JOB" PENDING
+    scontrol update JobId="$JOB" StartTime=now
+    eventually has_lines 4 ranks
+    equal "$(sort ranks | xargs)" "0:0:5 0:1:5 1:0:5 1:1:5"
+    equal "$(field "$JOB" NumCPUs)" 10
+}
+
+@test "--export=NONE loses nothing of the plan" {
+    run -0 batch --export=NONE --dp-world-sizes=2 --dp-workers=5 <<SCRIPT
+echo "> script \$RANKFIT_WORKERS \$SLURM_CPUS_PER_TASK"
+srun /bin/sh -c 'echo "> rank \$RANK \$RANKFIT_WORKERS"'
+"$(command -v rankfit)" run -- sh -c 'echo "> run \$RANK \$RANKFIT_WORKERS"'
+SCRIPT
+    equal "$(said)" "$(lines "rank 0 5" "rank 1 5" "run 0 5" "run 1 5" "script 5 5")"
+
+    run -0 srun --export=NONE --dp-world-sizes=2 --dp-workers=5 /bin/sh -c 'echo "> $RANK $RANKFIT_WORKERS"'
+    equal "$(said | xargs)" "0 5 1 5"
+}
+
+@test "under --exclusive the step gets the whole node" {
+    run -0 srun --exclusive --dp-world-sizes=2 --dp-workers=2 \
+        sh -c "echo \"> \$($STEP_CPUS) \$CUDA_VISIBLE_DEVICES\""
+    equal "$(said | uniq -c | xargs)" "2 32 0,1"
+}
+
+@test "a list of partitions is kept, less those that cannot hold the job" {
+    submit --hold --partition=small,other,gpu --dp-world-sizes=4 <<<true
+    equal "$(field "$JOB" Partition | tr , '\n' | sort | xargs)" "gpu other small"
+
+    run -0 srun --partition=small,gpu --dp-world-sizes=8 sh -c 'echo "> $SLURM_JOB_PARTITION"'
+    equal "$(said | uniq)" gpu
+    shows small
+}
+
+@test "a plain sbatch from inside a planned job is not resized, and is no rank" {
+    cat >inner.sh <<'SCRIPT'
+#!/bin/sh
+srun sh -c 'echo "$SLURM_JOB_CPUS_PER_NODE ${RANK-none} ${RANKFIT_WORKERS-none} ${PET_NNODES-none}" >>inner'
+SCRIPT
+    run -0 batch --dp-world-sizes=1 --dp-workers=6 <<'SCRIPT'
+sbatch -n1 -c1 inner.sh
+srun sbatch -n1 -c1 inner.sh
+rankfit run -- sbatch -n1 -c1 inner.sh
+SCRIPT
+    equal "$(grep -c rankfit: <<<"$output")" 1
+    salloc --dp-world-sizes=1 --dp-workers=6 sbatch -n1 -c1 inner.sh
+    eventually has_lines 4 inner
+    equal "$(uniq inner)" "1 none none none"
+}
+
+@test "a planned sbatch from inside a planned job has only its own request" {
+    cat >inner.sh <<'SCRIPT'
+#!/bin/sh
+srun sh -c 'echo "$RANK/$WORLD_SIZE:$RANKFIT_WORKERS:${RANKFIT_GLOBAL_BATCH-none}:$SLURM_CPUS_PER_TASK" >>inner'
+SCRIPT
+    run -0 batch --dp-world-sizes=1 --dp-workers=3 --dp-global-batch=64 <<'SCRIPT'
+srun sbatch --dp-world-sizes=2 inner.sh
+SCRIPT
+    eventually has_lines 2 inner
+    equal "$(sort inner | xargs)" "0/2:8:none:8 1/2:8:none:8"
+}
+
+@test "a job without the options is never touched" {
+    batch -n2 --gres=gpu:2 <<<'srun env' >printed 2>&1
+    grep -q SLURM_PROCID=1 printed
+    equal "$(grep -E 'rankfit:|^(RANK|PET_\w+|MASTER_\w+|RANKFIT_W\w+)=' printed)" ""
+    equal "$(field "$JOB" NumCPUs)" 2
+    equal "$(field "$JOB" AdminComment)" ""
+}
+
+@test "a typed --ntasks is kept, and one that sbatch derived is not" {
+    submit --hold --ntasks-per-node=2 --dp-world-sizes=4 <<<true
+    equal "$(field "$JOB" NumTasks)" 4
+    run -1 sbatch --ntasks-per-node=2 --ntasks=2 --dp-world-sizes=4 --wrap=true
+    shows --ntasks=2
+    run -1 submit --ntasks-per-node=2 --dp-world-sizes=4 <<<'#SBATCH -J name -n 2'
+    shows --ntasks=2
+    submit --hold --ntasks-per-node=2 --dp-world-sizes=4 <<<'#SBATCH -J name # not -n 2'
+    equal "$(field "$JOB" NumTasks)" 4
+}
+
+@test "Mode=advise says what would change, and changes nothing" {
+    configure Mode=advise
+    run -0 sbatch --hold --parsable --dp-world-sizes=4 --dp-workers=6 --wrap=true
+    shows "advice, not applied: 24 CPUs" --cpus-per-task=6
+    equal "$(field "${lines[-1]}" NumCPUs)" 1
+
+    run -0 srun --dp-world-sizes=5 sh -c 'echo "> ${RANK-none}"'
+    shows "advice, not applied"
+    equal "$(said)" none
+}
+
+@test "the plugins go on after scontrol reconfigure" {
+    scontrol reconfigure
+    equal "$(granted --dp-world-sizes=4,4 --dp-workers=6)" "50 2 x 4"
+}

@@ -165,7 +165,10 @@ static bool announce(spank_t spank)
     if (id == SLURM_INTERACTIVE_STEP || nodes != plan->layout.grid.nodes || !command)
         return announce_helper();
     if (plan->request.world_count > 1) {
-        if (step.makes_job || (!step.tasks_typed && tasks == nodes * plan->layout.tasks_per_node))
+        bool on_every_task =
+            step.makes_job || (!step.tasks_typed && tasks == nodes * plan->layout.tasks_per_node);
+
+        if (on_every_task && command[0] && strcmp(basename(command[0]), "rankfit") != 0)
             slurm_info("rankfit: srun cannot start this job's %u worlds; inside sbatch or salloc, "
                        "use `rankfit run -- COMMAND`",
                        plan->request.world_count);

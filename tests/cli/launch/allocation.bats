@@ -70,7 +70,7 @@ SCRIPT
 @test "the job's memory, however it is asked for, lets every world start" {
     for memory in --mem=0 --mem=1G --mem-per-cpu=100M --mem-per-gpu=2G; do
         rm -f up
-        run -0 salloc --dp-world-sizes=2,1,1 --dp-workers=2 "$memory" rankfit run -- sh -c "$MEET" 4
+        run -0 salloc --gpus=4 --dp-world-sizes=2,1,1 --dp-workers=2 "$memory" rankfit run -- sh -c "$MEET" 4
     done
 }
 

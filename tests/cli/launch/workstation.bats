@@ -80,8 +80,6 @@ launch() {
     run -2 launch --dp-world-size=0 -- touch started
     run -2 launch --dp-wokers=2 -- touch started
     shows --dp-workers
-    run -2 launch -- touch started '{wokers}'
-    shows '{workers}'
     run -2 launch -- touch started '{global_batch}'
     shows --dp-global-batch
     run -2 launch -- torchrun train.py

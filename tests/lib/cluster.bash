@@ -39,7 +39,7 @@ setup() {
 }
 
 cluster_is_idle() {
-    [[ -z $(squeue --noheader) && $(sinfo --noheader --format=%t) == idle ]]
+    [[ -z $(squeue --noheader) && $(sinfo --noheader --partition=gpu --format=%t) == idle ]]
 }
 
 # So every test also shows that the controller is still up and that no node has drained.

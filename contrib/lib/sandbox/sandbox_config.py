@@ -145,7 +145,7 @@ def write_files(shape: Shape, folder: Path, port: int, environment: dict[str, st
         for part in ("spool", "tmp"):
             (folder / name / part).mkdir(parents=True)
         (folder / name / "tmp").chmod(0o1777)
-    lines.append("PartitionName=gpu Nodes=ALL Default=YES State=UP")
+    lines.append(f"PartitionName=gpu Nodes={','.join(shape.node_names)} Default=YES State=UP")
     lines += [line for line in shape.slurm_lines if not line.endswith("=")]
     (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
     (folder / "state").mkdir()

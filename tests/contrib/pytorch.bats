@@ -1,0 +1,53 @@
+#!/usr/bin/env bats
+# The PyTorch examples train, on CPUs, under each way of starting them.
+
+load ../lib/cluster
+
+setup_file() {
+    start_cluster
+    export CUDA_VISIBLE_DEVICES=
+    export DDP="$ROOT/contrib/examples/train_ddp.py --epochs=1 --samples=6000"
+    export LIGHTNING="$ROOT/contrib/examples/train_lightning.py --epochs=1 --samples=6000"
+}
+
+# trained WORLDS RANKS: so many worlds of that size learned. A guess is right one time in ten.
+trained() {
+    equal "$(grep -c "$2 ranks on cpu, 1 workers each" <<<"$output")" "$1"
+    equal "$(grep -cE 'test accuracy: 0\.[6-9]' <<<"$output")" "$1"
+}
+
+@test "DDP under plain srun, over two nodes" {
+    run -0 batch --dp-world-sizes=4 --dp-workers=1 --nodes=2 <<<'srun python3 $DDP'
+    trained 1 4
+}
+
+@test "DDP under srun torchrun, over two nodes" {
+    run -0 batch --dp-world-sizes=4 --dp-workers=1 --nodes=2 <<<'srun torchrun $DDP'
+    trained 1 4
+}
+
+@test "DDP under torchrun without srun, on one node" {
+    run -0 batch --dp-world-sizes=2 --dp-workers=1 <<<'torchrun $DDP'
+    trained 1 2
+}
+
+@test "DDP under rankfit run, two worlds on one node" {
+    run -0 batch --dp-world-sizes=2,2 --dp-workers=1 <<<'rankfit run -- python3 $DDP'
+    trained 2 2
+}
+
+@test "DDP under rankfit run on a workstation" {
+    # shellcheck disable=SC2086
+    run -0 env -u RANKFIT_BACKEND rankfit run --dp-world-sizes=2 --dp-workers=1 -- python3 $DDP
+    trained 1 2
+}
+
+@test "Lightning under plain srun, over two nodes" {
+    run -0 batch --dp-world-sizes=4 --dp-workers=1 --nodes=2 <<<'srun python3 $LIGHTNING'
+    trained 1 4
+}
+
+@test "Lightning under rankfit run, two worlds on one node" {
+    run -0 batch --dp-world-sizes=2,2 --dp-workers=1 <<<'rankfit run -- python3 $LIGHTNING'
+    trained 2 2
+}

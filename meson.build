@@ -24,8 +24,13 @@ rankfit_dep = runtime.get_variable('rankfit_dep')
 geometry_dep = runtime.get_variable('geometry_dep')
 check_dep = dependency('check', required: get_option('tests'))
 
-subdir('contrib/bench/collectives')
+root_include = include_directories('.')
+
+subdir('planner')
+subdir('plugin')
+subdir('cli')
 subdir('contrib/examples')
+subdir('contrib/bench/collectives')
 if check_dep.found()
   subdir('tests')
 endif

@@ -15,7 +15,8 @@ enum {
     RF_MAX_LISTED_PARTITIONS = 16, /* in one job's --partition */
     RF_MAX_SITE_LINES = 1024,      /* partition lines in rankfit.conf */
     RF_MAX_SITE_BYTES = 1 << 20,
-    RF_NAME_SIZE = 64, /* of a partition or a GPU type, with its terminator */
+    RF_MAX_EFFORT = 1 << 24, /* of the search for one job's layout; see placement.h */
+    RF_NAME_SIZE = 64,       /* of a partition or a GPU type, with its terminator */
     RF_HOST_SIZE = 256,
 };
 

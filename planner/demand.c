@@ -5,14 +5,12 @@
 uint32_t rf_demand_of_piece(const struct rf_training *training, const struct rf_placed_world *world,
                             uint32_t piece, uint32_t cpus_per_core)
 {
-    uint32_t size = world->node_count * world->ranks_per_node, cpus = 0;
+    uint32_t ranks = world->ranks_per_node, size = world->node_count * ranks;
+    uint32_t loaders = rf_training_loaders_below(training, size, (piece + 1) * ranks) -
+                       rf_training_loaders_below(training, size, piece * ranks);
 
-    for (uint32_t local = 0; local < world->ranks_per_node; local++) {
-        bool loads = rf_training_loads(training, size, piece * world->ranks_per_node + local);
-
-        cpus += rf_round_up(rf_training_need(training, loads), cpus_per_core);
-    }
-    return cpus;
+    return loaders * rf_round_up(rf_training_need(training, true), cpus_per_core) +
+           (ranks - loaders) * rf_round_up(rf_training_need(training, false), cpus_per_core);
 }
 
 uint32_t rf_demand_per_task(const struct rf_training *training, const struct rf_placed_world *world,

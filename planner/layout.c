@@ -6,6 +6,7 @@ struct finder {
     const struct rf_request *request;
     const struct rf_stated *stated;
     const struct rf_partition *partition;
+    uint32_t *effort;
     uint32_t ranks;
     uint32_t min_nodes;
     uint32_t max_nodes;
@@ -95,59 +96,68 @@ static void try_one_world(struct finder *finder, uint32_t gpus)
 /* Bisects for the fewest nodes that hold the worlds. The lower bound nearly always does. */
 static enum rf_fit fewest_nodes(const struct finder *finder, struct rf_grid *grid)
 {
-    uint32_t too_few = grid->nodes, enough = finder->max_nodes;
-    enum rf_fit fit = rf_placement_create(finder->request, grid, NULL);
+    uint32_t too_few = grid->nodes, enough = finder->max_nodes + 1;
+    enum rf_fit fit = rf_placement_test(finder->request, grid, finder->effort);
 
-    if (fit != RF_DOES_NOT_FIT || too_few == enough)
-        return fit;
-    grid->nodes = enough;
-    fit = rf_placement_create(finder->request, grid, NULL);
-    if (fit != RF_FITS)
+    if (fit != RF_DOES_NOT_FIT)
         return fit;
     while (too_few + 1 < enough) {
-        grid->nodes = too_few + (enough - too_few) / 2;
         if (!beats_best(finder, too_few + 1, grid->gpus_per_node))
             return RF_DOES_NOT_FIT;
-        fit = rf_placement_create(finder->request, grid, NULL);
-        if (fit == RF_FIT_OUT_OF_MEMORY)
+        /* If all the nodes do not hold them, one test shows it. */
+        grid->nodes = enough > finder->max_nodes ? finder->max_nodes : (too_few + enough) / 2;
+        fit = rf_placement_test(finder->request, grid, finder->effort);
+        if (fit != RF_FITS && fit != RF_DOES_NOT_FIT)
             return fit;
         *(fit == RF_FITS ? &enough : &too_few) = grid->nodes;
     }
     grid->nodes = enough;
-    return RF_FITS;
+    return enough > finder->max_nodes ? RF_DOES_NOT_FIT : RF_FITS;
+}
+
+/* Adds nodes until the grid keeps the user's flags, for as long as it would be the best. */
+static enum rf_fit widen_for_flags(const struct finder *finder, struct rf_grid *grid)
+{
+    for (; grid->nodes <= finder->max_nodes && beats_best(finder, grid->nodes, grid->gpus_per_node);
+         grid->nodes++) {
+        if (tasks_on(finder, grid->nodes, grid->gpus_per_node))
+            return RF_FITS;
+        if (*finder->effort == 0)
+            return RF_FIT_OUT_OF_EFFORT;
+        --*finder->effort;
+    }
+    return RF_DOES_NOT_FIT;
 }
 
 static enum rf_fit try_several_worlds(struct finder *finder, uint32_t gpus)
 {
     struct rf_grid grid = {rf_max(finder->min_nodes, rf_divide_up(finder->ranks, gpus)), gpus,
                            finder->widest};
+    enum rf_fit fit = widen_for_flags(finder, &grid);
     uint32_t tested;
-    enum rf_fit fit;
 
-    if (grid.nodes > finder->max_nodes || !beats_best(finder, grid.nodes, gpus))
-        return RF_DOES_NOT_FIT;
-    fit = fewest_nodes(finder, &grid);
-    if (fit != RF_FITS)
-        return fit;
+    if (fit == RF_FITS)
+        fit = fewest_nodes(finder, &grid);
     tested = grid.nodes;
-    while (grid.nodes <= finder->max_nodes && !tasks_on(finder, grid.nodes, gpus))
-        grid.nodes++;
-    if (grid.nodes > finder->max_nodes || !beats_best(finder, grid.nodes, gpus))
-        return RF_DOES_NOT_FIT;
-    if (grid.nodes != tested)
-        fit = rf_placement_create(finder->request, &grid, NULL);
+    if (fit == RF_FITS)
+        fit = widen_for_flags(finder, &grid);
+    if (fit == RF_FITS && grid.nodes != tested)
+        fit = rf_placement_test(finder->request, &grid, finder->effort);
     if (fit == RF_FITS)
         finder->best = (struct rf_layout){grid, tasks_on(finder, grid.nodes, gpus)};
     return fit;
 }
 
 enum rf_fit rf_layout_find(const struct rf_request *request, const struct rf_stated *stated,
-                           const struct rf_partition *partition, struct rf_layout *layout)
+                           const struct rf_partition *partition, uint32_t *effort,
+                           struct rf_layout *layout)
 {
-    struct finder finder = {request, stated, partition, .ranks = rf_request_ranks(request)};
+    struct finder finder = {request, stated, partition, effort, .ranks = rf_request_ranks(request)};
+    enum rf_fit fit = RF_DOES_NOT_FIT;
 
     for (uint32_t i = 0; i < request->world_count; i++)
-        if (request->world_sizes[i] > partition->max_world_size)
+        if (request->world_sizes[i] > partition->max_world_size ||
+            request->world_sizes[i] % rf_training_replica(&request->training))
             return RF_DOES_NOT_FIT;
     set_node_range(&finder);
     for (uint32_t gpus = partition->gpus_per_node; gpus > 0; gpus--) {
@@ -155,9 +165,13 @@ enum rf_fit rf_layout_find(const struct rf_request *request, const struct rf_sta
             continue;
         if (request->world_count == 1)
             try_one_world(&finder, gpus);
-        else if (try_several_worlds(&finder, gpus) == RF_FIT_OUT_OF_MEMORY)
-            return RF_FIT_OUT_OF_MEMORY;
+        else
+            fit = try_several_worlds(&finder, gpus);
+        if (fit == RF_FIT_OUT_OF_MEMORY)
+            return fit;
+        if (fit == RF_FIT_OUT_OF_EFFORT)
+            break;
     }
     *layout = finder.best;
-    return finder.best.grid.nodes ? RF_FITS : RF_DOES_NOT_FIT;
+    return finder.best.grid.nodes ? RF_FITS : fit;
 }

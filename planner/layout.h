@@ -11,12 +11,20 @@ struct rf_layout {
     uint32_t tasks_per_node;
 };
 
-/* The fewest idle GPUs, then the fewest nodes. */
+/* The fewest idle GPUs, then the fewest nodes; or the best so far when `effort` runs out. */
 enum rf_fit rf_layout_find(const struct rf_request *request, const struct rf_stated *stated,
-                           const struct rf_partition *partition, struct rf_layout *layout);
+                           const struct rf_partition *partition, uint32_t *effort,
+                           struct rf_layout *layout);
+
+struct rf_misfit {
+    const struct rf_request *request;
+    const struct rf_stated *stated;
+    const struct rf_partition *partition;
+    bool world_is_implied; /* by the GPU flags, so the job cannot do without them */
+    uint32_t *effort;
+};
 
 /* Says why rf_layout_find found none, and names the nearest request that works. */
-void rf_layout_explain(const struct rf_request *request, const struct rf_stated *stated,
-                       const struct rf_partition *partition, struct rf_message *error);
+void rf_layout_explain(const struct rf_misfit *misfit, struct rf_message *error);
 
 #endif

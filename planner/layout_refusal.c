@@ -5,30 +5,18 @@
 
 static const struct rf_stated nothing_stated;
 
-static bool lies_evenly(const struct rf_partition *partition, uint32_t size)
+/* Whether a world of this size has a layout when it is alone and no flag is stated. */
+static bool has_layout(const struct rf_training *training, const struct rf_partition *partition,
+                       uint32_t size)
 {
     struct rf_grid grid = {partition->nodes, partition->gpus_per_node, partition->gpus_per_node};
 
+    if (size > partition->max_world_size || size % rf_training_replica(training))
+        return false;
     for (uint32_t ranks = partition->gpus_per_node; ranks > 0; ranks--)
         if (rf_grid_allows(&grid, size, ranks))
-            return size <= partition->max_world_size;
+            return true;
     return false;
-}
-
-/* The nearest size that works, from `size` on in one direction; 0 if there is none nearby. */
-static uint32_t nearest_size(const struct rf_training *training,
-                             const struct rf_partition *partition, uint32_t size, bool upwards)
-{
-    uint32_t step = training->tensor_parallel * training->pipeline_parallel;
-
-    size = upwards ? rf_round_up(size, step) : rf_round_down(size, step);
-    /* Whole nodes always work, so this many steps are enough. */
-    for (uint32_t i = 0; i <= partition->gpus_per_node && size > 0 && size <= RF_MAX_RANKS; i++) {
-        if (lies_evenly(partition, size))
-            return size;
-        size = upwards ? size + step : size - step;
-    }
-    return 0;
 }
 
 static uint32_t capacity_of(const struct rf_partition *partition)
@@ -36,39 +24,107 @@ static uint32_t capacity_of(const struct rf_partition *partition)
     return rf_saturate((uint64_t)partition->nodes * partition->gpus_per_node);
 }
 
-static void explain_world(const struct rf_training *training, const struct rf_partition *partition,
-                          uint32_t size, struct rf_text *text)
+/* The nearest size that works, from `size` on in one direction; 0 if there is none nearby. */
+static uint32_t nearest_size(const struct rf_training *training,
+                             const struct rf_partition *partition, uint32_t size, bool upwards)
 {
+    uint32_t step = rf_saturate(rf_training_replica(training));
     uint32_t largest = rf_min(capacity_of(partition), partition->max_world_size);
-    uint32_t below = nearest_size(training, partition, rf_min(size, largest), false);
-    uint32_t above = nearest_size(training, partition, size, true);
 
-    if (size > partition->max_world_size)
-        rf_text_add(text, "a world of %u is above MaxWorldSize=%u of partition %s", size,
-                    partition->max_world_size, partition->name);
-    else if (size > largest)
-        rf_text_add(text, "a world of %u needs more than the %u GPUs of partition %s", size,
-                    largest, partition->name);
-    else
-        rf_text_add(text, "a world of %u does not lie evenly on nodes of %u GPUs", size,
-                    partition->gpus_per_node);
-
-    if (below && above)
-        rf_text_add(text, "; use a world of %u or %u", below, above);
-    else if (below || above)
-        rf_text_add(text, "; use a world of %u", below + above);
-    else
-        rf_text_add(text, "; use another partition");
+    size = upwards ? rf_round_up(size, step) : rf_round_down(rf_min(size, largest), step);
+    /* Whole nodes always have a layout, so this many steps reach one. */
+    for (uint32_t i = 0; i <= RF_MAX_GPUS_PER_NODE && size > 0 && size <= RF_MAX_RANKS; i++) {
+        if (has_layout(training, partition, size) && rf_training_suits(training, size))
+            return size;
+        size = upwards ? size + step : size - step;
+    }
+    return 0;
 }
 
-static void explain_flags(const struct rf_request *request, const struct rf_stated *stated,
-                          const struct rf_partition *partition, const struct rf_layout *free_layout,
+/* Whether the job has a layout, with all its flags, once its worlds of `wrong` have `size`. */
+static bool works_instead(const struct rf_misfit *misfit, uint32_t wrong, uint32_t size)
+{
+    struct rf_request changed = *misfit->request;
+    struct rf_layout unused;
+
+    for (uint32_t i = 0; i < changed.world_count; i++)
+        if (changed.world_sizes[i] == wrong)
+            changed.world_sizes[i] = size;
+    return size > 0 && rf_request_ranks(&changed) <= RF_MAX_RANKS &&
+           rf_layout_find(&changed, misfit->stated, misfit->partition, misfit->effort, &unused) ==
+               RF_FITS;
+}
+
+static bool suggest_sizes(const struct rf_misfit *misfit, const struct rf_training *training,
+                          uint32_t size, struct rf_text *text)
+{
+    uint32_t below = nearest_size(training, misfit->partition, size, false);
+    uint32_t above = nearest_size(training, misfit->partition, size, true);
+    bool below_works = works_instead(misfit, size, below);
+    bool above_works = works_instead(misfit, size, above);
+
+    /* If neither works, the job has a second fault, and that gets its own refusal. */
+    if (below && above && below_works == above_works)
+        rf_text_add(text, "; use a world of %u or %u", below, above);
+    else if (below || above)
+        rf_text_add(text, "; use a world of %u", above_works || !below ? above : below);
+    return below || above;
+}
+
+static void explain_world(const struct rf_misfit *misfit, uint32_t size, struct rf_text *text)
+{
+    const struct rf_partition *partition = misfit->partition;
+    struct rf_training training = misfit->request->training;
+
+    rf_text_add(text, "a world of %u ", size);
+    if (size > partition->max_world_size)
+        rf_text_add(text, "is above MaxWorldSize=%u of partition %s", partition->max_world_size,
+                    partition->name);
+    else if (size > capacity_of(partition))
+        rf_text_add(text, "needs more than the %u GPU%s of partition %s", capacity_of(partition),
+                    rf_plural(capacity_of(partition)), partition->name);
+    else if (size % rf_training_replica(&training))
+        rf_text_add(text, "does not divide into tensor parallel %u x pipeline parallel %u",
+                    training.tensor_parallel, training.pipeline_parallel);
+    else
+        rf_text_add(text, "does not lie evenly on nodes of %u GPUs", partition->gpus_per_node);
+
+    if (suggest_sizes(misfit, &training, size, text))
+        return;
+    training.global_batch = 0;
+    if (suggest_sizes(misfit, &training, size, text))
+        rf_text_add(text, ", with another --dp-global-batch");
+    else
+        rf_text_add(text, "; lower --dp-tensor-parallel or --dp-pipeline-parallel");
+}
+
+/* The layout in the kinds of flag that the user chose. */
+static void suggest_flags(const struct rf_stated *stated, const struct rf_layout *layout,
                           struct rf_text *text)
 {
-    const struct rf_grid *grid = &free_layout->grid;
+    const struct rf_grid *grid = &layout->grid;
+    bool has_tasks = stated->tasks || stated->tasks_per_node;
+    struct rf_stated fix = {0};
+    struct rf_gpus *gpus = stated->gpus.count ? &fix.gpus : &fix.gpus_per_node;
+
+    if (has_tasks || !stated->gpus.count)
+        fix.min_nodes = grid->nodes;
+    if (has_tasks)
+        fix.tasks_per_node = layout->tasks_per_node;
+    if (rf_stated_gpu_total(stated))
+        gpus->count = grid->gpus_per_node * (stated->gpus.count ? grid->nodes : 1);
+    rf_span_copy(rf_span_of(rf_stated_gpu_type(stated)), gpus->type, sizeof(gpus->type));
+    rf_stated_write_shape(&fix, text);
+}
+
+static void explain_flags(const struct rf_misfit *misfit, const struct rf_layout *free_layout,
+                          struct rf_text *text)
+{
+    const struct rf_request *request = misfit->request;
+    const struct rf_stated *stated = misfit->stated;
+    const struct rf_partition *partition = misfit->partition;
     uint32_t ranks = rf_request_ranks(request), gpus = stated->gpus.count;
     bool one_world = request->world_count == 1;
-    struct rf_stated fix = {.min_nodes = grid->nodes};
 
     if (one_world)
         rf_text_add(text, "a world of %u does not fit", ranks);
@@ -76,60 +132,58 @@ static void explain_flags(const struct rf_request *request, const struct rf_stat
         rf_text_add(text, "%u worlds with %u ranks do not fit", request->world_count, ranks);
     rf_stated_write_shape(stated, text);
     if (stated->gpus_per_node.count > partition->gpus_per_node)
-        rf_text_add(text, " on nodes of %u GPUs", partition->gpus_per_node);
+        rf_text_add(text, " on nodes of %u GPU%s", partition->gpus_per_node,
+                    rf_plural(partition->gpus_per_node));
     else if (stated->min_nodes > partition->nodes)
-        rf_text_add(text, " on the %u nodes of partition %s", partition->nodes, partition->name);
+        rf_text_add(text, " on the %u node%s of partition %s", partition->nodes,
+                    rf_plural(partition->nodes), partition->name);
     else if (one_world && (stated->tasks || stated->tasks_per_node))
         rf_text_add(text, " (it takes a task per rank, or a task per node for a launcher)");
 
-    if (gpus)
-        fix = (struct rf_stated){.gpus.count = grid->nodes * grid->gpus_per_node};
-    else if (stated->gpus_per_node.count)
-        fix.gpus_per_node.count = grid->gpus_per_node;
-    if (stated->tasks || stated->tasks_per_node) {
-        fix.min_nodes = grid->nodes;
-        fix.tasks_per_node = free_layout->tasks_per_node;
-    }
-    rf_text_add(text, "; leave that to the plan, or use");
-    rf_stated_write_shape(&fix, text);
-    if (one_world && gpus && gpus < ranks &&
-        nearest_size(&request->training, partition, gpus, false) == gpus)
+    rf_text_add(text, "; %suse", misfit->world_is_implied ? "" : "leave that to the plan, or ");
+    suggest_flags(stated, free_layout, text);
+    if (one_world && gpus < ranks && rf_training_suits(&request->training, gpus) &&
+        works_instead(misfit, ranks, gpus))
         rf_text_add(text, ", or --dp-world-sizes=%u", gpus);
 }
 
-static void explain_together(const struct rf_request *request, const struct rf_partition *partition,
-                             struct rf_text *text)
+static void explain_together(const struct rf_misfit *misfit, struct rf_text *text)
 {
-    uint32_t ranks = rf_request_ranks(request);
+    const struct rf_partition *partition = misfit->partition;
+    uint32_t ranks = rf_request_ranks(misfit->request), worlds = misfit->request->world_count;
 
     if (ranks > capacity_of(partition))
-        rf_text_add(text, "the %u worlds need %u GPUs, and partition %s has %u",
-                    request->world_count, ranks, partition->name, capacity_of(partition));
+        rf_text_add(text, "the %u worlds need %u GPUs, and partition %s has %u", worlds, ranks,
+                    partition->name, capacity_of(partition));
+    else if (*misfit->effort == 0)
+        rf_text_add(text, "the search for a layout of the %u worlds takes too long", worlds);
     else
-        rf_text_add(text, "the %u worlds do not lie evenly on %u nodes of %u GPUs together",
-                    request->world_count, rf_min(partition->nodes, ranks),
-                    partition->gpus_per_node);
+        rf_text_add(text, "the %u worlds do not lie evenly on %u nodes of %u GPUs together", worlds,
+                    rf_min(partition->nodes, ranks), partition->gpus_per_node);
     rf_text_add(text, "; submit them as several jobs");
 }
 
-void rf_layout_explain(const struct rf_request *request, const struct rf_stated *stated,
-                       const struct rf_partition *partition, struct rf_message *error)
+void rf_layout_explain(const struct rf_misfit *misfit, struct rf_message *error)
 {
+    const struct rf_request *request = misfit->request;
+    const struct rf_partition *partition = misfit->partition;
     char buffer[sizeof(error->text)];
     struct rf_text text = rf_text_in(buffer, sizeof(buffer));
     struct rf_layout free_layout;
     uint32_t world = 0;
 
-    while (world < request->world_count && lies_evenly(partition, request->world_sizes[world]))
+    while (world < request->world_count &&
+           has_layout(&request->training, partition, request->world_sizes[world]))
         world++;
     if (partition->gpus_per_node == 0)
         rf_text_add(&text, "partition %s has no GPUs; name another with --partition",
                     partition->name);
     else if (world < request->world_count)
-        explain_world(&request->training, partition, request->world_sizes[world], &text);
-    else if (rf_layout_find(request, &nothing_stated, partition, &free_layout) == RF_FITS)
-        explain_flags(request, stated, partition, &free_layout, &text);
+        explain_world(misfit, request->world_sizes[world], &text);
+    else if (rf_layout_find(request, &nothing_stated, partition, misfit->effort, &free_layout) ==
+             RF_FITS)
+        explain_flags(misfit, &free_layout, &text);
     else
-        explain_together(request, partition, &text);
+        explain_together(misfit, &text);
     rf_message_set(error, "%s", buffer);
 }

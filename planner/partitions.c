@@ -75,15 +75,25 @@ static bool add_partition(const struct rf_site *site, struct rf_span name, const
     return match || found;
 }
 
+bool rf_candidates_advise(const struct rf_candidates *candidates)
+{
+    for (uint32_t i = 0; i < candidates->count; i++)
+        if (candidates->lines[i]->mode != RF_MODE_ADVISE)
+            return false;
+    return true;
+}
+
 bool rf_candidates_find(const struct rf_site *site, const struct rf_stated *stated,
                         struct rf_candidates *candidates, struct rf_message *error)
 {
     const char *gpu_type = rf_stated_gpu_type(stated);
     const char *names = stated->partitions ? stated->partitions : default_name(site);
     struct rf_span rest = {names, names ? strnlen(names, RF_MAX_OPTION_LENGTH) : 0}, name;
+    struct rf_candidates of_any_type = {0};
     uint32_t listed = 0;
 
     candidates->count = 0;
+    candidates->advise_only = site->global.mode == RF_MODE_ADVISE;
     candidates->left_out.text[0] = '\0';
     if (!names) {
         char buffer[200];
@@ -100,7 +110,11 @@ bool rf_candidates_find(const struct rf_site *site, const struct rf_stated *stat
                            RF_MAX_LISTED_PARTITIONS);
         if (!add_partition(site, name, gpu_type, candidates) && !candidates->left_out.text[0])
             refuse_name(site, name, gpu_type, &candidates->left_out);
+        add_partition(site, name, "", &of_any_type);
     }
+    if (of_any_type.count)
+        candidates->advise_only =
+            rf_candidates_advise(candidates->count ? candidates : &of_any_type);
     return candidates->count > 0 || RF_FAIL(error, "%s", candidates->left_out.text);
 }
 
@@ -128,8 +142,6 @@ static void tighten(struct rf_partition *tightest, const struct rf_partition *li
     tightest->memory_per_node = smaller_size(tightest->memory_per_node, line->memory_per_node);
     tightest->max_memory_per_cpu =
         smaller_size(tightest->max_memory_per_cpu, line->max_memory_per_cpu);
-    if (line->mode == RF_MODE_ENFORCE)
-        tightest->mode = RF_MODE_ENFORCE;
 }
 
 void rf_candidates_tightest(const struct rf_candidates *candidates, struct rf_partition *tightest)

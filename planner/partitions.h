@@ -11,6 +11,7 @@ enum {
 
 struct rf_candidates {
     uint32_t count;
+    bool advise_only; /* of the partitions that the job names, even if none is a candidate */
     /* In the user's order; the lines of one partition stand together. */
     const struct rf_partition *lines[RF_MAX_CANDIDATE_LINES];
     struct rf_message left_out; /* why a listed partition is not here; empty if all are */
@@ -21,6 +22,8 @@ bool rf_candidates_find(const struct rf_site *site, const struct rf_stated *stat
                         struct rf_candidates *candidates, struct rf_message *error);
 /* A partition such that whatever fits it fits each of the candidates. */
 void rf_candidates_tightest(const struct rf_candidates *candidates, struct rf_partition *tightest);
+/* Whether all of them have Mode=advise. */
+bool rf_candidates_advise(const struct rf_candidates *candidates);
 void rf_candidates_write_names(const struct rf_candidates *candidates, struct rf_text *text);
 
 #endif

@@ -29,6 +29,7 @@ struct search {
     uint32_t best_pieces;
     uint32_t level_count;
     struct level *levels;
+    uint32_t effort;
 };
 
 bool rf_grid_allows(const struct rf_grid *grid, uint32_t world_size, uint32_t ranks_per_node)
@@ -130,6 +131,12 @@ static void keep_as_best(struct search *search, uint32_t pieces)
     }
 }
 
+static bool spend(struct search *search, uint32_t steps)
+{
+    search->effort -= rf_min(search->effort, steps * (search->grid->gpus_per_node + 1));
+    return search->effort > 0;
+}
+
 /* A loop, not recursion: slurmctld's threads have small stacks. */
 static void explore(struct search *search, uint32_t good_enough)
 {
@@ -139,6 +146,8 @@ static void explore(struct search *search, uint32_t good_enough)
         struct level *level = &search->levels[depth];
         uint32_t pieces;
 
+        if (!spend(search, 1))
+            return;
         if (!advance(search, level)) {
             if (depth-- == 0)
                 return;
@@ -239,12 +248,13 @@ static struct rf_placement *write_out(const struct search *search)
     return placement;
 }
 
-enum rf_fit rf_placement_create(const struct rf_request *request, const struct rf_grid *grid,
-                                struct rf_placement **placement)
+/* With `placement` NULL, any placement ends the search. */
+static enum rf_fit place(const struct rf_request *request, const struct rf_grid *grid,
+                         uint32_t *effort, struct rf_placement **placement)
 {
-    struct search search = {grid, {0}, UINT32_MAX, request->world_count, NULL};
+    struct search search = {grid, {0}, UINT32_MAX, request->world_count, NULL, *effort};
     enum rf_fit fit = RF_FIT_OUT_OF_MEMORY;
-    uint32_t *takes, least_pieces;
+    uint32_t *takes, least_pieces = 0;
 
     if (request->world_count == 0 || grid->gpus_per_node > RF_MAX_GPUS_PER_NODE ||
         (uint64_t)grid->nodes * grid->gpus_per_node < rf_request_ranks(request))
@@ -255,11 +265,13 @@ enum rf_fit rf_placement_create(const struct rf_request *request, const struct r
     if (!search.levels || !takes)
         goto out;
 
-    least_pieces = prepare_levels(&search, request, takes);
+    if (spend(&search, search.level_count))
+        least_pieces = prepare_levels(&search, request, takes);
     if (least_pieces)
         explore(&search, placement ? least_pieces : UINT32_MAX);
+    *effort = search.effort;
     if (search.best_pieces == UINT32_MAX) {
-        fit = RF_DOES_NOT_FIT;
+        fit = search.effort ? RF_DOES_NOT_FIT : RF_FIT_OUT_OF_EFFORT;
         goto out;
     }
     if (placement)
@@ -270,6 +282,20 @@ out:
     free(takes);
     free(search.levels);
     return fit;
+}
+
+enum rf_fit rf_placement_test(const struct rf_request *request, const struct rf_grid *grid,
+                              uint32_t *effort)
+{
+    return place(request, grid, effort, NULL);
+}
+
+enum rf_fit rf_placement_create(const struct rf_request *request, const struct rf_grid *grid,
+                                struct rf_placement **placement)
+{
+    uint32_t effort = RF_MAX_EFFORT;
+
+    return place(request, grid, &effort, placement);
 }
 
 void rf_placement_destroy(struct rf_placement *placement)

@@ -26,6 +26,7 @@ struct rf_placement {
 enum rf_fit {
     RF_FITS,
     RF_DOES_NOT_FIT,
+    RF_FIT_OUT_OF_EFFORT,
     RF_FIT_OUT_OF_MEMORY
 };
 
@@ -33,9 +34,14 @@ enum rf_fit {
 bool rf_grid_allows(const struct rf_grid *grid, uint32_t world_size, uint32_t ranks_per_node);
 
 /* Splits the worlds as little as it can. The search is exact for everyday requests, and gives up
- * after a fixed number of steps on the others. With `placement` NULL it only tests the fit. */
+ * after a fixed number of steps on the others. */
 enum rf_fit rf_placement_create(const struct rf_request *request, const struct rf_grid *grid,
                                 struct rf_placement **placement);
 void rf_placement_destroy(struct rf_placement *placement);
+
+/* Whether rf_placement_create would succeed. A layout takes many such tests, so they share one
+ * allowance: each step of the search takes about a node's number of GPUs from `effort`. */
+enum rf_fit rf_placement_test(const struct rf_request *request, const struct rf_grid *grid,
+                              uint32_t *effort);
 
 #endif

@@ -2,8 +2,20 @@
 
 #include <string.h>
 
+#include "planner/arithmetic.h"
 #include "planner/partitions.h"
 #include "planner/sizing.h"
+
+enum {
+    EVENING_TRIES = 3
+};
+
+struct planner {
+    const struct rf_request *request;
+    const struct rf_stated *stated;
+    struct rf_proposal *proposal;
+    uint32_t effort; /* for all of the job's partitions together */
+};
 
 static bool set_default_world(struct rf_request *request, const struct rf_stated *stated,
                               struct rf_message *error)
@@ -38,61 +50,109 @@ static void note_layout(const struct rf_stated *stated, struct rf_proposal *prop
                        ranks / grid->nodes);
 }
 
+static uint32_t pieces_of(const struct rf_request *request, const struct rf_placement *placement)
+{
+    uint32_t pieces = 0;
+
+    for (uint32_t i = 0; i < request->world_count; i++)
+        pieces += placement->worlds[i].node_count;
+    return pieces;
+}
+
+/* Placing packs the worlds tightly, which with spare GPUs would leave whole nodes idle while the
+ * others run short of CPUs. So it is tried with fewer GPUs per node, if that splits no more. */
+static enum rf_fit even_out(const struct rf_plan *plan, struct rf_placement **placement)
+{
+    const struct rf_request *request = &plan->request;
+    struct rf_grid grid = plan->layout.grid;
+    uint32_t least = rf_divide_up(rf_request_ranks(request), grid.nodes), end;
+
+    for (uint32_t i = 0; i < request->world_count; i++)
+        least = rf_max(least, (*placement)->worlds[i].ranks_per_node);
+    end = rf_min(least + EVENING_TRIES, grid.gpus_per_node);
+    for (grid.gpus_per_node = least; grid.gpus_per_node < end; grid.gpus_per_node++) {
+        struct rf_placement *evener = NULL;
+        enum rf_fit fit = rf_placement_create(request, &grid, &evener);
+
+        if (fit == RF_FIT_OUT_OF_MEMORY ||
+            (evener && pieces_of(request, evener) <= pieces_of(request, *placement))) {
+            rf_placement_destroy(*placement);
+            *placement = evener;
+            return fit;
+        }
+        rf_placement_destroy(evener);
+    }
+    return RF_FITS;
+}
+
 enum rf_fit rf_plan_place(const struct rf_plan *plan, struct rf_placement **placement)
 {
     struct rf_grid grid = plan->layout.grid;
+    enum rf_fit fit;
 
     /* A single world takes all of its job's nodes, even where it would fit on fewer. */
-    if (plan->request.world_count == 1)
+    if (plan->request.world_count == 1) {
         grid.gpus_per_node = plan->request.world_sizes[0] / grid.nodes;
-    return rf_placement_create(&plan->request, &grid, placement);
+        return rf_placement_create(&plan->request, &grid, placement);
+    }
+    fit = rf_placement_create(&plan->request, &grid, placement);
+    return fit == RF_FITS ? even_out(plan, placement) : fit;
 }
 
-static bool plan_on(const struct rf_candidates *candidates, const struct rf_request *request,
-                    const struct rf_stated *stated, struct rf_proposal *proposal,
+static bool lay_out(struct planner *planner, const struct rf_partition *partition,
+                    struct rf_placement **placement, struct rf_message *error)
+{
+    struct rf_plan *plan = &planner->proposal->plan;
+    struct rf_misfit misfit = {&plan->request, planner->stated, partition,
+                               planner->request->world_count == 0, &planner->effort};
+    enum rf_fit fit;
+
+    plan->request = *planner->request;
+    if (!rf_stated_check(planner->stated, error) ||
+        (misfit.world_is_implied && !set_default_world(&plan->request, planner->stated, error)))
+        return false;
+    fit =
+        rf_layout_find(&plan->request, planner->stated, partition, &planner->effort, &plan->layout);
+    /* Only now, so that no batch is suggested for a world that cannot run. */
+    if (fit == RF_FITS && !rf_request_check(&plan->request, error))
+        return false;
+    if (fit == RF_FITS)
+        fit = rf_plan_place(plan, placement);
+    if (fit == RF_FIT_OUT_OF_MEMORY)
+        return RF_FAIL(error, "out of memory; try again");
+    if (fit != RF_FITS)
+        rf_layout_explain(&misfit, error);
+    return fit == RF_FITS;
+}
+
+static bool plan_on(struct planner *planner, const struct rf_candidates *candidates,
                     struct rf_message *error)
 {
-    struct rf_plan *plan = &proposal->plan;
+    struct rf_proposal *proposal = planner->proposal;
     struct rf_text names = rf_text_in(proposal->partitions, sizeof(proposal->partitions));
     struct rf_placement *placement = NULL;
     struct rf_partition partition;
-    enum rf_fit fit;
     bool sized;
 
     rf_candidates_tightest(candidates, &partition);
     rf_candidates_write_names(candidates, &names);
-    proposal->advise_only = partition.mode == RF_MODE_ADVISE;
     proposal->note_count = 0;
-    plan->request = *request;
-    plan->ports = partition.ports;
-    if (!rf_stated_check(stated, error) ||
-        (request->world_count == 0 && !set_default_world(&plan->request, stated, error)) ||
-        !rf_request_check(&plan->request, error))
+    proposal->plan.ports = partition.ports;
+    if (!lay_out(planner, &partition, &placement, error))
         return false;
-
-    fit = rf_layout_find(&plan->request, stated, &partition, &plan->layout);
-    if (fit == RF_FITS)
-        fit = rf_plan_place(plan, &placement);
-    if (fit == RF_FIT_OUT_OF_MEMORY)
-        return RF_FAIL(error, "out of memory; try again");
-    if (fit != RF_FITS) {
-        rf_layout_explain(&plan->request, stated, &partition, error);
-        return false;
-    }
-    for (uint32_t i = 0; i < plan->request.world_count; i++)
+    for (uint32_t i = 0; i < proposal->plan.request.world_count; i++)
         proposal->world_nodes[i] = placement->worlds[i].node_count;
-    sized = rf_size_cpus(&partition, stated, placement, proposal, error);
+    sized = rf_size_cpus(&partition, planner->stated, placement, proposal, error);
     rf_placement_destroy(placement);
     if (sized) {
-        rf_size_memory(&partition, stated, proposal);
-        note_layout(stated, proposal);
+        rf_size_memory(&partition, planner->stated, proposal);
+        note_layout(planner->stated, proposal);
     }
     return sized;
 }
 
 /* When no one plan suits all the candidates: those that can hold the request, else the first. */
-static bool plan_on_fewer(struct rf_candidates *candidates, const struct rf_request *request,
-                          const struct rf_stated *stated, struct rf_proposal *proposal,
+static bool plan_on_fewer(struct planner *planner, struct rf_candidates *candidates,
                           struct rf_message *error)
 {
     struct rf_candidates one = {.count = 1};
@@ -101,39 +161,36 @@ static bool plan_on_fewer(struct rf_candidates *candidates, const struct rf_requ
 
     for (uint32_t i = 0; i < candidates->count; i++) {
         one.lines[0] = candidates->lines[i];
-        if (plan_on(&one, request, stated, proposal, &reason))
+        if (plan_on(planner, &one, &reason))
             candidates->lines[able++] = candidates->lines[i];
         else if (i == able)
             *error = reason;
     }
-    candidates->count = able;
     if (able == 0)
         return false;
+    candidates->count = able;
     candidates->left_out = *error;
-    if (plan_on(candidates, request, stated, proposal, &reason))
+    if (plan_on(planner, candidates, &reason))
         return true;
+    rf_message_set(&candidates->left_out, "no one plan suits all of %s",
+                   planner->proposal->partitions);
     candidates->count = 1;
-    return plan_on(candidates, request, stated, proposal, error);
+    return plan_on(planner, candidates, error);
 }
 
 bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
                  const struct rf_stated *stated, struct rf_proposal *proposal,
                  struct rf_message *error)
 {
+    struct planner planner = {request, stated, proposal, RF_MAX_EFFORT};
     struct rf_candidates candidates;
+    bool found = rf_candidates_find(site, stated, &candidates, error);
 
-    proposal->advise_only = site->global.mode == RF_MODE_ADVISE;
-    if (!rf_candidates_find(site, stated, &candidates, error))
+    proposal->advise_only = candidates.advise_only;
+    if (!found || (!plan_on(&planner, &candidates, error) &&
+                   (candidates.count == 1 || !plan_on_fewer(&planner, &candidates, error))))
         return false;
-    if (!plan_on(&candidates, request, stated, proposal, error)) {
-        bool advise_only = proposal->advise_only;
-
-        if (candidates.count == 1 ||
-            !plan_on_fewer(&candidates, request, stated, proposal, error)) {
-            proposal->advise_only = advise_only;
-            return false;
-        }
-    }
+    proposal->advise_only = rf_candidates_advise(&candidates);
     if (candidates.left_out.text[0] && stated->partitions &&
         strcmp(stated->partitions, proposal->partitions) != 0) {
         struct rf_span rest = rf_span_of(candidates.left_out.text), cause = rest;

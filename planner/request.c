@@ -3,6 +3,8 @@
 #include <rankfit_geometry.h>
 #include <string.h>
 
+#include "planner/arithmetic.h"
+
 #define VARIABLE(name) RF_OPTION_VARIABLE_PREFIX name
 
 const struct rf_option rf_options[RF_OPTION_COUNT] = {
@@ -109,13 +111,14 @@ bool rf_request_set(struct rf_request *request, enum rf_option_id option, const 
 }
 
 /* "96 or 128": the multiples of `step` on either side of `value`. */
-static void write_neighbours(uint64_t value, uint64_t step, struct rf_text *text)
+static void write_neighbours(uint64_t value, uint64_t step, uint64_t largest, struct rf_text *text)
 {
-    unsigned long long below = value - value % step;
+    unsigned long long below = value - value % step, above = below + step;
 
-    if (below)
-        rf_text_add(text, "%llu or ", below);
-    rf_text_add(text, "%llu", below + step);
+    if (below && above <= largest)
+        rf_text_add(text, "%llu or %llu", below, above);
+    else
+        rf_text_add(text, "%llu", below ? below : above);
 }
 
 static uint64_t least_common_multiple(uint64_t a, uint64_t b)
@@ -135,7 +138,7 @@ static bool refuse_batch(const struct rf_request *request, uint32_t data_size,
                          struct rf_message *error)
 {
     const struct rf_training *training = &request->training;
-    uint64_t replica = (uint64_t)training->tensor_parallel * training->pipeline_parallel;
+    uint64_t replica = rf_training_replica(training);
     uint64_t micro = training->micro_batch ? training->micro_batch : 1;
     uint64_t common = data_size;
     char buffer[160];
@@ -153,7 +156,7 @@ static bool refuse_batch(const struct rf_request *request, uint32_t data_size,
         rf_text_add(&text, "; use a smaller micro-batch, or worlds of one size");
     } else {
         rf_text_add(&text, "; use --dp-global-batch=");
-        write_neighbours(training->global_batch, common * micro, &text);
+        write_neighbours(training->global_batch, common * micro, RF_MAX_BATCH, &text);
     }
     return RF_FAIL(error, "global batch %u does not divide into %s", training->global_batch,
                    buffer);
@@ -163,13 +166,17 @@ static bool refuse_mesh(const struct rf_training *training, uint32_t world_size,
                         struct rf_message *error)
 {
     char buffer[64];
-    struct rf_text sizes = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text fix = rf_text_in(buffer, sizeof(buffer));
 
-    write_neighbours(world_size, (uint64_t)training->tensor_parallel * training->pipeline_parallel,
-                     &sizes);
+    if (rf_training_replica(training) > RF_MAX_RANKS) {
+        rf_text_add(&fix, "lower --dp-tensor-parallel or --dp-pipeline-parallel");
+    } else {
+        rf_text_add(&fix, "use a world of ");
+        write_neighbours(world_size, rf_training_replica(training), RF_MAX_RANKS, &fix);
+    }
     return RF_FAIL(error,
                    "a world of %u does not divide into tensor parallel %u x pipeline parallel %u; "
-                   "use a world of %s",
+                   "%s",
                    world_size, training->tensor_parallel, training->pipeline_parallel, buffer);
 }
 
@@ -181,22 +188,28 @@ static bool mesh_of(const struct rf_training *training, uint32_t world_size,
                              training->pipeline_parallel);
 }
 
+bool rf_training_suits(const struct rf_training *training, uint32_t world_size)
+{
+    struct rankfit_mesh mesh;
+
+    return mesh_of(training, world_size, &mesh) &&
+           (!training->global_batch ||
+            rankfit_accumulation_steps(training->global_batch, rf_max(training->micro_batch, 1),
+                                       mesh.data));
+}
+
 bool rf_request_check(const struct rf_request *request, struct rf_message *error)
 {
     const struct rf_training *training = &request->training;
-    uint32_t micro = training->micro_batch ? training->micro_batch : 1;
-    uint32_t undivided = 0;
+    uint64_t replica = rf_training_replica(training);
 
-    for (uint32_t i = 0; i < request->world_count; i++) {
-        struct rankfit_mesh mesh;
-
-        if (!mesh_of(training, request->world_sizes[i], &mesh))
+    for (uint32_t i = 0; i < request->world_count; i++)
+        if (request->world_sizes[i] % replica)
             return refuse_mesh(training, request->world_sizes[i], error);
-        if (!undivided && training->global_batch &&
-            !rankfit_accumulation_steps(training->global_batch, micro, mesh.data))
-            undivided = mesh.data;
-    }
-    return !undivided || refuse_batch(request, undivided, error);
+    for (uint32_t i = 0; i < request->world_count; i++)
+        if (!rf_training_suits(training, request->world_sizes[i]))
+            return refuse_batch(request, (uint32_t)(request->world_sizes[i] / replica), error);
+    return true;
 }
 
 uint32_t rf_request_ranks(const struct rf_request *request)
@@ -241,6 +254,16 @@ bool rf_training_loads(const struct rf_training *training, uint32_t world_size, 
     struct rankfit_mesh mesh;
 
     return mesh_of(training, world_size, &mesh) && rankfit_mesh_loads(&mesh, rank);
+}
+
+uint32_t rf_training_loaders_below(const struct rf_training *training, uint32_t world_size,
+                                   uint32_t rank)
+{
+    uint32_t stage = world_size / training->pipeline_parallel;
+    uint32_t last_stage = rf_max(world_size - stage, stage);
+
+    return rf_divide_up(rf_min(rank, stage), training->tensor_parallel) +
+           rf_divide_up(rank - rf_min(rank, last_stage), training->tensor_parallel);
 }
 
 uint32_t rf_training_need(const struct rf_training *training, bool loads)

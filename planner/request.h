@@ -61,6 +61,15 @@ bool rf_request_same_worlds(const struct rf_request *one, const struct rf_reques
 void rf_request_write_worlds(const struct rf_request *request, char separator,
                              struct rf_text *text);
 
+/* The ranks that hold one copy of the model; every world is a multiple of this. */
+static inline uint64_t rf_training_replica(const struct rf_training *training)
+{
+    return (uint64_t)training->tensor_parallel * training->pipeline_parallel;
+}
+
+/* Whether a world of this size divides into the mesh, and the batch into it. */
+bool rf_training_suits(const struct rf_training *training, uint32_t world_size);
+
 /* One world's batch, with the missing size derived. Both sizes are 0 if neither was given. */
 struct rf_batch {
     uint64_t global;
@@ -68,9 +77,12 @@ struct rf_batch {
     uint32_t accumulation_steps;
 };
 
-/* These three take the sizes of a request that has passed rf_request_check. */
+/* These take the sizes of a request that has passed rf_request_check. */
 struct rf_batch rf_training_batch(const struct rf_training *training, uint32_t world_size);
 bool rf_training_loads(const struct rf_training *training, uint32_t world_size, uint32_t rank);
+/* How many of the ranks below `rank` load. */
+uint32_t rf_training_loaders_below(const struct rf_training *training, uint32_t world_size,
+                                   uint32_t rank);
 /* The CPUs of one rank and its workers, before rounding to cores. At least 1. */
 uint32_t rf_training_need(const struct rf_training *training, bool loads);
 

@@ -8,6 +8,10 @@
 #include "planner/arithmetic.h"
 #include "planner/demand.h"
 
+#define NO_CORE_EACH                                             \
+    "a node cannot give a core to each of its ranks and tasks; " \
+    "spread the job with a larger --nodes, or use fewer tasks"
+
 struct sizer {
     const struct rf_partition *partition;
     const struct rf_stated *stated;
@@ -96,6 +100,25 @@ static uint32_t typed_cpus(const struct sizer *sizer)
     return rf_saturate(by_task > by_gpu ? by_task : by_gpu);
 }
 
+/* Suggests the flag that was typed, as sbatch refuses -c beside --cpus-per-gpu. */
+static bool refuse_cpus(const struct sizer *sizer, uint32_t asked, struct rf_message *error)
+{
+    const struct rf_layout *layout = &sizer->plan->layout;
+    uint32_t most = equal_tasks_within(sizer, node_cpus(sizer));
+    const char *flag = "mincpus";
+
+    if (typed_cpus(sizer) > node_cpus(sizer)) {
+        bool per_gpu = sizer->stated->cpus_per_gpu > 0;
+
+        flag = per_gpu ? "cpus-per-gpu" : "cpus-per-task";
+        most /= per_gpu ? layout->grid.gpus_per_node : layout->tasks_per_node;
+    }
+    return RF_FAIL(error,
+                   "the job asks for %u CPUs on nodes of %u; leave the CPUs to the plan, "
+                   "or use --%s=%u",
+                   asked, node_cpus(sizer), flag, most);
+}
+
 /* Slurm adds CPUs for --exclusive and for MaxMemPerCPU. Planning them gives them to the tasks. */
 static bool set_caps(struct sizer *sizer, struct rf_message *error)
 {
@@ -105,11 +128,10 @@ static bool set_caps(struct sizer *sizer, struct rf_message *error)
     uint32_t whole_node = equal_tasks_within(sizer, node_cpus(sizer));
     uint32_t asked = rf_max(typed_cpus(sizer), stated->cpus_per_node);
 
+    if (whole_node == 0)
+        return RF_FAIL(error, NO_CORE_EACH);
     if (asked > node_cpus(sizer))
-        return RF_FAIL(error,
-                       "the job asks for %u CPUs on nodes of %u; leave the CPUs to the plan, "
-                       "or use --cpus-per-task=%u",
-                       asked, node_cpus(sizer), whole_node / layout->tasks_per_node);
+        return refuse_cpus(sizer, asked, error);
     if (partition->max_memory_per_cpu)
         asked = rf_max(
             asked, rf_divide_up(stated->memory_per_node,
@@ -183,8 +205,7 @@ static bool handle_excess(struct sizer *sizer, uint32_t need, bool defaulted,
         rf_text_add(&limit, "it can give %u", sizer->cap);
 
     if (fitting == RF_UNSET && !a_core_each_fits(sizer))
-        return RF_FAIL(error, "a node cannot give a core to each of its ranks and tasks; "
-                              "spread the job with a larger --nodes, or use fewer tasks");
+        return RF_FAIL(error, NO_CORE_EACH);
     if (fitting == RF_UNSET && sizer->partition->on_excess != RF_EXCESS_SHARE)
         return RF_FAIL(error, "ranks with %u CPUs of their own need %s; lower --dp-rank-cpus",
                        training->rank_cpus, buffer);
@@ -211,16 +232,14 @@ static bool handle_excess(struct sizer *sizer, uint32_t need, bool defaulted,
 static void count_rank_terms(const struct rf_request *request, struct rf_cpus *cpus)
 {
     const struct rf_training *training = &request->training;
+    uint32_t loaders = 0;
 
-    for (uint32_t i = 0; i < request->world_count; i++) {
-        for (uint32_t rank = 0; rank < request->world_sizes[i]; rank++) {
-            bool loads = rf_training_loads(training, request->world_sizes[i], rank);
-            uint32_t loader = loads ? training->workers * training->worker_cpus : 0;
-
-            cpus->loader += loader;
-            cpus->ranks += rf_training_need(training, loads) - loader;
-        }
-    }
+    for (uint32_t i = 0; i < request->world_count; i++)
+        loaders +=
+            rf_training_loaders_below(training, request->world_sizes[i], request->world_sizes[i]);
+    cpus->loader = loaders * training->workers * training->worker_cpus;
+    cpus->ranks = loaders * rf_training_need(training, true) - cpus->loader +
+                  (rf_request_ranks(request) - loaders) * rf_training_need(training, false);
 }
 
 static void add_up(struct sizer *sizer)
@@ -262,6 +281,11 @@ static void note_users_cpus(const struct sizer *sizer)
     else if (typed && typed < given)
         rf_message_set(rf_proposal_note(sizer->proposal), "--cpus-per-task raised from %u to %u",
                        sizer->stated->cpus_per_task, plan->cpus_per_task);
+    else if (typed > given)
+        rf_message_set(rf_proposal_note(sizer->proposal),
+                       "your flags ask for %u CPUs on a node; lowered to %u, the most that it has "
+                       "in equal tasks of whole cores",
+                       typed, given);
     if (given > sizer->site_cap && !sizer->stated->exclusive)
         rf_message_set(
             rf_proposal_note(sizer->proposal),

@@ -71,6 +71,12 @@ static void write_flag(struct rf_text *text, const char *flag, uint32_t value)
         rf_text_add(text, " %s%u", flag, value);
 }
 
+static void write_gpus(struct rf_text *text, const char *flag, const struct rf_gpus *gpus)
+{
+    if (gpus->count)
+        rf_text_add(text, " %s%s%s%u", flag, gpus->type, gpus->type[0] ? ":" : "", gpus->count);
+}
+
 void rf_stated_write_shape(const struct rf_stated *stated, struct rf_text *text)
 {
     write_flag(text, "--nodes=", stated->min_nodes);
@@ -79,7 +85,7 @@ void rf_stated_write_shape(const struct rf_stated *stated, struct rf_text *text)
     write_flag(text, "--ntasks=", stated->tasks);
     write_flag(text, "--ntasks-per-node=", stated->tasks_per_node);
     write_flag(text, "--ntasks-per-gpu=", stated->tasks_per_gpu);
-    write_flag(text, "--gpus=", stated->gpus.count);
-    write_flag(text, "--gres=gpu:", stated->gpus_per_node.count);
-    write_flag(text, "--gpus-per-task=", stated->gpus_per_task.count);
+    write_gpus(text, "--gpus=", &stated->gpus);
+    write_gpus(text, "--gres=gpu:", &stated->gpus_per_node);
+    write_gpus(text, "--gpus-per-task=", &stated->gpus_per_task);
 }

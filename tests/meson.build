@@ -1,1 +1,2 @@
+subdir('planner')
 subdir('runtime')

@@ -1,0 +1,26 @@
+planner_test_support = static_library(
+  'planner_test_support',
+  'support/job.c',
+  'support/suite.c',
+  dependencies: [check_dep, planner_dep],
+)
+planner_test_dep = declare_dependency(
+  link_with: planner_test_support,
+  dependencies: [check_dep, planner_dep],
+)
+
+foreach name : [
+  'layout',
+  'partitions',
+  'placement',
+  'plan',
+  'refusal',
+  'sizing',
+]
+  test(
+    name,
+    executable(name + '_test', name + '_test.c', dependencies: planner_test_dep),
+    suite: 'planner',
+    timeout: 120,
+  )
+endforeach

@@ -1,0 +1,257 @@
+/* What holds for every plan, whatever the site and the request. */
+#include "planner/describe.h"
+#include "planner/encoding.h"
+#include "planner/steps.h"
+#include "tests/planner/support/job.h"
+
+struct sample {
+    uint64_t seed;
+    char conf[256];
+    char flags[512];
+    struct rf_partition partition;
+    struct job job;
+};
+
+#define HOLDS(sample, condition) \
+    EXPECT(condition, "%s fails for %s on %s", #condition, (sample)->flags, (sample)->conf)
+
+struct choice {
+    const char *key;
+    uint32_t least, most;
+    uint32_t one_in; /* how rarely it is given */
+};
+
+static const struct choice keys[] = {
+    {"Nodes=", 1, 8, 1},          {"CpusPerNode=", 8, 96, 1},    {"GpusPerNode=", 1, 8, 1},
+    {"ThreadsPerCore=", 2, 4, 2}, {"MaxCpusPerGpu=", 4, 16, 3},  {"OverheadCpus=", 0, 5, 3},
+    {"RankCpus=", 0, 2, 5},       {"DefaultWorkers=", 0, 20, 5}, {"MaxMemPerCpu=", 500, 4000, 5},
+};
+
+static const struct choice flags[] = {
+    {"--dp-workers=", 0, 16, 1},
+    {"--dp-rank-cpus=", 0, 4, 4},
+    {"--dp-tensor-parallel=", 2, 4, 6},
+    {"--dp-pipeline-parallel=", 2, 4, 8},
+    {"--nodes=", 1, 4, 6},
+    {"--ntasks=", 1, 8, 12},
+    {"--ntasks-per-node=", 1, 4, 8},
+    {"--gres=gpu:", 1, 8, 6},
+    {"--gpus=", 1, 16, 12},
+    {"--gpus-per-task=", 1, 2, 12},
+    {"--cpus-per-task=", 1, 16, 6},
+    {"--cpus-per-gpu=", 1, 12, 8},
+    {"--threads-per-core=", 1, 2, 8},
+    {"--mem=", 1, 90000, 4},
+};
+
+static void draw_choices(uint64_t *seed, const struct choice *choices, size_t count,
+                         struct rf_text *text)
+{
+    for (size_t i = 0; i < count; i++)
+        if (random_between(seed, 1, choices[i].one_in) == 1)
+            rf_text_add(text, " %s%u", choices[i].key,
+                        random_between(seed, choices[i].least, choices[i].most));
+}
+
+static void draw(struct sample *sample)
+{
+    static const char *const policies[] = {"OnExcess=share", "OnExcess=reduce", "OnExcess=reject",
+                                           "CpuUnit=core"};
+    static const uint32_t sizes[] = {1, 1, 2, 2, 3, 4, 4, 6, 8, 8, 12, 16};
+    struct rf_text conf = rf_text_in(sample->conf, sizeof(sample->conf));
+    struct rf_text text = rf_text_in(sample->flags, sizeof(sample->flags));
+    struct rf_site *site;
+
+    rf_text_add(&conf, "PartitionName=gpu %s", RANDOM_OF(&sample->seed, policies));
+    draw_choices(&sample->seed, keys, RF_COUNT_OF(keys), &conf);
+    site = site_of(sample->conf);
+    sample->partition = site->partitions[0];
+    rf_site_destroy(site);
+
+    rf_text_add(&text, WORLDS "%u", RANDOM_OF(&sample->seed, sizes));
+    while (random_between(&sample->seed, 0, 1) && text.length < 40)
+        rf_text_add(&text, ",%u", RANDOM_OF(&sample->seed, sizes));
+    draw_choices(&sample->seed, flags, RF_COUNT_OF(flags), &text);
+    if (random_between(&sample->seed, 1, 10) == 1)
+        rf_text_add(&text, " --exclusive");
+}
+
+static void expect_the_terms_to_add_up(const struct sample *sample)
+{
+    const struct rf_plan *plan = &sample->job.proposal.plan;
+    const struct rf_training *training = &plan->request.training;
+    const struct rf_cpus *cpus = &plan->cpus;
+    uint64_t loaders = 0, tasks = (uint64_t)plan->layout.grid.nodes * plan->layout.tasks_per_node;
+
+    for (uint32_t i = 0; i < plan->request.world_count; i++)
+        loaders += (uint64_t)plan->request.world_sizes[i] / training->tensor_parallel /
+                   training->pipeline_parallel * rf_min(training->pipeline_parallel, 2);
+    HOLDS(sample, cpus->loader == loaders * training->workers * training->worker_cpus);
+    /* In 64 bits, where a negative term cannot wrap around. */
+    HOLDS(sample, (uint64_t)cpus->loader + cpus->ranks + cpus->overhead + cpus->rounding ==
+                      (uint64_t)cpus->total + cpus->shortfall);
+    HOLDS(sample, cpus->kept <= cpus->rounding);
+    HOLDS(sample, !cpus->overhead || !cpus->shortfall);
+    HOLDS(sample, plan->cpus_per_task > 0 && plan->cpus_per_task % plan->cpus_per_core == 0);
+    HOLDS(sample, cpus->total == tasks * plan->cpus_per_task * sample->partition.threads_per_core /
+                                     plan->cpus_per_core);
+}
+
+static void expect_the_caps_to_hold(const struct sample *sample)
+{
+    const struct rf_partition *partition = &sample->partition;
+    const struct rf_plan *plan = &sample->job.proposal.plan;
+    const struct rf_stated *stated = &sample->job.stated;
+    const struct rf_grid *grid = &plan->layout.grid;
+    uint32_t per_node = plan->cpus.total / grid->nodes;
+
+    HOLDS(sample, grid->nodes <= partition->nodes);
+    HOLDS(sample, grid->gpus_per_node <= partition->gpus_per_node);
+    HOLDS(sample, per_node <= partition->cpus_per_node);
+    HOLDS(sample, !plan->cpus.shortfall || partition->on_excess == RF_EXCESS_SHARE);
+    if (!stated->cpus_per_task && !stated->cpus_per_gpu && !stated->memory_per_node &&
+        !stated->exclusive)
+        HOLDS(sample, per_node <= (uint64_t)partition->max_cpus_per_gpu * grid->gpus_per_node);
+}
+
+static bool keeps(uint32_t stated, uint32_t planned)
+{
+    return !stated || stated == planned;
+}
+
+static void expect_the_flags_to_be_kept(const struct sample *sample)
+{
+    const struct rf_layout *layout = &sample->job.proposal.plan.layout;
+    const struct rf_stated *stated = &sample->job.stated;
+    uint32_t nodes = layout->grid.nodes, gpus = layout->grid.gpus_per_node;
+
+    HOLDS(sample, keeps(stated->min_nodes, nodes));
+    HOLDS(sample, keeps(stated->tasks, nodes * layout->tasks_per_node));
+    HOLDS(sample, keeps(stated->tasks_per_node, layout->tasks_per_node));
+    HOLDS(sample, keeps(stated->gpus.count, nodes * gpus));
+    HOLDS(sample, keeps(stated->gpus_per_node.count, gpus));
+    HOLDS(sample, keeps(stated->gpus_per_task.count * layout->tasks_per_node, gpus));
+}
+
+/* The compute node knows the plan by its encoding alone, and cuts the steps from that. */
+static void expect_the_steps_to_fit(const struct sample *sample)
+{
+    char buffer[RF_ENCODED_PLAN_SIZE];
+    struct rf_text text = rf_text_in(buffer, sizeof(buffer));
+    struct rf_node_resources nodes[8], used[8] = {0};
+    struct rf_placement *placement = NULL;
+    struct rf_resources resources;
+    struct rf_message error;
+    struct rf_step steps[32];
+    struct rf_plan plan;
+
+    rf_plan_encode(&sample->job.proposal.plan, &text);
+    HOLDS(sample, rf_plan_decode(buffer, &plan) && rf_plan_place(&plan, &placement) == RF_FITS);
+    resources = (struct rf_resources){plan.layout.grid.nodes, nodes, plan.cpus_per_core,
+                                      plan.cpus.overhead / plan.layout.grid.nodes};
+    for (size_t i = 0; i < RF_COUNT_OF(nodes); i++)
+        nodes[i] = (struct rf_node_resources){plan.cpus_per_task * plan.layout.tasks_per_node, 999};
+    HOLDS(sample, rf_steps_cut(&plan.request, placement, &resources, steps, &error));
+    for (uint32_t i = 0; i < plan.request.world_count; i++) {
+        const struct rf_placed_world *world = &placement->worlds[i];
+
+        HOLDS(sample, world->node_count == sample->job.proposal.world_nodes[i]);
+        HOLDS(sample, !plan.cpus.overhead || steps[i].cpus_per_task >= steps[i].needed_per_task);
+        for (uint32_t piece = 0; piece < world->node_count; piece++) {
+            struct rf_node_resources *node = &used[world->nodes[piece]];
+
+            node->cpus += steps[i].cpus_per_task * world->ranks_per_node;
+            node->memory += steps[i].memory_per_node;
+            HOLDS(sample, node->cpus <= nodes[0].cpus && node->memory <= nodes[0].memory);
+        }
+    }
+    rf_placement_destroy(placement);
+}
+
+static void expect_the_plain_flags_to_give_the_same_job(const struct sample *sample)
+{
+    const struct rf_plan *plan = &sample->job.proposal.plan, *again;
+    const struct rf_training *training = &plan->request.training;
+    char buffer[1024];
+    struct rf_text text = rf_text_in(buffer, sizeof(buffer));
+    struct job job;
+
+    rf_describe_flags(&sample->job.proposal, &sample->job.stated, &text);
+    rf_text_add(&text,
+                " --dp-workers=%u --dp-rank-cpus=%u --dp-tensor-parallel=%u "
+                "--dp-pipeline-parallel=%u " WORLDS,
+                training->workers, training->rank_cpus, training->tensor_parallel,
+                training->pipeline_parallel);
+    rf_request_write_worlds(&plan->request, ',', &text);
+    again = job_plan(&job, sample->conf, buffer);
+    HOLDS(sample, again->layout.grid.nodes == plan->layout.grid.nodes);
+    HOLDS(sample, again->cpus.total == plan->cpus.total);
+}
+
+START_TEST(every_plan_is_sound)
+{
+    struct sample sample = {.seed = 7 + (uint64_t)_i};
+    uint32_t planned = 0;
+
+    for (int round = 0; round < 5000; round++) {
+        draw(&sample);
+        if (!job_try(&sample.job, sample.conf, sample.flags)) {
+            expect_within(sample.job.error.text, "; ");
+            continue;
+        }
+        expect_the_terms_to_add_up(&sample);
+        expect_the_caps_to_hold(&sample);
+        expect_the_flags_to_be_kept(&sample);
+        expect_the_steps_to_fit(&sample);
+        expect_the_plain_flags_to_give_the_same_job(&sample);
+        planned++;
+    }
+    ck_assert_uint_gt(planned, 750);
+}
+END_TEST
+
+/* slurmctld hands over whatever a client has sent. */
+START_TEST(numbers_of_any_size_give_a_sound_plan_or_a_refusal)
+{
+    static const uint32_t numbers[] = {1, 2, 64, 65535, 65536, 1U << 31, UINT32_MAX};
+    static const char *const worlds[] = {WORLDS "65536", WORLDS "64,64", WORLDS "1", ""};
+    struct rf_site *site = site_of("PartitionName=gpu CpusPerNode=16384 GpusPerNode=64 "
+                                   "ThreadsPerCore=16 CpuUnit=core MaxMemPerCpu=1");
+    struct sample sample = {.seed = 9, .partition = site->partitions[0]};
+    struct rf_stated *stated = &sample.job.stated;
+    uint32_t *const fields[] = {
+        &stated->min_nodes,      &stated->max_nodes,           &stated->tasks,
+        &stated->tasks_per_node, &stated->tasks_per_gpu,       &stated->gpus.count,
+        &stated->cpus_per_task,  &stated->gpus_per_node.count, &stated->gpus_per_task.count,
+        &stated->cpus_per_gpu,   &stated->cpus_per_node,       &stated->threads_per_core,
+        &stated->memory_per_cpu, &stated->memory_per_node,     &stated->memory_per_gpu,
+    };
+    uint32_t planned = 0;
+
+    for (int round = 0; round < 1000; round++) {
+        job_read(&sample.job, RANDOM_OF(&sample.seed, worlds));
+        sample.job.request.training.workers = round % 2 ? RF_MAX_WORKERS : RF_UNSET;
+        sample.job.request.training.rank_cpus = round % 3 ? 0 : RF_MAX_RANK_CPUS;
+        for (uint32_t count = random_between(&sample.seed, 1, 3); count > 0; count--) {
+            uint32_t *field = RANDOM_OF(&sample.seed, fields);
+
+            *field = RANDOM_OF(&sample.seed, numbers);
+        }
+        if (rf_plan_job(site, &sample.job.request, stated, &sample.job.proposal,
+                        &sample.job.error)) {
+            expect_the_terms_to_add_up(&sample);
+            planned++;
+        } else {
+            expect_within(sample.job.error.text, "; ");
+        }
+    }
+    ck_assert_uint_gt(planned, 100);
+    rf_site_destroy(site);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, every_plan_is_sound, 0, 2);
+    tcase_add_test(tests, numbers_of_any_size_give_a_sound_plan_or_a_refusal);
+}

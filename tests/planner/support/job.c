@@ -1,0 +1,114 @@
+#include "tests/planner/support/job.h"
+
+struct rf_site *site_of(const char *conf)
+{
+    struct rf_message error;
+    struct rf_site *site = rf_site_create(rf_span_of(conf), "rankfit.conf", &error);
+
+    EXPECT(site, "%s", error.text);
+    return site;
+}
+
+static bool read_option(struct job *job, struct rf_span name, const char *value)
+{
+    for (int option = 0; option < RF_OPTION_COUNT; option++)
+        if (rf_span_is(name, rf_options[option].name))
+            return rf_request_set(&job->request, option, value, &job->error);
+    return false;
+}
+
+static bool read_number(struct rf_stated *stated, struct rf_span name, struct rf_span value)
+{
+    const struct {
+        const char *name;
+        uint32_t *field;
+    } flags[] = {
+        {"ntasks", &stated->tasks},
+        {"ntasks-per-node", &stated->tasks_per_node},
+        {"ntasks-per-gpu", &stated->tasks_per_gpu},
+        {"cpus-per-task", &stated->cpus_per_task},
+        {"cpus-per-gpu", &stated->cpus_per_gpu},
+        {"mincpus", &stated->cpus_per_node},
+        {"threads-per-core", &stated->threads_per_core},
+        {"mem", &stated->memory_per_node},
+        {"mem-per-cpu", &stated->memory_per_cpu},
+        {"mem-per-gpu", &stated->memory_per_gpu},
+    };
+    struct rf_span least;
+
+    if (rf_span_is(name, "nodes"))
+        return rf_span_next(&value, "-", &least) &&
+               rf_span_to_count(least, UINT32_MAX, &stated->min_nodes) &&
+               rf_span_to_count(value.at ? value : least, UINT32_MAX, &stated->max_nodes);
+    for (size_t i = 0; i < RF_COUNT_OF(flags); i++)
+        if (rf_span_is(name, flags[i].name))
+            return rf_span_to_count(value, UINT32_MAX, flags[i].field) ||
+                   rf_span_to_mebibytes(value, flags[i].field);
+    return false;
+}
+
+static bool read_flag(struct job *job, struct rf_span name, const char *value)
+{
+    struct rf_stated *stated = &job->stated;
+
+    if (rf_span_is(name, "gres"))
+        return rf_gpus_parse(value, RF_GPUS_AMONG_RESOURCES, &stated->gpus_per_node);
+    if (rf_span_is(name, "gpus"))
+        return rf_gpus_parse(value, RF_GPUS_ALONE, &stated->gpus);
+    if (rf_span_is(name, "gpus-per-task"))
+        return rf_gpus_parse(value, RF_GPUS_ALONE, &stated->gpus_per_task);
+    if (rf_span_is(name, "partition")) {
+        stated->partitions = job->partitions;
+        return rf_span_copy(rf_span_of(value), job->partitions, sizeof(job->partitions));
+    }
+    stated->all_memory |= rf_span_is(name, "mem") && value[0] == '0';
+    stated->exclusive |= rf_span_is(name, "exclusive");
+    stated->overcommit |= rf_span_is(name, "overcommit");
+    return !value[0] || read_option(job, name, value) ||
+           read_number(stated, name, rf_span_of(value));
+}
+
+void job_read(struct job *job, const char *flags)
+{
+    struct rf_span rest = rf_span_of(flags), word, name;
+    char value[RF_MAX_OPTION_LENGTH];
+
+    job->stated = (struct rf_stated){0};
+    job->error.text[0] = '\0';
+    rf_request_init(&job->request);
+    while (rf_span_next(&rest, " ", &word))
+        EXPECT(word.length == 0 ||
+                   (rf_span_skip(&word, "--") && rf_span_next(&word, "=", &name) &&
+                    rf_span_copy(word, value, sizeof(value)) && read_flag(job, name, value)),
+               "cannot read %.300s: %s", flags, job->error.text);
+}
+
+bool job_try(struct job *job, const char *conf, const char *flags)
+{
+    struct rf_site *site = site_of(conf);
+    bool planned;
+
+    job_read(job, flags);
+    planned = rf_plan_job(site, &job->request, &job->stated, &job->proposal, &job->error);
+    rf_site_destroy(site);
+    return planned;
+}
+
+const struct rf_plan *job_plan(struct job *job, const char *conf, const char *flags)
+{
+    EXPECT(job_try(job, conf, flags), "%.300s on %.300s is refused: %s", flags, conf,
+           job->error.text);
+    return &job->proposal.plan;
+}
+
+void expect_note(const struct job *job, const char *part)
+{
+    const struct rf_proposal *proposal = &job->proposal;
+    const char *first = proposal->note_count ? proposal->notes[0].text : "none";
+
+    for (uint32_t i = 0; part && i < proposal->note_count; i++)
+        if (strstr(proposal->notes[i].text, part))
+            return;
+    EXPECT(!part && !proposal->note_count, "wanted the note \"%s\"; the first is \"%s\"",
+           part ? part : "none", first);
+}

@@ -10,12 +10,23 @@ planner_test_dep = declare_dependency(
 )
 
 foreach name : [
+  'describe',
+  'encoding',
+  'gpus',
   'layout',
+  'nodelist',
   'partitions',
   'placement',
   'plan',
+  'rank_environment',
   'refusal',
+  'request',
+  'shares',
+  'site',
   'sizing',
+  'steps',
+  'text',
+  'torchrun',
 ]
   test(
     name,

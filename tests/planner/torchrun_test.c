@@ -1,0 +1,61 @@
+#include "planner/torchrun.h"
+#include "tests/planner/support/suite.h"
+
+#define REFUSE RF_VERDICT_REFUSE
+#define FINE RF_VERDICT_FINE
+
+/* Each plan has 4 ranks per node. */
+static const struct {
+    char *command[8];
+    uint32_t nodes;
+    enum rf_verdict verdict;
+    const char *named;
+} commands[] = {
+    {{"torchrun", "train.py"}, 2, FINE, ""},
+    {{"torchrun", "--standalone", "train.py"}, 2, REFUSE, "--standalone"},
+    {{"torchrun", "--standalone", "--nnodes=1", "train.py"}, 1, FINE, ""},
+    {{"torchrun", "--nnodes=4", "train.py"}, 2, REFUSE, "--nnodes=4 contradicts the plan's 2"},
+    {{"torchrun", "--nnodes", "1", "train.py"}, 2, REFUSE, "--nnodes=1"},
+    {{"torchrun", "--nn=3:4", "train.py"}, 2, REFUSE, "--nnodes=3:4"},
+    {{"torchrun", "--nnodes=1:4", "--nproc_per_node=gpu", "train.py"}, 2, FINE, ""},
+    {{"torchrun", "--nproc_per_node", "8", "train.py"}, 2, RF_VERDICT_WARN, "--nproc-per-node=8"},
+    {{"torchrun", "--nproc-per-node=8", "--standalone", "train.py"}, 2, REFUSE, "--standalone"},
+    {{"torchrun", "--no-python", "--role", "x", "--standalone", "t"}, 2, REFUSE, "--standalone"},
+    {{"env", "A=1", "/opt/bin/torchrun", "--standalone", "t"}, 2, REFUSE, "--standalone"},
+    {{"python", "-m", "torch.distributed.run", "--nnodes=4", "t"}, 2, REFUSE, "--nnodes=4"},
+    /* What follows the script is the script's. */
+    {{"torchrun", "train.py", "--standalone"}, 2, FINE, ""},
+    {{"torchrun", "-m", "train", "--nnodes=4"}, 2, FINE, ""},
+    {{"torchrun", "--nnodes"}, 2, FINE, ""},
+};
+
+START_TEST(flags_that_override_the_plan)
+{
+    char *const *arguments = rf_torchrun_arguments(commands[_i].command);
+    struct rf_message message = {""};
+
+    ck_assert_ptr_nonnull(arguments);
+    ck_assert_int_eq(rf_torchrun_check(arguments, commands[_i].nodes, 4, &message),
+                     commands[_i].verdict);
+    expect_within(message.text, commands[_i].named);
+}
+END_TEST
+
+static char *const others[][4] = {
+    {NULL},
+    {"python", "train.py", "--standalone"},
+    {"./mytorchrun", "--standalone"},
+    {"which", "torchrun"},
+};
+
+START_TEST(other_commands_are_not_torchrun)
+{
+    ck_assert_ptr_null(rf_torchrun_arguments(others[_i]));
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    ADD_TABLE(tests, flags_that_override_the_plan, commands);
+    ADD_TABLE(tests, other_commands_are_not_torchrun, others);
+}

@@ -1,2 +1,3 @@
+subdir('planner')
 subdir('plugin')
 subdir('runtime')

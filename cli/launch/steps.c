@@ -165,7 +165,7 @@ static int cut(struct rf_run *run, const struct rf_allocation *allocation,
 
     if (allocation->has_plan)
         resources.overhead_cpus =
-            allocation->plan.cpus.overhead / allocation->plan.layout.grid.nodes;
+            rf_divide_up(allocation->plan.cpus.overhead, allocation->plan.layout.grid.nodes);
     if (!rf_steps_cut(&run->request, placement, &resources, steps, &error)) {
         free(steps);
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);

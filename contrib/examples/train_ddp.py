@@ -9,10 +9,9 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from fashion import DEBIAN_FOLDER, FashionMnist, make_network
 from torch import nn
 from torch.utils.data import DataLoader, DistributedSampler, Subset
-
-from fashion import DEBIAN_FOLDER, FashionMnist, make_network
 
 
 def parse_arguments() -> argparse.Namespace:

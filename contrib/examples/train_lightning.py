@@ -9,10 +9,9 @@ from pathlib import Path
 
 import lightning
 import torch
+from fashion import DEBIAN_FOLDER, FashionMnist, make_network
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
-
-from fashion import DEBIAN_FOLDER, FashionMnist, make_network
 
 
 class Classifier(lightning.LightningModule):

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # the variables are for the scripts that source it
 # What the entry points share: installing what is missing, and building. Source it.
 
 RANKFIT_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)

@@ -17,8 +17,8 @@ static bool has_flag(struct rf_span directive, const struct rf_flag *flag)
 bool rf_script_has_flag(const char *path, const struct rf_flag *flag)
 {
     struct stat status;
-    FILE *file = path && stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re")
-                                                                             : NULL;
+    FILE *file =
+        path && stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
     bool found = false;
     char *text = NULL;
     size_t size = 0;

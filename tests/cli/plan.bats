@@ -47,7 +47,7 @@ JSON
 @test "bad input gives status 2, the cause and the fix, and no JSON" {
     run -2 --separate-stderr plan --json --dp-world-sizes=4 --dp-global-batch=100 --dp-micro-batch=8
     equal "$output" ""
-    [[ $stderr == *"--dp-global-batch=96 or 128"* ]]
+    [[ ${stderr?} == *"--dp-global-batch=96 or 128"* ]]
     run -2 plan --dp-world-size 4 --dp-wrokers=6
     shows "did you mean --dp-workers"
     run -2 plan --dp-world-sizes=4 --partition=gpus

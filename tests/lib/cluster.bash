@@ -8,7 +8,6 @@ source "$(dirname "${BASH_SOURCE[0]}")/checks.bash"
 start_cluster() {
     local handover=$BATS_FILE_TMPDIR/environment entry
     # The sandbox ends with this shell, even if that is killed.
-    # shellcheck disable=SC2016
     "$ROOT/contrib/sandbox" "$@" -- sh -c \
         'env -0 >"$0.new" && mv "$0.new" "$0" && exec tail --pid="$1" -f /dev/null' \
         "$handover" "$BASHPID" 3>&- &
@@ -93,5 +92,4 @@ granted() {
 }
 
 # For a task: prints the CPUs of its own step, as Slurm counts them.
-# shellcheck disable=SC2016
 export STEP_CPUS='scontrol show step "$SLURM_JOB_ID.$SLURM_STEP_ID" | grep -oP " CPUs=\K\d+"'

@@ -7,8 +7,8 @@ setup_file() {
     start_cluster
 }
 
-RANK_LINE='echo "> $RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE $GROUP_RANK/$GROUP_WORLD_SIZE"'
-export RANK_LINE
+export RANK_LINE='echo "> $RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE $GROUP_RANK/$GROUP_WORLD_SIZE"'
+export STEP_LINE="echo \"> \$($STEP_CPUS) \$WORLD_SIZE \$CUDA_VISIBLE_DEVICES\""
 
 world_of_eight() {
     for rank in {0..7}; do
@@ -85,21 +85,19 @@ SCRIPT
         '--gpus=8 --ntasks-per-gpu=1' '-N2 --gres=gpu:4' --exact; do
         echo "with $flags"
         read -ra words <<<"$flags"
-        export REPORT="echo \"> \$($STEP_CPUS) \$WORLD_SIZE \$CUDA_VISIBLE_DEVICES\""
-        run -0 srun --dp-world-sizes=8 --dp-workers=6 "${words[@]}" sh -c "$REPORT"
+        run -0 srun --dp-world-sizes=8 --dp-workers=6 "${words[@]}" sh -c "$STEP_LINE"
         equal "$(said | uniq -c | xargs)" "8 48 8 0,1,2,3"
         [[ $flags != --exact ]] || words=()
-        run -0 batch --dp-world-sizes=8 --dp-workers=6 "${words[@]}" <<<'srun sh -c "$REPORT"'
+        run -0 batch --dp-world-sizes=8 --dp-workers=6 "${words[@]}" <<<'srun sh -c "$STEP_LINE"'
         equal "$(said | uniq -c | xargs)" "8 48 8 0,1,2,3"
     done
 }
 
 @test "flags on an srun inside the job do not starve the ranks" {
-    export REPORT="echo \"> \$($STEP_CPUS) \$WORLD_SIZE \$CUDA_VISIBLE_DEVICES\""
     for flags in --exact -c1 '-n4 --gpus-per-task=1' --cpus-per-gpu=1; do
         echo "with $flags"
         read -ra words <<<"$flags"
-        run -0 salloc --dp-world-sizes=4 --dp-workers=6 srun "${words[@]}" sh -c "$REPORT"
+        run -0 salloc --dp-world-sizes=4 --dp-workers=6 srun "${words[@]}" sh -c "$STEP_LINE"
         equal "$(said | uniq -c | xargs)" "4 24 4 0,1,2,3"
     done
 }

@@ -45,7 +45,9 @@ class Cluster:
     def start(self) -> None:
         port = self._claim_ports()
         write_files(self.shape, self.folder, port, self.environment)
-        munge_files = [f"--{kind}-file={self.folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
+        munge_files = [
+            f"--{kind}-file={self.folder}/munge.{kind}" for kind in ("key", "pid", "seed")
+        ]
         munge_socket = self.folder / "munge.socket"
         self._spawn("munged", "munged", "--foreground", f"--socket={munge_socket}", *munge_files)
         self._wait_until("munged starts", munge_socket.exists)

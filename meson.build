@@ -31,6 +31,7 @@ subdir('plugin')
 subdir('cli')
 subdir('contrib/examples')
 subdir('contrib/bench/collectives')
+subdir('contrib/bench/job_submit')
 if check_dep.found()
   subdir('tests')
 endif

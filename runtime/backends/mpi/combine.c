@@ -21,59 +21,59 @@ enum {
 /* NOLINTBEGIN(bugprone-narrowing-conversions, bugprone-macro-parentheses) */
 
 /* `sum` is unsigned for integers, whose sums must wrap. */
-#define DEFINE_COMBINE(name, stored, value, sum, load, store) \
-    SPECIALISED value name##_step(rankfit_op op, value a, value b) \
-    { \
-        if (op == RANKFIT_MIN) \
-            return b < a ? b : a; \
-        if (op == RANKFIT_MAX) \
-            return b > a ? b : a; \
-        return (value)((sum)a + (sum)b); \
-    } \
-    \
-    SPECIALISED stored name##_end(rankfit_op op, value total, int ranks) \
-    { \
-        return store(op == RANKFIT_AVERAGE ? (value)(total / ranks) : total); \
-    } \
-    \
-    SPECIALISED void name##_with(rankfit_op op, void *output, const void *const *parts, \
-                                 int part_count, size_t count, int ranks) \
-    { \
-        const stored *first = parts[0]; \
-        const stored *last = parts[part_count - 1]; \
-        stored *result = output; \
-        value tile[TILE]; \
-    \
-        if (part_count == 1) \
-            EACH(count) \
-                result[i] = name##_end(op, load(first[i]), ranks); \
-        if (part_count == 2) \
-            EACH(count) \
-                result[i] = name##_end(op, name##_step(op, load(first[i]), load(last[i])), ranks); \
-        for (size_t at = 0; part_count > 2 && at < count; at += TILE) { \
-            size_t length = count - at < TILE ? count - at : TILE; \
-    \
-            EACH(length) \
-                tile[i] = load(first[at + i]); \
-            for (int p = 1; p < part_count - 1; p++) \
-                EACH(length) \
-                    tile[i] = name##_step(op, tile[i], load(((const stored *)parts[p])[at + i])); \
-            EACH(length) \
-                result[at + i] = name##_end(op, name##_step(op, tile[i], load(last[at + i])), ranks); \
-        } \
-    } \
-    \
-    VECTORISED static void name(void *output, const void *const *parts, int part_count, \
-                                size_t count, rankfit_op op, int ranks) \
-    { \
-        if (op == RANKFIT_SUM) \
-            name##_with(RANKFIT_SUM, output, parts, part_count, count, ranks); \
-        else if (op == RANKFIT_AVERAGE) \
-            name##_with(RANKFIT_AVERAGE, output, parts, part_count, count, ranks); \
-        else if (op == RANKFIT_MIN) \
-            name##_with(RANKFIT_MIN, output, parts, part_count, count, ranks); \
-        else \
-            name##_with(RANKFIT_MAX, output, parts, part_count, count, ranks); \
+#define DEFINE_COMBINE(name, stored, value, sum, load, store)                                     \
+    SPECIALISED value name##_step(rankfit_op op, value a, value b)                                \
+    {                                                                                             \
+        if (op == RANKFIT_MIN)                                                                    \
+            return b < a ? b : a;                                                                 \
+        if (op == RANKFIT_MAX)                                                                    \
+            return b > a ? b : a;                                                                 \
+        return (value)((sum)a + (sum)b);                                                          \
+    }                                                                                             \
+                                                                                                  \
+    SPECIALISED stored name##_end(rankfit_op op, value total, int ranks)                          \
+    {                                                                                             \
+        return store(op == RANKFIT_AVERAGE ? (value)(total / ranks) : total);                     \
+    }                                                                                             \
+                                                                                                  \
+    SPECIALISED void name##_with(rankfit_op op, void *output, const void *const *parts,           \
+                                 int part_count, size_t count, int ranks)                         \
+    {                                                                                             \
+        const stored *first = parts[0];                                                           \
+        const stored *last = parts[part_count - 1];                                               \
+        stored *result = output;                                                                  \
+        value tile[TILE];                                                                         \
+                                                                                                  \
+        if (part_count == 1)                                                                      \
+            EACH(count)                                                                           \
+        result[i] = name##_end(op, load(first[i]), ranks);                                        \
+        if (part_count == 2)                                                                      \
+            EACH(count)                                                                           \
+        result[i] = name##_end(op, name##_step(op, load(first[i]), load(last[i])), ranks);        \
+        for (size_t at = 0; part_count > 2 && at < count; at += TILE) {                           \
+            size_t length = count - at < TILE ? count - at : TILE;                                \
+                                                                                                  \
+            EACH(length)                                                                          \
+            tile[i] = load(first[at + i]);                                                        \
+            for (int p = 1; p < part_count - 1; p++)                                              \
+                EACH(length)                                                                      \
+            tile[i] = name##_step(op, tile[i], load(((const stored *)parts[p])[at + i]));         \
+            EACH(length)                                                                          \
+            result[at + i] = name##_end(op, name##_step(op, tile[i], load(last[at + i])), ranks); \
+        }                                                                                         \
+    }                                                                                             \
+                                                                                                  \
+    VECTORISED static void name(void *output, const void *const *parts, int part_count,           \
+                                size_t count, rankfit_op op, int ranks)                           \
+    {                                                                                             \
+        if (op == RANKFIT_SUM)                                                                    \
+            name##_with(RANKFIT_SUM, output, parts, part_count, count, ranks);                    \
+        else if (op == RANKFIT_AVERAGE)                                                           \
+            name##_with(RANKFIT_AVERAGE, output, parts, part_count, count, ranks);                \
+        else if (op == RANKFIT_MIN)                                                               \
+            name##_with(RANKFIT_MIN, output, parts, part_count, count, ranks);                    \
+        else                                                                                      \
+            name##_with(RANKFIT_MAX, output, parts, part_count, count, ranks);                    \
     }
 
 DEFINE_COMBINE(combine_float64, double, double, double, AS_IS, AS_IS)

@@ -24,7 +24,6 @@ struct link {
 
 enum {
     REQUESTS_PER_RANK = 4, /* a round holds at most two sends and two receives for each */
-    SMALL_BYTES = 4 << 10, /* up to here MPI's own reductions and all-gather are fast enough */
 };
 
 /* These add to the round, and skip empty messages. An error is kept in the link. */

@@ -12,6 +12,8 @@
 
 enum {
     CACHE_LINE = 64,
+    NATIVE_BYTES_PER_RANK = 16 << 10,
+    MOST_NATIVE_BYTES = 1 << 20,
     SHARE_BYTES = 256 << 10,
     MOST_SCRATCH_BYTES = 4 << 20,
 };
@@ -43,6 +45,15 @@ static MPI_Datatype native_type(rankfit_dtype dtype)
     }
 }
 
+/* The limit grows with the group, as tiny shares for many ranks would lose to MPI's trees. */
+static bool is_native(const struct link *link, const struct call *call)
+{
+    size_t most = smaller((size_t)link->size * NATIVE_BYTES_PER_RANK, MOST_NATIVE_BYTES);
+
+    return call->input_count * dtype_size(call->dtype) <= most &&
+           native_type(call->dtype) != MPI_DATATYPE_NULL;
+}
+
 static enum round next_native_round(struct link *link, const struct transfer *transfer)
 {
     const struct call *call = &transfer->call;
@@ -55,7 +66,7 @@ static enum round next_native_round(struct link *link, const struct transfer *tr
         combine(call->output, link->parts, 1, count, call->dtype, call->op, link->size);
         return ROUND_NONE_LEFT;
     }
-    if (!reserve_scratch(link, SMALL_BYTES))
+    if (!reserve_scratch(link, count * dtype_size(call->dtype)))
         return ROUND_OUT_OF_MEMORY;
     if (call->kind == CALL_ALL_REDUCE)
         posted(link, MPI_Iallreduce(call->input, link->scratch, count, type, op, link->comm,
@@ -142,8 +153,7 @@ enum round next_reduction_round(struct link *link, struct transfer *transfer)
     size_t span = span_bytes(link, call);
     size_t position = transfer->position;
 
-    if (call->input_count * dtype_size(call->dtype) <= SMALL_BYTES &&
-        native_type(call->dtype) != MPI_DATATYPE_NULL)
+    if (is_native(link, call))
         return next_native_round(link, transfer);
     if (position >= span + limit)
         return ROUND_NONE_LEFT;

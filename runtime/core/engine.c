@@ -11,6 +11,7 @@
 #define LONGEST_POLL_GAP SECOND
 /* A GPU needs no help to go on, only someone to notice a failure. */
 #define WATCHDOG_PERIOD (20 * MILLISECOND)
+#define INTERRUPT_CHECK_PERIOD (50 * MILLISECOND)
 
 enum stage {
     STAGE_QUEUED,
@@ -32,6 +33,8 @@ static pthread_cond_t background_wanted = PTHREAD_COND_INITIALIZER;
 static rankfit_group *groups; /* newest first */
 static bool background_started;
 static bool forked;
+static _Thread_local bool (*interrupt_check)(void *);
+static _Thread_local void *interrupt_argument;
 
 /* Callers of an operation with nothing to do share this, so that it allocates nothing. */
 static rankfit_work nothing_to_do = {.stage = STAGE_ENDED};
@@ -137,11 +140,30 @@ static bool advance_all(nanoseconds now)
     return moved;
 }
 
+void rankfit_set_interrupt_check(bool (*interrupted)(void *argument), void *argument)
+{
+    interrupt_check = interrupted;
+    interrupt_argument = argument;
+}
+
+static void check_for_interrupt(const rankfit_work *work)
+{
+    static const struct failure CAUSE = {.text = "the program interrupted it"};
+    bool interrupted;
+
+    pthread_mutex_unlock(&lock);
+    interrupted = interrupt_check && interrupt_check(interrupt_argument);
+    pthread_mutex_lock(&lock);
+    if (interrupted && work->group)
+        fail_group(work->group, &work->transfer.call, &CAUSE);
+}
+
 /* With the lock held. Returns the time that it took. */
 static nanoseconds wait_for_stage(const rankfit_work *work, enum stage stage)
 {
     nanoseconds start = clock_now();
     nanoseconds moved_at = start;
+    nanoseconds checked_at = start;
     nanoseconds now = start;
 
     while (work->stage < stage) {
@@ -155,6 +177,10 @@ static nanoseconds wait_for_stage(const rankfit_work *work, enum stage stage)
             pace(now - moved_at);
             pthread_mutex_lock(&lock);
             now = clock_now();
+        }
+        if (work->stage < stage && now - checked_at >= INTERRUPT_CHECK_PERIOD) {
+            check_for_interrupt(work);
+            checked_at = now = clock_now();
         }
     }
     return now - start;

@@ -222,6 +222,11 @@ rankfit_status rankfit_wait(rankfit_work *work);
 /* True if rankfit_wait() would return at once. */
 bool rankfit_work_done(rankfit_work *work);
 
+/* While this thread waits for an operation, it calls `interrupted(argument)` every 50 ms. If that
+ * returns true, the operation's group fails, and the wait gives GROUP_FAILED. Of the library it may
+ * call rankfit_group_abort() alone. For a program that must answer signals. NULL removes it. */
+void rankfit_set_interrupt_check(bool (*interrupted)(void *argument), void *argument);
+
 /* ---- Bytes and batches ---- */
 
 /* Broadcasts host bytes whose length only the root knows. The root passes *data and *size, which

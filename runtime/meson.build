@@ -68,8 +68,14 @@ librankfit = shared_library(
   'core/memory.c',
   'core/subgroup.c',
   'core/world.c',
+  'training/domino.c',
+  'training/geometry.c',
+  'training/loss_weights.c',
+  'training/packing.c',
+  'training/sampler.c',
+  'training/shuffle.c',
   c_args: vectorise,
-  dependencies: [common_dep, cc.find_library('dl', required: false)],
+  dependencies: [common_dep, cc.find_library('dl', required: false), cc.find_library('m')],
   # nodelete: the background thread outlives a dlclose.
   link_args: ['-Wl,-z,nodelete', '-Wl,--version-script=' + meson.current_source_dir() / 'rankfit.map'],
   link_depends: 'rankfit.map',
@@ -80,7 +86,7 @@ librankfit = shared_library(
 rankfit_dep = declare_dependency(link_with: librankfit, dependencies: geometry_dep)
 
 if not get_option('wheel')
-  install_headers('include/rankfit.h', 'include/rankfit_geometry.h')
+  install_headers('include/rankfit.h', 'include/rankfit_geometry.h', 'include/rankfit_training.h')
   import('pkgconfig').generate(
     librankfit,
     description: 'Groups, collectives and keyed batch broadcast for data-parallel training',

@@ -120,6 +120,12 @@ struct device_memory {
     rankfit_status (*check)(int device, const void *pointer, struct failure *failure);
     rankfit_status (*check_stream)(int device, rankfit_stream stream, struct failure *failure);
     bool (*host_can_read)(int device, const void *pointer);
+    /* For collectives that run beside the program's kernels. */
+    rankfit_status (*create_stream)(int device, rankfit_stream *stream, struct failure *failure);
+    void (*destroy_stream)(int device, rankfit_stream stream);
+    /* What is put on `later` from now on waits for what is on `earlier` now. The host does not. */
+    rankfit_status (*follow)(int device, rankfit_stream later, rankfit_stream earlier,
+                             struct failure *failure);
 };
 
 /* The one symbol that a module exports. */

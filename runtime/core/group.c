@@ -60,6 +60,8 @@ void group_free(rankfit_group *group)
     if (!group)
         return;
     memory_free(memory_of(group), group->staging);
+    if (group->second_stream)
+        memory_of(group).functions->destroy_stream(group->world->device, group->second_stream);
     free(group->world_ranks);
     free(group);
 }

@@ -45,6 +45,7 @@ struct rankfit_group {
     /* For the thread that is using the group. */
     void *staging; /* device memory for the library's own messages */
     size_t staging_bytes;
+    rankfit_stream second_stream; /* made by the first rankfit_stream_fork() */
     size_t batch_bytes; /* the size of the next batch's first transfer, the same on all members */
     uint64_t transfers;
     uint64_t bytes;

@@ -62,4 +62,46 @@ static inline uint32_t rankfit_accumulation_steps(uint32_t global_batch_size,
     return (uint32_t)(global_batch_size / microstep);
 }
 
+/* global_batch_size = batch_size_per_rank x data_parallel_size, and
+ * batch_size_per_rank = micro_batch_size x accumulation_steps. A member that is 0 is not known. */
+struct rankfit_geometry {
+    uint32_t global_batch_size;
+    uint32_t micro_batch_size;
+    uint32_t accumulation_steps;
+    uint32_t data_parallel_size;
+    uint32_t batch_size_per_rank;
+};
+
+/* Derives what is not known. Where that leaves a choice, it takes one microstep and one rank. False,
+ * with `geometry` untouched, if there is no batch size or the members contradict each other. */
+static inline bool rankfit_geometry_solve(struct rankfit_geometry *geometry)
+{
+    uint64_t global = geometry->global_batch_size, micro = geometry->micro_batch_size;
+    uint64_t steps = geometry->accumulation_steps, ranks = geometry->data_parallel_size;
+    uint64_t per_rank = geometry->batch_size_per_rank;
+
+    if (!per_rank && global && !(micro && steps))
+        per_rank = global / (ranks ? ranks : 1);
+    else if (!per_rank)
+        per_rank = micro * (steps ? steps : 1);
+    if (!per_rank || per_rank > UINT32_MAX)
+        return false;
+    if (!ranks)
+        ranks = global ? global / per_rank : 1;
+    if (!global)
+        global = per_rank * ranks;
+    if (!micro)
+        micro = per_rank / (steps ? steps : 1);
+    if (!steps)
+        steps = per_rank / micro;
+    if (global > UINT32_MAX || global != per_rank * ranks || per_rank != micro * steps)
+        return false;
+    geometry->global_batch_size = (uint32_t)global;
+    geometry->micro_batch_size = (uint32_t)micro;
+    geometry->accumulation_steps = (uint32_t)steps;
+    geometry->data_parallel_size = (uint32_t)ranks;
+    geometry->batch_size_per_rank = (uint32_t)per_rank;
+    return true;
+}
+
 #endif

@@ -146,6 +146,47 @@ static bool host_can_read(int device, const void *pointer)
            place.type == cudaMemoryTypeUnregistered;
 }
 
+/* Of the highest priority, so that a collective's kernel does not queue behind the compute. */
+static rankfit_status create_stream(int device, rankfit_stream *stream, struct failure *failure)
+{
+    rankfit_status status = device_use(device, failure);
+    cudaStream_t made = NULL;
+    int lowest, highest;
+
+    if (!status)
+        status = cuda_status(cudaDeviceGetStreamPriorityRange(&lowest, &highest), failure);
+    if (!status)
+        status = cuda_status(cudaStreamCreateWithPriority(&made, cudaStreamNonBlocking, highest),
+                             failure);
+    *stream = status ? NULL : made;
+    return status;
+}
+
+static void destroy_stream(int device, rankfit_stream stream)
+{
+    struct failure ignored;
+
+    if (device_use(device, &ignored) == RANKFIT_OK)
+        cuda_status(cudaStreamDestroy(stream), &ignored);
+}
+
+static rankfit_status follow(int device, rankfit_stream later, rankfit_stream earlier,
+                             struct failure *failure)
+{
+    rankfit_status status = device_use(device, failure);
+    cudaEvent_t event;
+
+    if (!status)
+        status = cuda_status(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), failure);
+    if (status)
+        return status;
+    status = cuda_status(cudaEventRecord(event, earlier), failure);
+    if (!status)
+        status = cuda_status(cudaStreamWaitEvent(later, event, 0), failure);
+    cudaEventDestroy(event); /* CUDA keeps it until it has happened */
+    return status;
+}
+
 const struct device_memory DEVICE_MEMORY = {
     .alloc = device_alloc,
     .free = device_free,
@@ -153,4 +194,7 @@ const struct device_memory DEVICE_MEMORY = {
     .check = device_check,
     .check_stream = check_stream,
     .host_can_read = host_can_read,
+    .create_stream = create_stream,
+    .destroy_stream = destroy_stream,
+    .follow = follow,
 };

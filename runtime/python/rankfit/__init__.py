@@ -1,12 +1,17 @@
 """Groups, collectives and keyed batch broadcast for data-parallel training, on NCCL or MPI."""
 
+from ._domino import domino_forward
 from ._error import Error
+from ._geometry import BatchGeometry, batch_geometry
 from ._group import Group, Mesh, Stats
 from ._library import VERSION
+from ._loss_weights import loss_weights
+from ._packing import join_packs
+from ._sampler import Sampler
 from ._work import Work
 from ._world import init
 
-__all__ = ["Error", "Group", "Mesh", "Stats", "Work", "init"]
+__all__ = ["BatchGeometry", "Error", "Group", "Mesh", "Sampler", "Stats", "Work", "batch_geometry", "domino_forward", "init", "join_packs", "loss_weights"]
 __version__: str = VERSION
 
 # Tracebacks and pickles should not name the private modules.

@@ -69,6 +69,10 @@ class NamedTensor(ctypes.Structure):
     )
 
 
+class Position(ctypes.Structure):
+    _fields_ = (("epoch", c_uint64), ("step", c_uint64))
+
+
 _P = c_void_p
 _STREAM_AND_WORK = (_P, _P)
 # The result, then the arguments.
@@ -109,6 +113,21 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "batch_tensor": (POINTER(NamedTensor), _P, c_size_t),
     "batch_generation": (c_uint64, _P),
     "buffer_copy": (c_int, _P, _P, _P, c_size_t, _P),
+    "geometry_resolve": (c_int, _P),
+    "sampler_create": (c_int, _P, _P),
+    "sampler_destroy": (None, _P),
+    "sampler_geometry": (_P, _P),
+    "sampler_data_index": (c_int, _P),
+    "sampler_steps_per_epoch": (c_uint64, _P),
+    "sampler_indices": (c_int, _P, Position, c_uint32, _P),
+    "sampler_save": (c_int, _P, Position, _P),
+    "sampler_restore": (c_int, _P, _P, _P),
+    "join_packs": (c_int, _P, c_size_t, _P),
+    "loss_weights": (c_int, _P, _P, c_size_t, c_int, _P),
+    "weight_sum": (c_int, _P, c_size_t, c_int, _P),
+    "fill_weights": (c_int, _P, c_size_t, c_int, c_double),
+    "stream_fork": (c_int, _P, _P, _P),
+    "stream_join": (c_int, _P, _P),
 }
 
 

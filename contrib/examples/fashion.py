@@ -1,13 +1,15 @@
-"""The data set and the network that the PyTorch examples share."""
+"""What the PyTorch examples share. None of it knows rankfit."""
 
 import gzip
+import os
 import sys
 from pathlib import Path
 from typing import Optional
 
 import torch
+import torch.distributed as dist
 from torch import Tensor, nn
-from torch.utils.data import Dataset
+from torch.utils.data import DataLoader, Dataset, Subset
 
 DEBIAN_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 SIDE = 28
@@ -25,12 +27,12 @@ def read_idx(path: Path, header_bytes: int) -> Tensor:
 class FashionMnist(Dataset[tuple[Tensor, Tensor]]):
     """Zalando's Fashion-MNIST. `part` is "train" or "t10k"."""
 
-    def __init__(self, folder: Path, part: str, limit: Optional[int] = None) -> None:
+    def __init__(self, folder: Path, part: str, limit: Optional[int] = None, augment: bool = True) -> None:
         pixels = read_idx(folder / f"{part}-images-idx3-ubyte.gz", header_bytes=16)
         labels = read_idx(folder / f"{part}-labels-idx1-ubyte.gz", header_bytes=8)
         self.images = pixels.view(-1, SIDE, SIDE)[:limit]
         self.labels = labels.long()[:limit]
-        self.augment = part == "train"
+        self.augment = augment and part == "train"
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -46,3 +48,23 @@ def make_network() -> nn.Module:
     return nn.Sequential(
         nn.Flatten(), nn.Linear(SIDE * SIDE, 128), nn.ReLU(), nn.Linear(128, CLASSES)
     )
+
+
+def join_world() -> torch.device:
+    if not torch.cuda.is_available():
+        dist.init_process_group("gloo")
+        return torch.device("cpu")
+    device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+    torch.cuda.set_device(device)
+    dist.init_process_group("nccl", device_id=device)
+    return device
+
+
+@torch.no_grad()
+def measure_accuracy(network: nn.Module, data: FashionMnist, device: torch.device) -> float:
+    share = Subset(data, range(dist.get_rank(), len(data), dist.get_world_size()))
+    correct = torch.zeros(1, device=device)
+    for images, labels in DataLoader(share, batch_size=500):
+        correct += (network(images.to(device)).argmax(1) == labels.to(device)).sum()
+    dist.all_reduce(correct)
+    return correct.item() / len(data)

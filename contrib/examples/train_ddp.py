@@ -9,9 +9,9 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
-from fashion import DEBIAN_FOLDER, FashionMnist, make_network
+from fashion import DEBIAN_FOLDER, FashionMnist, join_world, make_network, measure_accuracy
 from torch import nn
-from torch.utils.data import DataLoader, DistributedSampler, Subset
+from torch.utils.data import DataLoader, DistributedSampler
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -22,26 +22,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--lr", type=float, default=0.002)
     parser.add_argument("--samples", type=int, help="use only this many of each part")
     return parser.parse_args()
-
-
-def join_world() -> torch.device:
-    if not torch.cuda.is_available():
-        dist.init_process_group("gloo")
-        return torch.device("cpu")
-    device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-    torch.cuda.set_device(device)
-    dist.init_process_group("nccl", device_id=device)
-    return device
-
-
-@torch.no_grad()
-def measure_accuracy(network: nn.Module, data: FashionMnist, device: torch.device) -> float:
-    share = Subset(data, range(dist.get_rank(), len(data), dist.get_world_size()))
-    correct = torch.zeros(1, device=device)
-    for images, labels in DataLoader(share, batch_size=500):
-        correct += (network(images.to(device)).argmax(1) == labels.to(device)).sum()
-    dist.all_reduce(correct)
-    return correct.item() / len(data)
 
 
 def main() -> None:

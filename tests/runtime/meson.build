@@ -3,3 +3,4 @@ cuda_headers_dep = runtime.get_variable('cuda_headers_dep')
 if have_nccl
   subdir('standin')
 endif
+subdir('training')

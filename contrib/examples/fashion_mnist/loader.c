@@ -5,12 +5,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "random.h"
-
 /* Worker w of W prepares micro-batches w, w + W, w + 2W... Without workers the rank plays one. */
 struct worker {
     struct loader *loader;
-    int64_t next;
+    uint64_t next;
     struct micro_batch batch;
     pthread_t thread;
     sem_t wanted;
@@ -19,54 +17,29 @@ struct worker {
 
 struct loader {
     const struct dataset *dataset;
-    const struct settings *settings;
-    int rank;
-    int world_size;
-    int64_t delivered;
+    const rankfit_sampler *sampler;
+    uint64_t first_step;
+    uint64_t delivered;
     atomic_bool stopping;
     int threads;
     int worker_count;
     struct worker workers[];
 };
 
-/* A shuffle that needs no table, so workers share nothing: a Feistel network permutes the next
- * power of four, and is repeated until it lands inside the dataset. */
-static uint32_t shuffled(uint32_t index, uint32_t count, uint64_t key)
-{
-    unsigned half_bits = 1;
-    uint32_t mask;
-
-    while (1U << 2 * half_bits < count)
-        half_bits++;
-    mask = (1U << half_bits) - 1;
-    do {
-        for (uint64_t round = 0; round < 4; round++) {
-            uint64_t state = key ^ round << 32 ^ (index & mask);
-
-            index =
-                (index & mask) << half_bits | ((index >> half_bits ^ next_random(&state)) & mask);
-        }
-    } while (index >= count);
-    return index;
-}
-
 static void prepare(struct worker *worker)
 {
     const struct loader *loader = worker->loader;
-    const struct settings *settings = loader->settings;
-    const struct dataset *dataset = loader->dataset;
-    int64_t per_epoch =
-        (int64_t)(dataset->count / settings->global_batch) * settings->accumulation_steps;
-    uint64_t state = (uint64_t)settings->seed << 32 | (uint64_t)(worker->next / per_epoch);
-    uint64_t key = next_random(&state);
-    int64_t first =
-        (worker->next % per_epoch * loader->world_size + loader->rank) * settings->micro_batch;
+    const struct rankfit_geometry *geometry = rankfit_sampler_geometry(loader->sampler);
+    uint64_t step = loader->first_step + worker->next / geometry->accumulation_steps;
+    uint64_t per_epoch = rankfit_sampler_steps_per_epoch(loader->sampler);
+    struct micro_batch *batch = &worker->batch;
 
-    for (int i = 0; i < settings->micro_batch; i++) {
-        uint32_t sample = shuffled(first + i, dataset->count, key);
-
-        dataset_decode(dataset, sample, worker->batch.inputs + (size_t)i * PIXELS);
-        worker->batch.labels[i] = dataset->labels[sample];
+    rankfit_sampler_indices(loader->sampler,
+                            (struct rankfit_position){step / per_epoch, step % per_epoch},
+                            worker->next % geometry->accumulation_steps, batch->samples);
+    for (uint32_t i = 0; i < geometry->micro_batch_size; i++) {
+        dataset_decode(loader->dataset, batch->samples[i], batch->inputs + (size_t)i * PIXELS);
+        batch->labels[i] = loader->dataset->labels[batch->samples[i]];
     }
     worker->next += loader->worker_count;
 }
@@ -89,34 +62,35 @@ static void *work(void *argument)
     return NULL;
 }
 
-struct loader *loader_create(const struct dataset *dataset, const struct settings *settings,
-                             int rank, int world_size)
+struct loader *loader_create(const struct dataset *dataset, const rankfit_sampler *sampler,
+                             uint64_t first_step, int workers)
 {
-    int count = settings->workers ? settings->workers : 1;
+    size_t micro_batch = rankfit_sampler_geometry(sampler)->micro_batch_size;
+    int count = workers ? workers : 1;
     struct loader *loader = calloc(1, sizeof(*loader) + count * sizeof(struct worker));
 
     if (!loader)
         return NULL;
     loader->dataset = dataset;
-    loader->settings = settings;
-    loader->rank = rank;
-    loader->world_size = world_size;
+    loader->sampler = sampler;
+    loader->first_step = first_step;
     loader->worker_count = count;
     for (int i = 0; i < count; i++) {
         struct worker *worker = &loader->workers[i];
 
         worker->loader = loader;
         worker->next = i;
-        worker->batch.inputs = calloc(settings->micro_batch, PIXELS * sizeof(float));
-        worker->batch.labels = calloc(settings->micro_batch, 1);
+        worker->batch.samples = calloc(micro_batch, sizeof(uint64_t));
+        worker->batch.inputs = calloc(micro_batch, PIXELS * sizeof(float));
+        worker->batch.labels = calloc(micro_batch, 1);
         sem_init(&worker->wanted, 0, 0);
         sem_init(&worker->ready, 0, 0);
-        if (!worker->batch.inputs || !worker->batch.labels ||
-            (settings->workers && pthread_create(&worker->thread, NULL, work, worker) != 0)) {
+        if (!worker->batch.samples || !worker->batch.inputs || !worker->batch.labels ||
+            (workers && pthread_create(&worker->thread, NULL, work, worker) != 0)) {
             loader_destroy(loader);
             return NULL;
         }
-        loader->threads += settings->workers > 0;
+        loader->threads += workers > 0;
     }
     return loader;
 }
@@ -133,6 +107,7 @@ void loader_destroy(struct loader *loader)
             sem_post(&worker->wanted);
             pthread_join(worker->thread, NULL);
         }
+        free(worker->batch.samples);
         free(worker->batch.inputs);
         free(worker->batch.labels);
     }

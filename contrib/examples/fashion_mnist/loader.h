@@ -2,20 +2,21 @@
 #ifndef LOADER_H
 #define LOADER_H
 
+#include <rankfit.h>
+
 #include "dataset.h"
-#include "settings.h"
 
 struct micro_batch {
+    uint64_t *samples;
     float *inputs; /* PIXELS for each sample */
     uint8_t *labels;
 };
 
 struct loader;
 
-/* Each optimizer step holds the same samples at every world size. NULL if memory or threads ran
- * out. */
-struct loader *loader_create(const struct dataset *dataset, const struct settings *settings,
-                             int rank, int world_size);
+/* `first_step` counts over all epochs. NULL if memory or threads ran out. */
+struct loader *loader_create(const struct dataset *dataset, const rankfit_sampler *sampler,
+                             uint64_t first_step, int workers);
 void loader_destroy(struct loader *loader);
 
 /* Valid until the next call. */

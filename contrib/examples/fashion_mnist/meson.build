@@ -1,5 +1,6 @@
 executable(
   'train',
+  'checkpoint.c',
   'dataset.c',
   'loader.c',
   'model.c',

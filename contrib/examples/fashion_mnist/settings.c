@@ -5,25 +5,25 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <rankfit_geometry.h>
-
 enum {
-    DEFAULT_GLOBAL_BATCH = 256,
     MOST_WORKERS = 1024,
     LARGEST_NUMBER = 1 << 30
 };
 
 static const char USAGE[] =
-    "usage: train [--epochs N] [--steps N] [--lr RATE] [--seed N] [--data DIR]\n"
+    "usage: train [options]\n"
     "\n"
     "Trains a small network on Fashion-MNIST, on the ranks that the environment describes.\n"
-    "  --epochs N   passes over the data (default 2)\n"
-    "  --steps N    optimizer steps, in place of --epochs\n"
-    "  --lr RATE    the first learning rate, which falls to zero (default 0.1)\n"
-    "  --seed N     for the weights and the order of the samples (default 0)\n"
-    "  --data DIR   default /usr/share/datasets/fashion-mnist\n"
-    "It reads RANKFIT_WORKERS, RANKFIT_GLOBAL_BATCH, RANKFIT_MICRO_BATCH and\n"
-    "RANKFIT_ACCUMULATION_STEPS.\n";
+    "  --epochs N    passes over the data (default 2)\n"
+    "  --steps N     optimizer steps, in place of --epochs\n"
+    "  --lr RATE     the first learning rate, which falls to zero (default 0.1)\n"
+    "  --seed N      for the weights and the order of the samples (default 0)\n"
+    "  --data DIR    default /usr/share/datasets/fashion-mnist\n"
+    "  --stop-at N   stop early, when N steps are done\n"
+    "  --save DIR    write a checkpoint there at the end\n"
+    "  --resume DIR  go on from a checkpoint, at any world size\n"
+    "  --trace DIR   append a line 'STEP SAMPLE' for each sample to a file per rank\n"
+    "It reads RANKFIT_WORKERS, RANKFIT_GLOBAL_BATCH and RANKFIT_MICRO_BATCH.\n";
 
 static bool parse_count(const char *name, const char *text, int least, int most, int *value)
 {
@@ -71,6 +71,17 @@ static bool take_flag(struct settings *settings, int flag)
     case 'd':
         settings->data = optarg;
         return true;
+    case 'a':
+        return parse_count("--stop-at", optarg, 1, LARGEST_NUMBER, &settings->stop_at);
+    case 'w':
+        settings->save = optarg;
+        return true;
+    case 'r':
+        settings->resume = optarg;
+        return true;
+    case 't':
+        settings->trace = optarg;
+        return true;
     case 'h':
         fputs(USAGE, stdout);
         exit(0);
@@ -88,6 +99,10 @@ bool settings_read(struct settings *settings, int argc, char **argv)
         {"seed", required_argument, NULL, 's'},
         {"lr", required_argument, NULL, 'l'},
         {"data", required_argument, NULL, 'd'},
+        {"stop-at", required_argument, NULL, 'a'},
+        {"save", required_argument, NULL, 'w'},
+        {"resume", required_argument, NULL, 'r'},
+        {"trace", required_argument, NULL, 't'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -103,36 +118,5 @@ bool settings_read(struct settings *settings, int argc, char **argv)
             return false;
     if (optind < argc)
         return take_flag(settings, '?');
-    return read_variable("RANKFIT_WORKERS", 0, MOST_WORKERS, &settings->workers) &&
-           read_variable("RANKFIT_GLOBAL_BATCH", 1, LARGEST_NUMBER, &settings->global_batch) &&
-           read_variable("RANKFIT_MICRO_BATCH", 1, LARGEST_NUMBER, &settings->micro_batch) &&
-           read_variable("RANKFIT_ACCUMULATION_STEPS", 1, LARGEST_NUMBER,
-                         &settings->accumulation_steps);
-}
-
-bool settings_fit_batch(struct settings *settings, int world_size)
-{
-    int64_t steps = settings->accumulation_steps ? settings->accumulation_steps : 1;
-    int64_t global = settings->global_batch;
-    int64_t micro = settings->micro_batch;
-
-    if (!micro)
-        micro = (global ? global : DEFAULT_GLOBAL_BATCH) / (steps * world_size);
-    if (!micro)
-        micro = 1;
-    if (!global && micro * steps <= LARGEST_NUMBER / world_size)
-        global = micro * steps * world_size;
-    if (!settings->accumulation_steps)
-        steps = rankfit_accumulation_steps(global, micro, world_size);
-    if (steps == 0 || steps != rankfit_accumulation_steps(global, micro, world_size)) {
-        fprintf(stderr,
-                "train: global batch %lld is not micro-batch %lld x accumulation steps x %d "
-                "ranks; change RANKFIT_GLOBAL_BATCH or its fellows\n",
-                (long long)global, (long long)micro, world_size);
-        return false;
-    }
-    settings->global_batch = (int)global;
-    settings->micro_batch = (int)micro;
-    settings->accumulation_steps = (int)steps;
-    return true;
+    return read_variable("RANKFIT_WORKERS", 0, MOST_WORKERS, &settings->workers);
 }

@@ -11,13 +11,13 @@ struct settings {
     int steps; /* 0: whole epochs */
     int seed;
     int workers;
-    int global_batch;
-    int micro_batch;
-    int accumulation_steps;
+    int stop_at;        /* 0: the last step */
+    const char *resume; /* these three are folders, or NULL */
+    const char *save;
+    const char *trace;
 };
 
-/* Both say what is wrong. The first exits after --help. */
+/* Says what is wrong. It exits after --help. */
 bool settings_read(struct settings *settings, int argc, char **argv);
-bool settings_fit_batch(struct settings *settings, int world_size);
 
 #endif

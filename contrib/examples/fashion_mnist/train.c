@@ -1,28 +1,33 @@
 /* Data-parallel training on Fashion-MNIST, with loader threads and librankfit. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <rankfit.h>
 
+#include "checkpoint.h"
 #include "loader.h"
-#include "model.h"
+#include "settings.h"
 
 enum {
-    EXIT_BAD_INPUT = 2
+    EXIT_BAD_INPUT = 2,
+    DEFAULT_GLOBAL_BATCH = 256
 };
 
 struct trainer {
     struct settings settings;
     struct dataset training;
     struct dataset test;
+    rankfit_sampler *sampler;
     struct loader *loader;
+    FILE *trace;
     rankfit_group *world;
     int rank;
     int world_size;
     void *staging; /* the model is on the CPU, so on NCCL its tensors pass through here */
-    union parameters weights;
-    union parameters momentum;
+    uint64_t step; /* over all epochs */
+    struct checkpoint state;
     union parameters gradient;
 };
 
@@ -56,50 +61,68 @@ static bool exchange(struct trainer *trainer, enum exchange how, float *values, 
 /* Adds this rank's share of the loss to *loss. */
 static bool take_step(struct trainer *trainer, float learning_rate, float *loss)
 {
-    const struct settings *settings = &trainer->settings;
+    const struct rankfit_geometry *geometry = rankfit_sampler_geometry(trainer->sampler);
+    struct checkpoint *state = &trainer->state;
 
     memset(&trainer->gradient, 0, sizeof(trainer->gradient));
-    for (int microstep = 0; microstep < settings->accumulation_steps; microstep++) {
+    for (uint32_t microstep = 0; microstep < geometry->accumulation_steps; microstep++) {
         const struct micro_batch *batch = loader_next(trainer->loader);
 
-        for (int i = 0; i < settings->micro_batch; i++)
-            *loss += model_learn(&trainer->weights, batch->inputs + (size_t)i * PIXELS,
-                                 batch->labels[i], &trainer->gradient);
+        for (size_t i = 0; i < geometry->micro_batch_size; i++) {
+            *loss += model_learn(&state->weights, batch->inputs + i * PIXELS, batch->labels[i],
+                                 &trainer->gradient);
+            if (trainer->trace)
+                fprintf(trainer->trace, "%" PRIu64 " %" PRIu64 "\n", trainer->step,
+                        batch->samples[i]);
+        }
     }
     if (!exchange(trainer, SUM_OVER_RANKS, trainer->gradient.all, PARAMETER_COUNT))
         return false;
-    model_update(&trainer->weights, &trainer->momentum, &trainer->gradient, settings->global_batch,
-                 learning_rate);
+    model_update(&state->weights, &state->momentum, &trainer->gradient,
+                 (int)geometry->global_batch_size, learning_rate);
+    trainer->step++;
     return true;
 }
 
 static bool train(struct trainer *trainer)
 {
     const struct settings *settings = &trainer->settings;
-    long per_epoch = trainer->training.count / settings->global_batch;
-    long steps = settings->steps ? settings->steps : per_epoch * settings->epochs;
+    uint64_t per_epoch = rankfit_sampler_steps_per_epoch(trainer->sampler);
+    uint64_t steps = settings->steps ? (uint64_t)settings->steps : per_epoch * settings->epochs;
+    uint64_t stop = settings->stop_at ? (uint64_t)settings->stop_at : steps;
+    double samples = 0;
     float loss = 0;
 
-    if (trainer->rank == 0)
-        model_randomise(&trainer->weights, settings->seed);
-    if (!exchange(trainer, TAKE_FROM_RANK_0, trainer->weights.all, PARAMETER_COUNT))
+    stop = stop < steps ? stop : steps;
+    if (!exchange(trainer, TAKE_FROM_RANK_0, trainer->state.weights.all, PARAMETER_COUNT))
         return false;
-    for (long step = 0; step < steps; step++) {
-        long in_epoch = step % per_epoch + 1;
-        double rate = settings->learning_rate * (double)(steps - step) / (double)steps;
+    while (trainer->step < stop) {
+        double rate = settings->learning_rate * (double)(steps - trainer->step) / (double)steps;
 
         if (!take_step(trainer, (float)rate, &loss))
             return false;
-        if (in_epoch < per_epoch && step + 1 < steps)
+        samples += rankfit_sampler_geometry(trainer->sampler)->global_batch_size;
+        if (trainer->step % per_epoch && trainer->step < stop)
             continue;
         if (!exchange(trainer, SUM_OVER_RANKS, &loss, 1))
             return false;
         if (trainer->rank == 0)
-            printf("epoch %ld: training loss %.4f\n", step / per_epoch + 1,
-                   loss / (double)(in_epoch * settings->global_batch));
-        loss = 0;
+            printf("epoch %" PRIu64 ": training loss %.4f\n", (trainer->step - 1) / per_epoch + 1,
+                   loss / samples);
+        samples = loss = 0;
     }
     return true;
+}
+
+static bool save(struct trainer *trainer)
+{
+    uint64_t per_epoch = rankfit_sampler_steps_per_epoch(trainer->sampler);
+    struct rankfit_position position = {trainer->step / per_epoch, trainer->step % per_epoch};
+
+    if (!trainer->settings.save || trainer->rank != 0)
+        return true;
+    return succeeded(rankfit_sampler_save(trainer->sampler, position, &trainer->state.sampler)) &&
+           checkpoint_write(&trainer->state, trainer->settings.save);
 }
 
 static bool evaluate(struct trainer *trainer)
@@ -110,7 +133,7 @@ static bool evaluate(struct trainer *trainer)
 
     for (uint32_t i = trainer->rank; i < test->count; i += trainer->world_size) {
         dataset_decode(test, i, input);
-        if (model_predict(&trainer->weights, input) == test->labels[i])
+        if (model_predict(&trainer->state.weights, input) == test->labels[i])
             correct++;
     }
     if (!exchange(trainer, SUM_OVER_RANKS, &correct, 1))
@@ -136,41 +159,76 @@ static bool join_world(struct trainer *trainer)
                rankfit_buffer_alloc(trainer->world, sizeof(union parameters), &trainer->staging));
 }
 
-static bool read_inputs(struct trainer *trainer)
+static bool make_sampler(struct trainer *trainer)
 {
-    struct settings *settings = &trainer->settings;
+    struct rankfit_sampler_options options = RANKFIT_SAMPLER_OPTIONS_INIT;
 
-    if (!settings_fit_batch(settings, trainer->world_size) ||
-        !dataset_read(&trainer->training, settings->data, "train") ||
-        !dataset_read(&trainer->test, settings->data, "t10k"))
-        return false;
-    if ((uint32_t)settings->global_batch <= trainer->training.count)
+    options.samples = trainer->training.count;
+    options.seed = trainer->settings.seed;
+    options.geometry.data_parallel_size = trainer->world_size;
+    options.data_index = trainer->rank;
+    /* Otherwise the sampler takes the job's batch sizes. */
+    if (!getenv("RANKFIT_GLOBAL_BATCH") && !getenv("RANKFIT_MICRO_BATCH"))
+        options.geometry.micro_batch_size =
+            (DEFAULT_GLOBAL_BATCH + trainer->world_size - 1) / trainer->world_size;
+    return succeeded(rankfit_sampler_create(&options, &trainer->sampler));
+}
+
+static bool start_or_resume(struct trainer *trainer)
+{
+    struct rankfit_position position;
+
+    if (!trainer->settings.resume) {
+        if (trainer->rank == 0)
+            model_randomise(&trainer->state.weights, trainer->settings.seed);
         return true;
-    fprintf(stderr, "train: global batch %d is more than the %u samples; use a smaller one\n",
-            settings->global_batch, trainer->training.count);
-    return false;
+    }
+    if (!checkpoint_read(&trainer->state, trainer->settings.resume) ||
+        !succeeded(rankfit_sampler_restore(trainer->sampler, &trainer->state.sampler, &position)))
+        return false;
+    trainer->step =
+        position.epoch * rankfit_sampler_steps_per_epoch(trainer->sampler) + position.step;
+    return true;
+}
+
+static bool open_outputs(struct trainer *trainer)
+{
+    const struct settings *settings = &trainer->settings;
+    char name[32];
+
+    if (settings->save && !make_folder(settings->save))
+        return false;
+    if (!settings->trace)
+        return true;
+    snprintf(name, sizeof(name), "rank%d", trainer->rank);
+    trainer->trace = make_folder(settings->trace) ? open_in(settings->trace, name, "a") : NULL;
+    return trainer->trace != NULL;
 }
 
 static int run(struct trainer *trainer)
 {
     const struct settings *settings = &trainer->settings;
+    const struct rankfit_geometry *geometry;
 
     if (!join_world(trainer))
         return EXIT_FAILURE;
-    if (!read_inputs(trainer))
+    if (!dataset_read(&trainer->training, settings->data, "train") ||
+        !dataset_read(&trainer->test, settings->data, "t10k") || !make_sampler(trainer) ||
+        !start_or_resume(trainer) || !open_outputs(trainer))
         return EXIT_BAD_INPUT;
     trainer->loader =
-        loader_create(&trainer->training, settings, trainer->rank, trainer->world_size);
+        loader_create(&trainer->training, trainer->sampler, trainer->step, settings->workers);
     if (!trainer->loader) {
         fprintf(stderr, "train: cannot start %d loader workers\n", settings->workers);
         return EXIT_FAILURE;
     }
+    geometry = rankfit_sampler_geometry(trainer->sampler);
     if (trainer->rank == 0)
-        printf("world size %d on %s, %d workers per rank, global batch %d = %d x %d x %d\n",
+        printf("world size %d on %s, %d workers per rank, global batch %u = %u x %u x %d\n",
                trainer->world_size, rankfit_group_backend(trainer->world), settings->workers,
-               settings->global_batch, settings->micro_batch, settings->accumulation_steps,
-               trainer->world_size);
-    return train(trainer) && evaluate(trainer) ? EXIT_SUCCESS : EXIT_FAILURE;
+               geometry->global_batch_size, geometry->micro_batch_size,
+               geometry->accumulation_steps, trainer->world_size);
+    return train(trainer) && save(trainer) && evaluate(trainer) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
@@ -183,6 +241,7 @@ int main(int argc, char **argv)
         return EXIT_BAD_INPUT;
     status = run(&trainer);
     loader_destroy(trainer.loader);
+    rankfit_sampler_destroy(trainer.sampler);
     dataset_free(&trainer.training);
     dataset_free(&trainer.test);
     /* A rank that has failed leaves at once: teardown would wait for the others. */

@@ -5,7 +5,8 @@
 #include "planner/arithmetic.h"
 
 enum {
-    LARGEST_COUNT = 1000000
+    LARGEST_COUNT = 1000000,
+    MOST_TYPES = 16
 };
 
 const char *const rf_visible_gpu_variables[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
@@ -18,6 +19,11 @@ static bool next_entry(struct rf_span *rest, struct rf_span *entry)
 
     if (!rf_span_next(rest, ",;(", entry))
         return false;
+    /* Not a remark, but how Slurm prints a missing type: gpu:(null):4. */
+    if (rest->at && rest->at[-1] == '(' && rf_span_skip(rest, "null):")) {
+        rf_span_next(rest, ",;(", &remark);
+        entry->length = (size_t)(remark.at + remark.length - entry->at);
+    }
     if (rest->at && rest->at[-1] == '(') {
         rf_span_next(rest, ")", &remark);
         rf_span_skip(rest, ",");
@@ -34,6 +40,15 @@ static bool is_digits(struct rf_span span)
     return span.length > 0;
 }
 
+/* A type ends up in flags and in replies that are split at spaces. */
+static bool is_type(struct rf_span span)
+{
+    for (size_t i = 0; i < span.length; i++)
+        if ((unsigned char)span.at[i] <= ' ' || (unsigned char)span.at[i] > '~')
+            return false;
+    return span.length > 0 && span.at[0] != '-';
+}
+
 /* What follows "gpu": nothing, a count, a type, or a type and a count. */
 static bool read_type_and_count(struct rf_span fields, struct rf_gpus *entry)
 {
@@ -45,9 +60,9 @@ static bool read_type_and_count(struct rf_span fields, struct rf_gpus *entry)
 
         if (last && is_digits(field))
             return rf_span_to_count(field, LARGEST_COUNT, &entry->count);
-        if (rf_span_is(field, "no_consume"))
+        if (rf_span_is(field, "no_consume") || rf_span_is(field, "(null)"))
             continue;
-        if (entry->type[0] || field.length == 0 || field.at[0] == '-' ||
+        if (entry->type[0] || !is_type(field) ||
             !rf_span_copy(field, entry->type, sizeof(entry->type)))
             return false;
     }
@@ -78,26 +93,32 @@ bool rf_gpus_next(struct rf_span *rest, enum rf_gpu_spelling spelling, struct rf
 bool rf_gpus_parse(const char *text, enum rf_gpu_spelling spelling, struct rf_gpus *gpus)
 {
     struct rf_span rest = rf_span_of(text);
-    struct rf_gpus entry;
-    uint32_t typed = 0, untyped = 0;
+    struct rf_gpus entry, types[MOST_TYPES];
+    uint32_t type_count = 0, typed = 0, untyped = 0;
 
     *gpus = (struct rf_gpus){0};
     while (rf_gpus_next(&rest, spelling, &entry)) {
-        if (!entry.named || typed > LARGEST_COUNT)
+        uint32_t i = 0;
+
+        while (i < type_count && strcmp(types[i].type, entry.type) != 0)
+            i++;
+        if (!entry.named || (entry.type[0] && i == MOST_TYPES))
             return false;
         gpus->named = true;
         if (!entry.type[0]) {
             untyped = entry.count;
-        } else if (strcmp(entry.type, gpus->type) != 0) { /* a repeat is the same GPUs again */
-            gpus->mixed |= gpus->type[0] != '\0';
-            memcpy(gpus->type, entry.type, sizeof(gpus->type));
-            typed += entry.count;
+        } else {
+            types[i] = entry; /* as in Slurm, a repeat replaces the earlier count */
+            type_count += i == type_count;
         }
     }
+    for (uint32_t i = 0; i < type_count; i++)
+        typed += types[i].count;
     /* Slurm lists typed GPUs a second time in the untyped total. */
     gpus->count = rf_max(typed, untyped);
-    if (gpus->mixed)
-        gpus->type[0] = '\0';
+    gpus->mixed = type_count > 1;
+    if (type_count == 1)
+        memcpy(gpus->type, types[0].type, sizeof(gpus->type));
     return true;
 }
 

@@ -29,6 +29,7 @@ static const struct {
     {"gres:gpu:a100:4,gres:gpu:a100:4", AMONG, {true, false, 4, "a100"}},
     {"gres:gpu:2,gres:gpu:4", AMONG, {true, false, 4, ""}},
     {"gres:gpu:a100:2,gres:gpu:a100:4", AMONG, {true, false, 4, "a100"}},
+    {"gpu:a:1,gpu:b:2,gpu:a:1,gpu:b:2", AMONG, {true, true, 3, ""}},
     {"nvme:1,shard:4", AMONG, {0}},
     {"(null)", AMONG, {0}},
     {"", ALONE, {0}},
@@ -57,6 +58,8 @@ static const char *const unreadable[] = {
     "gpu::4",
     "gpu:a 100:4",
     "gpu:a\nb:4",
+    "gpu:a,gpu:b,gpu:c,gpu:d,gpu:e,gpu:f,gpu:g,gpu:h,gpu:i,gpu:j,gpu:k,gpu:l,gpu:m,gpu:n,gpu:o,"
+    "gpu:p,gpu:q",
     "gpu:a123456789a123456789a123456789a123456789a123456789a123456789a123:1",
 };
 

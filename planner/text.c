@@ -170,6 +170,24 @@ void rf_text_add(struct rf_text *text, const char *format, ...)
     }
 }
 
+/* The bytes of the character at `text`; 0 for a control character or for what is not UTF-8. */
+static size_t printable_length(const unsigned char *text)
+{
+    static const uint32_t least[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
+    size_t length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
+    uint32_t code = text[0] & 0xffU >> length;
+
+    if (text[0] < 0xc0)
+        return text[0] >= ' ' && text[0] <= '~';
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3fU);
+    }
+    return code < least[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0
+                                                                                        : length;
+}
+
 void rf_message_set(struct rf_message *message, const char *format, ...)
 {
     struct rf_message written; /* an argument may be the message's own text */
@@ -179,8 +197,13 @@ void rf_message_set(struct rf_message *message, const char *format, ...)
     if (vsnprintf(written.text, sizeof(written.text), format, arguments) < 0)
         written.text[0] = '\0';
     va_end(arguments);
-    for (char *letter = written.text; *letter; letter++)
-        if ((unsigned char)*letter < ' ' || *letter == 0x7f)
-            *letter = '?';
+    for (char *letter = written.text; *letter;) {
+        size_t length = printable_length((const unsigned char *)letter);
+
+        if (length)
+            letter += length;
+        else
+            *letter++ = '?';
+    }
     *message = written;
 }

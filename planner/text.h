@@ -62,7 +62,8 @@ struct rf_message {
     char text[512];
 };
 
-/* Control characters become '?', so a user's text cannot start a line or steer a terminal. */
+/* Control characters and bytes that are not UTF-8 become '?', so a user's text cannot start a line,
+ * steer a terminal or break JSON. */
 void rf_message_set(struct rf_message *message, const char *format, ...) RF_PRINTF(2);
 
 /* For `return RF_FAIL(error, ...)`. A macro, so that the analyzers see the false. */

@@ -2,18 +2,24 @@
 
 #include "planner/arithmetic.h"
 
-static void export_unless_set(struct rf_variables *variables, const char *name, const char *value)
+/* An empty value is what `export NAME=$UNSET` leaves, and nobody's choice. */
+static bool is_set(const struct rf_variables *variables, const char *name)
 {
     const char *own = rf_variables_inherited(variables, name);
 
-    if (!own || !own[0])
+    return own && own[0];
+}
+
+static void export_unless_set(struct rf_variables *variables, const char *name, const char *value)
+{
+    if (!is_set(variables, name))
         rf_variables_export(variables, name, value);
 }
 
 static void export_count_unless_set(struct rf_variables *variables, const char *name,
                                     uint32_t value)
 {
-    if (!rf_variables_inherited(variables, name))
+    if (!is_set(variables, name))
         rf_variables_export_count(variables, name, value);
 }
 

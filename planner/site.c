@@ -15,6 +15,7 @@ struct parser {
     struct rf_site_settings *lines;
     uint32_t line_count;
     uint32_t error_line;
+    size_t partition_indent; /* SIZE_MAX unless the last line with keys was a partition line */
     struct rf_message warning;
 };
 
@@ -52,6 +53,14 @@ static bool take_pair(struct parser *parser, const struct rf_site_pair *pair,
         return RF_FAIL(error, "PartitionName is not first on its line; move it to the front");
     if (names_partition && !start_partition(parser, pair, target, error))
         return false;
+    /* Taken for a global key, it would change every partition without a word. */
+    if (!*target && pair->indent > parser->partition_indent)
+        return RF_FAIL(error,
+                       "%.*s is indented under a PartitionName line; end the line before with \\, "
+                       "or remove the indent to set it for all partitions",
+                       RF_SHOWN(pair->key));
+    if (names_partition || !*target)
+        parser->partition_indent = names_partition ? pair->indent : SIZE_MAX;
     if (!*target)
         *target = &parser->global;
     if (*target != &parser->global) {
@@ -151,7 +160,7 @@ static bool fill_site(struct parser *parser, struct rf_site *site, struct rf_mes
 
 struct rf_site *rf_site_create(struct rf_span text, const char *file, struct rf_message *error)
 {
-    struct parser parser = {.file = file};
+    struct parser parser = {.file = file, .partition_indent = SIZE_MAX};
     struct rf_site *site = NULL;
     bool sound = rf_site_reader_open(&parser.reader, text, error);
 

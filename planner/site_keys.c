@@ -139,6 +139,15 @@ static bool read_value(const struct key *key, struct rf_span value, void *field,
     }
 }
 
+/* Full-width or Cyrillic letters can look just like the word that the message asks for. */
+static const char *remark_on_letters(struct rf_span text)
+{
+    for (size_t i = 0; i < text.length; i++)
+        if ((unsigned char)text.at[i] > '~')
+            return " (it has characters that are not ASCII)";
+    return "";
+}
+
 static bool refuse_key(struct rf_span name, struct rf_message *error)
 {
     struct rf_nearest nearest = {.typed = name};
@@ -146,8 +155,10 @@ static bool refuse_key(struct rf_span name, struct rf_message *error)
     for (size_t i = 0; i < RF_COUNT_OF(keys); i++)
         rf_nearest_offer(&nearest, keys[i].name);
     if (nearest.word)
-        return RF_FAIL(error, "unknown key '%.*s'; did you mean %s?", RF_SHOWN(name), nearest.word);
-    return RF_FAIL(error, "unknown key '%.*s'; remove it", RF_SHOWN(name));
+        return RF_FAIL(error, "unknown key '%.*s'%s; did you mean %s?", RF_SHOWN(name),
+                       remark_on_letters(name), nearest.word);
+    return RF_FAIL(error, "unknown key '%.*s'%s; remove it", RF_SHOWN(name),
+                   remark_on_letters(name));
 }
 
 bool rf_site_settings_set(struct rf_site_settings *settings, struct rf_span key,
@@ -162,8 +173,8 @@ bool rf_site_settings_set(struct rf_site_settings *settings, struct rf_span key,
     if (i == RF_COUNT_OF(keys))
         return refuse_key(key, error);
     if (!read_value(&keys[i], value, (char *)&settings->values + keys[i].offset, &wanted))
-        return RF_FAIL(error, "%s=%.*s is not valid; give %s", keys[i].name, RF_SHOWN(value),
-                       buffer);
+        return RF_FAIL(error, "%s=%.*s is not valid%s; give %s", keys[i].name, RF_SHOWN(value),
+                       keys[i].kind == PATH ? "" : remark_on_letters(value), buffer);
     *repeated = settings->given & 1U << i;
     settings->given |= 1U << i;
     return true;

@@ -73,7 +73,7 @@ bool rf_site_reader_open(struct rf_site_reader *reader, struct rf_span bytes,
     bool big_endian = rf_span_skip(&bytes, "\xfe\xff");
 
     reader->line = 1;
-    reader->text = reader->at = calloc(2 * bytes.length + 1, 1);
+    reader->text = reader->at = reader->line_start = calloc(2 * bytes.length + 1, 1);
     if (!reader->text)
         return RF_FAIL(error, "out of memory");
     if (big_endian || rf_span_skip(&bytes, "\xff\xfe"))
@@ -100,16 +100,27 @@ static char *after_continuation(char *at)
     return *at ? NULL : at;
 }
 
+/* The same for a part of a continued line that has been commented out, backslash and all. */
+static char *after_disabled_part(char *at)
+{
+    char *last = at + strcspn(at, "\n") - 1;
+
+    while (*last == ' ')
+        last--;
+    return after_continuation(last);
+}
+
 static void skip_space(struct rf_site_reader *reader)
 {
-    for (;;) {
+    for (bool continued = false;; continued = true) {
         char *next_line;
 
         reader->at += strspn(reader->at, " ");
-        next_line = after_continuation(reader->at);
+        next_line = continued && *reader->at == '#' ? after_disabled_part(reader->at)
+                                                    : after_continuation(reader->at);
         if (!next_line)
             break;
-        reader->at = next_line;
+        reader->at = reader->line_start = next_line;
         reader->line++;
     }
     if (*reader->at == '#')
@@ -153,6 +164,7 @@ static bool read_pair(struct rf_site_reader *reader, struct rf_site_pair *pair,
     bool spaced;
 
     pair->line = reader->line;
+    pair->indent = (size_t)(reader->at - reader->line_start);
     pair->key = read_word(reader, " \n#=");
     skip_space(reader);
     if (*reader->at != '=' && rf_span_is_any_case(pair->key, "Include"))
@@ -178,7 +190,7 @@ enum rf_site_token rf_site_reader_next(struct rf_site_reader *reader, struct rf_
     if (*reader->at == '\0')
         return RF_SITE_FILE_END;
     if (*reader->at == '\n') {
-        reader->at++;
+        reader->line_start = ++reader->at;
         reader->line++;
         return RF_SITE_LINE_END;
     }

@@ -7,6 +7,7 @@
 struct rf_site_reader {
     char *text; /* a copy, in UTF-8 with plain newlines, spaces and quotes */
     char *at;
+    char *line_start;
     uint32_t line; /* of `at`, from 1 */
 };
 
@@ -14,6 +15,7 @@ struct rf_site_pair {
     struct rf_span key;
     struct rf_span value;
     uint32_t line;
+    size_t indent; /* of the first pair on a line */
 };
 
 enum rf_site_token {

@@ -106,6 +106,9 @@ static const char *const spellings[] = {
     "OnExcess=reduce\nPartitionName=gpu \\ # its shape:\n" SHAPE,
     "OnExcess=reduce\nPartitionName=gpu \\\n#  Nodes=2 \\\n  " SHAPE,
     "PortRange=20000\u201328999\n" CLEAN,
+    "OnExcess=reduce  \r\n   \nPartitionName=gpu " SHAPE " \t\n\n\r\n",
+    "# C:\\\nOnExcess=reduce # as before \\\nPartitionName=gpu " SHAPE,
+    "PartitionName=gpu \\\n  " SHAPE " \\\n#  Nodes=2\nOnExcess=reduce",
 };
 
 static void expect_like_the_clean_file(struct rf_span text)
@@ -150,6 +153,12 @@ static const struct {
     {"\r\n\r\nColour=red", ":3: unknown key 'Colour'; remove it"},
     {TWO_NODES "\\\n\\\nGpuPerNode=4", ":3: unknown key 'GpuPerNode'; did you mean GpusPerNode?"},
     {"Mode=enforced", ":1: Mode=enforced is not valid; give one of enforce|advise"},
+    {"OnExcess=reduce.", "OnExcess=reduce. is not valid; give one of"},
+    {"OnExcess=\uff52\uff45duce", "(it has characters that are not ASCII); give one of"},
+    {"M\u043ede=advise", "(it has characters that are not ASCII); did you mean Mode?"},
+    {"Mode=\"advise # why\"", "Mode=advise # why is not valid"},
+    {"\x1b[32m# saved from a terminal", ":1: '?[32m' is not of the form Key=Value"},
+    {"MemoryPerNode=131,072", "MemoryPerNode=131,072 is not valid"},
     {"OnExcess=drop", "give one of share|reduce|reject"},
     {"CpuUnit=cores", "give one of thread|core"},
     {TWO_NODES "Default=maybe", "give YES or NO"},
@@ -182,6 +191,8 @@ static const struct {
     {"PartitionName=a " SHAPE "\nPartitionName=b " SHAPE, ":2: a on line 1 is already the default"},
     /* An indented line that has lost its backslash must not change every partition. */
     {TWO_NODES "\n    MaxCpusPerGpu=4", ":2: MaxCpusPerGpu is indented under a PartitionName line"},
+    {TWO_NODES "\\\n  Nodes=1\n  RankCpus=1", ":3: RankCpus is indented under"},
+    {TWO_NODES "\\\n# the cap\n\tMaxCpusPerGpu=4", ":3: MaxCpusPerGpu is indented under"},
 };
 
 START_TEST(an_error_names_the_file_the_line_and_the_fix)

@@ -96,6 +96,9 @@ bool rf_rendezvous_reserve(struct rf_port_range ports, uint32_t job_id, uint32_t
     launch->port = find_port(ports, start, rf_ephemeral_ports());
     if (!launch->port) /* some sites make every port ephemeral */
         launch->port = find_port(ports, start, (struct rf_port_range){0, 0});
+    if (!launch->port && errno == EMFILE)
+        return RF_FAIL(error, "too many files are open to hold a port for each world; "
+                              "raise the limit with ulimit -n");
     return launch->port ||
            RF_FAIL(error, "no two ports from %u to %u are free; widen PortRange in rankfit.conf",
                    ports.first, ports.last);

@@ -27,6 +27,12 @@ static void explain_errno(struct rf_site_file *file)
                    errno == ENOENT ? "; `rankfit config generate` writes one" : "");
 }
 
+static bool refuse_size(struct rf_site_file *file)
+{
+    return RF_FAIL(&file->error, "%s is larger than %d bytes; is it the right file?", file->path,
+                   RF_MAX_SITE_BYTES);
+}
+
 /* False if the reading failed, as opposed to the text being wrong. */
 static bool read_site(struct rf_site_file *file, int descriptor)
 {
@@ -36,15 +42,17 @@ static bool read_site(struct rf_site_file *file, int descriptor)
     char *text;
 
     if (size > RF_MAX_SITE_BYTES)
-        return RF_FAIL(&file->error, "%s is larger than %d bytes; is it the right file?",
-                       file->path, RF_MAX_SITE_BYTES);
+        return refuse_size(file);
     text = malloc(size + 1);
     if (!text)
         return RF_FAIL(&file->error, "%s: out of memory", file->path);
-    while (length < size && (got = read(descriptor, text + length, size - length)) > 0)
+    /* One byte more shows that a pipe has gone past the limit. */
+    while (length <= size && (got = read(descriptor, text + length, size + 1 - length)) > 0)
         length += (size_t)got;
     if (got < 0)
         explain_errno(file);
+    else if (length > RF_MAX_SITE_BYTES)
+        refuse_size(file);
     else
         file->site = rf_site_create((struct rf_span){text, length}, file->path, &file->error);
     free(text);

@@ -35,3 +35,5 @@ foreach name : [
     timeout: 120,
   )
 endforeach
+
+subdir('host')

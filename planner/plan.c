@@ -33,7 +33,7 @@ static bool set_default_world(struct rf_request *request, const struct rf_stated
     return true;
 }
 
-static void note_layout(const struct rf_stated *stated, struct rf_proposal *proposal)
+static void note_idle_gpus(struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
     const struct rf_grid *grid = &plan->layout.grid;
@@ -42,12 +42,6 @@ static void note_layout(const struct rf_stated *stated, struct rf_proposal *prop
     if (gpus > ranks)
         rf_message_set(rf_proposal_note(proposal), "%u of the job's %u GPUs will be idle",
                        gpus - ranks, gpus);
-    /* sbatch turns --nodes with --threads-per-core into a task count, as if it had been typed. */
-    if (rf_plan_is_for_launcher(plan) && ranks > grid->nodes && stated->threads_per_core &&
-        !stated->tasks_per_node)
-        rf_message_set(rf_proposal_note(proposal),
-                       "the job has one task per node; for one per rank, add --ntasks-per-node=%u",
-                       ranks / grid->nodes);
 }
 
 static uint32_t pieces_of(const struct rf_request *request, const struct rf_placement *placement)
@@ -146,7 +140,7 @@ static bool plan_on(struct planner *planner, const struct rf_candidates *candida
     rf_placement_destroy(placement);
     if (sized) {
         rf_size_memory(&partition, planner->stated, proposal);
-        note_layout(planner->stated, proposal);
+        note_idle_gpus(proposal);
     }
     return sized;
 }

@@ -47,7 +47,7 @@ static const struct {
     {MANY_NODES, WORLDS "8 --ntasks-per-node=2", 8, 4, 2, 2, NULL},
     {TWO_NODES, WORLDS "4,4 --ntasks=8", 8, 2, 4, 4, NULL},
     {MANY_NODES, WORLDS "4,4 --ntasks=4 --ntasks-per-node=1", 8, 4, 2, 1, NULL},
-    {TWO_NODES, WORLDS "8 --ntasks=2 --threads-per-core=1", 8, 2, 4, 1, "--ntasks-per-node=4"},
+    {TWO_NODES, WORLDS "8 --ntasks=2 --threads-per-core=1", 8, 2, 4, 1, NULL},
 
     /* An exclusive job holds whole nodes anyway, so it takes the fewest. */
     {MANY_NODES, WORLDS "1,1,1,1,1 --exclusive", 5, 2, 3, 1, "idle"},

@@ -174,7 +174,8 @@ bool rf_site_settings_set(struct rf_site_settings *settings, struct rf_span key,
         return refuse_key(key, error);
     if (!read_value(&keys[i], value, (char *)&settings->values + keys[i].offset, &wanted))
         return RF_FAIL(error, "%s=%.*s is not valid%s; give %s", keys[i].name, RF_SHOWN(value),
-                       keys[i].kind == PATH ? "" : remark_on_letters(value), buffer);
+                       keys[i].kind == NAME || keys[i].kind == PATH ? "" : remark_on_letters(value),
+                       buffer);
     *repeated = settings->given & 1U << i;
     settings->given |= 1U << i;
     return true;

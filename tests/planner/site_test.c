@@ -211,6 +211,16 @@ START_TEST(a_wholly_indented_file_is_like_any_other)
 }
 END_TEST
 
+START_TEST(names_and_paths_may_be_in_any_script)
+{
+    struct rf_site *site = site_of("PartitionName=\u8868 " SHAPE " ReportDir=/caf\u00e9/\\#1");
+
+    ck_assert_str_eq(site->partitions[0].name, "\u8868");
+    ck_assert_str_eq(site->partitions[0].report_dir, "/caf\u00e9/#1");
+    rf_site_destroy(site);
+}
+END_TEST
+
 START_TEST(a_binary_file_is_not_cut_short_at_its_first_nul)
 {
     static const char bytes[] = CLEAN "\0Mode=advise";
@@ -269,6 +279,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, utf16_in_either_byte_order, 0, 2);
     ADD_TABLE(tests, an_error_names_the_file_the_line_and_the_fix, broken);
     tcase_add_test(tests, a_wholly_indented_file_is_like_any_other);
+    tcase_add_test(tests, names_and_paths_may_be_in_any_script);
     tcase_add_test(tests, a_binary_file_is_not_cut_short_at_its_first_nul);
     tcase_add_test(tests, the_limit_on_partition_lines);
     tcase_add_test(tests, a_damaged_file_gives_an_error_or_a_site_that_plans);

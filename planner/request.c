@@ -121,17 +121,18 @@ static void write_neighbours(uint64_t value, uint64_t step, uint64_t largest, st
         rf_text_add(text, "%llu", below ? below : above);
 }
 
+/* Of two numbers above 0. */
 static uint64_t least_common_multiple(uint64_t a, uint64_t b)
 {
-    uint64_t divisor = a;
+    uint64_t divisor = b;
 
-    for (uint64_t rest = b; rest;) {
+    for (uint64_t rest = a % b; rest;) {
         uint64_t next = divisor % rest;
 
         divisor = rest;
         rest = next;
     }
-    return divisor ? a / divisor * b : 0;
+    return a / divisor * b;
 }
 
 static bool refuse_batch(const struct rf_request *request, uint32_t data_size,

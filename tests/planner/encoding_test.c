@@ -138,7 +138,7 @@ START_TEST(the_largest_launch_survives_the_round_trip)
     memset(launch.run_id, 'r', sizeof(launch.run_id) - 1);
     rf_launch_encode(&launch, &text);
     ck_assert(!text.cut && rf_launch_decode(buffer, &decoded));
-    ck_assert_mem_eq(&decoded, &launch, sizeof(launch));
+    ck_assert(memcmp(&decoded, &launch, sizeof(launch)) == 0);
 }
 END_TEST
 

@@ -58,8 +58,6 @@ static const char *const unreadable[] = {
     "gpu::4",
     "gpu:a 100:4",
     "gpu:a\nb:4",
-    "gpu:a,gpu:b,gpu:c,gpu:d,gpu:e,gpu:f,gpu:g,gpu:h,gpu:i,gpu:j,gpu:k,gpu:l,gpu:m,gpu:n,gpu:o,"
-    "gpu:p,gpu:q",
     "gpu:a123456789a123456789a123456789a123456789a123456789a123456789a123:1",
 };
 
@@ -68,6 +66,15 @@ START_TEST(what_cannot_be_read_is_not_guessed)
     struct rf_gpus gpus;
 
     ck_assert(!rf_gpus_parse(unreadable[_i], AMONG, &gpus));
+}
+END_TEST
+
+START_TEST(the_limit_on_types)
+{
+    struct rf_gpus gpus;
+
+    ck_assert(rf_gpus_parse("a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,a", ALONE, &gpus) && gpus.count == 16);
+    ck_assert(!rf_gpus_parse("a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,q", ALONE, &gpus));
 }
 END_TEST
 
@@ -100,5 +107,6 @@ void add_tests(TCase *tests)
 {
     ADD_TABLE(tests, gpus_as_slurm_spells_them, spellings);
     ADD_TABLE(tests, what_cannot_be_read_is_not_guessed, unreadable);
+    tcase_add_test(tests, the_limit_on_types);
     ADD_TABLE(tests, visible_ids_are_opaque, visible);
 }

@@ -16,9 +16,9 @@ uint32_t rf_demand_of_piece(const struct rf_training *training, const struct rf_
 uint32_t rf_demand_per_task(const struct rf_training *training, const struct rf_placed_world *world,
                             uint32_t cpus_per_core)
 {
-    uint32_t neediest = 0;
+    uint32_t neediest = 0, pieces = rf_demand_is_even(training) ? 1 : world->node_count;
 
-    for (uint32_t piece = 0; piece < world->node_count; piece++)
+    for (uint32_t piece = 0; piece < pieces; piece++)
         neediest = rf_max(neediest, rf_demand_of_piece(training, world, piece, cpus_per_core));
     return rf_round_up(rf_divide_up(neediest, world->ranks_per_node), cpus_per_core);
 }

@@ -12,4 +12,10 @@ uint32_t rf_demand_of_piece(const struct rf_training *training, const struct rf_
 uint32_t rf_demand_per_task(const struct rf_training *training, const struct rf_placed_world *world,
                             uint32_t cpus_per_core);
 
+/* Every rank loads, so all pieces of a world need the same. */
+static inline bool rf_demand_is_even(const struct rf_training *training)
+{
+    return training->tensor_parallel == 1 && training->pipeline_parallel <= 2;
+}
+
 #endif

@@ -48,10 +48,12 @@ static uint32_t measure(struct sizer *sizer, uint32_t workers)
     for (uint32_t i = 0; i < plan->request.world_count; i++) {
         const struct rf_placed_world *world = &sizer->placement->worlds[i];
         uint32_t per_task = rf_demand_per_task(&training, world, plan->cpus_per_core);
+        uint32_t need = 0;
 
         for (uint32_t piece = 0; piece < world->node_count; piece++) {
-            sizer->node_needs[world->nodes[piece]] +=
-                rf_demand_of_piece(&training, world, piece, plan->cpus_per_core);
+            if (piece == 0 || !rf_demand_is_even(&training))
+                need = rf_demand_of_piece(&training, world, piece, plan->cpus_per_core);
+            sizer->node_needs[world->nodes[piece]] += need;
             sizer->node_steps[world->nodes[piece]] += per_task * world->ranks_per_node;
         }
     }

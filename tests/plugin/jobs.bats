@@ -51,6 +51,7 @@ SCRIPT
     eventually has_lines 2 ranks
     scontrol requeue "$JOB"
     eventually job_is "$JOB" PENDING
+    sleep 2 # restarted sooner, even a plain job dies of "Job credential revoked"
     scontrol update JobId="$JOB" StartTime=now
     eventually has_lines 4 ranks
     equal "$(sort ranks | xargs)" "0:0:5 0:1:5 1:0:5 1:1:5"

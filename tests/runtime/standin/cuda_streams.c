@@ -131,6 +131,19 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags)
     return cudaSuccess;
 }
 
+cudaError_t cudaDeviceGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
+{
+    *leastPriority = 0;
+    *greatestPriority = -5;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *pStream, unsigned int flags, int priority)
+{
+    (void)priority;
+    return cudaStreamCreateWithFlags(pStream, flags);
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream)
 {
     ENTER_STANDIN;
@@ -245,6 +258,29 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
     mark->run = run_mark;
     standin_enqueue(stream, mark);
     *event = (struct CUevent_st){event->device, stream, mark->number, false};
+    return cudaSuccess;
+}
+
+struct event_wait {
+    struct task task;
+    struct CUevent_st event;
+};
+
+static bool run_event_wait(struct task *task)
+{
+    const struct CUevent_st *event = &((struct event_wait *)task)->event;
+
+    return !event->stream || has_reached(event->stream, event->number);
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned int flags)
+{
+    ENTER_STANDIN;
+    struct event_wait *wait = standin_calloc(sizeof(*wait));
+
+    (void)flags;
+    *wait = (struct event_wait){{.run = run_event_wait}, *event};
+    standin_enqueue(standin_stream(stream), &wait->task);
     return cudaSuccess;
 }
 

@@ -5,6 +5,7 @@ package_files = files(
   'rankfit/_error.py',
   'rankfit/_group.py',
   'rankfit/_library.py',
+  'rankfit/_signals.py',
   'rankfit/_tensors.py',
   'rankfit/_work.py',
   'rankfit/_world.py',

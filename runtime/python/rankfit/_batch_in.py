@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ._batch_out import TORCH_TAG
 from ._error import Error
 from ._library import check, lib
+from ._signals import after_wait
 from ._tensors import DTYPE_NAMES
 
 # A plain loop needs two: it still holds one batch while the next arrives.
@@ -29,7 +30,8 @@ class _Entry(NamedTuple):
 
 
 class _DeviceWindow:
-    def __init__(self, address: int, size: int) -> None:
+    def __init__(self, address: int, size: int, whole: _DeviceWindow | None = None) -> None:
+        self.whole = whole
         self.__cuda_array_interface__ = {
             "shape": (size,),
             "typestr": "|u1",
@@ -87,21 +89,21 @@ class Slot:
                 tensors[key] = framework.empty(shape, dtype=dtype, device="cpu")
         return tensors
 
-    def device_tensors(self, group: int, device: int, stream: int) -> dict[str, Any]:
+    def device_tensors(self, group: ctypes.c_void_p, device: int, stream: int) -> dict[str, Any]:
         """NumPy has no arrays on a GPU, so those are copied to the host."""
         self._refresh()
-        whole = None
+        whole = self._lend(_DeviceWindow(self._start, self._size))
         tensors = {}
         for key, framework, is_torch, dtype, shape, elements, offset, size in self._entries:
             if not is_torch:
                 tensors[key] = array = framework.empty(shape, dtype)
                 source = self._start + offset
-                check(lib.rankfit_buffer_copy(group, array.ctypes.data, source, size, stream))
+                after_wait(lib.rankfit_buffer_copy(group, array.ctypes.data, source, size, stream))
             elif elements:
-                if whole is None:
-                    window = self._lend(_DeviceWindow(self._start, self._size))
-                    whole = framework.as_tensor(window, device=f"cuda:{device}")
-                tensors[key] = whole[offset : offset + size].view(dtype).view(shape)
+                # A storage for each, as torch.save refuses one that is seen as several types.
+                window = _DeviceWindow(self._start + offset, size, whole)
+                raw = framework.as_tensor(window, device=f"cuda:{device}")
+                tensors[key] = raw.view(dtype).view(shape)
             else:
                 tensors[key] = framework.empty(shape, dtype=dtype, device=f"cuda:{device}")
         return tensors

@@ -36,10 +36,10 @@ def narrowing_code(float32_as: Any) -> int:
 def _plain(value: Any) -> Any:
     """The value as a contiguous tensor. The library copies it anyway, so a view is no error."""
     numpy = sys.modules.get("numpy")
-    if numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic)):
+    if numpy and (isinstance(value, numpy.generic) or reader_for(value) is numpy_memory):
         return numpy.asarray(value, order="C")
     if reader_for(value) is not torch_memory:
-        raise Error("a batch takes PyTorch tensors and NumPy arrays")
+        raise Error("a batch takes PyTorch tensors and NumPy arrays; convert this array")
     if value.layout != sys.modules["torch"].strided:
         return value
     return value.resolve_conj().resolve_neg().contiguous()

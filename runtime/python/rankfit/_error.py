@@ -1,13 +1,16 @@
 """The package's one exception."""
 
+from typing import Literal
+
+Code = Literal["argument", "setup", "memory", "timeout", "mismatch", "backend", "group_failed"]
+
 
 class Error(RuntimeError):
     """A failure, with its cause and its fix.
 
-    `code` is "argument", "setup", "memory", "not_member", "timeout", "mismatch", "backend" or
-    "group_failed". After "argument" nothing was sent, and the group can go on.
+    `code` is its kind. After "argument" nothing was sent, and the group can go on.
     """
 
-    def __init__(self, message: str, code: str = "argument") -> None:
+    def __init__(self, message: str, code: Code = "argument") -> None:
         super().__init__(message)
         self.code = code

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import os
+import threading
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -19,16 +22,18 @@ from ._library import (
     c_number,
     c_text,
     check,
-    error_of,
     free,
     kept_alive,
     lib,
 )
+from ._signals import after_wait, before_wait, inside_a_wait
 from ._tensors import DTYPE_NAMES, FLOAT32, Memory, memory_of, stream_handle
 from ._work import ENDED, Work
 
 Op = Literal["sum", "average", "min", "max"]
 _OPS = {"sum": 0, "average": 1, "min": 2, "max": 3}
+# Keeps the calls that must not wait for a group's lock from meeting a group that is being freed.
+_closing = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -75,14 +80,16 @@ class Group:
     On NCCL it runs on `stream`, by default PyTorch's current one.
     """
 
-    def __init__(self, handle: int, world: Group | None, shortcuts: bool) -> None:
+    def __init__(self, handle: ctypes.c_void_p, world: Group | None, shortcuts: bool) -> None:
         device = lib.rankfit_group_device(handle)
         self.rank: int = lib.rankfit_group_rank(handle)
         self.size: int = lib.rankfit_group_size(handle)
         self.name: str = lib.rankfit_group_name(handle).decode(errors="replace")
         self.backend: str = lib.rankfit_group_backend(handle).decode()
         self.device: int | None = device if device >= 0 else None
-        self._handle: int | None = handle
+        self._handle = handle  # NULL once it is closed
+        self._lock = threading.RLock()  # held through a call, so no thread frees the group under it
+        self._failure_seen = False
         self._world = world or self
         self._subgroups: list[Group] = []
         self._shortcuts = shortcuts
@@ -100,14 +107,14 @@ class Group:
     # ---- Ranks and groups ----
 
     def to_world_rank(self, rank: int) -> int:
-        world_rank: int = lib.rankfit_to_world_rank(self._open(), c_number(rank, "the rank"))
+        world_rank: int = self._ask(lib.rankfit_to_world_rank, c_number(rank, "the rank"))
         if world_rank < 0:
             raise Error(f"group {self.name!r} has no rank {rank}; it has 0 to {self.size - 1}")
         return world_rank
 
     def from_world_rank(self, world_rank: int) -> int | None:
         """None for a rank outside the group."""
-        rank: int = lib.rankfit_from_world_rank(self._open(), c_number(world_rank, "the rank"))
+        rank: int = self._ask(lib.rankfit_from_world_rank, c_number(world_rank, "the rank"))
         return rank if rank >= 0 else None
 
     def subgroup(self, ranks: Iterable[int], name: str = "subgroup") -> Group | None:
@@ -124,14 +131,15 @@ class Group:
             raise Error("a mesh's sizes start at 1; give None for those of the job's request")
         sizes = ctypes.byref(MeshSizes())
         given = [0 if size is None else c_number(size, "a size") for size in (tensor, pipeline)]
-        check(lib.rankfit_group_mesh(self._open(), *given, sizes))
+        check(self._ask(lib.rankfit_group_mesh, *given, sizes))
         groups = (self._make_group(lib.rankfit_axis_group, sizes, axis) for axis in range(3))
         return Mesh(*filter(None, groups))
 
     def _make_group(self, function: Callable[..., int], *arguments: Any) -> Group | None:
         made = ctypes.c_void_p()
-        check(function(self._open(), *arguments, ctypes.byref(made)))
-        return Group(made.value, self._world, self._shortcuts) if made.value else None
+        with self._lock:
+            self._call(function, *arguments, ctypes.byref(made))
+            return Group(made, self._world, self._shortcuts) if made else None
 
     # ---- Collectives ----
 
@@ -216,23 +224,32 @@ class Group:
         async_op: bool,
         stream: Any,
     ) -> Work:
-        on_host = self.device is None
         handle = None if self.device is None else stream_handle(stream, self.device, tensors)
-        if not async_op:
-            status = function(self._open(), *arguments, handle, None)
-            if status < 0:
-                error = error_of(status)
-                if on_host and error.code not in ("argument", "group_failed"):
-                    kept_alive.append(tensors)  # MPI cannot withdraw an operation
-                raise error
-            return ENDED
-        # Work that nobody waits for must not pile up.
-        while self._pending and self._pending[0].done():
-            self._pending.popleft()
-        started = ctypes.c_void_p()
-        check(function(self._open(), *arguments, handle, ctypes.byref(started)))
-        self._pending.append(Work(started.value, tensors, on_host))
-        return self._pending[-1]
+        if async_op:
+            return self._start(function, (*arguments, handle), tensors)
+        with self._lock:
+            try:
+                self._call(function, *arguments, handle, None)
+            except BaseException:
+                # MPI cannot withdraw the operation that failed. Later ones never start.
+                if not self._failure_seen and self.device is None and self._handle and self.failed:
+                    kept_alive.append(tensors)
+                    self._failure_seen = True
+                raise
+        return ENDED
+
+    def _start(
+        self, function: Callable[..., int], arguments: tuple[Any, ...], tensors: tuple[Any, ...]
+    ) -> Work:
+        work = Work(tensors, self.device is None)
+        with self._lock:
+            # Work that nobody waits for must not pile up.
+            while self._pending and self._pending[0].done():
+                self._pending.popleft()
+            # Before it starts, so that not even a Ctrl-C can drop its tensors.
+            self._pending.append(work)
+            self._call(function, *arguments, ctypes.byref(work._handle))
+        return work
 
     # ---- Bytes and batches ----
 
@@ -247,7 +264,7 @@ class Group:
         address = ctypes.cast(ctypes.c_char_p(sent), ctypes.c_void_p)
         size = ctypes.c_size_t(len(sent))
         places = ctypes.byref(address), ctypes.byref(size)
-        check(lib.rankfit_broadcast_bytes(self._open(), *places, root))
+        self._call(lib.rankfit_broadcast_bytes, *places, root)
         if root == self.rank:
             return sent
         try:
@@ -264,8 +281,12 @@ class Group:
         "float16" or "bfloat16", float32 tensors are narrowed before they travel. On NCCL,
         PyTorch's tensors arrive on the GPU.
         """
+        before_wait()
+        with self._lock:
+            return self._broadcast_batch(batch, c_number(root, "the root"), float32_as)
+
+    def _broadcast_batch(self, batch: Any, root: int, float32_as: Any) -> dict[str, Any] | None:
         group, device = self._open(), self.device
-        root = c_number(root, "the root")
         sent: dict[str, Any] = {}
         unchanged, array, narrowing = False, None, FLOAT32
         if batch is not None and root == self.rank:
@@ -279,7 +300,7 @@ class Group:
         status = lib.rankfit_broadcast_batch(
             group, array, len(sent), narrowing, root, stream, slot.handle
         )
-        check(status)
+        after_wait(status)
         if status == END_OF_DATA:
             return None
         if unchanged:
@@ -290,31 +311,38 @@ class Group:
 
     @property
     def failed(self) -> bool:
-        return bool(lib.rankfit_group_failed(self._open()))
+        return bool(self._ask(lib.rankfit_group_failed))
 
     def stats(self) -> Stats:
         totals = Totals(ctypes.sizeof(Totals))
-        check(lib.rankfit_group_stats(self._open(), ctypes.byref(totals)))
+        check(self._ask(lib.rankfit_group_stats, ctypes.byref(totals)))
         return Stats(totals.transfers, totals.bytes, totals.scratch_bytes, totals.wait_seconds)
 
     def abort(self) -> None:
         """Fails the group on this rank, and on the world all groups. Any thread may call it."""
-        lib.rankfit_group_abort(self._handle)
+        with _closing:
+            lib.rankfit_group_abort(self._handle)
 
     def close(self) -> None:
         """Lets pending work end, then frees the group; the world frees all. All members call it."""
-        if self._handle is None:
+        if inside_a_wait():
+            self.abort()  # the wait beneath this signal handler still uses the group
             return
-        handle, closing = self._handle, [self, *self._subgroups]
-        for group in closing:
-            group._handle = None
-        lib.rankfit_group_destroy(handle)
-        for group in closing:
-            while group._pending:
-                group._pending.popleft().done()
-            group._pool = Pool()
-        owner: list[Any] = kept_alive if self._world is self else self._world._subgroups
-        owner[:] = [kept for kept in owner if kept is not self]
+        with contextlib.ExitStack() as locks:
+            for group in (self, *self._subgroups):
+                locks.enter_context(group._lock)
+                while group._pending:
+                    group._pending[0]._settle()
+                    group._pending.popleft()
+            with _closing:
+                handle = self._handle.value
+                for group in (self, *self._subgroups):
+                    group._handle.value = None
+                    group._pool = Pool()
+                owner: list[Any] = kept_alive if self._world is self else self._world._subgroups
+                if handle:
+                    del owner[next(i for i, kept in enumerate(owner) if kept is self)]
+            lib.rankfit_group_destroy(handle)
 
     def __enter__(self) -> Group:
         return self
@@ -330,7 +358,37 @@ class Group:
             self.abort()
         self.close()
 
-    def _open(self) -> int:
-        if self._handle is None:
-            raise Error(f"group {self.name!r} is closed")
+    def _open(self) -> ctypes.c_void_p:
+        if not self._handle:
+            raise Error(
+                f"group {self.name!r} is closed; close it, or its world, after its last use"
+            )
         return self._handle
+
+    def _ask(self, function: Callable[..., int], *arguments: Any) -> int:
+        """For the library's calls that return at once, which any thread may make at any time."""
+        with _closing:
+            return function(self._open(), *arguments)
+
+    def _call(self, function: Callable[..., int], *arguments: Any) -> int:
+        """For the library's calls that may wait."""
+        before_wait()
+        with self._lock:
+            status = function(self._open(), *arguments)
+        after_wait(status)
+        return status
+
+
+def _forget_locks() -> None:
+    """The threads that held them are not in a forked child, where calls must fail, not hang."""
+    global _closing
+    _closing = threading.RLock()
+    for world in kept_alive:
+        if isinstance(world, Group):
+            for group in (world, *world._subgroups):
+                group._lock = threading.RLock()
+                for work in group._pending:
+                    work._lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_forget_locks)

@@ -16,17 +16,17 @@ from ctypes import (
 from pathlib import Path
 from typing import Any
 
-from ._error import Error
+from ._error import Code, Error
 
 END_OF_DATA = 1
 CHECK_CALLS = 0x1
 NO_SHORTCUTS = 0x2
 
-_ERROR_CODES = {
+_ERROR_CODES: dict[int, Code] = {
     -1: "argument",
     -2: "setup",
     -3: "memory",
-    -4: "not_member",
+    -4: "argument",  # NULL for a group, which here means that it has just been closed
     -5: "timeout",
     -6: "mismatch",
     -7: "backend",
@@ -101,6 +101,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "barrier": (c_int, _P, *_STREAM_AND_WORK),
     "wait": (c_int, _P),
     "work_done": (c_bool, _P),
+    "set_interrupt_check": (None, _P, _P),
     "broadcast_bytes": (c_int, _P, _P, _P, c_int),
     "batch_create": (c_int, _P),
     "batch_destroy": (None, _P),

@@ -72,6 +72,11 @@ def torch_memory(tensor: Any, device: int | None, writes: bool) -> Memory:
         raise Error("a tensor is not contiguous; pass tensor.contiguous(), and use that afterwards")
     if tensor.is_neg() or (code >= _FIRST_COMPLEX and tensor.is_conj()):
         raise Error("a tensor is a lazy view; pass tensor.resolve_conj().resolve_neg()")
+    if writes and tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise Error(
+            "a tensor that is to be written requires grad, and autograd would miss the change; "
+            "pass tensor.detach(), or make the call under torch.no_grad()"
+        )
     return address, tensor.numel(), code
 
 
@@ -110,6 +115,8 @@ _readers: dict[type, Reader] = {}
 def reader_for(tensor: Any) -> Reader:
     reader = _readers.get(type(tensor))
     if reader is None:
+        if isinstance(tensor, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+            raise Error("an array's mask cannot be sent; pass array.filled(), and the mask apart")
         if isinstance(tensor, getattr(sys.modules.get("torch"), "Tensor", ())):
             reader = torch_memory
         elif isinstance(tensor, getattr(sys.modules.get("numpy"), "ndarray", ())):

@@ -11,7 +11,8 @@ from datetime import timedelta
 
 from ._error import Error
 from ._group import Group
-from ._library import CHECK_CALLS, NO_SHORTCUTS, Options, c_number, c_text, check, lib
+from ._library import CHECK_CALLS, NO_SHORTCUTS, Options, c_number, c_text, lib
+from ._signals import after_wait, answer_signals, ctrl_c_ends_the_process
 
 
 def _let_pytorch_load_nccl() -> None:
@@ -60,5 +61,7 @@ def init(
     if backend == "nccl":
         _let_pytorch_load_nccl()
     world = ctypes.c_void_p()
-    check(lib.rankfit_init(ctypes.byref(options), ctypes.byref(world)))
-    return Group(world.value or 0, None, shortcuts)
+    with ctrl_c_ends_the_process():
+        after_wait(lib.rankfit_init(ctypes.byref(options), ctypes.byref(world)))
+    answer_signals()
+    return Group(world, None, shortcuts)

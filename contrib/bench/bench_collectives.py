@@ -14,6 +14,8 @@ LAUNCHES = 5
 SIZES = [4 * 4**power for power in range(13)]
 OPERATIONS = ("all-reduce", "broadcast", "all-gather")
 MIB = 1 << 20
+# The polled calls have no target. They show where the backend can use MPI's own collectives.
+CONTENDERS = ["C rankfit", "C blocking", "C polled", "Python rankfit", "Python gloo"]
 
 Figures = dict[tuple[str, int], float]
 
@@ -35,7 +37,7 @@ def launch(contender: str) -> Figures:
             program = [sys.executable, str(script), library, str(Path(folder) / "store")]
         # Unbound, as Gloo works on threads of its own.
         command = ["mpiexec", "--bind-to", "none", "-n", "2", *program, *map(str, SIZES)]
-        output = subprocess.check_output(command, env=environment, text=True)
+        output = subprocess.check_output(command, env=environment, text=True, timeout=600)
     rows = (line.split() for line in output.splitlines())
     return {(name, int(size)): float(figure) for name, size, figure in rows}
 
@@ -57,14 +59,15 @@ def in_units(size: int) -> str:
 
 
 def main() -> None:
-    ours, mpi, python, gloo = measure(["C rankfit", "C mpi", "Python rankfit", "Python gloo"])
+    columns = measure(CONTENDERS)
+    ours, mpi, _polled, python, gloo = columns
     print(f"microseconds per call, median of {LAUNCHES} alternating launches")
-    print(f"{'':<20}{'C rankfit':>12}{'Open MPI':>12}{'Py rankfit':>12}{'Gloo':>12}")
+    print(" " * 20 + "".join(f"{contender:>16}" for contender in CONTENDERS))
     for case in ((operation, size) for operation in OPERATIONS for size in SIZES):
-        times = "".join(f"{figures[case]:12.1f}" for figures in (ours, mpi, python, gloo))
+        times = "".join(f"{figures[case]:16.1f}" for figures in columns)
         print(f"{case[0]:<12}{in_units(case[1]):>8}{times}")
     batch = next(case for case in python if case[0] == "batch")
-    print(f"{'batch':<12}{in_units(batch[1]):>8}{'':24}{python[batch]:12.1f}{gloo[batch]:12.1f}\n")
+    print(f"{'batch':<12}{in_units(batch[1]):>8}{'':48}{python[batch]:16.1f}{gloo[batch]:16.1f}\n")
 
     targets = Targets()
     for operation in OPERATIONS:

@@ -1,6 +1,7 @@
 /*
- * Times collectives on float32 in C, through librankfit or through MPI's blocking calls.
- * usage: time_collectives rankfit|mpi BYTES...      Rank 0 prints "OPERATION BYTES MICROSECONDS".
+ * Times collectives on float32 in C: librankfit's, MPI's blocking ones, or MPI's polled ones.
+ * usage: time_collectives rankfit|blocking|polled BYTES...
+ * Rank 0 prints "OPERATION BYTES MICROSECONDS".
  */
 #include <mpi.h>
 #include <stdio.h>
@@ -24,6 +25,7 @@ static const char *const NAMES[] = {"all-reduce", "broadcast", "all-gather"};
 
 struct bench {
     rankfit_group *world; /* NULL to time MPI */
+    bool polled;
     int rank;
     int size;
     float *data;
@@ -38,7 +40,7 @@ static void require(bool condition, const char *cause)
     exit(EXIT_FAILURE);
 }
 
-static void call_mpi(const struct bench *bench, enum operation operation, int count)
+static void call_blocking(const struct bench *bench, enum operation operation, int count)
 {
     if (operation == ALL_REDUCE)
         MPI_Allreduce(MPI_IN_PLACE, bench->data, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
@@ -47,6 +49,24 @@ static void call_mpi(const struct bench *bench, enum operation operation, int co
     else
         MPI_Allgather(bench->data, count, MPI_FLOAT, bench->gathered, count, MPI_FLOAT,
                       MPI_COMM_WORLD);
+}
+
+/* The only form of MPI's collectives that can have a deadline. */
+static void call_polled(const struct bench *bench, enum operation operation, int count)
+{
+    MPI_Request request;
+    int done = 0;
+
+    if (operation == ALL_REDUCE)
+        MPI_Iallreduce(MPI_IN_PLACE, bench->data, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD,
+                       &request);
+    else if (operation == BROADCAST)
+        MPI_Ibcast(bench->data, count, MPI_FLOAT, 0, MPI_COMM_WORLD, &request);
+    else
+        MPI_Iallgather(bench->data, count, MPI_FLOAT, bench->gathered, count, MPI_FLOAT,
+                       MPI_COMM_WORLD, &request);
+    while (!done)
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 }
 
 static rankfit_status call_rankfit(const struct bench *bench, enum operation operation, int count)
@@ -68,8 +88,10 @@ static double time_block(const struct bench *bench, enum operation operation, in
     MPI_Barrier(MPI_COMM_WORLD);
     elapsed = -MPI_Wtime();
     for (int call = 0; call < calls; call++) {
-        if (!bench->world)
-            call_mpi(bench, operation, count);
+        if (bench->polled)
+            call_polled(bench, operation, count);
+        else if (!bench->world)
+            call_blocking(bench, operation, count);
         else if (call_rankfit(bench, operation, count) != RANKFIT_OK)
             require(false, rankfit_last_error());
     }
@@ -112,10 +134,11 @@ int main(int argc, char **argv)
     struct rankfit_options options = RANKFIT_OPTIONS_INIT;
     struct bench bench = {0};
 
-    require(argc > 2, "usage: time_collectives rankfit|mpi BYTES...");
+    require(argc > 2, "usage: time_collectives rankfit|blocking|polled BYTES...");
     options.backend = "mpi";
+    bench.polled = strcmp(argv[1], "polled") == 0;
     /* Each starts MPI as its own programs do, so MPI alone pays nothing for threads. */
-    if (strcmp(argv[1], "mpi") == 0)
+    if (strcmp(argv[1], "rankfit") != 0)
         MPI_Init(NULL, NULL);
     else if (rankfit_init(&options, &bench.world) != RANKFIT_OK)
         require(false, rankfit_last_error());

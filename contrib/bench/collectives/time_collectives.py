@@ -13,10 +13,9 @@ import time
 from functools import partial
 from typing import Callable
 
+import rankfit
 import torch
 import torch.distributed as dist
-
-import rankfit
 
 BLOCKS = 7
 KEYS = ("contexts", "targets", "labels", "ctx_eod_mask")
@@ -35,7 +34,7 @@ class Gloo:
         self.close = dist.destroy_process_group
 
     def broadcast_batch(self, batch: Batch | None) -> Batch:
-        """The usual way: the keys and the type are agreed on; the shapes go first, then the data."""
+        """The usual way: with keys and type agreed on, the shapes go first, then the data."""
         if batch:
             sizes = torch.tensor([batch[key].shape for key in KEYS])
             dist.broadcast(sizes, 0)
@@ -86,7 +85,9 @@ def main() -> None:
     received = share()
     if not received or not all(torch.equal(received[key], batch[key]) for key in KEYS):
         sys.exit("the batch did not arrive as it was sent")
-    lines.append(f"batch {sum(t.nbytes for t in batch.values())} {time_calls(world, share, 200):.3f}")
+    lines.append(
+        f"batch {sum(t.nbytes for t in batch.values())} {time_calls(world, share, 200):.3f}"
+    )
     if isinstance(world, rankfit.Group):
         lines.append(f"scratch 0 {world.stats().scratch_bytes}")
     if world.rank == 0:

@@ -12,7 +12,7 @@ struct link {
 
     /* The current round. */
     MPI_Request *requests;
-    int *expected_bytes; /* of each receive; -1 for other requests */
+    int *expected_bytes; /* of each receive; negative for other requests */
     int posted;
     int completed;
     int error; /* MPI's first */

@@ -10,9 +10,15 @@ enum {
     TAG = 0
 };
 
+/* What stands for a request that is no receive in `expected_bytes`. */
+enum {
+    A_SEND = -1,
+    A_COLLECTIVE = -2
+};
+
 MPI_Request *next_request(struct link *link)
 {
-    link->expected_bytes[link->posted] = -1;
+    link->expected_bytes[link->posted] = A_COLLECTIVE;
     return &link->requests[link->posted];
 }
 
@@ -26,9 +32,13 @@ void posted(struct link *link, int code)
 
 void post_send(struct link *link, const void *data, size_t bytes, int to)
 {
-    if (bytes > 0)
-        posted(link,
-               MPI_Isend(data, (int)bytes, MPI_BYTE, to, TAG, link->comm, next_request(link)));
+    MPI_Request *request;
+
+    if (bytes == 0)
+        return;
+    request = next_request(link);
+    link->expected_bytes[link->posted] = A_SEND;
+    posted(link, MPI_Isend(data, (int)bytes, MPI_BYTE, to, TAG, link->comm, request));
 }
 
 void post_receive(struct link *link, void *data, size_t bytes, int from)
@@ -121,6 +131,23 @@ static enum round next_round(struct link *link, struct transfer *transfer)
     }
 }
 
+/* Open MPI 4 reports a failed collective to MPI_COMM_WORLD's error handler, which is the program's
+ * and ends the process. So that one steps aside for the moment in which a request completes. */
+static int test_collective(MPI_Request *request, int *done)
+{
+    int code = MPI_Request_get_status(*request, done, MPI_STATUS_IGNORE);
+    MPI_Errhandler programs;
+
+    if (code != MPI_SUCCESS || !*done)
+        return code;
+    MPI_Comm_get_errhandler(MPI_COMM_WORLD, &programs);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    code = MPI_Test(request, done, MPI_STATUS_IGNORE);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, programs);
+    MPI_Errhandler_free(&programs);
+    return code;
+}
+
 /* Tests the round's requests in order; MPI advances all of them meanwhile. */
 static rankfit_status test_round(struct link *link, struct failure *failure)
 {
@@ -129,7 +156,9 @@ static rankfit_status test_round(struct link *link, struct failure *failure)
         int done = 0;
         int received;
         MPI_Status status;
-        int code = MPI_Test(&link->requests[link->completed], &done, &status);
+        MPI_Request *request = &link->requests[link->completed];
+        int code = expected == A_COLLECTIVE ? test_collective(request, &done)
+                                            : MPI_Test(request, &done, &status);
 
         link->completed += done;
         if (code != MPI_SUCCESS || !done)

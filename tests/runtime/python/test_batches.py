@@ -162,7 +162,7 @@ def test_the_root_may_try_again_after_a_bad_batch(world):
         ("float32_as is 'int8'; give 'float16', 'bfloat16' or None", {"x": good}, "int8"),
         ("a key is 3; give a str", {3: good}, None),
         ("without NUL", {"a\0b": good}, None),
-        ("4096", {"k" * 5000: good}, None),
+        ("its key is longer than", {"k" * 5000: good}, None),
     ]:
         if world.rank == 0:
             with error(pattern):

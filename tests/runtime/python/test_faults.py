@@ -125,7 +125,7 @@ def test_checking_mode_shows_the_other_ranks_call(fresh_ranks):
     assert fresh_ranks(2).run(disagree_while_checking) == [None, None]
 
 
-def send_too_much():
+def send_too_much(count):
     world = rankfit.init(PATIENCE)
     for call in (
         lambda group, array: group.broadcast(array, 1),
@@ -134,18 +134,20 @@ def send_too_much():
     ):
         group = world.subgroup([0, 1])
         if world.rank == 0:
+            memory = numpy.zeros(2 * count)  # Open MPI 4.1 writes all of a long message
             with error("a peer sent more than this call expects; RANKFIT_CHECK=1", "mismatch"):
-                call(group, numpy.ones(2))
+                call(group, memory[:count])
             world.barrier()
         else:
             with ThreadPoolExecutor(1) as threads:
-                threads.submit(call, group, numpy.ones(3))
+                threads.submit(call, group, numpy.ones(2 * count))
                 world.barrier()
                 group.abort()
 
 
-def test_a_longer_message_is_an_error_and_does_not_end_the_process(fresh_ranks):
-    assert fresh_ranks(2).run(send_too_much) == [None, None]
+@pytest.mark.parametrize("count", [2, 20_000])
+def test_a_longer_message_is_an_error_and_does_not_end_the_process(fresh_ranks, count):
+    assert fresh_ranks(2).run(send_too_much, count=count) == [None, None]
 
 
 def abort_and_get_a_late_message():

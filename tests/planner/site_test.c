@@ -104,8 +104,11 @@ static const char *const spellings[] = {
     "OnExcess=reduce\nPartitionName=gpu \\\n  " SHAPE,
     "OnExcess=reduce\r\nPartitionName=gpu\\ \r\n" SHAPE " \\",
     "OnExcess=reduce\nPartitionName=gpu \\ # its shape:\n" SHAPE,
-    "OnExcess=reduce\nPartitionName=gpu \\\n#  Nodes=2 \\\n  " SHAPE,
+    "OnExcess=reduce\nPartitionName=gpu \\\n#  Nodes=2 \\ \n# RankCpus=1\\\n  " SHAPE,
     "PortRange=20000\u201328999\n" CLEAN,
+    "OnExcess=reduce  \r\n   \nPartitionName=gpu " SHAPE " \t\n\n\r\n",
+    "# C:\\\nOnExcess=reduce # as before \\\nPartitionName=gpu " SHAPE,
+    "PartitionName=gpu \\\n  " SHAPE " \\\n#  Nodes=2\nOnExcess=reduce",
 };
 
 static void expect_like_the_clean_file(struct rf_span text)
@@ -150,6 +153,12 @@ static const struct {
     {"\r\n\r\nColour=red", ":3: unknown key 'Colour'; remove it"},
     {TWO_NODES "\\\n\\\nGpuPerNode=4", ":3: unknown key 'GpuPerNode'; did you mean GpusPerNode?"},
     {"Mode=enforced", ":1: Mode=enforced is not valid; give one of enforce|advise"},
+    {"OnExcess=reduce.", "OnExcess=reduce. is not valid; give one of"},
+    {"OnExcess=\uff52\uff45duce", "(it has characters that are not ASCII); give one of"},
+    {"M\u043ede=advise", "(it has characters that are not ASCII); did you mean Mode?"},
+    {"Mode=\"advise # why\"", "Mode=advise # why is not valid"},
+    {"\x1b[32m# saved from a terminal", ":1: '?[32m' is not of the form Key=Value"},
+    {"MemoryPerNode=131,072", "MemoryPerNode=131,072 is not valid"},
     {"OnExcess=drop", "give one of share|reduce|reject"},
     {"CpuUnit=cores", "give one of thread|core"},
     {TWO_NODES "Default=maybe", "give YES or NO"},
@@ -165,6 +174,8 @@ static const struct {
     {"PortRange=30000-20000", "at least three ports"},
     {"ReportDir=reports", "an absolute path"},
     {"PartitionName=a,b", "give one name"},
+    {TWO_NODES "GpuType=a123456789a123456789a123456789a123456789a123456789a123456789a123",
+     "of under 64 characters"},
     {"Mode", ":1: 'Mode' is not of the form Key=Value"},
     {"Mode: advise", "'Mode:' is not of the form Key=Value"},
     {"\n=4", ":2: '=' is not of the form Key=Value"},
@@ -182,6 +193,8 @@ static const struct {
     {"PartitionName=a " SHAPE "\nPartitionName=b " SHAPE, ":2: a on line 1 is already the default"},
     /* An indented line that has lost its backslash must not change every partition. */
     {TWO_NODES "\n    MaxCpusPerGpu=4", ":2: MaxCpusPerGpu is indented under a PartitionName line"},
+    {TWO_NODES "\\\n  Nodes=1\n  RankCpus=1", ":3: RankCpus is indented under"},
+    {TWO_NODES "\\\n# the cap\n\tMaxCpusPerGpu=4", ":3: MaxCpusPerGpu is indented under"},
 };
 
 START_TEST(an_error_names_the_file_the_line_and_the_fix)
@@ -197,6 +210,16 @@ END_TEST
 START_TEST(a_wholly_indented_file_is_like_any_other)
 {
     expect_like_the_clean_file(rf_span_of("\tPartitionName=gpu " SHAPE "\n\tOnExcess=reduce"));
+}
+END_TEST
+
+START_TEST(names_and_paths_may_be_in_any_script)
+{
+    struct rf_site *site = site_of("PartitionName=\u8868 " SHAPE " ReportDir=/caf\u00e9/\\#1");
+
+    ck_assert_str_eq(site->partitions[0].name, "\u8868");
+    ck_assert_str_eq(site->partitions[0].report_dir, "/caf\u00e9/#1");
+    rf_site_destroy(site);
 }
 END_TEST
 
@@ -258,6 +281,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, utf16_in_either_byte_order, 0, 2);
     ADD_TABLE(tests, an_error_names_the_file_the_line_and_the_fix, broken);
     tcase_add_test(tests, a_wholly_indented_file_is_like_any_other);
+    tcase_add_test(tests, names_and_paths_may_be_in_any_script);
     tcase_add_test(tests, a_binary_file_is_not_cut_short_at_its_first_nul);
     tcase_add_test(tests, the_limit_on_partition_lines);
     tcase_add_test(tests, a_damaged_file_gives_an_error_or_a_site_that_plans);

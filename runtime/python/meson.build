@@ -10,6 +10,7 @@ package_files = files(
   'rankfit/_loss_weights.py',
   'rankfit/_packing.py',
   'rankfit/_sampler.py',
+  'rankfit/_signals.py',
   'rankfit/_tensors.py',
   'rankfit/_token_arrays.py',
   'rankfit/_work.py',

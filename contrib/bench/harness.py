@@ -1,11 +1,27 @@
 """What the benchmarks share: where things are, and how a figure meets its target."""
 
+import os
+import subprocess
 import sys
 from pathlib import Path
 from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
+
+
+def rows_of(*command: object) -> list[list[str]]:
+    """The words of each line that a timing program prints. It may use MPI and import rankfit."""
+    environment = dict(
+        os.environ,
+        OMPI_ALLOW_RUN_AS_ROOT="1",
+        OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
+        OMP_NUM_THREADS="1",
+        GLOO_SOCKET_IFNAME="lo",
+        PYTHONPATH=str(BUILD / "python"),
+    )
+    output = subprocess.check_output([*map(str, command)], env=environment, text=True, timeout=600)
+    return [line.split() for line in output.splitlines()]
 
 
 class Targets:

@@ -82,13 +82,13 @@ static void check_deadline(rankfit_group *group, nanoseconds now)
 
     group->waited += gap < LONGEST_POLL_GAP ? gap : LONGEST_POLL_GAP;
     group->polled_at = now;
-    if (group->waited < group->world->timeout)
+    if (group->waited < group->timeout)
         return;
     failure_describe(
         &work->failure, RANKFIT_ERROR_TIMEOUT,
         "no answer in %g s; a peer is dead, stopped or in another call (RANKFIT_CHECK=1 "
         "finds mismatched calls; RANKFIT_TIMEOUT allows a slow peer more time)",
-        in_seconds(group->world->timeout));
+        in_seconds(group->timeout));
     fail_group(group, &work->transfer.call, &work->failure);
 }
 
@@ -398,6 +398,7 @@ rankfit_status engine_connect(rankfit_group *group, const struct launch *launch)
     status = group->world->backend->connect(launch, &connection, thread_failure());
     if (status == RANKFIT_OK) {
         group->link = connection.link;
+        group->timeout = launch->timeout;
         group->world->device = connection.device;
         group->world->background = connection.background;
         take_in(group);
@@ -416,11 +417,12 @@ rankfit_status engine_split(rankfit_group *parent, const struct placement *place
 
     pthread_mutex_lock(&lock);
     status =
-        world->backend->split(parent->link, placement, world->timeout, &link, thread_failure());
+        world->backend->split(parent->link, placement, parent->timeout, &link, thread_failure());
     if (status != RANKFIT_OK) {
         fail_group(parent, &(struct call){.kind = CALL_NEW_GROUP}, thread_failure());
     } else if (child) {
         child->link = link;
+        child->timeout = parent->timeout;
         take_in(child);
     }
     pthread_mutex_unlock(&lock);
@@ -438,7 +440,7 @@ void engine_close(rankfit_group *group)
     while (*place != group)
         place = &(*place)->next;
     *place = group->next;
-    if (!world->backend->close(group->link, world->troubled ? 0 : world->timeout))
+    if (!world->backend->close(group->link, world->troubled ? 0 : group->timeout))
         world->troubled = true;
     pthread_mutex_unlock(&lock);
 }

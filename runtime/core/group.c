@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "error.h"
+#include "launch.h"
 #include "memory.h"
 
 #define FIRST_STATS_SIZE (offsetof(struct rankfit_stats, wait_seconds) + sizeof(double))
@@ -62,6 +63,18 @@ void group_free(rankfit_group *group)
     memory_free(memory_of(group), group->staging);
     free(group->world_ranks);
     free(group);
+}
+
+rankfit_status rankfit_group_set_timeout(rankfit_group *group, double seconds)
+{
+    nanoseconds timeout;
+    rankfit_status status = timeout_from_seconds(seconds, &timeout);
+
+    if (!group)
+        return set_error(RANKFIT_ERROR_NOT_MEMBER, "timeout: this rank is outside the group");
+    if (!status)
+        group->timeout = timeout;
+    return status;
 }
 
 int rankfit_group_rank(const rankfit_group *group)

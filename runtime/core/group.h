@@ -16,7 +16,6 @@ struct world {
     const struct backend *backend;
     rankfit_group *everyone;
     int device;
-    nanoseconds timeout;
     bool background;
     bool check_calls;
     bool shortcuts;
@@ -29,6 +28,7 @@ struct rankfit_group {
     int rank;
     int size;
     int *world_ranks;
+    _Atomic nanoseconds timeout;
     bool alone; /* a group of one, which has nothing to send */
     char name[GROUP_NAME_BYTES];
     char label[GROUP_LABEL_BYTES]; /* the name with the members, for messages */
@@ -51,7 +51,8 @@ struct rankfit_group {
     nanoseconds wait_time;
 };
 
-/* `world_ranks` may be NULL for 0, 1, 2... The group has no link yet. NULL if out of memory. */
+/* `world_ranks` may be NULL for 0, 1, 2... The group has no link and no timeout yet. NULL if out of
+ * memory. */
 rankfit_group *group_create(struct world *world, const char *name, const int *world_ranks, int size,
                             int rank);
 

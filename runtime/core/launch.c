@@ -94,20 +94,26 @@ static double parse_seconds(const char *text)
     return *end ? -1 : seconds;
 }
 
+rankfit_status timeout_from_seconds(double seconds, nanoseconds *timeout)
+{
+    if (!(seconds > 0 && seconds <= LONGEST_TIMEOUT_SECONDS))
+        return set_error(RANKFIT_ERROR_ARGUMENT,
+                         "the timeout is %g; give a positive number of seconds, at most %g",
+                         seconds, LONGEST_TIMEOUT_SECONDS);
+    *timeout = (nanoseconds)(seconds * (double)SECOND) + 1;
+    return RANKFIT_OK;
+}
+
 static rankfit_status read_timeout(double seconds, struct launch *launch)
 {
     const char *text = variable("RANKFIT_TIMEOUT");
 
-    if (!(seconds >= 0 && seconds <= LONGEST_TIMEOUT_SECONDS))
-        return set_error(RANKFIT_ERROR_ARGUMENT,
-                         "the timeout is %g; give a positive number of seconds, at most %g",
-                         seconds, LONGEST_TIMEOUT_SECONDS);
-    if (seconds == 0)
-        seconds = text ? parse_seconds(text) : DEFAULT_TIMEOUT_SECONDS;
-    if (!(seconds > 0 && seconds <= LONGEST_TIMEOUT_SECONDS))
+    if (seconds != 0 || !text)
+        return timeout_from_seconds(seconds != 0 ? seconds : DEFAULT_TIMEOUT_SECONDS,
+                                    &launch->timeout);
+    if (timeout_from_seconds(parse_seconds(text), &launch->timeout) != RANKFIT_OK)
         return set_error(RANKFIT_ERROR_SETUP,
                          "RANKFIT_TIMEOUT is '%s'; set it to a positive number of seconds", text);
-    launch->timeout = (nanoseconds)(seconds * (double)SECOND) + 1;
     return RANKFIT_OK;
 }
 

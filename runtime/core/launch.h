@@ -7,6 +7,8 @@
 /* `options` may be NULL. */
 rankfit_status launch_read(const struct rankfit_options *options, struct launch *launch);
 
+rankfit_status timeout_from_seconds(double seconds, nanoseconds *timeout);
+
 /* Leaves *value alone if the variable is unset or empty. */
 rankfit_status read_number_variable(const char *name, int least, int most, int *value);
 

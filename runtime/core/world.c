@@ -41,7 +41,6 @@ static rankfit_status join(const struct launch *launch, const struct backend *ba
     if (!world)
         return set_error(RANKFIT_ERROR_MEMORY, "out of memory");
     world->backend = backend;
-    world->timeout = launch->timeout;
     world->check_calls = launch->check_calls;
     world->shortcuts = launch->shortcuts;
     world->everyone = group_create(world, "world", NULL, launch->size, launch->rank);

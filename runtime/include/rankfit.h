@@ -144,6 +144,9 @@ void rankfit_group_destroy(rankfit_group *group);
  * does not wait for peers. For a rank that gives up. Any thread may call it. Takes NULL. */
 void rankfit_group_abort(rankfit_group *group);
 
+/* Sets the deadline of the group's waits, those under way too. A group starts with its parent's. */
+rankfit_status rankfit_group_set_timeout(rankfit_group *group, double seconds);
+
 int rankfit_group_rank(const rankfit_group *group);            /* -1 for NULL */
 int rankfit_group_size(const rankfit_group *group);            /* 0 for NULL */
 int rankfit_group_device(const rankfit_group *group);          /* -1 if tensors are on the host */

@@ -1,5 +1,131 @@
+# tests/gpu/run builds the programs that do not need the stand-in too: see programs.
 have_nccl = runtime.get_variable('have_nccl')
 cuda_headers_dep = runtime.get_variable('cuda_headers_dep')
+cuda_dep = runtime.get_variable('cuda_dep')
+sanitized = get_option('b_sanitize') != 'none'
+
+rank_args = have_nccl ? ['-DHAVE_CUDA'] : []
+rank_deps = [
+  rankfit_dep,
+  dependency('threads'),
+  cc.find_library('m'),
+  cc.find_library('dl', required: false),
+  have_nccl ? cuda_dep : [],
+]
+rank_dep = declare_dependency(
+  link_with: static_library('rank', 'support/rank.c', c_args: rank_args, dependencies: rank_deps),
+  compile_args: rank_args,
+  # RUNPATH yields to LD_LIBRARY_PATH, and so to the stand-in.
+  link_args: '-Wl,--enable-new-dtags',
+  dependencies: rank_deps,
+)
+
+conformance = executable(
+  'conformance_test',
+  'conformance/allocations.c',
+  'conformance/arguments.c',
+  'conformance/batches.c',
+  'conformance/collectives.c',
+  'conformance/groups.c',
+  'conformance/main.c',
+  'conformance/reference.c',
+  'conformance/trial.c',
+  have_nccl ? 'conformance/streams.c' : [],
+  dependencies: rank_dep,
+)
+faults = executable(
+  'faults_test',
+  'faults/main.c',
+  'faults/mismatches.c',
+  'faults/peers.c',
+  'faults/waiting.c',
+  have_nccl ? 'faults/gpu.c' : [],
+  dependencies: rank_dep,
+)
+large_counts = executable('large_counts_test', 'large_counts.c', dependencies: rank_dep)
+launch = find_program('launch')
+
+# Each case, and whether it loses the last rank.
+fault_cases = {
+  'killed-rank': true,
+  'stopped-rank': true,
+  'pending-work-fails': true,
+  'teardown-without-a-peer': true,
+  'mismatched-collectives': false,
+  'mismatched-pairs': false,
+  'mismatched-groups': false,
+  'waiting-yields-the-cpu': false,
+  'waits-can-be-ended': false,
+  'teardown-holds-up-nobody': false,
+}
+nccl_fault_cases = {
+  'watchdog-frees-the-stream': true,
+  'nccl-error-comes-at-once': true,
+  'silent-death-times-out': true,
+  'launch-that-hangs-is-an-error': false,
+  'split-that-hangs-is-undone': false,
+  'teardown-outlives-a-stuck-gpu': false,
+  'gpu-errors-are-reported': false,
+}
+
+environments = {}
+if 'mpi' in runtime.get_variable('backends')
+  # Open MPI frees little at its end, and the backend keeps what MPI may still write to.
+  environments += {'mpi': {'ASAN_OPTIONS': 'detect_leaks=0'}}
+endif
 if have_nccl
   subdir('standin')
+  environments += {
+    'nccl': {'LD_LIBRARY_PATH': standin_folder, 'CUDA_VISIBLE_DEVICES': '0,1,2,3,4,5,6,7'},
+  }
 endif
+
+foreach backend : ['mpi', 'nccl']
+  if backend not in environments
+    test(
+      '@0@ backend: not built, so not tested'.format(backend),
+      find_program('sh'),
+      args: ['-c', 'exit 77'],
+      suite: 'runtime',
+    )
+    continue
+  endif
+  common = {'suite': 'runtime', 'timeout': 600}
+  env = environments[backend]
+  foreach ranks : ['1', '2', '3', '4', '8']
+    test(
+      f'@backend@ conformance, @ranks@ ranks',
+      launch,
+      args: [backend, ranks, conformance],
+      env: env,
+      kwargs: common,
+    )
+  endforeach
+  test(
+    f'@backend@ conformance, checking calls',
+    launch,
+    args: [backend, '3', conformance],
+    env: env + {'RANKFIT_CHECK': '1'},
+    kwargs: common,
+  )
+  foreach name, loses : fault_cases + (backend == 'nccl' ? nccl_fault_cases : {})
+    test(
+      f'@backend@ @name@',
+      launch,
+      args: [loses ? ['--lose-last'] : [], backend, '3', faults, name],
+      env: env,
+      kwargs: common,
+    )
+  endforeach
+  # It takes 8 GiB, so it runs alone, and once is enough.
+  if not sanitized
+    test(
+      f'@backend@ large counts',
+      launch,
+      args: [backend, '2', large_counts],
+      env: env,
+      is_parallel: false,
+      kwargs: common,
+    )
+  endif
+endforeach

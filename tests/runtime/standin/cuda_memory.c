@@ -132,6 +132,8 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, c
     const struct allocation *allocation = allocation_at(ptr);
 
     *attributes = (struct cudaPointerAttributes){.device = cudaInvalidDeviceId};
+    if (standin_has_fault("lost-gpu"))
+        return standin_error(cudaErrorECCUncorrectable);
     if (allocation) {
         attributes->type = pinned(allocation) ? cudaMemoryTypeHost : cudaMemoryTypeDevice;
         attributes->device = allocation->device;

@@ -25,7 +25,7 @@ enum {
  * Makes something go wrong from now on; NULL ends it. STANDIN_FAULT sets it at the start.
  *
  *   broken-gpu     the GPU is listed, but no context can be made on it
- *   lost-gpu       every query of a stream or an event gives a sticky error
+ *   lost-gpu       every query of a stream, an event or a pointer gives a sticky error
  *   no-memory      cudaMalloc fails
  *   old-nccl       NCCL gives its version as 2.17.1
  *   silent-peers   a dead peer is not reported, as on NVLink

@@ -38,6 +38,7 @@ enum call_kind {
     CALL_BROADCAST_BYTES, /* the core builds these two from broadcasts */
     CALL_BROADCAST_BATCH,
     CALL_NEW_GROUP,
+    CALL_ALLOCATE,
     CALL_ABORT,
 };
 

@@ -60,8 +60,8 @@ static rankfit_status check_keys_differ(const struct rankfit_tensor *tensors, si
 static rankfit_status check_outside(const rankfit_batch *batch,
                                     const struct rankfit_tensor *tensors, size_t count)
 {
-    bool inside = count > 0 && (uintptr_t)tensors - (uintptr_t)batch->tensors <
-                                   batch->count * sizeof(*tensors);
+    bool inside = count > 0 &&
+                  (uintptr_t)tensors - (uintptr_t)batch->tensors < batch->count * sizeof(*tensors);
 
     for (size_t i = 0; i < count; i++)
         inside |= (uintptr_t)tensors[i].data - (uintptr_t)batch->buffer < batch->capacity;
@@ -184,5 +184,5 @@ rankfit_status rankfit_broadcast_batch(rankfit_group *group, const struct rankfi
         status = exchange(group, &call, tensors, batch);
     if (status < RANKFIT_OK && batch)
         batch_empty(batch);
-    return name_error(group, &call, status);
+    return conclude_call(group, &call, status);
 }

@@ -44,8 +44,9 @@ static rankfit_status broadcast_piece(rankfit_group *group, int root, void *data
 static rankfit_status take_opening(const struct opening *opening, void **data, size_t *size)
 {
     if (opening->mark != OPENING_MARK)
-        return set_error(RANKFIT_ERROR_MISMATCH,
-                         "the root sent something other than bytes; RANKFIT_CHECK=1 shows its call");
+        return set_error(
+            RANKFIT_ERROR_MISMATCH,
+            "the root sent something other than bytes; RANKFIT_CHECK=1 shows its call");
     *data = malloc(opening->size ? opening->size : 1);
     if (!*data)
         return set_error(RANKFIT_ERROR_MEMORY, "out of memory for %zu bytes",
@@ -84,12 +85,12 @@ rankfit_status rankfit_broadcast_bytes(rankfit_group *group, void **data, size_t
     rankfit_status status;
 
     if (!data || !size)
-        return name_error(group, &call,
-                          set_error(RANKFIT_ERROR_ARGUMENT, "`data` or `size` is NULL"));
+        return conclude_call(group, &call,
+                             set_error(RANKFIT_ERROR_ARGUMENT, "`data` or `size` is NULL"));
     /* With a wrong root nobody can tell whose bytes these are, so they are left alone. */
     status = group ? check_rank(group, "root", root) : check_usable(group);
     if (status)
-        return name_error(group, &call, status);
+        return conclude_call(group, &call, status);
     if (group->rank != root) {
         *data = NULL;
         *size = 0;
@@ -99,5 +100,5 @@ rankfit_status rankfit_broadcast_bytes(rankfit_group *group, void **data, size_t
         status = set_error(RANKFIT_ERROR_ARGUMENT, "the root's %zu bytes are NULL", *size);
     if (!status && !group->alone)
         status = exchange(group, &call, data, size);
-    return name_error(group, &call, status);
+    return conclude_call(group, &call, status);
 }

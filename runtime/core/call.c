@@ -54,19 +54,22 @@ const char *describe_call(const struct call *call, char text[CALL_TEXT_BYTES])
         return "copy";
     case CALL_NEW_GROUP:
         return "making a group";
+    case CALL_ALLOCATE:
+        return "allocation";
     case CALL_ABORT:
         return "an abort";
     }
     return "an unknown call";
 }
 
-rankfit_status name_error(const rankfit_group *group, const struct call *call,
-                          rankfit_status status)
+rankfit_status conclude_call(rankfit_group *group, const struct call *call, rankfit_status status)
 {
     char text[CALL_TEXT_BYTES];
 
     if (status >= RANKFIT_OK)
         return status;
+    if (status == RANKFIT_ERROR_BACKEND)
+        engine_fail(group, call, status);
     return set_error(status, "%s%s%s: %s", describe_call(call, text), group ? " on " : "",
                      group ? group->label : "", rankfit_last_error());
 }

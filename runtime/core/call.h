@@ -12,9 +12,9 @@ enum {
 /* As "all-reduce (sum) of 1024 float32". Returns `text`. */
 const char *describe_call(const struct call *call, char text[CALL_TEXT_BYTES]);
 
-/* Puts the call and the group before the thread's error, unless `status` is no error. */
-rankfit_status name_error(const rankfit_group *group, const struct call *call,
-                          rankfit_status status);
+/* The end of a public function. It puts the call and the group before the thread's error, unless
+ * `status` is no error, and fails the group if the backend has failed. */
+rankfit_status conclude_call(rankfit_group *group, const struct call *call, rankfit_status status);
 
 /* An error unless the group can take a call. */
 rankfit_status check_usable(const rankfit_group *group);

@@ -125,7 +125,7 @@ static rankfit_status collective(rankfit_group *group, const struct call *call, 
 
     if (work)
         *work = NULL;
-    return name_error(group, call, status ? status : run(group, call, work));
+    return conclude_call(group, call, status ? status : run(group, call, work));
 }
 
 static rankfit_status check_peers(const rankfit_group *group, const struct call *call, bool sends,
@@ -154,7 +154,7 @@ static rankfit_status point_to_point(rankfit_group *group, const struct call *ca
         *work = NULL;
     if (!status)
         status = check_peers(group, call, sends, receives);
-    return name_error(group, call, status ? status : run(group, call, work));
+    return conclude_call(group, call, status ? status : run(group, call, work));
 }
 
 static struct call tensor_call(enum call_kind kind, const void *input, size_t input_count,

@@ -24,7 +24,7 @@ struct rankfit_work {
     rankfit_group *group; /* NULL once it has ended */
     rankfit_work *next;
     enum stage stage;
-    bool asynchronous;
+    bool asynchronous; /* its call has returned */
     struct failure failure;
 };
 
@@ -230,8 +230,7 @@ static void wake_background(void)
     pthread_cond_signal(&background_wanted);
 }
 
-static void enqueue(rankfit_group *group, rankfit_work *work, const struct call *call,
-                    bool asynchronous)
+static void enqueue(rankfit_group *group, rankfit_work *work, const struct call *call)
 {
     size_t count = call->input_count > call->output_count ? call->input_count : call->output_count;
 
@@ -239,7 +238,7 @@ static void enqueue(rankfit_group *group, rankfit_work *work, const struct call 
     work->group = group;
     work->next = NULL;
     work->stage = STAGE_QUEUED;
-    work->asynchronous = asynchronous;
+    work->asynchronous = false;
     work->failure.status = RANKFIT_OK;
     if (group->first_work) {
         group->last_work->next = work;
@@ -263,15 +262,22 @@ static rankfit_status start_work(rankfit_group *group, const struct call *call,
                                  rankfit_work **started)
 {
     rankfit_work *work = malloc(sizeof(*work));
+    rankfit_status status;
 
     if (!work)
         return set_error(RANKFIT_ERROR_MEMORY, "out of memory");
-    enqueue(group, work, call, true);
+    enqueue(group, work, call);
     /* The caller's next kernel must come after this on the stream. */
     if (group->world->device != NO_DEVICE)
         group->wait_time += wait_for_stage(work, STAGE_ON_STREAM);
     else if (work == group->first_work)
         advance_group(group, group->polled_at);
+    status = outcome(work);
+    if (status) {
+        free(work);
+        return status;
+    }
+    work->asynchronous = true;
     if (group->world->background && work->stage != STAGE_ENDED)
         wake_background();
     *started = work;
@@ -289,7 +295,7 @@ rankfit_status engine_run(rankfit_group *group, const struct call *call, rankfit
     } else if (work) {
         status = start_work(group, call, work);
     } else {
-        enqueue(group, &blocking, call, false);
+        enqueue(group, &blocking, call);
         group->wait_time += wait_for_stage(&blocking, STAGE_ENDED);
         group->last_work = NULL;
         group->first_work = NULL;

@@ -117,7 +117,8 @@ rankfit_status rankfit_buffer_alloc(rankfit_group *group, size_t bytes, void **b
     *buffer = NULL;
     if (!group || engine_forked())
         return check_usable(group);
-    return memory_alloc(memory_of(group), bytes, buffer);
+    return conclude_call(group, &(struct call){.kind = CALL_ALLOCATE},
+                         memory_alloc(memory_of(group), bytes, buffer));
 }
 
 void rankfit_buffer_free(rankfit_group *group, void *buffer)
@@ -137,5 +138,5 @@ rankfit_status rankfit_buffer_copy(rankfit_group *group, void *to, const void *f
         status = memory_check_stream(memory_of(group), stream);
     if (!status)
         status = memory_copy_and_wait(group, to, from, bytes, stream);
-    return name_error(group, &(struct call){.kind = CALL_FENCE}, status);
+    return conclude_call(group, &(struct call){.kind = CALL_FENCE}, status);
 }

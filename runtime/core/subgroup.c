@@ -114,7 +114,7 @@ rankfit_status rankfit_subgroup(rankfit_group *parent, const int *ranks, int cou
 
         status = make_group(parent, &request, group);
     }
-    return name_error(parent, &NEW_GROUP, status);
+    return conclude_call(parent, &NEW_GROUP, status);
 }
 
 rankfit_status rankfit_group_mesh(const rankfit_group *group, int tensor, int pipeline,
@@ -185,5 +185,5 @@ rankfit_status rankfit_axis_group(rankfit_group *parent, const struct rankfit_me
                            parent->size);
     if (!status)
         status = make_axis_group(parent, mesh, axis, group);
-    return name_error(parent, &NEW_GROUP, status);
+    return conclude_call(parent, &NEW_GROUP, status);
 }

@@ -92,16 +92,14 @@ static rankfit_status check_arguments(const rankfit_group *group, const struct c
 static rankfit_status run_alone(rankfit_group *group, const struct call *call, rankfit_work **work)
 {
     struct memory memory = memory_of(group);
-    rankfit_status status;
+    rankfit_status status = memory_copy(memory, call->output, call->input,
+                                        call->output_count * dtype_size(call->dtype), call->stream);
 
-    if (call->input == call->output)
-        return engine_skip(work);
-    status = memory_copy(memory, call->output, call->input,
-                         call->output_count * dtype_size(call->dtype), call->stream);
     if (status)
         return status;
     if (!memory.functions)
         return engine_skip(work);
+    /* Even in place: the result is only there when the stream has written the input. */
     return engine_run(group, &(struct call){.kind = CALL_FENCE, .stream = call->stream}, work);
 }
 

@@ -7,6 +7,11 @@
 #include "engine.h"
 #include "memory.h"
 
+/* Each pair costs a round trip, and on NCCL a connection. */
+enum {
+    MOST_RANKS_IN_PAIRS = 16
+};
+
 /* What ranks must agree on. It has no padding, so it compares as bytes. */
 struct summary {
     int32_t kind;
@@ -56,7 +61,7 @@ static rankfit_status report(rankfit_group *group, const struct call *call, int 
                                  other_rank, their_call));
 }
 
-static rankfit_status agree_with_all(rankfit_group *group, const struct call *call)
+static rankfit_status agree_by_gathering(rankfit_group *group, const struct call *call)
 {
     struct summary mine = summarise(call);
     struct summary *all = calloc(group->size, sizeof(*all));
@@ -90,32 +95,64 @@ static bool direction_matches(const struct summary *sending, int sender,
     return sending->to != receiver || sending->input_count == receiving->output_count;
 }
 
-static rankfit_status agree_with_peer(rankfit_group *group, const struct call *call, int peer)
+static rankfit_status swap_with_peer(rankfit_group *group, const struct call *call, int peer,
+                                     struct summary *theirs)
 {
     struct summary mine = summarise(call);
-    struct summary theirs = {0};
     struct call swap = {
         .kind = CALL_POINT_TO_POINT,
         .dtype = RANKFIT_UINT8,
         .to = peer,
         .from = peer,
         .input = &mine,
-        .output = &theirs,
+        .output = theirs,
         .input_count = sizeof(mine),
-        .output_count = sizeof(theirs),
+        .output_count = sizeof(*theirs),
         .stream = call->stream,
     };
+
+    return run_on_host_buffers(group, &swap);
+}
+
+static rankfit_status agree_with_peer(rankfit_group *group, const struct call *call, int peer)
+{
+    struct summary mine = summarise(call);
+    struct summary theirs = {0};
     rankfit_status status;
 
     if (peer == NO_RANK || peer == group->rank)
         return RANKFIT_OK;
-    status = run_on_host_buffers(group, &swap);
+    status = swap_with_peer(group, call, peer, &theirs);
     if (status)
         return status;
-    if (mine.dtype != theirs.dtype || !direction_matches(&mine, group->rank, &theirs, peer) ||
+    if (mine.kind != theirs.kind || mine.dtype != theirs.dtype ||
+        !direction_matches(&mine, group->rank, &theirs, peer) ||
         !direction_matches(&theirs, peer, &mine, group->rank))
         return report(group, call, peer, &theirs);
     return RANKFIT_OK;
+}
+
+/* Unlike a gather, this also meets a rank that is sending or receiving. It goes on after a
+ * difference, so that the remaining ranks hear of it too. */
+static rankfit_status agree_in_pairs(rankfit_group *group, const struct call *call)
+{
+    struct summary mine = summarise(call);
+    struct summary other = mine;
+    int other_rank = NO_RANK;
+
+    for (int peer = 0; peer < group->size && other.kind != CALL_POINT_TO_POINT; peer++) {
+        struct summary theirs = mine;
+        rankfit_status status =
+            peer == group->rank ? RANKFIT_OK : swap_with_peer(group, call, peer, &theirs);
+
+        if (status)
+            return status;
+        if (memcmp(&theirs, &mine, sizeof(mine)) != 0) {
+            other = theirs;
+            other_rank = peer;
+        }
+    }
+    return other_rank == NO_RANK ? RANKFIT_OK : report(group, call, other_rank, &other);
 }
 
 rankfit_status agree_on_call(rankfit_group *group, const struct call *call)
@@ -127,7 +164,9 @@ rankfit_status agree_on_call(rankfit_group *group, const struct call *call)
     if (group->alone)
         return RANKFIT_OK;
     if (call->kind != CALL_POINT_TO_POINT)
-        return agree_with_all(group, call);
+        return group->world->check_calls && group->size <= MOST_RANKS_IN_PAIRS
+                   ? agree_in_pairs(group, call)
+                   : agree_by_gathering(group, call);
     /* As everyone turns to the lower peer first, a ring cannot wait on itself. */
     status = agree_with_peer(group, call, lower);
     return status || higher == lower ? status : agree_with_peer(group, call, higher);

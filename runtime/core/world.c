@@ -12,23 +12,25 @@ const char *rankfit_version(void)
     return RANKFIT_VERSION;
 }
 
-/* Checking adds messages, so it has to be on for all ranks or none. */
-static rankfit_status share_checking_mode(rankfit_group *everyone)
+/* Both modes add messages, so each has to be on for all ranks or none. */
+static rankfit_status share_modes(rankfit_group *everyone)
 {
-    int32_t wanted = everyone->world->check_calls;
-    int32_t agreed = wanted;
+    struct world *world = everyone->world;
+    int32_t wanted[] = {world->check_calls, !world->shortcuts};
+    int32_t agreed[] = {wanted[0], wanted[1]};
     struct call call = {
         .kind = CALL_ALL_REDUCE,
         .dtype = RANKFIT_INT32,
         .op = RANKFIT_MAX,
-        .input = &wanted,
-        .output = &agreed,
-        .input_count = 1,
-        .output_count = 1,
+        .input = wanted,
+        .output = agreed,
+        .input_count = 2,
+        .output_count = 2,
     };
     rankfit_status status = everyone->alone ? RANKFIT_OK : run_on_host_buffers(everyone, &call);
 
-    everyone->world->check_calls = agreed;
+    world->check_calls = agreed[0];
+    world->shortcuts = !agreed[1];
     return status;
 }
 
@@ -51,7 +53,7 @@ static rankfit_status join(const struct launch *launch, const struct backend *ba
         free(world);
         return status;
     }
-    status = share_checking_mode(world->everyone);
+    status = share_modes(world->everyone);
     if (status)
         rankfit_finalize(world->everyone);
     else

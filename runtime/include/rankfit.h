@@ -98,7 +98,8 @@ struct rankfit_options {
 /* Compare the ranks' calls before each operation, as RANKFIT_CHECK=1 does. One rank sets it for
  * all. An asynchronous call then waits until its peers have made theirs. */
 #define RANKFIT_CHECK_CALLS 0x1U
-/* Send groups of one through the backend too, to try it on a single GPU. */
+/* Send groups of one through the backend too, to try it on a single GPU. One rank sets it for all.
+ */
 #define RANKFIT_NO_SHORTCUTS 0x2U
 
 /* clang-format off */
@@ -140,8 +141,9 @@ rankfit_status rankfit_axis_group(rankfit_group *parent, const struct rankfit_me
  * Takes NULL. On a world it is rankfit_finalize(). */
 void rankfit_group_destroy(rankfit_group *group);
 
-/* Fails the group on this rank, and on a world all of its groups: what is pending ends, and teardown
- * does not wait for peers. For a rank that gives up. Any thread may call it. Takes NULL. */
+/* Fails the group on this rank, and on a world all of its groups: what is pending ends, and
+ * teardown does not wait for peers. For a rank that gives up. Any thread may call it. Takes NULL.
+ */
 void rankfit_group_abort(rankfit_group *group);
 
 /* Sets the deadline of the group's waits, those under way too. A group starts with its parent's. */

@@ -90,7 +90,8 @@ struct placement {
     bool alone; /* the groups are all of one and need no communicator; the same on every rank */
 };
 
-/* The core holds its lock for all of these but the memory functions. */
+/* The core holds its lock for all of these but the memory functions, and close() on a connection
+ * that allows a background thread. */
 struct backend {
     const char *version;
     const char *name;

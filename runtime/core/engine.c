@@ -446,9 +446,13 @@ void engine_close(rankfit_group *group)
     while (*place != group)
         place = &(*place)->next;
     *place = group->next;
+    /* Closing may wait for peers, who may first need this rank's other groups to go on. */
+    if (world->background)
+        pthread_mutex_unlock(&lock);
     if (!world->backend->close(group->link, world->troubled ? 0 : group->timeout))
         world->troubled = true;
-    pthread_mutex_unlock(&lock);
+    if (!world->background)
+        pthread_mutex_unlock(&lock);
 }
 
 rankfit_group *engine_newest_group(const struct world *world)

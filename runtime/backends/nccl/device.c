@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+#include "errand.h"
+
+#define FREE_PATIENCE SECOND
+
 rankfit_status cuda_status(cudaError_t code, struct failure *failure)
 {
     if (code == cudaSuccess)
@@ -73,12 +77,30 @@ static rankfit_status device_alloc(int device, size_t bytes, void **buffer, stru
     return status ? status : cuda_status(cudaMalloc(buffer, bytes), failure);
 }
 
-static void device_free(int device, void *buffer)
+struct disposal {
+    int device;
+    void *buffer;
+};
+
+static void run_disposal(void *argument)
 {
+    struct disposal *disposal = argument;
     struct failure ignored;
 
-    if (device_use(device, &ignored) == RANKFIT_OK)
-        cuda_status(cudaFree(buffer), &ignored);
+    if (device_use(disposal->device, &ignored) == RANKFIT_OK)
+        cuda_status(cudaFree(disposal->buffer), &ignored);
+    free(disposal);
+}
+
+/* cudaFree waits for every kernel on the GPU, also one that waits for a peer. */
+static void device_free(int device, void *buffer)
+{
+    struct disposal *disposal = malloc(sizeof(*disposal));
+
+    if (!disposal)
+        return;
+    *disposal = (struct disposal){device, buffer};
+    run_errand(run_disposal, disposal, FREE_PATIENCE);
 }
 
 static rankfit_status device_copy(int device, void *to, const void *from, size_t bytes,

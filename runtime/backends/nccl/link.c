@@ -63,15 +63,21 @@ static void run_abort(void *argument)
 
     device_use(link->device, &ignored);
     ncclCommAbort(link->comm);
+    /* A split that has failed still hands over its communicator. */
+    if (link->child)
+        ncclCommAbort(link->child);
     link->comm = NULL;
+    link->aborting = false;
 }
 
 /* An abort frees device memory, and so waits for all kernels, even those of another group that is
  * stuck on the same peer. That group must get its turn to be aborted. */
 static void abort_link(struct link *link)
 {
-    if (!link->stuck && link->comm)
-        link->stuck = !run_errand(run_abort, link, ABORT_PATIENCE);
+    if (link->aborting || !link->comm)
+        return;
+    link->aborting = true;
+    run_errand(run_abort, link, ABORT_PATIENCE);
 }
 
 static void run_release(void *argument)
@@ -79,6 +85,8 @@ static void run_release(void *argument)
     struct link *link = argument;
     struct failure ignored;
 
+    while (link->aborting)
+        sleep_for(10 * MILLISECOND);
     device_use(link->device, &ignored);
     if (link->comm)
         ncclCommDestroy(link->comm);
@@ -102,12 +110,10 @@ static bool finalize_comm(struct link *link, nanoseconds timeout)
 
 static bool close_link(struct link *link, nanoseconds timeout)
 {
-    bool finalized = !link->stuck && (!link->comm || finalize_comm(link, timeout));
+    bool finalized = !link->aborting && (!link->comm || finalize_comm(link, timeout));
 
     if (!finalized)
         abort_link(link);
-    if (link->stuck)
-        return false;
     if (!finalized || timeout < ABORT_PATIENCE)
         timeout = ABORT_PATIENCE;
     return run_errand(run_release, link, timeout) && finalized;
@@ -201,7 +207,6 @@ static rankfit_status split_comm(struct link *parent, const struct placement *pl
     bool member = placement->color != NO_COLOR;
     rankfit_status status = device_use(parent->device, failure);
 
-    parent->child = NULL;
     if (!status)
         status =
             nccl_status(ncclCommSplit(parent->comm, member ? placement->color : NCCL_SPLIT_NOCOLOR,
@@ -231,6 +236,7 @@ static rankfit_status split_link(struct link *parent, const struct placement *pl
     if (status || placement->alone)
         return status;
     (*child)->comm = parent->child;
+    parent->child = NULL;
     status = finish_connecting(*child, start, timeout, failure);
     if (status)
         close_link(*child, 0);

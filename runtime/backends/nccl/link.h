@@ -3,15 +3,16 @@
 #define RANKFIT_NCCL_LINK_H
 
 #include <nccl.h>
+#include <stdatomic.h>
 
 #include "device.h"
 
 struct link {
     ncclComm_t comm;  /* NULL in a group of one, and after an abort */
-    ncclComm_t child; /* NCCL writes a split's result here, from a thread of its own */
+    ncclComm_t child; /* of a split under way; NCCL writes it from a thread of its own */
     int device;
-    bool stuck;         /* an abort has not returned, so NCCL may still use the link */
-    void *barrier_word; /* device memory */
+    atomic_bool aborting; /* meanwhile the two communicators are that thread's */
+    void *barrier_word;   /* device memory */
 
     cudaEvent_t *events; /* a ring: the first `events_in_use` from `first_event` are recorded */
     size_t event_count;

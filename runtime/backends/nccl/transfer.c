@@ -99,10 +99,22 @@ static rankfit_status record_event(struct link *link, struct transfer *transfer,
     return cuda_status(code, failure);
 }
 
+/* In CUDA's default mode, a query spoils a graph that any thread of the program is capturing. */
+static cudaError_t query_beside_captures(cudaEvent_t event)
+{
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaError_t code;
+
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    code = cudaEventQuery(event);
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    return code;
+}
+
 static enum progress query_event(struct link *link, const struct transfer *transfer,
                                  struct failure *failure)
 {
-    cudaError_t code = cudaEventQuery(transfer->event);
+    cudaError_t code = query_beside_captures(transfer->event);
 
     if (code == cudaErrorNotReady) {
         /* It must not turn up in the program's next check of a kernel launch. */

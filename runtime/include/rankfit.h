@@ -9,8 +9,9 @@
  *          the caller's. After a failed operation the output is undefined. MPI cannot withdraw an
  *          operation, so on MPI keep its buffers allocated for as long as the process communicates.
  * Ranks    A root or a peer is a rank of the group in the call.
- * Threads  Several threads may call at once, each on groups of its own. Every call makes the rank's
- *          GPU the thread's current device. A forked child can use no group.
+ * Threads  Several threads may call at once, each on groups of its own. NCCL also needs ranks that
+ *          share several groups to start their calls on them in one order. A call may make the
+ *          rank's GPU the thread's current device. A forked child can use no group.
  */
 #ifndef RANKFIT_H
 #define RANKFIT_H

@@ -57,17 +57,30 @@ static struct siphash_key world_key(void)
 
 /* On one node no port is needed, and the kernel vouches for the peer's user. That also covers
  * torchrun --standalone, whose random port says nothing about the next one being free. */
-static void meet_locally(struct meeting *meeting)
+static void meet_locally(struct meeting *meeting, const char *variable, long number)
 {
     struct sockaddr_un *local = (struct sockaddr_un *)&meeting->addresses[0].socket;
-    int port = meeting->launch->master_port;
-    int length = snprintf(local->sun_path + 1, sizeof(local->sun_path) - 1,
-                          "rankfit-%d-%016" PRIx64, port, siphash(meeting->key, "name", 4));
+    int length =
+        snprintf(local->sun_path + 1, sizeof(local->sun_path) - 1, "rankfit-%s-%ld-%016" PRIx64,
+                 variable, number, siphash(meeting->key, "name", 4));
 
     local->sun_family = AF_UNIX;
     meeting->addresses[0].length = offsetof(struct sockaddr_un, sun_path) + 1 + length;
     meeting->address_count = 1;
-    snprintf(meeting->place, sizeof(meeting->place), "the local socket for MASTER_PORT %d", port);
+    snprintf(meeting->place, sizeof(meeting->place), "the local socket for %s %ld", variable,
+             number);
+}
+
+/* The step's number, if the ranks are the tasks of a plain srun on one node; else -1. */
+static long one_node_step(const struct launch *launch)
+{
+    const char *nodes = getenv("SLURM_STEP_NUM_NODES");
+    const char *step = getenv("SLURM_STEP_ID");
+
+    if (strcmp(launch->size_source, "SLURM_STEP_NUM_TASKS") != 0 || !nodes || !step ||
+        strcmp(nodes, "1") != 0)
+        return -1;
+    return strtol(step, NULL, 10);
 }
 
 /* Debian gives a host's own name the address 127.0.1.1, which other nodes cannot reach. */
@@ -120,9 +133,12 @@ rankfit_status rendezvous(const struct launch *launch, void *payload, struct fai
         .key = world_key(),
         .deadline = clock_now() + launch->timeout,
     };
+    long step = one_node_step(launch);
 
-    if (launch->local_size == launch->size && launch->master_port != 0)
-        meet_locally(&meeting);
+    if (step >= 0)
+        meet_locally(&meeting, "SLURM_STEP_ID", step);
+    else if (launch->local_size == launch->size && launch->master_port != 0)
+        meet_locally(&meeting, "MASTER_PORT", launch->master_port);
     else if (meet_over_tcp(&meeting, failure) != RANKFIT_OK)
         return failure->status;
     return launch->rank == 0 ? host_meeting(&meeting, payload, failure)

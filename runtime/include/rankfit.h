@@ -9,8 +9,9 @@
  *          the caller's. After a failed operation the output is undefined. MPI cannot withdraw an
  *          operation, so on MPI keep its buffers allocated for as long as the process communicates.
  * Ranks    A root or a peer is a rank of the group in the call.
- * Threads  Several threads may call at once, each on groups of its own. Every call makes the rank's
- *          GPU the thread's current device. A forked child can use no group.
+ * Threads  Several threads may call at once, each on groups of its own. NCCL also needs ranks that
+ *          share several groups to start their calls on them in one order. A call may make the
+ *          rank's GPU the thread's current device. A forked child can use no group.
  */
 #ifndef RANKFIT_H
 #define RANKFIT_H
@@ -98,7 +99,8 @@ struct rankfit_options {
 /* Compare the ranks' calls before each operation, as RANKFIT_CHECK=1 does. One rank sets it for
  * all. An asynchronous call then waits until its peers have made theirs. */
 #define RANKFIT_CHECK_CALLS 0x1U
-/* Send groups of one through the backend too, to try it on a single GPU. */
+/* Send groups of one through the backend too, to try it on a single GPU. One rank sets it for all.
+ */
 #define RANKFIT_NO_SHORTCUTS 0x2U
 
 /* clang-format off */
@@ -140,9 +142,13 @@ rankfit_status rankfit_axis_group(rankfit_group *parent, const struct rankfit_me
  * Takes NULL. On a world it is rankfit_finalize(). */
 void rankfit_group_destroy(rankfit_group *group);
 
-/* Fails the group on this rank, and on a world all of its groups: what is pending ends, and teardown
- * does not wait for peers. For a rank that gives up. Any thread may call it. Takes NULL. */
+/* Fails the group on this rank, and on a world all of its groups: what is pending ends, and
+ * teardown does not wait for peers. For a rank that gives up. Any thread may call it. Takes NULL.
+ */
 void rankfit_group_abort(rankfit_group *group);
+
+/* Sets the deadline of the group's waits, those under way too. A group starts with its parent's. */
+rankfit_status rankfit_group_set_timeout(rankfit_group *group, double seconds);
 
 int rankfit_group_rank(const rankfit_group *group);            /* -1 for NULL */
 int rankfit_group_size(const rankfit_group *group);            /* 0 for NULL */

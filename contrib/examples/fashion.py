@@ -27,7 +27,9 @@ def read_idx(path: Path, header_bytes: int) -> Tensor:
 class FashionMnist(Dataset[tuple[Tensor, Tensor]]):
     """Zalando's Fashion-MNIST. `part` is "train" or "t10k"."""
 
-    def __init__(self, folder: Path, part: str, limit: Optional[int] = None, augment: bool = True) -> None:
+    def __init__(
+        self, folder: Path, part: str, limit: Optional[int] = None, augment: bool = True
+    ) -> None:
         pixels = read_idx(folder / f"{part}-images-idx3-ubyte.gz", header_bytes=16)
         labels = read_idx(folder / f"{part}-labels-idx1-ubyte.gz", header_bytes=8)
         self.images = pixels.view(-1, SIDE, SIDE)[:limit]

@@ -39,6 +39,7 @@ enum call_kind {
     CALL_BROADCAST_BATCH,
     CALL_NEW_GROUP,
     CALL_ALLOCATE,
+    CALL_ORDER_STREAMS,
     CALL_ABORT,
 };
 

@@ -56,6 +56,8 @@ const char *describe_call(const struct call *call, char text[CALL_TEXT_BYTES])
         return "making a group";
     case CALL_ALLOCATE:
         return "allocation";
+    case CALL_ORDER_STREAMS:
+        return "ordering two streams";
     case CALL_ABORT:
         return "an abort";
     }

@@ -72,8 +72,9 @@ struct rankfit_geometry {
     uint32_t batch_size_per_rank;
 };
 
-/* Derives what is not known. Where that leaves a choice, it takes one microstep and one rank. False,
- * with `geometry` untouched, if there is no batch size or the members contradict each other. */
+/* Derives what is not known. Where that leaves a choice, it takes one microstep and one rank.
+ * False, with `geometry` untouched, if there is no batch size or the members contradict each other.
+ */
 static inline bool rankfit_geometry_solve(struct rankfit_geometry *geometry)
 {
     uint64_t global = geometry->global_batch_size, micro = geometry->micro_batch_size;

@@ -31,8 +31,8 @@ struct rankfit_sampler_options {
     size_t size;
     uint64_t samples;
     uint64_t seed;
-    /* Runs of consecutive samples that never share a step. They add up to `samples`, and are copied.
-     * NULL: one group. */
+    /* Runs of consecutive samples that never share a step. They add up to `samples`, and are
+     * copied. NULL: one group. */
     const uint64_t *group_sizes;
     size_t group_count;
     struct rankfit_geometry geometry; /* a data-parallel size of 0 is the job's; see above */
@@ -135,9 +135,9 @@ typedef enum rankfit_weighting {
     RANKFIT_WEIGH_SQUARE = 2, /* 1 / sqrt(n) */
 } rankfit_weighting;
 
-/* Fills in `weights` for all microsteps of a step from their `labels` and `boundaries`, so that they
- * add up to 1 over the data-parallel `group`; or to 0, if no rank has a label. The loss is then the
- * sum of weight x token loss, and gradients are summed over the ranks. It blocks, for one
+/* Fills in `weights` for all microsteps of a step from their `labels` and `boundaries`, so that
+ * they add up to 1 over the data-parallel `group`; or to 0, if no rank has a label. The loss is
+ * then the sum of weight x token loss, and gradients are summed over the ranks. It blocks, for one
  * all-reduce. */
 rankfit_status rankfit_loss_weights(rankfit_group *group, const struct rankfit_forward *microsteps,
                                     size_t count, rankfit_weighting weighting,
@@ -164,14 +164,14 @@ struct rankfit_stage {
 };
 
 /* Takes every pack through the stages, in turns, so that one pack's collective runs while the next
- * computes. Packs need buffers of their own. On NCCL the collectives get a second stream. It returns
- * when they have all ended, also after an error. */
+ * computes. Packs need buffers of their own. On NCCL the collectives get a second stream. It
+ * returns when they have all ended, also after an error. */
 rankfit_status rankfit_domino_forward(rankfit_group *group, const struct rankfit_stage *stages,
                                       size_t stage_count, size_t pack_count, rankfit_stream stream);
 
-/* For a schedule of your own. A fork gives the group's second stream, on which new work follows what
- * is on `stream` now. After a join, new work on `stream` follows what is on the second. Neither makes
- * the host wait, and on MPI they do nothing. */
+/* For a schedule of your own. A fork gives the group's second stream, on which new work follows
+ * what is on `stream` now. After a join, new work on `stream` follows what is on the second.
+ * Neither makes the host wait, and on MPI they do nothing. */
 rankfit_status rankfit_stream_fork(rankfit_group *group, rankfit_stream stream,
                                    rankfit_stream *second);
 rankfit_status rankfit_stream_join(rankfit_group *group, rankfit_stream stream);

@@ -7,19 +7,14 @@
 #include "../core/call.h"
 #include "../core/memory.h"
 
-rankfit_status rankfit_stream_fork(rankfit_group *group, rankfit_stream stream,
-                                   rankfit_stream *second)
-{
-    rankfit_status status = check_usable(group);
-    struct memory memory;
+static const struct call ORDERING = {.kind = CALL_ORDER_STREAMS};
 
-    if (!second)
-        return set_error(RANKFIT_ERROR_ARGUMENT, "rankfit_stream_fork: `second` is NULL");
-    *second = stream;
-    if (status || !memory_of(group).functions)
-        return status;
-    memory = memory_of(group);
-    status = memory_check_stream(memory, stream);
+static rankfit_status fork_stream(rankfit_group *group, rankfit_stream stream,
+                                  rankfit_stream *second)
+{
+    struct memory memory = memory_of(group);
+    rankfit_status status = memory_check_stream(memory, stream);
+
     if (!status && !group->second_stream)
         status =
             memory.functions->create_stream(memory.device, &group->second_stream, thread_failure());
@@ -29,14 +24,27 @@ rankfit_status rankfit_stream_fork(rankfit_group *group, rankfit_stream stream,
     return memory.functions->follow(memory.device, *second, stream, thread_failure());
 }
 
+rankfit_status rankfit_stream_fork(rankfit_group *group, rankfit_stream stream,
+                                   rankfit_stream *second)
+{
+    rankfit_status status = check_usable(group);
+
+    if (!second)
+        return set_error(RANKFIT_ERROR_ARGUMENT, "rankfit_stream_fork: `second` is NULL");
+    *second = stream;
+    if (!status && memory_of(group).functions)
+        status = fork_stream(group, stream, second);
+    return conclude_call(group, &ORDERING, status);
+}
+
 rankfit_status rankfit_stream_join(rankfit_group *group, rankfit_stream stream)
 {
     rankfit_status status = check_usable(group);
 
-    if (status || !group->second_stream)
-        return status;
-    return memory_of(group).functions->follow(group->world->device, stream, group->second_stream,
-                                              thread_failure());
+    if (!status && group->second_stream)
+        status = memory_of(group).functions->follow(group->world->device, stream,
+                                                    group->second_stream, thread_failure());
+    return conclude_call(group, &ORDERING, status);
 }
 
 struct domino {

@@ -88,7 +88,8 @@ static rankfit_status explain(const struct sourced *geometry)
     const struct rankfit_geometry *sizes = &geometry->sizes;
     uint64_t micro = sizes->micro_batch_size, steps = sizes->accumulation_steps;
     uint64_t ranks = sizes->data_parallel_size, global = sizes->global_batch_size;
-    uint64_t per_rank = sizes->batch_size_per_rank, unit = (micro ? micro : 1) * (steps ? steps : 1);
+    uint64_t per_rank = sizes->batch_size_per_rank,
+             unit = (micro ? micro : 1) * (steps ? steps : 1);
     bool exact = per_rank || (micro && steps);
     char share[128] = "", nearest[64];
 

@@ -127,11 +127,11 @@ rankfit_status rankfit_loss_weights(rankfit_group *group, const struct rankfit_f
     if (!status)
         status = check_call(group, &call);
     if (status)
-        return name_error(group, &call, status);
+        return conclude_call(group, &call, status);
     total = add_up(microsteps, count, weighting);
     if (!group->alone)
         status = run_on_host_buffers(group, &call);
     for (size_t i = 0; !status && i < count; i++)
         fill(&microsteps[i], weighting, total);
-    return name_error(group, &call, status);
+    return conclude_call(group, &call, status);
 }

@@ -17,10 +17,11 @@ rankfit_status check_boundaries(const char *kind, size_t number, const int32_t *
                              "sequence, not its length",
                              kind, number, boundaries[i - 1], boundaries[i]);
     if ((size_t)boundaries[count - 1] > length)
-        return set_error(RANKFIT_ERROR_ARGUMENT,
-                         "the boundaries of %s %zu end at %d, and it has %zu tokens; cut them where "
-                         "the tokens were cut",
-                         kind, number, boundaries[count - 1], length);
+        return set_error(
+            RANKFIT_ERROR_ARGUMENT,
+            "the boundaries of %s %zu end at %d, and it has %zu tokens; cut them where "
+            "the tokens were cut",
+            kind, number, boundaries[count - 1], length);
     return RANKFIT_OK;
 }
 
@@ -61,9 +62,10 @@ static rankfit_status check_packs(const struct rankfit_pack *packs, size_t count
                                             !forward->positions || !forward->padding)))
         return set_error(RANKFIT_ERROR_ARGUMENT, "rankfit_join_packs: an output array is NULL");
     if (forward->length < length || forward->boundary_count < boundaries)
-        return set_error(RANKFIT_ERROR_ARGUMENT,
-                         "the output has room for %zu tokens and %zu boundaries; give it %zu and %zu",
-                         forward->length, forward->boundary_count, length, boundaries);
+        return set_error(
+            RANKFIT_ERROR_ARGUMENT,
+            "the output has room for %zu tokens and %zu boundaries; give it %zu and %zu",
+            forward->length, forward->boundary_count, length, boundaries);
     return RANKFIT_OK;
 }
 

@@ -33,7 +33,8 @@ static rankfit_status find_place(const struct rankfit_sampler_options *options,
     rankfit_status status = RANKFIT_OK;
 
     *geometry = options->geometry;
-    if (!geometry->data_parallel_size || (options->data_index == -1 && geometry->data_parallel_size > 1))
+    if (!geometry->data_parallel_size ||
+        (options->data_index == -1 && geometry->data_parallel_size > 1))
         status = read_data_rank(&size, &index);
     if (status)
         return status;
@@ -193,8 +194,8 @@ rankfit_status rankfit_sampler_indices(const rankfit_sampler *sampler,
             ((uint64_t)microstep * geometry->data_parallel_size + sampler->data_index) *
                 geometry->micro_batch_size;
     for (uint32_t i = 0; i < geometry->micro_batch_size; i++)
-        indices[i] =
-            start->sample + (sampler->identity.shuffle ? shuffled(first + i, size, key) : first + i);
+        indices[i] = start->sample +
+                     (sampler->identity.shuffle ? shuffled(first + i, size, key) : first + i);
     return RANKFIT_OK;
 }
 

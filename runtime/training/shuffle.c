@@ -32,7 +32,8 @@ uint64_t shuffled(uint64_t index, uint64_t count, uint64_t key)
         for (uint64_t round = 0; round < ROUNDS; round++) {
             uint64_t low = index & mask;
 
-            index = low << half_bits | ((index >> half_bits ^ scramble(key ^ round << 32 ^ low)) & mask);
+            index = low << half_bits |
+                    ((index >> half_bits ^ scramble(key ^ round << 32 ^ low)) & mask);
         }
     } while (index >= count);
     return index;

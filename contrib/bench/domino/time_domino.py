@@ -30,7 +30,7 @@ def make_matmul() -> Compute:
 
 def measure(world: rankfit.Group, compute: Compute) -> list[float]:
     packs = [torch.zeros(ELEMENTS) for _ in range(PACKS)]
-    schedules = (
+    schedules: tuple[Callable[[], object], ...] = (
         lambda: [compute(pack) for pack in packs for _ in range(STAGES)],
         lambda: [world.all_reduce(compute(pack)) for pack in packs for _ in range(STAGES)],
         lambda: rankfit.domino_forward(world, packs, [(compute, "all_reduce")] * STAGES),

@@ -11,7 +11,20 @@ from ._sampler import Sampler
 from ._work import Work
 from ._world import init
 
-__all__ = ["BatchGeometry", "Error", "Group", "Mesh", "Sampler", "Stats", "Work", "batch_geometry", "domino_forward", "init", "join_packs", "loss_weights"]
+__all__ = [
+    "BatchGeometry",
+    "Error",
+    "Group",
+    "Mesh",
+    "Sampler",
+    "Stats",
+    "Work",
+    "batch_geometry",
+    "domino_forward",
+    "init",
+    "join_packs",
+    "loss_weights",
+]
 __version__: str = VERSION
 
 # Tracebacks and pickles should not name the private modules.

@@ -43,7 +43,11 @@ def whole_number(value: Any, name: str, least: int, bits: int) -> int:
 
 def stated_sizes(packed_samples_per_forward: int | None, **stated: int | None) -> Sizes:
     sizes = Sizes(
-        **{name: whole_number(size, name, 1, 31) for name, size in stated.items() if size is not None}
+        **{
+            name: whole_number(size, name, 1, 31)
+            for name, size in stated.items()
+            if size is not None
+        }
     )
     if packed_samples_per_forward is not None:
         packs = whole_number(packed_samples_per_forward, "packed_samples_per_forward", 1, 31)

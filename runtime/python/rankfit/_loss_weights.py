@@ -31,7 +31,9 @@ class _Microstep:
         if padding is not None:
             padding = arrays.read(padding, "bool", f"the padding_mask of microstep {number}")
             if tuple(padding.shape) != shape:
-                raise Error(f"the padding_mask of microstep {number} needs the labels' shape {shape}")
+                raise Error(
+                    f"the padding_mask of microstep {number} needs the labels' shape {shape}"
+                )
         ends = given.get("boundaries")
         if ends is None:
             ends = list(range(0, length + 1, shape[-1] if length and shape else 1))
@@ -84,9 +86,9 @@ def loss_weights(
 
     microsteps  dicts from join_packs(), or labels with a row for each sequence; -100 is no label
     weighting   a label in a sequence of n weighs 1 ("token"), 1/n ("sample") or 1/sqrt(n)
-    group       the data-parallel ranks: rankfit's group, or torch.distributed's, by default its world
-    gradients   what is done with the ranks' gradients. The default is "sum" for rankfit's group, and
-                for torch.distributed's "average", as DDP and FSDP do
+    group       of the data-parallel ranks, rankfit's or torch.distributed's (default: its world)
+    gradients   what is done with the ranks' gradients. The default is "sum" for rankfit's group,
+                and for torch.distributed's "average", as DDP and FSDP do
     """
     if weighting not in _WEIGHTINGS:
         raise Error(f"weighting is {weighting!r}; give 'token', 'sample' or 'square'")

@@ -45,7 +45,13 @@ class _Order:
     """The library's sampler, which never changes. Unlike its handle, this can be pickled."""
 
     def __init__(
-        self, group_sizes: list[int], samples: int, seed: int, sizes: Sizes, rank: int, shuffle: bool
+        self,
+        group_sizes: list[int],
+        samples: int,
+        seed: int,
+        sizes: Sizes,
+        rank: int,
+        shuffle: bool,
     ) -> None:
         array = (c_uint64 * len(group_sizes))(*group_sizes)
         groups = ctypes.addressof(array), len(array)
@@ -63,9 +69,13 @@ class _Order:
         return _Order, self._arguments
 
 
+def _is_list(value: Any) -> bool:
+    is_scalar = isinstance(value, str) or getattr(value, "ndim", None) == 0
+    return isinstance(value, Sized) and not is_scalar
+
+
 def _size_of(value: Any, name: str) -> int:
-    is_list = isinstance(value, Sized) and getattr(value, "ndim", 1) and not isinstance(value, str)
-    return len(value) if is_list else whole_number(value, name, 0, 63)
+    return len(value) if _is_list(value) else whole_number(value, name, 0, 63)
 
 
 class Sampler:
@@ -100,7 +110,7 @@ class Sampler:
         members: list[Any] = [count] if groups is None else list(groups)
         group_sizes = [_size_of(group, "the size of a group") for group in members]
         self._starts = [0, *itertools.accumulate(group_sizes)]
-        listed = [not isinstance(group, int) and getattr(group, "ndim", 1) for group in members]
+        listed = [_is_list(group) for group in members]
         if any(listed) and not all(listed):
             raise Error("some groups are sizes and some are lists of indices; give one kind")
         self._members = members if any(listed) else None
@@ -143,7 +153,7 @@ class Sampler:
         return self._step
 
     def set_epoch(self, epoch: int) -> None:
-        """Picks the epoch's order. An epoch that was restored or left partway goes on from there."""
+        """Picks the epoch's order. One that was restored or left partway goes on from there."""
         epoch = whole_number(epoch, "the epoch", 0, 63)
         if epoch != self._epoch or self._step == self.steps_per_epoch:
             self._move_to(epoch, 0)

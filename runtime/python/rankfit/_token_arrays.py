@@ -1,4 +1,4 @@
-"""Per-token arrays on the host, in the framework that the caller uses, as the library reads them."""
+"""Per-token arrays on the host, in the caller's framework, as the library reads them."""
 
 from __future__ import annotations
 
@@ -54,11 +54,16 @@ class Arrays:
             else:
                 array = self._module.asarray(value)
         except (TypeError, ValueError, RuntimeError) as error:
-            raise Error(f"{what} cannot be read ({error}); give an array of whole numbers") from None
+            raise Error(
+                f"{what} cannot be read ({error}); give an array of whole numbers"
+            ) from None
         if 0 not in array.shape:
             if not dtype_name(array.dtype).startswith(("int", "uint", "bool")):
                 raise Error(f"{what} are of {dtype_name(array.dtype)}; give whole numbers")
-            if dtype == "int32" and not 0 <= min(flat := array.ravel().tolist()) <= max(flat) < 2**31:
+            if (
+                dtype == "int32"
+                and not 0 <= min(flat := array.ravel().tolist()) <= max(flat) < 2**31
+            ):
                 raise Error(f"{what} are out of range; give numbers from 0 to 2^31 - 1")
         if self.is_torch:
             return array.to(getattr(self._module, dtype)).contiguous()

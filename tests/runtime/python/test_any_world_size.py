@@ -55,7 +55,9 @@ def train(trainer, folder, legs):
 
 
 @pytest.mark.parametrize(
-    ("trainer", "read_weights"), [(C_TRAINER, c_weights), (DDP_TRAINER, ddp_weights)], ids=["C", "DDP"]
+    ("trainer", "read_weights"),
+    [(C_TRAINER, c_weights), (DDP_TRAINER, ddp_weights)],
+    ids=["C", "DDP"],
 )
 def test_the_samples_are_the_same_and_the_weights_close(tmp_path, trainer, read_weights):
     alone, samples_alone = train(trainer, tmp_path / "alone", [(1, STEPS)])

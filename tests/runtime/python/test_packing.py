@@ -46,7 +46,9 @@ def test_packs_are_joined(kind):
 def test_it_collates_for_a_loader_with_workers():
     packs = [{"tokens": torch.arange(8), "boundaries": [0, cut, 8]} for cut in (3, 2)]
     sampler = rankfit.Sampler(packs, packed_samples_per_forward=2, shuffle=False, world_size=1)
-    (joined,) = DataLoader(packs, batch_sampler=sampler, collate_fn=rankfit.join_packs, num_workers=1)
+    (joined,) = DataLoader(
+        packs, batch_sampler=sampler, collate_fn=rankfit.join_packs, num_workers=1
+    )
     assert joined["boundaries"].tolist() == [0, 3, 8, 10, 16]
 
 

@@ -39,7 +39,9 @@ def global_batches(ranks, state=None, **options):
 
 
 def test_the_geometry_is_derived_or_refused(job):
-    geometry = rankfit.batch_geometry(global_batch_size=64, micro_batch_size=4, accumulation_steps=2)
+    geometry = rankfit.batch_geometry(
+        global_batch_size=64, micro_batch_size=4, accumulation_steps=2
+    )
     assert geometry == rankfit.BatchGeometry(64, 4, 2, 8, 8)
     job(RANK=1, WORLD_SIZE=4, RANKFIT_GLOBAL_BATCH=64)
     geometry = rankfit.batch_geometry(packed_samples_per_forward=2)

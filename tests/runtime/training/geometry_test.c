@@ -81,7 +81,8 @@ static bool fits(struct rankfit_geometry given, uint32_t micro, uint32_t steps, 
 {
     return keeps(given.global_batch_size, micro * steps * ranks) &&
            keeps(given.micro_batch_size, micro) && keeps(given.accumulation_steps, steps) &&
-           keeps(given.data_parallel_size, ranks) && keeps(given.batch_size_per_rank, micro * steps);
+           keeps(given.data_parallel_size, ranks) &&
+           keeps(given.batch_size_per_rank, micro * steps);
 }
 
 enum {

@@ -1,4 +1,5 @@
-/* The variables of a job, for code that reads them. Check runs each test in a process of its own. */
+/* The variables of a job, for code that reads them. Check runs each test in a process of its own.
+ */
 #ifndef RANKFIT_TESTS_TRAINING_JOB_H
 #define RANKFIT_TESTS_TRAINING_JOB_H
 

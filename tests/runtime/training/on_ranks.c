@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #ifdef HAVE_CUDA
 #include <cuda_runtime_api.h>
 #endif
@@ -37,7 +38,8 @@ static void weights_add_up_over_the_ranks_with_one_all_reduce(rankfit_group *wor
 }
 
 /* Queued like a kernel, which the host does not wait for. */
-static void copy_on(const rankfit_group *world, rankfit_stream stream, float *to, const float *from, size_t count)
+static void copy_on(const rankfit_group *world, rankfit_stream stream, float *to, const float *from,
+                    size_t count)
 {
 #ifdef HAVE_CUDA
     if (on_gpu(world)) {
@@ -51,7 +53,8 @@ static void copy_on(const rankfit_group *world, rankfit_stream stream, float *to
 
 struct packs {
     rankfit_group *world;
-    rankfit_group *signals;
+    rankfit_group *idle; /* to wait for a stream without waiting for the collective */
+    void *gate;          /* a folder that holds ranks back while it is there */
     float *values[MOST_PACKS];
     float *spare[MOST_PACKS];
     rankfit_work *latest;
@@ -78,8 +81,9 @@ static rankfit_status rotate(void *context, size_t pack, rankfit_stream stream)
 static rankfit_status sum(void *context, size_t pack, rankfit_stream stream, rankfit_work **work)
 {
     struct packs *packs = context;
-    rankfit_status status = rankfit_all_reduce(packs->world, packs->values[pack], packs->values[pack],
-                                               COUNT, RANKFIT_FLOAT32, RANKFIT_SUM, stream, work);
+    rankfit_status status =
+        rankfit_all_reduce(packs->world, packs->values[pack], packs->values[pack], COUNT,
+                           RANKFIT_FLOAT32, RANKFIT_SUM, stream, work);
 
     packs->latest = work ? *work : NULL;
     return status;
@@ -138,37 +142,42 @@ static void results_are_those_of_one_pack_after_another(rankfit_group *world)
         compare_with_serial(world, packs);
 }
 
-/* The others start pack 0 only when rank 0 has been through the compute of pack 1, to its end on the
- * device. A schedule without overlap would never get there. */
+/* The others start pack 0 only when rank 0 has been through the compute of pack 1, to its end on
+ * the device. A schedule without overlap would never get there. */
 static rankfit_status compute_in_step(void *context, size_t pack, rankfit_stream stream)
 {
     struct packs *packs = context;
-    rankfit_group *signals = packs->signals;
-    int rank = rankfit_group_rank(signals);
+    int rank = rankfit_group_rank(packs->world);
     float first;
 
+    while (rank != 0 && access(packs->gate, F_OK) == 0)
+        sleep_seconds(0.005);
+    OK(rotate(packs, pack, stream));
     if (rank == 0 && pack == 1) {
-        OK(rotate(packs, pack, stream));
-        OK(rankfit_buffer_copy(signals, &first, packs->values[pack], sizeof(first), stream));
+        OK(rankfit_buffer_copy(packs->idle, &first, packs->values[pack], sizeof(first), stream));
         CHECK(!rankfit_work_done(packs->latest));
-        return rankfit_barrier(signals, stream, NULL);
+        CHECK(rmdir(packs->gate) == 0);
     }
-    CHECK(rank == 0 || pack == 1 || !rankfit_barrier(signals, stream, NULL));
-    return rotate(packs, pack, stream);
+    return RANKFIT_OK;
 }
 
-/* It needs several ranks, and starts two groups' collectives in different orders, on which real NCCL
- * may hang. */
+/* It needs several ranks on one machine. */
 static void a_collective_is_in_flight_during_the_next_compute(rankfit_group *world)
 {
     static uint32_t bits[MOST_PACKS][COUNT];
     struct packs packs = make_packs(world);
+    char gate[] = "/tmp/rankfit-gate-XXXXXX";
+    size_t size = sizeof(gate);
 
-    packs.signals = copy_of(world, "signals");
-    OK(rankfit_domino_forward(world, &(struct rankfit_stage){compute_in_step, sum, &packs}, 1,
-                                    2, NULL));
+    packs.gate = rankfit_group_rank(world) == 0 ? mkdtemp(gate) : NULL;
+    OK(rankfit_broadcast_bytes(world, &packs.gate, &size, 0));
+    packs.idle = copy_of(world, "idle");
+    OK(rankfit_domino_forward(world, &(struct rankfit_stage){compute_in_step, sum, &packs}, 1, 2,
+                              NULL));
     read_and_free(&packs, bits);
-    rankfit_group_destroy(packs.signals);
+    rankfit_group_destroy(packs.idle);
+    if (packs.gate != gate)
+        free(packs.gate);
 }
 
 static void a_stage_that_fails_ends_the_pass_and_leaves_the_group_usable(rankfit_group *world)

@@ -3,17 +3,18 @@
 #include "tests/planner/support/suite.h"
 
 #define X RANKFIT_IGNORED_LABEL
-#define EXPECT_ARRAY(array, type, ...)                           \
-    do {                                                         \
-        static const type expected[] = {__VA_ARGS__};            \
-        ck_assert_mem_eq(array, expected, sizeof(expected));     \
+#define EXPECT_ARRAY(array, type, ...)                       \
+    do {                                                     \
+        static const type expected[] = {__VA_ARGS__};        \
+        ck_assert_mem_eq(array, expected, sizeof(expected)); \
     } while (0)
 
 enum {
     ROOM = 16
 };
 
-static const int64_t first[] = {1, 2, 3, 4, 5, 6, 7, 8}, second[] = {11, 12, 13, 14, 15, 16, 17, 18};
+static const int64_t first[] = {1, 2, 3, 4, 5, 6, 7, 8},
+                     second[] = {11, 12, 13, 14, 15, 16, 17, 18};
 
 static struct rankfit_forward empty_forward(void)
 {
@@ -21,7 +22,8 @@ static struct rankfit_forward empty_forward(void)
     static int32_t boundaries[ROOM];
     static bool padding[ROOM];
 
-    return (struct rankfit_forward){ROOM, tokens, labels, positions, padding, NULL, boundaries, ROOM, 0};
+    return (struct rankfit_forward){ROOM, tokens,     labels, positions, padding,
+                                    NULL, boundaries, ROOM,   0};
 }
 
 START_TEST(boundaries_go_on_and_positions_restart)
@@ -42,8 +44,9 @@ END_TEST
 
 START_TEST(padding_is_masked_wherever_it_lies)
 {
-    const struct rankfit_pack packs[] = {{8, first, second, NULL, (int32_t[]){0, 3, 6}, 3},
-                                         {8, second, NULL, (bool[]){1, 1, 0, 0, 1, 0, 0, 1}, NULL, 0}};
+    const struct rankfit_pack packs[] = {
+        {8, first, second, NULL, (int32_t[]){0, 3, 6}, 3},
+        {8, second, NULL, (bool[]){1, 1, 0, 0, 1, 0, 0, 1}, NULL, 0}};
     struct rankfit_forward joined = empty_forward();
 
     ck_assert(!rankfit_join_packs(packs, 2, &joined));
@@ -92,7 +95,8 @@ START_TEST(bad_packs_are_refused_before_anything_is_written)
 {
     const struct rankfit_pack packs[] = {
         {8, first, NULL, NULL, NULL, 0},
-        {refusals[_i].length, second, NULL, NULL, refusals[_i].boundaries, refusals[_i].boundary_count},
+        {refusals[_i].length, second, NULL, NULL, refusals[_i].boundaries,
+         refusals[_i].boundary_count},
     };
     struct rankfit_forward joined = empty_forward();
 

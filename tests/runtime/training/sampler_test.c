@@ -35,8 +35,8 @@ static void read_step(struct rankfit_sampler_options options, uint32_t ranks, po
         const struct rankfit_geometry *geometry = rankfit_sampler_geometry(sampler);
 
         for (size_t m = 0; m < geometry->accumulation_steps; m++)
-            EXPECT(!rankfit_sampler_indices(sampler, at, m,
-                                            batch + (m * ranks + rank) * geometry->micro_batch_size),
+            EXPECT(!rankfit_sampler_indices(
+                       sampler, at, m, batch + (m * ranks + rank) * geometry->micro_batch_size),
                    "%s", rankfit_last_error());
         rankfit_sampler_destroy(sampler);
     }
@@ -115,7 +115,8 @@ START_TEST(each_step_is_one_groups_unseen_samples_at_every_world_size)
     options.group_sizes = sizes;
     options.group_count = random_between(&seed, 1, MOST_GROUPS);
     for (size_t group = 0; group < options.group_count; group++) {
-        sizes[group] = random_between(&seed, group == options.group_count / 2 ? global : 0, MOST_IN_GROUP);
+        sizes[group] =
+            random_between(&seed, group == options.group_count / 2 ? global : 0, MOST_IN_GROUP);
         steps += sizes[group] / global;
         for (uint64_t i = 0; i < sizes[group]; i++)
             group_of[options.samples++] = group;
@@ -320,7 +321,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, groups_do_not_mix_and_their_tails_are_dropped);
     tcase_add_test(tests, a_world_of_two_goes_on_where_one_stopped);
     tcase_add_loop_test(tests, each_step_is_one_groups_unseen_samples_at_every_world_size, 0, 200);
-    tcase_add_loop_test(tests, all_orders_of_five_are_equally_likely_over_epochs_and_over_seeds, 0, 2);
+    tcase_add_loop_test(tests, all_orders_of_five_are_equally_likely_over_epochs_and_over_seeds, 0,
+                        2);
     tcase_add_test(tests, shuffled_groups_take_turns);
     ADD_TABLE(tests, memory_does_not_grow_with_the_samples, huge_counts);
     tcase_add_test(tests, a_state_of_version_1_goes_on_with_the_same_samples);

@@ -138,6 +138,7 @@ static void tighten(struct rf_partition *tightest, const struct rf_partition *li
     tightest->max_cpus_per_gpu = rf_min(tightest->max_cpus_per_gpu, line->max_cpus_per_gpu);
     tightest->max_world_size = rf_min(tightest->max_world_size, line->max_world_size);
     tightest->default_workers = rf_min(tightest->default_workers, line->default_workers);
+    tightest->exclusive = rf_min(tightest->exclusive, line->exclusive);
     tightest->on_excess = rf_max(tightest->on_excess, line->on_excess);
     tightest->memory_per_node = smaller_size(tightest->memory_per_node, line->memory_per_node);
     tightest->max_memory_per_cpu =

@@ -248,9 +248,8 @@ static struct rf_placement *write_out(const struct search *search)
     return placement;
 }
 
-/* With `placement` NULL, any placement ends the search. */
-static enum rf_fit place(const struct rf_request *request, const struct rf_grid *grid,
-                         uint32_t *effort, struct rf_placement **placement)
+enum rf_fit rf_placement_search(const struct rf_request *request, const struct rf_grid *grid,
+                                uint32_t *effort, struct rf_placement **placement)
 {
     struct search search = {grid, {0}, UINT32_MAX, request->world_count, NULL, *effort};
     enum rf_fit fit = RF_FIT_OUT_OF_MEMORY;
@@ -287,7 +286,7 @@ out:
 enum rf_fit rf_placement_test(const struct rf_request *request, const struct rf_grid *grid,
                               uint32_t *effort)
 {
-    return place(request, grid, effort, NULL);
+    return rf_placement_search(request, grid, effort, NULL);
 }
 
 enum rf_fit rf_placement_create(const struct rf_request *request, const struct rf_grid *grid,
@@ -295,7 +294,7 @@ enum rf_fit rf_placement_create(const struct rf_request *request, const struct r
 {
     uint32_t effort = RF_MAX_EFFORT;
 
-    return place(request, grid, &effort, placement);
+    return rf_placement_search(request, grid, &effort, placement);
 }
 
 void rf_placement_destroy(struct rf_placement *placement)

@@ -12,7 +12,8 @@ enum {
 
 struct planner {
     const struct rf_request *request;
-    const struct rf_stated *stated;
+    struct rf_stated stated; /* with what the partition implies */
+    bool asked_exclusive;
     struct rf_proposal *proposal;
     uint32_t effort; /* for all of the job's partitions together */
 };
@@ -53,9 +54,22 @@ static uint32_t pieces_of(const struct rf_request *request, const struct rf_plac
     return pieces;
 }
 
+/* Each placement has a budget of its own, so that whoever repeats it gets the same. What it spends
+ * comes out of `*effort` all the same. */
+static enum rf_fit place_on(const struct rf_request *request, const struct rf_grid *grid,
+                            uint32_t *effort, struct rf_placement **placement)
+{
+    uint32_t left = RF_MAX_EFFORT;
+    enum rf_fit fit = rf_placement_search(request, grid, &left, placement);
+
+    *effort -= rf_min(*effort, RF_MAX_EFFORT - left);
+    return fit;
+}
+
 /* Placing packs the worlds tightly, which with spare GPUs would leave whole nodes idle while the
  * others run short of CPUs. So it is tried with fewer GPUs per node, if that splits no more. */
-static enum rf_fit even_out(const struct rf_plan *plan, struct rf_placement **placement)
+static enum rf_fit even_out(const struct rf_plan *plan, uint32_t *effort,
+                            struct rf_placement **placement)
 {
     const struct rf_request *request = &plan->request;
     struct rf_grid grid = plan->layout.grid;
@@ -66,7 +80,7 @@ static enum rf_fit even_out(const struct rf_plan *plan, struct rf_placement **pl
     end = rf_min(least + EVENING_TRIES, grid.gpus_per_node);
     for (grid.gpus_per_node = least; grid.gpus_per_node < end; grid.gpus_per_node++) {
         struct rf_placement *evener = NULL;
-        enum rf_fit fit = rf_placement_create(request, &grid, &evener);
+        enum rf_fit fit = place_on(request, &grid, effort, &evener);
 
         if (fit == RF_FIT_OUT_OF_MEMORY ||
             (evener && pieces_of(request, evener) <= pieces_of(request, *placement))) {
@@ -79,7 +93,8 @@ static enum rf_fit even_out(const struct rf_plan *plan, struct rf_placement **pl
     return RF_FITS;
 }
 
-enum rf_fit rf_plan_place(const struct rf_plan *plan, struct rf_placement **placement)
+static enum rf_fit place_plan(const struct rf_plan *plan, uint32_t *effort,
+                              struct rf_placement **placement)
 {
     struct rf_grid grid = plan->layout.grid;
     enum rf_fit fit;
@@ -87,31 +102,38 @@ enum rf_fit rf_plan_place(const struct rf_plan *plan, struct rf_placement **plac
     /* A single world takes all of its job's nodes, even where it would fit on fewer. */
     if (plan->request.world_count == 1) {
         grid.gpus_per_node = plan->request.world_sizes[0] / grid.nodes;
-        return rf_placement_create(&plan->request, &grid, placement);
+        return place_on(&plan->request, &grid, effort, placement);
     }
-    fit = rf_placement_create(&plan->request, &grid, placement);
-    return fit == RF_FITS ? even_out(plan, placement) : fit;
+    fit = place_on(&plan->request, &grid, effort, placement);
+    return fit == RF_FITS ? even_out(plan, effort, placement) : fit;
+}
+
+enum rf_fit rf_plan_place(const struct rf_plan *plan, struct rf_placement **placement)
+{
+    uint32_t uncounted = 0;
+
+    return place_plan(plan, &uncounted, placement);
 }
 
 static bool lay_out(struct planner *planner, const struct rf_partition *partition,
                     struct rf_placement **placement, struct rf_message *error)
 {
     struct rf_plan *plan = &planner->proposal->plan;
-    struct rf_misfit misfit = {&plan->request, planner->stated, partition,
+    struct rf_misfit misfit = {&plan->request, &planner->stated, partition,
                                planner->request->world_count == 0, &planner->effort};
     enum rf_fit fit;
 
     plan->request = *planner->request;
-    if (!rf_stated_check(planner->stated, error) ||
-        (misfit.world_is_implied && !set_default_world(&plan->request, planner->stated, error)))
+    if (!rf_stated_check(&planner->stated, error) ||
+        (misfit.world_is_implied && !set_default_world(&plan->request, &planner->stated, error)))
         return false;
-    fit =
-        rf_layout_find(&plan->request, planner->stated, partition, &planner->effort, &plan->layout);
+    fit = rf_layout_find(&plan->request, &planner->stated, partition, &planner->effort,
+                         &plan->layout);
     /* Only now, so that no batch is suggested for a world that cannot run. */
     if (fit == RF_FITS && !rf_request_check(&plan->request, error))
         return false;
     if (fit == RF_FITS)
-        fit = rf_plan_place(plan, placement);
+        fit = place_plan(plan, &planner->effort, placement);
     if (fit == RF_FIT_OUT_OF_MEMORY)
         return RF_FAIL(error, "out of memory; try again");
     if (fit != RF_FITS)
@@ -130,16 +152,17 @@ static bool plan_on(struct planner *planner, const struct rf_candidates *candida
 
     rf_candidates_tightest(candidates, &partition);
     rf_candidates_write_names(candidates, &names);
+    planner->stated.exclusive = planner->asked_exclusive || partition.exclusive;
     proposal->note_count = 0;
     proposal->plan.ports = partition.ports;
     if (!lay_out(planner, &partition, &placement, error))
         return false;
     for (uint32_t i = 0; i < proposal->plan.request.world_count; i++)
         proposal->world_nodes[i] = placement->worlds[i].node_count;
-    sized = rf_size_cpus(&partition, planner->stated, placement, proposal, error);
+    sized = rf_size_cpus(&partition, &planner->stated, placement, proposal, error);
     rf_placement_destroy(placement);
     if (sized) {
-        rf_size_memory(&partition, planner->stated, proposal);
+        rf_size_memory(&partition, &planner->stated, proposal);
         note_idle_gpus(proposal);
     }
     return sized;
@@ -176,7 +199,7 @@ bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
                  const struct rf_stated *stated, struct rf_proposal *proposal,
                  struct rf_message *error)
 {
-    struct planner planner = {request, stated, proposal, RF_MAX_EFFORT};
+    struct planner planner = {request, *stated, stated->exclusive, proposal, RF_MAX_EFFORT};
     struct rf_candidates candidates;
     bool found = rf_candidates_find(site, stated, &candidates, error);
 

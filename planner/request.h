@@ -46,6 +46,9 @@ struct rf_option {
 
 #define RF_OPTION_VARIABLE_PREFIX "_SLURM_SPANK_OPTION_rankfit_"
 
+/* In a job that was not resized, its options as NAME=VALUE;NAME=VALUE, for `rankfit run`. */
+#define RF_REQUEST_VARIABLE "SLURM_RANKFIT_REQUEST"
+
 extern const struct rf_option rf_options[RF_OPTION_COUNT];
 
 void rf_request_init(struct rf_request *request);

@@ -38,6 +38,7 @@ struct rf_partition {
     char report_dir[256];
     uint32_t line;
     uint32_t is_default;
+    uint32_t exclusive; /* Slurm gives its jobs whole nodes */
     uint32_t nodes;
     uint32_t cpus_per_node;
     uint32_t threads_per_core;

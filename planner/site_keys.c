@@ -32,6 +32,7 @@ static const struct key keys[] = {
     {"PartitionName", NAME, FIELD(name), 0, 0, NULL},
     {"GpuType", NAME, FIELD(gpu_type), 0, 0, NULL},
     {"Default", SWITCH, FIELD(is_default), 0, 0, NULL},
+    {"Exclusive", SWITCH, FIELD(exclusive), 0, 0, NULL},
     {"Nodes", COUNT, FIELD(nodes), 1, 1000000, NULL},
     {"CpusPerNode", COUNT, FIELD(cpus_per_node), 1, RF_MAX_CPUS_PER_NODE, NULL},
     {"ThreadsPerCore", COUNT, FIELD(threads_per_core), 1, RF_MAX_THREADS_PER_CORE, NULL},
@@ -111,6 +112,8 @@ static bool read_value(const struct key *key, struct rf_span value, void *field,
     case COUNT:
     case LIMIT:
         rf_text_add(wanted, "a whole number from %u to %u", key->smallest, key->largest);
+        if (key->offset == offsetof(struct rf_partition, nodes))
+            rf_text_add(wanted, ": how many there are, not their names");
         *number = RF_UNSET;
         return (key->kind == LIMIT && is_unlimited(value)) || read_count(key, value, number);
     case MEMORY:
@@ -150,10 +153,17 @@ static const char *remark_on_letters(struct rf_span text)
 
 static bool refuse_key(struct rf_span name, struct rf_message *error)
 {
+    static const char *const in_slurm_conf[][2] = {{"CPUs", "CpusPerNode"},
+                                                   {"Gres", "GpusPerNode"},
+                                                   {"RealMemory", "MemoryPerNode"},
+                                                   {"OverSubscribe", "Exclusive"}};
     struct rf_nearest nearest = {.typed = name};
 
     for (size_t i = 0; i < RF_COUNT_OF(keys); i++)
         rf_nearest_offer(&nearest, keys[i].name);
+    for (size_t i = 0; i < RF_COUNT_OF(in_slurm_conf); i++)
+        if (rf_span_is_any_case(name, in_slurm_conf[i][0]))
+            nearest.word = in_slurm_conf[i][1];
     if (nearest.word)
         return RF_FAIL(error, "unknown key '%.*s'%s; did you mean %s?", RF_SHOWN(name),
                        remark_on_letters(name), nearest.word);

@@ -136,8 +136,9 @@ static bool set_caps(struct sizer *sizer, struct rf_message *error)
         return refuse_cpus(sizer, asked, error);
     if (partition->max_memory_per_cpu)
         asked = rf_max(
-            asked, rf_divide_up(stated->memory_per_node,
-                                (uint64_t)partition->max_memory_per_cpu * sizer->threads_per_cpu));
+            asked,
+            rf_divide_up(stated->all_memory ? partition->memory_per_node : stated->memory_per_node,
+                         (uint64_t)partition->max_memory_per_cpu * sizer->threads_per_cpu));
     if (stated->exclusive || asked > whole_node)
         asked = whole_node;
     sizer->asked = equal_tasks_over(sizer, asked);

@@ -4,15 +4,43 @@
 
 #include "planner/arithmetic.h"
 
+static bool names_torchrun(struct rf_span word)
+{
+    struct rf_span name = word;
+
+    while (rf_span_next(&word, "/", &name))
+        continue;
+    return rf_span_is(name, "torchrun") || rf_span_is(name, "torch.distributed.run") ||
+           rf_span_is(name, "torch.distributed.launch");
+}
+
+/* As in `bash -lc 'source env.sh && torchrun train.py'`. */
+static bool is_shell_around_torchrun(char *const *words)
+{
+    size_t length = strlen(words[0]);
+
+    if (length < 2 || strcmp(words[0] + length - 2, "sh") != 0)
+        return false;
+    for (words++; words[0] && words[1] && words[0][0] == '-'; words++) {
+        struct rf_span rest = rf_span_of(words[1]), word;
+
+        while (words[0][1] != '-' && strchr(words[0], 'c') &&
+               rf_span_next(&rest, " \t\n;&|()", &word))
+            if (names_torchrun(word))
+                return true;
+    }
+    return false;
+}
+
 char *const *rf_torchrun_arguments(char *const *command)
 {
-    for (char *const *word = command; word[0] && word[1]; word++) {
-        const char *slash = strrchr(*word, '/');
+    static char *const unknown[] = {NULL};
 
-        if (strcmp(slash ? slash + 1 : *word, "torchrun") == 0 ||
-            strcmp(*word, "torch.distributed.run") == 0 ||
-            strcmp(*word, "torch.distributed.launch") == 0)
+    for (char *const *word = command; word[0] && word[1]; word++) {
+        if (names_torchrun(rf_span_of(*word)))
             return word + 1;
+        if (is_shell_around_torchrun(word))
+            return unknown;
     }
     return NULL;
 }

@@ -4,7 +4,8 @@
 
 #include "planner/text.h"
 
-/* Its arguments, wherever it stands in the NULL-terminated command; NULL if it is not there. */
+/* Its arguments, wherever it stands in the NULL-terminated command; NULL if it is not there.
+ * Inside a shell's -c it is found too, and has none. */
 char *const *rf_torchrun_arguments(char *const *command);
 
 enum rf_verdict {

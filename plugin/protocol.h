@@ -22,6 +22,9 @@
 /* To the task hook, which removes them. Under --export=NONE only SLURM_ names get through. */
 #define RF_PLAN_VARIABLE "SLURM_RANKFIT_PLAN"
 #define RF_LAUNCH_VARIABLE "SLURM_RANKFIT_LAUNCH"
+/* In place of a launch. If srun gave up on a step that it has made, the step would hold its
+ * resources for as long as the job runs; so its tasks start, and fail. */
+#define RF_LAUNCH_REFUSED "refused"
 
 #define RF_HETEROGENEOUS_REFUSAL                                                              \
     "heterogeneous jobs cannot take --dp- options; submit the training as a job of its own, " \

@@ -129,6 +129,8 @@ static void write_line(const char *config, struct rf_span partition, const char 
     fprintf(out, "PartitionName=%s", name);
     if (rf_span_is(rf_record_field(partition, "Default"), "YES"))
         fputs(" Default=YES", out);
+    if (rf_span_is(rf_record_field(partition, "OverSubscribe"), "EXCLUSIVE"))
+        fputs(" Exclusive=YES", out);
     if (shape->gpu_type[0])
         fprintf(out, " GpuType=%s", shape->gpu_type);
     fprintf(out, " Nodes=%u CpusPerNode=%u ThreadsPerCore=%u GpusPerNode=%u", shape->nodes,

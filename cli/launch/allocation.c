@@ -166,10 +166,14 @@ bool rf_allocation_read(uint32_t job_id, struct rf_allocation *allocation, struc
         (struct rf_allocation){.job_id = job_id, .gpus_per_node = UINT32_MAX, .cpus_per_core = 1};
     nodes_text = rf_query_finish(nodes, error);
     job_text = rf_query_finish(job, error);
-    readable = job_text && nodes_text;
+    readable = job_text != NULL;
     if (readable) {
         read_job(allocation, job_text);
-        read_nodes(allocation, nodes_text);
+        /* PrivateData=nodes hides them. Their names then stand for their addresses. */
+        if (nodes_text)
+            read_nodes(allocation, nodes_text);
+        else if (allocation->has_plan)
+            allocation->cpus_per_core = allocation->plan.cpus_per_core;
         readable = (allocation->node_count && allocation->gpus_per_node != UINT32_MAX) ||
                    RF_FAIL(error, "it holds no nodes");
     }

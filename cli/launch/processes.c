@@ -25,8 +25,15 @@ static _Noreturn void become(const struct rf_world *world, const struct rf_proce
         _exit(RF_EXIT_FAILED);
     if (!reads_input)
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(outputs[0], STDOUT_FILENO);
-    dup2(outputs[1], STDERR_FILENO);
+    dup2(outputs[RF_CHANNEL_OUTPUT], STDOUT_FILENO);
+    dup2(outputs[RF_CHANNEL_ERRORS], STDERR_FILENO);
+    if (world->starter == RF_START_BY_SRUN) {
+        int messages =
+            fcntl(outputs[RF_CHANNEL_SRUN], F_DUPFD_CLOEXEC, RF_TASK_ERRORS_DESCRIPTOR + 1);
+
+        dup2(STDERR_FILENO, RF_TASK_ERRORS_DESCRIPTOR);
+        dup2(messages, STDERR_FILENO);
+    }
     for (size_t i = 0; i < world->variables.count; i++)
         putenv(world->variables.items[i]);
     setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
@@ -37,13 +44,16 @@ static _Noreturn void become(const struct rf_world *world, const struct rf_proce
 }
 
 /* A single world writes straight to our own output, and so keeps the terminal. */
-static bool open_relay(struct rf_world *world, struct rf_relay *relay, int target, int *child_end)
+static bool open_relay(struct rf_world *world, struct rf_relay *relay, enum rf_channel channel,
+                       int *child_end)
 {
-    bool has_reports = target == STDERR_FILENO && world->reports.expected;
+    int target = channel == RF_CHANNEL_OUTPUT ? STDOUT_FILENO : STDERR_FILENO;
+    bool has_reports = channel == RF_CHANNEL_ERRORS && world->reports.expected;
     int ends[2];
 
     *child_end = target;
-    if (world->launch.only_world && !has_reports)
+    if (channel == RF_CHANNEL_SRUN ? world->starter != RF_START_BY_SRUN
+                                   : world->launch.only_world && !has_reports)
         return true;
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
@@ -52,6 +62,7 @@ static bool open_relay(struct rf_world *world, struct rf_relay *relay, int targe
     relay->source = ends[0];
     relay->target = target;
     relay->reports = has_reports ? &world->reports : NULL;
+    relay->death = channel == RF_CHANNEL_SRUN ? &world->death : NULL;
     if (!world->launch.only_world)
         snprintf(relay->label, sizeof(relay->label), "[world %u] ", world->launch.world);
     return true;
@@ -60,11 +71,13 @@ static bool open_relay(struct rf_world *world, struct rf_relay *relay, int targe
 static bool start_process(struct rf_world *world, struct rf_process *process,
                           const struct rf_inheritance *inheritance, struct rf_message *error)
 {
-    int outputs[2] = {STDOUT_FILENO, STDERR_FILENO};
+    int outputs[RF_CHANNEL_COUNT], opened = 0;
     pid_t parent = getpid(), child = -1;
 
-    if (open_relay(world, &process->relays[0], STDOUT_FILENO, &outputs[0]) &&
-        open_relay(world, &process->relays[1], STDERR_FILENO, &outputs[1]))
+    while (opened < RF_CHANNEL_COUNT &&
+           open_relay(world, &process->relays[opened], opened, &outputs[opened]))
+        opened++;
+    if (opened == RF_CHANNEL_COUNT)
         child = fork();
     if (child == 0)
         become(world, process, outputs, inheritance, parent);
@@ -72,7 +85,7 @@ static bool start_process(struct rf_world *world, struct rf_process *process,
         rf_message_set(error, "it could not start: %s", strerror(errno));
     else
         process->pid = child;
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < opened; i++)
         if (process->relays[i].source >= 0)
             close(outputs[i]);
     return child > 0;

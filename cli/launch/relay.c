@@ -1,5 +1,6 @@
 #include "cli/launch/relay.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -74,6 +75,28 @@ static void take_report(struct rf_relay *relay, struct rf_span *line)
     }
 }
 
+/* "srun: error: node1: task 1: Killed", or "...: tasks 0-3: Exited with exit code 7" */
+static void notice_death(struct rf_span line, struct rf_message *death)
+{
+    const char *start = memmem(line.at, line.length, ": task", strlen(": task"));
+    struct rf_span rest, ranks;
+    bool several;
+
+    if (!start || death->text[0] ||
+        !memmem(line.at, (size_t)(start - line.at), "error: ", strlen("error: ")))
+        return;
+    rest = rf_span_trim((struct rf_span){start, line.length - (size_t)(start - line.at)});
+    several = rf_span_skip(&rest, ": tasks ");
+    if ((!several && !rf_span_skip(&rest, ": task ")) || !rf_span_next(&rest, ":", &ranks) ||
+        !ranks.length || !isdigit((unsigned char)ranks.at[0]) || !rf_span_skip(&rest, " "))
+        return;
+    rf_message_set(death, "rank%s %.*s ", several ? "s" : "", RF_SHOWN(ranks));
+    if (rf_span_skip(&rest, "Exited with exit code "))
+        rf_message_set(death, "%sexited with status %.*s", death->text, RF_SHOWN(rest));
+    else
+        rf_message_set(death, "%sended (%.*s)", death->text, RF_SHOWN(rest));
+}
+
 /* A carriage return ends a line too, so that progress bars keep moving. 0 if no line is whole. */
 static size_t line_length(struct rf_span text)
 {
@@ -98,11 +121,13 @@ static bool pass_on(struct rf_relay *relay, bool to_the_end)
         rest = (struct rf_span){rest.at + length, rest.length - length};
         if (awaits_reports(relay))
             take_report(relay, &line);
+        if (relay->death)
+            notice_death(line, relay->death);
         if (line.length)
             put_line(relay, &output, line, line.length < length);
     }
     if (rest.length && (to_the_end || rest.length == BUFFER_SIZE ||
-                        (!relay->label[0] && !awaits_reports(relay)))) {
+                        (!relay->label[0] && !awaits_reports(relay) && !relay->death))) {
         put_line(relay, &output, rest, true);
         rest.length = 0;
     }

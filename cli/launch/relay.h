@@ -2,9 +2,7 @@
 #ifndef RANKFIT_CLI_LAUNCH_RELAY_H
 #define RANKFIT_CLI_LAUNCH_RELAY_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "planner/text.h"
 
 /* A rank that another program started tells us where signals reach it: its step, or its process
  * id. It writes this and the number to standard error, and the relay takes the line out. */
@@ -21,6 +19,8 @@ struct rf_relay {
     int target;
     char label[24];             /* if empty, output passes as it comes */
     struct rf_reports *reports; /* or NULL */
+    struct rf_message
+        *death; /* for srun's own messages: gets the first that tells of a dead rank */
     size_t length;
     char *buffer;
 };

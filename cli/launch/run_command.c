@@ -63,6 +63,23 @@ static int prepare_inside_step(struct rf_run *run, const struct rf_allocation *a
     return rf_steps_prepare(run, allocation);
 }
 
+/* Under Mode=advise, or with no job_submit plugin, the job has its options but no plan. */
+static bool inherit_options(struct rf_request *request, struct rf_message *error)
+{
+    struct rf_span rest = rf_span_of(getenv(RF_REQUEST_VARIABLE)), value, name;
+    bool sound = true;
+
+    while (sound && rf_span_next(&rest, ";", &value) && rf_span_next(&value, "=", &name)) {
+        char *text = rf_format("%.*s", (int)value.length, value.at ? value.at : "");
+
+        for (int i = 0; i < RF_OPTION_COUNT; i++)
+            if (rf_span_is(name, rf_options[i].name))
+                sound = rf_request_set(request, i, text, error);
+        free(text);
+    }
+    return sound;
+}
+
 static int prepare(struct rf_run *run, const struct rf_arguments *arguments,
                    const struct rf_allocation *allocation)
 {
@@ -75,7 +92,8 @@ static int prepare(struct rf_run *run, const struct rf_arguments *arguments,
         rf_request_init(&run->request);
         run->ports = site_ports();
     }
-    if (!rf_arguments_apply(arguments, &run->request, &error))
+    if ((allocation && !allocation->has_plan && !inherit_options(&run->request, &error)) ||
+        !rf_arguments_apply(arguments, &run->request, &error))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
     if (!allocation)
         return rf_local_prepare(run);

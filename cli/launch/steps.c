@@ -112,14 +112,17 @@ static void write_command(const struct rf_run *run, const struct rf_allocation *
                           const struct rf_placed_world *placed, const struct rf_step *step,
                           struct rf_world *world)
 {
+    /* We end a failed world ourselves: srun would first wait for the site's KillWait, by default 30
+     * s, and no signal gets through in that time. */
     static const char *const fixed[] = {
-        "srun",     "--exact",     "--distribution=block", "--kill-on-bad-exit=1",
+        "srun",     "--exact",     "--distribution=block", "--kill-on-bad-exit=0",
         "--wait=0", "--export=ALL"};
     struct rf_words *words = &world->processes[0].command;
     const char *mpi_type = getenv("SLURM_MPI_TYPE");
 
     for (size_t i = 0; i < RF_COUNT_OF(fixed); i++)
         rf_words_add_copy(words, fixed[i]);
+    rf_words_add(words, rf_format("--error=/dev/fd/%d", RF_TASK_ERRORS_DESCRIPTOR));
     rf_words_add(words, node_list_flag(placed, allocation));
     rf_words_add(words, rf_format("--nodes=%u", placed->node_count));
     rf_words_add(words, rf_format("--ntasks=%u", world->launch.world_size));

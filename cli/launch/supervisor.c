@@ -29,7 +29,7 @@ struct supervisor {
     uint32_t count;
     uint32_t running;
     bool interrupted;
-    struct pollfd *watched; /* the signals, then two relays per process */
+    struct pollfd *watched; /* the signals, then the relays of each process */
     struct rf_relay **relays;
     size_t watched_count;
 };
@@ -52,6 +52,12 @@ static void fail(struct supervisor *supervisor, uint32_t index, const char *caus
     rf_say("world %u failed: %s", index, cause);
     rf_world_signal(&supervisor->worlds[index], SIGTERM);
     outcome->kill_time = now_in_milliseconds() + GRACE_MILLISECONDS;
+}
+
+static void heed_srun(struct supervisor *supervisor, uint32_t index)
+{
+    if (supervisor->worlds[index].death.text[0])
+        fail(supervisor, index, supervisor->worlds[index].death.text);
 }
 
 static void describe_end(const struct rf_world *world, uint32_t process, const siginfo_t *end,
@@ -86,8 +92,9 @@ static void collect(struct supervisor *supervisor, uint32_t index, uint32_t numb
     waitpid(process->pid, NULL, 0);
     process->pid = 0;
     supervisor->running--;
-    rf_relay_close(&process->relays[0]);
-    rf_relay_close(&process->relays[1]);
+    for (int channel = 0; channel < RF_CHANNEL_COUNT; channel++)
+        rf_relay_close(&process->relays[channel]);
+    heed_srun(supervisor, index);
     if (end.si_code != CLD_EXITED || end.si_status != 0) {
         describe_end(&supervisor->worlds[index], number, &end, &cause);
         fail(supervisor, index, cause.text);
@@ -156,6 +163,8 @@ static void watch(struct supervisor *supervisor)
     for (size_t i = 1; i < supervisor->watched_count; i++)
         if (supervisor->watched[i].revents)
             rf_relay_pump(supervisor->relays[i]);
+    for (uint32_t i = 0; i < supervisor->count; i++)
+        heed_srun(supervisor, i);
     while (read(supervisor->watched[0].fd, &received, sizeof(received)) == sizeof(received))
         handle_signal(supervisor, (int)received.ssi_signo);
 }
@@ -189,8 +198,10 @@ static void start_all(struct supervisor *supervisor, const struct rf_inheritance
             fail(supervisor, i, error.text);
         for (uint32_t j = 0; j < world->process_count; j++) {
             supervisor->running += world->processes[j].pid != 0;
-            supervisor->relays[supervisor->watched_count++] = &world->processes[j].relays[0];
-            supervisor->relays[supervisor->watched_count++] = &world->processes[j].relays[1];
+            for (int channel = 0; channel < RF_CHANNEL_COUNT; channel++)
+                if (world->processes[j].relays[channel].source >= 0)
+                    supervisor->relays[supervisor->watched_count++] =
+                        &world->processes[j].relays[channel];
         }
     }
 }
@@ -206,7 +217,7 @@ int rf_supervise(struct rf_world *worlds, uint32_t count, const struct rlimit *o
     if (signals < 0)
         return RF_QUIT(RF_EXIT_FAILED, "cannot watch for signals: %s", strerror(errno));
     for (uint32_t i = 0; i < count; i++)
-        slots += 2 * (size_t)worlds[i].process_count;
+        slots += RF_CHANNEL_COUNT * (size_t)worlds[i].process_count;
     supervisor.outcomes = rf_allocate(count, sizeof(struct outcome));
     supervisor.relays = rf_allocate(slots, sizeof(struct rf_relay *));
     supervisor.watched = rf_allocate(slots, sizeof(struct pollfd));

@@ -87,7 +87,8 @@ void rf_world_set_starter(struct rf_world *world, enum rf_starter starter)
     world->process_count = starter == RF_START_DIRECTLY ? ranks : 1;
     world->processes = rf_allocate(world->process_count, sizeof(*world->processes));
     for (uint32_t i = 0; i < world->process_count; i++)
-        world->processes[i].relays[0].source = world->processes[i].relays[1].source = -1;
+        for (int channel = 0; channel < RF_CHANNEL_COUNT; channel++)
+            world->processes[i].relays[channel].source = -1;
     world->reports.expected = starter == RF_START_BY_MPIEXEC ? ranks : starter == RF_START_BY_SRUN;
     world->reports.numbers = rf_allocate(world->reports.expected, sizeof(uint32_t));
 }

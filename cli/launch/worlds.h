@@ -23,10 +23,23 @@ enum rf_starter {
     RF_START_BY_SRUN
 };
 
+/* A process's outputs. srun writes its tasks' errors apart from its own, to a third descriptor, so
+ * that no rank's text can pass for the news of a death. */
+enum rf_channel {
+    RF_CHANNEL_OUTPUT,
+    RF_CHANNEL_ERRORS,
+    RF_CHANNEL_SRUN,
+    RF_CHANNEL_COUNT
+};
+
+enum {
+    RF_TASK_ERRORS_DESCRIPTOR = 3
+};
+
 struct rf_process {
     struct rf_words command;
     pid_t pid; /* also of its session and process group; 0 unless it is running */
-    struct rf_relay relays[2];
+    struct rf_relay relays[RF_CHANNEL_COUNT];
 };
 
 struct rf_world {
@@ -37,6 +50,7 @@ struct rf_world {
     uint32_t process_count;    /* one per rank when started directly, else one */
     struct rf_process *processes;
     struct rf_reports reports;
+    struct rf_message death; /* of a rank, as srun tells it; empty until then */
 };
 
 /* What `rankfit run` was asked for. */

@@ -137,6 +137,7 @@ static void submit_as_answered(spank_t spank, const struct answer *answer, bool 
     struct rf_variables variables;
 
     answered = true;
+    unsetenv(RF_REQUEST_VARIABLE);
     spank_job_control_setenv(spank, RF_CONTROL_GPUS, answer->gpus, 1);
     if (is_srun)
         return;

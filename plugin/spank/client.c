@@ -48,6 +48,8 @@ void rf_client_start(spank_t spank)
     forget_inherited_options(spank);
     if (is_srun())
         rf_step_start();
+    else
+        unsetenv(RF_REQUEST_VARIABLE);
     rf_restart_remember_environment();
     rf_process_withdraw_exports();
 }
@@ -76,6 +78,8 @@ static bool handle_command_line(spank_t spank, struct rf_command_line *line, uns
         is_srun() && (getenv("SLURM_JOB_ID") || rf_command_line_find(line, RF_FLAG_JOB_ID));
     bool is_sbatch = !is_srun() && !is_salloc();
 
+    if (!in_job)
+        rf_options_export();
     if (!in_job && rf_options_given() &&
         (rf_command_line_find(line, RF_FLAG_TASKS) ||
          (is_sbatch && rf_script_has_flag(line->command[0], RF_FLAG_TASKS))))

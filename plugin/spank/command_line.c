@@ -54,11 +54,25 @@ void rf_command_line_free(struct rf_command_line *line)
     free(line->store);
 }
 
+/* Where the flag's letter is in a word such as -c4 or -lc4; 0 if it is not there. */
+static size_t letter_place(const struct rf_flag *flag, struct rf_span word)
+{
+    static const char switches[] = "EHlOQsuvXZ";
+
+    for (size_t i = 1; flag->letter && i < word.length && word.at[0] == '-'; i++) {
+        if (word.at[i] == flag->letter)
+            return i;
+        if (!strchr(switches, word.at[i]))
+            break;
+    }
+    return 0;
+}
+
 bool rf_flag_is_word(const struct rf_flag *flag, struct rf_span word)
 {
     struct rf_span name = word;
 
-    if (flag->letter && word.length > 1 && word.at[0] == '-' && word.at[1] == flag->letter)
+    if (letter_place(flag, word))
         return true;
     rf_span_next(&word, "=", &name);
     return name.length >= strlen(flag->shortest) && strncmp(name.at, flag->name, name.length) == 0;
@@ -69,12 +83,12 @@ static int match(const struct rf_command_line *line, int index, const struct rf_
                  const char **value)
 {
     const char *word = line->words[index];
-    size_t name_length = strcspn(word, "=");
+    size_t name_length = strcspn(word, "="), letter = letter_place(flag, rf_span_of(word));
 
     if (!rf_flag_is_word(flag, rf_span_of(word)))
         return 0;
-    if (word[1] != '-')
-        *value = word[2] ? word + 2 : NULL;
+    if (letter)
+        *value = word[letter + 1] ? word + letter + 1 : NULL;
     else
         *value = word[name_length] ? word + name_length + 1 : NULL;
     if (!*value && flag->takes_value && index + 1 < line->flags_end) {
@@ -111,13 +125,18 @@ void rf_command_line_remove(struct rf_command_line *line, const struct rf_flag *
     for (int i = 1; i < line->flags_end;) {
         const char *value;
         int words = match(line, i, flag, &value);
+        size_t letter = letter_place(flag, rf_span_of(line->words[i]));
 
+        if (letter > 1) { /* the switches before it stay */
+            line->words[i++][letter] = '\0';
+            words--;
+        }
         memmove(line->words + i, line->words + i + words,
                 (size_t)(line->count + 1 - i - words) * sizeof(char *));
         line->count -= words;
         line->flags_end -= words;
         line->command -= words;
-        i += words == 0;
+        i += words == 0 && letter <= 1;
     }
 }
 

@@ -57,6 +57,20 @@ void rf_options_apply(struct rf_request *request)
             rf_request_set(request, i, values[i], &unused);
 }
 
+void rf_options_export(void)
+{
+    char buffer[2 * RF_MAX_OPTION_LENGTH];
+    struct rf_text text = rf_text_in(buffer, sizeof(buffer));
+
+    for (int i = 0; i < RF_OPTION_COUNT; i++)
+        if (values[i])
+            rf_text_add(&text, "%s%s=%s", text.length ? ";" : "", rf_options[i].name, values[i]);
+    if (text.length)
+        setenv(RF_REQUEST_VARIABLE, buffer, 1);
+    else
+        unsetenv(RF_REQUEST_VARIABLE);
+}
+
 void rf_options_unset_carriers(struct rf_variables *variables)
 {
     for (char *const *entry = variables->inherited; *entry; entry++) {

@@ -11,6 +11,8 @@ void rf_options_register(spank_t spank);
 bool rf_options_given(void);
 /* Writes the options that were given over `request`. */
 void rf_options_apply(struct rf_request *request);
+/* For a new job: replaces RF_REQUEST_VARIABLE, which stays only if the job gets no plan. */
+void rf_options_export(void);
 
 /* Slurm hands a job's options on to every srun and sbatch inside it, where they would look typed.
  * This unsets those variables, and the others that the plugins pass around. */

@@ -1,6 +1,8 @@
 /* The hooks that Slurm calls, handed on by context. */
 #include <slurm/spank.h>
+#include <stdlib.h>
 
+#include "plugin/protocol.h"
 #include "plugin/spank/client.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/step.h"
@@ -13,7 +15,7 @@ static bool is_client(void)
     return spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR;
 }
 
-/* On a compute node no hook may fail: that would drain the node. */
+/* On a compute node this hook may not fail: that would drain the node. */
 int slurm_spank_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;
@@ -33,12 +35,14 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;
-    return rf_step_created(spank) ? ESPANK_SUCCESS : -1;
+    return rf_step_created(spank) || setenv(RF_LAUNCH_VARIABLE, RF_LAUNCH_REFUSED, 1) == 0
+               ? ESPANK_SUCCESS
+               : -1;
 }
 
+/* It runs in the task, as the user. A failure ends that task alone. */
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;
-    rf_task_start(spank);
-    return ESPANK_SUCCESS;
+    return rf_task_start(spank) ? ESPANK_SUCCESS : -1;
 }

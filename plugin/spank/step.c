@@ -79,8 +79,9 @@ static bool apply_step_options(void)
 
     rf_options_apply(&changed);
     if (!job.has_plan || !rf_request_same_worlds(&changed, planned)) {
-        slurm_error("rankfit: this job was not sized for these worlds, and srun cannot resize it; "
-                    "start them with `rankfit run --dp-... -- COMMAND`");
+        slurm_error("rankfit: this job was %s, and srun cannot resize it; use "
+                    "`rankfit run --dp-... -- COMMAND`",
+                    job.has_plan ? "not sized for these worlds" : "not sized by --dp- options");
         return false;
     }
     if (!rf_request_check(&changed, &error)) {

@@ -81,17 +81,28 @@ static uint32_t training_tasks_per_node(const struct rf_plan *plan,
     return per_node == 1 || per_node == ranks ? per_node : 0;
 }
 
+/* By the flag, or by the variable that stands for it. */
+static uint32_t asked_cpus_per_task(const struct rf_command_line *line)
+{
+    uint32_t count = rf_command_line_count(line, RF_FLAG_CPUS_PER_TASK);
+
+    if (!count)
+        rf_span_to_count(rf_span_of(getenv("SRUN_CPUS_PER_TASK")), UINT32_MAX, &count);
+    return count;
+}
+
 static void write_cpus(const struct rf_plan *plan, struct rf_command_line *line, uint32_t per_node,
                        struct rf_text *flags)
 {
     uint32_t planned = rf_round_down(plan->cpus_per_task * plan->layout.tasks_per_node / per_node,
                                      plan->cpus_per_core);
-    uint32_t typed = rf_command_line_count(line, RF_FLAG_CPUS_PER_TASK);
+    uint32_t typed = asked_cpus_per_task(line);
     bool reshaped = per_node != plan->layout.tasks_per_node;
     bool per_gpu = rf_command_line_find(line, RF_FLAG_CPUS_PER_GPU) != NULL;
     /* Before 23.11 srun does not inherit the job's value, and these give a task one CPU. */
-    bool exact =
-        rf_command_line_find(line, RF_FLAG_EXACT) || rf_command_line_find(line, RF_FLAG_EXCLUSIVE);
+    bool exact = rf_command_line_find(line, RF_FLAG_EXACT) ||
+                 rf_command_line_find(line, RF_FLAG_EXCLUSIVE) || getenv("SLURM_EXACT") ||
+                 getenv("SLURM_EXCLUSIVE");
 
     /* A task per node with few CPUs is more likely staging data than launching ranks. */
     if (planned == 0 || typed >= planned || rf_command_line_find(line, RF_FLAG_OVERLAP) ||
@@ -118,6 +129,8 @@ bool rf_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
 
     if (per_node == 0 || rf_restart_handover())
         return true;
+    if (!rf_step_accepts_torchrun(plan, per_node, line->command, false))
+        return false;
     if (per_node != plan->layout.tasks_per_node)
         rf_text_add(&defaults, " --ntasks=%u --ntasks-per-node=%u",
                     per_node * plan->layout.grid.nodes, per_node);

@@ -76,7 +76,7 @@ static void warn_of_hidden_gpus(const struct rf_launch *launch,
 
     if (visible && visible < rf_launch_ranks_per_node(launch))
         slurm_spank_log("rankfit: a rank sees %u of its node's %u GPUs, so LOCAL_RANK is no index "
-                        "into them and NCCL cannot reach its peers; leave out --gpu-bind",
+                        "into them and NCCL cannot reach its peers; leave GPU flags off this srun",
                         visible, rf_launch_ranks_per_node(launch));
 }
 
@@ -97,7 +97,7 @@ static void start_in_world(spank_t spank, const struct rf_launch *launch,
         bind_task(spank, launch, &task, variables);
 }
 
-void rf_task_start(spank_t spank)
+bool rf_task_start(spank_t spank)
 {
     struct rf_variables variables;
     struct rf_launch launch;
@@ -108,14 +108,18 @@ void rf_task_start(spank_t spank)
 
     if (spank_get_item(spank, S_JOB_ENV, &environment) != ESPANK_SUCCESS || !environment ||
         spank_get_item(spank, S_JOB_STEPID, &step) != ESPANK_SUCCESS)
-        return;
+        return true;
     is_batch = step == SLURM_BATCH_SCRIPT;
     rf_variables_init(&variables, environment);
+    if (!is_batch && rf_span_is(rf_span_of(rf_variables_inherited(&variables, RF_LAUNCH_VARIABLE)),
+                                RF_LAUNCH_REFUSED))
+        return false;
     rf_options_unset_carriers(&variables);
     if (!is_batch &&
         rf_launch_decode(rf_variables_inherited(&variables, RF_LAUNCH_VARIABLE), &launch)) {
         start_in_world(spank, &launch, &variables);
     } else if (rf_plan_decode(rf_variables_inherited(&variables, RF_PLAN_VARIABLE), &plan)) {
+        rf_variables_unset(&variables, RF_REQUEST_VARIABLE);
         if (is_batch)
             rf_environment_of_flags(&plan, &variables);
         rf_environment_of_script(&plan, true, &variables);
@@ -126,4 +130,5 @@ void rf_task_start(spank_t spank)
         else
             spank_unsetenv(spank, variables.changes[i].name);
     }
+    return true;
 }

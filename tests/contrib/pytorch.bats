@@ -26,6 +26,11 @@ trained() {
     trained 1 4
 }
 
+@test "torchrun inside a shell's -c is a launcher too" {
+    run -0 salloc --dp-world-sizes=2 srun bash -c 'true && torchrun --no-python printenv WORLD_SIZE'
+    equal "$(grep -x '[0-9]' <<<"$output" | xargs)" "2 2"
+}
+
 @test "DDP under torchrun without srun, on one node" {
     run -0 batch --dp-world-sizes=2 --dp-workers=1 <<<'torchrun $DDP'
     trained 1 2

@@ -97,18 +97,35 @@ listens_on_loopback_alone() {
     wait "$SANDBOX"
 }
 
-@test "an ordinary user can run it" {
-    local copy as_user=()
-    # Where that user can reach it, which this checkout need not be.
+AS_NOBODY=(setpriv --reuid=nobody --regid=nogroup --clear-groups)
+
+# two_worlds_in_a_copy COMMAND...: where any user can reach it, which this checkout need not be.
+two_worlds_in_a_copy() {
+    local copy status=0
     copy=$(mktemp -d /tmp/rankfit-test-XXXXXX)
     (cd "$ROOT" && cp -r --parents contrib/{sandbox,lib} build/{build.ninja,cli/rankfit,plugin/*.so} "$copy")
+    # So that the sandbox takes the copy for built, even as root.
+    : >"$copy/build/build.ninja"
     chmod -R a=rX "$copy"
-    ((EUID != 0)) || as_user=(setpriv --reuid=nobody --regid=nogroup --clear-groups --reset-env)
-    run env -C "$copy" "${as_user[@]}" contrib/sandbox -- salloc --dp-world-sizes=4,4 --dp-workers=6 \
-        rankfit run -- sh -c 'echo "> $(id -u)"'
+    env -C "$copy" "$@" salloc --dp-world-sizes=4,4 --dp-workers=6 \
+        rankfit run -- sh -c 'echo "> $(id -u)" >&2' || status=$?
     chmod -R u+w "$copy" && rm -r "$copy"
-    equal "$status $(said | wc -l)" "0 8"
+    return "$status"
+}
+
+@test "an ordinary user can run it" {
+    local as_user=()
+    ((EUID != 0)) || as_user=("${AS_NOBODY[@]}" --reset-env)
+    run -0 two_worlds_in_a_copy "${as_user[@]}" contrib/sandbox --
+    equal "$(said | wc -l)" 8
     shows "50 CPUs"
+    hides "> 0"
+}
+
+@test "on root's sandbox, rankfit run works for a user who may not look at the nodes" {
+    ((EUID == 0)) || skip "a second user needs root"
+    run -0 two_worlds_in_a_copy contrib/sandbox --slurm-conf PrivateData=nodes -- "${AS_NOBODY[@]}"
+    equal "$(said | wc -l)" 8
     hides "> 0"
 }
 

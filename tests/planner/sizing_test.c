@@ -153,6 +153,8 @@ static const struct {
     {TWO_NODES "MaxMemPerCpu=4G", W("4", 2) "--mem=64G", 4, 8, NULL},
     {TWO_NODES "MaxMemPerCpu=4G", W("4", 2) "--mem=65G", 5, 12, NULL},
     {TWO_NODES "MaxMemPerCpu=4G", W("4", 6) "--mem=64G", 6, 0, NULL},
+    {TWO_NODES "MaxMemPerCpu=4G MemoryPerNode=96G", W("4", 2) "--mem=0", 6, 16, NULL},
+    {TWO_NODES "Exclusive=YES", W("4", 2), 8, 24, NULL},
 };
 
 START_TEST(too_few_cpus_are_raised_and_more_are_kept)

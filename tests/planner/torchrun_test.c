@@ -27,6 +27,8 @@ static const struct {
     {{"torchrun", "train.py", "--standalone"}, 2, FINE, ""},
     {{"torchrun", "-m", "train", "--nnodes=4"}, 2, FINE, ""},
     {{"torchrun", "--nnodes"}, 2, FINE, ""},
+    {{"bash", "-c", "torchrun train.py"}, 2, FINE, ""},
+    {{"env", "/bin/sh", "-e", "-lc", ". venv/bin/activate&&venv/bin/torchrun t"}, 2, FINE, ""},
 };
 
 START_TEST(flags_that_override_the_plan)

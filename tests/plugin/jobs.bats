@@ -143,6 +143,19 @@ SCRIPT
     equal "$(said)" none
 }
 
+@test "under Mode=advise, rankfit run still starts the job's own worlds" {
+    local request=(--dp-world-sizes=2,2 --dp-workers=3 --gres=gpu:4 -c13)
+    export SHOW='echo "> $WORLD_SIZE $RANKFIT_WORKERS"'
+    configure Mode=advise
+    run -0 batch "${request[@]}" --export=NONE <<<"$(command -v rankfit) run -- sh -c '$SHOW'"
+    equal "$(said | uniq | xargs)" "[world 0] 2 3 [world 1] 2 3"
+    run -0 salloc "${request[@]}" rankfit run -- sh -c "$SHOW"
+    equal "$(said | uniq | xargs)" "[world 0] 2 3 [world 1] 2 3"
+
+    run -0 salloc "${request[@]}" salloc --gres=gpu:1 rankfit run -- sh -c "$SHOW"
+    equal "$(said)" "1 1"
+}
+
 @test "the plugins go on after scontrol reconfigure" {
     scontrol reconfigure
     equal "$(granted --dp-world-sizes=4,4 --dp-workers=6)" "50 2 x 4"

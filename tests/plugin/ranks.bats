@@ -94,10 +94,14 @@ SCRIPT
 }
 
 @test "flags on an srun inside the job do not starve the ranks" {
-    for flags in --exact -c1 '-n4 --gpus-per-task=1' --cpus-per-gpu=1; do
+    for flags in --exact -c1 -uc1 '-uc 1' '-n4 --gpus-per-task=1' --cpus-per-gpu=1; do
         echo "with $flags"
         read -ra words <<<"$flags"
         run -0 salloc --dp-world-sizes=4 --dp-workers=6 srun "${words[@]}" sh -c "$STEP_LINE"
+        equal "$(said | uniq -c | xargs)" "4 24 4 0,1,2,3"
+    done
+    for variable in SRUN_CPUS_PER_TASK=1 SLURM_EXACT=1; do
+        run -0 salloc --dp-world-sizes=4 --dp-workers=6 env "$variable" srun sh -c "$STEP_LINE"
         equal "$(said | uniq -c | xargs)" "4 24 4 0,1,2,3"
     done
 }
@@ -195,6 +199,20 @@ SCRIPT
         run -1 salloc --dp-world-sizes=8 srun torchrun "$flag" train.py
         shows "rankfit: " "${flag%=*}"
     done
+}
+
+@test "a step that is refused holds up no later one" {
+    configure PortRange=20000-20002
+    cat >script.sh <<'SCRIPT'
+srun torchrun --standalone train.py || echo "> refused before it is made"
+python3 -c 'import socket, subprocess
+with socket.create_server(("127.0.0.1", 20000)):
+    subprocess.run(["srun", "echo", "> ran"], check=True)' || echo "> refused once it is made"
+timeout 50 srun -n2 echo "> then"
+SCRIPT
+    run -0 salloc --dp-world-sizes=8 bash script.sh
+    shows PortRange
+    equal "$(said)" "$(lines "refused before it is made" "refused once it is made" "then" "then")"
 }
 
 @test "a plain srun in a job of several worlds points to rankfit run" {

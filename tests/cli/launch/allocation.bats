@@ -5,7 +5,8 @@ load ../../lib/cluster
 load ../../lib/run_contract
 
 setup_file() {
-    start_cluster
+    # Slurm's own SIGKILL then comes too late for any test.
+    start_cluster --slurm-conf KillWait=90
 }
 
 # In a job of its own, and in place of this process, so that a test can signal it.
@@ -90,4 +91,10 @@ SCRIPT
 @test "a job id that Slurm does not know is named" {
     SLURM_JOB_ID=987654 run -1 rankfit run -- true
     shows SLURM_JOB_ID 987654
+}
+
+@test "a rank's text does not pass for the news of a death" {
+    run -0 salloc --dp-world-sizes=2 rankfit run -- \
+        sh -c 'echo "srun: error: node1: task 1: Killed" >&2; sleep 0.5; echo "> alive"'
+    equal "$(said | xargs)" "alive alive"
 }

@@ -65,10 +65,59 @@ static void read_node_details(struct rf_allocation *allocation, struct rf_span l
     free(list);
 }
 
+/* The job's totals, for when Slurm gives no details. */
+struct totals {
+    uint32_t cpus;
+    uint32_t memory;
+    struct rf_gpus gpus;
+    struct rf_gpus gpus_per_node;
+};
+
+/* As 500M or 62.50G, which Slurm does not round. */
+static uint32_t mebibytes_in(const char *text)
+{
+    char *unit;
+    double number = strtod(text, &unit);
+
+    number *= *unit == 'T' ? 1 << 20 : *unit == 'G' ? 1 << 10 : 1;
+    return number > 0 && number < UINT32_MAX ? (uint32_t)number : 0;
+}
+
+static void read_totals(struct totals *totals, struct rf_span line)
+{
+    struct rf_span key = line, entry;
+    char *text;
+
+    if (rf_span_skip(&key, "   NumNodes=")) {
+        totals->cpus = rf_record_count(line, "NumCPUs");
+    } else if (rf_span_skip(&key, "   TRES=") || rf_span_skip(&key, "   AllocTRES=")) {
+        while (rf_span_next(&key, ",", &entry))
+            if (rf_span_skip(&entry, "mem="))
+                totals->memory = mebibytes_in(entry.at);
+    } else if (rf_span_skip(&key, "   TresPerJob=") || rf_span_skip(&key, "   TresPerNode=")) {
+        text = rf_format("%.*s", (int)key.length, key.at);
+        rf_gpus_parse(text, RF_GPUS_AMONG_RESOURCES,
+                      rf_record_field(line, "TresPerJob").at ? &totals->gpus
+                                                             : &totals->gpus_per_node);
+        free(text);
+    }
+}
+
+static void divide_evenly(struct rf_allocation *allocation, const struct totals *totals)
+{
+    uint32_t nodes = allocation->node_count;
+
+    allocation->gpus_per_node = rf_max(totals->gpus_per_node.count, totals->gpus.count / nodes);
+    for (uint32_t i = 0; i < nodes; i++)
+        allocation->resources[i] =
+            (struct rf_node_resources){totals->cpus / nodes, totals->memory / nodes};
+}
+
 /* Keys count only at the start of a line, as a job's name or comment can look like one. */
 static void read_job(struct rf_allocation *allocation, const char *text)
 {
     struct rf_span rest = rf_span_of(text), line;
+    struct totals totals = {0};
     bool ours = false; /* an array's id brings all its tasks */
 
     while (rf_span_next(&rest, "\n", &line)) {
@@ -88,8 +137,12 @@ static void read_job(struct rf_allocation *allocation, const char *text)
             read_node_list(allocation, line);
         } else if (ours && rf_span_skip(&key, "     Nodes=")) {
             read_node_details(allocation, line);
+        } else if (ours) {
+            read_totals(&totals, line);
         }
     }
+    if (allocation->node_count && allocation->gpus_per_node == UINT32_MAX)
+        divide_evenly(allocation, &totals);
 }
 
 static void read_nodes(struct rf_allocation *allocation, const char *text)
@@ -166,6 +219,8 @@ bool rf_allocation_read(uint32_t job_id, struct rf_allocation *allocation, struc
         (struct rf_allocation){.job_id = job_id, .gpus_per_node = UINT32_MAX, .cpus_per_core = 1};
     nodes_text = rf_query_finish(nodes, error);
     job_text = rf_query_finish(job, error);
+    if (!job_text && !nodes_text) /* under PrivateData=nodes, --details crashes scontrol 22.05 */
+        job_text = rf_query_finish(RF_SCONTROL("--all", "show", "job", id), error);
     readable = job_text != NULL;
     if (readable) {
         read_job(allocation, job_text);
@@ -174,8 +229,7 @@ bool rf_allocation_read(uint32_t job_id, struct rf_allocation *allocation, struc
             read_nodes(allocation, nodes_text);
         else if (allocation->has_plan)
             allocation->cpus_per_core = allocation->plan.cpus_per_core;
-        readable = (allocation->node_count && allocation->gpus_per_node != UINT32_MAX) ||
-                   RF_FAIL(error, "it holds no nodes");
+        readable = allocation->node_count || RF_FAIL(error, "it holds no nodes");
     }
     if (readable) {
         count_usable_cpus(allocation);

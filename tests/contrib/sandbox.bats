@@ -107,7 +107,7 @@ two_worlds_in_a_copy() {
     # So that the sandbox takes the copy for built, even as root.
     : >"$copy/build/build.ninja"
     chmod -R a=rX "$copy"
-    env -C "$copy" "$@" salloc --dp-world-sizes=4,4 --dp-workers=6 \
+    env -C "$copy" "$@" salloc --dp-world-sizes=4,2,2 --dp-workers=6 --mem=1280M \
         rankfit run -- sh -c 'echo "> $(id -u)" >&2' || status=$?
     chmod -R u+w "$copy" && rm -r "$copy"
     return "$status"

@@ -113,7 +113,8 @@ foreach backend : ['mpi', 'nccl']
       f'@backend@ @name@',
       launch,
       args: [loses ? ['--lose-last'] : [], backend, '3', faults, name],
-      env: env,
+      # After a failed operation the backend leaves MPI without finalizing it.
+      env: env + {'OMPI_MCA_orte_allowed_exit_without_sync': '1'},
       kwargs: common,
     )
   endforeach

@@ -64,11 +64,12 @@ static void launch_that_hangs_is_an_error(rankfit_group *world)
 static void split_that_hangs_is_undone(rankfit_group *world)
 {
     rankfit_group *parent = copy_of(world, "parent");
+    struct rankfit_mesh mesh = {1, rankfit_group_size(world), 1};
     rankfit_group *child;
 
-    OK(rankfit_group_set_timeout(parent, 2));
+    OK(rankfit_group_set_timeout(parent, 5 * SHORT_TIMEOUT));
     inject_fault("split-hangs");
-    CHECK(rankfit_subgroup(parent, (int[]){0, 1}, 2, NULL, &child) < RANKFIT_OK);
+    CHECK(rankfit_axis_group(parent, &mesh, RANKFIT_AXIS_DATA, &child) < RANKFIT_OK);
     SAYS("making a group on group 'parent'");
     CHECK(!child && rankfit_group_failed(parent));
 }

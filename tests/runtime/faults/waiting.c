@@ -31,13 +31,13 @@ static void waiting_yields_the_cpu(rankfit_group *world)
     }
 }
 
-/* Rank 0 calls and the others never do. They wait in the world until it is over. */
-static void give_up_alone(rankfit_group *world, void (*give_up)(rankfit_group *group))
+/* One rank calls and the others never do. They wait in the world until it is over. */
+static void give_up_alone(rankfit_group *world, int rank, void (*give_up)(rankfit_group *group))
 {
     rankfit_group *group = copy_of(world, "lonely");
     double start = seconds_now();
 
-    if (rankfit_group_rank(world) == 0) {
+    if (rankfit_group_rank(world) == rank) {
         give_up(group);
         CHECK(rankfit_group_failed(group));
         CHECK(seconds_now() - start < PROMPT_SECONDS);
@@ -88,11 +88,14 @@ static void interrupt(rankfit_group *group)
     EQUAL(asked, 2);
 }
 
+/* Every rank takes a turn: one with nothing unfinished would wait for the rest in MPI_Finalize. */
 static void waits_can_be_ended(rankfit_group *world)
 {
-    give_up_alone(world, time_out);
-    give_up_alone(world, abort_from_a_thread);
-    give_up_alone(world, interrupt);
+    static void (*const WAYS[])(rankfit_group *) = {time_out, abort_from_a_thread, interrupt};
+    size_t size = rankfit_group_size(world);
+
+    for (size_t turn = 0; turn < size || turn < COUNT_OF(WAYS); turn++)
+        give_up_alone(world, (int)(turn % size), WAYS[turn % COUNT_OF(WAYS)]);
 }
 
 static void *destroy_group(void *group)

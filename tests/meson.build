@@ -1,3 +1,4 @@
 subdir('planner')
 subdir('plugin')
 subdir('runtime')
+subdir('gpu')

@@ -34,6 +34,16 @@ cuda_headers_dep = declare_dependency(compile_args: cuda_include_args)
 
 cuda_libraries = []
 foreach name, header : {'cudart': 'cuda_runtime_api.h', 'nccl': 'nccl.h'}
+  # NCCL's wheel, which comes with PyTorch, has no link without the version.
+  versioned = get_option('nccl_home') / 'lib' / 'libnccl.so.2'
+  if name == 'nccl' and get_option('nccl_home') != '' and fs.exists(versioned)
+    if cc.has_header(header, args: cuda_include_args, required: get_option('nccl'))
+      cuda_libraries += declare_dependency(
+        link_args: [versioned, '-Wl,-rpath,' + fs.parent(versioned)],
+      )
+    endif
+    continue
+  endif
   found = cc.find_library(
     name,
     dirs: cuda_folders,
@@ -49,21 +59,19 @@ endforeach
 
 have_nccl = cuda_libraries.length() == 2
 cuda_dep = declare_dependency(dependencies: [cuda_headers_dep, cuda_libraries])
-rendezvous_dep = declare_dependency(
-  sources: files(
-    'nccl/meeting_guest.c',
-    'nccl/meeting_host.c',
-    'nccl/rendezvous.c',
-    'nccl/siphash.c',
-  ),
-  include_directories: 'nccl',
-  dependencies: common_dep,
-)
+siphash_dep = declare_dependency(sources: files('nccl/siphash.c'), include_directories: 'nccl')
 if have_nccl
   backends += {
     'nccl': {
-      'sources': files('nccl/device.c', 'nccl/link.c', 'nccl/transfer.c'),
-      'dependencies': [rendezvous_dep, cuda_dep],
+      'sources': files(
+        'nccl/device.c',
+        'nccl/link.c',
+        'nccl/meeting_guest.c',
+        'nccl/meeting_host.c',
+        'nccl/rendezvous.c',
+        'nccl/transfer.c',
+      ),
+      'dependencies': [common_dep, siphash_dep, cuda_dep],
       # RUNPATH, unlike RPATH, yields to LD_LIBRARY_PATH.
       'link_args': ['-Wl,--enable-new-dtags'],
       'install_rpath': ':'.join(cuda_folders),

@@ -1,4 +1,3 @@
-# tests/gpu/run builds the programs that do not need the stand-in too: see programs.
 have_nccl = runtime.get_variable('have_nccl')
 cuda_headers_dep = runtime.get_variable('cuda_headers_dep')
 cuda_dep = runtime.get_variable('cuda_dep')
@@ -45,39 +44,43 @@ faults = executable(
 large_counts = executable('large_counts_test', 'large_counts.c', dependencies: rank_dep)
 launch = find_program('launch')
 
-# Each case, and whether it loses the last rank.
-fault_cases = {
-  'killed-rank': true,
-  'stopped-rank': true,
-  'pending-work-fails': true,
-  'teardown-without-a-peer': true,
-  'mismatched-collectives': false,
-  'mismatched-pairs': false,
-  'mismatched-groups': false,
-  'waiting-yields-the-cpu': false,
-  'waits-can-be-ended': false,
-  'teardown-holds-up-nobody': false,
-}
-nccl_fault_cases = {
-  'watchdog-frees-the-stream': true,
-  'nccl-error-comes-at-once': true,
-  'silent-death-times-out': true,
-  'launch-that-hangs-is-an-error': false,
-  'split-that-hangs-is-undone': false,
-  'teardown-outlives-a-stuck-gpu': false,
-  'gpu-errors-are-reported': false,
-}
+executable('hello', 'hello.c', dependencies: [rankfit_dep, cc.find_library('dl', required: false)])
+
+common = {'suite': 'runtime', 'timeout': 600}
+test('abi', executable('abi_test', 'abi_test.c', dependencies: rank_dep), kwargs: common)
+siphash = executable(
+  'siphash_test',
+  'siphash_test.c',
+  dependencies: [rank_dep, runtime.get_variable('siphash_dep')],
+)
+test('siphash', siphash, kwargs: common)
 
 environments = {}
 if 'mpi' in runtime.get_variable('backends')
   # Open MPI frees little at its end, and the backend keeps what MPI may still write to.
   environments += {'mpi': {'ASAN_OPTIONS': 'detect_leaks=0'}}
+  own_mpi = executable(
+    'own_mpi_test',
+    'own_mpi_test.c',
+    dependencies: [rank_dep, runtime.get_variable('mpi_dep')],
+  )
+  foreach level : ['single', 'multiple']
+    test(
+      f'mpi started by the program, @level@',
+      launch,
+      args: ['mpi', '3', own_mpi, level],
+      env: environments['mpi'],
+      kwargs: common,
+    )
+  endforeach
 endif
 if have_nccl
   subdir('standin')
   environments += {
     'nccl': {'LD_LIBRARY_PATH': standin_folder, 'CUDA_VISIBLE_DEVICES': '0,1,2,3,4,5,6,7'},
   }
+  standin_test = executable('standin_test', 'standin_test.c', dependencies: rank_dep)
+  test('the stand-in sees breaches', standin_test, env: environments['nccl'], kwargs: common)
 endif
 
 foreach backend : ['mpi', 'nccl']
@@ -90,7 +93,6 @@ foreach backend : ['mpi', 'nccl']
     )
     continue
   endif
-  common = {'suite': 'runtime', 'timeout': 600}
   env = environments[backend]
   foreach ranks : ['1', '2', '3', '4', '8']
     test(
@@ -108,11 +110,15 @@ foreach backend : ['mpi', 'nccl']
     env: env + {'RANKFIT_CHECK': '1'},
     kwargs: common,
   )
-  foreach name, loses : fault_cases + (backend == 'nccl' ? nccl_fault_cases : {})
+  foreach line : import('fs').read('faults/cases').strip().split('\n')
+    row = line.split()
+    if line.startswith('#') or (backend == 'mpi' and row[2] != 'both')
+      continue
+    endif
     test(
-      f'@backend@ @name@',
+      backend + ' ' + row[0],
       launch,
-      args: [loses ? ['--lose-last'] : [], backend, '3', faults, name],
+      args: [row[1] == 'lost' ? ['--lose-last'] : [], backend, '3', faults, row[0]],
       # After a failed operation the backend leaves MPI without finalizing it.
       env: env + {'OMPI_MCA_orte_allowed_exit_without_sync': '1'},
       kwargs: common,

@@ -7,7 +7,7 @@
 #include "allocations.h"
 #include "reference.h"
 
-#define SHAPE(...) \
+#define SHAPE(...)                           \
     .shape = (const int64_t[]){__VA_ARGS__}, \
     .dimensions = sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)
 

@@ -27,7 +27,7 @@ struct trial {
     /* Set by trial_prepare(). */
     rankfit_group *group;
     rankfit_work *work;
-    char *arena; /* in the backend's memory: the input, the output, and margins around them */
+    char *arena;  /* in the backend's memory: the input, the output, and margins around them */
     char *before; /* a copy of it on the host */
     size_t arena_bytes;
     size_t input_at;

@@ -16,11 +16,9 @@ enum difference {
 
 static const char USUAL_CALL[] = "all-reduce (sum) of 8 float32";
 static const char *const ODD_CALLS[] = {
-    "all-reduce (sum) of 9 float32", "all-reduce (sum) of 0 float32",
-    "all-reduce (sum) of 8 int32",   "all-reduce (max) of 8 float32",
-    "broadcast of 8 float32",        "barrier",
-    "byte broadcast from rank 0",    "batch broadcast from rank 0",
-    "making a group",
+    "all-reduce (sum) of 9 float32", "all-reduce (sum) of 0 float32", "all-reduce (sum) of 8 int32",
+    "all-reduce (max) of 8 float32", "broadcast of 8 float32",        "barrier",
+    "byte broadcast from rank 0",    "batch broadcast from rank 0",   "making a group",
 };
 
 static rankfit_status usual_call(rankfit_group *group, void *buffer)

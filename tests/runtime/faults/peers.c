@@ -24,7 +24,8 @@ struct loss lose_last_rank(rankfit_group *world, int signal)
     OK(rankfit_subgroup(world, others, last, "survivors", &loss.survivors));
     free(others);
     OK(rankfit_broadcast_bytes(world, &data, &size, last));
-    /* The others may still need it for what it has finished itself, so each says when it is done. */
+    /* The others may still need it for what it has finished itself, so each says when it is done.
+     */
     void *word = backend_buffer(world, &last, sizeof(last));
 
     for (int rank = 0; is_last(world) && rank < last; rank++)

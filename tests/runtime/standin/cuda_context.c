@@ -128,6 +128,12 @@ cudaError_t cudaGetDeviceCount(int *count)
     return standin_error(*count ? cudaSuccess : cudaErrorNoDevice);
 }
 
+cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
+{
+    *prop = (struct cudaDeviceProp){.name = "stand-in, not a GPU"};
+    return standin_error(visible_entry(device) ? cudaSuccess : cudaErrorInvalidDevice);
+}
+
 cudaError_t cudaGetDevice(int *device)
 {
     ENTER_STANDIN;

@@ -1,4 +1,5 @@
-/* What the test programs share. Each runs as every rank of a world, and ends at its first failure. */
+/* What the test programs share. Each runs as every rank of a world, and ends at its first failure.
+ */
 #ifndef RANKFIT_TESTS_RANK_H
 #define RANKFIT_TESTS_RANK_H
 

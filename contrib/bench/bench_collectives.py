@@ -26,6 +26,7 @@ def launch(contender: str) -> Figures:
         os.environ,
         OMPI_ALLOW_RUN_AS_ROOT="1",
         OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
+        OMPI_MCA_oob_tcp_if_include="lo",
         GLOO_SOCKET_IFNAME="lo",
         PYTHONPATH=str(BUILD / "python"),
     )
@@ -84,6 +85,7 @@ def main() -> None:
             targets.at_least(what, ratio, target)
     targets.at_least("keyed batch, speed over two Gloo broadcasts", gloo[batch] / python[batch], 8)
     targets.at_most("scratch memory of the group, in MiB", python["scratch", 0] / MIB, 8, "")
+    targets.at_most("growth of peak memory, MPI's included, in MiB", ours["growth", 0] / MIB, 8, "")
     targets.exit()
 
 

@@ -1,12 +1,13 @@
 /*
  * Times collectives on float32 in C: librankfit's, MPI's blocking ones, or MPI's polled ones.
  * usage: time_collectives rankfit|blocking|polled BYTES...
- * Rank 0 prints "OPERATION BYTES MICROSECONDS".
+ * Rank 0 prints "OPERATION BYTES MICROSECONDS", then "growth 0 BYTES" for its peak memory.
  */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include <rankfit.h>
 
@@ -105,16 +106,29 @@ static int compare_times(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void time_size(struct bench *bench, size_t bytes)
+static long peak_memory(void)
 {
-    int count = (int)(bytes / sizeof(float));
-    int calls = 1 + (int)((16 << 20) / (bytes + (64 << 10)));
+    struct rusage usage;
 
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss * 1024;
+}
+
+static void allocate(struct bench *bench, size_t bytes)
+{
     /* Aligned as PyTorch aligns. Written to, as untouched pages are all one page of zeros. */
     require(!posix_memalign((void **)&bench->data, 64, bytes) &&
                 !posix_memalign((void **)&bench->gathered, 64, bytes * bench->size),
             "out of memory");
     explicit_bzero(bench->data, bytes);
+    explicit_bzero(bench->gathered, bytes * bench->size);
+}
+
+static void time_size(const struct bench *bench, size_t bytes)
+{
+    int count = (int)(bytes / sizeof(float));
+    int calls = 1 + (int)((16 << 20) / (bytes + (64 << 10)));
+
     for (enum operation operation = 0; operation < OPERATIONS; operation++) {
         double times[BLOCKS];
 
@@ -125,14 +139,14 @@ static void time_size(struct bench *bench, size_t bytes)
         if (bench->rank == 0)
             printf("%s %zu %.3f\n", NAMES[operation], bytes, times[BLOCKS / 2]);
     }
-    free(bench->data);
-    free(bench->gathered);
 }
 
 int main(int argc, char **argv)
 {
     struct rankfit_options options = RANKFIT_OPTIONS_INIT;
     struct bench bench = {0};
+    size_t largest = 0;
+    long peak_before;
 
     require(argc > 2, "usage: time_collectives rankfit|blocking|polled BYTES...");
     options.backend = "mpi";
@@ -145,7 +159,16 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &bench.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &bench.size);
     for (int i = 2; i < argc; i++)
+        if (strtoul(argv[i], NULL, 10) > largest)
+            largest = strtoul(argv[i], NULL, 10);
+    allocate(&bench, largest);
+    peak_before = peak_memory();
+    for (int i = 2; i < argc; i++)
         time_size(&bench, strtoul(argv[i], NULL, 10));
+    if (bench.rank == 0)
+        printf("growth 0 %ld\n", peak_memory() - peak_before);
+    free(bench.data);
+    free(bench.gathered);
     if (bench.world)
         rankfit_finalize(bench.world);
     else

@@ -114,6 +114,15 @@ def test_sizes_around_the_backends_thresholds(world, members):
     assert group.stats().scratch_bytes < 8 << 20
 
 
+def test_a_count_beyond_what_an_int_holds(world):
+    pair = world.subgroup([2, 3])
+    if pair is not None:
+        array = numpy.zeros(2**31 + 1, "uint8")
+        array[-1] = world.rank
+        pair.broadcast(array)
+        assert array[-1] == 2
+
+
 def test_all_ranks_get_the_same_bits_from_an_inexact_sum(world):
     for count in (100, 100_000):
         parts = torch.randn(world.size, count, generator=torch.Generator().manual_seed(1))

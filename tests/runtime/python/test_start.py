@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from datetime import timedelta
+from pathlib import Path
 from unittest import mock
 
 import numpy
@@ -94,6 +95,18 @@ def test_without_a_gpu_the_default_backend_says_so_and_does_not_fall_back():
         sys.executable, "-c", "import rankfit; rankfit.init()", status=1, CUDA_VISIBLE_DEVICES=""
     )
     assert re.search("rankfit.Error: .*nccl backend.*set RANKFIT_BACKEND=mpi", output)
+
+
+def test_init_before_importing_pytorch_leaves_it_its_own_nccl():
+    script = """
+import contextlib, rankfit
+with contextlib.suppress(rankfit.Error):
+    rankfit.init()
+import torch
+print(*{line.split()[-1] for line in open("/proc/self/maps") if "libnccl" in line})
+"""
+    libraries = run_command(sys.executable, "-c", script, CUDA_VISIBLE_DEVICES="").split()
+    assert [Path(path).is_relative_to(sys.prefix) for path in libraries] == [True]
 
 
 def use_the_programs_own_mpi(thread_level):

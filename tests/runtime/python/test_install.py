@@ -1,0 +1,89 @@
+"""`pip install` of runtime/ alone into an empty environment. pip fetches its build tools."""
+
+import json
+import shutil
+import sys
+
+import pytest
+from ranks import ROOT, run_command
+
+BUILD_PATIENCE = 600
+USER_PROGRAM = """
+import rankfit
+
+with rankfit.init(timeout=60) as world:
+    batch = world.mesh().tensor.broadcast_batch(None)
+    world.barrier(async_op=True).wait()
+    world.all_reduce(batch, op="mean")
+    world.subgroup([0]).barrier()
+"""
+
+
+def install(folder, *pip_options, **variables):
+    """Gives the new environment's Python. The source is gone by then."""
+    source, python = folder / "source", folder / "venv/bin/python"
+    shutil.copytree(ROOT / "runtime", source)
+    run_command(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
+    pip = [sys.executable, "-m", "pip", "--python", python, "install", *pip_options, source]
+    run_command(*pip, timeout=BUILD_PATIENCE, PYTHONPATH="", **variables)
+    shutil.rmtree(source)
+    return python
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    return install(tmp_path_factory.mktemp("install"))
+
+
+def test_importing_loads_neither_mpi_nor_cuda_nor_a_framework(python):
+    script = """
+import importlib.metadata, json, rankfit
+facts = rankfit.__file__, rankfit.__version__, importlib.metadata.version("rankfit")
+print(json.dumps([*facts, open("/proc/self/maps").read()]))
+"""
+    file, version, installed, maps = json.loads(run_command(python, "-I", "-c", script))
+    assert file.startswith(str(python.parents[1]))
+    assert version == installed
+    assert "site-packages/rankfit/librankfit.so" in maps
+    assert not [name for name in ("libmpi", "libcuda", "libnccl", "torch") if name in maps]
+
+
+def test_the_installed_package_communicates(python):
+    script = """
+import rankfit, sys
+world = rankfit.init(backend="mpi")
+sys.stdout.write(world.broadcast_bytes(b"from %d;" % world.rank, root=1).decode())
+"""
+    assert run_command("mpiexec", "-n", "2", python, "-I", "-c", script) == "from 1;" * 2
+
+
+def test_the_installed_package_is_typed(python, tmp_path):
+    (tmp_path / "train.py").write_text(USER_PROGRAM)
+    mypy = [sys.executable, "-m", "mypy", "--strict", "--python-executable", python, "train.py"]
+    output = run_command(*mypy, status=1, cwd=tmp_path, PYTHONPATH="")
+    errors = [line for line in output.splitlines() if ": error: " in line]
+    assert [line.split(":")[1] + " " + line.split()[-1] for line in errors] == [
+        "7 [arg-type]",
+        "8 [union-attr]",
+    ]
+
+
+def test_it_installs_and_imports_on_a_machine_without_cuda_or_mpi(tmp_path):
+    # The build finds only these programs, so neither mpicc nor nvcc nor pkg-config.
+    tools = tmp_path / "bin"
+    tools.mkdir()
+    for name in ("cc", "as", "ld", "ar", "nm", "readelf", "ninja", "sh", "rm", "uname"):
+        (tools / name).symlink_to(shutil.which(name))
+    no_toolkit = f"--config-settings=setup-args=-Dtoolkit_home={tmp_path}/nowhere"
+    python = install(tmp_path, no_toolkit, PATH=str(tools))
+    script = """
+import rankfit
+try:
+    rankfit.init(backend="mpi")
+except rankfit.Error as error:
+    print(error.code, error)
+"""
+    output = run_command(python, "-I", "-c", script)
+    assert output.startswith("setup the mpi backend is not installed")
+    assert "build rankfit on a machine with MPI" in output
+    assert [path.name for path in tmp_path.glob("venv/lib/*/*/rankfit/*.so")] == ["librankfit.so"]

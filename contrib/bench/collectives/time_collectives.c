@@ -127,7 +127,7 @@ static void allocate(struct bench *bench, size_t bytes)
 static void time_size(const struct bench *bench, size_t bytes)
 {
     int count = (int)(bytes / sizeof(float));
-    int calls = 1 + (int)((16 << 20) / (bytes + (64 << 10)));
+    int calls = 1 + (int)((64 << 20) / (bytes + (256 << 10)));
 
     for (enum operation operation = 0; operation < OPERATIONS; operation++) {
         double times[BLOCKS];

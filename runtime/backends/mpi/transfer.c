@@ -7,6 +7,7 @@
 /* Pieces keep counts within MPI's int, and show the waiter that a long transfer is moving. */
 enum {
     PIECE_BYTES = 2 << 20,
+    MOST_NATIVE_SHARD_BYTES = 32 << 10,
     TAG = 0
 };
 
@@ -57,36 +58,30 @@ static size_t piece_at(size_t position, size_t total)
     return position < total ? smaller(total - position, PIECE_BYTES) : 0;
 }
 
-/* The type of one piece from each rank, where the pieces lie a shard apart. */
-static int make_piece_type(size_t piece_bytes, size_t shard_bytes, MPI_Datatype *type)
-{
-    MPI_Datatype piece;
-    int code = MPI_Type_contiguous((int)piece_bytes, MPI_BYTE, &piece);
-
-    if (code != MPI_SUCCESS)
-        return code;
-    code = MPI_Type_create_resized(piece, 0, (MPI_Aint)shard_bytes, type);
-    MPI_Type_free(&piece);
-    return code == MPI_SUCCESS ? MPI_Type_commit(type) : code;
-}
-
-static int start_all_gather(struct link *link, const char *input, char *output, size_t shard_bytes,
+/* Open MPI's non-blocking all-gather sends from the copy that it has just made, which peers must
+ * then fetch from this core's cache. Between cores that share none, large shards take 1.6 times as
+ * long as in its blocking call. */
+static void post_all_gather(struct link *link, const char *input, char *output, size_t shard_bytes,
                             size_t piece_bytes)
 {
-    const void *mine = input == output + link->rank * shard_bytes ? MPI_IN_PLACE : input;
-    MPI_Datatype type;
-    int code;
+    char *mine = output + link->rank * shard_bytes;
 
-    if (piece_bytes == shard_bytes)
-        return MPI_Iallgather(mine, (int)piece_bytes, MPI_BYTE, output, (int)piece_bytes, MPI_BYTE,
-                              link->comm, next_request(link));
-    code = make_piece_type(piece_bytes, shard_bytes, &type);
-    if (code != MPI_SUCCESS)
-        return code;
-    code = MPI_Iallgather(mine, (int)piece_bytes, MPI_BYTE, output, 1, type, link->comm,
-                          next_request(link));
-    MPI_Type_free(&type); /* MPI keeps it until the request ends */
-    return code;
+    if (shard_bytes <= MOST_NATIVE_SHARD_BYTES) {
+        posted(link,
+               MPI_Iallgather(input == mine ? MPI_IN_PLACE : input, (int)shard_bytes, MPI_BYTE,
+                              output, (int)shard_bytes, MPI_BYTE, link->comm, next_request(link)));
+        return;
+    }
+    /* Sends first: a receive whose message is there copies it at once, while the peers wait. */
+    for (int step = 1; step < link->size; step++)
+        post_send(link, input, piece_bytes, (link->rank + step) % link->size);
+    for (int step = 1; step < link->size; step++) {
+        int from = (link->rank + link->size - step) % link->size;
+
+        post_receive(link, output + from * shard_bytes, piece_bytes, from);
+    }
+    if (input != mine)
+        memcpy(mine, input, piece_bytes);
 }
 
 static enum round next_movement_round(struct link *link, struct transfer *transfer)
@@ -111,7 +106,7 @@ static enum round next_movement_round(struct link *link, struct transfer *transf
         posted(link,
                MPI_Ibcast(output, (int)sent, MPI_BYTE, call->root, link->comm, next_request(link)));
     else
-        posted(link, start_all_gather(link, input, output, input_bytes, sent));
+        post_all_gather(link, input, output, input_bytes, sent);
     return ROUND_POSTED;
 }
 

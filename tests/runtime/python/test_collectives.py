@@ -99,7 +99,7 @@ def test_sizes_around_the_backends_thresholds(world, members):
     if group is None:
         return
     native, piece = group.size * 4096, 1 << 19
-    for count in (native - 1, native, native + 1, piece, piece + 1, 2 * piece + 3):
+    for count in (8192, 8193, native, native + 1, piece, piece + 1, 2 * piece + 3):
         rows = numbers(count, group.size, count).int()
         tensor = rows[group.rank].clone()
         group.all_reduce(tensor)

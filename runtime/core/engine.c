@@ -24,7 +24,7 @@ struct rankfit_work {
     rankfit_group *group; /* NULL once it has ended */
     rankfit_work *next;
     enum stage stage;
-    bool asynchronous;
+    bool asynchronous; /* its call has returned */
     struct failure failure;
 };
 
@@ -82,13 +82,13 @@ static void check_deadline(rankfit_group *group, nanoseconds now)
 
     group->waited += gap < LONGEST_POLL_GAP ? gap : LONGEST_POLL_GAP;
     group->polled_at = now;
-    if (group->waited < group->world->timeout)
+    if (group->waited < group->timeout)
         return;
     failure_describe(
         &work->failure, RANKFIT_ERROR_TIMEOUT,
         "no answer in %g s; a peer is dead, stopped or in another call (RANKFIT_CHECK=1 "
         "finds mismatched calls; RANKFIT_TIMEOUT allows a slow peer more time)",
-        in_seconds(group->world->timeout));
+        in_seconds(group->timeout));
     fail_group(group, &work->transfer.call, &work->failure);
 }
 
@@ -230,8 +230,7 @@ static void wake_background(void)
     pthread_cond_signal(&background_wanted);
 }
 
-static void enqueue(rankfit_group *group, rankfit_work *work, const struct call *call,
-                    bool asynchronous)
+static void enqueue(rankfit_group *group, rankfit_work *work, const struct call *call)
 {
     size_t count = call->input_count > call->output_count ? call->input_count : call->output_count;
 
@@ -239,7 +238,7 @@ static void enqueue(rankfit_group *group, rankfit_work *work, const struct call 
     work->group = group;
     work->next = NULL;
     work->stage = STAGE_QUEUED;
-    work->asynchronous = asynchronous;
+    work->asynchronous = false;
     work->failure.status = RANKFIT_OK;
     if (group->first_work) {
         group->last_work->next = work;
@@ -263,15 +262,22 @@ static rankfit_status start_work(rankfit_group *group, const struct call *call,
                                  rankfit_work **started)
 {
     rankfit_work *work = malloc(sizeof(*work));
+    rankfit_status status;
 
     if (!work)
         return set_error(RANKFIT_ERROR_MEMORY, "out of memory");
-    enqueue(group, work, call, true);
+    enqueue(group, work, call);
     /* The caller's next kernel must come after this on the stream. */
     if (group->world->device != NO_DEVICE)
         group->wait_time += wait_for_stage(work, STAGE_ON_STREAM);
     else if (work == group->first_work)
         advance_group(group, group->polled_at);
+    status = outcome(work);
+    if (status) {
+        free(work);
+        return status;
+    }
+    work->asynchronous = true;
     if (group->world->background && work->stage != STAGE_ENDED)
         wake_background();
     *started = work;
@@ -289,7 +295,7 @@ rankfit_status engine_run(rankfit_group *group, const struct call *call, rankfit
     } else if (work) {
         status = start_work(group, call, work);
     } else {
-        enqueue(group, &blocking, call, false);
+        enqueue(group, &blocking, call);
         group->wait_time += wait_for_stage(&blocking, STAGE_ENDED);
         group->last_work = NULL;
         group->first_work = NULL;
@@ -398,6 +404,7 @@ rankfit_status engine_connect(rankfit_group *group, const struct launch *launch)
     status = group->world->backend->connect(launch, &connection, thread_failure());
     if (status == RANKFIT_OK) {
         group->link = connection.link;
+        group->timeout = launch->timeout;
         group->world->device = connection.device;
         group->world->background = connection.background;
         take_in(group);
@@ -416,11 +423,12 @@ rankfit_status engine_split(rankfit_group *parent, const struct placement *place
 
     pthread_mutex_lock(&lock);
     status =
-        world->backend->split(parent->link, placement, world->timeout, &link, thread_failure());
+        world->backend->split(parent->link, placement, parent->timeout, &link, thread_failure());
     if (status != RANKFIT_OK) {
         fail_group(parent, &(struct call){.kind = CALL_NEW_GROUP}, thread_failure());
     } else if (child) {
         child->link = link;
+        child->timeout = parent->timeout;
         take_in(child);
     }
     pthread_mutex_unlock(&lock);
@@ -438,9 +446,13 @@ void engine_close(rankfit_group *group)
     while (*place != group)
         place = &(*place)->next;
     *place = group->next;
-    if (!world->backend->close(group->link, world->troubled ? 0 : world->timeout))
+    /* Closing may wait for peers, who may first need this rank's other groups to go on. */
+    if (world->background)
+        pthread_mutex_unlock(&lock);
+    if (!world->backend->close(group->link, world->troubled ? 0 : group->timeout))
         world->troubled = true;
-    pthread_mutex_unlock(&lock);
+    if (!world->background)
+        pthread_mutex_unlock(&lock);
 }
 
 rankfit_group *engine_newest_group(const struct world *world)

@@ -20,7 +20,7 @@ int allocations_stop(void)
     return count;
 }
 
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 bool allocations_are_counted(void)
 {
     return false;

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* False under AddressSanitizer, which has taken the allocator's place itself. */
+/* False under a sanitizer that has taken the allocator's place itself. */
 bool allocations_are_counted(void);
 
 /* Counts on the calling thread between these two. */

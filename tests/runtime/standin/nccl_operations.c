@@ -36,7 +36,7 @@ struct operation {
         PHASE_HEADERS,
         PHASE_PIECE
     } phase;
-    char scratch[];
+    _Alignas(double) char scratch[];
 };
 
 static _Thread_local int group_depth;

@@ -24,7 +24,7 @@ geometry_dep = declare_dependency(include_directories: 'include')
 threads_dep = dependency('threads')
 
 # At -O2 gcc vectorises only loops of a known length.
-vectorise = cc.get_supported_arguments('-ftree-vectorize', '-fvect-cost-model=dynamic')
+vectorise = get_option('optimization') == '2' ? ['-O3'] : []
 
 common = static_library(
   'rankfit-common',

@@ -87,8 +87,10 @@ rankfit_status rankfit_broadcast_bytes(rankfit_group *group, void **data, size_t
     if (!data || !size)
         return conclude_call(group, &call,
                              set_error(RANKFIT_ERROR_ARGUMENT, "`data` or `size` is NULL"));
+    if (!group)
+        return conclude_call(group, &call, check_usable(group));
     /* With a wrong root nobody can tell whose bytes these are, so they are left alone. */
-    status = group ? check_rank(group, "root", root) : check_usable(group);
+    status = check_rank(group, "root", root);
     if (status)
         return conclude_call(group, &call, status);
     if (group->rank != root) {

@@ -4,8 +4,8 @@
 
 #include "backend.h"
 
-/* `options` may be NULL. */
-rankfit_status launch_read(const struct rankfit_options *options, struct launch *launch);
+/* `given` may be NULL. */
+rankfit_status launch_read(const struct rankfit_options *given, struct launch *launch);
 
 rankfit_status timeout_from_seconds(double seconds, nanoseconds *timeout);
 

@@ -5,6 +5,6 @@ executable(
   'model.c',
   'settings.c',
   'train.c',
-  c_args: cc.get_supported_arguments('-ftree-vectorize', '-fvect-cost-model=dynamic'),
+  c_args: runtime.get_variable('vectorise'),
   dependencies: [rankfit_dep, dependency('zlib'), dependency('threads'), cc.find_library('m')],
 )

@@ -20,6 +20,7 @@ struct trainer {
     rankfit_group *world;
     int rank;
     int world_size;
+    long steps_per_epoch;
     void *staging; /* the model is on the CPU, so on NCCL its tensors pass through here */
     union parameters weights;
     union parameters momentum;
@@ -76,7 +77,7 @@ static bool take_step(struct trainer *trainer, float learning_rate, float *loss)
 static bool train(struct trainer *trainer)
 {
     const struct settings *settings = &trainer->settings;
-    long per_epoch = trainer->training.count / settings->global_batch;
+    long per_epoch = trainer->steps_per_epoch;
     long steps = settings->steps ? settings->steps : per_epoch * settings->epochs;
     float loss = 0;
 
@@ -144,7 +145,8 @@ static bool read_inputs(struct trainer *trainer)
         !dataset_read(&trainer->training, settings->data, "train") ||
         !dataset_read(&trainer->test, settings->data, "t10k"))
         return false;
-    if ((uint32_t)settings->global_batch <= trainer->training.count)
+    trainer->steps_per_epoch = trainer->training.count / settings->global_batch;
+    if (trainer->steps_per_epoch > 0)
         return true;
     fprintf(stderr, "train: global batch %d is more than the %u samples; use a smaller one\n",
             settings->global_batch, trainer->training.count);

@@ -86,7 +86,7 @@ endif
 foreach backend : ['mpi', 'nccl']
   if backend not in environments
     test(
-      '@0@ backend: not built, so not tested'.format(backend),
+      '@0@ backend is not built, and so not tested'.format(backend),
       find_program('sh'),
       args: ['-c', 'exit 77'],
       suite: 'runtime',

@@ -24,6 +24,16 @@ load runtime
     equal "$(said)" "$(greetings 3 3)"
 }
 
+@test "NCCL takes its ranks from mpiexec, and from a PMI launcher's variables" {
+    use_standin
+    TORCHELASTIC_RUN_ID=$PWD run -0 "$LAUNCH" mpi 2 env RANKFIT_BACKEND=nccl MASTER_PORT=29500 "$HELLO"
+    equal "$(said)" "$(greetings 2 2)"
+    # shellcheck disable=SC2016
+    run -0 "$LAUNCH" nccl 2 sh -c 'exec env -u RANK -u WORLD_SIZE -u LOCAL_RANK \
+        PMI_RANK=$RANK PMI_SIZE=2 MPI_LOCALRANKID=$RANK MPI_LOCALNRANKS=2 "$HELLO"'
+    equal "$(said)" "$(greetings 2 2)"
+}
+
 @test "the mesh comes from the environment" {
     use_standin
     RANKFIT_TENSOR_PARALLEL=2 RANKFIT_PIPELINE_PARALLEL=3 run -0 "$LAUNCH" nccl 6 "$HELLO"

@@ -99,7 +99,7 @@ def test_sizes_around_the_backends_thresholds(world, members):
     if group is None:
         return
     native, piece = group.size * 4096, 1 << 19
-    for count in (native - 1, native, native + 1, piece, piece + 1, 2 * piece + 3):
+    for count in (8192, 8193, native, native + 1, piece, piece + 1, 2 * piece + 3):
         rows = numbers(count, group.size, count).int()
         tensor = rows[group.rank].clone()
         group.all_reduce(tensor)
@@ -112,6 +112,15 @@ def test_sizes_around_the_backends_thresholds(world, members):
         group.all_gather(gathered.zero_(), gathered[group.rank].copy_(rows[group.rank]))
         assert_same(gathered, rows)
     assert group.stats().scratch_bytes < 8 << 20
+
+
+def test_a_count_beyond_what_an_int_holds(world):
+    pair = world.subgroup([2, 3])
+    if pair is not None:
+        array = numpy.zeros(2**31 + 1, "uint8")
+        array[-1] = world.rank
+        pair.broadcast(array)
+        assert array[-1] == 2
 
 
 def test_all_ranks_get_the_same_bits_from_an_inexact_sum(world):

@@ -157,7 +157,8 @@ enum round next_reduction_round(struct link *link, struct transfer *transfer)
         return next_native_round(link, transfer);
     if (position >= span + limit)
         return ROUND_NONE_LEFT;
-    if (!reserve_scratch(link, limit * (link->size - 1)))
+    /* With room for the longest share, as Open MPI 4.1 writes all of a message that is too long. */
+    if (!reserve_scratch(link, limit * (link->size - 1) + SHARE_BYTES))
         return ROUND_OUT_OF_MEMORY;
     /* One round carries both the results of a piece and the shares of the next. */
     if (position > 0)

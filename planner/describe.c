@@ -13,7 +13,7 @@ void rf_describe_loader(const struct rf_plan *plan, struct rf_text *text)
 
     if (loaders != ranks)
         rf_text_add(text, "%u loading", loaders);
-    else if (request->world_count > MOST_WORLDS_SPELLED_OUT)
+    else if (request->is_search || request->world_count > MOST_WORLDS_SPELLED_OUT)
         rf_text_add(text, "%u", ranks);
     else
         rf_request_write_worlds(request, '+', text);

@@ -23,6 +23,10 @@ static bool set_default_world(struct rf_request *request, const struct rf_stated
 {
     uint64_t gpus = rf_stated_gpu_total(stated);
 
+    if (request->is_search && gpus == 0)
+        return RF_FAIL(error, "the search names no GPUs; set resources.gpus in its file");
+    if (request->is_search)
+        return rf_request_spread_search(request, gpus, error);
     if (gpus == 0)
         return RF_FAIL(error, "the request names no GPUs; add --dp-world-sizes=N for a training "
                               "on N GPUs");

@@ -58,7 +58,7 @@ static inline struct rf_message *rf_proposal_note(struct rf_proposal *proposal)
 /* One world whose tasks each start the ranks of their node. */
 static inline bool rf_plan_is_for_launcher(const struct rf_plan *plan)
 {
-    return plan->request.world_count == 1 && plan->layout.tasks_per_node == 1;
+    return rf_request_is_one_world(&plan->request) && plan->layout.tasks_per_node == 1;
 }
 
 #endif

@@ -141,9 +141,9 @@ void rf_environment_of_script(const struct rf_plan *plan, bool on_the_jobs_node,
 
     if (!training->no_variables) {
         export_training(training, training->workers, shared_batch(request), variables);
-        if (request->world_count == 1)
+        if (rf_request_is_one_world(request))
             rf_variables_export_count(variables, "RANKFIT_WORLD", 0);
-        if (request->world_count == 1 && plan->layout.grid.nodes == 1 && on_the_jobs_node)
+        if (rf_request_is_one_world(request) && plan->layout.grid.nodes == 1 && on_the_jobs_node)
             export_torchrun_shape(1, request->world_sizes[0], 0, variables);
     }
     rf_variables_seal(variables);

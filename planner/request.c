@@ -22,6 +22,8 @@ const struct rf_option rf_options[RF_OPTION_COUNT] = {
                                    "ranks per tensor group; only the first loads"},
     [RF_OPTION_PIPELINE_PARALLEL] = {"dp-pipeline-parallel", VARIABLE("dp_pipeline_parallel"), "N",
                                      "pipeline stages; only the first and last load"},
+    [RF_OPTION_SEARCH] = {"dp-search", VARIABLE("dp_search"), "FILE",
+                          "size the job for `rankfit search FILE`"},
     [RF_OPTION_ENV] = {"dp-env", VARIABLE("dp_env"), "torchrun|none",
                        "rank variables to set (default: torchrun's)"},
 };
@@ -35,6 +37,7 @@ void rf_request_init(struct rf_request *request)
         .tensor_parallel = 1,
         .pipeline_parallel = 1,
     };
+    request->is_search = false;
     request->world_count = 0;
 }
 
@@ -101,6 +104,9 @@ bool rf_request_set(struct rf_request *request, enum rf_option_id option, const 
         return set_count(&training->tensor_parallel, option, text, 1, RF_MAX_RANKS, error);
     case RF_OPTION_PIPELINE_PARALLEL:
         return set_count(&training->pipeline_parallel, option, text, 1, RF_MAX_RANKS, error);
+    case RF_OPTION_SEARCH:
+        request->is_search = true;
+        return text.length || RF_FAIL(error, "--dp-search is empty; give the search file");
     default:
         training->no_variables = rf_span_is_any_case(text, "none");
         if (!training->no_variables && !rf_span_is_any_case(text, "torchrun"))
@@ -108,6 +114,38 @@ bool rf_request_set(struct rf_request *request, enum rf_option_id option, const 
                            RF_SHOWN(text));
         return true;
     }
+}
+
+bool rf_request_spread_search(struct rf_request *request, uint64_t gpus, struct rf_message *error)
+{
+    if (gpus > RF_MAX_WORLDS)
+        return RF_FAIL(error,
+                       "a search in one job takes at most %d GPUs; use fewer, or the slurm executor",
+                       RF_MAX_WORLDS);
+    for (request->world_count = 0; request->world_count < gpus; request->world_count++)
+        request->world_sizes[request->world_count] = 1;
+    return true;
+}
+
+bool rf_request_set_search(struct rf_request *request, const char *numbers,
+                           struct rf_message *error)
+{
+    struct rf_span workers = {numbers, numbers ? strnlen(numbers, 32) : 0}, gpus;
+    struct rf_training *training = &request->training;
+    uint32_t count = 0, own_workers = RF_UNSET;
+
+    if (request->world_count || training->global_batch || training->micro_batch ||
+        rf_training_replica(training) > 1)
+        return RF_FAIL(error, "with --dp-search, world and batch sizes are the search file's; leave "
+                              "out the options for them and for parallelism");
+    if (!rf_span_next(&workers, ",", &gpus) || !workers.at ||
+        (gpus.length && !rf_span_to_count(gpus, UINT32_MAX, &count)) ||
+        (workers.length && !rf_span_to_count(workers, RF_MAX_WORKERS, &own_workers)))
+        return RF_FAIL(error, "--dp-search came without the numbers of its file; submit from a "
+                              "machine that has rankfit's SPANK plugin");
+    if (training->workers == RF_UNSET)
+        training->workers = own_workers;
+    return rf_request_spread_search(request, count, error);
 }
 
 /* "96 or 128": the multiples of `step` on either side of `value`. */

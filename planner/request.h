@@ -21,6 +21,7 @@ struct rf_training {
 
 struct rf_request {
     struct rf_training training;
+    uint32_t is_search;   /* then each GPU is a world of its own, as at the busiest moment */
     uint32_t world_count; /* 0 until given or planned */
     uint32_t world_sizes[RF_MAX_WORLDS];
 };
@@ -33,6 +34,7 @@ enum rf_option_id {
     RF_OPTION_MICRO_BATCH,
     RF_OPTION_TENSOR_PARALLEL,
     RF_OPTION_PIPELINE_PARALLEL,
+    RF_OPTION_SEARCH,
     RF_OPTION_ENV,
     RF_OPTION_COUNT,
 };
@@ -57,12 +59,23 @@ bool rf_request_set(struct rf_request *request, enum rf_option_id option, const 
                     struct rf_message *error);
 bool rf_request_set_worlds(struct rf_request *request, struct rf_span sizes,
                            struct rf_message *error);
+/* The numbers that the submitting process has made of the search file: its GPUs and its workers,
+ * as GPUS,WORKERS, either empty if the file leaves it open. Call it after the other options. */
+bool rf_request_set_search(struct rf_request *request, const char *numbers,
+                           struct rf_message *error);
+bool rf_request_spread_search(struct rf_request *request, uint64_t gpus, struct rf_message *error);
 /* Whether every world divides into the mesh, and the batch into every world. */
 bool rf_request_check(const struct rf_request *request, struct rf_message *error);
 uint32_t rf_request_ranks(const struct rf_request *request);
 bool rf_request_same_worlds(const struct rf_request *one, const struct rf_request *other);
 void rf_request_write_worlds(const struct rf_request *request, char separator,
                              struct rf_text *text);
+
+/* Then plain srun starts it. Otherwise the rankfit command cuts the job into steps. */
+static inline bool rf_request_is_one_world(const struct rf_request *request)
+{
+    return request->world_count == 1 && !request->is_search;
+}
 
 /* The ranks that hold one copy of the model; every world is a multiple of this. */
 static inline uint64_t rf_training_replica(const struct rf_training *training)

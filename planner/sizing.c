@@ -253,7 +253,7 @@ static void add_up(struct sizer *sizer)
     uint32_t want =
         largest_of(rf_plan_is_for_launcher(plan) ? sizer->node_needs : sizer->node_steps, nodes);
 
-    if (plan->request.world_count > 1 && want < sizer->cap)
+    if (!rf_request_is_one_world(&plan->request) && want < sizer->cap)
         overhead = rf_min(sizer->partition->overhead_cpus, sizer->cap - want);
     planned = rf_min(equal_tasks_over(sizer, want + overhead), sizer->cap);
     given = rf_max(planned, sizer->asked);

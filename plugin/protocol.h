@@ -19,6 +19,9 @@
 /* The user gave --ntasks. Slurm's commands also derive a count, and send both kinds alike. */
 #define RF_CONTROL_TASKS_TYPED "RANKFIT_TASKS_TYPED"
 
+/* What the submitting process has made of --dp-search's file; see rf_request_set_search. */
+#define RF_CONTROL_SEARCH "RANKFIT_SEARCH"
+
 /* To the task hook, which removes them. Under --export=NONE only SLURM_ names get through. */
 #define RF_PLAN_VARIABLE "SLURM_RANKFIT_PLAN"
 #define RF_LAUNCH_VARIABLE "SLURM_RANKFIT_LAUNCH"

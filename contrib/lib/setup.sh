@@ -7,7 +7,7 @@ RANKFIT_BUILD=$RANKFIT_ROOT/build
 RANKFIT_VENV=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/rankfit/venv
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libslurm-dev libhwloc-dev
-    libjson-c-dev zlib1g-dev libopenmpi-dev openmpi-bin)
+    libjson-c-dev libyaml-dev zlib1g-dev libopenmpi-dev openmpi-bin)
 SANDBOX_PACKAGES=(slurmctld slurmd slurm-client munge libpmix-dev libnss-wrapper python3)
 
 say() {

@@ -57,7 +57,8 @@ static bool read_request(const job_desc_msg_t *job, struct rf_request *request,
         if (value && !rf_request_set(request, option, value, error))
             return false;
     }
-    return true;
+    return !request->is_search ||
+           rf_request_set_search(request, control_value(job, RF_CONTROL_SEARCH), error);
 }
 
 static uint32_t given16(uint16_t value)

@@ -104,10 +104,13 @@ static bool restart_with_plan(struct rf_command_line *line, bool is_srun, const 
         rf_step_write_mpi_flag(line, &defaults);
     rf_text_add(&overrides,
                 "--partition=%s --nodes=%u --ntasks=%u --ntasks-per-node=%u --cpus-per-task=%u "
-                "--dp-workers=%u --dp-world-sizes=",
+                "--dp-workers=%u",
                 answer->partitions, layout->grid.nodes, layout->grid.nodes * layout->tasks_per_node,
                 layout->tasks_per_node, plan->cpus_per_task, plan->request.training.workers);
-    rf_request_write_worlds(&plan->request, ',', &overrides);
+    if (!plan->request.is_search) {
+        rf_text_add(&overrides, " --dp-world-sizes=");
+        rf_request_write_worlds(&plan->request, ',', &overrides);
+    }
     return rf_restart(line, default_buffer, override_buffer, text);
 }
 

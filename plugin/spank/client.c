@@ -12,6 +12,7 @@
 #include "plugin/spank/options.h"
 #include "plugin/spank/restart.h"
 #include "plugin/spank/script.h"
+#include "plugin/spank/search.h"
 #include "plugin/spank/step.h"
 
 static bool is_srun(void)
@@ -78,6 +79,8 @@ static bool handle_command_line(spank_t spank, struct rf_command_line *line, uns
         is_srun() && (getenv("SLURM_JOB_ID") || rf_command_line_find(line, RF_FLAG_JOB_ID));
     bool is_sbatch = !is_srun() && !is_salloc();
 
+    if (!in_job && !rf_search_hand_over(spank))
+        return false;
     if (!in_job)
         rf_options_export();
     if (!in_job && rf_options_given() &&

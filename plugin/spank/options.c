@@ -48,6 +48,11 @@ bool rf_options_given(void)
     return false;
 }
 
+const char *rf_options_value(enum rf_option_id option)
+{
+    return values[option];
+}
+
 void rf_options_apply(struct rf_request *request)
 {
     struct rf_message unused; /* take_option has passed each value */
@@ -63,7 +68,7 @@ void rf_options_export(void)
     struct rf_text text = rf_text_in(buffer, sizeof(buffer));
 
     for (int i = 0; i < RF_OPTION_COUNT; i++)
-        if (values[i])
+        if (values[i] && i != RF_OPTION_SEARCH)
             rf_text_add(&text, "%s%s=%s", text.length ? ";" : "", rf_options[i].name, values[i]);
     if (text.length)
         setenv(RF_REQUEST_VARIABLE, buffer, 1);

@@ -9,6 +9,8 @@
 
 void rf_options_register(spank_t spank);
 bool rf_options_given(void);
+/* NULL if it was not given. */
+const char *rf_options_value(enum rf_option_id option);
 /* Writes the options that were given over `request`. */
 void rf_options_apply(struct rf_request *request);
 /* For a new job: replaces RF_REQUEST_VARIABLE, which stays only if the job gets no plan. */

@@ -78,7 +78,8 @@ static bool apply_step_options(void)
     struct rf_message error;
 
     rf_options_apply(&changed);
-    if (!job.has_plan || !rf_request_same_worlds(&changed, planned)) {
+    if (!job.has_plan || changed.is_search != planned->is_search ||
+ !rf_request_same_worlds(&changed, planned)) {
         slurm_error("rankfit: this job was %s, and srun cannot resize it; use "
                     "`rankfit run --dp-... -- COMMAND`",
                     job.has_plan ? "not sized for these worlds" : "not sized by --dp- options");
@@ -107,7 +108,7 @@ bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
     if (rf_options_given() && !apply_step_options())
         return false;
     /* A plain `srun --jobid` from outside is someone looking in on the job. */
-    if (!job.has_plan || job.plan.request.world_count > 1 || !getenv("SLURM_JOB_NUM_NODES"))
+    if (!job.has_plan || !rf_request_is_one_world(&job.plan.request) || !getenv("SLURM_JOB_NUM_NODES"))
         return true;
     return rf_step_shape(&job.plan, line);
 }
@@ -165,11 +166,16 @@ static bool announce(spank_t spank)
     spank_get_item(spank, S_JOB_ARGV, &words, &command);
     if (id == SLURM_INTERACTIVE_STEP || nodes != plan->layout.grid.nodes || !command)
         return announce_helper();
-    if (plan->request.world_count > 1) {
+    if (!rf_request_is_one_world(&plan->request)) {
         bool on_every_task =
             step.makes_job || (!step.tasks_typed && tasks == nodes * plan->layout.tasks_per_node);
+        bool needs_hint =
+            on_every_task && command[0] && strcmp(basename(command[0]), "rankfit") != 0;
 
-        if (on_every_task && command[0] && strcmp(basename(command[0]), "rankfit") != 0)
+        if (needs_hint && plan->request.is_search)
+            slurm_info("rankfit: srun cannot start this job's search; inside sbatch or salloc, use "
+                       "`rankfit search FILE`");
+        else if (needs_hint)
             slurm_info("rankfit: srun cannot start this job's %u worlds; inside sbatch or salloc, "
                        "use `rankfit run -- COMMAND`",
                        plan->request.world_count);

@@ -1,0 +1,90 @@
+#include "cli/words.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/command.h"
+
+void rf_words_add(struct rf_words *words, char *owned)
+{
+    char **items = rf_allocate(words->count + 2, sizeof(char *));
+
+    if (words->items)
+        memcpy(items, words->items, words->count * sizeof(char *));
+    free(words->items);
+    words->items = items;
+    words->items[words->count++] = owned;
+}
+
+void rf_words_add_copy(struct rf_words *words, const char *word)
+{
+    rf_words_add(words, rf_format("%s", word));
+}
+
+void rf_words_add_all(struct rf_words *words, const struct rf_words *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        rf_words_add_copy(words, more->items[i]);
+}
+
+void rf_words_clear(struct rf_words *words)
+{
+    for (size_t i = 0; i < words->count; i++)
+        free(words->items[i]);
+    free(words->items);
+    *words = (struct rf_words){0};
+}
+
+static bool is_blank(char letter)
+{
+    return letter && strchr(" \t\r\n", letter);
+}
+
+/* Copies one word without its quotes, and returns where it ends; NULL if a quote stays open. */
+static const char *unquote(const char *at, char *word)
+{
+    char quote = 0;
+
+    for (; *at && (quote || !is_blank(*at)); at++) {
+        if (*at == quote)
+            quote = 0;
+        else if (!quote && (*at == '"' || *at == '\''))
+            quote = *at;
+        else if (*at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\", at[1]))))
+            *word++ = *++at;
+        else
+            *word++ = *at;
+    }
+    *word = '\0';
+    return quote ? NULL : at;
+}
+
+static bool is_operator(struct rf_span word)
+{
+    return strspn(word.at, "&|;<>12") >= word.length && strcspn(word.at, "&|;<>") < word.length;
+}
+
+bool rf_words_split(struct rf_words *words, const char *line, struct rf_message *error)
+{
+    char *word = rf_allocate(strlen(line) + 1, 1);
+    bool sound = true;
+
+    for (const char *at = line, *end; sound && *at; at = end) {
+        end = at + 1;
+        /* A backslash at the end of a line goes on with the next, also once YAML has folded them. */
+        if (is_blank(*at) || (*at == '\\' && is_blank(at[1])))
+            continue;
+        end = unquote(at, word);
+        if (!end)
+            sound = RF_FAIL(error, "a quote is never closed; close it, or give a list of words");
+        else if (is_operator((struct rf_span){at, (size_t)(end - at)}))
+            sound = RF_FAIL(error,
+                            "no shell reads this, so '%.10s' would be an argument; quote it, or "
+                            "put the command into a script",
+                            word);
+        else
+            rf_words_add_copy(words, word);
+    }
+    free(word);
+    return sound;
+}

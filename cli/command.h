@@ -13,6 +13,12 @@ enum rf_exit {
 int rf_plan_command(int argc, char **argv);
 int rf_config_command(int argc, char **argv);
 int rf_run_command(int argc, char **argv);
+int rf_search_command(int argc, char **argv);
+int rf_status_command(int argc, char **argv);
+/* Not for users: the SPANK plugin calls the first for --dp-search, and the slurm executor's jobs
+ * are the second. */
+int rf_search_numbers_command(int argc, char **argv);
+int rf_search_job_command(int argc, char **argv);
 /* Not for users: `rankfit run` has Slurm or MPI start it in each rank's place. */
 int rf_start_rank_command(int argc, char **argv);
 

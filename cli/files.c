@@ -52,7 +52,8 @@ char *rf_file_tail(const char *path, size_t most)
     char *text = rf_allocate(most + 1, 1);
     int file = open(path, O_RDONLY | O_CLOEXEC);
     off_t size = file < 0 ? 0 : lseek(file, 0, SEEK_END);
-    ssize_t got = size > 0 ? pread(file, text, most, size > (off_t)most ? size - (off_t)most : 0) : 0;
+    ssize_t got =
+        size > 0 ? pread(file, text, most, size > (off_t)most ? size - (off_t)most : 0) : 0;
 
     for (ssize_t i = 0; i < got; i++)
         if (!text[i])
@@ -79,8 +80,8 @@ bool rf_file_replace(const char *path, const char *data, size_t size, struct rf_
 {
     char *draft = rf_format("%s.new", path);
     FILE *file = fopen(draft, "we");
-    bool written =
-        file && fwrite(data, 1, size, file) == size && fflush(file) == 0 && fsync(fileno(file)) == 0;
+    bool written = file && fwrite(data, 1, size, file) == size && fflush(file) == 0 &&
+                   fsync(fileno(file)) == 0;
 
     written = (file && fclose(file) == 0 && written && rename(draft, path) == 0) ||
               complain("write", path, error);

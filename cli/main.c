@@ -12,8 +12,12 @@ static const struct {
 } commands[] = {
     {"plan", rf_plan_command, "show how a request would be sized; needs no cluster"},
     {"run", rf_run_command, "start a request's worlds, in a Slurm job or on this machine"},
+    {"search", rf_search_command, "find the best candidate, giving survivors the freed GPUs"},
+    {"status", rf_status_command, "show a search's folder"},
     {"config", rf_config_command, "write or check rankfit.conf"},
     {"start-rank", rf_start_rank_command, NULL},
+    {"search-numbers", rf_search_numbers_command, NULL},
+    {"search-job", rf_search_job_command, NULL},
 };
 
 static void print_usage(FILE *stream)
@@ -44,7 +48,8 @@ static int dispatch(int argc, char **argv)
     for (size_t i = 0; i < RF_COUNT_OF(commands); i++) {
         if (strcmp(argv[0], commands[i].name) == 0)
             return commands[i].run(argc, argv);
-        rf_nearest_offer(&nearest, commands[i].name);
+        if (commands[i].summary)
+            rf_nearest_offer(&nearest, commands[i].name);
     }
     if (nearest.word)
         return RF_QUIT(RF_EXIT_BAD_INPUT, "no command '%.60s'; did you mean %s?", argv[0],

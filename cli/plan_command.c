@@ -1,35 +1,25 @@
-#include <json.h>
 #include <stdio.h>
 
 #include "cli/command.h"
 #include "cli/config/load.h"
 #include "cli/plan_flags.h"
+#include "cli/search/outlook.h"
 #include "planner/describe.h"
 
 enum {
     MOST_WORLDS_LISTED = 16
 };
 
-static void add_count(json_object *object, const char *key, uint64_t value)
-{
-    json_object_object_add(object, key, json_object_new_int64((int64_t)value));
-}
-
-static void add_count_or_null(json_object *object, const char *key, uint64_t value)
-{
-    json_object_object_add(object, key, value ? json_object_new_int64((int64_t)value) : NULL);
-}
-
 static json_object *cpus_to_json(const struct rf_cpus *cpus)
 {
     json_object *object = json_object_new_object();
 
-    add_count(object, "loader", cpus->loader);
-    add_count(object, "ranks", cpus->ranks);
-    add_count(object, "overhead", cpus->overhead);
-    add_count(object, "rounding", cpus->rounding);
-    add_count(object, "shortfall", cpus->shortfall);
-    add_count(object, "total", cpus->total);
+    rf_json_add_count(object, "loader", cpus->loader);
+    rf_json_add_count(object, "ranks", cpus->ranks);
+    rf_json_add_count(object, "overhead", cpus->overhead);
+    rf_json_add_count(object, "rounding", cpus->rounding);
+    rf_json_add_count(object, "shortfall", cpus->shortfall);
+    rf_json_add_count(object, "total", cpus->total);
     return object;
 }
 
@@ -42,17 +32,24 @@ static json_object *worlds_to_json(const struct rf_proposal *proposal)
         struct rf_batch batch = rf_training_batch(&request->training, request->world_sizes[i]);
         json_object *world = json_object_new_object();
 
-        add_count(world, "world_size", request->world_sizes[i]);
-        add_count(world, "nodes", proposal->world_nodes[i]);
-        add_count(world, "accumulation_steps", batch.accumulation_steps);
-        add_count_or_null(world, "global_batch_size", batch.global);
-        add_count_or_null(world, "micro_batch_size", batch.micro);
+        rf_json_add_count(world, "world_size", request->world_sizes[i]);
+        rf_json_add_count(world, "nodes", proposal->world_nodes[i]);
+        rf_json_add_count(world, "accumulation_steps", batch.accumulation_steps);
+        rf_json_add_count_or_null(world, "global_batch_size", batch.global);
+        rf_json_add_count_or_null(world, "micro_batch_size", batch.micro);
         json_object_array_add(worlds, world);
     }
     return worlds;
 }
 
-static void print_json(const struct rf_proposal *proposal, const char *flags)
+/* Both are NULL unless the request is a search. */
+struct search {
+    struct rf_definition *definition;
+    struct rf_preview *preview;
+};
+
+static void print_json(const struct rf_proposal *proposal, const char *flags,
+                       const struct search *search)
 {
     const struct rf_plan *plan = &proposal->plan;
     const struct rf_grid *grid = &plan->layout.grid;
@@ -63,21 +60,22 @@ static void print_json(const struct rf_proposal *proposal, const char *flags)
     json_object_object_add(object, "partition", json_object_new_string(proposal->partitions));
     json_object_object_add(object, "mode",
                            json_object_new_string(proposal->advise_only ? "advise" : "enforce"));
-    add_count(object, "nodes", grid->nodes);
-    add_count(object, "gpus", (uint64_t)grid->nodes * grid->gpus_per_node);
-    add_count(object, "gpus_per_node", grid->gpus_per_node);
-    add_count(object, "tasks_per_node", plan->layout.tasks_per_node);
-    add_count(object, "cpus_per_task", plan->cpus_per_task);
-    add_count(object, "workers", plan->request.training.workers);
-    add_count_or_null(object, "memory_per_node_mib", proposal->memory_per_node);
+    rf_json_add_count(object, "nodes", grid->nodes);
+    rf_json_add_count(object, "gpus", (uint64_t)grid->nodes * grid->gpus_per_node);
+    rf_json_add_count(object, "gpus_per_node", grid->gpus_per_node);
+    rf_json_add_count(object, "tasks_per_node", plan->layout.tasks_per_node);
+    rf_json_add_count(object, "cpus_per_task", plan->cpus_per_task);
+    rf_json_add_count(object, "workers", plan->request.training.workers);
+    rf_json_add_count_or_null(object, "memory_per_node_mib", proposal->memory_per_node);
     json_object_object_add(object, "cpus", cpus_to_json(&plan->cpus));
-    add_count(object, "requested_extra_cpus", plan->cpus.kept);
+    rf_json_add_count(object, "requested_extra_cpus", plan->cpus.kept);
     json_object_object_add(object, "worlds", worlds_to_json(proposal));
     json_object_object_add(object, "sbatch_flags", json_object_new_string(flags));
     json_object_object_add(object, "notes", notes);
-    puts(json_object_to_json_string_ext(object, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
-                                                    JSON_C_TO_STRING_NOSLASHESCAPE));
-    json_object_put(object);
+    if (search->preview)
+        json_object_object_add(object, "search",
+                               rf_outlook_json(search->definition, search->preview));
+    rf_json_print(object);
 }
 
 static void print_term(char sign, const char *name, uint32_t cpus, const char *meaning)
@@ -123,7 +121,8 @@ static void print_worlds(const struct rf_proposal *proposal)
         printf("and %u more, which --json lists\n", request->world_count - MOST_WORLDS_LISTED);
 }
 
-static void print_text(const struct rf_proposal *proposal, const char *flags)
+static void print_text(const struct rf_proposal *proposal, const char *flags,
+                       const struct search *search)
 {
     const struct rf_plan *plan = &proposal->plan;
     const struct rf_grid *grid = &plan->layout.grid;
@@ -135,12 +134,49 @@ static void print_text(const struct rf_proposal *proposal, const char *flags)
     puts("\n");
     print_cpus(plan);
     putchar('\n');
-    print_worlds(proposal);
+    if (search->preview)
+        rf_outlook_print(search->definition, search->preview);
+    else
+        print_worlds(proposal);
     for (uint32_t i = 0; i < proposal->note_count; i++)
         printf("note: %s\n", proposal->notes[i].text);
     if (proposal->advise_only)
         puts("note: the site has Mode=advise, so a job gets this only with the flags below");
     printf("\nthe same job in plain flags:\n  sbatch %s\n", flags);
+}
+
+static bool read_search(const char *path, struct rf_request *request, struct search *search,
+                        struct rf_message *error)
+{
+    char numbers[32];
+
+    search->definition = path ? rf_definition_read(path, error) : NULL;
+    return !path || (search->definition && rf_search_numbers(search->definition, numbers, error) &&
+                     rf_request_set_search(request, numbers, error));
+}
+
+static bool plan(const struct rf_arguments *arguments, struct rf_stated *stated,
+                 struct rf_proposal *proposal, struct search *search, struct rf_message *error)
+{
+    struct rf_site_file file;
+    struct rf_request request;
+    bool planned;
+
+    rf_request_init(&request);
+    if (!rf_arguments_apply(arguments, &request, error) ||
+        !rf_plan_flags_read(arguments, stated, error) ||
+        !read_search(arguments->request[RF_OPTION_SEARCH], &request, search, error))
+        return false;
+    if (!rf_config_load(arguments->flags[RF_PLAN_CONFIG], &file))
+        return RF_FAIL(error, "%s%s", file.error.text,
+                       arguments->flags[RF_PLAN_CONFIG] ? "" : "; --config names another file");
+    if (search->definition && !stated->partitions)
+        stated->partitions = search->definition->slurm[RF_KEY_PARTITION];
+    planned = rf_plan_job(file.site, &request, stated, proposal, error);
+    rf_site_file_clear(&file);
+    if (planned && search->definition)
+        search->preview = rf_outlook_create(search->definition, proposal, error);
+    return planned && (!search->definition || search->preview);
 }
 
 int rf_plan_command(int argc, char **argv)
@@ -149,31 +185,20 @@ int rf_plan_command(int argc, char **argv)
     struct rf_text flags_text = rf_text_in(flags, sizeof(flags));
     struct rf_arguments arguments;
     struct rf_proposal proposal;
-    struct rf_site_file file;
-    struct rf_request request;
+    struct search search = {0};
     struct rf_message error;
     struct rf_stated stated;
-    bool planned;
     int status;
 
     if (!rf_arguments_parse(&rf_plan_syntax, argc, argv, &arguments, &status))
         return status;
-    rf_request_init(&request);
-    if (!rf_arguments_apply(&arguments, &request, &error) ||
-        !rf_plan_flags_read(&arguments, &stated, &error))
-        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
-    if (!rf_config_load(arguments.flags[RF_PLAN_CONFIG], &file))
-        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s%s", file.error.text,
-                       arguments.flags[RF_PLAN_CONFIG] ? "" : "; --config names another file");
-    planned = rf_plan_job(file.site, &request, &stated, &proposal, &error);
-    rf_site_file_clear(&file);
-    if (!planned)
-        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
-
-    rf_describe_flags(&proposal, &stated, &flags_text);
-    if (arguments.flags[RF_PLAN_JSON])
-        print_json(&proposal, flags);
-    else
-        print_text(&proposal, flags);
-    return RF_EXIT_DONE;
+    if (plan(&arguments, &stated, &proposal, &search, &error)) {
+        rf_describe_flags(&proposal, &stated, &flags_text);
+        (arguments.flags[RF_PLAN_JSON] ? print_json : print_text)(&proposal, flags, &search);
+    } else {
+        status = RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+    }
+    free(search.preview);
+    rf_definition_destroy(search.definition);
+    return status;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +17,8 @@ struct rf_query rf_query_start(const char *const *command)
 {
     struct rf_query query = {0};
     posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
     int ends[2];
 
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -24,8 +27,14 @@ struct rf_query rf_query_start(const char *const *command)
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-    query.start_error =
-        posix_spawnp(&query.pid, command[0], &actions, NULL, (char *const *)command, environ);
+    /* Ctrl-C is for us to answer, and would leave a submission half made. */
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+    query.start_error = posix_spawnp(&query.pid, command[0], &actions, &attributes,
+                                     (char *const *)command, environ);
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     query.output = ends[0];
@@ -57,8 +66,10 @@ char *rf_query_finish(struct rf_query query, struct rf_message *error)
     waitpid(query.pid, &status, 0);
     if (status == 0)
         return text;
+    /* The last line, unless one of ours before it has the cause. */
     for (rest = rf_span_trim(rf_span_of(text)); rf_span_next(&rest, "\n", &line);)
-        continue;
+        if (memmem(line.at, line.length, "error: rankfit: ", strlen("error: rankfit: ")))
+            break;
     rf_message_set(error, "Slurm says: %.*s", (int)line.length, line.at);
     free(text);
     return NULL;

@@ -71,7 +71,8 @@ bool rf_words_split(struct rf_words *words, const char *line, struct rf_message 
 
     for (const char *at = line, *end; sound && *at; at = end) {
         end = at + 1;
-        /* A backslash at the end of a line goes on with the next, also once YAML has folded them. */
+        /* A backslash at the end of a line goes on with the next, also once YAML has folded them.
+         */
         if (is_blank(*at) || (*at == '\\' && is_blank(at[1])))
             continue;
         end = unquote(at, word);

@@ -152,7 +152,10 @@ static void explain_together(const struct rf_misfit *misfit, struct rf_text *tex
     const struct rf_partition *partition = misfit->partition;
     uint32_t ranks = rf_request_ranks(misfit->request), worlds = misfit->request->world_count;
 
-    if (ranks > capacity_of(partition))
+    if (misfit->request->is_search && ranks > capacity_of(partition))
+        rf_text_add(text, "the search needs %u GPUs, and partition %s has %u", ranks,
+                    partition->name, capacity_of(partition));
+    else if (ranks > capacity_of(partition))
         rf_text_add(text, "the %u worlds need %u GPUs, and partition %s has %u", worlds, ranks,
                     partition->name, capacity_of(partition));
     else if (*misfit->effort == 0)
@@ -160,7 +163,7 @@ static void explain_together(const struct rf_misfit *misfit, struct rf_text *tex
     else
         rf_text_add(text, "the %u worlds do not lie evenly on %u nodes of %u GPUs together", worlds,
                     rf_min(partition->nodes, ranks), partition->gpus_per_node);
-    rf_text_add(text, "; submit them as several jobs");
+    rf_text_add(text, "; %s", misfit->request->is_search ? "lower resources.gpus" : "submit them as several jobs");
 }
 
 void rf_layout_explain(const struct rf_misfit *misfit, struct rf_message *error)

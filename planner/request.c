@@ -119,9 +119,9 @@ bool rf_request_set(struct rf_request *request, enum rf_option_id option, const 
 bool rf_request_spread_search(struct rf_request *request, uint64_t gpus, struct rf_message *error)
 {
     if (gpus > RF_MAX_WORLDS)
-        return RF_FAIL(error,
-                       "a search in one job takes at most %d GPUs; use fewer, or the slurm executor",
-                       RF_MAX_WORLDS);
+        return RF_FAIL(
+            error, "a search in one job takes at most %d GPUs; use fewer, or the slurm executor",
+            RF_MAX_WORLDS);
     for (request->world_count = 0; request->world_count < gpus; request->world_count++)
         request->world_sizes[request->world_count] = 1;
     return true;
@@ -136,8 +136,9 @@ bool rf_request_set_search(struct rf_request *request, const char *numbers,
 
     if (request->world_count || training->global_batch || training->micro_batch ||
         rf_training_replica(training) > 1)
-        return RF_FAIL(error, "with --dp-search, world and batch sizes are the search file's; leave "
-                              "out the options for them and for parallelism");
+        return RF_FAIL(error,
+                       "with --dp-search, world and batch sizes are the search file's; leave "
+                       "out the options for them and for parallelism");
     if (!rf_span_next(&workers, ",", &gpus) || !workers.at ||
         (gpus.length && !rf_span_to_count(gpus, UINT32_MAX, &count)) ||
         (workers.length && !rf_span_to_count(workers, RF_MAX_WORKERS, &own_workers)))

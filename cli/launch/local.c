@@ -8,38 +8,30 @@
 #include "planner/host/nvml.h"
 #include "planner/host/process.h"
 
-struct machine {
-    hwloc_topology_t topology; /* NULL if hwloc cannot read it */
-    hwloc_bitmap_t cpus;
-    uint32_t cpu_count;
-    uint32_t gpu_count;
-};
-
-/* Afterwards one of the variables lists the GPUs, if there are any. */
-static bool find_gpus(struct machine *machine, struct rf_message *error)
+bool rf_machine_find_gpus(uint32_t *count, struct rf_message *error)
 {
     char buffer[4 * RF_MAX_GPUS_PER_NODE];
     struct rf_text ids = rf_text_in(buffer, sizeof(buffer));
 
     for (const char *const *name = rf_visible_gpu_variables; *name; name++) {
         if (getenv(*name)) {
-            machine->gpu_count = rf_visible_gpu_count(getenv(*name));
+            *count = rf_visible_gpu_count(getenv(*name));
             return true;
         }
     }
-    if (!rf_nvml_count_gpus(&machine->gpu_count, error))
+    if (!rf_nvml_count_gpus(count, error))
         return false;
-    machine->gpu_count = rf_min(machine->gpu_count, RF_MAX_GPUS_PER_NODE);
-    for (uint32_t i = 0; i < machine->gpu_count; i++)
+    *count = rf_min(*count, RF_MAX_GPUS_PER_NODE);
+    for (uint32_t i = 0; i < *count; i++)
         rf_text_add(&ids, "%s%u", i ? "," : "", i);
-    if (machine->gpu_count) {
+    if (*count) {
         setenv("CUDA_VISIBLE_DEVICES", buffer, 1);
         setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0); /* the order of NVML, and of nvidia-smi */
     }
     return true;
 }
 
-static void find_cpus(struct machine *machine)
+void rf_machine_find_cpus(struct rf_machine *machine)
 {
     machine->topology = rf_topology_load();
     machine->cpus = hwloc_bitmap_alloc();
@@ -49,7 +41,15 @@ static void find_cpus(struct machine *machine)
         machine->cpu_count = (uint32_t)hwloc_bitmap_weight(machine->cpus);
 }
 
-static bool fit_request(struct rf_run *run, const struct machine *machine, struct rf_message *error)
+void rf_machine_clear(struct rf_machine *machine)
+{
+    hwloc_bitmap_free(machine->cpus);
+    if (machine->topology)
+        hwloc_topology_destroy(machine->topology);
+}
+
+static bool fit_request(struct rf_run *run, const struct rf_machine *machine,
+                        struct rf_message *error)
 {
     struct rf_request *request = &run->request;
     uint32_t ranks;
@@ -77,7 +77,7 @@ static bool fit_request(struct rf_run *run, const struct machine *machine, struc
 }
 
 /* NULL if the ranks stay unbound. */
-static struct rf_binding *divide_cpus(const struct rf_run *run, const struct machine *machine)
+static struct rf_binding *divide_cpus(const struct rf_run *run, const struct rf_machine *machine)
 {
     const struct rf_request *request = &run->request;
     struct rf_binding *binding = rf_binding_create(rf_request_ranks(request));
@@ -169,7 +169,7 @@ static void write_commands(struct rf_world *world, char *const *command, const c
     }
 }
 
-static void lay_out(struct rf_run *run, const struct machine *machine)
+static void lay_out(struct rf_run *run, const struct rf_machine *machine)
 {
     struct rf_binding *binding = divide_cpus(run, machine);
     uint32_t first = 0;
@@ -191,13 +191,13 @@ static void lay_out(struct rf_run *run, const struct machine *machine)
 
 int rf_local_prepare(struct rf_run *run)
 {
-    struct machine machine;
+    struct rf_machine machine;
     struct rf_message error;
     int status;
 
-    if (!find_gpus(&machine, &error))
+    if (!rf_machine_find_gpus(&machine.gpu_count, &error))
         return RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
-    find_cpus(&machine);
+    rf_machine_find_cpus(&machine);
     if (fit_request(run, &machine, &error)) {
         uint32_t sharers = rf_max(machine.gpu_count, rf_request_ranks(&run->request));
 
@@ -207,8 +207,6 @@ int rf_local_prepare(struct rf_run *run)
     }
     if (status == RF_EXIT_DONE)
         lay_out(run, &machine);
-    hwloc_bitmap_free(machine.cpus);
-    if (machine.topology)
-        hwloc_topology_destroy(machine.topology);
+    rf_machine_clear(&machine);
     return status;
 }

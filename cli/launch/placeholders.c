@@ -1,5 +1,7 @@
 #include "cli/launch/placeholders.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/command.h"
@@ -13,7 +15,8 @@ enum placeholder {
     ACCUMULATION_STEPS,
     TENSOR_PARALLEL,
     PIPELINE_PARALLEL,
-    NONE,
+    FIRST_OF_SEARCH,
+    NONE = FIRST_OF_SEARCH + 8,
 };
 
 static const char *const spellings[NONE] = {
@@ -21,15 +24,25 @@ static const char *const spellings[NONE] = {
     "{world_size}",      "{global_batch}",
     "{micro_batch}",     "{accumulation_steps}",
     "{tensor_parallel}", "{pipeline_parallel}",
+    "{checkpoint_dir}",  "{resume_dir}",
+    "{result}",          "{target}",
+    "{final}",           "{unit}",
+    "{candidate}",       "{run_id}",
+};
+
+static const char *const search_variables[NONE - FIRST_OF_SEARCH] = {
+    "RANKFIT_CHECKPOINT_DIR", "RANKFIT_RESUME_DIR", "RANKFIT_RESULT",    "RANKFIT_TARGET",
+    "RANKFIT_FINAL",          "RANKFIT_UNIT",       "RANKFIT_CANDIDATE", "RANKFIT_RUN_ID",
 };
 
 static enum placeholder skip_placeholder(struct rf_span *text)
 {
-    int found = 0;
+    int known = getenv("RANKFIT_CANDIDATE") ? NONE : FIRST_OF_SEARCH;
 
-    while (found < NONE && !rf_span_skip(text, spellings[found]))
-        found++;
-    return found;
+    for (int found = 0; found < known; found++)
+        if (rf_span_skip(text, spellings[found]))
+            return found;
+    return NONE;
 }
 
 /* Takes a placeholder off `rest`, or else some `literal` text. */
@@ -73,7 +86,7 @@ char *rf_placeholders_fill(const char *word, const struct rf_launch *launch, uin
 {
     const struct rf_training *training = &launch->training;
     struct rf_batch batch = rf_training_batch(training, launch->world_size);
-    const unsigned long long values[NONE] = {
+    const unsigned long long values[FIRST_OF_SEARCH] = {
         [WORKERS] = rf_training_loads(training, launch->world_size, rank) ? training->workers : 0,
         [WORLD] = launch->world,
         [WORLD_SIZE] = launch->world_size,
@@ -83,16 +96,21 @@ char *rf_placeholders_fill(const char *word, const struct rf_launch *launch, uin
         [TENSOR_PARALLEL] = training->tensor_parallel,
         [PIPELINE_PARALLEL] = training->pipeline_parallel,
     };
-    size_t size = strlen(word) + 1; /* within the planner's bounds, no value outgrows its name */
-    struct rf_text text = rf_text_in(rf_allocate(size, 1), size);
+    char *text = NULL;
+    size_t size = 0;
+    FILE *filled = open_memstream(&text, &size);
 
-    for (struct rf_span rest = rf_span_of(word), literal; rest.length;) {
+    for (struct rf_span rest = rf_span_of(word), literal; filled && rest.length;) {
         enum placeholder found = next_part(&rest, &literal);
 
         if (found == NONE)
-            rf_text_add(&text, "%.*s", (int)literal.length, literal.at);
-        else
-            rf_text_add(&text, "%llu", values[found]);
+            fwrite(literal.at, 1, literal.length, filled);
+        else if (found < FIRST_OF_SEARCH)
+            fprintf(filled, "%llu", values[found]);
+        else if (getenv(search_variables[found - FIRST_OF_SEARCH]))
+            fprintf(filled, "%s", getenv(search_variables[found - FIRST_OF_SEARCH]));
     }
-    return text.data;
+    if (!filled || fclose(filled) != 0)
+        exit(RF_QUIT(RF_EXIT_FAILED, "out of memory"));
+    return text;
 }

@@ -1,5 +1,6 @@
 /* {workers} and the like in a command, for programs that take flags and not variables.
- * {{workers}} gives the text {workers}. ${workers} and any other braces are left as they are. */
+ * {{workers}} gives the text {workers}. ${workers} and any other braces are left as they are. In a
+ * search, {checkpoint_dir} and its fellows stand for the candidate's variables. */
 #ifndef RANKFIT_CLI_LAUNCH_PLACEHOLDERS_H
 #define RANKFIT_CLI_LAUNCH_PLACEHOLDERS_H
 

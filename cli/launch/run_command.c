@@ -4,7 +4,6 @@
 
 #include "cli/arguments.h"
 #include "cli/command.h"
-#include "cli/config/load.h"
 #include "cli/launch/local.h"
 #include "cli/launch/steps.h"
 #include "cli/launch/supervisor.h"
@@ -32,17 +31,6 @@ static const struct rf_syntax syntax = {
     .flags = flags,
     .flag_count = RF_COUNT_OF(flags),
 };
-
-static struct rf_port_range site_ports(void)
-{
-    struct rf_port_range ports = {RF_DEFAULT_FIRST_PORT, RF_DEFAULT_LAST_PORT};
-    struct rf_site_file file;
-
-    if (rf_config_load(NULL, &file))
-        ports = file.site->global.ports;
-    rf_site_file_clear(&file);
-    return ports;
-}
 
 /* The step holds the job's resources, and --overlap would give every world the same GPUs. */
 static int prepare_inside_step(struct rf_run *run, const struct rf_allocation *allocation)
@@ -90,11 +78,15 @@ static int prepare(struct rf_run *run, const struct rf_arguments *arguments,
         run->ports = allocation->plan.ports;
     } else {
         rf_request_init(&run->request);
-        run->ports = site_ports();
+        run->ports = rf_run_site_ports();
     }
     if ((allocation && !allocation->has_plan && !inherit_options(&run->request, &error)) ||
         !rf_arguments_apply(arguments, &run->request, &error))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+    if (run->request.is_search && !arguments->request[RF_OPTION_WORLD_SIZES])
+        return RF_QUIT(RF_EXIT_BAD_INPUT,
+                       "rankfit run starts no search; use `rankfit search FILE`, "
+                       "or give --dp-world-sizes");
     if (!allocation)
         return rf_local_prepare(run);
     /* Beside SLURM_CPU_BIND_TYPE it is an enclosing step's result, not the user's wish. */

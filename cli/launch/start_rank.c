@@ -11,7 +11,8 @@
 
 #include "cli/command.h"
 #include "cli/launch/placeholders.h"
-#include "cli/launch/relay.h"
+#include "cli/launch/worlds.h"
+#include "planner/arithmetic.h"
 #include "planner/encoding.h"
 #include "planner/host/binding.h"
 #include "planner/host/process.h"
@@ -48,6 +49,26 @@ static void bind_to_list(const char *lists, uint32_t rank)
     free(text);
 }
 
+/* Apptainer passes these on even under --cleanenv. */
+static void pass_into_container(void)
+{
+    static const char *const beginnings[] = {
+        "RANK",          "WORLD_SIZE=",   "LOCAL_",           "GROUP_",
+        "MASTER_",       "TORCHELASTIC_", "SLURM_",           "PMIX_",
+        "CUDA_VISIBLE_", "ROCR_VISIBLE_", "OMP_NUM_THREADS=", "PYTHONUNBUFFERED="};
+    struct rf_words copies = {0};
+
+    unsetenv(RF_CONTAINER_VARIABLE);
+    for (char **entry = environ; *entry; entry++)
+        for (size_t i = 0; i < RF_COUNT_OF(beginnings); i++)
+            if (strncmp(*entry, beginnings[i], strlen(beginnings[i])) == 0)
+                rf_words_add(&copies, rf_format("APPTAINERENV_%s", *entry));
+    for (size_t i = 0; i < copies.count; i++)
+        putenv(copies.items[i]);
+    free(copies.items);
+    setenv("APPTAINER_NO_EVAL", "1", 1); /* or its shell would expand the values */
+}
+
 int rf_start_rank_command(int argc, char **argv)
 {
     struct rf_variables variables;
@@ -73,6 +94,8 @@ int rf_start_rank_command(int argc, char **argv)
     rf_variables_unset(&variables, RF_OWN_STEP_VARIABLE);
     rf_environment_of_task(&launch, &task, &variables);
     rf_process_apply(&variables);
+    if (getenv(RF_CONTAINER_VARIABLE))
+        pass_into_container();
 
     if (by_srun && rank == 0 && getenv("SLURM_STEP_ID"))
         dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%s\n", getenv("SLURM_STEP_ID"));

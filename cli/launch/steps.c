@@ -214,3 +214,17 @@ int rf_steps_prepare(struct rf_run *run, const struct rf_allocation *allocation)
     rf_placement_destroy(placement);
     return status;
 }
+
+void rf_steps_once_per_node(const struct rf_allocation *allocation, struct rf_words *words)
+{
+    static const char *const fixed[] = {
+        "srun",       "--whole",      "--ntasks-per-node=1", "--mem=0",
+        "--mpi=none", "--input=none", "--export=ALL",        "--kill-on-bad-exit=1"};
+
+    clean_environment();
+    for (size_t i = 0; i < RF_COUNT_OF(fixed); i++)
+        rf_words_add_copy(words, fixed[i]);
+    rf_words_add(words, rf_format("--nodes=%u", allocation->node_count));
+    rf_words_add(words, rf_format("--ntasks=%u", allocation->node_count));
+    rf_words_add_copy(words, "--");
+}

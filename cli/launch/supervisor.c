@@ -122,6 +122,9 @@ static void handle_signal(struct supervisor *supervisor, int signal_number)
         raise(SIGSTOP);
         signal_all(supervisor, SIGCONT);
         break;
+    case RF_KILL_RANKS_SIGNAL:
+        signal_all(supervisor, SIGKILL);
+        break;
     case SIGINT:
         rf_say(supervisor->interrupted ? "killing the ranks"
                                        : "interrupting the ranks; a second Ctrl-C kills them");
@@ -171,8 +174,9 @@ static void watch(struct supervisor *supervisor)
 
 static int catch_signals(sigset_t *previous)
 {
-    static const int always[] = {SIGINT,  SIGTERM, SIGQUIT, SIGUSR1,
-                                 SIGUSR2, SIGTSTP, SIGCHLD, SIGPIPE};
+    static const int always[] = {SIGINT,  SIGTERM, SIGQUIT,
+                                 SIGUSR1, SIGUSR2, SIGTSTP,
+                                 SIGCHLD, SIGPIPE, RF_KILL_RANKS_SIGNAL};
     struct sigaction hangup;
     sigset_t caught;
 

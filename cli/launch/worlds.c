@@ -4,33 +4,22 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/config/load.h"
 #include "cli/launch/placeholders.h"
 #include "planner/arithmetic.h"
 #include "planner/encoding.h"
 #include "planner/host/process.h"
 #include "planner/host/rendezvous.h"
 
-void rf_words_add(struct rf_words *words, char *owned)
+struct rf_port_range rf_run_site_ports(void)
 {
-    char **items = rf_allocate(words->count + 2, sizeof(char *));
+    struct rf_port_range ports = {RF_DEFAULT_FIRST_PORT, RF_DEFAULT_LAST_PORT};
+    struct rf_site_file file;
 
-    if (words->items)
-        memcpy(items, words->items, words->count * sizeof(char *));
-    free(words->items);
-    words->items = items;
-    words->items[words->count++] = owned;
-}
-
-void rf_words_add_copy(struct rf_words *words, const char *word)
-{
-    rf_words_add(words, rf_format("%s", word));
-}
-
-static void free_words(struct rf_words *words)
-{
-    for (size_t i = 0; i < words->count; i++)
-        free(words->items[i]);
-    free(words->items);
+    if (rf_config_load(NULL, &file))
+        ports = file.site->global.ports;
+    rf_site_file_clear(&file);
+    return ports;
 }
 
 int rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id)
@@ -70,8 +59,8 @@ void rf_run_destroy_worlds(struct rf_run *run)
         struct rf_world *world = &run->worlds[i];
 
         for (uint32_t j = 0; j < world->process_count; j++)
-            free_words(&world->processes[j].command);
-        free_words(&world->variables);
+            rf_words_clear(&world->processes[j].command);
+        rf_words_clear(&world->variables);
         free(world->processes);
         free(world->reports.numbers);
     }

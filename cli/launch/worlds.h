@@ -5,17 +5,12 @@
 #include <sys/types.h>
 
 #include "cli/launch/relay.h"
+#include "cli/words.h"
 #include "planner/launch.h"
 #include "planner/site.h"
 
-/* A growing NULL-terminated list that owns its strings. Start from all zeros. */
-struct rf_words {
-    char **items;
-    size_t count;
-};
-
-void rf_words_add(struct rf_words *words, char *owned);
-void rf_words_add_copy(struct rf_words *words, const char *word);
+/* The ranks run in Apptainer, which may be set up to drop their variables. */
+#define RF_CONTAINER_VARIABLE "RANKFIT_IN_CONTAINER"
 
 enum rf_starter {
     RF_START_DIRECTLY,
@@ -61,6 +56,9 @@ struct rf_run {
     char **command;
     struct rf_world *worlds; /* one per world of the request, once the request is complete */
 };
+
+/* For a run without a plan. */
+struct rf_port_range rf_run_site_ports(void);
 
 /* Completes and checks the request, then creates each world with its port. `share` is the CPUs
  * per rank from which the default workers come. Returns an exit status, after printing any error.

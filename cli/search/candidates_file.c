@@ -36,9 +36,11 @@ static void append(char **text, const char *separator, const char *more)
     *text = longer;
 }
 
-static bool read_candidate(struct rf_yaml *yaml, yaml_node_t *node, struct rf_definition *definition)
+static bool read_candidate(struct rf_yaml *yaml, yaml_node_t *node,
+                           struct rf_definition *definition)
 {
-    struct rf_field fields[] = {{.key = "name"}, {.key = "args"}, {.key = "micro_batch_size"}, {.key = "fixed"}, {0}};
+    struct rf_field fields[] = {
+        {.key = "name"}, {.key = "args"}, {.key = "micro_batch_size"}, {.key = "fixed"}, {0}};
     struct rf_candidate *candidate = add_candidate(definition, node);
 
     if (!rf_yaml_fields(yaml, node, "a candidate", fields) ||
@@ -101,7 +103,11 @@ static bool add_point(struct rf_yaml *yaml, const struct axis *axes, size_t poin
         char *value = NULL;
 
         points /= count;
-        if (!rf_yaml_text(yaml, (struct rf_field){"a value of the grid", rf_yaml_item(yaml, axis->values, point / points % count)}, &value))
+        if (!rf_yaml_text(
+                yaml,
+                (struct rf_field){"a value of the grid",
+                                  rf_yaml_item(yaml, axis->values, point / points % count)},
+                &value))
             return false;
         if (!joined)
             rf_words_add_copy(&candidate->args, axis->flag);
@@ -122,7 +128,10 @@ static bool check_batch(struct rf_yaml *yaml, const struct rf_definition *defini
         if (rf_candidate_accumulation(definition, candidate, definition->sizes[i]))
             return true;
     if (!definition->global_batch || !candidate->micro_batch) {
-        rf_yaml_describe(yaml, candidate->line, "'%.60s' has no batch sizes; set global_batch_size and micro_batch_size under resources", candidate->name);
+        rf_yaml_describe(yaml, candidate->line,
+                         "'%.60s' has no batch sizes; set global_batch_size and micro_batch_size "
+                         "under resources",
+                         candidate->name);
         return false;
     }
     rf_yaml_describe(yaml, candidate->line,
@@ -173,8 +182,10 @@ bool rf_candidates_read(struct rf_yaml *yaml, yaml_node_t *grid, yaml_node_t *li
     bool sound = !grid || read_axes(yaml, grid, axes, &points);
 
     if (sound && (points + listed == 0 || points + listed > RF_MAX_CANDIDATES))
-        sound = RF_YAML_FAIL(yaml, list, "the search has %zu candidates; give 1 to %d, under "
-                             "`candidates` or as a `grid`", points + listed, RF_MAX_CANDIDATES);
+        sound = RF_YAML_FAIL(yaml, list,
+                             "the search has %zu candidates; give 1 to %d, under "
+                             "`candidates` or as a `grid`",
+                             points + listed, RF_MAX_CANDIDATES);
     if (sound)
         definition->candidates = rf_allocate(points + listed, sizeof(struct rf_candidate));
     for (size_t i = 0; sound && i < points; i++)

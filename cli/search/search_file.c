@@ -4,7 +4,10 @@
 #include "cli/search/candidates_file.h"
 #include "planner/torchrun.h"
 
-#define KEY(name) {.key = (name)}
+#define KEY(name)     \
+    {                 \
+        .key = (name) \
+    }
 
 enum {
     LARGEST_FILE = 8 << 20
@@ -29,7 +32,8 @@ static bool require(struct rf_yaml *yaml, const yaml_node_t *parent, struct rf_f
            RF_YAML_FAIL(yaml, parent, "%s is missing; add it, as in `%s`", field.key, example);
 }
 
-static bool read_objective(struct rf_yaml *yaml, yaml_node_t *node, struct rf_definition *definition)
+static bool read_objective(struct rf_yaml *yaml, yaml_node_t *node,
+                           struct rf_definition *definition)
 {
     struct rf_field fields[] = {KEY("metric"), KEY("mode"), {0}};
     uint32_t mode = 0;
@@ -60,7 +64,8 @@ static bool read_rising(struct rf_yaml *yaml, struct rf_field field, uint32_t mo
         if (!rf_yaml_count(yaml, item, 1, largest, &numbers[*count]))
             return false;
         if (*count && numbers[*count] <= numbers[*count - 1])
-            return RF_YAML_FAIL(yaml, item.node, "%s has %u after %u; give rising numbers, as in [1, 2, 4]",
+            return RF_YAML_FAIL(yaml, item.node,
+                                "%s has %u after %u; give rising numbers, as in [1, 2, 4]",
                                 field.key, numbers[*count], numbers[*count - 1]);
     }
     return true;
@@ -80,10 +85,15 @@ static bool read_fraction(struct rf_yaml *yaml, struct rf_field field,
     return sound;
 }
 
-static bool read_algorithm(struct rf_yaml *yaml, yaml_node_t *node, struct rf_definition *definition)
+static bool read_algorithm(struct rf_yaml *yaml, yaml_node_t *node,
+                           struct rf_definition *definition)
 {
-    struct rf_field fields[] = {KEY("rungs"), KEY("promotion_fraction"), KEY("minimum_promoted"),
-                                KEY("unit"), KEY("resume"), {0}};
+    struct rf_field fields[] = {KEY("rungs"),
+                                KEY("promotion_fraction"),
+                                KEY("minimum_promoted"),
+                                KEY("unit"),
+                                KEY("resume"),
+                                {0}};
     struct rf_algorithm *algorithm = &definition->algorithm;
     uint32_t unit = 0;
     bool sound =
@@ -100,11 +110,17 @@ static bool read_algorithm(struct rf_yaml *yaml, yaml_node_t *node, struct rf_de
     return sound;
 }
 
-static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node, struct rf_definition *definition)
+static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node,
+                           struct rf_definition *definition)
 {
-    struct rf_field fields[] = {KEY("strategy"), KEY("gpus"), KEY("workers"),
-                                KEY("global_batch_size"), KEY("micro_batch_size"),
-                                KEY("max_world_size"), KEY("allowed_world_sizes"), {0}};
+    struct rf_field fields[] = {KEY("strategy"),
+                                KEY("gpus"),
+                                KEY("workers"),
+                                KEY("global_batch_size"),
+                                KEY("micro_batch_size"),
+                                KEY("max_world_size"),
+                                KEY("allowed_world_sizes"),
+                                {0}};
     uint32_t strategy = RF_STRATEGY_ADAPTIVE, largest = RF_MAX_RANKS;
 
     if (!rf_yaml_fields(yaml, node, "resources", fields) ||
@@ -128,9 +144,10 @@ static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node, struct rf_de
         return RF_YAML_FAIL(yaml, fields[5].node,
                             "max_world_size is below all allowed_world_sizes; raise it");
     return (definition->global_batch && definition->micro_batch) ||
-           RF_YAML_FAIL(yaml, node,
-                        "a candidate can move to more GPUs only if its batch stays the same; set "
-                        "global_batch_size and micro_batch_size under resources, or strategy: single_gpu");
+           RF_YAML_FAIL(
+               yaml, node,
+               "a candidate can move to more GPUs only if its batch stays the same; set "
+               "global_batch_size and micro_batch_size under resources, or strategy: single_gpu");
 }
 
 static bool read_slurm_keys(struct rf_yaml *yaml, const struct rf_field *fields,
@@ -138,12 +155,11 @@ static bool read_slurm_keys(struct rf_yaml *yaml, const struct rf_field *fields,
 {
     for (int key = 0; key < RF_SLURM_KEY_COUNT; key++) {
         if (fields[key].node && definition->executor != RF_EXECUTOR_SLURM)
-            return RF_YAML_FAIL(yaml, fields[key].node, "only `type: slurm` takes %s; %s",
-                                fields[key].key,
-                                key >= RF_KEY_MODULE
-                                    ? "load the module in the batch script, and begin `command` "
-                                      "with apptainer exec"
-                                    : "give it to sbatch or salloc");
+            return RF_YAML_FAIL(
+                yaml, fields[key].node, "only `type: slurm` takes %s; %s", fields[key].key,
+                key >= RF_KEY_MODULE ? "load the module in the batch script, and begin `command` "
+                                       "with apptainer exec"
+                                     : "give it to sbatch or salloc");
         if (!rf_yaml_text(yaml, fields[key], &definition->slurm[key]) ||
             (fields[key].node &&
              !rf_name_check(yaml, rf_yaml_line(fields[key].node), definition->slurm[key])))
@@ -155,10 +171,20 @@ static bool read_slurm_keys(struct rf_yaml *yaml, const struct rf_field *fields,
 static bool read_executor(struct rf_yaml *yaml, yaml_node_t *node, struct rf_definition *definition)
 {
     /* From "partition" on, in the order of rf_slurm_key. */
-    struct rf_field fields[] = {KEY("type"), KEY("output_dir"), KEY("max_concurrent"),
-                                KEY("node_setup"), KEY("silence_limit"), KEY("stop_limit"),
-                                KEY("retries"), KEY("partition"), KEY("account"), KEY("qos"),
-                                KEY("time"), KEY("memory"), KEY("apptainer_module"), KEY("image"),
+    struct rf_field fields[] = {KEY("type"),
+                                KEY("output_dir"),
+                                KEY("max_concurrent"),
+                                KEY("node_setup"),
+                                KEY("silence_limit"),
+                                KEY("stop_limit"),
+                                KEY("retries"),
+                                KEY("partition"),
+                                KEY("account"),
+                                KEY("qos"),
+                                KEY("time"),
+                                KEY("memory"),
+                                KEY("apptainer_module"),
+                                KEY("image"),
                                 {0}};
     uint32_t type = RF_EXECUTOR_UNSET;
 
@@ -180,10 +206,12 @@ static bool read_command(struct rf_yaml *yaml, struct rf_field field, struct rf_
     if (!rf_yaml_words(yaml, field, command))
         return false;
     if (!command->count || !command->items[0][0])
-        return RF_YAML_FAIL(yaml, field.node, "command is missing; add it, as in `command: [python, train.py]`");
+        return RF_YAML_FAIL(yaml, field.node,
+                            "command is missing; add it, as in `command: [python, train.py]`");
     return !rf_torchrun_arguments(command->items) ||
-           RF_YAML_FAIL(yaml, field.node,
-                        "the search starts each rank itself, as torchrun would; use [python, SCRIPT]");
+           RF_YAML_FAIL(
+               yaml, field.node,
+               "the search starts each rank itself, as torchrun would; use [python, SCRIPT]");
 }
 
 static char *stem_of(const char *path)
@@ -197,9 +225,9 @@ static char *stem_of(const char *path)
 
 static bool read_search(struct rf_yaml *yaml, struct rf_definition *definition)
 {
-    struct rf_field fields[] = {KEY("name"), KEY("command"), KEY("objective"), KEY("algorithm"),
-                                KEY("resources"), KEY("executor"), KEY("grid"), KEY("candidates"),
-                                {0}};
+    struct rf_field fields[] = {KEY("name"),      KEY("command"),    KEY("objective"),
+                                KEY("algorithm"), KEY("resources"),  KEY("executor"),
+                                KEY("grid"),      KEY("candidates"), {0}};
     yaml_node_t *root = yaml_document_get_root_node(&yaml->document);
 
     if (!rf_yaml_fields(yaml, root, "a search file", fields) ||
@@ -226,7 +254,8 @@ struct rf_definition *rf_definition_read(const char *path, struct rf_message *er
 
     *definition = defaults;
     definition->source = rf_file_read(path, LARGEST_FILE, &definition->source_size, error);
-    sound = definition->source && rf_yaml_open(&yaml, definition->source, definition->source_size) &&
+    sound = definition->source &&
+            rf_yaml_open(&yaml, definition->source, definition->source_size) &&
             read_search(&yaml, definition);
     rf_yaml_close(&yaml);
     if (sound)

@@ -180,7 +180,8 @@ static bool refuse(struct rf_yaml *yaml, struct rf_field field, const char *want
     if (!text.at)
         return RF_YAML_FAIL(yaml, field.node, "%s is a list or a mapping; give %s", field.key,
                             wanted);
-    return RF_YAML_FAIL(yaml, field.node, "%s is '%.*s'; give %s", field.key, RF_SHOWN(text), wanted);
+    return RF_YAML_FAIL(yaml, field.node, "%s is '%.*s'; give %s", field.key, RF_SHOWN(text),
+                        wanted);
 }
 
 /* Unquoted, {workers} is a mapping to YAML. */
@@ -295,7 +296,8 @@ bool rf_yaml_choice(struct rf_yaml *yaml, struct rf_field field, const char *cho
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by DEEPEST
-static bool add_items(struct rf_yaml *yaml, struct rf_field field, struct rf_words *words, int depth)
+static bool add_items(struct rf_yaml *yaml, struct rf_field field, struct rf_words *words,
+                      int depth)
 {
     char *text = NULL;
 

@@ -19,7 +19,8 @@ bool rf_yaml_open(struct rf_yaml *yaml, const char *text, size_t size);
 void rf_yaml_close(struct rf_yaml *yaml);
 
 void rf_yaml_describe(struct rf_yaml *yaml, size_t line, const char *format, ...) RF_PRINTF(3);
-#define RF_YAML_FAIL(yaml, node, ...) (rf_yaml_describe(yaml, rf_yaml_line(node), __VA_ARGS__), false)
+#define RF_YAML_FAIL(yaml, node, ...) \
+    (rf_yaml_describe(yaml, rf_yaml_line(node), __VA_ARGS__), false)
 
 static inline size_t rf_yaml_line(const yaml_node_t *node)
 {

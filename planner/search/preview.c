@@ -80,8 +80,8 @@ static bool take_turn(struct player *player)
     return true;
 }
 
-struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm, enum rf_strategy strategy,
-                                     const struct rf_capacity *capacity,
+struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm,
+                                     enum rf_strategy strategy, const struct rf_capacity *capacity,
                                      const struct rf_leg *candidates, uint32_t count)
 {
     const struct rf_timing perfect = {.terms = {[RF_TERM_DIVIDED] = 1}, .measured = true};
@@ -91,7 +91,8 @@ struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm, enum 
     bool sound;
 
     player.situation = (struct rf_situation){strategy, &player.capacity, &perfect, 0, legs, 0};
-    player.preview = calloc(1, sizeof(struct rf_preview) + player.wave_room * sizeof(struct rf_wave));
+    player.preview =
+        calloc(1, sizeof(struct rf_preview) + player.wave_room * sizeof(struct rf_wave));
     sound = legs && player.preview;
     for (uint32_t i = 0; i < count; i++)
         contestants += !candidates[i].is_baseline;
@@ -99,8 +100,9 @@ struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm, enum 
         for (uint32_t i = 0, entered = 0; i < count; i++)
             if (candidates[i].is_baseline || entered++ < contestants)
                 legs[player.situation.leg_count++] = (struct rf_leg){
-                    i, candidates[i].sizes, rf_rung_work(algorithm, player.rung), 1,
-                    candidates[i].is_baseline, 0, 0};
+                    i, candidates[i].sizes,       rf_rung_work(algorithm, player.rung),
+                    1, candidates[i].is_baseline, 0,
+                    0};
         player.situation.rung_candidates = player.situation.leg_count;
         while (sound && player.situation.leg_count)
             sound = take_turn(&player);

@@ -18,7 +18,8 @@ struct rf_algorithm {
 
 static inline uint32_t rf_rung_work(const struct rf_algorithm *algorithm, uint32_t rung)
 {
-    return algorithm->targets[rung] - (rung && algorithm->resumes ? algorithm->targets[rung - 1] : 0);
+    return algorithm->targets[rung] -
+           (rung && algorithm->resumes ? algorithm->targets[rung - 1] : 0);
 }
 
 /* Runs of one rung and one size that start together. */
@@ -36,10 +37,10 @@ struct rf_preview {
     struct rf_wave waves[];
 };
 
-/* `candidates` need their `sizes` and `is_baseline`; the first in the list stand in for the winners.
- * For the caller to free; NULL if memory is out. */
-struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm, enum rf_strategy strategy,
-                                     const struct rf_capacity *capacity,
+/* `candidates` need their `sizes` and `is_baseline`; the first in the list stand in for the
+ * winners. For the caller to free; NULL if memory is out. */
+struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm,
+                                     enum rf_strategy strategy, const struct rf_capacity *capacity,
                                      const struct rf_leg *candidates, uint32_t count);
 
 #endif

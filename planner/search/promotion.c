@@ -66,7 +66,8 @@ bool rf_promotion_set_fraction(struct rf_promotion *promotion, struct rf_span te
 
 uint32_t rf_promoted_count(const struct rf_promotion *promotion, uint32_t eligible)
 {
-    uint32_t share = rf_divide_up((uint64_t)eligible * promotion->numerator, promotion->denominator);
+    uint32_t share =
+        rf_divide_up((uint64_t)eligible * promotion->numerator, promotion->denominator);
 
     return rf_min(eligible, rf_max(promotion->minimum, share));
 }

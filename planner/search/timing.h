@@ -19,7 +19,8 @@ enum rf_timing_term {
 
 struct rf_timing {
     double terms[RF_TERM_COUNT];
-    bool measured; /* otherwise scaling is perfect, and the unit of time is one of work on one GPU */
+    bool
+        measured; /* otherwise scaling is perfect, and the unit of time is one of work on one GPU */
 };
 
 struct rf_observation {

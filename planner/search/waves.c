@@ -8,8 +8,8 @@
 
 #include "planner/arithmetic.h"
 
-/* Taking all GPUs must save this share of the time, and each doubling a little more. Predictions are
- * no better than that, and a small world is the safer guess. */
+/* Taking all GPUs must save this share of the time, and each doubling a little more. Predictions
+ * are no better than that, and a small world is the safer guess. */
 #define PRICE_OF_ALL_GPUS 0.03
 #define PRICE_OF_A_DOUBLING 0.004
 
@@ -102,7 +102,8 @@ static void note_running(struct planner *planner)
     }
 }
 
-/* Plays a schedule through, and gives its cost. With `start`, legs that begin now get their size. */
+/* Plays a schedule through, and gives its cost. With `start`, legs that begin now get their size.
+ */
 static double play(const struct planner *planner, const uint8_t *schedule, bool start)
 {
     const struct rf_capacity *capacity = planner->capacity;
@@ -179,7 +180,8 @@ static void draft_waves(struct planner *planner, uint32_t gpus)
             uint32_t index = __builtin_ctz(rest);
             uint32_t width = rf_min(legs, wave_width(planner, index, gpus));
             double busy = (double)width * capacity->sizes[index].world_size / capacity->gpus;
-            double cost = planner->cost[legs - width] + times[index] * (1 + PRICE_OF_ALL_GPUS * busy);
+            double cost =
+                planner->cost[legs - width] + times[index] * (1 + PRICE_OF_ALL_GPUS * busy);
 
             if (cost < planner->cost[legs] * (1 - 1e-9)) {
                 planner->cost[legs] = cost;
@@ -201,11 +203,10 @@ static void choose_schedule(struct planner *planner, uint32_t free_gpus)
     const struct rf_situation *situation = planner->situation;
 
     for (uint32_t i = 0; i < planner->waiting_count; i++)
-        planner->best[i] =
-            situation->strategy == RF_STRATEGY_EVEN_SHARE
-                ? even_share_index(planner->capacity, situation->rung_candidates,
-                                   planner->waiting[i].sizes)
-                : nearest_size(planner->waiting[i].sizes, 0);
+        planner->best[i] = situation->strategy == RF_STRATEGY_EVEN_SHARE
+                               ? even_share_index(planner->capacity, situation->rung_candidates,
+                                                  planner->waiting[i].sizes)
+                               : nearest_size(planner->waiting[i].sizes, 0);
     if (situation->strategy != RF_STRATEGY_ADAPTIVE)
         return;
     planner->best_cost = play(planner, planner->best, false);

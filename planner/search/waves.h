@@ -53,6 +53,7 @@ struct rf_situation {
 bool rf_waves_decide(const struct rf_situation *situation);
 
 /* even_share's world size for a candidate that may take `sizes`. */
-uint32_t rf_even_share(const struct rf_capacity *capacity, uint32_t rung_candidates, uint32_t sizes);
+uint32_t rf_even_share(const struct rf_capacity *capacity, uint32_t rung_candidates,
+                       uint32_t sizes);
 
 #endif

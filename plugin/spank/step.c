@@ -79,7 +79,7 @@ static bool apply_step_options(void)
 
     rf_options_apply(&changed);
     if (!job.has_plan || changed.is_search != planned->is_search ||
- !rf_request_same_worlds(&changed, planned)) {
+        !rf_request_same_worlds(&changed, planned)) {
         slurm_error("rankfit: this job was %s, and srun cannot resize it; use "
                     "`rankfit run --dp-... -- COMMAND`",
                     job.has_plan ? "not sized for these worlds" : "not sized by --dp- options");
@@ -108,7 +108,8 @@ bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
     if (rf_options_given() && !apply_step_options())
         return false;
     /* A plain `srun --jobid` from outside is someone looking in on the job. */
-    if (!job.has_plan || !rf_request_is_one_world(&job.plan.request) || !getenv("SLURM_JOB_NUM_NODES"))
+    if (!job.has_plan || !rf_request_is_one_world(&job.plan.request) ||
+        !getenv("SLURM_JOB_NUM_NODES"))
         return true;
     return rf_step_shape(&job.plan, line);
 }

@@ -151,7 +151,8 @@ bool rf_step_accepts_torchrun(const struct rf_plan *plan, uint32_t tasks_per_nod
     struct rf_message message;
     enum rf_verdict verdict;
 
-    if (!arguments || !rf_request_is_one_world(&plan->request) || plan->request.training.no_variables)
+    if (!arguments || !rf_request_is_one_world(&plan->request) ||
+        plan->request.training.no_variables)
         return true;
     if (tasks_per_node > 1) {
         slurm_error("rankfit: this would start torchrun %u times on each node, and it starts the "

@@ -1,0 +1,36 @@
+/* How one try ended. Whoever ran it writes this down, so it counts even if the controller is gone.
+ */
+#ifndef RANKFIT_CLI_SEARCH_OUTCOME_H
+#define RANKFIT_CLI_SEARCH_OUTCOME_H
+
+#include "cli/search/state.h"
+
+enum rf_ending {
+    RF_ENDED_DONE,
+    RF_ENDED_PAUSED,
+    RF_ENDED_FAILED,
+    RF_ENDED_LOST,    /* through no fault of the candidate's; tried again a few times */
+    RF_ENDED_STOPPED, /* with the search, and without a checkpoint */
+};
+
+struct rf_outcome {
+    enum rf_ending ending;
+    bool was_signalled; /* from outside */
+    double seconds;
+    double metric;
+    struct rf_message reason;
+};
+
+/* Judges the result and the checkpoint of ranks that exited 0. */
+void rf_outcome_judge(const struct rf_search *search, const struct rf_record *record,
+                      struct rf_outcome *outcome);
+/* Explains ranks that did not, from the end of what they printed. */
+void rf_outcome_explain(const char *printed, bool kernel_ran_out, struct rf_outcome *outcome);
+
+bool rf_outcome_save(const struct rf_search *search, const struct rf_record *record,
+                     const struct rf_outcome *outcome, struct rf_message *error);
+/* Of the record's latest try. False if it has none. */
+bool rf_outcome_load(const struct rf_search *search, const struct rf_record *record,
+                     struct rf_outcome *outcome);
+
+#endif

@@ -1,0 +1,22 @@
+/* The rules that move a search on: what an outcome means, and who is promoted. */
+#ifndef RANKFIT_CLI_SEARCH_PROGRESS_H
+#define RANKFIT_CLI_SEARCH_PROGRESS_H
+
+#include "cli/search/outcome.h"
+
+#define RF_NO_WINNER UINT32_MAX
+
+void rf_search_collect(struct rf_search *search, struct rf_record *record,
+                       const struct rf_outcome *outcome);
+/* No further try starts. */
+void rf_search_interrupt(struct rf_search *search, const char *why);
+/* Promotes where a rung is over, and ends the search after the last. True if anything changed. */
+bool rf_search_promote(struct rf_search *search);
+/* Gives the failures that ended a search another chance. */
+void rf_search_retry(struct rf_search *search);
+
+uint32_t rf_search_winner(const struct rf_search *search);
+/* Removes the checkpoints of candidates that have lost or failed, but not of baselines. */
+void rf_search_prune(const struct rf_search *search);
+
+#endif

@@ -1,0 +1,217 @@
+#include "cli/search/slurm_jobs.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/files.h"
+#include "cli/scontrol.h"
+#include "cli/search/folder.h"
+#include "planner/host/process.h"
+
+#define SCRIPT_FILE "%s/job.sh"
+
+/* Everything of the user's reaches it as an argument, and so stays text. */
+static const char script[] =
+    "#!/bin/bash\n"
+    "# Written by rankfit search. usage: job.sh LOG MODULE COMMAND...\n"
+    "exec >>\"$1\" 2>&1\n"
+    "if [[ $2 ]]; then\n"
+    "    for init in \"${MODULESHOME-}/init/bash\" /etc/profile.d/*{lmod,modules}.sh; do\n"
+    "        type module &>/dev/null || { [[ -f $init ]] && source \"$init\"; }\n"
+    "    done\n"
+    "    module load \"$2\" || { echo \"rankfit: error: cannot load the module $2\"; exit 1; }\n"
+    "fi\n"
+    "exec \"${@:3}\"\n";
+
+void rf_jobs_clean_environment(void)
+{
+    rf_process_withdraw_exports();
+    for (size_t i = 0; environ[i];) {
+        struct rf_span name = {environ[i], strcspn(environ[i], "=")}, rest = name;
+        bool of_job = rf_span_skip(&rest, "SLURM_") && !rf_span_skip(&rest, "CONF") &&
+                      !rf_span_is(rest, "MPI_TYPE");
+        char *copy = rf_format("%.*s", (int)name.length, name.at);
+
+        if (!(of_job || rf_span_skip(&name, "SQUEUE_") || rf_span_skip(&name, "SCANCEL_")) ||
+            unsetenv(copy) != 0)
+            i++;
+        free(copy);
+    }
+}
+
+bool rf_jobs_write_script(const struct rf_search *search, struct rf_message *error)
+{
+    char *path = rf_format(SCRIPT_FILE, search->folder);
+    bool written = rf_file_replace(path, script, strlen(script), error);
+
+    free(path);
+    return written;
+}
+
+static void begin_sbatch(const struct rf_search *search, enum rf_slurm_key last_key,
+                         struct rf_words *words)
+{
+    static const char *const flags[] = {"partition", "account", "qos", "time", "mem"};
+
+    rf_words_add_copy(words, "sbatch");
+    rf_words_add_copy(words, "--parsable");
+    /* A retry is ours to make, with a fresh folder and perhaps another size. */
+    rf_words_add_copy(words, "--no-requeue");
+    rf_words_add_copy(words, "--export=ALL");
+    rf_words_add_copy(words, "--output=/dev/null");
+    rf_words_add(words, rf_format("--chdir=%s", search->directory));
+    for (int key = 0; key <= (int)last_key; key++)
+        if (search->definition->slurm[key])
+            rf_words_add(words, rf_format("--%s=%s", flags[key], search->definition->slurm[key]));
+}
+
+static void add_request(const struct rf_search *search, uint32_t world_size, struct rf_words *words)
+{
+    begin_sbatch(search, RF_KEY_MEMORY, words);
+    rf_words_add(words, rf_format("--dp-world-sizes=%u", world_size));
+    rf_words_add(words, rf_format("--gpus=%u", world_size)); /* all that counts under Mode=advise */
+    if (search->workers != RF_UNSET)
+        rf_words_add(words, rf_format("--dp-workers=%u", search->workers));
+}
+
+/* Takes over `log`. */
+static void add_script(const struct rf_search *search, char *log, const char *module,
+                       struct rf_words *words)
+{
+    char program[PATH_MAX];
+
+    rf_words_add(words, rf_format(SCRIPT_FILE, search->folder));
+    rf_words_add(words, log);
+    rf_words_add_copy(words, module ? module : "");
+    rf_words_add_copy(words, rf_process_program(program) ? program : "rankfit");
+    rf_words_add_copy(words, "search-job");
+    rf_words_add_copy(words, search->folder);
+}
+
+static char *run(struct rf_words *words, struct rf_message *error)
+{
+    char *output = rf_query_finish(rf_query_start((const char *const *)words->items), error);
+
+    rf_words_clear(words);
+    return output;
+}
+
+/* Among sbatch's messages, the id is the line that is a number, or a number and a cluster. */
+static uint32_t submit(struct rf_words *words, struct rf_message *error)
+{
+    char *output = run(words, error);
+    struct rf_span rest = rf_span_of(output), line, number;
+    uint32_t id = 0;
+
+    while (!id && rf_span_next(&rest, "\n", &line))
+        if (rf_span_next(&line, ";", &number))
+            rf_span_to_count(number, UINT32_MAX, &id);
+    if (output && !id)
+        rf_message_set(error, "sbatch gave no job id");
+    free(output);
+    return id;
+}
+
+bool rf_jobs_test(const struct rf_search *search, uint32_t world_size, struct rf_message *error)
+{
+    struct rf_words words = {0};
+    char *output;
+    bool accepted;
+
+    add_request(search, world_size, &words);
+    rf_words_add_copy(&words, "--test-only");
+    rf_words_add(&words, rf_format(SCRIPT_FILE, search->folder));
+    output = run(&words, error);
+    accepted = output != NULL;
+    free(output);
+    return accepted;
+}
+
+static char *mark_of(const struct rf_search *search, const struct rf_record *record)
+{
+    return rf_format("rankfit-%s-%u-%u-%u", search->id, record->candidate, record->rung,
+                     record->tries);
+}
+
+uint32_t rf_jobs_submit_try(const struct rf_search *search, const struct rf_record *record,
+                            struct rf_message *error)
+{
+    char *mark = mark_of(search, record),
+         *name = rf_path_part(rf_candidate_of(search, record)->name);
+    struct rf_words words = {0};
+
+    add_request(search, record->world_size, &words);
+    rf_words_add(&words, rf_format("--job-name=%s.rung%u", name, record->rung + 1));
+    rf_words_add(&words, rf_format("--comment=%s", mark));
+    add_script(search, rf_log_path(search, record), search->definition->slurm[RF_KEY_MODULE],
+               &words);
+    rf_words_add(&words, rf_format("%u", record->candidate));
+    rf_words_add(&words, rf_format("%u", record->rung));
+    rf_words_add(&words, rf_format("%u", record->tries));
+    free(name);
+    free(mark);
+    return submit(&words, error);
+}
+
+uint32_t rf_jobs_submit_guard(const struct rf_search *search, struct rf_message *error)
+{
+    size_t size = sizeof("--dependency=afterany") + 11 * rf_search_count(search, RF_LEG_RUNNING);
+    struct rf_text after = rf_text_in(rf_allocate(size, 1), size);
+    struct rf_words words = {0};
+
+    rf_text_add(&after, "--dependency=afterany");
+    for (size_t i = 0; i < rf_record_total(search); i++)
+        if (search->records[i].status == RF_LEG_RUNNING && search->records[i].job_id)
+            rf_text_add(&after, ":%u", search->records[i].job_id);
+    begin_sbatch(search, RF_KEY_QOS, &words);
+    rf_words_add(&words, after.data);
+    rf_words_add_copy(&words, "--job-name=rankfit-guard");
+    rf_words_add_copy(&words, "--time=5");
+    rf_words_add_copy(&words, "--mem=256M");
+    add_script(search, rf_format(RF_EVENTS_FILE, search->folder), NULL, &words);
+    return submit(&words, error);
+}
+
+char *rf_jobs_list(void)
+{
+    static const char *const command[] = {
+        "squeue", "--me", "--all", "--states=all", "--noheader", "--format=%A %T %k", NULL};
+    struct rf_message unused;
+
+    return rf_query_finish(rf_query_start(command), &unused);
+}
+
+struct rf_span rf_jobs_state(const char *list, const struct rf_search *search,
+                             struct rf_record *record)
+{
+    struct rf_span rest = rf_span_of(list), line, number, state, found = {"", 0};
+    char *mark = mark_of(search, record);
+    uint32_t id;
+
+    while (!found.length && rf_span_next(&rest, "\n", &line)) {
+        if (rf_span_next(&line, " ", &number) && rf_span_to_count(number, UINT32_MAX, &id) &&
+            rf_span_next(&line, " ", &state) &&
+            (record->job_id ? id == record->job_id : rf_span_is(line, mark))) {
+            record->job_id = id;
+            found = state;
+        }
+    }
+    free(mark);
+    return found;
+}
+
+void rf_jobs_cancel(const char *const *flags, const struct rf_words *ids)
+{
+    struct rf_words words = {0};
+    struct rf_message unused; /* a job may have ended by now */
+
+    if (!ids->count)
+        return;
+    rf_words_add_copy(&words, "scancel");
+    for (; *flags; flags++)
+        rf_words_add_copy(&words, *flags);
+    rf_words_add_all(&words, ids);
+    free(run(&words, &unused));
+}

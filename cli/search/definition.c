@@ -41,13 +41,17 @@ static bool same_algorithm(const struct rf_algorithm *one, const struct rf_algor
                (uint64_t)other->promotion.numerator * one->promotion.denominator;
 }
 
+static const char *image_of(const struct rf_definition *definition)
+{
+    return definition->slurm[RF_KEY_IMAGE] ? definition->slurm[RF_KEY_IMAGE] : "";
+}
+
 const char *rf_definition_difference(const struct rf_definition *one,
                                      const struct rf_definition *other)
 {
     if (!same_words(&one->command, &other->command))
         return "the command";
-    if (!rf_span_is(rf_span_of(one->slurm[RF_KEY_IMAGE]),
-                    other->slurm[RF_KEY_IMAGE] ? other->slurm[RF_KEY_IMAGE] : ""))
+    if (strcmp(image_of(one), image_of(other)) != 0)
         return "the image";
     if (strcmp(one->metric, other->metric) != 0 || one->maximise != other->maximise)
         return "the objective";

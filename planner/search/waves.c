@@ -152,15 +152,17 @@ static uint32_t wave_width(const struct planner *planner, uint32_t index, uint32
 }
 
 /* The cheapest waves on `gpus` for legs of the mean length. The smallest worlds go first: they show
- * what an epoch costs before a guess about scaling is spent. */
-static void draft_waves(struct planner *planner, uint32_t gpus)
+ * what an epoch costs before a guess about scaling is spent. The first `fillers` legs take the
+ * smallest size. */
+static void draft_waves(struct planner *planner, uint32_t gpus, uint32_t fillers)
 {
     const struct rf_capacity *capacity = planner->capacity;
-    uint32_t count = planner->waiting_count, of_size[RF_MAX_SIZES] = {0}, usable = 0;
+    uint32_t count = planner->waiting_count - fillers, of_size[RF_MAX_SIZES] = {fillers},
+             usable = 0;
     struct rf_leg mean = {.slowness = 1};
     double times[RF_MAX_SIZES];
 
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = fillers; i < planner->waiting_count; i++) {
         mean.work += planner->waiting[i].work * planner->waiting[i].slowness / count;
         usable |= planner->waiting[i].sizes;
     }
@@ -210,9 +212,17 @@ static void choose_schedule(struct planner *planner, uint32_t free_gpus)
     if (situation->strategy != RF_STRATEGY_ADAPTIVE)
         return;
     planner->best_cost = play(planner, planner->best, false);
-    draft_waves(planner, planner->capacity->gpus);
-    if (free_gpus < planner->capacity->gpus)
-        draft_waves(planner, free_gpus);
+    draft_waves(planner, planner->capacity->gpus, 0);
+    if (free_gpus < planner->capacity->gpus) {
+        uint32_t smallest = planner->capacity->sizes[0].world_size,
+                 side_by_side = free_gpus / smallest;
+        double rounds = floor(planner->next_end / duration(planner, planner->waiting, smallest));
+
+        draft_waves(planner, free_gpus, 0);
+        /* Those that the free GPUs can finish before any other comes free. */
+        draft_waves(planner, planner->capacity->gpus,
+                    (uint32_t)fmin(rounds * side_by_side, planner->waiting_count));
+    }
     for (uint32_t index = 1; index < planner->capacity->size_count; index++) {
         memset(planner->draft, (int)index, planner->waiting_count);
         consider_draft(planner);

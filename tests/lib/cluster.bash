@@ -93,3 +93,8 @@ granted() {
 
 # For a task: prints the CPUs of its own step, as Slurm counts them.
 export STEP_CPUS='scontrol show step "$SLURM_JOB_ID.$SLURM_STEP_ID" | grep -oP " CPUs=\K\d+"'
+
+# A node that was set down comes back by itself if it happens to register.
+resume_node() {
+    [[ $(sinfo --noheader --nodes="$1" --format=%T) != down* ]] || scontrol update NodeName="$1" State=RESUME
+}

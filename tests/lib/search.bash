@@ -49,9 +49,8 @@ search_ends_with() {
 }
 
 no_rank_is_left() {
-    local pids
-    mapfile -t pids <pids
-    has_ended "${pids[@]}"
+    # By now an id may be another process's.
+    [[ ! -s pids || $(ps -ww -o args= -p "$(paste -sd, pids)") != *"$CANDIDATE"* ]]
 }
 
 finds_the_winner() {

@@ -21,6 +21,7 @@ foreach name : [
   'rank_environment',
   'refusal',
   'request',
+  'search',
   'shares',
   'site',
   'sizing',

@@ -114,7 +114,7 @@ EOF
     eventually grep -qs "will be tried again: node node2 failed" printed
     rm hold
     search_ends_with 0
-    scontrol update NodeName=node2 State=RESUME
+    resume_node node2
     equal "$(result '.status, .winner')" "complete c3"
 }
 

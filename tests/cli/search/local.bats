@@ -126,12 +126,14 @@ EOF
     export EPOCH_SECONDS=0.04
     GPUS=4 write_search
     sed -i 's/name: c2, args: \[7/&, nan/' s.yaml
+    local start=${EPOCHREALTIME/./} microseconds
     search s.yaml 2>/dev/null | grep -v ^checkpoint: >unbroken
+    microseconds=$((${EPOCHREALTIME/./} - start))
     RANDOM=20
     for _ in {1..20}; do
-        rm -rf out runs
+        rm -rf out runs pids
         search_in_background s.yaml
-        sleep "0.$(printf %03d $((RANDOM % 700)))"
+        sleep "$((microseconds * RANDOM / 32768))e-6"
         kill -KILL "$SEARCH" 2>/dev/null || true
         wait "$SEARCH" || true
         eventually no_rank_is_left

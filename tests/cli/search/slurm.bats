@@ -77,7 +77,7 @@ job_of() {
     eventually has_started 2
     rm hold
     eventually search_has_ended complete
-    scontrol update NodeName="$node" State=RESUME
+    resume_node "$node"
     grep "will be tried again: job .* ended as NODE_FAIL" out/search.log
 }
 

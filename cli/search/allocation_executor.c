@@ -2,7 +2,6 @@
  * node's CPUs and memory, so a step whose GPUs are free never waits for another. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli/command.h"
 #include "cli/search/children.h"
@@ -103,24 +102,6 @@ static bool start(struct rf_search *search, struct rf_record *record, struct rf_
     return rf_children_start(search, record, enter, error);
 }
 
-/* Under --no-kill a job goes on without a node that fails. */
-static void drop_failed_nodes(void)
-{
-    struct rf_allocation now;
-    struct rf_message unused;
-    bool known = rf_allocation_read(job.job_id, &now, &unused);
-
-    for (uint32_t node = 0; known && node < job.node_count; node++) {
-        bool kept = false;
-
-        for (uint32_t i = 0; i < now.node_count; i++)
-            kept |= strcmp(now.names[i].name, job.names[node].name) == 0;
-        if (!kept)
-            rf_children_drop_node(node);
-    }
-    rf_allocation_clear(&now);
-}
-
 static bool poll_steps(struct rf_search *search)
 {
     bool troubled = false, changed = rf_children_poll(search, &troubled);
@@ -133,9 +114,10 @@ static bool poll_steps(struct rf_search *search)
         set_stop_time(search, facts);
     if (facts.is_ending)
         rf_search_interrupt(search, "the job is ending");
-    else if (troubled)
-        drop_failed_nodes();
-    else if (facts.time_left > 0 && isinf(stop_time))
+    /* Under --no-kill. Slurm then never frees the CPUs of the steps that were running. */
+    else if (facts.node_count && facts.node_count < job.node_count)
+        rf_search_interrupt(search, "the job has lost a node, so the search needs a new job");
+    else if (!troubled && facts.time_left > 0 && isinf(stop_time))
         rf_search_interrupt(search, "the job is near its time limit");
     return true;
 }

@@ -16,7 +16,7 @@
 static struct {
     uint32_t node_count;
     uint32_t gpus_per_node;
-    uint32_t *whole; /* GPUs of each node; 0 once it has failed */
+    uint32_t *whole; /* GPUs of each node */
     uint32_t *free;
     uint64_t taken_gpus;
     uint32_t slot_count;
@@ -37,11 +37,6 @@ void rf_children_open(struct rf_search *search, uint32_t node_count, uint32_t gp
     for (uint32_t i = 0; i < pool.slot_count; i++)
         pool.slots[i].nodes = rf_allocate(node_count, sizeof(bool));
     rf_children_count_room(search);
-}
-
-void rf_children_drop_node(uint32_t node)
-{
-    pool.whole[node] = pool.free[node] = 0;
 }
 
 void rf_children_hide(int descriptor)
@@ -100,7 +95,7 @@ static void release(struct rf_child *child)
     uint32_t each = rf_ledger_ranks_per_node(child->record->world_size, pool.gpus_per_node);
 
     for (uint32_t node = 0; node < pool.node_count; node++)
-        if (child->nodes[node] && pool.whole[node])
+        if (child->nodes[node])
             pool.free[node] += each;
     pool.taken_gpus &= ~child->gpus;
     child->record = NULL;

@@ -14,8 +14,6 @@ struct rf_child {
 
 /* Sets the ledger up, and the search's capacity: at most `gpus` of those on the nodes. */
 void rf_children_open(struct rf_search *search, uint32_t node_count, uint32_t gpus_per_node);
-/* No further try goes to that node. */
-void rf_children_drop_node(uint32_t node);
 /* The children close this descriptor of the controller's. */
 void rf_children_hide(int descriptor);
 

@@ -58,7 +58,8 @@ struct rf_job_facts rf_job_facts_of(uint32_t job_id)
     char *text = show_job(job_id, &record);
     double limit = seconds_in(rf_record_field(record, "TimeLimit"));
     double used = seconds_in(rf_record_field(record, "RunTime"));
-    struct rf_job_facts facts = {is_ending(record), limit > 0 ? fmax(limit - used, 1) : 0};
+    struct rf_job_facts facts = {is_ending(record), rf_record_count(record, "NumNodes"),
+                                 limit > 0 ? fmax(limit - used, 1) : 0};
 
     free(text);
     return facts;

@@ -11,7 +11,8 @@
 
 struct rf_job_facts {
     bool is_ending;
-    double time_left; /* seconds; 0 if there is no limit */
+    uint32_t node_count; /* 0 if not known */
+    double time_left;    /* seconds; 0 if there is no limit */
 };
 
 /* A controller that does not answer is taken to mean that all is well. */

@@ -105,16 +105,17 @@ EOF
     equal "$(result .status), $(rung 1 status)" "interrupted, paused"
 }
 
-@test "a candidate whose node fails is tried again on the nodes that are left" {
+@test "a job that loses a node stops the search, and the next drops nobody" {
     touch hold
     RUNGS=1 write_search
     SALLOC_FLAG=--no-kill search_in_background s.yaml
     eventually has_started 8
     scontrol update NodeName=node2 State=DOWN Reason=test
-    eventually grep -qs "will be tried again: node node2 failed" printed
+    search_ends_with 1
+    shows "the job has lost a node"
     rm hold
-    search_ends_with 0
     resume_node node2
+    run -0 search s.yaml
     equal "$(result '.status, .winner')" "complete c3"
 }
 

@@ -44,7 +44,9 @@ def write_search(
 def seconds_of(number: int) -> float:
     """From the submission to the end of the job, on a sandbox of its own."""
     strategy, scaling = RUNS[number]
-    time.sleep(2 * number)  # so that the searches, which otherwise sleep, do not start ranks at once
+    time.sleep(
+        2 * number
+    )  # so that the searches, which otherwise sleep, do not start ranks at once
     with tempfile.TemporaryDirectory() as folder, sandbox() as environment:
         path = write_search(folder, 12, scaling, "slurm_allocation", strategy=strategy, gpus=8)
         command = ["salloc", f"--dp-search={path}", str(RANKFIT), "search", "--json", str(path)]
@@ -58,7 +60,9 @@ def seconds_of(number: int) -> float:
 
 
 def time_strategies(targets: Targets) -> None:
-    print(f"12 candidates on 8 placeholder GPUs; a sleep of {EPOCH_SECONDS} s stands in for an epoch")
+    print(
+        f"12 candidates on 8 placeholder GPUs; a sleep of {EPOCH_SECONDS} s stands in for an epoch"
+    )
     with ThreadPoolExecutor(len(RUNS)) as pool:
         seconds = dict(zip(RUNS, pool.map(seconds_of, range(len(RUNS)))))
     for (strategy, scaling), figure in seconds.items():

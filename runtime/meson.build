@@ -72,8 +72,10 @@ librankfit = shared_library(
   'training/geometry.c',
   'training/loss_weights.c',
   'training/packing.c',
+  'training/result.c',
   'training/sampler.c',
   'training/shuffle.c',
+  'training/stop.c',
   c_args: vectorise,
   dependencies: [common_dep, cc.find_library('dl', required: false), cc.find_library('m')],
   # nodelete: the background thread outlives a dlclose.
@@ -87,6 +89,7 @@ rankfit_dep = declare_dependency(link_with: librankfit, dependencies: geometry_d
 
 if not get_option('wheel')
   install_headers('include/rankfit.h', 'include/rankfit_geometry.h', 'include/rankfit_training.h')
+  install_headers('include/rankfit_candidate.h')
   import('pkgconfig').generate(
     librankfit,
     description: 'Groups, collectives and keyed batch broadcast for data-parallel training',

@@ -292,6 +292,7 @@ rankfit_status rankfit_buffer_copy(rankfit_group *group, void *to, const void *f
 }
 #endif
 
+#include "rankfit_candidate.h"
 #include "rankfit_training.h"
 
 #endif

@@ -53,12 +53,24 @@ static int forward(const union parameters *weights, const float *input, float hi
     return best;
 }
 
-int model_predict(const union parameters *weights, const float input[PIXELS])
+static float softmax_total(const float scores[CLASSES], float highest)
+{
+    float total = 0;
+
+    for (int label = 0; label < CLASSES; label++)
+        total += expf(scores[label] - highest);
+    return total;
+}
+
+int model_predict(const union parameters *weights, const float input[PIXELS], int label,
+                  float *loss)
 {
     float hidden[HIDDEN];
     float scores[CLASSES];
+    int best = forward(weights, input, hidden, scores);
 
-    return forward(weights, input, hidden, scores);
+    *loss += logf(softmax_total(scores, scores[best])) + scores[best] - scores[label];
+    return best;
 }
 
 float model_learn(const union parameters *weights, const float input[PIXELS], int label,
@@ -68,10 +80,8 @@ float model_learn(const union parameters *weights, const float input[PIXELS], in
     float hidden_error[HIDDEN] = {0};
     float scores[CLASSES];
     float highest = scores[forward(weights, input, hidden, scores)];
-    float total = 0;
+    float total = softmax_total(scores, highest);
 
-    for (int other = 0; other < CLASSES; other++)
-        total += expf(scores[other] - highest);
     for (int other = 0; other < CLASSES; other++) {
         float error = expf(scores[other] - highest) / total - (other == label ? 1.0F : 0.0F);
 

@@ -24,7 +24,10 @@ enum {
 };
 
 void model_randomise(union parameters *weights, uint64_t seed);
-int model_predict(const union parameters *weights, const float input[PIXELS]);
+
+/* Gives the likeliest class, and adds the sample's loss to *loss. */
+int model_predict(const union parameters *weights, const float input[PIXELS], int label,
+                  float *loss);
 
 /* Adds one sample's gradient to `gradient`, and gives its loss. */
 float model_learn(const union parameters *weights, const float input[PIXELS], int label,

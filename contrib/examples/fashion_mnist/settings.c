@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_WORKERS = 1024,
@@ -23,7 +24,8 @@ static const char USAGE[] =
     "  --save DIR    write a checkpoint there at the end\n"
     "  --resume DIR  go on from a checkpoint, at any world size\n"
     "  --trace DIR   append a line 'STEP SAMPLE' for each sample to a file per rank\n"
-    "It reads RANKFIT_WORKERS, RANKFIT_GLOBAL_BATCH and RANKFIT_MICRO_BATCH.\n";
+    "It reads RANKFIT_WORKERS, RANKFIT_GLOBAL_BATCH and RANKFIT_MICRO_BATCH.\n"
+    "In a search, the rung sets its length and its checkpoints, and SIGTERM pauses it.\n";
 
 static bool parse_count(const char *name, const char *text, int least, int most, int *value)
 {
@@ -91,6 +93,31 @@ static bool take_flag(struct settings *settings, int flag)
     }
 }
 
+static const char *read_text(const char *name)
+{
+    const char *text = getenv(name);
+
+    return text && *text ? text : NULL;
+}
+
+/* A search's variables take the place of the flags. */
+static bool read_rung(struct settings *settings)
+{
+    const char *unit = read_text("RANKFIT_UNIT");
+    bool in_steps = unit && strcmp(unit, "step") == 0;
+
+    settings->in_search = read_text("RANKFIT_RESULT") != NULL;
+    if (!settings->in_search)
+        return true;
+    settings->save = read_text("RANKFIT_CHECKPOINT_DIR");
+    settings->resume = read_text("RANKFIT_RESUME_DIR");
+    settings->steps = settings->stop_at = 0;
+    return read_variable("RANKFIT_FINAL", 1, LARGEST_NUMBER,
+                         in_steps ? &settings->steps : &settings->epochs) &&
+           read_variable("RANKFIT_TARGET", 1, LARGEST_NUMBER,
+                         in_steps ? &settings->stop_at : &settings->stop_epoch);
+}
+
 bool settings_read(struct settings *settings, int argc, char **argv)
 {
     static const struct option FLAGS[] = {
@@ -118,5 +145,6 @@ bool settings_read(struct settings *settings, int argc, char **argv)
             return false;
     if (optind < argc)
         return take_flag(settings, '?');
-    return read_variable("RANKFIT_WORKERS", 0, MOST_WORKERS, &settings->workers);
+    return read_variable("RANKFIT_WORKERS", 0, MOST_WORKERS, &settings->workers) &&
+           read_rung(settings);
 }

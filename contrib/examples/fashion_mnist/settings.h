@@ -12,6 +12,8 @@ struct settings {
     int seed;
     int workers;
     int stop_at;        /* 0: the last step */
+    int stop_epoch;     /* 0: the last epoch */
+    bool in_search;
     const char *resume; /* these three are folders, or NULL */
     const char *save;
     const char *trace;

@@ -1,5 +1,6 @@
 /* Data-parallel training on Fashion-MNIST, with loader threads and librankfit. */
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,7 @@ struct trainer {
     int world_size;
     void *staging; /* the model is on the CPU, so on NCCL its tensors pass through here */
     uint64_t step; /* over all epochs */
+    bool paused;
     struct checkpoint state;
     union parameters gradient;
 };
@@ -89,16 +91,22 @@ static bool train(struct trainer *trainer)
     const struct settings *settings = &trainer->settings;
     uint64_t per_epoch = rankfit_sampler_steps_per_epoch(trainer->sampler);
     uint64_t steps = settings->steps ? (uint64_t)settings->steps : per_epoch * settings->epochs;
-    uint64_t stop = settings->stop_at ? (uint64_t)settings->stop_at : steps;
+    uint64_t stop =
+        settings->stop_at ? (uint64_t)settings->stop_at : per_epoch * settings->stop_epoch;
     double samples = 0;
     float loss = 0;
 
-    stop = stop < steps ? stop : steps;
+    stop = stop && stop < steps ? stop : steps;
     if (!exchange(trainer, TAKE_FROM_RANK_0, trainer->state.weights.all, PARAMETER_COUNT))
         return false;
     while (trainer->step < stop) {
         double rate = settings->learning_rate * (double)(steps - trainer->step) / (double)steps;
 
+        if (settings->in_search &&
+            !succeeded(rankfit_should_stop(trainer->world, NULL, &trainer->paused)))
+            return false;
+        if (trainer->paused)
+            break;
         if (!take_step(trainer, (float)rate, &loss))
             return false;
         samples += rankfit_sampler_geometry(trainer->sampler)->global_batch_size;
@@ -125,22 +133,41 @@ static bool save(struct trainer *trainer)
            checkpoint_write(&trainer->state, trainer->settings.save);
 }
 
+/* Outside a search, writing a result does nothing. */
 static bool evaluate(struct trainer *trainer)
 {
     const struct dataset *test = &trainer->test;
     float input[PIXELS];
-    float correct = 0;
+    float correct = 0, loss = 0;
 
     for (uint32_t i = trainer->rank; i < test->count; i += trainer->world_size) {
         dataset_decode(test, i, input);
-        if (model_predict(&trainer->state.weights, input) == test->labels[i])
+        if (model_predict(&trainer->state.weights, input, test->labels[i], &loss) ==
+            test->labels[i])
             correct++;
     }
-    if (!exchange(trainer, SUM_OVER_RANKS, &correct, 1))
+    if (!exchange(trainer, SUM_OVER_RANKS, &correct, 1) ||
+        !exchange(trainer, SUM_OVER_RANKS, &loss, 1))
         return false;
-    if (trainer->rank == 0)
-        printf("test accuracy: %.4f\n", correct / (double)test->count);
-    return true;
+    if (trainer->rank != 0)
+        return true;
+
+    const struct rankfit_metric metrics[] = {
+        {"validation_loss", loss / (double)test->count},
+        {"accuracy", correct / (double)test->count},
+        {"global_batch_size", rankfit_sampler_geometry(trainer->sampler)->global_batch_size},
+    };
+
+    printf("test accuracy: %.4f\n", correct / (double)test->count);
+    return succeeded(rankfit_write_result(metrics, sizeof(metrics) / sizeof(*metrics), false));
+}
+
+static bool report_pause(const struct trainer *trainer)
+{
+    if (trainer->rank != 0)
+        return true;
+    printf("paused after step %" PRIu64 "\n", trainer->step);
+    return succeeded(rankfit_write_result(NULL, 0, true));
 }
 
 static bool join_world(struct trainer *trainer)
@@ -210,6 +237,8 @@ static int run(struct trainer *trainer)
     const struct settings *settings = &trainer->settings;
     const struct rankfit_geometry *geometry;
 
+    if (settings->in_search && !succeeded(rankfit_stop_on_signal(SIGTERM)))
+        return EXIT_FAILURE;
     if (!join_world(trainer))
         return EXIT_FAILURE;
     if (!dataset_read(&trainer->training, settings->data, "train") ||
@@ -228,7 +257,10 @@ static int run(struct trainer *trainer)
                trainer->world_size, rankfit_group_backend(trainer->world), settings->workers,
                geometry->global_batch_size, geometry->micro_batch_size,
                geometry->accumulation_steps, trainer->world_size);
-    return train(trainer) && save(trainer) && evaluate(trainer) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (!train(trainer) || !save(trainer))
+        return EXIT_FAILURE;
+    return (trainer->paused ? report_pause(trainer) : evaluate(trainer)) ? EXIT_SUCCESS
+                                                                         : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)

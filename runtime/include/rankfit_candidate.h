@@ -1,0 +1,41 @@
+/*
+ * For a training that is stopped and goes on later, as a candidate of `rankfit search` is: stopping
+ * at the same step on all ranks, and reporting. It is part of rankfit.h, whose rules hold.
+ */
+#ifndef RANKFIT_CANDIDATE_H
+#define RANKFIT_CANDIDATE_H
+
+#include "rankfit.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* From now on the signal only requests a stop. It replaces the signal's handler, and may be called
+ * for several. Call it before rankfit_init(), so that an early signal is kept too. */
+rankfit_status rankfit_stop_on_signal(int signal_number);
+
+/* Requests a stop, for good. Any thread, and a signal handler of your own, may call it. */
+void rankfit_request_stop(void);
+
+/* Sets *stop on every member if any of them has had a request, so all see it at the same call. It
+ * blocks, for an all-reduce of four bytes after the work on `stream`. After an error *stop is
+ * false. */
+rankfit_status rankfit_should_stop(rankfit_group *group, rankfit_stream stream, bool *stop);
+
+struct rankfit_metric {
+    const char *name; /* in UTF-8 */
+    double value;
+};
+
+/* Writes the file that RANKFIT_RESULT names, whole or not at all; without that variable, nothing.
+ * One rank calls it, once the checkpoint is saved. `paused` says that the target is not reached. A
+ * value that is not finite is written as NaN, Infinity or -Infinity. */
+rankfit_status rankfit_write_result(const struct rankfit_metric *metrics, size_t count,
+                                    bool paused);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,69 @@
+/* A request to stop, which reaches the ranks at different times, and their agreement on it. */
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "../core/agreement.h"
+#include "../core/call.h"
+#include "../core/memory.h"
+
+static atomic_bool requested;
+
+void rankfit_request_stop(void)
+{
+    atomic_store(&requested, true);
+}
+
+static void on_signal(int signal_number)
+{
+    (void)signal_number;
+    atomic_store(&requested, true);
+}
+
+/* A handler that returns from one of these meets the same fault again. */
+static bool is_fault(int signal_number)
+{
+    return signal_number == SIGSEGV || signal_number == SIGBUS || signal_number == SIGILL ||
+           signal_number == SIGFPE;
+}
+
+rankfit_status rankfit_stop_on_signal(int signal_number)
+{
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+
+    sigemptyset(&action.sa_mask);
+    if (is_fault(signal_number) || sigaction(signal_number, &action, NULL) != 0)
+        return set_error(RANKFIT_ERROR_ARGUMENT,
+                         "signal %d cannot request a stop; give one such as SIGTERM or SIGUSR1",
+                         signal_number);
+    return RANKFIT_OK;
+}
+
+rankfit_status rankfit_should_stop(rankfit_group *group, rankfit_stream stream, bool *stop)
+{
+    int32_t any = atomic_load(&requested);
+    const struct call call = {
+        .kind = CALL_ALL_REDUCE,
+        .dtype = RANKFIT_INT32,
+        .op = RANKFIT_MAX,
+        .to = NO_RANK,
+        .from = NO_RANK,
+        .input = &any,
+        .output = &any,
+        .input_count = 1,
+        .output_count = 1,
+        .stream = stream,
+    };
+    rankfit_status status;
+
+    if (!stop)
+        return set_error(RANKFIT_ERROR_ARGUMENT, "rankfit_should_stop: `stop` is NULL");
+    status = check_usable(group);
+    if (!status)
+        status = memory_check_stream(memory_of(group), stream);
+    if (!status)
+        status = check_call(group, &call);
+    if (!status && !group->alone)
+        status = run_on_host_buffers(group, &call);
+    *stop = !status && any;
+    return conclude_call(group, &call, status);
+}

@@ -47,6 +47,10 @@ AT(rankfit_tensor, dimensions, 24);
 AT(rankfit_tensor, dtype, 28);
 AT(rankfit_tensor, tag, 32);
 FIXED(sizeof(struct rankfit_tensor), 40);
+
+AT(rankfit_metric, name, 0);
+AT(rankfit_metric, value, 8);
+FIXED(sizeof(struct rankfit_metric), 16);
 #endif
 
 int main(void)

@@ -8,6 +8,7 @@ from ._library import VERSION
 from ._loss_weights import loss_weights
 from ._packing import join_packs
 from ._sampler import Sampler
+from ._stop import request_stop, should_stop, stop_on_signal
 from ._work import Work
 from ._world import init
 
@@ -24,6 +25,9 @@ __all__ = [
     "init",
     "join_packs",
     "loss_weights",
+    "request_stop",
+    "should_stop",
+    "stop_on_signal",
 ]
 __version__: str = VERSION
 

@@ -127,6 +127,10 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "loss_weights": (c_int, _P, _P, c_size_t, c_int, _P),
     "weight_sum": (c_int, _P, c_size_t, c_int, _P),
     "fill_weights": (c_int, _P, c_size_t, c_int, c_double),
+    "stop_on_signal": (c_int, c_int),
+    "request_stop": (None,),
+    "should_stop": (c_int, _P, _P, _P),
+    "write_result": (c_int, _P, c_size_t, c_bool),
     "stream_fork": (c_int, _P, _P, _P),
     "stream_join": (c_int, _P, _P),
 }

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import ctypes
 import math
-import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from ._error import Error
-from ._geometry import batch_geometry, torch_distributed
 from ._group import Group
 from ._library import check, lib
 from ._tensors import stream_handle
 from ._token_arrays import Arrays, Forward
+from ._torch_group import sum_over_torch_group, torch_group_size
 
 _WEIGHTINGS = ("token", "sample", "square")
 
@@ -48,31 +47,6 @@ class _Microstep:
         return self.weights.to(self.device) if self.arrays.is_torch else self.weights
 
 
-def _sum_over_torch_group(value: float, group: Any) -> float:
-    torch, distributed = sys.modules["torch"], torch_distributed()
-    backend = distributed.get_backend_config(group)
-    on_cpu = "cpu" in backend
-    device = "cpu" if on_cpu else torch.device("cuda", torch.cuda.current_device())
-    total = torch.tensor([value], dtype=torch.float64, device=device)
-    distributed.all_reduce(total, group=group)
-    return float(total.item())
-
-
-def _torch_group_size(group: Any) -> int:
-    distributed = torch_distributed()
-    if group is not None and not isinstance(group, getattr(distributed, "ProcessGroup", ())):
-        raise Error(f"group is {group!r}; give a rankfit.Group or one of torch.distributed")
-    if distributed:
-        return int(distributed.get_world_size(group))
-    ranks = batch_geometry(batch_size_per_rank=1, accumulation_steps=1).data_parallel_size
-    if ranks > 1:
-        raise Error(
-            f"the weights must add up over {ranks} ranks; give the data-parallel group, or start "
-            "torch.distributed first"
-        )
-    return 1
-
-
 def loss_weights(
     microsteps: Iterable[Any],
     weighting: Literal["token", "sample", "square"] = "token",
@@ -105,9 +79,9 @@ def loss_weights(
         group._call(lib.rankfit_loss_weights, *arguments, stream)
         factor = group.size if gradients == "average" else 1
     else:
-        size, own = _torch_group_size(group), ctypes.c_double()
+        size, own = torch_group_size(group, "the weights must add up"), ctypes.c_double()
         check(lib.rankfit_weight_sum(*arguments, ctypes.byref(own)))
-        total = _sum_over_torch_group(own.value, group) if size > 1 else own.value
+        total = sum_over_torch_group(own.value, group) if size > 1 else own.value
         check(lib.rankfit_fill_weights(*arguments, total))
         factor = 1 if gradients == "sum" else size
     return [step.result(factor) for step in steps]

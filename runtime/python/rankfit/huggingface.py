@@ -1,0 +1,117 @@
+"""Makes a training by Hugging Face's Trainer a candidate of `rankfit search`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainerCallback
+
+from ._error import Error
+from ._rung import Rung, current_rung, exit_paused, job_number, numbers_among, write_result
+from ._stop import should_stop, stop_on_signal
+
+__all__ = ["SearchCallback"]
+
+_FROM_THE_JOB = {
+    "per_device_train_batch_size": "RANKFIT_MICRO_BATCH",
+    "gradient_accumulation_steps": "RANKFIT_ACCUMULATION_STEPS",
+    "dataloader_num_workers": "RANKFIT_WORKERS",
+}
+
+
+def _latest_checkpoint(folder: Path) -> Path:
+    steps = [path.name.partition("-")[2] for path in folder.glob("checkpoint-*")]
+    latest = max(filter(str.isdecimal, steps), key=int, default=None)
+    if latest is None:
+        raise Error(f"{folder} has no checkpoint-N; start the search in a new output_dir", "setup")
+    return folder / f"checkpoint-{latest}"
+
+
+class SearchCallback(TrainerCallback):
+    """Stops at the rung's target or on SIGTERM, saves, and reports what the Trainer has logged.
+
+        search = SearchCallback()
+        arguments = TrainingArguments(**search.training_arguments(num_train_epochs=3))
+        trainer = Trainer(model, arguments, ..., callbacks=[search])
+        trainer.train(resume_from_checkpoint=search.resume_path)
+
+    It evaluates at the target, unless `evaluate` is false. Outside a search it does nothing.
+    """
+
+    def __init__(self, *, evaluate: bool = True) -> None:
+        self.rung: Rung | None = current_rung()
+        self.resume_path: str | None = None
+        self._evaluate = evaluate
+        self._metrics: dict[str, float] = {}
+        self._reached = False
+        self._paused = False
+        if self.rung:
+            stop_on_signal()
+            if self.rung.resume_dir:
+                self.resume_path = str(_latest_checkpoint(self.rung.resume_dir))
+
+    def training_arguments(self, **arguments: Any) -> dict[str, Any]:
+        """Your TrainingArguments, with what the job and the search decide in their place."""
+        for name, variable in _FROM_THE_JOB.items():
+            if number := job_number(variable, 0):
+                arguments[name] = number
+        return {**arguments, **self._fixed_by_the_search()}
+
+    def _fixed_by_the_search(self) -> dict[str, Any]:
+        if not self.rung:
+            return {}
+        # The final length, or the learning rate would fall to zero in each rung.
+        length = {"num_train_epochs": self.rung.final, "max_steps": -1}
+        return {
+            **(length if self.rung.unit == "epoch" else {"max_steps": self.rung.final}),
+            "output_dir": str(self.rung.checkpoint_dir),
+            "save_only_model": False,
+            "ignore_data_skip": False,
+            "auto_find_batch_size": False,
+            "dataloader_drop_last": False,  # with it, an epoch's steps depend on the world size
+        }
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        for name, value in self._fixed_by_the_search().items():
+            if getattr(args, name) != value:
+                raise Error(
+                    f"{name} is {getattr(args, name)!r}, and the search needs {value!r}; use "
+                    "TrainingArguments(**search.training_arguments(...))"
+                )
+        if self.resume_path and not state.global_step:
+            raise Error(
+                "it would start afresh; give train() resume_from_checkpoint=search.resume_path"
+            )
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if not self.rung:
+            return
+        # max_steps is the final length in steps, whatever the unit.
+        self._reached = state.global_step * self.rung.final >= state.max_steps * self.rung.target
+        self._paused = not self._reached and should_stop()
+        if self._reached or self._paused:
+            control.should_training_stop = control.should_log = True
+            control.should_evaluate = self._reached and self._evaluate
+            control.should_save = False
+
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """It follows every stop. Together with an evaluation, save_strategy="best" could veto."""
+        if self.rung and control.should_training_stop:
+            control.should_save = True
+            control.should_evaluate = False
+
+    def on_log(self, args: Any, state: Any, control: Any, **given: Any) -> None:
+        logged = given.get("logs") or {}
+        if "train_runtime" not in logged:  # that summary is of this start alone
+            self._metrics.update(numbers_among(logged))
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if not self.rung:
+            return
+        should_stop()  # a barrier: every rank has saved its part
+        if self._paused:
+            exit_paused(state.is_world_process_zero)
+        if state.is_world_process_zero:
+            batch = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
+            write_result({**self._metrics, "global_batch_size": batch})

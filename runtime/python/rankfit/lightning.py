@@ -115,6 +115,7 @@ class SearchCallback(Callback):
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
         self._sampler.set_epoch(trainer.current_epoch)
+        self._steps = trainer.current_epoch * self._sampler.steps_per_epoch
 
     def on_train_batch_end(
         self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
@@ -147,6 +148,8 @@ class SearchCallback(Callback):
             return
         metrics = numbers_among(trainer.callback_metrics)
         if not self._saved:
+            # Another callback may have cut the epoch short.
+            self._steps = trainer.current_epoch * self._sampler.steps_per_epoch
             self._save(trainer, self.rung)
         if self._paused:
             exit_paused(trainer.is_global_zero)

@@ -8,6 +8,7 @@ foreach name : ['geometry', 'loss_weights', 'packing', 'sampler']
   )
 endforeach
 
+stop_test = executable('stop_test', 'stop_test.c', dependencies: rank_dep)
 training_on_ranks = executable('on_ranks_test', 'on_ranks.c', dependencies: rank_dep)
 foreach backend, env : environments
   foreach ranks, cases : {'1': ['weights', 'results', 'failure'], '2': [], '3': []}
@@ -20,4 +21,12 @@ foreach backend, env : environments
       timeout: 300,
     )
   endforeach
+  test(
+    f'@backend@ agreeing to stop',
+    launch,
+    args: [backend, '3', stop_test],
+    env: env,
+    suite: 'training',
+    timeout: 300,
+  )
 endforeach

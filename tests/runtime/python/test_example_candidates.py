@@ -1,0 +1,52 @@
+"""The C trainer as a candidate, and the search files in contrib/examples."""
+
+import os
+import subprocess
+import time
+
+import pytest
+from ranks import BUILD, PATIENCE, clean_environment, run_command, stop
+from rungs import Search, run_prefix
+
+TRAINER = BUILD / "contrib/examples/fashion_mnist/train"
+GLOBAL_BATCH = 600
+STEPS_PER_EPOCH = 100
+
+
+def command(world_size, *flags):
+    return [*run_prefix(world_size, GLOBAL_BATCH, 100), TRAINER, "--lr=0.01", *flags]
+
+
+def start(search, world_size, target):
+    run_command(*command(world_size), RANKFIT_BACKEND="mpi", **search.next_variables(target))
+    return search.result()
+
+
+def start_and_signal(search, world_size, target):
+    """The trace is a pipe that nobody reads yet, which holds the ranks early in the training."""
+    environment = clean_environment(RANKFIT_BACKEND="mpi", **search.next_variables(target))
+    trace = search.folder / "rank0"
+    os.mkfifo(trace)
+    launcher = subprocess.Popen(command(world_size, f"--trace={search.folder}"), env=environment)
+    try:
+        with trace.open() as samples:
+            samples.readline()
+            launcher.terminate()
+            time.sleep(1)
+            samples.read()
+        assert launcher.wait(PATIENCE) == 0
+    finally:
+        stop(launcher)
+    return search.result()
+
+
+def test_the_c_trainer_goes_through_rungs_and_a_pause_as_if_unbroken(tmp_path):
+    unbroken = start(Search(tmp_path / "unbroken", "step", 3 * STEPS_PER_EPOCH), 1, 300)
+    search = Search(tmp_path / "broken", "epoch", 3)
+    first = start(search, 1, 1)
+    assert start_and_signal(search, 2, 3) == {"paused": True}
+    last = start(search, 3, 3)
+
+    assert last["global_batch_size"] == GLOBAL_BATCH
+    assert last["validation_loss"] == pytest.approx(unbroken["validation_loss"], rel=1e-4)
+    assert first["validation_loss"] > 1.05 * last["validation_loss"]

@@ -1,0 +1,89 @@
+/* rankfit_should_stop() and rankfit_write_result() on every rank of a world, on either backend. */
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "../support/rank.h"
+
+static void bad_arguments_are_refused(rankfit_group *world)
+{
+    static const int UNFIT[] = {0, -1, 1000, SIGKILL, SIGSTOP, SIGSEGV};
+    bool stop = true;
+
+    for (size_t i = 0; i < COUNT_OF(UNFIT); i++)
+        FAILS(rankfit_stop_on_signal(UNFIT[i]), RANKFIT_ERROR_ARGUMENT, "such as SIGTERM");
+    FAILS(rankfit_should_stop(world, NULL, NULL), RANKFIT_ERROR_ARGUMENT, "`stop` is NULL");
+    EQUAL(rankfit_should_stop(NULL, NULL, &stop), RANKFIT_ERROR_NOT_MEMBER);
+    CHECK(!stop);
+    check_group_works(world);
+}
+
+static void a_signal_to_one_rank_stops_all_at_the_same_step(rankfit_group *world)
+{
+    bool last = rankfit_group_rank(world) == rankfit_group_size(world) - 1;
+    uint64_t transfers = stats_of(world).transfers;
+
+    OK(rankfit_stop_on_signal(SIGUSR1));
+    for (int step = 0; step < 10; step++) {
+        bool stop;
+
+        if (last && step == 6)
+            EQUAL(raise(SIGUSR1), 0);
+        OK(rankfit_should_stop(world, NULL, &stop));
+        EQUAL(stop, step >= 6);
+    }
+    EQUAL(stats_of(world).transfers - transfers, 10);
+}
+
+static void check_text_and_remove(const char *path, const char *expected)
+{
+    char text[256] = {0};
+    FILE *file = fopen(path, "r");
+
+    CHECK(file && fread(text, 1, sizeof(text) - 1, file) > 0 && fclose(file) == 0);
+    if (strcmp(text, expected) != 0)
+        FAIL("the result is %s", text);
+    EQUAL(unlink(path), 0);
+}
+
+static void a_result_is_one_whole_file(rankfit_group *world)
+{
+    static const struct rankfit_metric METRICS[] = {
+        {"loss", 0.25}, {"a\"b\n", 256}, {"c", NAN}, {"d", -INFINITY}, {"loss", 1}, {"paused", 1},
+    };
+    char folder[] = "/tmp/rankfit-result-XXXXXX", path[64];
+
+    (void)world;
+    CHECK(mkdtemp(folder));
+    snprintf(path, sizeof(path), "%s/result", folder);
+    unsetenv("RANKFIT_RESULT");
+    OK(rankfit_write_result(METRICS, 1, false));
+
+    setenv("RANKFIT_RESULT", path, 1);
+    FAILS(rankfit_write_result(METRICS, 5, false), RANKFIT_ERROR_ARGUMENT, "named 'loss'");
+    FAILS(rankfit_write_result(METRICS + 5, 1, false), RANKFIT_ERROR_ARGUMENT, "rename");
+    FAILS(rankfit_write_result(NULL, 1, false), RANKFIT_ERROR_ARGUMENT, "is NULL");
+    CHECK(access(path, F_OK) != 0);
+    OK(rankfit_write_result(METRICS, 4, false));
+    check_text_and_remove(
+        path, "{\"loss\": 0.25, \"a\\u0022b\\u000a\": 256, \"c\": NaN, \"d\": -Infinity}\n");
+    OK(rankfit_write_result(METRICS, 1, true));
+    check_text_and_remove(path, "{\"paused\": true, \"loss\": 0.25}\n");
+    EQUAL(rmdir(folder), 0); /* so no draft is left */
+    FAILS(rankfit_write_result(NULL, 0, true), RANKFIT_ERROR_SETUP, "No such file");
+}
+
+int main(int argc, char **argv)
+{
+    static const struct test_case cases[] = {
+        {"arguments", bad_arguments_are_refused},
+        {"signal", a_signal_to_one_rank_stops_all_at_the_same_step},
+        {"result", a_result_is_one_whole_file},
+        {0},
+    };
+
+    return run_cases((const struct test_case *[]){cases, NULL}, argc, argv);
+}

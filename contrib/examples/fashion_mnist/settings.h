@@ -11,8 +11,8 @@ struct settings {
     int steps; /* 0: whole epochs */
     int seed;
     int workers;
-    int stop_at;        /* 0: the last step */
-    int stop_epoch;     /* 0: the last epoch */
+    int stop_at;    /* 0: the last step */
+    int stop_epoch; /* 0: the last epoch */
     bool in_search;
     const char *resume; /* these three are folders, or NULL */
     const char *save;

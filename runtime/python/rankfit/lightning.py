@@ -57,7 +57,7 @@ class SearchCallback(Callback):
             accumulate_grad_batches=self._sampler.geometry.accumulation_steps,
             use_distributed_sampler=False,
         )
-        if os.environ.get("RANK"):
+        if os.environ.get("RANK") and os.environ.get("LOCAL_WORLD_SIZE"):
             arguments["devices"] = job_number("LOCAL_WORLD_SIZE", 1)
             arguments["num_nodes"] = job_number("GROUP_WORLD_SIZE", 1)
         if self.rung:
@@ -108,6 +108,14 @@ class SearchCallback(Callback):
             self.rung and self.rung.final not in (trainer.max_epochs, trainer.max_steps)
         ):
             raise Error("make the Trainer with Trainer(**search.trainer_arguments(...))")
+        ranks = (trainer.distributed_sampler_kwargs or {}).get("num_replicas", 1)
+        if ranks != self._sampler.world_size:
+            raise Error(
+                f"the Trainer has {ranks} ranks and the sampler {self._sampler.world_size}; start "
+                "the ranks with srun, `rankfit run` or torchrun, and not through Lightning"
+            )
+        if self.rung and self.rung.unit == "step" and len(trainer.optimizers) > 1:
+            raise Error("Lightning counts each optimizer's steps; use `unit: epoch` with several")
         if self.resume_path and not self._steps:
             raise Error("it would start afresh; give fit() ckpt_path=search.resume_path")
         if self.rung and trainer.num_training_batches != len(self._sampler):

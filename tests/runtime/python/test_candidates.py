@@ -94,5 +94,27 @@ def test_a_script_that_forgets_to_resume_is_told(train, ranks, tmp_path):
         search.start(ranks[1], train, 2, resumes=False)
 
 
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"accumulate_grad_batches": 1}, "search.trainer_arguments"),
+        ({"max_steps": 5}, "search.trainer_arguments"),
+        ({"limit_train_batches": 8}, "drop limit_train_batches"),
+    ],
+)
+def test_lightning_settings_that_would_change_the_training_are_refused(
+    ranks, tmp_path, overrides, message
+):
+    with pytest.raises(AssertionError, match=f"rankfit.Error: .*{message}"):
+        Search(tmp_path, "step", STEPS).start(ranks[1], with_lightning, 5, **overrides)
+
+
+def test_the_trainers_epoch_with_a_short_last_step_is_as_long_at_any_size(ranks, tmp_path):
+    search = Search(tmp_path, "epoch", 2)
+    for world_size, target, steps in (2, 1, [1, 2, 3]), (1, 2, [4, 5, 6]):
+        search.start(ranks[world_size], with_huggingface, target, samples=2 * GLOBAL_BATCH + 3)
+        assert steps_in(search.folder) == steps
+
+
 def test_outside_a_search_sigterm_still_ends_the_training(ranks, tmp_path):
     assert "statuses [-15]" in run_forked(ranks[1], with_ddp, tmp_path, {}, signal_at=2)

@@ -23,7 +23,7 @@ def start(search, world_size, target):
 
 
 def start_and_signal(search, world_size, target):
-    """The trace is a pipe that nobody reads yet, which holds the ranks early in the training."""
+    """The trace is a pipe that is read slowly, so the signal comes long before the target."""
     environment = clean_environment(RANKFIT_BACKEND="mpi", **search.next_variables(target))
     trace = search.folder / "rank0"
     os.mkfifo(trace)
@@ -32,8 +32,8 @@ def start_and_signal(search, world_size, target):
         with trace.open() as samples:
             samples.readline()
             launcher.terminate()
-            time.sleep(1)
-            samples.read()
+            while samples.read(4096):
+                time.sleep(0.1)
         assert launcher.wait(PATIENCE) == 0
     finally:
         stop(launcher)

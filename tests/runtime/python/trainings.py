@@ -105,12 +105,12 @@ class Regression(lightning.LightningModule):
         ]
 
 
-def with_lightning(signal_at=None, resumes=True):
+def with_lightning(signal_at=None, resumes=True, **overrides):
     data, network = make_data()
     sampler = rankfit.Sampler(data)
     search = rankfit.lightning.SearchCallback(sampler)
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    trainer = lightning.Trainer(**search.trainer_arguments(max_epochs=EPOCHS, **quiet))
+    trainer = lightning.Trainer(**search.trainer_arguments(max_epochs=EPOCHS, **quiet) | overrides)
     trainer.fit(
         Regression(network, signal_at),
         DataLoader(data, batch_sampler=sampler, num_workers=search.workers),
@@ -128,9 +128,9 @@ class NoteSteps(transformers.TrainerCallback):
         note_step(state.global_step + 1, self.signal_at)
 
 
-def with_huggingface(signal_at=None, resumes=True):
+def with_huggingface(signal_at=None, resumes=True, samples=SAMPLES):
     torch.manual_seed(0)
-    rows = (torch.randint(16, (SAMPLES, 1)) + torch.arange(6)) % 16
+    rows = (torch.randint(16, (samples, 1)) + torch.arange(6)) % 16
     data = [{"input_ids": row, "labels": row} for row in rows]
     sizes = {"vocab_size": 16, "n_positions": 6, "n_embd": 8, "n_layer": 1, "n_head": 2}
     no_dropout = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)

@@ -1,11 +1,14 @@
 """The C trainer as a candidate, and the search files in contrib/examples."""
 
+import json
 import os
+import re
 import subprocess
+import sys
 import time
 
 import pytest
-from ranks import BUILD, PATIENCE, clean_environment, run_command, stop
+from ranks import BUILD, PATIENCE, ROOT, clean_environment, run_command, stop
 from rungs import Search, run_prefix
 
 TRAINER = BUILD / "contrib/examples/fashion_mnist/train"
@@ -50,3 +53,35 @@ def test_the_c_trainer_goes_through_rungs_and_a_pause_as_if_unbroken(tmp_path):
     assert last["global_batch_size"] == GLOBAL_BATCH
     assert last["validation_loss"] == pytest.approx(unbroken["validation_loss"], rel=1e-4)
     assert first["validation_loss"] > 1.05 * last["validation_loss"]
+
+
+def search_example(name, folder, *flags):
+    """As the file's comment says, with this interpreter as python3."""
+    return run_command(
+        *(BUILD / "cli/rankfit", "search", *flags, "--output-dir", folder / "search"),
+        f"contrib/examples/search_{name}.yaml",
+        cwd=ROOT,
+        timeout=3 * PATIENCE,
+        PATH=f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}",
+        CUDA_VISIBLE_DEVICES="",
+        **({"RANKFIT_BACKEND": "mpi"} if name == "c" else {}),
+    )
+
+
+def test_the_ddp_search_finds_the_best_rate(tmp_path):
+    output = search_example("ddp", tmp_path, "--json")
+    result, _ = json.JSONDecoder().raw_decode(output, re.search(r"^\{", output, re.M).start())
+    first, second = ({c["name"]: c["metric"] for c in r["candidates"]} for r in result["rungs"])
+    assert (result["status"], result["winner"]) == ("complete", "fast")
+    assert first["slow"] > first["middle"] > first["fast"] > second["fast"]
+    assert list(second) == ["fast"]
+
+
+@pytest.mark.parametrize("name", ["c", "ddp"])
+def test_the_examples_pass_the_check(tmp_path, name):
+    output = search_example(name, tmp_path, "--check")
+    assert "it resumes on 2 GPUs" in output
+    unbroken, resumed = re.search(
+        r"the same validation_loss both ways: (\S+) and (\S+)", output
+    ).groups()
+    assert float(resumed) == pytest.approx(float(unbroken), rel=1e-4)

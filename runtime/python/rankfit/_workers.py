@@ -37,15 +37,21 @@ def _run_shielded(process: BaseProcess, parent: int, signals: set[int]) -> None:
     type(process).run(process)
 
 
+def _run_plainly(process: BaseProcess, _parent: int, signals: set[int]) -> None:
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, signals)  # a fork server hands its mask to all
+    type(process).run(process)
+
+
 def _wrap_start() -> None:
     """There is no hook that precedes a process under all three of multiprocessing's methods."""
     start = BaseProcess.start
 
     @functools.wraps(start)
     def start_shielded(process: Any) -> None:
-        if not process.daemon or "run" in vars(process):
+        if "run" in vars(process):
             return start(process)
-        process.run = functools.partial(_run_shielded, process, os.getpid(), set(_signals))
+        run = _run_shielded if process.daemon else _run_plainly
+        process.run = functools.partial(run, process, os.getpid(), set(_signals))
         previous = signal.pthread_sigmask(signal.SIG_BLOCK, _signals)
         try:
             return start(process)

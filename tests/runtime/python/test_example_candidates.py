@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import subprocess
 import sys
 import time
@@ -32,8 +33,9 @@ def start_and_signal(search, world_size, target):
     os.mkfifo(trace)
     launcher = subprocess.Popen(command(world_size, f"--trace={search.folder}"), env=environment)
     try:
-        with trace.open() as samples:
-            samples.readline()
+        with open(os.open(trace, os.O_RDONLY | os.O_NONBLOCK)) as samples:
+            assert select.select([samples], [], [], PATIENCE)[0], "it never began to train"
+            os.set_blocking(samples.fileno(), True)
             launcher.terminate()
             while samples.read(4096):
                 time.sleep(0.1)

@@ -56,11 +56,13 @@ def test_a_worker_outlives_the_signal_but_obeys_its_rank(rank, tmp_path, method,
 
 def terminate_other_children():
     rankfit.stop_on_signal()
-    child = multiprocessing.Process(target=time.sleep, args=(PATIENCE,), daemon=True)
-    child.start()
-    child.terminate()
-    child.join(PATIENCE)
-    assert child.exitcode == -signal.SIGTERM
+    for method, daemon in ("fork", True), ("forkserver", True), ("forkserver", False):
+        context = multiprocessing.get_context(method)
+        child = context.Process(target=time.sleep, args=(PATIENCE,), daemon=daemon)
+        child.start()
+        child.terminate()
+        child.join(PATIENCE)
+        assert child.exitcode == -signal.SIGTERM
     assert not signal.pthread_sigmask(signal.SIG_BLOCK, [])
 
 

@@ -68,7 +68,7 @@ static void call_polled(const struct bench *bench, enum operation operation, int
                        MPI_COMM_WORLD, &request);
     while (!done)
         MPI_Test(&request, &done, MPI_STATUS_IGNORE);
-}
+} /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker): it does not know that MPI_Test completes */
 
 static rankfit_status call_rankfit(const struct bench *bench, enum operation operation, int count)
 {

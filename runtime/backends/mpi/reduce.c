@@ -92,7 +92,8 @@ static size_t span_bytes(const struct link *link, const struct call *call)
 
 static size_t share_limit(const struct link *link, const struct call *call)
 {
-    size_t limit = smaller(SHARE_BYTES, MOST_SCRATCH_BYTES / link->size / CACHE_LINE * CACHE_LINE);
+    size_t limit =
+        smaller(SHARE_BYTES, MOST_SCRATCH_BYTES / (size_t)link->size / CACHE_LINE * CACHE_LINE);
 
     return smaller(limit, span_bytes(link, call));
 }

@@ -92,8 +92,8 @@ def wait_for_a_stopped_rank():
     patient, worlds = worlds_with_short_deadlines(len(WAITS))
     peer = int(patient.broadcast_bytes(b"%d" % os.getpid(), root=1))
     if patient.rank == 1:
-        os.kill(peer, signal.SIGSTOP)
         return
+    os.kill(peer, signal.SIGSTOP)
     try:
         with ThreadPoolExecutor(len(WAITS)) as threads:
             list(threads.map(wait_in_vain, WAITS, worlds))

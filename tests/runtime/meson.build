@@ -136,3 +136,5 @@ foreach backend : ['mpi', 'nccl']
     )
   endif
 endforeach
+
+subdir('training')

@@ -48,6 +48,8 @@ if get_option('wheel')
   library_folder = python.get_install_dir() / 'rankfit'
 endif
 
+subdir('float8')
+
 # A wheel cannot hold links, so there the library has no version in its name.
 library_version = get_option('wheel') ? {} : {'version': meson.project_version(), 'soversion': '0'}
 librankfit = shared_library(
@@ -68,6 +70,8 @@ librankfit = shared_library(
   'core/memory.c',
   'core/subgroup.c',
   'core/world.c',
+  float8_sources,
+  include_directories: ['core', 'float8'],
   c_args: vectorise,
   dependencies: [common_dep, cc.find_library('dl', required: false)],
   # nodelete: the background thread outlives a dlclose.
@@ -80,7 +84,7 @@ librankfit = shared_library(
 rankfit_dep = declare_dependency(link_with: librankfit, dependencies: geometry_dep)
 
 if not get_option('wheel')
-  install_headers('include/rankfit.h', 'include/rankfit_geometry.h')
+  install_headers('include/rankfit.h', 'include/rankfit_float8.h', 'include/rankfit_geometry.h')
   import('pkgconfig').generate(
     librankfit,
     description: 'Groups, collectives and keyed batch broadcast for data-parallel training',
@@ -90,6 +94,7 @@ endif
 
 # The backends are built here, not in their folders, as librankfit looks for them beside itself.
 subdir('backends')
+subdir('float8/cuda')
 foreach name, backend : backends
   shared_module(
     'rankfit-' + name,
@@ -103,3 +108,4 @@ endforeach
 
 subdir('python')
 summary({'nccl': 'nccl' in backends, 'mpi': 'mpi' in backends}, section: 'Backends', bool_yn: true)
+summary('CUDA kernels', 'float8' in backends, section: 'Float8', bool_yn: true)

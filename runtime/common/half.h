@@ -14,12 +14,19 @@
 #define VECTORISED
 #endif
 
+/* For a function that the CUDA kernels call too. */
+#ifdef __CUDACC__
+#define ELEMENT_FUNCTION static inline __host__ __device__
+#else
+#define ELEMENT_FUNCTION static inline
+#endif
+
 #define FLOAT_INFINITY_BITS 0x7f800000U
 #define FLOAT_MAGNITUDE_BITS 0x7fffffffU
 /* What separates the exponent biases, 127 and 15, in a float's exponent field. */
 #define FLOAT16_REBIAS (112U << 23)
 
-static inline uint32_t bits_of_float(float value)
+ELEMENT_FUNCTION uint32_t bits_of_float(float value)
 {
     uint32_t bits;
 
@@ -27,7 +34,7 @@ static inline uint32_t bits_of_float(float value)
     return bits;
 }
 
-static inline float float_of_bits(uint32_t bits)
+ELEMENT_FUNCTION float float_of_bits(uint32_t bits)
 {
     float value;
 
@@ -35,24 +42,24 @@ static inline float float_of_bits(uint32_t bits)
     return value;
 }
 
-static inline uint32_t choose_bits(bool condition, uint32_t if_true, uint32_t if_false)
+ELEMENT_FUNCTION uint32_t choose_bits(bool condition, uint32_t if_true, uint32_t if_false)
 {
     uint32_t mask = 0U - condition;
 
     return (if_true & mask) | (if_false & ~mask);
 }
 
-static inline uint32_t shift_to_nearest_even(uint32_t bits, unsigned shift)
+ELEMENT_FUNCTION uint32_t shift_to_nearest_even(uint32_t bits, unsigned shift)
 {
     return (bits + (1U << (shift - 1)) - 1 + ((bits >> shift) & 1)) >> shift;
 }
 
-static inline float bfloat16_to_float(uint16_t half)
+ELEMENT_FUNCTION float bfloat16_to_float(uint16_t half)
 {
     return float_of_bits((uint32_t)half << 16);
 }
 
-static inline uint16_t float_to_bfloat16(float value)
+ELEMENT_FUNCTION uint16_t float_to_bfloat16(float value)
 {
     uint32_t bits = bits_of_float(value);
     bool is_nan = (bits & FLOAT_MAGNITUDE_BITS) > FLOAT_INFINITY_BITS;
@@ -60,7 +67,7 @@ static inline uint16_t float_to_bfloat16(float value)
     return (uint16_t)choose_bits(is_nan, bits >> 16 | 0x40, shift_to_nearest_even(bits, 16));
 }
 
-static inline float float16_to_float(uint16_t half)
+ELEMENT_FUNCTION float float16_to_float(uint16_t half)
 {
     uint32_t magnitude = half & 0x7fffU;
     uint32_t bits = (magnitude << 13) + FLOAT16_REBIAS;
@@ -71,7 +78,7 @@ static inline float float16_to_float(uint16_t half)
     return float_of_bits(bits | (half & 0x8000U) << 16);
 }
 
-static inline uint16_t float_to_float16(float value)
+ELEMENT_FUNCTION uint16_t float_to_float16(float value)
 {
     uint32_t bits = bits_of_float(value);
     uint32_t magnitude = bits & FLOAT_MAGNITUDE_BITS;

@@ -22,6 +22,11 @@ __attribute__((constructor)) static void find_library_folder(void)
         library_folder[0] = '\0';
 }
 
+const char *module_folder(void)
+{
+    return library_folder;
+}
+
 rankfit_status load_backend(const char *name, const struct backend **backend)
 {
     bool is_nccl = strcmp(name, "nccl") == 0;

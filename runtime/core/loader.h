@@ -6,4 +6,7 @@
 
 rankfit_status load_backend(const char *name, const struct backend **backend);
 
+/* Where the modules are. */
+const char *module_folder(void);
+
 #endif

@@ -286,4 +286,6 @@ rankfit_status rankfit_buffer_copy(rankfit_group *group, void *to, const void *f
 }
 #endif
 
+#include "rankfit_float8.h"
+
 #endif

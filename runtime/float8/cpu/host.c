@@ -1,0 +1,92 @@
+/* Runs jobs on the calling thread. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "error.h"
+#include "paths.h"
+#include "processor.h"
+
+static const struct cpu_path *path;
+static char wanted_path[64];
+
+static void choose_path(void)
+{
+    const char *wanted = getenv("RANKFIT_FLOAT8_CPU");
+
+    snprintf(wanted_path, sizeof(wanted_path), "%s", wanted ? wanted : "");
+    path = find_cpu_path(*wanted_path ? wanted_path : NULL);
+}
+
+static rankfit_status open_host(const struct queue *queue)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, choose_path);
+    if (path)
+        return RANKFIT_OK;
+    return fail(queue->failure, RANKFIT_ERROR_SETUP,
+                "RANKFIT_FLOAT8_CPU is '%s', which this CPU cannot run; unset it to get %s, or "
+                "set it to portable",
+                wanted_path, find_cpu_path(NULL)->name);
+}
+
+const char *rankfit_float8_cpu_path(void)
+{
+    return open_host(&(struct queue){.failure = thread_failure()}) ? NULL : path->name;
+}
+
+static rankfit_status wait_on_host(const struct queue *queue)
+{
+    (void)queue;
+    return RANKFIT_OK;
+}
+
+static rankfit_status encode_on_host(const struct queue *queue, const struct encode_job *job)
+{
+    amax_bits amax, before;
+
+    (void)queue;
+    if (is_skipped(job))
+        return RANKFIT_OK;
+    amax = path->encode(job);
+    if (!job->amax)
+        return RANKFIT_OK;
+    /* As bytes, since it may be the caller's float. */
+    memcpy(&before, job->amax, sizeof(before));
+    if (amax > before)
+        memcpy(job->amax, &amax, sizeof(amax));
+    return RANKFIT_OK;
+}
+
+static rankfit_status decode_on_host(const struct queue *queue, const struct decode_job *job)
+{
+    (void)queue;
+    path->decode(job);
+    return RANKFIT_OK;
+}
+
+static rankfit_status scale_on_host(const struct queue *queue, const struct scale_job *job)
+{
+    (void)queue;
+    run_scale_job(job);
+    return RANKFIT_OK;
+}
+
+static rankfit_status sync_on_host(const struct queue *queue, const struct sync_job *job)
+{
+    (void)queue;
+    for (size_t i = 0; i < job->count; i++)
+        run_tracker_task(job->task, job->trackers[i], job->offers, i);
+    return RANKFIT_OK;
+}
+
+const struct processor HOST_PROCESSOR = {
+    .version = RANKFIT_VERSION,
+    .open = open_host,
+    .wait = wait_on_host,
+    .encode = encode_on_host,
+    .decode = decode_on_host,
+    .scale = scale_on_host,
+    .sync = sync_on_host,
+};

@@ -1,0 +1,28 @@
+/* The kernels. C sees each as a function whose address cudaLaunchKernel() takes. */
+#ifndef RANKFIT_FLOAT8_KERNELS_H
+#define RANKFIT_FLOAT8_KERNELS_H
+
+#include "job.h"
+
+#ifdef __CUDACC__
+#define KERNEL extern "C" __global__
+#else
+#define KERNEL extern
+#endif
+
+enum {
+    WARP_THREADS = 32,
+    BLOCK_THREADS = 256,
+    /* What a thread takes at a time, with one wide load and one wide store. */
+    QUAD = 4
+};
+
+/* Any number of blocks, each of whole warps. */
+KERNEL void float8_encode_kernel(struct encode_job job);
+KERNEL void float8_decode_kernel(struct decode_job job);
+/* One thread. */
+KERNEL void float8_scale_kernel(struct scale_job job);
+/* One block for each tracker, of one thread. */
+KERNEL void float8_sync_kernel(struct sync_job job);
+
+#endif

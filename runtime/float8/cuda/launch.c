@@ -1,0 +1,73 @@
+/* Puts jobs on a CUDA stream. Only wait_for_stream() waits. */
+#include "device.h"
+#include "kernels.h"
+#include "processor.h"
+
+enum {
+    /* Enough to fill a large GPU, and few enough that their atomic maxima are cheap. */
+    MOST_BLOCKS = 1024
+};
+
+static rankfit_status open_device(const struct queue *queue)
+{
+    if (device_use(queue->device, queue->failure) == RANKFIT_OK)
+        return RANKFIT_OK;
+    return fail(queue->failure, RANKFIT_ERROR_SETUP,
+                "GPU %d cannot be used (%s); check `nvidia-smi` and the job's GPUs, or keep the "
+                "tensors on the host",
+                queue->device, queue->failure->text);
+}
+
+static rankfit_status wait_for_stream(const struct queue *queue)
+{
+    return cuda_status(cudaStreamSynchronize(queue->stream), queue->failure);
+}
+
+/* CUDA copies the job before it returns. */
+static rankfit_status launch(const struct queue *queue, const void *kernel, size_t blocks,
+                             unsigned threads, const void *job)
+{
+    void *arguments[] = {(void *)job};
+    cudaError_t code = cudaLaunchKernel(kernel, (dim3){(unsigned)blocks, 1, 1},
+                                        (dim3){threads, 1, 1}, arguments, 0, queue->stream);
+
+    return cuda_status(code, queue->failure);
+}
+
+static size_t blocks_for(size_t count)
+{
+    size_t blocks = (count - 1) / ((size_t)QUAD * BLOCK_THREADS) + 1;
+
+    return blocks < MOST_BLOCKS ? blocks : MOST_BLOCKS;
+}
+
+static rankfit_status launch_encode(const struct queue *queue, const struct encode_job *job)
+{
+    return launch(queue, float8_encode_kernel, blocks_for(job->count), BLOCK_THREADS, job);
+}
+
+static rankfit_status launch_decode(const struct queue *queue, const struct decode_job *job)
+{
+    return launch(queue, float8_decode_kernel, blocks_for(job->count), BLOCK_THREADS, job);
+}
+
+static rankfit_status launch_scale(const struct queue *queue, const struct scale_job *job)
+{
+    return launch(queue, float8_scale_kernel, 1, 1, job);
+}
+
+static rankfit_status launch_sync(const struct queue *queue, const struct sync_job *job)
+{
+    return launch(queue, float8_sync_kernel, job->count, 1, job);
+}
+
+const struct processor rankfit_float8_cuda = {
+    .version = RANKFIT_VERSION,
+    .memory = &DEVICE_MEMORY,
+    .open = open_device,
+    .wait = wait_for_stream,
+    .encode = launch_encode,
+    .decode = launch_decode,
+    .scale = launch_scale,
+    .sync = launch_sync,
+};

@@ -1,0 +1,14 @@
+float8_cpu_sources = files('cpu/paths.c', 'cpu/portable.c')
+if host_machine.cpu_family() == 'x86_64'
+  float8_cpu_sources += files('cpu/avx2.c', 'cpu/avx512.c')
+endif
+float8_sources = float8_cpu_sources + files(
+  'convert.c',
+  'cpu/host.c',
+  'exchange.c',
+  'place.c',
+  'scaling.c',
+  'state.c',
+  'state_format.c',
+  'sync.c',
+)

@@ -1,0 +1,161 @@
+#include "place.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "dtype.h"
+#include "error.h"
+#include "loader.h"
+
+/* Threads may race here: the loader gives them all the same module. */
+static rankfit_status load_kernels(const struct processor **processor)
+{
+    static const struct processor *_Atomic loaded;
+    char path[PATH_MAX + 32];
+    void *module;
+
+    *processor = loaded;
+    if (*processor)
+        return RANKFIT_OK;
+    snprintf(path, sizeof(path), "%s/librankfit-float8.so", module_folder());
+    if (access(path, F_OK) != 0)
+        return set_error(RANKFIT_ERROR_SETUP,
+                         "the CUDA kernels are not installed (no %s); build rankfit on a machine "
+                         "with nvcc, or keep the tensors on the host",
+                         path);
+    module = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (!module)
+        return set_error(RANKFIT_ERROR_SETUP,
+                         "the CUDA kernels do not load (%s); put CUDA on LD_LIBRARY_PATH",
+                         dlerror());
+    *processor = dlsym(module, "rankfit_float8_cuda");
+    if (!*processor || strcmp((*processor)->version, RANKFIT_VERSION) != 0)
+        return set_error(RANKFIT_ERROR_SETUP,
+                         "%s is not from librankfit %s; install the library and its kernels "
+                         "together",
+                         path, RANKFIT_VERSION);
+    loaded = *processor;
+    return RANKFIT_OK;
+}
+
+rankfit_status place_open(int device, rankfit_stream stream, struct place *place)
+{
+    rankfit_status status = RANKFIT_OK;
+
+    if (device < RANKFIT_HOST)
+        return set_error(RANKFIT_ERROR_ARGUMENT,
+                         "the device is %d; give a CUDA device from 0, or RANKFIT_HOST", device);
+    place->processor = &HOST_PROCESSOR;
+    if (device != RANKFIT_HOST)
+        status = load_kernels(&place->processor);
+    if (status)
+        return status;
+    place->memory = (struct memory){place->processor->memory, device};
+    place->queue = (struct queue){device, stream, thread_failure()};
+    return place->processor->open(&place->queue);
+}
+
+rankfit_status place_copy(const struct place *place, void *to, const void *from, size_t bytes)
+{
+    rankfit_status status = memory_copy(place->memory, to, from, bytes, place->queue.stream);
+
+    return status ? status : place->processor->wait(&place->queue);
+}
+
+rankfit_status place_encode(const struct place *place, const struct encode_job *job)
+{
+    return job->count ? place->processor->encode(&place->queue, job) : RANKFIT_OK;
+}
+
+rankfit_status place_decode(const struct place *place, const struct decode_job *job)
+{
+    return job->count ? place->processor->decode(&place->queue, job) : RANKFIT_OK;
+}
+
+rankfit_status check_format(rankfit_dtype format)
+{
+    if (format == RANKFIT_FLOAT8_E4M3 || format == RANKFIT_FLOAT8_E5M2)
+        return RANKFIT_OK;
+    return set_error(RANKFIT_ERROR_ARGUMENT,
+                     "the format is %s; give RANKFIT_FLOAT8_E4M3 or RANKFIT_FLOAT8_E5M2",
+                     dtype_name(format));
+}
+
+rankfit_status check_value_type(rankfit_dtype dtype)
+{
+    if (dtype == RANKFIT_FLOAT32 || dtype == RANKFIT_FLOAT16 || dtype == RANKFIT_BFLOAT16)
+        return RANKFIT_OK;
+    return set_error(RANKFIT_ERROR_ARGUMENT, "the values are %s; use float32, float16 or bfloat16",
+                     dtype_name(dtype));
+}
+
+static rankfit_status check_buffer(const struct place *place, const struct buffer *buffer)
+{
+    struct memory memory = place->memory;
+    rankfit_status status;
+
+    if (buffer->count > PTRDIFF_MAX / buffer->element_bytes)
+        return set_error(RANKFIT_ERROR_ARGUMENT, "the count is larger than any memory");
+    if (!buffer->start)
+        return set_error(RANKFIT_ERROR_ARGUMENT, "`%s` is NULL", buffer->name);
+    if ((uintptr_t)buffer->start % buffer->element_bytes != 0)
+        return set_error(RANKFIT_ERROR_ARGUMENT, "`%s` is not aligned to its %zu-byte elements",
+                         buffer->name, buffer->element_bytes);
+    if (!memory.functions)
+        return RANKFIT_OK;
+    status = memory.functions->check(memory.device, buffer->start, thread_failure());
+    if (status == RANKFIT_ERROR_ARGUMENT)
+        return set_error(status, "`%s` is not in the memory of GPU %d; move it there", buffer->name,
+                         memory.device);
+    return status;
+}
+
+static bool overlap(const struct buffer *first, const struct buffer *second)
+{
+    uintptr_t first_start = (uintptr_t)first->start;
+    uintptr_t second_start = (uintptr_t)second->start;
+
+    return first->count && second->count &&
+           first_start < second_start + second->count * second->element_bytes &&
+           second_start < first_start + first->count * first->element_bytes;
+}
+
+rankfit_status check_buffers(const struct place *place, const struct buffer *buffers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        rankfit_status status = buffers[i].count ? check_buffer(place, &buffers[i]) : RANKFIT_OK;
+
+        if (status)
+            return status;
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (overlap(&buffers[earlier], &buffers[i]))
+                return set_error(RANKFIT_ERROR_ARGUMENT,
+                                 "`%s` and `%s` overlap; give each a buffer of its own",
+                                 buffers[earlier].name, buffers[i].name);
+    }
+    return RANKFIT_OK;
+}
+
+rankfit_status check_cast(const struct place *place, const void *values, size_t value_count,
+                          rankfit_dtype dtype, const uint8_t *codes, size_t code_count,
+                          const float *scale)
+{
+    const struct buffer buffers[] = {
+        {"values", values, value_count, value_bytes(dtype)},
+        {"codes", codes, code_count, 1},
+        {"scale", scale, 1, sizeof(*scale)},
+    };
+    rankfit_status status = check_value_type(dtype);
+
+    return status ? status : check_buffers(place, buffers, 3);
+}
+
+rankfit_status name_float8_error(const char *action, rankfit_status status)
+{
+    if (status >= RANKFIT_OK)
+        return status;
+    return set_error(status, "float8 %s: %s", action, rankfit_last_error());
+}

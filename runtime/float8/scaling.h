@@ -1,0 +1,40 @@
+/* A scaling as the host sees it. */
+#ifndef RANKFIT_FLOAT8_SCALING_H
+#define RANKFIT_FLOAT8_SCALING_H
+
+#include "exchange.h"
+
+struct rankfit_float8_scaling {
+    struct memory memory;
+    struct tracker *tracker; /* in `memory` */
+    struct tracker *copy;    /* on the host: its constants always, the rest when it is fetched */
+    float *listed_history;   /* for rankfit_float8_scaling_stats() */
+    struct exchange exchange;
+
+    /* The host cannot see the tracker without waiting, so it goes by the calls that were made. */
+    bool announced;   /* since the last sync, by a call that every rank makes, an amax was taken */
+    bool has_basis;   /* such an amax has gone through a sync, and still holds */
+    uint64_t sharers; /* the ranks of the last sync, as sharers_of() names them; 0 for none */
+    bool listed;      /* while a sync looks for repeats */
+};
+
+/* The checks that every call on a scaling begins with. */
+rankfit_status scaling_open(const rankfit_float8_scaling *scaling, rankfit_stream stream,
+                            struct place *place);
+
+/* The two halves of a cast. Between them an all-gather may share the tracker's `source`. */
+rankfit_status scaling_measure(rankfit_float8_scaling *scaling, const struct place *place,
+                               const void *values, size_t count, rankfit_dtype dtype);
+rankfit_status scaling_encode(rankfit_float8_scaling *scaling, const struct place *place,
+                              const void *values, uint8_t *codes, size_t count, rankfit_dtype dtype,
+                              float *scale);
+
+static inline size_t tracker_bytes(int history_len)
+{
+    return sizeof(struct tracker) + history_len * sizeof(amax_bits);
+}
+
+/* Leaves only the constants. */
+void tracker_clear(struct tracker *tracker);
+
+#endif

@@ -1,0 +1,249 @@
+/* What scalings do together with other ranks: the end of a step, and the all-gather. */
+#include <stdio.h>
+
+#include "call.h"
+#include "engine.h"
+#include "scaling.h"
+
+enum {
+    NO_SHARERS = 0,
+    WHOLE_WORLD = 1,
+    WHERE_TEXT_BYTES = 32
+};
+
+/* A name for the group's members. Unlike its address it is the same on all of them, which have to
+ * come to the same decision. */
+static uint64_t sharers_of(const rankfit_group *group)
+{
+    uint64_t name = 0;
+
+    if (group->size == group->world->everyone->size)
+        return WHOLE_WORLD;
+    for (int rank = 0; rank < group->size; rank++) {
+        name = (name + group->world_ranks[rank] + 1) * 0x9e3779b97f4a7c15U;
+        name ^= name >> 32;
+    }
+    return name | 1ULL << 63;
+}
+
+static const char *describe_device(int device, char text[WHERE_TEXT_BYTES])
+{
+    if (device == RANKFIT_HOST)
+        return "the host";
+    snprintf(text, WHERE_TEXT_BYTES, "GPU %d", device);
+    return text;
+}
+
+static rankfit_status check_device(const rankfit_float8_scaling *scaling, int device,
+                                   const char *owner)
+{
+    char texts[2][WHERE_TEXT_BYTES];
+
+    if (!scaling)
+        return set_error(RANKFIT_ERROR_ARGUMENT, "a scaling is NULL");
+    if (scaling->memory.device == device)
+        return RANKFIT_OK;
+    return set_error(RANKFIT_ERROR_ARGUMENT,
+                     "a scaling is on %s, but %s on %s; keep the scalings and their tensors there",
+                     describe_device(scaling->memory.device, texts[0]), owner,
+                     describe_device(device, texts[1]));
+}
+
+static rankfit_status check_list(rankfit_float8_scaling *const *scalings, size_t count, int device,
+                                 const char *owner)
+{
+    rankfit_status status = RANKFIT_OK;
+    size_t marked;
+
+    if (!scalings)
+        return set_error(RANKFIT_ERROR_ARGUMENT, "`scalings` is NULL");
+    for (marked = 0; marked < count; marked++) {
+        status = check_device(scalings[marked], device, owner);
+        if (!status && scalings[marked]->listed)
+            status = set_error(
+                RANKFIT_ERROR_ARGUMENT,
+                "the scaling at index %zu is earlier in the list too; give each once", marked);
+        if (status)
+            break;
+        scalings[marked]->listed = true;
+    }
+    for (size_t i = 0; i < marked; i++)
+        scalings[i]->listed = false;
+    return status;
+}
+
+static rankfit_status run_task(const struct place *place, enum tracker_task task,
+                               rankfit_float8_scaling *const *scalings, size_t count)
+{
+    struct offer *offers = scalings[0]->exchange.buffer;
+    rankfit_status status = RANKFIT_OK;
+
+    for (size_t first = 0; first < count && !status; first += TRACKERS_PER_JOB) {
+        struct sync_job job = {task, 0, task == TASK_END_STEP_ALONE ? NULL : offers + first, {0}};
+
+        for (; job.count < TRACKERS_PER_JOB && first + job.count < count; job.count++)
+            job.trackers[job.count] = scalings[first + job.count]->tracker;
+        status = place->processor->sync(&place->queue, &job);
+    }
+    return status;
+}
+
+static rankfit_status end_steps(const struct place *place, enum tracker_task task,
+                                rankfit_float8_scaling *const *scalings, size_t count,
+                                uint64_t sharers)
+{
+    for (size_t i = 0; i < count; i++) {
+        rankfit_float8_scaling *scaling = scalings[i];
+
+        scaling->has_basis = scaling->announced || (scaling->has_basis && !scaling->copy->dynamic);
+        scaling->announced = false;
+        scaling->sharers = sharers;
+    }
+    return run_task(place, task, scalings, count);
+}
+
+static rankfit_status sync_alone(rankfit_float8_scaling *const *scalings, size_t count,
+                                 rankfit_stream stream)
+{
+    int device = scalings && scalings[0] ? scalings[0]->memory.device : RANKFIT_HOST;
+    struct place place;
+    rankfit_status status = check_list(scalings, count, device, "the first is");
+
+    if (!status)
+        status = place_open(device, stream, &place);
+    return status ? status : end_steps(&place, TASK_END_STEP_ALONE, scalings, count, NO_SHARERS);
+}
+
+rankfit_status rankfit_float8_sync_alone(rankfit_float8_scaling *const *scalings, size_t count,
+                                         rankfit_stream stream)
+{
+    return count ? name_float8_error("sync", sync_alone(scalings, count, stream)) : RANKFIT_OK;
+}
+
+/* All that a collective would refuse, before any tracker changes. */
+static rankfit_status open_with_group(const rankfit_group *group,
+                                      rankfit_float8_scaling *const *scalings, size_t count,
+                                      rankfit_stream stream, struct place *place)
+{
+    int device = rankfit_group_device(group);
+    rankfit_status status = check_list(scalings, count, device, "the group's tensors are");
+
+    if (!status)
+        status = memory_check_stream(memory_of(group), stream);
+    return status ? status : place_open(device, stream, place);
+}
+
+/* Gives up on an operation that the caller will not get. */
+static void drop_work(rankfit_work **work)
+{
+    struct failure cause = *thread_failure();
+
+    if (!work)
+        return;
+    rankfit_wait(*work);
+    *work = NULL;
+    *thread_failure() = cause;
+}
+
+static rankfit_status sync_group(rankfit_group *group, rankfit_float8_scaling *const *scalings,
+                                 size_t count, rankfit_stream stream, rankfit_work **work)
+{
+    size_t bytes = count * sizeof(struct offer);
+    struct place place;
+    rankfit_status status = open_with_group(group, scalings, count, stream, &place);
+
+    if (!status)
+        status = exchange_reserve(&scalings[0]->exchange, place.memory, bytes);
+    if (!status)
+        status = run_task(&place, TASK_OFFER, scalings, count);
+    if (!status)
+        status = exchange_maximum(&scalings[0]->exchange, group, bytes, stream, work);
+    if (status)
+        return status;
+    status = end_steps(&place, TASK_END_STEP, scalings, count, sharers_of(group));
+    if (status)
+        drop_work(work);
+    return status;
+}
+
+rankfit_status rankfit_float8_sync(rankfit_group *group, rankfit_float8_scaling *const *scalings,
+                                   size_t count, rankfit_stream stream, rankfit_work **work)
+{
+    rankfit_status status = check_usable(group);
+
+    if (work)
+        *work = NULL;
+    if (!status)
+        status = count ? sync_group(group, scalings, count, stream, work) : engine_skip(work);
+    return name_float8_error("sync", status);
+}
+
+static bool scale_is_common(const rankfit_float8_scaling *scaling, const rankfit_group *group)
+{
+    return scaling->has_basis &&
+           (scaling->sharers == WHOLE_WORLD || scaling->sharers == sharers_of(group));
+}
+
+static rankfit_status settle_scale(rankfit_float8_scaling *scaling, rankfit_group *group,
+                                   const struct place *place, const void *shard, size_t count,
+                                   rankfit_dtype dtype)
+{
+    static const amax_bits NOTHING = NO_AMAX;
+    struct exchange *exchange = &scaling->exchange;
+    struct scale_source *source = &scaling->tracker->source;
+    rankfit_stream stream = place->queue.stream;
+    rankfit_status status = exchange_reserve(exchange, place->memory, sizeof(*source));
+
+    if (!status)
+        status = scaling_measure(scaling, place, shard, count, dtype);
+    if (status)
+        return status;
+    status = memory_copy(place->memory, exchange->buffer, source, sizeof(*source), stream);
+    if (!status)
+        status = exchange_maximum_unwaited(exchange, group, sizeof(*source), stream);
+    if (!status)
+        return memory_copy(place->memory, source, exchange->buffer, sizeof(*source), stream);
+    /* No cast will use the measurement up, and the next must not inherit it. */
+    memory_copy(place->memory, &source->measured, &NOTHING, sizeof(NOTHING), stream);
+    return status;
+}
+
+static rankfit_status all_gather(rankfit_group *group, rankfit_float8_scaling *scaling,
+                                 const void *shard, uint8_t *codes, size_t shard_count,
+                                 rankfit_dtype dtype, float *scale, rankfit_stream stream,
+                                 rankfit_work **work)
+{
+    struct place place;
+    size_t code_count;
+    uint8_t *mine;
+    rankfit_status status = open_with_group(group, &scaling, 1, stream, &place);
+
+    if (__builtin_mul_overflow(shard_count, (size_t)group->size, &code_count))
+        code_count = SIZE_MAX;
+    if (!status)
+        status = check_cast(&place, shard, shard_count, dtype, codes, code_count, scale);
+    if (!status && !scale_is_common(scaling, group))
+        status = settle_scale(scaling, group, &place, shard, shard_count, dtype);
+    if (status)
+        return status;
+    scaling->announced |= !scaling->copy->dynamic;
+    mine = shard_count ? codes + group->rank * shard_count : NULL;
+    status = scaling_encode(scaling, &place, shard, mine, shard_count, dtype, scale);
+    if (status)
+        return status;
+    return rankfit_all_gather(group, mine, codes, shard_count, scaling->copy->format, stream, work);
+}
+
+rankfit_status rankfit_float8_all_gather(rankfit_group *group, rankfit_float8_scaling *scaling,
+                                         const void *shard, uint8_t *codes, size_t shard_count,
+                                         rankfit_dtype dtype, float *scale, rankfit_stream stream,
+                                         rankfit_work **work)
+{
+    rankfit_status status = check_usable(group);
+
+    if (work)
+        *work = NULL;
+    if (!status)
+        status = all_gather(group, scaling, shard, codes, shard_count, dtype, scale, stream, work);
+    return name_float8_error("all-gather", status);
+}

@@ -29,6 +29,7 @@ static const struct {
     {"gres:gpu:a100:4,gres:gpu:a100:4", AMONG, {true, false, 4, "a100"}},
     {"gres:gpu:2,gres:gpu:4", AMONG, {true, false, 4, ""}},
     {"gres:gpu:a100:2,gres:gpu:a100:4", AMONG, {true, false, 4, "a100"}},
+    {"gpu:a:1,gpu:b:2,gpu:a:1,gpu:b:2", AMONG, {true, true, 3, ""}},
     {"nvme:1,shard:4", AMONG, {0}},
     {"(null)", AMONG, {0}},
     {"", ALONE, {0}},
@@ -68,6 +69,15 @@ START_TEST(what_cannot_be_read_is_not_guessed)
 }
 END_TEST
 
+START_TEST(the_limit_on_types)
+{
+    struct rf_gpus gpus;
+
+    ck_assert(rf_gpus_parse("a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,a", ALONE, &gpus) && gpus.count == 16);
+    ck_assert(!rf_gpus_parse("a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,q", ALONE, &gpus));
+}
+END_TEST
+
 static const struct {
     const char *ids;
     uint32_t count;
@@ -97,5 +107,6 @@ void add_tests(TCase *tests)
 {
     ADD_TABLE(tests, gpus_as_slurm_spells_them, spellings);
     ADD_TABLE(tests, what_cannot_be_read_is_not_guessed, unreadable);
+    tcase_add_test(tests, the_limit_on_types);
     ADD_TABLE(tests, visible_ids_are_opaque, visible);
 }

@@ -3,12 +3,15 @@ package_files = files(
   'rankfit/_batch_in.py',
   'rankfit/_batch_out.py',
   'rankfit/_error.py',
+  'rankfit/_float8_library.py',
+  'rankfit/_float8_tensors.py',
   'rankfit/_group.py',
   'rankfit/_library.py',
   'rankfit/_signals.py',
   'rankfit/_tensors.py',
   'rankfit/_work.py',
   'rankfit/_world.py',
+  'rankfit/float8.py',
   'rankfit/py.typed',
 )
 

@@ -1,5 +1,6 @@
 """Groups, collectives and keyed batch broadcast for data-parallel training, on NCCL or MPI."""
 
+from . import float8 as float8
 from ._error import Error
 from ._group import Group, Mesh, Stats
 from ._library import VERSION

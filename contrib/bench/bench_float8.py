@@ -1,0 +1,55 @@
+"""Float8 casts beside PyTorch and memcpy, and the float8 all-gather beside the plain one."""
+
+import os
+import subprocess
+import sys
+
+from harness import BUILD, ROOT, Targets
+
+CASES = ["float32,e4m3", "float32,e5m2", "bfloat16,e4m3", "bfloat16,e5m2", "float16,e4m3"]
+DIRECTIONS = {"cast": ("amax and cast", 3), "back": ("the way back", 6)}
+
+
+def output_of(script: str, launcher: list[str], arguments: list[str]) -> list[list[str]]:
+    environment = dict(
+        os.environ,
+        OMPI_ALLOW_RUN_AS_ROOT="1",
+        OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
+        OMP_NUM_THREADS="1",
+        PYTHONPATH=str(BUILD / "python"),
+    )
+    command = [*launcher, sys.executable, str(ROOT / "contrib/bench/float8" / script), *arguments]
+    output = subprocess.check_output(command, env=environment, text=True)
+    return [line.split() for line in output.splitlines()]
+
+
+def main() -> None:
+    (path,), *rows = output_of("time_casts.py", [], CASES)
+    casts = {(case, name): 1e3 * float(seconds) for case, name, seconds in rows}
+    rows = output_of("time_all_gather.py", ["mpiexec", "-n", "2"], [])
+    gathers = {name: 1e3 * float(seconds) for name, seconds in rows}
+
+    print(f"milliseconds for 2^24 elements on one thread, {path} path, median of alternating runs")
+    print(f"{'':<20}{'rankfit':>10}{'PyTorch':>10}{'memcpy':>10}")
+    for case in (f"{direction},{case}" for direction in DIRECTIONS for case in CASES):
+        times = "".join(f"{casts[case, name]:10.2f}" for name in ("rankfit", "pytorch", "memcpy"))
+        print(f"{case.replace(',', ' '):<20}{times}")
+    print("\nmilliseconds to all-gather 64 MiB of float32 on 2 ranks")
+    for name, figure in gathers.items():
+        print(f"{name:<20}{figure:10.2f}")
+    print()
+
+    targets = Targets()
+    for direction, (words, target) in DIRECTIONS.items():
+        for case in CASES:
+            key = f"{direction},{case}"
+            what = f"{words}, {case.replace(',', ' ')}, speed over PyTorch"
+            targets.at_least(what, casts[key, "pytorch"] / casts[key, "rankfit"], target)
+    for name in ("delayed", "dynamic"):
+        what = f"all-gather with {name} scaling, speed over the plain one"
+        targets.at_least(what, gathers["plain"] / gathers[name], 1.3)
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()

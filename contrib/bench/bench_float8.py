@@ -6,7 +6,14 @@ import sys
 
 from harness import BUILD, ROOT, Targets
 
-CASES = ["float32,e4m3", "float32,e5m2", "bfloat16,e4m3", "bfloat16,e5m2", "float16,e4m3"]
+# 2^20 elements fit in a CPU's cache, and 2^24 do not.
+CASES = [
+    f"{power},{dtype},{format}"
+    for power in (20, 24)
+    for dtype in ("float32", "bfloat16", "float16")
+    for format in ("e4m3", "e5m2")
+]
+CONTENDERS = ("rankfit", "pytorch", "memcpy", "memset")
 DIRECTIONS = {"cast": ("amax and cast", 3), "back": ("the way back", 6)}
 
 
@@ -23,17 +30,22 @@ def output_of(script: str, launcher: list[str], arguments: list[str]) -> list[li
     return [line.split() for line in output.splitlines()]
 
 
+def in_words(case: str) -> str:
+    return "2^" + case.replace(",", " ")
+
+
 def main() -> None:
     (path,), *rows = output_of("time_casts.py", [], CASES)
     casts = {(case, name): 1e3 * float(seconds) for case, name, seconds in rows}
     rows = output_of("time_all_gather.py", ["mpiexec", "-n", "2"], [])
     gathers = {name: 1e3 * float(seconds) for name, seconds in rows}
 
-    print(f"milliseconds for 2^24 elements on one thread, {path} path, median of alternating runs")
-    print(f"{'':<20}{'rankfit':>10}{'PyTorch':>10}{'memcpy':>10}")
-    for case in (f"{direction},{case}" for direction in DIRECTIONS for case in CASES):
-        times = "".join(f"{casts[case, name]:10.2f}" for name in ("rankfit", "pytorch", "memcpy"))
-        print(f"{case.replace(',', ' '):<20}{times}")
+    print(f"milliseconds on one thread, {path} path, median of alternating runs")
+    print(f"{'':<26}" + "".join(f"{name:>10}" for name in CONTENDERS))
+    for direction in DIRECTIONS:
+        for case in CASES:
+            times = "".join(f"{casts[f'{direction},{case}', name]:10.3f}" for name in CONTENDERS)
+            print(f"{direction} {in_words(case):<21}{times}")
     print("\nmilliseconds to all-gather 64 MiB of float32 on 2 ranks")
     for name, figure in gathers.items():
         print(f"{name:<20}{figure:10.2f}")
@@ -43,7 +55,7 @@ def main() -> None:
     for direction, (words, target) in DIRECTIONS.items():
         for case in CASES:
             key = f"{direction},{case}"
-            what = f"{words}, {case.replace(',', ' ')}, speed over PyTorch"
+            what = f"{words}, {in_words(case)}, speed over PyTorch"
             targets.at_least(what, casts[key, "pytorch"] / casts[key, "rankfit"], target)
     for name in ("delayed", "dynamic"):
         what = f"all-gather with {name} scaling, speed over the plain one"

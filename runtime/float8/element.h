@@ -41,6 +41,11 @@ ELEMENT_FUNCTION amax_bits magnitude_of(float value)
     return (amax_bits)(bits_of_float(value) & FLOAT_MAGNITUDE_BITS);
 }
 
+ELEMENT_FUNCTION bool is_nan_amax(amax_bits amax)
+{
+    return amax > (amax_bits)FLOAT_INFINITY_BITS;
+}
+
 ELEMENT_FUNCTION uint8_t float8_encode(float value, struct float8_limits limits)
 {
     int32_t magnitude = magnitude_of(value);
@@ -53,7 +58,7 @@ ELEMENT_FUNCTION uint8_t float8_encode(float value, struct float8_limits limits)
     uint32_t code = steps + ((binade - limits.least_normal) >> limits.dropped_bits);
     uint32_t sign = bits_of_float(value) >> 24 & FLOAT8_SIGN;
 
-    return (uint8_t)choose_bits(magnitude > (int32_t)FLOAT_INFINITY_BITS, FLOAT8_NAN, code | sign);
+    return (uint8_t)choose_bits(is_nan_amax(magnitude), FLOAT8_NAN, code | sign);
 }
 
 /* e5m2 is the upper byte of a float16. e4m3 fits one bit lower, where it reads 256 times too small,

@@ -9,7 +9,6 @@ from typing import Callable
 import torch
 from rankfit import float8
 
-COUNT = 16 << 20
 ROUNDS = 15
 TORCH_FORMATS = {"e4m3": torch.float8_e4m3fn, "e5m2": torch.float8_e5m2}
 
@@ -28,15 +27,18 @@ def race(case: str, contenders: Contenders) -> None:
         print(case, name, statistics.median(taken[1:]))
 
 
-def measure(dtype_name: str, format: str) -> None:
+def measure(case: str) -> None:
+    power, dtype_name, format = case.split(",")
+    count = 1 << int(power)
     dtype = getattr(torch, dtype_name)
-    values = torch.randn(COUNT, generator=torch.Generator().manual_seed(0)).to(dtype)
+    values = torch.randn(count, generator=torch.Generator().manual_seed(0)).to(dtype)
     # Each has inputs of its own, so that none warms the cache for another.
-    their_values, copied, copy = values.clone(), values.clone(), torch.empty_like(values)
-    codes = torch.empty(COUNT, dtype=torch.uint8)
-    their_codes = torch.empty(COUNT, dtype=TORCH_FORMATS[format])
+    their_values, copied, copy = values.clone(), values.clone(), values.clone()
+    filled = values.clone()
+    codes = torch.empty(count, dtype=torch.uint8)
+    their_codes = torch.empty(count, dtype=TORCH_FORMATS[format])
     largest = torch.finfo(their_codes.dtype).max
-    scratch = torch.empty(COUNT)
+    scratch = torch.empty(count)
     extremes = torch.empty((), dtype=dtype), torch.empty((), dtype=dtype)
     scaling = float8.DelayedScaling(format=format)
     scale = scaling.cast(values)[1]
@@ -44,6 +46,9 @@ def measure(dtype_name: str, format: str) -> None:
 
     def memcpy() -> None:
         ctypes.memmove(copy.data_ptr(), copied.data_ptr(), copied.nbytes)
+
+    def memset() -> None:
+        ctypes.memset(filled.data_ptr(), 1, filled.nbytes)
 
     def their_cast() -> None:
         torch.aminmax(their_values, out=extremes)  # faster than abs().max() or the infinity norm
@@ -57,11 +62,10 @@ def measure(dtype_name: str, format: str) -> None:
             torch.div(scratch.copy_(their_codes), scale, out=scratch)
             their_values.copy_(scratch)
 
-    case = f"{dtype_name},{format}"
     ours: Contenders = {"rankfit": lambda: scaling.cast(values, out=codes)}
-    race(f"cast,{case}", {**ours, "pytorch": their_cast, "memcpy": memcpy})
+    race(f"cast,{case}", {**ours, "pytorch": their_cast, "memcpy": memcpy, "memset": memset})
     ours = {"rankfit": lambda: scaling.decode(codes, scale, out=values)}
-    race(f"back,{case}", {**ours, "pytorch": their_way_back, "memcpy": memcpy})
+    race(f"back,{case}", {**ours, "pytorch": their_way_back, "memcpy": memcpy, "memset": memset})
     if not (codes.equal(their_codes.view(torch.uint8)) and values.equal(their_values)):
         sys.exit(f"{case}: rankfit and PyTorch gave different results")
 
@@ -70,7 +74,7 @@ def main() -> None:
     torch.set_num_threads(1)
     print(float8.cpu_path())
     for case in sys.argv[1:]:
-        measure(*case.split(","))
+        measure(case)
 
 
 if __name__ == "__main__":

@@ -29,17 +29,6 @@ TARGET SPECIALISED floats widen_halves(halves bits)
     return _mm256_cvtph_ps((__m128i)bits);
 }
 
-TARGET SPECIALISED halves narrow_floats(floats values)
-{
-    return (halves)_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT);
-}
-
-TARGET SPECIALISED halves narrow_words(words values)
-{
-    return (halves)_mm_packs_epi32(_mm256_castsi256_si128((__m256i)values),
-                                   _mm256_extracti128_si256((__m256i)values, 1));
-}
-
 TARGET SPECIALISED floats load_values(const void *from, rankfit_dtype dtype)
 {
     if (dtype == RANKFIT_FLOAT32)
@@ -54,17 +43,21 @@ TARGET SPECIALISED halves load_halves(const void *codes)
     return (halves)_mm_cvtepi8_epi16(_mm_loadl_epi64(codes));
 }
 
-TARGET SPECIALISED void store_codes(void *to, const words codes[4])
+TARGET SPECIALISED words pack_bytes(const words parts[4])
 {
-    __m256i packed = _mm256_packs_epi16(_mm256_packs_epi32((__m256i)codes[0], (__m256i)codes[1]),
-                                        _mm256_packs_epi32((__m256i)codes[2], (__m256i)codes[3]));
-
-    /* Packing works within each 128 bits. */
-    _mm256_storeu_si256(
-        to, _mm256_permutevar8x32_epi32(packed, (__m256i)(words){0, 4, 1, 5, 2, 6, 3, 7}));
+    return (words)_mm256_packs_epi16(_mm256_packs_epi32((__m256i)parts[0], (__m256i)parts[1]),
+                                     _mm256_packs_epi32((__m256i)parts[2], (__m256i)parts[3]));
 }
 
-TARGET SPECIALISED void store_floats(void *aligned, floats values, bool streaming)
+/* Packing works within each 128 bits, which leaves the bytes out of order. */
+TARGET SPECIALISED void store_packed(void *to, words packed)
+{
+    const words order = {0, 4, 1, 5, 2, 6, 3, 7};
+
+    _mm256_storeu_si256(to, _mm256_permutevar8x32_epi32((__m256i)packed, (__m256i)order));
+}
+
+TARGET SPECIALISED void store_vector(void *aligned, floats values, bool streaming)
 {
     if (streaming)
         _mm256_stream_ps(aligned, values);
@@ -72,12 +65,11 @@ TARGET SPECIALISED void store_floats(void *aligned, floats values, bool streamin
         _mm256_store_ps(aligned, values);
 }
 
-TARGET SPECIALISED void store_halves(void *aligned, halves values, bool streaming)
+/* Without a permute of 16-bit lanes, dividing and rounding loses to the portable path's table. */
+static void decode_to_halves(const struct decode_job *job, bool streaming)
 {
-    if (streaming)
-        _mm_stream_si128(aligned, (__m128i)values);
-    else
-        _mm_store_si128(aligned, (__m128i)values);
+    (void)streaming;
+    PORTABLE_PATH.decode(job);
 }
 
 #include "vector_loops.h"

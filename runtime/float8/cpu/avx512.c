@@ -28,16 +28,6 @@ TARGET SPECIALISED floats widen_halves(halves bits)
     return _mm512_cvtph_ps((__m256i)bits);
 }
 
-TARGET SPECIALISED halves narrow_floats(floats values)
-{
-    return (halves)_mm512_maskz_cvtps_ph(0xffff, values, _MM_FROUND_TO_NEAREST_INT);
-}
-
-TARGET SPECIALISED halves narrow_words(words values)
-{
-    return (halves)_mm512_cvtepi32_epi16((__m512i)values);
-}
-
 TARGET SPECIALISED floats load_values(const void *from, rankfit_dtype dtype)
 {
     if (dtype == RANKFIT_FLOAT32)
@@ -52,17 +42,21 @@ TARGET SPECIALISED halves load_halves(const void *codes)
     return (halves)_mm256_cvtepi8_epi16(_mm_loadu_si128(codes));
 }
 
-TARGET SPECIALISED void store_codes(void *to, const words codes[4])
+TARGET SPECIALISED words pack_bytes(const words parts[4])
 {
-    const words order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-    __m512i packed = _mm512_packs_epi16(_mm512_packs_epi32((__m512i)codes[0], (__m512i)codes[1]),
-                                        _mm512_packs_epi32((__m512i)codes[2], (__m512i)codes[3]));
-
-    /* Packing works within each 128 bits. */
-    _mm512_storeu_si512(to, _mm512_permutexvar_epi32((__m512i)order, packed));
+    return (words)_mm512_packs_epi16(_mm512_packs_epi32((__m512i)parts[0], (__m512i)parts[1]),
+                                     _mm512_packs_epi32((__m512i)parts[2], (__m512i)parts[3]));
 }
 
-TARGET SPECIALISED void store_floats(void *aligned, floats values, bool streaming)
+/* Packing works within each 128 bits, which leaves the bytes out of order. */
+TARGET SPECIALISED void store_packed(void *to, words packed)
+{
+    const words order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+
+    _mm512_storeu_si512(to, _mm512_permutexvar_epi32((__m512i)order, (__m512i)packed));
+}
+
+TARGET SPECIALISED void store_vector(void *aligned, floats values, bool streaming)
 {
     if (streaming)
         _mm512_stream_ps(aligned, values);
@@ -70,12 +64,32 @@ TARGET SPECIALISED void store_floats(void *aligned, floats values, bool streamin
         _mm512_store_ps(aligned, values);
 }
 
-TARGET SPECIALISED void store_halves(void *aligned, halves values, bool streaming)
+/* The values of all 128 magnitudes fit in four registers, so each code is looked up. */
+TARGET static void decode_to_halves(const struct decode_job *job, bool streaming)
 {
-    if (streaming)
-        _mm256_stream_si256(aligned, (__m256i)values);
-    else
-        _mm256_store_si256(aligned, (__m256i)values);
+    const uint8_t *codes = job->codes;
+    uint16_t *values = job->values;
+    size_t count = job->count;
+    uint8_t magnitudes[FLOAT8_SIGN];
+    uint16_t decoded[FLOAT8_SIGN];
+    __m512i table[4];
+
+    for (size_t code = 0; code < FLOAT8_SIGN; code++)
+        magnitudes[code] = (uint8_t)code;
+    PORTABLE_PATH.decode(&(struct decode_job){magnitudes, decoded, FLOAT8_SIGN, job->dtype,
+                                              job->format, job->scale});
+    memcpy(table, decoded, sizeof(table));
+    for (size_t i = 0; i < count; i += sizeof(__m512i) / sizeof(*values)) {
+        __m512i wide = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)(codes + i)));
+        __m512i magnitude =
+            _mm512_mask_blend_epi16(_mm512_test_epi16_mask(wide, _mm512_set1_epi16(0x40)),
+                                    _mm512_permutex2var_epi16(table[0], wide, table[1]),
+                                    _mm512_permutex2var_epi16(table[2], wide, table[3]));
+
+        __builtin_prefetch(codes + i + PREFETCH_BYTES);
+        store_vector(values + i, (floats)(magnitude | (wide & _mm512_set1_epi16(INT16_MIN))),
+                     streaming);
+    }
 }
 
 #include "vector_loops.h"

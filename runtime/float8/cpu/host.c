@@ -42,6 +42,21 @@ static rankfit_status wait_on_host(const struct queue *queue)
     return RANKFIT_OK;
 }
 
+/* From the last piece to the first, so that a cast which follows begins on values in the cache. */
+static amax_bits measure_backwards(const struct encode_job *job)
+{
+    const size_t piece_count = 1 << 17;
+    struct encode_job piece = *job;
+    amax_bits amax = 0;
+
+    for (size_t end = job->count; end > 0; end -= piece.count) {
+        piece.count = (end - 1) % piece_count + 1;
+        piece.values = (const char *)job->values + (end - piece.count) * value_bytes(job->dtype);
+        amax = larger_bits(amax, path->encode(&piece));
+    }
+    return amax;
+}
+
 static rankfit_status encode_on_host(const struct queue *queue, const struct encode_job *job)
 {
     amax_bits amax, before;
@@ -49,7 +64,7 @@ static rankfit_status encode_on_host(const struct queue *queue, const struct enc
     (void)queue;
     if (is_skipped(job))
         return RANKFIT_OK;
-    amax = path->encode(job);
+    amax = job->codes ? path->encode(job) : measure_backwards(job);
     if (!job->amax)
         return RANKFIT_OK;
     /* As bytes, since it may be the caller's float. */

@@ -7,6 +7,11 @@
 /* For loops that are written once, and compiled for each type that their callers name. */
 #define SPECIALISED static inline __attribute__((always_inline))
 
+enum {
+    CACHE_LINE = 64,
+    PREFETCH_BYTES = 4096
+};
+
 struct cpu_path {
     const char *name;
     bool (*available)(void);

@@ -1,15 +1,14 @@
 /*
  * The loops of a vectorised path: element.h on all lanes at once. The file that includes this has
  * defined TARGET, LANES, the vectors `floats`, `words` and `halves`, and the steps that need its
- * own instructions: loads, stores, changes of width, minimum and maximum.
+ * own instructions: loads, stores, changes of width, minimum and maximum, and
+ * decode_to_halves(), which gets whole cache lines.
  */
 #include "paths.h"
 
 enum {
     /* Four vectors of values narrow to one of codes. */
     BLOCK = 4 * LANES,
-    CACHE_LINE = 64,
-    PREFETCH_BYTES = 2048,
     /* An output this large would push itself out of the cache, so it is written past it. */
     STREAMING_BYTES = 32 << 20
 };
@@ -19,25 +18,31 @@ TARGET SPECIALISED words every_lane(int32_t bits)
     return (words){0} + bits;
 }
 
-TARGET SPECIALISED words magnitudes_of(floats values)
+/* With such a scale a result has its input's sign, and is NaN only if its input is. The portable
+ * path gets any other. */
+static bool is_ordinary(float scale)
 {
-    return (words)values & (int32_t)FLOAT_MAGNITUDE_BITS;
+    return scale > 0 && is_finite_amax(magnitude_of(scale));
 }
 
-/* float8_encode(), as a number from -128 to 127. */
-TARGET SPECIALISED words encode_lanes(floats values, struct float8_limits limits)
+/* float8_encode() of a magnitude, except that NaN is clamped too. */
+TARGET SPECIALISED words encode_lanes(floats magnitudes, struct float8_limits limits)
 {
-    words magnitude = magnitudes_of(values);
-    words clamped = smaller_words(magnitude, every_lane(limits.largest));
+    words clamped = smaller_words((words)magnitudes, every_lane(limits.largest));
     words binade =
         larger_words(clamped & (int32_t)FLOAT_INFINITY_BITS, every_lane(limits.least_normal));
     words rounder = binade + (limits.dropped_bits << 23);
     words steps = (words)((floats)clamped + (floats)rounder) - rounder;
-    words code = steps + ((binade - limits.least_normal) >> limits.dropped_bits);
-    words is_nan = magnitude > (int32_t)FLOAT_INFINITY_BITS;
 
-    code |= (words)values >> 31 & -(int32_t)FLOAT8_SIGN;
-    return (is_nan & (int32_t)FLOAT8_NAN) | (~is_nan & code);
+    return steps + ((binade - limits.least_normal) >> limits.dropped_bits);
+}
+
+/* NaN is rare, so a second pass for it costs less than care in the first. */
+TARGET SPECIALISED void mark_nans(const void *restrict values, uint8_t *restrict codes,
+                                  size_t count, rankfit_dtype dtype)
+{
+    for (size_t i = 0; i < count; i++)
+        codes[i] = is_nan_amax(magnitude_of(load_value(values, i, dtype))) ? FLOAT8_NAN : codes[i];
 }
 
 /* Does whole blocks. With RANKFIT_UINT8 for a format it only measures. */
@@ -52,22 +57,27 @@ TARGET SPECIALISED amax_bits encode_blocks(const struct encode_job *job, size_t 
     amax_bits amax = 0;
 
     for (size_t i = 0; i < count; i += BLOCK) {
-        words encoded[4];
+        words loaded[4], encoded[4];
 
         for (size_t line = 0; line < BLOCK * size; line += CACHE_LINE)
             __builtin_prefetch(values + i * size + line + PREFETCH_BYTES);
 #pragma GCC unroll 4
         for (size_t part = 0; part < 4; part++) {
-            floats loaded = load_values(values + (i + part * LANES) * size, dtype);
+            words magnitudes;
 
-            largest[part % 2] = larger_words(largest[part % 2], magnitudes_of(loaded));
-            encoded[part] = encode_lanes(loaded * scale, limits_of(format));
+            loaded[part] = (words)load_values(values + (i + part * LANES) * size, dtype);
+            magnitudes = loaded[part] & (int32_t)FLOAT_MAGNITUDE_BITS;
+            largest[part % 2] = larger_words(largest[part % 2], magnitudes);
+            encoded[part] = encode_lanes((floats)magnitudes * scale, limits_of(format));
         }
+        /* Packing saturates, so it keeps the signs. */
         if (format != RANKFIT_UINT8)
-            store_codes(codes + i, encoded);
+            store_packed(codes + i, pack_bytes(encoded) | (pack_bytes(loaded) & ~0x7f7f7f7f));
     }
     for (int lane = 0; lane < LANES; lane++)
         amax = larger_bits(amax, larger_bits(largest[0][lane], largest[1][lane]));
+    if (format != RANKFIT_UINT8 && is_nan_amax(amax))
+        mark_nans(values, codes, count, dtype);
     return amax;
 }
 
@@ -87,6 +97,8 @@ TARGET static amax_bits encode(const struct encode_job *job)
     struct encode_job rest = *job;
     amax_bits amax;
 
+    if (job->codes && !is_ordinary(*job->scale))
+        return PORTABLE_PATH.encode(job);
     if (job->dtype == RANKFIT_FLOAT32)
         amax = encode_as(job, count, RANKFIT_FLOAT32);
     else if (job->dtype == RANKFIT_FLOAT16)
@@ -99,7 +111,7 @@ TARGET static amax_bits encode(const struct encode_job *job)
     return larger_bits(amax, PORTABLE_PATH.encode(&rest));
 }
 
-/* float8_decode(). Each code comes sign-extended to 16 bits. */
+/* float8_decode(). load_halves() extends each code's sign to 16 bits. */
 TARGET SPECIALISED floats decode_lanes(const uint8_t *codes, rankfit_dtype format)
 {
     halves bits = load_halves(codes);
@@ -111,47 +123,18 @@ TARGET SPECIALISED floats decode_lanes(const uint8_t *codes, rankfit_dtype forma
     return widen_halves(bits | ((bits + 0x80) & 0x4000)) * 256.0F;
 }
 
-/* float_to_bfloat16(), sign-extended. */
-TARGET SPECIALISED words round_to_bfloat16(floats values)
-{
-    words is_nan = magnitudes_of(values) > (int32_t)FLOAT_INFINITY_BITS;
-    words bits = (words)values;
-
-    /* A NaN from a division is quiet, so its upper half is NaN too. */
-    return (bits + (~is_nan & (0x7fff + (bits >> 16 & 1)))) >> 16;
-}
-
-TARGET SPECIALISED void decode_vectors(const struct decode_job *job, rankfit_dtype dtype,
-                                       rankfit_dtype format, bool streaming)
+TARGET SPECIALISED void decode_to_floats(const struct decode_job *job, rankfit_dtype format,
+                                         bool streaming)
 {
     const uint8_t *codes = job->codes;
-    char *values = job->values;
+    float *values = job->values;
     size_t count = job->count;
     float scale = *job->scale;
 
     for (size_t i = 0; i < count; i += LANES) {
-        floats decoded = decode_lanes(codes + i, format) / scale;
-        char *to = values + i * value_bytes(dtype);
-
-        if (dtype == RANKFIT_FLOAT32)
-            store_floats(to, decoded, streaming);
-        else if (dtype == RANKFIT_FLOAT16)
-            store_halves(to, narrow_floats(decoded), streaming);
-        else
-            store_halves(to, narrow_words(round_to_bfloat16(decoded)), streaming);
+        __builtin_prefetch(codes + i + PREFETCH_BYTES);
+        store_vector(values + i, decode_lanes(codes + i, format) / scale, streaming);
     }
-}
-
-TARGET SPECIALISED void decode_as(const struct decode_job *job, rankfit_dtype dtype)
-{
-    bool streaming = job->count * value_bytes(dtype) >= STREAMING_BYTES;
-
-    if (job->format == RANKFIT_FLOAT8_E4M3)
-        decode_vectors(job, dtype, RANKFIT_FLOAT8_E4M3, streaming);
-    else
-        decode_vectors(job, dtype, RANKFIT_FLOAT8_E5M2, streaming);
-    if (streaming)
-        _mm_sfence();
 }
 
 /* Takes up to `count` elements off the front of `job`. */
@@ -168,17 +151,21 @@ static struct decode_job split_off(struct decode_job *job, size_t count)
 
 TARGET static void decode(const struct decode_job *job)
 {
+    size_t size = value_bytes(job->dtype);
+    bool streaming = job->count * size >= STREAMING_BYTES;
     struct decode_job tail = *job;
-    struct decode_job head =
-        split_off(&tail, -(uintptr_t)job->values % CACHE_LINE / value_bytes(job->dtype));
-    struct decode_job aligned = split_off(&tail, tail.count - tail.count % LANES);
+    struct decode_job head = split_off(&tail, -(uintptr_t)job->values % CACHE_LINE / size);
+    struct decode_job lines = split_off(
+        &tail, is_ordinary(*job->scale) ? tail.count - tail.count % (CACHE_LINE / size) : 0);
 
     PORTABLE_PATH.decode(&head);
-    if (job->dtype == RANKFIT_FLOAT32)
-        decode_as(&aligned, RANKFIT_FLOAT32);
-    else if (job->dtype == RANKFIT_FLOAT16)
-        decode_as(&aligned, RANKFIT_FLOAT16);
+    if (job->dtype != RANKFIT_FLOAT32)
+        decode_to_halves(&lines, streaming);
+    else if (job->format == RANKFIT_FLOAT8_E4M3)
+        decode_to_floats(&lines, RANKFIT_FLOAT8_E4M3, streaming);
     else
-        decode_as(&aligned, RANKFIT_BFLOAT16);
+        decode_to_floats(&lines, RANKFIT_FLOAT8_E5M2, streaming);
+    if (streaming)
+        _mm_sfence();
     PORTABLE_PATH.decode(&tail);
 }

@@ -1,0 +1,137 @@
+/* The CUDA stand-in's kernel launches. The module that nvcc built registers its kernels by name,
+ * and a launch runs the CPU's copy of that kernel when its stream gets there. */
+#include <stdatomic.h>
+#include <string.h>
+#include <time.h>
+
+#include "kernels_on_cpu.h"
+#include "standin.h"
+
+enum {
+    MOST_KERNELS = 16,
+    MOST_BLOCK_THREADS = 1024,
+    MOST_ARGUMENT_BYTES = 4096,
+    LONGEST_HOLD_SECONDS = 60
+};
+
+/* What nvcc's code calls. The toolkit declares them for C++ alone. */
+void **__cudaRegisterFatBinary(void *binary);
+void __cudaRegisterFatBinaryEnd(void **handle);
+void __cudaUnregisterFatBinary(void **handle);
+void __cudaRegisterFunction(void **handle, const char *address, char *symbol, const char *name);
+void __cudaPopCallConfiguration(void);
+void __cudaGetKernel(void) __attribute__((alias("__cudaPopCallConfiguration")));
+void __cudaLaunchKernel(void) __attribute__((alias("__cudaPopCallConfiguration")));
+
+/* Stops the stream until *released. Tests reach it with dlsym(). */
+void standin_hold_stream(cudaStream_t stream, const atomic_bool *released);
+
+static struct {
+    const void *address;
+    const struct kernel *kernel;
+} registered[MOST_KERNELS];
+static size_t registered_count;
+
+void **__cudaRegisterFatBinary(void *binary)
+{
+    return binary;
+}
+
+void __cudaRegisterFatBinaryEnd(void **handle)
+{
+    (void)handle;
+}
+
+void __cudaUnregisterFatBinary(void **handle)
+{
+    (void)handle;
+}
+
+void __cudaRegisterFunction(void **handle, const char *address, char *symbol, const char *name)
+{
+    const struct kernel *kernel = find_kernel(name);
+
+    (void)handle;
+    (void)symbol;
+    if (kernel && registered_count < MOST_KERNELS) {
+        registered[registered_count].address = address;
+        registered[registered_count++].kernel = kernel;
+    }
+}
+
+void __cudaPopCallConfiguration(void)
+{
+    standin_breach("a kernel is called like a function, without cudaLaunchKernel()");
+}
+
+struct launch {
+    struct task task;
+    const struct kernel *kernel;
+    unsigned blocks;
+    unsigned threads;
+    int device;
+    max_align_t job[];
+};
+
+static bool run_launch(struct task *task)
+{
+    struct launch *launch = (struct launch *)task;
+
+    launch->kernel->reach(launch->job, launch->device);
+    run_grid(launch->kernel, launch->job, launch->blocks, launch->threads);
+    return true;
+}
+
+cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
+                             size_t sharedMem, cudaStream_t stream)
+{
+    ENTER_STANDIN;
+    const struct kernel *kernel = NULL;
+    struct launch *launch;
+
+    for (size_t i = 0; i < registered_count; i++)
+        if (registered[i].address == func)
+            kernel = registered[i].kernel;
+    stream = standin_stream(stream);
+    if (!kernel || stream->device != standin_current_device())
+        standin_breach("a kernel is unknown, or its stream is not the current device's");
+    if (gridDim.x == 0 || blockDim.x == 0 || blockDim.x > MOST_BLOCK_THREADS || sharedMem ||
+        gridDim.y * gridDim.z * blockDim.y * blockDim.z != 1 ||
+        kernel->job_bytes > MOST_ARGUMENT_BYTES)
+        return standin_error(cudaErrorInvalidConfiguration);
+    if (standin_has_fault("lost-gpu"))
+        return standin_error(cudaErrorECCUncorrectable);
+    launch = standin_calloc(sizeof(*launch) + kernel->job_bytes);
+    launch->task.run = run_launch;
+    launch->kernel = kernel;
+    launch->blocks = gridDim.x;
+    launch->threads = blockDim.x;
+    launch->device = stream->device;
+    memcpy(launch->job, args[0], kernel->job_bytes);
+    standin_enqueue(stream, &launch->task);
+    return cudaSuccess;
+}
+
+struct hold {
+    struct task task;
+    const atomic_bool *released;
+    time_t since;
+};
+
+static bool run_hold(struct task *task)
+{
+    const struct hold *hold = (struct hold *)task;
+
+    if (!*hold->released && time(NULL) - hold->since > LONGEST_HOLD_SECONDS)
+        standin_breach("the host waits for a stream that is held");
+    return *hold->released;
+}
+
+void standin_hold_stream(cudaStream_t stream, const atomic_bool *released)
+{
+    ENTER_STANDIN;
+    struct hold *hold = standin_calloc(sizeof(*hold));
+
+    *hold = (struct hold){.task.run = run_hold, .released = released, .since = time(NULL)};
+    standin_enqueue(standin_stream(stream), &hold->task);
+}

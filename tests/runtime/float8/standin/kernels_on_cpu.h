@@ -1,0 +1,20 @@
+/* A stand-in for a GPU's threads: the source of the float8 kernels, compiled as C. */
+#ifndef RANKFIT_TESTS_KERNELS_ON_CPU_H
+#define RANKFIT_TESTS_KERNELS_ON_CPU_H
+
+#include <stddef.h>
+
+struct kernel {
+    const char *name;
+    size_t job_bytes;
+    /* Turns the job's device pointers into those of the bytes behind them. */
+    void (*reach)(void *job, int device);
+    void (*run_thread)(const void *job);
+};
+
+/* NULL for an unknown name. */
+const struct kernel *find_kernel(const char *name);
+
+void run_grid(const struct kernel *kernel, const void *job, unsigned blocks, unsigned threads);
+
+#endif

@@ -12,3 +12,13 @@ float8_sources = float8_cpu_sources + files(
   'state_format.c',
   'sync.c',
 )
+
+# For the tests, which reach the paths and the kernels' source directly.
+float8_headers_dep = declare_dependency(
+  include_directories: ['.', 'cpu', 'cuda', '../common', '../include'],
+)
+float8_cpu_dep = declare_dependency(
+  sources: float8_cpu_sources,
+  compile_args: vectorise,
+  dependencies: float8_headers_dep,
+)

@@ -130,3 +130,5 @@ foreach backend : ['mpi', 'nccl']
     )
   endif
 endforeach
+
+subdir('float8')

@@ -1,7 +1,15 @@
-# Adds librankfit-float8.so to the modules. It needs the CUDA runtime, but not NCCL.
+# Adds librankfit-float8.so to the modules. It needs the CUDA runtime, but not NCCL;
+# -Dnccl=disabled still leaves it out, as that asks for a build without CUDA.
 nvcc = find_program(cuda_home / 'bin' / 'nvcc', 'nvcc', required: false)
 cudart = cc.find_library('cudart', dirs: cuda_folders, static: false, required: false)
-if not (nvcc.found() and cudart.found())
+if get_option('nccl').disabled() or not (nvcc.found() and cudart.found())
+  subdir_done()
+endif
+
+# nvcc refuses a C++ compiler that is newer than itself, which must not cost the whole library.
+probe = run_command(nvcc, '-E', '-x', 'cu', '/dev/null', '-o', '/dev/null', check: false)
+if probe.returncode() != 0
+  message('No float8 kernels, as nvcc fails; NVCC_CCBIN can name another g++:', probe.stderr())
   subdir_done()
 endif
 

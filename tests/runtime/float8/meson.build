@@ -27,8 +27,11 @@ float8_suite = executable(
   'suite/steps.c',
   dependencies: rank_dep,
 )
+# A case leaves an all-reduce unanswered, after which the backend does not finalize MPI.
+unfinalized = {'OMPI_MCA_orte_allowed_exit_without_sync': '1'}
+have_kernels = 'float8' in runtime.get_variable('backends')
 foreach backend : ['mpi', 'nccl']
-  if backend not in environments or (backend == 'nccl' and 'float8' not in runtime.get_variable('backends'))
+  if backend not in environments or (backend == 'nccl' and not have_kernels)
     test(f'float8 on @backend@: not built, so not tested', find_program('sh'), kwargs: skip)
     continue
   endif
@@ -37,7 +40,7 @@ foreach backend : ['mpi', 'nccl']
       f'float8 on @backend@, @ranks@ ranks',
       launch,
       args: [backend, ranks, float8_suite],
-      env: environments[backend] + (ranks == '4' ? {'RANKFIT_CHECK': '1'} : {}),
+      env: environments[backend] + unfinalized + (ranks == '4' ? {'RANKFIT_CHECK': '1'} : {}),
       kwargs: float8_test,
     )
   endforeach

@@ -17,7 +17,7 @@ enum {
 };
 
 /* Ordinary ones, the ends of what a scaling gives, and those that only a caller could. */
-static const float SCALES[] = {1,       224,     0.3F, 65504, 5.7344e16F, 0x1p-126F,
+static const float SCALES[] = {1,        224,    0.3F, 65504,    5.7344e16F, 0x1p-126F,
                                0x1p127F, -1.75F, 0,    INFINITY, NAN};
 
 static uint8_t cuda_code(float value, rankfit_dtype format)
@@ -68,7 +68,8 @@ static void fill_floats(float *values, uint32_t first, uint32_t stride)
 }
 
 /* The upper 16 bits take every value. With these lower ones that gives each code, each tie between
- * two, and the floats on either side, in all binades: zeros, subnormals, infinities and NaNs too. */
+ * two, and the floats on either side, in all binades: zeros, subnormals, infinities and NaNs too.
+ */
 static void check_edge_floats(const struct cpu_path *const *paths, rankfit_dtype format)
 {
     static const uint32_t LOWER_BITS[] = {0, 1, 0x1000, 0x7fff, 0x8000, 0xffff};

@@ -37,7 +37,8 @@ static void atomicMax(int *largest, int value)
 #define __shfl_down_sync shuffle_down
 #include "kernels.cu"
 
-#define REACH(pointer, bytes) ((pointer) = (pointer) ? (void *)standin_reach(pointer, bytes, device) : NULL)
+#define REACH(pointer, bytes) \
+    ((pointer) = (pointer) ? (void *)standin_reach(pointer, bytes, device) : NULL)
 
 static struct tracker *reach_tracker(struct tracker *tracker, int device)
 {

@@ -9,8 +9,8 @@ typedef struct rankfit_float8_delayed_config config;
 _Static_assert(sizeof(config) == sizeof(size_t) + 16 &&
                    offsetof(config, history_len) == sizeof(size_t) &&
                    offsetof(config, scale_fn) == sizeof(size_t) + 4 &&
-                   offsetof(config, margin) == sizeof(size_t) + 8 &&
-                   RANKFIT_FLOAT8_MAX == 0 && RANKFIT_FLOAT8_MOST_RECENT == 1,
+                   offsetof(config, margin) == sizeof(size_t) + 8 && RANKFIT_FLOAT8_MAX == 0 &&
+                   RANKFIT_FLOAT8_MOST_RECENT == 1,
                "the configuration's layout");
 
 static void bad_configurations(rankfit_group *world)
@@ -114,8 +114,16 @@ static void bad_lists(rankfit_group *world)
     rankfit_float8_scaling_destroy(used);
 }
 
+/* Rank 0's next call finds its peers gone. With none, it gives up on the group itself. */
+static void lose_peers(rankfit_group *group)
+{
+    OK(rankfit_group_set_timeout(group, 0.05));
+    if (rankfit_group_size(group) == 1 || rankfit_group_rank(group) > 0)
+        rankfit_group_abort(group);
+}
+
 /* So that a job whose peer has died can still save a checkpoint. */
-static void failed_group_leaves_the_state(rankfit_group *world)
+static void failed_sync_leaves_the_state(rankfit_group *world)
 {
     rankfit_group *group = copy_of(world, "doomed");
     scaling *used = new_plain(world, 4);
@@ -124,9 +132,10 @@ static void failed_group_leaves_the_state(rankfit_group *world)
     sync_over(group, used);
     cast_with(world, used, 8);
     OK(rankfit_barrier(world, NULL, NULL));
-    rankfit_group_abort(group);
-    FAILS(rankfit_float8_sync(group, &used, 1, NULL, NULL), RANKFIT_ERROR_GROUP_FAILED,
-          "float8 sync");
+    lose_peers(group);
+    CHECK(rankfit_float8_sync(group, &used, 1, NULL, NULL) < RANKFIT_OK);
+    SAYS("float8 sync");
+    CHECK(rankfit_group_failed(group));
     HISTORY(used, 2);
     sync_over(world, used);
     HISTORY(used, 2, 8);
@@ -134,10 +143,30 @@ static void failed_group_leaves_the_state(rankfit_group *world)
     rankfit_group_destroy(group);
 }
 
+static void casts_go_on_after_a_failed_all_gather(rankfit_group *world)
+{
+    rankfit_group *group = copy_of(world, "doomed");
+    scaling *used = new_dynamic(world, E4M3);
+    float *numbers = backend_buffer(world, (float[]){100, 0}, 2 * sizeof(*numbers));
+    uint8_t *codes = backend_buffer(world, NULL, rankfit_group_size(world));
+
+    lose_peers(group);
+    CHECK(rankfit_float8_all_gather(group, used, &numbers[0], codes, 1, RANKFIT_FLOAT32,
+                                    &numbers[1], NULL, NULL) < RANKFIT_OK);
+    SAYS("float8 all-gather");
+    SAME(cast_with(world, used, 1), 448);
+    OK(rankfit_barrier(world, NULL, NULL));
+    rankfit_float8_scaling_destroy(used);
+    rankfit_buffer_free(world, codes);
+    rankfit_buffer_free(world, numbers);
+    rankfit_group_destroy(group);
+}
+
 const struct test_case ARGUMENT_CASES[] = {
     {"bad-configurations", bad_configurations},
     {"bad-buffers", bad_buffers},
     {"bad-lists", bad_lists},
-    {"failed-group-leaves-the-state", failed_group_leaves_the_state},
+    {"failed-sync-leaves-the-state", failed_sync_leaves_the_state},
+    {"casts-go-on-after-a-failed-all-gather", casts_go_on_after_a_failed_all_gather},
     {NULL, NULL},
 };

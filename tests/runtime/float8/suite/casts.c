@@ -109,7 +109,7 @@ static void check_ramp(rankfit_group *world, struct layout layout, size_t peak, 
 static void lengths_and_alignments(rankfit_group *world)
 {
     static const struct layout LAYOUTS[] = {
-        {0, 0, 0},   {1, 0, 0},   {3, 0, 0},    {4, 0, 0},    {67, 0, 0},   {1024, 0, 0},
+        {0, 0, 0},    {1, 0, 0},    {3, 0, 0},    {4, 0, 0},    {67, 0, 0},   {1024, 0, 0},
         {1027, 0, 0}, {1027, 1, 0}, {1026, 2, 0}, {1027, 0, 1}, {1026, 0, 2}, {2051, 4, 4},
     };
 

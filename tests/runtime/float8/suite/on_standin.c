@@ -22,7 +22,7 @@ static void host_never_waits(rankfit_group *world)
     uint8_t *codes = backend_buffer(world, NULL, rankfit_group_size(world));
     rankfit_stream stream = stream_create(world);
     rankfit_work *works[STEPS][3];
-    atomic_bool released = false;
+    atomic_bool released = checks_calls(); /* a check of calls is meant to wait */
 
     hold_stream(stream, &released);
     for (int step = 0; step < STEPS; step++) {

@@ -32,6 +32,7 @@ has_timed_everything() {
     use_standin
     CUDA_VISIBLE_DEVICES=0,1 run -0 gpu_run
     shows "conformance, 2 ranks" "ok  killed-rank" "ok  watchdog" "all passed on 2 x stand-in"
+    shows "ok  all-gather-sends-a-quarter"
     has_timed_everything
 }
 
@@ -48,5 +49,5 @@ has_timed_everything() {
 @test "a failure is named in the last line" {
     use_standin
     CUDA_VISIBLE_DEVICES=0 STANDIN_FAULT=no-memory run -1 gpu_run
-    shows "failed on 1 x stand-in, not a GPU: [conformance, 1 ranks] [benchmark]"
+    shows "failed on 1 x stand-in, not a GPU: [conformance, 1 ranks] [float8 kernels] [benchmark]"
 }

@@ -68,7 +68,8 @@ TARGET SPECIALISED amax_bits encode_blocks(const struct encode_job *job, size_t 
             loaded[part] = (words)load_values(values + (i + part * LANES) * size, dtype);
             magnitudes = loaded[part] & (int32_t)FLOAT_MAGNITUDE_BITS;
             largest[part % 2] = larger_words(largest[part % 2], magnitudes);
-            encoded[part] = encode_lanes((floats)magnitudes * scale, limits_of(format));
+            if (format != RANKFIT_UINT8)
+                encoded[part] = encode_lanes((floats)magnitudes * scale, limits_of(format));
         }
         /* Packing saturates, so it keeps the signs. */
         if (format != RANKFIT_UINT8)

@@ -138,3 +138,4 @@ foreach backend : ['mpi', 'nccl']
 endforeach
 
 subdir('float8')
+subdir('training')

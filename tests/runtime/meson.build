@@ -137,4 +137,5 @@ foreach backend : ['mpi', 'nccl']
   endif
 endforeach
 
+subdir('float8')
 subdir('training')

@@ -1,5 +1,6 @@
 """Groups, collectives and keyed batch broadcast for data-parallel training, on NCCL or MPI."""
 
+from . import float8 as float8
 from ._domino import domino_forward
 from ._error import Error
 from ._geometry import BatchGeometry, batch_geometry

@@ -14,6 +14,10 @@
 /* Sums in another order, and a GPU's own choices, move a metric by less than this share. */
 #define TOLERANCE 0.01
 
+enum {
+    PAUSE_TRIES = 3
+};
+
 static struct rf_record *record_of(const struct rf_controller *controller, uint32_t rung)
 {
     return rf_record_of(controller->search, 0, rung);
@@ -83,6 +87,10 @@ static int compare(const struct rf_controller *controller, uint32_t rung, double
 
     if (fabs(broken - unbroken) <= TOLERANCE * fmax(fabs(broken), fabs(unbroken))) {
         printf("ok      the same %s both ways: %.6g and %.6g\n", metric, unbroken, broken);
+        if (rung && record_of(controller, 0)->status == RF_LEG_DONE &&
+            fabs(record_of(controller, 0)->metric - unbroken) < 3 * TOLERANCE * fabs(unbroken))
+            puts("note    that shows little, as it hardly moves between the rungs; put a candidate "
+                 "that learns first");
         return RF_EXIT_DONE;
     }
     printf("FAILED  %s is %.6g unbroken and %.6g resumed; seed the run, save the optimizer, the "
@@ -92,23 +100,38 @@ static int compare(const struct rf_controller *controller, uint32_t rung, double
     return RF_EXIT_FAILED;
 }
 
+/* A signal during start-up ends even a candidate that can pause, and a late one finds it done. So
+ * the moment is bisected, from `stop_after` and below `latest`. */
+static bool try_pausing(struct rf_controller *controller, uint32_t rung, uint32_t world_size,
+                        double stop_after, double latest)
+{
+    double earliest = 0;
+
+    for (int i = 0; i < PAUSE_TRIES; i++) {
+        if (!run(controller, rung, world_size, stop_after))
+            return false;
+        if (record_of(controller, rung)->paused_try) {
+            puts("ok      it pauses on SIGTERM");
+            return true;
+        }
+        *(record_of(controller, rung)->status == RF_LEG_DONE ? &latest : &earliest) = stop_after;
+        stop_after = (earliest + fmax(latest, earliest)) / 2;
+    }
+    puts("note    no SIGTERM made it pause; unless the run is too short for that, an interruption "
+         "costs it the rung that it is in");
+    return true;
+}
+
 /* From the first rung's checkpoint, if there is one, with a pause on the way. */
 static int check_resuming(struct rf_controller *controller, uint32_t rung, uint32_t world_size,
-                          double stop_after)
+                          double stop_after, double latest)
 {
     char *source = rf_resume_path(controller->search, record_of(controller, rung));
     bool watches = source && notes_reads(controller->search->folder), sound;
 
     if (watches)
         rf_tree_forget_reads(source);
-    sound = run(controller, rung, world_size, stop_after);
-    if (sound && record_of(controller, rung)->paused_try)
-        puts("ok      it pauses on SIGTERM");
-    else if (sound && record_of(controller, rung)->status == RF_LEG_DONE)
-        puts("note    it ended before a pause could be tried");
-    else if (sound)
-        puts("note    it did not pause on SIGTERM, so an interruption costs it the rung that it is "
-             "in");
+    sound = try_pausing(controller, rung, world_size, stop_after, latest);
     sound = sound && (record_of(controller, rung)->status == RF_LEG_DONE ||
                       finish(controller, rung, world_size));
     watches = watches && rf_tree_survey(source).last_read == 0;
@@ -157,6 +180,7 @@ int rf_search_check(struct rf_controller *controller)
         start_up = fmax(first - seconds * algorithm.targets[0] / rf_rung_work(&algorithm, 1), 0);
     }
     /* Halfway through the work, if it scales. */
-    status = check_resuming(controller, rung, large, start_up + seconds * small / large / 2 + 1e-3);
+    status = check_resuming(controller, rung, large, start_up + seconds * small / large / 2 + 1e-3,
+                            1.5 * (start_up + seconds));
     return status == RF_EXIT_DONE ? compare(controller, rung, unbroken) : status;
 }

@@ -46,7 +46,7 @@ def seconds_of(number: int) -> float:
     strategy, scaling = RUNS[number]
     time.sleep(
         2 * number
-    )  # so that the searches, which otherwise sleep, do not start ranks at once
+    )  # or they would all start their ranks at the same moments
     with tempfile.TemporaryDirectory() as folder, sandbox() as environment:
         path = write_search(folder, 12, scaling, "slurm_allocation", strategy=strategy, gpus=8)
         command = ["salloc", f"--dp-search={path}", str(RANKFIT), "search", "--json", str(path)]

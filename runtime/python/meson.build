@@ -4,6 +4,8 @@ package_files = files(
   'rankfit/_batch_out.py',
   'rankfit/_domino.py',
   'rankfit/_error.py',
+  'rankfit/_float8_library.py',
+  'rankfit/_float8_tensors.py',
   'rankfit/_geometry.py',
   'rankfit/_group.py',
   'rankfit/_library.py',
@@ -22,6 +24,7 @@ package_files = files(
   'rankfit/huggingface.py',
   'rankfit/lightning.py',
   'rankfit/search.py',
+  'rankfit/float8.py',
   'rankfit/py.typed',
 )
 

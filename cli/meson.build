@@ -44,6 +44,7 @@ cli_library = static_library(
   'search/status_command.c',
   'search/table.c',
   'search/turn.c',
+  'search/typography.c',
   'search/yaml_reader.c',
   'words.c',
   dependencies: [

@@ -7,13 +7,13 @@
 
 void rf_words_add(struct rf_words *words, char *owned)
 {
-    char **items = rf_allocate(words->count + 2, sizeof(char *));
+    char **items = realloc(words->items, (words->count + 2) * sizeof(char *));
 
-    if (words->items)
-        memcpy(items, words->items, words->count * sizeof(char *));
-    free(words->items);
+    if (!items)
+        exit(RF_QUIT(RF_EXIT_FAILED, "out of memory"));
     words->items = items;
     words->items[words->count++] = owned;
+    words->items[words->count] = NULL;
 }
 
 void rf_words_add_copy(struct rf_words *words, const char *word)
@@ -50,6 +50,8 @@ static const char *unquote(const char *at, char *word)
             quote = 0;
         else if (!quote && (*at == '"' || *at == '\''))
             quote = *at;
+        else if (*at == '\\' && at[1] == '\n' && quote != '\'')
+            at++;
         else if (*at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\", at[1]))))
             *word++ = *++at;
         else
@@ -59,9 +61,11 @@ static const char *unquote(const char *at, char *word)
     return quote ? NULL : at;
 }
 
+/* Such as && and 2>&1, or >log. */
 static bool is_operator(struct rf_span word)
 {
-    return strspn(word.at, "&|;<>12") >= word.length && strcspn(word.at, "&|;<>") < word.length;
+    return word.at[strspn(word.at, "&12")] == '>' ||
+           (strspn(word.at, "&|;<>12") >= word.length && strcspn(word.at, "&|;<>") < word.length);
 }
 
 bool rf_words_split(struct rf_words *words, const char *line, struct rf_message *error)
@@ -71,13 +75,19 @@ bool rf_words_split(struct rf_words *words, const char *line, struct rf_message 
 
     for (const char *at = line, *end; sound && *at; at = end) {
         end = at + 1;
-        /* A backslash at the end of a line goes on with the next, also once YAML has folded them.
-         */
-        if (is_blank(*at) || (*at == '\\' && is_blank(at[1])))
+        /* A backslash joins lines, also once YAML has folded them. */
+        if (is_blank(*at) || (*at == '\\' && (is_blank(at[1]) || !at[1])))
             continue;
+        if (*at == '#' && is_blank(at[1])) { /* YAML leaves comments in a | block */
+            end = at + strcspn(at, "\n");
+            continue;
+        }
         end = unquote(at, word);
         if (!end)
             sound = RF_FAIL(error, "a quote is never closed; close it, or give a list of words");
+        else if (words->count >= RF_MOST_WORDS)
+            sound =
+                RF_FAIL(error, "there are more than %d words; put them into a file", RF_MOST_WORDS);
         else if (is_operator((struct rf_span){at, (size_t)(end - at)}))
             sound = RF_FAIL(error,
                             "no shell reads this, so '%.10s' would be an argument; quote it, or "

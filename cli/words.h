@@ -3,6 +3,10 @@
 
 #include "planner/text.h"
 
+enum {
+    RF_MOST_WORDS = 4096 /* in a list that a user gives */
+};
+
 /* A growing NULL-terminated list that owns its strings. Start from all zeros. */
 struct rf_words {
     char **items;

@@ -1,4 +1,5 @@
 subdir('planner')
+subdir('cli')
 subdir('plugin')
 subdir('runtime')
 subdir('gpu')

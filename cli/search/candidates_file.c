@@ -49,8 +49,12 @@ static bool read_candidate(struct rf_yaml *yaml, yaml_node_t *node,
         !rf_yaml_count(yaml, fields[2], 1, RF_MAX_BATCH, &candidate->micro_batch) ||
         !rf_yaml_switch(yaml, fields[3], &candidate->is_fixed))
         return false;
-    for (size_t i = 0; !fields[0].node && i < candidate->args.count; i++)
+    for (size_t i = 0; !fields[0].node && i < candidate->args.count; i++) {
         append(&candidate->name, " ", candidate->args.items[i]);
+        if (strlen(candidate->name) > LONGEST_NAME)
+            return RF_YAML_FAIL(yaml, node,
+                                "a candidate's args are too long to name it; give it a name");
+    }
     return candidate->name || RF_YAML_FAIL(yaml, node, "a candidate has no name; give it one");
 }
 
@@ -59,33 +63,90 @@ struct axis {
     yaml_node_t *values;
 };
 
-static bool read_axes(struct rf_yaml *yaml, yaml_node_t *grid, struct axis *axes, size_t *points)
+static bool check_values(struct rf_yaml *yaml, const yaml_node_t *key, const struct axis *axis)
 {
-    yaml_node_pair_t *pairs = grid->data.mapping.pairs.start;
+    const char *unquoted = rf_yaml_unquoted(axis->values);
 
-    if (grid->type != YAML_MAPPING_NODE || pairs == grid->data.mapping.pairs.top ||
-        grid->data.mapping.pairs.top - pairs > MOST_AXES)
-        return RF_YAML_FAIL(yaml, grid,
-                            "grid needs 1 to %d flags with their values, as in {--lr: [0.1, 0.01]}",
+    if (!rf_yaml_length(axis->values) || (unquoted && !unquoted[0]))
+        return RF_YAML_FAIL(yaml, key, "%.60s has no values; give a list", axis->flag);
+    if (unquoted && strpbrk(unquoted, ", "))
+        return RF_YAML_FAIL(
+            yaml, key,
+            "%.60s has '%.60s' for its values; put a list in brackets, or one value in quotes",
+            axis->flag, unquoted);
+    return rf_yaml_check_dash(yaml, key, axis->flag);
+}
+
+struct grid {
+    struct axis axes[MOST_AXES + 1]; /* the last has no flag */
+    size_t count;
+    size_t mappings; /* that have been read */
+};
+
+/* Takes over the flag. The axes before `first_own` come from mappings of higher rank. */
+static bool add_axis(struct rf_yaml *yaml, const yaml_node_t *key, struct axis axis,
+                     size_t first_own, struct grid *grid)
+{
+    size_t index = 0;
+    bool sound;
+
+    while (index < grid->count && strcmp(grid->axes[index].flag, axis.flag) != 0)
+        index++;
+    if (index == grid->count && index < MOST_AXES) {
+        grid->axes[grid->count++] = axis;
+        return check_values(yaml, key, &axis);
+    }
+    if (index == MOST_AXES)
+        sound =
+            RF_YAML_FAIL(yaml, key, "grid has more than %d flags; move some to command", MOST_AXES);
+    else
+        sound = index < first_own ||
+                RF_YAML_FAIL(yaml, key, "grid has the key '%.60s' twice; keep one", axis.flag);
+    free(axis.flag);
+    return sound;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_AXES
+static bool read_axes(struct rf_yaml *yaml, yaml_node_t *node, struct grid *grid)
+{
+    size_t first_own = grid->count;
+    yaml_node_t *merged = NULL;
+
+    if (node->type != YAML_MAPPING_NODE ||
+        node->data.mapping.pairs.start == node->data.mapping.pairs.top)
+        return RF_YAML_FAIL(
+            yaml, node,
+            "grid has no flags; give them with their values, as in {--lr: [0.1, 0.01]}");
+    if (++grid->mappings > MOST_AXES)
+        return RF_YAML_FAIL(yaml, node, "grid merges more than %d mappings, or itself; use fewer",
                             MOST_AXES);
-    *points = 1;
-    for (size_t i = 0; pairs + i < grid->data.mapping.pairs.top; i++) {
-        yaml_node_t *key = yaml_document_get_node(&yaml->document, pairs[i].key);
-        yaml_node_t *values = yaml_document_get_node(&yaml->document, pairs[i].value);
+    for (yaml_node_pair_t *pair = node->data.mapping.pairs.start;
+         pair < node->data.mapping.pairs.top; pair++) {
+        yaml_node_t *key = yaml_document_get_node(&yaml->document, pair->key);
+        struct axis axis = {NULL, yaml_document_get_node(&yaml->document, pair->value)};
+        bool merges = rf_span_is(rf_span_of(rf_yaml_unquoted(key)), "<<");
 
-        axes[i].values = values;
-        if (!rf_yaml_text(yaml, (struct rf_field){"a flag of the grid", key}, &axes[i].flag))
+        if (merges && merged)
+            return RF_YAML_FAIL(yaml, key, "grid has the key '<<' twice; keep one");
+        if (merges)
+            merged = axis.values;
+        else if (!rf_yaml_text(yaml, (struct rf_field){"a flag of the grid", key}, &axis.flag) ||
+                 !add_axis(yaml, key, axis, first_own, grid))
             return false;
-        for (size_t earlier = 0; earlier < i; earlier++)
-            if (strcmp(axes[earlier].flag, axes[i].flag) == 0)
-                return RF_YAML_FAIL(yaml, key, "grid has the key '%.60s' twice; keep one",
-                                    axes[i].flag);
-        if (!rf_yaml_length(values) ||
-            (values->type == YAML_SCALAR_NODE && !values->data.scalar.length))
-            return RF_YAML_FAIL(yaml, key, "%.60s has no values; give a list", axes[i].flag);
-        *points *= rf_yaml_length(values);
+    }
+    for (size_t i = 0; i < rf_yaml_length(merged); i++)
+        if (!read_axes(yaml, rf_yaml_item(yaml, merged, i), grid))
+            return false;
+    return true;
+}
+
+static bool count_points(struct rf_yaml *yaml, const struct axis *axes, size_t *points)
+{
+    for (*points = axes->flag != NULL; axes->flag; axes++) {
+        *points *= rf_yaml_length(axes->values);
         if (*points > RF_MAX_CANDIDATES)
-            return RF_YAML_FAIL(yaml, key, "the grid has more than %d points; use fewer values",
+            return RF_YAML_FAIL(yaml, axes->values,
+                                "the grid has more than %d points; use fewer values",
                                 RF_MAX_CANDIDATES);
     }
     return true;
@@ -109,6 +170,10 @@ static bool add_point(struct rf_yaml *yaml, const struct axis *axes, size_t poin
                                   rf_yaml_item(yaml, axis->values, point / points % count)},
                 &value))
             return false;
+        if (!rf_yaml_check_dash(yaml, axis->values, value)) {
+            free(value);
+            return false;
+        }
         if (!joined)
             rf_words_add_copy(&candidate->args, axis->flag);
         rf_words_add(&candidate->args, rf_format("%s%s", joined ? axis->flag : "", value));
@@ -116,7 +181,7 @@ static bool add_point(struct rf_yaml *yaml, const struct axis *axes, size_t poin
         append(&candidate->name, joined ? "" : "=", value);
         free(value);
     }
-    return true;
+    return rf_name_check(yaml, candidate->line, candidate->name);
 }
 
 static bool check_batch(struct rf_yaml *yaml, const struct rf_definition *definition,
@@ -177,9 +242,10 @@ static bool check_candidates(struct rf_yaml *yaml, const struct rf_definition *d
 bool rf_candidates_read(struct rf_yaml *yaml, yaml_node_t *grid, yaml_node_t *list,
                         struct rf_definition *definition)
 {
-    struct axis axes[MOST_AXES + 1] = {0};
+    struct grid flags = {0};
+    struct axis *axes = flags.axes;
     size_t points = 0, listed = rf_yaml_length(list);
-    bool sound = !grid || read_axes(yaml, grid, axes, &points);
+    bool sound = !grid || (read_axes(yaml, grid, &flags) && count_points(yaml, axes, &points));
 
     if (sound && (points + listed == 0 || points + listed > RF_MAX_CANDIDATES))
         sound = RF_YAML_FAIL(yaml, list,

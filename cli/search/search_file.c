@@ -55,6 +55,9 @@ static bool read_rising(struct rf_yaml *yaml, struct rf_field field, uint32_t mo
 
     if (!field.node)
         return true;
+    if (rf_yaml_unquoted(field.node) && strpbrk(rf_yaml_unquoted(field.node), ", "))
+        return RF_YAML_FAIL(yaml, field.node, "%s is not a list; use brackets, as in [1, 2, 4]",
+                            field.key);
     if (length == 0 || length > most_items)
         return RF_YAML_FAIL(yaml, field.node, "%s has %zu entries; give 1 to %u", field.key, length,
                             most_items);
@@ -150,6 +153,28 @@ static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node,
                "global_batch_size and micro_batch_size under resources, or strategy: single_gpu");
 }
 
+/* No shell reads it, and a folder named ~ or $SCRATCH is never what was meant. */
+static bool read_path(struct rf_yaml *yaml, struct rf_field field, char **path)
+{
+    const char *home = getenv("HOME");
+    char *typed;
+
+    if (!rf_yaml_text(yaml, field, path))
+        return false;
+    typed = *path;
+    if (!typed)
+        return true;
+    if (typed[0] == '~' && typed[1] == '/' && home) {
+        *path = rf_format("%s%s", home, typed + 1);
+        free(typed);
+        return true;
+    }
+    return (typed[0] && typed[0] != '~' && typed[0] != '$' && !strstr(typed, "/$")) ||
+           RF_YAML_FAIL(yaml, field.node,
+                        "%s is '%.60s', which no shell will expand; write the path out", field.key,
+                        typed);
+}
+
 static bool read_slurm_keys(struct rf_yaml *yaml, const struct rf_field *fields,
                             struct rf_definition *definition)
 {
@@ -160,7 +185,8 @@ static bool read_slurm_keys(struct rf_yaml *yaml, const struct rf_field *fields,
                 key >= RF_KEY_MODULE ? "load the module in the batch script, and begin `command` "
                                        "with apptainer exec"
                                      : "give it to sbatch or salloc");
-        if (!rf_yaml_text(yaml, fields[key], &definition->slurm[key]) ||
+        if (!(key == RF_KEY_IMAGE ? read_path : rf_yaml_text)(yaml, fields[key],
+                                                              &definition->slurm[key]) ||
             (fields[key].node &&
              !rf_name_check(yaml, rf_yaml_line(fields[key].node), definition->slurm[key])))
             return false;
@@ -192,7 +218,7 @@ static bool read_executor(struct rf_yaml *yaml, yaml_node_t *node, struct rf_def
         !rf_yaml_choice(yaml, fields[0], "local|slurm_allocation|slurm", &type))
         return false;
     definition->executor = type;
-    return rf_yaml_text(yaml, fields[1], &definition->output_dir) &&
+    return read_path(yaml, fields[1], &definition->output_dir) &&
            rf_yaml_count(yaml, fields[2], 1, RF_MAX_RANKS, &definition->max_concurrent) &&
            rf_yaml_words(yaml, fields[3], &definition->node_setup) &&
            rf_yaml_seconds(yaml, fields[4], &definition->silence_seconds) &&
@@ -208,6 +234,11 @@ static bool read_command(struct rf_yaml *yaml, struct rf_field field, struct rf_
     if (!command->count || !command->items[0][0])
         return RF_YAML_FAIL(yaml, field.node,
                             "command is missing; add it, as in `command: [python, train.py]`");
+    if (command->items[0][strcspn(command->items[0], "=/")] == '=')
+        return RF_YAML_FAIL(
+            yaml, field.node,
+            "no shell reads command, so '%.60s' would be the program; put `env` before it",
+            command->items[0]);
     return !rf_torchrun_arguments(command->items) ||
            RF_YAML_FAIL(
                yaml, field.node,

@@ -5,10 +5,12 @@
 #include <strings.h>
 
 #include "cli/command.h"
+#include "cli/search/typography.h"
 
 enum {
-    MOST_VISITS = 2000000,
-    MOST_WORDS = 4096,
+    MOST_VISITS = 4000000,
+    BYTES_PER_VISIT = 8,
+    MOST_ANCHORS = 20000,
     DEEPEST = 16
 };
 
@@ -26,7 +28,9 @@ void rf_yaml_describe(struct rf_yaml *yaml, size_t line, const char *format, ...
 static bool explain_syntax(struct rf_yaml *yaml, const yaml_parser_t *parser, const char *text,
                            size_t size)
 {
-    const char *advice = "quote text that holds : # [ ] { } or a comma, and indent with spaces";
+    const char *problem = parser->problem ? parser->problem : "out of memory";
+    const char *advice = "line up the keys with spaces, put a space after each colon, and quote "
+                         "text that holds : # [ ] { } or a comma";
     size_t line = parser->problem_mark.line + 1;
 
     if (parser->error == YAML_READER_ERROR) {
@@ -35,10 +39,48 @@ static bool explain_syntax(struct rf_yaml *yaml, const yaml_parser_t *parser, co
             line += text[i] == '\n';
     } else if (parser->error == YAML_COMPOSER_ERROR) {
         advice = "define each anchor once, with &name, before its *name";
+    } else if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t') {
+        problem = "it indents with a tab";
+        advice = "indent with spaces";
+    } else if (strstr(problem, "escape") || strstr(problem, "hexdecimal")) {
+        advice = "put text with a backslash in single quotes";
+    } else if (parser->context && !strstr(parser->context, "block")) {
+        /* An open bracket or quote is noticed only lines later. */
+        line = parser->context_mark.line + 1;
+        advice = "close each bracket and quote, put a space after each colon, and quote text that "
+                 "holds : # [ ] { } or a comma";
     }
-    rf_yaml_describe(yaml, line, "this is not YAML (%s); %s",
-                     parser->problem ? parser->problem : "out of memory", advice);
+    rf_yaml_describe(yaml, line, "this is not YAML (%s); %s", problem, advice);
     return false;
+}
+
+/* libyaml's time grows with the square of the depth, and of the number of anchors. */
+static bool is_modest(struct rf_yaml *yaml, const char *text, size_t size)
+{
+    size_t depth = 0, anchors = 0, line = 0;
+    yaml_parser_t parser;
+    yaml_token_t token;
+
+    yaml_parser_initialize(&parser);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);
+    while (depth <= DEEPEST && anchors <= MOST_ANCHORS && yaml_parser_scan(&parser, &token) &&
+           token.type != YAML_NO_TOKEN) {
+        if (token.type == YAML_FLOW_SEQUENCE_START_TOKEN ||
+            token.type == YAML_FLOW_MAPPING_START_TOKEN)
+            depth++;
+        else if (token.type == YAML_FLOW_SEQUENCE_END_TOKEN ||
+                 token.type == YAML_FLOW_MAPPING_END_TOKEN)
+            depth -= depth > 0;
+        anchors += token.type == YAML_ANCHOR_TOKEN;
+        line = token.start_mark.line + 1;
+        yaml_token_delete(&token);
+    }
+    yaml_parser_delete(&parser);
+    if (depth > DEEPEST)
+        rf_yaml_describe(yaml, line, "more than %d brackets are open; close some", DEEPEST);
+    else if (anchors > MOST_ANCHORS)
+        rf_yaml_describe(yaml, line, "there are more than %d anchors; use fewer", MOST_ANCHORS);
+    return depth <= DEEPEST && anchors <= MOST_ANCHORS;
 }
 
 static struct rf_span text_of(const yaml_node_t *node)
@@ -56,8 +98,9 @@ static bool is_null(const yaml_node_t *node)
              rf_span_is_any_case(text_of(node), "null")));
 }
 
-bool rf_yaml_open(struct rf_yaml *yaml, const char *text, size_t size)
+bool rf_yaml_open(struct rf_yaml *yaml, const char *source, size_t size)
 {
+    char *text = rf_typography_undo(source, &size);
     yaml_document_t next = {0};
     yaml_parser_t parser;
     bool sound;
@@ -66,13 +109,15 @@ bool rf_yaml_open(struct rf_yaml *yaml, const char *text, size_t size)
     yaml->document = next;
     yaml_parser_initialize(&parser);
     yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);
-    sound = (yaml_parser_load(&parser, &yaml->document) && yaml_parser_load(&parser, &next)) ||
-            explain_syntax(yaml, &parser, text, size);
+    sound = is_modest(yaml, text, size) &&
+            ((yaml_parser_load(&parser, &yaml->document) && yaml_parser_load(&parser, &next)) ||
+             explain_syntax(yaml, &parser, text, size));
     if (sound && !is_null(yaml_document_get_root_node(&next)))
         sound = RF_YAML_FAIL(yaml, yaml_document_get_root_node(&next),
                              "a second document begins here; keep one search in a file");
     yaml_document_delete(&next);
     yaml_parser_delete(&parser);
+    free(text);
     return sound;
 }
 
@@ -83,9 +128,13 @@ void rf_yaml_close(struct rf_yaml *yaml)
 
 static bool visit(struct rf_yaml *yaml, const yaml_node_t *node, int depth)
 {
-    if (depth > DEEPEST || yaml->budget == 0)
-        return RF_YAML_FAIL(yaml, node, "aliases nest too deeply here, or lead back to themselves");
-    yaml->budget--;
+    size_t cost = 1 + text_of(node).length / BYTES_PER_VISIT;
+
+    if (depth > DEEPEST || yaml->budget < cost)
+        return RF_YAML_FAIL(
+            yaml, node,
+            "aliases or lists repeat too much here, or lead back to themselves; use fewer");
+    yaml->budget -= cost;
     return true;
 }
 
@@ -114,6 +163,12 @@ static bool refuse_key(struct rf_yaml *yaml, const yaml_node_t *key, const char 
         rf_nearest_offer(&nearest, field->key);
         rf_text_add(&known, "%s%s", known.length ? ", " : "", field->key);
     }
+    if (nearest.typed.at && strpbrk(nearest.typed.at, ":="))
+        return RF_YAML_FAIL(yaml, key, "%s has no key '%.*s'; write `key: value`, with the space",
+                            what, RF_SHOWN(nearest.typed));
+    if (!nearest.typed.at)
+        return RF_YAML_FAIL(yaml, key, "%s has a list or a mapping for a key; it takes %s", what,
+                            buffer);
     if (nearest.word)
         return RF_YAML_FAIL(yaml, key, "%s has no key '%.*s'; did you mean %s?", what,
                             RF_SHOWN(nearest.typed), nearest.word);
@@ -178,8 +233,8 @@ static bool refuse(struct rf_yaml *yaml, struct rf_field field, const char *want
     struct rf_span text = text_of(field.node);
 
     if (!text.at)
-        return RF_YAML_FAIL(yaml, field.node, "%s is a list or a mapping; give %s", field.key,
-                            wanted);
+        return RF_YAML_FAIL(yaml, field.node, "%s is a %s; give %s", field.key,
+                            field.node->type == YAML_MAPPING_NODE ? "mapping" : "list", wanted);
     return RF_YAML_FAIL(yaml, field.node, "%s is '%.*s'; give %s", field.key, RF_SHOWN(text),
                         wanted);
 }
@@ -196,6 +251,25 @@ static struct rf_span placeholder_in(struct rf_yaml *yaml, const yaml_node_t *no
     return text_of(yaml_document_get_node(&yaml->document, pair->key));
 }
 
+const char *rf_yaml_unquoted(const yaml_node_t *node)
+{
+    return node->type == YAML_SCALAR_NODE && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE
+               ? text_of(node).at
+               : NULL;
+}
+
+bool rf_yaml_check_dash(struct rf_yaml *yaml, const yaml_node_t *node, const char *word)
+{
+    struct rf_span rest = rf_span_of(word);
+
+    rf_span_skip(&rest, "-");
+    if (!rf_span_skip(&rest, "\u2013") && !rf_span_skip(&rest, "\u2014") &&
+        !rf_span_skip(&rest, "\u2212"))
+        return true;
+    return RF_YAML_FAIL(yaml, node,
+                        "'%.60s' begins with a typographic dash; type - or -- in its place", word);
+}
+
 bool rf_yaml_text(struct rf_yaml *yaml, struct rf_field field, char **text)
 {
     struct rf_span span, placeholder;
@@ -206,6 +280,12 @@ bool rf_yaml_text(struct rf_yaml *yaml, struct rf_field field, char **text)
     placeholder = placeholder_in(yaml, field.node);
     if (!placeholder.at && (!span.at || strlen(span.at) != span.length))
         return refuse(yaml, field, "plain text, in quotes if it holds : or brackets");
+    if (!visit(yaml,
+               placeholder.at ? yaml_document_get_node(&yaml->document,
+                                                       field.node->data.mapping.pairs.start->key)
+                              : field.node,
+               0))
+        return false;
     *text = placeholder.at ? rf_format("{%s}", placeholder.at) : rf_format("%s", span.at);
     return true;
 }
@@ -295,16 +375,33 @@ bool rf_yaml_choice(struct rf_yaml *yaml, struct rf_field field, const char *cho
     return !field.node || find_choice(field.node, choices, index) || refuse(yaml, field, wanted);
 }
 
+static bool add_split(struct rf_yaml *yaml, struct rf_field field, struct rf_words *words)
+{
+    struct rf_message cause;
+
+    if (strlen(text_of(field.node).at) != text_of(field.node).length)
+        return refuse(yaml, field, "text without a NUL");
+    return rf_words_split(words, text_of(field.node).at, &cause) ||
+           RF_YAML_FAIL(yaml, field.node, "%s: %s", field.key, cause.text);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): bounded by DEEPEST
 static bool add_items(struct rf_yaml *yaml, struct rf_field field, struct rf_words *words,
                       int depth)
 {
+    const char *unquoted = rf_yaml_unquoted(field.node);
     char *text = NULL;
 
     if (!visit(yaml, field.node, depth))
         return false;
-    if (words->count == MOST_WORDS)
-        return RF_YAML_FAIL(yaml, field.node, "%s has more than %d words", field.key, MOST_WORDS);
+    if (words->count >= RF_MOST_WORDS)
+        return RF_YAML_FAIL(yaml, field.node, "%s has more than %d words; put them into a file",
+                            field.key, RF_MOST_WORDS);
+    if (unquoted && !unquoted[0]) /* a dash with nothing after it */
+        return true;
+    /* No program means `--lr 0.1` as one word. */
+    if (unquoted && unquoted[0] == '-' && unquoted[strcspn(unquoted, " =")] == ' ')
+        return add_split(yaml, field, words);
     if (field.node->type != YAML_SEQUENCE_NODE) {
         if (!rf_yaml_text(yaml, field, &text))
             return false;
@@ -320,14 +417,16 @@ static bool add_items(struct rf_yaml *yaml, struct rf_field field, struct rf_wor
 
 bool rf_yaml_words(struct rf_yaml *yaml, struct rf_field field, struct rf_words *words)
 {
-    struct rf_message cause;
+    bool sound;
 
     if (!field.node)
         return true;
     if (field.node->type == YAML_MAPPING_NODE)
         return refuse(yaml, field, "a list of words, as in [--lr, 0.1]");
-    if (field.node->type == YAML_SEQUENCE_NODE)
-        return add_items(yaml, field, words, 0);
-    return rf_words_split(words, text_of(field.node).at, &cause) ||
-           RF_YAML_FAIL(yaml, field.node, "%s: %s", field.key, cause.text);
+    sound = field.node->type == YAML_SEQUENCE_NODE
+                ? add_items(yaml, field, words, 0)
+                : visit(yaml, field.node, 0) && add_split(yaml, field, words);
+    for (size_t i = 0; sound && i < words->count; i++)
+        sound = rf_yaml_check_dash(yaml, field.node, words->items[i]);
+    return sound;
 }

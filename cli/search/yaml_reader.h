@@ -15,7 +15,7 @@ struct rf_yaml {
 };
 
 /* Close it afterwards, after a failure too. */
-bool rf_yaml_open(struct rf_yaml *yaml, const char *text, size_t size);
+bool rf_yaml_open(struct rf_yaml *yaml, const char *source, size_t size);
 void rf_yaml_close(struct rf_yaml *yaml);
 
 void rf_yaml_describe(struct rf_yaml *yaml, size_t line, const char *format, ...) RF_PRINTF(3);
@@ -39,6 +39,11 @@ bool rf_yaml_fields(struct rf_yaml *yaml, yaml_node_t *mapping, const char *what
 
 size_t rf_yaml_length(const yaml_node_t *node); /* of a list; anything else is a list of itself */
 yaml_node_t *rf_yaml_item(struct rf_yaml *yaml, yaml_node_t *node, size_t index);
+
+/* The text of a scalar that has no quotes, or NULL. */
+const char *rf_yaml_unquoted(const yaml_node_t *node);
+/* Refuses a word that begins with an editor's dash, which may stand for - or for --. */
+bool rf_yaml_check_dash(struct rf_yaml *yaml, const yaml_node_t *node, const char *word);
 
 /* A scalar as it was typed, for the caller to free. */
 bool rf_yaml_text(struct rf_yaml *yaml, struct rf_field field, char **text);

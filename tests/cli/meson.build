@@ -1,0 +1,10 @@
+test(
+  'search_file',
+  executable(
+    'search_file_test',
+    'search/search_file_test.c',
+    dependencies: [planner_test_dep, cli_dep],
+  ),
+  suite: 'cli',
+  timeout: 120,
+)

@@ -52,10 +52,22 @@ static void bind_to_list(const char *lists, uint32_t rank)
 /* Apptainer passes these on even under --cleanenv. */
 static void pass_into_container(void)
 {
-    static const char *const beginnings[] = {
-        "RANK",          "WORLD_SIZE=",   "LOCAL_",           "GROUP_",
-        "MASTER_",       "TORCHELASTIC_", "SLURM_",           "PMIX_",
-        "CUDA_VISIBLE_", "ROCR_VISIBLE_", "OMP_NUM_THREADS=", "PYTHONUNBUFFERED="};
+    static const char *const beginnings[] = {"RANK",
+                                             "WORLD_SIZE=",
+                                             "LOCAL_",
+                                             "GROUP_",
+                                             "MASTER_",
+                                             "TORCHELASTIC_",
+                                             "SLURM_",
+                                             "PMIX_",
+                                             "PMI_",
+                                             "OMPI_",
+                                             "PET_",
+                                             "CUDA_DEVICE_ORDER=",
+                                             "CUDA_VISIBLE_",
+                                             "ROCR_VISIBLE_",
+                                             "OMP_NUM_THREADS=",
+                                             "PYTHONUNBUFFERED="};
     struct rf_words copies = {0};
 
     unsetenv(RF_CONTAINER_VARIABLE);

@@ -88,17 +88,39 @@ static void describe_leg(const struct rf_search *search, const struct rf_record 
     setenv("PYTHONUNBUFFERED", "1", 0); /* or a working candidate would seem silent */
 }
 
+/* Not --bind, which splits a path at commas and colons. This is a line of CSV. */
+static void add_mount(const char *path, struct rf_words *command)
+{
+    char *quoted = rf_allocate(2 * strlen(path) + 1, 1), *end = quoted;
+
+    for (; *path; path++) {
+        *end++ = *path;
+        if (*path == '"')
+            *end++ = '"';
+    }
+    rf_words_add(command,
+                 rf_format("--mount=type=bind,\"source=%s\",\"destination=%s\"", quoted, quoted));
+    free(quoted);
+}
+
 static void write_command(const struct rf_search *search, const struct rf_record *record,
                           struct rf_words *command)
 {
     const char *image = search->definition->slurm[RF_KEY_IMAGE];
 
+    /* Only now, as node_setup may bring the image. With a colon, it may be a URI. */
+    if (image && !strchr(image, ':') && access(image, R_OK) != 0)
+        _exit(RF_QUIT(RF_EXIT_FAILED,
+                      "cannot read the image %.300s: %s; give executor.image a path that the "
+                      "nodes can read",
+                      image, strerror(errno)));
     if (image) {
         rf_words_add_copy(command, "apptainer");
         rf_words_add_copy(command, "exec");
         rf_words_add_copy(command, access("/dev/kfd", F_OK) == 0 ? "--rocm" : "--nv");
-        rf_words_add(command, rf_format("--bind=%s", search->folder));
-        rf_words_add(command, rf_format("--bind=%s", search->directory));
+        add_mount(search->directory, command);
+        add_mount(search->folder, command);
+        rf_words_add(command, rf_format("--pwd=%s", search->directory));
         rf_words_add(command, rf_format("%s%s", image[0] == '-' ? "./" : "", image));
         setenv(RF_CONTAINER_VARIABLE, "1", 1);
     }

@@ -17,13 +17,22 @@ static const char script[] =
     "#!/bin/bash\n"
     "# Written by rankfit search. usage: job.sh LOG MODULE COMMAND...\n"
     "exec >>\"$1\" 2>&1\n"
-    "if [[ $2 ]]; then\n"
+    "read -ra modules <<<\"$2\"\n"
+    "command=(\"${@:3}\")\n"
+    "set -- # or the module system's scripts would take them for theirs\n"
+    "quit() { echo \"rankfit: error: $1\"; exit 1; }\n"
+    "if [[ $modules ]]; then\n"
     "    for init in \"${MODULESHOME-}/init/bash\" /etc/profile.d/*{lmod,modules}.sh; do\n"
     "        type module &>/dev/null || { [[ -f $init ]] && source \"$init\"; }\n"
     "    done\n"
-    "    module load \"$2\" || { echo \"rankfit: error: cannot load the module $2\"; exit 1; }\n"
+    "    type module &>/dev/null ||\n"
+    "        quit \"$HOSTNAME has no module command; export MODULESHOME, or drop "
+    "apptainer_module\"\n"
+    "    module load \"${modules[@]}\" ||\n"
+    "        quit \"cannot load the module ${modules[*]}; see 'module avail' for "
+    "apptainer_module\"\n"
     "fi\n"
-    "exec \"${@:3}\"\n";
+    "exec \"${command[@]}\"\n";
 
 void rf_jobs_clean_environment(void)
 {

@@ -113,10 +113,13 @@ char *rf_typography_undo(const char *text, size_t *size)
     struct quote quote = {0};
 
     /* In place: nothing grows. */
-    for (const char *at = copy; at < copy + *size;)
+    for (char *at = copy; at < copy + *size;) {
+        if ((to == copy || to[-1] == '\n') && strncmp(at, "```", 3) == 0)
+            *at = '#';
         at += quote.letter
                   ? copy_quoted(at, &to, &quote)
                   : copy_unquoted(at, &to, to == copy || strchr(" \t\r\n[{,:=", to[-1]), &quote);
+    }
     *to = '\0';
     *size = (size_t)(to - copy);
     return copy;

@@ -3,8 +3,9 @@
 
 RANKFIT_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 RANKFIT_BUILD=$RANKFIT_ROOT/build
+RANKFIT_CACHE=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/rankfit
 # PyTorch takes 5 GB, so every checkout of a user shares one environment.
-RANKFIT_VENV=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/rankfit/venv
+RANKFIT_VENV=$RANKFIT_CACHE/venv
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libslurm-dev libhwloc-dev
     libjson-c-dev libyaml-dev zlib1g-dev libopenmpi-dev openmpi-bin)
@@ -55,6 +56,45 @@ need_python() {
         cp "$wanted" "$stamp"
     fi
     PATH=$RANKFIT_VENV/bin:$PATH
+}
+
+# need_module_systems: unpacks Debian's Lmod and Environment Modules into $RANKFIT_CACHE/modules.
+# They are not installed, as they conflict with each other and would change every login shell.
+need_module_systems() {
+    local root=$RANKFIT_CACHE/modules package
+    local own_paths='/usr/share/(lmod|modules)\b|/usr/lib/[^ /]*/?modulecmd|/etc/(lmod|environment-modules)'
+    need_packages tcl lua5.3 lua-filesystem lua-json lua-posix lua-term
+    [[ ! -f $root/complete ]] || return 0
+    say "unpacking from Debian into $root: lmod environment-modules"
+    mkdir -p "$root"
+    (cd "$root" && apt-get download -qq -o APT::Sandbox::User=root lmod environment-modules) ||
+        return
+    for package in "$root"/*.deb; do
+        dpkg-deb --extract "$package" "$root" && rm "$package" || return
+    done
+    grep -rIlEZ "$own_paths" "$root" | xargs -0 sed -i -E "s#$own_paths#$root&#g" &&
+        touch "$root/complete"
+}
+
+# Apptainer needs this of the kernel.
+has_user_namespaces() {
+    unshare --user --map-root-user --mount mount --rbind /proc /proc 2>/dev/null
+}
+
+# need_apptainer: installs it into $RANKFIT_CACHE/apptainer, as Debian 12 has none. It fails only
+# on a machine that could have had it.
+need_apptainer() {
+    local prefix=$RANKFIT_CACHE/apptainer
+    if ! has_user_namespaces; then
+        say "this machine has no user namespaces, so Apptainer's tests will be skipped"
+    elif [[ -x $prefix/bin/apptainer ]]; then
+        return 0
+    elif ! command -v micromamba >/dev/null; then
+        say "micromamba is not on PATH, so Apptainer's tests will be skipped"
+    else
+        say "installing from conda-forge into $prefix: apptainer"
+        micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge apptainer >&2
+    fi
 }
 
 # build FOLDER [MESON_OPTION...]: configures and builds, printing nothing unless that fails.

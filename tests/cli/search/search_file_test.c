@@ -129,6 +129,7 @@ static const char *const same_as_clean[] = {
     "\ufeff\ufeff# joined\n" COMMAND "\ufeff" BUT_COMMAND,
     "---\n" CLEAN "...\n",
     CLEAN "---\n",
+    "```yaml\n" CLEAN "```\n",
     CLEAN "executor:\n",
     BUT_COMMAND "command:\r\n  - python\r\n  - train.py\r\n",
     BUT_COMMAND "command:\r  - python\r  - train.py\r",

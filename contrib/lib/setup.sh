@@ -61,19 +61,19 @@ need_python() {
 # need_module_systems: unpacks Debian's Lmod and Environment Modules into $RANKFIT_CACHE/modules.
 # They are not installed, as they conflict with each other and would change every login shell.
 need_module_systems() {
-    local root=$RANKFIT_CACHE/modules package
+    local tree=$RANKFIT_CACHE/modules package
     local own_paths='/usr/share/(lmod|modules)\b|/usr/lib/[^ /]*/?modulecmd|/etc/(lmod|environment-modules)'
     need_packages tcl lua5.3 lua-filesystem lua-json lua-posix lua-term
-    [[ ! -f $root/complete ]] || return 0
-    say "unpacking from Debian into $root: lmod environment-modules"
-    mkdir -p "$root"
-    (cd "$root" && apt-get download -qq -o APT::Sandbox::User=root lmod environment-modules) ||
+    [[ ! -f $tree/complete ]] || return 0
+    say "unpacking from Debian into $tree: lmod environment-modules"
+    mkdir -p "$tree"
+    (cd "$tree" && apt-get download -qq -o APT::Sandbox::User=root lmod environment-modules) ||
         return
-    for package in "$root"/*.deb; do
-        dpkg-deb --extract "$package" "$root" && rm "$package" || return
+    for package in "$tree"/*.deb; do
+        dpkg-deb --extract "$package" "$tree" && rm "$package" || return
     done
-    grep -rIlEZ "$own_paths" "$root" | xargs -0 sed -i -E "s#$own_paths#$root&#g" &&
-        touch "$root/complete"
+    grep -rIlEZ "$own_paths" "$tree" | xargs -0 sed -i -E "s#$own_paths#$tree&#g" &&
+        touch "$tree/complete"
 }
 
 # Apptainer needs this of the kernel.

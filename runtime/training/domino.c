@@ -41,7 +41,7 @@ rankfit_status rankfit_stream_join(rankfit_group *group, rankfit_stream stream)
 {
     rankfit_status status = check_usable(group);
 
-    if (!status && group->second_stream)
+    if (!status && memory_of(group).functions && group->second_stream)
         status = memory_of(group).functions->follow(group->world->device, stream,
                                                     group->second_stream, thread_failure());
     return conclude_call(group, &ORDERING, status);

@@ -110,7 +110,8 @@ static void signal_group(pid_t leader, int signal_number)
 /* srun would answer SIGTERM by killing its tasks outright, and SIGINT with a status line. */
 static bool signal_step(const struct rf_world *world, int signal_number)
 {
-    char *option = rf_format("--signal=%d", signal_number);
+    bool relayed = signal_number == SIGTERM && getenv(RF_CONTAINER_VARIABLE);
+    char *option = rf_format("--signal=%d", relayed ? RF_CONTAINER_STOP_SIGNAL : signal_number);
     char *step = rf_format("%u.%u", world->job_id, world->reports.numbers[0]);
     struct rf_message unused;
     char *output = rf_query_finish(

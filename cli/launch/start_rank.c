@@ -4,9 +4,11 @@
  * number, or "srun" or "mpiexec" if that program has put it in the environment. CPUS is a list
  * for each rank of the world, between slashes, or "-". */
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/command.h"
@@ -47,6 +49,26 @@ static void bind_to_list(const char *lists, uint32_t rank)
         rf_bind_to(cpus);
     hwloc_bitmap_free(cpus);
     free(text);
+}
+
+/* Returns in a child, or if there can be none. Slurm sends the child all other signals itself. */
+static void relay_stop_signal(void)
+{
+    sigset_t all, before;
+    int status = 0;
+    pid_t child;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    child = fork();
+    if (child <= 0) {
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        return;
+    }
+    while (waitpid(child, &status, WNOHANG) == 0)
+        if (sigwaitinfo(&all, NULL) == RF_CONTAINER_STOP_SIGNAL)
+            kill(child, SIGTERM);
+    _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
 /* Apptainer passes these on even under --cleanenv. */
@@ -106,6 +128,8 @@ int rf_start_rank_command(int argc, char **argv)
     rf_variables_unset(&variables, RF_OWN_STEP_VARIABLE);
     rf_environment_of_task(&launch, &task, &variables);
     rf_process_apply(&variables);
+    if (by_srun && getenv(RF_CONTAINER_VARIABLE))
+        relay_stop_signal();
     if (getenv(RF_CONTAINER_VARIABLE))
         pass_into_container();
 

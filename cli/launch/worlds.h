@@ -11,6 +11,9 @@
 
 /* The ranks run in Apptainer, which may be set up to drop their variables. */
 #define RF_CONTAINER_VARIABLE "RANKFIT_IN_CONTAINER"
+/* Slurm signals every process of a step, and SIGTERM would end the one that has mounted the image.
+ * So a container's step gets this harmless signal, which start-rank turns into SIGTERM. */
+#define RF_CONTAINER_STOP_SIGNAL SIGWINCH
 
 enum rf_starter {
     RF_START_DIRECTLY,

@@ -185,14 +185,23 @@ SCRIPT
     APPTAINER_CLEANENV=1 variables_reach_the_container clean
 }
 
-@test "SIGTERM reaches the candidate, which saves" {
+# A file is mounted by a helper process in the step, which must outlive the signal.
+@test "SIGTERM reaches the candidate, which can still read its image as it saves" {
+    cat >show <<'SCRIPT'
+#!/bin/bash
+trap 'sleep 0.3; echo "$(</etc/in-image)" >>read-late' EXIT
+source /bin/candidate
+SCRIPT
+    chmod +x show
     touch hold
-    write_container_search "a, args: [1]"
+    IMAGE=a.sif PROGRAM=./show write_container_search "a, args: [1]"
+    PATH=$PATH:$APPTAINER_BIN apptainer --quiet build a.sif "$IMAGE"
     search_in_background s.yaml
     eventually has_started 1
     kill -INT "$SEARCH"
     search_ends_with 1
     equal "$(rung 1 status)" paused
+    equal "$(<read-late)" yes
     no_rank_is_left
 }
 

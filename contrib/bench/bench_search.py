@@ -44,9 +44,7 @@ def write_search(
 def seconds_of(number: int) -> float:
     """From the submission to the end of the job, on a sandbox of its own."""
     strategy, scaling = RUNS[number]
-    time.sleep(
-        2 * number
-    )  # or they would all start their ranks at the same moments
+    time.sleep(2 * number)  # or they would all start their ranks at the same moments
     with tempfile.TemporaryDirectory() as folder, sandbox() as environment:
         path = write_search(folder, 12, scaling, "slurm_allocation", strategy=strategy, gpus=8)
         command = ["salloc", f"--dp-search={path}", str(RANKFIT), "search", "--json", str(path)]

@@ -163,7 +163,9 @@ static void explain_together(const struct rf_misfit *misfit, struct rf_text *tex
     else
         rf_text_add(text, "the %u worlds do not lie evenly on %u nodes of %u GPUs together", worlds,
                     rf_min(partition->nodes, ranks), partition->gpus_per_node);
-    rf_text_add(text, "; %s", misfit->request->is_search ? "lower resources.gpus" : "submit them as several jobs");
+    rf_text_add(text, "; %s",
+                misfit->request->is_search ? "lower resources.gpus"
+                                           : "submit them as several jobs");
 }
 
 void rf_layout_explain(const struct rf_misfit *misfit, struct rf_message *error)

@@ -1,14 +1,12 @@
 """librankfit's MPI backend beside blocking Open MPI (in C) and Gloo (in Python), on 2 ranks."""
 
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from harness import BUILD, ROOT, Targets
+from harness import BUILD, ROOT, Targets, rows_of
 
 LAUNCHES = 5
 SIZES = [4 * 4**power for power in range(13)]
@@ -22,14 +20,6 @@ Figures = dict[tuple[str, int], float]
 
 def launch(contender: str) -> Figures:
     language, library = contender.split()
-    environment = dict(
-        os.environ,
-        OMPI_ALLOW_RUN_AS_ROOT="1",
-        OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
-        OMPI_MCA_oob_tcp_if_include="lo",
-        GLOO_SOCKET_IFNAME="lo",
-        PYTHONPATH=str(BUILD / "python"),
-    )
     with tempfile.TemporaryDirectory() as folder:
         if language == "C":
             program = [str(BUILD / "contrib/bench/collectives/time_collectives"), library]
@@ -37,9 +27,7 @@ def launch(contender: str) -> Figures:
             script = ROOT / "contrib/bench/collectives/time_collectives.py"
             program = [sys.executable, str(script), library, str(Path(folder) / "store")]
         # Unbound, as Gloo works on threads of its own.
-        command = ["mpiexec", "--bind-to", "none", "-n", "2", *program, *map(str, SIZES)]
-        output = subprocess.check_output(command, env=environment, text=True, timeout=600)
-    rows = (line.split() for line in output.splitlines())
+        rows = rows_of("mpiexec", "--bind-to", "none", "-n", 2, *program, *SIZES)
     return {(name, int(size)): float(figure) for name, size, figure in rows}
 
 

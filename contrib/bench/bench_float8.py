@@ -1,10 +1,8 @@
 """Float8 casts beside PyTorch and memcpy, and the float8 all-gather beside the plain one."""
 
-import os
-import subprocess
 import sys
 
-from harness import BUILD, ROOT, Targets
+from harness import ROOT, Targets, rows_of
 
 # 2^20 elements fit in a CPU's cache, and 2^24 do not.
 CASES = [
@@ -17,27 +15,15 @@ CONTENDERS = ("rankfit", "pytorch", "memcpy", "memset")
 DIRECTIONS = {"cast": ("amax and cast", 3), "back": ("the way back", 6)}
 
 
-def output_of(script: str, launcher: list[str], arguments: list[str]) -> list[list[str]]:
-    environment = dict(
-        os.environ,
-        OMPI_ALLOW_RUN_AS_ROOT="1",
-        OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
-        OMP_NUM_THREADS="1",
-        PYTHONPATH=str(BUILD / "python"),
-    )
-    command = [*launcher, sys.executable, str(ROOT / "contrib/bench/float8" / script), *arguments]
-    output = subprocess.check_output(command, env=environment, text=True)
-    return [line.split() for line in output.splitlines()]
-
-
 def in_words(case: str) -> str:
     return "2^" + case.replace(",", " ")
 
 
 def main() -> None:
-    (path,), *rows = output_of("time_casts.py", [], CASES)
+    folder = ROOT / "contrib/bench/float8"
+    (path,), *rows = rows_of(sys.executable, folder / "time_casts.py", *CASES)
     casts = {(case, name): 1e3 * float(seconds) for case, name, seconds in rows}
-    rows = output_of("time_all_gather.py", ["mpiexec", "-n", "2"], [])
+    rows = rows_of("mpiexec", "-n", 2, sys.executable, folder / "time_all_gather.py")
     gathers = {name: 1e3 * float(seconds) for name, seconds in rows}
 
     print(f"milliseconds on one thread, {path} path, median of alternating runs")

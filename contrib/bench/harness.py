@@ -16,6 +16,7 @@ def rows_of(*command: object) -> list[list[str]]:
         os.environ,
         OMPI_ALLOW_RUN_AS_ROOT="1",
         OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
+        OMPI_MCA_oob_tcp_if_include="lo",
         OMP_NUM_THREADS="1",
         GLOO_SOCKET_IFNAME="lo",
         PYTHONPATH=str(BUILD / "python"),

@@ -3,10 +3,10 @@
 #include "tests/planner/support/suite.h"
 
 #define X RANKFIT_IGNORED_LABEL
-#define EXPECT_ARRAY(array, type, ...)                       \
-    do {                                                     \
-        static const type expected[] = {__VA_ARGS__};        \
-        ck_assert_mem_eq(array, expected, sizeof(expected)); \
+#define EXPECT_ARRAY(array, type, ...)                             \
+    do {                                                           \
+        static const type expected[] = {__VA_ARGS__};              \
+        ck_assert(memcmp(array, expected, sizeof(expected)) == 0); \
     } while (0)
 
 enum {

@@ -67,7 +67,7 @@ START_TEST(a_world_of_two_goes_on_where_one_stopped)
     struct rankfit_sampler_options options = options_for(12, 4, 0);
     struct rankfit_sampler_state state;
     rankfit_sampler *before, *after;
-    uint64_t batch[4];
+    uint64_t batch[4] = {0};
     position at;
 
     options.shuffle = false;
@@ -215,7 +215,7 @@ START_TEST(a_state_of_version_1_goes_on_with_the_same_samples)
     static const struct rankfit_sampler_state stored = {1, 1000, 4, 7, 1, 2568081002867825, 3, 100};
     struct rankfit_sampler_options options = options_for(1000, 4, 0);
     rankfit_sampler *sampler;
-    uint64_t batch[4];
+    uint64_t batch[4] = {0};
     position at;
 
     options.seed = 7;

@@ -10,9 +10,8 @@ void rf_say(const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(line.text, sizeof(line.text), format, arguments);
+    rf_message_set_list(&line, format, arguments);
     va_end(arguments);
-    rf_message_set(&line, "%s", line.text);
     fprintf(stderr, "rankfit: %s\n", line.text);
 }
 

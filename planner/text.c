@@ -188,15 +188,12 @@ static size_t printable_length(const unsigned char *text)
                                                                                         : length;
 }
 
-void rf_message_set(struct rf_message *message, const char *format, ...)
+void rf_message_set_list(struct rf_message *message, const char *format, va_list arguments)
 {
     struct rf_message written; /* an argument may be the message's own text */
-    va_list arguments;
 
-    va_start(arguments, format);
     if (vsnprintf(written.text, sizeof(written.text), format, arguments) < 0)
         written.text[0] = '\0';
-    va_end(arguments);
     for (char *letter = written.text; *letter;) {
         size_t length = printable_length((const unsigned char *)letter);
 
@@ -206,4 +203,13 @@ void rf_message_set(struct rf_message *message, const char *format, ...)
             *letter++ = '?';
     }
     *message = written;
+}
+
+void rf_message_set(struct rf_message *message, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    rf_message_set_list(message, format, arguments);
+    va_end(arguments);
 }

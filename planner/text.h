@@ -2,6 +2,7 @@
 #ifndef RANKFIT_PLANNER_TEXT_H
 #define RANKFIT_PLANNER_TEXT_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -65,6 +66,8 @@ struct rf_message {
 /* Control characters and bytes that are not UTF-8 become '?', so a user's text cannot start a line,
  * steer a terminal or break JSON. */
 void rf_message_set(struct rf_message *message, const char *format, ...) RF_PRINTF(2);
+void rf_message_set_list(struct rf_message *message, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 
 /* For `return RF_FAIL(error, ...)`. A macro, so that the analyzers see the false. */
 #define RF_FAIL(...) (rf_message_set(__VA_ARGS__), false)

@@ -73,6 +73,7 @@ librankfit = shared_library(
   'training/domino.c',
   'training/geometry.c',
   'training/loss_weights.c',
+  'training/one_value.c',
   'training/packing.c',
   'training/result.c',
   'training/sampler.c',

@@ -106,9 +106,8 @@ void rf_search_log(const struct rf_search *search, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(line.text, sizeof(line.text), format, arguments);
+    rf_message_set_list(&line, format, arguments);
     va_end(arguments);
-    rf_message_set(&line, "%s", line.text);
     strftime(stamp, sizeof(stamp), "%F %T", localtime(&now));
     if (file < 0 || dprintf(file, "%s %s\n", stamp, line.text) < 0)
         rf_say("%s", line.text);

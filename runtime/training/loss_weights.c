@@ -1,8 +1,7 @@
 #include <math.h>
 
-#include "../core/agreement.h"
-#include "../core/call.h"
-#include "../core/memory.h"
+#include "../core/error.h"
+#include "one_value.h"
 #include "packing.h"
 
 static rankfit_status check_microsteps(const struct rankfit_forward *microsteps, size_t count,
@@ -105,33 +104,12 @@ rankfit_status rankfit_loss_weights(rankfit_group *group, const struct rankfit_f
                                     size_t count, rankfit_weighting weighting,
                                     rankfit_stream stream)
 {
-    double total = 0;
-    const struct call call = {
-        .kind = CALL_ALL_REDUCE,
-        .dtype = RANKFIT_FLOAT64,
-        .op = RANKFIT_SUM,
-        .to = NO_RANK,
-        .from = NO_RANK,
-        .input = &total,
-        .output = &total,
-        .input_count = 1,
-        .output_count = 1,
-        .stream = stream,
-    };
-    rankfit_status status = check_usable(group);
+    rankfit_status status = check_microsteps(microsteps, count, weighting, true);
+    double total = status ? 0 : add_up(microsteps, count, weighting);
 
     if (!status)
-        status = check_microsteps(microsteps, count, weighting, true);
-    if (!status)
-        status = memory_check_stream(memory_of(group), stream);
-    if (!status)
-        status = check_call(group, &call);
-    if (status)
-        return conclude_call(group, &call, status);
-    total = add_up(microsteps, count, weighting);
-    if (!group->alone)
-        status = run_on_host_buffers(group, &call);
+        status = all_reduce_one(group, &total, RANKFIT_FLOAT64, RANKFIT_SUM, stream);
     for (size_t i = 0; !status && i < count; i++)
         fill(&microsteps[i], weighting, total);
-    return conclude_call(group, &call, status);
+    return status;
 }

@@ -2,9 +2,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "../core/agreement.h"
-#include "../core/call.h"
-#include "../core/memory.h"
+#include "../core/error.h"
+#include "one_value.h"
 
 static atomic_bool requested;
 
@@ -41,29 +40,11 @@ rankfit_status rankfit_stop_on_signal(int signal_number)
 rankfit_status rankfit_should_stop(rankfit_group *group, rankfit_stream stream, bool *stop)
 {
     int32_t any = atomic_load(&requested);
-    const struct call call = {
-        .kind = CALL_ALL_REDUCE,
-        .dtype = RANKFIT_INT32,
-        .op = RANKFIT_MAX,
-        .to = NO_RANK,
-        .from = NO_RANK,
-        .input = &any,
-        .output = &any,
-        .input_count = 1,
-        .output_count = 1,
-        .stream = stream,
-    };
     rankfit_status status;
 
     if (!stop)
         return set_error(RANKFIT_ERROR_ARGUMENT, "rankfit_should_stop: `stop` is NULL");
-    status = check_usable(group);
-    if (!status)
-        status = memory_check_stream(memory_of(group), stream);
-    if (!status)
-        status = check_call(group, &call);
-    if (!status && !group->alone)
-        status = run_on_host_buffers(group, &call);
+    status = all_reduce_one(group, &any, RANKFIT_INT32, RANKFIT_MAX, stream);
     *stop = !status && any;
-    return conclude_call(group, &call, status);
+    return status;
 }

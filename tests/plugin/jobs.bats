@@ -144,7 +144,7 @@ SCRIPT
 }
 
 @test "under Mode=advise, rankfit run still starts the job's own worlds" {
-    local request=(--dp-world-sizes=2,2 --dp-workers=3 --gres=gpu:4 -c13)
+    local request=("--dp-world-sizes=2,2" --dp-workers=3 --gres=gpu:4 -c13)
     export SHOW='echo "> $WORLD_SIZE $RANKFIT_WORKERS"'
     configure Mode=advise
     run -0 batch "${request[@]}" --export=NONE <<<"$(command -v rankfit) run -- sh -c '$SHOW'"

@@ -1,0 +1,10 @@
+#ifndef RANKFIT_TRAINING_ONE_VALUE_H
+#define RANKFIT_TRAINING_ONE_VALUE_H
+
+#include "rankfit.h"
+
+/* A blocking all-reduce of one element in host memory, on either backend. */
+rankfit_status all_reduce_one(rankfit_group *group, void *value, rankfit_dtype dtype, rankfit_op op,
+                              rankfit_stream stream);
+
+#endif

@@ -12,6 +12,7 @@ package_files = files(
   'rankfit/_loss_weights.py',
   'rankfit/_packing.py',
   'rankfit/_rung.py',
+  'rankfit/_sample_groups.py',
   'rankfit/_sampler.py',
   'rankfit/_signals.py',
   'rankfit/_stop.py',

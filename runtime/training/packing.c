@@ -62,10 +62,10 @@ static rankfit_status check_packs(const struct rankfit_pack *packs, size_t count
                                             !forward->positions || !forward->padding)))
         return set_error(RANKFIT_ERROR_ARGUMENT, "rankfit_join_packs: an output array is NULL");
     if (forward->length < length || forward->boundary_count < boundaries)
-        return set_error(
-            RANKFIT_ERROR_ARGUMENT,
-            "the output has room for %zu tokens and %zu boundaries; give it %zu and %zu",
-            forward->length, forward->boundary_count, length, boundaries);
+        return set_error(RANKFIT_ERROR_ARGUMENT,
+                         "the output has room for %zu tokens and %zu boundaries; give it %zu and "
+                         "%zu, and set both counts before each call",
+                         forward->length, forward->boundary_count, length, boundaries);
     return RANKFIT_OK;
 }
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import ctypes
 import sys
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Callable, Union
 
 from ._error import Error
@@ -61,6 +61,8 @@ def domino_forward(group: Group, packs: Iterable[Any], stages: Iterable[Stage]) 
     """
     if not isinstance(group, Group):
         raise Error(f"group is {group!r}; give the rankfit.Group that the collectives run on")
+    if isinstance(packs, Mapping):
+        raise Error("packs is one dict; give a list of packs")
     values = list(packs)
     read = [_read_stage(group, stage, number) for number, stage in enumerate(stages)]
     stream = None if group.device is None else stream_handle(None, group.device)

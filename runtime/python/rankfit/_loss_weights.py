@@ -20,7 +20,10 @@ _WEIGHTINGS = ("token", "sample", "square")
 class _Microstep:
     def __init__(self, batch: Any, number: int) -> None:
         given = batch if isinstance(batch, Mapping) else {"labels": batch}
-        if given.get("labels") is None:
+        is_pair = isinstance(batch, (tuple, list)) and any(
+            isinstance(part, Mapping) or getattr(part, "ndim", 0) > 1 for part in batch
+        )
+        if is_pair or given.get("labels") is None:
             raise Error(f"microstep {number} has no 'labels'; give join_packs()'s dict, or labels")
         self.arrays = arrays = Arrays(given["labels"])
         self.device = getattr(given["labels"], "device", "cpu")

@@ -13,6 +13,11 @@ from ._library import check, lib
 from ._token_arrays import Arrays, Forward
 
 _KEYS = ("tokens", "labels", "padding_mask", "boundaries")
+_OTHER_NAMES = {
+    "input_ids": "call it 'tokens'",
+    "attention_mask": "give its opposite as 'padding_mask', which is true at padding",
+    "cu_seqlens": "call it 'boundaries'",
+}
 _OUTPUTS = {"tokens": "int64", "labels": "int64", "positions": "int64", "padding_mask": "bool"}
 
 
@@ -34,6 +39,7 @@ def _check_keys(pack: Any, number: int) -> None:
         if key not in _KEYS:
             near = difflib.get_close_matches(str(key), _KEYS, 1)
             advice = f"did you mean {near[0]!r}?" if near else f"give only {', '.join(_KEYS)}"
+            advice = _OTHER_NAMES.get(key, advice)
             raise Error(f"pack {number} has the key {key!r}; {advice}")
     if pack.get("tokens") is None:
         raise Error(f"pack {number} has no 'tokens'; give them as one row of whole numbers")

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import bisect
 import ctypes
-import itertools
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from ctypes import c_bool, c_int, c_size_t, c_uint64, c_void_p
@@ -13,6 +11,7 @@ from typing import Any, TypeVar
 from ._error import Error
 from ._geometry import BatchGeometry, Sizes, spawned_place, stated_sizes, whole_number
 from ._library import Position, check, lib
+from ._sample_groups import Groups, size_of
 
 Batch = TypeVar("Batch")
 _STATE_KEYS = (
@@ -25,6 +24,8 @@ _STATE_KEYS = (
     "epoch",
     "step",
 )
+_GROUPS = _STATE_KEYS.index("groups")
+_WIRING = "make it with DataLoader(data, batch_sampler=sampler)"
 _State = c_uint64 * len(_STATE_KEYS)
 
 
@@ -69,15 +70,6 @@ class _Order:
         return _Order, self._arguments
 
 
-def _is_list(value: Any) -> bool:
-    is_scalar = isinstance(value, str) or getattr(value, "ndim", None) == 0
-    return isinstance(value, Sized) and not is_scalar
-
-
-def _size_of(value: Any, name: str) -> int:
-    return len(value) if _is_list(value) else whole_number(value, name, 0, 63)
-
-
 class Sampler:
     """A `batch_sampler` whose every optimizer step holds the same samples at every world size.
 
@@ -104,16 +96,8 @@ class Sampler:
         world_size: int | None = None,
         rank: int | None = None,
     ) -> None:
-        count = _size_of(samples, "the number of samples")
-        if groups is not None and not isinstance(groups, Iterable):
-            raise Error(f"groups is {groups!r}; give a list of sizes, or of lists of indices")
-        members: list[Any] = [count] if groups is None else list(groups)
-        group_sizes = [_size_of(group, "the size of a group") for group in members]
-        self._starts = [0, *itertools.accumulate(group_sizes)]
-        listed = [_is_list(group) for group in members]
-        if any(listed) and not all(listed):
-            raise Error("some groups are sizes and some are lists of indices; give one kind")
-        self._members = members if any(listed) else None
+        count = size_of(samples, "the number of samples")
+        self._groups = Groups(groups, count)
 
         spawned_size, spawned_rank = spawned_place() or (None, None)
         if world_size is None:
@@ -131,20 +115,21 @@ class Sampler:
             sizes.data_parallel_size = whole_number(world_size, "world_size", 1, 31)
         index = -1 if rank is None else whole_number(rank, "rank", 0, 31)
         seed = whole_number(seed, "seed", 0, 64)
-        self._order = _Order(group_sizes, count, seed, sizes, index, bool(shuffle))
+        self._order = _Order(self._groups.sizes, count, seed, sizes, index, bool(shuffle))
 
         self.geometry: BatchGeometry = self._order.sizes.geometry()
         self.rank: int = self._order.rank
         self.world_size: int = self.geometry.data_parallel_size
         self.steps_per_epoch: int = lib.rankfit_sampler_steps_per_epoch(self._order.handle)
-        self._epoch = 0
-        self._step = 0
-        self._first_step = 0  # of the latest iteration
         self._followed = False  # by microsteps(), which knows what has been trained
+        self._begun: tuple[int, int] | None = None  # where the latest iteration began
+        self._epoch = self._step = 0
+        self._first_step = 0  # from which state_dict() counts microsteps
         self._unknown_progress = False
 
     @property
     def epoch(self) -> int:
+        """The one in progress. When steps() or microsteps() has ended one, the next."""
         return self._epoch
 
     @property
@@ -163,17 +148,17 @@ class Sampler:
         return self.steps_per_epoch * self.geometry.accumulation_steps
 
     def __iter__(self) -> Iterator[list[int]]:
-        self.set_epoch(self._epoch)
-        epoch, followed = self._epoch, self._followed
-        self._first_step, self._unknown_progress = self._step, not followed
+        """It does not move the sampler on, as a loader reads ahead of the training."""
+        self._leave_ended_epoch()
+        epoch, members = self._epoch, self._groups.members
+        self._begun = (epoch, self._step)
+        self._first_step, self._unknown_progress = self._step, not self._followed
         indices = (c_uint64 * self.geometry.micro_batch_size)()
         for step in range(self._step, self.steps_per_epoch):
             for microstep in range(self.geometry.accumulation_steps):
                 position = Position(epoch, step)
                 check(lib.rankfit_sampler_indices(self._order.handle, position, microstep, indices))
-                yield [*map(self._member, indices)] if self._members else indices[:]
-        if not followed and epoch == self._epoch:
-            self._step, self._unknown_progress = self.steps_per_epoch, False
+                yield [members[index] for index in indices] if members else indices[:]
 
     def is_last(self, microstep: int) -> bool:
         """Whether the batch that enumerate() gives this number ends an optimizer step."""
@@ -181,23 +166,29 @@ class Sampler:
 
     def microsteps(self, loader: Iterable[Batch]) -> Iterator[tuple[Batch, bool]]:
         """Yields each batch of a loader that uses this sampler, and whether it ends a step."""
-        self.set_epoch(self._epoch)
+        if getattr(loader, "batch_sampler", None) not in (None, self):
+            raise Error(f"the loader has another batch_sampler; {_WIRING}")
+        self._leave_ended_epoch()
         epoch, first, count = self._epoch, self._step, 0
         expected = (self.steps_per_epoch - first) * self.geometry.accumulation_steps
         self._followed = True
         try:
             for count, batch in enumerate(loader, 1):
+                if self._begun not in (None, (epoch, first)):
+                    raise Error("the loader was started at another place; pass it, not an iterator")
                 if count > expected:
                     break
-                self._move_to(epoch, first + count // self.geometry.accumulation_steps)
+                step = first + count // self.geometry.accumulation_steps
+                self._step, self._unknown_progress = step, False
                 yield batch, self.is_last(count - 1)
+                if (self._epoch, self._step) != (epoch, step):
+                    raise Error("the sampler was moved inside its loop; after that, leave the loop")
         finally:
-            self._followed = False
+            self._followed, self._begun = False, None
+            self._leave_ended_epoch()
         if count != expected:
-            raise Error(
-                f"the loader gave {'more' if count > expected else count} batches, not the "
-                f"sampler's {expected}; make it with DataLoader(data, batch_sampler=sampler)"
-            )
+            given = "more" if count > expected else count
+            raise Error(f"the loader gave {given} batches, not the sampler's {expected}; {_WIRING}")
 
     def steps(self, loader: Iterable[Batch]) -> Iterator[list[Batch]]:
         """Yields the batches of each optimizer step together."""
@@ -211,7 +202,8 @@ class Sampler:
     def state_dict(self, microsteps: int | None = None) -> dict[str, int]:
         """Where the training is, to save after optimizer.step(). It is the same on every rank.
 
-        A loop that uses neither steps() nor microsteps() says how many batches it has trained on.
+        A loop that uses neither steps() nor microsteps() says how many batches it has trained on
+        since it began.
         """
         step = self._step
         if microsteps is not None:
@@ -224,6 +216,7 @@ class Sampler:
             )
         state = _State()
         check(lib.rankfit_sampler_save(self._order.handle, Position(self._epoch, step), state))
+        state[_GROUPS] ^= self._groups.digest
         return dict(zip(_STATE_KEYS, state))
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
@@ -233,18 +226,16 @@ class Sampler:
         # A later version has its own keys, and the library's message for it says more.
         keys = _STATE_KEYS if state["version"] == 1 else _STATE_KEYS[:1]
         numbers = (whole_number(state.get(key), f"the state's {key}", 0, 64) for key in keys)
-        position = Position()
-        check(
-            lib.rankfit_sampler_restore(
-                self._order.handle, _State(*numbers), ctypes.byref(position)
-            )
-        )
+        saved, position = _State(*numbers), Position()
+        saved[_GROUPS] ^= self._groups.digest
+        check(lib.rankfit_sampler_restore(self._order.handle, saved, ctypes.byref(position)))
         self._move_to(position.epoch, position.step)
 
     def _move_to(self, epoch: int, step: int) -> None:
-        self._epoch, self._step, self._unknown_progress = epoch, step, False
+        self._epoch, self._step = epoch, step
+        self._first_step = step
+        self._unknown_progress = False
 
-    def _member(self, index: int) -> int:
-        assert self._members
-        group = bisect.bisect_right(self._starts, index) - 1
-        return int(self._members[group][index - self._starts[group]])
+    def _leave_ended_epoch(self) -> None:
+        if self._step == self.steps_per_epoch:
+            self._move_to(self._epoch + 1, 0)

@@ -31,7 +31,8 @@ class SearchCallback(Callback):
         trainer.fit(module, loader, validation, ckpt_path=search.resume_path)
 
     `sampler` is the training loader's batch_sampler. Outside a search the callback only moves it
-    from epoch to epoch, which Lightning does not do for a batch_sampler.
+    from epoch to epoch, which Lightning does not do for a batch_sampler, and keeps its place in
+    checkpoints, which then resume at any world size.
     """
 
     def __init__(self, sampler: Sampler) -> None:
@@ -90,16 +91,25 @@ class SearchCallback(Callback):
     def on_load_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
         """Lightning counts a rank's batches, of which a step has fewer in a larger world."""
         state = checkpoint.get("callbacks", {}).get(self.state_key)
-        if not self.rung or not state:
+        if not state:
             return
         progress = checkpoint["loops"]["fit_loop"]["epoch_loop.batch_progress"]
         under_way = progress["total"]["ready"] - progress["total"]["completed"]
+        epochs = checkpoint["loops"]["fit_loop"]["epoch_progress"]
+        if state["step"] and epochs["current"]["processed"] > state["epoch"]:
+            # Saved after max_steps had cut an epoch, which Lightning then counts as whole.
+            under_way = 1
+            for scope in ("current", "total"):
+                epochs[scope].update(ready=state["epoch"] + 1, started=state["epoch"] + 1)
+                epochs[scope].update(processed=state["epoch"], completed=state["epoch"])
         total = state["epoch"] * self._sampler.steps_per_epoch + state["step"]
-        for scope, steps in (("current", state["step"]), ("total", total)):
+        in_last_batch = epochs["current"]["processed"] < state["epoch"]
+        current = self._sampler.steps_per_epoch if in_last_batch else state["step"]
+        for scope, steps in (("current", current), ("total", total)):
             batches = steps * self._sampler.geometry.accumulation_steps
             progress[scope] = dict.fromkeys(progress[scope], batches)
             progress[scope]["completed"] = max(batches - under_way, 0)
-        progress["is_last_batch"] = False
+        progress["is_last_batch"] = in_last_batch
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         if getattr(trainer.train_dataloader, "batch_sampler", None) is not self._sampler:

@@ -59,6 +59,7 @@ def test_it_collates_for_a_loader_with_workers():
         ({"tokens": [1]}, "pack 0 is a str; give a list of dicts"),
         ([{"labels": [1]}], "pack 0 has no 'tokens'"),
         ([{"tokens": [1], "label": [1]}], "did you mean 'labels'"),
+        ([{"tokens": [1], "attention_mask": [1]}], "give its opposite as 'padding_mask'"),
         ([{"tokens": [1]}, {"tokens": [1.5]}], "tokens of pack 1 are of float"),
         ([{"tokens": [[1, 2]]}], r"the shape \(1, 2\); give one row"),
         ([{"tokens": ["a"]}], "cannot be read"),

@@ -120,7 +120,7 @@ def test_the_state_is_what_was_trained_on_and_not_what_was_read_ahead(workers):
         sampler.set_epoch(sampler.epoch)
         assert [batch.tolist() for batch in loader] == expected
         assert len(loader) == 3
-        assert sampler.state_dict()["epoch"] == 1
+        assert sampler.state_dict(microsteps=2)["epoch"] == 1
         sampler.set_epoch(1)
         assert len(list(loader)) == 3
 
@@ -140,6 +140,44 @@ def test_a_loop_that_is_left_goes_on_at_its_step():
     loader = DataLoader(range(12), batch_sampler=sampler, num_workers=1, persistent_workers=True)
     firsts = [next(sampler.steps(loader))[0][0].item() for _ in range(4)]
     assert firsts == [0, 4, 8, 0]
+    assert (sampler.epoch, sampler.step) == (1, 1)
+
+
+def test_reading_ahead_to_the_end_of_an_epoch_moves_nothing():
+    sampler = Sampler(80, 8)
+    sampler.load_state_dict({**sampler.state_dict(), "epoch": 2, "step": 7})
+    assert sampler.state_dict(microsteps=0)["step"] == 7
+    rest = list(sampler)
+    with error("reads ahead"):
+        sampler.state_dict()
+    sampler.set_epoch(2)
+    assert [batch for (batch,) in sampler.steps(sampler)] == rest
+    state = sampler.state_dict(microsteps=0)
+    assert (sampler.epoch, sampler.step) == (state["epoch"], state["step"]) == (3, 0)
+
+
+def test_a_loop_that_has_lost_its_place_is_refused():
+    sampler = Sampler(80, 8)
+    start, early = sampler.state_dict(), iter(sampler)
+    next(early)
+    sampler.set_epoch(1)
+    with error("started at another place"):
+        next(sampler.steps(early))
+    with error("moved inside its loop"):
+        for _ in sampler.steps(sampler):
+            sampler.load_state_dict(start)
+    assert sampler.state_dict() == start
+
+
+def test_a_state_belongs_to_the_members_of_its_groups():
+    def sampler(*groups):
+        return Sampler(80, 8, groups=groups)
+
+    state = sampler(range(0, 80, 2), range(1, 80, 2)).state_dict()
+    sampler(set(range(0, 80, 2)), numpy.arange(1, 80, 2)).load_state_dict(state)
+    with error("other groups"):
+        sampler(40, 40).load_state_dict(state)
+    assert sampler(list(range(40)), range(40, 80)).state_dict() == sampler(40, 40).state_dict()
 
 
 def test_a_stored_state_of_version_1_goes_on_with_the_same_samples():
@@ -178,6 +216,9 @@ def test_a_copy_keeps_its_place(duplicate):
         (dict(groups=2), "give a list of sizes"),
         (dict(groups=[]), "the groups hold 0 samples, not 100"),
         (dict(groups=[50, range(50)]), "give one kind"),
+        (dict(groups=[range(50), range(50)]), "sample 0 is in the groups twice"),
+        (dict(groups=[range(1, 101)]), "sample 100 is not one of the 100"),
+        (dict(groups=[numpy.where(numpy.ones(100))]), "not a flat list"),
     ],
 )
 def test_bad_options_are_refused(options, message):
@@ -195,9 +236,9 @@ def test_a_foreign_state_or_loader_is_refused():
     ]:
         with error(message):
             sampler.load_state_dict(state)
-    for size in (1, 50):
+    for loader in (range(2), range(100), DataLoader(range(100), batch_size=4)):
         with error("batch_sampler=sampler"):
-            list(sampler.steps(DataLoader(range(100), batch_size=size)))
+            list(sampler.steps(loader))
 
 
 def test_a_billion_samples_need_no_memory_backend_or_framework():

@@ -73,7 +73,7 @@ static bool open_job(struct rf_search *search, struct rf_message *error)
         return false;
     set_stop_time(search, rf_job_facts_of(id));
     rf_children_open(search, job.node_count, job.gpus_per_node);
-    return rf_set_up_nodes(search->definition, &job, error);
+    return rf_set_up_nodes(search, &job, error);
 }
 
 /* Cuts the child's copy of the job down to its own part. */

@@ -129,9 +129,13 @@ bool rf_children_start(struct rf_search *search, const struct rf_record *record,
 
 bool rf_children_poll(struct rf_search *search, bool *troubled)
 {
+    static const struct rf_outcome unwritten = {.ending = RF_ENDED_BLOCKED,
+                                                .reason = {RF_UNWRITTEN_REASON}};
+    static const struct rf_outcome killed = {.ending = RF_ENDED_LOST, .reason = {RF_KILLED_REASON}};
     bool changed = false;
+    int status;
 
-    for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;) {
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         for (struct rf_child *child = pool.slots; child < pool.slots + pool.slot_count; child++) {
             struct rf_outcome outcome;
             struct rf_record *record;
@@ -140,8 +144,7 @@ bool rf_children_poll(struct rf_search *search, bool *troubled)
                 continue;
             record = rf_record_of(search, child->record->candidate, child->record->rung);
             if (!rf_outcome_load(search, record, &outcome))
-                outcome = (struct rf_outcome){.ending = RF_ENDED_LOST,
-                                              .reason = {"the process that ran it left no word"}};
+                outcome = WIFEXITED(status) ? unwritten : killed;
             *troubled |= outcome.ending >= RF_ENDED_LOST;
             release(child);
             rf_search_collect(search, record, &outcome);

@@ -14,10 +14,15 @@
 
 char *rf_path_part(const char *name)
 {
-    char *part = rf_format("%.60s", name);
+    size_t length = strnlen(name, 60);
+    char *part;
 
+    while ((name[length] & 0xc0) == 0x80) /* not within a letter */
+        length--;
+    part = rf_format("%.*s", (int)length, name);
     for (char *letter = part; *letter; letter++)
-        if (!isalnum((unsigned char)*letter) && (letter == part || !strchr(".-+", *letter)))
+        if (isascii(*letter) && !isalnum((unsigned char)*letter) &&
+            (letter == part || !strchr(".-+", *letter)))
             *letter = '_';
     return part;
 }

@@ -46,6 +46,7 @@ static const struct rf_record *find_try(const struct rf_search *search, char **w
 static void run_in_job(const struct rf_search *search, const struct rf_record *record,
                        struct rf_outcome *outcome)
 {
+    sigset_t signals = rf_search_signals();
     struct rf_allocation job;
     struct rf_message unused; /* then the job's state has to tell */
     uint32_t id = 0;
@@ -53,8 +54,9 @@ static void run_in_job(const struct rf_search *search, const struct rf_record *r
     rf_span_to_count(rf_span_of(getenv("SLURM_JOB_ID")), UINT32_MAX, &id);
     outcome->ending = RF_ENDED_LOST;
     if (rf_allocation_read(id, &job, &outcome->reason)) {
-        outcome->ending = RF_ENDED_FAILED;
-        if (rf_set_up_nodes(search->definition, &job, &outcome->reason)) {
+        outcome->ending = RF_ENDED_BLOCKED;
+        if (rf_set_up_nodes(search, &job, &outcome->reason)) {
+            sigprocmask(SIG_BLOCK, &signals, NULL); /* until now there was nothing to save */
             rf_run_try(search, record, &(struct rf_venue){&job, rf_job_facts_of(id).time_left},
                        outcome);
             rf_allocation_clear(&job);
@@ -73,10 +75,8 @@ int rf_search_job_command(int argc, char **argv)
     struct rf_search *search = argc == 2 || argc == 5 ? rf_search_load(argv[1], &error) : NULL;
     const struct rf_record *record = search && argc == 5 ? find_try(search, argv + 2) : NULL;
     struct rf_outcome outcome = {.ending = RF_ENDED_DONE};
-    sigset_t signals = rf_search_signals();
     bool sound = search != NULL;
 
-    sigprocmask(SIG_BLOCK, &signals, NULL);
     if (record)
         run_in_job(search, record, &outcome);
     /* A job that is being ended has no time for a turn, and cannot tell why it is. */

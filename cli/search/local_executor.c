@@ -44,7 +44,7 @@ static bool open_machine(struct rf_search *search, struct rf_message *error)
         rf_search_log(search, "no GPU is visible, so ranks on CPUs take their place");
     share_out_cpus(search, places);
     rf_children_open(search, 1, places);
-    return rf_set_up_nodes(search->definition, NULL, error);
+    return rf_set_up_nodes(search, NULL, error);
 }
 
 static void show_gpus(const char *variable, uint64_t gpus)

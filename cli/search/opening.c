@@ -97,6 +97,28 @@ static void forget_search(const char *folder)
     free(state);
 }
 
+static bool holds(const char *folder, const char *name)
+{
+    char *path = rf_format("%s/%s", folder, name);
+    bool found = access(path, F_OK) == 0;
+
+    free(path);
+    return found;
+}
+
+static bool overwrites_nothing(const char *folder, struct rf_message *error)
+{
+    static const char *const names[] = {"results.csv", "results.json", "candidates", NULL};
+
+    for (const char *const *name = names; *name && !holds(folder, "state.yaml"); name++)
+        if (holds(folder, *name))
+            return RF_FAIL(error,
+                           "%s holds no search, and its %s would be overwritten; give the search a "
+                           "folder of its own",
+                           folder, *name);
+    return true;
+}
+
 static struct rf_search *take_up(const char *folder, struct rf_definition *definition, bool anew,
                                  struct rf_message *error)
 {
@@ -148,7 +170,7 @@ static bool open_executor(struct rf_search *search, struct rf_message *error)
 static int prepare(struct rf_search *search, const struct rf_control_options *options,
                    struct rf_message *error)
 {
-    search->prunes = options->prunes;
+    search->prunes |= options->prunes;
     search->is_check = options->is_check;
     /* The command's paths keep their meaning if the search is taken up from elsewhere. */
     if (search->directory && (!has_work_to_keep(search) || access(search->directory, X_OK) != 0)) {
@@ -182,7 +204,7 @@ int rf_controller_open(struct rf_controller *controller, struct rf_definition *d
     signal(SIGINT, SIG_DFL);
     if (rf_folder_make(options->folder, &error) && !(folder = realpath(options->folder, NULL)))
         rf_message_set(&error, "cannot find %s: %s", options->folder, strerror(errno));
-    if (folder && lock_folder(folder, &error))
+    if (folder && overwrites_nothing(folder, &error) && lock_folder(folder, &error))
         state_lock = rf_folder_lock(folder, RF_LOCK_STATE, true, &error);
     if (state_lock >= 0) {
         controller->display = rf_display_open(folder);

@@ -13,7 +13,7 @@ enum {
     LARGEST_RESULT = 16 << 20
 };
 
-static const char *const endings[] = {"done", "paused", "failed", "lost", "stopped"};
+static const char *const endings[] = {"done", "paused", "failed", "lost", "stopped", "blocked"};
 
 static bool has_checkpoint(const struct rf_search *search, const struct rf_record *record,
                            struct rf_message *reason)
@@ -81,12 +81,14 @@ void rf_outcome_judge(const struct rf_search *search, const struct rf_record *re
 
 static bool tells_of_memory(const char *printed)
 {
+    /* Not the bare phrase, which a program that probes its batch size prints and survives. */
     static const char *const signs[] = {
-        "out of memory",          "oom-kill",      "oom_kill", "MemoryError",
-        "Cannot allocate memory", "std::bad_alloc"};
+        "CUDA out of memory", "error: out of memory", "Out Of Memory",   "oom-kill",
+        "oom_kill",           "MemoryError",          "allocate memory", "std::bad_alloc",
+        "RESOURCE_EXHAUSTED"};
 
     for (size_t i = 0; i < RF_COUNT_OF(signs); i++)
-        if (strcasestr(printed, signs[i]))
+        if (strstr(printed, signs[i]))
             return true;
     return false;
 }

@@ -11,6 +11,7 @@ enum rf_ending {
     RF_ENDED_FAILED,
     RF_ENDED_LOST,    /* through no fault of the candidate's; tried again a few times */
     RF_ENDED_STOPPED, /* with the search, and without a checkpoint */
+    RF_ENDED_BLOCKED, /* by a fault that would hit the others too, so the search stops */
 };
 
 struct rf_outcome {
@@ -20,6 +21,9 @@ struct rf_outcome {
     double metric;
     struct rf_message reason;
 };
+
+#define RF_UNWRITTEN_REASON \
+    "a try could not write to the search's folder; see that it is writable and has room"
 
 /* Judges the result and the checkpoint of ranks that exited 0. */
 void rf_outcome_judge(const struct rf_search *search, const struct rf_record *record,

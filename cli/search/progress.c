@@ -65,6 +65,8 @@ void rf_search_collect(struct rf_search *search, struct rf_record *record,
                  rf_format("it paused over %d times without ending the rung", MOST_PAUSES));
         else
             rf_search_log(search, "%.100s: rung %u paused", name, record->rung + 1);
+    } else if (outcome->ending == RF_ENDED_BLOCKED) {
+        rf_search_interrupt(search, outcome->reason.text);
     } else if (outcome->ending == RF_ENDED_STOPPED || !goes_on) {
         rf_search_log(search, "%.100s: rung %u stopped", name, record->rung + 1);
     } else if (++record->losses > search->definition->retries) {
@@ -110,7 +112,9 @@ uint32_t rf_search_winner(const struct rf_search *search)
     uint32_t count;
     struct rf_score *scores =
         rank_rung(search, search->definition->algorithm.rung_count - 1, true, &count);
-    uint32_t winner = count && rf_search_has_ended(search) ? scores[0].candidate : RF_NO_WINNER;
+    uint32_t winner = count && rf_search_has_ended(search) && search->status != RF_SEARCH_FAILED
+                          ? scores[0].candidate
+                          : RF_NO_WINNER;
 
     free(scores);
     return winner;
@@ -157,6 +161,21 @@ static bool move_baselines(struct rf_search *search)
     return moved;
 }
 
+/* They would win for want of anyone to compare them with. */
+static bool only_baselines_are_left(const struct rf_search *search)
+{
+    bool had_contestants = false;
+
+    for (uint32_t i = 0; i < search->definition->candidate_count; i++) {
+        if (search->definition->candidates[i].is_fixed)
+            continue;
+        if (rf_record_of(search, i, search->rung)->status == RF_LEG_DONE)
+            return false;
+        had_contestants = true;
+    }
+    return had_contestants;
+}
+
 bool rf_search_promote(struct rf_search *search)
 {
     bool changed = false;
@@ -172,7 +191,7 @@ bool rf_search_promote(struct rf_search *search)
         return changed;
     search->status =
         rf_search_count(search, RF_LEG_FAILED) ? RF_SEARCH_PARTIAL : RF_SEARCH_COMPLETE;
-    if (rf_search_winner(search) == RF_NO_WINNER)
+    if (rf_search_winner(search) == RF_NO_WINNER || only_baselines_are_left(search))
         search->status = RF_SEARCH_FAILED;
     rf_search_log(search, "the search has ended: %s", rf_search_statuses[search->status]);
     return true;

@@ -166,7 +166,7 @@ static pid_t start_supervisor(const struct watch *watch, const struct rf_record 
 
     if (child != 0)
         return child;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_PDEATHSIG, RF_KILL_RANKS_SIGNAL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGPIPE, SIG_DFL);
@@ -203,8 +203,16 @@ static enum stop_cause cause_to_stop(struct watch *watch, double now)
     return NOT_STOPPED;
 }
 
-/* True if the ranks exited 0. */
-static bool watch_over(struct watch *watch)
+static void reap_adopted(pid_t supervisor)
+{
+    for (siginfo_t end = {0}; waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+                              end.si_pid && end.si_pid != supervisor;
+         end.si_pid = 0)
+        waitpid(end.si_pid, NULL, 0);
+}
+
+/* Gives the supervisor's wait status. */
+static int watch_over(struct watch *watch)
 {
     const struct timespec tick = {watch->search->stop_after > 0 ? 0 : 1, 20000000};
     double grace = watch->search->definition->stop_seconds, before = watch->started;
@@ -216,6 +224,7 @@ static bool watch_over(struct watch *watch)
         double now = steady_seconds();
         bool asked = received > 0 && received != SIGCHLD;
 
+        reap_adopted(watch->supervisor);
         if (now - before > 10) /* the job was suspended, and the candidate with it */
             watch->last_heard = now;
         before = now;
@@ -230,7 +239,30 @@ static bool watch_over(struct watch *watch)
             kill(watch->supervisor, RF_KILL_RANKS_SIGNAL);
         }
     }
-    return status == 0;
+    return status;
+}
+
+/* What a killed supervisor has left to this process. srun first gets time to end its step. */
+static void end_orphans(void)
+{
+    char *path = rf_format("/proc/self/task/%d/children", (int)getpid());
+    double start = steady_seconds();
+    struct rf_message unused;
+    size_t size;
+
+    while (waitpid(-1, NULL, WNOHANG) >= 0 && steady_seconds() - start < LAST_WAIT_SECONDS) {
+        char *children =
+            steady_seconds() - start > 2 ? rf_file_read(path, 1 << 20, &size, &unused) : NULL;
+        struct rf_span rest = rf_span_of(children), word;
+        uint32_t pid;
+
+        while (rf_span_next(&rest, " ", &word))
+            if (rf_span_to_count(word, INT32_MAX, &pid) && pid > 1)
+                kill((pid_t)pid, SIGKILL);
+        free(children);
+        nanosleep(&(struct timespec){0, 20000000}, NULL);
+    }
+    free(path);
 }
 
 static uint32_t kernel_memory_kills(void)
@@ -247,7 +279,8 @@ static uint32_t kernel_memory_kills(void)
 
 static void account_for_stop(const struct watch *watch, struct rf_outcome *outcome)
 {
-    bool saved = outcome->ending == RF_ENDED_DONE || outcome->ending == RF_ENDED_PAUSED;
+    bool saved = outcome->ending == RF_ENDED_DONE || (outcome->ending == RF_ENDED_PAUSED &&
+                                                      watch->search->definition->algorithm.resumes);
 
     outcome->was_signalled = watch->cause == STOPPED_BY_SIGNAL;
     if (watch->cause == STOPPED_BY_SILENCE && outcome->ending != RF_ENDED_DONE) {
@@ -271,15 +304,22 @@ static void run_and_judge(struct watch *watch, const struct rf_record *record, c
 {
     uint32_t memory_kills = kernel_memory_kills();
     off_t log_start = lseek(watch->log, 0, SEEK_END);
+    int status;
 
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    outcome->ending = RF_ENDED_LOST;
     watch->started = watch->last_heard = steady_seconds();
     watch->supervisor = start_supervisor(watch, record);
     if (watch->supervisor < 0) {
         rf_message_set(&outcome->reason, "it could not start: %s", strerror(errno));
         return;
     }
-    if (watch_over(watch)) {
+    status = watch_over(watch);
+    if (status == 0) {
         rf_outcome_judge(watch->search, record, outcome);
+    } else if (WIFSIGNALED(status)) {
+        end_orphans();
+        rf_message_set(&outcome->reason, RF_KILLED_REASON);
     } else {
         char *printed = rf_file_tail(
             log_path, rf_min(TAIL_BYTES, rf_saturate(lseek(watch->log, 0, SEEK_END) - log_start)));
@@ -300,7 +340,7 @@ bool rf_run_try(const struct rf_search *search, const struct rf_record *record,
     struct rf_message error;
     bool saved;
 
-    *outcome = (struct rf_outcome){.ending = RF_ENDED_LOST};
+    *outcome = (struct rf_outcome){.ending = RF_ENDED_BLOCKED};
     if (rf_folder_make(checkpoint, &outcome->reason))
         watch.log = open(log_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     if (watch.log >= 0) {
@@ -313,15 +353,16 @@ bool rf_run_try(const struct rf_search *search, const struct rf_record *record,
     }
     saved = rf_outcome_save(search, record, outcome, &error);
     if (!saved)
-        rf_search_log(search, "%s", error.text);
+        rf_search_log(search, "%s", watch.log < 0 ? outcome->reason.text : error.text);
     free(log_path);
     free(checkpoint);
     return saved;
 }
 
-bool rf_set_up_nodes(const struct rf_definition *definition, const struct rf_allocation *allocation,
+bool rf_set_up_nodes(const struct rf_search *search, const struct rf_allocation *allocation,
                      struct rf_message *error)
 {
+    const struct rf_definition *definition = search->definition;
     struct rf_words command = {0};
     int status = -1;
     pid_t child;
@@ -339,7 +380,8 @@ bool rf_set_up_nodes(const struct rf_definition *definition, const struct rf_all
         if (allocation)
             rf_steps_once_per_node(allocation, &command);
         rf_words_add_all(&command, &definition->node_setup);
-        execvp(command.items[0], command.items);
+        if (chdir(search->directory) == 0)
+            execvp(command.items[0], command.items);
         _exit(RF_QUIT(RF_EXIT_FAILED, "cannot start %s: %s", command.items[0], strerror(errno)));
     }
     return (child > 0 && waitpid(child, &status, 0) == child && status == 0) ||

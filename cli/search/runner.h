@@ -7,6 +7,8 @@
 #include "cli/launch/allocation.h"
 #include "cli/search/outcome.h"
 
+#define RF_KILLED_REASON "the process of rankfit's that ran it was killed"
+
 struct rf_venue {
     const struct rf_allocation *allocation; /* the try's part of a job; NULL for this machine */
     double time_left;                       /* until the job's limit; 0 if there is none */
@@ -21,7 +23,7 @@ bool rf_run_try(const struct rf_search *search, const struct rf_record *record,
                 const struct rf_venue *venue, struct rf_outcome *outcome);
 
 /* Runs executor.node_setup on this machine, or with `allocation` once on each of its nodes. */
-bool rf_set_up_nodes(const struct rf_definition *definition, const struct rf_allocation *allocation,
+bool rf_set_up_nodes(const struct rf_search *search, const struct rf_allocation *allocation,
                      struct rf_message *error);
 
 #endif

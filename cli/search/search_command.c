@@ -71,8 +71,8 @@ static int run_search(struct rf_controller *controller, const struct rf_argument
     else if (search->status == RF_SEARCH_INTERRUPTED)
         rf_say("the search is interrupted; the same command goes on with it");
     else if (search->status == RF_SEARCH_FAILED)
-        rf_say(
-            "error: no candidate reached the last rung; after a fix, the same command tries again");
+        rf_say("error: no contestant reached the last rung; after a fix, the same command tries "
+               "again");
     return goes_on || search->status == RF_SEARCH_COMPLETE || search->status == RF_SEARCH_PARTIAL
                ? RF_EXIT_DONE
                : RF_EXIT_FAILED;

@@ -1,5 +1,6 @@
 /* A job for each try. A job that ends takes the search's next turn itself, so nothing has to stay
- * alive on the login node. For a job that cannot, a small guard job waits behind them all. */
+ * alive on the login node. For a job that cannot, a small guard job waits for any of them to end.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,7 +101,10 @@ static void explain_end(const struct rf_search *search, const struct rf_record *
         outcome->ending = RF_ENDED_FAILED;
         rf_message_set(&outcome->reason, RF_TIME_LIMIT_REASON);
     } else if (rf_span_is(state, "FAILED") || rf_span_is(state, "OUT_OF_MEMORY")) {
-        rf_outcome_explain(rf_span_is(state, "FAILED") ? printed : "out of memory", false, outcome);
+        rf_outcome_explain(rf_span_is(state, "FAILED") ? printed : "Out Of Memory", false, outcome);
+    } else if (rf_span_is(state, "COMPLETED") && !outcome->was_signalled) {
+        outcome->ending = RF_ENDED_BLOCKED;
+        rf_message_set(&outcome->reason, RF_UNWRITTEN_REASON);
     } else if (state.length) {
         rf_message_set(&outcome->reason, "job %u ended as %.*s", record->job_id, RF_SHOWN(state));
     } else {
@@ -129,11 +133,12 @@ static bool poll_job(struct rf_search *search, struct rf_record *record, const c
 
 static bool poll_jobs(struct rf_search *search)
 {
-    bool changed = false;
+    bool changed;
     char *jobs;
 
     leave_job();
     jobs = rf_jobs_list();
+    changed = own_job && own_job == search->guard_job; /* the guard is used up */
     for (size_t i = 0; i < rf_record_total(search); i++)
         if (search->records[i].status == RF_LEG_RUNNING)
             changed |= poll_job(search, &search->records[i], jobs);
@@ -148,10 +153,11 @@ static void stop(struct rf_search *search, bool kills)
     for (size_t i = 0; i < rf_record_total(search); i++)
         if (search->records[i].status == RF_LEG_RUNNING && search->records[i].job_id)
             rf_words_add(&ids, rf_format("%u", search->records[i].job_id));
-    rf_jobs_cancel((const char *[]){kills ? "--quiet" : "--state=PENDING", NULL}, &ids);
+    rf_jobs_cancel((const char *[]){"--state=PENDING", NULL}, &ids);
     /* Slurm's own SIGTERM would reach srun too, which kills the ranks before they have saved. */
-    if (!kills)
-        rf_jobs_cancel((const char *[]){"--state=RUNNING", "--batch", "--signal=USR1", NULL}, &ids);
+    rf_jobs_cancel((const char *[]){"--state=RUNNING", "--batch",
+                                    kills ? "--signal=QUIT" : "--signal=USR1", NULL},
+                   &ids);
     rf_words_clear(&ids);
 }
 

@@ -10,12 +10,12 @@
 #include "cli/search/folder.h"
 #include "planner/host/process.h"
 
-#define SCRIPT_FILE "%s/job.sh"
+#define SCRIPT_FILE "%s/rankfit-job.sh"
 
 /* Everything of the user's reaches it as an argument, and so stays text. */
 static const char script[] =
     "#!/bin/bash\n"
-    "# Written by rankfit search. usage: job.sh LOG MODULE COMMAND...\n"
+    "# Written by rankfit search. usage: rankfit-job.sh LOG MODULE COMMAND...\n"
     "exec >>\"$1\" 2>&1\n"
     "read -ra modules <<<\"$2\"\n"
     "command=(\"${@:3}\")\n"
@@ -37,6 +37,8 @@ static const char script[] =
 void rf_jobs_clean_environment(void)
 {
     rf_process_withdraw_exports();
+    unsetenv("SBATCH_WAIT");
+    unsetenv("SBATCH_ARRAY_INX");
     for (size_t i = 0; environ[i];) {
         struct rf_span name = {environ[i], strcspn(environ[i], "=")}, rest = name;
         bool of_job = rf_span_skip(&rest, "SLURM_") && !rf_span_skip(&rest, "CONF") &&
@@ -166,14 +168,18 @@ uint32_t rf_jobs_submit_try(const struct rf_search *search, const struct rf_reco
 
 uint32_t rf_jobs_submit_guard(const struct rf_search *search, struct rf_message *error)
 {
-    size_t size = sizeof("--dependency=afterany") + 11 * rf_search_count(search, RF_LEG_RUNNING);
+    size_t size = sizeof("--dependency=") +
+                  sizeof("?afterany:4294967295") * rf_search_count(search, RF_LEG_RUNNING);
     struct rf_text after = rf_text_in(rf_allocate(size, 1), size);
     struct rf_words words = {0};
+    const char *before = "--dependency=";
 
-    rf_text_add(&after, "--dependency=afterany");
-    for (size_t i = 0; i < rf_record_total(search); i++)
-        if (search->records[i].status == RF_LEG_RUNNING && search->records[i].job_id)
-            rf_text_add(&after, ":%u", search->records[i].job_id);
+    for (size_t i = 0; i < rf_record_total(search); i++) {
+        if (search->records[i].status == RF_LEG_RUNNING && search->records[i].job_id) {
+            rf_text_add(&after, "%safterany:%u", before, search->records[i].job_id);
+            before = "?";
+        }
+    }
     begin_sbatch(search, RF_KEY_QOS, &words);
     rf_words_add(&words, after.data);
     rf_words_add_copy(&words, "--job-name=rankfit-guard");

@@ -13,7 +13,7 @@ bool rf_jobs_test(const struct rf_search *search, uint32_t world_size, struct rf
 /* These give the job's id, or 0. */
 uint32_t rf_jobs_submit_try(const struct rf_search *search, const struct rf_record *record,
                             struct rf_message *error);
-/* A job that takes a turn once all running tries have ended, in case none of them could. */
+/* A job that takes a turn once any running try has ended, in case that one could not. */
 uint32_t rf_jobs_submit_guard(const struct rf_search *search, struct rf_message *error);
 
 /* The user's jobs, as text for rf_jobs_state and then for free(); NULL if Slurm does not answer. */

@@ -109,6 +109,10 @@ bool rf_search_take_turn(struct rf_search *search)
     }
     if (!changed && running == rf_search_count(search, RF_LEG_RUNNING) && status == search->status)
         return true;
+    /* The other executors' tries are stopped by their controller. */
+    if (executor->is_detached && status == RF_SEARCH_RUNNING &&
+        search->status == RF_SEARCH_INTERRUPTED)
+        executor->stop(search, false);
     if (executor->settle)
         executor->settle(search);
     return save(search, rung != search->rung || search->status != RF_SEARCH_RUNNING);

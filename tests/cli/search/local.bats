@@ -114,6 +114,52 @@ EOF
     run -0 search s.yaml
 }
 
+@test "a baseline does not win for want of others, and their failures are tried again" {
+    lines '#!/bin/bash' '[[ $RANKFIT_CANDIDATE$RANKFIT_TARGET != a2 || -e mended ]] && exec "$CANDIDATE" "$@"' >flaky
+    chmod +x flaky
+    write_search "a, args: [1]" "b, args: [2]" "base, args: [9], fixed: true"
+    sed -i 's|^command:.*|command: ./flaky|' s.yaml
+    run -1 search --prune s.yaml
+    equal "$(result '.status, .winner')" "failed null"
+    touch mended
+    run -0 search s.yaml
+    equal "$(result '.status, .winner'), $(grep -c '^start a 1' runs)" "complete a, 1"
+}
+
+@test "a folder that cannot be written stops the search and drops nobody, and a user's is not overwritten" {
+    write_search "a, args: [1]" "b, args: [2]"
+    mkdir out && echo mine >out/results.csv
+    run -2 search s.yaml
+    equal "$(<out/results.csv)" mine
+    rm -r out
+    SETTINGS="node_setup: [touch, out/candidates]" write_search "a, args: [1]" "b, args: [2]"
+    run -1 search s.yaml
+    shows "cannot make the folder" "could not write to the search's folder"
+    rm out/candidates
+    write_search "a, args: [1]" "b, args: [2]"
+    run -0 search s.yaml
+    equal "$(result .status)" complete
+}
+
+@test "if a process that runs a candidate is killed, nothing of it is left and it is tried again" {
+    lines '#!/bin/bash' '"$CANDIDATE" "$@" &' 'wait $!' >wrapper
+    chmod +x wrapper
+    for depth in 1 2; do
+        rm -rf out runs pids && touch hold
+        GPUS=1 RUNGS=1 write_search "a, args: [1]"
+        sed -i 's|^command:.*|command: ./wrapper|' s.yaml
+        search_in_background s.yaml
+        eventually has_started 1
+        victim=$(pgrep -P "$SEARCH")
+        ((depth == 1)) || victim=$(pgrep -P "$victim")
+        kill -KILL "$victim"
+        eventually has_started 2
+        eventually has_ended "$(head -1 pids)"
+        rm hold
+        search_ends_with 0
+    done
+}
+
 @test "without checkpoints, each rung starts afresh" {
     write_search "a, args: [1, unsaved]"
     sed -i 's/^algorithm: {/&resume: false, unit: step, /' s.yaml
@@ -151,6 +197,7 @@ EOF
     run -0 rankfit status out
     shows "toy: running in rung 1 of 2" "on 2 GPUs"
     kill -KILL "$SEARCH"
+    wait "$SEARCH" || true
     eventually no_rank_is_left
     eventually sh -c 'rankfit status out | grep -q interrupted'
     rm hold runs

@@ -60,6 +60,8 @@ job_of() {
 @test "it goes on when its watcher is killed, and the same command watches again" {
     start_and_hold
     kill -KILL "$SEARCH"
+    wait "$SEARCH" || true
+    rm printed
     search_in_background s.yaml
     eventually grep -qs "by the slurm executor" printed
     rm hold
@@ -81,15 +83,25 @@ job_of() {
     grep "will be tried again: job .* ended as NODE_FAIL" out/search.log
 }
 
-@test "cancelling its job stops the search, and drops nobody" {
+@test "cancelling one of its jobs stops the search, and drops nobody" {
     touch hold
-    GPUS=1 RUNGS=1 write_search "a, args: [1]" "b, args: [2]"
-    run -0 search --detach s.yaml
-    eventually has_started 1
+    GPUS=2 RUNGS=1 write_search "a, args: [1]" "b, args: [2]" "c, args: [3]"
+    sed -i 's/workers: 2/&, max_world_size: 1/' s.yaml
+    SBATCH_WAIT=1 run -0 search --detach s.yaml
+    eventually has_started 2
     scancel "$(job_of a.rung1)"
     eventually search_has_ended interrupted
     eventually cluster_is_idle
+    equal "$(rung 1 status | cut -d' ' -f2-)" "paused waiting"
     rm hold
+    run -0 search s.yaml
+    equal "$(result '.status, .winner')" "complete a"
+}
+
+@test "a node_setup that fails stops the search, and drops nobody" {
+    GPUS=1 RUNGS=1 SETTINGS="node_setup: [sh, -c, '! mkdir once']" write_search "a, args: [1]" "b, args: [2]"
+    run -1 search s.yaml
+    shows "node_setup (sh) failed"
     run -0 search s.yaml
     equal "$(result '.status, .winner')" "complete a"
 }

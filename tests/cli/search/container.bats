@@ -121,7 +121,7 @@ reason_is() {
     reason_is "cannot load the module absent" "module avail"
 
     use_modules modules
-    run -1 bash out/job.sh log absent true
+    run -1 bash out/rankfit-job.sh log absent true
     grep "error: cannot load the module absent" log
 }
 
@@ -134,7 +134,7 @@ reason_is() {
         mkdir $system
         [[ $system == none ]] || cp "$MODULES/etc/profile.d/$system.sh" $system
         run unshare --user --map-root-user --mount sh -c \
-            'mount --bind "$0" /etc/profile.d && bash out/job.sh "$0.log" gcc printenv COMPILER' $system
+            'mount --bind "$0" /etc/profile.d && bash out/rankfit-job.sh "$0.log" gcc printenv COMPILER' $system
     done
     equal "$status $(<lmod.log) $(<modules.log)" "1 gcc gcc"
     grep "has no module command; export MODULESHOME" none.log

@@ -35,6 +35,16 @@ has_started() {
     [[ -f runs ]] && (($(grep -c ^start runs) >= $1))
 }
 
+# So many candidates have all their ranks at the file "hold", as their logs show. Before that, a
+# signal may find a rank without its handler, or the step not yet known.
+are_holding() {
+    local log count=0
+    for log in out/candidates/*/rung1.log; do
+        grep -qsx "holding $(grep -cs ^holding "$log")" "$log" && count=$((count + 1))
+    done
+    ((count >= $1))
+}
+
 search_in_background() {
     (search "$@") >printed 2>&1 3>&- &
     SEARCH=$!
@@ -83,7 +93,7 @@ start_and_hold() {
     RUNGS="2, 4" write_search "a, args: [2]" "b, args: [1]" "deaf, args: [3, deaf]"
     sed -i 's/workers: 2/&, max_world_size: 2/' s.yaml
     search_in_background s.yaml
-    eventually has_started 3
+    eventually are_holding 3
 }
 
 pauses_on_ctrl_c_and_goes_on() {

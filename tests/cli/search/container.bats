@@ -197,7 +197,7 @@ SCRIPT
     IMAGE=a.sif PROGRAM=./show write_container_search "a, args: [1]"
     PATH=$PATH:$APPTAINER_BIN apptainer --quiet build a.sif "$IMAGE"
     search_in_background s.yaml
-    eventually has_started 1
+    eventually are_holding 1
     kill -INT "$SEARCH"
     search_ends_with 1
     equal "$(rung 1 status)" paused

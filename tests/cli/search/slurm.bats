@@ -88,7 +88,7 @@ job_of() {
     GPUS=2 RUNGS=1 write_search "a, args: [1]" "b, args: [2]" "c, args: [3]"
     sed -i 's/workers: 2/&, max_world_size: 1/' s.yaml
     SBATCH_WAIT=1 run -0 search --detach s.yaml
-    eventually has_started 2
+    eventually are_holding 2
     scancel "$(job_of a.rung1)"
     eventually search_has_ended interrupted
     eventually cluster_is_idle

@@ -97,6 +97,20 @@ static void notice_death(struct rf_span line, struct rf_message *death)
         rf_message_set(death, "%sended (%.*s)", death->text, RF_SHOWN(rest));
 }
 
+/* No task is then reported, and srun may even exit 0. */
+static void notice_node_failure(struct rf_span line, struct rf_message *death)
+{
+    static const char words[] = "Node failure on ";
+    const char *start = memmem(line.at, line.length, words, strlen(words));
+    struct rf_span node;
+
+    if (!start || death->text[0])
+        return;
+    node = rf_span_trim((struct rf_span){start, line.length - (size_t)(start - line.at)});
+    rf_span_skip(&node, words);
+    rf_message_set(death, RF_NODE_FAILURE " %.*s", RF_SHOWN(node));
+}
+
 /* A carriage return ends a line too, so that progress bars keep moving. 0 if no line is whole. */
 static size_t line_length(struct rf_span text)
 {
@@ -121,8 +135,10 @@ static bool pass_on(struct rf_relay *relay, bool to_the_end)
         rest = (struct rf_span){rest.at + length, rest.length - length};
         if (awaits_reports(relay))
             take_report(relay, &line);
-        if (relay->death)
+        if (relay->death) {
             notice_death(line, relay->death);
+            notice_node_failure(line, relay->death);
+        }
         if (line.length)
             put_line(relay, &output, line, line.length < length);
     }

@@ -8,6 +8,8 @@
  * id. It writes this and the number to standard error, and the relay takes the line out. */
 #define RF_REPORT_PREFIX "\036rankfit-started "
 
+#define RF_NODE_FAILURE "it lost the node"
+
 struct rf_reports {
     uint32_t expected;
     uint32_t count;

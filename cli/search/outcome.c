@@ -6,6 +6,7 @@
 
 #include "cli/files.h"
 #include "cli/json_values.h"
+#include "cli/launch/relay.h"
 #include "cli/search/folder.h"
 #include "planner/arithmetic.h"
 
@@ -116,6 +117,8 @@ void rf_outcome_explain(const char *printed, bool kernel_ran_out, struct rf_outc
                        cause.text);
     else if (strstr(cause.text, "Terminated") || strstr(cause.text, "status 143"))
         outcome->ending = RF_ENDED_LOST; /* a SIGTERM that was not ours */
+    if (strstr(cause.text, RF_NODE_FAILURE))
+        *outcome = (struct rf_outcome){.ending = RF_ENDED_LOST, .reason = cause};
 }
 
 bool rf_outcome_save(const struct rf_search *search, const struct rf_record *record,

@@ -277,6 +277,14 @@ static uint32_t kernel_memory_kills(void)
     return count;
 }
 
+static bool signal_is_pending(void)
+{
+    sigset_t signals = rf_search_signals();
+
+    sigdelset(&signals, SIGCHLD);
+    return sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0;
+}
+
 static void account_for_stop(const struct watch *watch, struct rf_outcome *outcome)
 {
     bool saved = outcome->ending == RF_ENDED_DONE || (outcome->ending == RF_ENDED_PAUSED &&
@@ -296,6 +304,11 @@ static void account_for_stop(const struct watch *watch, struct rf_outcome *outco
         outcome->ending = RF_ENDED_STOPPED;
     } else if (!saved && watch->venue->allocation) {
         rf_job_take_blame(watch->venue->allocation, outcome);
+        /* Slurm may have reached the ranks first, and then ended that question too. */
+        if (signal_is_pending()) {
+            outcome->ending = RF_ENDED_STOPPED;
+            outcome->was_signalled = true;
+        }
     }
 }
 

@@ -98,3 +98,14 @@ SCRIPT
         sh -c 'echo "srun: error: node1: task 1: Killed" >&2; sleep 0.5; echo "> alive"'
     equal "$(said | xargs)" "alive alive"
 }
+
+@test "a world whose node fails has failed, although srun may exit 0" {
+    salloc --no-kill --dp-world-sizes=4,4 rankfit run -- sh -c "$WAIT" >printed 2>&1 3>&- &
+    RUN=$!
+    eventually ranks_are_up 8
+    scontrol update NodeName=node2 State=DOWN Reason=test
+    eventually grep -q "world 1 failed: it lost the node node2" printed
+    touch finish
+    ends_with 1
+    resume_node node2
+}

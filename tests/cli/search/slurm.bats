@@ -80,7 +80,8 @@ job_of() {
     rm hold
     eventually search_has_ended complete
     resume_node "$node"
-    grep "will be tried again: job .* ended as NODE_FAIL" out/search.log
+    # The node is not really gone, so the candidate may even have had time to pause.
+    grep -E "a: rung 1 (will be tried again|paused)" out/search.log
 }
 
 @test "cancelling one of its jobs stops the search, and drops nobody" {

@@ -101,7 +101,7 @@ SCRIPT
 
 @test "a world whose node fails has failed, although srun may exit 0" {
     salloc --no-kill --dp-world-sizes=4,4 rankfit run -- sh -c "$WAIT" >printed 2>&1 3>&- &
-    RUN=$!
+    export RUN=$!
     eventually ranks_are_up 8
     scontrol update NodeName=node2 State=DOWN Reason=test
     eventually grep -q "world 1 failed: it lost the node node2" printed

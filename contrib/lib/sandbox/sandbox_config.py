@@ -7,6 +7,7 @@ import socket
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Optional
 
 BUILD = Path(__file__).resolve().parents[3] / "build"
 DAEMON_PATH = "/usr/local/sbin:/usr/sbin:/sbin"
@@ -22,9 +23,14 @@ class Shape:
     memory: int
     real_cpus: bool
     plugins: bool
+    installed: Optional[Path]
     slurm_lines: list[str]
     rankfit_lines: list[str]
     files: list[Path]
+
+    @property
+    def plugin_folder(self) -> Path:
+        return self.installed or BUILD / "plugin"
 
     @property
     def node_names(self) -> list[str]:
@@ -42,17 +48,18 @@ def host_name_is_loopback() -> bool:
     return all(ipaddress.ip_address(entry[4][0]).is_loopback for entry in found)
 
 
-def make_environment(folder: Path) -> dict[str, str]:
+def make_environment(shape: Shape, folder: Path) -> dict[str, str]:
     """For the daemons and for the user's command alike."""
     foreign = ("SLURM", "SBATCH_", "SALLOC_", "SRUN_", "SQUEUE_", "SINFO_", "SCANCEL_", "PMIX_")
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(foreign)
     }
-    python_path = [str(BUILD / "python"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment["PATH"] = f"{os.environ.get('PATH', os.defpath)}:{DAEMON_PATH}"
+    if not shape.installed:
+        for name, part in (("PATH", "cli"), ("PYTHONPATH", "python")):
+            environment[name] = ":".join(filter(None, [str(BUILD / part), environment.get(name)]))
     environment.update(
         SLURM_CONF=str(folder / "slurm.conf"),
-        PATH=f"{BUILD / 'cli'}:{os.environ.get('PATH', os.defpath)}:{DAEMON_PATH}",
-        PYTHONPATH=":".join(python_path),
         RANKFIT_BACKEND="mpi",
         # The nodes share a host name, which crashes Open MPI's shared memory.
         OMPI_MCA_pml="ob1",
@@ -102,7 +109,8 @@ def slurm_settings(shape: Shape, folder: Path, port: int, host: str) -> dict[str
         "SlurmdUser": str(os.geteuid()),
         "CommunicationParameters": "NoInAddrAny,NoCtldInAddrAny",
         "AuthInfo": f"socket={folder}/munge.socket",
-        "PluginDir": f"{slurm_plugin_folder()}:{BUILD / 'plugin'}",
+        # Ours first, as a package may have put another rankfit into Slurm's folder.
+        "PluginDir": f"{shape.plugin_folder}:{slurm_plugin_folder()}",
         "PlugStackConfig": f"{folder}/plugstack.conf",
         "StateSaveLocation": f"{folder}/state",
         "SlurmctldPidFile": f"{folder}/slurmctld.pid",
@@ -157,7 +165,7 @@ def write_files(shape: Shape, folder: Path, port: int, environment: dict[str, st
     (folder / "gres.conf").write_text(
         f"Name=gpu{kind} File={folder}/placeholder-gpu[0-{shape.gpus - 1}]\n"
     )
-    plugin = f"required {BUILD / 'plugin/spank_rankfit.so'}\n"
+    plugin = f"required {shape.plugin_folder}/spank_rankfit.so\n"
     (folder / "plugstack.conf").write_text(plugin if shape.plugins else "")
     (folder / "munge.key").touch(mode=0o600)
     (folder / "munge.key").write_bytes(os.urandom(128))

@@ -56,6 +56,12 @@ def parse_arguments() -> tuple[Shape, list[str]]:
     add("--rankfit-conf", action="append", default=[], metavar="LINE", help="adds a line")
     add("--file", action="append", default=[], type=Path, help="is copied beside slurm.conf")
     add("--no-plugins", action="store_true", help="plain Slurm")
+    add(
+        "--installed",
+        type=lambda text: Path(text).absolute(),
+        metavar="FOLDER",
+        help="build nothing: use the plugins in FOLDER, and the rankfit on PATH",
+    )
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options = parser.parse_args()
 
@@ -70,10 +76,15 @@ def parse_arguments() -> tuple[Shape, list[str]]:
         memory=options.memory,
         real_cpus=options.real_cpus,
         plugins=not options.no_plugins,
+        installed=options.installed,
         slurm_lines=options.slurm_conf,
         rankfit_lines=options.rankfit_conf,
         files=[path.absolute() for path in options.file],
     )
+    if shape.installed and not (shape.installed / "spank_rankfit.so").exists():
+        parser.error(
+            f"{shape.installed} has no spank_rankfit.so; it is installed in LIBDIR/rankfit"
+        )
     if shape.nodes >= PORTS_PER_SANDBOX:
         parser.error(f"--nodes is at most {PORTS_PER_SANDBOX - 1}")
     if shape.cpus % shape.threads_per_core:
@@ -136,7 +147,7 @@ def main() -> int:
     # Not $TMPDIR: the daemons' socket paths must be short, and other users must reach them.
     folder = Path(tempfile.mkdtemp(prefix="rankfit-sandbox-", dir="/tmp"))
     folder.chmod(0o755)
-    environment = make_environment(folder)
+    environment = make_environment(shape, folder)
     link, keepers_end = socket.socketpair()
     adopt_orphans()
     keeper = os.fork()

@@ -8,3 +8,14 @@ test(
   suite: 'cli',
   timeout: 120,
 )
+
+test(
+  'duty_log',
+  executable(
+    'duty_log_test',
+    'report/duty_log_test.c',
+    dependencies: [planner_test_dep, cli_dep],
+  ),
+  suite: 'cli',
+  timeout: 120,
+)

@@ -19,6 +19,8 @@ int rf_status_command(int argc, char **argv);
  * are the second. */
 int rf_search_numbers_command(int argc, char **argv);
 int rf_search_job_command(int argc, char **argv);
+/* Not for users: the SPANK plugin calls it where the controller does not plan. */
+int rf_plan_advice_command(int argc, char **argv);
 /* Not for users: `rankfit run` has Slurm or MPI start it in each rank's place. */
 int rf_start_rank_command(int argc, char **argv);
 

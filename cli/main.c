@@ -16,6 +16,7 @@ static const struct {
     {"status", rf_status_command, "show a search's folder"},
     {"config", rf_config_command, "write or check rankfit.conf"},
     {"start-rank", rf_start_rank_command, NULL},
+    {"plan-advice", rf_plan_advice_command, NULL},
     {"search-numbers", rf_search_numbers_command, NULL},
     {"search-job", rf_search_job_command, NULL},
 };

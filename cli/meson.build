@@ -4,6 +4,7 @@ cli_library = static_library(
   'command.c',
   'config/config_command.c',
   'config/generate.c',
+  'config/live.c',
   'files.c',
   'json_values.c',
   'launch/allocation.c',

@@ -1,9 +1,13 @@
+#include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/config/live.h"
 #include "cli/config/load.h"
 #include "cli/plan_flags.h"
 #include "cli/search/outlook.h"
+#include "planner/arithmetic.h"
 #include "planner/describe.h"
 
 enum {
@@ -155,8 +159,32 @@ static bool read_search(const char *path, struct rf_request *request, struct sea
                      rf_request_set_search(request, numbers, error));
 }
 
-static bool plan(const struct rf_arguments *arguments, struct rf_stated *stated,
-                 struct rf_proposal *proposal, struct search *search, struct rf_message *error)
+typedef bool load_site_function(const char *path, struct rf_site_file *file,
+                                struct rf_message *error);
+
+static bool load_file(const char *path, struct rf_site_file *file, struct rf_message *error)
+{
+    return rf_config_load(path, file) ||
+           RF_FAIL(error, "%s%s", file->error.text, path ? "" : "; --config names another file");
+}
+
+/* A site that is trying rankfit out may have no file yet, and configless Slurm does not send it. */
+static bool load_file_or_cluster(const char *path, struct rf_site_file *file,
+                                 struct rf_message *error)
+{
+    struct rf_message unused;
+
+    if (!rf_config_load(path, file) && access(file->path, F_OK) != 0 && errno == ENOENT) {
+        file->site = rf_site_of_cluster(&unused);
+        if (file->site)
+            printf("rankfit: there is no %s, so this goes by Slurm's nodes alone\n", file->path);
+    }
+    return file->site || RF_FAIL(error, "%s (for your admin to fix)", file->error.text);
+}
+
+static bool plan(const struct rf_arguments *arguments, load_site_function *load_site,
+                 struct rf_stated *stated, struct rf_proposal *proposal, struct search *search,
+                 struct rf_message *error)
 {
     struct rf_site_file file;
     struct rf_request request;
@@ -167,9 +195,8 @@ static bool plan(const struct rf_arguments *arguments, struct rf_stated *stated,
         !rf_plan_flags_read(arguments, stated, error) ||
         !read_search(arguments->request[RF_OPTION_SEARCH], &request, search, error))
         return false;
-    if (!rf_config_load(arguments->flags[RF_PLAN_CONFIG], &file))
-        return RF_FAIL(error, "%s%s", file.error.text,
-                       arguments->flags[RF_PLAN_CONFIG] ? "" : "; --config names another file");
+    if (!load_site(arguments->flags[RF_PLAN_CONFIG], &file, error))
+        return false;
     if (search->definition && !stated->partitions)
         stated->partitions = search->definition->slurm[RF_KEY_PARTITION];
     planned = rf_plan_job(file.site, &request, stated, proposal, error);
@@ -192,11 +219,50 @@ int rf_plan_command(int argc, char **argv)
 
     if (!rf_arguments_parse(&rf_plan_syntax, argc, argv, &arguments, &status))
         return status;
-    if (plan(&arguments, &stated, &proposal, &search, &error)) {
+    if (plan(&arguments, load_file, &stated, &proposal, &search, &error)) {
         rf_describe_flags(&proposal, &stated, &flags_text);
         (arguments.flags[RF_PLAN_JSON] ? print_json : print_text)(&proposal, flags, &search);
     } else {
         status = RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+    }
+    free(search.preview);
+    rf_definition_destroy(search.definition);
+    return status;
+}
+
+/* The CPUs of rounding and overhead are spare, so a job without them is not too small. */
+static void print_needs(const struct rf_proposal *proposal, const struct rf_stated *stated)
+{
+    const struct rf_cpus *cpus = &proposal->plan.cpus;
+    char buffer[2048];
+    struct rf_text flags = rf_text_in(buffer, sizeof(buffer));
+
+    rf_describe_flags(proposal, stated, &flags);
+    printf(RF_NEEDS_VARIABLE "=%u %u %s\n",
+           rf_min(cpus->loader + cpus->ranks, cpus->total - cpus->kept),
+           rf_request_ranks(&proposal->plan.request), buffer);
+}
+
+int rf_plan_advice_command(int argc, char **argv)
+{
+    char buffer[(RF_MAX_NOTES + 4) * sizeof(struct rf_message)];
+    struct rf_text advice = rf_text_in(buffer, sizeof(buffer));
+    struct rf_arguments arguments;
+    struct rf_proposal proposal;
+    struct search search = {0};
+    struct rf_message error;
+    struct rf_stated stated;
+    int status;
+
+    if (!rf_arguments_parse(&rf_plan_syntax, argc, argv, &arguments, &status))
+        return status;
+    if (plan(&arguments, load_file_or_cluster, &stated, &proposal, &search, &error)) {
+        proposal.advise_only = true;
+        rf_describe_proposal(&proposal, &stated, &advice);
+        print_needs(&proposal, &stated);
+        puts(buffer);
+    } else {
+        printf("rankfit: advice, not applied: %s\n", error.text);
     }
     free(search.preview);
     rf_definition_destroy(search.definition);

@@ -76,3 +76,17 @@ void rf_describe_flags(const struct rf_proposal *proposal, const struct rf_state
     else if (stated->memory_per_gpu)
         rf_text_add(text, " --mem-per-gpu=%uM", stated->memory_per_gpu);
 }
+
+void rf_describe_proposal(const struct rf_proposal *proposal, const struct rf_stated *stated,
+                          struct rf_text *text)
+{
+    rf_text_add(text, "rankfit: %s", proposal->advise_only ? "advice, not applied: " : "");
+    rf_describe_arithmetic(&proposal->plan, text);
+    for (uint32_t i = 0; i < proposal->note_count; i++)
+        rf_text_add(text, "\nrankfit: %s%s", proposal->advise_only ? "if applied: " : "",
+                    proposal->notes[i].text);
+    if (proposal->advise_only) {
+        rf_text_add(text, "\nrankfit: to get that, add ");
+        rf_describe_flags(proposal, stated, text);
+    }
+}

@@ -11,6 +11,9 @@ void rf_describe_loader(const struct rf_plan *plan, struct rf_text *text);
 /* The plain sbatch flags that give the same job. */
 void rf_describe_flags(const struct rf_proposal *proposal, const struct rf_stated *stated,
                        struct rf_text *text);
+/* The lines that a submitter sees: the arithmetic, the notes and, for advice, the flags. */
+void rf_describe_proposal(const struct rf_proposal *proposal, const struct rf_stated *stated,
+                          struct rf_text *text);
 /* A GPU count as Slurm's flags take it: 4, or a100:4. */
 void rf_describe_gpus(const struct rf_stated *stated, uint32_t count, struct rf_text *text);
 

@@ -51,6 +51,11 @@ struct rf_option {
 /* In a job that was not resized, its options as NAME=VALUE;NAME=VALUE, for `rankfit run`. */
 #define RF_REQUEST_VARIABLE "SLURM_RANKFIT_REQUEST"
 
+/* In a job of a cluster without job_submit/rankfit: "CPUS GPUS [FLAGS]", the least that it needs
+ * and the flags that give it that; or, once its script has been warned, the second. */
+#define RF_NEEDS_VARIABLE "SLURM_RANKFIT_NEEDS"
+#define RF_NEEDS_WARNED "warned"
+
 extern const struct rf_option rf_options[RF_OPTION_COUNT];
 
 void rf_request_init(struct rf_request *request);

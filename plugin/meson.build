@@ -11,6 +11,7 @@ slurm_headers_dep = declare_dependency(compile_args: slurm_args)
 plugin_dir = get_option('libdir') / 'rankfit'
 
 job_submit_sources = files(
+  'job_submit/advice_log.c',
   'job_submit/job_submit_rankfit.c',
   'job_submit/resize.c',
   'job_submit/submission.c',
@@ -27,18 +28,22 @@ job_submit_plugin = shared_module(
 
 shared_module(
   'spank_rankfit',
+  'spank/advice.c',
   'spank/allocation.c',
   'spank/client.c',
   'spank/command_line.c',
   'spank/job.c',
   'spank/options.c',
+  'spank/own_command.c',
   'spank/restart.c',
   'spank/script.c',
   'spank/search.c',
   'spank/spank_rankfit.c',
   'spank/step.c',
   'spank/step_shape.c',
+  'spank/submitted.c',
   'spank/task.c',
+  'spank/too_small.c',
   c_args: '-DRF_COMMAND="@0@"'.format(get_option('prefix') / get_option('bindir') / 'rankfit'),
   dependencies: [host_dep, slurm_headers_dep, dl_dep],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'spank/exports.map',

@@ -19,6 +19,9 @@
 /* The user gave --ntasks. Slurm's commands also derive a count, and send both kinds alike. */
 #define RF_CONTROL_TASKS_TYPED "RANKFIT_TASKS_TYPED"
 
+/* The user gave --test-only, which Slurm does not tell job_submit. */
+#define RF_CONTROL_TEST_ONLY "RANKFIT_TEST_ONLY"
+
 /* What the submitting process has made of --dp-search's file; see rf_request_set_search. */
 #define RF_CONTROL_SEARCH "RANKFIT_SEARCH"
 

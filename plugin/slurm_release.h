@@ -14,6 +14,10 @@ void slurm_xfree(void **pointer);
 void *slurm_xrecalloc(void **pointer, size_t count, size_t size, bool clear, bool may_fail,
                       const char *file, int line, const char *function);
 
+/* slurm.conf as this process has read it, be it configless. Weak, as only Slurm's own programs
+ * have it. */
+extern slurm_conf_t slurm_conf __attribute__((weak));
+
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
 #define RF_GPU_RESOURCE "gres/gpu"
 #else

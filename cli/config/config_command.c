@@ -5,9 +5,8 @@
 
 #include "cli/arguments.h"
 #include "cli/command.h"
-#include "cli/config/generate.h"
+#include "cli/config/live.h"
 #include "cli/config/load.h"
-#include "cli/scontrol.h"
 #include "planner/arithmetic.h"
 #include "planner/host/rendezvous.h"
 #include "planner/request.h"
@@ -97,46 +96,19 @@ static int write_new_file(const char *path, const char *text)
     return RF_EXIT_FAILED;
 }
 
-static int write_config(const struct rf_cluster_text *cluster, const char *path)
+static int generate(const char *path)
 {
+    struct rf_message error;
+    char *text = rf_config_of_cluster(&error);
     int status = RF_EXIT_DONE;
-    char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
-    unsigned lines = memory ? rf_config_generate(cluster, memory) : 0;
 
-    if (!memory || fclose(memory) != 0)
-        status = RF_QUIT(RF_EXIT_FAILED, "out of memory");
-    else if (lines == 0)
-        status = RF_QUIT(RF_EXIT_FAILED, "no partition has GPUs; slurm.conf needs Gres=gpu:N on "
-                                         "its nodes");
+    if (!text)
+        status = RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
     else if (path)
         status = write_new_file(path, text);
     else
         fputs(text, stdout);
     free(text);
-    return status;
-}
-
-static int generate(const char *path)
-{
-    struct rf_query queries[] = {
-        RF_SCONTROL("show", "config"),
-        RF_SCONTROL("--all", "--oneliner", "show", "partition"),
-        RF_SCONTROL("--all", "--oneliner", "show", "node"),
-    };
-    char *texts[RF_COUNT_OF(queries)];
-    struct rf_message error;
-    int status;
-
-    for (size_t i = 0; i < RF_COUNT_OF(queries); i++)
-        texts[i] = rf_query_finish(queries[i], &error);
-    if (texts[0] && texts[1] && texts[2])
-        status = write_config(&(struct rf_cluster_text){texts[0], texts[1], texts[2]}, path);
-    else
-        status = RF_QUIT(RF_EXIT_FAILED, "generate needs a running cluster. %s", error.text);
-    for (size_t i = 0; i < RF_COUNT_OF(queries); i++)
-        free(texts[i]);
     return status;
 }
 

@@ -145,14 +145,19 @@ static void write_command(const struct rf_run *run, const struct rf_allocation *
 static void warn_of_shortfall(const struct rf_run *run, const struct rf_allocation *allocation,
                               const struct rf_step *steps)
 {
-    if (allocation->has_plan && allocation->plan.cpus.shortfall) /* said at submission */
+    const char *needs = getenv(RF_NEEDS_VARIABLE);
+
+    /* Said at submission, or at the script's start. */
+    if ((allocation->has_plan && allocation->plan.cpus.shortfall) ||
+        rf_span_is(rf_span_of(needs), RF_NEEDS_WARNED))
         return;
     for (uint32_t i = 0; i < run->request.world_count; i++) {
         if (steps[i].cpus_per_task < steps[i].needed_per_task) {
-            rf_say("the job has %u CPU%s for each rank of world %u, which needs %u; give the --dp- "
-                   "options to sbatch or salloc, which then size the job",
+            rf_say("the job has %u CPU%s for each rank of world %u, which needs %u; %s",
                    steps[i].cpus_per_task, rf_plural(steps[i].cpus_per_task), i,
-                   steps[i].needed_per_task);
+                   steps[i].needed_per_task,
+                   needs ? "submit it with the flags that `rankfit plan` shows"
+                         : "give the --dp- options to sbatch or salloc, which then size the job");
             return;
         }
     }

@@ -8,11 +8,20 @@
 #include <time.h>
 #include <unistd.h>
 
+/* Where configless Slurm keeps the files that it has fetched, and rankfit.conf is none of them. */
+static bool is_fetched(const char *slurm_conf)
+{
+    struct rf_span path = rf_span_of(slurm_conf);
+
+    return rf_span_skip(&path, "/proc/") || rf_span_skip(&path, "/run/slurm/conf/") ||
+           strstr(slurm_conf, "/conf-cache/");
+}
+
 void rf_site_file_locate(struct rf_site_file *file)
 {
     const char *slurm_conf = getenv("SLURM_CONF"), *slash;
 
-    if (!slurm_conf || !slurm_conf[0])
+    if (!slurm_conf || !slurm_conf[0] || is_fetched(slurm_conf))
         slurm_conf = RF_SLURM_CONF_DIR "/slurm.conf";
     slash = strrchr(slurm_conf, '/');
     snprintf(file->path, sizeof(file->path), "%.*srankfit.conf",

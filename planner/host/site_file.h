@@ -17,7 +17,7 @@ struct rf_site_file {
     bool settled; /* any later change will show in `seen` */
 };
 
-/* Sets the path to rankfit.conf beside slurm.conf. */
+/* Sets the path to rankfit.conf beside slurm.conf, or under configless Slurm to its usual place. */
 void rf_site_file_locate(struct rf_site_file *file);
 /* The file as it is now, valid until the next call; or NULL, with `error` set. Costs one stat. */
 const struct rf_site *rf_site_file_current(struct rf_site_file *file);

@@ -5,6 +5,7 @@
 #include "planner/describe.h"
 #include "planner/encoding.h"
 #include "planner/host/site_file.h"
+#include "plugin/job_submit/advice_log.h"
 #include "plugin/job_submit/job_submit_rankfit.h"
 #include "plugin/job_submit/resize.h"
 #include "plugin/job_submit/submission.h"
@@ -46,20 +47,6 @@ static bool plan(const struct rf_submission *submission, struct rf_proposal *pro
     return planned;
 }
 
-static void write_plan(const struct rf_submission *submission, const struct rf_proposal *proposal,
-                       struct rf_text *reply)
-{
-    rf_text_add(reply, "rankfit: %s", proposal->advise_only ? "advice, not applied: " : "");
-    rf_describe_arithmetic(&proposal->plan, reply);
-    for (uint32_t i = 0; i < proposal->note_count; i++)
-        rf_text_add(reply, "\nrankfit: %s%s", proposal->advise_only ? "if applied: " : "",
-                    proposal->notes[i].text);
-    if (proposal->advise_only) {
-        rf_text_add(reply, "\nrankfit: to get that, add ");
-        rf_describe_flags(proposal, &submission->stated, reply);
-    }
-}
-
 static void write_answer(const struct rf_submission *submission, const struct rf_proposal *proposal,
                          struct rf_text *reply)
 {
@@ -84,7 +71,9 @@ static int submit_request(job_desc_msg_t *job, char **message)
     if (!planned)
         rf_text_add(&reply, "rankfit: %s%s", enforced ? "" : "advice, not applied: ", error.text);
     else if (!submission.is_answered)
-        write_plan(&submission, &proposal, &reply);
+        rf_describe_proposal(&proposal, &submission.stated, &reply);
+    if (!enforced)
+        rf_advice_log(job, &submission, &proposal, planned ? NULL : error.text);
 
     if (submission.is_question) {
         rf_text_add(&reply, "\n" RF_ANSWER_PREFIX);

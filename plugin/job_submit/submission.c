@@ -168,6 +168,7 @@ bool rf_submission_read(const job_desc_msg_t *job, struct rf_submission *submiss
 {
     submission->is_question = control_value(job, RF_CONTROL_QUESTION) != NULL;
     submission->is_answered = control_value(job, RF_CONTROL_GPUS) != NULL;
+    submission->is_test = control_value(job, RF_CONTROL_TEST_ONLY) != NULL;
     /* One component's options leak into the next, so none of them can be planned. */
     if (job->het_job_offset != NO_VAL)
         return RF_FAIL(error, RF_HETEROGENEOUS_REFUSAL);

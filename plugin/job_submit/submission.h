@@ -11,6 +11,7 @@ struct rf_submission {
     struct rf_stated stated;
     bool is_question; /* see protocol.h */
     bool is_answered;
+    bool is_test;
 };
 
 /* All the work that a job without --dp- options costs. */

@@ -7,6 +7,7 @@
 #include "planner/host/process.h"
 #include "planner/rank_environment.h"
 #include "plugin/protocol.h"
+#include "plugin/spank/advice.h"
 #include "plugin/spank/allocation.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
@@ -51,6 +52,8 @@ void rf_client_start(spank_t spank)
         rf_step_start();
     else
         unsetenv(RF_REQUEST_VARIABLE);
+    if (!is_srun() || !getenv("SLURM_JOB_ID"))
+        unsetenv(RF_NEEDS_VARIABLE);
     rf_restart_remember_environment();
     rf_process_withdraw_exports();
 }
@@ -88,6 +91,7 @@ static bool handle_command_line(spank_t spank, struct rf_command_line *line, uns
          (is_sbatch && rf_script_has_flag(line->command[0], RF_FLAG_TASKS))))
         spank_job_control_setenv(spank, RF_CONTROL_TASKS_TYPED, "1", 1);
     if (is_sbatch) {
+        rf_advice_offer(spank, line, RF_SBATCH);
         warn_of_pinned_threads();
         return true; /* job_submit and the task hook do the rest */
     }
@@ -98,7 +102,10 @@ static bool handle_command_line(spank_t spank, struct rf_command_line *line, uns
     }
     if (is_srun() && !rf_step_options_parsed(line, in_job))
         return false;
-    return in_job || !rf_options_given() || rf_allocation_prepare(spank, line, is_srun());
+    if (in_job || !rf_options_given())
+        return true;
+    rf_advice_offer(spank, line, is_srun() ? RF_SRUN : RF_SALLOC);
+    return rf_advice_was_given() || rf_allocation_prepare(spank, line, is_srun());
 }
 
 bool rf_client_options_parsed(spank_t spank)

@@ -26,9 +26,16 @@ static char *read_arguments(size_t *length)
 
 bool rf_command_line_read(struct rf_command_line *line, int first_operand)
 {
-    size_t length = 0, words = 0;
+    size_t length = 0;
 
     *line = (struct rf_command_line){.store = read_arguments(&length)};
+    return rf_command_line_split(line, length, first_operand);
+}
+
+bool rf_command_line_split(struct rf_command_line *line, size_t length, int first_operand)
+{
+    size_t words = 0;
+
     if (!line->store)
         return false;
     for (size_t i = 0; i < length; i++)
@@ -68,7 +75,7 @@ static size_t letter_place(const struct rf_flag *flag, struct rf_span word)
     return 0;
 }
 
-bool rf_flag_is_word(const struct rf_flag *flag, struct rf_span word)
+static bool is_word(const struct rf_flag *flag, struct rf_span word)
 {
     struct rf_span name = word;
 
@@ -85,7 +92,7 @@ static int match(const struct rf_command_line *line, int index, const struct rf_
     const char *word = line->words[index];
     size_t name_length = strcspn(word, "="), letter = letter_place(flag, rf_span_of(word));
 
-    if (!rf_flag_is_word(flag, rf_span_of(word)))
+    if (!is_word(flag, rf_span_of(word)))
         return 0;
     if (letter)
         *value = word[letter + 1] ? word + letter + 1 : NULL;

@@ -23,11 +23,10 @@ struct rf_flag {
     bool takes_value;
 };
 
-/* Whether a word is that flag, with its value or without. */
-bool rf_flag_is_word(const struct rf_flag *flag, struct rf_span word);
-
 /* `first_operand` is getopt's optind, or 0 before the parsing, to take all words for flags. */
 bool rf_command_line_read(struct rf_command_line *line, int first_operand);
+/* The same for the NUL-terminated words that are in `store` already. */
+bool rf_command_line_split(struct rf_command_line *line, size_t length, int first_operand);
 void rf_command_line_free(struct rf_command_line *line);
 
 /* The value of its last use, "" for a switch, or NULL if it is not there. */

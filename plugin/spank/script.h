@@ -1,10 +1,12 @@
-/* The #SBATCH lines of the script that sbatch is submitting. */
+/* The #SBATCH lines of a batch script, which SPANK does not show either. */
 #ifndef RANKFIT_SPANK_SCRIPT_H
 #define RANKFIT_SPANK_SCRIPT_H
 
 #include "plugin/spank/command_line.h"
 
-/* False too if the script cannot be read a second time, as from a pipe. `path` may be NULL. */
+/* Their words, as a command line to free afterwards. NULL stands for standard input. False if the
+ * script is no regular file: sbatch has drained a pipe by now. */
+bool rf_script_read(const char *path, struct rf_command_line *directives);
 bool rf_script_has_flag(const char *path, const struct rf_flag *flag);
 
 #endif

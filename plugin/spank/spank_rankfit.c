@@ -7,6 +7,7 @@
 #include "plugin/spank/options.h"
 #include "plugin/spank/step.h"
 #include "plugin/spank/task.h"
+#include "plugin/spank/too_small.h"
 
 SPANK_PLUGIN(rankfit, 1)
 
@@ -35,6 +36,7 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;
+    rf_too_small_check_step(spank);
     return rf_step_created(spank) || setenv(RF_LAUNCH_VARIABLE, RF_LAUNCH_REFUSED, 1) == 0
                ? ESPANK_SUCCESS
                : -1;
@@ -44,5 +46,6 @@ int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;
+    rf_too_small_check_script(spank);
     return rf_task_start(spank) ? ESPANK_SUCCESS : -1;
 }

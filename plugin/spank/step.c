@@ -10,6 +10,7 @@
 #include "planner/torchrun.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
+#include "plugin/spank/advice.h"
 #include "plugin/spank/allocation.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/job.h"
@@ -207,7 +208,7 @@ bool rf_step_created(spank_t spank)
         slurm_error("rankfit: the controller gave no plan in time to shape the step; try again");
         return false;
     }
-    if (step.makes_job && !job.has_plan && !rf_allocation_was_answered())
+    if (step.makes_job && !job.has_plan && !rf_allocation_was_answered() && !rf_advice_was_given())
         slurm_info("rankfit: the --dp- options had no effect; "
                    "ask your admin to add rankfit to JobSubmitPlugins");
     return !job.has_plan || announce(spank);

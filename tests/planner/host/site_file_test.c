@@ -72,13 +72,16 @@ START_TEST(the_file_lies_beside_slurm_conf)
 }
 END_TEST
 
-START_TEST(an_empty_slurm_conf_is_like_none)
+static const char *const no_places[] = {"", "/var/spool/slurmd/conf-cache/slurm.conf",
+                                        "/run/slurm/conf/slurm.conf", "/proc/71/fd/3"};
+
+START_TEST(an_empty_or_fetched_slurm_conf_is_like_none)
 {
     struct rf_site_file unset;
 
     unsetenv("SLURM_CONF");
     rf_site_file_locate(&unset);
-    setenv("SLURM_CONF", "", 1);
+    setenv("SLURM_CONF", no_places[_i], 1);
     rf_site_file_locate(&file);
     ck_assert_str_eq(file.path, unset.path);
     expect_within(file.path, "/rankfit.conf");
@@ -154,7 +157,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, enter_folder, remove_folder);
     ADD_TABLE(tests, the_file_lies_beside_slurm_conf, places);
-    tcase_add_test(tests, an_empty_slurm_conf_is_like_none);
+    ADD_TABLE(tests, an_empty_or_fetched_slurm_conf_is_like_none, no_places);
     tcase_add_test(tests, every_change_shows_at_once);
     tcase_add_test(tests, an_old_file_is_read_again_only_when_it_changes);
     tcase_add_test(tests, a_folder_or_a_pipe_in_its_place_is_an_error_without_a_wait);

@@ -1,0 +1,12 @@
+/* The running cluster, in the terms of rankfit.conf. */
+#ifndef RANKFIT_CLI_CONFIG_LIVE_H
+#define RANKFIT_CLI_CONFIG_LIVE_H
+
+#include "planner/site.h"
+
+/* What `rankfit config generate` prints, for the caller to free. NULL after a failure. */
+char *rf_config_of_cluster(struct rf_message *error);
+/* The same, read. */
+struct rf_site *rf_site_of_cluster(struct rf_message *error);
+
+#endif

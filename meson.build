@@ -32,6 +32,7 @@ subdir('cli')
 subdir('contrib/examples')
 subdir('contrib/bench/collectives')
 subdir('contrib/bench/job_submit')
+subdir('contrib/bench/progress')
 if check_dep.found()
   subdir('tests')
 endif

@@ -70,6 +70,9 @@ librankfit = shared_library(
   'core/memory.c',
   'core/subgroup.c',
   'core/world.c',
+  'progress/line_file.c',
+  'progress/progress.c',
+  'progress/records.c',
   'training/domino.c',
   'training/geometry.c',
   'training/loss_weights.c',
@@ -98,6 +101,7 @@ if not get_option('wheel')
     'include/rankfit_candidate.h',
     'include/rankfit_float8.h',
     'include/rankfit_geometry.h',
+    'include/rankfit_progress.h',
     'include/rankfit_training.h',
   )
   import('pkgconfig').generate(

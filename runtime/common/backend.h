@@ -58,9 +58,12 @@ struct call {
     rankfit_stream stream;
 };
 
-/* A call on its way. The members after `call` are the backend's, and start as zero. */
+/* A call on its way. The members after `timed` are the backend's, and start as zero. */
 struct transfer {
     struct call call;
+    bool timed; /* the core wants to know of `earlier_work` */
+    /* Not NULL while the stream is still busy with what was queued before a timed transfer. */
+    void *earlier_work;
     bool started;
     size_t position;
     void *event;

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "../progress/progress.h"
 #include "call.h"
 #include "dtype.h"
 #include "errand.h"
@@ -158,15 +159,26 @@ static void check_for_interrupt(const rankfit_work *work)
         fail_group(work->group, &work->transfer.call, &CAUSE);
 }
 
+/* Whether the group is held up by the program's own work on the GPU, and not by its peers. */
+static bool behind_compute(const rankfit_group *group)
+{
+    const struct transfer *transfer = &group->first_work->transfer;
+
+    return transfer->call.kind == CALL_FENCE || transfer->earlier_work;
+}
+
 /* With the lock held. Returns the time that it took. */
 static nanoseconds wait_for_stage(const rankfit_work *work, enum stage stage)
 {
+    nanoseconds communicating = 0;
     nanoseconds start = clock_now();
     nanoseconds moved_at = start;
     nanoseconds checked_at = start;
     nanoseconds now = start;
 
     while (work->stage < stage) {
+        nanoseconds polled_at = now;
+        bool computing = behind_compute(work->group);
         bool moved = advance_all(now);
 
         now = clock_now();
@@ -182,7 +194,10 @@ static nanoseconds wait_for_stage(const rankfit_work *work, enum stage stage)
             check_for_interrupt(work);
             checked_at = now = clock_now();
         }
+        communicating += computing ? 0 : now - polled_at;
     }
+    if (communicating)
+        progress_waited_in_collective(communicating);
     return now - start;
 }
 
@@ -234,7 +249,10 @@ static void enqueue(rankfit_group *group, rankfit_work *work, const struct call 
 {
     size_t count = call->input_count > call->output_count ? call->input_count : call->output_count;
 
-    work->transfer = (struct transfer){.call = *call};
+    work->transfer = (struct transfer){
+        .call = *call,
+        .timed = call->kind != CALL_FENCE && progress_follows_thread(),
+    };
     work->group = group;
     work->next = NULL;
     work->stage = STAGE_QUEUED;

@@ -82,6 +82,17 @@ static rankfit_status read_ranks(struct launch *launch)
     return RANKFIT_OK;
 }
 
+void launch_place(int *rank, int *size)
+{
+    struct failure earlier = *thread_failure();
+    struct launch launch = {.size = 1};
+    bool understood = read_ranks(&launch) == RANKFIT_OK;
+
+    *thread_failure() = earlier;
+    *rank = understood ? launch.rank : 0;
+    *size = understood ? launch.size : 1;
+}
+
 /* "0.5" means the same whatever locale the program has chosen. */
 static double parse_seconds(const char *text)
 {

@@ -7,6 +7,9 @@
 /* `given` may be NULL. */
 rankfit_status launch_read(const struct rankfit_options *given, struct launch *launch);
 
+/* The rank and the world's size alone; 0 and 1 if the variables make no sense. It sets no error. */
+void launch_place(int *rank, int *size);
+
 rankfit_status timeout_from_seconds(double seconds, nanoseconds *timeout);
 
 /* Leaves *value alone if the variable is unset or empty. */

@@ -294,6 +294,7 @@ rankfit_status rankfit_buffer_copy(rankfit_group *group, void *to, const void *f
 
 #include "rankfit_candidate.h"
 #include "rankfit_float8.h"
+#include "rankfit_progress.h"
 #include "rankfit_training.h"
 
 #endif

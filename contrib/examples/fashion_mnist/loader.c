@@ -54,6 +54,7 @@ static void *work(void *argument)
 {
     struct worker *worker = argument;
 
+    pthread_setname_np(pthread_self(), "loader"); /* by which rankfit finds workers */
     while (!worker->loader->stopping) {
         prepare(worker);
         sem_post(&worker->ready);

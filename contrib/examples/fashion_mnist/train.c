@@ -68,8 +68,11 @@ static bool take_step(struct trainer *trainer, float learning_rate, float *loss)
 
     memset(&trainer->gradient, 0, sizeof(trainer->gradient));
     for (uint32_t microstep = 0; microstep < geometry->accumulation_steps; microstep++) {
-        const struct micro_batch *batch = loader_next(trainer->loader);
+        const struct micro_batch *batch;
 
+        rankfit_progress_wait(trainer->step / rankfit_sampler_steps_per_epoch(trainer->sampler));
+        batch = loader_next(trainer->loader);
+        rankfit_progress_batch(geometry->micro_batch_size);
         for (size_t i = 0; i < geometry->micro_batch_size; i++) {
             *loss += model_learn(&state->weights, batch->inputs + i * PIXELS, batch->labels[i],
                                  &trainer->gradient);
@@ -112,6 +115,7 @@ static bool train(struct trainer *trainer)
         samples += rankfit_sampler_geometry(trainer->sampler)->global_batch_size;
         if (trainer->step % per_epoch && trainer->step < stop)
             continue;
+        rankfit_progress_end_epoch();
         if (!exchange(trainer, SUM_OVER_RANKS, &loss, 1))
             return false;
         if (trainer->rank == 0)
@@ -119,6 +123,7 @@ static bool train(struct trainer *trainer)
                    loss / samples);
         samples = loss = 0;
     }
+    rankfit_progress_end_epoch(); /* one that a pause has cut short */
     return true;
 }
 

@@ -81,7 +81,7 @@ static bool grow_events(struct link *link)
     return true;
 }
 
-static rankfit_status record_event(struct link *link, struct transfer *transfer,
+static rankfit_status record_event(struct link *link, cudaStream_t stream, void **recorded,
                                    struct failure *failure)
 {
     cudaError_t code = cudaSuccess;
@@ -93,9 +93,9 @@ static rankfit_status record_event(struct link *link, struct transfer *transfer,
     if (!*event)
         code = cudaEventCreateWithFlags(event, cudaEventDisableTiming);
     if (code == cudaSuccess)
-        code = cudaEventRecord(*event, transfer->call.stream);
+        code = cudaEventRecord(*event, stream);
     link->events_in_use++;
-    transfer->event = *event;
+    *recorded = *event;
     return cuda_status(code, failure);
 }
 
@@ -111,10 +111,9 @@ static cudaError_t query_beside_captures(cudaEvent_t event)
     return code;
 }
 
-static enum progress query_event(struct link *link, const struct transfer *transfer,
-                                 struct failure *failure)
+static enum progress query_event(struct link *link, cudaEvent_t event, struct failure *failure)
 {
-    cudaError_t code = query_beside_captures(transfer->event);
+    cudaError_t code = query_beside_captures(event);
 
     if (code == cudaErrorNotReady) {
         /* It must not turn up in the program's next check of a kernel launch. */
@@ -129,16 +128,30 @@ static enum progress query_event(struct link *link, const struct transfer *trans
     return PROGRESS_DONE;
 }
 
+static enum progress query_transfer(struct link *link, struct transfer *transfer,
+                                    struct failure *failure)
+{
+    if (transfer->earlier_work) {
+        enum progress progress = query_event(link, transfer->earlier_work, failure);
+
+        if (progress != PROGRESS_DONE)
+            return progress;
+        transfer->earlier_work = NULL;
+    }
+    return query_event(link, transfer->event, failure);
+}
+
 enum progress advance_transfer(struct link *link, struct transfer *transfer,
                                struct failure *failure)
 {
+    cudaStream_t stream = transfer->call.stream;
     bool busy;
 
     if (device_use(link->device, failure))
         return PROGRESS_FAILED;
     if (transfer->event) {
         /* The state second: a kernel that NCCL has given up on ends its event too. */
-        enum progress progress = query_event(link, transfer, failure);
+        enum progress progress = query_transfer(link, transfer, failure);
 
         return progress == PROGRESS_FAILED || poll_comm(link->comm, &busy, failure)
                    ? PROGRESS_FAILED
@@ -146,6 +159,8 @@ enum progress advance_transfer(struct link *link, struct transfer *transfer,
     }
     if (!transfer->started) {
         transfer->started = true;
+        if (transfer->timed && record_event(link, stream, &transfer->earlier_work, failure))
+            return PROGRESS_FAILED;
         if (nccl_status(issue(link, &transfer->call), link->comm, failure))
             return PROGRESS_FAILED;
     }
@@ -154,5 +169,6 @@ enum progress advance_transfer(struct link *link, struct transfer *transfer,
     /* Until NCCL has launched the kernel, an event would land before it. */
     if (busy)
         return PROGRESS_NONE;
-    return record_event(link, transfer, failure) ? PROGRESS_FAILED : PROGRESS_ON_STREAM;
+    return record_event(link, stream, &transfer->event, failure) ? PROGRESS_FAILED
+                                                                 : PROGRESS_ON_STREAM;
 }

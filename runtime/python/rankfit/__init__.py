@@ -8,6 +8,8 @@ from ._group import Group, Mesh, Stats
 from ._library import VERSION
 from ._loss_weights import loss_weights
 from ._packing import join_packs
+from ._progress import progress
+from ._recorder import time_ddp, timed_collective
 from ._sampler import Sampler
 from ._stop import request_stop, should_stop, stop_on_signal
 from ._work import Work
@@ -26,9 +28,12 @@ __all__ = [
     "init",
     "join_packs",
     "loss_weights",
+    "progress",
     "request_stop",
     "should_stop",
     "stop_on_signal",
+    "time_ddp",
+    "timed_collective",
 ]
 __version__: str = VERSION
 

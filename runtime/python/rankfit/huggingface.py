@@ -1,4 +1,4 @@
-"""Makes a training by Hugging Face's Trainer a candidate of `rankfit search`."""
+"""Records the progress of Hugging Face's Trainer, and makes it a candidate of `rankfit search`."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from typing import Any
 from transformers import TrainerCallback
 
 from ._error import Error
+from ._recorder import recorder, time_ddp
 from ._rung import Rung, current_rung, exit_paused, job_number, numbers_among, write_result
 from ._stop import should_stop, stop_on_signal
 
-__all__ = ["SearchCallback"]
+__all__ = ["ProgressCallback", "SearchCallback"]
 
 _FROM_THE_JOB = {
     "per_device_train_batch_size": "RANKFIT_MICRO_BATCH",
@@ -28,7 +29,61 @@ def _latest_checkpoint(folder: Path) -> Path:
     return folder / f"checkpoint-{latest}"
 
 
-class SearchCallback(TrainerCallback):
+class ProgressCallback(TrainerCallback):
+    """Records where the training's time goes, for `rankfit report`.
+
+    The Trainer has no hook at its loader. It fetches a step's batches once it has logged, evaluated
+    and saved for the step before, so the wait begins when none of these is due any more.
+    """
+
+    _epoch = -1
+    _in_epoch = False
+    _in_step = False  # where the model may log too
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
+        self._epoch = -1
+        if args.world_size > 1 and not args.fsdp and not args.deepspeed and "model" in given:
+            time_ddp(given["model"])
+
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        # Over data of unknown length, state.epoch stays below 1.
+        self._epoch, self._in_epoch = max(int(state.epoch or 0), self._epoch + 1), True
+        recorder.wait(self._epoch)
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._in_step = True
+        if self._in_epoch and not recorder.computing:  # else a second callback has counted it
+            recorder.wait(self._epoch)
+            recorder.batch(None)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._in_step = False
+        self._after_step(control)
+
+    def on_log(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._after_step(control)
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if args.save_strategy != "best":  # which decides on a checkpoint only after this
+            self._after_step(control)
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._after_step(control)
+
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._in_epoch = self._in_step = False
+        recorder.end_epoch()
+
+    def _after_step(self, control: Any) -> None:
+        if not self._in_epoch or self._in_step:
+            return
+        if control.should_evaluate or control.should_save:
+            recorder.end_epoch()
+        elif not control.should_log:
+            recorder.wait(self._epoch)
+
+
+class SearchCallback(ProgressCallback):
     """Stops at the rung's target or on SIGTERM, saves, and reports what the Trainer has logged.
 
         search = SearchCallback()
@@ -36,7 +91,8 @@ class SearchCallback(TrainerCallback):
         trainer = Trainer(model, arguments, ..., callbacks=[search])
         trainer.train(resume_from_checkpoint=search.resume_path)
 
-    It evaluates at the target, unless `evaluate` is false. Outside a search it does nothing.
+    It evaluates at the target, unless `evaluate` is false. Outside a search it only records
+    progress.
     """
 
     def __init__(self, *, evaluate: bool = True) -> None:
@@ -72,7 +128,8 @@ class SearchCallback(TrainerCallback):
             "dataloader_drop_last": False,  # with it, an epoch's steps depend on the world size
         }
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_train_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
+        super().on_train_begin(args, state, control, **given)
         for name, value in self._fixed_by_the_search().items():
             if getattr(args, name) != value:
                 raise Error(
@@ -85,10 +142,13 @@ class SearchCallback(TrainerCallback):
             )
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if not self.rung:
-            return
+        if self.rung:
+            self._stop_if_due(self.rung, state, control)
+        super().on_step_end(args, state, control)
+
+    def _stop_if_due(self, rung: Rung, state: Any, control: Any) -> None:
         # max_steps is the final length in steps, whatever the unit.
-        self._reached = state.global_step * self.rung.final >= state.max_steps * self.rung.target
+        self._reached = state.global_step * rung.final >= state.max_steps * rung.target
         self._paused = not self._reached and should_stop()
         if self._reached or self._paused:
             control.should_training_stop = control.should_log = True
@@ -97,11 +157,13 @@ class SearchCallback(TrainerCallback):
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         """It follows every stop. Together with an evaluation, save_strategy="best" could veto."""
+        super().on_epoch_end(args, state, control)
         if self.rung and control.should_training_stop:
             control.should_save = True
             control.should_evaluate = False
 
     def on_log(self, args: Any, state: Any, control: Any, **given: Any) -> None:
+        super().on_log(args, state, control)
         logged = given.get("logs") or {}
         if "train_runtime" not in logged:  # that summary is of this start alone
             self._metrics.update(numbers_among(logged))

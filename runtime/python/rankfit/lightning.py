@@ -1,4 +1,4 @@
-"""Makes a Lightning training a candidate of `rankfit search`."""
+"""Records a Lightning training's progress, and makes it a candidate of `rankfit search`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ._batch_size import SampleCounter, sample_counter
 from ._error import Error
+from ._recorder import recorder, time_ddp
 from ._rung import Rung, current_rung, exit_paused, job_number, numbers_among, write_result
 from ._sampler import Sampler
 from ._stop import should_stop, stop_on_signal
@@ -18,21 +20,88 @@ if not TYPE_CHECKING and "pytorch_lightning" in sys.modules and "lightning" not 
 else:
     from lightning.pytorch import Callback
 
-__all__ = ["SearchCallback"]
+__all__ = ["ProgressCallback", "SearchCallback"]
 
 _CHECKPOINT = "checkpoint.ckpt"
 
 
-class SearchCallback(Callback):
+class ProgressCallback(Callback):
+    """Records where the training's time goes, for `rankfit report`."""
+
+    _count_samples: SampleCounter | None = None  # None unless it is recording
+    _in_step = False
+
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        first = next(each for each in trainer.callbacks if isinstance(each, ProgressCallback))
+        loop = trainer.fit_loop.epoch_loop
+        before_fetch = getattr(loop, "_on_before_fetch", None)
+        if not recorder.wanted or first is not self or before_fetch is None:
+            return
+
+        def wait_for_batch() -> None:
+            before_fetch()
+            if not self._in_step:  # a step that takes `dataloader_iter` fetches for itself
+                recorder.wait(trainer.current_epoch)
+
+        # The public hooks would count loggers and other callbacks as waiting for data.
+        loop._on_before_fetch = wait_for_batch
+        self._count_samples = sample_counter(trainer.train_dataloader)
+        if type(trainer.strategy.model).__name__ == "DistributedDataParallel":
+            time_ddp(trainer.strategy.model)
+
+    def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
+        if self._count_samples:
+            recorder.wait(trainer.current_epoch)  # the loader's workers start next
+
+    def on_train_batch_start(
+        self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int
+    ) -> None:
+        self._in_step = True
+        if self._count_samples:
+            recorder.wait(trainer.current_epoch)  # a prefetched batch had none
+            recorder.batch(self._count_samples(batch, batch_idx))
+
+    def on_train_batch_end(
+        self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        self._in_step = False
+
+    def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
+        self._leave_epoch()
+
+    def on_save_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
+        self._leave_epoch()
+
+    def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
+        self._leave_epoch()
+
+    def on_train_end(self, trainer: Any, pl_module: Any) -> None:
+        self._stop_recording(trainer)
+
+    def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
+        self._stop_recording(trainer)
+
+    def _leave_epoch(self) -> None:
+        if self._count_samples:
+            recorder.end_epoch()
+
+    def _stop_recording(self, trainer: Any) -> None:
+        self._leave_epoch()
+        if self._count_samples:
+            del trainer.fit_loop.epoch_loop._on_before_fetch
+        self._count_samples, self._in_step = None, False
+
+
+class SearchCallback(ProgressCallback):
     """Stops at the rung's target or on SIGTERM, saves, and reports what the module has logged.
 
         search = SearchCallback(sampler)
         trainer = Trainer(**search.trainer_arguments(max_epochs=10))
         trainer.fit(module, loader, validation, ckpt_path=search.resume_path)
 
-    `sampler` is the training loader's batch_sampler. Outside a search the callback only moves it
-    from epoch to epoch, which Lightning does not do for a batch_sampler, and keeps its place in
-    checkpoints, which then resume at any world size.
+    `sampler` is the training loader's batch_sampler. Outside a search the callback only records
+    progress, moves the sampler from epoch to epoch, which Lightning does not do for a
+    batch_sampler, and keeps its place in checkpoints, which then resume at any world size.
     """
 
     def __init__(self, sampler: Sampler) -> None:
@@ -130,14 +199,17 @@ class SearchCallback(Callback):
             raise Error("it would start afresh; give fit() ckpt_path=search.resume_path")
         if self.rung and trainer.num_training_batches != len(self._sampler):
             raise Error("a search counts whole epochs; drop limit_train_batches, and use less data")
+        super().on_train_start(trainer, pl_module)
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
+        super().on_train_epoch_start(trainer, pl_module)
         self._sampler.set_epoch(trainer.current_epoch)
         self._steps = trainer.current_epoch * self._sampler.steps_per_epoch
 
     def on_train_batch_end(
         self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
+        super().on_train_batch_end(trainer, pl_module, outputs, batch, batch_idx)
         if not self._sampler.is_last(batch_idx):
             return
         self._steps += 1
@@ -162,6 +234,7 @@ class SearchCallback(Callback):
                 exit_paused(trainer.is_global_zero)
 
     def on_train_end(self, trainer: Any, pl_module: Any) -> None:
+        super().on_train_end(trainer, pl_module)
         if not self.rung:
             return
         metrics = numbers_among(trainer.callback_metrics)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from ._error import Error
 from ._geometry import torch_distributed, whole_number
 from ._group import Group
+from ._recorder import recorder
 from ._rung import Rung, current_rung, exit_paused, job_number, write_result
 from ._sampler import Sampler
 from ._stop import should_stop, stop_on_signal
@@ -150,6 +151,7 @@ class Candidate:
     def _pause_if_asked(self) -> None:
         if not self.rung or not should_stop(self._group):
             return
+        recorder.end_epoch()
         self._save(self.rung)
         leads = self._leads()
         should_stop(self._group)  # a barrier: no rank leaves while another still needs it

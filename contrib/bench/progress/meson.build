@@ -1,0 +1,1 @@
+executable('time_progress', 'time_progress.c', dependencies: rankfit_dep)

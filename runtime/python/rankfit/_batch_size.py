@@ -1,0 +1,60 @@
+"""How many samples a batch holds, where that is certain. A wrong count is worse than none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sized
+from typing import Any
+
+from ._sampler import Sampler
+
+# Takes the batch and its index in the epoch.
+SampleCounter = Callable[[Any, int], "int | None"]
+_DEEPEST_NESTING = 4
+_MOST_FIELDS = 64
+
+
+def _is_torchs(thing: Any, name: str) -> bool:
+    module = getattr(thing, "__module__", None) or ""
+    return module.startswith("torch.utils.data") and getattr(thing, "__name__", None) == name
+
+
+def _shapes(batch: Any, depth: int = 0) -> Iterator[tuple[int, ...]]:
+    """Those of its arrays, and an empty one for what is too large to look through."""
+    if isinstance(batch, (Mapping, list, tuple)):
+        if depth == _DEEPEST_NESTING or len(batch) > _MOST_FIELDS:
+            yield ()
+            return
+        for field in batch.values() if isinstance(batch, Mapping) else batch:
+            yield from _shapes(field, depth + 1)
+    elif not getattr(batch, "is_nested", False):  # whose shape raises
+        shape = getattr(batch, "shape", None)
+        if isinstance(shape, tuple):
+            yield shape
+
+
+def _of_stacked(batch: Any, _: int) -> int | None:
+    return next((shape[0] for shape in _shapes(batch) if shape), None)
+
+
+def _of_labelled(batch: Any, _: int) -> int | None:
+    """A first dimension may be time, or a pack. Not so if one value per sample lies beside it."""
+    shapes = list(_shapes(batch))
+    ranks = {len(shape) for shape in shapes}
+    if min(ranks, default=0) != 1 or len(ranks) < 2 or len({shape[0] for shape in shapes}) > 1:
+        return None
+    return shapes[0][0]
+
+
+def sample_counter(loader: Any) -> SampleCounter:
+    batches = getattr(loader, "batch_sampler", None)
+    if isinstance(batches, Sampler):
+        micro_batch_size = batches.geometry.micro_batch_size
+        return lambda *_: micro_batch_size
+    if batches is None:
+        return _of_labelled
+    if _is_torchs(type(batches), "BatchSampler") and isinstance(batches.sampler, Sized):
+        size, total = batches.batch_size, len(batches.sampler)
+        return lambda _, index: min(size, total - index * size) if index * size < total else None
+    if _is_torchs(getattr(loader, "collate_fn", None), "default_collate"):
+        return _of_stacked
+    return _of_labelled

@@ -1,0 +1,154 @@
+"""A wrapper for a training's loader that records where the time goes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sized
+from typing import Any, Generic, TypeVar
+
+from ._batch_size import SampleCounter, sample_counter
+from ._error import Error
+from ._geometry import whole_number
+from ._recorder import recorder
+from ._sampler import Sampler
+
+Batch = TypeVar("Batch")
+
+
+def _sampler_position(loader: Any) -> tuple[int, int] | None:
+    """The epoch and the step at which the loader's sampler is about to begin."""
+    batches = getattr(loader, "batch_sampler", None)
+    inner = getattr(batches, "sampler", None)
+    for sampler in (loader, batches, inner, getattr(loader, "sampler", None)):
+        if isinstance(sampler, Sampler):
+            return divmod(
+                sampler.epoch * sampler.steps_per_epoch + sampler.step, sampler.steps_per_epoch
+            )
+        epoch = getattr(sampler, "epoch", None)
+        if hasattr(sampler, "set_epoch") and epoch is not None and hasattr(epoch, "__index__"):
+            return max(epoch.__index__(), 0), 0
+    return None
+
+
+class _Epochs:
+    """Numbers the passes. It is the process's, as a loop may make a new loader for each epoch."""
+
+    def __init__(self) -> None:
+        self.current = -1
+        self.open_passes: dict[object, Any] = {}  # and their loaders
+        self._position: tuple[int, int] | None = None
+
+    def begin(self, loader: Any, given: int | None) -> object:
+        # A pass that is kept but left behind must not hold up the next one's number.
+        self.open_passes = {
+            key: other for key, other in self.open_passes.items() if other is not loader
+        }
+        if given is not None:
+            self.current = given
+        elif not self.open_passes:  # else it feeds the same epoch, as in zip()
+            position = _sampler_position(loader)
+            # A sampler that nobody moves on says nothing about the epoch.
+            moved = position != self._position
+            self.current = position[0] if position and moved else self.current + 1
+            self._position = position
+        key = object()
+        self.open_passes[key] = loader
+        return key
+
+    def end(self, key: object, only_peeked: bool) -> None:
+        if key not in self.open_passes:
+            return
+        del self.open_passes[key]
+        if only_peeked:
+            self._position = None
+        if not self.open_passes or recorder.waiting:
+            recorder.end_epoch()
+
+
+_epochs = _Epochs()
+
+
+class _Progress(Generic[Batch]):
+    __slots__ = ("__wrapped__", "_rankfit_epoch", "_rankfit_samples")
+    __wrapped__: Any
+    _rankfit_epoch: int | None  # the next pass's number, if the user has given the first
+    _rankfit_samples: int | Callable[[Batch], int] | None
+
+    def __init__(self, *values: Any) -> None:
+        for name, value in zip(_Progress.__slots__, values):
+            object.__setattr__(self, name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.__wrapped__, name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.__wrapped__, self._rankfit_epoch, self._rankfit_samples)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return _recorded_pass(self) if recorder.wanted else iter(self.__wrapped__)
+
+
+class _SizedProgress(_Progress[Batch]):
+    __slots__ = ()
+
+    def __len__(self) -> int:
+        return len(self.__wrapped__)
+
+
+def _counter_for(wrapper: _Progress[Batch]) -> SampleCounter:
+    samples = wrapper._rankfit_samples
+    if samples is None:
+        return sample_counter(wrapper.__wrapped__)
+    if isinstance(samples, int):
+        return lambda *_: samples
+    return lambda batch, _: whole_number(samples(batch), "what samples= returned", 0, 63)
+
+
+def _recorded_pass(wrapper: _Progress[Batch]) -> Iterator[Batch]:
+    """A generator, as Python closes one when its loop is left by break or an exception."""
+    loader, given = wrapper.__wrapped__, wrapper._rankfit_epoch
+    if recorder.waiting:  # inside another wrapper, which counts these batches
+        # Not `yield from`, which would close the user's generator at a break.
+        for batch in loader:  # noqa: UP028
+            yield batch
+        return
+    if given is not None:
+        object.__setattr__(wrapper, "_rankfit_epoch", given + 1)
+    count_samples = _counter_for(wrapper)
+    key, only_peeked = _epochs.begin(loader, given), False
+    try:
+        recorder.wait(_epochs.current)
+        for index, batch in enumerate(loader):
+            recorder.batch(count_samples(batch, index))
+            only_peeked = index == 0
+            yield batch
+            only_peeked = False
+            recorder.wait(_epochs.current)
+    finally:
+        _epochs.end(key, only_peeked)
+
+
+def progress(
+    loader: Iterable[Batch],
+    *,
+    epoch: int | None = None,
+    samples: int | Callable[[Batch], int] | None = None,
+) -> _SizedProgress[Batch]:
+    """Wraps the training's loader, so that `rankfit report` can tell waiting for data from compute.
+
+    epoch    the number of the first pass over it; by default the sampler's, else counted from 0
+    samples  this rank's in a batch: a number, or a function of the batch
+
+    Each pass is an epoch. len() and attributes are the loader's. Outside a job it only iterates.
+    """
+    if not isinstance(loader, Iterable) and not hasattr(loader, "__getitem__"):
+        raise Error(f"the loader is a {type(loader).__name__}; give something to loop over")
+    if epoch is not None:
+        epoch = whole_number(epoch, "epoch", 0, 63)
+    if samples is not None and not callable(samples):
+        samples = whole_number(samples, "samples", 0, 63)
+    kind: Any = _SizedProgress if isinstance(loader, Sized) else _Progress
+    wrapper: _SizedProgress[Batch] = kind(loader, epoch, samples)
+    return wrapper

@@ -1,3 +1,5 @@
+subdir('report')
+
 cli_library = static_library(
   'rankfit_cli',
   'arguments.c',
@@ -53,6 +55,7 @@ cli_library = static_library(
   'search/typography.c',
   'search/yaml_reader.c',
   'words.c',
+  page_sources,
   dependencies: [
     host_dep,
     binding_dep,

@@ -19,3 +19,9 @@ test(
   suite: 'cli',
   timeout: 120,
 )
+
+executable(
+  'render_page',
+  'report/render_page.c',
+  dependencies: [cli_dep, dependency('json-c', include_type: 'system')],
+)

@@ -48,6 +48,17 @@ static size_t join_parts(struct rf_log_reading *rows, size_t count)
     return kept;
 }
 
+/* Rows of other metrics may name the epoch and world_size too. Returns the new count. */
+static size_t drop_timeless(struct rf_log_reading *rows, size_t count)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (!isnan(counter_of(&rows[i])) || !isnan(rows[i].values[RF_LOG_SECONDS]))
+            rows[kept++] = rows[i];
+    return kept;
+}
+
 static int by_epoch(const void *left, const void *right)
 {
     return (epoch_of(left) > epoch_of(right)) - (epoch_of(left) < epoch_of(right));
@@ -211,7 +222,7 @@ void rf_log_make_epochs(struct rf_log_reading *readings, size_t count, struct rf
     struct lineage lineage = {.rows = rf_allocate(count, sizeof(*readings))};
 
     log->epochs = rf_allocate(count, sizeof(*log->epochs));
-    count = join_parts(readings, count);
+    count = drop_timeless(readings, join_parts(readings, count));
     undo_sorting(readings, count);
     for (const struct rf_log_reading *row = readings; row < readings + count; row++) {
         double increase;

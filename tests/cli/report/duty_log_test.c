@@ -85,6 +85,7 @@ static const char *const same_as_clean[] = {
     "epoch,run-7 - world_size,run-7 - gpu_seconds,run-7 - gpu_seconds__MIN,"
     "run-7 - epoch_train_seconds\n1,4,320,0,100\n2,4,680,0,100\n3,8,1040,0,60\n",
     HEADER "1,4,100,\n1,4,320,100\n1,4,320,NaN\n2,4,500,\n2,4,680,100\n3,8,1040,60\n",
+    HEADER "0,4,,\n" ROWS "4,8,,\n",
     FIRST "\n" SECOND "\n" THIRD "\n",
     "\xef\xbb\xbf" FIRST "\r\n\r\n" SECOND "\r" THIRD,
     "[\n" FIRST ",\n" SECOND ",\n" THIRD "\n]\n",

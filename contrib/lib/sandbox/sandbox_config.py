@@ -89,6 +89,14 @@ def slurm_plugin_folder() -> str:
     raise FileNotFoundError("Slurm's plugins are not installed; install slurm-wlm-basic-plugins")
 
 
+def slurm_year(environment: dict[str, str]) -> int:
+    """22 for Slurm 22.05."""
+    version = subprocess.run(
+        ["slurmd", "-V"], env=environment, check=True, capture_output=True, text=True
+    ).stdout
+    return int(version.split()[1].split(".")[0])
+
+
 def hardware(shape: Shape, environment: dict[str, str]) -> str:
     if not shape.real_cpus:
         cores = shape.cpus // shape.threads_per_core
@@ -139,6 +147,8 @@ def slurm_settings(shape: Shape, folder: Path, port: int, host: str) -> dict[str
 
 def write_files(shape: Shape, folder: Path, port: int, environment: dict[str, str]) -> None:
     """slurmctld listens on `port`, and the nodes on those after it."""
+    if slurm_year(environment) >= 24:  # its slurmd makes cgroups even if no plugin uses them
+        (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
     host = environment.get("NSS_WRAPPER_HOSTNAME", socket.gethostname()).split(".")[0]
     replaced = {line.split("=")[0].strip().lower() for line in shape.slurm_lines}
     lines = [

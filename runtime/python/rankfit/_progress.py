@@ -111,7 +111,7 @@ def _recorded_pass(wrapper: _Progress[Batch]) -> Iterator[Batch]:
     loader, given = wrapper.__wrapped__, wrapper._rankfit_epoch
     if recorder.waiting:  # inside another wrapper, which counts these batches
         # Not `yield from`, which would close the user's generator at a break.
-        for batch in loader:  # noqa: UP028
+        for batch in loader:
             yield batch
         return
     if given is not None:

@@ -61,6 +61,7 @@ cli_library = static_library(
     binding_dep,
     geometry_dep,
     dependency('json-c', include_type: 'system'),
+    dependency('libelf', include_type: 'system'),
     dependency('yaml-0.1', include_type: 'system'),
     cc.find_library('m'),
   ],

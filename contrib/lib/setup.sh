@@ -8,7 +8,7 @@ RANKFIT_CACHE=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/rankfit
 RANKFIT_VENV=$RANKFIT_CACHE/venv
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libslurm-dev libhwloc-dev
-    libjson-c-dev libyaml-dev zlib1g-dev libopenmpi-dev openmpi-bin)
+    libelf-dev libjson-c-dev libyaml-dev zlib1g-dev libopenmpi-dev openmpi-bin)
 SANDBOX_PACKAGES=(slurmctld slurmd slurm-client munge libpmix-dev libnss-wrapper python3)
 
 say() {

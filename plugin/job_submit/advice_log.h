@@ -1,4 +1,4 @@
-/* Under Mode=advise, a job's line in slurmctld's log. docs/doctor.md has its fields. */
+/* Under Mode=advise, a job's line in slurmctld's log. docs/starting-gently.md has its fields. */
 #ifndef RANKFIT_JOB_SUBMIT_ADVICE_LOG_H
 #define RANKFIT_JOB_SUBMIT_ADVICE_LOG_H
 

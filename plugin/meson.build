@@ -26,7 +26,7 @@ job_submit_plugin = shared_module(
   install_dir: plugin_dir,
 )
 
-shared_module(
+spank_plugin = shared_module(
   'spank_rankfit',
   'spank/advice.c',
   'spank/allocation.c',

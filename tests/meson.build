@@ -1,5 +1,6 @@
 subdir('planner')
 subdir('cli')
 subdir('plugin')
+subdir('fuzz')
 subdir('runtime')
 subdir('gpu')

@@ -8,6 +8,10 @@ planner_test_dep = declare_dependency(
   link_with: planner_test_support,
   dependencies: [check_dep, planner_dep],
 )
+planner_promises_dep = declare_dependency(
+  link_with: static_library('planner_promises', 'support/promises.c', dependencies: planner_dep),
+  dependencies: planner_dep,
+)
 
 foreach name : [
   'describe',

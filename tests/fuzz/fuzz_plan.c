@@ -1,0 +1,53 @@
+/* rankfit.conf, and then the words of `rankfit plan`: the --dp- options and sbatch's flags. */
+#include <unistd.h>
+
+#include "cli/plan_flags.h"
+#include "planner/describe.h"
+#include "tests/fuzz/input.h"
+#include "tests/planner/support/promises.h"
+
+static void plan(const struct rf_site *site, const struct rf_arguments *arguments)
+{
+    static struct rf_proposal proposal;
+    char buffer[8192];
+    struct rf_text text = rf_text_in(buffer, sizeof(buffer));
+    struct rf_message error = {""};
+    struct rf_request request;
+    struct rf_stated stated;
+    const char *broken;
+
+    rf_request_init(&request);
+    if (!rf_arguments_apply(arguments, &request, &error) ||
+        !rf_plan_flags_read(arguments, &stated, &error) ||
+        (request.is_search &&
+         !rf_request_set_search(&request, arguments->request[RF_OPTION_SEARCH], &error)) ||
+        !rf_plan_job(site, &request, &stated, &proposal, &error)) {
+        require_message(&error);
+        return;
+    }
+    broken = broken_promise(site, &request, &stated, &proposal);
+    if (broken)
+        finding(broken);
+    rf_describe_proposal(&proposal, &stated, &text);
+    rf_describe_flags(&proposal, &stated, &text);
+    REQUIRE(!text.cut);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct rf_span input = input_start(data, size);
+    struct rf_message error = {""};
+    struct rf_site *site = rf_site_create(input_part(&input), "rankfit.conf", &error);
+    struct rf_arguments arguments;
+    int count, status;
+    char **words = input_words(input_part(&input), &count);
+
+    optind = 0;
+    if (!site)
+        require_message(&error);
+    else if (count && rf_arguments_parse(&rf_plan_syntax, count, words, &arguments, &status))
+        plan(site, &arguments);
+    rf_site_destroy(site);
+    input_end();
+    return 0;
+}

@@ -1,0 +1,108 @@
+/* A search's files, in parts: the search file, state.json, a candidate's result, the try's outcome,
+ * and squeue's list. What loads is then shown, moved on and stored, as the controller does. */
+#include <stdio.h>
+
+#include "cli/files.h"
+#include "cli/search/folder.h"
+#include "cli/search/outlook.h"
+#include "cli/search/progress.h"
+#include "cli/search/results.h"
+#include "cli/search/slurm_jobs.h"
+#include "cli/search/table.h"
+#include "tests/fuzz/input.h"
+
+int __wrap_fsync(int file);
+
+/* Larger searches are legal, and take the same paths more slowly. */
+enum {
+    MOST_CANDIDATES = 64,
+    MOST_GPUS = 64
+};
+
+int __wrap_fsync(int file)
+{
+    (void)file;
+    return 0;
+}
+
+static void write_try_file(const struct rf_search *search, const struct rf_record *record,
+                           const char *entry, struct rf_span part)
+{
+    char *path = rf_try_path(search, record, record->tries, entry);
+    char *folder = rf_try_path(search, record, record->tries, "");
+    struct rf_message error;
+
+    REQUIRE(rf_folder_make(folder, &error) && rf_file_replace(path, part.at, part.length, &error));
+    free(folder);
+    free(path);
+}
+
+static void end_try(struct rf_search *search, struct rf_record *record, struct rf_span *input)
+{
+    struct rf_outcome outcome = {0};
+
+    write_try_file(search, record, RF_RESULT, input_part(input));
+    write_try_file(search, record, RF_OUTCOME, input_part(input));
+    rf_jobs_state(input_text(input_part(input)), search, record);
+    rf_outcome_judge(search, record, &outcome);
+    if (outcome.ending == RF_ENDED_FAILED)
+        require_message(&outcome.reason);
+    if (rf_outcome_load(search, record, &outcome))
+        rf_search_collect(search, record, &outcome);
+}
+
+static void go_on(struct rf_search *search, struct rf_span *input)
+{
+    struct rf_message error;
+    struct rf_search *again;
+
+    rf_table_print(search, stdout);
+    json_object_put(rf_results_json(search));
+    for (size_t i = 0; input->length && i < rf_record_total(search); i++)
+        if (search->records[i].status == RF_LEG_RUNNING)
+            end_try(search, &search->records[i], input);
+    rf_search_promote(search);
+    rf_table_print(search, stdout);
+    REQUIRE(rf_results_save(search, &error) && rf_search_save(search, &error));
+    again = rf_search_load(search->folder, &error);
+    REQUIRE(again);
+    for (size_t i = 0; i < rf_record_total(search); i++)
+        REQUIRE(again->records[i].status == search->records[i].status);
+    rf_search_destroy(again);
+}
+
+static void load_state(struct rf_span *input)
+{
+    struct rf_message error = {""};
+    struct rf_search *search;
+
+    scratch_file("state.json", input_part(input));
+    search = rf_search_load(scratch_folder(), &error);
+    if (search)
+        go_on(search, input);
+    else
+        require_message(&error);
+    rf_search_destroy(search);
+    REQUIRE(rf_tree_remove(scratch_folder()) && rf_folder_make(scratch_folder(), &error));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct rf_span input = input_start(data, size);
+    struct rf_message error = {""};
+    struct rf_definition *definition =
+        rf_definition_read(scratch_file("state.yaml", input_part(&input)), &error);
+    char numbers[32];
+
+    if (!definition) {
+        require_message(&error);
+    } else if (definition->candidate_count <= MOST_CANDIDATES) {
+        if (definition->gpus <= MOST_GPUS && !rf_search_numbers(definition, numbers, &error))
+            require_message(&error);
+        if (input.length)
+            load_state(&input);
+    }
+    rf_definition_destroy(definition);
+    input_end();
+    return 0;
+}

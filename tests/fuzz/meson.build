@@ -1,0 +1,62 @@
+# Every build compiles the targets, so that they keep up with the code. Only tests/fuzz/run, which
+# builds with clang and libFuzzer, links them.
+runtime_insides = declare_dependency(
+  include_directories: ['../../runtime/common', '../../runtime/core'],
+  compile_args: '-DRANKFIT_VERSION="fuzzed"',
+  dependencies: [rankfit_dep, dependency('zlib', include_type: 'system')],
+)
+libslurm = cc.find_library('slurm', required: false)
+fuzz_targets = {
+  'duty_log': {'dependencies': cli_dep},
+  'plan': {'dependencies': [cli_dep, planner_promises_dep]},
+  'runtime': {
+    'sources': [
+      '../../runtime/common/dtype.c',
+      '../../runtime/common/failure.c',
+      '../../runtime/core/error.c',
+      '../../runtime/core/launch.c',
+      '../../runtime/core/layout.c',
+    ],
+    'dependencies': [planner_dep, runtime_insides],
+  },
+  'search': {'dependencies': cli_dep, 'link_args': '-Wl,--wrap=fsync'},
+  'slurm_output': {
+    'dependencies': cli_dep,
+    'link_args': '-Wl,--wrap=rf_query_start,--wrap=rf_query_finish',
+  },
+  'spank': {
+    'objects': spank_plugin.extract_all_objects(recursive: false),
+    'dependencies': [host_dep, binding_dep, libslurm],
+    # Only Slurm's own programs have the spank_ calls, and the target reaches few of them.
+    'link_args': [
+      '-Wl,--wrap=rf_restart,--wrap=rf_restart_aside',
+      '-Wl,--unresolved-symbols=ignore-in-object-files,--export-dynamic,-z,lazy',
+    ],
+  },
+  'submission': {
+    'objects': job_submit_plugin.extract_all_objects(recursive: false),
+    'dependencies': [host_dep, libslurm],
+  },
+}
+
+fuzz_input = static_library('input', 'input.c', dependencies: planner_dep)
+foreach name, target : fuzz_targets
+  executable(
+    'fuzz_' + name,
+    target.get('sources', []),
+    objects: target.get('objects', []),
+    link_whole: static_library(
+      name,
+      'fuzz_' + name + '.c',
+      dependencies: [
+        target['dependencies'],
+        slurm_headers_dep,
+        dependency('json-c', include_type: 'system'),
+      ],
+    ),
+    link_with: fuzz_input,
+    dependencies: target['dependencies'],
+    link_args: ['-fsanitize=fuzzer', target.get('link_args', [])],
+    build_by_default: false,
+  )
+endforeach

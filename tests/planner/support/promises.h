@@ -1,0 +1,11 @@
+/* What holds for every plan, worked out here rank by rank and without the planner's shortcuts. */
+#ifndef RANKFIT_TESTS_PLANNER_SUPPORT_PROMISES_H
+#define RANKFIT_TESTS_PLANNER_SUPPORT_PROMISES_H
+
+#include "planner/plan.h"
+
+/* The first promise that the proposal breaks, or NULL. */
+const char *broken_promise(const struct rf_site *site, const struct rf_request *request,
+                           const struct rf_stated *stated, const struct rf_proposal *proposal);
+
+#endif

@@ -10,6 +10,9 @@ RANKFIT_VENV=$RANKFIT_CACHE/venv
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libslurm-dev libhwloc-dev
     libelf-dev libjson-c-dev libyaml-dev zlib1g-dev libopenmpi-dev openmpi-bin)
 SANDBOX_PACKAGES=(slurmctld slurmd slurm-client munge libpmix-dev libnss-wrapper python3)
+MODULE_PACKAGES=(tcl lua5.3 lua-filesystem lua-json lua-posix lua-term)
+TEST_PACKAGES=(check bats jq procps iproute2 dataset-fashion-mnist python3-venv git bash-static
+    busybox-static "${MODULE_PACKAGES[@]}")
 
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
@@ -18,6 +21,17 @@ say() {
 die() {
     say "$*"
     exit 1
+}
+
+# exclusively NAME COMMAND...: runs side by side may need the same thing, and one installs it.
+exclusively() {
+    local lock status=0
+    mkdir -p "$RANKFIT_CACHE"
+    exec {lock}>"$RANKFIT_CACHE/$1.lock"
+    flock "$lock"
+    "${@:2}" || status=$?
+    exec {lock}>&-
+    return "$status"
 }
 
 # need_packages NAME...: installs those of Debian's packages that are missing, and says which.
@@ -41,29 +55,30 @@ need_packages() {
     # One unreachable third-party source fails the update but not the install.
     "${as_root[@]}" apt-get update -qq >&2 || say "apt-get update failed; using the old lists"
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null </dev/null ||
+        apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=900 "${missing[@]}" \
+        >/dev/null </dev/null ||
         die "could not install ${missing[*]}"
+}
+
+install_python() {
+    local wanted=$RANKFIT_ROOT/tests/requirements.txt stamp=$RANKFIT_VENV/requirements.txt
+    ! cmp -s "$wanted" "$stamp" || return 0
+    say "installing from PyPI into $RANKFIT_VENV (5 GB): $(grep -v '^#' "$wanted" | xargs)"
+    /usr/bin/python3 -m venv "$RANKFIT_VENV" &&
+        "$RANKFIT_VENV/bin/pip" install --quiet --requirement "$wanted" >&2 &&
+        cp "$wanted" "$stamp"
 }
 
 # need_python: installs tests/requirements.txt into $RANKFIT_VENV, and puts it on PATH.
 need_python() {
-    local wanted=$RANKFIT_ROOT/tests/requirements.txt stamp=$RANKFIT_VENV/requirements.txt
     need_packages python3 python3-venv
-    if ! cmp -s "$wanted" "$stamp"; then
-        say "installing from PyPI into $RANKFIT_VENV (5 GB): $(grep -v '^#' "$wanted" | xargs)"
-        /usr/bin/python3 -m venv "$RANKFIT_VENV"
-        "$RANKFIT_VENV/bin/pip" install --quiet --requirement "$wanted" >&2
-        cp "$wanted" "$stamp"
-    fi
+    exclusively venv install_python || die "could not install tests/requirements.txt"
     PATH=$RANKFIT_VENV/bin:$PATH
 }
 
-# need_module_systems: unpacks Debian's Lmod and Environment Modules into $RANKFIT_CACHE/modules.
-# They are not installed, as they conflict with each other and would change every login shell.
-need_module_systems() {
+unpack_module_systems() {
     local tree=$RANKFIT_CACHE/modules package
     local own_paths='/usr/share/(lmod|modules)\b|/usr/lib/[^ /]*/?modulecmd|/etc/(lmod|environment-modules)'
-    need_packages tcl lua5.3 lua-filesystem lua-json lua-posix lua-term
     [[ ! -f $tree/complete ]] || return 0
     say "unpacking from Debian into $tree: lmod environment-modules"
     mkdir -p "$tree"
@@ -76,14 +91,19 @@ need_module_systems() {
         touch "$tree/complete"
 }
 
+# need_module_systems: unpacks Debian's Lmod and Environment Modules into $RANKFIT_CACHE/modules.
+# They are not installed, as they conflict with each other and would change every login shell.
+need_module_systems() {
+    need_packages "${MODULE_PACKAGES[@]}"
+    exclusively modules unpack_module_systems
+}
+
 # Apptainer needs this of the kernel.
 has_user_namespaces() {
     unshare --user --map-root-user --mount mount --rbind /proc /proc 2>/dev/null
 }
 
-# need_apptainer: installs it into $RANKFIT_CACHE/apptainer, as Debian 12 has none. It fails only
-# on a machine that could have had it.
-need_apptainer() {
+install_apptainer() {
     local prefix=$RANKFIT_CACHE/apptainer
     if ! has_user_namespaces; then
         say "this machine has no user namespaces, so Apptainer's tests will be skipped"
@@ -95,6 +115,12 @@ need_apptainer() {
         say "installing from conda-forge into $prefix: apptainer"
         micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge apptainer >&2
     fi
+}
+
+# need_apptainer: installs it into $RANKFIT_CACHE/apptainer, as Debian 12 has none. It fails only
+# on a machine that could have had it.
+need_apptainer() {
+    exclusively apptainer install_apptainer
 }
 
 # build FOLDER [MESON_OPTION...]: configures and builds, printing nothing unless that fails.
@@ -110,9 +136,10 @@ build() {
         exec >"$log" 2>&1
         if [[ ! -f $folder/build.ninja ]]; then
             meson setup "$folder" "$RANKFIT_ROOT" "$@" || exit
-        elif (($#)); then
+        elif (($#)) && [[ $(cat "$folder/build.options") != "$*" ]]; then
             meson setup --reconfigure "$folder" "$RANKFIT_ROOT" "$@" || exit
         fi
+        (($# == 0)) || echo "$*" >"$folder/build.options"
         ninja -C "$folder"
     ) 9>"$folder/build.lock" || {
         cat "$log" >&2

@@ -5,8 +5,8 @@ load ../lib/workstation
 load runtime
 
 teardown() {
-    # shellcheck disable=SC2046
-    kill $(jobs -p) 2>/dev/null || true
+    # Not all of this shell's jobs: bats may have one, and would wait for what that leaves behind.
+    kill "${WAITING[@]}" 2>/dev/null || true
 }
 
 # The world is as if on several nodes, so it meets over TCP, on MASTER_PORT + 1.

@@ -139,7 +139,7 @@ static bool lay_out(struct planner *planner, const struct rf_partition *partitio
     if (fit == RF_FITS)
         fit = place_plan(plan, &planner->effort, placement);
     if (fit == RF_FIT_OUT_OF_MEMORY)
-        return RF_FAIL(error, "out of memory; try again");
+        return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
     if (fit != RF_FITS)
         rf_layout_explain(&misfit, error);
     return fit == RF_FITS;
@@ -172,6 +172,12 @@ static bool plan_on(struct planner *planner, const struct rf_candidates *candida
     return sized;
 }
 
+/* That says nothing of a partition, so the job must not lose one for it. */
+static bool is_out_of_memory(const struct rf_message *reason)
+{
+    return strcmp(reason->text, RF_PLAN_OUT_OF_MEMORY) == 0;
+}
+
 /* When no one plan suits all the candidates: those that can hold the request, else the first. */
 static bool plan_on_fewer(struct planner *planner, struct rf_candidates *candidates,
                           struct rf_message *error)
@@ -180,10 +186,14 @@ static bool plan_on_fewer(struct planner *planner, struct rf_candidates *candida
     struct rf_message reason;
     uint32_t able = 0;
 
+    if (is_out_of_memory(error))
+        return false;
     for (uint32_t i = 0; i < candidates->count; i++) {
         one.lines[0] = candidates->lines[i];
         if (plan_on(planner, &one, &reason))
             candidates->lines[able++] = candidates->lines[i];
+        else if (is_out_of_memory(&reason))
+            return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
         else if (i == able)
             *error = reason;
     }
@@ -193,6 +203,8 @@ static bool plan_on_fewer(struct planner *planner, struct rf_candidates *candida
     candidates->left_out = *error;
     if (plan_on(planner, candidates, &reason))
         return true;
+    if (is_out_of_memory(&reason))
+        return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
     rf_message_set(&candidates->left_out, "no one plan suits all of %s",
                    planner->proposal->partitions);
     candidates->count = 1;

@@ -309,7 +309,7 @@ bool rf_size_cpus(const struct rf_partition *partition, const struct rf_stated *
         return false;
     sizer.node_needs = calloc(nodes, 2 * sizeof(uint32_t));
     if (!sizer.node_needs)
-        return RF_FAIL(error, "out of memory; try again");
+        return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
     sizer.node_steps = sizer.node_needs + nodes;
 
     if (defaulted)

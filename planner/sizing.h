@@ -4,6 +4,8 @@
 
 #include "planner/plan.h"
 
+#define RF_PLAN_OUT_OF_MEMORY "out of memory; try again"
+
 /* Reads the request and the layout of `proposal`; fills in its workers, CPUs and notes. */
 bool rf_size_cpus(const struct rf_partition *partition, const struct rf_stated *stated,
                   const struct rf_placement *placement, struct rf_proposal *proposal,

@@ -180,6 +180,7 @@ static bool read_legs(json_object *legs, struct rf_search *search)
         sound = read_members(json_object_array_get_idx(legs, i), record_members, &record) &&
                 record.candidate < definition->candidate_count &&
                 record.rung < definition->algorithm.rung_count &&
+                record.status != RF_LEG_ABSENT && /* which is never stored */
                 (record.world_size || record.status < RF_LEG_RUNNING);
         if (sound) {
             free(rf_record_of(search, record.candidate, record.rung)->reason);

@@ -124,6 +124,7 @@ need_apptainer() {
 }
 
 # build FOLDER [MESON_OPTION...]: configures and builds, printing nothing unless that fails.
+# BUILD_ONLY may list the targets.
 build() {
     local folder=$1 log
     shift
@@ -140,7 +141,8 @@ build() {
             meson setup --reconfigure "$folder" "$RANKFIT_ROOT" "$@" || exit
         fi
         (($# == 0)) || echo "$*" >"$folder/build.options"
-        ninja -C "$folder"
+        # shellcheck disable=SC2086 # a list of targets
+        ninja -C "$folder" ${BUILD_ONLY-}
     ) 9>"$folder/build.lock" || {
         cat "$log" >&2
         die "the build in $folder failed"

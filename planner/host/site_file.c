@@ -48,6 +48,7 @@ static bool read_site(struct rf_site_file *file, int descriptor)
     size_t size = S_ISREG(file->seen.st_mode) ? (size_t)file->seen.st_size : RF_MAX_SITE_BYTES;
     size_t length = 0;
     ssize_t got = 1;
+    bool lacked_memory = false;
     char *text;
 
     if (size > RF_MAX_SITE_BYTES)
@@ -58,14 +59,17 @@ static bool read_site(struct rf_site_file *file, int descriptor)
     /* One byte more shows that a pipe has gone past the limit. */
     while (length <= size && (got = read(descriptor, text + length, size + 1 - length)) > 0)
         length += (size_t)got;
-    if (got < 0)
+    if (got < 0) {
         explain_errno(file);
-    else if (length > RF_MAX_SITE_BYTES)
+    } else if (length > RF_MAX_SITE_BYTES) {
         refuse_size(file);
-    else
+    } else {
+        errno = 0;
         file->site = rf_site_create((struct rf_span){text, length}, file->path, &file->error);
+        lacked_memory = !file->site && errno == ENOMEM;
+    }
     free(text);
-    return got >= 0;
+    return got >= 0 && !lacked_memory;
 }
 
 /* Timestamps are coarse: a second write within the same tick would look like no change. */

@@ -5,7 +5,6 @@ runtime_insides = declare_dependency(
   compile_args: '-DRANKFIT_VERSION="fuzzed"',
   dependencies: [rankfit_dep, dependency('zlib', include_type: 'system')],
 )
-libslurm = cc.find_library('slurm', required: false)
 fuzz_targets = {
   'duty_log': {'dependencies': cli_dep},
   'plan': {'dependencies': [cli_dep, planner_promises_dep]},

@@ -1,3 +1,8 @@
+planner_promises_dep = declare_dependency(
+  link_with: static_library('planner_promises', 'support/promises.c', dependencies: planner_dep),
+  dependencies: planner_dep,
+)
+
 planner_test_support = static_library(
   'planner_test_support',
   'support/job.c',
@@ -6,13 +11,8 @@ planner_test_support = static_library(
 )
 planner_test_dep = declare_dependency(
   link_with: planner_test_support,
-  dependencies: [check_dep, planner_dep],
+  dependencies: [check_dep, planner_dep, planner_promises_dep],
 )
-planner_promises_dep = declare_dependency(
-  link_with: static_library('planner_promises', 'support/promises.c', dependencies: planner_dep),
-  dependencies: planner_dep,
-)
-
 foreach name : [
   'describe',
   'encoding',
@@ -40,5 +40,21 @@ foreach name : [
     timeout: 120,
   )
 endforeach
+
+test(
+  'no_memory',
+  executable(
+    'no_memory_test',
+    'no_memory_test.c',
+    'host/machine.c',
+    dependencies: [planner_test_dep, host_dep, binding_dep],
+    link_args: [
+      '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free',
+      '-Wl,--wrap=hwloc_bitmap_alloc,--wrap=hwloc_bitmap_dup,--wrap=hwloc_bitmap_free',
+    ],
+  ),
+  suite: 'planner',
+  timeout: 120,
+)
 
 subdir('host')

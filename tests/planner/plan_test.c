@@ -3,10 +3,11 @@
 #include "planner/encoding.h"
 #include "planner/steps.h"
 #include "tests/planner/support/job.h"
+#include "tests/planner/support/promises.h"
 
 struct sample {
     uint64_t seed;
-    char conf[256];
+    char conf[1024];
     char flags[512];
     struct rf_partition partition;
     struct job job;
@@ -53,84 +54,58 @@ static void draw_choices(uint64_t *seed, const struct choice *choices, size_t co
                         random_between(seed, choices[i].least, choices[i].most));
 }
 
-static void draw(struct sample *sample)
+static void draw_line(uint64_t *seed, const char *start, struct rf_text *conf)
 {
     static const char *const policies[] = {"OnExcess=share", "OnExcess=reduce", "OnExcess=reject",
                                            "CpuUnit=core"};
+
+    rf_text_add(conf, "PartitionName=%s %s", start, RANDOM_OF(seed, policies));
+    draw_choices(seed, keys, RF_COUNT_OF(keys), conf);
+    rf_text_add(conf, "\n");
+}
+
+static void draw_request(uint64_t *seed, struct rf_text *text)
+{
     static const uint32_t sizes[] = {1, 1, 2, 2, 3, 4, 4, 6, 8, 8, 12, 16};
+
+    rf_text_add(text, WORLDS "%u", RANDOM_OF(seed, sizes));
+    while (random_between(seed, 0, 1) && text->length < 40)
+        rf_text_add(text, ",%u", RANDOM_OF(seed, sizes));
+    draw_choices(seed, flags, RF_COUNT_OF(flags), text);
+    if (random_between(seed, 1, 10) == 1)
+        rf_text_add(text, " --exclusive");
+}
+
+static void draw(struct sample *sample)
+{
     struct rf_text conf = rf_text_in(sample->conf, sizeof(sample->conf));
     struct rf_text text = rf_text_in(sample->flags, sizeof(sample->flags));
     struct rf_site *site;
 
-    rf_text_add(&conf, "PartitionName=gpu %s", RANDOM_OF(&sample->seed, policies));
-    draw_choices(&sample->seed, keys, RF_COUNT_OF(keys), &conf);
+    draw_line(&sample->seed, "gpu", &conf);
     site = site_of(sample->conf);
     sample->partition = site->partitions[0];
     rf_site_destroy(site);
-
-    rf_text_add(&text, WORLDS "%u", RANDOM_OF(&sample->seed, sizes));
-    while (random_between(&sample->seed, 0, 1) && text.length < 40)
-        rf_text_add(&text, ",%u", RANDOM_OF(&sample->seed, sizes));
-    draw_choices(&sample->seed, flags, RF_COUNT_OF(flags), &text);
-    if (random_between(&sample->seed, 1, 10) == 1)
-        rf_text_add(&text, " --exclusive");
+    draw_request(&sample->seed, &text);
 }
 
-static void expect_the_terms_to_add_up(const struct sample *sample)
+static void expect_the_promises_to_hold(const struct sample *sample, const struct rf_site *site)
+{
+    const struct job *job = &sample->job;
+    const char *broken = broken_promise(site, &job->request, &job->stated, &job->proposal);
+
+    EXPECT(!broken, "\"%s\" fails for %s on %s", broken, sample->flags, sample->conf);
+}
+
+/* What can be said only when it is known which line the job lands on. */
+static void expect_the_line_to_be_followed(const struct sample *sample)
 {
     const struct rf_plan *plan = &sample->job.proposal.plan;
-    const struct rf_training *training = &plan->request.training;
-    const struct rf_cpus *cpus = &plan->cpus;
-    uint64_t loaders = 0, tasks = (uint64_t)plan->layout.grid.nodes * plan->layout.tasks_per_node;
+    uint64_t tasks = (uint64_t)plan->layout.grid.nodes * plan->layout.tasks_per_node;
 
-    for (uint32_t i = 0; i < plan->request.world_count; i++)
-        loaders += (uint64_t)plan->request.world_sizes[i] / training->tensor_parallel /
-                   training->pipeline_parallel * rf_min(training->pipeline_parallel, 2);
-    HOLDS(sample, cpus->loader == loaders * training->workers * training->worker_cpus);
-    /* In 64 bits, where a negative term cannot wrap around. */
-    HOLDS(sample, (uint64_t)cpus->loader + cpus->ranks + cpus->overhead + cpus->rounding ==
-                      (uint64_t)cpus->total + cpus->shortfall);
-    HOLDS(sample, cpus->kept <= cpus->rounding);
-    HOLDS(sample, !cpus->overhead || !cpus->shortfall);
-    HOLDS(sample, plan->cpus_per_task > 0 && plan->cpus_per_task % plan->cpus_per_core == 0);
-    HOLDS(sample, cpus->total == tasks * plan->cpus_per_task * sample->partition.threads_per_core /
-                                     plan->cpus_per_core);
-}
-
-static void expect_the_caps_to_hold(const struct sample *sample)
-{
-    const struct rf_partition *partition = &sample->partition;
-    const struct rf_plan *plan = &sample->job.proposal.plan;
-    const struct rf_stated *stated = &sample->job.stated;
-    const struct rf_grid *grid = &plan->layout.grid;
-    uint32_t per_node = plan->cpus.total / grid->nodes;
-
-    HOLDS(sample, grid->nodes <= partition->nodes);
-    HOLDS(sample, grid->gpus_per_node <= partition->gpus_per_node);
-    HOLDS(sample, per_node <= partition->cpus_per_node);
-    HOLDS(sample, !plan->cpus.shortfall || partition->on_excess == RF_EXCESS_SHARE);
-    if (!stated->cpus_per_task && !stated->cpus_per_gpu && !stated->memory_per_node &&
-        !stated->exclusive)
-        HOLDS(sample, per_node <= (uint64_t)partition->max_cpus_per_gpu * grid->gpus_per_node);
-}
-
-static bool keeps(uint32_t stated, uint32_t planned)
-{
-    return !stated || stated == planned;
-}
-
-static void expect_the_flags_to_be_kept(const struct sample *sample)
-{
-    const struct rf_layout *layout = &sample->job.proposal.plan.layout;
-    const struct rf_stated *stated = &sample->job.stated;
-    uint32_t nodes = layout->grid.nodes, gpus = layout->grid.gpus_per_node;
-
-    HOLDS(sample, keeps(stated->min_nodes, nodes));
-    HOLDS(sample, keeps(stated->tasks, nodes * layout->tasks_per_node));
-    HOLDS(sample, keeps(stated->tasks_per_node, layout->tasks_per_node));
-    HOLDS(sample, keeps(stated->gpus.count, nodes * gpus));
-    HOLDS(sample, keeps(stated->gpus_per_node.count, gpus));
-    HOLDS(sample, keeps(stated->gpus_per_task.count * layout->tasks_per_node, gpus));
+    HOLDS(sample, plan->cpus.total == tasks * plan->cpus_per_task *
+                                          sample->partition.threads_per_core / plan->cpus_per_core);
+    HOLDS(sample, !plan->cpus.shortfall || sample->partition.on_excess == RF_EXCESS_SHARE);
 }
 
 /* The compute node knows the plan by its encoding alone, and cuts the steps from that. */
@@ -194,19 +169,51 @@ START_TEST(every_plan_is_sound)
     uint32_t planned = 0;
 
     for (int round = 0; round < 5000; round++) {
+        struct rf_site *site;
+
         draw(&sample);
         if (!job_try(&sample.job, sample.conf, sample.flags)) {
             expect_within(sample.job.error.text, "; ");
             continue;
         }
-        expect_the_terms_to_add_up(&sample);
-        expect_the_caps_to_hold(&sample);
-        expect_the_flags_to_be_kept(&sample);
+        site = site_of(sample.conf);
+        expect_the_promises_to_hold(&sample, site);
+        rf_site_destroy(site);
+        expect_the_line_to_be_followed(&sample);
         expect_the_steps_to_fit(&sample);
         expect_the_plain_flags_to_give_the_same_job(&sample);
         planned++;
     }
     ck_assert_uint_gt(planned, 750);
+}
+END_TEST
+
+START_TEST(a_plan_suits_every_partition_that_it_names)
+{
+    static const char *const lines[] = {"a", "b", "c GpuType=old", "c GpuType=new"};
+    static const char *const lists[] = {"a,b", "c", "b,c,a", "c,none,a"};
+    struct sample sample = {.seed = 11};
+    uint32_t with_several = 0;
+
+    for (int round = 0; round < 5000; round++) {
+        struct rf_text conf = rf_text_in(sample.conf, sizeof(sample.conf));
+        struct rf_text text = rf_text_in(sample.flags, sizeof(sample.flags));
+        struct job *job = &sample.job;
+        struct rf_site *site;
+
+        for (size_t i = 0; i < RF_COUNT_OF(lines); i++)
+            draw_line(&sample.seed, lines[i], &conf);
+        draw_request(&sample.seed, &text);
+        rf_text_add(&text, " --partition=%s", RANDOM_OF(&sample.seed, lists));
+        site = site_of(sample.conf);
+        job_read(job, sample.flags);
+        if (rf_plan_job(site, &job->request, &job->stated, &job->proposal, &job->error)) {
+            expect_the_promises_to_hold(&sample, site);
+            with_several += strchr(job->proposal.partitions, ',') != NULL;
+        }
+        rf_site_destroy(site);
+    }
+    ck_assert_uint_gt(with_several, 250);
 }
 END_TEST
 
@@ -239,7 +246,8 @@ START_TEST(numbers_of_any_size_give_a_sound_plan_or_a_refusal)
         }
         if (rf_plan_job(site, &sample.job.request, stated, &sample.job.proposal,
                         &sample.job.error)) {
-            expect_the_terms_to_add_up(&sample);
+            expect_the_promises_to_hold(&sample, site);
+            expect_the_line_to_be_followed(&sample);
             planned++;
         } else {
             expect_within(sample.job.error.text, "; ");
@@ -253,5 +261,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_plan_is_sound, 0, 2);
+    tcase_add_test(tests, a_plan_suits_every_partition_that_it_names);
     tcase_add_test(tests, numbers_of_any_size_give_a_sound_plan_or_a_refusal);
 }

@@ -241,6 +241,44 @@ START_TEST(the_ledger_keeps_worlds_together_and_nodes_whole)
 }
 END_TEST
 
+/* Worlds come and go, as in a search. */
+START_TEST(the_ledger_gives_no_gpu_twice)
+{
+    enum {
+        NODES = 5,
+        SLOTS = 12
+    };
+    uint64_t seed = (uint64_t)_i;
+    uint32_t gpus = random_between(&seed, 1, 8), free[NODES], sizes[SLOTS] = {0}, started = 0;
+    bool taken[SLOTS][NODES];
+
+    for (uint32_t node = 0; node < NODES; node++)
+        free[node] = gpus;
+    for (int round = 0; round < 2000; round++) {
+        uint32_t slot = random_between(&seed, 0, SLOTS - 1), held[NODES] = {0};
+        uint32_t size = sizes[slot] ? 0 : random_between(&seed, 1, 2 * gpus);
+
+        for (uint32_t node = 0; sizes[slot] && node < NODES; node++)
+            free[node] += taken[slot][node] * rf_ledger_ranks_per_node(sizes[slot], gpus);
+        sizes[slot] = size && rf_ledger_take(free, NODES, gpus, size, taken[slot]) ? size : 0;
+        started += sizes[slot] > 0;
+        for (slot = 0; slot < SLOTS; slot++) {
+            uint32_t each = rf_ledger_ranks_per_node(sizes[slot], gpus), ranks = 0;
+
+            for (uint32_t node = 0; sizes[slot] && node < NODES; node++) {
+                held[node] += taken[slot][node] * each;
+                ranks += taken[slot][node] * each;
+            }
+            EXPECT(ranks == sizes[slot], "a world of %u has %u GPUs", sizes[slot], ranks);
+        }
+        for (uint32_t node = 0; node < NODES; node++)
+            EXPECT((uint64_t)held[node] + free[node] == gpus, "%u held and %u free of %u",
+                   held[node], free[node], gpus);
+    }
+    ck_assert_uint_gt(started, 100);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TABLE(tests, promotion_is_exact, promotions);
@@ -256,4 +294,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, it_waits_for_a_wave_that_is_ending_but_not_for_one_that_is_overdue);
     tcase_add_loop_test(tests, what_starts_always_fits_and_something_does, 0, 200);
     tcase_add_test(tests, the_ledger_keeps_worlds_together_and_nodes_whole);
+    tcase_add_loop_test(tests, the_ledger_gives_no_gpu_twice, 0, 20);
 }

@@ -1,1 +1,16 @@
 shared_module('spank_forger', 'spank_forger.c', dependencies: slurm_headers_dep, name_prefix: '')
+
+libslurm = cc.find_library('slurm', required: false)
+if libslurm.found()
+  test(
+    'threads',
+    executable(
+      'threads_test',
+      'threads_test.c',
+      objects: job_submit_plugin.extract_all_objects(recursive: false),
+      dependencies: [planner_test_dep, host_dep, slurm_headers_dep, libslurm, dependency('threads')],
+    ),
+    suite: 'plugin',
+    timeout: 120,
+  )
+endif

@@ -273,7 +273,10 @@ EOF
     sed -i 's/"version": 1/"version": 2/' out/state.json
     run -2 search s.yaml
     shows "format version 2"
-    sed -i 's/"version": 2/"version": 1/; s/"candidate": 1/"candidate": 7/' out/state.json
+    sed -i 's/"version": 2/"version": 1/; s/"failed"/"absent"/' out/state.json
+    run -2 rankfit status out
+    shows "is damaged"
+    sed -i 's/"absent"/"failed"/; s/"candidate": 1/"candidate": 7/' out/state.json
     run -2 search s.yaml
     shows "is damaged"
     truncate -s 100 out/state.json

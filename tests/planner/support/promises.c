@@ -83,7 +83,7 @@ static const char *check_terms(const struct rf_plan *plan)
     PROMISE(loader + own + cpus->overhead + cpus->rounding ==
                 (uint64_t)cpus->total + cpus->shortfall,
             "the terms add up to the total");
-    PROMISE(cpus->kept <= cpus->total, "the user's extra CPUs are part of the total");
+    PROMISE(cpus->kept <= cpus->rounding, "the user's extra CPUs are part of the rounding");
     PROMISE(of_tasks && cpus->total % of_tasks == 0, "the tasks share the total");
     PROMISE(plan->cpus_per_task % plan->cpus_per_core == 0, "a task has whole cores");
     PROMISE(!cpus->overhead || !cpus->shortfall, "the overhead goes before the ranks run short");

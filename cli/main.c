@@ -15,6 +15,7 @@ static const struct {
     {"search", rf_search_command, "find the best candidate, giving survivors the freed GPUs"},
     {"status", rf_status_command, "show a search's folder"},
     {"config", rf_config_command, "write or check rankfit.conf"},
+    {"doctor", rf_doctor_command, "check the installation, and say how to mend it"},
     {"start-rank", rf_start_rank_command, NULL},
     {"plan-advice", rf_plan_advice_command, NULL},
     {"search-numbers", rf_search_numbers_command, NULL},

@@ -7,6 +7,7 @@ cli_library = static_library(
   'config/config_command.c',
   'config/generate.c',
   'config/live.c',
+  'config/oddities.c',
   'files.c',
   'json_values.c',
   'launch/allocation.c',
@@ -61,17 +62,19 @@ cli_library = static_library(
     binding_dep,
     geometry_dep,
     dependency('json-c', include_type: 'system'),
-    dependency('libelf', include_type: 'system'),
     dependency('yaml-0.1', include_type: 'system'),
     cc.find_library('m'),
   ],
 )
 cli_dep = declare_dependency(link_with: cli_library, dependencies: [host_dep, binding_dep])
 
+subdir('doctor')
+
 executable(
   'rankfit',
   'main.c',
   c_args: '-DRF_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: cli_dep,
+  dependencies: [cli_dep, doctor_dep],
+  build_rpath: meson.global_build_root() / 'subprojects/runtime', # for the doctor
   install: true,
 )

@@ -2,20 +2,30 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli/command.h"
 #include "planner/arithmetic.h"
 
+static int64_t milliseconds_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 struct rf_query rf_query_start(const char *const *command)
 {
-    struct rf_query query = {0};
+    struct rf_query query = {.started = milliseconds_now()};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none;
@@ -43,27 +53,53 @@ struct rf_query rf_query_start(const char *const *command)
     return query;
 }
 
+static bool has_output_in_time(const struct rf_query *query)
+{
+    int64_t left = query->started + (int64_t)query->patience * 1000 - milliseconds_now();
+    struct pollfd output = {query->output, POLLIN, 0};
+
+    return !query->patience || poll(&output, 1, left > 0 ? (int)left : 0) != 0;
+}
+
+/* NULL if the command has run out of time. */
+static char *read_output(const struct rf_query *query)
+{
+    char *text = NULL, block[16384];
+    size_t size = 0;
+    FILE *memory = open_memstream(&text, &size);
+    ssize_t got = 1;
+
+    while (memory && got > 0 && has_output_in_time(query))
+        if ((got = TEMP_FAILURE_RETRY(read(query->output, block, sizeof(block)))) > 0)
+            fwrite(block, 1, (size_t)got, memory);
+    if (!memory || fclose(memory) != 0)
+        exit(RF_QUIT(RF_EXIT_FAILED, "out of memory"));
+    if (got <= 0)
+        return text;
+    free(text);
+    return NULL;
+}
+
 char *rf_query_finish(struct rf_query query, struct rf_message *error)
 {
     struct rf_span rest, line = {"", 0};
-    char *text = NULL;
-    size_t size = 0;
     int status = -1;
-    FILE *output;
+    char *text;
 
     if (query.start_error) {
         rf_message_set(error, "cannot start Slurm's commands: %s; are they on PATH?",
                        strerror(query.start_error));
         return NULL;
     }
-    output = fdopen(query.output, "r");
-    if (!output || getdelim(&text, &size, '\0', output) < 0) {
-        free(text);
-        text = rf_format("%s", "");
-    }
-    if (output)
-        fclose(output);
+    text = read_output(&query);
+    close(query.output);
+    if (!text)
+        kill(-query.pid, SIGKILL);
     waitpid(query.pid, &status, 0);
+    if (!text) {
+        rf_message_set(error, "no answer within %u s", query.patience);
+        return NULL;
+    }
     if (status == 0)
         return text;
     /* The last line, unless one of ours before it has the cause. */

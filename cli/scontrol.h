@@ -10,6 +10,8 @@ struct rf_query {
     pid_t pid;
     int output;
     int start_error;
+    int64_t started;
+    unsigned patience; /* if the caller sets it, the seconds after which the command is ended */
 };
 
 /* Several queries can be under way at once. `command` is NULL-terminated. */

@@ -7,8 +7,8 @@
 #include "cli/command.h"
 #include "cli/config/live.h"
 #include "cli/config/load.h"
+#include "cli/config/oddities.h"
 #include "planner/arithmetic.h"
-#include "planner/host/rendezvous.h"
 #include "planner/request.h"
 
 enum {
@@ -50,15 +50,12 @@ static void describe_partition(const struct rf_partition *partition)
 
 static void warn_about(const struct rf_partition *partition, const char *path)
 {
-    struct rf_port_range ephemeral = rf_ephemeral_ports();
+    struct rf_oddity oddities[RF_MOST_ODDITIES];
+    size_t count = rf_partition_oddities(partition, oddities);
 
-    if (partition->cpus_per_node / partition->threads_per_core < partition->gpus_per_node)
-        rf_say("warning: %s:%u: fewer cores than GPUs, so no job can use all of a node's GPUs",
-               path, partition->line);
-    if (partition->ports.first >= ephemeral.first && partition->ports.last <= ephemeral.last)
-        rf_say("warning: %s:%u: PortRange lies within the kernel's ephemeral ports, %u-%u, where "
-               "any connection may take one; choose a range outside them",
-               path, partition->line, ephemeral.first, ephemeral.last);
+    for (size_t i = 0; i < count; i++)
+        rf_say("warning: %s:%u: %s; %s", path, partition->line, oddities[i].cause.text,
+               oddities[i].fix);
 }
 
 static int check(const char *path)

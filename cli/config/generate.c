@@ -125,7 +125,7 @@ static void write_line(const char *config, struct rf_span partition, const char 
     uint32_t most_cpus = rf_record_count(partition, "MaxCPUsPerNode");
 
     if (shape->nodes_differ)
-        fputs("# These nodes differ, and the next line describes the smallest.\n", out);
+        fputs(RF_NODES_DIFFER "\n", out);
     fprintf(out, "PartitionName=%s", name);
     if (rf_span_is(rf_record_field(partition, "Default"), "YES"))
         fputs(" Default=YES", out);

@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#define RF_NODES_DIFFER "# These nodes differ, and the next line describes the smallest."
+
 struct rf_cluster_text {
     const char *config;     /* scontrol show config */
     const char *partitions; /* scontrol --oneliner show partition */

@@ -2,11 +2,10 @@
 
 #include <stdlib.h>
 
-#include "cli/config/generate.h"
 #include "cli/scontrol.h"
 #include "planner/arithmetic.h"
 
-static char *write_config(const struct rf_cluster_text *cluster, struct rf_message *error)
+char *rf_config_of_text(const struct rf_cluster_text *cluster, struct rf_message *error)
 {
     char *text = NULL;
     size_t size = 0;
@@ -36,7 +35,7 @@ char *rf_config_of_cluster(struct rf_message *error)
     for (size_t i = 0; i < RF_COUNT_OF(queries); i++)
         texts[i] = rf_query_finish(queries[i], &cause);
     if (texts[0] && texts[1] && texts[2])
-        config = write_config(&(struct rf_cluster_text){texts[0], texts[1], texts[2]}, error);
+        config = rf_config_of_text(&(struct rf_cluster_text){texts[0], texts[1], texts[2]}, error);
     else
         rf_message_set(error, "generate needs a running cluster. %s", cause.text);
     for (size_t i = 0; i < RF_COUNT_OF(queries); i++)

@@ -2,10 +2,13 @@
 #ifndef RANKFIT_CLI_CONFIG_LIVE_H
 #define RANKFIT_CLI_CONFIG_LIVE_H
 
+#include "cli/config/generate.h"
 #include "planner/site.h"
 
 /* What `rankfit config generate` prints, for the caller to free. NULL after a failure. */
 char *rf_config_of_cluster(struct rf_message *error);
+/* The same, from answers that the caller has. */
+char *rf_config_of_text(const struct rf_cluster_text *cluster, struct rf_message *error);
 /* The same, read. */
 struct rf_site *rf_site_of_cluster(struct rf_message *error);
 

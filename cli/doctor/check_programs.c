@@ -1,0 +1,113 @@
+/* What the SPANK plugin starts or loads for a job. */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/doctor/access.h"
+#include "cli/doctor/checks.h"
+#include "cli/doctor/trial.h"
+#include "cli/scontrol.h"
+
+static bool check_access(const struct rf_survey *machine, const char *path, mode_t rights,
+                         struct rf_findings *findings)
+{
+    struct rf_trust trust = {machine->slurmd_user, RF_WARNING, "run code as any user"};
+
+    if (machine->slurmd_user == 0)
+        rf_check_readers(findings, path, rights);
+    return rf_check_writers(findings, path, trust);
+}
+
+/* Where the plugin looks: beside itself, then in bindir. */
+static char *locate(const struct rf_survey *machine, const char *name)
+{
+    char *path = rf_path_from(machine->spank_path, name);
+
+    if (access(path, X_OK) == 0)
+        return path;
+    free(path);
+    path = rf_format("%s/%s", RF_PROGRAM_FOLDER, name);
+    if (access(path, X_OK) == 0)
+        return path;
+    free(path);
+    return rf_program_find(name);
+}
+
+static void check_version(const struct rf_survey *machine, const char *path,
+                          struct rf_findings *findings)
+{
+    struct rf_query query = rf_query_start((const char *const[]){path, "--version", NULL});
+    struct rf_message error;
+    char *answer;
+
+    query.patience = machine->patience;
+    answer = rf_query_finish(query, &error);
+    if (answer && strstr(answer, " " RF_VERSION "\n")) {
+        rf_find(findings, RF_OK, "found", "%s is version %s", path, RF_VERSION);
+    } else {
+        rf_find(findings, answer ? RF_WARNING : RF_ERROR, answer ? "other_version" : "broken",
+                "%s %s", path, answer ? "is not of this version, " RF_VERSION : "does not run");
+        rf_fix(findings, "install all parts of rankfit from one build; `%s --version` says more",
+               path);
+    }
+    free(answer);
+}
+
+static void check_program(const struct rf_survey *machine, const char *name, const char *effect,
+                          struct rf_findings *findings)
+{
+    char *path = locate(machine, name);
+
+    if (!path) {
+        rf_find(findings, RF_ERROR, "missing", "%s is neither beside %s nor in %s, so %s", name,
+                machine->spank_path, RF_PROGRAM_FOLDER, effect);
+        rf_fix(findings, "install it in one of the two");
+    } else if (check_access(machine, path, S_IXOTH, findings)) {
+        check_version(machine, path, findings);
+    }
+    free(path);
+}
+
+static bool load_binding(const void *path, struct rf_message *outcome)
+{
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+
+    return (module && dlsym(module, "rf_bind_task")) || RF_FAIL(outcome, "%s", dlerror());
+}
+
+static void check_binding(const struct rf_survey *machine, struct rf_findings *findings)
+{
+    char *path = rf_path_from(machine->spank_path, "rankfit_bind.so");
+    struct rf_message outcome;
+
+    /* Root must not load what another can change. */
+    if (access(path, F_OK) == 0 && !check_access(machine, path, S_IROTH, findings)) {
+        rf_find(findings, RF_NOTE, "not_loaded", "%s is therefore not tried", path);
+    } else if (rf_trial_run(load_binding, path, machine->patience, &outcome)) {
+        rf_find(findings, RF_OK, "binds", "%s loads", path);
+    } else {
+        rf_find(findings, RF_ERROR, "no_binding", "ranks are not bound to their CPUs: %s",
+                outcome.text);
+        rf_fix(findings, "install rankfit_bind.so beside the plugin, and hwloc's library");
+    }
+    free(path);
+}
+
+void rf_check_programs(struct rf_survey *machine, struct rf_findings *findings)
+{
+    char *on_path;
+
+    if (!machine->spank_path[0] || !(machine->roles & RF_SUBMITS))
+        return;
+    on_path = rf_program_find("rankfit");
+    if (!on_path) {
+        rf_find(findings, RF_WARNING, "not_on_path", "rankfit is not on PATH");
+        rf_fix(findings, "add its folder to the users' PATH");
+    }
+    free(on_path);
+    check_program(machine, "rankfit", "jobs get no searches and no summary", findings);
+    if (machine->roles & RF_COMPUTE)
+        check_binding(machine, findings);
+}

@@ -1,0 +1,18 @@
+/* Which Slurm a plugin was built for, read from its file. None of its code runs. */
+#ifndef RANKFIT_CLI_DOCTOR_PLUGIN_FILE_H
+#define RANKFIT_CLI_DOCTOR_PLUGIN_FILE_H
+
+#include "planner/text.h"
+
+/* A version of Slurm is a byte each for X, Y and Z, as in its headers; 0 is unknown. */
+#define RF_RELEASE_OF(version) ((version) >> 8)
+#define RF_VERSION_TEXT(version) rf_version_text(version, (char[16]){0})
+
+const char *rf_version_text(uint32_t version, char text[static 16]);
+/* From "24.11.5" or "25.05.0-0rc1"; 0 for anything else. */
+uint32_t rf_version_parse(struct rf_span text);
+
+/* 0, with the reason, unless the file is a whole plugin of that type, such as "spank". */
+uint32_t rf_plugin_file_version(const char *path, const char *type, struct rf_message *error);
+
+#endif

@@ -1,0 +1,39 @@
+/* The little that the doctor reads of slurm.conf and plugstack.conf. It cannot ask scontrol, as a
+ * restart goes by the files, and slurmctld may be down. */
+#ifndef RANKFIT_CLI_DOCTOR_SLURM_FILES_H
+#define RANKFIT_CLI_DOCTOR_SLURM_FILES_H
+
+#include <limits.h>
+
+#include "cli/words.h"
+
+struct rf_slurm_conf {
+    struct rf_words keys; /* in the order of the text, with its included files */
+    struct rf_words values;
+};
+
+/* Start from all zeros, and clear it after a failure too. */
+bool rf_slurm_conf_read(struct rf_slurm_conf *conf, const char *path, struct rf_message *error);
+/* From what `scontrol show config` prints. */
+void rf_slurm_conf_take_running(struct rf_slurm_conf *conf, const char *text);
+/* The last one given; NULL if there is none, or it is empty. */
+const char *rf_slurm_conf_value(const struct rf_slurm_conf *conf, const char *key);
+void rf_slurm_conf_clear(struct rf_slurm_conf *conf);
+
+/* The lines of plugstack.conf and its included files that name spank_rankfit.so. */
+struct rf_plugstack {
+    unsigned count;
+    /* Of the first, which is the one that Slurm keeps: */
+    char file[PATH_MAX];
+    unsigned line;
+    bool required;
+    char plugin[PATH_MAX]; /* as written */
+};
+
+/* A missing file is an empty one, as it is to Slurm. */
+bool rf_plugstack_read(struct rf_plugstack *stack, const char *path, struct rf_message *error);
+
+/* `name` if it is absolute, else that name in the folder of `file`. For the caller to free. */
+char *rf_path_from(const char *file, const char *name);
+
+#endif

@@ -78,3 +78,9 @@ executable(
   build_rpath: meson.global_build_root() / 'subprojects/runtime', # for the doctor
   install: true,
 )
+
+install_data(
+  'completion.bash',
+  rename: 'rankfit',
+  install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+)

@@ -61,3 +61,19 @@ shared_module(
   install: true,
   install_dir: plugin_dir,
 )
+
+# With a link there, PluginDir need not name a folder that only some machines have.
+if get_option('slurm_plugin_dir') != ''
+  install_symlink(
+    'job_submit_rankfit.so',
+    pointing_to: get_option('prefix') / plugin_dir / 'job_submit_rankfit.so',
+    install_dir: get_option('slurm_plugin_dir'),
+  )
+endif
+
+configure_file(
+  input: 'spank/plugstack.conf.in',
+  output: 'plugstack.conf',
+  configuration: {'PLUGIN_DIR': get_option('prefix') / plugin_dir},
+  install_dir: get_option('datadir') / 'rankfit',
+)

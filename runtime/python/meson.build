@@ -53,3 +53,13 @@ else
     build_by_default: true,
   )
 endif
+
+if get_option('python_dir') != ''
+  package_folder = get_option('python_dir') / 'rankfit'
+  install_data(package_files, install_dir: package_folder)
+  install_symlink(
+    'librankfit.so',
+    pointing_to: get_option('prefix') / library_folder / 'librankfit.so.0',
+    install_dir: package_folder,
+  )
+endif

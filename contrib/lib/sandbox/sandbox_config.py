@@ -149,6 +149,8 @@ def write_files(shape: Shape, folder: Path, port: int, environment: dict[str, st
     """slurmctld listens on `port`, and the nodes on those after it."""
     if slurm_year(environment) >= 24:  # its slurmd makes cgroups even if no plugin uses them
         (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
+    else:  # it needs a plugin even where no cgroups are mounted; this one does nothing unasked
+        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     host = environment.get("NSS_WRAPPER_HOSTNAME", socket.gethostname()).split(".")[0]
     replaced = {line.split("=")[0].strip().lower() for line in shape.slurm_lines}
     lines = [

@@ -1,0 +1,22 @@
+#!/usr/bin/env bats
+# `meson install`, from a clone by git URL.
+
+load ../lib/installed
+
+@test "built as the admin guide says, it runs the main job without its source, and uninstalls" {
+    need_root
+    repository=$BATS_FILE_TMPDIR/rankfit.git
+    "$ROOT/tests/lib/snapshot" "$repository"
+    start_root
+    python_dir=$(inside 'python3 -c "import site; print(site.getsitepackages()[0])"')
+    inside "git clone --quiet file://$repository /clone && cd /clone
+        meson() { command meson \"\$@\" \$([[ \$1 != setup ]] ||
+            echo --buildtype=plain -Dtests=disabled -Dnccl=disabled -Dpython_dir=$python_dir); }
+        $(example admin.md 'From source')
+        mv /clone /away"
+    main_job_runs /usr/local/lib/rankfit /usr/local/share
+
+    inside 'mv /away /clone; ninja -C /clone/build-site uninstall'
+    run -0 inside 'find /usr/local/{bin,include,lib,share} /usr/lib/*/slurm-wlm -path "*rankfit*" ! -type d ! -name "*.pyc"'
+    equal "$output" ""
+}

@@ -32,6 +32,10 @@
  * resources for as long as the job runs; so its tasks start, and fail. */
 #define RF_LAUNCH_REFUSED "refused"
 
+/* The process that asks the question may run out of memory too. These words tell that from a
+ * controller that gives no plan. */
+#define RF_NO_MEMORY_REFUSAL "rankfit: out of memory on this machine; try again"
+
 #define RF_HETEROGENEOUS_REFUSAL                                                              \
     "heterogeneous jobs cannot take --dp- options; submit the training as a job of its own, " \
     "with --dp-world-sizes=N,M for several"

@@ -3,15 +3,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-void rf_process_apply(struct rf_variables *variables)
+bool rf_process_apply(struct rf_variables *variables)
 {
+    bool applied = true;
+
     for (size_t i = 0; i < variables->count; i++) {
         if (variables->changes[i].value)
-            setenv(variables->changes[i].name, variables->changes[i].value, 1);
+            applied &= setenv(variables->changes[i].name, variables->changes[i].value, 1) == 0;
         else
             unsetenv(variables->changes[i].name);
     }
     rf_variables_init(variables, environ);
+    return applied;
 }
 
 void rf_process_withdraw_exports(void)

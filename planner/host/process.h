@@ -6,8 +6,8 @@
 
 #include "planner/variables.h"
 
-/* Applies the changes, and starts `variables` afresh on the result. */
-void rf_process_apply(struct rf_variables *variables);
+/* Applies the changes, and starts `variables` afresh on the result. False if memory is out. */
+bool rf_process_apply(struct rf_variables *variables);
 /* Drops the variables that rankfit exported for an enclosing job or rank. */
 void rf_process_withdraw_exports(void);
 bool rf_process_program(char path[PATH_MAX]);

@@ -1,5 +1,6 @@
 #include "plugin/spank/allocation.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -116,13 +117,18 @@ static bool restart_with_plan(struct rf_command_line *line, bool is_srun, const 
 
 static bool fetch_plan_and_restart(struct rf_command_line *line, bool is_srun)
 {
-    char *text, *output = ask(line, is_srun, &text);
+    char *text, *output;
     struct answer answer;
-    bool accepted = true;
+    bool accepted;
 
+    errno = 0;
+    output = ask(line, is_srun, &text);
+    accepted = output ? !strstr(output, RF_NO_MEMORY_REFUSAL) : errno != ENOMEM;
+    if (!accepted)
+        slurm_error(RF_NO_MEMORY_REFUSAL);
     answered = text != NULL;
     /* Without a plan the job goes in as it is, and Slurm shows the refusal or the advice. */
-    if (text && read_answer(text, &answer)) {
+    if (accepted && text && read_answer(text, &answer)) {
         /* Refused now, the user does not wait in the queue for it. */
         accepted =
             !is_srun || rf_step_accepts_torchrun(&answer.plan, answer.plan.layout.tasks_per_node,
@@ -135,7 +141,7 @@ static bool fetch_plan_and_restart(struct rf_command_line *line, bool is_srun)
     return accepted;
 }
 
-static void submit_as_answered(spank_t spank, const struct answer *answer, bool is_srun)
+static bool submit_as_answered(spank_t spank, const struct answer *answer, bool is_srun)
 {
     struct rf_variables variables;
 
@@ -143,10 +149,13 @@ static void submit_as_answered(spank_t spank, const struct answer *answer, bool 
     unsetenv(RF_REQUEST_VARIABLE);
     spank_job_control_setenv(spank, RF_CONTROL_GPUS, answer->gpus, 1);
     if (is_srun)
-        return;
+        return true;
     rf_variables_init(&variables, environ);
     rf_environment_of_script(&answer->plan, false, &variables);
-    rf_process_apply(&variables);
+    if (rf_process_apply(&variables))
+        return true;
+    slurm_error(RF_NO_MEMORY_REFUSAL);
+    return false;
 }
 
 bool rf_allocation_prepare(spank_t spank, struct rf_command_line *line, bool is_srun)
@@ -160,6 +169,6 @@ bool rf_allocation_prepare(spank_t spank, struct rf_command_line *line, bool is_
     if (strcmp(handover, QUESTION) == 0)
         spank_job_control_setenv(spank, RF_CONTROL_QUESTION, "1", 1);
     else if (read_answer(handover, &answer))
-        submit_as_answered(spank, &answer, is_srun);
+        return submit_as_answered(spank, &answer, is_srun);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "plugin/spank/client.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -117,10 +118,15 @@ bool rf_client_options_parsed(spank_t spank)
 
     if (!is_srun() && !rf_options_given())
         return true;
-    if (rf_command_line_read(&line, optind))
+    errno = 0;
+    if (rf_command_line_read(&line, optind)) {
         accepted = handle_command_line(spank, &line, component);
-    else if (!accepted)
+    } else if (errno == ENOMEM) { /* a step would start with too few CPUs */
+        slurm_error(RF_NO_MEMORY_REFUSAL);
+        accepted = false;
+    } else if (!accepted) {
         slurm_error("rankfit: cannot read the command line; is /proc mounted?");
+    }
     rf_command_line_free(&line);
     return accepted;
 }

@@ -21,6 +21,8 @@ static int take_option(int option, const char *value, int remote)
     }
     free(values[option]);
     values[option] = strdup(value);
+    if (!values[option])
+        slurm_error(RF_NO_MEMORY_REFUSAL);
     return values[option] ? 0 : -1;
 }
 

@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "plugin/protocol.h"
+
 #define HANDOVER_VARIABLE "RANKFIT_RESTARTED"
 
 static const char *handed_over;
@@ -57,8 +59,11 @@ bool rf_restart(const struct rf_command_line *line, char *defaults, char *overri
         environment[environment_size] = NULL;
         free(entry);
     }
-    slurm_error("rankfit: cannot start %s again with the plan's flags: %s", line->words[0],
-                strerror(errno));
+    if (!environment || errno == ENOMEM)
+        slurm_error(RF_NO_MEMORY_REFUSAL);
+    else
+        slurm_error("rankfit: cannot start %s again with the plan's flags: %s", line->words[0],
+                    strerror(errno));
     return false;
 }
 

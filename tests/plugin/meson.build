@@ -14,3 +14,7 @@ if libslurm.found()
     timeout: 120,
   )
 endif
+
+if cc.has_function('_dl_find_object')
+  shared_module('failing_malloc', 'failing_malloc.c', dependencies: dl_dep, name_prefix: '')
+endif

@@ -2,6 +2,8 @@
 #ifndef RANKFIT_PLUGIN_SLURM_RELEASE_H
 #define RANKFIT_PLUGIN_SLURM_RELEASE_H
 
+/* From 26.05, Slurm's functions take a plain job id only with this. */
+#define SLURM_BACKWARD_COMPAT
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
 #include <stdbool.h>
@@ -28,6 +30,19 @@ extern slurm_conf_t slurm_conf __attribute__((weak));
 #define RF_JOB_MODIFY_MESSAGE , char **message __attribute__((unused))
 #else
 #define RF_JOB_MODIFY_MESSAGE
+#endif
+
+/* How SLURM_TRES_PER_TASK repeats --cpus-per-task, before the count; empty where it does not. */
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 5, 0)
+#define RF_CPUS_AMONG_RESOURCES "cpu="
+#elif SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
+#define RF_CPUS_AMONG_RESOURCES "cpu:"
+#else
+#define RF_CPUS_AMONG_RESOURCES ""
+#endif
+
+#if SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(26, 5, 0)
+#define slurm_free_conf slurm_free_ctl_conf
 #endif
 
 #endif

@@ -44,7 +44,7 @@ static bool controller_lacks_plugin(void)
         slurm_load_ctl_conf(0, &running) != SLURM_SUCCESS)
         return false;
     lacks = !lists_rankfit(running->job_submit_plugins);
-    slurm_free_ctl_conf(running);
+    slurm_free_conf(running);
     return lacks;
 }
 

@@ -97,6 +97,18 @@ static void start_in_world(spank_t spank, const struct rf_launch *launch,
         bind_task(spank, launch, &task, variables);
 }
 
+static void set_variables_of_flags(const struct rf_plan *plan, struct rf_variables *variables)
+{
+    char buffer[32];
+    struct rf_text resources = rf_text_in(buffer, sizeof(buffer));
+
+    rf_environment_of_flags(plan, variables);
+    if (!RF_CPUS_AMONG_RESOURCES[0])
+        return;
+    rf_text_add(&resources, RF_CPUS_AMONG_RESOURCES "%u", plan->cpus_per_task);
+    rf_variables_set(variables, "SLURM_TRES_PER_TASK", rf_span_of(buffer));
+}
+
 bool rf_task_start(spank_t spank)
 {
     struct rf_variables variables;
@@ -121,7 +133,7 @@ bool rf_task_start(spank_t spank)
     } else if (rf_plan_decode(rf_variables_inherited(&variables, RF_PLAN_VARIABLE), &plan)) {
         rf_variables_unset(&variables, RF_REQUEST_VARIABLE);
         if (is_batch)
-            rf_environment_of_flags(&plan, &variables);
+            set_variables_of_flags(&plan, &variables);
         rf_environment_of_script(&plan, true, &variables);
     }
     for (size_t i = 0; i < variables.count; i++) {

@@ -48,6 +48,18 @@ teardown() {
     eventually cluster_is_idle
 }
 
+# Debian's 26.05 has none.
+slurm_has_pmix() {
+    [[ $(srun --mpi=list 2>&1) == *pmix* ]]
+}
+
+# slurm_is_before RELEASE: such as 23.02.
+slurm_is_before() {
+    local version
+    version=$(sinfo --version)
+    [[ ${version##* } < $1 ]]
+}
+
 # configure LINE...: adds lines to rankfit.conf, for this test alone.
 configure() {
     lines "$@" >>"$CLUSTER/rankfit.conf"
@@ -96,5 +108,5 @@ export STEP_CPUS='scontrol show step "$SLURM_JOB_ID.$SLURM_STEP_ID" | grep -oP "
 
 # A node that was set down comes back by itself if it happens to register.
 resume_node() {
-    [[ $(sinfo --noheader --nodes="$1" --format=%T) != down* ]] || scontrol update NodeName="$1" State=RESUME
+    scontrol update NodeName="$1" State=RESUME || [[ $(sinfo --noheader --nodes="$1" --format=%T) != down* ]]
 }

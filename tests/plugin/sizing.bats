@@ -81,14 +81,20 @@ sized() {
 
 @test "too few CPUs are raised, with a message" {
     sized "24 1 x 4" --dp-world-sizes=4 --dp-workers=6 --cpus-per-task=2
-    sized "24 1 x 4" --dp-world-sizes=4 --dp-workers=6 --cpus-per-gpu=2
+    sized "24 1 x 4" --dp-world-sizes=4 --dp-workers=6 --cpus-per-gpu=2 --gpus=4
+    if slurm_is_before 23.02; then
+        sized "24 1 x 4" --dp-world-sizes=4 --dp-workers=6 --cpus-per-gpu=2
+    else
+        run -1 sbatch --dp-world-sizes=4 --dp-workers=6 --cpus-per-gpu=2 --wrap=true
+        shows "did not request any GPU"
+    fi
     run -0 sbatch --test-only --dp-world-sizes=4 --dp-workers=6 -c2 --wrap=true
     shows raised
 }
 
 @test "more CPUs are kept" {
     sized "32 1 x 4" --dp-world-sizes=4 --dp-workers=2 --cpus-per-task=8
-    sized "28 1 x 4" --dp-world-sizes=4 --dp-workers=2 --cpus-per-gpu=7
+    sized "28 1 x 4" --dp-world-sizes=4 --dp-workers=2 --cpus-per-gpu=7 --gpus=4
     sized "32 1 x 4" --dp-world-sizes=4 --dp-workers=2 --exclusive
 }
 

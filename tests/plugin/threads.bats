@@ -51,7 +51,7 @@ SCRIPT
         echo "with $flags"
         read -ra words <<<"$flags"
         submit --hold --dp-workers=4 "${words[@]}" <<<true
-        equal "$(field "$JOB" TresPerNode) $(field "$JOB" NumCPUs)" "gres:gpu:a100:2 8"
+        equal "$(field "$JOB" TresPerNode | tr / :) $(field "$JOB" NumCPUs)" "gres:gpu:a100:2 8"
         run -0 srun --dp-workers=4 "${words[@]}" sh -c 'echo "> $RANK:$CUDA_VISIBLE_DEVICES"'
         equal "$(said | xargs)" "0:0,1 1:0,1"
     done

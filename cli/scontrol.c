@@ -129,6 +129,17 @@ uint32_t rf_record_count(struct rf_span record, const char *key)
     return count;
 }
 
+struct rf_span rf_config_value(const char *config, const char *key)
+{
+    struct rf_span rest = rf_span_of(config), line, name;
+
+    while (rf_span_next(&rest, "\n", &line))
+        if (rf_span_next(&line, "=", &name) && rf_span_is(rf_span_trim(name), key) &&
+            !rf_span_is(rf_span_trim(line), "(null)"))
+            return rf_span_trim(line);
+    return rf_span_of("");
+}
+
 uint32_t rf_node_cpus_per_core(struct rf_span record)
 {
     uint32_t cores = rf_record_count(record, "Sockets") * rf_record_count(record, "CoresPerSocket");

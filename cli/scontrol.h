@@ -25,6 +25,8 @@ char *rf_query_finish(struct rf_query query, struct rf_message *error);
 struct rf_span rf_record_field(struct rf_span record, const char *key);
 /* 0 if it is missing or no number, such as UNLIMITED. */
 uint32_t rf_record_count(struct rf_span record, const char *key);
+/* From `scontrol show config`, which pads its lines; empty if it is missing, or is (null). */
+struct rf_span rf_config_value(const char *config, const char *key);
 /* From `scontrol show node`. It is 1 where slurm.conf counts cores as CPUs. */
 uint32_t rf_node_cpus_per_core(struct rf_span record);
 

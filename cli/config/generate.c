@@ -91,15 +91,11 @@ static bool is_in_partition(struct rf_span node, const char *partition)
     return false;
 }
 
-/* `scontrol show config` pads its lines: "DefMemPerCPU            = 1024". */
 static uint32_t cluster_count(const char *config, const char *key)
 {
-    struct rf_span rest = rf_span_of(config), line, name;
     uint32_t count = 0;
 
-    while (rf_span_next(&rest, "\n", &line))
-        if (rf_span_next(&line, "=", &name) && rf_span_is(rf_span_trim(name), key))
-            rf_span_to_count(rf_span_trim(line), UINT32_MAX, &count);
+    rf_span_to_count(rf_config_value(config, key), UINT32_MAX, &count);
     return count;
 }
 

@@ -7,6 +7,7 @@
 #include "cli/scontrol.h"
 #include "planner/arithmetic.h"
 #include "planner/encoding.h"
+#include "planner/host/process.h"
 #include "planner/nodelist.h"
 
 /* Slurm numbers the batch, extern and interactive steps from here on. */
@@ -208,15 +209,34 @@ static struct rf_query ask_for_nodes(const char *list)
                 : RF_SCONTROL("--all", "--oneliner", "show", "node");
 }
 
+static bool is_no_mpi_type(struct rf_span type)
+{
+    return type.length == 0 || rf_span_is(type, "none");
+}
+
+static bool site_has_no_mpi_type(struct rf_query config)
+{
+    struct rf_message unused;
+    char *text = rf_query_finish(config, &unused);
+    bool has_none = is_no_mpi_type(rf_config_value(text, "MpiDefault"));
+
+    free(text);
+    return has_none;
+}
+
 bool rf_allocation_read(uint32_t job_id, struct rf_allocation *allocation, struct rf_message *error)
 {
     char *id = rf_format("%u", job_id), *job_text, *nodes_text;
     struct rf_query job = RF_SCONTROL("--all", "--details", "show", "job", id);
     struct rf_query nodes = ask_for_nodes(getenv("SLURM_JOB_NODELIST"));
+    const char *mpi_type = getenv("SLURM_MPI_TYPE");
     bool readable;
 
     *allocation =
         (struct rf_allocation){.job_id = job_id, .gpus_per_node = UINT32_MAX, .cpus_per_core = 1};
+    if (rf_process_wants_mpi())
+        allocation->needs_pmix = mpi_type ? is_no_mpi_type(rf_span_of(mpi_type))
+                                          : site_has_no_mpi_type(RF_SCONTROL("show", "config"));
     nodes_text = rf_query_finish(nodes, error);
     job_text = rf_query_finish(job, error);
     if (!job_text && !nodes_text) /* under PrivateData=nodes, --details crashes scontrol 22.05 */

@@ -15,6 +15,7 @@ struct rf_allocation {
     bool has_plan;
     struct rf_plan plan;
     bool inside_step; /* which holds CPUs and GPUs, unlike a batch script or salloc's shell */
+    bool needs_pmix;  /* the backend is MPI, and neither the user nor the site has chosen a type */
     uint32_t node_count;
     uint32_t gpus_per_node; /* on the node with the fewest */
     uint32_t cpus_per_core;

@@ -140,6 +140,8 @@ static void configure_mpiexec(void)
         {"OMPI_MCA_hwloc_base_binding_policy", "none"},
         {"OMPI_MCA_ras", "^slurm"},
         {"OMPI_MCA_plm", "isolated"},
+        {"PRTE_MCA_ras", "^slurm"},
+        {"PRTE_MCA_plm", "ssh"}, /* which starts nothing for this machine alone */
         {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
         {"PRTE_MCA_hwloc_default_binding_policy", "none"},
         {"OMPI_ALLOW_RUN_AS_ROOT", "1"},

@@ -118,7 +118,6 @@ static void write_command(const struct rf_run *run, const struct rf_allocation *
         "srun",     "--exact",     "--distribution=block", "--kill-on-bad-exit=0",
         "--wait=0", "--export=ALL"};
     struct rf_words *words = &world->processes[0].command;
-    const char *mpi_type = getenv("SLURM_MPI_TYPE");
 
     for (size_t i = 0; i < RF_COUNT_OF(fixed); i++)
         rf_words_add_copy(words, fixed[i]);
@@ -137,7 +136,7 @@ static void write_command(const struct rf_run *run, const struct rf_allocation *
         rf_words_add_copy(words, "--input=0");
     if (run->cpu_bind)
         rf_words_add(words, rf_format("--cpu-bind=%s", run->cpu_bind));
-    if (rf_process_wants_mpi() && (!mpi_type || strcmp(mpi_type, "none") == 0))
+    if (allocation->needs_pmix)
         rf_words_add_copy(words, "--mpi=pmix");
     rf_world_add_rank_command(world, "srun", "-", run->command, words);
 }

@@ -18,6 +18,7 @@ same_flags_as() {
 
 setup_file() {
     start_cluster --slurm-conf JobSubmitPlugins= --slurm-conf MpiDefault=none
+    slurm_has_pmix || export RANKFIT_BACKEND=nccl
 }
 
 @test "srun runs the job as it is, and says why" {
@@ -43,6 +44,7 @@ setup_file() {
 }
 
 @test "rankfit run asks for PMIx when the backend is MPI" {
+    slurm_has_pmix || skip "this Slurm was built without PMIx"
     run -0 salloc --gres=gpu:2 -n2 rankfit run -- sh -c 'echo "> ${PMIX_RANK-none}"'
     equal "$(said | xargs)" "0 1"
     RANKFIT_BACKEND=nccl run -0 salloc --gres=gpu:2 -n2 rankfit run -- sh -c 'echo "> ${PMIX_RANK-none}"'
@@ -146,6 +148,6 @@ EOF
     hides "too small"
     run -0 batch "${request[@]}" --gpus=8 -N2 -n8 -c4 <<<'srun true'
     hides "too small"
-    run -0 salloc "${request[@]}" "${flags[@]}" sh -c 'srun true; salloc -n1 srun true'
+    run -0 salloc "${request[@]}" "${flags[@]}" sh -c 'srun true; salloc -n1 -c4 srun true'
     hides "too small"
 }

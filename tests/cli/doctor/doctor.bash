@@ -44,6 +44,10 @@ finds() {
     while [[ ${1-} == --* ]]; do flags+=("$1") && shift; done
     [[ $* != *error:* ]] || expected=1
     FOUND=$(rankfit doctor --json "${flags[@]}") || status=$?
+    # A Slurm without PMIx, such as Debian's 26.05, always has that finding.
+    [[ -e $(slurms_folder)/mpi_pmix.so || $* == *no_pmix* ]] ||
+        FOUND=$(jq 'del(.findings[] | select(.code == "no_pmix")) as $rest
+            | .warnings -= (.findings - $rest.findings | length) | .findings = $rest.findings' <<<"$FOUND")
     output=$(jq -r '.findings[] | "\(.level):\(.check):\(.code) \(.message); \(.fix)"' <<<"$FOUND")
     equal "$(grep -E '^(warning|error)' <<<"$output" | grep -v '; null$' | cut -d' ' -f1 | xargs)" "$*" ||
         fail "$output" || return

@@ -142,7 +142,8 @@ roles() {
 @test "a new Slurm is checked by its prefix, its program or its version, and so are rebuilt plugins" {
     local prefix="$PWD/new [slurm]" next
     next=$(version_plus 1 0)
-    install -D "$(slurms_folder)"/{select_cons_tres,mpi_pmix}.so -t "$prefix/lib64/slurm"
+    install -D "$(slurms_folder)"/select_cons_tres.so -t "$prefix/lib64/slurm"
+    touch "$prefix/lib64/slurm/mpi_pmix.so"
     install -D /bin/false "$prefix/sbin/slurmctld"
     as_built_for "$next" "$prefix/lib64/slurm/select_cons_tres.so"
     for new in "$prefix" "$prefix/sbin/slurmctld"; do

@@ -88,6 +88,12 @@ SCRIPT
     shows "call it once"
 }
 
+@test "the site's MPI type stands, as it does for a plain srun" {
+    run -0 "$ROOT/contrib/sandbox" --slurm-conf MpiDefault=pmi2 -- salloc --dp-world-sizes=2 \
+        rankfit run -- sh -c 'echo "> ${PMI_RANK-none}:${PMIX_RANK-none}"'
+    equal "$(said | xargs)" "0:none 1:none"
+}
+
 @test "a job id that Slurm does not know is named" {
     SLURM_JOB_ID=987654 run -1 rankfit run -- true
     shows SLURM_JOB_ID 987654

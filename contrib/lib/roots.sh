@@ -7,6 +7,8 @@
 # shellcheck disable=SC2034 # for the script that sources it
 RELEASES=(22.05 24.11 26.05)
 declare -A DEBIAN_OF=([22.05]=bookworm [24.11]=trixie [26.05]=unstable)
+# Debian builds 26.05 without PMIx, and only MPICH can start on PMI-2.
+declare -A HAS_MPICH=([26.05]=1)
 ROOTS=$RANKFIT_CACHE/releases
 
 # What the caller may set before make_root and in_root.
@@ -45,7 +47,6 @@ make_layer() {
 # bootstrap DEBIAN FOLDER
 bootstrap() {
     local debian=$1 folder=$2 mirror printed
-    need_packages debootstrap debian-archive-keyring
     # shellcheck disable=SC2016 # apt's own syntax
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | sed -n 1p)
     say "making a root of Debian $debian in ${folder%/*}"
@@ -104,11 +105,24 @@ check_release() {
             "change the table in contrib/lib/roots.sh"
 }
 
+# tools_of RELEASE: what the tests install, with the MPI that suits its Slurm.
+tools_of() {
+    printf '%s\n' "${BUILD_PACKAGES[@]}" "${SANDBOX_PACKAGES[@]}" "${TEST_PACKAGES[@]}" |
+        grep -vxFf <(printf '%s\n' "${MPI_PACKAGES[@]}")
+    if [[ -n ${HAS_MPICH[$1]-} ]]; then
+        printf '%s\n' "${MPICH_PACKAGES[@]}"
+    else
+        printf '%s\n' "${OPEN_MPI_PACKAGES[@]}"
+    fi
+}
+
 # make_root RELEASE: sets LAYERS, topmost first, and holds the root against remove_root.
 make_root() {
-    local release=$1 in_use tools=("${BUILD_PACKAGES[@]}" "${SANDBOX_PACKAGES[@]}" "${TEST_PACKAGES[@]}")
+    local release=$1 in_use tools
+    mapfile -t tools < <(tools_of "$release")
     [[ $ROOTS != *[,:]* ]] ||
         die "an overlay cannot use $ROOTS; set XDG_CACHE_HOME to a path without , and :"
+    need_packages "${ROOT_TOOL_PACKAGES[@]}"
     # Others must not reach the set-uid programs in it, which get no security updates.
     install -d -m 700 "$ROOTS"
     exec {in_use}>"$ROOTS/$release.lock"
@@ -132,7 +146,6 @@ remove_root() {
 
 # copy_checkout FOLDER: a changed file gets the present time, so that the build there notices it.
 copy_checkout() {
-    need_packages rsync
     mkdir -p "$1"
     flock "$1" rsync --recursive --links --perms --checksum --delete-after \
         --exclude=/.git --filter=':- .gitignore' "$RANKFIT_ROOT/" "$1/"
@@ -142,7 +155,8 @@ copy_checkout() {
 in_root() {
     local release=$1 copy folder binds=()
     shift
-    copy=$ROOTS/$release/checkout-$(short_hash "$LAYERS" "$RANKFIT_ROOT")
+    # A build holds on to what it has found, so each kind of root has its own.
+    copy=$ROOTS/$release/checkout-$(short_hash "$LAYERS" "$RANKFIT_ROOT")${ROOT_LOANS:+-tested}
     copy_checkout "$copy" || die "could not copy the checkout to $copy"
     for folder in "${ROOT_SHARES[@]}"; do
         binds+=(--bind "$folder" "$folder")

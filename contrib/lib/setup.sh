@@ -7,12 +7,22 @@ RANKFIT_CACHE=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/rankfit
 # PyTorch takes 5 GB, so every checkout of a user shares one environment.
 RANKFIT_VENV=$RANKFIT_CACHE/venv
 
+OPEN_MPI_PACKAGES=(libopenmpi-dev openmpi-bin)
+MPICH_PACKAGES=(libmpich-dev mpich)
+# Open MPI would take over from a machine's MPICH.
+if [[ $(readlink /etc/alternatives/mpi) == *mpich ]]; then
+    MPI_PACKAGES=("${MPICH_PACKAGES[@]}")
+else
+    MPI_PACKAGES=("${OPEN_MPI_PACKAGES[@]}")
+fi
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libslurm-dev libhwloc-dev
-    libelf-dev libjson-c-dev libyaml-dev zlib1g-dev libopenmpi-dev openmpi-bin)
+    libelf-dev libjson-c-dev libyaml-dev zlib1g-dev "${MPI_PACKAGES[@]}")
 SANDBOX_PACKAGES=(slurmctld slurmd slurm-client munge libpmix-dev libnss-wrapper python3)
 MODULE_PACKAGES=(tcl lua5.3 lua-filesystem lua-json lua-posix lua-term)
 TEST_PACKAGES=(check bats jq procps iproute2 dataset-fashion-mnist python3-venv git bash-static
     busybox-static "${MODULE_PACKAGES[@]}")
+ROOT_TOOL_PACKAGES=(debootstrap debian-archive-keyring rsync)
+LINT_PACKAGES=(clang-format clang-tidy shellcheck git jq)
 
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
@@ -142,9 +152,9 @@ build() {
         fi
         (($# == 0)) || echo "$*" >"$folder/build.options"
         # shellcheck disable=SC2086 # a list of targets
-        ninja -C "$folder" ${BUILD_ONLY-}
+        ninja -C "$folder" -k 0 ${BUILD_ONLY-}
     ) 9>"$folder/build.lock" || {
-        cat "$log" >&2
+        grep -v '^\[[0-9]*/[0-9]*\] ' "$log" >&2
         die "the build in $folder failed"
     }
 }

@@ -42,6 +42,16 @@ listens_on_loopback_alone() {
     equal "$(grep -vE '^(127\.|\[::1\])' sockets)" ""
 }
 
+# No process has been moved, and none has loaded the plugin that would make cgroups for it.
+leaves_cgroups_alone() {
+    local pid
+    for pid in "${PROCESSES[@]}"; do
+        [[ $(cat "/proc/$pid/comm" 2>/dev/null) == slurm* ]] || continue
+        equal "$(<"/proc/$pid/cgroup")" "$(</proc/self/cgroup)"
+        run -1 grep cgroup_v2 "/proc/$pid/maps"
+    done
+}
+
 @test "it runs the command in this folder, and returns its status" {
     run -7 "$ROOT/contrib/sandbox" -- sh -c \
         'sinfo --noheader --format="> %P %D %c %m %G"; echo "> $PWD $RANKFIT_BACKEND"
@@ -61,12 +71,13 @@ listens_on_loopback_alone() {
     equal "$(said | uniq -c | xargs)" "8 24(x2) 0,1,2,3"
 }
 
-@test "two run at once, on loopback alone, and leave nothing" {
+@test "two run at once, on loopback alone, outside cgroups, and leave nothing" {
     start_busy first
     local first=$SANDBOX
     start_busy second
     await_busy second
     listens_on_loopback_alone
+    leaves_cgroups_alone
     eventually has_lines 1 first
     touch finish
     wait "$first"

@@ -54,7 +54,8 @@ class Cluster:
         self._spawn("slurmctld", "slurmctld", "-D")
         self._wait_until("slurmctld listens", lambda: is_listening(port))
         for name in self.shape.node_names:
-            self._spawn(name, "slurmd", "-D", "-N", name)
+            # Open MPI 5 looks its local peers up by the host's name, and Slurm lists the node's.
+            self._spawn(name, "env", f"PMIX_HOSTNAME={name}", "slurmd", "-D", "-N", name)
         self._wait_until("the nodes register", self._all_nodes_idle)
 
         generated = self._ask("rankfit", "config", "generate")

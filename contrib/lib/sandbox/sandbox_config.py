@@ -135,7 +135,7 @@ def slurm_settings(shape: Shape, folder: Path, port: int, host: str) -> dict[str
         "SchedulerParameters": "batch_sched_delay=0,sched_interval=1,sched_min_interval=0",
         "DefMemPerCPU": str(max(1, min(1024, shape.memory // shape.cpus))),
         "GresTypes": "gpu",
-        "MpiDefault": "pmix",
+        "MpiDefault": "pmix" if Path(slurm_plugin_folder(), "mpi_pmix.so").exists() else "pmi2",
         "MailProg": "/bin/true",
         "ReturnToService": "2",
         "KillWait": "5",
@@ -147,10 +147,10 @@ def slurm_settings(shape: Shape, folder: Path, port: int, host: str) -> dict[str
 
 def write_files(shape: Shape, folder: Path, port: int, environment: dict[str, str]) -> None:
     """slurmctld listens on `port`, and the nodes on those after it."""
-    if slurm_year(environment) >= 24:  # its slurmd makes cgroups even if no plugin uses them
-        (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
-    else:  # it needs a plugin even where no cgroups are mounted; this one does nothing unasked
-        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+    # Left to itself, slurmd makes cgroups even if no plugin uses them. Before 24.05 it cannot be
+    # told not to, but the plugin for version 1 then does nothing.
+    cgroups = "disabled" if slurm_year(environment) >= 24 else "cgroup/v1"
+    (folder / "cgroup.conf").write_text(f"CgroupPlugin={cgroups}\n")
     host = environment.get("NSS_WRAPPER_HOSTNAME", socket.gethostname()).split(".")[0]
     replaced = {line.split("=")[0].strip().lower() for line in shape.slurm_lines}
     lines = [

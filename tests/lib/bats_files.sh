@@ -1,29 +1,38 @@
 # shellcheck shell=bash
 # Finding and running many bats files. Source it.
 
-# This only keeps a broken file from hanging the run. It is not BATS_TEST_TIMEOUT, whose timer can
-# survive its test, and bats then waits for it.
-FILE_TIME_LIMIT=1200
-# So long after its last test, a file that still runs has left a process that holds bats's output.
-LINGER_LIMIT=90
+# A file that prints no result for so long has a test that hangs, or one has left a process that
+# holds bats's output open. BATS_TEST_TIMEOUT misses the second, and its own timer can be that process.
+export BATS_SILENCE_LIMIT=${BATS_SILENCE_LIMIT:-300}
 
+# needs_sandbox FILE: it starts one, or what it loads does; and not in a root of its own.
 needs_sandbox() {
-    grep -qE 'lib/cluster|contrib/(sandbox|demo)' "$1"
+    local sources
+    mapfile -t sources < <(echo "$1" && sed -n "s|^load \(.*\)|${1%/*}/\1.bash|p" "$1")
+    grep -qsE 'start_cluster|contrib/(sandbox|demo)' "${sources[@]}" &&
+        ! grep -qs contrib/releases "${sources[@]}"
 }
 
 # run_bats_file FILE: prints its output in one piece.
 run_bats_file() {
-    local file=$1 log started=$SECONDS status=0
+    local file=$1 log bats started=$SECONDS
     log=$(mktemp)
-    timeout --foreground --verbose --kill-after=10 "$FILE_TIME_LIMIT" \
-        bats --tap --timing --print-output-on-failure "$file" >"$log" 2>&1 </dev/null || status=1
-    if ((EPOCHSECONDS - $(stat --format=%Y "$log") > LINGER_LIMIT && status == 0)); then
-        echo "not ok: a process that a test left behind kept bats waiting; start it with 3>&-" >>"$log"
-        status=1
-    fi
+    set -m # for a process group, in which Ctrl-C is not ignored
+    bats --tap --timing --print-output-on-failure "$file" >>"$log" 2>&1 </dev/null &
+    bats=$!
+    set +m
+    # shellcheck disable=SC2064 # the variables are gone by then
+    trap "kill -- -$bats 2>/dev/null; rm -f '$log'" EXIT
+    until timeout --foreground 1 tail --pid="$bats" --sleep-interval=0.1 -f /dev/null; do
+        ((EPOCHSECONDS - $(stat --format=%Y "$log") > BATS_SILENCE_LIMIT)) || continue
+        {
+            echo "not ok: nothing for $BATS_SILENCE_LIMIT s; a test hangs, or left a process without 3>&-"
+            ps -ww --forest -eo pgid=,args= | sed -n "s/^ *$bats /# /p" | cut -c1-200
+        } >>"$log"
+        kill -KILL -- "-$bats"
+    done
+    wait "$bats" 2>/dev/null || echo "$file" >>"$FAILED_FILES"
     printf '%s (%d s)\n%s\n' "$file" $((SECONDS - started)) "$(<"$log")"
-    rm "$log"
-    ((status == 0)) || echo "$file" >>"$FAILED_FILES"
 }
 
 # run_bats_files COUNT FILE...: so many at once, the largest first.
@@ -31,7 +40,7 @@ run_bats_files() {
     local count=$1 failed
     shift
     (($#)) || return 0
-    local -x FAILED_FILES FILE_TIME_LIMIT=$FILE_TIME_LIMIT LINGER_LIMIT=$LINGER_LIMIT
+    local -x FAILED_FILES
     FAILED_FILES=$(mktemp)
     stat --format='%s %n' -- "$@" | sort -rn | cut -d' ' -f2- |
         xargs -d '\n' -P "$count" -n 1 bash -c "$(declare -f run_bats_file); run_bats_file \"\$0\"" ||

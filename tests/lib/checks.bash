@@ -39,7 +39,7 @@ lines() {
 
 # eventually COMMAND...: waits until it succeeds. The limit only keeps a broken test from hanging.
 eventually() {
-    local deadline=$((SECONDS + 60))
+    local deadline=$((SECONDS + 180))
     until "$@"; do
         ((SECONDS < deadline)) || fail "never happened: $*" || return
         sleep 0.05

@@ -10,7 +10,7 @@ setup_file() {
 stop_controller() {
     local pid
     pid=$(<"$CLUSTER/slurmctld.pid")
-    kill "$pid"
+    kill -KILL "$pid"
     eventually has_ended "$pid"
 }
 
@@ -18,6 +18,7 @@ stop_controller() {
 start_controller() {
     setpriv --pdeathsig KILL slurmctld -D &>slurmctld.out 3>&- &
     eventually grep -q "Running as primary" slurmctld.out
+    kill -HUP "$(<"$CLUSTER/node1/slurmd.pid")" # so that it registers at once
     eventually cluster_is_idle
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,9 +74,21 @@ static const char *as_count(int64_t count, char text[NUMBER_BYTES])
 #define SECONDS(duration) as_seconds(duration, (char[NUMBER_BYTES]){0})
 #define COUNT(count) as_count(count, (char[NUMBER_BYTES]){0})
 
+/* A thread that was cancelled in here would keep the account's lock for good. */
+static bool append(const char *line)
+{
+    bool written;
+    int state;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    written = line_file_append(&file, line);
+    pthread_setcancelstate(state, &state);
+    return written;
+}
+
 static bool write_once(char *line)
 {
-    if (*line && line_file_append(&file, line))
+    if (*line && append(line))
         *line = '\0';
     return !*line;
 }
@@ -133,5 +146,5 @@ bool records_interval(const struct interval *interval)
              SECONDS(interval->length + MICROSECOND), SECONDS(interval->data),
              SECONDS(interval->compute), SECONDS(interval->collectives), COUNT(interval->samples),
              interval->steps);
-    return write_opening_lines() && line_file_append(&file, line);
+    return write_opening_lines() && append(line);
 }

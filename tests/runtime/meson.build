@@ -138,4 +138,5 @@ foreach backend : ['mpi', 'nccl']
 endforeach
 
 subdir('float8')
+subdir('progress')
 subdir('training')

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sized
 from typing import Any
 
@@ -45,7 +47,7 @@ def _of_labelled(batch: Any, _: int) -> int | None:
     return shapes[0][0]
 
 
-def sample_counter(loader: Any) -> SampleCounter:
+def _choose_counter(loader: Any) -> SampleCounter:
     batches = getattr(loader, "batch_sampler", None)
     if isinstance(batches, Sampler):
         micro_batch_size = batches.geometry.micro_batch_size
@@ -58,3 +60,19 @@ def sample_counter(loader: Any) -> SampleCounter:
     if _is_torchs(getattr(loader, "collate_fn", None), "default_collate"):
         return _of_stacked
     return _of_labelled
+
+
+def sample_counter(loader: Any) -> SampleCounter:
+    """Loaders and batches may be anything, so a count that fails is just unknown."""
+    counter: SampleCounter = _of_labelled
+    with contextlib.suppress(Exception):
+        counter = _choose_counter(loader)
+
+    def count(batch: Any, index: int) -> int | None:
+        try:
+            samples = counter(batch, index)
+            return None if samples is None else operator.index(samples)
+        except Exception:
+            return None
+
+    return count

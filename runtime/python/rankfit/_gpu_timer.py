@@ -7,6 +7,7 @@ measured. Two events on the stream lie as far apart as the stream stood still be
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import time
 from collections import deque
@@ -34,7 +35,7 @@ class GpuTimer:
 
     def mark(self) -> Any:
         """An event behind the work that is queued. None while a graph is being captured."""
-        if self._cuda.is_current_stream_capturing():
+        if self._is_capturing():
             return None
         event = self._cuda.Event(enable_timing=True)
         event.record(self._cuda.current_stream(self._device))
@@ -42,7 +43,7 @@ class GpuTimer:
 
     def idle_since(self, start: Any) -> float:
         """The seconds since the GPU reached the mark. It blocks only a GPU that has run dry."""
-        if not start.query() or (end := self.mark()) is None:
+        if self._is_capturing() or not start.query() or (end := self.mark()) is None:
             return 0.0
         end.synchronize()
         return float(start.elapsed_time(end)) / 1000
@@ -54,12 +55,20 @@ class GpuTimer:
     def take_spans(self) -> float | None:
         """The seconds of the spans that the GPU has got through, if there are any."""
         milliseconds = []
-        while self._spans and all(event.query() for event in self._spans[0]):
-            start, end = self._spans.popleft()
-            milliseconds.append(start.elapsed_time(end))
+        with contextlib.suppress(IndexError):  # another thread has taken the last
+            while self._spans and not self._is_capturing():
+                start, end = self._spans.popleft()
+                if not (start.query() and end.query()):
+                    self._spans.appendleft((start, end))
+                    break
+                milliseconds.append(start.elapsed_time(end))
         return sum(milliseconds) / 1000 if milliseconds else None
 
     def drain(self) -> None:
         end, deadline = self.mark(), time.monotonic() + _PATIENCE_SECONDS
         while end is not None and not end.query() and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
+
+    def _is_capturing(self) -> bool:
+        """Then an event would join the graph, and a query of one would invalidate the capture."""
+        return bool(self._cuda.is_current_stream_capturing())

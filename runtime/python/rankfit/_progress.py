@@ -36,11 +36,13 @@ class _Epochs:
         self.current = -1
         self.open_passes: dict[object, Any] = {}  # and their loaders
         self._position: tuple[int, int] | None = None
+        self._only_peeked = False  # as by next(iter(loader)); that number is still free
 
     def begin(self, loader: Any, given: int | None) -> object:
-        # A pass that is kept but left behind must not hold up the next one's number.
+        # A pass that is kept but left behind must not hold up the next one's number. The copy is
+        # because the garbage collector or another thread can end a pass at any moment.
         self.open_passes = {
-            key: other for key, other in self.open_passes.items() if other is not loader
+            key: other for key, other in self.open_passes.copy().items() if other is not loader
         }
         if given is not None:
             self.current = given
@@ -48,18 +50,17 @@ class _Epochs:
             position = _sampler_position(loader)
             # A sampler that nobody moves on says nothing about the epoch.
             moved = position != self._position
-            self.current = position[0] if position and moved else self.current + 1
+            following = self.current + (not self._only_peeked)
+            self.current = position[0] if position and moved else following
             self._position = position
-        key = object()
+        key, self._only_peeked = object(), False
         self.open_passes[key] = loader
         return key
 
     def end(self, key: object, only_peeked: bool) -> None:
-        if key not in self.open_passes:
+        if self.open_passes.pop(key, None) is None:
             return
-        del self.open_passes[key]
-        if only_peeked:
-            self._position = None
+        self._only_peeked = only_peeked and not self.open_passes and recorder.computing
         if not self.open_passes or recorder.waiting:
             recorder.end_epoch()
 
@@ -97,6 +98,33 @@ class _SizedProgress(_Progress[Batch]):
         return len(self.__wrapped__)
 
 
+class _IteratorProgress(_Progress[Batch]):
+    """Calls of next() make one pass, which lasts until the data ends or a loop takes over."""
+
+    __slots__ = ("_rankfit_pass",)
+    _rankfit_pass: Iterator[Batch] | None
+
+    def __init__(self, *values: Any) -> None:
+        super().__init__(*values)
+        object.__setattr__(self, "_rankfit_pass", None)
+
+    def __iter__(self) -> Iterator[Batch]:
+        object.__setattr__(self, "_rankfit_pass", None)
+        return super().__iter__()
+
+    def __next__(self) -> Batch:
+        # A pass that has ended is not kept, as some iterators go on after an exception.
+        batches = super().__iter__() if self._rankfit_pass is None else self._rankfit_pass
+        object.__setattr__(self, "_rankfit_pass", None)
+        batch = next(batches)
+        object.__setattr__(self, "_rankfit_pass", batches)
+        return batch
+
+
+class _SizedIteratorProgress(_IteratorProgress[Batch], _SizedProgress[Batch]):
+    __slots__ = ()
+
+
 def _counter_for(wrapper: _Progress[Batch]) -> SampleCounter:
     samples = wrapper._rankfit_samples
     if samples is None:
@@ -128,6 +156,8 @@ def _recorded_pass(wrapper: _Progress[Batch]) -> Iterator[Batch]:
             recorder.wait(_epochs.current)
     finally:
         _epochs.end(key, only_peeked)
+        if only_peeked and given is not None and wrapper._rankfit_epoch == given + 1:
+            object.__setattr__(wrapper, "_rankfit_epoch", given)
 
 
 def progress(
@@ -150,5 +180,7 @@ def progress(
     if samples is not None and not callable(samples):
         samples = whole_number(samples, "samples", 0, 63)
     kind: Any = _SizedProgress if isinstance(loader, Sized) else _Progress
+    if isinstance(loader, Iterator):
+        kind = _SizedIteratorProgress if isinstance(loader, Sized) else _IteratorProgress
     wrapper: _SizedProgress[Batch] = kind(loader, epoch, samples)
     return wrapper

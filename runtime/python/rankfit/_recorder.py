@@ -18,6 +18,8 @@ _SAMPLES_UNKNOWN = -1
 
 
 class Recorder:
+    """Another thread may end the epoch at any moment, so each call reads the GPU's state once."""
+
     def __init__(self) -> None:
         self.waiting = False
         self._epoch: int | None = None  # None between epochs
@@ -40,10 +42,9 @@ class Recorder:
             self.end_epoch()
         if self.waiting or not self.wanted:
             return
-        self._gpu = self._gpu or GpuTimer.find()
         self._book_gpu_collectives()
         lib.rankfit_progress_wait(epoch)
-        self._mark = self._gpu.mark() if self._gpu else None
+        self._set_mark()
         self._epoch, self._collectives = epoch, 0
         self.waiting = self._began = True
 
@@ -58,8 +59,8 @@ class Recorder:
         # A CUDA error may be why the epoch ends. If not, the program's next call gets it too.
         with contextlib.suppress(RuntimeError):
             self._limit_wait()
-            if self._gpu:
-                self._gpu.drain()
+            if gpu := self._gpu:
+                gpu.drain()
             self._book_gpu_collectives()
         self._leave_epoch()
         lib.rankfit_progress_end_epoch()
@@ -69,8 +70,7 @@ class Recorder:
             return
         self._collectives += 1
         if self._collectives == 1:
-            self._gpu = self._gpu or GpuTimer.find()
-            self._mark = self._gpu.mark() if self._gpu else None
+            self._set_mark()
             lib.rankfit_progress_begin_collective()
 
     def end_collective(self) -> None:
@@ -79,8 +79,8 @@ class Recorder:
         self._collectives -= 1
         if self._collectives:
             return
-        if self._gpu and self._mark is not None:
-            self._gpu.end_span(self._mark)
+        if (gpu := self._gpu) and (mark := self._mark) is not None:
+            gpu.end_span(mark)
             lib.rankfit_progress_limit_wait(0)
         lib.rankfit_progress_end_collective()
 
@@ -92,12 +92,16 @@ class Recorder:
         self._epoch = self._gpu = self._mark = None
         self.waiting, self._collectives = False, 0
 
+    def _set_mark(self) -> None:
+        gpu = self._gpu = self._gpu or GpuTimer.find()
+        self._mark = gpu.mark() if gpu else None
+
     def _limit_wait(self) -> None:
-        if self.waiting and self._gpu and self._mark is not None:
-            lib.rankfit_progress_limit_wait(self._gpu.idle_since(self._mark))
+        if self.waiting and (gpu := self._gpu) and (mark := self._mark) is not None:
+            lib.rankfit_progress_limit_wait(gpu.idle_since(mark))
 
     def _book_gpu_collectives(self) -> None:
-        if self._gpu and (seconds := self._gpu.take_spans()) is not None:
+        if (gpu := self._gpu) and (seconds := gpu.take_spans()) is not None:
             lib.rankfit_progress_add_collective(seconds)
 
 

@@ -1,0 +1,69 @@
+"""A stand-in for torch.cuda's events: one stream, which works off queued time on the host's clock.
+
+No GPU is used.
+"""
+
+import sys
+import time
+
+
+class StandinCuda:
+    def __init__(self, device=0):
+        self.device = device  # the one that holds memory
+        self.busy_until = 0.0
+        self.capturing = False
+        self.error = None
+        self.events = 0
+        self.blocked = 0.0  # what the host has waited for work that was still queued
+        sys.modules["torch.cuda"] = self
+
+    def launch(self, seconds):
+        self.busy_until = max(self.busy_until, time.monotonic()) + seconds
+
+    def is_initialized(self):
+        return True
+
+    def current_device(self):
+        return 0
+
+    def device_count(self):
+        return 2
+
+    def memory_reserved(self, device):
+        return int(device == self.device)
+
+    def current_stream(self, device):
+        assert device == self.device, "an event would make a context on another GPU"
+        return self
+
+    def is_current_stream_capturing(self):
+        return self.capturing
+
+    def Event(self, enable_timing):
+        assert enable_timing
+        self.events += 1
+        return StandinEvent(self)
+
+
+class StandinEvent:
+    def __init__(self, cuda):
+        self.cuda, self.reached_at = cuda, None
+
+    def record(self, stream):
+        assert not stream.capturing, "the event would become part of the graph"
+        self.reached_at = max(stream.busy_until, time.monotonic())
+
+    def query(self):
+        assert not self.cuda.capturing, "a query invalidates the capture"
+        if self.cuda.error:
+            raise self.cuda.error
+        return time.monotonic() >= self.reached_at
+
+    def synchronize(self):
+        left = max(self.reached_at - time.monotonic(), 0)
+        self.cuda.blocked += left
+        time.sleep(left)
+
+    def elapsed_time(self, end):
+        assert self.query() and end.query(), "CUDA refuses events that it has not reached"
+        return (end.reached_at - self.reached_at) * 1000

@@ -7,6 +7,7 @@ import json
 import os
 import random
 import shlex
+import statistics
 import subprocess
 import sys
 import time
@@ -137,11 +138,14 @@ def compare_cost(count: int, targets: Targets) -> None:
             turn(name)
         seconds = dict.fromkeys(clusters, 0.0)
         before = {name: cluster.kibibytes() for name, cluster in clusters.items()}
+        grown: dict[str, list[int]] = {name: [] for name in clusters}
         turns = count // BATCH
         for number in range(turns):
             for name in sorted(clusters, reverse=number % 2 == 1):
                 seconds[name] += turn(name)
-        growth = {name: cluster.kibibytes() - before[name] for name, cluster in clusters.items()}
+                grown[name].append(clusters[name].kibibytes() - before[name])
+        # slurmctld saves its jobs every few seconds, through a buffer that holds them all.
+        growth = {name: statistics.median(figures[-9:]) for name, figures in grown.items()}
         sizes = [
             sorted(cluster.ask("squeue", "--noheader", "--format=%C %D %m %b").splitlines())
             for cluster in clusters.values()

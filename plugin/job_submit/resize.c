@@ -78,6 +78,27 @@ static void add_to_environment(job_desc_msg_t *job, const char *encoded)
     job->environment[job->env_size] = NULL;
 }
 
+/* The plan has all that they said, and slurmctld would hold them for as long as it holds the job.
+ */
+static void drop_request(job_desc_msg_t *job)
+{
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < job->spank_job_env_size; i++) {
+        char *entry = job->spank_job_env[i];
+
+        job->spank_job_env[i] = NULL;
+        if (entry &&
+            strncmp(entry, RF_OPTION_VARIABLE_PREFIX, strlen(RF_OPTION_VARIABLE_PREFIX)) == 0)
+            slurm_xfree((void **)&entry);
+        else
+            job->spank_job_env[kept++] = entry;
+    }
+    job->spank_job_env_size = kept;
+    if (kept == 0)
+        slurm_xfree((void **)&job->spank_job_env);
+}
+
 void rf_resize_job(job_desc_msg_t *job, const struct rf_stated *stated,
                    const struct rf_proposal *proposal)
 {
@@ -101,4 +122,5 @@ void rf_resize_job(job_desc_msg_t *job, const struct rf_stated *stated,
     rf_append_to_field(&job->admin_comment, " ", encoded);
     if (job->script && job->environment)
         add_to_environment(job, encoded);
+    drop_request(job);
 }

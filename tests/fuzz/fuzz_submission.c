@@ -117,6 +117,8 @@ static void require_planned(const job_desc_msg_t *job)
     REQUIRE(job->min_nodes <= MOST_NODES && job->pn_min_cpus <= MOST_CPUS);
     REQUIRE(job->num_tasks == job->min_nodes * job->ntasks_per_node);
     REQUIRE(job->min_cpus == job->num_tasks * job->cpus_per_task);
+    for (uint32_t i = 0; i < job->spank_job_env_size; i++)
+        REQUIRE(strstr(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX) != job->spank_job_env[i]);
 }
 
 static void start_plugin(void)

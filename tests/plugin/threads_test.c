@@ -54,13 +54,15 @@ static void ask_planner(size_t index, struct rf_text *answer)
 
 static void ask_plugin(size_t index, struct rf_text *answer)
 {
-    char *option = slurm_xstrdup_printf(OPTION "%s", requests[index].worlds), *message = NULL;
+    char *message = NULL;
     job_desc_msg_t job;
 
     slurm_init_job_desc_msg(&job);
     job.het_job_offset = NO_VAL;
     job.partition = slurm_xstrdup(requests[index].partitions);
-    job.spank_job_env = &option;
+    slurm_xrecalloc((void **)&job.spank_job_env, 2, sizeof(char *), true, false, __FILE__, __LINE__,
+                    __func__);
+    job.spank_job_env[0] = slurm_xstrdup_printf(OPTION "%s", requests[index].worlds);
     job.spank_job_env_size = 1;
     job_submit(&job, 1000, &message);
     rf_text_add(answer, "%s %s", message, job.admin_comment ? job.admin_comment : "");
@@ -68,7 +70,9 @@ static void ask_plugin(size_t index, struct rf_text *answer)
     slurm_xfree((void **)&job.tres_per_node);
     slurm_xfree((void **)&job.partition);
     slurm_xfree((void **)&message);
-    slurm_xfree((void **)&option);
+    if (job.spank_job_env)
+        slurm_xfree((void **)&job.spank_job_env[0]);
+    slurm_xfree((void **)&job.spank_job_env);
 }
 
 static void *ask_again(void *function)

@@ -6,6 +6,10 @@ runtime_insides = declare_dependency(
   dependencies: [rankfit_dep, dependency('zlib', include_type: 'system')],
 )
 fuzz_targets = {
+  'doctor': {
+    'dependencies': doctor_dep,
+    'link_args': '-Wl,--wrap=rf_file_read,--wrap=glob64,--wrap=globfree64',
+  },
   'duty_log': {'dependencies': cli_dep},
   'plan': {'dependencies': [cli_dep, planner_promises_dep]},
   'runtime': {

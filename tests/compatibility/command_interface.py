@@ -97,8 +97,16 @@ def search_facts(rankfit):
     yield from json_facts("status", json.loads(status), with_values=True)
 
 
+def doctor_facts(rankfit):
+    """With no Slurm on its path and none of its files, so it finds an error."""
+    environment = {"PATH": str(SAMPLES), "SLURM_CONF": str(SAMPLES / "missing.conf")}
+    command = [rankfit, "doctor", "--json", "--role=login"]
+    findings = json.loads(subprocess.run(command, env=environment, capture_output=True).stdout)
+    yield from json_facts("doctor", {**findings, "slurm": None})
+
+
 def facts(rankfit):
-    for source in (option_facts, plan_facts, rank_facts, search_facts):
+    for source in (option_facts, plan_facts, rank_facts, search_facts, doctor_facts):
         try:
             yield from source(rankfit)
         except ValueError as error:

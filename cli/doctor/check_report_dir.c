@@ -126,14 +126,14 @@ static void check_users_folder(struct folder *folder, const char *path, const st
     const mode_t for_admins = S_ISGID | S_IRGRP | S_IXGRP;
     bool is_admins = status->st_gid == folder->status.st_gid;
 
-    if (status->st_mode & (is_admins ? S_IRWXO : S_IRWXO | S_IRWXG)) {
+    if (status->st_mode & (S_IRWXO | (is_admins ? S_IWGRP : S_IRWXG))) {
         if (!has_room_for(folder, RF_ERROR))
             return;
         rf_find(folder->findings, RF_ERROR, "open",
                 "%s has mode %o%s, so it is open to other users", path, status->st_mode & ALLPERMS,
                 is_admins ? "" : " and another group");
         rf_fix(folder->findings, "close it");
-        rf_fix_by(folder->findings, is_admins ? INSIDE("chmod o= .") : INSIDE("chmod go= ."), path);
+        rf_fix_by(folder->findings, is_admins ? INSIDE("chmod g-w,o= .") : INSIDE("chmod go= ."), path);
     } else if (folder->status.st_mode & S_ISGID &&
                (!is_admins || (status->st_mode & for_admins) != for_admins)) {
         if (!has_room_for(folder, RF_WARNING))

@@ -5,7 +5,6 @@
 #include "planner/text.h"
 
 /* A version of Slurm is a byte each for X, Y and Z, as in its headers; 0 is unknown. */
-#define RF_RELEASE_OF(version) ((version) >> 8)
 #define RF_VERSION_TEXT(version) rf_version_text(version, (char[16]){0})
 
 const char *rf_version_text(uint32_t version, char text[static 16]);

@@ -169,7 +169,7 @@ make_folder() {
 @test "a user's folder that others can read, or admins cannot, is mended, and never through a link" {
     make_report_dir
     make_folder nobody
-    as nobody chmod 755 "$REPORTS/nobody"
+    as nobody chmod 775 "$REPORTS/nobody"
     run -1 as nobody "$SITE/lib/rankfit" doctor
     shows "open to other users" "only for root and the admin group"
     finds error:ReportDir:open

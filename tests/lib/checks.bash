@@ -37,6 +37,11 @@ lines() {
     printf '%s\n' "$@"
 }
 
+# example PAGE HEADING [INDEX]: prints that example of the manual.
+example() {
+    /usr/bin/python3 -B "$ROOT/tests/docs/pages.py" "$@"
+}
+
 # eventually COMMAND...: waits until it succeeds. The limit only keeps a broken test from hanging.
 eventually() {
     local deadline=$((SECONDS + 180))

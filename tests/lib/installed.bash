@@ -8,11 +8,6 @@ need_root() {
     ((EUID == 0)) || skip "only root can mount a throwaway root to install into"
 }
 
-# example PAGE HEADING [INDEX]
-example() {
-    /usr/bin/python3 -B "$ROOT/tests/docs/pages.py" "$@"
-}
-
 # start_root: $BATS_FILE_TMPDIR is shared with it. Its /rankfit has the sandbox and the examples.
 start_root() {
     local own=$BATS_TEST_TMPDIR
@@ -59,11 +54,12 @@ main_job_runs() {
     enable=$(example admin.md Enable 1)
     check=$(example admin.md Enable 4)
     inside "${enable//\/usr\/share/$2}"
+    inside "groupadd ADMINS; $(example doctor.md ReportDir)"
     run -0 on_cluster "$1" "$(example admin.md Enable 0)
-        cmp /etc/slurm/rankfit.conf \"\${SLURM_CONF%/*}/rankfit.conf\"
+        grep -q ^PartitionName=gpu /etc/slurm/rankfit.conf
         $(example admin.md Enable 3) --role=controller,login,compute
         $(sed -n 's/^\$ //p' <<<"$check")
-        /rankfit/main_job" --slurm-conf "$(example admin.md Enable 2)"
+        /rankfit/main_job" --slurm-conf "$(example admin.md Enable 2)" --rankfit-conf ReportDir=/shared/reports
     shows "$(grep '^sbatch: ' <<<"$check")" "0 errors" "50 CPUs = 48 loader" \
         "the job COMPLETED with NumCPUs=50" \
         "[world 0] test accuracy: 0." "[world 1] test accuracy: 0." "from rank 1 in Python"

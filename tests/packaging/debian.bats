@@ -126,6 +126,18 @@ repack() {
     done
 }
 
+@test "the doctor checks the installed plugins for a new Slurm" {
+    need_root
+    start_root
+    install_for controller
+    install_for "login node"
+    inside "mkdir -p /build && cp -r $PLUGINS /build/plugin && ln -s /usr /opt/slurm-25.05"
+    commands=$(example doctor.md "Before an upgrade of Slurm" | sed 's/^rankfit doctor/& --role=controller/; s/ *#.*/ || true/')
+    FOLDER=/ run -0 on_cluster "$PLUGINS" "$commands" --slurm-conf JobSubmitPlugins=rankfit
+    equal "$(grep -c "is built for Slurm $SLURM, not 25.05.3" <<<"$output")" 2
+    equal "$(grep -c '^0 errors' <<<"$output")" 1
+}
+
 @test "the controller's plugin is not removed while slurm.conf names it" {
     need_root
     start_root

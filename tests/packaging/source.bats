@@ -9,10 +9,9 @@ load ../lib/installed
     "$ROOT/tests/lib/snapshot" "$repository"
     start_root
     python_dir=$(inside 'python3 -c "import site; print(site.getsitepackages()[0])"')
+    commands=$(example admin.md 'From source')
     inside "git clone --quiet file://$repository /clone && cd /clone
-        meson() { command meson \"\$@\" \$([[ \$1 != setup ]] ||
-            echo --buildtype=plain -Dtests=disabled -Dnccl=disabled -Dpython_dir=$python_dir); }
-        $(example admin.md 'From source')
+        ${commands/meson setup/meson setup --buildtype=plain -Dtests=disabled -Dnccl=disabled -Dpython_dir=$python_dir}
         mv /clone /away"
     main_job_runs /usr/local/lib/rankfit /usr/local/share
 

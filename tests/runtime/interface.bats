@@ -5,13 +5,14 @@ load ../lib/workstation
 load runtime
 
 setup_file() {
-    export PREFIX=$BATS_FILE_TMPDIR/prefix
+    export PREFIX=$BATS_FILE_TMPDIR/.local
     export PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig
     # A copy shows that it needs nothing from the rest of the tree.
     cp -r "$ROOT/runtime" "$BATS_FILE_TMPDIR/runtime"
-    meson setup "$BATS_FILE_TMPDIR/build" "$BATS_FILE_TMPDIR/runtime" --prefix="$PREFIX" \
-        --libdir=lib --buildtype=plain -Dnccl=disabled -Dmpi=enabled
-    meson install -C "$BATS_FILE_TMPDIR/build"
+    cp "$ROOT/tests/runtime/hello.c" "$BATS_FILE_TMPDIR/train.c"
+    commands=$(example runtime.md Building)
+    cd "$BATS_FILE_TMPDIR" || return
+    HOME=$PWD bash -ec "${commands/meson setup/meson setup --buildtype=plain -Dnccl=disabled -Dmpi=enabled}"
 }
 
 exports() {
@@ -46,7 +47,7 @@ needs() {
         $(pkg-config --cflags --libs rankfit) -ldl -Wl,-rpath,"$PREFIX/lib"
     run -0 "$LAUNCH" mpi 2 ./hello
     shows "rank 1 of 2 on mpi device -1, mesh 1x2x1, sum 3"
-    run -1 ./hello
+    run -1 "$BATS_FILE_TMPDIR/train"
     shows "the nccl backend is not installed" "RANKFIT_BACKEND=mpi"
 }
 

@@ -1,13 +1,16 @@
 """`pip install` of runtime/ alone into an empty environment. pip fetches its build tools."""
 
 import json
+import shlex
 import shutil
 import sys
 
 import pytest
+from pages import find
 from ranks import ROOT, run_command
 
 BUILD_PATIENCE = 600
+FROM_CHECKOUT, FROM_GIT, FROM_WHEEL = range(3)
 USER_PROGRAM = """
 import rankfit
 
@@ -19,20 +22,49 @@ with rankfit.init(timeout=60) as world:
 """
 
 
-def install(folder, *pip_options, **variables):
-    """Gives the new environment's Python. The source is gone by then."""
+def install(folder, example, meson_option="-Dmpi=enabled", **variables):
+    """Runs that example of the manual, and gives the new environment's Python, without a source."""
     source, python = folder / "source", folder / "venv/bin/python"
-    shutil.copytree(ROOT / "runtime", source)
+    shutil.copytree(ROOT / "runtime", source / "runtime")
     run_command(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
-    pip = [sys.executable, "-m", "pip", "--python", python, "install", *pip_options, source]
-    run_command(*pip, timeout=BUILD_PATIENCE, PYTHONPATH="", **variables)
+    setting = shlex.quote(f"--config-settings=setup-args={meson_option}")
+    pip = shlex.join([sys.executable, "-m", "pip", "--python", str(python)])
+    commands = find("python.md", "Installing", example).text
+    script = f'pip() {{ {pip} "$@" {setting}; }}\n{commands}'
+    run_command("sh", "-ec", script, cwd=source, timeout=BUILD_PATIENCE, PYTHONPATH="", **variables)
     shutil.rmtree(source)
     return python
 
 
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
-    return install(tmp_path_factory.mktemp("install"))
+    return install(tmp_path_factory.mktemp("install"), FROM_WHEEL)
+
+
+def check_main_job(python, on_cluster):
+    script = """
+import rankfit, sys
+with rankfit.init() as world:
+    sys.stdout.write(f"> {world.size} {world.broadcast_bytes(b'%d' % world.rank, root=3)}\\n")
+"""
+    job = ["srun", "--dp-world-sizes=4", "--dp-workers=6", "--nodes=2"]
+    output = on_cluster(*job, python, "-I", "-c", script)
+    assert "24 CPUs" in output
+    assert output.count("> 4 b'3'\n") == 4
+
+
+def test_from_a_wheel_it_runs_a_job(python, on_cluster):
+    check_main_job(python, on_cluster)
+
+
+def test_from_a_git_url_it_runs_a_job(tmp_path, on_cluster):
+    repository = tmp_path / "rankfit.git"
+    run_command(ROOT / "tests/lib/snapshot", repository)
+    python = install(
+        tmp_path, FROM_GIT, "-Dnccl=disabled", CFLAGS="-O0", REPOSITORY=repository.as_uri()
+    )
+    shutil.rmtree(repository)
+    check_main_job(python, on_cluster)
 
 
 def test_importing_loads_neither_mpi_nor_cuda_nor_a_framework(python):
@@ -74,8 +106,8 @@ def test_it_installs_and_imports_on_a_machine_without_cuda_or_mpi(tmp_path):
     tools.mkdir()
     for name in ("cc", "as", "ld", "ar", "nm", "readelf", "ninja", "sh", "rm", "uname"):
         (tools / name).symlink_to(shutil.which(name))
-    no_toolkit = f"--config-settings=setup-args=-Dtoolkit_home={tmp_path}/nowhere"
-    python = install(tmp_path, no_toolkit, PATH=str(tools))
+    no_toolkit = f"-Dtoolkit_home={tmp_path}/nowhere"
+    python = install(tmp_path, FROM_CHECKOUT, no_toolkit, CFLAGS="-O0", PATH=str(tools))
     script = """
 import rankfit
 try:

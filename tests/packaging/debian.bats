@@ -8,7 +8,7 @@ setup_file() {
     PLUGINS=/usr/lib/$(cc -print-multiarch)/rankfit
     SLURM=$("$ROOT/contrib/packaging/slurm-release")
     cd "$ROOT" || return
-    DEB_BUILD_OPTIONS=noautodbgsym sh -c "$(example admin.md Debian 0) --output \"\$FOLDER\""
+    DEB_BUILD_OPTIONS='noopt noautodbgsym' sh -c "$(example admin.md Debian 0) --output \"\$FOLDER\""
 }
 
 depends() {

@@ -22,14 +22,15 @@ add_project_arguments(
 runtime = subproject('runtime')
 rankfit_dep = runtime.get_variable('rankfit_dep')
 geometry_dep = runtime.get_variable('geometry_dep')
+line_file_dep = runtime.get_variable('line_file_dep')
 check_dep = dependency('check', required: get_option('tests'))
 
 root_include = include_directories('.')
 
 subdir('planner')
-subdir('plugin')
 subdir('cli')
 subdir('docs')
+subdir('plugin')
 subdir('contrib/examples')
 subdir('contrib/bench/collectives')
 subdir('contrib/bench/job_submit')

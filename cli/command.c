@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void rf_say(const char *format, ...)
 {
@@ -22,6 +23,16 @@ void *rf_allocate(size_t count, size_t size)
     if (!memory)
         exit(RF_QUIT(RF_EXIT_FAILED, "out of memory"));
     return memory;
+}
+
+void *rf_grow(void *items, size_t *count, size_t size)
+{
+    if ((*count & (*count - 1)) == 0) /* the room doubles at each power of two */
+        items = reallocarray(items, *count ? 2 * *count : 1, size);
+    if (!items)
+        exit(RF_QUIT(RF_EXIT_FAILED, "out of memory"));
+    memset((char *)items + (*count)++ * size, 0, size);
+    return items;
 }
 
 char *rf_format(const char *format, ...)

@@ -43,6 +43,35 @@ void rf_json_add_number(json_object *object, const char *key, double value)
         isfinite(value) ? json_object_new_double_s(value, rf_number_text(value, text)) : NULL);
 }
 
+void rf_json_add_measure(json_object *object, const char *key, double value)
+{
+    rf_json_add_number(object, key, fabs(value) < 1e12 ? round(value * 1e6) / 1e6 + 0.0 : value);
+}
+
+static json_object *add_member(json_object *object, const char *key, json_object *member)
+{
+    json_object_object_add(object, key, member);
+    return member;
+}
+
+json_object *rf_json_add_object(json_object *object, const char *key)
+{
+    return add_member(object, key, json_object_new_object());
+}
+
+json_object *rf_json_add_array(json_object *object, const char *key)
+{
+    return add_member(object, key, json_object_new_array());
+}
+
+json_object *rf_json_append_object(json_object *array)
+{
+    json_object *item = json_object_new_object();
+
+    json_object_array_add(array, item);
+    return item;
+}
+
 void rf_json_print(json_object *object)
 {
     puts(json_object_to_json_string_ext(object, STYLE));
@@ -105,4 +134,18 @@ double rf_json_number(json_object *object, const char *key)
     if (!json_object_is_type(value, json_type_double) && !json_object_is_type(value, json_type_int))
         return NAN;
     return json_object_get_double(value);
+}
+
+size_t rf_json_count(json_object *object, const char *key)
+{
+    json_object *array = json_object_object_get(object, key);
+
+    return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+json_object *rf_json_item(json_object *object, const char *key, size_t index)
+{
+    return index < rf_json_count(object, key)
+               ? json_object_array_get_idx(json_object_object_get(object, key), index)
+               : NULL;
 }

@@ -11,6 +11,12 @@ void rf_json_add_count(json_object *object, const char *key, uint64_t value);
 void rf_json_add_count_or_null(json_object *object, const char *key, uint64_t value);
 void rf_json_add_text(json_object *object, const char *key, const char *text);
 void rf_json_add_number(json_object *object, const char *key, double value);
+/* To six decimals, as no measurement has more. */
+void rf_json_add_measure(json_object *object, const char *key, double value);
+/* These return the new member. */
+json_object *rf_json_add_object(json_object *object, const char *key);
+json_object *rf_json_add_array(json_object *object, const char *key);
+json_object *rf_json_append_object(json_object *array);
 
 /* The fewest digits that give the same number back. */
 const char *rf_number_text(double value, char text[static 32]);
@@ -24,5 +30,8 @@ json_object *rf_json_load(const char *path, size_t largest, struct rf_message *e
 /* NULL and NaN if the key has no such value. */
 const char *rf_json_text(json_object *object, const char *key);
 double rf_json_number(json_object *object, const char *key);
+/* 0 and NULL if the key has no array. */
+size_t rf_json_count(json_object *object, const char *key);
+json_object *rf_json_item(json_object *object, const char *key, size_t index);
 
 #endif

@@ -14,11 +14,14 @@ static const struct {
     {"run", rf_run_command, "start a request's worlds, in a Slurm job or on this machine"},
     {"search", rf_search_command, "find the best candidate, giving survivors the freed GPUs"},
     {"status", rf_status_command, "show a search's folder"},
+    {"report", rf_report_command, "show where a job's GPU time went, and what to submit next"},
     {"config", rf_config_command, "write or check rankfit.conf"},
     {"doctor", rf_doctor_command, "check the installation, and say how to mend it"},
     {"start-rank", rf_start_rank_command, NULL},
     {"plan-advice", rf_plan_advice_command, NULL},
     {"search-numbers", rf_search_numbers_command, NULL},
+    {"learn-workers", rf_learn_workers_command, NULL},
+    {"close-report", rf_close_report_command, NULL},
     {"search-job", rf_search_job_command, NULL},
 };
 

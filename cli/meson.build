@@ -1,9 +1,40 @@
 subdir('report')
 
+# What the monitor shares with the command. It needs libc alone.
+writing_library = static_library(
+  'rankfit_writing',
+  'command.c',
+  'records/folders.c',
+  'records/job_record.c',
+  'records/writer.c',
+  dependencies: [host_dep, line_file_dep],
+)
+writing_dep = declare_dependency(
+  link_with: writing_library,
+  dependencies: [host_dep, line_file_dep.partial_dependency(includes: true)],
+)
+
+monitor_program = executable(
+  'rankfit-monitor',
+  'monitor/accounting.c',
+  'monitor/gpus.c',
+  'monitor/journal.c',
+  'monitor/kinds.c',
+  'monitor/main.c',
+  'monitor/memory.c',
+  'monitor/procfs.c',
+  'monitor/sampler.c',
+  'monitor/threads.c',
+  'monitor/tree.c',
+  'monitor/witness.c',
+  dependencies: [writing_dep, dependency('threads'), cc.find_library('m')],
+  install: true,
+)
+
 cli_library = static_library(
   'rankfit_cli',
   'arguments.c',
-  'command.c',
+  'cells.c',
   'config/config_command.c',
   'config/generate.c',
   'config/live.c',
@@ -14,6 +45,7 @@ cli_library = static_library(
   'launch/local.c',
   'launch/placeholders.c',
   'launch/processes.c',
+  'launch/recording.c',
   'launch/relay.c',
   'launch/run_command.c',
   'launch/start_rank.c',
@@ -27,6 +59,13 @@ cli_library = static_library(
   'records/duty_log_epochs.c',
   'records/duty_log_json.c',
   'records/duty_log_rows.c',
+  'records/job_reader.c',
+  'records/launch_reader.c',
+  'records/library.c',
+  'records/lines.c',
+  'records/monitor_reader.c',
+  'records/progress_reader.c',
+  'records/records.c',
   'scontrol.c',
   'search/allocation_executor.c',
   'search/candidates_file.c',
@@ -42,6 +81,7 @@ cli_library = static_library(
   'search/outcome.c',
   'search/outlook.c',
   'search/progress.c',
+  'search/recording.c',
   'search/results.c',
   'search/runner.c',
   'search/scheduling.c',
@@ -57,8 +97,9 @@ cli_library = static_library(
   'search/yaml_reader.c',
   'words.c',
   page_sources,
+  report_sources,
   dependencies: [
-    host_dep,
+    writing_dep,
     binding_dep,
     geometry_dep,
     dependency('json-c', include_type: 'system'),
@@ -66,7 +107,7 @@ cli_library = static_library(
     cc.find_library('m'),
   ],
 )
-cli_dep = declare_dependency(link_with: cli_library, dependencies: [host_dep, binding_dep])
+cli_dep = declare_dependency(link_with: cli_library, dependencies: [writing_dep, binding_dep])
 
 subdir('doctor')
 

@@ -6,6 +6,7 @@
 #include "cli/config/live.h"
 #include "cli/config/load.h"
 #include "cli/plan_flags.h"
+#include "cli/report/learning.h"
 #include "cli/search/outlook.h"
 #include "planner/arithmetic.h"
 #include "planner/describe.h"
@@ -195,6 +196,7 @@ static bool plan(const struct rf_arguments *arguments, load_site_function *load_
         !rf_plan_flags_read(arguments, stated, error) ||
         !read_search(arguments->request[RF_OPTION_SEARCH], &request, search, error))
         return false;
+    rf_request_learn_workers(&request);
     if (!load_site(arguments->flags[RF_PLAN_CONFIG], &file, error))
         return false;
     if (search->definition && !stated->partitions)

@@ -140,6 +140,19 @@ struct rf_span rf_config_value(const char *config, const char *key)
     return rf_span_of("");
 }
 
+double rf_duration_seconds(struct rf_span time)
+{
+    struct rf_span rest = time, part;
+    uint32_t days = 0, number;
+    double seconds = 0;
+
+    if (rf_span_next(&rest, "-", &part) && rest.at && rf_span_to_count(part, UINT32_MAX, &days))
+        time = rest;
+    while (rf_span_next(&time, ":", &part) && rf_span_to_count(part, 59, &number))
+        seconds = seconds * 60 + number;
+    return seconds + days * 86400.0;
+}
+
 uint32_t rf_node_cpus_per_core(struct rf_span record)
 {
     uint32_t cores = rf_record_count(record, "Sockets") * rf_record_count(record, "CoresPerSocket");

@@ -48,6 +48,29 @@ void rf_describe_arithmetic(const struct rf_plan *plan, struct rf_text *text)
         rf_text_add(text, ", one task per node for a launcher such as torchrun");
 }
 
+void rf_describe_auto_workers(const struct rf_request *request, enum rf_workers_source source,
+                              struct rf_message *note)
+{
+    static const char *const sources[] = {
+        [RF_WORKERS_STATED] = "as planned",
+        [RF_WORKERS_OF_SITE] = "the site's default",
+        [RF_WORKERS_EVEN_SHARE] = "a GPU's even share of the CPUs",
+    };
+    uint32_t workers = request->training.workers;
+
+    if (request->learned_from == RF_UNSET)
+        rf_message_set(
+            note, "--dp-workers=auto takes %u, %s; no report from this folder suggests a count",
+            workers, sources[source]);
+    else if (request->learned_from)
+        rf_message_set(note, "--dp-workers=auto takes %u, as the report of job %u suggests",
+                       workers, request->learned_from);
+    else
+        rf_message_set(note,
+                       "--dp-workers=auto takes %u, as the report of your last run here suggests",
+                       workers);
+}
+
 void rf_describe_gpus(const struct rf_stated *stated, uint32_t count, struct rf_text *text)
 {
     const char *type = rf_stated_gpu_type(stated);

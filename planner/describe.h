@@ -14,6 +14,17 @@ void rf_describe_flags(const struct rf_proposal *proposal, const struct rf_state
 /* The lines that a submitter sees: the arithmetic, the notes and, for advice, the flags. */
 void rf_describe_proposal(const struct rf_proposal *proposal, const struct rf_stated *stated,
                           struct rf_text *text);
+
+/* Where the workers come from if no report has given them. */
+enum rf_workers_source {
+    RF_WORKERS_STATED, /* by the search file, or the job's plan */
+    RF_WORKERS_OF_SITE,
+    RF_WORKERS_EVEN_SHARE
+};
+
+/* Says which count --dp-workers=auto has taken, and why. */
+void rf_describe_auto_workers(const struct rf_request *request, enum rf_workers_source source,
+                              struct rf_message *note);
 /* A GPU count as Slurm's flags take it: 4, or a100:4. */
 void rf_describe_gpus(const struct rf_stated *stated, uint32_t count, struct rf_text *text);
 

@@ -4,6 +4,7 @@
 
 #define PLAN_TAG "rankfit:1;"
 #define LAUNCH_TAG "rankfit-launch:1;"
+#define WATCH_TAG "rankfit-watch:1"
 
 /* A uint32_t of some struct. One at its `absent` value is left out. */
 struct field {
@@ -17,6 +18,7 @@ struct field {
 #define TRAINING(name) offsetof(struct rf_training, name)
 #define PLAN(name) offsetof(struct rf_plan, name)
 #define LAUNCH(name) offsetof(struct rf_launch, name)
+#define WATCH(name) offsetof(struct rf_watch, name)
 
 static const struct field training_fields[] = {
     {"workers", TRAINING(workers), RF_UNSET, 0, RF_MAX_WORKERS},
@@ -27,6 +29,7 @@ static const struct field training_fields[] = {
     {"tensor_parallel", TRAINING(tensor_parallel), 1, 1, RF_MAX_RANKS},
     {"pipeline_parallel", TRAINING(pipeline_parallel), 1, 1, RF_MAX_RANKS},
     {"no_variables", TRAINING(no_variables), 0, 0, 1},
+    {"report", TRAINING(report), RF_UNSET, 0, RF_UNSET},
     {0},
 };
 
@@ -58,6 +61,25 @@ static const struct field launch_fields[] = {
     {"bind", LAUNCH(bind), 0, 0, 1},
     {"only_world", LAUNCH(only_world), 0, 0, 1},
     {"port", LAUNCH(port), 0, 1, UINT16_MAX},
+    {0},
+};
+
+static const struct field watch_fields[] = {
+    {"role", WATCH(role), 0, 0, RF_ROLE_SCRIPT},
+    {"report", WATCH(report), 0, 0, RF_UNSET},
+    {"has_folder", WATCH(has_folder), 0, 0, 1},
+    {"rank", WATCH(rank), 0, 0, RF_UNSET},
+    {"local_rank", WATCH(local_rank), 0, 0, RF_UNSET},
+    {"local_count", WATCH(local_count), 1, 0, RF_UNSET},
+    {"loads", WATCH(loads), 1, 0, 1},
+    {"step", WATCH(step), 0, 0, RF_UNSET},
+    {"start", WATCH(start), RF_UNSET, 0, RF_UNSET},
+    {"memory", WATCH(memory), RF_UNSET, 0, RF_UNSET},
+    {"workers", WATCH(workers), RF_UNSET, 0, RF_UNSET},
+    {"rank_cpus", WATCH(rank_cpus), RF_UNSET, 0, RF_UNSET},
+    {"planned_cpus", WATCH(planned_cpus), RF_UNSET, 0, RF_UNSET},
+    {"shortfall", WATCH(shortfall), RF_UNSET, 0, RF_UNSET},
+    {"planned_gpus", WATCH(planned_gpus), RF_UNSET, 0, RF_UNSET},
     {0},
 };
 
@@ -135,6 +157,7 @@ bool rf_plan_decode(const char *text, struct rf_plan *plan)
     struct rf_span pairs, worlds;
     struct rf_message unused;
 
+    rf_request_init(request);
     return find_last_word(text, PLAN_TAG, &pairs) && find_value(pairs, "worlds", &worlds) &&
            rf_request_set_worlds(request, worlds, &unused) &&
            read_fields(training_fields, pairs, &request->training) &&
@@ -167,4 +190,17 @@ bool rf_launch_decode(const char *text, struct rf_launch *launch)
     request.world_count = 1;
     request.world_sizes[0] = launch->world_size;
     return lies_evenly(launch->world_size, launch->nodes) && rf_request_check(&request, &unused);
+}
+
+void rf_watch_encode(const struct rf_watch *watch, struct rf_text *text)
+{
+    rf_text_add(text, WATCH_TAG);
+    write_fields(watch_fields, watch, text);
+}
+
+bool rf_watch_decode(const char *text, struct rf_watch *watch)
+{
+    struct rf_span pairs;
+
+    return find_last_word(text, WATCH_TAG, &pairs) && read_fields(watch_fields, pairs, watch);
 }

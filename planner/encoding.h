@@ -1,4 +1,4 @@
-/* A plan or a launch as one word of text, for admin_comment and the environment:
+/* A plan, a launch or a watch as one word of text, for admin_comment and the environment:
  *
  *     rankfit:1;worlds=4,4;workers=6;nodes=2;...
  *
@@ -7,12 +7,12 @@
 #ifndef RANKFIT_PLANNER_ENCODING_H
 #define RANKFIT_PLANNER_ENCODING_H
 
-#include "planner/launch.h"
-#include "planner/plan.h"
+#include "planner/watch.h"
 
 enum {
     RF_ENCODED_PLAN_SIZE = 6 * RF_MAX_WORLDS + 512,
-    RF_ENCODED_LAUNCH_SIZE = 1024
+    RF_ENCODED_LAUNCH_SIZE = 1024,
+    RF_ENCODED_WATCH_SIZE = 512
 };
 
 void rf_plan_encode(const struct rf_plan *plan, struct rf_text *text);
@@ -21,5 +21,8 @@ bool rf_plan_decode(const char *text, struct rf_plan *plan);
 
 void rf_launch_encode(const struct rf_launch *launch, struct rf_text *text);
 bool rf_launch_decode(const char *text, struct rf_launch *launch);
+
+void rf_watch_encode(const struct rf_watch *watch, struct rf_text *text);
+bool rf_watch_decode(const char *text, struct rf_watch *watch);
 
 #endif

@@ -10,8 +10,8 @@
 const struct rf_option rf_options[RF_OPTION_COUNT] = {
     [RF_OPTION_WORLD_SIZES] = {"dp-world-sizes", VARIABLE("dp_world_sizes"), "N[,N...]",
                                "GPUs of each training that runs at the same time"},
-    [RF_OPTION_WORKERS] = {"dp-workers", VARIABLE("dp_workers"), "N",
-                           "data loader workers per loading rank"},
+    [RF_OPTION_WORKERS] = {"dp-workers", VARIABLE("dp_workers"), "N|auto",
+                           "loader workers per loading rank; auto asks your last report"},
     [RF_OPTION_RANK_CPUS] = {"dp-rank-cpus", VARIABLE("dp_rank_cpus"), "N",
                              "CPUs for each rank's own threads, on top of its workers"},
     [RF_OPTION_GLOBAL_BATCH] = {"dp-global-batch", VARIABLE("dp_global_batch"), "N",
@@ -26,6 +26,8 @@ const struct rf_option rf_options[RF_OPTION_COUNT] = {
                           "size the job for `rankfit search FILE`"},
     [RF_OPTION_ENV] = {"dp-env", VARIABLE("dp_env"), "torchrun|none",
                        "rank variables to set (default: torchrun's)"},
+    [RF_OPTION_REPORT] = {"dp-report", VARIABLE("dp_report"), RF_REPORT_CHOICES,
+                          "measure and print a summary, only measure, or neither"},
 };
 
 void rf_request_init(struct rf_request *request)
@@ -36,7 +38,10 @@ void rf_request_init(struct rf_request *request)
         .worker_cpus = 1,
         .tensor_parallel = 1,
         .pipeline_parallel = 1,
+        .report = RF_UNSET,
     };
+    request->auto_workers = false;
+    request->learned_from = RF_UNSET;
     request->is_search = false;
     request->world_count = 0;
 }
@@ -72,8 +77,9 @@ static bool set_count(uint32_t *field, enum rf_option_id option, struct rf_span 
                       uint32_t smallest, uint32_t largest, struct rf_message *error)
 {
     if (!rf_span_to_count(value, largest, field) || *field < smallest)
-        return RF_FAIL(error, "--%s=%.*s is not valid; give a whole number from %u to %u",
-                       rf_options[option].name, RF_SHOWN(value), smallest, largest);
+        return RF_FAIL(error, "--%s=%.*s is not valid; give a whole number from %u to %u%s",
+                       rf_options[option].name, RF_SHOWN(value), smallest, largest,
+                       option == RF_OPTION_WORKERS ? ", or auto" : "");
     return true;
 }
 
@@ -93,7 +99,9 @@ bool rf_request_set(struct rf_request *request, enum rf_option_id option, const 
     case RF_OPTION_WORLD_SIZES:
         return rf_request_set_worlds(request, text, error);
     case RF_OPTION_WORKERS:
-        return set_count(&training->workers, option, text, 0, RF_MAX_WORKERS, error);
+        request->auto_workers = rf_span_is_any_case(text, "auto");
+        return request->auto_workers ||
+               set_count(&training->workers, option, text, 0, RF_MAX_WORKERS, error);
     case RF_OPTION_RANK_CPUS:
         return set_count(&training->rank_cpus, option, text, 0, RF_MAX_RANK_CPUS, error);
     case RF_OPTION_GLOBAL_BATCH:
@@ -107,6 +115,10 @@ bool rf_request_set(struct rf_request *request, enum rf_option_id option, const 
     case RF_OPTION_SEARCH:
         request->is_search = true;
         return text.length || RF_FAIL(error, "--dp-search is empty; give the search file");
+    case RF_OPTION_REPORT:
+        return rf_span_to_choice(text, RF_REPORT_CHOICES, &training->report) ||
+               RF_FAIL(error, "--dp-report=%.*s is not valid; use summary, quiet or none",
+                       RF_SHOWN(text));
     default:
         training->no_variables = rf_span_is_any_case(text, "none");
         if (!training->no_variables && !rf_span_is_any_case(text, "torchrun"))
@@ -147,6 +159,34 @@ bool rf_request_set_search(struct rf_request *request, const char *numbers,
     if (training->workers == RF_UNSET)
         training->workers = own_workers;
     return rf_request_spread_search(request, count, error);
+}
+
+void rf_request_set_learned(struct rf_request *request, const char *numbers)
+{
+    struct rf_span job = {numbers, numbers ? strnlen(numbers, 32) : 0}, workers;
+    uint32_t count, id;
+
+    if (request->auto_workers && rf_span_next(&job, ",", &workers) &&
+        rf_span_to_count(workers, RF_MAX_WORKERS, &count) &&
+        rf_span_to_count(rf_span_trim(job), RF_UNSET - 1, &id)) {
+        request->training.workers = count;
+        request->learned_from = id;
+    }
+}
+
+bool rf_request_inherit(struct rf_request *request, const char *options, struct rf_message *error)
+{
+    struct rf_span rest = rf_span_of(options), value, name;
+    char text[RF_MAX_OPTION_LENGTH + 1];
+
+    while (rf_span_next(&rest, ";", &value) && rf_span_next(&value, "=", &name)) {
+        if (!value.at || !rf_span_copy(value, text, sizeof(text)))
+            text[0] = '\0';
+        for (int i = 0; i < RF_OPTION_COUNT; i++)
+            if (rf_span_is(name, rf_options[i].name) && !rf_request_set(request, i, text, error))
+                return false;
+    }
+    return true;
 }
 
 /* "96 or 128": the multiples of `step` on either side of `value`. */

@@ -7,6 +7,14 @@
 
 #define RF_UNSET UINT32_MAX
 
+enum rf_report_mode {
+    RF_REPORT_SUMMARY, /* measured, and the output ends with a summary */
+    RF_REPORT_QUIET,   /* measured */
+    RF_REPORT_NONE
+};
+
+#define RF_REPORT_CHOICES "summary|quiet|none"
+
 /* What holds for every world of a request. */
 struct rf_training {
     uint32_t workers;      /* RF_UNSET until given or planned */
@@ -17,12 +25,16 @@ struct rf_training {
     uint32_t tensor_parallel;
     uint32_t pipeline_parallel;
     uint32_t no_variables; /* --dp-env=none */
+    uint32_t report;       /* enum rf_report_mode; RF_UNSET unless given */
 };
 
 struct rf_request {
     struct rf_training training;
-    uint32_t is_search;   /* then each GPU is a world of its own, as at the busiest moment */
-    uint32_t world_count; /* 0 until given or planned */
+    uint32_t auto_workers; /* --dp-workers=auto */
+    uint32_t learned_from; /* the job whose report gave the workers: 0 for a run outside Slurm,
+                              RF_UNSET for none */
+    uint32_t is_search;    /* then each GPU is a world of its own, as at the busiest moment */
+    uint32_t world_count;  /* 0 until given or planned */
     uint32_t world_sizes[RF_MAX_WORLDS];
 };
 
@@ -36,6 +48,7 @@ enum rf_option_id {
     RF_OPTION_PIPELINE_PARALLEL,
     RF_OPTION_SEARCH,
     RF_OPTION_ENV,
+    RF_OPTION_REPORT,
     RF_OPTION_COUNT,
 };
 
@@ -68,6 +81,11 @@ bool rf_request_set_worlds(struct rf_request *request, struct rf_span sizes,
  * as GPUS,WORKERS, either empty if the file leaves it open. Call it after the other options. */
 bool rf_request_set_search(struct rf_request *request, const char *numbers,
                            struct rf_message *error);
+/* For --dp-workers=auto, what the submitting process has found in the user's reports: WORKERS,JOB.
+ * Anything else, and NULL, means that it found nothing. Call it last. */
+void rf_request_set_learned(struct rf_request *request, const char *numbers);
+/* Over `request`, the options of an RF_REQUEST_VARIABLE, which may be NULL. */
+bool rf_request_inherit(struct rf_request *request, const char *options, struct rf_message *error);
 bool rf_request_spread_search(struct rf_request *request, uint64_t gpus, struct rf_message *error);
 /* Whether every world divides into the mesh, and the batch into every world. */
 bool rf_request_check(const struct rf_request *request, struct rf_message *error);

@@ -48,6 +48,7 @@ struct rf_partition {
     uint32_t mode;      /* enum rf_mode */
     uint32_t on_excess; /* enum rf_on_excess */
     uint32_t cpu_unit;  /* enum rf_cpu_unit */
+    uint32_t report;    /* enum rf_report_mode */
     uint32_t overhead_cpus;
     uint32_t default_workers;
     uint32_t rank_cpus;

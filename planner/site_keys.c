@@ -50,6 +50,7 @@ static const struct key keys[] = {
     {"MaxMemPerCpu", MEMORY, FIELD(max_memory_per_cpu), 0, 0, NULL},
     {"PortRange", PORTS, FIELD(ports), 1024, UINT16_MAX, NULL},
     {"ReportDir", PATH, FIELD(report_dir), 0, 0, NULL},
+    {"Report", CHOICE, FIELD(report), 0, 0, RF_REPORT_CHOICES},
 };
 
 _Static_assert(RF_COUNT_OF(keys) <= 32, "each key needs a bit in `given`");
@@ -65,20 +66,6 @@ const struct rf_partition rf_site_defaults = {
     .default_workers = RF_UNSET,
     .ports = {RF_DEFAULT_FIRST_PORT, RF_DEFAULT_LAST_PORT},
 };
-
-static bool read_choice(struct rf_span value, const char *choices, uint32_t *index)
-{
-    struct rf_span rest = rf_span_of(choices), choice;
-    char word[16];
-
-    for (uint32_t i = 0; rf_span_next(&rest, "|", &choice); i++) {
-        if (rf_span_copy(choice, word, sizeof(word)) && rf_span_is_any_case(value, word)) {
-            *index = i;
-            return true;
-        }
-    }
-    return false;
-}
 
 static bool read_count(const struct key *key, struct rf_span value, uint32_t *count)
 {
@@ -122,10 +109,10 @@ static bool read_value(const struct key *key, struct rf_span value, void *field,
         return is_unlimited(value) || rf_span_to_mebibytes(value, number);
     case CHOICE:
         rf_text_add(wanted, "one of %s", key->choices);
-        return read_choice(value, key->choices, number);
+        return rf_span_to_choice(value, key->choices, number);
     case SWITCH:
         rf_text_add(wanted, "YES or NO");
-        if (!read_choice(value, "no|yes|false|true|0|1", number))
+        if (!rf_span_to_choice(value, "no|yes|false|true|0|1", number))
             return false;
         *number %= 2;
         return true;

@@ -7,6 +7,7 @@
 
 #include "planner/arithmetic.h"
 #include "planner/demand.h"
+#include "planner/describe.h"
 
 #define NO_CORE_EACH                                             \
     "a node cannot give a core to each of its ranks and tasks; " \
@@ -301,7 +302,8 @@ bool rf_size_cpus(const struct rf_partition *partition, const struct rf_stated *
                   struct rf_message *error)
 {
     struct sizer sizer = {partition, stated, placement, proposal, .plan = &proposal->plan};
-    struct rf_training *training = &proposal->plan.request.training;
+    struct rf_request *request = &proposal->plan.request;
+    struct rf_training *training = &request->training;
     uint32_t nodes = proposal->plan.layout.grid.nodes, need;
     bool defaulted = training->workers == RF_UNSET, sized;
 
@@ -314,8 +316,15 @@ bool rf_size_cpus(const struct rf_partition *partition, const struct rf_stated *
 
     if (defaulted)
         training->workers = default_workers(&sizer);
+    if (request->auto_workers)
+        rf_describe_auto_workers(request,
+                                 !defaulted                               ? RF_WORKERS_STATED
+                                 : partition->default_workers != RF_UNSET ? RF_WORKERS_OF_SITE
+                                                                          : RF_WORKERS_EVEN_SHARE,
+                                 rf_proposal_note(proposal));
     need = measure(&sizer, training->workers);
-    sized = need <= sizer.cap || handle_excess(&sizer, need, defaulted, error);
+    sized =
+        need <= sizer.cap || handle_excess(&sizer, need, defaulted || request->auto_workers, error);
     if (sized) {
         add_up(&sizer);
         note_users_cpus(&sizer);

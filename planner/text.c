@@ -73,6 +73,20 @@ bool rf_span_is_any_case(struct rf_span span, const char *word)
     return true;
 }
 
+bool rf_span_to_choice(struct rf_span span, const char *choices, uint32_t *index)
+{
+    struct rf_span rest = rf_span_of(choices), choice;
+    char word[16] = "";
+
+    for (uint32_t i = 0; rf_span_next(&rest, "|", &choice); i++) {
+        if (rf_span_copy(choice, word, sizeof(word)) && rf_span_is_any_case(span, word)) {
+            *index = i;
+            return true;
+        }
+    }
+    return false;
+}
+
 bool rf_span_copy(struct rf_span span, char *buffer, size_t size)
 {
     if (span.length >= size)

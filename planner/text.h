@@ -26,6 +26,8 @@ bool rf_span_next(struct rf_span *rest, const char *separators, struct rf_span *
 bool rf_span_skip(struct rf_span *span, const char *prefix);
 bool rf_span_is(struct rf_span span, const char *word);
 bool rf_span_is_any_case(struct rf_span span, const char *word);
+/* The place of the word among `choices`, which are written as "yes|no"; in any case. */
+bool rf_span_to_choice(struct rf_span span, const char *choices, uint32_t *index);
 /* False if it does not fit. */
 bool rf_span_copy(struct rf_span span, char *buffer, size_t size);
 /* Decimal digits alone, up to `largest`. */

@@ -35,6 +35,7 @@ spank_plugin = shared_module(
   'spank/job.c',
   'spank/options.c',
   'spank/own_command.c',
+  'spank/reporting.c',
   'spank/restart.c',
   'spank/script.c',
   'spank/search.c',
@@ -43,6 +44,7 @@ spank_plugin = shared_module(
   'spank/step_shape.c',
   'spank/submitted.c',
   'spank/task.c',
+  'spank/task_monitor.c',
   'spank/too_small.c',
   c_args: '-DRF_COMMAND="@0@"'.format(get_option('prefix') / get_option('bindir') / 'rankfit'),
   dependencies: [host_dep, slurm_headers_dep, dl_dep],
@@ -76,4 +78,13 @@ configure_file(
   output: 'plugstack.conf',
   configuration: {'PLUGIN_DIR': get_option('prefix') / plugin_dir},
   install_dir: get_option('datadir') / 'rankfit',
+)
+
+# In a build folder the plugin finds the monitor beside itself; once installed, in bindir.
+custom_target(
+  'monitor-link',
+  input: monitor_program,
+  output: 'rankfit-monitor',
+  command: ['ln', '--symbolic', '--relative', '--force', '@INPUT@', '@OUTPUT@'],
+  build_by_default: true,
 )

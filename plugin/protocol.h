@@ -25,9 +25,13 @@
 /* What the submitting process has made of --dp-search's file; see rf_request_set_search. */
 #define RF_CONTROL_SEARCH "RANKFIT_SEARCH"
 
+/* What it has found for --dp-workers=auto; see rf_request_set_learned. */
+#define RF_CONTROL_LEARNED "RANKFIT_LEARNED"
+
 /* To the task hook, which removes them. Under --export=NONE only SLURM_ names get through. */
 #define RF_PLAN_VARIABLE "SLURM_RANKFIT_PLAN"
 #define RF_LAUNCH_VARIABLE "SLURM_RANKFIT_LAUNCH"
+#define RF_START_VARIABLE "SLURM_RANKFIT_START" /* the job's, in Unix time */
 /* In place of a launch. If srun gave up on a step that it has made, the step would hold its
  * resources for as long as the job runs; so its tasks start, and fail. */
 #define RF_LAUNCH_REFUSED "refused"

@@ -128,3 +128,6 @@ endforeach
 subdir('python')
 summary({'nccl': 'nccl' in backends, 'mpi': 'mpi' in backends}, section: 'Backends', bool_yn: true)
 summary('CUDA kernels', 'float8' in backends, section: 'Float8', bool_yn: true)
+
+# The command's monitor writes its records in the same way.
+line_file_dep = declare_dependency(sources: 'progress/line_file.c', include_directories: 'progress')

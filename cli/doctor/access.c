@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/records/folders.h"
 
 enum {
     MOST_LINKS = 40 /* as the kernel has it */
@@ -74,15 +75,6 @@ static bool step(struct walk *walk)
         snprintf(walk->here + length, sizeof(walk->here) - length, "%s%.*s", length > 1 ? "/" : "",
                  (int)name.length, name.at);
     return lstat(walk->here, &walk->status) == 0;
-}
-
-const char *rf_user_name(uid_t user)
-{
-    static char number[16];
-    const struct passwd *entry = getpwuid(user);
-
-    snprintf(number, sizeof(number), "%u", user);
-    return entry ? entry->pw_name : number;
 }
 
 /* In a sticky folder, nobody else can replace what its owner has put there. */

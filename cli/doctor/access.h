@@ -20,7 +20,4 @@ bool rf_check_writers(struct rf_findings *findings, const char *path, struct rf_
 /* False, with a warning, unless every user can reach it and has `rights`, such as S_IROTH. */
 bool rf_check_readers(struct rf_findings *findings, const char *path, mode_t rights);
 
-/* The account's name, or its number. Valid until the next call. */
-const char *rf_user_name(uid_t user);
-
 #endif

@@ -12,6 +12,7 @@
 #include "cli/command.h"
 #include "cli/doctor/access.h"
 #include "cli/doctor/checks.h"
+#include "cli/records/folders.h"
 #include "planner/arithmetic.h"
 
 #define SET_ASIDE ".set-aside-"
@@ -133,7 +134,8 @@ static void check_users_folder(struct folder *folder, const char *path, const st
                 "%s has mode %o%s, so it is open to other users", path, status->st_mode & ALLPERMS,
                 is_admins ? "" : " and another group");
         rf_fix(folder->findings, "close it");
-        rf_fix_by(folder->findings, is_admins ? INSIDE("chmod g-w,o= .") : INSIDE("chmod go= ."), path);
+        rf_fix_by(folder->findings, is_admins ? INSIDE("chmod g-w,o= .") : INSIDE("chmod go= ."),
+                  path);
     } else if (folder->status.st_mode & S_ISGID &&
                (!is_admins || (status->st_mode & for_admins) != for_admins)) {
         if (!has_room_for(folder, RF_WARNING))

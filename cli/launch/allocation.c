@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/clock.h"
 #include "cli/command.h"
 #include "cli/scontrol.h"
 #include "planner/arithmetic.h"
@@ -138,6 +139,9 @@ static void read_job(struct rf_allocation *allocation, const char *text)
             read_node_list(allocation, line);
         } else if (ours && rf_span_skip(&key, "     Nodes=")) {
             read_node_details(allocation, line);
+        } else if (ours && rf_span_skip(&key, "   RunTime=")) {
+            /* StartTime would be in the user's own format. */
+            allocation->start = rf_now() - rf_duration_seconds(rf_record_field(line, "RunTime"));
         } else if (ours) {
             read_totals(&totals, line);
         }

@@ -12,6 +12,7 @@ struct rf_node_name {
 
 struct rf_allocation {
     uint32_t job_id;
+    double start; /* Unix time; 0 if it is not known */
     bool has_plan;
     struct rf_plan plan;
     bool inside_step; /* which holds CPUs and GPUs, unlike a batch script or salloc's shell */

@@ -1,12 +1,16 @@
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/launch/local.h"
+#include "cli/launch/recording.h"
 #include "cli/launch/steps.h"
 #include "cli/launch/supervisor.h"
+#include "cli/report/learning.h"
+#include "cli/report/subject.h"
 #include "planner/arithmetic.h"
 #include "planner/host/process.h"
 #include "planner/rank_environment.h"
@@ -51,23 +55,6 @@ static int prepare_inside_step(struct rf_run *run, const struct rf_allocation *a
     return rf_steps_prepare(run, allocation);
 }
 
-/* Under Mode=advise, or with no job_submit plugin, the job has its options but no plan. */
-static bool inherit_options(struct rf_request *request, struct rf_message *error)
-{
-    struct rf_span rest = rf_span_of(getenv(RF_REQUEST_VARIABLE)), value, name;
-    bool sound = true;
-
-    while (sound && rf_span_next(&rest, ";", &value) && rf_span_next(&value, "=", &name)) {
-        char *text = rf_format("%.*s", (int)value.length, value.at ? value.at : "");
-
-        for (int i = 0; i < RF_OPTION_COUNT; i++)
-            if (rf_span_is(name, rf_options[i].name))
-                sound = rf_request_set(request, i, text, error);
-        free(text);
-    }
-    return sound;
-}
-
 static int prepare(struct rf_run *run, const struct rf_arguments *arguments,
                    const struct rf_allocation *allocation)
 {
@@ -80,13 +67,16 @@ static int prepare(struct rf_run *run, const struct rf_arguments *arguments,
         rf_request_init(&run->request);
         run->ports = rf_run_site_ports();
     }
-    if ((allocation && !allocation->has_plan && !inherit_options(&run->request, &error)) ||
+    /* Under Mode=advise, or with no job_submit plugin, the job has its options but no plan. */
+    if ((allocation && !allocation->has_plan &&
+         !rf_request_inherit(&run->request, getenv(RF_REQUEST_VARIABLE), &error)) ||
         !rf_arguments_apply(arguments, &run->request, &error))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
     if (run->request.is_search && !arguments->request[RF_OPTION_WORLD_SIZES])
         return RF_QUIT(RF_EXIT_BAD_INPUT,
                        "rankfit run starts no search; use `rankfit search FILE`, "
                        "or give --dp-world-sizes");
+    rf_request_learn_workers(&run->request);
     if (!allocation)
         return rf_local_prepare(run);
     /* Beside SLURM_CPU_BIND_TYPE it is an enclosing step's result, not the user's wish. */
@@ -94,6 +84,31 @@ static int prepare(struct rf_run *run, const struct rf_arguments *arguments,
         run->cpu_bind = getenv("SLURM_CPU_BIND");
     return allocation->inside_step ? prepare_inside_step(run, allocation)
                                    : rf_steps_prepare(run, allocation);
+}
+
+static int prepare_and_record(struct rf_run *run, const struct rf_arguments *arguments,
+                              const struct rf_allocation *allocation)
+{
+    const struct rf_request *request = &run->request;
+    int status = prepare(run, arguments, allocation);
+    uint32_t needed = 0;
+
+    if (status != RF_EXIT_DONE)
+        return status;
+    for (uint32_t i = 0; i < request->world_count; i++)
+        for (uint32_t rank = 0; rank < request->world_sizes[i]; rank++)
+            needed += rf_training_need(
+                &request->training,
+                rf_training_loads(&request->training, request->world_sizes[i], rank));
+    rf_recording_open(&(struct rf_recorded){allocation, rf_request_ranks(request), needed,
+                                            basename(run->command[0]), request->training.report});
+    for (uint32_t i = 0; i < request->world_count; i++) {
+        char *series = rf_format("world %u", i);
+
+        rf_recording_add_world(&run->worlds[i], series, RF_UNSET, RF_UNSET);
+        free(series);
+    }
+    return status;
 }
 
 static int prepare_here(struct rf_run *run, const struct rf_arguments *arguments)
@@ -104,9 +119,9 @@ static int prepare_here(struct rf_run *run, const struct rf_arguments *arguments
     int status;
 
     if (!rf_span_to_count(rf_span_of(getenv("SLURM_JOB_ID")), UINT32_MAX, &job_id))
-        return prepare(run, arguments, NULL);
+        return prepare_and_record(run, arguments, NULL);
     if (rf_allocation_read(job_id, &allocation, &error))
-        status = prepare(run, arguments, &allocation);
+        status = prepare_and_record(run, arguments, &allocation);
     else
         status = RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
     rf_allocation_clear(&allocation);
@@ -144,6 +159,8 @@ int rf_run_command(int argc, char **argv)
     status = prepare_here(&run, &arguments);
     if (status == RF_EXIT_DONE)
         status = rf_supervise(run.worlds, run.request.world_count, &open_files);
+    if (rf_recording_close())
+        rf_report_summarise(rf_recording_folder());
     rf_run_destroy_worlds(&run);
     return status;
 }

@@ -13,10 +13,11 @@
 
 #include "cli/command.h"
 #include "cli/launch/placeholders.h"
-#include "cli/launch/worlds.h"
+#include "cli/launch/recording.h"
 #include "planner/arithmetic.h"
 #include "planner/encoding.h"
 #include "planner/host/binding.h"
+#include "planner/host/monitor_start.h"
 #include "planner/host/process.h"
 #include "planner/host/step_binding.h"
 #include "planner/rank_environment.h"
@@ -103,11 +104,29 @@ static void pass_into_container(void)
     setenv("APPTAINER_NO_EVAL", "1", 1); /* or its shell would expand the values */
 }
 
+/* Returns in a child, unless the rank goes unmeasured. */
+static void start_monitor(const struct rf_launch *launch, const struct rf_task *task)
+{
+    const char *folder = getenv(RF_WORLD_RECORDS_VARIABLE);
+    struct rf_watch watch = rf_watch_of(&launch->training);
+    char self[PATH_MAX], program[PATH_MAX], unused[PATH_MAX];
+
+    if (!folder)
+        return;
+    setenv(RF_RECORDS_VARIABLE, folder, 1);
+    unsetenv(RF_WORLD_RECORDS_VARIABLE);
+    rf_watch_set_task(&watch, launch, task);
+    watch.has_folder = true;
+    if (rf_process_program(self) && rf_monitor_find(self, program))
+        rf_monitor_start(program, &watch, environ, unused);
+}
+
 int rf_start_rank_command(int argc, char **argv)
 {
     struct rf_variables variables;
     struct rf_launch launch;
     struct rf_task task;
+    pid_t group_leader = getpid();
     uint32_t rank;
     bool by_srun;
     int status;
@@ -128,6 +147,7 @@ int rf_start_rank_command(int argc, char **argv)
     rf_variables_unset(&variables, RF_OWN_STEP_VARIABLE);
     rf_environment_of_task(&launch, &task, &variables);
     rf_process_apply(&variables);
+    start_monitor(&launch, &task);
     if (by_srun && getenv(RF_CONTAINER_VARIABLE))
         relay_stop_signal();
     if (getenv(RF_CONTAINER_VARIABLE))
@@ -136,7 +156,7 @@ int rf_start_rank_command(int argc, char **argv)
     if (by_srun && rank == 0 && getenv("SLURM_STEP_ID"))
         dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%s\n", getenv("SLURM_STEP_ID"));
     else if (strcmp(argv[2], "mpiexec") == 0)
-        dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%d\n", (int)getpid());
+        dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%d\n", (int)group_leader);
 
     for (int i = FIRST_WORD; i < argc; i++)
         argv[i] = rf_placeholders_fill(argv[i] + (argv[i][0] == '='), &launch, rank);

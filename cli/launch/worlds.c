@@ -7,6 +7,7 @@
 #include "cli/config/load.h"
 #include "cli/launch/placeholders.h"
 #include "planner/arithmetic.h"
+#include "planner/describe.h"
 #include "planner/encoding.h"
 #include "planner/host/process.h"
 #include "planner/host/rendezvous.h"
@@ -25,12 +26,18 @@ struct rf_port_range rf_run_site_ports(void)
 int rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id)
 {
     struct rf_training *training = &run->request.training;
-    struct rf_message error;
+    bool is_stated = training->workers != RF_UNSET;
+    struct rf_message error, note;
 
     if (training->rank_cpus == RF_UNSET)
         training->rank_cpus = 0;
-    if (training->workers == RF_UNSET)
+    if (!is_stated)
         training->workers = rf_min(share - rf_min(share, training->rank_cpus), RF_MAX_WORKERS);
+    if (run->request.auto_workers) {
+        rf_describe_auto_workers(&run->request,
+                                 is_stated ? RF_WORKERS_STATED : RF_WORKERS_EVEN_SHARE, &note);
+        rf_say("%s", note.text);
+    }
     if (!rf_request_check(&run->request, &error) ||
         !rf_placeholders_check(run->command, training, &error))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);

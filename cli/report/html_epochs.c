@@ -43,11 +43,11 @@ static int by_series(const void *left, const void *right)
 
 static struct plot gather(const struct rf_page *page)
 {
-    size_t count = rf_html_count(page->report, "epochs");
+    size_t count = rf_json_count(page->report, "epochs");
     struct plot plot = {rf_allocate(count + 1, sizeof(*plot.points)), 0, 0, NAN, NAN};
 
     for (size_t i = 0; i < count; i++) {
-        json_object *item = rf_html_item(page->report, "epochs", i);
+        json_object *item = rf_json_item(page->report, "epochs", i);
         const char *series = rf_html_series_of(item);
         double epoch = rf_json_number(item, "epoch");
 

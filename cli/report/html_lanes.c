@@ -68,11 +68,11 @@ static double time_of(json_object *rank, json_object *world, const char *key)
 /* Also widens the timeline to hold them. Returns their number. */
 static size_t add_stays(json_object *report, size_t index, struct stay *stays, struct rf_lanes *all)
 {
-    json_object *world = rf_html_item(report, "worlds", index);
+    json_object *world = rf_json_item(report, "worlds", index);
     size_t count = 0;
 
-    for (size_t i = 0; i < rf_html_count(world, "ranks"); i++) {
-        json_object *rank = rf_html_item(world, "ranks", i);
+    for (size_t i = 0; i < rf_json_count(world, "ranks"); i++) {
+        json_object *rank = rf_json_item(world, "ranks", i);
         const char *node = rf_json_text(rank, "node"), *gpu = rf_json_text(rank, "gpu");
         double start = time_of(rank, world, "start"), end = time_of(rank, world, "end");
 
@@ -155,7 +155,7 @@ struct rf_lanes rf_lanes_make(json_object *report, size_t most_blocks)
 {
     struct rf_lanes all = {.start = rf_json_number(report, "start"),
                            .end = rf_json_number(report, "end")};
-    size_t worlds = rf_html_count(report, "worlds"), room = rf_html_rank_count(report) + 1,
+    size_t worlds = rf_json_count(report, "worlds"), room = rf_html_rank_count(report) + 1,
            count = 0;
     struct stay *stays = rf_allocate(room, sizeof(*stays));
 

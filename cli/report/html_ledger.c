@@ -8,41 +8,29 @@ enum {
     MOST_ROWS = 300
 };
 
-static const struct {
-    const char *key, *name;
-    bool is_outside_epochs;
-} parts[] = {
-    {"compute", "compute", false},
-    {"data", "waiting for data", false},
-    {"collectives", "collectives", false},
-    {"startup", "start-up and resizing", true},
-    {"idle", "idle", true},
-    {"not_measured", RF_NOT_MEASURED, false},
-};
-
-#define PART_COUNT (sizeof(parts) / sizeof(*parts))
-
 static double share_of(json_object *ledger, size_t part)
 {
-    return rf_json_number(ledger, parts[part].key) / rf_json_number(ledger, "total");
+    return rf_json_number(ledger, rf_ledger_parts[part].key) / rf_json_number(ledger, "total");
 }
 
 void rf_html_ledger_parts(json_object *ledger, FILE *out)
 {
-    for (size_t i = 0; i < PART_COUNT; i++) {
+    for (size_t i = 0; i < RF_LEDGER_PARTS; i++) {
         double share = share_of(ledger, i);
 
         if (share >= 0.0005)
-            fprintf(out, "<i class=\"%s\" style=\"flex:%.2f\" title=\"%s: %s\"></i>", parts[i].key,
-                    rf_html_share(share), parts[i].name, rf_figure_percent(share).text);
+            fprintf(out, "<i class=\"%s\" style=\"flex:%.2f\" title=\"%s: %s\"></i>",
+                    rf_ledger_parts[i].key, rf_html_share(share), rf_ledger_parts[i].name,
+                    rf_figure_percent(share).text);
     }
 }
 
 void rf_html_ledger_keys(json_object *ledger, FILE *out)
 {
-    for (size_t i = 0; i < PART_COUNT; i++)
+    for (size_t i = 0; i < RF_LEDGER_PARTS; i++)
         if (share_of(ledger, i) > 0)
-            fprintf(out, "<li><i class=\"%s\"></i>%s</li>", parts[i].key, parts[i].name);
+            fprintf(out, "<li><i class=\"%s\"></i>%s</li>", rf_ledger_parts[i].key,
+                    rf_ledger_parts[i].name);
 }
 
 void rf_html_ledger_row(json_object *ledger, double duty, FILE *out)
@@ -69,13 +57,13 @@ static void write_account(json_object *ledger, const char *heading, const char *
     fputs("<div class=\"bar\">", out);
     rf_html_ledger_parts(ledger, out);
     fputs("</div><table>", out);
-    for (size_t i = 0; i < PART_COUNT; i++) {
-        double seconds = rf_json_number(ledger, parts[i].key);
+    for (size_t i = 0; i < RF_LEDGER_PARTS; i++) {
+        double seconds = rf_json_number(ledger, rf_ledger_parts[i].key);
 
-        if (is_of_epochs && parts[i].is_outside_epochs && !(seconds > 0))
+        if (is_of_epochs && rf_ledger_parts[i].is_outside_epochs && !(seconds > 0))
             continue;
-        fprintf(out, "<tr><th scope=\"row\"><i class=\"%s\"></i>%s</th>", parts[i].key,
-                parts[i].name);
+        fprintf(out, "<tr><th scope=\"row\"><i class=\"%s\"></i>%s</th>", rf_ledger_parts[i].key,
+                rf_ledger_parts[i].name);
         if (isnan(seconds))
             fputs("<td colspan=\"2\" class=\"none\">" RF_NOT_MEASURED "</td></tr>", out);
         else
@@ -97,12 +85,12 @@ static void begin_rows(const char *heading, FILE *out)
 
 static void write_rungs(json_object *report, FILE *out)
 {
-    size_t count = rf_html_count(report, "rungs");
+    size_t count = rf_json_count(report, "rungs");
 
     if (count)
         begin_rows("By rung", out);
     for (size_t i = 0; i < count && i < MOST_ROWS; i++) {
-        json_object *rung = rf_html_item(report, "rungs", i);
+        json_object *rung = rf_json_item(report, "rungs", i);
 
         fprintf(out, "<div class=\"row\"><span>rung %zu <small>up to %s</small></span>", i + 1,
                 rf_figure_number(rf_json_number(rung, "target")).text);
@@ -114,7 +102,7 @@ static void write_rungs(json_object *report, FILE *out)
 static void write_world(const struct rf_page *page, json_object *world)
 {
     const char *series = rf_html_series_of(world);
-    const char *diagnosis = rf_html_diagnosis_name(rf_json_text(world, "diagnosis"));
+    const char *diagnosis = rf_diagnosis_title(rf_json_text(world, "diagnosis"));
     double rung = rf_json_number(world, "rung"), size = rf_json_number(world, "world_size");
     FILE *out = page->out;
 
@@ -134,7 +122,7 @@ static void write_world(const struct rf_page *page, json_object *world)
 
 static void write_worlds(const struct rf_page *page)
 {
-    size_t count = rf_html_count(page->report, "worlds");
+    size_t count = rf_json_count(page->report, "worlds");
     size_t first = count > MOST_ROWS ? count - MOST_ROWS : 0; /* a search's last matter most */
 
     if (count < 2)
@@ -146,7 +134,7 @@ static void write_worlds(const struct rf_page *page)
         fprintf(page->out, "<details><summary>Each of the %zu worlds</summary>", count);
     begin_rows("By world", page->out);
     for (size_t i = first; i < count; i++)
-        write_world(page, rf_html_item(page->report, "worlds", i));
+        write_world(page, rf_json_item(page->report, "worlds", i));
     if (count > OPEN_WORLDS)
         fputs("</details>", page->out);
 }

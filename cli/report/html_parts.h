@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "cli/json_values.h"
-
-#define RF_NOT_MEASURED "not measured"
+#include "cli/report/figures.h"
+#include "cli/report/names.h"
 
 enum {
     RF_SERIES_COLOURS = 8
@@ -28,26 +28,11 @@ void rf_html_epochs(const struct rf_page *page);
 void rf_html_resources(const struct rf_page *page);
 void rf_html_tables(const struct rf_page *page);
 
-/* 0 and NULL for what is not an array. */
-size_t rf_html_count(json_object *object, const char *key);
-json_object *rf_html_item(json_object *object, const char *key, size_t index);
 size_t rf_html_rank_count(json_object *report);
 
 /* Every text from the report goes through one of these two; the second shortens it. */
 void rf_html_text(const char *text, FILE *out);
 void rf_html_name(const char *name, FILE *out);
-
-/* A figure for people, safe in markup; RF_NOT_MEASURED for NAN. */
-struct rf_figure {
-    char text[40];
-};
-
-struct rf_figure rf_figure_number(double value);
-struct rf_figure rf_figure_percent(double fraction);
-struct rf_figure rf_figure_seconds(double seconds);
-struct rf_figure rf_figure_bytes(double bytes);
-/* In the unit that suits `total`, so that a ledger's parts can be added up by eye. */
-struct rf_figure rf_figure_gpu_time(double seconds, double total);
 
 /* A fraction as a CSS percentage, within 0 and 100. */
 double rf_html_share(double fraction);
@@ -69,7 +54,6 @@ void rf_html_ledger_keys(json_object *ledger, FILE *out);
 /* A bar and its figures, after the row's label. It ends the row. */
 void rf_html_ledger_row(json_object *ledger, double duty, FILE *out);
 
-const char *rf_html_diagnosis_name(const char *diagnosis);
 void rf_html_epoch_table(const struct rf_page *page);
 
 #endif

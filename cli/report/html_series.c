@@ -65,12 +65,12 @@ static size_t join_namesakes(struct series *all, size_t count)
 
 void rf_html_choose_colours(struct rf_page *page)
 {
-    const char *key = rf_html_count(page->report, "worlds") ? "worlds" : "epochs";
-    size_t count = rf_html_count(page->report, key);
+    const char *key = rf_json_count(page->report, "worlds") ? "worlds" : "epochs";
+    size_t count = rf_json_count(page->report, key);
     struct series *all = rf_allocate(count + 1, sizeof(*all));
 
     for (size_t i = 0; i < count; i++) {
-        json_object *item = rf_html_item(page->report, key, i);
+        json_object *item = rf_json_item(page->report, key, i);
 
         all[i] = (struct series){
             rf_html_series_of(item), i, fmax(rf_json_number(item, "rung"), 0),

@@ -4,24 +4,6 @@
 
 #include "cli/report/html_parts.h"
 
-const char *rf_html_diagnosis_name(const char *diagnosis)
-{
-    static const char *const names[][2] = {
-        {"healthy", "Healthy"},
-        {"cpu_starved", "Workers wait for a CPU"},
-        {"too_few_workers", "Too few workers"},
-        {"storage_bound", "Workers wait for storage"},
-        {"cpus_idle", "CPUs are left idle"},
-        {"straggler", "One rank is slow"},
-        {"startup_bound", "Start-up dominates"},
-    };
-
-    for (size_t i = 0; diagnosis && i < sizeof(names) / sizeof(*names); i++)
-        if (strcmp(diagnosis, names[i][0]) == 0)
-            return names[i][1];
-    return NULL;
-}
-
 static void write_gauge(json_object *report, FILE *out)
 {
     double duty = rf_json_number(report, "duty"), whole = rf_json_number(report, "whole_job_duty");
@@ -53,12 +35,12 @@ static void write_paragraph(const char *text, FILE *out)
 
 static void write_list(json_object *report, const char *key, FILE *out)
 {
-    if (!rf_html_count(report, key))
+    if (!rf_json_count(report, key))
         return;
     fprintf(out, "<ul class=\"%s\">", key);
-    for (size_t i = 0; i < rf_html_count(report, key); i++) {
+    for (size_t i = 0; i < rf_json_count(report, key); i++) {
         fputs("<li>", out);
-        rf_html_text(json_object_get_string(rf_html_item(report, key, i)), out);
+        rf_html_text(json_object_get_string(rf_json_item(report, key, i)), out);
         fputs("</li>", out);
     }
     fputs("</ul>", out);
@@ -66,7 +48,7 @@ static void write_list(json_object *report, const char *key, FILE *out)
 
 static void write_next(json_object *report, FILE *out)
 {
-    size_t count = rf_html_count(report, "suggested_options");
+    size_t count = rf_json_count(report, "suggested_options");
     const char *advice = rf_json_text(report, "advice");
 
     if (!count && !advice)
@@ -74,7 +56,7 @@ static void write_next(json_object *report, FILE *out)
     fprintf(out, "<div class=\"next\"><h3>%s</h3>", count ? "Submit next with" : "What to do");
     for (size_t i = 0; i < count; i++) {
         fputs(i ? " <span>" : "<code><span>", out);
-        rf_html_text(json_object_get_string(rf_html_item(report, "suggested_options", i)), out);
+        rf_html_text(json_object_get_string(rf_json_item(report, "suggested_options", i)), out);
         fputs(i + 1 < count ? "</span>" : "</span></code>", out);
     }
     write_paragraph(advice, out);
@@ -86,7 +68,7 @@ void rf_html_summary(const struct rf_page *page)
     json_object *report = page->report;
     FILE *out = page->out;
     const char *diagnosis = rf_json_text(report, "diagnosis");
-    const char *name = rf_html_diagnosis_name(diagnosis);
+    const char *name = rf_diagnosis_title(diagnosis);
     const char *finding = rf_json_text(report, "finding");
     const char *mood = !name ? "unknown" : strcmp(diagnosis, "healthy") == 0 ? "good" : "bad";
 

@@ -187,16 +187,16 @@ static void write_table(const struct table *table, struct row *rows, size_t coun
 
 static struct row *rows_of(json_object *report, const char *key)
 {
-    struct row *rows = rf_allocate(rf_html_count(report, key), sizeof(*rows));
+    struct row *rows = rf_allocate(rf_json_count(report, key), sizeof(*rows));
 
-    for (size_t i = 0; i < rf_html_count(report, key); i++)
-        rows[i].item = rf_html_item(report, key, i);
+    for (size_t i = 0; i < rf_json_count(report, key); i++)
+        rows[i].item = rf_json_item(report, key, i);
     return rows;
 }
 
 void rf_html_epoch_table(const struct rf_page *page)
 {
-    size_t count = rf_html_count(page->report, "epochs");
+    size_t count = rf_json_count(page->report, "epochs");
 
     if (count)
         write_table(&epoch_table, rows_of(page->report, "epochs"), count, true, page->out);
@@ -210,11 +210,11 @@ static void write_ranks(json_object *report, FILE *out)
     if (!count)
         return;
     rows = rf_allocate(count, sizeof(*rows));
-    for (size_t i = 0; i < rf_html_count(report, "worlds"); i++) {
-        json_object *world = rf_html_item(report, "worlds", i);
+    for (size_t i = 0; i < rf_json_count(report, "worlds"); i++) {
+        json_object *world = rf_json_item(report, "worlds", i);
 
-        for (size_t j = 0; j < rf_html_count(world, "ranks"); j++)
-            rows[next++] = (struct row){.item = rf_html_item(world, "ranks", j), .world = world};
+        for (size_t j = 0; j < rf_json_count(world, "ranks"); j++)
+            rows[next++] = (struct row){.item = rf_json_item(world, "ranks", j), .world = world};
     }
     rf_html_section("ranks", "Ranks",
                     "CPU wait is time spent ready to run, without a CPU. Peak memory includes the "
@@ -226,10 +226,10 @@ static void write_ranks(json_object *report, FILE *out)
 
 void rf_html_tables(const struct rf_page *page)
 {
-    size_t count = rf_html_count(page->report, "devices");
+    size_t count = rf_json_count(page->report, "devices");
 
     write_ranks(page->report, page->out);
-    if (!count && !rf_html_count(page->report, "worlds"))
+    if (!count && !rf_json_count(page->report, "worlds"))
         return;
     rf_html_section(
         "devices", "Devices",

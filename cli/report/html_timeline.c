@@ -74,7 +74,7 @@ static void write_lane_names(const struct chart *chart, size_t unused, FILE *out
 static void write_block(const struct rf_page *page, const struct chart *chart,
                         const struct rf_block *block)
 {
-    json_object *world = rf_html_item(page->report, "worlds", block->world);
+    json_object *world = rf_json_item(page->report, "worlds", block->world);
     const char *series = rf_html_series_of(world);
     double seconds = block->end - block->start, startup = block->first_batch - block->start;
     double top = floor((double)block->lane * chart->lane_height); /* or seams would show */
@@ -105,7 +105,7 @@ static void write_block(const struct rf_page *page, const struct chart *chart,
 
 static void write_rungs(json_object *report, const struct chart *chart, FILE *out)
 {
-    size_t count = rf_html_count(report, "rungs");
+    size_t count = rf_json_count(report, "rungs");
 
     fprintf(out, "<div class=\"rungs%s\">", count ? " some" : "");
     for (size_t rung = 1; rung <= count && rung <= MOST_RUNGS; rung++) {
@@ -114,7 +114,7 @@ static void write_rungs(json_object *report, const struct chart *chart, FILE *ou
         for (size_t i = 0; i < chart->all.block_count; i++) {
             const struct rf_block *block = &chart->all.blocks[i];
 
-            if (rf_json_number(rf_html_item(report, "worlds", block->world), "rung") ==
+            if (rf_json_number(rf_json_item(report, "worlds", block->world), "rung") ==
                 (double)rung) {
                 start = fmin(start, block->start);
                 end = fmax(end, block->end);

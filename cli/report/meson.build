@@ -1,3 +1,22 @@
+report_sources = files(
+  'diagnosis.c',
+  'document.c',
+  'document_lists.c',
+  'explanation.c',
+  'figures.c',
+  'learning.c',
+  'ledger.c',
+  'liveness.c',
+  'names.c',
+  'report_command.c',
+  'resources.c',
+  'screen.c',
+  'signs.c',
+  'subject.c',
+  'terminal.c',
+  'totals.c',
+)
+
 # The style sheet stays a CSS file, and becomes a C string. Meson configures again when it changes.
 style = import('fs').read('html_style.css').replace('\\', '\\\\').replace('"', '\\"')
 page_sources = files(

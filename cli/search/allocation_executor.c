@@ -9,6 +9,7 @@
 #include "cli/search/folder.h"
 #include "cli/search/job_facts.h"
 #include "cli/search/progress.h"
+#include "cli/search/recording.h"
 #include "planner/arithmetic.h"
 #include "planner/search/ledger.h"
 
@@ -73,6 +74,7 @@ static bool open_job(struct rf_search *search, struct rf_message *error)
         return false;
     set_stop_time(search, rf_job_facts_of(id));
     rf_children_open(search, job.node_count, job.gpus_per_node);
+    rf_search_record(search, &job);
     return rf_set_up_nodes(search, &job, error);
 }
 

@@ -120,11 +120,3 @@ void rf_search_log(const struct rf_search *search, const char *format, ...)
         close(file);
     free(path);
 }
-
-double rf_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}

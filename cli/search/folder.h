@@ -3,6 +3,7 @@
 #ifndef RANKFIT_CLI_SEARCH_FOLDER_H
 #define RANKFIT_CLI_SEARCH_FOLDER_H
 
+#include "cli/clock.h"
 #include "cli/search/state.h"
 
 /* A name as part of a path: letters, digits and a few signs, never only dots. */
@@ -34,8 +35,5 @@ bool rf_folder_is_locked(const char *folder, enum rf_lock lock);
 
 /* Appends a line to search.log, from which the controller shows it. */
 void rf_search_log(const struct rf_search *search, const char *format, ...) RF_PRINTF(2);
-
-/* By the wall clock, which the machines of a cluster share. */
-double rf_now(void);
 
 #endif

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 
 #include "cli/command.h"
+#include "cli/launch/recording.h"
 #include "cli/search/folder.h"
 #include "cli/search/job_facts.h"
 #include "cli/search/outlook.h"
+#include "cli/search/recording.h"
 #include "cli/search/runner.h"
 #include "cli/search/turn.h"
 
@@ -55,6 +57,7 @@ static void run_in_job(const struct rf_search *search, const struct rf_record *r
     outcome->ending = RF_ENDED_LOST;
     if (rf_allocation_read(id, &job, &outcome->reason)) {
         outcome->ending = RF_ENDED_BLOCKED;
+        rf_search_record(search, &job);
         if (rf_set_up_nodes(search, &job, &outcome->reason)) {
             sigprocmask(SIG_BLOCK, &signals, NULL); /* until now there was nothing to save */
             rf_run_try(search, record, &(struct rf_venue){&job, rf_job_facts_of(id).time_left},
@@ -79,6 +82,7 @@ int rf_search_job_command(int argc, char **argv)
 
     if (record)
         run_in_job(search, record, &outcome);
+    rf_recording_close();
     /* A job that is being ended has no time for a turn, and cannot tell why it is. */
     if (sound && !outcome.was_signalled && !search->is_check)
         sound = rf_search_take_shared_turn(&search, NULL, &error);

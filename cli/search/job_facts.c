@@ -30,20 +30,6 @@ static char *show_job(uint32_t job_id, struct rf_span *record)
     return text;
 }
 
-/* [DAYS-]HH:MM:SS; 0 for anything else. */
-static double seconds_in(struct rf_span time)
-{
-    struct rf_span rest = time, part;
-    uint32_t days = 0, number;
-    double seconds = 0;
-
-    if (rf_span_next(&rest, "-", &part) && rest.at && rf_span_to_count(part, UINT32_MAX, &days))
-        time = rest;
-    while (rf_span_next(&time, ":", &part) && rf_span_to_count(part, 59, &number))
-        seconds = seconds * 60 + number;
-    return seconds + days * 86400.0;
-}
-
 static bool is_ending(struct rf_span record)
 {
     struct rf_span state = rf_record_field(record, "JobState");
@@ -56,8 +42,8 @@ struct rf_job_facts rf_job_facts_of(uint32_t job_id)
 {
     struct rf_span record;
     char *text = show_job(job_id, &record);
-    double limit = seconds_in(rf_record_field(record, "TimeLimit"));
-    double used = seconds_in(rf_record_field(record, "RunTime"));
+    double limit = rf_duration_seconds(rf_record_field(record, "TimeLimit"));
+    double used = rf_duration_seconds(rf_record_field(record, "RunTime"));
     struct rf_job_facts facts = {is_ending(record), rf_record_count(record, "NumNodes"),
                                  limit > 0 ? fmax(limit - used, 1) : 0};
 

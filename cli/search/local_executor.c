@@ -6,6 +6,7 @@
 #include "cli/search/children.h"
 #include "cli/search/executor.h"
 #include "cli/search/folder.h"
+#include "cli/search/recording.h"
 #include "planner/arithmetic.h"
 #include "planner/gpus.h"
 #include "planner/host/nvml.h"
@@ -44,6 +45,7 @@ static bool open_machine(struct rf_search *search, struct rf_message *error)
         rf_search_log(search, "no GPU is visible, so ranks on CPUs take their place");
     share_out_cpus(search, places);
     rf_children_open(search, 1, places);
+    rf_search_record(search, NULL);
     return rf_set_up_nodes(search, NULL, error);
 }
 

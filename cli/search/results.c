@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/cells.h"
 #include "cli/command.h"
 #include "cli/files.h"
 #include "cli/search/folder.h"
@@ -95,22 +96,11 @@ json_object *rf_results_json(const struct rf_search *search)
     return results;
 }
 
-/* The apostrophe keeps a spreadsheet from taking the text for a formula. */
-static void write_text(FILE *csv, const char *text)
-{
-    char first = text[strspn(text, " ")];
-
-    fputs(first && strchr("=+-@", first) ? "\"'" : "\"", csv);
-    for (; *text; text++)
-        fputs(*text == '"' ? "\"\"" : (char[]){*text, '\0'}, csv);
-    fputc('"', csv);
-}
-
 static void write_row(FILE *csv, const struct rf_search *search, const struct rf_record *record)
 {
     char number[32];
 
-    write_text(csv, rf_candidate_of(search, record)->name);
+    rf_print_csv_text(csv, rf_candidate_of(search, record)->name);
     fprintf(csv, ",%u,%u,%s,", record->rung + 1,
             search->definition->algorithm.targets[record->rung], rf_record_status(search, record));
     if (world_size_of(record))
@@ -122,7 +112,7 @@ static void write_row(FILE *csv, const struct rf_search *search, const struct rf
     else
         fputs(",,", csv);
     if (record->reason)
-        write_text(csv, record->reason);
+        rf_print_csv_text(csv, record->reason);
     fputc('\n', csv);
 }
 

@@ -14,6 +14,7 @@
 #include "cli/command.h"
 #include "cli/files.h"
 #include "cli/launch/local.h"
+#include "cli/launch/recording.h"
 #include "cli/launch/steps.h"
 #include "cli/launch/supervisor.h"
 #include "cli/search/folder.h"
@@ -120,6 +121,8 @@ static void write_command(const struct rf_search *search, const struct rf_record
         rf_words_add_copy(command, access("/dev/kfd", F_OK) == 0 ? "--rocm" : "--nv");
         add_mount(search->directory, command);
         add_mount(search->folder, command);
+        if (rf_recording_folder())
+            add_mount(rf_recording_folder(), command);
         rf_words_add(command, rf_format("--pwd=%s", search->directory));
         rf_words_add(command, rf_format("%s%s", image[0] == '-' ? "./" : "", image));
         setenv(RF_CONTAINER_VARIABLE, "1", 1);
@@ -152,8 +155,11 @@ static int supervise(const struct rf_search *search, const struct rf_record *rec
     run.request.world_sizes[run.request.world_count++] = record->world_size;
     getrlimit(RLIMIT_NOFILE, &open_files);
     status = allocation ? rf_steps_prepare(&run, allocation) : rf_local_prepare(&run);
-    if (status == RF_EXIT_DONE)
+    if (status == RF_EXIT_DONE) {
+        rf_recording_add_world(run.worlds, rf_candidate_of(search, record)->name, record->rung + 1,
+                               search->definition->algorithm.targets[record->rung]);
         status = rf_supervise(run.worlds, 1, &open_files);
+    }
     rf_run_destroy_worlds(&run);
     rf_words_clear(&command);
     return status;
@@ -174,15 +180,6 @@ static pid_t start_supervisor(const struct watch *watch, const struct rf_record 
     dup2(watch->log, STDOUT_FILENO);
     dup2(watch->log, STDERR_FILENO);
     _exit(getppid() == parent ? supervise(watch->search, record, watch->venue->allocation) : 1);
-}
-
-/* Not the wall clock, which may jump, and goes on while the machine sleeps. */
-static double steady_seconds(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 static enum stop_cause cause_to_stop(struct watch *watch, double now)
@@ -221,7 +218,7 @@ static int watch_over(struct watch *watch)
 
     while (waitpid(watch->supervisor, &status, WNOHANG) == 0) {
         int received = sigtimedwait(&signals, NULL, &tick);
-        double now = steady_seconds();
+        double now = rf_steady_seconds();
         bool asked = received > 0 && received != SIGCHLD;
 
         reap_adopted(watch->supervisor);
@@ -246,13 +243,13 @@ static int watch_over(struct watch *watch)
 static void end_orphans(void)
 {
     char *path = rf_format("/proc/self/task/%d/children", (int)getpid());
-    double start = steady_seconds();
+    double start = rf_steady_seconds();
     struct rf_message unused;
     size_t size;
 
-    while (waitpid(-1, NULL, WNOHANG) >= 0 && steady_seconds() - start < LAST_WAIT_SECONDS) {
+    while (waitpid(-1, NULL, WNOHANG) >= 0 && rf_steady_seconds() - start < LAST_WAIT_SECONDS) {
         char *children =
-            steady_seconds() - start > 2 ? rf_file_read(path, 1 << 20, &size, &unused) : NULL;
+            rf_steady_seconds() - start > 2 ? rf_file_read(path, 1 << 20, &size, &unused) : NULL;
         struct rf_span rest = rf_span_of(children), word;
         uint32_t pid;
 
@@ -321,7 +318,7 @@ static void run_and_judge(struct watch *watch, const struct rf_record *record, c
 
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     outcome->ending = RF_ENDED_LOST;
-    watch->started = watch->last_heard = steady_seconds();
+    watch->started = watch->last_heard = rf_steady_seconds();
     watch->supervisor = start_supervisor(watch, record);
     if (watch->supervisor < 0) {
         rf_message_set(&outcome->reason, "it could not start: %s", strerror(errno));
@@ -340,7 +337,7 @@ static void run_and_judge(struct watch *watch, const struct rf_record *record, c
         rf_outcome_explain(printed, kernel_memory_kills() > memory_kills, outcome);
         free(printed);
     }
-    outcome->seconds = steady_seconds() - watch->started;
+    outcome->seconds = rf_steady_seconds() - watch->started;
     account_for_stop(watch, outcome);
 }
 

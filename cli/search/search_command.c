@@ -1,12 +1,16 @@
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "cli/arguments.h"
 #include "cli/command.h"
+#include "cli/launch/recording.h"
+#include "cli/report/subject.h"
 #include "cli/search/check.h"
 #include "cli/search/executor.h"
 #include "cli/search/folder.h"
 #include "cli/search/results.h"
 #include "planner/arithmetic.h"
+#include "planner/host/report_settings.h"
 
 enum {
     FLAG_JSON,
@@ -50,6 +54,16 @@ static char *folder_of(const struct rf_arguments *arguments, const struct rf_def
     return folder;
 }
 
+/* The slurm executor's jobs have done the recording. */
+static bool wants_summary_of_jobs(const struct rf_search *search)
+{
+    struct rf_variables variables;
+
+    rf_variables_init(&variables, environ);
+    return rf_executor_of(search)->is_detached &&
+           rf_report_mode_of(RF_UNSET, &variables) == RF_REPORT_SUMMARY;
+}
+
 static int run_search(struct rf_controller *controller, const struct rf_arguments *arguments)
 {
     const struct rf_search *search;
@@ -66,6 +80,8 @@ static int run_search(struct rf_controller *controller, const struct rf_argument
     else
         rf_table_print(search, stdout);
     fflush(stdout);
+    if (rf_recording_close() || (!goes_on && wants_summary_of_jobs(search)))
+        rf_report_summarise(search->folder);
     if (goes_on)
         rf_say("its jobs carry the search on; see it with `rankfit status %s`", search->folder);
     else if (search->status == RF_SEARCH_INTERRUPTED)

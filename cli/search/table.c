@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/cells.h"
 #include "cli/command.h"
 #include "cli/search/folder.h"
 #include "cli/search/progress.h"
@@ -59,24 +60,6 @@ static struct row *make_rows(const struct rf_search *search)
     return rows;
 }
 
-static uint32_t letters_in(const char *text)
-{
-    uint32_t count = 0;
-
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
-}
-
-static void print_name(const char *name, uint32_t width, FILE *out)
-{
-    uint32_t letters = letters_in(name), kept = letters > width ? width - 1 : letters;
-
-    for (uint32_t count = 0; *name && (count += (*name & 0xc0) != 0x80) <= kept; name++)
-        fputc(*name, out);
-    fprintf(out, "%*s", (int)(width - kept), letters > width ? "~" : "");
-}
-
 static void print_status(const struct rf_search *search, const struct rf_record *record,
                          uint32_t winner, FILE *out)
 {
@@ -105,14 +88,14 @@ static uint32_t print_rows(const struct rf_search *search, uint32_t most_rows, u
     struct row *rows = make_rows(search);
 
     for (uint32_t i = 0; i < shown; i++)
-        name_width = rf_max(name_width, letters_in(rf_candidate_of(search, rows[i].last)->name));
+        name_width = rf_max(name_width, rf_letters_in(rf_candidate_of(search, rows[i].last)->name));
     name_width =
         rf_min(name_width, width == UINT32_MAX ? width : rf_min(WIDEST_NAME, rf_max(width / 3, 9)));
     columns = rf_max((width - rf_min(width, name_width + STATUS_WIDTH)) / METRIC_WIDTH, 1);
     columns = rf_min(rf_min(columns, MOST_RUNG_COLUMNS), definition->algorithm.rung_count);
     first = search->rung + 1 - rf_min(search->rung + 1, columns);
 
-    print_name("candidate", name_width, out);
+    rf_print_cell("candidate", name_width, out);
     for (uint32_t rung = first; rung < first + columns; rung++) {
         char heading[32];
 
@@ -122,7 +105,7 @@ static uint32_t print_rows(const struct rf_search *search, uint32_t most_rows, u
     }
     fputs("  status\n", out);
     for (uint32_t i = 0; i < shown; i++) {
-        print_name(rf_candidate_of(search, rows[i].last)->name, name_width, out);
+        rf_print_cell(rf_candidate_of(search, rows[i].last)->name, name_width, out);
         for (uint32_t rung = first; rung < first + columns; rung++) {
             const struct rf_record *record = rf_record_of(search, rows[i].last->candidate, rung);
 

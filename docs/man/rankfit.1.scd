@@ -10,6 +10,7 @@ rankfit - size and start data-parallel training on Slurm
 *rankfit run* [_options_] *--* _command_ [_argument_...]++
 *rankfit search* [_options_] _file_++
 *rankfit status* [*--json*] _folder_++
+*rankfit report* [_options_] [_jobid_ | _folder_ | _file_]++
 *rankfit config generate* [*--output* _file_]++
 *rankfit config check* [_file_]++
 *rankfit doctor* [_options_]
@@ -18,7 +19,8 @@ rankfit - size and start data-parallel training on Slurm
 
 A _world_ is one data-parallel training, with one rank per GPU. Every rank has
 its own data loader, so a job needs CPUs for the workers of all its ranks.
-*rankfit* shows that arithmetic, starts the ranks, and runs searches.
+*rankfit* shows that arithmetic, starts the ranks, runs searches, and says where
+the GPU time went.
 
 Where the site has enabled *spank_rankfit*(8), *sbatch*(1), *srun*(1) and
 *salloc*(1) take the same request, and the job is sized when it is submitted.
@@ -38,9 +40,10 @@ in *#SBATCH* lines.
 	The GPUs of each world that runs at the same time. Default: one world of
 	all the GPUs requested.
 
-*--dp-workers*=_N_
+*--dp-workers*=_N_|*auto*
 	Loader workers per loading rank. Default: the site's *DefaultWorkers*, else
-	as many as fit a GPU's even share of the node.
+	as many as fit a GPU's even share of the node. *auto* takes the count that
+	your latest report from this folder suggests, else that default.
 
 *--dp-rank-cpus*=_N_
 	CPUs for each rank's own threads, on top of its workers. Default: the
@@ -60,6 +63,10 @@ in *#SBATCH* lines.
 
 *--dp-env*=*torchrun*|*none*
 	With *none*, the job is sized but no rank variables are set.
+
+*--dp-report*=*summary*|*quiet*|*none*
+	Measures the job and ends its output with a summary, only measures it, or
+	does neither. Default: *RANKFIT_REPORT*, else the site's *Report*.
 
 # COMMANDS
 
@@ -128,6 +135,32 @@ Shows the search in _folder_, and changes nothing.
 *--json*
 	Prints the results as JSON.
 
+## rankfit report
+
+Shows where the GPU time went, why, and what to submit next: for a job, a
+search's _folder_, or a training log in JSON Lines or CSV. With no argument, for
+your last job or run. The manual's _report.md_ has the rules and the fields.
+
+*--json*
+	Prints every figure as JSON.
+
+*--html*=_file_
+	Writes a page that needs no other file.
+
+*--min-duty*=_duty_
+	Exits with 1 unless the duty in steady state reaches this, as 0.5 or 50%.
+
+*--all*
+	Prints the GPU-hours lost to waiting for data, by user and partition, over
+	the reports that you may read.
+
+*--since*=_date_
+	With *--all*: jobs that began on or after 2026-01-31, 2026-01-31T08:00,
+	*today*, *yesterday*, or *7d* ago.
+
+*--csv*
+	With *--all*: prints CSV.
+
 ## rankfit config
 
 *generate* prints a *rankfit.conf*(5) for the live cluster. *check* reads _file_,
@@ -177,6 +210,13 @@ rankfit reads these:
 *RANKFIT_BACKEND*
 	With *mpi*, ranks are started so that MPI can connect them.
 
+*RANKFIT_REPORT*
+	As *--dp-report*, which overrides it.
+
+*XDG_STATE_HOME*
+	Without a *ReportDir*, records go to _rankfit_ in this folder. Default:
+	_~/.local/state_.
+
 A rank gets these:
 
 *RANK*, *WORLD_SIZE*, *LOCAL_RANK*, *LOCAL_WORLD_SIZE*, *GROUP_RANK*, *GROUP_WORLD_SIZE*, *MASTER_ADDR*, *MASTER_PORT*, *TORCHELASTIC_RUN_ID*
@@ -190,6 +230,9 @@ A rank gets these:
 
 *RANKFIT_TENSOR_PARALLEL*, *RANKFIT_PIPELINE_PARALLEL*
 	As requested.
+
+*RANKFIT_RECORDS*
+	The folder that its progress records go to.
 
 *OMP_NUM_THREADS*
 	1, unless it is set.

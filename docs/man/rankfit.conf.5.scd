@@ -99,7 +99,12 @@ Memory is in MiB, or a whole number with *K*, *M*, *G* or *T*.
 	must be open between the compute nodes. Default: 20000-28999.
 
 *ReportDir*=_path_
-	An absolute path: the folder for jobs' records.
+	The folder for jobs' records, which all nodes must share. Give it to root and
+	an admin group, with mode 3773. Default: each user's _~/.local/state/rankfit_.
+
+*Report*=*summary*|*quiet*|*none*
+	For a job without *--dp-report*: measure it and end its output with a
+	summary, only measure it, or do neither. Default: *summary*.
 
 # EXAMPLES
 

@@ -18,7 +18,9 @@ In _slurm.conf_:
 
 *spank_rankfit.so* gives *sbatch*(1), *srun*(1) and *salloc*(1) the options
 below. On a compute node it sets each rank's variables, and binds it to CPUs near
-its GPU through *rankfit_bind.so*. It takes no arguments.
+its GPU through *rankfit_bind.so*. Each task then runs below a *rankfit-monitor*
+of the user's own, which measures it for *rankfit report*. The plugin takes no
+arguments.
 
 *job_submit_rankfit.so* runs in *slurmctld*(8). It plans a job from those options
 and *rankfit.conf*(5), resizes it, and appends the plan to its *AdminComment*. A
@@ -32,7 +34,8 @@ neither. With SPANK alone, users are shown the plan and no job changes.
 
 *rankfit*(1) describes each: *--dp-world-sizes*, *--dp-workers*,
 *--dp-rank-cpus*, *--dp-global-batch*, *--dp-micro-batch*,
-*--dp-tensor-parallel*, *--dp-pipeline-parallel*, *--dp-search*, *--dp-env*.
+*--dp-tensor-parallel*, *--dp-pipeline-parallel*, *--dp-search*, *--dp-env*,
+*--dp-report*.
 
 # PRIVILEGES
 

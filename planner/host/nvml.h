@@ -1,4 +1,4 @@
-/* NVIDIA's management library, loaded at run time so that nothing needs a driver to start. */
+/* This machine's GPUs, and the CPUs near each. */
 #ifndef RANKFIT_PLANNER_HOST_NVML_H
 #define RANKFIT_PLANNER_HOST_NVML_H
 

@@ -1,7 +1,12 @@
 #include "planner/host/process.h"
 
+#include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+#include "planner/bounds.h"
 
 bool rf_process_apply(struct rf_variables *variables)
 {
@@ -32,6 +37,21 @@ bool rf_process_program(char path[PATH_MAX])
 
     path[length > 0 ? length : 0] = '\0';
     return length > 0;
+}
+
+uint32_t rf_process_cpu_count(pid_t pid)
+{
+    cpu_set_t cpus[RF_MAX_CPUS_PER_NODE / CPU_SETSIZE];
+
+    if (sched_getaffinity(pid, sizeof(cpus), cpus) != 0)
+        return 0;
+    return (uint32_t)CPU_COUNT_S(sizeof(cpus), cpus);
+}
+
+bool rf_path_beside(const char *neighbour, const char *name, char path[PATH_MAX])
+{
+    return snprintf(path, PATH_MAX, "%.*s%s", (int)(basename(neighbour) - neighbour), neighbour,
+                    name) < PATH_MAX;
 }
 
 bool rf_process_wants_mpi(void)

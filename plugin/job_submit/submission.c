@@ -57,8 +57,11 @@ static bool read_request(const job_desc_msg_t *job, struct rf_request *request,
         if (value && !rf_request_set(request, option, value, error))
             return false;
     }
-    return !request->is_search ||
-           rf_request_set_search(request, control_value(job, RF_CONTROL_SEARCH), error);
+    if (request->is_search &&
+        !rf_request_set_search(request, control_value(job, RF_CONTROL_SEARCH), error))
+        return false;
+    rf_request_set_learned(request, control_value(job, RF_CONTROL_LEARNED));
+    return true;
 }
 
 static uint32_t given16(uint16_t value)

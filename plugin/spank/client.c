@@ -7,11 +7,13 @@
 
 #include "planner/host/process.h"
 #include "planner/rank_environment.h"
+#include "planner/watch.h"
 #include "plugin/protocol.h"
 #include "plugin/spank/advice.h"
 #include "plugin/spank/allocation.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
+#include "plugin/spank/reporting.h"
 #include "plugin/spank/restart.h"
 #include "plugin/spank/script.h"
 #include "plugin/spank/search.h"
@@ -55,6 +57,9 @@ void rf_client_start(spank_t spank)
         unsetenv(RF_REQUEST_VARIABLE);
     if (!is_srun() || !getenv("SLURM_JOB_ID"))
         unsetenv(RF_NEEDS_VARIABLE);
+    /* A new job's progress does not belong in this one's report. */
+    if (!is_srun() && getenv("SLURM_JOB_ID"))
+        unsetenv(RF_RECORDS_VARIABLE);
     rf_restart_remember_environment();
     rf_process_withdraw_exports();
 }
@@ -85,8 +90,10 @@ static bool handle_command_line(spank_t spank, struct rf_command_line *line, uns
 
     if (!in_job && !rf_search_hand_over(spank))
         return false;
-    if (!in_job)
+    if (!in_job) {
         rf_options_export();
+        rf_reporting_hand_over(spank);
+    }
     if (!in_job && rf_options_given() &&
         (rf_command_line_find(line, RF_FLAG_TASKS) ||
          (is_sbatch && rf_script_has_flag(line->command[0], RF_FLAG_TASKS))))
@@ -105,6 +112,7 @@ static bool handle_command_line(spank_t spank, struct rf_command_line *line, uns
         return false;
     if (in_job || !rf_options_given())
         return true;
+    rf_reporting_expect_job(rf_command_line_find(line, RF_FLAG_QUIET));
     rf_advice_offer(spank, line, is_srun() ? RF_SRUN : RF_SALLOC);
     return rf_advice_was_given() || rf_allocation_prepare(spank, line, is_srun());
 }

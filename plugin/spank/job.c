@@ -25,9 +25,11 @@ void rf_job_look_up(struct rf_job *job, uint32_t id)
     for (uint32_t i = 0; i < reply->record_count; i++) {
         const slurm_job_info_t *record = &reply->job_array[i];
 
-        if (record->job_id == id)
-            job->has_plan = rf_plan_decode(record->admin_comment, &job->plan) &&
-                            rf_nodelist_host(record->nodes, 0, job->first_node);
+        if (record->job_id != id)
+            continue;
+        job->start = (uint32_t)record->start_time;
+        job->has_plan = rf_plan_decode(record->admin_comment, &job->plan) &&
+                        rf_nodelist_host(record->nodes, 0, job->first_node);
     }
     slurm_free_job_info_msg(reply);
 }

@@ -5,7 +5,8 @@
 #include "planner/plan.h"
 
 struct rf_job {
-    uint32_t id; /* 0 until one has been looked up */
+    uint32_t id;    /* 0 until one has been looked up */
+    uint32_t start; /* Unix time */
     bool has_plan;
     struct rf_plan plan;
     char first_node[RF_HOST_SIZE];

@@ -87,7 +87,7 @@ void rf_options_unset_carriers(struct rf_variables *variables)
 
         if ((rf_span_skip(&rest, RF_OPTION_VARIABLE_PREFIX) ||
              (exported && rf_span_skip(&rest, "RANKFIT_")) || rf_span_is(name, RF_PLAN_VARIABLE) ||
-             rf_span_is(name, RF_LAUNCH_VARIABLE)) &&
+             rf_span_is(name, RF_LAUNCH_VARIABLE) || rf_span_is(name, RF_START_VARIABLE)) &&
             rf_span_copy(name, buffer, sizeof(buffer)))
             rf_variables_unset(variables, buffer);
     }

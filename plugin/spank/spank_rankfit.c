@@ -5,6 +5,7 @@
 #include "plugin/protocol.h"
 #include "plugin/spank/client.h"
 #include "plugin/spank/options.h"
+#include "plugin/spank/reporting.h"
 #include "plugin/spank/step.h"
 #include "plugin/spank/task.h"
 #include "plugin/spank/too_small.h"
@@ -48,4 +49,12 @@ int slurm_spank_task_init(spank_t spank, int count, char **arguments)
     (void)count, (void)arguments;
     rf_too_small_check_script(spank);
     return rf_task_start(spank) ? ESPANK_SUCCESS : -1;
+}
+
+int slurm_spank_exit(spank_t spank, int count, char **arguments)
+{
+    (void)spank, (void)count, (void)arguments;
+    if (is_client())
+        rf_reporting_close();
+    return ESPANK_SUCCESS;
 }

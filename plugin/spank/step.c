@@ -1,5 +1,6 @@
 #include "plugin/spank/step.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 #include "plugin/spank/flags.h"
 #include "plugin/spank/job.h"
 #include "plugin/spank/options.h"
+#include "plugin/spank/reporting.h"
 #include "plugin/spank/restart.h"
 #include "plugin/spank/step_shape.h"
 
@@ -90,6 +92,9 @@ static bool apply_step_options(void)
         slurm_error("rankfit: %s", error.text);
         return false;
     }
+    if (changed.auto_workers)
+        slurm_info("rankfit: --dp-workers=auto takes %u, as the job was sized for that",
+                   changed.training.workers);
     *planned = changed;
     return true;
 }
@@ -145,17 +150,18 @@ static bool announce_world(uint32_t step_id, bool for_launcher)
     return setenv(RF_LAUNCH_VARIABLE, encoded, 1) == 0;
 }
 
-static bool announce_helper(void)
+static bool announce_plan(void)
 {
-    char encoded[RF_ENCODED_PLAN_SIZE];
+    char encoded[RF_ENCODED_PLAN_SIZE], start[16];
     struct rf_text text = rf_text_in(encoded, sizeof(encoded));
 
     rf_plan_encode(&job.plan, &text);
-    return setenv(RF_PLAN_VARIABLE, encoded, 1) == 0;
+    snprintf(start, sizeof(start), "%u", job.start);
+    return setenv(RF_PLAN_VARIABLE, encoded, 1) == 0 && setenv(RF_START_VARIABLE, start, 1) == 0;
 }
 
-/* The step that Slurm made, not the flags, decides what its tasks are. */
-static bool announce(spank_t spank)
+/* The step that Slurm made, not the flags, decides whether its tasks are a world. */
+static bool announce_if_world(spank_t spank)
 {
     const struct rf_plan *plan = &job.plan;
     uint32_t id = 0, nodes = 0, tasks = 0;
@@ -167,7 +173,7 @@ static bool announce(spank_t spank)
     spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &tasks);
     spank_get_item(spank, S_JOB_ARGV, &words, &command);
     if (id == SLURM_INTERACTIVE_STEP || nodes != plan->layout.grid.nodes || !command)
-        return announce_helper();
+        return true;
     if (!rf_request_is_one_world(&plan->request)) {
         bool on_every_task =
             step.makes_job || (!step.tasks_typed && tasks == nodes * plan->layout.tasks_per_node);
@@ -181,7 +187,7 @@ static bool announce(spank_t spank)
             slurm_info("rankfit: srun cannot start this job's %u worlds; inside sbatch or salloc, "
                        "use `rankfit run -- COMMAND`",
                        plan->request.world_count);
-        return announce_helper();
+        return true;
     }
     /* On one node, a task per node is also what `srun -n1 hostname` looks like. */
     if (tasks == plan->request.world_sizes[0] ||
@@ -189,7 +195,7 @@ static bool announce(spank_t spank)
          (nodes > 1 || rf_plan_is_for_launcher(plan) || rf_torchrun_arguments(command))))
         return rf_step_accepts_torchrun(plan, tasks / nodes, command, true) &&
                announce_world(id, tasks == nodes);
-    return announce_helper();
+    return true;
 }
 
 bool rf_step_created(spank_t spank)
@@ -211,5 +217,7 @@ bool rf_step_created(spank_t spank)
     if (step.makes_job && !job.has_plan && !rf_allocation_was_answered() && !rf_advice_was_given())
         slurm_info("rankfit: the --dp- options had no effect; "
                    "ask your admin to add rankfit to JobSubmitPlugins");
-    return !job.has_plan || announce(spank);
+    if (step.makes_job)
+        rf_reporting_owns_job(id);
+    return !job.has_plan || (announce_plan() && announce_if_world(spank));
 }

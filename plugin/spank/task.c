@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "planner/encoding.h"
@@ -11,6 +10,7 @@
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/options.h"
+#include "plugin/spank/task_monitor.h"
 
 /* Beside this plugin. It is a module of its own so that sbatch does not pay for loading hwloc. */
 static const char binding_module[] = "rankfit_bind.so";
@@ -20,12 +20,9 @@ static rf_bind_task_function *load_binding(void)
     rf_bind_task_function *function = NULL;
     char path[PATH_MAX];
     void *module, *symbol;
-    Dl_info plugin;
 
-    if (!dladdr(binding_module, &plugin))
+    if (!rf_plugin_neighbour(binding_module, path))
         return NULL;
-    snprintf(path, sizeof(path), "%.*s%s", (int)(basename(plugin.dli_fname) - plugin.dli_fname),
-             plugin.dli_fname, binding_module);
     module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     symbol = module ? dlsym(module, "rf_bind_task") : NULL;
     if (!symbol)
@@ -81,7 +78,7 @@ static void warn_of_hidden_gpus(const struct rf_launch *launch,
 }
 
 static void start_in_world(spank_t spank, const struct rf_launch *launch,
-                           struct rf_variables *variables)
+                           struct rf_variables *variables, struct rf_watch *watch)
 {
     struct rf_task task = {0};
 
@@ -93,6 +90,7 @@ static void start_in_world(spank_t spank, const struct rf_launch *launch,
     if (task.node == 0 && task.local_rank == 0)
         warn_of_hidden_gpus(launch, variables);
     rf_environment_of_task(launch, &task, variables);
+    rf_watch_set_task(watch, launch, &task);
     if (launch->bind)
         bind_task(spank, launch, &task, variables);
 }
@@ -109,14 +107,44 @@ static void set_variables_of_flags(const struct rf_plan *plan, struct rf_variabl
     rf_variables_set(variables, "SLURM_TRES_PER_TASK", rf_span_of(buffer));
 }
 
+/* False if the task is not to be measured. */
+static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables,
+                    struct rf_watch *watch)
+{
+    const char *options = rf_variables_inherited(variables, RF_REQUEST_VARIABLE);
+    struct rf_message unused;
+    struct rf_launch launch;
+    struct rf_plan plan;
+
+    if (!rf_plan_decode(rf_variables_inherited(variables, RF_PLAN_VARIABLE), &plan)) {
+        rf_request_init(&plan.request);
+        rf_request_inherit(&plan.request, options, &unused);
+        *watch = rf_task_watch(spank, &plan.request.training);
+        return options && (is_batch || !rf_variables_inherited(variables, RF_OWN_STEP_VARIABLE));
+    }
+    *watch = rf_task_watch(spank, &plan.request.training);
+    rf_watch_set_plan(watch, &plan);
+    rf_span_to_count(rf_span_of(rf_variables_inherited(variables, RF_START_VARIABLE)), UINT32_MAX,
+                     &watch->start);
+    if (!is_batch &&
+        rf_launch_decode(rf_variables_inherited(variables, RF_LAUNCH_VARIABLE), &launch)) {
+        start_in_world(spank, &launch, variables, watch);
+        return true;
+    }
+    rf_variables_unset(variables, RF_REQUEST_VARIABLE);
+    if (is_batch)
+        set_variables_of_flags(&plan, variables);
+    rf_environment_of_script(&plan, true, variables);
+    return true;
+}
+
 bool rf_task_start(spank_t spank)
 {
     struct rf_variables variables;
-    struct rf_launch launch;
-    struct rf_plan plan;
+    struct rf_watch watch;
     char **environment = NULL;
     uint32_t step = 0;
-    bool is_batch;
+    bool is_batch, is_measured;
 
     if (spank_get_item(spank, S_JOB_ENV, &environment) != ESPANK_SUCCESS || !environment ||
         spank_get_item(spank, S_JOB_STEPID, &step) != ESPANK_SUCCESS)
@@ -127,20 +155,14 @@ bool rf_task_start(spank_t spank)
                                 RF_LAUNCH_REFUSED))
         return false;
     rf_options_unset_carriers(&variables);
-    if (!is_batch &&
-        rf_launch_decode(rf_variables_inherited(&variables, RF_LAUNCH_VARIABLE), &launch)) {
-        start_in_world(spank, &launch, &variables);
-    } else if (rf_plan_decode(rf_variables_inherited(&variables, RF_PLAN_VARIABLE), &plan)) {
-        rf_variables_unset(&variables, RF_REQUEST_VARIABLE);
-        if (is_batch)
-            set_variables_of_flags(&plan, &variables);
-        rf_environment_of_script(&plan, true, &variables);
-    }
+    is_measured = prepare(spank, is_batch, &variables, &watch);
     for (size_t i = 0; i < variables.count; i++) {
         if (variables.changes[i].value)
             spank_setenv(spank, variables.changes[i].name, variables.changes[i].value, 1);
         else
             spank_unsetenv(spank, variables.changes[i].name);
     }
+    if (is_measured)
+        rf_task_monitor_start(spank, &watch);
     return true;
 }

@@ -2,24 +2,13 @@
 
 #include <stdlib.h>
 
-#include "planner/arithmetic.h"
 #include "planner/gpus.h"
+#include "planner/job_size.h"
 #include "planner/launch.h"
-#include "planner/nodelist.h"
-#include "planner/variables.h"
 #include "plugin/slurm_release.h"
 
-enum {
-    MOST_NODES = 1 << 20
-};
-
-struct size {
-    uint32_t cpus;
-    uint32_t gpus;
-};
-
 /* `*flags` are those of the plan, and empty if there was none. */
-static bool read_needs(const char *text, struct size *needed, struct rf_span *flags)
+static bool read_needs(const char *text, struct rf_job_size *needed, struct rf_span *flags)
 {
     struct rf_span cpus, gpus;
 
@@ -29,7 +18,7 @@ static bool read_needs(const char *text, struct size *needed, struct rf_span *fl
            rf_span_to_count(gpus, UINT32_MAX, &needed->gpus);
 }
 
-static bool falls_short(struct size has, struct size needed, struct rf_span flags,
+static bool falls_short(struct rf_job_size has, struct rf_job_size needed, struct rf_span flags,
                         struct rf_message *warning)
 {
     char buffer[128];
@@ -50,42 +39,11 @@ static bool falls_short(struct size has, struct size needed, struct rf_span flag
     return lack.length > 0;
 }
 
-static uint32_t count_in(const struct rf_variables *variables, const char *name)
-{
-    struct rf_gpus amount;
-
-    /* SLURM_GPUS may name a type. */
-    return rf_gpus_parse(rf_variables_inherited(variables, name), RF_GPUS_ALONE, &amount)
-               ? amount.count
-               : 0;
-}
-
-/* A task cannot ask the controller, and is told the GPUs of its own node alone. */
-static bool size_in_environment(const struct rf_variables *variables, struct size *has)
-{
-    uint32_t nodes = rf_min(count_in(variables, "SLURM_JOB_NUM_NODES"), MOST_NODES);
-    uint32_t *cpus = nodes ? calloc(nodes, sizeof(*cpus)) : NULL;
-    uint64_t in_all = count_in(variables, "SLURM_GPUS");
-    uint64_t here = count_in(variables, "SLURM_GPUS_ON_NODE");
-    bool known =
-        cpus && rf_counts_per_node(rf_variables_inherited(variables, "SLURM_JOB_CPUS_PER_NODE"),
-                                   cpus, nodes);
-
-    if (!in_all)
-        in_all = (uint64_t)count_in(variables, "SLURM_GPUS_PER_TASK") *
-                 count_in(variables, "SLURM_NTASKS");
-    *has = (struct size){.gpus = rf_saturate(nodes > 1 && in_all ? in_all : here * nodes)};
-    for (uint32_t i = 0; known && i < nodes; i++)
-        has->cpus = rf_saturate((uint64_t)has->cpus + cpus[i]);
-    free(cpus);
-    return known;
-}
-
 void rf_too_small_check_script(spank_t spank)
 {
     struct rf_variables variables;
     struct rf_message warning;
-    struct size has, needed;
+    struct rf_job_size has, needed;
     struct rf_span flags;
     char **environment = NULL;
     uint32_t step = 0;
@@ -96,13 +54,13 @@ void rf_too_small_check_script(spank_t spank)
         return;
     rf_variables_init(&variables, environment);
     if (!read_needs(rf_variables_inherited(&variables, RF_NEEDS_VARIABLE), &needed, &flags) ||
-        !size_in_environment(&variables, &has) || !falls_short(has, needed, flags, &warning))
+        !rf_job_size_in(&variables, &has) || !falls_short(has, needed, flags, &warning))
         return;
     slurm_spank_log("rankfit: %s", warning.text);
     spank_setenv(spank, RF_NEEDS_VARIABLE, RF_NEEDS_WARNED, 1);
 }
 
-static bool size_of_job(uint32_t id, struct size *has)
+static bool size_of_job(uint32_t id, struct rf_job_size *has)
 {
     job_info_msg_t *reply = NULL;
     bool known = false;
@@ -115,7 +73,7 @@ static bool size_of_job(uint32_t id, struct size *has)
 
         if (record->job_id == id &&
             rf_gpus_parse(record->gres_total, RF_GPUS_AMONG_RESOURCES, &gpus)) {
-            *has = (struct size){record->num_cpus, gpus.count};
+            *has = (struct rf_job_size){record->num_cpus, gpus.count};
             known = true;
         }
     }
@@ -126,7 +84,7 @@ static bool size_of_job(uint32_t id, struct size *has)
 void rf_too_small_check_step(spank_t spank)
 {
     struct rf_message warning;
-    struct size has, needed;
+    struct rf_job_size has, needed;
     struct rf_span flags;
     uint32_t job = 0, step = 0;
 

@@ -12,7 +12,7 @@ SAMPLES = Path(__file__).with_name("samples")
 TESTS = Path(__file__).resolve().parents[1]
 # Their values differ from run to run, or are words for people.
 UNSTEADY = re.compile(r"seconds|notes|folder|checkpoint|MASTER_|_DIR|RESULT|RUN_ID|RECORDS")
-INTERNAL_VARIABLES = re.compile(r"EXPORTED|OWN_STEP|RESTARTED|IN_CONTAINER")
+INTERNAL_VARIABLES = re.compile(r"EXPORTED|OWN_STEP|RESTARTED|IN_CONTAINER|WORLD_RECORDS")
 
 
 def run(rankfit, *arguments, folder=SAMPLES):
@@ -105,8 +105,22 @@ def doctor_facts(rankfit):
     yield from json_facts("doctor", {**findings, "slurm": None})
 
 
+def report_facts(rankfit):
+    """tests/cli/report checks the figures of the stored records."""
+    records = TESTS / "cli/report/records-version-1"
+    yield from json_facts("report", json.loads(run(rankfit, "report", "--json", records)))
+    log = run(rankfit, "report", "--json", "duty.csv")
+    yield from json_facts("report(log)", json.loads(log), with_values=True)
+    with tempfile.TemporaryDirectory() as name:
+        shutil.copytree(records, Path(name, ".local/state/rankfit/job-1-sandbox"))
+        totals = run(rankfit, "report", "--all", "--json", folder=name)
+        yield from json_facts("report(all)", json.loads(totals))
+        columns = run(rankfit, "report", "--all", "--csv", folder=name).splitlines()[0].split(",")
+        yield from (f"report(all) column {index} = {each}" for index, each in enumerate(columns))
+
+
 def facts(rankfit):
-    for source in (option_facts, plan_facts, rank_facts, search_facts, doctor_facts):
+    for source in (option_facts, plan_facts, rank_facts, search_facts, doctor_facts, report_facts):
         try:
             yield from source(rankfit)
         except ValueError as error:

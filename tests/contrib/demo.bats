@@ -12,4 +12,6 @@ load ../lib/workstation
     shows "5 CPUs = 4 loader" "by the slurm_allocation executor" "fashion-c: complete"
     shows "4 of 8 go on" "2 of 4 go on" "winner: lr=0.06"
     [[ $output =~ checkpoint:\ [^$'\n']*/rankfit-sandbox- ]]
+    ending=$(tail -23 <<<"$output")
+    [[ $ending == *"search fashion-c, "*"in steady state"*"waiting for data"*"CPUs "* ]]
 }

@@ -4,6 +4,8 @@
 bats_require_minimum_version 1.5.0
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export ROOT
+# Every job is measured, as by default. Its summary is for the tests of reports, which unset this.
+export RANKFIT_REPORT=quiet XDG_STATE_HOME=${BATS_FILE_TMPDIR-}/state
 
 fail() {
     printf '%s\n' "$@" >&2

@@ -7,5 +7,6 @@ source "$(dirname "${BASH_SOURCE[0]}")/checks.bash"
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
     unset "${!SLURM@}" "${!RANKFIT_@}" CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES
+    export RANKFIT_REPORT=quiet
     PATH=$ROOT/build/cli:$PATH
 }

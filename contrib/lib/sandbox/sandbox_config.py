@@ -110,7 +110,8 @@ def hardware(shape: Shape, environment: dict[str, str]) -> str:
 
 def slurm_settings(shape: Shape, folder: Path, port: int, host: str) -> dict[str, str]:
     settings = {
-        "ClusterName": "sandbox",
+        # Each sandbox counts its jobs from 1, and reports are kept by job and cluster.
+        "ClusterName": folder.name.removeprefix("rankfit-"),
         "SlurmctldHost": f"{host}(127.0.0.1)",
         "SlurmctldPort": str(port),
         "SlurmUser": str(os.geteuid()),

@@ -116,12 +116,13 @@ roles() {
 @test "slurm.conf is read with its includes, comments, quotes and continued lines" {
     set_key JobSubmitPlugins=
     finds warning:job_submit:not_restarted
-    lines "# JobSubmitPlugins=none" "jobsubmitplugins = \\ # ours" '  "job_submit/rankfit,lua" # last' >"$SITE/sandbox.conf"
+    own=$SITE/$(sed -n 's/^ClusterName=//p' "$SLURM_CONF").conf
+    lines "# JobSubmitPlugins=none" "jobsubmitplugins = \\ # ours" '  "job_submit/rankfit,lua" # last' >"$own"
     echo "include $SITE/%c.conf" >>"$SLURM_CONF"
     finds warning:job_submit:not_last
-    sed -i s/,lua// "$SITE/sandbox.conf"
+    sed -i s/,lua// "$own"
     finds
-    rm "$SITE/sandbox.conf"
+    rm "$own"
     finds error:slurm:no_conf
     shows sandbox.conf
     SLURM_CONF=/no/slurm.conf finds error:slurm:no_conf

@@ -1,6 +1,7 @@
 #include "tests/planner/host/nvml_stand_in.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -91,5 +92,34 @@ int nvmlDeviceGetCpuAffinity(const struct stand_in_device *device, unsigned word
     memset(mask, 0, words * sizeof(*mask));
     for (unsigned cpu = first; cpu < first + CPUS_PER_GPU; cpu++)
         mask[cpu / WORD_BITS] |= 1UL << cpu % WORD_BITS;
+    return STAND_IN_SUCCESS;
+}
+
+int nvmlDeviceGetUUID(const struct stand_in_device *device, char *uuid, unsigned size)
+{
+    snprintf(uuid, size, "%s", device->uuid);
+    return STAND_IN_SUCCESS;
+}
+
+int nvmlDeviceGetName(const struct stand_in_device *device, char *name, unsigned size)
+{
+    snprintf(name, size, "stand-in for %s", device->uuid);
+    return STAND_IN_SUCCESS;
+}
+
+int nvmlDeviceGetUtilizationRates(const struct stand_in_device *device, unsigned rates[2])
+{
+    if (device >= &devices[GPUS])
+        return STAND_IN_NOT_SUPPORTED;
+    rates[0] = 20 * (unsigned)(device - devices + 1);
+    rates[1] = 0;
+    return STAND_IN_SUCCESS;
+}
+
+int nvmlDeviceGetMemoryInfo(const struct stand_in_device *device, unsigned long long bytes[3])
+{
+    bytes[0] = 4ULL << 30;
+    bytes[2] = (unsigned long long)((device - devices) % GPUS + 1) << 30;
+    bytes[1] = bytes[0] - bytes[2];
     return STAND_IN_SUCCESS;
 }

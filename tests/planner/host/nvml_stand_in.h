@@ -1,5 +1,6 @@
 /* A stand-in for NVML, with no GPU behind it. It lists four: GPU i has the id "GPU-i", a MIG slice
- * "MIG-i", and the 32 CPUs from 32 x (3 - i) on. */
+ * "MIG-i", and the 32 CPUs from 32 x (3 - i) on. It is (i + 1) x 20% utilised, and uses
+ * i + 1 of its 4 GiB. */
 #ifndef RANKFIT_TESTS_PLANNER_HOST_NVML_STAND_IN_H
 #define RANKFIT_TESTS_PLANNER_HOST_NVML_STAND_IN_H
 
@@ -36,5 +37,9 @@ int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(const struct stand_in_device *s
                                                  const struct stand_in_device **device);
 int nvmlDeviceGetCpuAffinity(const struct stand_in_device *device, unsigned words,
                              unsigned long *mask);
+int nvmlDeviceGetUUID(const struct stand_in_device *device, char *uuid, unsigned size);
+int nvmlDeviceGetName(const struct stand_in_device *device, char *name, unsigned size);
+int nvmlDeviceGetUtilizationRates(const struct stand_in_device *device, unsigned rates[2]);
+int nvmlDeviceGetMemoryInfo(const struct stand_in_device *device, unsigned long long bytes[3]);
 
 #endif

@@ -1,0 +1,149 @@
+/* rankfit-monitor TASK ANSWER WATCH
+ *
+ * The parent of a task, in the place where Slurm or `rankfit run` expects the task. It passes on
+ * the signals that reach it alone, and ends as the task did. A second process does the measuring,
+ * so that nothing there, a hanging disk included, can harm the task. All signals are blocked. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/clock.h"
+#include "cli/command.h"
+#include "cli/monitor/sampler.h"
+#include "cli/monitor/witness.h"
+#include "planner/encoding.h"
+#include "planner/host/process.h"
+
+enum {
+    LAST_SAMPLE_SECONDS = 3,
+    SUMMARY_SECONDS = 20
+};
+
+struct sampler {
+    pid_t pid;
+    int lifeline; /* closing it asks for the last sample */
+    int witness;
+};
+
+static void close_standard_streams(void)
+{
+    int nothing = open("/dev/null", O_RDWR);
+
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        dup2(nothing, stream);
+}
+
+static struct sampler start_sampler(const struct rf_watch *watch, pid_t task, int answer)
+{
+    struct sampler sampler = {-1, -1, -1};
+    int lifeline[2], witness[2];
+
+    if (pipe2(lifeline, O_CLOEXEC) != 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, witness) != 0)
+        return sampler;
+    sampler = (struct sampler){fork(), lifeline[1], witness[0]};
+    if (sampler.pid == 0) {
+        close(sampler.lifeline);
+        close(sampler.witness);
+        close_standard_streams();
+        rf_witness_start(witness[1]);
+        rf_sampler_run(watch, task, answer, lifeline[0]);
+        _exit(0);
+    }
+    close(lifeline[0]);
+    close(witness[1]);
+    return sampler;
+}
+
+/* The task stays a zombie, whose times the last sample reads. */
+static siginfo_t keep(pid_t task, int witness)
+{
+    siginfo_t end = {0}, received;
+    sigset_t all;
+
+    sigfillset(&all);
+    while (waitid(P_PID, (id_t)task, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && !end.si_pid) {
+        int number = sigwaitinfo(&all, &received);
+
+        if (number > 0 && number != SIGCHLD && !rf_witness_saw(witness, number, task) &&
+            received.si_pid != task)
+            kill(task, number);
+    }
+    return end;
+}
+
+static void wait_at_most(pid_t child, double seconds)
+{
+    double deadline = rf_steady_seconds() + seconds;
+    sigset_t ended;
+
+    sigemptyset(&ended);
+    sigaddset(&ended, SIGCHLD);
+    while (child > 0 && waitpid(child, NULL, WNOHANG) == 0) {
+        if (rf_steady_seconds() > deadline) {
+            kill(child, SIGKILL);
+            return;
+        }
+        sigtimedwait(&ended, NULL, &(struct timespec){0, 100000000});
+    }
+}
+
+static void close_report(const struct rf_watch *watch)
+{
+    char *const words[] = {"rankfit", "close-report", getenv("SLURM_JOB_ID"),
+                           watch->report == RF_REPORT_SUMMARY ? "summary" : "quiet", NULL};
+    char self[PATH_MAX], command[PATH_MAX];
+    pid_t child = fork();
+
+    if (child == 0) {
+        if (rf_process_program(self) && rf_path_beside(self, words[0], command))
+            execv(command, words);
+        _exit(RF_EXIT_FAILED);
+    }
+    wait_at_most(child, SUMMARY_SECONDS);
+}
+
+static _Noreturn void end_like(const siginfo_t *end)
+{
+    sigset_t cause;
+
+    if (end->si_code == CLD_EXITED)
+        _exit(end->si_status);
+    prctl(PR_SET_DUMPABLE, 0); /* the task's core file is the one to keep */
+    signal(end->si_status, SIG_DFL);
+    raise(end->si_status);
+    sigemptyset(&cause);
+    sigaddset(&cause, end->si_status);
+    sigprocmask(SIG_UNBLOCK, &cause, NULL);
+    _exit(128 + end->si_status);
+}
+
+int main(int argc, char **argv)
+{
+    struct sampler sampler;
+    struct rf_watch watch;
+    uint32_t task, answer;
+    siginfo_t end;
+
+    if (argc != 4 || !rf_span_to_count(rf_span_of(argv[1]), INT32_MAX, &task) ||
+        !rf_span_to_count(rf_span_of(argv[2]), INT32_MAX, &answer) ||
+        !rf_watch_decode(argv[3], &watch))
+        return RF_QUIT(RF_EXIT_BAD_INPUT,
+                       "the monitor is for rankfit's own use; see rankfit report");
+    signal(SIGCHLD, SIG_DFL); /* if it came ignored, the task's status would be lost */
+    sampler = start_sampler(&watch, (pid_t)task, watch.has_folder ? -1 : (int)answer);
+    if (!watch.has_folder)
+        close((int)answer);
+    end = keep((pid_t)task, sampler.witness);
+    close(sampler.lifeline);
+    wait_at_most(sampler.pid, LAST_SAMPLE_SECONDS);
+    waitpid((pid_t)task, NULL, 0); /* so that Slurm's accounting has its times */
+    if (watch.role == RF_ROLE_SCRIPT)
+        close_report(&watch);
+    end_like(&end);
+}

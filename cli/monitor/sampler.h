@@ -1,0 +1,12 @@
+#ifndef RANKFIT_CLI_MONITOR_SAMPLER_H
+#define RANKFIT_CLI_MONITOR_SAMPLER_H
+
+#include <sys/types.h>
+
+#include "planner/watch.h"
+
+/* Measures the task until `lifeline` is closed. Unless the watch has a folder, it makes one and
+ * tells the task through `answer`. Without a folder it only waits, as the witness has to. */
+void rf_sampler_run(const struct rf_watch *watch, pid_t task, int answer, int lifeline);
+
+#endif

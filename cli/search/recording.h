@@ -1,0 +1,13 @@
+/* A search's records lie with those of the jobs that it ran in. Its folder links to them. */
+#ifndef RANKFIT_CLI_SEARCH_RECORDING_H
+#define RANKFIT_CLI_SEARCH_RECORDING_H
+
+#include "cli/launch/allocation.h"
+#include "cli/search/state.h"
+
+/* The folder of the links, for the caller to free. An earlier search there has another id. */
+char *rf_search_records_path(const struct rf_search *search);
+/* Opens this process's recording, in that job or with NULL on this machine. */
+void rf_search_record(const struct rf_search *search, const struct rf_allocation *allocation);
+
+#endif

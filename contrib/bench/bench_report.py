@@ -1,0 +1,139 @@
+"""Whether a report's advice works, and what measuring and reporting cost."""
+
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from commands import sandbox
+from harness import BUILD, ROOT, Targets
+from made_up_records import Rank, write_job, write_world
+
+RANKFIT = BUILD / "cli/rankfit"
+TRAIN = ["python3", str(ROOT / "contrib/bench/report/train.py")]
+MIB = 1 << 20
+# The monitors sample more often in a job's first minute, and measure memory as it grows.
+SETTLING_SECONDS, WATCHED_SECONDS = 75, 60
+
+
+def last_report(environment: Mapping[str, str]) -> Any:
+    return json.loads(subprocess.check_output([RANKFIT, "report", "--json"], env=environment))
+
+
+def close_the_loop(targets: Targets, folder: Path) -> None:
+    with sandbox("--real-cpus") as environment:
+        duties = []
+        for workers in ("1", "auto"):
+            request = ["srun", "--quiet", "--dp-world-sizes=1", f"--dp-workers={workers}"]
+            costs = ["--step=0.1", "--load=0.19", "--steps=100"]
+            subprocess.run([*request, *TRAIN, *costs], env=environment, cwd=folder, check=True)
+            report = last_report(environment)
+            duties.append(report["duty"])
+            print(
+                f"  --dp-workers={workers}: {report['workers']['planned']} planned, duty "
+                f"{report['duty']:.3f}, {report['diagnosis']}"
+            )
+    targets.at_most(
+        "one CPU-bound worker: duty's distance from 0.5", abs(duties[0] - 0.5), 0.05, ""
+    )
+    targets.at_least("again with --dp-workers=auto: duty", duties[1], 0.85, "")
+
+
+def monitors_below(pid: int) -> list[Path]:
+    process = Path(f"/proc/{pid}")
+    children = [int(word) for word in (process / f"task/{pid}/children").read_text().split()]
+    if (process / "comm").read_text() == "rankfit-monitor\n":
+        return [process, *(path for child in children for path in monitors_below(child))]
+    is_launcher = (process / "comm").read_text() == "rankfit\n"
+    return [path for child in children for path in monitors_below(child)] if is_launcher else []
+
+
+def cpu_seconds(processes: list[Path]) -> float:
+    files = (file for process in processes for file in process.glob("task/*/schedstat"))
+    return sum(int(file.read_text().split()[0]) for file in files) / 1e9
+
+
+def proportional_bytes(processes: list[Path]) -> int:
+    rollups = ((process / "smaps_rollup").read_text() for process in processes)
+    return sum(int(text.split("Pss:")[1].split()[0]) for text in rollups) * 1024
+
+
+def time_monitors(targets: Targets) -> None:
+    environment = dict(os.environ, CUDA_VISIBLE_DEVICES="", PYTHONPATH=str(BUILD / "python"))
+    request = [str(RANKFIT), "run", "--dp-world-sizes=8", "--dp-workers=8", "--dp-report=quiet"]
+    costs = ["--step=0.25", "--load=0.02", "--steps=100000"]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen([*request, "--", *TRAIN, *costs], env=environment, stderr=quiet) as run:
+        try:
+            time.sleep(SETTLING_SECONDS)
+            monitors = monitors_below(run.pid)
+            before = cpu_seconds(monitors)
+            time.sleep(WATCHED_SECONDS)
+            after, memory = cpu_seconds(monitors), proportional_bytes(monitors)
+        finally:
+            run.terminate()
+    workers = sum(
+        rank["workers"]["observed"] for rank in last_report(environment)["worlds"][0]["ranks"]
+    )
+    if len(monitors) != 16 or workers != 64:
+        raise SystemExit(f"found {len(monitors)} processes of monitors, and {workers} workers")
+    print(f"  {'the first ' + str(SETTLING_SECONDS) + ' s':<56} {before / SETTLING_SECONDS:8.2%}")
+    share = (after - before) / WATCHED_SECONDS * 100
+    targets.at_most("monitors of 8 PyTorch ranks and 64 workers: of one CPU", share, 0.5, "%")
+    targets.at_most("their memory (PSS), in MiB", memory / MIB, 5, "")
+
+
+def time_progress_call(targets: Targets) -> None:
+    printed = subprocess.check_output([BUILD / "contrib/bench/progress/time_progress"])
+    targets.at_most("a progress call in C", json.loads(printed)["call_ns"], 200, "ns")
+
+
+def cost_of_report(folder: Path, ranks: int, epochs: int) -> tuple[float, float]:
+    """The median seconds and the peak MiB of the JSON form, which is the dearest."""
+    job = folder / f"{ranks}x{epochs}"
+    world = [Rank(number, ranks, epochs=range(epochs)) for number in range(ranks)]
+    write_world(job / "step", world)
+    write_job(job, ranks, world[0].end)
+    times, peak = [], 0.0
+    for _ in range(5):
+        start = time.perf_counter()
+        # A child of this process would start with its size as its peak.
+        command = ["/usr/bin/time", "--format=%M", str(RANKFIT), "report", "--json", str(job)]
+        result = subprocess.run(command, capture_output=True, check=True)
+        times.append(time.perf_counter() - start)
+        peak = max(peak, int(result.stderr) / 1024)
+    if len(json.loads(result.stdout)["epochs"]) != epochs:
+        raise SystemExit("the report lacks epochs")
+    size, seconds = f"{ranks} ranks x {epochs} epochs", statistics.median(times)
+    print(f"  {size:<45} {peak:6.1f} MiB {seconds:8.3f} s")
+    return seconds, peak
+
+
+def time_reports(targets: Targets, folder: Path) -> None:
+    seconds, peak = cost_of_report(folder, 256, 100)
+    larger = [cost_of_report(folder, 2560, 100), cost_of_report(folder, 256, 1000)]
+    targets.at_most("a report on 256 ranks x 100 epochs", seconds, 1, "s")
+    targets.at_most("its memory, in MiB", peak, 100, "")
+    targets.at_most("ten times the input: time", max(cost[0] for cost in larger) / seconds, 10)
+    targets.at_most("ten times the input: memory", max(cost[1] for cost in larger) / peak, 10)
+
+
+def main() -> None:
+    targets = Targets()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(XDG_STATE_HOME=folder)
+        os.environ.pop("RANKFIT_BACKEND", None)
+        close_the_loop(targets, Path(folder))
+        time_monitors(targets)
+        time_progress_call(targets)
+        time_reports(targets, Path(folder))
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()

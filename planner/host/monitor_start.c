@@ -1,0 +1,84 @@
+#include "planner/host/monitor_start.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "planner/encoding.h"
+#include "planner/host/process.h"
+
+/* A file system that hangs costs the task this long, and its records. */
+enum {
+    ANSWER_MILLISECONDS = 10000
+};
+
+bool rf_monitor_find(const char *neighbour, char program[PATH_MAX])
+{
+    if (rf_path_beside(neighbour, RF_MONITOR_NAME, program) && access(program, X_OK) == 0)
+        return true;
+    snprintf(program, PATH_MAX, "%s", RF_BINDIR "/" RF_MONITOR_NAME);
+    return access(program, X_OK) == 0;
+}
+
+/* The monitor writes the folder, or closes the pipe. Either way its start has succeeded. */
+static void await_monitor(int answer, char folder[PATH_MAX])
+{
+    struct pollfd readable = {answer, POLLIN, 0};
+    ssize_t length = 0;
+
+    if (TEMP_FAILURE_RETRY(poll(&readable, 1, ANSWER_MILLISECONDS)) > 0)
+        length = TEMP_FAILURE_RETRY(read(answer, folder, PATH_MAX - 1));
+    folder[length > 0 ? length : 0] = '\0';
+}
+
+static void become_monitor(const char *program, const struct rf_watch *watch, pid_t task,
+                           int answer, char *const *environment)
+{
+    char encoded[RF_ENCODED_WATCH_SIZE], task_word[16], answer_word[16];
+    struct rf_text text = rf_text_in(encoded, sizeof(encoded));
+
+    rf_watch_encode(watch, &text);
+    snprintf(task_word, sizeof(task_word), "%d", (int)task);
+    snprintf(answer_word, sizeof(answer_word), "%d", answer);
+    if (!watch->has_folder)
+        fcntl(answer, F_SETFD, 0);
+    execve(program, (char *const[]){RF_MONITOR_NAME, task_word, answer_word, encoded, NULL},
+           environment);
+}
+
+void rf_monitor_start(const char *program, const struct rf_watch *watch, char *const *environment,
+                      char folder[PATH_MAX])
+{
+    pid_t monitor = getpid(), task;
+    sigset_t all, before;
+    int ends[2];
+
+    folder[0] = '\0';
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    /* The monitor keeps them blocked, and so survives those that are meant for the task. */
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    task = fork();
+    if (task > 0) {
+        become_monitor(program, watch, task, ends[1], environment);
+        kill(task, SIGKILL); /* it has done nothing yet, and this process takes its place */
+        waitpid(task, NULL, 0);
+    }
+    close(ends[1]);
+    if (task == 0) {
+        /* SIGKILL is the one signal that the monitor cannot pass on. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != monitor)
+            raise(SIGKILL);
+        await_monitor(ends[0], folder);
+    }
+    close(ends[0]);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}

@@ -1,0 +1,20 @@
+/* Putting rankfit-monitor above a task that is about to start. */
+#ifndef RANKFIT_PLANNER_HOST_MONITOR_START_H
+#define RANKFIT_PLANNER_HOST_MONITOR_START_H
+
+#include <limits.h>
+
+#include "planner/watch.h"
+
+#define RF_MONITOR_NAME "rankfit-monitor"
+
+/* It lies beside `neighbour`, which is a file, or where it was installed. */
+bool rf_monitor_find(const char *neighbour, char program[PATH_MAX]);
+
+/* This process becomes the monitor, and the call returns in its child, which goes on as the task.
+ * If there can be no monitor, it returns in this process. Unless the watch has a folder, `folder`
+ * gets the one that the monitor has made, or is empty. */
+void rf_monitor_start(const char *program, const struct rf_watch *watch, char *const *environment,
+                      char folder[PATH_MAX]);
+
+#endif

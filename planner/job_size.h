@@ -1,0 +1,15 @@
+/* A job's size, as its tasks see it. */
+#ifndef RANKFIT_PLANNER_JOB_SIZE_H
+#define RANKFIT_PLANNER_JOB_SIZE_H
+
+#include "planner/variables.h"
+
+struct rf_job_size {
+    uint32_t cpus;
+    uint32_t gpus;
+};
+
+/* A task cannot ask the controller, and is told the GPUs of its own node alone. */
+bool rf_job_size_in(const struct rf_variables *variables, struct rf_job_size *has);
+
+#endif

@@ -1,0 +1,63 @@
+#include "plugin/spank/task_monitor.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "planner/arithmetic.h"
+#include "planner/host/monitor_start.h"
+#include "planner/host/process.h"
+#include "planner/host/report_settings.h"
+#include "plugin/slurm_release.h"
+
+bool rf_plugin_neighbour(const char *name, char path[PATH_MAX])
+{
+    static const char in_this_plugin;
+    Dl_info plugin;
+
+    return dladdr(&in_this_plugin, &plugin) && rf_path_beside(plugin.dli_fname, name, path);
+}
+
+struct rf_watch rf_task_watch(spank_t spank, const struct rf_training *training)
+{
+    struct rf_watch watch = rf_watch_of(training);
+    uint64_t memory = 0;
+    int local = 0;
+
+    spank_get_item(spank, S_JOB_STEPID, &watch.step);
+    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &watch.local_count);
+    if (watch.step == SLURM_BATCH_SCRIPT)
+        watch.role = RF_ROLE_SCRIPT;
+    else
+        spank_get_item(spank, S_TASK_GLOBAL_ID, &watch.rank);
+    if (spank_get_item(spank, S_TASK_ID, &local) == ESPANK_SUCCESS && local > 0)
+        watch.local_rank = (uint32_t)local;
+    if (spank_get_item(spank, S_JOB_ALLOC_MEM, &memory) == ESPANK_SUCCESS && memory)
+        watch.memory = rf_saturate(memory);
+    return watch;
+}
+
+void rf_task_monitor_start(spank_t spank, struct rf_watch *watch)
+{
+    char neighbour[PATH_MAX] = "", program[PATH_MAX], folder[PATH_MAX] = "", pid[16];
+    struct rf_variables variables;
+    char **environment = NULL;
+
+    if (spank_get_item(spank, S_JOB_ENV, &environment) != ESPANK_SUCCESS)
+        return;
+    rf_variables_init(&variables, environment);
+    watch->report = rf_report_mode_of(watch->report, &variables);
+    if (watch->report != RF_REPORT_NONE && rf_plugin_neighbour(RF_MONITOR_NAME, neighbour)) {
+        if (rf_monitor_find(neighbour, program))
+            rf_monitor_start(program, watch, environment, folder);
+        else if (watch->role == RF_ROLE_SCRIPT)
+            slurm_spank_log("rankfit: this job gets no report; ask your admin to install %s",
+                            program);
+    }
+    if (folder[0])
+        spank_setenv(spank, RF_RECORDS_VARIABLE, folder, 1);
+    else if (watch->report == RF_REPORT_NONE)
+        spank_unsetenv(spank, RF_RECORDS_VARIABLE);
+    snprintf(pid, sizeof(pid), "%d", (int)getpid());
+    spank_setenv(spank, "SLURM_TASK_PID", pid, 1);
+}

@@ -27,6 +27,7 @@ monitor_program = executable(
   'monitor/threads.c',
   'monitor/tree.c',
   'monitor/witness.c',
+  c_args: '-DRF_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [writing_dep, dependency('threads'), cc.find_library('m')],
   install: true,
 )

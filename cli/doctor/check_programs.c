@@ -9,6 +9,7 @@
 #include "cli/doctor/checks.h"
 #include "cli/doctor/trial.h"
 #include "cli/scontrol.h"
+#include "planner/host/monitor_start.h"
 
 static bool check_access(const struct rf_survey *machine, const char *path, mode_t rights,
                          struct rf_findings *findings)
@@ -18,21 +19,6 @@ static bool check_access(const struct rf_survey *machine, const char *path, mode
     if (machine->slurmd_user == 0)
         rf_check_readers(findings, path, rights);
     return rf_check_writers(findings, path, trust);
-}
-
-/* Where the plugin looks: beside itself, then in bindir. */
-static char *locate(const struct rf_survey *machine, const char *name)
-{
-    char *path = rf_path_from(machine->spank_path, name);
-
-    if (access(path, X_OK) == 0)
-        return path;
-    free(path);
-    path = rf_format("%s/%s", RF_PROGRAM_FOLDER, name);
-    if (access(path, X_OK) == 0)
-        return path;
-    free(path);
-    return rf_program_find(name);
 }
 
 static void check_version(const struct rf_survey *machine, const char *path,
@@ -55,19 +41,59 @@ static void check_version(const struct rf_survey *machine, const char *path,
     free(answer);
 }
 
-static void check_program(const struct rf_survey *machine, const char *name, const char *effect,
+static void check_program(const struct rf_survey *machine, const char *path,
                           struct rf_findings *findings)
 {
-    char *path = locate(machine, name);
-
-    if (!path) {
-        rf_find(findings, RF_ERROR, "missing", "%s is neither beside %s nor in %s, so %s", name,
-                machine->spank_path, RF_PROGRAM_FOLDER, effect);
-        rf_fix(findings, "install it in one of the two");
-    } else if (check_access(machine, path, S_IXOTH, findings)) {
+    if (check_access(machine, path, S_IXOTH, findings))
         check_version(machine, path, findings);
+}
+
+/* The plugin looks on PATH, then in bindir. Gives the real path, or "". */
+static void check_command(const struct rf_survey *machine, char path[PATH_MAX],
+                          struct rf_findings *findings)
+{
+    static const char installed[] = RF_PROGRAM_FOLDER "/rankfit";
+    char *on_path = rf_program_find("rankfit");
+
+    if (!realpath(on_path ? on_path : installed, path)) {
+        path[0] = '\0';
+        rf_find(findings, RF_ERROR, "missing",
+                "rankfit is neither on PATH nor in %s, so there are no searches and no advice",
+                RF_PROGRAM_FOLDER);
+        rf_fix(findings, "install it, or add its folder to the users' PATH");
+    } else {
+        check_program(machine, on_path ? on_path : installed, findings);
     }
-    free(path);
+    if (path[0] && !on_path) {
+        rf_find(findings, RF_WARNING, "not_on_path", "rankfit is not on PATH");
+        rf_fix(findings, "add %s to the users' PATH", RF_PROGRAM_FOLDER);
+    }
+    free(on_path);
+}
+
+/* It has the rankfit beside its own file close a job's report. */
+static void check_monitor(const struct rf_survey *machine, const char *checked_command,
+                          struct rf_findings *findings)
+{
+    char monitor[PATH_MAX], resolved[PATH_MAX], *command;
+
+    if (!rf_monitor_find(machine->spank_path, monitor) || !realpath(monitor, resolved)) {
+        rf_find(findings, RF_ERROR, "no_monitor",
+                RF_MONITOR_NAME " is neither beside %s nor in %s, so jobs get no reports",
+                machine->spank_path, RF_PROGRAM_FOLDER);
+        rf_fix(findings, "install it in one of the two");
+        return;
+    }
+    check_program(machine, monitor, findings);
+    command = rf_path_from(resolved, "rankfit");
+    if (!realpath(command, resolved)) {
+        rf_find(findings, RF_ERROR, "no_summary", "there is no %s, so jobs get no summary",
+                command);
+        rf_fix(findings, "install rankfit beside " RF_MONITOR_NAME);
+    } else if (strcmp(resolved, checked_command) != 0) {
+        check_program(machine, command, findings);
+    }
+    free(command);
 }
 
 static bool load_binding(const void *path, struct rf_message *outcome)
@@ -97,17 +123,13 @@ static void check_binding(const struct rf_survey *machine, struct rf_findings *f
 
 void rf_check_programs(struct rf_survey *machine, struct rf_findings *findings)
 {
-    char *on_path;
+    char command[PATH_MAX];
 
     if (!machine->spank_path[0] || !(machine->roles & RF_SUBMITS))
         return;
-    on_path = rf_program_find("rankfit");
-    if (!on_path) {
-        rf_find(findings, RF_WARNING, "not_on_path", "rankfit is not on PATH");
-        rf_fix(findings, "add its folder to the users' PATH");
-    }
-    free(on_path);
-    check_program(machine, "rankfit", "jobs get no searches and no summary", findings);
-    if (machine->roles & RF_COMPUTE)
+    check_command(machine, command, findings);
+    if (machine->roles & RF_COMPUTE) {
+        check_monitor(machine, command, findings);
         check_binding(machine, findings);
+    }
 }

@@ -5,7 +5,7 @@
 #include "cli/doctor/slurm_files.h"
 #include "planner/host/site_file.h"
 
-enum rf_role {
+enum rf_machine_role {
     RF_CONTROLLER = 1,
     RF_LOGIN = 2,
     RF_COMPUTE = 4,

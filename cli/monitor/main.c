@@ -5,6 +5,7 @@
  * so that nothing there, a hanging disk included, can harm the task. All signals are blocked. */
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -130,6 +131,8 @@ int main(int argc, char **argv)
     uint32_t task, answer;
     siginfo_t end;
 
+    if (argc == 2 && strcmp(argv[1], "--version") == 0)
+        return puts("rankfit-monitor " RF_VERSION) < 0 ? RF_EXIT_FAILED : RF_EXIT_DONE;
     if (argc != 4 || !rf_span_to_count(rf_span_of(argv[1]), INT32_MAX, &task) ||
         !rf_span_to_count(rf_span_of(argv[2]), INT32_MAX, &answer) ||
         !rf_watch_decode(argv[3], &watch))

@@ -7,7 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../../lib/cluster.bash"
 install_parts() {
     rm -rf "${SITE:?}"/*
     install -d "$SITE/lib"
-    install "$ROOT"/build/plugin/*.so "$ROOT"/build/cli/rankfit "$SITE/lib"
+    install "$ROOT"/build/plugin/*.so "$ROOT"/build/cli/rankfit{,-monitor} "$SITE/lib"
 }
 
 start_site() {
@@ -15,7 +15,7 @@ start_site() {
     SITE=$(mktemp -d /tmp/rankfit-doctor-XXXXXX)
     chmod 755 "$SITE"
     install_parts
-    export SITE PATH=$ROOT/build/cli:$PATH
+    export SITE PATH=$SITE/lib:$PATH
     start_cluster --installed "$SITE/lib" "$@"
     cp "$CLUSTER"/{slurm,plugstack}.conf "$BATS_FILE_TMPDIR"
     VERSION=$(slurmd -V | grep -oP '\d+\.\d+\.\d+')

@@ -42,19 +42,19 @@ roles() {
 }
 
 @test "each kind of machine is known by its name, and needs only its own parts" {
-    rm "$SITE"/lib/{job_submit_rankfit.so,rankfit_bind.so}
+    rm "$SITE"/lib/{job_submit_rankfit.so,rankfit_bind.so,rankfit-monitor}
     as_login_node
     equal "$(roles)" login
     finds
     shows note:job_submit:elsewhere ok:submission:planned
-    finds --role=compute error:programs:no_binding
+    finds --role=compute error:programs:no_{monitor,binding}
     finds --role=controller error:job_submit:missing
     equal "$(SLURMD_NODENAME=node1 roles)" compute
     echo "NodeName=x[1-2] NodeHostname=far,$(hostname -s) NodeAddr=127.0.0.9,127.0.0.9" >>"$SLURM_CONF"
     equal "$(roles)" compute
 
     install_parts
-    rm "$SITE"/lib/{spank_rankfit.so,rankfit_bind.so,rankfit} "$CLUSTER/plugstack.conf"
+    rm "$SITE"/lib/{spank_rankfit.so,rankfit_bind.so,rankfit-monitor} "$CLUSTER/plugstack.conf"
     finds --role=controller
     finds --role=login error:spank:not_enabled
 }
@@ -124,7 +124,7 @@ roles() {
     finds
     rm "$own"
     finds error:slurm:no_conf
-    shows sandbox.conf
+    shows "$own"
     SLURM_CONF=/no/slurm.conf finds error:slurm:no_conf
 }
 
@@ -185,7 +185,7 @@ roles() {
     cure
     chown nobody "$SITE/lib/spank_rankfit.so"
     chmod 600 "$CLUSTER/rankfit.conf"
-    chmod 700 "$SITE/lib/rankfit"
+    chmod 700 "$SITE/lib/rankfit-monitor"
     finds warning:spank:owner warning:{programs,rankfit.conf}:unreadable
     cure
     finds
@@ -194,17 +194,22 @@ roles() {
 @test "root loads and starts nothing that others can replace" {
     library "$SITE/lib/rankfit_bind.so" <<<'int creat(const char *, int);
         __attribute__((constructor)) static void run(void) { creat("has-run", 0600); }'
-    lines '#!/bin/sh' 'touch has-run' >"$SITE/lib/rankfit"
-    chmod o+w "$SITE"/lib/{rankfit_bind.so,rankfit}
+    lines '#!/bin/sh' 'touch has-run' >"$SITE/lib/rankfit-monitor"
+    chmod o+w "$SITE"/lib/{rankfit_bind.so,rankfit-monitor}
     finds error:programs:writable{,}
     [[ ! -e has-run ]]
 }
 
-@test "a program of another version, or one that does not run, is named" {
-    lines '#!/bin/sh' 'echo rankfit 0.0.1' >"$SITE/lib/rankfit"
+@test "a monitor of another version, one that does not run, and one without rankfit are named" {
+    lines '#!/bin/sh' 'echo rankfit-monitor 0.0.1' >"$SITE/lib/rankfit-monitor"
     finds warning:programs:other_version
-    echo 'exit 127' >>"$SITE/lib/rankfit"
+    echo 'exit 127' >>"$SITE/lib/rankfit-monitor"
     finds error:programs:broken
+    install -D "$ROOT/build/cli/rankfit-monitor" -t "$SITE/apart"
+    ln -sf ../apart/rankfit-monitor "$SITE/lib"
+    finds error:programs:no_summary
+    ln -s ../lib/rankfit "$SITE/apart"
+    finds
 }
 
 @test "a backend that is absent, stale, crashes or hangs is told from one that loads" {

@@ -170,7 +170,7 @@ make_folder() {
     make_report_dir
     make_folder nobody
     as nobody chmod 775 "$REPORTS/nobody"
-    run -1 as nobody "$SITE/lib/rankfit" doctor
+    run -1 as nobody rankfit doctor
     shows "open to other users" "only for root and the admin group"
     finds error:ReportDir:open
     cure

@@ -12,6 +12,11 @@ fuzz_targets = {
   },
   'duty_log': {'dependencies': cli_dep},
   'plan': {'dependencies': [cli_dep, planner_promises_dep]},
+  'records': {
+    'objects': monitor_program.extract_objects('monitor/kinds.c', 'monitor/procfs.c'),
+    'dependencies': cli_dep,
+    'link_args': '-Wl,--wrap=open64',
+  },
   'runtime': {
     'sources': [
       '../../runtime/common/dtype.c',

@@ -153,6 +153,14 @@ double rf_duration_seconds(struct rf_span time)
     return seconds + days * 86400.0;
 }
 
+bool rf_partition_is_exclusive(struct rf_span record)
+{
+    struct rf_span exclusive = rf_record_field(record, "Exclusive"); /* from 26.05 */
+
+    return rf_span_is(exclusive, "NODE") || rf_span_is(exclusive, "TOPO") ||
+           rf_span_is(rf_record_field(record, "OverSubscribe"), "EXCLUSIVE");
+}
+
 uint32_t rf_node_cpus_per_core(struct rf_span record)
 {
     uint32_t cores = rf_record_count(record, "Sockets") * rf_record_count(record, "CoresPerSocket");

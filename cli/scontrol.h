@@ -29,6 +29,8 @@ uint32_t rf_record_count(struct rf_span record, const char *key);
 struct rf_span rf_config_value(const char *config, const char *key);
 /* [DAYS-]HH:MM:SS; 0 for anything else. */
 double rf_duration_seconds(struct rf_span time);
+/* From `scontrol show partition`: each job gets whole nodes. */
+bool rf_partition_is_exclusive(struct rf_span record);
 /* From `scontrol show node`. It is 1 where slurm.conf counts cores as CPUs. */
 uint32_t rf_node_cpus_per_core(struct rf_span record);
 

@@ -125,7 +125,7 @@ static void write_line(const char *config, struct rf_span partition, const char 
     fprintf(out, "PartitionName=%s", name);
     if (rf_span_is(rf_record_field(partition, "Default"), "YES"))
         fputs(" Default=YES", out);
-    if (rf_span_is(rf_record_field(partition, "OverSubscribe"), "EXCLUSIVE"))
+    if (rf_partition_is_exclusive(partition))
         fputs(" Exclusive=YES", out);
     if (shape->gpu_type[0])
         fprintf(out, " GpuType=%s", shape->gpu_type);

@@ -69,9 +69,12 @@ static void check_pmix(const struct rf_survey *machine, struct rf_findings *find
     char *path = rf_format("%s/mpi_pmix.so", machine->slurm_folder);
 
     if (machine->slurm_folder[0] && access(path, F_OK) != 0) {
-        rf_find(findings, RF_WARNING, "no_pmix",
-                "there is no %s, so Slurm cannot connect the ranks of the mpi backend", path);
-        rf_fix(findings, "if anybody uses that backend, build Slurm with PMIx");
+        rf_find(
+            findings, RF_WARNING, "no_pmix",
+            "there is no %s, so Slurm cannot connect the ranks of the mpi backend under Open MPI",
+            path);
+        rf_fix(findings, "if anybody uses that backend, build Slurm with PMIx, or use MPICH "
+                         "and MpiDefault=pmi2");
     }
     free(path);
 }

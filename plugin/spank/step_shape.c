@@ -9,6 +9,7 @@
 #include "planner/host/process.h"
 #include "planner/rank_environment.h"
 #include "planner/torchrun.h"
+#include "plugin/slurm_release.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/restart.h"
 
@@ -46,9 +47,10 @@ void rf_step_clean_environment(const struct rf_plan *plan)
 
 void rf_step_write_mpi_flag(const struct rf_command_line *line, struct rf_text *flags)
 {
-    /* By now srun has put its choice there, be it the site's MpiDefault. */
     const char *type = getenv("SLURM_MPI_TYPE");
 
+    if (!type && &slurm_conf)
+        type = slurm_conf.mpi_default;
     if (rf_process_wants_mpi() && !rf_command_line_find(line, RF_FLAG_MPI) &&
         (!type || strcmp(type, "none") == 0))
         rf_text_add(flags, " --mpi=pmix");

@@ -71,13 +71,22 @@ static rankfit_status read_launcher(const struct launcher *names, struct launch 
     return status;
 }
 
+/* srun's PMI-2 sets PMI_RANK but no local rank, so its own variables say more. */
+static bool is_pmi_of_srun(const struct launcher *names)
+{
+    const char *tasks = variable("SLURM_STEP_NUM_TASKS");
+
+    return strcmp(names->size, "PMI_SIZE") == 0 && !variable(names->local_rank) && tasks &&
+           strcmp(tasks, variable(names->size)) == 0;
+}
+
 static rankfit_status read_ranks(struct launch *launch)
 {
     if (variable("RANK") && !variable("WORLD_SIZE"))
         return set_error(RANKFIT_ERROR_SETUP, "RANK is set but WORLD_SIZE is not; set both, or "
                                               "neither to run alone");
     for (size_t i = 0; i < sizeof(LAUNCHERS) / sizeof(LAUNCHERS[0]); i++)
-        if (variable(LAUNCHERS[i].size))
+        if (variable(LAUNCHERS[i].size) && !is_pmi_of_srun(&LAUNCHERS[i]))
             return read_launcher(&LAUNCHERS[i], launch);
     return RANKFIT_OK;
 }

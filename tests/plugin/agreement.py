@@ -35,6 +35,9 @@ def draw(dice):
     # Without a task count, sbatch refuses this one before any plugin sees it.
     if any(flag.startswith("--ntasks=") for flag in flags) and dice.random() < 0.5:
         flags.append(f"--gpus-per-task={dice.choice([1, 2])}")
+    # From 23.02, sbatch itself refuses that flag without one for GPUs.
+    if not any(flag.startswith(("--gres", "--gpus")) for flag in flags):
+        flags = [flag for flag in flags if not flag.startswith("--cpus-per-gpu")]
     return flags + ["--exclusive"] * (dice.random() < 0.1)
 
 

@@ -6,7 +6,8 @@ load ../lib/cluster
 setup_file() {
     export FAILING_MALLOC_CONTROL=$BATS_FILE_TMPDIR/control
     truncate --size=4096 "$FAILING_MALLOC_CONTROL"
-    LD_PRELOAD=$ROOT/build/tests/plugin/failing_malloc.so start_cluster --nodes=1
+    export LD_PRELOAD=$ROOT/build/tests/plugin/failing_malloc.so
+    start_cluster --nodes=1
 }
 
 DRIVER=$BATS_TEST_DIRNAME/each_allocation.py

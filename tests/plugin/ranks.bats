@@ -18,7 +18,7 @@ world_of_eight() {
 
 # Leaves out what differs between any two jobs.
 slurm_variables() {
-    local unique='JOB_?ID|TASK_PID|_PORT|_PORTS|SRUN_COMM_HOST|PRIO_PROCESS|(START|END)_TIME'
+    local unique='JOB_?ID|SLUID|TASK_PID|_PORT|_PORTS|SRUN_COMM_HOST|PRIO_PROCESS|(START|END)_TIME'
     grep -E '^\S+ SLURM_' "$1" | grep -vE "^\S+ SLURM_\w*($unique)=" | LC_ALL=C sort
 }
 

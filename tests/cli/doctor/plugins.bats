@@ -26,7 +26,8 @@ roles() {
         ok:programs:{found,binds} ok:backends:mpi "built for Slurm $VERSION"
     equal "$(jq -c '[.version, .roles, .slurm]' <<<"$FOUND")" '[1,["controller","compute"],"'"$VERSION"'"]'
     run -0 rankfit doctor
-    shows "as a controller and a compute node" "0 errors, 0 warnings"
+    shows "as a controller and a compute node"
+    if slurm_has_pmix; then shows "0 errors, 0 warnings"; else shows "0 errors, 1 warning" PMIx; fi
     equal "$(squeue --noheader)" ""
 }
 

@@ -88,10 +88,10 @@ SCRIPT
     shows "call it once"
 }
 
-@test "the site's MPI type stands, as it does for a plain srun" {
+@test "the site's MPI type stands, under rankfit run and under srun" {
     run -0 "$ROOT/contrib/sandbox" --slurm-conf MpiDefault=pmi2 -- salloc --dp-world-sizes=2 \
-        rankfit run -- sh -c 'echo "> ${PMI_RANK-none}:${PMIX_RANK-none}"'
-    equal "$(said | xargs)" "0:none 1:none"
+        sh -c 'rankfit run -- sh -c "$0" && srun sh -c "$0"' 'echo "> ${PMI_RANK-none}:${PMIX_RANK-none}"'
+    equal "$(said | xargs)" "0:none 0:none 1:none 1:none"
 }
 
 @test "a job id that Slurm does not know is named" {

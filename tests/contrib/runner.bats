@@ -6,7 +6,7 @@ load ../lib/workstation
 
 # with_library NAME SCRIPT: in a shell that knows nothing of this run of bats.
 with_library() {
-    env --ignore-environment PATH=/usr/bin:/bin BATS_SILENCE_LIMIT="${LIMIT-300}" bash -c \
+    env --ignore-environment PATH=/usr/bin:/bin BATS_SILENCE_LIMIT="${LIMIT-600}" bash -c \
         "set -euo pipefail; source '$ROOT/contrib/lib/setup.sh'; source '$ROOT/tests/lib/$1.sh'; $2" 3>&-
 }
 
@@ -33,9 +33,9 @@ write_test() {
 @test "parts run side by side, and one that fails fails the whole" {
     run -1 with_library parts '
         start_part first sh -c "until [ -e met ]; do sleep 0.05; done; echo not ok 1 this; exit 3"
-        start_part second touch met
-        wait_for_parts
-        start_part third true
+        start_part second true
+        wait_for_parts second
+        start_part third touch met
         wait_for_parts
         sum_up_parts'
     shows "first FAILED" "second passed" "third passed" "failed: first"

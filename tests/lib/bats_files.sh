@@ -3,14 +3,14 @@
 
 # A file that prints no result for so long has a test that hangs, or one has left a process that
 # holds bats's output open. BATS_TEST_TIMEOUT misses the second, and its own timer can be that process.
-export BATS_SILENCE_LIMIT=${BATS_SILENCE_LIMIT:-300}
+export BATS_SILENCE_LIMIT=${BATS_SILENCE_LIMIT:-600}
 
 # needs_sandbox FILE: it starts one, or what it loads does; and not in a root of its own.
 needs_sandbox() {
     local sources
     mapfile -t sources < <(echo "$1" && sed -n "s|^load \(.*\)|${1%/*}/\1.bash|p" "$1")
     grep -qsE 'start_cluster|contrib/(sandbox|demo)' "${sources[@]}" &&
-        ! grep -qs contrib/releases "${sources[@]}"
+        ! grep -qsE 'contrib/releases|start_root' "${sources[@]}"
 }
 
 # run_bats_file FILE: prints its output in one piece.
@@ -35,14 +35,16 @@ run_bats_file() {
     printf '%s (%d s)\n%s\n' "$file" $((SECONDS - started)) "$(<"$log")"
 }
 
-# run_bats_files COUNT FILE...: so many at once, the largest first.
+# run_bats_files COUNT FILE...: so many at once. The slowest should start first, and those are the
+# examples and builds, then the largest.
 run_bats_files() {
     local count=$1 failed
     shift
     (($#)) || return 0
     local -x FAILED_FILES
     FAILED_FILES=$(mktemp)
-    stat --format='%s %n' -- "$@" | sort -rn | cut -d' ' -f2- |
+    stat --format='%s %n' -- "$@" | sed -E 's#^([0-9]+ tests/(contrib|gpu)/)#9999\1#' | sort -rn |
+        cut -d' ' -f2- |
         xargs -d '\n' -P "$count" -n 1 bash -c "$(declare -f run_bats_file); run_bats_file \"\$0\"" ||
         echo "(xargs)" >>"$FAILED_FILES"
     failed=$(xargs <"$FAILED_FILES")

@@ -29,10 +29,10 @@ start_part() {
     RUNNING_PARTS[$!]=$1
 }
 
-# Prints each part's output, in the order in which they end.
+# wait_for_parts [NAME]: for that one, or all. Prints the output of each that ends meanwhile.
 wait_for_parts() {
     local pid name verdict
-    while ((${#RUNNING_PARTS[@]})); do
+    while ((${#RUNNING_PARTS[@]})) && [[ $# == 0 || " ${RUNNING_PARTS[*]} " == *" $1 "* ]]; do
         for pid in "${!RUNNING_PARTS[@]}"; do
             ! kill -0 "$pid" 2>/dev/null || continue
             name=${RUNNING_PARTS[$pid]}

@@ -16,10 +16,12 @@ INTERNAL_VARIABLES = re.compile(r"EXPORTED|OWN_STEP|RESTARTED|IN_CONTAINER|WORLD
 
 
 def run(rankfit, *arguments, folder=SAMPLES):
-    environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "CUDA_VISIBLE_DEVICES": ""}
-    result = subprocess.run(
-        [rankfit, *arguments], cwd=folder, env=environment, capture_output=True, text=True
-    )
+    with tempfile.TemporaryDirectory() as empty:  # a run's records must not land among the samples
+        home = empty if folder == SAMPLES else str(folder)
+        environment = {"PATH": os.environ["PATH"], "HOME": home, "CUDA_VISIBLE_DEVICES": ""}
+        result = subprocess.run(
+            [rankfit, *arguments], cwd=folder, env=environment, capture_output=True, text=True
+        )
     if result.returncode:
         raise ValueError(f"rankfit {' '.join(map(str, arguments))} fails: {result.stderr}")
     return result.stdout

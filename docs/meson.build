@@ -8,7 +8,7 @@ install_subdir(
 
 scdoc = find_program('scdoc', required: get_option('man'), native: true)
 if scdoc.found()
-  foreach page : ['rankfit.1', 'rankfit.conf.5', 'spank_rankfit.8']
+  foreach page : ['rankfit.1', 'rankfit-monitor.1', 'rankfit.conf.5', 'spank_rankfit.8']
     custom_target(
       input: 'man' / page + '.scd',
       output: page,

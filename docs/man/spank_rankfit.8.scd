@@ -18,7 +18,7 @@ In _slurm.conf_:
 
 *spank_rankfit.so* gives *sbatch*(1), *srun*(1) and *salloc*(1) the options
 below. On a compute node it sets each rank's variables, and binds it to CPUs near
-its GPU through *rankfit_bind.so*. Each task then runs below a *rankfit-monitor*
+its GPU through *rankfit_bind.so*. Each task then runs below a *rankfit-monitor*(1)
 of the user's own, which measures it for *rankfit report*. The plugin takes no
 arguments.
 

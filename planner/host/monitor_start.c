@@ -1,5 +1,6 @@
 #include "planner/host/monitor_start.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -20,9 +21,12 @@ enum {
 
 bool rf_monitor_find(const char *neighbour, char program[PATH_MAX])
 {
+    static const char installed[] = RF_BINDIR "/" RF_MONITOR_NAME;
+
+    static_assert(sizeof(installed) <= PATH_MAX, "bindir is too long");
     if (rf_path_beside(neighbour, RF_MONITOR_NAME, program) && access(program, X_OK) == 0)
         return true;
-    snprintf(program, PATH_MAX, "%s", RF_BINDIR "/" RF_MONITOR_NAME);
+    memcpy(program, installed, sizeof(installed));
     return access(program, X_OK) == 0;
 }
 

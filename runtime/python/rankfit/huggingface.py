@@ -75,11 +75,12 @@ class ProgressCallback(TrainerCallback):
         recorder.end_epoch()
 
     def _after_step(self, control: Any) -> None:
-        if not self._in_epoch or self._in_step:
+        # Logging comes first and waits for the GPU, so it still belongs to the step.
+        if not self._in_epoch or self._in_step or control.should_log:
             return
         if control.should_evaluate or control.should_save:
             recorder.end_epoch()
-        elif not control.should_log:
+        else:
             recorder.wait(self._epoch)
 
 

@@ -148,9 +148,8 @@ def test_a_break_in_the_command(tmp_path, command_facts, expected, old, new):
 def test_the_command_may_add_options_and_fields(tmp_path, command_facts):
     extended = tmp_path / "rankfit"
     additions = shlex.quote('s/^{$/{"added": 1,/; s/^  --json .*/&\\n  --added  more/')
-    extended.write_text(
-        f'#!/bin/sh\n{shlex.quote(str(interface.COMMAND))} "$@" | sed {additions}\n'
-    )
+    command, sed = shlex.quote(str(interface.COMMAND)), shutil.which("sed")
+    extended.write_text(f'#!/bin/sh\n{command} "$@" | {sed} {additions}\n')
     extended.chmod(0o755)
     current = list(command_interface.facts(extended))
     assert {"option plan --added", "json search.added = 1"} <= set(current)

@@ -17,8 +17,10 @@ needs_sandbox() {
 run_bats_file() {
     local file=$1 log bats started=$SECONDS
     log=$(mktemp)
-    set -m # for a process group, in which Ctrl-C is not ignored
-    bats --tap --timing --print-output-on-failure "$file" >>"$log" 2>&1 </dev/null &
+    set -m # for a process group
+    # Tests send Ctrl-C, which whatever was started in the background ignores.
+    env --default-signal=INT,QUIT bats --tap --timing --print-output-on-failure "$file" \
+        >>"$log" 2>&1 </dev/null &
     bats=$!
     set +m
     # shellcheck disable=SC2064 # the variables are gone by then

@@ -100,7 +100,7 @@ repack() {
             while [[ -n \$(squeue --noheader --jobs=\$1) ]]; do sleep 0.1; done
             echo \"> ranks \$(sort /tmp/\$1.out | xargs) of\" \$(dpkg-query -Wf '\${Version}\n' '*rankfit*' | grep . | uniq -c)
         }
-        for _ in 1 2; do sbatch --hold --output=/tmp/%j.out --dp-world-sizes=2 --wrap='srun printenv RANK'; done
+        for _ in 1 2; do sbatch --hold --dp-report=quiet --output=/tmp/%j.out --dp-world-sizes=2 --wrap='srun printenv RANK'; done
         cd $FOLDER-later && $(example admin.md 'Upgrade rankfit')
         release 1
         cd $FOLDER && $(example admin.md 'Roll back')

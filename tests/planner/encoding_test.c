@@ -121,16 +121,17 @@ END_TEST
 
 START_TEST(the_largest_launch_survives_the_round_trip)
 {
-    struct rf_launch decoded = {0}, launch = {
-                                        .training = {1024, 1024, 16, 1 << 29, 1 << 19, 256, 16, 1},
-                                        .world = RF_MAX_WORLDS - 1,
-                                        .world_size = RF_MAX_RANKS,
-                                        .nodes = RF_MAX_RANKS,
-                                        .for_launcher = 1,
-                                        .bind = 1,
-                                        .only_world = 1,
-                                        .port = 65534,
-                                    };
+    struct rf_launch decoded = {0};
+    struct rf_launch launch = {
+        .training = {1024, 1024, 16, 1 << 29, 1 << 19, 256, 16, 1, RF_REPORT_QUIET},
+        .world = RF_MAX_WORLDS - 1,
+        .world_size = RF_MAX_RANKS,
+        .nodes = RF_MAX_RANKS,
+        .for_launcher = 1,
+        .bind = 1,
+        .only_world = 1,
+        .port = 65534,
+    };
     char buffer[RF_ENCODED_LAUNCH_SIZE];
     struct rf_text text = rf_text_in(buffer, sizeof(buffer));
 
@@ -139,6 +140,21 @@ START_TEST(the_largest_launch_survives_the_round_trip)
     rf_launch_encode(&launch, &text);
     ck_assert(!text.cut && rf_launch_decode(buffer, &decoded));
     ck_assert(memcmp(&decoded, &launch, sizeof(launch)) == 0);
+}
+END_TEST
+
+START_TEST(the_largest_watch_survives_the_round_trip)
+{
+    struct rf_watch watch, decoded = {0};
+    char buffer[RF_ENCODED_WATCH_SIZE];
+    struct rf_text text = rf_text_in(buffer, sizeof(buffer));
+
+    memset(&watch, 0xfe, sizeof(watch));
+    watch.role = RF_ROLE_SCRIPT;
+    watch.has_folder = watch.loads = true;
+    rf_watch_encode(&watch, &text);
+    ck_assert(!text.cut && rf_watch_decode(buffer, &decoded));
+    ck_assert(memcmp(&decoded, &watch, sizeof(watch)) == 0);
 }
 END_TEST
 
@@ -184,5 +200,6 @@ void add_tests(TCase *tests)
     ADD_TABLE(tests, the_last_plan_is_found_among_other_words, surroundings);
     ADD_TABLE(tests, a_forged_plan_is_no_plan, forged_plans);
     tcase_add_test(tests, the_largest_launch_survives_the_round_trip);
+    tcase_add_test(tests, the_largest_watch_survives_the_round_trip);
     tcase_add_test(tests, damaged_text_is_refused_or_safe_to_use);
 }

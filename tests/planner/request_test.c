@@ -38,6 +38,11 @@ START_TEST(each_option_sets_its_own_field)
     ck_assert(training->no_variables);
     job_read(&job, "--dp-env=none --dp-env=torchrun");
     ck_assert(!training->no_variables);
+    job_read(&job, "--dp-workers=Auto --dp-report=QUIET");
+    ck_assert(job.request.auto_workers);
+    ck_assert_uint_eq(training->report, RF_REPORT_QUIET);
+    job_read(&job, "--dp-workers=auto --dp-workers=3");
+    ck_assert(!job.request.auto_workers);
 }
 END_TEST
 
@@ -58,7 +63,9 @@ static const struct {
     {RF_OPTION_WORKERS, "-1", "--dp-workers=-1 is not valid; give a whole number from 0 to 1024"},
     {RF_OPTION_WORKERS, "1025", "from 0 to 1024"},
     {RF_OPTION_WORKERS, "18446744073709551622", "from 0 to 1024"},
-    {RF_OPTION_WORKERS, "auto", "--dp-workers=auto is not valid; give a whole number"},
+    {RF_OPTION_WORKERS, "all",
+     "--dp-workers=all is not valid; give a whole number from 0 to 1024, or auto"},
+    {RF_OPTION_REPORT, "off", "--dp-report=off is not valid; use summary, quiet or none"},
     {RF_OPTION_WORKERS, "6.5", "a whole number"},
     {RF_OPTION_WORKERS, "6,4", "a whole number"},
     {RF_OPTION_WORKERS, "", "a whole number"},

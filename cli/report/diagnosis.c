@@ -5,8 +5,9 @@
 #define WORTH_NAMING 0.05 /* of the whole job's, for the trouble of some of its worlds */
 /* Shares of a worker's time. */
 #define MOSTLY_AWAKE 0.6
-#define NEVER_IDLE 0.9 /* so its queue is never full */
-#define STARVED 0.25   /* of the time awake */
+#define NEVER_IDLE 0.9    /* so its queue is never full */
+#define STARVED 0.25      /* of the time awake */
+#define MUCH_OF_DELAY 0.5 /* of the share that the rank waits for data */
 
 #define WELL_USED_GPU 0.9
 #define IDLE_CPUS 0.35 /* used, of those planned or granted */
@@ -36,12 +37,17 @@ static enum rf_diagnosis why_data_is_late(const struct rf_shares *shares)
 {
     /* A rank that loads by itself is awake for the loading at least. */
     double expected = shares->workers > 0 ? 1 : shares->data;
+    bool is_starved = shares->waiting >= STARVED * awake(shares);
 
     if (isnan(shares->busy))
         return RF_UNKNOWN;
-    if (awake(shares) < MOSTLY_AWAKE * expected)
-        return RF_STORAGE_BOUND;
-    return shares->waiting >= STARVED * awake(shares) ? RF_CPU_STARVED : RF_TOO_FEW_WORKERS;
+    if (awake(shares) >= MOSTLY_AWAKE * expected)
+        return is_starved ? RF_CPU_STARVED : RF_TOO_FEW_WORKERS;
+    /* A worker also sleeps on a full queue. Whichever it was, CPUs help if the wait for them is
+     * much of the delay. */
+    return is_starved && shares->workers > 0 && shares->waiting >= MUCH_OF_DELAY * shares->data
+               ? RF_CPU_STARVED
+               : RF_STORAGE_BOUND;
 }
 
 bool rf_left_cpus_unused(const struct rf_verdict *verdict)

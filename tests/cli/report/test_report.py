@@ -117,6 +117,7 @@ def test_progress_alone_gives_a_duty_and_null_for_the_rest():
         ({"epoch_seconds": 0.1}, "startup_bound", []),
         ({"busy": 0.2}, "storage_bound", []),
         ({"busy": 0.1, "waiting": 0.1}, "storage_bound", []),
+        ({"busy": 0.03, "waiting": 0.2, "workers": 1}, "cpu_starved", ["--dp-workers=2"]),
         ({"compute": 1, "data": 0, "busy": 0.01, "workers": 12}, "cpus_idle", ["--dp-workers=6"]),
         ({"compute": 1, "data": 0, "startup": 100}, "startup_bound", []),
         ({"startup": 1000}, "too_few_workers", ["--dp-workers=4"]),

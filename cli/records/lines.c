@@ -116,10 +116,10 @@ static size_t read_line(struct rf_lines *lines, char text[LINE_BYTES], bool *is_
         lines->bytes_left--;
         if (length < LINE_BYTES)
             text[length++] = (char)letter;
-        if (letter == '\n')
+        if (letter == '\n' || letter == '\r')
             break;
     }
-    *is_whole = letter == '\n';
+    *is_whole = letter == '\n' || letter == '\r';
     return length;
 }
 
@@ -136,7 +136,7 @@ bool rf_lines_next(struct rf_lines *lines)
         json_object_put(lines->line);
         json_tokener_reset(lines->tokener);
         lines->line = json_tokener_parse_ex(lines->tokener, line.at, (int)line.length);
-        if (json_object_is_type(lines->line, json_type_object))
+        if (rf_json_text(lines->line, "type") || rf_line_count(lines, "format") != RF_UNSET)
             return true;
         lines->damaged += is_whole && line.length;
     }

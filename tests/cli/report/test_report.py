@@ -175,7 +175,7 @@ def test_other_damage_is_skipped_with_a_warning():
     folder = job(world(2)) / "world-0"
     path = folder / "progress-node0-100.jsonl"
     first, *rest = path.read_bytes().splitlines()
-    junk = [b"\0" * 20000, b"[1]", b'{"type":"interval","seconds":-1,"epoch":1e300}', b""]
+    junk = [b"\0" * 20000, b"[1]", b"{}", b'{"type":"interval","seconds":-1,"epoch":1e300}', b""]
     path.write_bytes(b"\xef\xbb\xbf" + b"\r\n".join([first, *junk, *rest]))
     (folder / "monitor-new-1.jsonl").write_text('{"format":2}\n')
     os.mkfifo(folder / "monitor-pipe-1.jsonl")
@@ -186,9 +186,18 @@ def test_other_damage_is_skipped_with_a_warning():
         "it is left out, as it needs a newer rankfit",
         "it is no plain file",
         "it is no plain file",
-        "2 damaged lines are skipped",
+        "3 damaged lines are skipped",
     ]
     assert fits_a_screen(run().stdout)
+
+
+@pytest.mark.parametrize("ending", [b"\r\n", b"\r"])
+def test_records_may_have_any_line_ending(ending):
+    folder = job(world(2))
+    expected = report()
+    for path in folder.rglob("*.jsonl"):
+        path.write_bytes(path.read_bytes().replace(b"\n", ending))
+    assert report() == expected
 
 
 def test_records_of_format_1_open_whole():

@@ -67,17 +67,20 @@ bool rf_restart(const struct rf_command_line *line, char *defaults, char *overri
     return false;
 }
 
-static char *read_to_end(int descriptor)
+/* `*failure` gets errno before closing the pipe can change it. */
+static char *read_to_end(int descriptor, int *failure)
 {
     FILE *file = fdopen(descriptor, "r");
     char *text = NULL;
     size_t size = 0;
 
     if (!file) {
+        *failure = errno;
         close(descriptor);
         return NULL;
     }
     if (getdelim(&text, &size, '\0', file) < 0) {
+        *failure = errno;
         free(text);
         text = NULL;
     }
@@ -90,7 +93,7 @@ char *rf_restart_aside(const struct rf_command_line *line, char *defaults, char 
 {
     sigset_t none, blocked;
     char *output;
-    int ends[2];
+    int ends[2], failure = 0;
     pid_t child;
 
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -108,9 +111,10 @@ char *rf_restart_aside(const struct rf_command_line *line, char *defaults, char 
     /* srun has blocked Ctrl-C by now, and an unreachable controller takes long to give up on. */
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, &blocked);
-    output = read_to_end(ends[0]);
+    output = read_to_end(ends[0], &failure);
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    errno = failure;
     return output;
 }

@@ -14,7 +14,8 @@ void rf_restart_without(const char *name);
 /* As rf_command_line_execute. Returns false after printing why it failed. */
 bool rf_restart(const struct rf_command_line *line, char *defaults, char *overrides,
                 const char *handover);
-/* The same in a child process. Returns all that it printed, for the caller to free, or NULL. */
+/* The same in a child process. Returns all that it printed, for the caller to free, or NULL
+ * with errno set. */
 char *rf_restart_aside(const struct rf_command_line *line, char *defaults, char *overrides,
                        const char *handover);
 

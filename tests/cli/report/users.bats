@@ -13,7 +13,8 @@ setup_file() {
     mkdir "$SITE/lib"
     cp "$ROOT"/build/{cli/rankfit,cli/rankfit-monitor,plugin/*.so} "$SITE/lib"
     chmod -R a+rX "$SITE"
-    PATH=$SITE/lib:$PATH start_cluster --installed "$SITE/lib" --nodes=1
+    export PATH=$SITE/lib:$PATH
+    start_cluster --installed "$SITE/lib" --nodes=1
 }
 
 teardown_file() {
@@ -46,7 +47,8 @@ as() {
 # job_of USER [SCRIPT]: with the most open umask. It sets JOB.
 job_of() {
     JOB=$(umask 0 && as "$1" sbatch --parsable --dp-world-sizes=1 --wrap="${2-srun true; rankfit run -- true}")
-    eventually job_is "$JOB" COMPLETED
+    eventually job_has_ended "$JOB"
+    job_is "$JOB" COMPLETED || fail "$(cat "$1/slurm-$JOB.out")"
 }
 
 root_has_written_nothing() {

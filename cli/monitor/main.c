@@ -31,6 +31,12 @@ struct sampler {
     int witness;
 };
 
+/* The witness outside the process group. */
+struct outsider {
+    pid_t pid;
+    int link;
+};
+
 static void close_standard_streams(void)
 {
     int nothing = open("/dev/null", O_RDWR);
@@ -61,9 +67,40 @@ static struct sampler start_sampler(const struct rf_watch *watch, pid_t task, in
     return sampler;
 }
 
-/* The task stays a zombie, whose times the last sample reads. */
-static siginfo_t keep(pid_t task, int witness)
+static struct outsider start_outsider(pid_t task, const struct sampler *sampler)
 {
+    struct outsider outsider = {-1, -1};
+    int link[2];
+
+    if (getpgrp() != getpid() || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) != 0)
+        return outsider;
+    outsider = (struct outsider){fork(), link[0]};
+    if (outsider.pid == 0) {
+        setpgid(0, 0);
+        close(outsider.link);
+        close(sampler->lifeline);
+        close(sampler->witness);
+        close_standard_streams();
+        rf_witness_serve(link[1]);
+        kill(-task, SIGKILL); /* the monitor had that signal, and could not pass it on */
+        _exit(0);
+    }
+    close(link[1]);
+    return outsider;
+}
+
+static void pass_on(int number, pid_t task, int witness, const struct outsider *outsider)
+{
+    if (!rf_witness_saw(witness, number, task))
+        kill(task, number);
+    else if (outsider->pid > 0 && !rf_witness_saw(outsider->link, number, task))
+        kill(-task, number); /* there is no such group unless the task has made it */
+}
+
+/* The task stays a zombie, whose times the last sample reads. */
+static siginfo_t keep(pid_t task, const struct sampler *sampler)
+{
+    struct outsider outsider = start_outsider(task, sampler);
     siginfo_t end = {0}, received;
     sigset_t all;
 
@@ -71,9 +108,16 @@ static siginfo_t keep(pid_t task, int witness)
     while (waitid(P_PID, (id_t)task, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && !end.si_pid) {
         int number = sigwaitinfo(&all, &received);
 
-        if (number > 0 && number != SIGCHLD && !rf_witness_saw(witness, number, task) &&
-            received.si_pid != task)
-            kill(task, number);
+        if (number <= 0 || number == SIGCHLD)
+            continue;
+        if (received.si_pid == task)
+            rf_witness_saw(sampler->witness, number, task); /* so that it forgets this one */
+        else
+            pass_on(number, task, sampler->witness, &outsider);
+    }
+    if (outsider.pid > 0) {
+        kill(outsider.pid, SIGKILL);
+        waitpid(outsider.pid, NULL, 0);
     }
     return end;
 }
@@ -142,7 +186,7 @@ int main(int argc, char **argv)
     sampler = start_sampler(&watch, (pid_t)task, watch.has_folder ? -1 : (int)answer);
     if (!watch.has_folder)
         close((int)answer);
-    end = keep((pid_t)task, sampler.witness);
+    end = keep((pid_t)task, &sampler);
     close(sampler.lifeline);
     wait_at_most(sampler.pid, LAST_SAMPLE_SECONDS);
     waitpid((pid_t)task, NULL, 0); /* so that Slurm's accounting has its times */

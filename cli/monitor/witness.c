@@ -24,9 +24,8 @@ static bool take_pending(int signal_number)
     return sigtimedwait(&one, NULL, &(struct timespec){0}) == signal_number;
 }
 
-static void *answer_questions(void *argument)
+void rf_witness_serve(int link)
 {
-    int link = *(const int *)argument;
     unsigned char byte;
 
     while (TEMP_FAILURE_RETRY(read(link, &byte, 1)) == 1) {
@@ -34,6 +33,11 @@ static void *answer_questions(void *argument)
         if (write(link, &byte, 1) != 1)
             break;
     }
+}
+
+static void *answer_questions(void *link)
+{
+    rf_witness_serve(*(const int *)link);
     return NULL;
 }
 
@@ -67,8 +71,8 @@ bool rf_witness_saw(int link, int signal_number, pid_t task)
             read(link, &byte, 1) != 1)
             return false;
         if (byte == signal_number) {
-            take_pending(
-                signal_number); /* a quick second one, which the witness took for the same */
+            /* A quick second one, which the witness took for the same. */
+            take_pending(signal_number);
             return true;
         }
         poll(NULL, 0, PAUSE_MILLISECONDS);

@@ -80,7 +80,7 @@ def time_monitors(targets: Targets) -> None:
     workers = sum(
         rank["workers"]["observed"] for rank in last_report(environment)["worlds"][0]["ranks"]
     )
-    if len(monitors) != 16 or workers != 64:
+    if len(monitors) != 24 or workers != 64:
         raise SystemExit(f"found {len(monitors)} processes of monitors, and {workers} workers")
     print(f"  {'the first ' + str(SETTLING_SECONDS) + ' s':<56} {before / SETTLING_SECONDS:8.2%}")
     share = (after - before) / WATCHED_SECONDS * 100

@@ -13,9 +13,10 @@ rankfit-monitor - measure a task for rankfit's report
 *spank_rankfit*(8), *rankfit run* and *rankfit search* put this program above each
 task. It is not for calling by hand, and its other arguments may change.
 
-It runs as the job's user, in two processes. One is the task's parent: it passes
-on signals, and ends as the task does. The other reads _/proc_ and NVML, and
-writes the records that *rankfit report* reads. If that one fails, the task goes on.
+It runs as the job's user. One process is the task's parent: it passes on signals,
+and ends as the task does. A second reads _/proc_ and NVML, and writes the records
+that *rankfit report* reads. If that one fails, the task goes on. Where the parent
+leads a process group, a third only notes which signals reach it.
 
 *--dp-report=none*, or *Report=none* in *rankfit.conf*(5), runs tasks without it.
 

@@ -7,8 +7,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "planner/encoding.h"
@@ -30,7 +32,7 @@ bool rf_monitor_find(const char *neighbour, char program[PATH_MAX])
     return access(program, X_OK) == 0;
 }
 
-/* The monitor writes the folder, or closes the pipe. Either way its start has succeeded. */
+/* The monitor writes its answer, or closes the pipe. Either way its start has succeeded. */
 static void await_monitor(int answer, char folder[PATH_MAX])
 {
     struct pollfd readable = {answer, POLLIN, 0};
@@ -56,11 +58,34 @@ static void become_monitor(const char *program, const struct rf_watch *watch, pi
            environment);
 }
 
+/* Under srun --pty the task leads the terminal's session, and must go on doing so: a program that
+ * makes a process group would otherwise move to the background. All signals are blocked. */
+static bool give_up_terminal(void)
+{
+    sigset_t hang_up;
+
+    if (tcgetsid(STDIN_FILENO) != getpid() || ioctl(STDIN_FILENO, TIOCNOTTY) != 0)
+        return false;
+    sigemptyset(&hang_up);
+    sigaddset(&hang_up, SIGHUP);
+    sigaddset(&hang_up, SIGCONT);
+    while (sigtimedwait(&hang_up, NULL, &(struct timespec){0}) > 0)
+        continue;
+    return true;
+}
+
+static void take_terminal(void)
+{
+    setsid();
+    ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+}
+
 void rf_monitor_start(const char *program, const struct rf_watch *watch, char *const *environment,
                       char folder[PATH_MAX])
 {
     pid_t monitor = getpid(), task;
     sigset_t all, before;
+    bool had_terminal;
     int ends[2];
 
     folder[0] = '\0';
@@ -69,6 +94,7 @@ void rf_monitor_start(const char *program, const struct rf_watch *watch, char *c
     /* The monitor keeps them blocked, and so survives those that are meant for the task. */
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
+    had_terminal = give_up_terminal();
     task = fork();
     if (task > 0) {
         become_monitor(program, watch, task, ends[1], environment);
@@ -84,5 +110,7 @@ void rf_monitor_start(const char *program, const struct rf_watch *watch, char *c
         await_monitor(ends[0], folder);
     }
     close(ends[0]);
+    if (had_terminal)
+        take_terminal();
     sigprocmask(SIG_SETMASK, &before, NULL);
 }

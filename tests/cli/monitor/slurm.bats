@@ -37,6 +37,39 @@ finish() {
     equal "$(xargs <got)" USR1
 }
 
+# As timeout does. It would have led its group already, were it not for the monitor.
+export OWN_GROUP='import os, sys; os.setpgrp(); os.execvp("sh", ["sh", "-c", sys.argv[1]])'
+
+@test "a script that makes its own process group gets each signal once, and so do its children" {
+    submit --dp-world-sizes=1 <<<'exec python3 -c "$OWN_GROUP" "trap : HUP; sh -c \"\$LISTEN\"; true"'
+    eventually test -e up
+    scancel --full --signal=HUP "$JOB"
+    eventually has_lines 1 got
+    scancel --batch --signal=HUP "$JOB"
+    finish
+    equal "$(xargs <got)" HUP
+}
+
+@test "a rank that makes its own process group gets a step's signal once" {
+    submit --dp-world-sizes=1 <<<'srun python3 -c "$OWN_GROUP" "$LISTEN"'
+    eventually test -e up
+    scancel --signal=USR1 "$JOB"
+    eventually has_lines 1 got
+    finish
+    equal "$(xargs <got)" USR1
+}
+
+@test "rankfit run reaches such a rank too, and leaves nothing of it when it is killed" {
+    CUDA_VISIBLE_DEVICES='' RANKFIT_BACKEND='' rankfit run --dp-world-sizes=1 -- \
+        python3 -c "$OWN_GROUP" "(trap '' USR1; exec sleep 600) & echo \$! >child; $LISTEN" 3>&- &
+    eventually test -e up
+    kill -USR1 $!
+    eventually has_lines 1 got
+    kill -KILL $!
+    eventually has_ended "$(<child)"
+    equal "$(xargs <got)" USR1
+}
+
 @test "Slurm sees the task's own status or signal" {
     run -7 srun --dp-world-sizes=1 sh -c 'exit 7'
     run -139 srun --dp-world-sizes=1 sh -c 'ulimit -c 0; kill -SEGV $$'
@@ -61,6 +94,12 @@ finish() {
     run -0 script --quiet --return --command "srun --dp-world-sizes=1 --pty bash --norc -ic 'set -o | grep monitor'" /dev/null
     [[ $output =~ monitor[[:space:]]+on ]]
     hides "no job control"
+}
+
+@test "on a terminal the task leads the session, so one under timeout can read" {
+    echo 'read -r _ _ _ _ group session _ front _ </proc/$$/stat; echo "> $((group == front && session == PPID))"' >facts
+    run -0 script --quiet --return --command "srun --dp-world-sizes=1 --pty timeout 60 sh facts" /dev/null
+    shows "> 1"
 }
 
 @test "a sampler that is killed or stuck harms no task" {

@@ -9,6 +9,9 @@
 #define RF_RECORDS_VARIABLE "RANKFIT_RECORDS"
 /* Takes the values of --dp-report, which overrides it. It overrides the site's Report. */
 #define RF_REPORT_VARIABLE "RANKFIT_REPORT"
+/* A format, which takes the cause. */
+#define RF_NO_REPORT_NOTICE \
+    "there will be no report: %s; set XDG_STATE_HOME to a folder that you can write"
 
 enum rf_role {
     RF_ROLE_RANK,  /* the task is one rank */

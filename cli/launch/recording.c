@@ -76,8 +76,7 @@ const char *rf_recording_open(const struct rf_recorded *recorded)
     }
     recording.folder = rf_job_folder_open(job ? job->start : 0, &error);
     if (!recording.folder) {
-        rf_say("there will be no report: %s; set XDG_STATE_HOME to a folder that you can write",
-               error.text);
+        rf_say(RF_NO_REPORT_NOTICE, error.text);
         return NULL;
     }
     if (job)

@@ -74,6 +74,32 @@ static void book_member(struct rf_member *member, struct rf_group *group, double
         group->usage.active_cpu += children_cpu;
 }
 
+static void move_amount(double amount, double *from, double *or_from, double *to)
+{
+    *to += amount;
+    beyond_credit(beyond_credit(amount, from), or_from);
+}
+
+/* A process is known for a rank only once it writes progress, which may be minutes after its start.
+ */
+static void move_earlier_use(struct rf_process_tree *tree, struct rf_member *member)
+{
+    struct rf_usage *old = &tree->groups[member->booked_group].usage;
+    struct rf_usage *new = &tree->groups[member->group].usage;
+    struct rf_use *to = member->serves_worker ? &new->workers : &new->own;
+    double waited = 0;
+
+    if (old == new)
+        return;
+    for (size_t i = 0; i < member->thread_count; i++)
+        waited += member->threads[i].total.cpu_wait - member->threads[i].step.cpu_wait;
+    move_amount(member->before.cpu, &old->own.cpu, &old->workers.cpu, &to->cpu);
+    move_amount(waited, &old->own.cpu_wait, &old->workers.cpu_wait, &to->cpu_wait);
+    move_amount(member->bytes_read_before, &old->own.bytes_read, &old->workers.bytes_read,
+                &to->bytes_read);
+    member->booked_group = member->group;
+}
+
 void rf_account_for_sample(struct rf_process_tree *tree, double now)
 {
     for (size_t i = tree->member_count; i-- > 0;)
@@ -81,9 +107,11 @@ void rf_account_for_sample(struct rf_process_tree *tree, double now)
     for (size_t i = 0; i < tree->member_count; i++) {
         struct rf_member *member = tree->members[i];
 
-        if (!member->has_gone && !member->is_foreign)
-            book_member(member, &tree->groups[member->group],
-                        now - fmax(tree->sampled, member->status.start));
+        if (member->has_gone || member->is_foreign)
+            continue;
+        move_earlier_use(tree, member);
+        book_member(member, &tree->groups[member->group],
+                    now - fmax(tree->sampled, member->status.start));
     }
     for (size_t i = 0; i < tree->group_count; i++) {
         struct rf_group *group = &tree->groups[i];

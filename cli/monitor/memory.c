@@ -30,15 +30,20 @@ void rf_memory_sample(struct rf_process_tree *tree, struct rf_memory_budget *bud
     double cpu_before = rf_seconds_on(CLOCK_THREAD_CPUTIME_ID);
     bool measured = false;
 
-    for (size_t i = 0; i < tree->group_count && debt < MOST_DEBT_SECONDS; i++) {
+    for (size_t i = 0; i < tree->group_count; i++) {
         struct rf_group *group = &tree->groups[i];
         double resident = group->is_alive ? sum_over(tree, i, false) : 0, bytes;
 
-        if (resident == 0 || (debt > 0 && resident < GROWTH * group->measured_resident))
+        if (group->usage.memory > resident)
+            group->usage.memory = resident;
+        if (resident == 0 || debt >= MOST_DEBT_SECONDS ||
+            (debt > 0 && resident < GROWTH * group->measured_resident))
             continue;
         bytes = sum_over(tree, i, true);
-        if (bytes > 0)
+        if (bytes > 0) {
+            group->usage.memory = bytes;
             group->usage.peak_memory = fmax(group->usage.peak_memory, bytes);
+        }
         group->measured_resident = fmax(group->measured_resident, resident);
         measured = true;
     }

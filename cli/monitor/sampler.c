@@ -33,18 +33,19 @@ static double stale_before(const struct rf_watch *watch)
     return watch->start == RF_UNSET ? 0 : watch->start;
 }
 
-static char *open_folder(const struct rf_watch *watch)
+static char *open_folder(const struct rf_watch *watch, struct rf_message *error)
 {
     uint32_t restart = rf_count_in_environment("SLURM_RESTART_COUNT");
     double start = watch->start == RF_UNSET ? rf_now() : watch->start;
     char *name = watch->role == RF_ROLE_SCRIPT ? rf_format("script-%u", restart)
                                                : rf_format("step-%u-%u", restart, watch->step);
     struct rf_variables variables;
-    struct rf_message unused;
     struct rf_job_size size;
-    char *job = rf_job_folder_open(stale_before(watch), &unused);
+    char *job = rf_job_folder_open(stale_before(watch), error);
     char *launch = rf_launch_folder_open(job, name);
 
+    if (job && !launch)
+        rf_message_set(error, "cannot make a folder in %s: %s", job, strerror(errno));
     if (launch && watch->rank == 0) {
         rf_variables_init(&variables, environ);
         rf_job_size_in(&variables, &size);
@@ -110,14 +111,16 @@ static void measure(const struct rf_watch *watch, pid_t task, const char *folder
 
 void rf_sampler_run(const struct rf_watch *watch, pid_t task, int answer, int lifeline)
 {
-    char *made = watch->has_folder ? NULL : open_folder(watch);
+    struct rf_message error = {""};
+    char *made = watch->has_folder ? NULL : open_folder(watch, &error);
+    const char *reply = made ? made : error.text;
     const char *folder = watch->has_folder ? getenv(RF_RECORDS_VARIABLE) : made;
 
     /* A task that has given up waiting writes no progress, and is measured all the same. */
-    if (made)
-        (void)!write(answer, made, strlen(made));
-    if (answer >= 0)
+    if (answer >= 0) {
+        (void)!write(answer, reply, strlen(reply));
         close(answer);
+    }
     if (folder)
         measure(watch, task, folder, lifeline);
     else

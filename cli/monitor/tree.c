@@ -33,7 +33,7 @@ static void found_group(struct rf_process_tree *tree, struct rf_member *leader,
         .cpus = rf_process_cpu_count(leader->pid),
         .start = leader->status.start,
         .is_alive = true,
-        .usage.peak_memory = NAN,
+        .usage = {.peak_memory = NAN, .memory = NAN},
     };
 }
 

@@ -19,6 +19,7 @@ struct rf_member {
     pid_t pid;
     struct rf_member *parent; /* NULL for the task, and for an orphan */
     size_t group;
+    size_t booked_group; /* which has what it used until the sample before */
     bool leads_group;
     bool is_worker;
     bool serves_worker; /* it is one, or was started by one */

@@ -154,16 +154,20 @@ static char *this_cluster(void)
     return found;
 }
 
-char *rf_library_find_job(uint32_t id)
+char *rf_library_find_job(uint32_t id, bool *is_elsewhere)
 {
     char *prefix = rf_format(RF_JOB_FOLDER_PREFIX, id), *found = NULL;
     struct rf_shelf shelf = rf_library_own(prefix);
-    char *cluster = shelf.count > 1 ? this_cluster() : NULL;
+    char *cluster = shelf.count ? this_cluster() : NULL;
     size_t chosen = 0;
 
-    for (size_t i = shelf.count; cluster && i-- > 0;)
-        if (strcmp(cluster, basename(shelf.jobs[i].folder) + strlen(prefix)) == 0)
+    *is_elsewhere = cluster && cluster[0];
+    for (size_t i = shelf.count; cluster && i-- > 0;) {
+        if (strcmp(cluster, basename(shelf.jobs[i].folder) + strlen(prefix)) == 0) {
             chosen = i;
+            *is_elsewhere = false;
+        }
+    }
     if (shelf.count)
         found = rf_format("%s", shelf.jobs[chosen].folder);
     rf_shelf_clear(&shelf);

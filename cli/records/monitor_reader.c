@@ -169,6 +169,12 @@ void rf_sighting_sum_up(struct rf_sighting *sighting)
         return;
     to = &sighting->samples[sighting->sample_count - 1];
     rank->usage = to->usage;
+    rank->holds_from = sighting->samples[0].time;
+    rank->holds_until = fmax(sighting->last_batch,
+                             (to->usage.memory == 0 && to > sighting->samples ? to - 1 : to)->time);
+    for (size_t i = 0; sighting->is_rest && i < sighting->sample_count; i++)
+        *RF_APPEND(rank->levels, rank->level_count) =
+            (struct rf_memory_level){sighting->samples[i].time, sighting->samples[i].usage.memory};
     /* The samples just inside the steady state; if there are no two, those around it. */
     if (until_end >= before + 2) {
         from = &sighting->samples[before];

@@ -122,6 +122,8 @@ void rf_records_finish(struct rf_records *records)
 static void free_worlds(struct rf_world_record *worlds, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < worlds[i].rank_count; j++)
+            free(worlds[i].ranks[j].levels);
         free(worlds[i].series);
         free(worlds[i].ranks);
         free(worlds[i].epochs);

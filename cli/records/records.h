@@ -23,6 +23,10 @@ struct rf_epoch_record {
     struct rf_training_time time; /* summed over those ranks */
 };
 
+struct rf_memory_level {
+    double since, bytes;
+};
+
 struct rf_rank_record {
     uint32_t rank, world_size;
     uint32_t cpus;
@@ -36,6 +40,12 @@ struct rf_rank_record {
     /* From its first batch to its last, or without progress records over its whole life. */
     struct rf_usage steady_usage;
     double steady_usage_seconds;
+    /* When it surely held its memory. Before, that may have counted with the rest's; and its end is
+     * only known to a pause, in which the next program may have begun. */
+    double holds_from, holds_until;
+    /* Only of a rest, where one program follows another; each level holds until the next. */
+    struct rf_memory_level *levels;
+    size_t level_count;
 };
 
 struct rf_world_record {

@@ -10,7 +10,8 @@ struct rf_use {
     double bytes_read;
 };
 
-/* All of these only grow. */
+/* Totals so far, but for `memory`. What a process has used moves with it if it turns out to be a
+ * rank. */
 struct rf_usage {
     struct rf_use own, workers;
     /* A worker is active between two samples if it has run. One that is parked for a whole epoch
@@ -19,6 +20,7 @@ struct rf_usage {
     double active_cpu;      /* in that time */
     double loading_seconds; /* with at least one active worker */
     double peak_memory;     /* bytes */
+    double memory;          /* bytes, at the time of the sample */
     double most_workers;    /* at one time, active or not */
 };
 
@@ -36,6 +38,7 @@ static const struct rf_usage_field {
     {"active_cpu", offsetof(struct rf_usage, active_cpu)},
     {"loading_seconds", offsetof(struct rf_usage, loading_seconds)},
     {"peak_memory", offsetof(struct rf_usage, peak_memory)},
+    {"memory", offsetof(struct rf_usage, memory)},
     {"workers", offsetof(struct rf_usage, most_workers)},
 };
 

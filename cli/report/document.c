@@ -28,7 +28,10 @@ static json_object *begin_job(const struct rf_records *records, const struct rf_
     const char *name = records->search_name ? records->search_name : latest->name;
     struct rf_message title;
 
-    if (!records->search_name && latest->id)
+    if (!records->search_name && latest->id && records->attempt_count > 1)
+        rf_message_set(&title, "job %u (%.200s), started %zu times", latest->id,
+                       name ? name : "no name", records->attempt_count);
+    else if (!records->search_name && latest->id)
         rf_message_set(&title, "job %u (%.200s)", latest->id, name ? name : "no name");
     else
         rf_message_set(&title, "%s%s%.200s", kind, name ? " " : "", name ? name : "");

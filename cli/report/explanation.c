@@ -58,13 +58,15 @@ static void tell_of_gpus(const struct rf_verdict *verdict, json_object *report)
 
 static void tell_of_loader(const struct rf_shares *shares, json_object *report)
 {
-    double asleep = fmax(1 - rf_sum(shares->busy, shares->waiting), 0);
+    /* The threads of one worker can be awake for longer than it lives. */
+    double awake = rf_sum(shares->busy, shares->waiting), whole = fmax(awake, 1);
 
     if (isnan(shares->busy))
         return;
     rf_report_say(report, "evidence", "%s: on a CPU %s, waiting for one %s, asleep %s.",
-                  shares->workers > 0 ? "Workers" : "Ranks, with no workers", PERCENT(shares->busy),
-                  PERCENT(shares->waiting), PERCENT(asleep));
+                  shares->workers > 0 ? "Workers" : "Ranks, with no workers",
+                  PERCENT(shares->busy / whole), PERCENT(shares->waiting / whole),
+                  PERCENT(1 - awake / whole));
 }
 
 static void tell_of_straggler(const struct rf_straggler *slow, json_object *report)

@@ -77,8 +77,10 @@ struct rf_ledger rf_ledger_of_job(const struct rf_records *records)
     }
     if (!isnan(allocated) && records->world_count && !records->ranks_are_guessed)
         sum.parts[RF_PART_IDLE] = fmax(allocated - sum.total - missing, 0);
-    /* Ranks can share a GPU, or run without one. */
-    sum.total = fmax(sum.total, allocated);
+    /* A side step that records nothing adds no GPU time. But trainings can share a GPU, or run
+     * without one. */
+    sum.total =
+        allocated > 0 && measured(&sum) <= allocated ? allocated : fmax(sum.total, allocated);
     return sum;
 }
 

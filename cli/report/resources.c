@@ -10,6 +10,7 @@
 #define NEARLY_USED_UP 0.9
 #define GPU_NEARLY_USED_UP 0.97 /* frameworks keep what they have freed */
 #define MEMORY_HEADROOM 1.25
+#define CLOCK_SLACK 0.01 /* seconds between the lines of one sample */
 
 /* Amounts that are held for a while, each in some place. */
 struct changes {
@@ -75,9 +76,25 @@ static double most_of_attempts(const struct rf_records *records, size_t offset)
 struct use {
     double cpu_seconds;
     struct changes memory;
+    double highest_rest; /* its peak may lie between its levels */
 };
 
-static void add_use(struct use *use, const struct rf_world_record *worlds, size_t count)
+static void hold_rank(struct use *use, const struct rf_rank_record *rank)
+{
+    hold(&use->memory, rank->node, rank->holds_from, rank->holds_until, rank->usage.peak_memory);
+}
+
+/* Its peak would add a script's preparations to the training that follows them. */
+static void hold_rest(struct use *use, const struct rf_rank_record *rest)
+{
+    for (size_t i = 1; i < rest->level_count; i++)
+        hold(&use->memory, rest->node, rest->levels[i - 1].since,
+             rest->levels[i].since - CLOCK_SLACK, rest->levels[i - 1].bytes);
+    use->highest_rest = fmax(use->highest_rest, rest->usage.peak_memory);
+}
+
+static void add_use(struct use *use, const struct rf_world_record *worlds, size_t count,
+                    void (*hold_memory)(struct use *, const struct rf_rank_record *))
 {
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < worlds[i].rank_count; j++) {
@@ -85,7 +102,7 @@ static void add_use(struct use *use, const struct rf_world_record *worlds, size_
 
             use->cpu_seconds =
                 rf_sum(use->cpu_seconds, rank->usage.own.cpu + rank->usage.workers.cpu);
-            hold(&use->memory, rank->node, rank->start, rank->end, rank->usage.peak_memory);
+            hold_memory(use, rank);
         }
     }
 }
@@ -116,13 +133,13 @@ static void warn_of_memory(const struct rf_records *records, double granted, dou
 void rf_resources_describe(const struct rf_records *records, const struct rf_verdict *verdict,
                            json_object *report)
 {
-    struct use use = {.cpu_seconds = NAN};
+    struct use use = {.cpu_seconds = NAN, .highest_rest = NAN};
     double granted_memory = NAN, peak;
     json_object *object;
 
-    add_use(&use, records->worlds, records->world_count);
-    add_use(&use, records->rests, records->rest_count);
-    peak = highest(use.memory);
+    add_use(&use, records->worlds, records->world_count, hold_rank);
+    add_use(&use, records->rests, records->rest_count, hold_rest);
+    peak = fmax(highest(use.memory), use.highest_rest);
     for (size_t i = 0; i < records->attempt_count; i++)
         granted_memory = fmax(granted_memory, records->attempts[i].memory);
     rf_json_add_measure(report, "gpus", MOST_OF(records, gpus));

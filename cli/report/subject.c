@@ -10,6 +10,7 @@
 #include "cli/records/library.h"
 #include "cli/records/lines.h"
 #include "cli/report/document.h"
+#include "cli/report/explanation.h"
 #include "cli/report/liveness.h"
 #include "cli/report/terminal.h"
 #include "cli/scontrol.h"
@@ -101,7 +102,7 @@ static json_object *refuse_job(const char *which, struct rf_message *error)
 
     rf_message_set(error,
                    "you have no records of %s in %s; a job has them once it starts, if it has a "
-                   "--dp- option or uses rankfit run",
+                   "--dp- option or uses rankfit run, and can write there",
                    which, place);
     free(place);
     return NULL;
@@ -143,13 +144,17 @@ json_object *rf_report_of(const char *subject, struct rf_message *error)
     json_object *report;
     char *folder = NULL, which[96];
     uint32_t id;
-    bool is_id;
+    bool is_id, is_elsewhere;
 
     if (!subject)
         return report_of_last_job(error);
     is_id = find_id(subject, &id);
-    if (is_id && (folder = rf_library_find_job(id))) {
+    if (is_id && (folder = rf_library_find_job(id, &is_elsewhere))) {
         report = report_of_folder(folder, error);
+        if (report && is_elsewhere)
+            rf_report_say(report, "warnings",
+                          "This cluster's job %u has no records; these are another's, from %s.", id,
+                          folder);
         free(folder);
         return report;
     }

@@ -13,7 +13,8 @@ bool rf_monitor_find(const char *neighbour, char program[PATH_MAX]);
 
 /* This process becomes the monitor, and the call returns in its child, which goes on as the task.
  * If there can be no monitor, it returns in this process. Unless the watch has a folder, `folder`
- * gets the one that the monitor has made, or is empty. */
+ * gets the one that the monitor has made, as an absolute path; or else why there is none, or
+ * nothing. */
 void rf_monitor_start(const char *program, const struct rf_watch *watch, char *const *environment,
                       char folder[PATH_MAX]);
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "planner/arithmetic.h"
@@ -37,6 +38,16 @@ struct rf_watch rf_task_watch(spank_t spank, const struct rf_training *training)
     return watch;
 }
 
+/* A batch script speaks for its steps, and otherwise the first task of the first step does. */
+static bool speaks_for_job(spank_t spank, const struct rf_watch *watch)
+{
+    char kind[8] = "";
+
+    spank_getenv(spank, "ENVIRONMENT", kind, sizeof(kind));
+    return watch->role == RF_ROLE_SCRIPT ||
+           (watch->rank == 0 && watch->step == 0 && strcmp(kind, "BATCH") != 0);
+}
+
 void rf_task_monitor_start(spank_t spank, struct rf_watch *watch)
 {
     char neighbour[PATH_MAX] = "", program[PATH_MAX], folder[PATH_MAX] = "", pid[16];
@@ -54,8 +65,10 @@ void rf_task_monitor_start(spank_t spank, struct rf_watch *watch)
             slurm_spank_log("rankfit: this job gets no report; ask your admin to install %s",
                             program);
     }
-    if (folder[0])
+    if (folder[0] == '/')
         spank_setenv(spank, RF_RECORDS_VARIABLE, folder, 1);
+    else if (folder[0] && speaks_for_job(spank, watch))
+        slurm_spank_log("rankfit: " RF_NO_REPORT_NOTICE, folder);
     else if (watch->report == RF_REPORT_NONE)
         spank_unsetenv(spank, RF_RECORDS_VARIABLE);
     snprintf(pid, sizeof(pid), "%d", (int)getpid());

@@ -125,7 +125,7 @@ EOF
     eventually job_is "$JOB" COMPLETED
     take "$JOB"
     equal "$(figure '.state, .gpus, (.worlds | length), (.epochs | length)')" "ended 1 2 4"
-    holds '.end - .start - .seconds > 1'
+    holds '.end - .start - .seconds > 1 and (.title | endswith("started 2 times"))'
 }
 
 @test "each task of an array has a report" {
@@ -210,6 +210,29 @@ EOF
     holds '.suggested_options | any(test("^--mem=1[3-9][0-9]M$"))'
 }
 
+@test "programs that follow each other do not add up their memory, and a late rank keeps its CPU time" {
+    late="$TRAINEE --shared-mib 200 --startup 1 --workers 0"
+    completes --dp-world-sizes=1 <<<"$late --no-progress; $late; $late; srun $late"
+    take "$JOB"
+    holds '.memory.peak_bytes / 1048576 | . > 200 and . < 300'
+    holds '[.worlds[].ranks[].own.cpu_seconds] | length == 3 and min > max / 4'
+}
+
+@test "a side step beside the ranks adds no GPU time" {
+    completes --dp-world-sizes=2 <<<"srun --overlap sleep 2 & srun --overlap $QUICK --steps 80; wait"
+    take "$JOB"
+    holds '.ledger.total - 2 * .seconds | fabs < 1e-3'
+}
+
+@test "another cluster's job of the same number is named as such" {
+    completes --dp-world-sizes=1 <<<true
+    take "$JOB"
+    holds '.warnings == []'
+    mv "$XDG_STATE_HOME"/rankfit/job-* "$XDG_STATE_HOME/rankfit/job-$JOB-other"
+    take "$JOB"
+    holds '.warnings[0] | test("these are another.s, from .*-other")'
+}
+
 @test "a search has a report by rung and candidate, under each executor" {
     cat >candidate <<EOF
 #!/bin/sh
@@ -246,5 +269,9 @@ EOF
     HOME=$PWD/file XDG_STATE_HOME=$PWD/file completes --dp-world-sizes=1 \
         <<<"srun $QUICK && rankfit run -- $QUICK && echo trained"
     shows trained "there will be no report"
+    XDG_STATE_HOME=$PWD/file completes --dp-world-sizes=2 <<<"srun true; srun true"
+    equal "$(grep -c "no report: cannot make a folder in $PWD/file/rankfit: Not a directory" <<<"$output")" 1
+    XDG_STATE_HOME=$PWD/file run -0 srun --dp-world-sizes=2 true
+    equal "$(grep -c "there will be no report" <<<"$output")" 1
     run -0 bash -c "ulimit -f 0; srun --dp-world-sizes=1 $QUICK 2>&1 | cat; exit \${PIPESTATUS[0]}"
 }

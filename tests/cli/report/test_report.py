@@ -200,6 +200,11 @@ def test_records_may_have_any_line_ending(ending):
     assert report() == expected
 
 
+def test_a_workers_threads_are_not_shown_with_more_than_all_its_time():
+    job(world(1, busy=0.5, waiting=1.5))
+    assert "Workers: on a CPU 25%, waiting for one 75%, asleep 0%." in report()["evidence"]
+
+
 def test_records_of_format_1_open_whole():
     stored = Path(__file__).with_name("records-version-1")
     expected = json.loads(stored.with_suffix(".json").read_text())

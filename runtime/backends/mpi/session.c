@@ -65,21 +65,6 @@ bool session_quiet(void)
     return unfinished == 0;
 }
 
-/* MPI_Init and MPI_Finalize wait for all ranks without a deadline, and belong on one thread. */
-static void *session_thread(void *unused)
-{
-    int level;
-
-    (void)unused;
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
-    phase = RUNNING;
-    while (sem_wait(&finalize_wanted) != 0)
-        continue;
-    MPI_Finalize();
-    phase = FINALIZED;
-    return NULL;
-}
-
 static bool reaches(enum phase wanted, nanoseconds timeout)
 {
     nanoseconds start = clock_now();
@@ -100,6 +85,24 @@ static void finalize_at_exit(int exit_status, void *unused)
     reaches(FINALIZED, finalize_timeout);
 }
 
+/* MPI_Init and MPI_Finalize wait for all ranks without a deadline, and belong on one thread. */
+static void *session_thread(void *unused)
+{
+    int level;
+
+    (void)unused;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+    /* After MPI's own handlers, so that it runs before them: MPICH takes leave of its launcher in
+     * one, but only if it has been finalized by then. */
+    on_exit(finalize_at_exit, NULL);
+    phase = RUNNING;
+    while (sem_wait(&finalize_wanted) != 0)
+        continue;
+    MPI_Finalize();
+    phase = FINALIZED;
+    return NULL;
+}
+
 rankfit_status session_start(nanoseconds timeout, struct failure *failure)
 {
     finalize_timeout = timeout;
@@ -111,7 +114,6 @@ rankfit_status session_start(nanoseconds timeout, struct failure *failure)
             phase = NOT_STARTED;
             return fail(failure, RANKFIT_ERROR_SETUP, "cannot start a thread; see `ulimit -u`");
         }
-        on_exit(finalize_at_exit, NULL);
     }
     if (phase == STARTING && !reaches(RUNNING, timeout))
         return fail(failure, RANKFIT_ERROR_TIMEOUT,

@@ -23,7 +23,7 @@ start_part() {
     set -m
     (
         TIMEFORMAT='%0R s, %0U + %0S s of CPU'
-        { time "${@:2}" >"$log" 2>&1; } 2>"$log.time"
+        { time ("${@:2}" >"$log" 2>&1); } 2>"$log.time"
     ) </dev/null &
     set +m
     RUNNING_PARTS[$!]=$1

@@ -19,6 +19,7 @@ TRAIN = ["python3", str(ROOT / "contrib/bench/report/train.py")]
 MIB = 1 << 20
 # The monitors sample more often in a job's first minute, and measure memory as it grows.
 SETTLING_SECONDS, WATCHED_SECONDS = 75, 60
+REPORT_ROUNDS = 9
 
 
 def last_report(environment: Mapping[str, str]) -> Any:
@@ -93,30 +94,37 @@ def time_progress_call(targets: Targets) -> None:
     targets.at_most("a progress call in C", json.loads(printed)["call_ns"], 200, "ns")
 
 
-def cost_of_report(folder: Path, ranks: int, epochs: int) -> tuple[float, float]:
-    """The median seconds and the peak MiB of the JSON form, which is the dearest."""
+def make_job(folder: Path, ranks: int, epochs: int) -> Path:
     job = folder / f"{ranks}x{epochs}"
     world = [Rank(number, ranks, epochs=range(epochs)) for number in range(ranks)]
     write_world(job / "step", world)
     write_job(job, ranks, world[0].end)
-    times, peak = [], 0.0
-    for _ in range(5):
-        start = time.perf_counter()
-        # A child of this process would start with its size as its peak.
-        command = ["/usr/bin/time", "--format=%M", str(RANKFIT), "report", "--json", str(job)]
-        result = subprocess.run(command, capture_output=True, check=True)
-        times.append(time.perf_counter() - start)
-        peak = max(peak, int(result.stderr) / 1024)
+    return job
+
+
+def cost_of_report(job: Path, epochs: int) -> tuple[float, float]:
+    """The seconds and the peak MiB of the JSON form, which is the dearest."""
+    start = time.perf_counter()
+    # A child of this process would start with its size as its peak.
+    command = ["/usr/bin/time", "--format=%M", str(RANKFIT), "report", "--json", str(job)]
+    result = subprocess.run(command, capture_output=True, check=True)
+    seconds = time.perf_counter() - start
     if len(json.loads(result.stdout)["epochs"]) != epochs:
         raise SystemExit("the report lacks epochs")
-    size, seconds = f"{ranks} ranks x {epochs} epochs", statistics.median(times)
-    print(f"  {size:<45} {peak:6.1f} MiB {seconds:8.3f} s")
-    return seconds, peak
+    return seconds, int(result.stderr) / 1024
 
 
 def time_reports(targets: Targets, folder: Path) -> None:
-    seconds, peak = cost_of_report(folder, 256, 100)
-    larger = [cost_of_report(folder, 2560, 100), cost_of_report(folder, 256, 1000)]
+    sizes = [(256, 100), (2560, 100), (256, 1000)]
+    jobs = [(make_job(folder, ranks, epochs), epochs) for ranks, epochs in sizes]
+    # In turns, as a shared machine's speed drifts.
+    rounds = [[cost_of_report(*job) for job in jobs] for _ in range(REPORT_ROUNDS)]
+    costs = []
+    for (ranks, epochs), runs in zip(sizes, zip(*rounds, strict=True), strict=True):
+        costs.append((statistics.median(run[0] for run in runs), max(run[1] for run in runs)))
+        size = f"{ranks} ranks x {epochs} epochs"
+        print(f"  {size:<45} {costs[-1][1]:6.1f} MiB {costs[-1][0]:8.3f} s")
+    (seconds, peak), *larger = costs
     targets.at_most("a report on 256 ranks x 100 epochs", seconds, 1, "s")
     targets.at_most("its memory, in MiB", peak, 100, "")
     targets.at_most("ten times the input: time", max(cost[0] for cost in larger) / seconds, 10)

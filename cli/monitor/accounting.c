@@ -15,6 +15,9 @@ static void add_use(struct rf_use *sum, struct rf_use part)
 static void hand_credit_up(const struct rf_member *member)
 {
     if (member->has_gone && member->parent) {
+        /* What its workers used since the last sample now arrives through its wrapper. */
+        if (member->group == member->parent->group)
+            member->parent->had_worker_children |= member->had_worker_children;
         add_use(&member->parent->credit, member->credit);
         add_use(&member->parent->credit,
                 (struct rf_use){member->status.cpu + member->status.children_cpu, 0,

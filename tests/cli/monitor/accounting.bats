@@ -22,6 +22,19 @@ measure() {
     holds '.own | .cpu_seconds < 0.9 and .bytes_read < 20971520'
 }
 
+@test "so is what a worker does just before it and its rank end" {
+    measure sh -c '"$@"; true' - python3 -c '
+import glob, os, time
+if not os.fork():
+    records = os.environ["RANKFIT_RECORDS"] + "/monitor-*"
+    while not any("\"workers\":1}" in open(name).read() for name in glob.glob(records)): time.sleep(0.02)
+    os.read(os.open("/dev/zero", os.O_RDONLY), 20 << 20)
+    os._exit(0)
+os.wait()
+os._exit(0)'
+    holds '.workers.bytes_read >= 20971520 and .own.bytes_read < 20971520'
+}
+
 @test "workers that come and go between two samples are counted once" {
     measure python3 -c '
 import os, time

@@ -158,16 +158,19 @@ char *rf_library_find_job(uint32_t id, bool *is_elsewhere)
 {
     char *prefix = rf_format(RF_JOB_FOLDER_PREFIX, id), *found = NULL;
     struct rf_shelf shelf = rf_library_own(prefix);
-    char *cluster = shelf.count ? this_cluster() : NULL;
+    /* It may cost a question to slurmctld. */
+    char *cluster = shelf.count > (is_elsewhere ? 0 : 1) ? this_cluster() : NULL;
+    bool is_here = !cluster || !cluster[0];
     size_t chosen = 0;
 
-    *is_elsewhere = cluster && cluster[0];
     for (size_t i = shelf.count; cluster && i-- > 0;) {
         if (strcmp(cluster, basename(shelf.jobs[i].folder) + strlen(prefix)) == 0) {
             chosen = i;
-            *is_elsewhere = false;
+            is_here = true;
         }
     }
+    if (is_elsewhere)
+        *is_elsewhere = !is_here;
     if (shelf.count)
         found = rf_format("%s", shelf.jobs[chosen].folder);
     rf_shelf_clear(&shelf);

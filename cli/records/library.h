@@ -20,8 +20,8 @@ struct rf_shelf rf_library_all(void);
 void rf_shelf_clear(struct rf_shelf *shelf);
 
 /* For the caller to free; NULL if the user has no records of that job. Where clusters share a home,
- * it is this cluster's if that is known, and else the latest. `*is_elsewhere` says that it is known
- * to be another's. */
+ * it is this cluster's if that is known, and else the latest. `is_elsewhere`, which may be NULL,
+ * says that it is known to be another's. */
 char *rf_library_find_job(uint32_t id, bool *is_elsewhere);
 /* Where the user's new records go, for a message. For the caller to free. */
 char *rf_library_place(void);

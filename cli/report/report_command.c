@@ -203,7 +203,7 @@ int rf_close_report_command(int argc, char **argv)
     if (argc != 3 || !rf_span_to_count(rf_span_of(argv[1]), UINT32_MAX, &id))
         return RF_QUIT(RF_EXIT_BAD_INPUT,
                        "close-report is for rankfit's own use; see rankfit report");
-    folder = rf_library_find_job(id, &(bool){false});
+    folder = rf_library_find_job(id, NULL);
     if (folder)
         rf_end_record_write(folder);
     if (folder && strcmp(argv[2], "summary") == 0)

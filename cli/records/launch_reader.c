@@ -161,13 +161,6 @@ static void join_epochs(struct rf_epoch_record *epochs, size_t *count, bool of_o
     *count = kept;
 }
 
-static int by_rank_number(const void *left, const void *right)
-{
-    const struct rf_rank_record *a = left, *b = right;
-
-    return (a->rank > b->rank) - (a->rank < b->rank);
-}
-
 static int by_rank_and_start(const void *left, const void *right)
 {
     const struct rf_sighting *a = left, *b = right;
@@ -175,7 +168,7 @@ static int by_rank_and_start(const void *left, const void *right)
     if (a->is_rest != b->is_rest)
         return a->is_rest - b->is_rest;
     if (a->rank.rank != b->rank.rank)
-        return by_rank_number(&a->rank, &b->rank);
+        return a->rank.rank < b->rank.rank ? -1 : 1;
     return (a->rank.start > b->rank.start) - (a->rank.start < b->rank.start);
 }
 

@@ -134,7 +134,6 @@ def time_reports(targets: Targets, folder: Path) -> None:
 def main() -> None:
     targets = Targets()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(XDG_STATE_HOME=folder)
         os.environ.pop("RANKFIT_BACKEND", None)
         close_the_loop(targets, Path(folder))
         time_monitors(targets)

@@ -15,6 +15,14 @@ finish() {
     eventually job_is "$JOB" COMPLETED
 }
 
+gets_a_steps_signal_once() {
+    eventually test -e up
+    scancel --signal=USR1 "$JOB"
+    eventually has_lines 1 got
+    finish
+    equal "$(xargs <got)" USR1
+}
+
 @test "a script gets each signal once, whether Slurm sends it to the script or to all" {
     submit --dp-world-sizes=1 <<<"$LISTEN"
     eventually test -e up
@@ -30,11 +38,7 @@ finish() {
 
 @test "a rank gets a step's signal once" {
     submit --dp-world-sizes=1 <<<'srun sh -c "$LISTEN"'
-    eventually test -e up
-    scancel --signal=USR1 "$JOB"
-    eventually has_lines 1 got
-    finish
-    equal "$(xargs <got)" USR1
+    gets_a_steps_signal_once
 }
 
 # As timeout does. It would have led its group already, were it not for the monitor.
@@ -52,11 +56,7 @@ export OWN_GROUP='import os, sys; os.setpgrp(); os.execvp("sh", ["sh", "-c", sys
 
 @test "a rank that makes its own process group gets a step's signal once" {
     submit --dp-world-sizes=1 <<<'srun python3 -c "$OWN_GROUP" "$LISTEN"'
-    eventually test -e up
-    scancel --signal=USR1 "$JOB"
-    eventually has_lines 1 got
-    finish
-    equal "$(xargs <got)" USR1
+    gets_a_steps_signal_once
 }
 
 @test "rankfit run reaches such a rank too, and leaves nothing of it when it is killed" {

@@ -35,6 +35,7 @@ static const struct field training_fields[] = {
 
 static const struct field plan_fields[] = {
     {"search", PLAN(request.is_search), 0, 0, 1},
+    {"keeps_tasks", PLAN(keeps_tasks), 0, 0, 1},
     {"nodes", PLAN(layout.grid.nodes), 0, 1, RF_MAX_RANKS},
     {"gpus_per_node", PLAN(layout.grid.gpus_per_node), 0, 1, RF_MAX_GPUS_PER_NODE},
     {"widest", PLAN(layout.grid.widest), 0, 0, RF_MAX_GPUS_PER_NODE},

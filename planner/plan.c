@@ -128,6 +128,7 @@ static bool lay_out(struct planner *planner, const struct rf_partition *partitio
     enum rf_fit fit;
 
     plan->request = *planner->request;
+    plan->keeps_tasks = false;
     if (!rf_stated_check(&planner->stated, error) ||
         (misfit.world_is_implied && !set_default_world(&plan->request, &planner->stated, error)))
         return false;

@@ -22,6 +22,7 @@ struct rf_cpus {
 /* What stays with the job; see encoding.h. */
 struct rf_plan {
     struct rf_request request; /* with every default filled in */
+    uint32_t keeps_tasks; /* the job's tasks, nodes and GPUs are Slurm's, and only its CPUs ours */
     struct rf_layout layout;
     uint32_t cpus_per_task;
     uint32_t cpus_per_core; /* as --cpus-per-task counts them */

@@ -143,7 +143,8 @@ void rf_environment_of_script(const struct rf_plan *plan, bool on_the_jobs_node,
         export_training(training, training->workers, shared_batch(request), variables);
         if (rf_request_is_one_world(request))
             rf_variables_export_count(variables, "RANKFIT_WORLD", 0);
-        if (rf_request_is_one_world(request) && plan->layout.grid.nodes == 1 && on_the_jobs_node)
+        if (rf_request_is_one_world(request) && plan->layout.grid.nodes == 1 && on_the_jobs_node &&
+            !plan->keeps_tasks)
             export_torchrun_shape(1, request->world_sizes[0], 0, variables);
     }
     rf_variables_seal(variables);
@@ -163,8 +164,8 @@ void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *va
 void rf_environment_without_replaced_flags(struct rf_variables *variables)
 {
     static const char *const names[] = {
-        "SLURM_CPUS_PER_GPU", "SLURM_GPUS_PER_TASK",  "SLURM_TRES_PER_TASK",
-        "SLURM_TRES_BIND",    "SLURM_NTASKS_PER_GPU", "SLURM_NTASKS_PER_TRES",
+        "SLURM_CPUS_PER_GPU",   "SLURM_GPUS_PER_TASK",   "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND",
+        "SLURM_NTASKS_PER_GPU", "SLURM_NTASKS_PER_TRES", "SLURM_GPU_BIND",
     };
 
     for (size_t i = 0; i < RF_COUNT_OF(names); i++)

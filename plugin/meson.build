@@ -44,6 +44,7 @@ spank_plugin = shared_module(
   'spank/step_shape.c',
   'spank/submitted.c',
   'spank/task.c',
+  'spank/task_binding.c',
   'spank/task_monitor.c',
   'spank/too_small.c',
   c_args: '-DRF_COMMAND="@0@"'.format(get_option('prefix') / get_option('bindir') / 'rankfit'),

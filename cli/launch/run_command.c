@@ -13,8 +13,8 @@
 #include "cli/report/subject.h"
 #include "planner/arithmetic.h"
 #include "planner/host/process.h"
+#include "planner/launchers.h"
 #include "planner/rank_environment.h"
-#include "planner/torchrun.h"
 
 enum {
     FLAG_CPU_BIND
@@ -143,9 +143,11 @@ int rf_run_command(int argc, char **argv)
     run.cpu_bind = arguments.flags[FLAG_CPU_BIND];
     if (!run.command[0])
         return RF_QUIT(RF_EXIT_BAD_INPUT, "no command; use rankfit run [options] -- COMMAND");
-    if (rf_torchrun_arguments(run.command))
-        return RF_QUIT(RF_EXIT_BAD_INPUT, "rankfit run starts each rank itself, as torchrun would; "
-                                          "use `rankfit run -- python SCRIPT`");
+    if (rf_launcher_in(run.command))
+        return RF_QUIT(RF_EXIT_BAD_INPUT,
+                       "rankfit run starts each rank itself, as %s would; "
+                       "use `rankfit run -- python SCRIPT`",
+                       rf_launcher_in(run.command));
 
     signal(SIGCHLD, SIG_DFL); /* if it came ignored, no child's status would reach us */
     /* Each world takes a few descriptors, and the usual soft limit is 1024. */

@@ -22,7 +22,6 @@ static void clean_environment(void)
         "SLURM_GPUS",
         "SLURM_GPUS_PER_NODE",
         "SLURM_GPUS_PER_SOCKET",
-        "SLURM_GPU_BIND",
         "SLURM_GRES",
         "SLURM_STEP_GRES",
         "SLURM_MEM_PER_CPU",

@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "cli/files.h"
 #include "cli/search/candidates_file.h"
-#include "planner/torchrun.h"
+#include "planner/launchers.h"
 
 #define KEY(name)     \
     {                 \
@@ -239,10 +239,10 @@ static bool read_command(struct rf_yaml *yaml, struct rf_field field, struct rf_
             yaml, field.node,
             "no shell reads command, so '%.60s' would be the program; put `env` before it",
             command->items[0]);
-    return !rf_torchrun_arguments(command->items) ||
-           RF_YAML_FAIL(
-               yaml, field.node,
-               "the search starts each rank itself, as torchrun would; use [python, SCRIPT]");
+    return !rf_launcher_in(command->items) ||
+           RF_YAML_FAIL(yaml, field.node,
+                        "the search starts each rank itself, as %s would; use [python, SCRIPT]",
+                        rf_launcher_in(command->items));
 }
 
 static char *stem_of(const char *path)

@@ -131,7 +131,7 @@ static bool fetch_plan_and_restart(struct rf_command_line *line, bool is_srun)
     if (accepted && text && read_answer(text, &answer)) {
         /* Refused now, the user does not wait in the queue for it. */
         accepted =
-            !is_srun || rf_step_accepts_torchrun(&answer.plan, answer.plan.layout.tasks_per_node,
+            !is_srun || rf_step_accepts_launcher(&answer.plan, answer.plan.layout.tasks_per_node,
                                                  line->command, false);
         if (accepted && !rf_command_line_find(line, RF_FLAG_QUIET))
             repeat_messages(output);

@@ -7,8 +7,8 @@
 
 #include "planner/encoding.h"
 #include "planner/host/rendezvous.h"
+#include "planner/launchers.h"
 #include "planner/rank_environment.h"
-#include "planner/torchrun.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/advice.h"
@@ -191,9 +191,8 @@ static bool announce_if_world(spank_t spank)
     }
     /* On one node, a task per node is also what `srun -n1 hostname` looks like. */
     if (tasks == plan->request.world_sizes[0] ||
-        (tasks == nodes &&
-         (nodes > 1 || rf_plan_is_for_launcher(plan) || rf_torchrun_arguments(command))))
-        return rf_step_accepts_torchrun(plan, tasks / nodes, command, true) &&
+        (tasks == nodes && (nodes > 1 || rf_plan_is_for_launcher(plan) || rf_launcher_in(command))))
+        return rf_step_accepts_launcher(plan, tasks / nodes, command, true) &&
                announce_world(id, tasks == nodes);
     return true;
 }

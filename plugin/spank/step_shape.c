@@ -7,8 +7,8 @@
 
 #include "planner/arithmetic.h"
 #include "planner/host/process.h"
+#include "planner/launchers.h"
 #include "planner/rank_environment.h"
-#include "planner/torchrun.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/restart.h"
@@ -58,7 +58,7 @@ void rf_step_write_mpi_flag(const struct rf_command_line *line, struct rf_text *
 
 bool rf_step_wants_task_per_node(const struct rf_command_line *line)
 {
-    return rf_torchrun_arguments(line->command) || rf_command_line_find(line, RF_FLAG_PTY);
+    return rf_launcher_in(line->command) || rf_command_line_find(line, RF_FLAG_PTY);
 }
 
 /* The tasks per node of a step that runs the training, or 0 for a helper. */
@@ -108,7 +108,7 @@ static void write_cpus(const struct rf_plan *plan, struct rf_command_line *line,
 
     /* A task per node with few CPUs is more likely staging data than launching ranks. */
     if (planned == 0 || typed >= planned || rf_command_line_find(line, RF_FLAG_OVERLAP) ||
-        (typed && reshaped && !rf_torchrun_arguments(line->command)))
+        (typed && reshaped && !rf_launcher_in(line->command)))
         return;
     if (typed && !rf_command_line_find(line, RF_FLAG_QUIET))
         slurm_info("rankfit: --cpus-per-task raised from %u to %u", typed, planned);
@@ -131,7 +131,7 @@ bool rf_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
 
     if (per_node == 0 || rf_restart_handover())
         return true;
-    if (!rf_step_accepts_torchrun(plan, per_node, line->command, false))
+    if (!rf_step_accepts_launcher(plan, per_node, line->command, false))
         return false;
     if (per_node != plan->layout.tasks_per_node)
         rf_text_add(&defaults, " --ntasks=%u --ntasks-per-node=%u",
@@ -145,24 +145,24 @@ bool rf_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
     return rf_restart(line, default_buffer, override_buffer, "shaped");
 }
 
-bool rf_step_accepts_torchrun(const struct rf_plan *plan, uint32_t tasks_per_node,
+bool rf_step_accepts_launcher(const struct rf_plan *plan, uint32_t tasks_per_node,
                               char *const *command, bool show_warning)
 {
-    char *const *arguments = rf_torchrun_arguments(command);
+    const char *launcher = rf_launcher_in(command);
     uint32_t nodes = plan->layout.grid.nodes;
     struct rf_message message;
     enum rf_verdict verdict;
 
-    if (!arguments || !rf_request_is_one_world(&plan->request) ||
+    if (!launcher || !rf_request_is_one_world(&plan->request) ||
         plan->request.training.no_variables)
         return true;
     if (tasks_per_node > 1) {
-        slurm_error("rankfit: this would start torchrun %u times on each node, and it starts the "
-                    "ranks itself; use --ntasks-per-node=1, or leave torchrun out",
-                    tasks_per_node);
+        slurm_error("rankfit: this would start %s %u times on each node, and it starts the "
+                    "ranks itself; use --ntasks-per-node=1, or leave %s out",
+                    launcher, tasks_per_node, launcher);
         return false;
     }
-    verdict = rf_torchrun_check(arguments, nodes, plan->request.world_sizes[0] / nodes, &message);
+    verdict = rf_launcher_check(command, nodes, plan->request.world_sizes[0] / nodes, &message);
     if (verdict == RF_VERDICT_REFUSE)
         slurm_error("rankfit: %s", message.text);
     else if (verdict == RF_VERDICT_WARN && show_warning)

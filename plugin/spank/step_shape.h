@@ -17,7 +17,7 @@ bool rf_step_wants_task_per_node(const struct rf_command_line *line);
 void rf_step_write_mpi_flag(const struct rf_command_line *line, struct rf_text *flags);
 
 /* For a step on all the job's nodes. Returns false after printing a refusal. */
-bool rf_step_accepts_torchrun(const struct rf_plan *plan, uint32_t tasks_per_node,
+bool rf_step_accepts_launcher(const struct rf_plan *plan, uint32_t tasks_per_node,
                               char *const *command, bool show_warning);
 
 #endif

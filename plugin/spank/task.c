@@ -1,50 +1,12 @@
 #include "plugin/spank/task.h"
 
-#include <dlfcn.h>
-#include <limits.h>
-#include <string.h>
-
 #include "planner/encoding.h"
-#include "planner/host/step_binding.h"
 #include "planner/rank_environment.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/options.h"
+#include "plugin/spank/task_binding.h"
 #include "plugin/spank/task_monitor.h"
-
-/* Beside this plugin. It is a module of its own so that sbatch does not pay for loading hwloc. */
-static const char binding_module[] = "rankfit_bind.so";
-
-static rf_bind_task_function *load_binding(void)
-{
-    rf_bind_task_function *function = NULL;
-    char path[PATH_MAX];
-    void *module, *symbol;
-
-    if (!rf_plugin_neighbour(binding_module, path))
-        return NULL;
-    module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    symbol = module ? dlsym(module, "rf_bind_task") : NULL;
-    if (!symbol)
-        slurm_spank_log("rankfit: ranks keep Slurm's binding; tell your admin: %s", dlerror());
-    memcpy(&function, &symbol, sizeof(symbol));
-    return function;
-}
-
-static void bind_task(spank_t spank, const struct rf_launch *launch, const struct rf_task *task,
-                      const struct rf_variables *variables)
-{
-    rf_bind_task_function *bind = load_binding();
-    struct rf_step_facts step = {
-        .task_masks = rf_variables_inherited(variables, "SLURM_CPU_BIND_LIST"),
-        .cpu_count = rf_variables_inherited(variables, "SLURM_CPUS_ON_NODE"),
-    };
-
-    if (!rf_variables_inherited(variables, "SLURM_THREADS_PER_CORE"))
-        spank_get_item(spank, S_STEP_ALLOC_CORES, &step.cores);
-    if (bind)
-        bind(launch, task, &step, rf_variables_inherited(variables, "CUDA_VISIBLE_DEVICES"));
-}
 
 static bool find_task(spank_t spank, const struct rf_launch *launch, struct rf_task *task)
 {
@@ -92,7 +54,7 @@ static void start_in_world(spank_t spank, const struct rf_launch *launch,
     rf_environment_of_task(launch, &task, variables);
     rf_watch_set_task(watch, launch, &task);
     if (launch->bind)
-        bind_task(spank, launch, &task, variables);
+        rf_task_bind(spank, launch, &task, variables);
 }
 
 static void set_variables_of_flags(const struct rf_plan *plan, struct rf_variables *variables)
@@ -132,7 +94,7 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
         return true;
     }
     rf_variables_unset(variables, RF_REQUEST_VARIABLE);
-    if (is_batch)
+    if (is_batch && !plan.keeps_tasks)
         set_variables_of_flags(&plan, variables);
     rf_environment_of_script(&plan, true, variables);
     return true;

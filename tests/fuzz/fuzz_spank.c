@@ -6,9 +6,9 @@
 
 #include "planner/encoding.h"
 #include "planner/host/step_cpus.h"
+#include "planner/launchers.h"
 #include "planner/nodelist.h"
 #include "planner/rank_environment.h"
-#include "planner/torchrun.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/allocation.h"

@@ -17,6 +17,7 @@ foreach name : [
   'describe',
   'encoding',
   'gpus',
+  'launchers',
   'layout',
   'nodelist',
   'partitions',
@@ -31,7 +32,6 @@ foreach name : [
   'sizing',
   'steps',
   'text',
-  'torchrun',
 ]
   test(
     name,

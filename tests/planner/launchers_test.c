@@ -1,4 +1,4 @@
-#include "planner/torchrun.h"
+#include "planner/launchers.h"
 #include "tests/planner/support/suite.h"
 
 #define REFUSE RF_VERDICT_REFUSE
@@ -33,11 +33,10 @@ static const struct {
 
 START_TEST(flags_that_override_the_plan)
 {
-    char *const *arguments = rf_torchrun_arguments(commands[_i].command);
     struct rf_message message = {""};
 
-    ck_assert_ptr_nonnull(arguments);
-    ck_assert_int_eq(rf_torchrun_check(arguments, commands[_i].nodes, 4, &message),
+    ck_assert_pstr_eq(rf_launcher_in(commands[_i].command), "torchrun");
+    ck_assert_int_eq(rf_launcher_check(commands[_i].command, commands[_i].nodes, 4, &message),
                      commands[_i].verdict);
     expect_within(message.text, commands[_i].named);
 }
@@ -52,7 +51,7 @@ static char *const others[][4] = {
 
 START_TEST(other_commands_are_not_torchrun)
 {
-    ck_assert_ptr_null(rf_torchrun_arguments(others[_i]));
+    ck_assert_ptr_null(rf_launcher_in(others[_i]));
 }
 END_TEST
 

@@ -1,4 +1,4 @@
-#include "planner/torchrun.h"
+#include "planner/launchers.h"
 
 #include <string.h>
 
@@ -32,7 +32,8 @@ static bool is_shell_around_torchrun(char *const *words)
     return false;
 }
 
-char *const *rf_torchrun_arguments(char *const *command)
+/* Inside a shell's -c it is found too, and has no arguments. */
+static char *const *torchrun_arguments(char *const *command)
 {
     static char *const unknown[] = {NULL};
 
@@ -43,6 +44,11 @@ char *const *rf_torchrun_arguments(char *const *command)
             return unknown;
     }
     return NULL;
+}
+
+const char *rf_launcher_in(char *const *command)
+{
+    return torchrun_arguments(command) ? "torchrun" : NULL;
 }
 
 /* argparse takes any unambiguous beginning, and torchrun both '-' and '_'. */
@@ -82,13 +88,13 @@ static bool admits(struct rf_span range, uint32_t count)
     return least <= count && count <= most;
 }
 
-enum rf_verdict rf_torchrun_check(char *const *arguments, uint32_t nodes, uint32_t ranks_per_node,
+enum rf_verdict rf_launcher_check(char *const *command, uint32_t nodes, uint32_t ranks_per_node,
                                   struct rf_message *message)
 {
     enum rf_verdict verdict = RF_VERDICT_FINE;
 
     /* The first word that is no flag is the script, and the rest is the script's. */
-    for (char *const *word = arguments; *word && **word == '-'; word++) {
+    for (char *const *word = torchrun_arguments(command); word && *word && **word == '-'; word++) {
         struct rf_span value = rf_span_of(*word), flag = value;
 
         rf_span_next(&value, "=", &flag);

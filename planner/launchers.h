@@ -1,0 +1,21 @@
+/* Recognising a launcher, such as torchrun, in a command. A launcher starts the ranks of its node
+ * itself, so it must run once per node, and its own flags override the plan's variables. */
+#ifndef RANKFIT_PLANNER_LAUNCHERS_H
+#define RANKFIT_PLANNER_LAUNCHERS_H
+
+#include "planner/text.h"
+
+/* The name of the launcher, wherever it stands in the NULL-terminated command, or NULL. */
+const char *rf_launcher_in(char *const *command);
+
+enum rf_verdict {
+    RF_VERDICT_FINE,
+    RF_VERDICT_WARN,
+    RF_VERDICT_REFUSE
+};
+
+/* Judges the launcher's flags against the plan. A command without a launcher is fine. */
+enum rf_verdict rf_launcher_check(char *const *command, uint32_t nodes, uint32_t ranks_per_node,
+                                  struct rf_message *message);
+
+#endif

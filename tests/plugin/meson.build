@@ -1,4 +1,10 @@
 shared_module('spank_forger', 'spank_forger.c', dependencies: slurm_headers_dep, name_prefix: '')
+shared_module(
+  'spank_pyxis_stand_in',
+  'spank_pyxis_stand_in.c',
+  dependencies: slurm_headers_dep,
+  name_prefix: '',
+)
 
 libslurm = cc.find_library('slurm', required: false)
 if libslurm.found()

@@ -90,32 +90,48 @@ static void export_rank(const struct rf_launch *launch, const struct rf_task *ta
     rf_variables_export_count(variables, "LOCAL_WORLD_SIZE", rf_launch_ranks_per_node(launch));
     rf_variables_export_count(variables, "GROUP_RANK", task->node);
     rf_variables_export_count(variables, "GROUP_WORLD_SIZE", launch->nodes);
-    /* Without this, Lightning ignores RANK inside a Slurm job. */
-    rf_variables_export(variables, "TORCHELASTIC_RUN_ID", launch->run_id);
+}
+
+static bool is_rank(const struct rf_launch *launch)
+{
+    return !launch->for_launcher || rf_launch_ranks_per_node(launch) == 1;
+}
+
+static void export_for_torchrun(const struct rf_launch *launch, const struct rf_task *task,
+                                struct rf_variables *variables)
+{
+    if (is_rank(launch))
+        export_rank(launch, task, variables);
+    if (launch->for_launcher)
+        export_torchrun_shape(launch->nodes, rf_launch_ranks_per_node(launch), task->node,
+                              variables);
+    export_master(launch, launch->for_launcher, variables);
+    export_unless_set(variables, "OMP_NUM_THREADS", "1");
+}
+
+void rf_environment_of_srun_task(const struct rf_launch *launch, const struct rf_task *task,
+                                 struct rf_variables *variables)
+{
+    const struct rf_training *training = &launch->training;
+    bool loads = !is_rank(launch) ||
+                 rf_training_loads(training, launch->world_size, task->ranks[task->local_rank]);
+
+    show_only(rf_launch_ranks_per_node(launch), variables);
+    if (!training->no_variables)
+        export_for_torchrun(launch, task, variables);
+    rf_variables_export(variables, "RANKFIT_RENDEZVOUS_SECRET", launch->run_id);
+    rf_variables_export_count(variables, "RANKFIT_WORLD", launch->world);
+    export_training(training, loads ? training->workers : 0,
+                    rf_training_batch(training, launch->world_size), variables);
+    rf_variables_seal(variables);
 }
 
 void rf_environment_of_task(const struct rf_launch *launch, const struct rf_task *task,
                             struct rf_variables *variables)
 {
-    const struct rf_training *training = &launch->training;
-    uint32_t ranks_per_node = rf_launch_ranks_per_node(launch);
-    bool is_rank = !launch->for_launcher || ranks_per_node == 1;
-    bool loads =
-        !is_rank || rf_training_loads(training, launch->world_size, task->ranks[task->local_rank]);
-
-    show_only(ranks_per_node, variables);
-    if (!training->no_variables) {
-        if (is_rank)
-            export_rank(launch, task, variables);
-        if (launch->for_launcher)
-            export_torchrun_shape(launch->nodes, ranks_per_node, task->node, variables);
-        export_master(launch, launch->for_launcher, variables);
-        rf_variables_export_count(variables, "RANKFIT_WORLD", launch->world);
-        export_training(training, loads ? training->workers : 0,
-                        rf_training_batch(training, launch->world_size), variables);
-        export_unless_set(variables, "OMP_NUM_THREADS", "1");
-    }
-    rf_variables_seal(variables);
+    if (is_rank(launch) && !launch->training.no_variables)
+        rf_variables_export(variables, "TORCHELASTIC_RUN_ID", launch->run_id);
+    rf_environment_of_srun_task(launch, task, variables);
 }
 
 /* What differs between the worlds is 0. */
@@ -139,14 +155,12 @@ void rf_environment_of_script(const struct rf_plan *plan, bool on_the_jobs_node,
     const struct rf_request *request = &plan->request;
     const struct rf_training *training = &request->training;
 
-    if (!training->no_variables) {
-        export_training(training, training->workers, shared_batch(request), variables);
-        if (rf_request_is_one_world(request))
-            rf_variables_export_count(variables, "RANKFIT_WORLD", 0);
-        if (rf_request_is_one_world(request) && plan->layout.grid.nodes == 1 && on_the_jobs_node &&
-            !plan->keeps_tasks)
-            export_torchrun_shape(1, request->world_sizes[0], 0, variables);
-    }
+    export_training(training, training->workers, shared_batch(request), variables);
+    if (rf_request_is_one_world(request))
+        rf_variables_export_count(variables, "RANKFIT_WORLD", 0);
+    if (rf_request_is_one_world(request) && plan->layout.grid.nodes == 1 && on_the_jobs_node &&
+        !plan->keeps_tasks && !training->no_variables)
+        export_torchrun_shape(1, request->world_sizes[0], 0, variables);
     rf_variables_seal(variables);
 }
 

@@ -6,7 +6,13 @@
 #include "planner/plan.h"
 #include "planner/variables.h"
 
-/* For a rank, or for a launcher's task. */
+/* For a rank, or for a launcher's task, that the user's own srun starts. The world is the job, so
+ * a framework's own support for Slurm is right, and stays on. */
+void rf_environment_of_srun_task(const struct rf_launch *launch, const struct rf_task *task,
+                                 struct rf_variables *variables);
+
+/* For one that the rankfit command starts. It also gets TORCHELASTIC_RUN_ID, which makes Lightning
+ * read RANK; it would otherwise take the job's shape for the world's, and requeue the whole job. */
 void rf_environment_of_task(const struct rf_launch *launch, const struct rf_task *task,
                             struct rf_variables *variables);
 

@@ -51,7 +51,7 @@ static void start_in_world(spank_t spank, const struct rf_launch *launch,
     }
     if (task.node == 0 && task.local_rank == 0)
         warn_of_hidden_gpus(launch, variables);
-    rf_environment_of_task(launch, &task, variables);
+    rf_environment_of_srun_task(launch, &task, variables);
     rf_watch_set_task(watch, launch, &task);
     if (launch->bind)
         rf_task_bind(spank, launch, &task, variables);

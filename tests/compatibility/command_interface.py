@@ -11,8 +11,10 @@ from pathlib import Path
 SAMPLES = Path(__file__).with_name("samples")
 TESTS = Path(__file__).resolve().parents[1]
 # Their values differ from run to run, or are words for people.
-UNSTEADY = re.compile(r"seconds|notes|folder|checkpoint|MASTER_|_DIR|RESULT|RUN_ID|RECORDS")
-INTERNAL_VARIABLES = re.compile(r"EXPORTED|OWN_STEP|RESTARTED|IN_CONTAINER|WORLD_RECORDS")
+UNSTEADY = re.compile(
+    r"seconds|notes|folder|checkpoint|MASTER_|_DIR|RESULT|RUN_ID|RECORDS|SECRET|PYTHONPATH"
+)
+INTERNAL_VARIABLES = re.compile(r"EXPORTED|OWN_STEP|RESTARTED|IN_CONTAINER|WORLD_RECORDS|GUARD")
 
 
 def run(rankfit, *arguments, folder=SAMPLES):

@@ -39,6 +39,7 @@ static const struct {
     {W("8", 6), 0, 6, NULL,
      "RANK=6 WORLD_SIZE=8 LOCAL_RANK=2 LOCAL_WORLD_SIZE=4 GROUP_RANK=1 GROUP_WORLD_SIZE=2 "
      "MASTER_ADDR=n1 MASTER_PORT=20002 TORCHELASTIC_RUN_ID=run RANKFIT_WORLD=0 RANKFIT_WORKERS=6 "
+     "RANKFIT_RENDEZVOUS_SECRET=run "
      "RANKFIT_TENSOR_PARALLEL=1 RANKFIT_PIPELINE_PARALLEL=1 RANKFIT_ACCUMULATION_STEPS=1 "
      "OMP_NUM_THREADS=1 RANKFIT_GLOBAL_BATCH RANKFIT_MICRO_BATCH PET_NNODES CUDA_VISIBLE_DEVICES"},
     {W("4,2", 5) "--dp-global-batch=64 --dp-micro-batch=4", 1, 1, NULL,
@@ -49,7 +50,9 @@ static const struct {
     {W("8", 6) "--dp-pipeline-parallel=4", 0, 2, NULL,
      "RANKFIT_WORKERS=0 RANKFIT_PIPELINE_PARALLEL=4"},
     {W("8", 6) "--dp-pipeline-parallel=4", 0, 7, NULL, "RANKFIT_WORKERS=6"},
-    {W("8", 6) "--dp-env=none", 0, 1, NULL, "RANK MASTER_ADDR RANKFIT_WORKERS OMP_NUM_THREADS"},
+    {W("8", 6) "--dp-env=none", 0, 1, NULL,
+     "RANK MASTER_ADDR TORCHELASTIC_RUN_ID OMP_NUM_THREADS RANKFIT_WORKERS=6 RANKFIT_WORLD=0 "
+     "RANKFIT_RENDEZVOUS_SECRET=run"},
 
     /* What the user has set. */
     {W("8", 6), 0, 1, INHERITED("MASTER_ADDR=ib1", "MASTER_PORT=29500", "OMP_NUM_THREADS=4"),
@@ -69,7 +72,7 @@ static const struct {
     /* A launcher's task. */
     {W("8", 6) "--ntasks=2", 0, 4, NULL,
      "RANK LOCAL_RANK TORCHELASTIC_RUN_ID PET_NNODES=2 PET_NPROC_PER_NODE=4 PET_NODE_RANK=1 "
-     "PET_MASTER_ADDR=n1 PET_MASTER_PORT=20002 RANKFIT_WORKERS=6"},
+     "PET_MASTER_ADDR=n1 PET_MASTER_PORT=20002 RANKFIT_WORKERS=6 RANKFIT_RENDEZVOUS_SECRET=run"},
     {W("8", 6) "--ntasks=2", 0, 0, INHERITED("MASTER_PORT=29500", "PET_NNODES="),
      "PET_MASTER_PORT=29500 PET_NNODES=2"},
     {W("4", 6) "--ntasks=1", 0, 0, INHERITED("PET_NPROC_PER_NODE=2"),
@@ -98,6 +101,10 @@ START_TEST(what_a_task_sees)
     rf_environment_of_task(&launch, &task, &variables);
     expect_variables(tasks[_i].expected);
     ck_assert_ptr_nonnull(value_after_changes(RF_EXPORTED_VARIABLE));
+
+    rf_variables_init(&variables, tasks[_i].inherited);
+    rf_environment_of_srun_task(&launch, &task, &variables);
+    expect_variables("TORCHELASTIC_RUN_ID RANKFIT_RENDEZVOUS_SECRET=run");
 }
 END_TEST
 
@@ -115,7 +122,7 @@ static const struct {
      "RANKFIT_GLOBAL_BATCH=64 RANKFIT_MICRO_BATCH=4 RANKFIT_ACCUMULATION_STEPS RANKFIT_WORLD "
      "PET_NNODES"},
     {W("2,1", 6) "--dp-micro-batch=4", true, "RANKFIT_GLOBAL_BATCH RANKFIT_MICRO_BATCH=4"},
-    {W("4", 6) "--dp-env=none", true, "RANKFIT_WORKERS PET_NNODES RANKFIT_EXPORTED="},
+    {W("4", 6) "--dp-env=none", true, "RANKFIT_WORKERS=6 PET_NNODES"},
 };
 
 START_TEST(the_script_sees_what_all_ranks_share)

@@ -127,13 +127,15 @@ SCRIPT
     done
 }
 
-@test "all ranks meet at one address and port, under one run id" {
-    run -0 srun --dp-world-sizes=8 sh -c 'echo "> $MASTER_ADDR $MASTER_PORT $TORCHELASTIC_RUN_ID"'
+@test "all ranks meet at one address and port, with one secret" {
+    run -0 srun --dp-world-sizes=8 \
+        sh -c 'echo "> $MASTER_ADDR $MASTER_PORT $RANKFIT_RENDEZVOUS_SECRET ${TORCHELASTIC_RUN_ID-none}"'
     equal "$(said | uniq | wc -l)" 1
-    read -r address port run_id < <(said)
+    read -r address port secret run_id < <(said)
     equal "$address" 127.0.0.1
     ((port >= 20000 && port < 29000))
-    [[ $run_id == rankfit-* ]]
+    [[ $secret == rankfit-* ]]
+    equal "$run_id" none
 }
 
 @test "the batch script has what all ranks share, and no RANK" {
@@ -158,10 +160,10 @@ SCRIPT
     equal "$(said | uniq)" 1
 }
 
-@test "--dp-env=none sizes the job and sets no rank variables" {
+@test "--dp-env=none leaves out torchrun's variables, and keeps rankfit's" {
     run -0 srun --dp-world-sizes=2 --dp-workers=5 --dp-env=none \
-        sh -c 'echo "> ${RANK-none} ${MASTER_ADDR-none} $SLURM_CPUS_PER_TASK"'
-    equal "$(said | uniq -c | xargs)" "2 none none 5"
+        sh -c 'echo "> ${RANK-none} ${MASTER_ADDR-none} $SLURM_CPUS_PER_TASK $RANKFIT_WORKERS"'
+    equal "$(said | uniq -c | xargs)" "2 none none 5 5"
 }
 
 @test "a helper step is left alone" {

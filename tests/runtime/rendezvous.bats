@@ -63,6 +63,15 @@ prepare_other_user() {
     world_completes
 }
 
+@test "rankfit's secret counts, whatever torchrun's run id is" {
+    describe_world 2
+    export RANKFIT_RENDEZVOUS_SECRET=ours
+    start_rank 0 TORCHELASTIC_RUN_ID=none
+    run -1 rank 1 RANKFIT_RENDEZVOUS_SECRET=theirs TORCHELASTIC_RUN_ID=none
+    shows "belongs to another job or user"
+    world_completes
+}
+
 @test "without a run id, a rank of another Slurm job is turned away" {
     describe_world 2
     TORCHELASTIC_RUN_ID=none

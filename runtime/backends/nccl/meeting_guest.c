@@ -128,7 +128,7 @@ static rankfit_status take_answer(const struct meeting *meeting, const struct an
     default:
         return fail(failure, RANKFIT_ERROR_SETUP,
                     "%s belongs to another job or user; choose another MASTER_PORT, and give all "
-                    "ranks the same TORCHELASTIC_RUN_ID",
+                    "ranks the same RANKFIT_RENDEZVOUS_SECRET",
                     meeting->place);
     }
 }
@@ -148,6 +148,6 @@ rankfit_status attend_meeting(const struct meeting *meeting, void *payload, stru
     }
     return fail(failure, RANKFIT_ERROR_TIMEOUT,
                 "rank 0 did not answer at %s in %g s (%s); check that it started, with the same "
-                "MASTER_ADDR, MASTER_PORT and TORCHELASTIC_RUN_ID",
+                "MASTER_ADDR, MASTER_PORT and RANKFIT_RENDEZVOUS_SECRET",
                 meeting->place, in_seconds(meeting->launch->timeout), strerror(cause));
 }

@@ -157,7 +157,7 @@ static rankfit_status report_missing(const struct host *host, struct failure *fa
     return fail(failure, RANKFIT_ERROR_TIMEOUT,
                 "%d of %d ranks, rank %d among them, did not come to %s in %g s, and %d of another "
                 "job or user were turned away; check that all started, with the same MASTER_ADDR, "
-                "MASTER_PORT and TORCHELASTIC_RUN_ID",
+                "MASTER_PORT and RANKFIT_RENDEZVOUS_SECRET",
                 host->missing, launch->size, first, host->meeting->place,
                 in_seconds(launch->timeout), host->strangers);
 }

@@ -40,13 +40,15 @@ int milliseconds_left(const struct meeting *meeting)
     return left <= 0 ? 0 : left >= SECOND ? 1000 : (int)(left / MILLISECOND) + 1;
 }
 
-/* rankfit's launchers make the run id a secret. torchrun's default is "none", and then the job and
+/* Without rankfit's secret, torchrun's run id serves. Its default is "none", and then the job and
  * the user are all that tells two worlds apart. */
 static struct siphash_key world_key(void)
 {
-    const char *name = getenv("TORCHELASTIC_RUN_ID");
+    const char *name = getenv("RANKFIT_RENDEZVOUS_SECRET");
     uint64_t user = geteuid();
 
+    if (!name || !*name)
+        name = getenv("TORCHELASTIC_RUN_ID");
     if (!name || !*name || strcmp(name, "none") == 0)
         name = getenv("SLURM_JOB_ID");
     if (!name)

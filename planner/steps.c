@@ -49,20 +49,6 @@ static void share_cpus(uint32_t world_count, const struct rf_placement *placemen
     }
 }
 
-static uint32_t share_memory(const struct rf_placed_world *world,
-                             const struct rf_resources *resources, const struct node_use *use)
-{
-    uint32_t share = UINT32_MAX;
-
-    for (uint32_t piece = 0; piece < world->node_count; piece++) {
-        uint32_t node = world->nodes[piece];
-
-        share = rf_min(share, (uint32_t)((uint64_t)resources->nodes[node].memory *
-                                         world->ranks_per_node / use[node].ranks));
-    }
-    return share;
-}
-
 bool rf_steps_cut(const struct rf_request *request, const struct rf_placement *placement,
                   const struct rf_resources *resources, struct rf_step *steps,
                   struct rf_message *error)
@@ -76,7 +62,7 @@ bool rf_steps_cut(const struct rf_request *request, const struct rf_placement *p
     for (uint32_t i = 0; i < request->world_count; i++) {
         const struct rf_placed_world *world = &placement->worlds[i];
 
-        steps[i] = (struct rf_step){core, rf_demand_per_task(&request->training, world, core), 0};
+        steps[i] = (struct rf_step){core, rf_demand_per_task(&request->training, world, core)};
         for (uint32_t piece = 0; piece < world->node_count; piece++) {
             use[world->nodes[piece]].ranks += world->ranks_per_node;
             use[world->nodes[piece]].cpus += world->ranks_per_node * core;
@@ -89,11 +75,8 @@ bool rf_steps_cut(const struct rf_request *request, const struct rf_placement *p
                            "give the --dp- options to sbatch or salloc, which then size the job",
                            resources->nodes[node].cpus, rf_plural(resources->nodes[node].cpus),
                            use[node].ranks);
-    if (fits) {
+    if (fits)
         share_cpus(request->world_count, placement, resources, use, steps);
-        for (uint32_t i = 0; i < request->world_count; i++)
-            steps[i].memory_per_node = share_memory(&placement->worlds[i], resources, use);
-    }
     free(use);
     return fits;
 }

@@ -19,10 +19,9 @@ struct rf_resources {
 struct rf_step {
     uint32_t cpus_per_task;
     uint32_t needed_per_task;
-    uint32_t memory_per_node; /* 0: the job's memory, without claiming any */
 };
 
-/* Fills a step per world. CPUs go by need, and memory by GPUs. */
+/* Fills a step per world. CPUs go by need. */
 bool rf_steps_cut(const struct rf_request *request, const struct rf_placement *placement,
                   const struct rf_resources *resources, struct rf_step *steps,
                   struct rf_message *error);

@@ -126,7 +126,8 @@ static void write_command(const struct rf_run *run, const struct rf_allocation *
     rf_words_add(words, rf_format("--ntasks=%u", world->launch.world_size));
     rf_words_add(words, rf_format("--ntasks-per-node=%u", placed->ranks_per_node));
     rf_words_add(words, rf_format("--cpus-per-task=%u", step->cpus_per_task));
-    rf_words_add(words, rf_format("--mem=%uM", step->memory_per_node));
+    /* A step's own share would be a hard limit. This gives it the job's memory and claims none. */
+    rf_words_add_copy(words, "--mem=0");
     if (allocation->gpus_per_node)
         rf_words_add(words, rf_format("--gres=gpu:%u", placed->ranks_per_node));
     if (allocation->inside_step)

@@ -1,5 +1,5 @@
 /* Tries as steps of the job that the controller runs in. Each GPU comes with an equal share of its
- * node's CPUs and memory, so a step whose GPUs are free never waits for another. */
+ * node's CPUs, so a step whose GPUs are free never waits for another. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -86,8 +86,7 @@ static struct rf_venue enter(const struct rf_child *child)
 
     for (uint32_t node = 0; node < job.node_count; node++) {
         if (child->nodes[node]) {
-            job.resources[kept] = (struct rf_node_resources){
-                cpus_per_gpu(node) * each, job.resources[node].memory / job.gpus_per_node * each};
+            job.resources[kept] = (struct rf_node_resources){.cpus = cpus_per_gpu(node) * each};
             job.names[kept++] = job.names[node];
         }
     }

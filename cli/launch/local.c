@@ -166,7 +166,7 @@ static void write_commands(struct rf_world *world, char *const *command, const c
             rf_words_add_copy(words, "-n");
             rf_words_add(words, rf_format("%u", world->launch.world_size));
         }
-        rf_world_add_rank_command(world, source, cpus, command, words);
+        rf_add_rank_command(source, cpus, command, words);
         free(source);
     }
 }

@@ -9,13 +9,18 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/files.h"
 #include "cli/scontrol.h"
+#include "planner/arithmetic.h"
+#include "planner/encoding.h"
 
 static _Noreturn void become(const struct rf_world *world, const struct rf_process *process,
                              const int *outputs, const struct rf_inheritance *inheritance,
                              pid_t parent)
 {
     bool reads_input = world->launch.only_world && process == world->processes;
+    char launch[RF_ENCODED_LAUNCH_SIZE];
+    struct rf_text text = rf_text_in(launch, sizeof(launch));
 
     /* In a session of its own, it gets the terminal's signals once, from us. */
     setsid();
@@ -36,6 +41,8 @@ static _Noreturn void become(const struct rf_world *world, const struct rf_proce
     }
     for (size_t i = 0; i < world->variables.count; i++)
         putenv(world->variables.items[i]);
+    rf_launch_encode(&world->launch, &text);
+    setenv(RF_WORLD_LAUNCH_VARIABLE, launch, 1);
     setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
     sigprocmask(SIG_SETMASK, &inheritance->signal_mask, NULL);
     execvp(process->command.items[0], process->command.items);
@@ -91,9 +98,40 @@ static bool start_process(struct rf_world *world, struct rf_process *process,
     return child > 0;
 }
 
+/* All of a user's Open MPI runs on a machine would share one folder, and race to make and remove
+ * it. TMPDIR stays as it is, as the ranks may leave files there that they want to keep. */
+static bool make_mpi_folder(struct rf_world *world, struct rf_message *error)
+{
+    /* Open MPI 4's setting and Open MPI 5's, then the general ones, in the order that they count.
+     */
+    static const char *const names[] = {"OMPI_MCA_orte_tmpdir_base", "PRTE_MCA_prte_tmpdir_base",
+                                        "TMPDIR", "TEMP", "TMP"};
+    const char *parent = "/tmp";
+    char *folder;
+
+    for (size_t i = RF_COUNT_OF(names); i-- > 0;)
+        if (rf_span_of(getenv(names[i])).length)
+            parent = getenv(names[i]);
+    folder = rf_format("%s/rankfit-mpi-XXXXXX", parent);
+    if (!rf_folder_make(parent, error) || !mkdtemp(folder)) {
+        rf_message_set(error,
+                       "cannot make mpiexec's folder in %.300s: %s; set TMPDIR to a folder that "
+                       "you can write",
+                       parent, strerror(errno));
+        free(folder);
+        return false;
+    }
+    world->mpi_folder = folder;
+    rf_words_add(&world->variables, rf_format("%s=%s", names[0], folder));
+    rf_words_add(&world->variables, rf_format("%s=%s", names[1], folder));
+    return true;
+}
+
 bool rf_world_start(struct rf_world *world, const struct rf_inheritance *inheritance,
                     struct rf_message *error)
 {
+    if (world->starter == RF_START_BY_MPIEXEC && !make_mpi_folder(world, error))
+        return false;
     for (uint32_t i = 0; i < world->process_count; i++)
         if (!start_process(world, &world->processes[i], inheritance, error))
             return false;

@@ -1,4 +1,4 @@
-/* rankfit start-rank LAUNCH SOURCE CPUS =WORD...
+/* rankfit start-rank SOURCE CPUS =WORD...
  *
  * Becomes one rank: sets its variables, binds it and executes the command. SOURCE is the rank's
  * number, or "srun" or "mpiexec" if that program has put it in the environment. CPUS is a list
@@ -23,7 +23,7 @@
 #include "planner/rank_environment.h"
 
 enum {
-    FIRST_WORD = 4,
+    FIRST_WORD = 3,
     NOT_EXECUTABLE = 126,
     NOT_FOUND = 127
 };
@@ -131,20 +131,21 @@ int rf_start_rank_command(int argc, char **argv)
     bool by_srun;
     int status;
 
-    if (argc <= FIRST_WORD || !rf_launch_decode(argv[1], &launch) ||
-        !rf_span_to_count(rf_span_of(rank_text(argv[2])), launch.world_size - 1, &rank))
+    if (argc <= FIRST_WORD || !rf_launch_decode(getenv(RF_WORLD_LAUNCH_VARIABLE), &launch) ||
+        !rf_span_to_count(rf_span_of(rank_text(argv[1])), launch.world_size - 1, &rank))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "start-rank is for rankfit's own use; see rankfit run");
-    by_srun = strcmp(argv[2], "srun") == 0;
+    by_srun = strcmp(argv[1], "srun") == 0;
     task = rf_task_in_block(&launch, rank);
 
     if (by_srun && launch.bind)
         rf_bind_task(&launch, &task,
                      &(struct rf_step_facts){.task_masks = getenv("SLURM_CPU_BIND_LIST")},
                      getenv("CUDA_VISIBLE_DEVICES"));
-    else if (strcmp(argv[3], "-") != 0)
-        bind_to_list(argv[3], rank);
+    else if (strcmp(argv[2], "-") != 0)
+        bind_to_list(argv[2], rank);
     rf_variables_init(&variables, environ);
     rf_variables_unset(&variables, RF_OWN_STEP_VARIABLE);
+    rf_variables_unset(&variables, RF_WORLD_LAUNCH_VARIABLE);
     rf_environment_of_task(&launch, &task, &variables);
     rf_process_apply(&variables);
     start_monitor(&launch, &task);
@@ -155,7 +156,7 @@ int rf_start_rank_command(int argc, char **argv)
 
     if (by_srun && rank == 0 && getenv("SLURM_STEP_ID"))
         dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%s\n", getenv("SLURM_STEP_ID"));
-    else if (strcmp(argv[2], "mpiexec") == 0)
+    else if (strcmp(argv[1], "mpiexec") == 0)
         dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%d\n", (int)group_leader);
 
     for (int i = FIRST_WORD; i < argc; i++)

@@ -138,7 +138,7 @@ static void write_command(const struct rf_run *run, const struct rf_allocation *
         rf_words_add(words, rf_format("--cpu-bind=%s", run->cpu_bind));
     if (allocation->needs_pmix)
         rf_words_add_copy(words, "--mpi=pmix");
-    rf_world_add_rank_command(world, "srun", "-", run->command, words);
+    rf_add_rank_command("srun", "-", run->command, words);
 }
 
 static void warn_of_shortfall(const struct rf_run *run, const struct rf_allocation *allocation,

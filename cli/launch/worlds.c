@@ -5,10 +5,10 @@
 
 #include "cli/command.h"
 #include "cli/config/load.h"
+#include "cli/files.h"
 #include "cli/launch/placeholders.h"
 #include "planner/arithmetic.h"
 #include "planner/describe.h"
-#include "planner/encoding.h"
 #include "planner/host/process.h"
 #include "planner/host/rendezvous.h"
 
@@ -68,6 +68,9 @@ void rf_run_destroy_worlds(struct rf_run *run)
         for (uint32_t j = 0; j < world->process_count; j++)
             rf_words_clear(&world->processes[j].command);
         rf_words_clear(&world->variables);
+        if (world->mpi_folder)
+            rf_tree_remove(world->mpi_folder);
+        free(world->mpi_folder);
         free(world->processes);
         free(world->reports.numbers);
     }
@@ -89,16 +92,13 @@ void rf_world_set_starter(struct rf_world *world, enum rf_starter starter)
     world->reports.numbers = rf_allocate(world->reports.expected, sizeof(uint32_t));
 }
 
-void rf_world_add_rank_command(const struct rf_world *world, const char *source, const char *cpus,
-                               char *const *command, struct rf_words *words)
+void rf_add_rank_command(const char *source, const char *cpus, char *const *command,
+                         struct rf_words *words)
 {
-    char program[PATH_MAX], encoded[RF_ENCODED_LAUNCH_SIZE];
-    struct rf_text text = rf_text_in(encoded, sizeof(encoded));
+    char program[PATH_MAX];
 
-    rf_launch_encode(&world->launch, &text);
     rf_words_add_copy(words, rf_process_program(program) ? program : "rankfit");
     rf_words_add_copy(words, "start-rank");
-    rf_words_add_copy(words, encoded);
     rf_words_add_copy(words, source);
     rf_words_add_copy(words, cpus);
     /* srun and mpiexec would take a lone ":" for the start of another program. */

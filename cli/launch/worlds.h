@@ -9,6 +9,9 @@
 #include "planner/launch.h"
 #include "planner/site.h"
 
+/* Carries a world's launch to start-rank. It holds the rendezvous's address and secret, and every
+ * user can read a command line, in ps and in Slurm's accounting. */
+#define RF_WORLD_LAUNCH_VARIABLE "RANKFIT_WORLD_LAUNCH"
 /* The ranks run in Apptainer, which may be set up to drop their variables. */
 #define RF_CONTAINER_VARIABLE "RANKFIT_IN_CONTAINER"
 /* Slurm signals every process of a step, and SIGTERM would end the one that has mounted the image.
@@ -45,6 +48,7 @@ struct rf_world {
     enum rf_starter starter;
     uint32_t job_id;           /* under srun */
     struct rf_words variables; /* NAME=VALUE, on top of our own */
+    char *mpi_folder;          /* mpiexec's temporary files, or NULL */
     uint32_t process_count;    /* one per rank when started directly, else one */
     struct rf_process *processes;
     struct rf_reports reports;
@@ -70,8 +74,8 @@ int rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id);
 void rf_run_destroy_worlds(struct rf_run *run);
 
 void rf_world_set_starter(struct rf_world *world, enum rf_starter starter);
-/* Ends a process's command: rankfit start-rank LAUNCH SOURCE CPUS COMMAND... */
-void rf_world_add_rank_command(const struct rf_world *world, const char *source, const char *cpus,
-                               char *const *command, struct rf_words *words);
+/* Ends a process's command: rankfit start-rank SOURCE CPUS COMMAND... */
+void rf_add_rank_command(const char *source, const char *cpus, char *const *command,
+                         struct rf_words *words);
 
 #endif

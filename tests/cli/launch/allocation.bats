@@ -3,6 +3,7 @@
 
 load ../../lib/cluster
 load ../../lib/run_contract
+load secrets
 
 setup_file() {
     # Slurm's own SIGKILL then comes too late for any test.
@@ -114,4 +115,11 @@ SCRIPT
     touch finish
     ends_with 1
     resume_node node2
+}
+
+@test "no secret stands on a command line, which accounting keeps" {
+    launch_in_background 4 --dp-world-sizes=2,2 -- sh -c "$NOTE_SECRETS; $WAIT"
+    shows_no_secret scontrol show step
+    touch finish
+    ends_with 0
 }

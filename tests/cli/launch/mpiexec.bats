@@ -3,6 +3,7 @@
 
 load ../../lib/workstation
 load ../../lib/run_contract
+load secrets
 
 launch() {
     RANKFIT_BACKEND=mpi CUDA_VISIBLE_DEVICES=0,1,2,3 exec rankfit run "$@"
@@ -42,4 +43,31 @@ launch() {
 
 @test "killing the command leaves no rank" {
     killing_the_command_leaves_no_rank
+}
+
+@test "no secret stands on a command line" {
+    launch_in_background 4 --dp-world-sizes=2,2 -- sh -c "$NOTE_SECRETS; $WAIT"
+    shows_no_secret
+    touch finish
+    ends_with 0
+}
+
+@test "each world's mpiexec has a temporary folder of its own, which is removed" {
+    export TMPDIR=$PWD/tmp
+    launch_in_background 3 --dp-world-sizes=2,1 -- sh -c "touch \$TMPDIR/kept; $WAIT"
+    equal "$(find tmp -mindepth 1 -maxdepth 1 -type d | cut -d- -f1,2 | xargs)" \
+        "tmp/rankfit-mpi tmp/rankfit-mpi"
+    # MPICH keeps no files.
+    [[ $(mpiexec --version) == HYDRA* ]] ||
+        equal "$(find tmp -mindepth 2 | cut -d/ -f2 | sort -u | wc -l)" 2
+    kill -KILL "$(head -1 pids.0)"
+    touch finish
+    ends_with 1
+    equal "$(ls tmp)" kept
+}
+
+@test "a temporary folder that cannot be made is named" {
+    touch file
+    TMPDIR=$PWD/file run -1 launch --dp-world-sizes=1 -- true
+    shows "cannot make mpiexec's folder in $PWD/file" "set TMPDIR"
 }

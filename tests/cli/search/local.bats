@@ -3,6 +3,7 @@
 
 load ../../lib/workstation
 load ../../lib/search
+load ../launch/secrets
 
 export EXECUTOR=local
 
@@ -282,4 +283,19 @@ EOF
     truncate -s 100 out/state.json
     run -2 rankfit status out
     equal "$(wc -c <out/state.json)" 100
+}
+
+@test "under mpiexec, candidates have a temporary folder each, and show no secret" {
+    export RANKFIT_BACKEND=mpi TMPDIR=$PWD/tmp
+    lines '#!/bin/sh' "$NOTE_SECRETS" "exec '$CANDIDATE' 1" >show
+    chmod +x show
+    touch hold
+    GPUS=2 RUNGS=1 CANDIDATE=./show write_search a b
+    search_in_background s.yaml
+    eventually are_holding 2
+    equal "$(find tmp -mindepth 1 -maxdepth 1 | cut -d- -f1,2 | xargs)" "tmp/rankfit-mpi tmp/rankfit-mpi"
+    shows_no_secret
+    rm hold
+    search_ends_with 0
+    equal "$(ls tmp)" ""
 }

@@ -44,9 +44,18 @@ exclusively() {
     return "$status"
 }
 
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# One unreachable third-party source fails the update but not the install.
+update_package_lists() {
+    as_root apt-get update -qq >&2 || say "apt-get update failed; using the old lists"
+}
+
 # need_packages NAME...: installs those of Debian's packages that are missing, and says which.
 need_packages() {
-    local package missing=() as_root=()
+    local package missing=()
     if ! command -v dpkg-query >/dev/null; then
         say "this is not Debian; going on as if these were installed: $*"
         return
@@ -56,15 +65,11 @@ need_packages() {
             missing+=("$package")
     done
     ((${#missing[@]})) || return 0
-    if ((EUID != 0)); then
-        command -v sudo >/dev/null ||
-            die "packages are missing; have root run: apt-get install ${missing[*]}"
-        as_root=(sudo)
-    fi
+    ((EUID == 0)) || command -v sudo >/dev/null ||
+        die "packages are missing; have root run: apt-get install ${missing[*]}"
     say "installing from Debian: ${missing[*]}"
-    # One unreachable third-party source fails the update but not the install.
-    "${as_root[@]}" apt-get update -qq >&2 || say "apt-get update failed; using the old lists"
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    update_package_lists
+    as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=900 "${missing[@]}" \
         >/dev/null </dev/null ||
         die "could not install ${missing[*]}"

@@ -9,18 +9,18 @@ export BATS_SILENCE_LIMIT=${BATS_SILENCE_LIMIT:-600}
 needs_sandbox() {
     local sources
     mapfile -t sources < <(echo "$1" && sed -n "s|^load \(.*\)|${1%/*}/\1.bash|p" "$1")
-    grep -qsE 'start_cluster|contrib/(sandbox|demo)' "${sources[@]}" &&
+    grep -qsE 'start_cluster|lib/cgroups|contrib/(sandbox|demo)' "${sources[@]}" &&
         ! grep -qsE 'contrib/releases|start_root' "${sources[@]}"
 }
 
-# run_bats_file FILE: prints its output in one piece.
+# run_bats_file FILE: prints its output in one piece. BATS_COMMAND may name what stands for bats.
 run_bats_file() {
     local file=$1 log bats started=$SECONDS
     log=$(mktemp)
     set -m # for a process group
     # Tests send Ctrl-C, which whatever was started in the background ignores.
-    env --default-signal=INT,QUIT bats --tap --timing --print-output-on-failure "$file" \
-        >>"$log" 2>&1 </dev/null &
+    env --default-signal=INT,QUIT "${BATS_COMMAND-bats}" --tap --timing --print-output-on-failure \
+        "$file" >>"$log" 2>&1 </dev/null &
     bats=$!
     set +m
     # shellcheck disable=SC2064 # the variables are gone by then

@@ -46,10 +46,10 @@ example() {
 
 # eventually COMMAND...: waits until it succeeds. The limit only keeps a broken test from hanging.
 eventually() {
-    local deadline=$((SECONDS + 180))
+    local deadline=$((SECONDS + ${PATIENCE_SECONDS-180}))
     until "$@"; do
         ((SECONDS < deadline)) || fail "never happened: $*" || return
-        sleep 0.05
+        sleep "${POLL_SECONDS-0.05}"
     done
 }
 

@@ -3,7 +3,6 @@
 The keeper stops everything when its socket to this process closes, so even SIGKILL leaves nothing.
 """
 
-import argparse
 import os
 import select
 import shutil
@@ -16,80 +15,14 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn, Optional
 
-from sandbox_cluster import PORTS_PER_SANDBOX, Cluster, StartError
-from sandbox_config import Shape, make_environment
-from sandbox_processes import adopt_orphans, kill_descendants, reap
+from sandbox_cluster import Cluster, LoopbackCluster, StartError
+from sandbox_config import make_environment
+from sandbox_options import parse_arguments
+from sandbox_processes import STOP_SIGNALS, adopt_orphans, kill_descendants, reap, shell_status
+from sandbox_relay import relay_command
+from sandbox_vm import VirtualCluster
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 COMMAND_GRACE_SECONDS = 5
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 on")
-    return int(text)
-
-
-def parse_arguments() -> tuple[Shape, list[str]]:
-    parser = argparse.ArgumentParser(
-        prog="contrib/sandbox",
-        usage="%(prog)s [options] [-- COMMAND]",
-        description="Starts a private, real Slurm with rankfit's plugins, runs COMMAND or a shell, "
-        "stops it all and returns COMMAND's status. The GPUs are placeholders. Its configuration "
-        "and logs lie beside $SLURM_CONF.",
-    )
-    add = parser.add_argument
-    add("--real-cpus", action="store_true", help="one node with this machine's CPUs, enforced")
-    add("--nodes", type=positive, metavar="N", help="default 2")
-    add("--cpus", type=positive, metavar="N", help="that each node claims; default 32")
-    add("--threads-per-core", type=positive, metavar="N", help="default 1")
-    add("--gpus", type=positive, metavar="N", help="per node; default 4, or 2 with --real-cpus")
-    add("--gpu-type", default="", metavar="NAME")
-    add("--memory", type=positive, default=128 * 1024, metavar="MIB", help="per node")
-    add(
-        "--slurm-conf",
-        action="append",
-        default=[],
-        metavar="LINE",
-        help="adds or replaces a line; KEY= removes one",
-    )
-    add("--rankfit-conf", action="append", default=[], metavar="LINE", help="adds a line")
-    add("--file", action="append", default=[], type=Path, help="is copied beside slurm.conf")
-    add("--no-plugins", action="store_true", help="plain Slurm")
-    add(
-        "--installed",
-        type=lambda text: Path(text).absolute(),
-        metavar="FOLDER",
-        help="build nothing: use the plugins in FOLDER, and the rankfit on PATH",
-    )
-    add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-
-    if options.real_cpus and (options.nodes or options.cpus or options.threads_per_core):
-        parser.error("--real-cpus is one node as it is; leave out --nodes, --cpus and the threads")
-    shape = Shape(
-        nodes=1 if options.real_cpus else options.nodes or 2,
-        cpus=os.cpu_count() or 1 if options.real_cpus else options.cpus or 32,
-        threads_per_core=options.threads_per_core or 1,
-        gpus=options.gpus or (2 if options.real_cpus else 4),
-        gpu_type=options.gpu_type,
-        memory=options.memory,
-        real_cpus=options.real_cpus,
-        plugins=not options.no_plugins,
-        installed=options.installed,
-        slurm_lines=options.slurm_conf,
-        rankfit_lines=options.rankfit_conf,
-        files=[path.absolute() for path in options.file],
-    )
-    if shape.installed and not (shape.installed / "spank_rankfit.so").exists():
-        parser.error(
-            f"{shape.installed} has no spank_rankfit.so; it is installed in LIBDIR/rankfit"
-        )
-    if shape.nodes >= PORTS_PER_SANDBOX:
-        parser.error(f"--nodes is at most {PORTS_PER_SANDBOX - 1}")
-    if shape.cpus % shape.threads_per_core:
-        parser.error("--cpus must be a multiple of --threads-per-core")
-    return shape, options.command[1:] if options.command[:1] == ["--"] else options.command
 
 
 def keep(cluster: Cluster, link: socket.socket) -> NoReturn:
@@ -115,12 +48,9 @@ def keep(cluster: Cluster, link: socket.socket) -> NoReturn:
         os._exit(0)
 
 
-def run_command(command: list[str], environment: dict[str, str]) -> int:
-    interactive = not command
-    if interactive:
-        print("sandbox: Slurm is up; try sinfo. Leave the shell to stop it.", file=sys.stderr)
+def run_command(command: list[str], environment: dict[str, str], interactive: bool) -> int:
     try:
-        process = subprocess.Popen(command or [os.environ.get("SHELL", "/bin/sh")], env=environment)
+        process = subprocess.Popen(command, env=environment)
     except OSError as error:
         print(f"sandbox: cannot start {error.filename}: {error.strerror}", file=sys.stderr)
         return 127
@@ -138,7 +68,7 @@ def run_command(command: list[str], environment: dict[str, str]) -> int:
         pid, status = os.wait()  # adopted orphans end here too
         if pid == process.pid:
             process.returncode = os.waitstatus_to_exitcode(status)
-            return process.returncode if process.returncode >= 0 else 128 - process.returncode
+            return shell_status(process.returncode)
 
 
 def main() -> int:
@@ -149,19 +79,31 @@ def main() -> int:
     folder.chmod(0o755)
     environment = make_environment(shape, folder)
     link, keepers_end = socket.socketpair()
+    relay, guests_end = socket.socketpair()
     adopt_orphans()
     keeper = os.fork()
     if keeper == 0:
         link.close()
         os.umask(0o022)
-        keep(Cluster(shape, folder, environment), keepers_end)
+        if shape.cgroups:
+            keep(VirtualCluster(shape, folder, environment, guests_end), keepers_end)
+        keep(LoopbackCluster(shape, folder, environment), keepers_end)
     keepers_end.close()
+    guests_end.close()
 
     try:
         for number in STOP_SIGNALS:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        return run_command(command, environment) if link.recv(1) else 1
+        if not link.recv(1):
+            return 1
+        interactive = not command
+        if interactive:
+            print("sandbox: Slurm is up; try sinfo. Leave the shell to stop it.", file=sys.stderr)
+            command = [os.environ.get("SHELL", "/bin/sh")]
+        if shape.cgroups:
+            return relay_command(command, relay)
+        return run_command(command, environment, interactive)
     finally:
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         link.shutdown(socket.SHUT_WR)

@@ -110,7 +110,9 @@ void rf_variables_withdraw(struct rf_variables *variables)
         if (!rf_span_next(&value, ":", &name_span) || !rf_span_copy(name_span, name, sizeof(name)))
             continue;
         current = rf_variables_inherited(variables, name);
-        if (current && rf_span_is(value, current))
+        value = rf_span_of(value.at); /* it may hold commas of its own */
+        if (current && value.at && rf_span_skip(&value, current) &&
+            (!value.length || value.at[0] == ','))
             add_change(variables, name, NULL);
     }
 }

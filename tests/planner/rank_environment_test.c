@@ -181,6 +181,14 @@ START_TEST(a_damaged_list_of_exports_withdraws_only_what_matches)
 }
 END_TEST
 
+START_TEST(a_value_with_commas_is_withdrawn)
+{
+    rf_variables_init(&variables, INHERITED("RANKFIT_EXPORTED=A:0,1,B:2,3", "A=0,1", "B=2,4"));
+    rf_variables_withdraw(&variables);
+    expect_variables("RANKFIT_EXPORTED A B=2,4");
+}
+END_TEST
+
 START_TEST(changes_beyond_the_store_are_dropped_whole)
 {
     static char huge[sizeof(variables.store) + 1];
@@ -201,5 +209,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, slurms_variables_are_those_of_the_plain_flags);
     ADD_TABLE(tests, openmp_pinning_gets_a_warning, openmp);
     tcase_add_test(tests, a_damaged_list_of_exports_withdraws_only_what_matches);
+    tcase_add_test(tests, a_value_with_commas_is_withdrawn);
     tcase_add_test(tests, changes_beyond_the_store_are_dropped_whole);
 }

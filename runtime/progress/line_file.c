@@ -19,17 +19,19 @@ enum {
 bool line_file_place(struct line_file *file, const char *folder, const char *kind)
 {
     char host[HOST_NAME_MAX + 1] = "";
-    char *absolute = realpath(folder, NULL); /* the program may change its directory */
+    char resolved[PATH_MAX];
+    /* The program may change its directory. An absolute path stays as it is: in a container, it may
+     * lead through /proc to a folder that has no other name there. */
+    const char *absolute = folder[0] == '/' ? folder : realpath(folder, resolved);
     int length;
 
-    if (!absolute)
+    if (!absolute || access(absolute, F_OK) != 0)
         return false;
     gethostname(host, sizeof(host) - 1);
     for (char *slash = host; (slash = strchr(slash, '/'));)
         *slash = '_';
     length = snprintf(file->stem, sizeof(file->stem), "%s/%s-%s-%d", absolute, kind, host,
                       (int)getpid());
-    free(absolute);
     file->size = 0;
     return length < (int)sizeof(file->stem);
 }

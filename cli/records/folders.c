@@ -20,11 +20,30 @@ enum {
     CLOCKS_DIFFER_SECONDS = 300
 };
 
+/* In a container that maps its one user to root, root stands for that user of the node. */
+static uid_t user_on_node(uid_t user)
+{
+    FILE *map = user == 0 ? fopen("/proc/self/uid_map", "re") : NULL;
+    char text[128], *rest;
+    unsigned long outside;
+
+    if (!map)
+        return user;
+    text[fread(text, 1, sizeof(text) - 1, map)] = '\0';
+    fclose(map);
+    if (strtoul(text, &rest, 10) != user)
+        return user;
+    outside = strtoul(rest, &rest, 10);
+    return strtoul(rest, &rest, 10) == 1 && strcmp(rest, "\n") == 0 ? (uid_t)outside : user;
+}
+
 const char *rf_user_name(uid_t user)
 {
     static char number[16];
-    const struct passwd *entry = getpwuid(user);
+    const struct passwd *entry;
 
+    user = user_on_node(user);
+    entry = getpwuid(user);
     snprintf(number, sizeof(number), "%u", user);
     return entry ? entry->pw_name : number;
 }
@@ -41,7 +60,7 @@ char *rf_state_folder(bool heeds_xdg)
 
     if (heeds_xdg && absolute(getenv("XDG_STATE_HOME")))
         return rf_format("%s/rankfit", getenv("XDG_STATE_HOME"));
-    entry = home ? NULL : getpwuid(geteuid());
+    entry = home ? NULL : getpwuid(user_on_node(geteuid()));
     if (entry)
         home = absolute(entry->pw_dir);
     return home ? rf_format("%s/.local/state/rankfit", home) : NULL;

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "plugin/protocol.h"
+#include "plugin/spank/apptainer.h"
 #include "plugin/spank/client.h"
 #include "plugin/spank/options.h"
+#include "plugin/spank/pyxis.h"
 #include "plugin/spank/reporting.h"
 #include "plugin/spank/step.h"
 #include "plugin/spank/task.h"
@@ -25,6 +27,8 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
         rf_options_register(spank);
     if (is_client())
         rf_client_start(spank);
+    if (spank_context() == S_CTX_REMOTE)
+        rf_pyxis_keep_rendezvous(spank);
     return ESPANK_SUCCESS;
 }
 
@@ -43,12 +47,24 @@ int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
                : -1;
 }
 
+/* It runs in the task, as root. */
+int slurm_spank_task_init_privileged(spank_t spank, int count, char **arguments)
+{
+    (void)count, (void)arguments;
+    rf_pyxis_remember_node(spank);
+    return ESPANK_SUCCESS;
+}
+
 /* It runs in the task, as the user. A failure ends that task alone. */
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;
+    rf_pyxis_leave_container(spank);
     rf_too_small_check_script(spank);
-    return rf_task_start(spank) ? ESPANK_SUCCESS : -1;
+    if (!rf_task_start(spank) || !rf_pyxis_return_to_container(spank))
+        return -1;
+    rf_apptainer_prepare(spank);
+    return ESPANK_SUCCESS;
 }
 
 int slurm_spank_exit(spank_t spank, int count, char **arguments)

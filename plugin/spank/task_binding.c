@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "planner/host/step_binding.h"
-#include "plugin/spank/task_monitor.h"
+#include "plugin/spank/neighbours.h"
 
 /* Beside this plugin. It is a module of its own so that sbatch does not pay for loading hwloc. */
 static const char binding_module[] = "rankfit_bind.so";

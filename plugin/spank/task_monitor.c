@@ -1,23 +1,15 @@
 #include "plugin/spank/task_monitor.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "planner/arithmetic.h"
 #include "planner/host/monitor_start.h"
-#include "planner/host/process.h"
 #include "planner/host/report_settings.h"
 #include "plugin/slurm_release.h"
-
-bool rf_plugin_neighbour(const char *name, char path[PATH_MAX])
-{
-    static const char in_this_plugin;
-    Dl_info plugin;
-
-    return dladdr(&in_this_plugin, &plugin) && rf_path_beside(plugin.dli_fname, name, path);
-}
+#include "plugin/spank/neighbours.h"
+#include "plugin/spank/pyxis.h"
 
 struct rf_watch rf_task_watch(spank_t spank, const struct rf_training *training)
 {
@@ -65,12 +57,14 @@ void rf_task_monitor_start(spank_t spank, struct rf_watch *watch)
             slurm_spank_log("rankfit: this job gets no report; ask your admin to install %s",
                             program);
     }
-    if (folder[0] == '/')
+    if (folder[0] == '/') {
+        rf_pyxis_share_folder(folder);
         spank_setenv(spank, RF_RECORDS_VARIABLE, folder, 1);
-    else if (folder[0] && speaks_for_job(spank, watch))
+    } else if (folder[0] && speaks_for_job(spank, watch)) {
         slurm_spank_log("rankfit: " RF_NO_REPORT_NOTICE, folder);
-    else if (watch->report == RF_REPORT_NONE)
+    } else if (watch->report == RF_REPORT_NONE) {
         spank_unsetenv(spank, RF_RECORDS_VARIABLE);
+    }
     snprintf(pid, sizeof(pid), "%d", (int)getpid());
     spank_setenv(spank, "SLURM_TASK_PID", pid, 1);
 }

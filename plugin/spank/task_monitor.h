@@ -2,13 +2,9 @@
 #ifndef RANKFIT_SPANK_TASK_MONITOR_H
 #define RANKFIT_SPANK_TASK_MONITOR_H
 
-#include <limits.h>
 #include <slurm/spank.h>
 
 #include "planner/watch.h"
-
-/* The path of `name` beside this plugin. */
-bool rf_plugin_neighbour(const char *name, char path[PATH_MAX]);
 
 /* With Slurm's numbers for the task and the step. */
 struct rf_watch rf_task_watch(spank_t spank, const struct rf_training *training);

@@ -1,10 +1,7 @@
-shared_module('spank_forger', 'spank_forger.c', dependencies: slurm_headers_dep, name_prefix: '')
-shared_module(
-  'spank_pyxis_stand_in',
-  'spank_pyxis_stand_in.c',
-  dependencies: slurm_headers_dep,
-  name_prefix: '',
-)
+foreach name : ['spank_forger', 'spank_hider', 'spank_pyxis_stand_in']
+  shared_module(name, name + '.c', dependencies: slurm_headers_dep, name_prefix: '')
+endforeach
+executable('image_trainee', 'image_trainee.c', dependencies: rankfit_dep)
 
 libslurm = cc.find_library('slurm', required: false)
 if libslurm.found()

@@ -5,7 +5,7 @@
 # rankfit's. It sets these variables, and /etc/in-image tells a task that it is inside.
 make_image() {
     local name
-    mkdir -p "$1"/{bin,usr/bin,etc,dev,proc,sys,tmp,var/tmp}
+    mkdir -p "$1"/{bin,usr/bin,etc,dev,proc,root,sys,tmp,var/tmp}
     touch "$1"/etc/{passwd,group,in-image}
     lines PATH=/usr/bin:/bin "${@:2}" >"$1/etc/environment"
     cp /bin/busybox "$1/bin"

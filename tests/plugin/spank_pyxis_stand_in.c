@@ -27,6 +27,7 @@ enum {
     MOUNTS,
     WORKDIR,
     KEPT_VARIABLES,
+    REMAP_ROOT,
     OPTION_COUNT
 };
 
@@ -35,7 +36,7 @@ static char given[OPTION_COUNT][PATH_MAX];
 static int take_option(int option, const char *value, int is_remote)
 {
     (void)is_remote;
-    snprintf(given[option], PATH_MAX, "%s", value);
+    snprintf(given[option], PATH_MAX, "%s", option == REMAP_ROOT ? "yes" : value);
     return 0;
 }
 
@@ -46,6 +47,7 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
         {"container-mounts", "FROM[:TO],...", "[stand-in] bind mounts", 1, MOUNTS, take_option},
         {"container-workdir", "FOLDER", "[stand-in] default /", 1, WORKDIR, take_option},
         {"container-env", "NAME,...", "[stand-in] keep the job's", 1, KEPT_VARIABLES, take_option},
+        {"container-remap-root", NULL, "[stand-in] be root there", 0, REMAP_ROOT, take_option},
     };
 
     (void)count, (void)arguments;
@@ -54,15 +56,17 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
     return ESPANK_SUCCESS;
 }
 
-static void read_options_in_environment(spank_t spank)
+int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 {
     static const char *const names[OPTION_COUNT] = {
         "PYXIS_CONTAINER_IMAGE", "PYXIS_CONTAINER_MOUNTS", "PYXIS_CONTAINER_WORKDIR",
-        "PYXIS_CONTAINER_ENV"};
+        "PYXIS_CONTAINER_ENV", "PYXIS_CONTAINER_REMAP_ROOT"};
 
-    for (int i = 0; i < OPTION_COUNT; i++)
+    (void)count, (void)arguments;
+    for (int i = 0; spank_remote(spank) && i < OPTION_COUNT; i++)
         if (!given[i][0])
             spank_getenv(spank, names[i], given[i], PATH_MAX);
+    return ESPANK_SUCCESS;
 }
 
 static bool write_file(const char *path, const char *text)
@@ -81,8 +85,8 @@ static bool enter_namespaces(void)
     int was_dumpable = prctl(PR_GET_DUMPABLE) == 1;
     char users[32], groups[32];
 
-    snprintf(users, sizeof(users), "%u %u 1", getuid(), getuid());
-    snprintf(groups, sizeof(groups), "%u %u 1", getgid(), getgid());
+    snprintf(users, sizeof(users), "%u %u 1", given[REMAP_ROOT][0] ? 0 : getuid(), getuid());
+    snprintf(groups, sizeof(groups), "%u %u 1", given[REMAP_ROOT][0] ? 0 : getgid(), getgid());
     return prctl(PR_SET_DUMPABLE, 1) == 0 && unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
            write_file("/proc/self/setgroups", "deny") && write_file("/proc/self/uid_map", users) &&
            write_file("/proc/self/gid_map", groups) && prctl(PR_SET_DUMPABLE, was_dumpable) == 0;
@@ -195,6 +199,8 @@ static void take_variables_of_image(spank_t spank)
     for (size_t i = 0; i < sizeof(locale) / sizeof(locale[0]); i++)
         if (!is_kept(locale[i]))
             spank_unsetenv(spank, locale[i]);
+    if (given[REMAP_ROOT][0])
+        set_from_image(spank, "HOME", "/root");
     while (file && fgets(line, sizeof(line), file)) {
         char *value = line, *name = strsep(&value, "=");
 
@@ -211,7 +217,6 @@ static void take_variables_of_image(spank_t spank)
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;
-    read_options_in_environment(spank);
     if (!given[IMAGE][0])
         return ESPANK_SUCCESS;
     if (!enter_namespaces() || !mount_as_enroot_does() || !mount_what_the_job_needs(spank) ||

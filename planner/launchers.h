@@ -1,5 +1,6 @@
-/* Recognising a launcher, such as torchrun, in a command. A launcher starts the ranks of its node
- * itself, so it must run once per node, and its own flags override the plan's variables. */
+/* Recognising a launcher in a command: torchrun, accelerate launch or deepspeed. A launcher starts
+ * the ranks of its node itself, so it must run once per node, and its own flags override the plan's
+ * variables. */
 #ifndef RANKFIT_PLANNER_LAUNCHERS_H
 #define RANKFIT_PLANNER_LAUNCHERS_H
 

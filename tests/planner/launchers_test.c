@@ -3,6 +3,7 @@
 
 #define REFUSE RF_VERDICT_REFUSE
 #define FINE RF_VERDICT_FINE
+#define ACCELERATE "accelerate launch"
 
 /* Each plan has 4 ranks per node. */
 static const struct {
@@ -42,14 +43,75 @@ START_TEST(flags_that_override_the_plan)
 }
 END_TEST
 
-static char *const others[][4] = {
+static const struct {
+    char *command[8];
+    uint32_t nodes;
+    const char *launcher;
+    enum rf_verdict verdict;
+    const char *named;
+} relatives[] = {
+    {{"accelerate", "launch", "train.py", "--num_machines=3"}, 2, ACCELERATE, FINE, ""},
+    {{"accelerate", "launch", "--fp16", "t.py", "--num_machines=3"}, 2, ACCELERATE, FINE, ""},
+    {{"accelerate-launch", "--num_machines=2", "--num_processes=8", "t"},
+     2,
+     ACCELERATE,
+     REFUSE,
+     "--machine_rank"},
+    {{"accelerate-launch", "--num_machines=2", "--rdzv_backend", "c10d", "t"},
+     2,
+     ACCELERATE,
+     FINE,
+     ""},
+    {{"venv/bin/accelerate", "launch", "--multi_gpu", "--num-machines", "1", "t.py"},
+     2,
+     ACCELERATE,
+     REFUSE,
+     "--num_machines=1 contradicts"},
+    {{"python", "-m", "accelerate.commands.launch", "--num_processes=2", "t.py"},
+     1,
+     ACCELERATE,
+     RF_VERDICT_WARN,
+     "is not the plan's 4 ranks"},
+    {{"bash", "-c", "cd a; accelerate  launch --machine_rank=$N t.py"}, 2, ACCELERATE, FINE, ""},
+    {{"deepspeed", "--no_python", "./train"}, 1, "deepspeed", FINE, ""},
+    {{"deepspeed", "train.py"}, 2, "deepspeed", REFUSE, "use `srun torchrun`"},
+    {{"uv", "run", "deepspeed", "--num_gpus", "8", "train.py"},
+     1,
+     "deepspeed",
+     RF_VERDICT_WARN,
+     "--num_gpus=8"},
+    {{"env", "A=1", "deepspeed", "--module", "train"}, 1, "deepspeed", FINE, ""},
+    {{"bash", "-c", "python prepare.py && deepspeed --no_ssh t.py"}, 2, "deepspeed", FINE, ""},
+    {{"conda", "run", "-n", "deepspeed", "torchrun", "t.py"}, 2, "torchrun", FINE, ""},
+};
+
+START_TEST(accelerate_and_deepspeed_are_launchers_too)
+{
+    struct rf_message message = {""};
+
+    ck_assert_pstr_eq(rf_launcher_in(relatives[_i].command), relatives[_i].launcher);
+    ck_assert_int_eq(rf_launcher_check(relatives[_i].command, relatives[_i].nodes, 4, &message),
+                     relatives[_i].verdict);
+    expect_within(message.text, relatives[_i].named);
+}
+END_TEST
+
+static char *const others[][8] = {
     {NULL},
     {"python", "train.py", "--standalone"},
     {"./mytorchrun", "--standalone"},
     {"which", "torchrun"},
+    {"accelerate", "env"},
+    {"python", "train.py", "--strategy", "deepspeed", "--config", "big.py"},
+    {"python", "-m", "train", "deepspeed", "big.py"},
+    {"./run.sh", "deepspeed", "zero2.json"},
+    {"conda", "run", "-n", "deepspeed", "./train.py"},
+    {"apptainer", "exec", "images/deepspeed", "python3", "train.py"},
+    {"bash", "-c", "conda activate deepspeed && ./train.py"},
+    {"bash", "-c", "cd /opt/deepspeed; python train.py", ""},
 };
 
-START_TEST(other_commands_are_not_torchrun)
+START_TEST(other_commands_are_no_launchers)
 {
     ck_assert_ptr_null(rf_launcher_in(others[_i]));
 }
@@ -58,5 +120,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_TABLE(tests, flags_that_override_the_plan, commands);
-    ADD_TABLE(tests, other_commands_are_not_torchrun, others);
+    ADD_TABLE(tests, accelerate_and_deepspeed_are_launchers_too, relatives);
+    ADD_TABLE(tests, other_commands_are_no_launchers, others);
 }

@@ -3,6 +3,7 @@ package_files = files(
   'rankfit/_batch_in.py',
   'rankfit/_batch_out.py',
   'rankfit/_batch_size.py',
+  'rankfit/_data_loader.py',
   'rankfit/_domino.py',
   'rankfit/_error.py',
   'rankfit/_float8_library.py',

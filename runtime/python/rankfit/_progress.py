@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any, Generic, TypeVar
 
 from ._batch_size import SampleCounter, sample_counter
+from ._data_loader import as_data_loader, is_data_loader
 from ._error import Error
 from ._geometry import whole_number
 from ._recorder import recorder
@@ -85,7 +87,7 @@ class _Progress(Generic[Batch]):
         setattr(self.__wrapped__, name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.__wrapped__, self._rankfit_epoch, self._rankfit_samples)
+        return _wrap, (self.__wrapped__, self._rankfit_epoch, self._rankfit_samples)
 
     def __iter__(self) -> Iterator[Batch]:
         return _recorded_pass(self) if recorder.wanted else iter(self.__wrapped__)
@@ -160,6 +162,16 @@ def _recorded_pass(wrapper: _Progress[Batch]) -> Iterator[Batch]:
             object.__setattr__(wrapper, "_rankfit_epoch", given)
 
 
+def _wrap(loader: Any, epoch: int | None, samples: Any) -> Any:
+    kind: Any = _SizedProgress if isinstance(loader, Sized) else _Progress
+    if isinstance(loader, Iterator):
+        kind = _SizedIteratorProgress if isinstance(loader, Sized) else _IteratorProgress
+    wrapper = kind(loader, epoch, samples)
+    if not is_data_loader(loader):
+        return wrapper
+    return as_data_loader(loader, wrapper, functools.partial(_wrap, epoch=epoch, samples=samples))
+
+
 def progress(
     loader: Iterable[Batch],
     *,
@@ -171,7 +183,8 @@ def progress(
     epoch    the number of the first pass over it; by default the sampler's, else counted from 0
     samples  this rank's in a batch: a number, or a function of the batch
 
-    Each pass is an epoch. len() and attributes are the loader's. Outside a job it only iterates.
+    Each pass is an epoch. len() and attributes are the loader's, and a DataLoader stays one.
+    Outside a job it only iterates.
     """
     if not isinstance(loader, Iterable) and not hasattr(loader, "__getitem__"):
         raise Error(f"the loader is a {type(loader).__name__}; give something to loop over")
@@ -179,8 +192,5 @@ def progress(
         epoch = whole_number(epoch, "epoch", 0, 63)
     if samples is not None and not callable(samples):
         samples = whole_number(samples, "samples", 0, 63)
-    kind: Any = _SizedProgress if isinstance(loader, Sized) else _Progress
-    if isinstance(loader, Iterator):
-        kind = _SizedIteratorProgress if isinstance(loader, Sized) else _IteratorProgress
-    wrapper: _SizedProgress[Batch] = kind(loader, epoch, samples)
+    wrapper: _SizedProgress[Batch] = _wrap(loader, epoch, samples)
     return wrapper

@@ -1,6 +1,7 @@
 """rankfit.progress() and its marks."""
 
 import copy
+import gc
 import itertools
 import os
 import pickle
@@ -85,6 +86,40 @@ def test_length_and_attributes_are_the_loaders():
     for twin in copy.copy(wrapper), pickle.loads(pickle.dumps(wrapper)):
         assert len(exhaust(twin)) == 3
     assert column("steps") == {3: 6}
+
+
+class OwnLoader(DataLoader):
+    closed = 0
+
+    def __del__(self):
+        OwnLoader.closed += 1
+
+
+@recording
+def test_a_data_loader_stays_one_and_records_when_it_is_rebuilt():
+    loader = OwnLoader(range(8), batch_size=2)
+    wrapper = rankfit.progress(rankfit.progress(loader), epoch=3, samples=5)
+    assert isinstance(wrapper, OwnLoader) and vars(wrapper) is vars(loader)
+    rebuilt = type(wrapper)(wrapper.dataset, batch_size=4)
+    assert isinstance(rebuilt, OwnLoader) and len(exhaust(rebuilt)) == 2
+    assert column("samples") == {3: 10}
+    del wrapper
+    gc.collect()
+    assert OwnLoader.closed == 0
+
+
+@recording
+def test_a_loader_that_accelerate_has_prepared_can_skip_batches():
+    loader = rankfit.progress(DataLoader(range(8), batch_size=2))
+    from accelerate import Accelerator
+
+    accelerator = Accelerator(cpu=True)
+    prepared = accelerator.prepare(loader)
+    assert accelerator.prepare(prepared) is prepared and prepared.total_batch_size == 2
+    ends = [accelerator.gradient_state.end_of_dataloader for _ in prepared]
+    assert ends == [False, False, False, True]
+    assert len(exhaust(accelerator.skip_first_batches(prepared, 3))) == 1
+    assert column("samples") == {0: 8, 1: 2}
 
 
 def test_outside_a_job_it_only_iterates(monkeypatch):

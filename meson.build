@@ -10,6 +10,7 @@ project(
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
+  '-DRF_DATADIR="@0@"'.format(get_option('prefix') / get_option('datadir')),
   '-Wshadow',
   '-Wformat=2',
   '-Wstrict-prototypes',
@@ -31,6 +32,7 @@ subdir('planner')
 subdir('cli')
 subdir('docs')
 subdir('plugin')
+subdir('agent/probe')
 subdir('contrib/examples')
 subdir('contrib/bench/collectives')
 subdir('contrib/bench/job_submit')

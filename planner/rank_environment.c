@@ -164,6 +164,39 @@ void rf_environment_of_script(const struct rf_plan *plan, bool on_the_jobs_node,
     rf_variables_seal(variables);
 }
 
+void rf_environment_guard_task(const struct rf_launch *launch, const struct rf_task *task,
+                               const char *started_by, const char *probe,
+                               struct rf_variables *variables)
+{
+    uint32_t tasks = launch->for_launcher ? launch->nodes : launch->world_size;
+    char description[RF_HOST_SIZE + 256];
+    struct rf_text text = rf_text_in(description, sizeof(description));
+
+    if (tasks == 1 || launch->training.no_variables) {
+        rf_variables_unset(variables, RF_GUARD_VARIABLE);
+        return;
+    }
+    rf_text_add(&text,
+                "started_by=%s;number=%u;local_number=%u;node=%u;tasks=%u;nodes=%u;world_size=%u;"
+                "address=%s;port=%u",
+                started_by, launch->for_launcher ? task->node : task->ranks[task->local_rank],
+                task->local_rank, task->node, tasks, launch->nodes, launch->world_size,
+                launch->address, launch->port);
+    rf_variables_set(variables, RF_GUARD_VARIABLE, rf_span_of(description));
+    rf_variables_add_probe(variables, probe);
+}
+
+void rf_environment_guard_script(const struct rf_plan *plan, const char *probe,
+                                 struct rf_variables *variables)
+{
+    if (plan->keeps_tasks || !rf_request_is_one_world(&plan->request) ||
+        plan->request.training.no_variables ||
+        plan->layout.grid.nodes * plan->layout.tasks_per_node == 1)
+        return;
+    rf_variables_set(variables, RF_GUARD_VARIABLE, rf_span_of("started_by=sbatch"));
+    rf_variables_add_probe(variables, probe);
+}
+
 void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *variables)
 {
     uint32_t tasks = plan->layout.grid.nodes * plan->layout.tasks_per_node;

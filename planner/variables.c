@@ -97,6 +97,60 @@ void rf_variables_seal(struct rf_variables *variables)
     rf_variables_set(variables, RF_EXPORTED_VARIABLE, rf_span_of(variables->exported));
 }
 
+/* What rf_variables_add_probe has put into `path`, with the ':' or '/' that ends it. */
+static bool find_probe(const char *path, struct rf_span *added)
+{
+    struct rf_span rest = rf_span_of(path);
+
+    while (rf_span_next(&rest, ":", added)) {
+        struct rf_span folders = *added, name = {0}, next;
+
+        while (rf_span_next(&folders, "/", &next))
+            name = next.length ? next : name;
+        if (rf_span_is(name, RF_PROBE_NAME)) {
+            added->length += added->at[added->length - 1] != '/' && added->at[added->length] == ':';
+            return true;
+        }
+    }
+    return false;
+}
+
+static void set_python_path(struct rf_variables *variables, struct rf_span start,
+                            const char *separator, const char *end)
+{
+    char path[sizeof(variables->store)];
+    struct rf_text text = rf_text_in(path, sizeof(path));
+
+    rf_text_add(&text, "%.*s%s%s", (int)start.length, start.at, separator, end);
+    if (text.length == 0)
+        rf_variables_unset(variables, "PYTHONPATH");
+    else if (!text.cut)
+        rf_variables_set(variables, "PYTHONPATH", rf_span_of(path));
+}
+
+void rf_variables_add_probe(struct rf_variables *variables, const char *folder)
+{
+    const char *path = rf_variables_inherited(variables, "PYTHONPATH");
+    struct rf_span added;
+
+    /* The slash tells the probe that it stands in the place of an empty path. */
+    if (!path || !path[0])
+        set_python_path(variables, rf_span_of(folder), "/", "");
+    else if (!find_probe(path, &added))
+        set_python_path(variables, rf_span_of(folder), ":", path);
+}
+
+static void withdraw_probe(struct rf_variables *variables)
+{
+    const char *path = rf_variables_inherited(variables, "PYTHONPATH");
+    struct rf_span added;
+
+    rf_variables_unset(variables, RF_GUARD_VARIABLE);
+    if (path && find_probe(path, &added))
+        set_python_path(variables, (struct rf_span){path, (size_t)(added.at - path)}, "",
+                        added.at + added.length);
+}
+
 void rf_variables_withdraw(struct rf_variables *variables)
 {
     struct rf_span rest = rf_span_of(rf_variables_inherited(variables, RF_EXPORTED_VARIABLE));
@@ -115,4 +169,5 @@ void rf_variables_withdraw(struct rf_variables *variables)
             (!value.length || value.at[0] == ','))
             add_change(variables, name, NULL);
     }
+    withdraw_probe(variables);
 }

@@ -7,6 +7,9 @@
 /* Lists what rankfit has exported, with the values. That tells ours from the user's own, so that
  * a job submitted from inside this one can drop ours. It also marks a job that has a plan. */
 #define RF_EXPORTED_VARIABLE "RANKFIT_EXPORTED"
+/* Describes the task to the guard in agent/probe, which Python loads from a folder of this name. */
+#define RF_GUARD_VARIABLE "RANKFIT_GUARD"
+#define RF_PROBE_NAME "rankfit-probe"
 
 struct rf_variables {
     char *const *inherited; /* NAME=VALUE, NULL-terminated; not read once changes are applied */
@@ -35,7 +38,11 @@ void rf_variables_export(struct rf_variables *variables, const char *name, const
 void rf_variables_export_count(struct rf_variables *variables, const char *name, uint64_t value);
 void rf_variables_seal(struct rf_variables *variables);
 
-/* Unsets what rankfit exported earlier, unless the user has since changed it. */
+/* Puts the probe's folder first on PYTHONPATH, unless a probe is there already. */
+void rf_variables_add_probe(struct rf_variables *variables, const char *folder);
+
+/* Unsets what rankfit exported earlier, unless the user has since changed it, and takes the probe
+ * off PYTHONPATH. */
 void rf_variables_withdraw(struct rf_variables *variables);
 
 #endif

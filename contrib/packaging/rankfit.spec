@@ -136,12 +136,15 @@ python3 -m compileall -q -d %{python3_sitearch}/rankfit %{buildroot}%{python3_si
 
 %postun -n librankfit -p /sbin/ldconfig
 
+%preun -f contrib/packaging/debian/rankfit.prerm
+
 %preun controller -f contrib/packaging/debian/rankfit-controller.prerm
 
 %files
 %license LICENSE
 %{_bindir}/rankfit*
 %{_datadir}/bash-completion/completions/rankfit
+%{_datadir}/rankfit-probe
 %doc %{_datadir}/doc/rankfit
 %{_mandir}/man*/*rankfit*
 

@@ -1,9 +1,11 @@
 #include "plugin/spank/task.h"
 
+#include "agent/probe/folder.h"
 #include "planner/encoding.h"
 #include "planner/rank_environment.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
+#include "plugin/spank/neighbours.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/task_binding.h"
 #include "plugin/spank/task_monitor.h"
@@ -39,10 +41,19 @@ static void warn_of_hidden_gpus(const struct rf_launch *launch,
                         visible, rf_launch_ranks_per_node(launch));
 }
 
+static const char *probe_folder(char buffer[PATH_MAX])
+{
+    char neighbour[PATH_MAX] = "";
+
+    rf_plugin_neighbour(RF_PROBE_NAME, neighbour);
+    return rf_probe_folder(neighbour, buffer);
+}
+
 static void start_in_world(spank_t spank, const struct rf_launch *launch,
                            struct rf_variables *variables, struct rf_watch *watch)
 {
     struct rf_task task = {0};
+    char probe[PATH_MAX];
 
     if (!find_task(spank, launch, &task)) {
         slurm_spank_log("rankfit: the tasks do not lie evenly on the nodes, so this one gets no "
@@ -52,6 +63,11 @@ static void start_in_world(spank_t spank, const struct rf_launch *launch,
     if (task.node == 0 && task.local_rank == 0)
         warn_of_hidden_gpus(launch, variables);
     rf_environment_of_srun_task(launch, &task, variables);
+    /* A step would keep the job's count, though it has its own, and Lightning goes by it. */
+    if (!launch->for_launcher)
+        rf_variables_set_count(variables, "SLURM_NTASKS_PER_NODE",
+                               rf_launch_ranks_per_node(launch));
+    rf_environment_guard_task(launch, &task, "srun", probe_folder(probe), variables);
     rf_watch_set_task(watch, launch, &task);
     if (launch->bind)
         rf_task_bind(spank, launch, &task, variables);
@@ -77,6 +93,7 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
     struct rf_message unused;
     struct rf_launch launch;
     struct rf_plan plan;
+    char probe[PATH_MAX];
 
     if (!rf_plan_decode(rf_variables_inherited(variables, RF_PLAN_VARIABLE), &plan)) {
         rf_request_init(&plan.request);
@@ -97,6 +114,8 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
     if (is_batch && !plan.keeps_tasks)
         set_variables_of_flags(&plan, variables);
     rf_environment_of_script(&plan, true, variables);
+    if (is_batch)
+        rf_environment_guard_script(&plan, probe_folder(probe), variables);
     return true;
 }
 

@@ -189,6 +189,62 @@ START_TEST(a_value_with_commas_is_withdrawn)
 }
 END_TEST
 
+static const struct {
+    const char *flags;
+    char *const *inherited;
+    const char *of_rank_5, *of_script;
+} guards[] = {
+    {W("8", 6), NULL,
+     "PYTHONPATH=/a/rankfit-probe/ RANKFIT_GUARD=started_by=srun;number=5;local_number=1;node=1;"
+     "tasks=8;nodes=2;world_size=8;address=n1;port=20002",
+     "PYTHONPATH=/a/rankfit-probe/ RANKFIT_GUARD=started_by=sbatch"},
+    {W("8", 6), INHERITED("PYTHONPATH=/b:"),
+     "PYTHONPATH=/a/rankfit-probe:/b:", "PYTHONPATH=/a/rankfit-probe:/b:"},
+    {W("8", 6), INHERITED("PYTHONPATH=/b:/c/rankfit-probe/"), "PYTHONPATH=/b:/c/rankfit-probe/",
+     "PYTHONPATH=/b:/c/rankfit-probe/"},
+    {W("8", 6) "--dp-env=none", NULL, "PYTHONPATH RANKFIT_GUARD", "PYTHONPATH RANKFIT_GUARD"},
+};
+
+START_TEST(the_guard_is_loaded_beside_the_users_own_path)
+{
+    struct job job;
+    const struct rf_plan *plan = job_plan(&job, TWO_NODES, guards[_i].flags);
+    struct rf_launch launch = {
+        .training = plan->request.training,
+        .world_size = 8,
+        .nodes = 2,
+        .port = 20002,
+        .address = "n1",
+    };
+    struct rf_task task = rf_task_in_block(&launch, 5);
+
+    rf_variables_init(&variables, guards[_i].inherited);
+    rf_environment_guard_task(&launch, &task, "srun", "/a/rankfit-probe", &variables);
+    expect_variables(guards[_i].of_rank_5);
+    rf_variables_init(&variables, guards[_i].inherited);
+    rf_environment_guard_script(plan, "/a/rankfit-probe", &variables);
+    expect_variables(guards[_i].of_script);
+}
+END_TEST
+
+static const struct {
+    char *path;
+    const char *expected;
+} paths[] = {
+    {"PYTHONPATH=/a/rankfit-probe/", "PYTHONPATH RANKFIT_GUARD"},
+    {"PYTHONPATH=/a/rankfit-probe/:/b", "PYTHONPATH=:/b"},
+    {"PYTHONPATH=/c:/a/rankfit-probe:/b", "PYTHONPATH=/c:/b"},
+    {"PYTHONPATH=/a/rankfit-probe/mine::", "PYTHONPATH=/a/rankfit-probe/mine::"},
+};
+
+START_TEST(the_path_is_withdrawn_to_what_it_would_have_been)
+{
+    rf_variables_init(&variables, INHERITED(paths[_i].path, "RANKFIT_GUARD=started_by=sbatch"));
+    rf_variables_withdraw(&variables);
+    expect_variables(paths[_i].expected);
+}
+END_TEST
+
 START_TEST(changes_beyond_the_store_are_dropped_whole)
 {
     static char huge[sizeof(variables.store) + 1];
@@ -210,5 +266,7 @@ void add_tests(TCase *tests)
     ADD_TABLE(tests, openmp_pinning_gets_a_warning, openmp);
     tcase_add_test(tests, a_damaged_list_of_exports_withdraws_only_what_matches);
     tcase_add_test(tests, a_value_with_commas_is_withdrawn);
+    ADD_TABLE(tests, the_guard_is_loaded_beside_the_users_own_path, guards);
+    ADD_TABLE(tests, the_path_is_withdrawn_to_what_it_would_have_been, paths);
     tcase_add_test(tests, changes_beyond_the_store_are_dropped_whole);
 }

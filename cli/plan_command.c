@@ -66,10 +66,12 @@ static void print_json(const struct rf_proposal *proposal, const char *flags,
     json_object_object_add(object, "mode",
                            json_object_new_string(proposal->advise_only ? "advise" : "enforce"));
     rf_json_add_count(object, "nodes", grid->nodes);
-    rf_json_add_count(object, "gpus", (uint64_t)grid->nodes * grid->gpus_per_node);
+    rf_json_add_count(object, "gpus", rf_plan_gpus(plan));
     rf_json_add_count(object, "gpus_per_node", grid->gpus_per_node);
     rf_json_add_count(object, "tasks_per_node", plan->layout.tasks_per_node);
     rf_json_add_count(object, "cpus_per_task", plan->cpus_per_task);
+    rf_json_add_count_or_null(object, "cpus_per_gpu", plan->cpus_per_gpu);
+    json_object_object_add(object, "keeps_tasks", json_object_new_boolean(plan->keeps_tasks != 0));
     rf_json_add_count(object, "workers", plan->request.training.workers);
     rf_json_add_count_or_null(object, "memory_per_node_mib", proposal->memory_per_node);
     json_object_object_add(object, "cpus", cpus_to_json(&plan->cpus));
@@ -130,10 +132,11 @@ static void print_text(const struct rf_proposal *proposal, const char *flags,
                        const struct search *search)
 {
     const struct rf_plan *plan = &proposal->plan;
-    const struct rf_grid *grid = &plan->layout.grid;
+    char buffer[64];
+    struct rf_text nodes = rf_text_in(buffer, sizeof(buffer));
 
-    printf("%u node%s x %u GPU%s in partition %s", grid->nodes, rf_plural(grid->nodes),
-           grid->gpus_per_node, rf_plural(grid->gpus_per_node), proposal->partitions);
+    rf_describe_nodes(plan, &nodes);
+    printf("%s in partition %s", buffer, proposal->partitions);
     if (proposal->memory_per_node)
         printf(", %.4g GiB of memory per node", proposal->memory_per_node / 1024.0);
     puts("\n");

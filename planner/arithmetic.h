@@ -21,6 +21,11 @@ static inline uint32_t rf_saturate(uint64_t value)
     return value > UINT32_MAX ? UINT32_MAX : (uint32_t)value;
 }
 
+static inline uint32_t rf_product(uint32_t a, uint32_t b)
+{
+    return rf_saturate((uint64_t)a * b);
+}
+
 static inline uint32_t rf_divide_up(uint64_t dividend, uint64_t divisor)
 {
     return divisor ? rf_saturate(dividend / divisor + (dividend % divisor != 0)) : UINT32_MAX;

@@ -1,5 +1,7 @@
 #include "planner/describe.h"
 
+#include "planner/arithmetic.h"
+
 enum {
     MOST_WORLDS_SPELLED_OUT = 8
 };
@@ -29,6 +31,16 @@ static void write_term(struct rf_text *text, char sign, uint32_t cpus, const cha
         rf_text_add(text, " %c %u %s", sign, cpus, name);
 }
 
+void rf_describe_nodes(const struct rf_plan *plan, struct rf_text *text)
+{
+    const struct rf_grid *grid = &plan->layout.grid;
+    bool is_even = grid->nodes * grid->gpus_per_node == rf_plan_gpus(plan);
+    uint32_t gpus = is_even ? grid->gpus_per_node : rf_plan_gpus(plan);
+
+    rf_text_add(text, "%u node%s %s %u GPU%s", grid->nodes, rf_plural(grid->nodes),
+                is_even ? "x" : "with", gpus, rf_plural(gpus));
+}
+
 void rf_describe_arithmetic(const struct rf_plan *plan, struct rf_text *text)
 {
     const struct rf_cpus *cpus = &plan->cpus;
@@ -42,8 +54,8 @@ void rf_describe_arithmetic(const struct rf_plan *plan, struct rf_text *text)
     write_term(text, '+', cpus->rounding - cpus->kept, "rounding");
     write_term(text, '+', cpus->kept, "that you asked for");
     write_term(text, '-', cpus->shortfall, "shortfall");
-    rf_text_add(text, ", on %u node%s x %u GPU%s", grid->nodes, rf_plural(grid->nodes),
-                grid->gpus_per_node, rf_plural(grid->gpus_per_node));
+    rf_text_add(text, ", on ");
+    rf_describe_nodes(plan, text);
     if (rf_plan_is_for_launcher(plan) && plan->request.world_sizes[0] > grid->nodes)
         rf_text_add(text, ", one task per node for a launcher such as torchrun");
 }
@@ -78,16 +90,30 @@ void rf_describe_gpus(const struct rf_stated *stated, uint32_t count, struct rf_
     rf_text_add(text, "%s%s%u", type, type[0] ? ":" : "", count);
 }
 
+/* Slurm's commands take only one of the two flags for CPUs. */
+static void write_raised_flags(const struct rf_plan *plan, const struct rf_stated *stated,
+                               struct rf_text *text)
+{
+    rf_stated_write_shape(stated, text);
+    if (plan->cpus_per_gpu || stated->cpus_per_gpu)
+        rf_text_add(text, " --cpus-per-gpu=%u", rf_max(plan->cpus_per_gpu, stated->cpus_per_gpu));
+    else
+        rf_text_add(text, " --cpus-per-task=%u", plan->cpus_per_task);
+}
+
 void rf_describe_flags(const struct rf_proposal *proposal, const struct rf_stated *stated,
                        struct rf_text *text)
 {
     const struct rf_plan *plan = &proposal->plan;
 
-    rf_text_add(text,
-                "--partition=%s --nodes=%u --ntasks-per-node=%u --cpus-per-task=%u --gres=gpu:",
-                proposal->partitions, plan->layout.grid.nodes, plan->layout.tasks_per_node,
-                plan->cpus_per_task);
-    rf_describe_gpus(stated, plan->layout.grid.gpus_per_node, text);
+    rf_text_add(text, "--partition=%s", proposal->partitions);
+    if (plan->keeps_tasks) {
+        write_raised_flags(plan, stated, text);
+    } else {
+        rf_text_add(text, " --nodes=%u --ntasks-per-node=%u --cpus-per-task=%u --gres=gpu:",
+                    plan->layout.grid.nodes, plan->layout.tasks_per_node, plan->cpus_per_task);
+        rf_describe_gpus(stated, plan->layout.grid.gpus_per_node, text);
+    }
     if (stated->threads_per_core)
         rf_text_add(text, " --threads-per-core=%u", stated->threads_per_core);
     if (stated->exclusive)

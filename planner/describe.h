@@ -6,6 +6,8 @@
 
 /* One line: 50 CPUs = 48 loader (4+4 ranks x 6 workers) + 2 overhead, on 2 nodes x 4 GPUs */
 void rf_describe_arithmetic(const struct rf_plan *plan, struct rf_text *text);
+/* 2 nodes x 4 GPUs; or, where Slurm spreads them, 2 nodes with 6 GPUs */
+void rf_describe_nodes(const struct rf_plan *plan, struct rf_text *text);
 /* The factors of the loader term: 4+4 ranks x 6 workers */
 void rf_describe_loader(const struct rf_plan *plan, struct rf_text *text);
 /* The plain sbatch flags that give the same job. */

@@ -36,6 +36,9 @@ static const struct field training_fields[] = {
 static const struct field plan_fields[] = {
     {"search", PLAN(request.is_search), 0, 0, 1},
     {"keeps_tasks", PLAN(keeps_tasks), 0, 0, 1},
+    {"own_cpus_per_task", PLAN(own_cpus_per_task), 0, 0, RF_MAX_CPUS_PER_NODE},
+    {"cpus_per_gpu", PLAN(cpus_per_gpu), 0, 0, RF_MAX_CPUS_PER_NODE},
+    {"cpus_before", PLAN(cpus_before), 0, 0, RF_MAX_CPUS_PER_NODE},
     {"nodes", PLAN(layout.grid.nodes), 0, 1, RF_MAX_RANKS},
     {"gpus_per_node", PLAN(layout.grid.gpus_per_node), 0, 1, RF_MAX_GPUS_PER_NODE},
     {"widest", PLAN(layout.grid.widest), 0, 0, RF_MAX_GPUS_PER_NODE},
@@ -164,7 +167,7 @@ bool rf_plan_decode(const char *text, struct rf_plan *plan)
            read_fields(training_fields, pairs, &request->training) &&
            read_fields(plan_fields, pairs, plan) && plan->ports.first < plan->ports.last &&
            rf_request_check(request, &unused) &&
-           (request->world_count > 1 ||
+           (request->world_count > 1 || plan->keeps_tasks ||
             lies_evenly(request->world_sizes[0], plan->layout.grid.nodes));
 }
 

@@ -9,8 +9,13 @@
 
 #include "planner/watch.h"
 
+/* In a batch script and salloc's shell. It stands in for the plan in the job's admin_comment where
+ * a site's plugin or script has overwritten that. A user who changes it misleads only themselves.
+ */
+#define RF_JOB_PLAN_VARIABLE "RANKFIT_PLAN"
+
 enum {
-    RF_ENCODED_PLAN_SIZE = 6 * RF_MAX_WORLDS + 512,
+    RF_ENCODED_PLAN_SIZE = 6 * RF_MAX_WORLDS + 640,
     RF_ENCODED_LAUNCH_SIZE = 1024,
     RF_ENCODED_WATCH_SIZE = 512
 };

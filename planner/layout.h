@@ -16,11 +16,13 @@ enum rf_fit rf_layout_find(const struct rf_request *request, const struct rf_sta
                            const struct rf_partition *partition, uint32_t *effort,
                            struct rf_layout *layout);
 
+#define RF_NO_GPUS_REFUSAL "partition %s has no GPUs; name another with --partition"
+
 struct rf_misfit {
     const struct rf_request *request;
     const struct rf_stated *stated;
     const struct rf_partition *partition;
-    bool world_is_implied; /* by the GPU flags, so the job cannot do without them */
+    bool world_is_implied; /* a search's, by the GPU flags, so the job cannot do without them */
     uint32_t *effort;
 };
 

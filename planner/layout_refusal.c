@@ -181,8 +181,7 @@ void rf_layout_explain(const struct rf_misfit *misfit, struct rf_message *error)
            has_layout(&request->training, partition, request->world_sizes[world]))
         world++;
     if (partition->gpus_per_node == 0)
-        rf_text_add(&text, "partition %s has no GPUs; name another with --partition",
-                    partition->name);
+        rf_text_add(&text, RF_NO_GPUS_REFUSAL, partition->name);
     else if (world < request->world_count)
         explain_world(misfit, request->world_sizes[world], &text);
     else if (rf_layout_find(request, &nothing_stated, partition, misfit->effort, &free_layout) ==

@@ -7,7 +7,10 @@ void rf_size_memory(const struct rf_partition *partition, const struct rf_stated
                     struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
-    uint32_t cpus = plan->cpus_per_task * plan->layout.tasks_per_node;
+    uint32_t cpus =
+        rf_max(plan->cpus_per_task * plan->layout.tasks_per_node,
+               rf_max(plan->cpus_per_gpu, plan->keeps_tasks ? stated->cpus_per_gpu : 0) *
+                   plan->layout.grid.gpus_per_node);
     uint32_t per_cpu = stated->memory_per_cpu;
     uint64_t memory;
 
@@ -23,6 +26,8 @@ void rf_size_memory(const struct rf_partition *partition, const struct rf_stated
     }
     proposal->memory_per_node = rf_saturate(memory);
 
+    if (plan->keeps_tasks) /* its CPUs have been raised no further than the memory allows */
+        return;
     if (per_cpu && partition->memory_per_node && memory > partition->memory_per_node)
         rf_message_set(rf_proposal_note(proposal),
                        "%u CPUs at %u MiB each come to more than a node's %u MiB; "

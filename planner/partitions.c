@@ -118,6 +118,35 @@ bool rf_candidates_find(const struct rf_site *site, const struct rf_stated *stat
     return candidates->count > 0 || RF_FAIL(error, "%s", candidates->left_out.text);
 }
 
+static bool has_gpus_for(const struct rf_partition *line, const struct rf_stated *stated)
+{
+    return line->gpus_per_node >=
+               rf_max(rf_max(stated->gpus_per_node.count, stated->gpus_per_task.count), 1) &&
+           (uint64_t)line->nodes * line->gpus_per_node >= stated->gpus.count;
+}
+
+bool rf_candidates_find_possible(const struct rf_site *site, const struct rf_stated *stated,
+                                 struct rf_candidates *candidates, struct rf_message *error)
+{
+    bool is_open = !stated->partitions && !default_name(site);
+    uint32_t able = 0;
+
+    if (!rf_candidates_find(site, stated, candidates, error) && !is_open)
+        return false;
+    for (uint32_t i = 0; is_open && i < site->partition_count; i++)
+        add_partition(site, rf_span_of(site->partitions[i].name), rf_stated_gpu_type(stated),
+                      candidates);
+    for (uint32_t i = 0; i < candidates->count; i++)
+        if (has_gpus_for(candidates->lines[i], stated))
+            candidates->lines[able++] = candidates->lines[i];
+    /* A line describes the smallest of its nodes, so Slurm may have larger ones. */
+    if (able)
+        candidates->count = able;
+    if (candidates->count)
+        candidates->advise_only = rf_candidates_advise(candidates);
+    return candidates->count > 0;
+}
+
 static bool continues_partition(const struct rf_candidates *candidates, uint32_t index)
 {
     return index > 0 && index < candidates->count &&
@@ -141,6 +170,10 @@ static void tighten(struct rf_partition *tightest, const struct rf_partition *li
     tightest->exclusive = rf_min(tightest->exclusive, line->exclusive);
     tightest->on_excess = rf_max(tightest->on_excess, line->on_excess);
     tightest->memory_per_node = smaller_size(tightest->memory_per_node, line->memory_per_node);
+    tightest->default_cpus_per_gpu =
+        rf_max(tightest->default_cpus_per_gpu, line->default_cpus_per_gpu);
+    tightest->default_memory_per_cpu =
+        rf_max(tightest->default_memory_per_cpu, line->default_memory_per_cpu);
     tightest->max_memory_per_cpu =
         smaller_size(tightest->max_memory_per_cpu, line->max_memory_per_cpu);
 }

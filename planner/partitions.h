@@ -20,6 +20,10 @@ struct rf_candidates {
 /* False if there is none. */
 bool rf_candidates_find(const struct rf_site *site, const struct rf_stated *stated,
                         struct rf_candidates *candidates, struct rf_message *error);
+/* For a job whose partition stays Slurm's choice: the lines of rf_candidates_find that have its
+ * GPUs. If it names none and the site has no default, another plugin may send it to any. */
+bool rf_candidates_find_possible(const struct rf_site *site, const struct rf_stated *stated,
+                                 struct rf_candidates *candidates, struct rf_message *error);
 /* A partition such that whatever fits it fits each of the candidates. */
 void rf_candidates_tightest(const struct rf_candidates *candidates, struct rf_partition *tightest);
 /* Whether all of them have Mode=advise. */

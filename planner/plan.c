@@ -4,6 +4,7 @@
 
 #include "planner/arithmetic.h"
 #include "planner/partitions.h"
+#include "planner/raising.h"
 #include "planner/sizing.h"
 
 enum {
@@ -18,31 +19,20 @@ struct planner {
     uint32_t effort; /* for all of the job's partitions together */
 };
 
-static bool set_default_world(struct rf_request *request, const struct rf_stated *stated,
-                              struct rf_message *error)
+/* For a search whose file leaves its GPUs to the job's flags. */
+static bool spread_search(struct rf_request *request, const struct rf_stated *stated,
+                          struct rf_message *error)
 {
     uint64_t gpus = rf_stated_gpu_total(stated);
 
-    if (request->is_search && gpus == 0)
-        return RF_FAIL(error, "the search names no GPUs; set resources.gpus in its file");
-    if (request->is_search)
-        return rf_request_spread_search(request, gpus, error);
-    if (gpus == 0)
-        return RF_FAIL(error, "the request names no GPUs; add --dp-world-sizes=N for a training "
-                              "on N GPUs");
-    if (gpus > RF_MAX_RANKS)
-        return RF_FAIL(error, "the job asks for %llu GPUs, and a world has at most %d; use fewer",
-                       (unsigned long long)gpus, RF_MAX_RANKS);
-    request->world_count = 1;
-    request->world_sizes[0] = (uint32_t)gpus;
-    return true;
+    return gpus ? rf_request_spread_search(request, gpus, error)
+                : RF_FAIL(error, "the search names no GPUs; set resources.gpus in its file");
 }
 
 static void note_idle_gpus(struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
-    const struct rf_grid *grid = &plan->layout.grid;
-    uint32_t ranks = rf_request_ranks(&plan->request), gpus = grid->nodes * grid->gpus_per_node;
+    uint32_t ranks = rf_request_ranks(&plan->request), gpus = rf_plan_gpus(plan);
 
     if (gpus > ranks)
         rf_message_set(rf_proposal_note(proposal), "%u of the job's %u GPUs will be idle",
@@ -127,10 +117,8 @@ static bool lay_out(struct planner *planner, const struct rf_partition *partitio
                                planner->request->world_count == 0, &planner->effort};
     enum rf_fit fit;
 
-    plan->request = *planner->request;
-    plan->keeps_tasks = false;
     if (!rf_stated_check(&planner->stated, error) ||
-        (misfit.world_is_implied && !set_default_world(&plan->request, &planner->stated, error)))
+        (misfit.world_is_implied && !spread_search(&plan->request, &planner->stated, error)))
         return false;
     fit = rf_layout_find(&plan->request, &planner->stated, partition, &planner->effort,
                          &plan->layout);
@@ -146,31 +134,46 @@ static bool lay_out(struct planner *planner, const struct rf_partition *partitio
     return fit == RF_FITS;
 }
 
+static bool lay_out_and_size(struct planner *planner, const struct rf_partition *partition,
+                             struct rf_message *error)
+{
+    struct rf_proposal *proposal = planner->proposal;
+    struct rf_placement *placement = NULL;
+    bool sized;
+
+    if (!lay_out(planner, partition, &placement, error))
+        return false;
+    for (uint32_t i = 0; i < proposal->plan.request.world_count; i++)
+        proposal->world_nodes[i] = placement->worlds[i].node_count;
+    sized = rf_size_cpus(partition, &planner->stated, placement, proposal, error);
+    rf_placement_destroy(placement);
+    if (planner->stated.binds_gpus)
+        rf_message_set(rf_proposal_note(proposal),
+                       "--gpu-bind is dropped: a rank sees its world's GPUs on its node, and "
+                       "LOCAL_RANK indexes its own");
+    return sized;
+}
+
 static bool plan_on(struct planner *planner, const struct rf_candidates *candidates,
                     struct rf_message *error)
 {
     struct rf_proposal *proposal = planner->proposal;
     struct rf_text names = rf_text_in(proposal->partitions, sizeof(proposal->partitions));
-    struct rf_placement *placement = NULL;
     struct rf_partition partition;
-    bool sized;
 
     rf_candidates_tightest(candidates, &partition);
     rf_candidates_write_names(candidates, &names);
     planner->stated.exclusive = planner->asked_exclusive || partition.exclusive;
     proposal->note_count = 0;
-    proposal->plan.ports = partition.ports;
-    if (!lay_out(planner, &partition, &placement, error))
+    proposal->plan = (struct rf_plan){.request = *planner->request,
+                                      .ports = partition.ports,
+                                      .keeps_tasks = rf_request_keeps_tasks(planner->request)};
+    if (!(proposal->plan.keeps_tasks ? rf_raise_cpus(&partition, &planner->stated, proposal, error)
+                                     : lay_out_and_size(planner, &partition, error)))
         return false;
-    for (uint32_t i = 0; i < proposal->plan.request.world_count; i++)
-        proposal->world_nodes[i] = placement->worlds[i].node_count;
-    sized = rf_size_cpus(&partition, &planner->stated, placement, proposal, error);
-    rf_placement_destroy(placement);
-    if (sized) {
-        rf_size_memory(&partition, &planner->stated, proposal);
-        note_idle_gpus(proposal);
-    }
-    return sized;
+    rf_size_memory(&partition, &planner->stated, proposal);
+    note_idle_gpus(proposal);
+    return true;
 }
 
 /* That says nothing of a partition, so the job must not lose one for it. */
@@ -218,9 +221,15 @@ bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
 {
     struct planner planner = {request, *stated, stated->exclusive, proposal, RF_MAX_EFFORT};
     struct rf_candidates candidates;
-    bool found = rf_candidates_find(site, stated, &candidates, error);
+    bool keeps_tasks = rf_request_keeps_tasks(request);
+    bool found = (keeps_tasks ? rf_candidates_find_possible
+                              : rf_candidates_find)(site, stated, &candidates, error);
 
     proposal->advise_only = candidates.advise_only;
+    proposal->goes_in_unsized = keeps_tasks;
+    /* Such a job keeps its partitions too, so it must suit them all. */
+    if (keeps_tasks)
+        return found && plan_on(&planner, &candidates, error);
     if (!found || (!plan_on(&planner, &candidates, error) &&
                    (candidates.count == 1 || !plan_on_fewer(&planner, &candidates, error))))
         return false;

@@ -22,18 +22,27 @@ struct rf_cpus {
 /* What stays with the job; see encoding.h. */
 struct rf_plan {
     struct rf_request request; /* with every default filled in */
-    uint32_t keeps_tasks; /* the job's tasks, nodes and GPUs are Slurm's, and only its CPUs ours */
     struct rf_layout layout;
     uint32_t cpus_per_task;
     uint32_t cpus_per_core; /* as --cpus-per-task counts them */
     struct rf_cpus cpus;
     struct rf_port_range ports;
+
+    /* The job's tasks, nodes and GPUs are plain Slurm's; see raising.h. Its one world is then all
+     * of its GPUs, and the layout is that of its fullest node. The rest is for such a plan. */
+    uint32_t keeps_tasks;
+    uint32_t own_cpus_per_task; /* the user's; 0 without the flag */
+    uint32_t cpus_per_gpu;      /* 0 unless the plan has raised them */
+    uint32_t cpus_before;       /* on that node without the plan; 0 if the plan changes nothing */
 };
 
 /* A plan, and what the submitter is told about it. */
 struct rf_proposal {
     struct rf_plan plan;
-    bool advise_only; /* also set when the request is refused */
+    bool advise_only;     /* also set when the request is refused */
+    bool goes_in_unsized; /* after a failure: there is no plan, but no cause to refuse the job */
+    bool evens_tasks; /* if its CPUs are raised, a job that keeps its tasks has as many on each node
+                       */
     char partitions[RF_MAX_LISTED_PARTITIONS * RF_NAME_SIZE];
     uint32_t world_nodes[RF_MAX_WORLDS];
     uint32_t memory_per_node; /* MiB; 0 if unknown */
@@ -56,10 +65,18 @@ static inline struct rf_message *rf_proposal_note(struct rf_proposal *proposal)
     return &proposal->notes[proposal->note_count - 1];
 }
 
+/* Idle ones included. */
+static inline uint32_t rf_plan_gpus(const struct rf_plan *plan)
+{
+    return plan->keeps_tasks ? plan->request.world_sizes[0]
+                             : plan->layout.grid.nodes * plan->layout.grid.gpus_per_node;
+}
+
 /* One world whose tasks each start the ranks of their node. */
 static inline bool rf_plan_is_for_launcher(const struct rf_plan *plan)
 {
-    return rf_request_is_one_world(&plan->request) && plan->layout.tasks_per_node == 1;
+    return !plan->keeps_tasks && rf_request_is_one_world(&plan->request) &&
+           plan->layout.tasks_per_node == 1;
 }
 
 #endif

@@ -94,6 +94,12 @@ bool rf_request_same_worlds(const struct rf_request *one, const struct rf_reques
 void rf_request_write_worlds(const struct rf_request *request, char separator,
                              struct rf_text *text);
 
+/* Without --dp-world-sizes and --dp-search, the job's tasks stay plain Slurm's. */
+static inline bool rf_request_keeps_tasks(const struct rf_request *request)
+{
+    return request->world_count == 0 && !request->is_search;
+}
+
 /* Then plain srun starts it. Otherwise the rankfit command cuts the job into steps. */
 static inline bool rf_request_is_one_world(const struct rf_request *request)
 {

@@ -52,7 +52,8 @@ struct rf_partition {
     uint32_t overhead_cpus;
     uint32_t default_workers;
     uint32_t rank_cpus;
-    uint32_t memory_per_node; /* the three memory sizes are in MiB, and 0 if not set */
+    uint32_t default_cpus_per_gpu; /* Slurm's; 0 if not set */
+    uint32_t memory_per_node;      /* the three memory sizes are in MiB, and 0 if not set */
     uint32_t default_memory_per_cpu;
     uint32_t max_memory_per_cpu;
     struct rf_port_range ports;

@@ -45,6 +45,7 @@ static const struct key keys[] = {
     {"OverheadCpus", COUNT, FIELD(overhead_cpus), 0, RF_MAX_RANK_CPUS, NULL},
     {"DefaultWorkers", COUNT, FIELD(default_workers), 0, RF_MAX_WORKERS, NULL},
     {"RankCpus", COUNT, FIELD(rank_cpus), 0, RF_MAX_RANK_CPUS, NULL},
+    {"DefCpuPerGpu", COUNT, FIELD(default_cpus_per_gpu), 0, RF_MAX_CPUS_PER_NODE, NULL},
     {"MemoryPerNode", MEMORY, FIELD(memory_per_node), 0, 0, NULL},
     {"DefMemPerCpu", MEMORY, FIELD(default_memory_per_cpu), 0, 0, NULL},
     {"MaxMemPerCpu", MEMORY, FIELD(max_memory_per_cpu), 0, 0, NULL},

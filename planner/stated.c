@@ -65,6 +65,24 @@ uint64_t rf_stated_gpu_total(const struct rf_stated *stated)
     return stated->tasks_per_gpu ? rf_divide_up(tasks, stated->tasks_per_gpu) : 0;
 }
 
+struct rf_stated_size rf_stated_size(const struct rf_stated *stated)
+{
+    struct rf_stated_size size = {rf_max(stated->min_nodes, 1),
+                                  rf_saturate(rf_stated_gpu_total(stated)), 0};
+    uint32_t tasks = stated->tasks;
+
+    if (!stated->min_nodes && tasks && stated->tasks_per_node)
+        size.nodes = rf_divide_up(tasks, stated->tasks_per_node);
+    if (!tasks && stated->tasks_per_gpu)
+        tasks = rf_saturate((uint64_t)size.gpus * stated->tasks_per_gpu);
+    if (!tasks)
+        tasks = rf_saturate((uint64_t)size.nodes * rf_max(stated->tasks_per_node, 1));
+    size.cpus = rf_max(rf_saturate((uint64_t)tasks * rf_max(stated->cpus_per_task, 1)),
+                       rf_saturate((uint64_t)size.gpus * stated->cpus_per_gpu));
+    size.cpus = rf_max(size.cpus, rf_saturate((uint64_t)size.nodes * stated->cpus_per_node));
+    return size;
+}
+
 static void write_flag(struct rf_text *text, const char *flag, uint32_t value)
 {
     if (value)

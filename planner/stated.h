@@ -25,6 +25,15 @@ struct rf_stated {
     bool all_memory; /* --mem=0 */
     bool exclusive;
     bool overcommit;
+    bool binds_gpus;      /* --gpu-bind */
+    bool spreads_tasks;   /* over more nodes than their CPUs take, as --ntasks-per-socket may */
+    bool stays_near_gpus; /* its CPUs must be on its GPUs' sockets */
+};
+
+struct rf_stated_size {
+    uint32_t nodes;
+    uint32_t gpus;
+    uint32_t cpus;
 };
 
 /* Refuses what no plan can keep. */
@@ -33,6 +42,8 @@ bool rf_stated_check(const struct rf_stated *stated, struct rf_message *error);
 const char *rf_stated_gpu_type(const struct rf_stated *stated);
 /* All the GPUs that the flags ask for, or 0 if they ask for none. */
 uint64_t rf_stated_gpu_total(const struct rf_stated *stated);
+/* The least that the flags get a job. */
+struct rf_stated_size rf_stated_size(const struct rf_stated *stated);
 /* The flags that bear on the layout, each behind a space. */
 void rf_stated_write_shape(const struct rf_stated *stated, struct rf_text *text);
 

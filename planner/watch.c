@@ -21,7 +21,7 @@ void rf_watch_set_plan(struct rf_watch *watch, const struct rf_plan *plan)
 {
     watch->planned_cpus = plan->cpus.total;
     watch->shortfall = plan->cpus.shortfall;
-    watch->planned_gpus = plan->layout.grid.nodes * plan->layout.grid.gpus_per_node;
+    watch->planned_gpus = rf_plan_gpus(plan);
 }
 
 void rf_watch_set_task(struct rf_watch *watch, const struct rf_launch *launch,

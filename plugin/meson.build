@@ -11,9 +11,11 @@ slurm_headers_dep = declare_dependency(compile_args: slurm_args)
 plugin_dir = get_option('libdir') / 'rankfit'
 
 job_submit_sources = files(
+  'directives.c',
   'job_submit/advice_log.c',
   'job_submit/job_submit_rankfit.c',
   'job_submit/resize.c',
+  'job_submit/script_request.c',
   'job_submit/submission.c',
 )
 job_submit_plugin = shared_module(
@@ -28,6 +30,7 @@ job_submit_plugin = shared_module(
 
 spank_plugin = shared_module(
   'spank_rankfit',
+  'directives.c',
   'spank/advice.c',
   'spank/allocation.c',
   'spank/apptainer.c',
@@ -39,12 +42,14 @@ spank_plugin = shared_module(
   'spank/options.c',
   'spank/own_command.c',
   'spank/pyxis.c',
+  'spank/raised_step.c',
   'spank/reporting.c',
   'spank/restart.c',
   'spank/script.c',
   'spank/search.c',
   'spank/spank_rankfit.c',
   'spank/step.c',
+  'spank/step_flags.c',
   'spank/step_shape.c',
   'spank/submitted.c',
   'spank/task.c',

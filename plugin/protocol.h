@@ -6,15 +6,19 @@
  * With this in the job control environment, job_submit refuses the job, and its message is what
  * the user should see, followed by
  *
- *     rankfit-answer: PARTITIONS [TYPE:]GPUS_PER_NODE PLAN
+ *     rankfit-answer: PARTITIONS CONTROL PLAN
  *
  * or by the bare prefix if the job will not be resized. */
 #define RF_CONTROL_QUESTION "RANKFIT_QUESTION"
 #define RF_ANSWER_PREFIX "rankfit-answer:"
 
-/* They then submit with the plan's flags and this, the answer's GPUs. It counts as --gres would,
- * and says that the user has seen the message. */
+/* They then submit with the plan's flags, and with CONTROL in this. It is [TYPE:]GPUS_PER_NODE,
+ * counts as --gres would, and says that the user has seen the message. */
 #define RF_CONTROL_GPUS "RANKFIT_GPUS_PER_NODE"
+
+/* In its place where the job keeps its tasks: the user's own CPUs per task and per GPU, as C,G. The
+ * flags then hold the plan's, and job_submit makes the same plan again from these. */
+#define RF_CONTROL_OWN_CPUS "RANKFIT_OWN_CPUS"
 
 /* The user gave --ntasks. Slurm's commands also derive a count, and send both kinds alike. */
 #define RF_CONTROL_TASKS_TYPED "RANKFIT_TASKS_TYPED"

@@ -41,6 +41,9 @@ extern slurm_conf_t slurm_conf __attribute__((weak));
 #define RF_CPUS_AMONG_RESOURCES ""
 #endif
 
+/* Whether srun takes SLURM_CPUS_PER_TASK for its own --cpus-per-task. */
+#define RF_STEPS_INHERIT_CPUS (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0))
+
 #if SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(26, 5, 0)
 #define slurm_free_conf slurm_free_ctl_conf
 #endif

@@ -115,6 +115,27 @@ static void write_memory_limit(const char *config, struct rf_span partition, con
         fprintf(out, " %sMemPerCpu=%u", kind, limit);
 }
 
+static uint32_t default_cpus_per_gpu(struct rf_span job_defaults)
+{
+    struct rf_span entry;
+    uint32_t cpus = 0;
+
+    while (rf_span_next(&job_defaults, ",", &entry))
+        if (rf_span_skip(&entry, "DefCpuPerGPU="))
+            rf_span_to_count(entry, RF_MAX_CPUS_PER_NODE, &cpus);
+    return cpus;
+}
+
+static void write_default_cpus(const char *config, struct rf_span partition, FILE *out)
+{
+    uint32_t cpus = default_cpus_per_gpu(rf_record_field(partition, "JobDefaults"));
+
+    if (!cpus)
+        cpus = default_cpus_per_gpu(rf_config_value(config, "JobDefaults"));
+    if (cpus)
+        fprintf(out, " DefCpuPerGpu=%u", cpus);
+}
+
 static void write_line(const char *config, struct rf_span partition, const char *name,
                        const struct shape *shape, FILE *out)
 {
@@ -136,6 +157,7 @@ static void write_line(const char *config, struct rf_span partition, const char 
         fprintf(out, " MemoryPerNode=%u", shape->memory);
     write_memory_limit(config, partition, "Def", out);
     write_memory_limit(config, partition, "Max", out);
+    write_default_cpus(config, partition, out);
     fputc('\n', out);
 }
 

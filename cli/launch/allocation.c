@@ -248,6 +248,8 @@ bool rf_allocation_read(uint32_t job_id, struct rf_allocation *allocation, struc
     readable = job_text != NULL;
     if (readable) {
         read_job(allocation, job_text);
+        if (!allocation->has_plan)
+            allocation->has_plan = rf_plan_decode(getenv(RF_JOB_PLAN_VARIABLE), &allocation->plan);
         /* PrivateData=nodes hides them. Their names then stand for their addresses. */
         if (nodes_text)
             read_nodes(allocation, nodes_text);

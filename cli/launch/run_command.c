@@ -63,6 +63,10 @@ static int prepare(struct rf_run *run, const struct rf_arguments *arguments,
     if (allocation && allocation->has_plan) {
         run->request = allocation->plan.request;
         run->ports = allocation->plan.ports;
+        /* Slurm has had its choice from a range of nodes, and the world is all of the GPUs. */
+        if (allocation->plan.keeps_tasks &&
+            allocation->node_count != allocation->plan.layout.grid.nodes)
+            run->request.world_count = 0;
     } else {
         rf_request_init(&run->request);
         run->ports = rf_run_site_ports();

@@ -48,7 +48,7 @@ BAD = [
     "--dp-world-sizes=4 --overcommit",
     "--dp-world-sizes=4 --partition=" + ",".join(["gpu"] * 17),
     "--dp-world-sizes=4 --partition='\x1b[2J\né'",
-    "--dp-workers=2",
+    "--gres=gpu:4 --dp-global-batch=10",
 ]
 
 

@@ -3,19 +3,11 @@
 #include <slurm/spank.h>
 #include <string.h>
 
-#include "planner/arithmetic.h"
-
 enum {
     LONGEST_NAME = 64,
     LONGEST_VALUE = sizeof(struct rf_message),
     /* Three long values and a name, with each byte escaped, and the numbers. */
     LINE_SIZE = 3 * (3 * LONGEST_VALUE + LONGEST_NAME) + 512
-};
-
-struct size {
-    uint32_t nodes;
-    uint32_t gpus;
-    uint32_t cpus;
 };
 
 /* Encoded as in a web form, so that no text holds a space, an equals sign or a line break. */
@@ -35,31 +27,14 @@ static void add_text(struct rf_text *line, const char *key, const char *value, s
     }
 }
 
-/* The least that the job's own flags get it. */
-static struct size asked_size(const struct rf_stated *stated)
-{
-    struct size size = {rf_max(stated->min_nodes, 1), rf_saturate(rf_stated_gpu_total(stated)), 0};
-    uint32_t tasks = stated->tasks;
-
-    if (!stated->min_nodes && tasks && stated->tasks_per_node)
-        size.nodes = rf_divide_up(tasks, stated->tasks_per_node);
-    if (!tasks && stated->tasks_per_gpu)
-        tasks = rf_saturate((uint64_t)size.gpus * stated->tasks_per_gpu);
-    if (!tasks)
-        tasks = rf_saturate((uint64_t)size.nodes * rf_max(stated->tasks_per_node, 1));
-    size.cpus = rf_max(rf_saturate((uint64_t)tasks * rf_max(stated->cpus_per_task, 1)),
-                       rf_saturate((uint64_t)size.gpus * stated->cpus_per_gpu));
-    size.cpus = rf_max(size.cpus, rf_saturate((uint64_t)size.nodes * stated->cpus_per_node));
-    return size;
-}
-
-static void add_plan(struct rf_text *line, const struct rf_plan *plan, struct size planned)
+static void add_plan(struct rf_text *line, const struct rf_plan *plan)
 {
     char buffer[LONGEST_VALUE];
     struct rf_text worlds = rf_text_in(buffer, sizeof(buffer));
 
-    rf_text_add(line, " nodes=%u gpus=%u cpus=%u workers=%u shortfall=%u", planned.nodes,
-                planned.gpus, planned.cpus, plan->request.training.workers, plan->cpus.shortfall);
+    rf_text_add(line, " nodes=%u gpus=%u cpus=%u workers=%u shortfall=%u", plan->layout.grid.nodes,
+                rf_plan_gpus(plan), plan->cpus.total, plan->request.training.workers,
+                plan->cpus.shortfall);
     if (plan->request.is_search)
         rf_text_add(&worlds, "search");
     else
@@ -72,21 +47,17 @@ void rf_advice_log(const job_desc_msg_t *job, const struct rf_submission *submis
 {
     char buffer[LINE_SIZE];
     struct rf_text line = rf_text_in(buffer, sizeof(buffer));
-    struct size asked, planned = {0};
+    struct rf_stated_size asked = submission->asked;
     const char *verdict = "refuse";
 
     if (submission->is_question || submission->is_test)
         return;
-    asked = asked_size(&submission->stated);
     if (!refusal) {
-        const struct rf_grid *grid = &proposal->plan.layout.grid;
-
-        planned = (struct size){grid->nodes, grid->nodes * grid->gpus_per_node,
-                                proposal->plan.cpus.total};
-        /* Whole nodes hold whatever CPUs the plan finds on them. */
-        if (submission->stated.exclusive && asked.nodes == planned.nodes)
-            asked.cpus = planned.cpus;
-        verdict = asked.gpus == planned.gpus && asked.cpus == planned.cpus ? "keep" : "resize";
+        asked = rf_submission_size_without(submission, &proposal->plan);
+        verdict =
+            asked.gpus == rf_plan_gpus(&proposal->plan) && asked.cpus == proposal->plan.cpus.total
+                ? "keep"
+                : "resize";
     }
     rf_text_add(&line, "rankfit-advice: version=1 verdict=%s uid=%u", verdict, job->user_id);
     add_text(&line, "name", job->name, LONGEST_NAME);
@@ -96,6 +67,6 @@ void rf_advice_log(const job_desc_msg_t *job, const struct rf_submission *submis
     if (refusal)
         add_text(&line, "reason", refusal, LONGEST_VALUE);
     else
-        add_plan(&line, &proposal->plan, planned);
+        add_plan(&line, &proposal->plan);
     slurm_info("%s", buffer);
 }

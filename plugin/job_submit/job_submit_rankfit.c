@@ -9,6 +9,7 @@
 #include "plugin/job_submit/job_submit_rankfit.h"
 #include "plugin/job_submit/resize.h"
 #include "plugin/job_submit/submission.h"
+#include "plugin/plugin_order.h"
 #include "plugin/protocol.h"
 
 const char plugin_name[] = "rankfit: sizes data-parallel jobs";
@@ -47,11 +48,38 @@ static bool plan(const struct rf_submission *submission, struct rf_proposal *pro
     return planned;
 }
 
+/* A plugin before ours has judged the job as it was submitted, so a larger one would pass the
+ * site's rules unseen. */
+static bool site_judges_plan(const struct rf_submission *submission, const struct rf_plan *plan,
+                             struct rf_message *error)
+{
+    uint32_t place = &slurm_conf ? rf_place_among_plugins(slurm_conf.job_submit_plugins) : 0;
+    struct rf_stated_size size = rf_submission_size_without(submission, plan);
+    bool grows = plan->keeps_tasks
+                     ? plan->cpus_before != 0
+                     : plan->cpus.total > size.cpus || rf_plan_gpus(plan) > size.gpus ||
+                           plan->layout.grid.nodes > size.nodes;
+
+    return place == 0 || place == RF_UNSET || !grows ||
+           RF_FAIL(
+               error,
+               "this job would grow to %u CPU%s and %u GPU%s after the site's rules have judged "
+               "it; "
+               "ask your admin to put rankfit first in JobSubmitPlugins=%.100s, and until then use "
+               "the plain flags that `rankfit plan` shows",
+               plan->cpus.total, rf_plural(plan->cpus.total), rf_plan_gpus(plan),
+               rf_plural(rf_plan_gpus(plan)), slurm_conf.job_submit_plugins);
+}
+
 static void write_answer(const struct rf_submission *submission, const struct rf_proposal *proposal,
                          struct rf_text *reply)
 {
     rf_text_add(reply, " %s ", proposal->partitions);
-    rf_describe_gpus(&submission->stated, proposal->plan.layout.grid.gpus_per_node, reply);
+    if (proposal->plan.keeps_tasks)
+        rf_text_add(reply, "%u,%u", submission->stated.cpus_per_task,
+                    submission->stated.cpus_per_gpu);
+    else
+        rf_describe_gpus(&submission->stated, proposal->plan.layout.grid.gpus_per_node, reply);
     rf_text_add(reply, " ");
     rf_plan_encode(&proposal->plan, reply);
 }
@@ -66,10 +94,16 @@ static int submit_request(job_desc_msg_t *job, char **message)
     bool planned, enforced;
 
     proposal.advise_only = false;
-    planned = rf_submission_read(job, &submission, &error) && plan(&submission, &proposal, &error);
+    planned = rf_submission_read(job, &submission, &proposal.goes_in_unsized, &error) &&
+              plan(&submission, &proposal, &error);
     enforced = !proposal.advise_only;
+    planned = planned && (!enforced || site_judges_plan(&submission, &proposal.plan, &error));
     if (!planned)
-        rf_text_add(&reply, "rankfit: %s%s", enforced ? "" : "advice, not applied: ", error.text);
+        rf_text_add(&reply, "rankfit: %s%s",
+                    !enforced                  ? "advice, not applied: "
+                    : proposal.goes_in_unsized ? "the job goes in as it is: "
+                                               : "",
+                    error.text);
     else if (!submission.is_answered)
         rf_describe_proposal(&proposal, &submission.stated, &reply);
     if (!enforced)
@@ -84,7 +118,9 @@ static int submit_request(job_desc_msg_t *job, char **message)
     }
     if (message && reply.length)
         rf_append_to_field(message, "\n", buffer);
-    return submission.is_question || (!planned && enforced) ? EINVAL : SLURM_SUCCESS;
+    return submission.is_question || (!planned && enforced && !proposal.goes_in_unsized)
+               ? EINVAL
+               : SLURM_SUCCESS;
 }
 
 int job_submit(job_desc_msg_t *job, uint32_t user, char **message)
@@ -93,7 +129,7 @@ int job_submit(job_desc_msg_t *job, uint32_t user, char **message)
     return job && rf_submission_has_request(job) ? submit_request(job, message) : SLURM_SUCCESS;
 }
 
-/* A job that is resized later keeps its plan; steps that no longer match it are left alone. */
+/* A job that is resized later keeps its plan, and srun compares the two. */
 int job_modify(job_desc_msg_t *changes, void *job, uint32_t user RF_JOB_MODIFY_MESSAGE)
 {
     (void)changes, (void)job, (void)user;

@@ -1,7 +1,9 @@
 #include "plugin/job_submit/resize.h"
 
+#include <stdio.h>
 #include <string.h>
 
+#include "planner/arithmetic.h"
 #include "planner/describe.h"
 #include "planner/encoding.h"
 #include "plugin/protocol.h"
@@ -21,7 +23,7 @@ void rf_append_to_field(char **field, const char *separator, const char *text)
 }
 
 /* Keeps the other resources of a list. From 23.02 it also repeats --cpus-per-task, as cpu. */
-static void drop_gpus_and_cpus(char **field)
+static void drop_cpus(char **field, bool and_gpus)
 {
     struct rf_span rest = rf_span_of(*field), entry;
     char *kept = NULL;
@@ -31,7 +33,7 @@ static void drop_gpus_and_cpus(char **field)
         struct rf_gpus gpus;
         char text[RF_MAX_OPTION_LENGTH];
 
-        if (!rf_gpus_next(&as_gpus, RF_GPUS_AMONG_RESOURCES, &gpus) &&
+        if (!(and_gpus && rf_gpus_next(&as_gpus, RF_GPUS_AMONG_RESOURCES, &gpus)) &&
             !rf_span_skip(&as_cpus, "cpu") && entry.length &&
             rf_span_copy(entry, text, sizeof(text)))
             rf_append_to_field(&kept, ",", text);
@@ -50,32 +52,42 @@ static void set_gpus(job_desc_msg_t *job, const struct rf_stated *stated, uint32
         rf_describe_gpus(stated, gpus_per_node, &text);
         rf_append_to_field(&job->tres_per_node, ",", buffer);
     }
-    /* GPUs per task would hide the other ranks' GPUs from NCCL. */
-    if (stated->gpus_per_task.named || stated->tasks_per_gpu)
+    /* Any binding would hide the other ranks' GPUs from NCCL. */
+    if (job->tres_bind && strstr(job->tres_bind, "gpu"))
         replace_field(&job->tres_bind, NULL);
-    drop_gpus_and_cpus(&job->tres_per_task);
+    drop_cpus(&job->tres_per_task, true);
     job->ntasks_per_tres = NO_VAL16;
     if (stated->cpus_per_gpu)
         replace_field(&job->cpus_per_tres, NULL);
 }
 
-/* The batch script's hook cannot ask slurmctld for the plan, so it travels in the environment. */
-static void add_to_environment(job_desc_msg_t *job, const char *encoded)
+/* Only a batch job brings its environment to the controller. */
+static void set_variable(job_desc_msg_t *job, const char *name, const char *value)
 {
-    for (uint32_t i = 0; i < job->env_size; i++) {
-        struct rf_span entry = {job->environment[i], 0};
+    size_t length = strlen(name);
+    uint32_t i = 0;
 
-        entry.length = entry.at ? strnlen(entry.at, sizeof(RF_PLAN_VARIABLE)) : 0;
-        if (rf_span_is(entry, RF_PLAN_VARIABLE "=")) {
-            replace_field(&job->environment[i],
-                          slurm_xstrdup_printf(RF_PLAN_VARIABLE "=%s", encoded));
-            return;
-        }
+    if (!job->script || !job->environment)
+        return;
+    while (i < job->env_size &&
+           !(job->environment[i] && strncmp(job->environment[i], name, length) == 0 &&
+             job->environment[i][length] == '='))
+        i++;
+    if (i == job->env_size) {
+        slurm_xrecalloc((void **)&job->environment, (size_t)job->env_size + 2, sizeof(char *), true,
+                        false, __FILE__, __LINE__, __func__);
+        job->environment[job->env_size++] = NULL;
+        job->environment[job->env_size] = NULL;
     }
-    slurm_xrecalloc((void **)&job->environment, (size_t)job->env_size + 2, sizeof(char *), true,
-                    false, __FILE__, __LINE__, __func__);
-    job->environment[job->env_size++] = slurm_xstrdup_printf(RF_PLAN_VARIABLE "=%s", encoded);
-    job->environment[job->env_size] = NULL;
+    replace_field(&job->environment[i], slurm_xstrdup_printf("%s=%s", name, value));
+}
+
+static void set_count(job_desc_msg_t *job, const char *name, uint32_t count)
+{
+    char digits[16];
+
+    snprintf(digits, sizeof(digits), "%u", count);
+    set_variable(job, name, digits);
 }
 
 /* The plan has all that they said, and slurmctld would hold them for as long as it holds the job.
@@ -99,13 +111,11 @@ static void drop_request(job_desc_msg_t *job)
         slurm_xfree((void **)&job->spank_job_env);
 }
 
-void rf_resize_job(job_desc_msg_t *job, const struct rf_stated *stated,
-                   const struct rf_proposal *proposal)
+static void lay_out(job_desc_msg_t *job, const struct rf_stated *stated,
+                    const struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
     const struct rf_layout *layout = &plan->layout;
-    char encoded[RF_ENCODED_PLAN_SIZE];
-    struct rf_text text = rf_text_in(encoded, sizeof(encoded));
 
     job->min_nodes = job->max_nodes = layout->grid.nodes;
     job->ntasks_per_node = (uint16_t)layout->tasks_per_node;
@@ -117,10 +127,72 @@ void rf_resize_job(job_desc_msg_t *job, const struct rf_stated *stated,
     set_gpus(job, stated, layout->grid.gpus_per_node);
     /* Slurm's default partition may not be the one that the plan is for. */
     replace_field(&job->partition, slurm_xstrdup(proposal->partitions));
+}
 
+/* As sbatch would have for the flag. */
+static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_stated *stated, uint32_t cpus)
+{
+    uint32_t tasks = rf_max(rf_max(stated->tasks, stated->min_nodes), 1);
+
+    job->cpus_per_task = (uint16_t)cpus;
+    job->pn_min_cpus = (uint16_t)rf_min(
+        rf_max(rf_product(cpus, rf_max(stated->tasks_per_node, 1)), stated->cpus_per_node),
+        NO_VAL16 - 1);
+    job->min_cpus = rf_max(job->min_cpus == NO_VAL ? 0 : job->min_cpus, rf_product(tasks, cpus));
+    job->bitflags |= JOB_CPUS_SET;
+    set_count(job, "SLURM_CPUS_PER_TASK", cpus);
+    if (!RF_CPUS_AMONG_RESOURCES[0])
+        return;
+    drop_cpus(&job->tres_per_task, false);
+    replace_field(&job->tres_per_task,
+                  slurm_xstrdup_printf(RF_CPUS_AMONG_RESOURCES "%u%s%s", cpus,
+                                       job->tres_per_task ? "," : "",
+                                       job->tres_per_task ? job->tres_per_task : ""));
+    set_variable(job, "SLURM_TRES_PER_TASK", job->tres_per_task);
+}
+
+static void raise_cpus(job_desc_msg_t *job, const struct rf_stated *stated,
+                       const struct rf_proposal *proposal)
+{
+    const struct rf_plan *plan = &proposal->plan;
+
+    if (proposal->evens_tasks)
+        job->ntasks_per_node = (uint16_t)plan->layout.tasks_per_node;
+    if (plan->cpus_per_gpu)
+        replace_field(&job->cpus_per_tres,
+                      slurm_xstrdup_printf(RF_GPU_RESOURCE ":%u", plan->cpus_per_gpu));
+    if (stated->cpus_per_gpu) {
+        set_count(job, "SLURM_CPUS_PER_GPU", plan->cpus_per_gpu);
+        /* Slurm derives it anew from --gpus-per-task. srun would refuse a variable for both. */
+        job->cpus_per_task = plan->cpus_per_task > 1 ? (uint16_t)plan->cpus_per_task : NO_VAL16;
+    } else if (plan->cpus_per_task > 1) {
+        /* srun and salloc have given the flag already, and derived other fields from it. */
+        set_cpus_per_task(
+            job, stated,
+            rf_max(plan->cpus_per_task, job->cpus_per_task == NO_VAL16 ? 0 : job->cpus_per_task));
+    }
+    /* On a busy cluster, Slurm would look for the added CPUs on further nodes. */
+    if (!stated->max_nodes && !stated->spreads_tasks) {
+        job->max_nodes = plan->layout.grid.nodes;
+        job->bitflags |= USE_MIN_NODES;
+    }
+}
+
+void rf_resize_job(job_desc_msg_t *job, const struct rf_stated *stated,
+                   const struct rf_proposal *proposal)
+{
+    const struct rf_plan *plan = &proposal->plan;
+    char encoded[RF_ENCODED_PLAN_SIZE];
+    struct rf_text text = rf_text_in(encoded, sizeof(encoded));
+
+    if (!plan->keeps_tasks)
+        lay_out(job, stated, proposal);
+    else if (plan->cpus_before)
+        raise_cpus(job, stated, proposal);
     rf_plan_encode(plan, &text);
     rf_append_to_field(&job->admin_comment, " ", encoded);
-    if (job->script && job->environment)
-        add_to_environment(job, encoded);
+    /* The batch script's hook cannot ask slurmctld for the plan. */
+    set_variable(job, RF_PLAN_VARIABLE, encoded);
+    set_variable(job, RF_JOB_PLAN_VARIABLE, encoded);
     drop_request(job);
 }

@@ -4,6 +4,7 @@
 
 #include "planner/arithmetic.h"
 #include "planner/nodelist.h"
+#include "plugin/job_submit/script_request.h"
 #include "plugin/protocol.h"
 
 static bool starts_with(const char *text, const char *prefix)
@@ -16,7 +17,7 @@ bool rf_submission_has_request(const job_desc_msg_t *job)
     for (uint32_t i = 0; job->spank_job_env && i < job->spank_job_env_size; i++)
         if (starts_with(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX))
             return true;
-    return false;
+    return rf_script_has_request(job);
 }
 
 static const char *value_of(const char *entry, const char *name)
@@ -51,6 +52,8 @@ static bool read_request(const job_desc_msg_t *job, struct rf_request *request,
                            entry + strlen(RF_OPTION_VARIABLE_PREFIX));
     }
     rf_request_init(request);
+    if (!rf_script_read_request(job, request, error))
+        return false;
     for (int option = 0; option < RF_OPTION_COUNT; option++) {
         const char *value = control_value(job, rf_options[option].variable);
 
@@ -104,11 +107,8 @@ static bool read_all_gpus(const job_desc_msg_t *job, struct rf_stated *stated,
         !read_gpus(job->tres_per_task, RF_GPUS_AMONG_RESOURCES, &stated->gpus_per_task, error) ||
         !read_gpus(job->tres_per_socket, RF_GPUS_AMONG_RESOURCES, &per_socket, error))
         return false;
-    if (stated->gpus_per_node.named)
+    if (stated->gpus_per_node.named || !per_socket.named)
         return true;
-    if (!per_socket.named)
-        return read_gpus(control_value(job, RF_CONTROL_GPUS), RF_GPUS_ALONE, &stated->gpus_per_node,
-                         error);
     stated->gpus_per_node = per_socket;
     stated->gpus_per_node.count =
         rf_saturate((uint64_t)per_socket.count * rf_max(given16(job->sockets_per_node), 1));
@@ -143,38 +143,100 @@ static uint32_t stated_tasks(const job_desc_msg_t *job)
     return given32(job->num_tasks);
 }
 
-static bool read_stated(const job_desc_msg_t *job, struct rf_stated *stated,
+/* Slurm's commands imply per_task and single, and none binds nothing. */
+static bool binds_gpus(const char *binding)
+{
+    return binding && strnlen(binding, RF_MAX_OPTION_LENGTH) < RF_MAX_OPTION_LENGTH &&
+           strstr(binding, "gpu") && !strstr(binding, "per_task") && !strstr(binding, "single") &&
+           !strstr(binding, "none");
+}
+
+/* Without --mincpus, Slurm's commands fill in the CPUs of a node's tasks. */
+static uint32_t stated_cpus_per_node(const job_desc_msg_t *job)
+{
+    uint32_t cpus = given16(job->pn_min_cpus), per_task = rf_max(given16(job->cpus_per_task), 1);
+
+    return cpus == per_task || cpus == per_task * given16(job->ntasks_per_node) ? 0 : cpus;
+}
+
+static bool read_stated(const job_desc_msg_t *job, bool keeps_tasks, struct rf_stated *stated,
                         struct rf_message *error)
 {
     *stated = (struct rf_stated){
         .partitions = job->partition && job->partition[0] ? job->partition : NULL,
         .min_nodes = given32(job->min_nodes),
         .max_nodes = given32(job->max_nodes),
-        .tasks = stated_tasks(job),
+        .tasks = keeps_tasks ? given32(job->num_tasks) : stated_tasks(job),
         .tasks_per_node = given16(job->ntasks_per_node),
         .tasks_per_gpu = given16(job->ntasks_per_tres),
         .cpus_per_task = given16(job->cpus_per_task),
         .cpus_per_gpu = per_gpu(job->cpus_per_tres),
-        .cpus_per_node = given16(job->pn_min_cpus),
+        .cpus_per_node = stated_cpus_per_node(job),
         .threads_per_core = given16(job->threads_per_core),
         .exclusive = job->shared == JOB_SHARED_NONE,
         .overcommit = job->overcommit != NO_VAL8 && job->overcommit != 0,
+        .binds_gpus = binds_gpus(job->tres_bind),
+        .spreads_tasks = given16(job->ntasks_per_socket) || job->bitflags & SPREAD_JOB,
+        .stays_near_gpus = given16(job->sockets_per_node) || job->bitflags & GRES_ENFORCE_BIND,
     };
+    if (stated->cpus_per_gpu && keeps_tasks) /* Slurm's commands derive it for --gpus-per-task */
+        stated->cpus_per_task = 0;
     if (!stated->min_nodes && job->req_nodes && strnlen(job->req_nodes, 1 << 16) < 1 << 16)
         stated->min_nodes = rf_nodelist_count(job->req_nodes);
     read_memory(job, stated);
     return read_all_gpus(job, stated, error);
 }
 
+/* Where srun or salloc has started again with the plan's flags: what it could not say with them. */
+static bool read_answered(const job_desc_msg_t *job, struct rf_submission *submission,
+                          struct rf_message *error)
+{
+    const char *gpus = control_value(job, RF_CONTROL_GPUS);
+    const char *cpus = control_value(job, RF_CONTROL_OWN_CPUS);
+    struct rf_span per_gpu = {cpus, cpus ? strnlen(cpus, 32) : 0}, per_task;
+    struct rf_stated *stated = &submission->stated;
+
+    submission->is_answered = gpus || cpus;
+    if (!rf_request_keeps_tasks(&submission->request))
+        return stated->gpus_per_node.named ||
+               read_gpus(gpus, RF_GPUS_ALONE, &stated->gpus_per_node, error);
+    if (rf_span_next(&per_gpu, ",", &per_task)) {
+        rf_span_to_count(per_task, UINT16_MAX, &stated->cpus_per_task);
+        rf_span_to_count(per_gpu, UINT16_MAX, &stated->cpus_per_gpu);
+    }
+    return true;
+}
+
 bool rf_submission_read(const job_desc_msg_t *job, struct rf_submission *submission,
-                        struct rf_message *error)
+                        bool *goes_in_unsized, struct rf_message *error)
 {
     submission->is_question = control_value(job, RF_CONTROL_QUESTION) != NULL;
-    submission->is_answered = control_value(job, RF_CONTROL_GPUS) != NULL;
     submission->is_test = control_value(job, RF_CONTROL_TEST_ONLY) != NULL;
+    *goes_in_unsized = false;
+    if (!read_request(job, &submission->request, error))
+        return false;
+    *goes_in_unsized = rf_request_keeps_tasks(&submission->request);
     /* One component's options leak into the next, so none of them can be planned. */
     if (job->het_job_offset != NO_VAL)
         return RF_FAIL(error, RF_HETEROGENEOUS_REFUSAL);
-    return read_request(job, &submission->request, error) &&
-           read_stated(job, &submission->stated, error);
+    if (!read_stated(job, *goes_in_unsized, &submission->stated, error))
+        return false;
+    submission->asked = rf_stated_size(&submission->stated);
+    return read_answered(job, submission, error);
+}
+
+struct rf_stated_size rf_submission_size_without(const struct rf_submission *submission,
+                                                 const struct rf_plan *plan)
+{
+    struct rf_stated_size size = submission->asked;
+
+    if (plan->keeps_tasks) {
+        size.nodes = plan->layout.grid.nodes;
+        size.gpus = rf_plan_gpus(plan);
+    }
+    /* Whole nodes hold whatever CPUs the plan finds on them. */
+    if (plan->keeps_tasks ? !plan->cpus_before
+                          : submission->stated.exclusive && size.nodes == plan->layout.grid.nodes)
+        size.cpus = plan->cpus.total;
+    return size;
 }

@@ -2,22 +2,25 @@
 #ifndef RANKFIT_JOB_SUBMIT_SUBMISSION_H
 #define RANKFIT_JOB_SUBMIT_SUBMISSION_H
 
-#include "planner/request.h"
-#include "planner/stated.h"
+#include "planner/plan.h"
 #include "plugin/slurm_release.h"
 
 struct rf_submission {
     struct rf_request request;
     struct rf_stated stated;
-    bool is_question; /* see protocol.h */
+    struct rf_stated_size asked; /* by the flags that other plugins see too */
+    bool is_question;            /* see protocol.h */
     bool is_answered;
     bool is_test;
 };
 
 /* All the work that a job without --dp- options costs. */
 bool rf_submission_has_request(const job_desc_msg_t *job);
-/* `is_question` is set even after a failure. */
+/* `is_question` is set even after a failure, and so is `*goes_in_unsized`, as in a proposal. */
 bool rf_submission_read(const job_desc_msg_t *job, struct rf_submission *submission,
-                        struct rf_message *error);
+                        bool *goes_in_unsized, struct rf_message *error);
+/* The job's size if it were not given that plan. */
+struct rf_stated_size rf_submission_size_without(const struct rf_submission *submission,
+                                                 const struct rf_plan *plan);
 
 #endif

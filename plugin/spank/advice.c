@@ -6,6 +6,7 @@
 
 #include "planner/arithmetic.h"
 #include "planner/plan.h"
+#include "plugin/plugin_order.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/flags.h"
@@ -22,15 +23,7 @@ bool rf_advice_was_given(void)
 
 static bool lists_rankfit(const char *plugins)
 {
-    struct rf_span rest = rf_span_of(plugins), name;
-
-    while (rf_span_next(&rest, ",", &name)) {
-        name = rf_span_trim(name);
-        rf_span_skip(&name, "job_submit/");
-        if (rf_span_is(name, "rankfit"))
-            return true;
-    }
-    return false;
+    return rf_place_among_plugins(plugins) != RF_UNSET;
 }
 
 /* The configuration that this command has read settles the usual case at no cost. It may be older
@@ -110,7 +103,8 @@ static void write_advice(const struct rf_submitted *submitted, struct rf_text *a
     char needs[2048];
     int error;
 
-    if (rf_submitted_is_heterogeneous(submitted) || !rf_stated_check(&stated, &refusal)) {
+    if (rf_submitted_is_heterogeneous(submitted) ||
+        (!rf_options_keep_tasks() && !rf_stated_check(&stated, &refusal))) {
         rf_text_add(advice, "rankfit: advice, not applied: %s\n", refusal.text);
         return;
     }

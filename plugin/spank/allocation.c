@@ -12,14 +12,16 @@
 #include "plugin/protocol.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
+#include "plugin/spank/raised_step.h"
 #include "plugin/spank/restart.h"
+#include "plugin/spank/step_flags.h"
 #include "plugin/spank/step_shape.h"
 
 #define QUESTION "question"
 
 struct answer {
     char partitions[RF_MAX_LISTED_PARTITIONS * RF_NAME_SIZE];
-    char gpus[RF_NAME_SIZE + 16];
+    char control[RF_NAME_SIZE + 16];
     struct rf_plan plan;
 };
 
@@ -32,21 +34,18 @@ bool rf_allocation_was_answered(void)
 
 static bool read_answer(const char *text, struct answer *answer)
 {
-    struct rf_span rest = rf_span_trim(rf_span_of(text)), partitions, gpus;
+    struct rf_span rest = rf_span_trim(rf_span_of(text)), partitions, control;
 
-    return rf_span_next(&rest, " ", &partitions) && rf_span_next(&rest, " ", &gpus) &&
+    return rf_span_next(&rest, " ", &partitions) && rf_span_next(&rest, " ", &control) &&
            rf_span_copy(partitions, answer->partitions, sizeof(answer->partitions)) &&
-           rf_span_copy(gpus, answer->gpus, sizeof(answer->gpus)) &&
+           rf_span_copy(control, answer->control, sizeof(answer->control)) &&
            rf_plan_decode(rest.at, &answer->plan);
 }
 
 /* Returns the probe's output, with `*answer` pointing into it if job_submit replied. */
 static char *ask(const struct rf_command_line *line, bool is_srun, char **answer)
 {
-    bool has_tasks = rf_command_line_find(line, RF_FLAG_TASKS) ||
-                     rf_command_line_find(line, RF_FLAG_GPUS_PER_TASK) ||
-                     rf_command_line_find(line, RF_FLAG_TASKS_PER_GPU);
-    bool per_node = is_srun && !has_tasks && rf_step_wants_task_per_node(line);
+    bool per_node = is_srun && rf_step_makes_launchers_job(line);
     char launcher[] = "--ntasks-per-node=1", nothing[] = "";
     /* Either keeps a controller without our plugin from granting the job. */
     char srun_guard[] = "--test-only", salloc_guard[] = "--hold --immediate";
@@ -73,14 +72,11 @@ static void repeat_messages(const char *output)
 
 static void drop_replaced_flags(struct rf_command_line *line)
 {
-    static const char *const salloc_variables[] = {"SALLOC_CPUS_PER_GPU", "SALLOC_GPUS_PER_TASK"};
+    static const char *const salloc_variables[] = {"SALLOC_CPUS_PER_GPU", "SALLOC_GPUS_PER_TASK",
+                                                   "SALLOC_GPU_BIND"};
     struct rf_variables variables;
 
-    /* srun would take an earlier --cpus-per-task for the job's, and warn of the later one. */
-    rf_command_line_remove(line, RF_FLAG_CPUS_PER_TASK);
-    rf_restart_without("SRUN_CPUS_PER_TASK");
-    rf_command_line_remove(line, RF_FLAG_CPUS_PER_GPU);
-    rf_command_line_remove(line, RF_FLAG_GPUS_PER_TASK);
+    rf_step_drop_gpu_binding(line);
     rf_command_line_remove(line, RF_FLAG_TASKS_PER_GPU);
     rf_command_line_remove(line, RF_FLAG_TASKS_PER_TRES);
     rf_variables_init(&variables, environ);
@@ -91,27 +87,38 @@ static void drop_replaced_flags(struct rf_command_line *line)
         rf_restart_without(salloc_variables[i]);
 }
 
+static void write_layout(const struct answer *answer, struct rf_command_line *line,
+                         struct rf_text *flags)
+{
+    const struct rf_plan *plan = &answer->plan;
+    const struct rf_layout *layout = &plan->layout;
+
+    drop_replaced_flags(line);
+    rf_step_replace_cpus_per_task(line, plan->cpus_per_task, flags);
+    rf_text_add(flags, " --partition=%s --nodes=%u --ntasks=%u --ntasks-per-node=%u",
+                answer->partitions, layout->grid.nodes, layout->grid.nodes * layout->tasks_per_node,
+                layout->tasks_per_node);
+    if (!plan->request.is_search) {
+        rf_text_add(flags, " --dp-world-sizes=");
+        rf_request_write_worlds(&plan->request, ',', flags);
+    }
+}
+
 static bool restart_with_plan(struct rf_command_line *line, bool is_srun, const char *text,
                               const struct answer *answer)
 {
     const struct rf_plan *plan = &answer->plan;
-    const struct rf_layout *layout = &plan->layout;
     char default_buffer[32], override_buffer[sizeof(answer->partitions) + RF_ENCODED_PLAN_SIZE];
     struct rf_text defaults = rf_text_in(default_buffer, sizeof(default_buffer));
     struct rf_text overrides = rf_text_in(override_buffer, sizeof(override_buffer));
 
-    drop_replaced_flags(line);
-    if (is_srun)
+    rf_text_add(&overrides, "--dp-workers=%u", plan->request.training.workers);
+    if (plan->keeps_tasks)
+        rf_raised_job_write_flags(plan, line, is_srun, &overrides);
+    else
+        write_layout(answer, line, &overrides);
+    if (is_srun && !plan->keeps_tasks)
         rf_step_write_mpi_flag(line, &defaults);
-    rf_text_add(&overrides,
-                "--partition=%s --nodes=%u --ntasks=%u --ntasks-per-node=%u --cpus-per-task=%u "
-                "--dp-workers=%u",
-                answer->partitions, layout->grid.nodes, layout->grid.nodes * layout->tasks_per_node,
-                layout->tasks_per_node, plan->cpus_per_task, plan->request.training.workers);
-    if (!plan->request.is_search) {
-        rf_text_add(&overrides, " --dp-world-sizes=");
-        rf_request_write_worlds(&plan->request, ',', &overrides);
-    }
     return rf_restart(line, default_buffer, override_buffer, text);
 }
 
@@ -143,15 +150,20 @@ static bool fetch_plan_and_restart(struct rf_command_line *line, bool is_srun)
 
 static bool submit_as_answered(spank_t spank, const struct answer *answer, bool is_srun)
 {
+    char encoded[RF_ENCODED_PLAN_SIZE];
+    struct rf_text text = rf_text_in(encoded, sizeof(encoded));
     struct rf_variables variables;
 
     answered = true;
     unsetenv(RF_REQUEST_VARIABLE);
-    spank_job_control_setenv(spank, RF_CONTROL_GPUS, answer->gpus, 1);
-    if (is_srun)
-        return true;
+    spank_job_control_setenv(spank,
+                             answer->plan.keeps_tasks ? RF_CONTROL_OWN_CPUS : RF_CONTROL_GPUS,
+                             answer->control, 1);
+    rf_plan_encode(&answer->plan, &text);
     rf_variables_init(&variables, environ);
-    rf_environment_of_script(&answer->plan, false, &variables);
+    rf_variables_set(&variables, RF_JOB_PLAN_VARIABLE, rf_span_of(encoded));
+    if (!is_srun)
+        rf_environment_of_script(&answer->plan, false, &variables);
     if (rf_process_apply(&variables))
         return true;
     slurm_error(RF_NO_MEMORY_REFUSAL);

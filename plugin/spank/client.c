@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "planner/encoding.h"
 #include "planner/host/process.h"
 #include "planner/rank_environment.h"
 #include "planner/watch.h"
@@ -55,8 +56,10 @@ void rf_client_start(spank_t spank)
         rf_step_start();
     else
         unsetenv(RF_REQUEST_VARIABLE);
-    if (!is_srun() || !getenv("SLURM_JOB_ID"))
+    if (!is_srun() || !getenv("SLURM_JOB_ID")) {
         unsetenv(RF_NEEDS_VARIABLE);
+        unsetenv(RF_JOB_PLAN_VARIABLE);
+    }
     /* A new job's progress does not belong in this one's report. */
     if (!is_srun() && getenv("SLURM_JOB_ID"))
         unsetenv(RF_RECORDS_VARIABLE);
@@ -104,9 +107,9 @@ static bool handle_command_line(spank_t spank, struct rf_command_line *line, uns
         return true; /* job_submit and the task hook do the rest */
     }
     if (is_heterogeneous(line, component)) {
-        if (rf_options_given())
+        if (!rf_options_keep_tasks())
             slurm_error("rankfit: " RF_HETEROGENEOUS_REFUSAL);
-        return !rf_options_given();
+        return rf_options_keep_tasks();
     }
     if (is_srun() && !rf_step_options_parsed(line, in_job))
         return false;

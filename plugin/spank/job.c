@@ -8,7 +8,29 @@
 #include "planner/nodelist.h"
 #include "plugin/slurm_release.h"
 
-void rf_job_look_up(struct rf_job *job, uint32_t id)
+/* scontrol update, or a plugin after ours, may have changed the job since it was planned. */
+static void compare_with_plan(struct rf_job *job, const slurm_job_info_t *record)
+{
+    struct rf_plan *plan = &job->plan;
+    uint32_t nodes = plan->layout.grid.nodes, ranks = rf_request_ranks(&plan->request);
+    struct rf_gpus gpus;
+
+    job->misfit.text[0] = '\0';
+    /* Fewer CPUs slow the ranks down, but leave them right. */
+    if (record->cpus_per_task && (plan->keeps_tasks || record->cpus_per_task < plan->cpus_per_task))
+        plan->cpus_per_task = record->cpus_per_task;
+    if (plan->keeps_tasks || !rf_request_is_one_world(&plan->request))
+        return;
+    if (record->num_nodes != nodes)
+        rf_message_set(&job->misfit, "it has %u node%s, and its %u ranks were planned on %u",
+                       record->num_nodes, rf_plural(record->num_nodes), ranks, nodes);
+    else if (rf_gpus_parse(record->tres_per_node, RF_GPUS_AMONG_RESOURCES, &gpus) &&
+             gpus.count < ranks / nodes && !record->tres_per_job && !record->tres_per_socket)
+        rf_message_set(&job->misfit, "it has %u GPU%s on each node, for %u ranks", gpus.count,
+                       rf_plural(gpus.count), ranks / nodes);
+}
+
+void rf_job_look_up(struct rf_job *job, uint32_t id, const char *spare_plan)
 {
     job_info_msg_t *reply = NULL;
 
@@ -28,8 +50,11 @@ void rf_job_look_up(struct rf_job *job, uint32_t id)
         if (record->job_id != id)
             continue;
         job->start = (uint32_t)record->start_time;
-        job->has_plan = rf_plan_decode(record->admin_comment, &job->plan) &&
+        job->has_plan = (rf_plan_decode(record->admin_comment, &job->plan) ||
+                         rf_plan_decode(spare_plan, &job->plan)) &&
                         rf_nodelist_host(record->nodes, 0, job->first_node);
+        if (job->has_plan)
+            compare_with_plan(job, record);
     }
     slurm_free_job_info_msg(reply);
 }

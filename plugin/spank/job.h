@@ -9,11 +9,12 @@ struct rf_job {
     uint32_t start; /* Unix time */
     bool has_plan;
     struct rf_plan plan;
+    struct rf_message misfit; /* why the job no longer holds its plan; empty if it does */
     char first_node[RF_HOST_SIZE];
 };
 
-/* Asks once per job id. */
-void rf_job_look_up(struct rf_job *job, uint32_t id);
+/* Asks once per job id. `spare_plan`, which may be NULL, counts if the job has lost its own. */
+void rf_job_look_up(struct rf_job *job, uint32_t id, const char *spare_plan);
 /* The first node's NodeAddr, as its name need not resolve. */
 void rf_job_first_address(const struct rf_job *job, char address[RF_HOST_SIZE]);
 

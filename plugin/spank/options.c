@@ -50,6 +50,11 @@ bool rf_options_given(void)
     return false;
 }
 
+bool rf_options_keep_tasks(void)
+{
+    return !values[RF_OPTION_WORLD_SIZES] && !values[RF_OPTION_SEARCH];
+}
+
 const char *rf_options_value(enum rf_option_id option)
 {
     return values[option];

@@ -9,6 +9,8 @@
 
 void rf_options_register(spank_t spank);
 bool rf_options_given(void);
+/* As rf_request_keeps_tasks. */
+bool rf_options_keep_tasks(void);
 /* NULL if it was not given. */
 const char *rf_options_value(enum rf_option_id option);
 /* Writes the options that were given over `request`. */

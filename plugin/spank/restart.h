@@ -10,6 +10,8 @@ void rf_restart_remember_environment(void);
 const char *rf_restart_handover(void);
 /* Keeps a variable from the next process. */
 void rf_restart_without(const char *name);
+/* Gives it one, unless `value` is NULL. */
+void rf_restart_with(const char *name, const char *value);
 
 /* As rf_command_line_execute. Returns false after printing why it failed. */
 bool rf_restart(const struct rf_command_line *line, char *defaults, char *overrides,

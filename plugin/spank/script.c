@@ -1,49 +1,26 @@
 #include "plugin/spank/script.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* Quotes, backslashes and comments, as sbatch takes them. */
-static void copy_words(struct rf_span directive, FILE *words)
-{
-    bool in_word = false;
-    char quote = 0;
-
-    for (size_t i = 0; i < directive.length && (quote || directive.at[i] != '#'); i++) {
-        char letter = directive.at[i];
-
-        if (letter == '\\' && i + 1 < directive.length) {
-            fputc(directive.at[++i], words);
-            in_word = true;
-        } else if (quote ? letter == quote : letter == '"' || letter == '\'') {
-            quote = (char)(quote ? 0 : letter);
-        } else if (quote || !isspace((unsigned char)letter)) {
-            fputc(letter, words);
-            in_word = true;
-        } else if (in_word) {
-            fputc('\0', words);
-            in_word = false;
-        }
-    }
-    if (in_word)
-        fputc('\0', words);
-}
+#include "planner/bounds.h"
+#include "plugin/directives.h"
 
 static void copy_directives(FILE *script, FILE *words)
 {
-    char *text = NULL;
+    char *text = NULL, buffer[RF_MAX_OPTION_LENGTH];
+    struct rf_text word = rf_text_in(buffer, sizeof(buffer));
     size_t size = 0;
 
     fwrite("sbatch", 1, sizeof("sbatch"), words);
     while (getline(&text, &size, script) >= 0) {
-        struct rf_span line = rf_span_of(text), trimmed = rf_span_trim(line);
+        struct rf_span line = rf_span_of(text);
 
-        if (trimmed.length && trimmed.at[0] != '#') /* sbatch stops at the first command too */
+        if (!rf_directive_open(&line))
             break;
-        if (rf_span_skip(&line, "#SBATCH"))
-            copy_words(line, words);
+        while (rf_directive_next_word(&line, &word))
+            fwrite(buffer, 1, word.length + 1, words);
     }
     free(text);
 }

@@ -16,6 +16,7 @@
 #include "plugin/spank/flags.h"
 #include "plugin/spank/job.h"
 #include "plugin/spank/options.h"
+#include "plugin/spank/raised_step.h"
 #include "plugin/spank/reporting.h"
 #include "plugin/spank/restart.h"
 #include "plugin/spank/step_shape.h"
@@ -27,6 +28,7 @@ static struct {
     bool makes_job;
     bool user_binds;
     bool tasks_typed;
+    bool is_helper; /* by its flags alone, whatever the job has become */
 } step;
 
 static uint32_t job_id_in(const char *text)
@@ -35,6 +37,14 @@ static uint32_t job_id_in(const char *text)
 
     rf_span_to_count(rf_span_of(text), UINT32_MAX, &id);
     return id;
+}
+
+/* The environment's plan is of the job that srun runs in or makes, not of one named by --jobid. */
+static void look_up(uint32_t id)
+{
+    bool is_own = step.makes_job || id == job_id_in(getenv("SLURM_JOB_ID"));
+
+    rf_job_look_up(&job, id, is_own ? getenv(RF_JOB_PLAN_VARIABLE) : NULL);
 }
 
 void rf_step_start(void)
@@ -50,8 +60,8 @@ void rf_step_start(void)
     step.left_alone = getenv(RF_OWN_STEP_VARIABLE) != NULL;
     if (step.left_alone || !id)
         return;
-    rf_job_look_up(&job, id);
-    if (job.has_plan)
+    look_up(id);
+    if (job.has_plan && !job.plan.keeps_tasks)
         rf_step_clean_environment(&job.plan);
 }
 
@@ -82,7 +92,8 @@ static bool apply_step_options(void)
 
     rf_options_apply(&changed);
     if (!job.has_plan || changed.is_search != planned->is_search ||
-        !rf_request_same_worlds(&changed, planned)) {
+        !rf_request_same_worlds(&changed, planned) ||
+        (job.plan.keeps_tasks && !rf_options_keep_tasks())) {
         slurm_error("rankfit: this job was %s, and srun cannot resize it; use "
                     "`rankfit run --dp-... -- COMMAND`",
                     job.has_plan ? "not sized for these worlds" : "not sized by --dp- options");
@@ -107,17 +118,21 @@ bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
     step.user_binds = user_binds(line);
     step.tasks_typed = rf_command_line_find(line, RF_FLAG_TASKS) ||
                        rf_command_line_find(line, RF_FLAG_TASKS_PER_NODE);
+    step.is_helper = in_job &&
+                     (rf_command_line_count(line, RF_FLAG_TASKS) == 1 ||
+                      rf_command_line_find(line, RF_FLAG_OVERLAP)) &&
+                     !rf_launcher_in(line->command);
     if (!in_job || step.left_alone)
         return true;
     if (typed_job)
-        rf_job_look_up(&job, typed_job);
+        look_up(typed_job);
     if (rf_options_given() && !apply_step_options())
         return false;
     /* A plain `srun --jobid` from outside is someone looking in on the job. */
-    if (!job.has_plan || !rf_request_is_one_world(&job.plan.request) ||
+    if (!job.has_plan || job.misfit.text[0] || !rf_request_is_one_world(&job.plan.request) ||
         !getenv("SLURM_JOB_NUM_NODES"))
         return true;
-    return rf_step_shape(&job.plan, line);
+    return (job.plan.keeps_tasks ? rf_raised_step_shape : rf_step_shape)(&job.plan, line);
 }
 
 static bool announce_world(uint32_t step_id, bool for_launcher)
@@ -172,7 +187,15 @@ static bool announce_if_world(spank_t spank)
     spank_get_item(spank, S_JOB_NNODES, &nodes);
     spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &tasks);
     spank_get_item(spank, S_JOB_ARGV, &words, &command);
-    if (id == SLURM_INTERACTIVE_STEP || nodes != plan->layout.grid.nodes || !command)
+    if (id == SLURM_INTERACTIVE_STEP || plan->keeps_tasks || !command)
+        return true;
+    if (job.misfit.text[0] && !step.is_helper) {
+        slurm_error("rankfit: job %u was changed after it was planned: %s; submit it again, with "
+                    "the --dp-world-sizes that you want",
+                    job.id, job.misfit.text);
+        return false;
+    }
+    if (job.misfit.text[0] || nodes != plan->layout.grid.nodes)
         return true;
     if (!rf_request_is_one_world(&plan->request)) {
         bool on_every_task =
@@ -204,7 +227,7 @@ bool rf_step_created(spank_t spank)
     if (step.left_alone || (step.makes_job && !rf_options_given()) ||
         spank_get_item(spank, S_JOB_ID, &id) != ESPANK_SUCCESS)
         return true;
-    rf_job_look_up(&job, id);
+    look_up(id);
     if (job.id != id && (step.makes_job || step.marked)) {
         slurm_error("rankfit: the controller did not give the plan of job %u; try again", id);
         return false;

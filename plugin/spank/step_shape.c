@@ -11,13 +11,9 @@
 #include "planner/rank_environment.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/flags.h"
+#include "plugin/spank/options.h"
 #include "plugin/spank/restart.h"
-
-static uint32_t typed_tasks_per_node(const struct rf_command_line *line)
-{
-    return rf_max(rf_command_line_count(line, RF_FLAG_TASKS_PER_NODE),
-                  rf_command_line_count(line, RF_FLAG_TASKS_PER_NODE_ALIAS));
-}
+#include "plugin/spank/step_flags.h"
 
 static bool inherits_plans_tasks(const struct rf_plan *plan)
 {
@@ -36,7 +32,7 @@ void rf_step_clean_environment(const struct rf_plan *plan)
     rf_variables_init(&variables, environ);
     rf_environment_without_replaced_flags(&variables);
     /* srun would rather ignore --ntasks-per-node than the job's task count, which it can derive. */
-    if (rf_command_line_read(&line, 0) && typed_tasks_per_node(&line) &&
+    if (rf_command_line_read(&line, 0) && rf_step_typed_tasks_per_node(&line) &&
         inherits_plans_tasks(plan)) {
         rf_variables_unset(&variables, "SLURM_NTASKS");
         rf_variables_unset(&variables, "SLURM_NPROCS");
@@ -56,9 +52,18 @@ void rf_step_write_mpi_flag(const struct rf_command_line *line, struct rf_text *
         rf_text_add(flags, " --mpi=pmix");
 }
 
-bool rf_step_wants_task_per_node(const struct rf_command_line *line)
+/* A launcher starts the ranks itself, and the user of a --pty shell will. */
+static bool wants_task_per_node(const struct rf_command_line *line)
 {
     return rf_launcher_in(line->command) || rf_command_line_find(line, RF_FLAG_PTY);
+}
+
+bool rf_step_makes_launchers_job(const struct rf_command_line *line)
+{
+    return !rf_options_keep_tasks() && wants_task_per_node(line) &&
+           !rf_command_line_find(line, RF_FLAG_TASKS) &&
+           !rf_command_line_find(line, RF_FLAG_GPUS_PER_TASK) &&
+           !rf_command_line_find(line, RF_FLAG_TASKS_PER_GPU);
 }
 
 /* The tasks per node of a step that runs the training, or 0 for a helper. */
@@ -68,8 +73,8 @@ static uint32_t training_tasks_per_node(const struct rf_plan *plan,
     uint32_t nodes = plan->layout.grid.nodes, ranks = plan->request.world_sizes[0] / nodes;
     uint32_t typed_nodes = rf_command_line_count(line, RF_FLAG_NODES);
     uint32_t tasks = rf_command_line_count(line, RF_FLAG_TASKS);
-    uint32_t per_node = typed_tasks_per_node(line);
-    bool launcher = rf_step_wants_task_per_node(line);
+    uint32_t per_node = rf_step_typed_tasks_per_node(line);
+    bool launcher = wants_task_per_node(line);
 
     if ((typed_nodes && typed_nodes != nodes) || tasks % nodes ||
         rf_command_line_find(line, RF_FLAG_INTERACTIVE))
@@ -83,42 +88,35 @@ static uint32_t training_tasks_per_node(const struct rf_plan *plan,
     return per_node == 1 || per_node == ranks ? per_node : 0;
 }
 
-/* By the flag, or by the variable that stands for it. */
-static uint32_t asked_cpus_per_task(const struct rf_command_line *line)
-{
-    uint32_t count = rf_command_line_count(line, RF_FLAG_CPUS_PER_TASK);
-
-    if (!count)
-        rf_span_to_count(rf_span_of(getenv("SRUN_CPUS_PER_TASK")), UINT32_MAX, &count);
-    return count;
-}
-
 static void write_cpus(const struct rf_plan *plan, struct rf_command_line *line, uint32_t per_node,
                        struct rf_text *flags)
 {
     uint32_t planned = rf_round_down(plan->cpus_per_task * plan->layout.tasks_per_node / per_node,
                                      plan->cpus_per_core);
-    uint32_t typed = asked_cpus_per_task(line);
+    uint32_t typed = rf_step_typed_cpus_per_task(line);
     bool reshaped = per_node != plan->layout.tasks_per_node;
-    bool per_gpu = rf_command_line_find(line, RF_FLAG_CPUS_PER_GPU) != NULL;
-    /* Before 23.11 srun does not inherit the job's value, and these give a task one CPU. */
-    bool exact = rf_command_line_find(line, RF_FLAG_EXACT) ||
-                 rf_command_line_find(line, RF_FLAG_EXCLUSIVE) || getenv("SLURM_EXACT") ||
-                 getenv("SLURM_EXCLUSIVE");
+    bool is_inherited = RF_STEPS_INHERIT_CPUS && !typed &&
+                        rf_count_in_variable("SLURM_CPUS_PER_TASK") == planned &&
+                        !rf_command_line_find(line, RF_FLAG_CPUS_PER_GPU);
 
     /* A task per node with few CPUs is more likely staging data than launching ranks. */
-    if (planned == 0 || typed >= planned || rf_command_line_find(line, RF_FLAG_OVERLAP) ||
+    if (planned == 0 || typed >= planned || is_inherited ||
+        rf_command_line_find(line, RF_FLAG_OVERLAP) ||
         (typed && reshaped && !rf_launcher_in(line->command)))
         return;
     if (typed && !rf_command_line_find(line, RF_FLAG_QUIET))
         slurm_info("rankfit: --cpus-per-task raised from %u to %u", typed, planned);
-    if (!typed && !reshaped && !per_gpu && !exact)
-        return;
-    rf_text_add(flags, " --cpus-per-task=%u", planned);
-    /* srun would take an earlier value for the job's, and warn that the step may never run. */
-    rf_restart_without("SRUN_CPUS_PER_TASK");
-    rf_command_line_remove(line, RF_FLAG_CPUS_PER_TASK);
-    rf_command_line_remove(line, RF_FLAG_CPUS_PER_GPU);
+    rf_step_replace_cpus_per_task(line, planned, flags);
+}
+
+void rf_step_drop_gpu_binding(struct rf_command_line *line)
+{
+    const char *binding = rf_command_line_find(line, RF_FLAG_TRES_BIND);
+
+    rf_command_line_remove(line, RF_FLAG_GPUS_PER_TASK);
+    rf_command_line_remove(line, RF_FLAG_GPU_BIND);
+    if (binding && strstr(binding, "gpu"))
+        rf_command_line_remove(line, RF_FLAG_TRES_BIND);
 }
 
 bool rf_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
@@ -139,7 +137,7 @@ bool rf_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
     if (per_node > 1 || plan->request.world_sizes[0] == plan->layout.grid.nodes)
         rf_step_write_mpi_flag(line, &defaults);
     write_cpus(plan, line, per_node, &overrides);
-    rf_command_line_remove(line, RF_FLAG_GPUS_PER_TASK);
+    rf_step_drop_gpu_binding(line);
     if (defaults.length == 0 && overrides.length == 0 && line->count == words)
         return true;
     return rf_restart(line, default_buffer, override_buffer, "shaped");
@@ -153,7 +151,7 @@ bool rf_step_accepts_launcher(const struct rf_plan *plan, uint32_t tasks_per_nod
     struct rf_message message;
     enum rf_verdict verdict;
 
-    if (!launcher || !rf_request_is_one_world(&plan->request) ||
+    if (!launcher || plan->keeps_tasks || !rf_request_is_one_world(&plan->request) ||
         plan->request.training.no_variables)
         return true;
     if (tasks_per_node > 1) {

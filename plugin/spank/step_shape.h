@@ -11,8 +11,11 @@ void rf_step_clean_environment(const struct rf_plan *plan);
 /* Restarts srun if its flags would starve the training; leaves a helper step alone. */
 bool rf_step_shape(const struct rf_plan *plan, struct rf_command_line *line);
 
-/* torchrun starts the ranks itself, and the user of a --pty shell will. */
-bool rf_step_wants_task_per_node(const struct rf_command_line *line);
+/* Whether an srun that makes a job for a world should ask for a task per node. */
+bool rf_step_makes_launchers_job(const struct rf_command_line *line);
+
+/* A rank must see its neighbours' GPUs, for LOCAL_RANK and for NCCL. */
+void rf_step_drop_gpu_binding(struct rf_command_line *line);
 
 void rf_step_write_mpi_flag(const struct rf_command_line *line, struct rf_text *flags);
 

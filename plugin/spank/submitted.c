@@ -123,14 +123,6 @@ static void translate(const char *name, const char *value, struct rf_text *word)
     }
 }
 
-static bool is_for_launcher(const struct rf_submitted *submitted)
-{
-    return submitted->submitter == RF_SRUN && rf_step_wants_task_per_node(submitted->line) &&
-           !rf_submitted_has(submitted, RF_FLAG_TASKS) &&
-           !rf_submitted_has(submitted, RF_FLAG_GPUS_PER_TASK) &&
-           !rf_submitted_has(submitted, RF_FLAG_TASKS_PER_GPU);
-}
-
 bool rf_submitted_plan_flags(const struct rf_submitted *submitted, char **words)
 {
     enum source sources[RF_COUNT_OF(entries)], strongest[GROUP_COUNT] = {NOWHERE};
@@ -142,7 +134,8 @@ bool rf_submitted_plan_flags(const struct rf_submitted *submitted, char **words)
             strongest[entries[i].group] = sources[i];
     }
     /* Of two uses of a flag, the later one counts. */
-    if (is_for_launcher(submitted) && !(*words++ = strdup("--ntasks-per-node=1")))
+    if (submitted->submitter == RF_SRUN && rf_step_makes_launchers_job(submitted->line) &&
+        !(*words++ = strdup("--ntasks-per-node=1")))
         return false;
     for (size_t i = 0; i < RF_COUNT_OF(entries); i++) {
         char buffer[2048];

@@ -13,7 +13,8 @@ plan() {
     run -0 plan --json --dp-world-sizes=4,4 --dp-workers=6
     equal "$(jq -cS . <<<"$output")" "$(jq -cS . <<'JSON'
 {"partition": "gpu", "mode": "enforce", "nodes": 2, "gpus": 8, "gpus_per_node": 4,
- "tasks_per_node": 1, "cpus_per_task": 25, "workers": 6, "memory_per_node_mib": 51200,
+ "tasks_per_node": 1, "cpus_per_task": 25, "cpus_per_gpu": null, "keeps_tasks": false,
+ "workers": 6, "memory_per_node_mib": 51200,
  "cpus": {"loader": 48, "ranks": 0, "overhead": 2, "rounding": 0, "shortfall": 0, "total": 50},
  "requested_extra_cpus": 0,
  "worlds": [

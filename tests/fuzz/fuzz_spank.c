@@ -14,6 +14,7 @@
 #include "plugin/spank/allocation.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
+#include "plugin/spank/raised_step.h"
 #include "plugin/spank/step_shape.h"
 #include "plugin/spank/submitted.h"
 #include "plugin/spank/too_small.h"
@@ -106,7 +107,9 @@ static void read_plan(const char *text, struct rf_command_line *line)
     rf_variables_init(&variables, task_environment);
     rf_environment_of_flags(&plan, &variables);
     rf_environment_of_script(&plan, true, &variables);
-    if (rf_request_is_one_world(&plan.request))
+    if (plan.keeps_tasks)
+        rf_raised_step_shape(&plan, line);
+    else if (rf_request_is_one_world(&plan.request))
         rf_step_shape(&plan, line);
 }
 

@@ -108,17 +108,22 @@ static void clear_job(job_desc_msg_t *job)
     free_list(job->environment, job->env_size);
 }
 
-static void require_planned(const job_desc_msg_t *job)
+static void require_planned(const job_desc_msg_t *job, const job_desc_msg_t *before)
 {
     struct rf_plan plan;
 
     REQUIRE(rf_plan_decode(job->admin_comment, &plan));
+    for (uint32_t i = 0; i < job->spank_job_env_size; i++)
+        REQUIRE(strstr(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX) != job->spank_job_env[i]);
+    if (plan.keeps_tasks) {
+        REQUIRE(job->min_nodes == before->min_nodes && job->num_tasks == before->num_tasks);
+        REQUIRE(job->partition == before->partition && job->tres_per_node == before->tres_per_node);
+        return;
+    }
     REQUIRE(job->min_nodes == plan.layout.grid.nodes && job->max_nodes == job->min_nodes);
     REQUIRE(job->min_nodes <= MOST_NODES && job->pn_min_cpus <= MOST_CPUS);
     REQUIRE(job->num_tasks == job->min_nodes * job->ntasks_per_node);
     REQUIRE(job->min_cpus == job->num_tasks * job->cpus_per_task);
-    for (uint32_t i = 0; i < job->spank_job_env_size; i++)
-        REQUIRE(strstr(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX) != job->spank_job_env[i]);
 }
 
 static void start_plugin(void)
@@ -151,8 +156,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     status = job_submit(job, 1000, &message);
     REQUIRE(status == SLURM_SUCCESS || (message && message[0]));
-    if (status == SLURM_SUCCESS && job->min_cpus != before.min_cpus)
-        require_planned(job);
+    if (status == SLURM_SUCCESS && job->admin_comment != before.admin_comment)
+        require_planned(job, &before);
     else
         REQUIRE(memcmp((char *)job, (char *)&before, sizeof(before)) == 0);
     slurm_xfree((void **)&message);

@@ -70,6 +70,11 @@ field() {
     scontrol --oneliner show job "${1:?}" | grep -oP "(^| )$2=\K\S*"
 }
 
+# last_job KEY: the same of the newest job, as `run` keeps JOB to itself.
+last_job() {
+    field "$(squeue --noheader --states=all --format=%A | sort -n | tail -n 1)" "$1"
+}
+
 job_is() {
     [[ $(field "$1" JobState) == "$2" ]]
 }

@@ -41,7 +41,9 @@ static const struct {
     {W("8", 6), "--nodes=2 --ntasks-per-node=4 --cpus-per-task=6 --gres=gpu:4"},
     {W("4,4", 6) "--mem=0",
      "--nodes=2 --ntasks-per-node=1 --cpus-per-task=25 --gres=gpu:4 --mem=0M"},
-    {"--gpus=a100:6 --mem-per-gpu=1G",
+    {"--gres=gpu:4 --ntasks=2 --dp-workers=6", "--ntasks=2 --gres=gpu:4 --cpus-per-task=12"},
+    {"--gpus=a100:6 --mem=1G", "--gpus=a100:6 --cpus-per-gpu=8 --mem=1024M"},
+    {WORLDS "6 --gpus=a100:6 --mem-per-gpu=1G",
      "--nodes=2 --ntasks-per-node=3 --cpus-per-task=8 --gres=gpu:a100:3 --mem-per-gpu=1024M"},
     {W("2", 1) "--exclusive --threads-per-core=1 --mem-per-cpu=9",
      "--nodes=1 --ntasks-per-node=2 --cpus-per-task=16 --gres=gpu:2 --threads-per-core=1 "

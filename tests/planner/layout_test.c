@@ -52,16 +52,16 @@ static const struct {
     /* An exclusive job holds whole nodes anyway, so it takes the fewest. */
     {MANY_NODES, WORLDS "1,1,1,1,1 --exclusive", 5, 2, 3, 1, "idle"},
 
-    /* Without a world size: one world of all the GPUs. */
-    {TWO_NODES, "--gres=gpu", 1, 1, 1, 1, NULL},
-    {TWO_NODES, "--gres=gpu:a100:4 --nodes=2", 8, 2, 4, 4, NULL},
-    {TWO_NODES, "--gres=gpu:4 --ntasks=8", 8, 2, 4, 4, NULL},
-    {TWO_NODES, "--gres=gpu:4 --ntasks=2 --ntasks-per-node=1", 8, 2, 4, 1, NULL},
-    {TWO_NODES, "--gpus=6", 6, 2, 3, 3, NULL},
-    {TWO_NODES, "--gpus-per-task=1 --ntasks=8", 8, 2, 4, 4, NULL},
-    {TWO_NODES, "--gpus-per-task=1 --nodes=2 --ntasks-per-node=2", 4, 2, 2, 2, NULL},
-    {TWO_NODES, "--gpus-per-task=4 --nodes=2", 8, 2, 4, 1, NULL},
-    {TWO_NODES, "--ntasks-per-gpu=1 --ntasks=4", 4, 1, 4, 4, NULL},
+    /* Every spelling of the GPUs. */
+    {TWO_NODES, WORLDS "1 --gres=gpu", 1, 1, 1, 1, NULL},
+    {TWO_NODES, WORLDS "8 --gres=gpu:a100:4 --nodes=2", 8, 2, 4, 4, NULL},
+    {TWO_NODES, WORLDS "8 --gres=gpu:4 --ntasks=8", 8, 2, 4, 4, NULL},
+    {TWO_NODES, WORLDS "8 --gres=gpu:4 --ntasks=2 --ntasks-per-node=1", 8, 2, 4, 1, NULL},
+    {TWO_NODES, WORLDS "6 --gpus=6", 6, 2, 3, 3, NULL},
+    {TWO_NODES, WORLDS "8 --gpus-per-task=1 --ntasks=8", 8, 2, 4, 4, NULL},
+    {TWO_NODES, WORLDS "4 --gpus-per-task=1 --nodes=2 --ntasks-per-node=2", 4, 2, 2, 2, NULL},
+    {TWO_NODES, WORLDS "8 --gpus-per-task=4 --nodes=2", 8, 2, 4, 1, NULL},
+    {TWO_NODES, WORLDS "4 --ntasks-per-gpu=1 --ntasks=4", 4, 1, 4, 4, NULL},
 };
 
 START_TEST(the_layout_keeps_what_the_user_states)

@@ -23,6 +23,7 @@ foreach name : [
   'partitions',
   'placement',
   'plan',
+  'raising',
   'rank_environment',
   'refusal',
   'request',

@@ -31,12 +31,12 @@ static const struct {
     {W("8", 6) "--partition=other,big", "big", 1, 48, "does not describe partition 'other'"},
 
     /* A type picks its line; without one, the job suits every type that can hold it. */
-    {"--partition=mixed --gres=gpu:a100:4", "mixed", 1, 48, NULL},
-    {"--partition=mixed --gres=gpu:v100:4", "mixed", 1, 24, NULL},
-    {"--partition=mixed --gres=gpu:4", "mixed", 1, 24, NULL},
-    {"--partition=mixed --gres=gpu:8", "mixed", 1, 96, NULL},
-    {"--partition=mixed --gpus=12", "mixed", 3, 72, NULL},
-    {"--partition=big --gres=gpu:h100:4", "big", 1, 32, NULL},
+    {WORLDS "4 --partition=mixed --gres=gpu:a100:4", "mixed", 1, 48, NULL},
+    {WORLDS "4 --partition=mixed --gres=gpu:v100:4", "mixed", 1, 24, NULL},
+    {WORLDS "4 --partition=mixed --gres=gpu:4", "mixed", 1, 24, NULL},
+    {WORLDS "8 --partition=mixed --gres=gpu:8", "mixed", 1, 96, NULL},
+    {WORLDS "12 --partition=mixed --gpus=12", "mixed", 3, 72, NULL},
+    {WORLDS "4 --partition=big --gres=gpu:h100:4", "big", 1, 32, NULL},
 };
 
 START_TEST(the_partitions_of_a_job)

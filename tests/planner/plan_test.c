@@ -103,6 +103,8 @@ static void expect_the_line_to_be_followed(const struct sample *sample)
     const struct rf_plan *plan = &sample->job.proposal.plan;
     uint64_t tasks = (uint64_t)plan->layout.grid.nodes * plan->layout.tasks_per_node;
 
+    if (plan->keeps_tasks)
+        return;
     HOLDS(sample, plan->cpus.total == tasks * plan->cpus_per_task *
                                           sample->partition.threads_per_core / plan->cpus_per_core);
     HOLDS(sample, !plan->cpus.shortfall || sample->partition.on_excess == RF_EXCESS_SHARE);
@@ -216,6 +218,29 @@ START_TEST(a_plan_suits_every_partition_that_it_names)
 }
 END_TEST
 
+START_TEST(raising_cpus_keeps_the_promises)
+{
+    struct sample sample = {.seed = 13};
+    uint32_t raised = 0;
+
+    for (int round = 0; round < 20000; round++) {
+        struct job *job = &sample.job;
+        struct rf_site *site;
+
+        draw(&sample);
+        site = site_of(sample.conf);
+        job_read(job, sample.flags);
+        job->request.world_count = 0;
+        if (rf_plan_job(site, &job->request, &job->stated, &job->proposal, &job->error)) {
+            expect_the_promises_to_hold(&sample, site);
+            raised += job->proposal.plan.cpus_before != 0;
+        }
+        rf_site_destroy(site);
+    }
+    ck_assert_uint_gt(raised, 1000);
+}
+END_TEST
+
 /* slurmctld hands over whatever a client has sent. */
 START_TEST(numbers_of_any_size_give_a_sound_plan_or_a_refusal)
 {
@@ -261,5 +286,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_plan_is_sound, 0, 2);
     tcase_add_test(tests, a_plan_suits_every_partition_that_it_names);
+    tcase_add_test(tests, raising_cpus_keeps_the_promises);
     tcase_add_test(tests, numbers_of_any_size_give_a_sound_plan_or_a_refusal);
 }

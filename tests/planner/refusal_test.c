@@ -66,9 +66,10 @@ static const struct {
      "leave that to the plan, or use --nodes=2 --ntasks-per-node=4"},
     {TWO_NODES, WORLDS "4,4 --gres=gpu:a100:2", "2 worlds with 8 ranks do not fit",
      "leave that to the plan, or use --nodes=2 --gres=gpu:a100:4"},
-    {TWO_NODES, "--gres=gpu:8", "on nodes of 4 GPUs", "use --nodes=2 --gres=gpu:4"},
-    {TWO_NODES, "--gpus-per-task=2 --ntasks=4", "--ntasks=4 --gpus-per-task=2",
-     "use --nodes=2 --ntasks-per-node=4 --gres=gpu:4"},
+    {TWO_NODES, WORLDS "8 --gres=gpu:8", "on nodes of 4 GPUs",
+     "leave that to the plan, or use --nodes=2 --gres=gpu:4"},
+    {TWO_NODES, WORLDS "8 --gpus-per-task=2 --ntasks=4", "--ntasks=4 --gpus-per-task=2",
+     "leave that to the plan, or use --nodes=2 --ntasks-per-node=4 --gres=gpu:4"},
 
     {TWO_NODES, WORLDS "4 --cpus-per-task=24", "96 CPUs on nodes of 32",
      "leave the CPUs to the plan, or use --cpus-per-task=8"},
@@ -78,12 +79,9 @@ static const struct {
      "leave the CPUs to the plan, or use --mincpus=32"},
     {TWO_NODES, WORLDS "4 --threads-per-core=2", "cores of 1 thread", "use 1"},
 
-    {TWO_NODES, "--dp-workers=6", "names no GPUs",
-     "add --dp-world-sizes=N for a training on N GPUs"},
-    {TWO_NODES, "--gpus=70000", "70000 GPUs", "use fewer"},
     {TWO_NODES, WORLDS "4 --gres=gpu:0", "0 GPUs", "leave the GPU flag out"},
     {TWO_NODES, WORLDS "4 --gres=gpu:a100:4 --gpus=v100:4", "a100 and v100", "keep one"},
-    {TWO_NODES, "--gpus=a100:2,v100:2", "several GPU types",
+    {TWO_NODES, WORLDS "4 --gpus=a100:2,v100:2", "several GPU types",
      "give them per node, as in --gres=gpu:TYPE:1,gpu:OTHER:3"},
     {TWO_NODES, WORLDS "4 --overcommit", "--overcommit", "leave it out"},
 };

@@ -1,37 +1,11 @@
 #!/usr/bin/env bats
-# Arrays, requeues, partitions, nested jobs, and a Lua job_submit plugin beside ours.
+# Arrays, requeues, partitions and nested jobs.
 
 load ../lib/cluster
 
 setup_file() {
     start_cluster --slurm-conf 'PartitionName=small Nodes=node2' \
-        --slurm-conf 'PartitionName=other Nodes=node1' --slurm-conf JobRequeue=1 \
-        --slurm-conf JobSubmitPlugins=lua,rankfit --file "$BATS_TEST_DIRNAME/job_submit.lua"
-}
-
-@test "the plan stays with the job, beside another plugin's comment and message" {
-    run -0 sbatch --hold --parsable --comment=lua --dp-world-sizes=4,4 --dp-workers=6 --wrap=true
-    shows "a word from Lua" "rankfit: 50 CPUs"
-    run -0 scontrol show job "${lines[-1]}"
-    shows "AdminComment=from-lua rankfit:1;worlds=4,4;" NumCPUs=50 TimeLimit=00:07:00
-
-    run -0 srun --comment=lua --dp-world-sizes=2 sh -c 'echo "> $RANK"'
-    equal "$(said | xargs)" "0 1"
-    equal "$(grep -c 'a word from Lua' <<<"$output")" 1
-}
-
-@test "a partition that an earlier plugin chose is planned for" {
-    run -1 sbatch --comment=route --dp-world-sizes=8 --wrap=true
-    shows small
-    submit --hold --comment=route --dp-world-sizes=4 <<<true
-    equal "$(field "$JOB" Partition)" small
-}
-
-@test "another plugin's refusal reaches the user" {
-    for command in srun salloc; do
-        run -1 $command --comment=refuse --dp-world-sizes=2 true
-        shows "refused by Lua"
-    done
+        --slurm-conf 'PartitionName=other Nodes=node1' --slurm-conf JobRequeue=1
 }
 
 @test "every task of an array is sized, and has a port of its own" {

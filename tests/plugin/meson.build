@@ -5,6 +5,7 @@ executable('image_trainee', 'image_trainee.c', dependencies: rankfit_dep)
 
 libslurm = cc.find_library('slurm', required: false)
 if libslurm.found()
+  executable('api_submit', 'api_submit.c', dependencies: [slurm_headers_dep, libslurm])
   test(
     'threads',
     executable(

@@ -111,7 +111,7 @@ SCRIPT
         "--nodes=2 --ntasks-per-node=4 --cpus-per-task=6 --gres=gpu:4"
     same_environment "--dp-world-sizes=4,4 --dp-workers=6" \
         "--nodes=2 --ntasks-per-node=1 --cpus-per-task=25 --gres=gpu:4"
-    same_environment "--dp-workers=6 -n4 --gpus-per-task=1 --cpus-per-gpu=2" \
+    same_environment "--dp-world-sizes=4 --dp-workers=6 -n4 --gpus-per-task=1 --cpus-per-gpu=2" \
         "--nodes=1 --ntasks-per-node=4 --cpus-per-task=6 --gres=gpu:4"
 }
 

@@ -39,7 +39,6 @@ refused() {
     refused "--dp-world-sizes=4 --dp-global-batch=100 --dp-micro-batch=8" \
         "--dp-global-batch=96 or 128"
     refused --dp-world-sizes=16 "a world of 16" 8
-    refused --dp-workers=6 "rankfit: " --dp-world-sizes
 }
 
 @test "the site's limits" {

@@ -50,9 +50,9 @@ SCRIPT
     for flags in --gres=gpu:a100:2 --gpus=a100:2 --gpus-per-node=a100:2 '-n2 --gpus-per-task=a100:1'; do
         echo "with $flags"
         read -ra words <<<"$flags"
-        submit --hold --dp-workers=4 "${words[@]}" <<<true
+        submit --hold --dp-world-sizes=2 --dp-workers=4 "${words[@]}" <<<true
         equal "$(field "$JOB" TresPerNode | tr / :) $(field "$JOB" NumCPUs)" "gres:gpu:a100:2 8"
-        run -0 srun --dp-workers=4 "${words[@]}" sh -c 'echo "> $RANK:$CUDA_VISIBLE_DEVICES"'
+        run -0 srun --dp-world-sizes=2 --dp-workers=4 "${words[@]}" sh -c 'echo "> $RANK:$CUDA_VISIBLE_DEVICES"'
         equal "$(said | xargs)" "0:0,1 1:0,1"
     done
     run -0 salloc --gpus=a100:4 --dp-world-sizes=2,2 rankfit run -- sh -c 'echo "> $CUDA_VISIBLE_DEVICES"'
@@ -60,6 +60,6 @@ SCRIPT
 }
 
 @test "a GPU type that the partition lacks is refused" {
-    run -1 sbatch --gres=gpu:h100:2 --dp-workers=4 --wrap=true
+    run -1 sbatch --gres=gpu:h100:2 --dp-world-sizes=2 --dp-workers=4 --wrap=true
     shows h100 a100
 }

@@ -84,6 +84,8 @@ static const char *check_terms(const struct rf_plan *plan)
                 (uint64_t)cpus->total + cpus->shortfall,
             "the terms add up to the total");
     PROMISE(cpus->kept <= cpus->rounding, "the user's extra CPUs are part of the rounding");
+    if (plan->keeps_tasks)
+        return NULL;
     PROMISE(of_tasks && cpus->total % of_tasks == 0, "the tasks share the total");
     PROMISE(plan->cpus_per_task % plan->cpus_per_core == 0, "a task has whole cores");
     PROMISE(!cpus->overhead || !cpus->shortfall, "the overhead goes before the ranks run short");
@@ -164,13 +166,44 @@ static const char *check_placement(const struct rf_proposal *proposal)
     return broken;
 }
 
+/* Some line of the job's partitions holds a raised node, and nothing of the user's is lowered. */
+static const char *check_raise(const struct rf_site *site, const struct rf_stated *stated,
+                               const struct rf_proposal *proposal)
+{
+    const struct rf_plan *plan = &proposal->plan;
+    uint64_t by_task = (uint64_t)plan->cpus_per_task * plan->layout.tasks_per_node;
+    uint64_t by_gpu = (uint64_t)plan->cpus_per_gpu * plan->layout.grid.gpus_per_node;
+    uint64_t cpus = by_task > by_gpu ? by_task : by_gpu;
+    char encoded[RF_ENCODED_PLAN_SIZE];
+    struct rf_text text = rf_text_in(encoded, sizeof(encoded));
+    struct rf_plan decoded;
+    bool fits = false;
+
+    rf_plan_encode(plan, &text);
+    PROMISE(!text.cut && rf_plan_decode(encoded, &decoded), "the plan's text can be read");
+    if (!plan->cpus_before)
+        return NULL;
+    for (uint32_t i = 0; i < site->partition_count; i++)
+        fits |= cpus <= site->partitions[i].cpus_per_node &&
+                cpus <= (uint64_t)site->partitions[i].max_cpus_per_gpu *
+                            plan->layout.grid.gpus_per_node;
+    PROMISE(fits, "a raised node stays within the node and MaxCpusPerGpu");
+    PROMISE(plan->cpus_per_task >= stated->cpus_per_task &&
+                plan->cpus_per_gpu >= stated->cpus_per_gpu,
+            "the user's CPUs are never lowered");
+    PROMISE(!stated->overcommit && !stated->exclusive, "whole or overcommitted nodes stay");
+    return NULL;
+}
+
 const char *broken_promise(const struct rf_site *site, const struct rf_request *request,
                            const struct rf_stated *stated, const struct rf_proposal *proposal)
 {
-    const char *broken = check_caps(site, stated, proposal);
+    const char *broken = check_terms(&proposal->plan);
 
+    if (!broken && proposal->plan.keeps_tasks)
+        return check_raise(site, stated, proposal);
     if (!broken)
-        broken = check_terms(&proposal->plan);
+        broken = check_caps(site, stated, proposal);
     if (!broken)
         broken = check_wishes(request, stated, &proposal->plan);
     return broken ? broken : check_placement(proposal);

@@ -1,0 +1,112 @@
+#include "planner/plain_shape.h"
+
+#include "planner/arithmetic.h"
+
+/* The job's flags, with the counts that Slurm derives from others filled in. Zero is not known. */
+struct counts {
+    uint32_t gpus;
+    uint32_t gpus_per_node;
+    uint32_t tasks;
+    uint32_t tasks_per_node;
+};
+
+static struct counts derive_counts(const struct rf_stated *stated,
+                                   const struct rf_partition *partition)
+{
+    struct counts counts = {stated->gpus.count, stated->gpus_per_node.count, stated->tasks,
+                            stated->tasks_per_node};
+    uint32_t gpus_per_task = stated->gpus_per_task.count, tasks_per_gpu = stated->tasks_per_gpu;
+
+    if (tasks_per_gpu && counts.gpus_per_node)
+        counts.tasks_per_node = rf_product(counts.gpus_per_node, tasks_per_gpu);
+    else if (gpus_per_task && counts.gpus_per_node)
+        counts.tasks_per_node = rf_divide_up(counts.gpus_per_node, gpus_per_task);
+    else if (tasks_per_gpu && counts.gpus)
+        counts.tasks = rf_product(counts.gpus, tasks_per_gpu);
+    else if (gpus_per_task && counts.gpus)
+        counts.tasks = rf_divide_up(counts.gpus, gpus_per_task);
+    else if (!counts.gpus && !counts.gpus_per_node)
+        counts.gpus = rf_saturate(rf_stated_gpu_total(stated));
+    /* A whole node comes with all its GPUs. */
+    if (stated->exclusive && !counts.gpus && !counts.gpus_per_node)
+        counts.gpus_per_node = partition->gpus_per_node;
+    return counts;
+}
+
+/* The most GPUs of this job that one node holds. */
+static uint32_t gpu_room(const struct rf_stated *stated, const struct rf_partition *partition,
+                         uint32_t node_cpus)
+{
+    uint32_t room = partition->gpus_per_node, gpus_per_task = stated->gpus_per_task.count;
+
+    if (stated->cpus_per_gpu)
+        room = rf_min(room, node_cpus / stated->cpus_per_gpu);
+    if (stated->memory_per_gpu && partition->memory_per_node)
+        room = rf_min(room, partition->memory_per_node / stated->memory_per_gpu);
+    if (gpus_per_task && stated->tasks_per_node)
+        room = rf_min(room, rf_product(gpus_per_task, stated->tasks_per_node));
+    return rf_max(rf_round_down(room, gpus_per_task), rf_max(gpus_per_task, 1));
+}
+
+static uint32_t fewest_nodes(const struct rf_stated *stated, const struct counts *counts,
+                             uint32_t gpus_per_node, uint32_t node_cpus)
+{
+    uint32_t tasks_per_node = rf_max(node_cpus / rf_max(stated->cpus_per_task, 1), 1);
+
+    if (stated->overcommit)
+        tasks_per_node = UINT32_MAX;
+    if (counts->tasks_per_node)
+        tasks_per_node = counts->tasks_per_node;
+    return rf_max(rf_max(stated->min_nodes, 1),
+                  rf_max(rf_divide_up(counts->gpus, gpus_per_node),
+                         rf_divide_up(counts->tasks, tasks_per_node)));
+}
+
+bool rf_plain_shape_find(const struct rf_stated *stated, const struct rf_partition *partition,
+                         uint32_t node_cpus, struct rf_plain_shape *shape, struct rf_message *error)
+{
+    struct counts counts = derive_counts(stated, partition);
+    uint32_t room =
+        counts.gpus_per_node ? counts.gpus_per_node : gpu_room(stated, partition, node_cpus);
+    uint32_t nodes = fewest_nodes(stated, &counts, room, node_cpus);
+    uint32_t most_nodes = stated->max_nodes ? rf_max(stated->max_nodes, nodes)
+                                            : nodes + (stated->spreads_tasks && nodes < UINT32_MAX);
+
+    if (!counts.gpus && !counts.gpus_per_node)
+        return RF_FAIL(error, "the request names no GPUs; add --gres=gpu:N, or --dp-world-sizes=N "
+                              "for a training on N GPUs");
+    *shape = (struct rf_plain_shape){
+        .nodes = nodes,
+        .gpus = counts.gpus_per_node ? rf_product(nodes, room) : counts.gpus,
+        .fewest_gpus = room,
+        .most_gpus = room,
+        .tasks_per_node = counts.tasks_per_node ? counts.tasks_per_node
+                                                : rf_max(rf_divide_up(counts.tasks, nodes), 1),
+        .counts_tasks = counts.tasks || counts.tasks_per_node,
+        .tasks_are_even = counts.tasks_per_node || counts.tasks <= nodes || most_nodes == 1,
+    };
+    if (shape->gpus < nodes)
+        return RF_FAIL(error, "the job has %u GPU%s for %u nodes; ask for one or more on each",
+                       shape->gpus, rf_plural(shape->gpus), nodes);
+    if (!counts.gpus_per_node) {
+        shape->most_gpus =
+            rf_min(room, shape->gpus -
+                             rf_min(shape->gpus - 1,
+                                    rf_product(nodes - 1, rf_max(stated->gpus_per_task.count, 1))));
+        shape->fewest_gpus =
+            shape->gpus - rf_min(shape->gpus - 1, rf_product(most_nodes - 1, room));
+    }
+    if (stated->gpus_per_task.count && !counts.tasks_per_node) {
+        shape->most_gpus = rf_max(rf_round_down(shape->most_gpus, stated->gpus_per_task.count), 1);
+        shape->tasks_per_node =
+            rf_max(rf_divide_up((uint64_t)counts.tasks * shape->most_gpus, shape->gpus), 1);
+    }
+    shape->tasks = shape->tasks_are_even ? rf_product(nodes, shape->tasks_per_node) : counts.tasks;
+    if (shape->gpus > RF_MAX_RANKS || shape->most_gpus > RF_MAX_GPUS_PER_NODE ||
+        shape->tasks_per_node > RF_MAX_CPUS_PER_NODE)
+        return RF_FAIL(error,
+                       "a plan holds at most %d GPUs, and %d GPUs and %d tasks on a node; ask for "
+                       "fewer",
+                       RF_MAX_RANKS, RF_MAX_GPUS_PER_NODE, RF_MAX_CPUS_PER_NODE);
+    return true;
+}

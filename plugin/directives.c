@@ -1,0 +1,38 @@
+#include "plugin/directives.h"
+
+#include <ctype.h>
+
+bool rf_directive_open(struct rf_span *line)
+{
+    struct rf_span trimmed = rf_span_trim(*line);
+    bool in_header = trimmed.length == 0 || trimmed.at[0] == '#';
+
+    /* Only scrontab allows blanks before its mark. */
+    if (rf_span_skip(&trimmed, "#SCRON"))
+        *line = trimmed;
+    else if (!rf_span_skip(line, "#SBATCH"))
+        line->length = 0;
+    return in_header;
+}
+
+bool rf_directive_next_word(struct rf_span *options, struct rf_text *word)
+{
+    char quote = 0;
+
+    *word = rf_text_in(word->data, word->size);
+    for (; options->length && (quote || *options->at != '#'); options->at++, options->length--) {
+        char letter = *options->at;
+
+        if (letter == '\\' && options->length > 1) {
+            options->length--;
+            rf_text_add(word, "%c", *++options->at);
+        } else if (quote ? letter == quote : letter == '"' || letter == '\'') {
+            quote = (char)(quote ? 0 : letter);
+        } else if (quote || !isspace((unsigned char)letter)) {
+            rf_text_add(word, "%c", letter);
+        } else if (word->length) {
+            break;
+        }
+    }
+    return word->length > 0;
+}

@@ -1,0 +1,161 @@
+#include "plugin/spank/raised_step.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "planner/arithmetic.h"
+#include "planner/job_size.h"
+#include "planner/nodelist.h"
+#include "plugin/slurm_release.h"
+#include "plugin/spank/flags.h"
+#include "plugin/spank/restart.h"
+#include "plugin/spank/step_flags.h"
+
+/* The step as it would be in the job without rankfit. */
+struct plain_step {
+    uint32_t nodes;
+    uint32_t tasks;
+    uint32_t cpus_per_task; /* 0 if nothing gives srun one */
+    bool counts_tasks;      /* otherwise srun derives them from the nodes and the CPUs */
+    bool is_exact;          /* it takes its tasks' CPUs, and not all of the job's */
+    bool is_whole_job;      /* it has all tasks and GPUs, so no other step runs beside it */
+};
+
+static bool has_any(const struct rf_command_line *line, const struct rf_flag *const *flags)
+{
+    while (*flags && !rf_command_line_find(line, *flags))
+        flags++;
+    return *flags != NULL;
+}
+
+#define HAS_ANY(line, ...) has_any(line, (const struct rf_flag *const[]){__VA_ARGS__, NULL})
+
+static bool goes_by_gpu(const struct rf_command_line *line)
+{
+    return rf_command_line_find(line, RF_FLAG_CPUS_PER_GPU) || getenv("SLURM_CPUS_PER_GPU") ||
+           getenv("SALLOC_CPUS_PER_GPU");
+}
+
+static uint32_t first_given(uint32_t one, uint32_t other)
+{
+    return one ? one : other;
+}
+
+static struct plain_step read_step(const struct rf_plan *plan, const struct rf_command_line *line,
+                                   uint32_t cpus_per_task)
+{
+    uint32_t job_nodes =
+        first_given(rf_count_in_variable("SLURM_JOB_NUM_NODES"), plan->layout.grid.nodes);
+    uint32_t job_tasks = first_given(rf_count_in_variable("SLURM_NTASKS"),
+                                     rf_product(job_nodes, plan->layout.tasks_per_node));
+    uint32_t nodes = first_given(rf_command_line_count(line, RF_FLAG_NODES),
+                                 rf_nodelist_count(rf_command_line_find(line, RF_FLAG_NODE_LIST)));
+    struct plain_step step = {
+        .nodes = rf_min(first_given(nodes, job_nodes), job_nodes),
+        .tasks = rf_command_line_count(line, RF_FLAG_TASKS),
+        .cpus_per_task = cpus_per_task,
+        .counts_tasks = true,
+        .is_exact = rf_step_is_exact(line) || cpus_per_task,
+    };
+
+    if (!step.tasks)
+        step.tasks = rf_product(step.nodes, rf_step_typed_tasks_per_node(line));
+    if (!step.tasks && (getenv("SLURM_NTASKS") || getenv("SLURM_NTASKS_PER_NODE") ||
+                        getenv("SLURM_NTASKS_PER_GPU") || getenv("SLURM_GPUS_PER_TASK") ||
+                        HAS_ANY(line, RF_FLAG_TASKS_PER_GPU)))
+        step.tasks = job_tasks;
+    if (!step.tasks) {
+        step.counts_tasks = false;
+        step.tasks = rf_product(step.nodes,
+                                cpus_per_task ? rf_max(plan->cpus_before / cpus_per_task, 1) : 1);
+    }
+    step.is_whole_job = step.nodes == job_nodes && step.tasks == job_tasks &&
+                        !HAS_ANY(line, RF_FLAG_GRES, RF_FLAG_GPUS, RF_FLAG_GPUS_PER_NODE,
+                                 RF_FLAG_GPUS_PER_TASK, RF_FLAG_OVERLAP);
+    return step;
+}
+
+/* The job's own value where the step's tasks are like the job's. Otherwise as many such tasks fit
+ * into the raised job as did before. */
+static uint32_t raised_cpus(const struct rf_plan *plan, const struct plain_step *step)
+{
+    uint32_t before = rf_max(step->cpus_per_task, 1);
+    uint32_t slots = rf_max(plan->cpus_before / before, 1);
+
+    if (rf_divide_up(step->tasks, step->nodes) <= plan->layout.tasks_per_node &&
+        (!step->is_exact || rf_product(rf_round_up(before, plan->cpus_per_core),
+                                       plan->layout.tasks_per_node) >= plan->cpus_before))
+        return plan->cpus_per_task;
+    return rf_max(plan->cpus_per_task * plan->layout.tasks_per_node / slots, before);
+}
+
+/* A step that would take all of the job's CPUs must not lose any to --cpus-per-task. Where it
+ * loses none, the flag makes a site's binding to cores give each task all of its own. */
+static bool fills_job(const struct rf_plan *plan, const struct plain_step *step)
+{
+    struct rf_variables variables;
+    struct rf_job_size job;
+
+    rf_variables_init(&variables, environ);
+    return step->is_whole_job && rf_job_size_in(&variables, &job) &&
+           (uint64_t)step->tasks * plan->cpus_per_task == job.cpus;
+}
+
+static void write_cpus_per_gpu(const struct rf_plan *plan, struct rf_command_line *line,
+                               struct rf_text *flags)
+{
+    /* The tasks keep the variable that the flag would have given them. */
+    if (rf_command_line_find(line, RF_FLAG_CPUS_PER_TASK))
+        rf_restart_with("SLURM_CPUS_PER_TASK", rf_command_line_find(line, RF_FLAG_CPUS_PER_TASK));
+    rf_step_drop_cpu_flags(line);
+    rf_text_add(flags, " --cpus-per-gpu=%u", plan->cpus_per_gpu);
+}
+
+bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
+{
+    uint32_t typed = rf_step_typed_cpus_per_task(line), own = plan->own_cpus_per_task;
+    uint32_t inherited = RF_STEPS_INHERIT_CPUS ? rf_count_in_variable("SLURM_CPUS_PER_TASK") : 0;
+    uint32_t asked = first_given(typed, inherited), cpus = asked;
+    /* The job's new value has come through SLURM_CPUS_PER_TASK, and stands for its old one. */
+    bool asks_for_jobs = asked == (plan->cpus_per_gpu ? own : plan->cpus_per_task) && asked;
+    char buffer[96], nothing[] = "";
+    struct rf_text flags = rf_text_in(buffer, sizeof(buffer));
+    struct plain_step step;
+
+    if (!plan->cpus_before || (goes_by_gpu(line) && !typed) || rf_restart_handover() ||
+        HAS_ANY(line, RF_FLAG_INTERACTIVE, RF_FLAG_OVERCOMMIT))
+        return true;
+    step = read_step(plan, line, !asks_for_jobs ? asked : typed ? rf_max(own, 1) : own);
+    /* Any other value is the user's share for one of several steps, unless it is the header's. */
+    if (!plan->cpus_per_gpu && (!asked || asks_for_jobs || (asked == own && step.is_whole_job)))
+        cpus = step.is_exact || fills_job(plan, &step) ? raised_cpus(plan, &step) : 0;
+
+    if (plan->cpus_per_gpu && asks_for_jobs && step.is_whole_job)
+        write_cpus_per_gpu(plan, line, &flags);
+    else if (cpus != asked && (cpus > 1 || asked))
+        rf_step_replace_cpus_per_task(line, cpus, &flags);
+    else if (step.counts_tasks || !asked)
+        return true;
+    if (!step.counts_tasks && cpus)
+        rf_text_add(&flags, " --ntasks=%u", step.tasks);
+    return rf_restart(line, nothing, buffer, "shaped");
+}
+
+void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_line *line,
+                               bool is_srun, struct rf_text *flags)
+{
+    struct plain_step step = read_step(plan, line, plan->own_cpus_per_task);
+    bool is_derived = !step.counts_tasks && !HAS_ANY(line, RF_FLAG_GPUS_PER_TASK);
+
+    if (!plan->cpus_before)
+        return;
+    if (!plan->cpus_per_gpu)
+        rf_step_replace_cpus_per_task(
+            line, is_srun && is_derived ? raised_cpus(plan, &step) : plan->cpus_per_task, flags);
+    else if (goes_by_gpu(line) || (is_srun && step.is_exact))
+        write_cpus_per_gpu(plan, line, flags);
+    /* --gpus-per-task implies a task per node only without --cpus-per-task. */
+    if (!step.counts_tasks && (is_derived ? plan->cpus_per_gpu && is_srun && step.tasks > step.nodes
+                                          : !plan->cpus_per_gpu && !HAS_ANY(line, RF_FLAG_GPUS)))
+        rf_text_add(flags, " --ntasks=%u", step.tasks);
+}

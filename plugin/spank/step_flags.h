@@ -1,0 +1,20 @@
+/* What an srun asks for its step, by a flag or by the variable that stands for one. */
+#ifndef RANKFIT_SPANK_STEP_FLAGS_H
+#define RANKFIT_SPANK_STEP_FLAGS_H
+
+#include "plugin/spank/command_line.h"
+
+/* These give 0 for what is not asked for. */
+uint32_t rf_count_in_variable(const char *name);
+uint32_t rf_step_typed_tasks_per_node(const struct rf_command_line *line);
+uint32_t rf_step_typed_cpus_per_task(const struct rf_command_line *line);
+
+bool rf_step_is_exact(const struct rf_command_line *line);
+
+/* These two are for a restart. */
+void rf_step_drop_cpu_flags(struct rf_command_line *line);
+/* Adds the flag to `flags`. With 0 `cpus` the step has none, not even by inheritance. */
+void rf_step_replace_cpus_per_task(struct rf_command_line *line, uint32_t cpus,
+                                   struct rf_text *flags);
+
+#endif

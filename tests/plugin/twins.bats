@@ -1,0 +1,9 @@
+#!/usr/bin/env bats
+# A few drawn jobs, each plain and with --dp-workers. twins/run starts its own contrib/sandbox.
+
+load ../lib/checks
+
+@test "whatever plain Slurm runs, runs the same with --dp-workers but for its CPUs" {
+    run -0 "$BATS_TEST_DIRNAME/twins/run" --count 40
+    [[ ${lines[-1]} =~ ^40\ twins\ ran,\ [1-3][0-9]\ got\ more\ CPUs,\ 0\ differ$ ]]
+}

@@ -1,0 +1,122 @@
+"""What may differ between a job and its twin with --dp-workers: its CPUs, and nothing else."""
+
+import re
+
+from drawing import WHOLE_JOB_STEPS
+
+OF_ANY_JOB = (
+    r"SLURM_(JOB_?ID|JOB_SLUID|SLUID|STEP_?ID|TASK_PID|\w*PORTS?|JOB_(START|END)_TIME|PRIO_PROCESS)"
+    r"|PMI\w+|SLURM_PMIX_ABORT\w+|SLURM_SPANK_\w+|_SLURM_SPANK_OPTION_\w+|SLURM_RANKFIT_REQUEST"
+    r"|RANKFIT_\w+|SHLVL|_"
+)
+COUNTING_CPUS = r"SLURM_(CPUS_\w+|JOB_CPUS_PER_NODE\w*|TRES_PER_TASK)"
+# Slurm spreads tasks and GPUs by the CPUs, unless the header says how many each node gets.
+OF_THE_SPREAD = (
+    r"SLURM_(\w*TASKS_PER_NODE|GTIDS|LOCALID|NODEID|TOPOLOGY_ADDR|GPUS_ON_NODE|(JOB|STEP)_GPUS"
+    r"|PMIX_MAPPING_SERV|MEM_PER_NODE)|SLURMD_NODENAME|\w+_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
+    r"|ZE_AFFINITY_MASK|TMPDIR"
+)
+
+
+def per_node(text):
+    """Slurm's 4(x2),1 as a list."""
+    groups = re.findall(r"(\d+)(?:\(x(\d+)\))?", text)
+    return [int(count) for count, repeats in groups for _ in range(int(repeats or 1))]
+
+
+def spread_is_open(job, plain):
+    counts_in_all = job.has("-n", "--ntasks=", "--ntasks-per-gpu", "--gpus-per-task")
+    tasks_are_open = counts_in_all and not job.has("--ntasks-per-node")
+    gpus_are_open = job.has("--gpus=", "-G") and not job.has("--gpus-per-node")
+    return len(plain.nodes) > 1 and (tasks_are_open or gpus_are_open)
+
+
+def job_cpus(outcome):
+    return per_node((outcome.script or outcome.steps[0][0])["SLURM_JOB_CPUS_PER_NODE"])
+
+
+def compare_variables(where, plain, twin, free):
+    def besides_cpus(variables):
+        return re.sub(r"cpu[=:]\d+,?", "", variables.get("SLURM_TRES_PER_TASK", ""))
+
+    for name in sorted(plain.keys() | twin.keys()):
+        if plain.get(name) != twin.get(name) and not re.fullmatch(free, name):
+            yield f"{where}: {name} is {twin.get(name)}, not {plain.get(name)}"
+        elif name not in twin and re.fullmatch(COUNTING_CPUS, name):
+            yield f"{where}: {name} is gone"
+    if besides_cpus(plain) != besides_cpus(twin):
+        yield f"{where}: SLURM_TRES_PER_TASK differs in more than CPUs"
+
+
+def compare_cpus(job, plain, twin, threads):
+    before, after = job_cpus(plain), job_cpus(twin)
+    needs = [gpus * max(job.workers, 1) for gpus in twin.nodes.values()]
+    is_open = spread_is_open(job, plain)
+    found = f"CPUs {after} for {needs}, from {before}"
+    if job.has("--exclusive") and not job.has("--exclusive=user") or not any(needs):
+        needs = before
+
+    if all(has >= need for has, need in zip(before, needs)) and not is_open:
+        if after != before:
+            yield f"the job had its CPUs, and was changed: {found}"
+    elif sum(after) < sum(before) and after != before and not is_open:
+        yield f"the job has lost CPUs: {found}"
+    elif any(has < need for has, need in zip(after, needs)):
+        # Where Slurm spreads the job, it does not always spread the CPUs like the GPUs.
+        if "shortfall" not in twin.messages and not (is_open and sum(after) >= sum(needs)):
+            yield f"a shortfall is not shown: {found}"
+    elif "shortfall" in twin.messages and not job.has("--overcommit"):
+        yield f"a shortfall is shown that is none: {found}"
+    # Each task, or each GPU's share, is rounded up to whole cores.
+    rounding = threads * max(8, *twin.nodes.values())
+    if not is_open and any(has >= max(had, need) + rounding for has, had, need in zip(after, before, needs)):
+        yield f"the job has too many: {found}"
+
+
+def step_cpus(tasks):
+    return sum({task["SLURMD_NODENAME"]: int(task["SLURM_CPUS_ON_NODE"]) for task in tasks}.values())
+
+
+def compare_step(job, index, plain, twin, free):
+    before, after, where = plain.steps[index], twin.steps[index], f"srun {job.steps[index]}"
+    if job.steps[index].startswith("2x"):  # either may have come first
+        free += f"|{OF_THE_SPREAD}|SLURM_STEP_NODELIST"
+    if not after:
+        yield f"{where}: it has failed"
+    elif len(after) != len(before):
+        yield f"{where}: {len(after)} tasks, not {len(before)}"
+    else:
+        for one, other in zip(before, after):
+            yield from compare_variables(where, one, other, free)
+        if step_cpus(after) < step_cpus(before) and not spread_is_open(job, plain):
+            yield f"{where}: {step_cpus(after)} CPUs, down from {step_cpus(before)}"
+        needs = sum(twin.nodes.values()) * job.workers
+        had_the_job = step_cpus(before) == sum(job_cpus(plain)) and job.steps[index] in WHOLE_JOB_STEPS
+        if had_the_job and step_cpus(after) < min(needs, sum(job_cpus(twin))):
+            yield f"{where}: only {step_cpus(after)} of the job's CPUs, {job_cpus(twin)}"
+
+
+def differences(job, plain, twin, threads):
+    """`plain` has run."""
+    if len(twin.nodes) != len(plain.nodes):
+        return [f"nodes {twin.nodes}, not {plain.nodes}"]
+    if not twin.script and not twin.steps[0]:
+        return ["its step has failed"]
+    found = []
+    free = f"{OF_ANY_JOB}|{COUNTING_CPUS}" if job_cpus(twin) != job_cpus(plain) or "CPUs" in twin.messages else OF_ANY_JOB
+    if spread_is_open(job, plain):
+        free += f"|{OF_THE_SPREAD}"
+    if sum(twin.nodes.values()) != sum(plain.nodes.values()) or (
+        twin.nodes != plain.nodes and not spread_is_open(job, plain)
+    ):
+        found.append(f"GPUs {twin.nodes}, not {plain.nodes}")
+    # Without a task count, this is how many tasks the CPUs would hold.
+    counts_tasks = "SLURM_NTASKS" in plain.script
+    found += compare_variables(
+        "script", plain.script, twin.script, free + "|SLURM_TASKS_PER_NODE" * (not counts_tasks)
+    )
+    found += compare_cpus(job, plain, twin, threads)
+    for index, tasks in enumerate(plain.steps):
+        if tasks:
+            found += compare_step(job, index, plain, twin, free + "|SLURM_TASKS_PER_NODE" * (not counts_tasks))
+    return list(dict.fromkeys(found))

@@ -1,0 +1,116 @@
+"""Runs a drawn job on the idle cluster, and collects what its script and its tasks saw."""
+
+import re
+import subprocess
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+# Only what plain Slurm would keep waiting for ever meets these limits. A twin is given longer.
+PATIENCE = {"plain": 3, "twin": 20}
+
+TASK = """#!/bin/sh
+/usr/bin/env -0 >"$1.$SLURM_PROCID"
+[ -n "$2" ] || exit 0
+until [ -e "$2.0" ]; do /bin/sleep 0.02; done
+"""
+DESCRIBE = 'scontrol --details show job "$SLURM_JOB_ID" >job'
+
+
+@dataclass
+class Outcome:
+    messages: str
+    nodes: dict[str, int] = field(default_factory=dict)  # the GPUs of each
+    script: dict[str, str] = field(default_factory=dict)
+    steps: list[list[dict[str, str]] | None] = field(default_factory=list)  # None if it failed
+
+
+def run(*command, **options):
+    return subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, **options
+    )
+
+
+def launch_lines(index, flags, patience):
+    srun = f"timeout -s KILL {patience} srun {flags.removeprefix('2x')} ./task"
+    if not flags.startswith("2x"):
+        return f"{srun} step{index} && : >done{index}"
+    return (
+        f"{srun} step{index} beside{index} & other=$!\n"
+        f"{srun} beside{index} step{index} && wait $other && : >done{index}\nwait"
+    )
+
+
+def write_script(job, flags, steps, folder, patience):
+    lines = ["#!/bin/bash", *(f"#SBATCH {' '.join(flags)}",) * (job.command == "sbatch")]
+    lines += ["/usr/bin/env -0 >script", DESCRIBE]
+    lines += [launch_lines(index, step, patience) for index, step in steps]
+    for name, text in (("task", TASK), ("job.sh", "\n".join(lines) + "\n: >ended\n")):
+        (folder / name).write_text(text)
+        (folder / name).chmod(0o755)
+
+
+def wait_until_idle():
+    while run("squeue", "--noheader").stdout:
+        time.sleep(0.02)
+
+
+def submit(job, flags, folder, patience):
+    if job.command == "sbatch":
+        result = run("sbatch", "--output=out", "job.sh", cwd=folder)
+        deadline = time.monotonic() + patience
+        while result.returncode == 0 and not (folder / "ended").exists():
+            if not (folder / "script").exists() and time.monotonic() > deadline:
+                break
+            time.sleep(0.01)
+        out = folder / "out"
+        return result.stderr + (out.read_text() if out.exists() else "")
+    program = ["./job.sh"]
+    if job.command == "srun":
+        scontrol = run("sh", "-c", "command -v scontrol").stdout.strip()
+        first = f"[ $SLURM_PROCID != 0 ] || SLURM_CONF=$0 {DESCRIBE.replace('scontrol', scontrol)}"
+        conf = run("printenv", "SLURM_CONF").stdout.strip()
+        program = ["/bin/sh", "-c", f"{first}; exec ./task step0", conf]
+    limit = ["timeout", "-s", "KILL", str(3 * patience)]
+    result = run(*limit, job.command, f"--immediate={patience}", *flags, *program, cwd=folder)
+    if job.command == "srun" and result.returncode == 0:
+        (folder / "done0").touch()
+    return result.stderr
+
+
+def read_variables(path):
+    return dict(entry.split("=", 1) for entry in path.read_text().split("\0") if entry)
+
+
+def read_nodes(description):
+    nodes = {}
+    for names, rest in re.findall(r"^ +Nodes=node\[?([\d,-]+)\]? (.*)", description, re.M):
+        gpus = re.search(r"GRES=gpu\S*?:(\d+)\(", rest)
+        for span in names.split(","):
+            first, _, last = span.partition("-")
+            for number in range(int(first), int(last or first) + 1):
+                nodes[f"node{number}"] = int(gpus[1]) if gpus else 0
+    return nodes
+
+
+def run_job(job, folder: Path, plain: Outcome | None = None):
+    """With `plain`, the job gets --dp-workers, and only the steps that have run there."""
+    patience = PATIENCE["twin" if plain else "plain"]
+    flags = job.flags + [f"--dp-workers={job.workers}"] * bool(plain)
+    steps = [(i, step) for i, step in enumerate(job.steps) if not plain or plain.steps[i]]
+    for path in folder.iterdir():
+        path.unlink()
+    write_script(job, flags, steps, folder, patience)
+    outcome = Outcome(submit(job, flags, folder, patience))
+    if not (folder / "ended").exists():
+        run("scancel", "--quiet", "--partition=gpu")
+    wait_until_idle()
+    if (folder / "job").exists():
+        outcome.nodes = read_nodes((folder / "job").read_text())
+    if (folder / "script").exists():
+        outcome.script = read_variables(folder / "script")
+    for index in range(len(job.steps)):
+        files = sorted(folder.glob(f"step{index}.*"), key=lambda path: int(path.suffix[1:]))
+        has_run = (folder / f"done{index}").exists()
+        outcome.steps.append([read_variables(path) for path in files] if has_run else None)
+    return outcome

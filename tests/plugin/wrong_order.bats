@@ -1,0 +1,37 @@
+#!/usr/bin/env bats
+# With the site's plugin before ours, a job that rankfit enlarged would pass its rules unseen.
+
+load ../lib/cluster
+
+setup_file() {
+    start_cluster --slurm-conf JobSubmitPlugins=lua,rankfit --file "$BATS_TEST_DIRNAME/job_submit.lua"
+}
+
+@test "a job that would grow is refused, with the admin's fix" {
+    for flags in "--dp-world-sizes=8 --dp-workers=6" "--gres=gpu:4 --dp-workers=6" \
+        "--dp-world-sizes=2 --dp-workers=1 -n2" "--dp-world-sizes=2,2 --exclusive"; do
+        read -ra words <<<"$flags"
+        run -1 sbatch "${words[@]}" --wrap=true
+        shows "ask your admin to put rankfit first in JobSubmitPlugins=lua,rankfit"
+        for command in srun salloc; do
+            run -1 $command "${words[@]}" true
+            shows "put rankfit first"
+        done
+    done
+    equal "$(squeue --noheader)" ""
+}
+
+@test "one that has its size runs" {
+    local flags
+    read -ra flags < <(rankfit plan --json --dp-world-sizes=4 --dp-workers=6 | jq -r .sbatch_flags)
+    run -0 batch --dp-world-sizes=4 --dp-workers=6 "${flags[@]}" <<<'srun sh -c "echo \"> \$RANK\""'
+    equal "$(said | xargs)" "0 1 2 3"
+    run -0 srun --gres=gpu:2 -c12 --dp-workers=6 printenv RANKFIT_WORKERS
+    equal "${lines[-1]}" 6
+}
+
+@test "advice enlarges nothing, and so is given" {
+    configure Mode=advise
+    run -0 sbatch --hold --dp-world-sizes=8 --dp-workers=6 --wrap=true
+    shows "advice, not applied: 48 CPUs"
+}

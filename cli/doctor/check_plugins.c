@@ -97,8 +97,11 @@ static void check_job_submit_file(const struct rf_survey *machine, struct rf_fin
 
 static void check_listing(const struct rf_survey *machine, struct rf_findings *findings)
 {
-    unsigned place = rf_job_submit_place(&machine->conf);
-    bool runs = rf_job_submit_place(&machine->running);
+    char buffer[256];
+    struct rf_text others = rf_text_in(buffer, sizeof(buffer));
+    unsigned place = rf_job_submit_place(&machine->conf, &others);
+    unsigned running_place = rf_job_submit_place(&machine->running, NULL);
+    bool runs = running_place > 0;
 
     if (machine->controller_answers && runs != (place > 0)) {
         rf_find(findings, RF_WARNING, "not_restarted",
@@ -108,21 +111,30 @@ static void check_listing(const struct rf_survey *machine, struct rf_findings *f
     } else if (!place) {
         rf_find(findings, RF_WARNING, "not_enabled",
                 "JobSubmitPlugins lacks rankfit, so users get advice and no job is resized");
-        rf_fix(findings, "to go further, add rankfit at the end of JobSubmitPlugins in slurm.conf, "
-                         "and restart slurmctld");
+        rf_fix(
+            findings,
+            "to go further, write JobSubmitPlugins=rankfit%s in slurm.conf, and restart slurmctld",
+            buffer);
     } else if (runs) {
         rf_find(findings, RF_OK, "loaded", "slurmctld has loaded it");
     }
-    if (place > 1) {
-        rf_find(findings, RF_WARNING, "not_last",
-                "a plugin after rankfit in JobSubmitPlugins can change a job that is planned");
-        rf_fix(findings, "list rankfit last, and restart slurmctld");
+    if (place > 1 || (place && running_place > 1)) {
+        rf_find(findings, RF_ERROR, "not_first",
+                "%s a job_submit plugin before rankfit, which would judge jobs before they are "
+                "resized, so rankfit refuses every job that it would enlarge",
+                place > 1 ? "slurm.conf lists" : "slurmctld still runs");
+        if (place > 1)
+            rf_fix(findings,
+                   "write JobSubmitPlugins=rankfit%s in slurm.conf, and restart slurmctld", buffer);
+        else
+            rf_fix(findings,
+                   "see that all machines have the same slurm.conf, and restart slurmctld");
     }
 }
 
 void rf_check_job_submit(struct rf_survey *machine, struct rf_findings *findings)
 {
-    bool listed = rf_job_submit_place(&machine->conf);
+    bool listed = rf_job_submit_place(&machine->conf, NULL);
     char path[PATH_MAX];
 
     check_listing(machine, findings);
@@ -188,6 +200,38 @@ static void check_spank_file(struct rf_survey *machine, const struct rf_plugstac
         rf_check_readers(findings, path, S_IROTH);
 }
 
+static bool sets_up_tasks_as_root(const struct rf_survey *machine, const char *listed)
+{
+    struct plugin plugin = spank;
+    char path[PATH_MAX];
+
+    plugin.file = listed;
+    return rf_plugin_file_exports(listed[0] != '/' && search(machine, &plugin, path) ? path
+                                                                                     : listed,
+                                  "slurm_spank_task_init_privileged");
+}
+
+static void check_order_with_pyxis(const struct rf_survey *machine,
+                                   const struct rf_plugstack *stack, struct rf_findings *findings)
+{
+    const struct rf_finding *before = findings->last;
+
+    if (stack->pyxis == RF_PYXIS_AFTER)
+        rf_find(findings, RF_WARNING, "before_pyxis",
+                "rankfit is listed before pyxis, so unpacking an image counts as a rank's work, "
+                "and with --container-env an image's MASTER_PORT replaces rankfit's");
+    for (size_t i = 0;
+         stack->pyxis == RF_PYXIS_BEFORE && i < stack->later.count && findings->last == before; i++)
+        if (sets_up_tasks_as_root(machine, stack->later.items[i]))
+            rf_find(findings, RF_WARNING, "before_privileged",
+                    "rankfit is listed before %s, which sets up tasks as root, so tasks in pyxis's "
+                    "containers are neither bound nor measured",
+                    stack->later.items[i]);
+    if (findings->last != before)
+        rf_fix(findings, "load rankfit last: move %s:%u, or the line that includes it, to the end",
+               stack->file, stack->line);
+}
+
 static void check_stack(struct rf_survey *machine, const struct rf_plugstack *stack,
                         struct rf_findings *findings)
 {
@@ -204,6 +248,7 @@ static void check_stack(struct rf_survey *machine, const struct rf_plugstack *st
                 stack->count);
         rf_fix(findings, "keep only the line at %s:%u", stack->file, stack->line);
     }
+    check_order_with_pyxis(machine, stack, findings);
     check_node_releases(machine, findings);
 }
 
@@ -230,5 +275,6 @@ void rf_check_spank(struct rf_survey *machine, struct rf_findings *findings)
     } else {
         rf_find(findings, RF_NOTE, "elsewhere", "not enabled, which a controller does not need");
     }
+    rf_words_clear(&stack.later);
     free(path);
 }

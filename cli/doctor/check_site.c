@@ -206,7 +206,7 @@ static void check_lines(const struct rf_survey *machine, struct rf_findings *fin
 static void explain_absence(const struct rf_survey *machine, struct rf_findings *findings)
 {
     const char *path = machine->site_file.path;
-    bool refuses = machine->roles & RF_CONTROLLER && rf_job_submit_place(&machine->conf);
+    bool refuses = machine->roles & RF_CONTROLLER && rf_job_submit_place(&machine->conf, NULL);
 
     if (access(path, F_OK) == 0) {
         rf_find(findings, RF_ERROR, "broken", "%s", machine->site_file.error.text);

@@ -42,8 +42,8 @@ static struct rf_span bytes_of(Elf *elf, const GElf_Sym *symbol)
     return (struct rf_span){(const char *)data->d_buf + offset, symbol->st_size};
 }
 
-/* What dlsym would point at; empty if there is no such constant. */
-static struct rf_span exported_constant(Elf *elf, const char *wanted)
+/* What dlsym would point at; empty if there is no such symbol. */
+static struct rf_span exported_bytes(Elf *elf, const char *wanted)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
@@ -80,8 +80,8 @@ static unsigned processor_of(const char *path)
 static uint32_t read_version(Elf *elf, const char *path, const char *wanted_type,
                              struct rf_message *error)
 {
-    struct rf_span type = exported_constant(elf, "plugin_type");
-    struct rf_span number = exported_constant(elf, "plugin_version");
+    struct rf_span type = exported_bytes(elf, "plugin_type");
+    struct rf_span number = exported_bytes(elf, "plugin_version");
     unsigned own_processor = processor_of("/proc/self/exe");
     uint32_t version = 0;
 
@@ -115,4 +115,20 @@ uint32_t rf_plugin_file_version(const char *path, const char *type, struct rf_me
     elf_end(elf);
     close(descriptor);
     return version;
+}
+
+bool rf_plugin_file_exports(const char *path, const char *symbol)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool exports;
+    Elf *elf;
+
+    if (descriptor < 0)
+        return false;
+    elf_version(EV_CURRENT);
+    elf = elf_begin(descriptor, ELF_C_READ, NULL);
+    exports = exported_bytes(elf, symbol).length > 0;
+    elf_end(elf);
+    close(descriptor);
+    return exports;
 }

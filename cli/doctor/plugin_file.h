@@ -1,4 +1,4 @@
-/* Which Slurm a plugin was built for, read from its file. None of its code runs. */
+/* Which Slurm a plugin was built for, and its hooks, read from its file. None of its code runs. */
 #ifndef RANKFIT_CLI_DOCTOR_PLUGIN_FILE_H
 #define RANKFIT_CLI_DOCTOR_PLUGIN_FILE_H
 
@@ -13,5 +13,8 @@ uint32_t rf_version_parse(struct rf_span text);
 
 /* 0, with the reason, unless the file is a whole plugin of that type, such as "spank". */
 uint32_t rf_plugin_file_version(const char *path, const char *type, struct rf_message *error);
+
+/* False too if the file cannot be read. */
+bool rf_plugin_file_exports(const char *path, const char *symbol);
 
 #endif

@@ -156,6 +156,14 @@ void rf_slurm_conf_clear(struct rf_slurm_conf *conf)
     rf_words_clear(&conf->values);
 }
 
+static void add_other_plugin(struct rf_plugstack *stack, const char *name)
+{
+    if (stack->count)
+        rf_words_add_copy(&stack->later, name);
+    if (stack->pyxis == RF_NO_PYXIS && strcmp(basename(name), "spank_pyxis.so") == 0)
+        stack->pyxis = stack->count ? RF_PYXIS_AFTER : RF_PYXIS_BEFORE;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_INCLUDE bounds it
 static bool read_stack(struct rf_plugstack *stack, const char *path, unsigned depth,
                        struct rf_message *error)
@@ -179,8 +187,11 @@ static bool read_stack(struct rf_plugstack *stack, const char *path, unsigned de
                 sound = read_stack(stack, found.gl_pathv[i], depth + 1, error);
             globfree(&found);
             free(pattern);
-        } else if ((rf_span_is(kind, "required") || rf_span_is(kind, "optional")) &&
-                   strcmp(basename(name), "spank_rankfit.so") == 0 && stack->count++ == 0) {
+        } else if (!rf_span_is(kind, "required") && !rf_span_is(kind, "optional")) {
+            continue;
+        } else if (strcmp(basename(name), "spank_rankfit.so") != 0) {
+            add_other_plugin(stack, name);
+        } else if (stack->count++ == 0) {
             rf_span_copy(rf_span_of(path), stack->file, sizeof(stack->file));
             rf_span_copy(named, stack->plugin, sizeof(stack->plugin));
             stack->line = number;
@@ -193,6 +204,6 @@ static bool read_stack(struct rf_plugstack *stack, const char *path, unsigned de
 
 bool rf_plugstack_read(struct rf_plugstack *stack, const char *path, struct rf_message *error)
 {
-    stack->count = 0;
+    *stack = (struct rf_plugstack){0};
     return read_stack(stack, path, 0, error);
 }

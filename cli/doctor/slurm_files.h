@@ -28,9 +28,16 @@ struct rf_plugstack {
     unsigned line;
     bool required;
     char plugin[PATH_MAX]; /* as written */
+
+    struct rf_words later; /* the other plugins after that line, as written */
+    enum {
+        RF_NO_PYXIS,
+        RF_PYXIS_BEFORE,
+        RF_PYXIS_AFTER
+    } pyxis;
 };
 
-/* A missing file is an empty one, as it is to Slurm. */
+/* A missing file is an empty one, as it is to Slurm. Clear `later`, after a failure too. */
 bool rf_plugstack_read(struct rf_plugstack *stack, const char *path, struct rf_message *error);
 
 /* `name` if it is absolute, else that name in the folder of `file`. For the caller to free. */

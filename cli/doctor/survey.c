@@ -252,17 +252,17 @@ const char *rf_survey_plugin_path(const struct rf_survey *machine)
     return path ? path : machine->slurm_folder;
 }
 
-unsigned rf_job_submit_place(const struct rf_slurm_conf *conf)
+unsigned rf_job_submit_place(const struct rf_slurm_conf *conf, struct rf_text *others)
 {
     struct rf_span rest = rf_span_of(rf_slurm_conf_value(conf, "JobSubmitPlugins")), name;
-    unsigned place = 0;
+    unsigned count = 0, place = 0;
 
     while (rf_span_next(&rest, ",", &name)) {
-        rf_span_skip(&name, "job_submit/");
-        if (rf_span_is(name, "rankfit"))
-            place = 1;
-        else if (place && name.length)
-            place++;
+        count += name.length > 0;
+        if (rf_span_is(name, "rankfit") || rf_span_is(name, "job_submit/rankfit"))
+            place = count;
+        else if (others && name.length)
+            rf_text_add(others, ",%.*s", (int)name.length, name.at);
     }
     return place;
 }

@@ -50,8 +50,9 @@ void rf_survey_clear(struct rf_survey *machine);
 uint32_t rf_slurm_version_in(struct rf_span folder);
 /* PluginDir, or its default. */
 const char *rf_survey_plugin_path(const struct rf_survey *machine);
-/* The place of rankfit in JobSubmitPlugins, counted from the end; 0 if it is not there. */
-unsigned rf_job_submit_place(const struct rf_slurm_conf *conf);
+/* The place of rankfit in JobSubmitPlugins, from 1; 0 if it is not there. Unless `others` is NULL,
+ * it gets the other plugins, each after a comma. */
+unsigned rf_job_submit_place(const struct rf_slurm_conf *conf, struct rf_text *others);
 /* On PATH, and for the caller to free; or NULL. */
 char *rf_program_find(const char *name);
 

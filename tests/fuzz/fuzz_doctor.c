@@ -57,7 +57,7 @@ static void read_configuration(void)
         require_message(&error);
     rf_slurm_conf_take_running(&conf, texts[0]);
     REQUIRE(conf.keys.count == conf.values.count);
-    rf_job_submit_place(&conf);
+    rf_job_submit_place(&conf, NULL);
     rf_version_parse(rf_span_of(rf_slurm_conf_value(&conf, "SLURM_VERSION")));
     rf_slurm_conf_clear(&conf);
 
@@ -65,6 +65,7 @@ static void read_configuration(void)
     if (!rf_plugstack_read(&stack, "plugstack.conf", &error))
         require_message(&error);
     REQUIRE(!stack.count || strstr(stack.plugin, "spank_rankfit.so"));
+    rf_words_clear(&stack.later);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

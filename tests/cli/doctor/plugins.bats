@@ -114,14 +114,31 @@ roles() {
     finds error:spank:stack_broken
 }
 
+@test "beside pyxis, rankfit is best listed last" {
+    local rankfit="required $SITE/lib/spank_rankfit.so" pyxis="required $SITE/lib/spank_pyxis.so"
+    install "$ROOT/build/tests/plugin/spank_pyxis_stand_in.so" "$SITE/lib/spank_pyxis.so"
+    install "$ROOT"/build/tests/plugin/spank_{hider,forger}.so "$SITE/lib"
+    lines "$rankfit" "$pyxis" >"$CLUSTER/plugstack.conf"
+    finds warning:spank:before_pyxis
+    shows "move $CLUSTER/plugstack.conf:1"
+    lines "$pyxis" "$rankfit" "optional spank_hider.so /x" >"$CLUSTER/plugstack.conf"
+    finds warning:spank:before_privileged
+    shows "before spank_hider.so" "move $CLUSTER/plugstack.conf:2"
+    lines "optional spank_hider.so /x" "$pyxis" "$rankfit" "optional spank_forger.so" >"$CLUSTER/plugstack.conf"
+    finds
+    lines "$rankfit" "optional spank_hider.so /x" >"$CLUSTER/plugstack.conf"
+    finds
+}
+
 @test "slurm.conf is read with its includes, comments, quotes and continued lines" {
     set_key JobSubmitPlugins=
     finds warning:job_submit:not_restarted
     own=$SITE/$(sed -n 's/^ClusterName=//p' "$SLURM_CONF").conf
-    lines "# JobSubmitPlugins=none" "jobsubmitplugins = \\ # ours" '  "job_submit/rankfit,lua" # last' >"$own"
+    lines "# JobSubmitPlugins=none" "jobsubmitplugins = \\ # ours" '  "lua,job_submit/rankfit,,defaults" # all' >"$own"
     echo "include $SITE/%c.conf" >>"$SLURM_CONF"
-    finds warning:job_submit:not_last
-    sed -i s/,lua// "$own"
+    finds error:job_submit:not_first
+    shows "write JobSubmitPlugins=rankfit,lua,defaults in slurm.conf"
+    sed -i s/lua,// "$own"
     finds
     rm "$own"
     finds error:slurm:no_conf

@@ -47,4 +47,17 @@ start_controller() {
     start_controller
     finds
     shows "$SITE/rebuilt/job_submit_rankfit.so is built" ok:submission:planned
+
+    # The wrong order is an error until slurmctld has read the right one.
+    set_key JobSubmitPlugins=all_partitions,rankfit
+    stop_controller
+    start_controller
+    finds error:job_submit:not_first
+    shows "write JobSubmitPlugins=rankfit,all_partitions in slurm.conf"
+    set_key JobSubmitPlugins=rankfit,all_partitions
+    finds error:job_submit:not_first
+    shows "slurmctld still runs" "restart slurmctld"
+    stop_controller
+    start_controller
+    finds
 }

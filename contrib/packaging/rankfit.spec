@@ -138,6 +138,8 @@ python3 -m compileall -q -d %{python3_sitearch}/rankfit %{buildroot}%{python3_si
 
 %preun -f contrib/packaging/debian/rankfit.prerm
 
+%post controller -f contrib/packaging/debian/rankfit-controller.postinst
+
 %preun controller -f contrib/packaging/debian/rankfit-controller.prerm
 
 %files

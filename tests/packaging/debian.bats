@@ -152,6 +152,22 @@ repack() {
     equal "$(installed_code)" ""
 }
 
+@test "the controller's package warns when rankfit is not the first job_submit plugin" {
+    need_root
+    start_root
+    repack second
+    run -0 inside 'echo JobSubmitPlugins=lua,rankfit >/etc/slurm/slurm.conf; dpkg --install rankfit-controller_*.deb'
+    shows "warning: slurm.conf lists another" "write: JobSubmitPlugins=rankfit,lua"
+    lines "Include slurm.conf" "jobsubmitplugins = \\ # ours" ' "lua,job_submit/rankfit,,defaults"' >"$BATS_FILE_TMPDIR/own.conf"
+    run -0 inside "cp $BATS_FILE_TMPDIR/own.conf /etc/slurm; echo 'include own.conf' >/etc/slurm/slurm.conf
+        dpkg --install $FOLDER-second/rankfit-controller_*.deb"
+    shows "write: JobSubmitPlugins=rankfit,lua,defaults"
+    for line in JobSubmitPlugins={rankfit,rankfit\,lua,lua,lua\,norankfit} "#JobSubmitPlugins=lua,rankfit" "Include /etc"; do
+        run -0 inside "echo ${line@Q} >/etc/slurm/slurm.conf; /var/lib/dpkg/info/rankfit-controller.postinst configure"
+        equal "$output" ""
+    done
+}
+
 @test "the build explains a bad command line" {
     run -2 "$ROOT/contrib/packaging/build"
     shows "say deb or rpm"

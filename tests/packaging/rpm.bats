@@ -39,3 +39,13 @@ query() {
     run -0 inside "find /usr/{bin,include,lib/python3,share/{bash-completion,doc,man}} $LIBDIR -name '*rankfit*'"
     equal "$output" ""
 }
+
+@test "the controller's package warns when rankfit is not the first job_submit plugin" {
+    need_root
+    start_root
+    set -- 'rpm --dbpath /rpm --upgrade --replacepkgs --nodeps ./rankfit-controller-[0-9]*.rpm'
+    run -0 inside "echo JobSubmitPlugins=rankfit,lua >/etc/slurm/slurm.conf; $1"
+    hides "rankfit-controller: warning"
+    run -0 inside "echo JobSubmitPlugins=lua,rankfit >/etc/slurm/slurm.conf; $1"
+    shows "write: JobSubmitPlugins=rankfit,lua"
+}

@@ -10,9 +10,9 @@ In _plugstack.conf_, on login and compute nodes:
 
 	*include* _prefix_*/share/rankfit/plugstack.conf*
 
-In _slurm.conf_:
+In _slurm.conf_, before any other job_submit plugin:
 
-	*JobSubmitPlugins=rankfit*
+	*JobSubmitPlugins=rankfit*[*,lua*]
 
 # DESCRIPTION
 
@@ -24,8 +24,15 @@ arguments.
 
 *job_submit_rankfit.so* runs in *slurmctld*(8). It plans a job from those options
 and *rankfit.conf*(5), resizes it, and appends the plan to its *AdminComment*. A
-script that sets that comment must append to it. List the plugin last, so that it
-plans for the partition that the others chose.
+script that sets that comment must append to it.
+
+List it *first* in *JobSubmitPlugins*, so that the site's own rules judge a job as
+it will run. They see the resized job and its plan, but not the *--dp-* options.
+In any other place it refuses each job that it would enlarge. *rankfit doctor*
+calls that an error, and prints the line to write.
+
+Tasks in a container of Apptainer or pyxis are bound and measured too. pyxis may
+stand before or after the SPANK plugin in _plugstack.conf_; before is better.
 
 A job without a *--dp-* option is never touched. Installing the plugins enables
 neither. With SPANK alone, users are shown the plan and no job changes.
@@ -44,7 +51,9 @@ In slurmctld, as *SlurmUser*
 	that is read is _rankfit.conf_.
 
 In slurmstepd, as root
-	The options are registered. That cannot fail, so it drains no node.
+	The options are registered. For a task in a container of pyxis, the node's
+	root folder is opened, so that the monitor can run outside the image. None of
+	that can fail, so it drains no node.
 
 In Slurm's commands and in each task, as the user
 	Everything else, and all that reads or writes a user's files.
@@ -72,4 +81,5 @@ _prefix/share/rankfit/plugstack.conf_
 
 *rankfit*(1), *rankfit.conf*(5), *spank*(8), *slurm.conf*(5)
 
-The manual's _admin.md_ covers installing, upgrading and rolling back.
+The manual's _admin.md_ covers installing, upgrading and rolling back, and its
+_containers.md_ Apptainer and pyxis.

@@ -219,7 +219,8 @@ static void check_order_with_pyxis(const struct rf_survey *machine,
     if (stack->pyxis == RF_PYXIS_AFTER)
         rf_find(findings, RF_WARNING, "before_pyxis",
                 "rankfit is listed before pyxis, so unpacking an image counts as a rank's work, "
-                "and with --container-env an image's MASTER_PORT replaces rankfit's");
+                "and an image's PYTHONPATH, or with --container-env its MASTER_PORT, replaces "
+                "rankfit's");
     for (size_t i = 0;
          stack->pyxis == RF_PYXIS_BEFORE && i < stack->later.count && findings->last == before; i++)
         if (sets_up_tasks_as_root(machine, stack->later.items[i]))

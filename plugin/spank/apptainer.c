@@ -3,11 +3,14 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "planner/arithmetic.h"
 #include "planner/gpus.h"
 #include "planner/variables.h"
 #include "planner/watch.h"
 #include "plugin/spank/apptainer_call.h"
+#include "plugin/spank/neighbours.h"
 
 /* Apptainer reads a mount as CSV, and lets a shell expand a variable's value. */
 static bool is_plain(const char *value)
@@ -15,20 +18,44 @@ static bool is_plain(const char *value)
     return value && !value[strcspn(value, "\"\\$`\n")];
 }
 
-/* Scripts and modules often replace APPTAINER_BIND, and seldom these two. A folder under /proc is
- * reached through a descriptor, from within pyxis's container. */
-static void mount_records(struct rf_variables *variables)
+/* A folder under /proc is reached through a descriptor, from within pyxis's container. */
+static bool can_mount(const char *folder)
 {
-    const char *folder = rf_variables_inherited(variables, RF_RECORDS_VARIABLE);
-    char mount[2 * PATH_MAX + 64];
+    return is_plain(folder) && strncmp(folder, "/proc/", strlen("/proc/")) != 0 &&
+           access(folder, X_OK) == 0;
+}
 
-    if (!is_plain(folder) || strncmp(folder, "/proc/", strlen("/proc/")) == 0)
-        return;
-    snprintf(mount, sizeof(mount), "type=bind,\"source=%s\",\"destination=%s\"", folder, folder);
-    if (!rf_variables_inherited(variables, "APPTAINER_MOUNT"))
-        rf_variables_export(variables, "APPTAINER_MOUNT", mount);
-    else if (!rf_variables_inherited(variables, "APPTAINER_BINDPATH") && !strpbrk(folder, ",:"))
-        rf_variables_export(variables, "APPTAINER_BINDPATH", folder);
+/* Scripts and modules often replace APPTAINER_BIND, and seldom these two. */
+static void mount_folders(const char *const *folders, size_t count, struct rf_variables *variables)
+{
+    bool has_own = rf_variables_inherited(variables, "APPTAINER_MOUNT");
+    const char *name = has_own ? "APPTAINER_BINDPATH" : "APPTAINER_MOUNT";
+    char buffer[sizeof(variables->exported)];
+    struct rf_text list = rf_text_in(buffer, sizeof(buffer));
+
+    for (size_t i = 0; i < count; i++) {
+        if (can_mount(folders[i]) && !has_own)
+            rf_text_add(&list, "%stype=bind,\"source=%s\",\"destination=%s\"",
+                        list.length ? "\n" : "", folders[i], folders[i]);
+        else if (can_mount(folders[i]) && !strpbrk(folders[i], ",:"))
+            rf_text_add(&list, "%s%s", list.length ? "," : "", folders[i]);
+    }
+    if (list.length && !list.cut && !rf_variables_inherited(variables, name))
+        rf_variables_export(variables, name, buffer);
+}
+
+/* PYTHONPATH is not passed in under --cleanenv, as it would replace the image's. */
+static void mount_records_and_probe(struct rf_apptainer_call call, struct rf_variables *variables)
+{
+    const char *folders[] = {rf_variables_inherited(variables, RF_RECORDS_VARIABLE), NULL};
+    char parent[PATH_MAX], probe[PATH_MAX + sizeof(RF_PROBE_NAME)];
+
+    if (!call.drops_variables &&
+        rf_probe_parent(rf_variables_inherited(variables, "PYTHONPATH"), parent)) {
+        snprintf(probe, sizeof(probe), "%s/" RF_PROBE_NAME, parent);
+        folders[1] = probe;
+    }
+    mount_folders(folders, RF_COUNT_OF(folders), variables);
 }
 
 /* The user's own APPTAINERENV_ variable wins, and so does --env. */
@@ -86,7 +113,7 @@ void rf_apptainer_prepare(spank_t spank)
     if (call.drops_variables)
         pass_variables_in(exported, &variables);
     if (!call.is_writable)
-        mount_records(&variables);
+        mount_records_and_probe(call, &variables);
     if (variables.exported_length + 1 >= sizeof(variables.exported))
         return; /* the list is cut short */
     rf_variables_seal(&variables);

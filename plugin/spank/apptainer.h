@@ -1,6 +1,6 @@
 /* Tasks that call Apptainer. They are bound and measured from outside like any other, but the
- * container may lack their records' folder and, under --cleanenv, their variables. Apptainer takes
- * both from variables of its own, which only such a task gets. */
+ * container may lack their records' folder, the probe and, under --cleanenv, their variables.
+ * Apptainer takes these from variables of its own, which only such a task gets. */
 #ifndef RANKFIT_SPANK_APPTAINER_H
 #define RANKFIT_SPANK_APPTAINER_H
 

@@ -9,6 +9,9 @@
 /* The path of `name` beside this plugin. */
 bool rf_plugin_neighbour(const char *name, char path[PATH_MAX]);
 
+/* The folder that holds the probe's, if that is the first on a task's PYTHONPATH. */
+bool rf_probe_parent(const char *python_path, char parent[PATH_MAX]);
+
 /* `name` is the one that it gives to SPANK_PLUGIN. */
 bool rf_plugin_is_loaded(const char *name);
 

@@ -181,10 +181,30 @@ void rf_pyxis_leave_container(spank_t spank)
     }
 }
 
+/* By way of its parent, as the probe is known by its folder's name. */
+static void share_probe(spank_t spank)
+{
+    const char *path = value_of(spank, "PYTHONPATH");
+    char parent[PATH_MAX], *shared;
+
+    if (!rf_probe_parent(path, parent))
+        return;
+    path += strlen(parent);
+    rf_pyxis_share_folder(parent);
+    if (asprintf(&shared, "%s%s", parent, path) < 0)
+        return;
+    put(spank, "PYTHONPATH", shared);
+    free(shared);
+}
+
 bool rf_pyxis_return_to_container(spank_t spank)
 {
-    bool is_back = (task.container_root < 0 || change_root(task.container_root)) &&
-                   (task.working_folder < 0 || fchdir(task.working_folder) == 0);
+    bool is_back;
+
+    if (task.wants_container)
+        share_probe(spank);
+    is_back = (task.container_root < 0 || change_root(task.container_root)) &&
+              (task.working_folder < 0 || fchdir(task.working_folder) == 0);
 
     if (!is_back)
         slurm_error("rankfit: the task cannot return to its container: %s", strerror(errno));

@@ -5,7 +5,7 @@
  * then has every capability of the container's user namespace until its exec, so it can chroot to
  * the node's root, which was opened earlier, do what it would have done there, and return.
  *
- * Either way the task reaches its records through a descriptor, as their folder is not mounted.
+ * Either way the task reaches its records and the probe through descriptors, as neither is mounted.
  * No descriptor gives the user anything new: each use is checked against the user's own
  * rights, and pyxis would mount the same files on request. */
 #ifndef RANKFIT_SPANK_PYXIS_H

@@ -62,6 +62,13 @@ TWO=(--dp-world-sizes=2 --dp-workers=1)
     done
 }
 
+@test "ranks can load the probe, and the image keeps its own PYTHONPATH" {
+    run -0 srun "${TWO[@]}" apptainer exec --contain "$IMAGE" sh -c "$FINDS_PROBE"
+    equal "$(said | xargs)" "found found"
+    run -0 srun "${TWO[@]}" apptainer exec --contain --cleanenv "$IMAGE" sh -c 'echo "> ${PYTHONPATH-none}"'
+    equal "$(said | xargs)" "none none"
+}
+
 @test "signals reach the ranks" {
     saves_on_signals srun apptainer exec --contain --cleanenv "$IMAGE" bash
 }

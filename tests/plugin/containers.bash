@@ -10,6 +10,7 @@ start_site() {
     chmod 755 "$SITE"
     mkdir "$SITE/lib"
     cp "$ROOT"/build/{cli/rankfit,cli/rankfit-monitor,plugin/*.so,tests/plugin/spank_*.so} "$SITE/lib"
+    cp -rL "$ROOT/build/plugin/rankfit-probe" "$SITE/lib"
     export SITE PATH=$SITE/lib:$PATH IMAGE=$SITE/image WHO
     export PYXIS_PLUGIN=${PYXIS_PLUGIN:-$SITE/lib/spank_pyxis_stand_in.so}
     [[ ${WHO-} ]] || WHO=$(if ((EUID == 0)); then echo daemon; else id -un; fi)
@@ -76,6 +77,10 @@ ranks_are_measured() {
     job_is_measured 2
     holds '[.worlds[].ranks[] | .duty and .own.cpu_seconds > 0.2] == [true, true]'
 }
+
+# For a task: says whether a Python that it started would find the probe.
+# shellcheck disable=SC2016 # the task expands it
+export FINDS_PROBE='sh -c "ls \${PYTHONPATH%%:*}/sitecustomize.py" >/dev/null && echo "> found"'
 
 # saves_on_signals COMMAND...: the job's script is that command, followed by a shell's arguments.
 # shellcheck disable=SC2016 # the task expands it

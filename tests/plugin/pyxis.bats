@@ -91,6 +91,14 @@ EOF
     done
 }
 
+@test "ranks can load the probe, which stops a wrapper from training twice" {
+    for order in before after; do
+        use_pyxis $order
+        run -0 srun "${TWO[@]}" --container-image="$IMAGE" sh -c "$FINDS_PROBE"
+        equal "$(said | xargs)" "found found"
+    done
+}
+
 @test "signals reach the ranks" {
     for order in before after; do
         use_pyxis $order

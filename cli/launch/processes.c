@@ -10,6 +10,8 @@
 
 #include "cli/command.h"
 #include "cli/files.h"
+#include "cli/launch/descendants.h"
+#include "cli/launch/forwarder.h"
 #include "cli/scontrol.h"
 #include "planner/arithmetic.h"
 #include "planner/encoding.h"
@@ -21,6 +23,7 @@ static _Noreturn void become(const struct rf_world *world, const struct rf_proce
     bool reads_input = world->launch.only_world && process == world->processes;
     char launch[RF_ENCODED_LAUNCH_SIZE];
     struct rf_text text = rf_text_in(launch, sizeof(launch));
+    sigset_t mask = inheritance->signal_mask;
 
     /* In a session of its own, it gets the terminal's signals once, from us. */
     setsid();
@@ -44,7 +47,9 @@ static _Noreturn void become(const struct rf_world *world, const struct rf_proce
     rf_launch_encode(&world->launch, &text);
     setenv(RF_WORLD_LAUNCH_VARIABLE, launch, 1);
     setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
-    sigprocmask(SIG_SETMASK, &inheritance->signal_mask, NULL);
+    if (world->starter == RF_START_DIRECTLY) /* An early one then waits for the forwarder. */
+        sigaddset(&mask, RF_STOP_SIGNAL);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
     execvp(process->command.items[0], process->command.items);
     _exit(RF_QUIT(RF_EXIT_FAILED, "cannot start %s: %s; is it installed and on PATH?",
                   process->command.items[0], strerror(errno)));
@@ -138,44 +143,47 @@ bool rf_world_start(struct rf_world *world, const struct rf_inheritance *inherit
     return true;
 }
 
-/* Just after the fork, or under some MPIs, a process leads no group. */
-static void signal_group(pid_t leader, int signal_number)
+/* The forwarder cannot pass on the signals that it cannot catch. */
+static void signal_rank(pid_t forwarder, int signal_number)
 {
-    if (kill(-leader, signal_number) != 0)
-        kill(leader, signal_number);
+    if (signal_number == SIGKILL || signal_number == SIGSTOP)
+        rf_descendants_signal(forwarder, signal_number);
+    kill(forwarder, signal_number);
 }
 
 /* srun would answer SIGTERM by killing its tasks outright, and SIGINT with a status line. */
 static bool signal_step(const struct rf_world *world, int signal_number)
 {
-    bool relayed = signal_number == SIGTERM && getenv(RF_CONTAINER_VARIABLE);
-    char *option = rf_format("--signal=%d", relayed ? RF_CONTAINER_STOP_SIGNAL : signal_number);
+    char *option = rf_format("--signal=%d", signal_number);
     char *step = rf_format("%u.%u", world->job_id, world->reports.numbers[0]);
     struct rf_message unused;
     char *output = rf_query_finish(
         rf_query_start((const char *const[]){"scancel", option, step, NULL}), &unused);
-    bool sent = output != NULL;
+    /* Slurm refuses once the job is ending. It has then sent SIGTERM, and the ranks are saving. */
+    bool done = output != NULL || signal_number == RF_STOP_SIGNAL;
 
     free(output);
     free(step);
     free(option);
-    return sent;
+    return done;
 }
 
 /* mpiexec would kill its ranks a second after a SIGTERM. */
 static bool signal_mpi_ranks(const struct rf_world *world, int signal_number)
 {
+    struct rf_descendants below = rf_descendants_of(world->processes[0].pid);
     bool sent = false;
 
-    for (uint32_t i = 0; i < world->reports.count; i++) {
-        pid_t rank = (pid_t)world->reports.numbers[i];
-
-        /* By now the id may be another process's. */
-        if (rank > 1 && getsid(rank) == world->processes[0].pid) {
-            signal_group(rank, signal_number);
-            sent = true;
+    /* By now a reported id may be another process's. */
+    for (size_t i = 0; i < below.count; i++) {
+        for (uint32_t rank = 0; rank < world->reports.count; rank++) {
+            if (below.items[i].pid == (pid_t)world->reports.numbers[rank]) {
+                signal_rank(below.items[i].pid, signal_number);
+                sent = true;
+            }
         }
     }
+    free(below.items);
     return sent;
 }
 
@@ -186,17 +194,15 @@ static bool ends_a_process(int signal_number)
 
 void rf_world_signal(const struct rf_world *world, int signal_number)
 {
-    bool all_reported = world->reports.count == world->reports.expected;
-
     if (!rf_world_is_running(world))
         return;
     if (world->starter == RF_START_DIRECTLY) {
         for (uint32_t i = 0; i < world->process_count; i++)
             if (world->processes[i].pid)
-                signal_group(world->processes[i].pid, signal_number);
+                signal_rank(world->processes[i].pid, signal_number);
         return;
     }
-    if (all_reported &&
+    if (rf_world_is_up(world) &&
         (world->starter == RF_START_BY_SRUN ? signal_step(world, signal_number)
                                             : signal_mpi_ranks(world, signal_number)))
         return;
@@ -205,6 +211,11 @@ void rf_world_signal(const struct rf_world *world, int signal_number)
         kill(world->processes[0].pid, signal_number);
     else if (ends_a_process(signal_number))
         kill(world->processes[0].pid, SIGTERM);
+}
+
+bool rf_world_is_up(const struct rf_world *world)
+{
+    return world->reports.count == world->reports.expected;
 }
 
 bool rf_world_is_running(const struct rf_world *world)

@@ -15,8 +15,9 @@ struct rf_inheritance {
 
 bool rf_world_start(struct rf_world *world, const struct rf_inheritance *inheritance,
                     struct rf_message *error);
-/* Reaches the ranks and their workers, as scancel --signal does. */
+/* Reaches each rank's forwarder. If the ranks are not up yet, it ends their start. */
 void rf_world_signal(const struct rf_world *world, int signal_number);
+bool rf_world_is_up(const struct rf_world *world);
 bool rf_world_is_running(const struct rf_world *world);
 
 #endif

@@ -1,20 +1,19 @@
 /* rankfit start-rank SOURCE CPUS =WORD...
  *
- * Becomes one rank: sets its variables, binds it and executes the command. SOURCE is the rank's
- * number, or "srun" or "mpiexec" if that program has put it in the environment. CPUS is a list
- * for each rank of the world, between slashes, or "-". */
+ * Becomes one rank: sets its variables, binds it and starts the command below a forwarder. SOURCE
+ * is the rank's number, or "srun" or "mpiexec" if that program has put it in the environment. CPUS
+ * is a list for each rank of the world, between slashes, or "-". */
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/launch/apptainer.h"
+#include "cli/launch/forwarder.h"
 #include "cli/launch/placeholders.h"
 #include "cli/launch/recording.h"
-#include "planner/arithmetic.h"
 #include "planner/encoding.h"
 #include "planner/host/binding.h"
 #include "planner/host/monitor_start.h"
@@ -52,58 +51,6 @@ static void bind_to_list(const char *lists, uint32_t rank)
     free(text);
 }
 
-/* Returns in a child, or if there can be none. Slurm sends the child all other signals itself. */
-static void relay_stop_signal(void)
-{
-    sigset_t all, before;
-    int status = 0;
-    pid_t child;
-
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
-    child = fork();
-    if (child <= 0) {
-        sigprocmask(SIG_SETMASK, &before, NULL);
-        return;
-    }
-    while (waitpid(child, &status, WNOHANG) == 0)
-        if (sigwaitinfo(&all, NULL) == RF_CONTAINER_STOP_SIGNAL)
-            kill(child, SIGTERM);
-    _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
-}
-
-/* Apptainer passes these on even under --cleanenv. */
-static void pass_into_container(void)
-{
-    static const char *const beginnings[] = {"RANK",
-                                             "WORLD_SIZE=",
-                                             "LOCAL_",
-                                             "GROUP_",
-                                             "MASTER_",
-                                             "TORCHELASTIC_",
-                                             "SLURM_",
-                                             "PMIX_",
-                                             "PMI_",
-                                             "OMPI_",
-                                             "PET_",
-                                             "CUDA_DEVICE_ORDER=",
-                                             "CUDA_VISIBLE_",
-                                             "ROCR_VISIBLE_",
-                                             "OMP_NUM_THREADS=",
-                                             "PYTHONUNBUFFERED="};
-    struct rf_words copies = {0};
-
-    unsetenv(RF_CONTAINER_VARIABLE);
-    for (char **entry = environ; *entry; entry++)
-        for (size_t i = 0; i < RF_COUNT_OF(beginnings); i++)
-            if (strncmp(*entry, beginnings[i], strlen(beginnings[i])) == 0)
-                rf_words_add(&copies, rf_format("APPTAINERENV_%s", *entry));
-    for (size_t i = 0; i < copies.count; i++)
-        putenv(copies.items[i]);
-    free(copies.items);
-    setenv("APPTAINER_NO_EVAL", "1", 1); /* or its shell would expand the values */
-}
-
 /* Returns in a child, unless the rank goes unmeasured. */
 static void start_monitor(const struct rf_launch *launch, const struct rf_task *task)
 {
@@ -126,7 +73,7 @@ int rf_start_rank_command(int argc, char **argv)
     struct rf_variables variables;
     struct rf_launch launch;
     struct rf_task task;
-    pid_t group_leader = getpid();
+    pid_t forwarder = getpid();
     uint32_t rank;
     bool by_srun;
     int status;
@@ -148,19 +95,19 @@ int rf_start_rank_command(int argc, char **argv)
     rf_variables_unset(&variables, RF_WORLD_LAUNCH_VARIABLE);
     rf_environment_of_task(&launch, &task, &variables);
     rf_process_apply(&variables);
+    status = rf_forwarder_start();
+    if (status != 0)
+        return RF_QUIT(RF_EXIT_FAILED, "cannot start a process: %s", strerror(status));
     start_monitor(&launch, &task);
-    if (by_srun && getenv(RF_CONTAINER_VARIABLE))
-        relay_stop_signal();
-    if (getenv(RF_CONTAINER_VARIABLE))
-        pass_into_container();
 
-    if (by_srun && rank == 0 && getenv("SLURM_STEP_ID"))
+    if (by_srun && getenv("SLURM_STEP_ID"))
         dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%s\n", getenv("SLURM_STEP_ID"));
     else if (strcmp(argv[1], "mpiexec") == 0)
-        dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%d\n", (int)group_leader);
+        dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%d\n", (int)forwarder);
 
     for (int i = FIRST_WORD; i < argc; i++)
         argv[i] = rf_placeholders_fill(argv[i] + (argv[i][0] == '='), &launch, rank);
+    rf_apptainer_prepare(argv + FIRST_WORD);
     execvp(argv[FIRST_WORD], argv + FIRST_WORD);
     status = errno == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
     rf_say("error: cannot start '%.200s': %s", argv[FIRST_WORD], strerror(errno));

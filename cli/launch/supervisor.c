@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/launch/forwarder.h"
 #include "cli/launch/processes.h"
 #include "planner/arithmetic.h"
 
@@ -29,6 +30,7 @@ struct supervisor {
     uint32_t count;
     uint32_t running;
     bool interrupted;
+    bool terminated;
     struct pollfd *watched; /* the signals, then the relays of each process */
     struct rf_relay **relays;
     size_t watched_count;
@@ -50,7 +52,7 @@ static void fail(struct supervisor *supervisor, uint32_t index, const char *caus
         return;
     outcome->failed = true;
     rf_say("world %u failed: %s", index, cause);
-    rf_world_signal(&supervisor->worlds[index], SIGTERM);
+    rf_world_signal(&supervisor->worlds[index], RF_STOP_SIGNAL);
     outcome->kill_time = now_in_milliseconds() + GRACE_MILLISECONDS;
 }
 
@@ -115,7 +117,12 @@ static void handle_signal(struct supervisor *supervisor, int signal_number)
             for (uint32_t j = 0; j < supervisor->worlds[i].process_count; j++)
                 collect(supervisor, i, j);
         break;
-    case SIGPIPE: /* the relay sees the failed write */
+    case SIGPIPE:        /* The relay sees the failed write. */
+    case RF_STOP_SIGNAL: /* It is caught only so that the ranks begin with it blocked. */
+        break;
+    case SIGTERM: /* Slurm may have sent the first to the ranks too. */
+        signal_all(supervisor, supervisor->terminated ? SIGTERM : RF_STOP_SIGNAL);
+        supervisor->terminated = true;
         break;
     case SIGTSTP:
         signal_all(supervisor, SIGSTOP);
@@ -174,9 +181,8 @@ static void watch(struct supervisor *supervisor)
 
 static int catch_signals(sigset_t *previous)
 {
-    static const int always[] = {SIGINT,  SIGTERM, SIGQUIT,
-                                 SIGUSR1, SIGUSR2, SIGTSTP,
-                                 SIGCHLD, SIGPIPE, RF_KILL_RANKS_SIGNAL};
+    static const int always[] = {SIGINT,  SIGTERM, SIGQUIT, SIGUSR1,        SIGUSR2,
+                                 SIGTSTP, SIGCHLD, SIGPIPE, RF_STOP_SIGNAL, RF_KILL_RANKS_SIGNAL};
     struct sigaction hangup;
     sigset_t caught;
 

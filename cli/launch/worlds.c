@@ -88,7 +88,7 @@ void rf_world_set_starter(struct rf_world *world, enum rf_starter starter)
     for (uint32_t i = 0; i < world->process_count; i++)
         for (int channel = 0; channel < RF_CHANNEL_COUNT; channel++)
             world->processes[i].relays[channel].source = -1;
-    world->reports.expected = starter == RF_START_BY_MPIEXEC ? ranks : starter == RF_START_BY_SRUN;
+    world->reports.expected = starter == RF_START_DIRECTLY ? 0 : ranks;
     world->reports.numbers = rf_allocate(world->reports.expected, sizeof(uint32_t));
 }
 

@@ -12,11 +12,6 @@
 /* Carries a world's launch to start-rank. It holds the rendezvous's address and secret, and every
  * user can read a command line, in ps and in Slurm's accounting. */
 #define RF_WORLD_LAUNCH_VARIABLE "RANKFIT_WORLD_LAUNCH"
-/* The ranks run in Apptainer, which may be set up to drop their variables. */
-#define RF_CONTAINER_VARIABLE "RANKFIT_IN_CONTAINER"
-/* Slurm signals every process of a step, and SIGTERM would end the one that has mounted the image.
- * So a container's step gets this harmless signal, which start-rank turns into SIGTERM. */
-#define RF_CONTAINER_STOP_SIGNAL SIGWINCH
 
 enum rf_starter {
     RF_START_DIRECTLY,

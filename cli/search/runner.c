@@ -13,6 +13,8 @@
 
 #include "cli/command.h"
 #include "cli/files.h"
+#include "cli/launch/apptainer.h"
+#include "cli/launch/descendants.h"
 #include "cli/launch/local.h"
 #include "cli/launch/recording.h"
 #include "cli/launch/steps.h"
@@ -89,19 +91,10 @@ static void describe_leg(const struct rf_search *search, const struct rf_record 
     setenv("PYTHONUNBUFFERED", "1", 0); /* or a working candidate would seem silent */
 }
 
-/* Not --bind, which splits a path at commas and colons. This is a line of CSV. */
 static void add_mount(const char *path, struct rf_words *command)
 {
-    char *quoted = rf_allocate(2 * strlen(path) + 1, 1), *end = quoted;
-
-    for (; *path; path++) {
-        *end++ = *path;
-        if (*path == '"')
-            *end++ = '"';
-    }
-    rf_words_add(command,
-                 rf_format("--mount=type=bind,\"source=%s\",\"destination=%s\"", quoted, quoted));
-    free(quoted);
+    rf_words_add_copy(command, "--mount");
+    rf_words_add(command, rf_apptainer_mount(path));
 }
 
 static void write_command(const struct rf_search *search, const struct rf_record *record,
@@ -121,11 +114,9 @@ static void write_command(const struct rf_search *search, const struct rf_record
         rf_words_add_copy(command, access("/dev/kfd", F_OK) == 0 ? "--rocm" : "--nv");
         add_mount(search->directory, command);
         add_mount(search->folder, command);
-        if (rf_recording_folder())
-            add_mount(rf_recording_folder(), command);
         rf_words_add(command, rf_format("--pwd=%s", search->directory));
         rf_words_add(command, rf_format("%s%s", image[0] == '-' ? "./" : "", image));
-        setenv(RF_CONTAINER_VARIABLE, "1", 1);
+        setenv("APPTAINER_NO_EVAL", "1", 1); /* or its shell would expand the variables */
     }
     rf_words_add_all(command, &search->definition->command);
     rf_words_add_all(command, &rf_candidate_of(search, record)->args);
@@ -242,24 +233,13 @@ static int watch_over(struct watch *watch)
 /* What a killed supervisor has left to this process. srun first gets time to end its step. */
 static void end_orphans(void)
 {
-    char *path = rf_format("/proc/self/task/%d/children", (int)getpid());
     double start = rf_steady_seconds();
-    struct rf_message unused;
-    size_t size;
 
     while (waitpid(-1, NULL, WNOHANG) >= 0 && rf_steady_seconds() - start < LAST_WAIT_SECONDS) {
-        char *children =
-            rf_steady_seconds() - start > 2 ? rf_file_read(path, 1 << 20, &size, &unused) : NULL;
-        struct rf_span rest = rf_span_of(children), word;
-        uint32_t pid;
-
-        while (rf_span_next(&rest, " ", &word))
-            if (rf_span_to_count(word, INT32_MAX, &pid) && pid > 1)
-                kill((pid_t)pid, SIGKILL);
-        free(children);
+        if (rf_steady_seconds() - start > 2)
+            rf_descendants_signal(getpid(), SIGKILL);
         nanosleep(&(struct timespec){0, 20000000}, NULL);
     }
-    free(path);
 }
 
 static uint32_t kernel_memory_kills(void)

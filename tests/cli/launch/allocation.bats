@@ -3,6 +3,7 @@
 
 load ../../lib/cluster
 load ../../lib/run_contract
+load wrappers
 load secrets
 
 setup_file() {
@@ -12,6 +13,7 @@ setup_file() {
 
 # In a job of its own, and in place of this process, so that a test can signal it.
 launch() {
+    scancel --me
     salloc --quiet --no-shell --gres=gpu:4 --cpus-per-task=24
     read -r SLURM_JOB_ID < <(squeue --noheader --sort=-i --format=%A)
     SLURM_JOB_ID=$SLURM_JOB_ID exec rankfit run "$@"
@@ -122,4 +124,36 @@ SCRIPT
     shows_no_secret scontrol show step
     touch finish
     ends_with 0
+}
+
+@test "a trainer behind any wrapper gets SIGTERM once, and saves" {
+    trainer_saves_behind_any_wrapper
+}
+
+@test "the other signals pass a wrapper too" {
+    other_signals_pass_a_wrapper INT
+}
+
+# This Slurm signals every process of a step, and so kills the wrapper and the worker itself.
+@test "a trainer outlives a wrapper that Slurm's signal has killed, and its status counts" {
+    launch_in_background 2 --dp-world-sizes=2 -- sh -c '"$TRAINER" USR1; exit'
+    kill -USR1 "$RUN"
+    ends_with 0
+    equal "$(xargs <got), $(wc -l <saved)" "SIGUSR1 SIGUSR1, 2"
+}
+
+@test "the peers of a dead rank save behind a wrapper" {
+    peers_of_a_dead_rank_save_behind_a_wrapper
+}
+
+@test "a stop is not repeated when a rank dies of it" {
+    a_stop_is_not_repeated_when_a_rank_dies_of_it
+}
+
+@test "a trainer behind a wrapper saves when its job is cancelled" {
+    submit --dp-world-sizes=2 <<<'rankfit run -- sh -c "\"\$TRAINER\"; exit"'
+    eventually ranks_are_up 2
+    scancel "$JOB"
+    eventually job_has_ended "$JOB"
+    equal "$(xargs <got), $(wc -l <saved)" "SIGTERM SIGTERM, 2"
 }

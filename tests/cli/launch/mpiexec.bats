@@ -3,6 +3,7 @@
 
 load ../../lib/workstation
 load ../../lib/run_contract
+load wrappers
 load secrets
 
 launch() {
@@ -70,4 +71,12 @@ launch() {
     touch file
     TMPDIR=$PWD/file run -1 launch --dp-world-sizes=1 -- true
     shows "cannot make mpiexec's folder in $PWD/file" "set TMPDIR"
+}
+
+@test "a trainer behind any wrapper gets SIGTERM once, and saves" {
+    trainer_saves_behind_any_wrapper
+}
+
+@test "the other signals pass a wrapper too" {
+    other_signals_pass_a_wrapper INT USR1
 }

@@ -3,7 +3,7 @@
 
 # For a rank: notes its secret and its port.
 # shellcheck disable=SC2016 # the rank expands these
-export NOTE_SECRETS='echo "$TORCHELASTIC_RUN_ID $MASTER_PORT" >>secrets'
+export NOTE_SECRETS='echo "$RANKFIT_RENDEZVOUS_SECRET $MASTER_PORT" >>secrets'
 
 # shows_no_secret [COMMAND...]: neither what that prints nor any command line on this machine has one.
 shows_no_secret() {

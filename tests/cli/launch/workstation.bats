@@ -3,6 +3,7 @@
 
 load ../../lib/workstation
 load ../../lib/run_contract
+load wrappers
 
 launch() {
     CUDA_VISIBLE_DEVICES=0,1,2,3 exec rankfit run "$@"
@@ -87,4 +88,47 @@ launch() {
     run -2 launch --dp-workers=2
     shows "no command"
     [[ ! -e started ]]
+}
+
+@test "a trainer behind any wrapper gets SIGTERM once, and saves" {
+    trainer_saves_behind_any_wrapper
+}
+
+@test "the other signals pass a wrapper too" {
+    other_signals_pass_a_wrapper INT HUP QUIT USR1 USR2
+}
+
+@test "the peers of a dead rank save behind a wrapper" {
+    peers_of_a_dead_rank_save_behind_a_wrapper
+}
+
+@test "a stop is not repeated when a rank dies of it" {
+    a_stop_is_not_repeated_when_a_rank_dies_of_it
+}
+
+@test "a trainer that fails after its wrapper has gone fails its world" {
+    TRAINER_STATUS=3 launch_in_background 1 --dp-world-sizes=1 -- \
+        bash -c 'trap "kill \$!" TERM; "$TRAINER" & wait $!'
+    kill -TERM "$RUN"
+    ends_with 1
+    shows "rank 0 exited with status 3"
+}
+
+@test "where nothing handles a signal, it ends the wrapper and all behind it" {
+    launch_in_background 1 --dp-world-sizes=1 -- sh -c 'setsid sh -c "$WAIT"; touch went-on'
+    kill -TERM "$RUN"
+    ends_with 1
+    shows "signal 15"
+    world_has_ended 0
+    [[ ! -e went-on ]]
+}
+
+@test "Ctrl-Z stops a trainer behind a wrapper, and killing the command then leaves nothing" {
+    is_stopped() { [[ $(ps -o stat= -p "$1") == T* ]]; }
+    launch_in_background 1 --dp-world-sizes=1 -- sh -c 'setsid "$TRAINER"; exit'
+    kill -TSTP "$RUN"
+    eventually is_stopped "$(<pids.0)"
+    eventually is_stopped "$RUN"
+    kill -KILL "$RUN"
+    eventually world_has_ended 0
 }

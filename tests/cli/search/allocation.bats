@@ -3,6 +3,7 @@
 
 load ../../lib/cluster
 load ../../lib/search
+load wrapped
 
 export EXECUTOR=slurm_allocation
 
@@ -129,4 +130,12 @@ EOF
     shows "less than a core for each GPU"
     run -2 salloc --dp-search=s.yaml rankfit run -- true
     shows "rankfit search FILE"
+}
+
+@test "a candidate behind a wrapper pauses when the search is stopped" {
+    pauses_behind_a_wrapper
+}
+
+@test "what a candidate saves as its job is cancelled is where the next job goes on" {
+    resumes_what_a_cancelled_job_saved
 }

@@ -214,3 +214,34 @@ SCRIPT
         done
     done
 }
+
+write_saving_wrapper() {
+    lines '#!/bin/bash' 'trap "echo TERM >>got; stop=1" TERM' 'echo $$ >>"pids.$RANKFIT_WORLD"' \
+        'until [[ $stop ]]; do sleep 0.05; done' 'sleep 1; echo "$(</etc/in-image)" >>saved' >trainer
+    lines '#!/bin/bash' './trainer' 'exit' >wrapper
+    chmod +x trainer wrapper
+}
+
+@test "under rankfit run, a container's ranks get their variables, record, and save behind a wrapper" {
+    [[ -z $NO_APPTAINER ]] || skip "$NO_APPTAINER"
+    PATH=$PATH:$APPTAINER_BIN
+    write_saving_wrapper
+    sed -i '2i echo "$RANK $RANKFIT_RENDEZVOUS_SECRET" >>seen; echo >"$RANKFIT_RECORDS/rank$RANK"' wrapper
+    apptainer --quiet build a.sif "$IMAGE"
+    export XDG_STATE_HOME=$BATS_FILE_TMPDIR/hidden
+    salloc --quiet --no-shell --dp-world-sizes=2 --job-name='$(touch x)'
+    for flag in --cleanenv --containall; do
+        rm -f pids.0 got saved seen
+        SLURM_JOB_ID=$(squeue --noheader --format=%A) rankfit run -- \
+            apptainer exec $flag --bind "$PWD" --pwd "$PWD" a.sif ./wrapper >printed 2>&1 3>&- &
+        eventually has_lines 2 pids.0
+        run -0 ps -e -ww -o args=
+        hides "$(head -1 seen | cut -d' ' -f2)"
+        kill -TERM $!
+        wait $!
+        equal "$(cat got saved | xargs), $(cut -d- -f1 seen | sort | xargs)" \
+            "TERM TERM yes yes, 0 rankfit 1 rankfit"
+    done
+    equal "$(find "$XDG_STATE_HOME" -name 'rank[01]' | wc -l)" 4
+    [[ ! -e x ]]
+}

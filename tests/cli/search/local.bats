@@ -4,6 +4,7 @@
 load ../../lib/workstation
 load ../../lib/search
 load ../launch/secrets
+load wrapped
 
 export EXECUTOR=local
 
@@ -298,4 +299,8 @@ EOF
     rm hold
     search_ends_with 0
     equal "$(ls tmp)" ""
+}
+
+@test "a candidate behind a wrapper pauses when the search is stopped" {
+    pauses_behind_a_wrapper
 }

@@ -3,6 +3,7 @@
 
 load ../../lib/cluster
 load ../../lib/search
+load wrapped
 
 export EXECUTOR=slurm
 
@@ -128,4 +129,8 @@ job_of() {
     shows "worlds of 16 are left out"
     run ! sbatch --dp-search=s.yaml --wrap=true
     shows "submits its own jobs"
+}
+
+@test "a candidate behind a wrapper pauses when the search is stopped" {
+    pauses_behind_a_wrapper
 }

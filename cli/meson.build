@@ -97,6 +97,7 @@ cli_library = static_library(
   'search/slurm_jobs.c',
   'search/state.c',
   'search/status_command.c',
+  'search/step_order.c',
   'search/table.c',
   'search/turn.c',
   'search/typography.c',

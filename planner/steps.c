@@ -80,3 +80,73 @@ bool rf_steps_cut(const struct rf_request *request, const struct rf_placement *p
     free(use);
     return fits;
 }
+
+uint64_t rf_steps_take_gpus(struct rf_node_gpus *node, uint32_t count)
+{
+    uint64_t before = node->free;
+
+    while (count-- > 0)
+        node->free &= node->free - 1;
+    return before & ~node->free;
+}
+
+static bool would_straddle(struct rf_node_gpus node, uint32_t ranks)
+{
+    uint64_t taken = rf_steps_take_gpus(&node, ranks);
+    uint32_t first, last;
+
+    if (!taken || !node.per_socket)
+        return false;
+    first = (uint32_t)__builtin_ctzll(taken) / node.per_socket;
+    last = (uint32_t)(63 - __builtin_clzll(taken)) / node.per_socket;
+    return last - first + 1 > rf_divide_up(ranks, node.per_socket);
+}
+
+/* The largest world that would lie well goes next, as small ones are needed to fill the gaps. */
+static uint32_t merit_of(const struct rf_placed_world *world, const struct rf_node_gpus *nodes)
+{
+    for (uint32_t piece = 0; piece < world->node_count; piece++)
+        if (would_straddle(nodes[world->nodes[piece]], world->ranks_per_node))
+            return world->ranks_per_node;
+    return RF_MAX_GPUS_PER_NODE + world->ranks_per_node;
+}
+
+/* Steps of one size can swap their GPUs with no harm, and so need not wait for each other. */
+static uint32_t schedule(const struct rf_placed_world *world, struct rf_node_gpus *nodes)
+{
+    uint32_t wave = 1;
+
+    for (uint32_t piece = 0; piece < world->node_count; piece++) {
+        const struct rf_node_gpus *node = &nodes[world->nodes[piece]];
+
+        wave = rf_max(wave, node->wave + (node->ranks != world->ranks_per_node));
+    }
+    for (uint32_t piece = 0; piece < world->node_count; piece++) {
+        struct rf_node_gpus *node = &nodes[world->nodes[piece]];
+
+        rf_steps_take_gpus(node, world->ranks_per_node);
+        node->wave = wave;
+        node->ranks = world->ranks_per_node;
+    }
+    return wave;
+}
+
+void rf_steps_schedule(const struct rf_placed_world *worlds, uint32_t count,
+                       struct rf_node_gpus *nodes, uint32_t *waves)
+{
+    for (uint32_t i = 0; i < count; i++)
+        waves[i] = 0;
+    for (uint32_t left = count; left > 0; left--) {
+        uint32_t best = 0, best_merit = 0;
+
+        for (uint32_t i = 0; i < count; i++) {
+            uint32_t merit = waves[i] ? 0 : merit_of(&worlds[i], nodes);
+
+            if (merit > best_merit) {
+                best = i;
+                best_merit = merit;
+            }
+        }
+        waves[best] = schedule(&worlds[best], nodes);
+    }
+}

@@ -37,11 +37,50 @@ static void read_node_list(struct rf_allocation *allocation, struct rf_span line
     allocation->node_count = rf_nodelist_count(list);
     allocation->names = rf_allocate(allocation->node_count, sizeof(*allocation->names));
     allocation->resources = rf_allocate(allocation->node_count, sizeof(*allocation->resources));
+    allocation->gpus = rf_allocate(allocation->node_count, sizeof(*allocation->gpus));
     for (uint32_t i = 0; i < allocation->node_count; i++) {
         rf_nodelist_host(list, i, allocation->names[i].name);
         memcpy(allocation->names[i].address, allocation->names[i].name, RF_HOST_SIZE);
     }
     free(list);
+}
+
+/* A bit for each number in the lists that follow `label`, as in gpu:a:2(IDX:0,3),gpu:b:1(IDX:4). */
+static uint64_t numbers_of_gpus(const char *gres, const char *label)
+{
+    char number[RF_HOST_SIZE];
+    uint64_t bits = 0;
+
+    for (const char *at = strstr(gres, "gpu:"); at; at = strstr(at + 1, "gpu:")) {
+        struct rf_span rest = rf_span_of(at + strcspn(at, "(,")), list;
+        char *as_hosts;
+        uint32_t bit;
+
+        if (!rf_span_skip(&rest, label) || !rf_span_next(&rest, ")", &list))
+            continue;
+        as_hosts = rf_format("[%.*s]", (int)list.length, list.at);
+        for (uint32_t i = 0; i < RF_MAX_GPUS_PER_NODE && rf_nodelist_host(as_hosts, i, number); i++)
+            if (rf_span_to_count(rf_span_of(number), RF_MAX_GPUS_PER_NODE - 1, &bit))
+                bits |= UINT64_C(1) << bit;
+        free(as_hosts);
+    }
+    return bits;
+}
+
+/* Slurm shows which sockets have GPUs, as in gpu:8(S:0-1), but not which GPUs. Machines divide
+ * them evenly, and in order. */
+static uint32_t gpus_per_socket(struct rf_span node)
+{
+    char *gres = copy_field(node, "Gres");
+    uint32_t sockets = (uint32_t)__builtin_popcountll(numbers_of_gpus(gres, "(S:"));
+    struct rf_gpus gpus;
+
+    if (!sockets)
+        sockets = rf_max(rf_record_count(node, "Sockets"), 1);
+    if (!rf_gpus_parse(gres, RF_GPUS_AMONG_RESOURCES, &gpus))
+        gpus.count = 0;
+    free(gres);
+    return rf_divide_up(gpus.count, sockets);
 }
 
 /* Nodes=n[1-2] CPU_IDs=0-24 Mem=25600 GRES=gpu:4(IDX:0-3) */
@@ -57,9 +96,11 @@ static void read_node_details(struct rf_allocation *allocation, struct rf_span l
     for (uint32_t i = 0; rf_nodelist_host(list, i, name); i++) {
         uint32_t index = index_of(allocation, rf_span_of(name));
 
-        if (index < allocation->node_count)
-            allocation->resources[index] = (struct rf_node_resources){rf_nodelist_count(as_hosts),
-                                                                      rf_record_count(line, "Mem")};
+        if (index == allocation->node_count)
+            continue;
+        allocation->resources[index] =
+            (struct rf_node_resources){rf_nodelist_count(as_hosts), rf_record_count(line, "Mem")};
+        allocation->gpus[index].free = numbers_of_gpus(gres, "(IDX:");
     }
     free(as_hosts);
     free(ids);
@@ -162,6 +203,7 @@ static void read_nodes(struct rf_allocation *allocation, const char *text)
             continue;
         if (address.length)
             rf_span_copy(address, allocation->names[index].address, RF_HOST_SIZE);
+        allocation->gpus[index].per_socket = gpus_per_socket(line);
         allocation->cpus_per_core = rf_max(allocation->cpus_per_core, rf_node_cpus_per_core(line));
     }
 }
@@ -276,6 +318,8 @@ void rf_allocation_clear(struct rf_allocation *allocation)
 {
     free(allocation->names);
     free(allocation->resources);
+    free(allocation->gpus);
+    allocation->gpus = NULL;
     allocation->names = NULL;
     allocation->resources = NULL;
 }

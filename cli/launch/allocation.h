@@ -22,6 +22,7 @@ struct rf_allocation {
     uint32_t cpus_per_core;
     struct rf_node_name *names;
     struct rf_node_resources *resources;
+    struct rf_node_gpus *gpus;
 };
 
 /* Clear it afterwards, after a failure too. */

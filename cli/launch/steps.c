@@ -162,6 +162,20 @@ static void warn_of_shortfall(const struct rf_run *run, const struct rf_allocati
     }
 }
 
+static void order(struct rf_run *run, const struct rf_allocation *allocation,
+                  const struct rf_placement *placement)
+{
+    struct rf_node_gpus *nodes = rf_allocate(allocation->node_count, sizeof(*nodes));
+    uint32_t *waves = rf_allocate(run->request.world_count, sizeof(*waves));
+
+    memcpy(nodes, allocation->gpus, allocation->node_count * sizeof(*nodes));
+    rf_steps_schedule(placement->worlds, run->request.world_count, nodes, waves);
+    for (uint32_t i = 0; i < run->request.world_count; i++)
+        run->worlds[i].waves_before = waves[i] - 1;
+    free(waves);
+    free(nodes);
+}
+
 static int cut(struct rf_run *run, const struct rf_allocation *allocation,
                const struct rf_placement *placement)
 {
@@ -178,6 +192,8 @@ static int cut(struct rf_run *run, const struct rf_allocation *allocation,
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
     }
     warn_of_shortfall(run, allocation, steps);
+    if (allocation->gpus_per_node)
+        order(run, allocation, placement);
     clean_environment();
     for (uint32_t i = 0; i < run->request.world_count; i++) {
         const struct rf_placed_world *placed = &placement->worlds[i];

@@ -20,6 +20,7 @@ enum {
 };
 
 struct outcome {
+    bool started;
     bool failed;
     int64_t kill_time; /* 0 if none is due */
 };
@@ -29,6 +30,7 @@ struct supervisor {
     struct outcome *outcomes;
     uint32_t count;
     uint32_t running;
+    uint32_t waves_started;
     bool interrupted;
     bool terminated;
     struct pollfd *watched; /* the signals, then the relays of each process */
@@ -103,10 +105,17 @@ static void collect(struct supervisor *supervisor, uint32_t index, uint32_t numb
     }
 }
 
-static void signal_all(const struct supervisor *supervisor, int signal_number)
+static void signal_all(struct supervisor *supervisor, int signal_number)
 {
-    for (uint32_t i = 0; i < supervisor->count; i++)
-        rf_world_signal(&supervisor->worlds[i], signal_number);
+    bool ends = signal_number != SIGUSR1 && signal_number != SIGUSR2 && signal_number != SIGSTOP &&
+                signal_number != SIGCONT;
+
+    for (uint32_t i = 0; i < supervisor->count; i++) {
+        if (supervisor->outcomes[i].started)
+            rf_world_signal(&supervisor->worlds[i], signal_number);
+        else if (ends)
+            fail(supervisor, i, "it was stopped before it could start");
+    }
 }
 
 static void handle_signal(struct supervisor *supervisor, int signal_number)
@@ -198,22 +207,49 @@ static int catch_signals(sigset_t *previous)
     return signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static void start_all(struct supervisor *supervisor, const struct rf_inheritance *inheritance)
+static void start(struct supervisor *supervisor, uint32_t index,
+                  const struct rf_inheritance *inheritance)
 {
+    struct rf_world *world = &supervisor->worlds[index];
+    struct rf_message error;
+
+    supervisor->outcomes[index].started = true;
+    if (!rf_world_start(world, inheritance, &error))
+        fail(supervisor, index, error.text);
+    for (uint32_t i = 0; i < world->process_count; i++) {
+        supervisor->running += world->processes[i].pid != 0;
+        for (int channel = 0; channel < RF_CHANNEL_COUNT; channel++)
+            if (world->processes[i].relays[channel].source >= 0)
+                supervisor->relays[supervisor->watched_count++] =
+                    &world->processes[i].relays[channel];
+    }
+}
+
+static bool is_any_starting(const struct supervisor *supervisor)
+{
+    bool found = false;
+
     for (uint32_t i = 0; i < supervisor->count; i++) {
         struct rf_world *world = &supervisor->worlds[i];
-        struct rf_message error;
 
-        if (!rf_world_start(world, inheritance, &error))
-            fail(supervisor, i, error.text);
-        for (uint32_t j = 0; j < world->process_count; j++) {
-            supervisor->running += world->processes[j].pid != 0;
-            for (int channel = 0; channel < RF_CHANNEL_COUNT; channel++)
-                if (world->processes[j].relays[channel].source >= 0)
-                    supervisor->relays[supervisor->watched_count++] =
-                        &world->processes[j].relays[channel];
+        found |= rf_world_is_running(world) && !rf_world_is_up(world);
+        if (world->on_up && rf_world_is_up(world)) {
+            world->on_up();
+            world->on_up = NULL;
         }
     }
+    return found;
+}
+
+/* No wave is empty, so there are no more of them than worlds. */
+static void start_due(struct supervisor *supervisor, const struct rf_inheritance *inheritance)
+{
+    for (; !is_any_starting(supervisor) && supervisor->waves_started < supervisor->count;
+         supervisor->waves_started++)
+        for (uint32_t i = 0; i < supervisor->count; i++)
+            if (supervisor->worlds[i].waves_before == supervisor->waves_started &&
+                !supervisor->outcomes[i].failed)
+                start(supervisor, i, inheritance);
 }
 
 int rf_supervise(struct rf_world *worlds, uint32_t count, const struct rlimit *open_files)
@@ -233,9 +269,11 @@ int rf_supervise(struct rf_world *worlds, uint32_t count, const struct rlimit *o
     supervisor.watched = rf_allocate(slots, sizeof(struct pollfd));
     supervisor.watched[0] = (struct pollfd){signals, POLLIN, 0};
 
-    start_all(&supervisor, &inheritance);
-    while (supervisor.running)
+    start_due(&supervisor, &inheritance);
+    while (supervisor.running) {
         watch(&supervisor);
+        start_due(&supervisor, &inheritance);
+    }
 
     for (uint32_t i = 0; i < count; i++)
         failed += supervisor.outcomes[i].failed;

@@ -42,6 +42,8 @@ struct rf_world {
     struct rf_launch launch;
     enum rf_starter starter;
     uint32_t job_id;           /* under srun */
+    uint32_t waves_before;     /* of other worlds, whose ranks must be up before it starts */
+    void (*on_up)(void);       /* If it is set, it is called once the ranks are up. */
     struct rf_words variables; /* NAME=VALUE, on top of our own */
     char *mpi_folder;          /* mpiexec's temporary files, or NULL */
     uint32_t process_count;    /* one per rank when started directly, else one */

@@ -10,6 +10,7 @@
 #include "cli/search/job_facts.h"
 #include "cli/search/progress.h"
 #include "cli/search/recording.h"
+#include "cli/search/step_order.h"
 #include "planner/arithmetic.h"
 #include "planner/search/ledger.h"
 
@@ -84,6 +85,7 @@ static struct rf_venue enter(const struct rf_child *child)
     uint32_t each = rf_ledger_ranks_per_node(child->record->world_size, job.gpus_per_node),
              kept = 0;
 
+    rf_step_order_await(child, &job);
     for (uint32_t node = 0; node < job.node_count; node++) {
         if (child->nodes[node]) {
             job.resources[kept] = (struct rf_node_resources){.cpus = cpus_per_gpu(node) * each};
@@ -95,7 +97,12 @@ static struct rf_venue enter(const struct rf_child *child)
     job.has_plan = job.has_plan && job.plan.request.is_search;
     job.plan.request.world_count = 0; /* of the plan, only what a rank gets still holds */
     job.plan.cpus.overhead = 0;
-    return (struct rf_venue){&job, 0};
+    return (struct rf_venue){.allocation = &job};
+}
+
+static void arrange(const struct rf_search *search, size_t *chosen, size_t count)
+{
+    rf_step_order_arrange(search, &job, chosen, count);
 }
 
 static bool start(struct rf_search *search, struct rf_record *record, struct rf_message *error)
@@ -127,6 +134,7 @@ const struct rf_executor rf_allocation_executor = {
     .open = open_job,
     .count_room = rf_children_count_room,
     .reserve = rf_children_reserve,
+    .arrange = arrange,
     .start = start,
     .poll = poll_steps,
     .stop = rf_children_stop,

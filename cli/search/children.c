@@ -1,8 +1,10 @@
 #include "cli/search/children.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,9 +20,11 @@ static struct {
     uint32_t gpus_per_node;
     uint32_t *whole; /* GPUs of each node */
     uint32_t *free;
-    uint64_t taken_gpus;
     uint32_t slot_count;
     struct rf_child *slots; /* free ones have no record */
+    uint32_t serial;
+    atomic_uint *starting; /* For each slot, its serial or 0. The children share this memory. */
+    atomic_uint *own;      /* A child's entry in it. */
     int hidden;
 } pool = {.hidden = -1};
 
@@ -34,8 +38,14 @@ void rf_children_open(struct rf_search *search, uint32_t node_count, uint32_t gp
         pool.whole[node] = pool.free[node] = gpus_per_node;
     pool.slot_count = node_count * gpus_per_node;
     pool.slots = rf_allocate(pool.slot_count, sizeof(*pool.slots));
-    for (uint32_t i = 0; i < pool.slot_count; i++)
+    for (uint32_t i = 0; i < pool.slot_count; i++) {
         pool.slots[i].nodes = rf_allocate(node_count, sizeof(bool));
+        pool.slots[i].gpus = rf_allocate(node_count, sizeof(uint64_t));
+    }
+    pool.starting = mmap(NULL, pool.slot_count * sizeof(*pool.starting), PROT_READ | PROT_WRITE,
+                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (pool.starting == MAP_FAILED)
+        exit(RF_QUIT(RF_EXIT_FAILED, "out of memory"));
     rf_children_count_room(search);
 }
 
@@ -58,17 +68,19 @@ void rf_children_count_room(struct rf_search *search)
 /* An aligned run if there is one, as such GPUs tend to share a link; else the first free ones. */
 static uint64_t pick_gpus(uint32_t count)
 {
-    uint64_t run = UINT64_MAX >> (64 - count), picked = 0;
+    uint64_t run = UINT64_MAX >> (64 - count), picked = 0, taken = 0;
 
+    for (uint32_t i = 0; i < pool.slot_count; i++)
+        taken |= pool.slots[i].gpus[0];
     for (uint32_t first = 0; first + count <= pool.gpus_per_node; first += count)
-        if (!(pool.taken_gpus & run << first))
+        if (!(taken & run << first))
             return run << first;
     for (uint32_t gpu = 0; (uint32_t)__builtin_popcountll(picked) < count; gpu++)
-        picked |= ~pool.taken_gpus & UINT64_C(1) << gpu;
+        picked |= ~taken & UINT64_C(1) << gpu;
     return picked;
 }
 
-static struct rf_child *slot_of(const struct rf_record *record)
+struct rf_child *rf_child_of(const struct rf_record *record)
 {
     for (uint32_t i = 0; i < pool.slot_count; i++)
         if (pool.slots[i].record == record)
@@ -76,17 +88,34 @@ static struct rf_child *slot_of(const struct rf_record *record)
     return NULL;
 }
 
+struct rf_child *rf_children_next(struct rf_child *child)
+{
+    for (child = child ? child + 1 : pool.slots; child < pool.slots + pool.slot_count; child++)
+        if (child->record)
+            return child;
+    return NULL;
+}
+
+bool rf_child_is_starting(const struct rf_child *child)
+{
+    return pool.starting[child - pool.slots] == child->serial;
+}
+
+static void note_ranks_are_up(void)
+{
+    *pool.own = 0;
+}
+
 bool rf_children_reserve(struct rf_search *search, const struct rf_record *record)
 {
-    struct rf_child *child = slot_of(NULL);
+    struct rf_child *child = rf_child_of(NULL);
 
     (void)search;
     if (!child || !rf_ledger_take(pool.free, pool.node_count, pool.gpus_per_node,
                                   record->world_size, child->nodes))
         return false;
     child->record = record;
-    child->gpus = pool.node_count == 1 ? pick_gpus(record->world_size) : 0;
-    pool.taken_gpus |= child->gpus;
+    child->gpus[0] = pool.node_count == 1 ? pick_gpus(record->world_size) : 0;
     return true;
 }
 
@@ -97,7 +126,8 @@ static void release(struct rf_child *child)
     for (uint32_t node = 0; node < pool.node_count; node++)
         if (child->nodes[node])
             pool.free[node] += each;
-    pool.taken_gpus &= ~child->gpus;
+    memset(child->gpus, 0, pool.node_count * sizeof(*child->gpus));
+    pool.starting[child - pool.slots] = 0;
     child->record = NULL;
     child->pid = 0;
 }
@@ -106,9 +136,11 @@ bool rf_children_start(struct rf_search *search, const struct rf_record *record,
                        struct rf_venue (*enter)(const struct rf_child *child),
                        struct rf_message *error)
 {
-    struct rf_child *child = slot_of(record);
+    struct rf_child *child = rf_child_of(record);
     pid_t parent = getpid();
 
+    pool.own = &pool.starting[child - pool.slots];
+    *pool.own = child->serial = ++pool.serial;
     child->pid = fork();
     if (child->pid == 0) {
         struct rf_outcome outcome;
@@ -119,6 +151,7 @@ bool rf_children_start(struct rf_search *search, const struct rf_record *record,
         prctl(PR_SET_PDEATHSIG, SIGTERM);
         close(pool.hidden);
         venue = enter(child);
+        venue.on_up = note_ranks_are_up;
         _exit(getppid() == parent && rf_run_try(search, record, &venue, &outcome) ? 0 : 1);
     }
     if (child->pid > 0)

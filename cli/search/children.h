@@ -8,14 +8,21 @@
 struct rf_child {
     const struct rf_record *record;
     pid_t pid;
-    bool *nodes;   /* true for those that it lies on */
-    uint64_t gpus; /* a bit for each, where there is one node */
+    bool *nodes;     /* true for those that it lies on */
+    uint64_t *gpus;  /* on each node, a bit for each that it holds */
+    uint32_t serial; /* It tells this try from others in the same slot. */
 };
 
 /* Sets the ledger up, and the search's capacity: at most `gpus` of those on the nodes. */
 void rf_children_open(struct rf_search *search, uint32_t node_count, uint32_t gpus_per_node);
 /* The children close this descriptor of the controller's. */
 void rf_children_hide(int descriptor);
+
+struct rf_child *rf_child_of(const struct rf_record *record);
+/* Goes through the reserved and the running, beginning from NULL. */
+struct rf_child *rf_children_next(struct rf_child *child);
+/* It has not ended, and its ranks are not up. Another try's process may ask this too. */
+bool rf_child_is_starting(const struct rf_child *child);
 
 void rf_children_count_room(struct rf_search *search);
 bool rf_children_reserve(struct rf_search *search, const struct rf_record *record);

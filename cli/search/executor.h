@@ -14,6 +14,8 @@ struct rf_executor {
     void (*count_room)(struct rf_search *search);
     /* Sets GPUs aside for the record's world size. False if they are not free after all. */
     bool (*reserve)(struct rf_search *search, const struct rf_record *record);
+    /* Puts the indexes of the reserved records in the order of their starts. May be NULL. */
+    void (*arrange)(const struct rf_search *search, size_t *chosen, size_t count);
     bool (*start)(struct rf_search *search, struct rf_record *record, struct rf_message *error);
     /* Calls rf_search_collect for each try that has ended, and may interrupt the search. True if
      * the state has changed. */

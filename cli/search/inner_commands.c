@@ -60,8 +60,8 @@ static void run_in_job(const struct rf_search *search, const struct rf_record *r
         rf_search_record(search, &job);
         if (rf_set_up_nodes(search, &job, &outcome->reason)) {
             sigprocmask(SIG_BLOCK, &signals, NULL); /* until now there was nothing to save */
-            rf_run_try(search, record, &(struct rf_venue){&job, rf_job_facts_of(id).time_left},
-                       outcome);
+            rf_run_try(search, record,
+                       &(struct rf_venue){&job, rf_job_facts_of(id).time_left, NULL}, outcome);
             rf_allocation_clear(&job);
             return;
         }

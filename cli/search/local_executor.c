@@ -69,9 +69,9 @@ static struct rf_venue enter(const struct rf_child *child)
     hwloc_bitmap_t cpus = shares ? hwloc_bitmap_alloc() : NULL;
 
     for (const char *const *variable = rf_visible_gpu_variables; *variable; variable++)
-        show_gpus(*variable, child->gpus);
+        show_gpus(*variable, child->gpus[0]);
     for (uint32_t i = 0; cpus && i < shares->count; i++)
-        if (child->gpus >> i & 1)
+        if (child->gpus[0] >> i & 1)
             hwloc_bitmap_or(cpus, cpus, shares->ranks[i].cpus);
     if (cpus)
         rf_bind_to(cpus);

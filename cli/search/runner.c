@@ -123,8 +123,9 @@ static void write_command(const struct rf_search *search, const struct rf_record
 }
 
 static int supervise(const struct rf_search *search, const struct rf_record *record,
-                     const struct rf_allocation *allocation)
+                     const struct rf_venue *venue)
 {
+    const struct rf_allocation *allocation = venue->allocation;
     bool planned = allocation && allocation->has_plan;
     struct rf_run run = {.ports = planned ? allocation->plan.ports : rf_run_site_ports()};
     struct rf_training *training = &run.request.training;
@@ -149,6 +150,7 @@ static int supervise(const struct rf_search *search, const struct rf_record *rec
     if (status == RF_EXIT_DONE) {
         rf_recording_add_world(run.worlds, rf_candidate_of(search, record)->name, record->rung + 1,
                                search->definition->algorithm.targets[record->rung]);
+        run.worlds->on_up = venue->on_up;
         status = rf_supervise(run.worlds, 1, &open_files);
     }
     rf_run_destroy_worlds(&run);
@@ -170,7 +172,7 @@ static pid_t start_supervisor(const struct watch *watch, const struct rf_record 
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(watch->log, STDOUT_FILENO);
     dup2(watch->log, STDERR_FILENO);
-    _exit(getppid() == parent ? supervise(watch->search, record, watch->venue->allocation) : 1);
+    _exit(getppid() == parent ? supervise(watch->search, record, watch->venue) : 1);
 }
 
 static enum stop_cause cause_to_stop(struct watch *watch, double now)

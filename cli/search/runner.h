@@ -12,6 +12,7 @@
 struct rf_venue {
     const struct rf_allocation *allocation; /* the try's part of a job; NULL for this machine */
     double time_left;                       /* until the job's limit; 0 if there is none */
+    void (*on_up)(void);                    /* If it is set, it is called once the ranks are up. */
 };
 
 /* Those that stop a search or a try, and SIGCHLD. */

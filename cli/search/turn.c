@@ -69,6 +69,8 @@ bool rf_search_start_planned(struct rf_search *search)
     bool saved = count == 0 || save(search, false);
     struct rf_message error = {""};
 
+    if (count && rf_executor_of(search)->arrange)
+        rf_executor_of(search)->arrange(search, chosen, count);
     for (size_t i = 0; i < count; i++) {
         struct rf_record *record = &search->records[chosen[i]];
 

@@ -59,8 +59,57 @@ START_TEST(fewer_cores_than_ranks_are_refused)
 }
 END_TEST
 
+static const struct {
+    uint64_t free;
+    uint32_t per_socket;
+    uint32_t sizes[4];
+    uint32_t waves[4];
+} orders[] = {
+    {0xf, 2, {1, 1, 2}, {2, 2, 1}},
+    {0xf, 2, {1, 1, 1, 1}, {1, 1, 1, 1}},
+    {0xf, 0, {1, 1, 2}, {2, 2, 1}},
+    /* The job's first GPU is its socket's last. */
+    {0xe, 2, {2, 1}, {2, 1}},
+    {0xff, 4, {3, 3, 1, 1}, {1, 3, 2, 4}},
+    {0xff, 4, {2, 2, 3, 1}, {3, 3, 1, 2}},
+    {0xff, 4, {2, 6}, {2, 1}},
+    /* One of them has to lie across the sockets. */
+    {0xff, 4, {3, 3, 2}, {1, 1, 2}},
+    {UINT64_MAX, 32, {32, 31, 1}, {1, 2, 3}},
+};
+
+START_TEST(steps_are_made_in_an_order_that_keeps_each_on_a_socket)
+{
+    struct rf_node_gpus node = {.free = orders[_i].free, .per_socket = orders[_i].per_socket};
+    struct rf_placed_world worlds[4];
+    uint32_t waves[4] = {0}, first_node = 0, count = 0;
+
+    for (; count < 4 && orders[_i].sizes[count]; count++)
+        worlds[count] = (struct rf_placed_world){1, orders[_i].sizes[count], &first_node};
+    rf_steps_schedule(worlds, count, &node, waves);
+    ck_assert_mem_eq(waves, orders[_i].waves, sizeof(waves));
+    ck_assert_uint_eq(node.free, 0);
+}
+END_TEST
+
+START_TEST(a_step_waits_only_for_others_on_its_nodes)
+{
+    struct rf_node_gpus nodes[] = {{.free = 0xf, .per_socket = 2},
+                                   {.free = 0xf, .per_socket = 2},
+                                   {.free = 0xf, .per_socket = 2}};
+    uint32_t indexes[] = {0, 1, 2}, waves[3];
+    const struct rf_placed_world worlds[] = {
+        {1, 1, &indexes[1]}, {2, 2, indexes}, {1, 1, &indexes[2]}};
+
+    rf_steps_schedule(worlds, 3, nodes, waves);
+    ck_assert_mem_eq(waves, ((uint32_t[]){2, 1, 1}), sizeof(waves));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TABLE(tests, cpus_go_by_need, cuts);
+    ADD_TABLE(tests, steps_are_made_in_an_order_that_keeps_each_on_a_socket, orders);
+    tcase_add_test(tests, a_step_waits_only_for_others_on_its_nodes);
     tcase_add_test(tests, fewer_cores_than_ranks_are_refused);
 }

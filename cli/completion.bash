@@ -9,7 +9,7 @@ _rankfit_offer() {
 _rankfit_value() {
     case $1=$2 in
     *=FOLDER) _filedir -d ;;
-    *=FILE) _filedir ;;
+    *=FILE | *=IMAGE) _filedir ;;
     --partition=*) _rankfit_offer "$(sinfo --noheader --format=%R 2>/dev/null)" ;;
     --hint=*) _rankfit_offer "multithread nomultithread" ;;
     --cpu-bind=*) _rankfit_offer "none cores threads sockets" ;;

@@ -34,6 +34,7 @@ monitor_program = executable(
 
 cli_library = static_library(
   'rankfit_cli',
+  '../plugin/spank/apptainer_call.c',
   'arguments.c',
   'cells.c',
   'config/config_command.c',
@@ -49,6 +50,7 @@ cli_library = static_library(
   'launch/local.c',
   'launch/placeholders.c',
   'launch/processes.c',
+  'launch/pyxis.c',
   'launch/recipients.c',
   'launch/recording.c',
   'launch/relay.c',

@@ -8,6 +8,7 @@
 #include "cli/words.h"
 #include "planner/arithmetic.h"
 #include "planner/watch.h"
+#include "plugin/spank/apptainer_call.h"
 
 /* Not --bind, which splits a path at commas and colons. This is a line of CSV. */
 char *rf_apptainer_mount(const char *path)
@@ -51,9 +52,8 @@ static bool belongs_to_rank(const char *entry)
 
 /* Apptainer passes these on even under --cleanenv. Unless it is told not to, a shell then expands
  * their values, so one that would not stay text is left to go the ordinary way. */
-static void pass_variables(void)
+static void pass_variables(bool expands)
 {
-    bool expands = !rf_span_is(rf_span_of(getenv("APPTAINER_NO_EVAL")), "1");
     struct rf_words copies = {0};
 
     for (char **entry = environ; *entry; entry++)
@@ -68,15 +68,11 @@ static void pass_variables(void)
     rf_words_clear(&copies);
 }
 
-/* In a writable image Apptainer makes no mount point, and would refuse to start. */
-static void mount_records(char *const *command)
+static void mount_records(void)
 {
     const char *folder = getenv(RF_RECORDS_VARIABLE), *others = getenv("APPTAINER_MOUNT");
     char *mount, *all;
 
-    for (char *const *word = command; *word; word++)
-        if (strcmp(*word, "--writable") == 0 || strcmp(*word, "-w") == 0)
-            return;
     if (!folder || access(folder, W_OK) != 0)
         return;
     mount = rf_apptainer_mount(folder);
@@ -88,10 +84,12 @@ static void mount_records(char *const *command)
 
 void rf_apptainer_prepare(char *const *command)
 {
-    const char *program = basename(command[0]);
+    struct rf_apptainer_call call = rf_apptainer_call_in(command, environ);
+    bool expands = !rf_span_is(rf_span_of(getenv("APPTAINER_NO_EVAL")), "1");
 
-    if (strcmp(program, "apptainer") != 0 && strcmp(program, "singularity") != 0)
-        return;
-    pass_variables();
-    mount_records(command);
+    /* Without need, the copies would undo what a wrapper sets before it calls Apptainer. */
+    if (call.is_found && (call.drops_variables || !expands))
+        pass_variables(expands);
+    if (call.is_found && !call.is_writable)
+        mount_records();
 }

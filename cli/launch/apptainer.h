@@ -7,7 +7,7 @@
  */
 char *rf_apptainer_mount(const char *path);
 
-/* If `command` is Apptainer's, this changes the environment so that the rank's variables and the
+/* If `command` calls Apptainer, this changes the environment so that the rank's variables and the
  * folder of its records get into the container. */
 void rf_apptainer_prepare(char *const *command);
 

@@ -1,6 +1,7 @@
 #include "cli/launch/forwarder.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -145,7 +146,8 @@ static _Noreturn void end_like(int status)
     _exit(SHELL_SIGNAL_STATUS + WTERMSIG(status));
 }
 
-static _Noreturn void run(struct forwarder *forwarder, const sigset_t *all)
+static _Noreturn void run(struct forwarder *forwarder, const sigset_t *all,
+                          const char *success_file)
 {
     /* Of the signals that could tell of the parent's death, only this wakes a stopped process. */
     prctl(PR_SET_PDEATHSIG, SIGCONT);
@@ -155,6 +157,8 @@ static _Noreturn void run(struct forwarder *forwarder, const sigset_t *all)
         handle(forwarder, sigtimedwait(all, NULL, forwarder->command ? NULL : &pause_time));
         reap(forwarder);
     }
+    if (success_file && forwarder->status == 0)
+        close(creat(success_file, 0666));
     close(forwarder->link);
     waitpid(forwarder->witness, NULL, 0);
     end_like(forwarder->status);
@@ -177,7 +181,7 @@ static bool start_witness(struct forwarder *forwarder)
     return forwarder->witness > 0;
 }
 
-int rf_forwarder_start(void)
+int rf_forwarder_start(const char *success_file)
 {
     struct forwarder forwarder = {.parent = getppid()};
     pid_t self = getpid();
@@ -191,7 +195,7 @@ int rf_forwarder_start(void)
     if (forwarder.command < 0)
         return errno;
     if (forwarder.command > 0)
-        run(&forwarder, &all);
+        run(&forwarder, &all, success_file);
     close(forwarder.link);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != self)

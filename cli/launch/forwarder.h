@@ -12,7 +12,8 @@
 #define RF_STOP_SIGNAL SIGWINCH
 
 /* Returns 0 in a child, which goes on as the rank. This process stays, and ends as the rank does.
- * If there can be no child, it returns the error number. */
-int rf_forwarder_start(void);
+ * If the rank succeeds, it first creates `success_file`, unless that is NULL. If there can be no
+ * child, it returns the error number. */
+int rf_forwarder_start(const char *success_file);
 
 #endif

@@ -6,6 +6,7 @@
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/launch/local.h"
+#include "cli/launch/pyxis.h"
 #include "cli/launch/recording.h"
 #include "cli/launch/steps.h"
 #include "cli/launch/supervisor.h"
@@ -17,11 +18,17 @@
 #include "planner/rank_environment.h"
 
 enum {
-    FLAG_CPU_BIND
+    FLAG_CPU_BIND,
+    FLAG_IMAGE,
+    FLAG_MOUNTS,
+    FLAG_WORKDIR
 };
 
 static const struct rf_flag_entry flags[] = {
     [FLAG_CPU_BIND] = {"cpu-bind", 0, "TYPE", "none, or in a job any of srun's, in place of ours"},
+    [FLAG_IMAGE] = {"container-image", 0, "IMAGE", "in a job: run the ranks in it, through pyxis"},
+    [FLAG_MOUNTS] = {"container-mounts", 0, "FROM:TO,...", "what else that container sees"},
+    [FLAG_WORKDIR] = {"container-workdir", 0, "PATH", "its working folder, in place of this one"},
 };
 
 static const struct rf_syntax syntax = {
@@ -90,13 +97,43 @@ static int prepare(struct rf_run *run, const struct rf_arguments *arguments,
                                    : rf_steps_prepare(run, allocation);
 }
 
+static int choose_container(const struct rf_run *run, const struct rf_arguments *arguments,
+                            struct rf_pyxis *pyxis)
+{
+    bool makes_steps = run->worlds[0].starter == RF_START_BY_SRUN;
+    struct rf_message error;
+
+    *pyxis = (struct rf_pyxis){arguments->flags[FLAG_IMAGE], arguments->flags[FLAG_MOUNTS],
+                               arguments->flags[FLAG_WORKDIR]};
+    for (int flag = FLAG_IMAGE; flag <= FLAG_WORKDIR; flag++)
+        if (arguments->flags[flag] && !arguments->flags[flag][0])
+            return RF_QUIT(RF_EXIT_BAD_INPUT, "--%s is empty; give it a value, or leave it out",
+                           flags[flag].name);
+    if (makes_steps)
+        rf_pyxis_inherit(pyxis);
+    if (!pyxis->image && (pyxis->mounts || pyxis->workdir))
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "--%s needs a container; add --container-image",
+                       flags[pyxis->mounts ? FLAG_MOUNTS : FLAG_WORKDIR].name);
+    if (pyxis->image && !makes_steps)
+        return RF_QUIT(RF_EXIT_BAD_INPUT,
+                       "pyxis makes containers for job steps alone; call rankfit run from a batch "
+                       "script or under salloc, or begin the command with `apptainer exec`");
+    if (pyxis->image && !rf_pyxis_is_there(&error))
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+    return RF_EXIT_DONE;
+}
+
 static int prepare_and_record(struct rf_run *run, const struct rf_arguments *arguments,
                               const struct rf_allocation *allocation)
 {
     const struct rf_request *request = &run->request;
     int status = prepare(run, arguments, allocation);
+    struct rf_message error;
+    struct rf_pyxis pyxis;
     uint32_t needed = 0;
 
+    if (status == RF_EXIT_DONE)
+        status = choose_container(run, arguments, &pyxis);
     if (status != RF_EXIT_DONE)
         return status;
     for (uint32_t i = 0; i < request->world_count; i++)
@@ -111,6 +148,8 @@ static int prepare_and_record(struct rf_run *run, const struct rf_arguments *arg
 
         rf_recording_add_world(&run->worlds[i], series, RF_UNSET, RF_UNSET);
         free(series);
+        if (pyxis.image && !rf_pyxis_contain(&pyxis, NULL, &run->worlds[i], &error))
+            return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
     }
     return status;
 }

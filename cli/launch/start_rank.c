@@ -13,6 +13,7 @@
 #include "cli/launch/apptainer.h"
 #include "cli/launch/forwarder.h"
 #include "cli/launch/placeholders.h"
+#include "cli/launch/pyxis.h"
 #include "cli/launch/recording.h"
 #include "planner/encoding.h"
 #include "planner/host/binding.h"
@@ -51,6 +52,19 @@ static void bind_to_list(const char *lists, uint32_t rank)
     free(text);
 }
 
+/* Returns in a child. */
+static void start_forwarder(uint32_t rank)
+{
+    const char *folder = getenv(RF_SUCCESSES_VARIABLE);
+    char *file = folder ? rf_format("%s/%u", folder, rank) : NULL;
+    int error = rf_forwarder_start(file);
+
+    if (error)
+        _exit(RF_QUIT(RF_EXIT_FAILED, "cannot start a process: %s", strerror(error)));
+    unsetenv(RF_SUCCESSES_VARIABLE);
+    free(file);
+}
+
 /* Returns in a child, unless the rank goes unmeasured. */
 static void start_monitor(const struct rf_launch *launch, const struct rf_task *task)
 {
@@ -64,7 +78,11 @@ static void start_monitor(const struct rf_launch *launch, const struct rf_task *
     unsetenv(RF_WORLD_RECORDS_VARIABLE);
     rf_watch_set_task(&watch, launch, task);
     watch.has_folder = true;
-    if (rf_process_program(self) && rf_monitor_find(self, program))
+    if (!rf_process_program(self) || !rf_monitor_find(self, program))
+        return;
+    if (rf_pyxis_is_around())
+        rf_pyxis_start_monitor(program, &watch);
+    else
         rf_monitor_start(program, &watch, environ, unused);
 }
 
@@ -90,14 +108,16 @@ int rf_start_rank_command(int argc, char **argv)
                      getenv("CUDA_VISIBLE_DEVICES"));
     else if (strcmp(argv[2], "-") != 0)
         bind_to_list(argv[2], rank);
+    if (rf_pyxis_is_around()) { /* They may be enroot's, and the launch has the user's. */
+        unsetenv("MASTER_ADDR");
+        unsetenv("MASTER_PORT");
+    }
     rf_variables_init(&variables, environ);
     rf_variables_unset(&variables, RF_OWN_STEP_VARIABLE);
     rf_variables_unset(&variables, RF_WORLD_LAUNCH_VARIABLE);
     rf_environment_of_task(&launch, &task, &variables);
     rf_process_apply(&variables);
-    status = rf_forwarder_start();
-    if (status != 0)
-        return RF_QUIT(RF_EXIT_FAILED, "cannot start a process: %s", strerror(status));
+    start_forwarder(rank);
     start_monitor(&launch, &task);
 
     if (by_srun && getenv("SLURM_STEP_ID"))

@@ -98,7 +98,7 @@ void rf_add_rank_command(const char *source, const char *cpus, char *const *comm
     char program[PATH_MAX];
 
     rf_words_add_copy(words, rf_process_program(program) ? program : "rankfit");
-    rf_words_add_copy(words, "start-rank");
+    rf_words_add_copy(words, RF_START_RANK);
     rf_words_add_copy(words, source);
     rf_words_add_copy(words, cpus);
     /* srun and mpiexec would take a lone ":" for the start of another program. */

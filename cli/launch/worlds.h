@@ -12,6 +12,9 @@
 /* Carries a world's launch to start-rank. It holds the rendezvous's address and secret, and every
  * user can read a command line, in ps and in Slurm's accounting. */
 #define RF_WORLD_LAUNCH_VARIABLE "RANKFIT_WORLD_LAUNCH"
+/* A folder in which each rank that succeeds leaves a file, with its number for a name. */
+#define RF_SUCCESSES_VARIABLE "RANKFIT_WORLD_SUCCESSES"
+#define RF_START_RANK "start-rank"
 
 enum rf_starter {
     RF_START_DIRECTLY,

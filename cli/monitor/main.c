@@ -18,6 +18,7 @@
 #include "cli/monitor/sampler.h"
 #include "cli/monitor/witness.h"
 #include "planner/encoding.h"
+#include "planner/host/monitor_start.h"
 #include "planner/host/process.h"
 
 enum {
@@ -177,6 +178,11 @@ int main(int argc, char **argv)
 
     if (argc == 2 && strcmp(argv[1], "--version") == 0)
         return puts("rankfit-monitor " RF_VERSION) < 0 ? RF_EXIT_FAILED : RF_EXIT_DONE;
+    /* In a container a script starts it, whose path then comes first and has given it its name. */
+    if (argc == 5) {
+        prctl(PR_SET_NAME, RF_MONITOR_NAME);
+        argc--, argv++;
+    }
     if (argc != 4 || !rf_span_to_count(rf_span_of(argv[1]), INT32_MAX, &task) ||
         !rf_span_to_count(rf_span_of(argv[2]), INT32_MAX, &answer) ||
         !rf_watch_decode(argv[3], &watch))

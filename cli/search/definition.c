@@ -17,6 +17,9 @@ void rf_definition_destroy(struct rf_definition *definition)
     rf_words_clear(&definition->command);
     rf_words_clear(&definition->node_setup);
     free(definition->candidates);
+    free(definition->container_image);
+    free(definition->container_mounts);
+    free(definition->container_workdir);
     free(definition->output_dir);
     free(definition->metric);
     free(definition->name);
@@ -43,6 +46,8 @@ static bool same_algorithm(const struct rf_algorithm *one, const struct rf_algor
 
 static const char *image_of(const struct rf_definition *definition)
 {
+    if (definition->container_image)
+        return definition->container_image;
     return definition->slurm[RF_KEY_IMAGE] ? definition->slurm[RF_KEY_IMAGE] : "";
 }
 

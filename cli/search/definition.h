@@ -63,6 +63,9 @@ struct rf_definition {
     double stop_seconds;
     uint32_t retries;
     char *slurm[RF_SLURM_KEY_COUNT]; /* NULL if not given */
+    char *container_image;           /* These three are for pyxis, and likewise. */
+    char *container_mounts;
+    char *container_workdir;
 
     uint32_t candidate_count;
     struct rf_candidate *candidates;

@@ -17,6 +17,7 @@ char *rf_try_path(const struct rf_search *search, const struct rf_record *record
 #define RF_CHECKPOINT "checkpoint"
 #define RF_RESULT "result.json"
 #define RF_OUTCOME "outcome.json"
+#define RF_SUCCESSES "exited" /* It is there only until the outcome is. */
 #define RF_EVENTS_FILE "%s/search.log"
 
 /* The checkpoint that the leg's next try starts from, or NULL. */

@@ -6,6 +6,7 @@
 
 #include "cli/command.h"
 #include "cli/files.h"
+#include "cli/launch/pyxis.h"
 #include "cli/search/children.h"
 #include "cli/search/controller.h"
 #include "cli/search/executor.h"
@@ -146,6 +147,21 @@ static struct rf_search *take_up(const char *folder, struct rf_definition *defin
     return rf_search_create(folder, definition);
 }
 
+/* Otherwise every candidate would fail of it, and be dropped. */
+static bool can_contain(const struct rf_search *search, struct rf_message *error)
+{
+    if (!search->definition->container_image)
+        return true;
+    if (search->executor == RF_EXECUTOR_LOCAL)
+        return RF_FAIL(error,
+                       "pyxis makes containers for job steps alone, so container_image needs "
+                       "executor.type: slurm, or slurm_allocation in a job");
+    return rf_pyxis_can_mount(search->folder, error) &&
+           (search->definition->container_workdir ||
+            rf_pyxis_can_mount(search->directory, error)) &&
+           rf_pyxis_is_there(error);
+}
+
 static bool open_executor(struct rf_search *search, struct rf_message *error)
 {
     const struct rf_definition *definition = search->definition;
@@ -155,7 +171,7 @@ static bool open_executor(struct rf_search *search, struct rf_message *error)
     search->status = RF_SEARCH_RUNNING;
     search->executor = choose_executor(definition);
     search->workers = definition->workers;
-    if (!rf_executor_of(search)->open(search, error) ||
+    if (!can_contain(search, error) || !rf_executor_of(search)->open(search, error) ||
         !rf_capacity_suits(definition, &search->capacity, error))
         return false;
     gpus = search->capacity.gpus;

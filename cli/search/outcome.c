@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/command.h"
 #include "cli/files.h"
 #include "cli/json_values.h"
 #include "cli/launch/relay.h"
@@ -138,6 +139,36 @@ bool rf_outcome_save(const struct rf_search *search, const struct rf_record *rec
     return saved;
 }
 
+bool rf_ranks_have_succeeded(const struct rf_search *search, const struct rf_record *record)
+{
+    char *folder = rf_try_path(search, record, record->tries, RF_SUCCESSES);
+    bool all = record->world_size > 0;
+
+    for (uint32_t rank = 0; all && rank < record->world_size; rank++) {
+        char *path = rf_format("%s/%u", folder, rank);
+
+        all = access(path, F_OK) == 0;
+        free(path);
+    }
+    free(folder);
+    return all;
+}
+
+/* When a batch script dies of its job's SIGTERM, Slurm kills what it has started, the runner too.
+ * The ranks are another step, and still have their time to save. */
+static bool paused_unseen(const struct rf_search *search, const struct rf_record *record,
+                          struct rf_outcome *outcome)
+{
+    struct rf_outcome found = {.was_signalled = true};
+
+    if (!rf_ranks_have_succeeded(search, record))
+        return false;
+    rf_outcome_judge(search, record, &found);
+    if (found.ending == RF_ENDED_PAUSED)
+        *outcome = found;
+    return found.ending == RF_ENDED_PAUSED;
+}
+
 bool rf_outcome_load(const struct rf_search *search, const struct rf_record *record,
                      struct rf_outcome *outcome)
 {
@@ -157,5 +188,7 @@ bool rf_outcome_load(const struct rf_search *search, const struct rf_record *rec
     rf_message_set(&outcome->reason, "%s", reason ? reason : "");
     json_object_put(object);
     free(path);
-    return ending < RF_COUNT_OF(endings) && (ending != RF_ENDED_DONE || isfinite(outcome->metric));
+    if (ending == RF_COUNT_OF(endings))
+        return paused_unseen(search, record, outcome);
+    return ending != RF_ENDED_DONE || isfinite(outcome->metric);
 }

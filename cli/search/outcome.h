@@ -36,5 +36,7 @@ bool rf_outcome_save(const struct rf_search *search, const struct rf_record *rec
 /* Of the record's latest try. False if it has none. */
 bool rf_outcome_load(const struct rf_search *search, const struct rf_record *record,
                      struct rf_outcome *outcome);
+/* Every rank of the try has exited with status 0, by its own account. */
+bool rf_ranks_have_succeeded(const struct rf_search *search, const struct rf_record *record);
 
 #endif

@@ -16,6 +16,7 @@
 #include "cli/launch/apptainer.h"
 #include "cli/launch/descendants.h"
 #include "cli/launch/local.h"
+#include "cli/launch/pyxis.h"
 #include "cli/launch/recording.h"
 #include "cli/launch/steps.h"
 #include "cli/launch/supervisor.h"
@@ -85,6 +86,7 @@ static void describe_leg(const struct rf_search *search, const struct rf_record 
     put("RANKFIT_RESUME_DIR", rf_resume_path(search, record));
     put("RANKFIT_CHECKPOINT_DIR", rf_try_path(search, record, record->tries, RF_CHECKPOINT));
     put("RANKFIT_RESULT", rf_try_path(search, record, record->tries, RF_RESULT));
+    put(RF_SUCCESSES_VARIABLE, rf_try_path(search, record, record->tries, RF_SUCCESSES));
     /* A single world would keep these, and candidates run side by side. */
     unsetenv("MASTER_ADDR");
     unsetenv("MASTER_PORT");
@@ -122,6 +124,20 @@ static void write_command(const struct rf_search *search, const struct rf_record
     rf_words_add_all(command, &rf_candidate_of(search, record)->args);
 }
 
+static int contain(const struct rf_search *search, struct rf_world *world)
+{
+    const struct rf_definition *definition = search->definition;
+    struct rf_pyxis pyxis = {definition->container_image, definition->container_mounts,
+                             definition->container_workdir};
+    struct rf_message error;
+
+    if (world->starter == RF_START_BY_SRUN)
+        rf_pyxis_inherit(&pyxis);
+    if (pyxis.image && !rf_pyxis_contain(&pyxis, search->folder, world, &error))
+        return RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
+    return RF_EXIT_DONE;
+}
+
 static int supervise(const struct rf_search *search, const struct rf_record *record,
                      const struct rf_venue *venue)
 {
@@ -147,6 +163,8 @@ static int supervise(const struct rf_search *search, const struct rf_record *rec
     run.request.world_sizes[run.request.world_count++] = record->world_size;
     getrlimit(RLIMIT_NOFILE, &open_files);
     status = allocation ? rf_steps_prepare(&run, allocation) : rf_local_prepare(&run);
+    if (status == RF_EXIT_DONE)
+        status = contain(search, run.worlds);
     if (status == RF_EXIT_DONE) {
         rf_recording_add_world(run.worlds, rf_candidate_of(search, record)->name, record->rung + 1,
                                search->definition->algorithm.targets[record->rung]);
@@ -307,7 +325,8 @@ static void run_and_judge(struct watch *watch, const struct rf_record *record, c
         return;
     }
     status = watch_over(watch);
-    if (status == 0) {
+    /* srun may fail because its job is ending, although the ranks did not. */
+    if (status == 0 || (WIFEXITED(status) && rf_ranks_have_succeeded(watch->search, record))) {
         rf_outcome_judge(watch->search, record, outcome);
     } else if (WIFSIGNALED(status)) {
         end_orphans();
@@ -327,13 +346,14 @@ bool rf_run_try(const struct rf_search *search, const struct rf_record *record,
                 const struct rf_venue *venue, struct rf_outcome *outcome)
 {
     char *checkpoint = rf_try_path(search, record, record->tries, RF_CHECKPOINT);
+    char *successes = rf_try_path(search, record, record->tries, RF_SUCCESSES);
     char *log_path = rf_log_path(search, record);
     struct watch watch = {search, venue, .log = -1};
     struct rf_message error;
     bool saved;
 
     *outcome = (struct rf_outcome){.ending = RF_ENDED_BLOCKED};
-    if (rf_folder_make(checkpoint, &outcome->reason))
+    if (rf_folder_make(checkpoint, &outcome->reason) && rf_folder_make(successes, &outcome->reason))
         watch.log = open(log_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     if (watch.log >= 0) {
         dprintf(watch.log, "rankfit: try %u, on %u GPU%s\n", record->tries, record->world_size,
@@ -344,9 +364,12 @@ bool rf_run_try(const struct rf_search *search, const struct rf_record *record,
         rf_message_set(&outcome->reason, "cannot write %s: %s", log_path, strerror(errno));
     }
     saved = rf_outcome_save(search, record, outcome, &error);
-    if (!saved)
+    if (saved)
+        rf_tree_remove(successes);
+    else
         rf_search_log(search, "%s", watch.log < 0 ? outcome->reason.text : error.text);
     free(log_path);
+    free(successes);
     free(checkpoint);
     return saved;
 }

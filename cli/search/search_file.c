@@ -154,16 +154,11 @@ static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node,
 }
 
 /* No shell reads it, and a folder named ~ or $SCRATCH is never what was meant. */
-static bool read_path(struct rf_yaml *yaml, struct rf_field field, char **path)
+static bool expand_path(struct rf_yaml *yaml, struct rf_field field, char **path)
 {
     const char *home = getenv("HOME");
-    char *typed;
+    char *typed = *path;
 
-    if (!rf_yaml_text(yaml, field, path))
-        return false;
-    typed = *path;
-    if (!typed)
-        return true;
     if (typed[0] == '~' && typed[1] == '/' && home) {
         *path = rf_format("%s%s", home, typed + 1);
         free(typed);
@@ -173,6 +168,11 @@ static bool read_path(struct rf_yaml *yaml, struct rf_field field, char **path)
            RF_YAML_FAIL(yaml, field.node,
                         "%s is '%.60s', which no shell will expand; write the path out", field.key,
                         typed);
+}
+
+static bool read_path(struct rf_yaml *yaml, struct rf_field field, char **path)
+{
+    return rf_yaml_text(yaml, field, path) && (!*path || expand_path(yaml, field, path));
 }
 
 static bool read_slurm_keys(struct rf_yaml *yaml, const struct rf_field *fields,
@@ -194,9 +194,56 @@ static bool read_slurm_keys(struct rf_yaml *yaml, const struct rf_field *fields,
     return true;
 }
 
+static bool add_mount(struct rf_yaml *yaml, struct rf_field field, struct rf_span typed,
+                      char **mounts)
+{
+    char *mount = rf_format("%.*s", (int)typed.length, typed.at), *before = *mounts;
+    bool sound = expand_path(yaml, field, &mount);
+
+    *mounts = before ? rf_format("%s,%s", before, mount) : rf_format("%s", mount);
+    free(before);
+    free(mount);
+    return sound;
+}
+
+/* A list of mounts, or pyxis's own string with commas between them. */
+static bool read_mounts(struct rf_yaml *yaml, struct rf_field field, char **mounts)
+{
+    bool sound = true;
+
+    for (size_t i = 0; sound && i < rf_yaml_length(field.node); i++) {
+        struct rf_field item = {field.key, rf_yaml_item(yaml, field.node, i)};
+        char *text = NULL;
+
+        sound = rf_yaml_text(yaml, item, &text);
+        for (struct rf_span rest = rf_span_of(text), mount;
+             sound && rf_span_next(&rest, ",", &mount);)
+            sound =
+                !rf_span_trim(mount).length || add_mount(yaml, item, rf_span_trim(mount), mounts);
+        free(text);
+    }
+    return sound;
+}
+
+static bool read_container(struct rf_yaml *yaml, const struct rf_field *fields,
+                           struct rf_definition *definition)
+{
+    const struct rf_field *detail = fields[1].node ? &fields[1] : &fields[2];
+
+    if (!fields[0].node && detail->node)
+        return RF_YAML_FAIL(yaml, detail->node, "%s needs a container; add container_image",
+                            detail->key);
+    if (fields[0].node && definition->slurm[RF_KEY_IMAGE])
+        return RF_YAML_FAIL(yaml, fields[0].node,
+                            "container_image is for pyxis and image for Apptainer; keep one");
+    return read_path(yaml, fields[0], &definition->container_image) &&
+           read_mounts(yaml, fields[1], &definition->container_mounts) &&
+           read_path(yaml, fields[2], &definition->container_workdir);
+}
+
 static bool read_executor(struct rf_yaml *yaml, yaml_node_t *node, struct rf_definition *definition)
 {
-    /* From "partition" on, in the order of rf_slurm_key. */
+    /* From "partition" to "image", in the order of rf_slurm_key. */
     struct rf_field fields[] = {KEY("type"),
                                 KEY("output_dir"),
                                 KEY("max_concurrent"),
@@ -211,6 +258,9 @@ static bool read_executor(struct rf_yaml *yaml, yaml_node_t *node, struct rf_def
                                 KEY("memory"),
                                 KEY("apptainer_module"),
                                 KEY("image"),
+                                KEY("container_image"),
+                                KEY("container_mounts"),
+                                KEY("container_workdir"),
                                 {0}};
     uint32_t type = RF_EXECUTOR_UNSET;
 
@@ -224,7 +274,8 @@ static bool read_executor(struct rf_yaml *yaml, yaml_node_t *node, struct rf_def
            rf_yaml_seconds(yaml, fields[4], &definition->silence_seconds) &&
            rf_yaml_seconds(yaml, fields[5], &definition->stop_seconds) &&
            rf_yaml_count(yaml, fields[6], 0, 1000, &definition->retries) &&
-           read_slurm_keys(yaml, fields + 7, definition);
+           read_slurm_keys(yaml, fields + 7, definition) &&
+           read_container(yaml, fields + 7 + RF_SLURM_KEY_COUNT, definition);
 }
 
 static bool read_command(struct rf_yaml *yaml, struct rf_field field, struct rf_words *command)

@@ -101,10 +101,22 @@ In _command_, *{workers}*, *{world}*, *{world_size}*, *{global_batch}*,
 *{pipeline_parallel}* are filled in. No shell reads it.
 
 When a rank fails, the rest of its world gets SIGTERM, and SIGKILL 5 s later.
-Other worlds go on.
+Other worlds go on. A signal reaches the program that handles it once, also
+behind a wrapper script or in a container.
 
 *--cpu-bind*=_type_
 	*none*, or in a job any of srun's types, in place of rankfit's binding.
+
+*--container-image*=_image_
+	In a job: runs the ranks in a container of pyxis's. The image needs nothing
+	of rankfit's.
+
+*--container-mounts*=_from_:_to_[,...]
+	What else that container sees, as pyxis takes it.
+
+*--container-workdir*=_path_
+	The container's working folder. Default: the current folder, which is then
+	mounted.
 
 ## rankfit search
 

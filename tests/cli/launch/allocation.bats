@@ -1,8 +1,10 @@
 #!/usr/bin/env bats
 # rankfit run inside a job.
+# shellcheck disable=SC2030,SC2031 # each test is a subshell
 
 load ../../lib/cluster
 load ../../lib/run_contract
+load slow_srun
 load wrappers
 load secrets
 
@@ -156,4 +158,21 @@ SCRIPT
     scancel "$JOB"
     eventually job_has_ended "$JOB"
     equal "$(xargs <got), $(wc -l <saved)" "SIGTERM SIGTERM, 2"
+}
+
+@test "the largest world gets its GPUs first, even if its srun is slow" {
+    slow_down_srun --ntasks=2
+    run -0 launch --dp-world-sizes=1,1,2 -- sh -c "$MEET"'; echo "> $CUDA_VISIBLE_DEVICES"' 4
+    equal "$(said | tail -2 | xargs)" "[world 2] 0,1 [world 2] 0,1"
+}
+
+@test "a stop before a world's turn keeps it from starting" {
+    slow_down_srun --ntasks=2 600
+    launch --dp-world-sizes=1,2 -- touch started >printed 2>&1 3>&- &
+    RUN=$!
+    eventually test -e slowed
+    kill -TERM "$RUN"
+    ends_with 1
+    shows "world 0 failed: it was stopped before it could start" "2 of 2 worlds failed"
+    [[ ! -e started ]]
 }

@@ -3,6 +3,7 @@
 
 load ../../lib/cluster
 load ../../lib/search
+load ../launch/slow_srun
 load wrapped
 
 export EXECUTOR=slurm_allocation
@@ -138,4 +139,18 @@ EOF
 
 @test "what a candidate saves as its job is cancelled is where the next job goes on" {
     resumes_what_a_cancelled_job_saved
+}
+
+@test "of the candidates that start together, the largest gets its GPUs first" {
+    lines '#!/bin/sh' 'echo "$CUDA_VISIBLE_DEVICES" >"$RANKFIT_CANDIDATE.gpus"' "exec '$CANDIDATE' 1" >show
+    chmod +x show
+    touch hold
+    slow_down_srun --ntasks=2
+    RUNGS=1 RESOURCES="strategy: even_share" CANDIDATE=./show \
+        write_search "a, micro_batch_size: 64" b "c, micro_batch_size: 64"
+    submit --nodes=2 --gres=gpu:4 --cpus-per-task=8 <<<'rankfit search s.yaml'
+    eventually are_holding 3
+    rm hold
+    eventually job_is "$JOB" COMPLETED
+    equal "$(<b.gpus), $(sort a.gpus c.gpus | xargs)" "0,1, 2 3"
 }

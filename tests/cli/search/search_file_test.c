@@ -123,6 +123,23 @@ START_TEST(every_key_is_read)
 }
 END_TEST
 
+START_TEST(mounts_are_a_list_or_pyxis_own_string)
+{
+    static const char *const files[] = {
+        CLEAN "executor: {container_image: 'a#b:1', container_mounts: ['/a b:/c:ro', '~/d:/e']}",
+        CLEAN "executor: {container_image: 'a#b:1', container_mounts: '/a b:/c:ro, ~/d:/e,'}"};
+
+    setenv("HOME", "/home/me", 1);
+    for (size_t i = 0; i < RF_COUNT_OF(files); i++) {
+        struct rf_definition *read = accepted(files[i]);
+
+        ck_assert_str_eq(read->container_image, "a#b:1");
+        ck_assert_str_eq(read->container_mounts, "/a b:/c:ro,/home/me/d:/e");
+        rf_definition_destroy(read);
+    }
+}
+END_TEST
+
 static const char *const same_as_clean[] = {
     CLEAN,
     "\ufeff" CLEAN,
@@ -237,6 +254,12 @@ static const struct {
     {CLEAN "executor: {output_dir: /scratch/$USER}", 6, "no shell will expand",
      "write the path out"},
     {CLEAN "executor: {type: local, image: a.sif}", 6, "takes image", "in the batch script"},
+    {CLEAN "executor: {container_mounts: '/a:/b'}", 6, "container_mounts needs a container",
+     "add container_image"},
+    {CLEAN "executor: {type: slurm, image: a.sif, container_image: b}", 6, "is for pyxis",
+     "keep one"},
+    {CLEAN "executor: {container_image: a, container_mounts: [$DATA]}", 6, "no shell will expand",
+     "write the path out"},
     {CLEAN "executor: {type: slurm_allocation, time: 5}", 6, "takes time", "give it to sbatch"},
     {BUT_COMMAND "command: cd a && python b", 5, "'&&' would be an argument", "into a script"},
     {BUT_COMMAND "command: python b >log", 5, "'>log' would be an argument", "into a script"},
@@ -367,6 +390,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, mounts_are_a_list_or_pyxis_own_string);
     tcase_add_test(tests, every_key_is_read);
     ADD_TABLE(tests, a_typed_file_reads_as_the_clean_one, same_as_clean);
     tcase_add_loop_test(tests, utf16_reads_as_the_clean_one, 0, 4);

@@ -68,9 +68,11 @@ uint32_t rf_even_share(const struct rf_capacity *capacity, uint32_t rung_candida
     return capacity->sizes[even_share_index(capacity, rung_candidates, sizes)].world_size;
 }
 
+/* A fit to noisy times can predict none at all, and such a leg would seem to hold no place. */
 static double duration(const struct planner *planner, const struct rf_leg *leg, uint32_t world_size)
 {
-    return leg->slowness * rf_timing_predict(planner->situation->timing, world_size, leg->work);
+    return fmax(
+        leg->slowness * rf_timing_predict(planner->situation->timing, world_size, leg->work), 1e-9);
 }
 
 /* The first `taken` of the ascending times become `until`. */

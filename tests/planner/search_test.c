@@ -227,6 +227,25 @@ START_TEST(what_starts_always_fits_and_something_does)
 }
 END_TEST
 
+/* Runs that took longer on more GPUs, and none on one. */
+START_TEST(max_concurrent_holds_where_the_fit_predicts_no_time)
+{
+    const struct rf_timing timing = {.terms[RF_TERM_PER_DOUBLING] = 0.1, .measured = true};
+    struct rf_capacity capacity = capacity_of(8);
+    struct rf_leg legs[3];
+    uint32_t running = 0;
+
+    capacity.max_concurrent = 2;
+    for (uint32_t i = 0; i < 3; i++)
+        legs[i] = (struct rf_leg){.candidate = i, .sizes = 0xf, .work = 1, .slowness = 1};
+    ck_assert(rf_waves_decide(
+        &(struct rf_situation){RF_STRATEGY_ADAPTIVE, &capacity, &timing, 3, legs, 3}));
+    for (uint32_t i = 0; i < 3; i++)
+        running += legs[i].world_size > 0;
+    ck_assert_uint_eq(running, 2);
+}
+END_TEST
+
 START_TEST(the_ledger_keeps_worlds_together_and_nodes_whole)
 {
     uint32_t free[] = {4, 2, 4};
@@ -293,6 +312,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_candidate_grows_only_where_that_pays);
     tcase_add_test(tests, it_waits_for_a_wave_that_is_ending_but_not_for_one_that_is_overdue);
     tcase_add_loop_test(tests, what_starts_always_fits_and_something_does, 0, 200);
+    tcase_add_test(tests, max_concurrent_holds_where_the_fit_predicts_no_time);
     tcase_add_test(tests, the_ledger_keeps_worlds_together_and_nodes_whole);
     tcase_add_loop_test(tests, the_ledger_gives_no_gpu_twice, 0, 20);
 }

@@ -11,10 +11,10 @@ KERNEL_MODULES=(virtio_pci virtio_console virtio_net 9pnet_virtio 9p overlay fus
 # shellcheck disable=SC2034 # likewise
 RANKFIT_KERNEL=$RANKFIT_CACHE/kernel-$(cksum <"${BASH_SOURCE[0]}" | cut -d' ' -f1)
 
-# Newer releases of Debian split the kernel from its modules.
+# Newer releases of Debian split it into several.
 kernel_packages() {
     apt-cache depends --recurse --important linux-image-amd64 2>/dev/null |
-        grep -E '^linux-(image|binary|modules)-[0-9]'
+        grep -E '^linux-(image|base|binary|modules)-[0-9]'
 }
 
 download_kernel() {

@@ -2,6 +2,7 @@
 
 import os
 import random
+import select
 import socket
 import subprocess
 import time
@@ -46,6 +47,8 @@ class Cluster:
         self.local = shape.local_folder(folder)
         self.environment = environment
         self.daemons: dict[str, subprocess.Popen[bytes]] = {}
+        # A start is given up once one of these can be read.
+        self.stop_requests: list[socket.socket] = []
 
     def start(self) -> None:
         raise NotImplementedError
@@ -97,7 +100,8 @@ class Cluster:
             if time.monotonic() > deadline:
                 logs = "\n".join(self._last_lines(name) for name in self.daemons)
                 raise StartError(f"gave up waiting until {event}:\n{logs}")
-            time.sleep(self.poll_seconds)
+            if select.select(self.stop_requests, [], [], self.poll_seconds)[0]:
+                raise InterruptedError
 
     def _ask(self, *command: str) -> str:
         result = subprocess.run(command, env=self.environment, capture_output=True, text=True)

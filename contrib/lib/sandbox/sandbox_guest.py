@@ -8,7 +8,7 @@ import stat
 import sys
 from pathlib import Path
 
-from sandbox_cluster import Cluster, StartError
+from sandbox_cluster import Cluster, StartError, is_listening
 from sandbox_config import VM_PORT
 from sandbox_serve import serve_command
 
@@ -26,8 +26,8 @@ def make_cgroups() -> None:
 
 
 class Guest(Cluster):
-    start_timeout = 300
-    poll_seconds = 0.2
+    start_timeout = 600
+    poll_seconds = 0.5
 
     def start(self) -> None:
         name = os.uname().nodename
@@ -39,6 +39,8 @@ class Guest(Cluster):
             return
         self.start_controller(VM_PORT)
         self.start_node(name)
+        # Asking sinfo all that time would take half of the machine from slurmd.
+        self.wait_until("slurmd listens", lambda: is_listening(VM_PORT + 1))
         self.configure_rankfit()
         (self.folder / "ready").touch()
 

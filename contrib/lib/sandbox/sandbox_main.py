@@ -33,12 +33,13 @@ def keep(cluster: Cluster, link: socket.socket) -> NoReturn:
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: link.shutdown(socket.SHUT_RD))
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        cluster.stop_requests.append(link)
         cluster.start()
         link.send(b"\n")
         # A slurmstepd that we did not reap would look alive to its slurmd.
         while not select.select([link], [], [], 0.2)[0]:
             reap()
-    except BrokenPipeError:
+    except (BrokenPipeError, InterruptedError):
         pass
     except (StartError, OSError, subprocess.CalledProcessError) as error:
         print(f"sandbox: {error}", file=sys.stderr, flush=True)

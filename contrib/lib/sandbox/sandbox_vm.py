@@ -8,6 +8,7 @@ daemons. Two machines are joined by a socket pair, so this machine's network has
 
 import os
 import pickle
+import re
 import socket
 import subprocess
 import sys
@@ -27,12 +28,23 @@ KERNEL_OPTIONS = (
     "norandmaps",
     # These only cost time here.
     "mitigations=off init_on_alloc=0 numa_balancing=disable audit=0 apparmor=0 cryptomgr.notests",
+    "transparent_hugepage=never noautogroup psi=0 thash_entries=1024",
 )
 
 
 def records_folder(environment: dict[str, str]) -> Path:
     state = environment.get("XDG_STATE_HOME", "")
     return (Path(state) if os.path.isabs(state) else Path.home() / ".local/state") / "rankfit"
+
+
+def clock_options() -> list[str]:
+    """A machine's cycle counter is this one's, whose rate Linux shows as half of its BogoMIPS.
+
+    Left to measure the rate on a busy host, a kernel can be wrong several times over. Its clock
+    then runs away, and the other node refuses its credentials.
+    """
+    found = re.search(r"^bogomips\s*: ([\d.]+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return [f"tsc_early_khz={round(float(found[1]) * 500)}"] if found else []
 
 
 def export(tag: str, folder: Path, *options: str) -> list[str]:
@@ -61,7 +73,8 @@ def hardware(shape: Shape) -> list[str]:
 
 
 class VirtualCluster(Cluster):
-    start_timeout = 600
+    start_timeout = 900
+    poll_seconds = 0.1
 
     def __init__(
         self, shape: Shape, folder: Path, environment: dict[str, str], relay: socket.socket
@@ -113,11 +126,12 @@ class VirtualCluster(Cluster):
         variables = f"folder={self.folder} node={name} address={self.shape.address(number)}"
         descriptors = [self.cable[number - 1].fileno()]
         command = [
-            *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64"),
+            # A busy Linux shares its CPUs out by session, and each machine needs a whole share.
+            *("setsid", "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64"),
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
             *("-serial", "stdio", "-kernel", f"{self.kernel}/vmlinuz"),
             *("-initrd", f"{self.folder}/initrd"),
-            *("-append", " ".join([*KERNEL_OPTIONS, variables])),
+            *("-append", " ".join([*KERNEL_OPTIONS, *clock_options(), variables])),
             *("-netdev", f"socket,id=cable,fd={descriptors[0]}"),
             *("-device", f"virtio-net-pci,netdev=cable,mac=52:54:00:00:00:{number:02x},romfile="),
             *hardware(self.shape),

@@ -8,9 +8,26 @@ source "$(dirname "${BASH_SOURCE[0]}")/cluster.bash"
 # The one folder that both nodes can write.
 export CLUSTER=${SLURM_CONF:+${SLURM_CONF%/*}}
 export XDG_STATE_HOME=$CLUSTER/records
-# Asking takes the emulated CPUs from the job that is waited for.
-POLL_SECONDS=1
 PATIENCE_SECONDS=${PATIENCE_SECONDS-400}
+# MPI slows the start of every step. A test that needs it calls use_mpi.
+export RANKFIT_BACKEND='' SLURM_MPI_TYPE=none
+export SHOW=$ROOT/tests/cgroups/show_task
+
+# A machine's CPUs share one of the host's. So that the job gets most of it, asking gets a fifth.
+pause_after_asking() {
+    local microseconds=$((${EPOCHREALTIME//[.,]/} - ${1//[.,]/}))
+    sleep $((1 + 4 * microseconds / 1000000))
+}
+
+use_mpi() {
+    RANKFIT_BACKEND=mpi
+    unset SLURM_MPI_TYPE
+}
+
+# shown KEY: its values in what $SHOW printed in the last `run`, by node and rank.
+shown() {
+    said | grep -oP " $1=\K\S+" | xargs
+}
 
 setup_file() {
     grep -qsx ProctrackType=proctrack/cgroup "$CLUSTER/slurm.conf" ||

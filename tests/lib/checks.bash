@@ -44,12 +44,17 @@ example() {
     /usr/bin/python3 -B "$ROOT/tests/docs/pages.py" "$@"
 }
 
+# pause_after_asking TIME: between two tries, of which the first began then.
+pause_after_asking() {
+    sleep 0.05
+}
+
 # eventually COMMAND...: waits until it succeeds. The limit only keeps a broken test from hanging.
 eventually() {
-    local deadline=$((SECONDS + ${PATIENCE_SECONDS-180}))
-    until "$@"; do
+    local deadline=$((SECONDS + ${PATIENCE_SECONDS-180})) asked
+    until asked=$EPOCHREALTIME && "$@"; do
         ((SECONDS < deadline)) || fail "never happened: $*" || return
-        sleep "${POLL_SECONDS-0.05}"
+        pause_after_asking "$asked"
     done
 }
 

@@ -150,6 +150,8 @@ build() {
     (
         flock 9 # several sandboxes may start at once
         exec >"$log" 2>&1
+        # DeepSpeed brings another ninja, and each would discard the other's log and build it all again.
+        PATH=${PATH//"$RANKFIT_VENV/bin:"/}
         if [[ ! -f $folder/build.ninja ]]; then
             meson setup "$folder" "$RANKFIT_ROOT" "$@" || exit
         elif (($#)) && [[ $(cat "$folder/build.options") != "$*" ]]; then

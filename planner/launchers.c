@@ -146,7 +146,7 @@ static enum rf_verdict check_accelerate(struct flags *flags, struct rf_message *
         return verdict;
     rf_message_set(message,
                    "accelerate launch would have the same --machine_rank on all %u nodes, and "
-                   "hang; add --rdzv_backend=c10d, or use `srun torchrun` in its place",
+                   "hang; use `srun torchrun` in its place",
                    flags->nodes);
     return RF_VERDICT_REFUSE;
 }

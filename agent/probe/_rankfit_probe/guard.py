@@ -44,10 +44,14 @@ def check_torchrun(task: Task, arguments: Mapping[str, Any]) -> str | None:
     if "accelerate.commands.launch" not in sys.modules:
         fix = "remove its --standalone and --nnodes"
         return None if fits else _separate_trainings(task, "torchrun", fix)
+    if not fits:
+        return _separate_trainings(task, "accelerate launch", _USE_TORCHRUN)
     # It gets the nodes from torchrun's variables, but does not divide --num_processes by them.
-    if fits and config.nproc_per_node != task.world_size:
-        return None
-    return _separate_trainings(task, "accelerate launch", _USE_TORCHRUN)
+    if config.nproc_per_node == task.world_size:
+        return (
+            f"accelerate launch would start {task.world_size} ranks on each node; {_USE_TORCHRUN}"
+        )
+    return None
 
 
 def check_accelerate(task: Task, _: Mapping[str, Any]) -> str | None:

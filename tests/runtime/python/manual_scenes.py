@@ -58,7 +58,7 @@ def regression():
     return model, torch.optim.SGD(model.parameters(), lr=0.01)
 
 
-@scene("quickstart.md", "One training")
+@scene("quickstart.md", "Give your job its CPUs")
 @scene("running.md", "Running")
 def workers_of_the_job(run):
     os.environ["RANKFIT_WORKERS"] = "1"

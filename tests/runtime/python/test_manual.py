@@ -52,7 +52,8 @@ def each_example(language):
     found.sort(key=lambda example: "stop_on_signal" in example.text)
     return pytest.mark.parametrize(
         "example",
-        [example for example in found if example.language == language],
+        # One that is a file submits a job, and tests/frameworks runs it.
+        [example for example in found if example.language == language and not example.file],
         ids=lambda example: f"{example.page}: {example.heading}",
     )
 

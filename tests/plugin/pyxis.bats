@@ -39,7 +39,7 @@ TWO=(--dp-world-sizes=2 --dp-workers=1)
         run -0 srun "${TWO[@]}" --container-image="$IMAGE" trainee
         ranks_are_bound
         ranks_are_measured
-        run -0 batch "${TWO[@]}" --export=NONE <<<"$(type -P srun) --container-image=$IMAGE /bin/trainee"
+        run -0 batch "${TWO[@]}" <<<"srun --export=NONE --container-image=$IMAGE /bin/trainee"
         ranks_are_bound
         ranks_are_measured
     done

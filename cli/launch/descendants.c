@@ -77,6 +77,23 @@ struct rf_descendants rf_descendants_of(pid_t ancestor)
     return list;
 }
 
+void rf_descendants_remove(struct rf_descendants *list, const struct rf_descendants *others)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < list->count; i++) {
+        bool found = false;
+
+        /* The name guards against an id that has been used again. */
+        for (size_t j = 0; j < others->count; j++)
+            found |= list->items[i].pid == others->items[j].pid &&
+                     strcmp(list->items[i].name, others->items[j].name) == 0;
+        if (!found)
+            list->items[kept++] = list->items[i];
+    }
+    list->count = kept;
+}
+
 void rf_descendants_signal(pid_t ancestor, int signal_number)
 {
     struct rf_descendants list = rf_descendants_of(ancestor);

@@ -24,6 +24,8 @@ static inline uint64_t rf_signal_bit(int signal_number)
 }
 
 struct rf_descendants rf_descendants_of(pid_t ancestor);
+/* Takes out those that are in `others`. */
+void rf_descendants_remove(struct rf_descendants *list, const struct rf_descendants *others);
 void rf_descendants_signal(pid_t ancestor, int signal_number);
 
 #endif

@@ -23,12 +23,33 @@ struct forwarder {
     pid_t command; /* 0 once it has ended */
     pid_t witness;
     int link;
+    /* Those that were there before the command: the witness, and under pyxis a stopped process
+     * that keeps the image mounted until it is woken. */
+    struct rf_descendants bystanders;
     uint64_t received;
     struct rf_recipients recipients; /* of each signal's latest occurrence */
     int status;
     int cause;       /* the signal that ended the command, or 0 */
     bool was_passed; /* The status is now that of a process that outlived the command. */
 };
+
+static struct rf_descendants processes_of_rank(const struct forwarder *forwarder)
+{
+    struct rf_descendants all = rf_descendants_of(getpid());
+
+    rf_descendants_remove(&all, &forwarder->bystanders);
+    return all;
+}
+
+static void wake(const struct forwarder *forwarder)
+{
+    struct rf_descendants all = processes_of_rank(forwarder);
+
+    for (size_t i = 0; i < all.count; i++)
+        kill(all.items[i].pid, SIGCONT);
+    kill(forwarder->witness, SIGCONT);
+    free(all.items);
+}
 
 static void forget(struct rf_recipients *recipients, size_t index)
 {
@@ -38,6 +59,7 @@ static void forget(struct rf_recipients *recipients, size_t index)
 static void forward(struct forwarder *forwarder, int signal_number, bool all_had_it)
 {
     struct rf_recipients *recipients = &forwarder->recipients;
+    struct rf_descendants all = processes_of_rank(forwarder);
     size_t first;
 
     for (size_t i = recipients->count; i-- > 0;)
@@ -45,7 +67,8 @@ static void forward(struct forwarder *forwarder, int signal_number, bool all_had
             forget(recipients, i);
     first = recipients->count;
     forwarder->received |= rf_signal_bit(signal_number);
-    rf_recipients_add(recipients, signal_number, forwarder->witness);
+    rf_recipients_add(recipients, signal_number, &all);
+    free(all.items);
     for (size_t i = first; !all_had_it && i < recipients->count; i++)
         if (!recipients->items[i].through_shell)
             kill(recipients->items[i].pid, signal_number);
@@ -56,8 +79,10 @@ static void forward(struct forwarder *forwarder, int signal_number, bool all_had
 
 static void handle(struct forwarder *forwarder, int signal_number)
 {
-    if (signal_number == SIGCONT)
-        rf_descendants_signal(getpid(), getppid() == forwarder->parent ? SIGCONT : SIGKILL);
+    if (signal_number == SIGCONT && getppid() != forwarder->parent)
+        rf_descendants_signal(getpid(), SIGKILL);
+    else if (signal_number == SIGCONT)
+        wake(forwarder);
     else if (signal_number == RF_STOP_SIGNAL && !(forwarder->received & rf_signal_bit(SIGTERM)))
         forward(forwarder, SIGTERM, false);
     else if (signal_number > 0 && signal_number != RF_STOP_SIGNAL && signal_number != SIGCHLD)
@@ -191,12 +216,16 @@ int rf_forwarder_start(const char *success_file)
     sigprocmask(SIG_SETMASK, &all, &before);
     signal(SIGCHLD, SIG_DFL); /* If it came ignored, the rank's status would be lost. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    forwarder.command = start_witness(&forwarder) ? fork() : -1;
+    if (!start_witness(&forwarder))
+        return errno;
+    forwarder.bystanders = rf_descendants_of(self);
+    forwarder.command = fork();
     if (forwarder.command < 0)
         return errno;
     if (forwarder.command > 0)
         run(&forwarder, &all, success_file);
     close(forwarder.link);
+    free(forwarder.bystanders.items);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != self)
         raise(SIGKILL);

@@ -67,7 +67,7 @@ static bool has_exit_trap(const struct rf_descendant *shell)
     return shell->handled & rf_signal_bit(SIGVTALRM);
 }
 
-static struct branch *survey(const struct rf_descendants *all, int signal_number, pid_t excluded,
+static struct branch *survey(const struct rf_descendants *all, int signal_number,
                              struct branch *root)
 {
     struct branch *branches = rf_allocate(all->count, sizeof(*branches));
@@ -81,7 +81,7 @@ static struct branch *survey(const struct rf_descendants *all, int signal_number
             if (all->items[above].pid == process->parent)
                 branch->parent = &branches[above];
         branch->is_shell = is_shell(process->pid);
-        branch->is_plumbing = process->pid == excluded || is_plumbing(process->name);
+        branch->is_plumbing = is_plumbing(process->name);
         branch->handles = !branch->is_plumbing && process->handled & rf_signal_bit(signal_number);
         if (branch->handles || branch->handled_below) {
             branch->parent->handled_below = true;
@@ -111,23 +111,22 @@ static bool is_recipient(const struct branch *branch, const struct rf_descendant
            (!branch->is_shell || !has_exit_trap(process) || branch->handled_in_background);
 }
 
-void rf_recipients_add(struct rf_recipients *recipients, int signal_number, pid_t excluded)
+void rf_recipients_add(struct rf_recipients *recipients, int signal_number,
+                       const struct rf_descendants *all)
 {
-    struct rf_descendants all = rf_descendants_of(getpid());
     struct branch root = {.is_reached = true};
-    struct branch *branches = survey(&all, signal_number, excluded, &root);
+    struct branch *branches = survey(all, signal_number, &root);
 
-    for (size_t i = 0; i < all.count; i++) {
+    for (size_t i = 0; i < all->count; i++) {
         struct branch *branch = &branches[i], *parent = branch->parent;
 
         branch->is_reached = is_reached(branch);
         branch->through_shell =
-            parent->through_shell || (parent->handles && is_in_background(&all.items[i]) &&
-                                      !has_exit_trap(&all.items[parent - branches]));
-        if (is_recipient(branch, &all.items[i]) && (branch->handles || !branch->through_shell))
+            parent->through_shell || (parent->handles && is_in_background(&all->items[i]) &&
+                                      !has_exit_trap(&all->items[parent - branches]));
+        if (is_recipient(branch, &all->items[i]) && (branch->handles || !branch->through_shell))
             *RF_APPEND(recipients->items, recipients->count) =
-                (struct rf_recipient){all.items[i].pid, signal_number, branch->through_shell};
+                (struct rf_recipient){all->items[i].pid, signal_number, branch->through_shell};
     }
     free(branches);
-    free(all.items);
 }

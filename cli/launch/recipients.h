@@ -20,7 +20,8 @@ struct rf_recipients {
     size_t count;
 };
 
-/* Adds the recipients among this process's descendants, of which `excluded` is none. */
-void rf_recipients_add(struct rf_recipients *recipients, int signal_number, pid_t excluded);
+/* Adds the recipients among `all` of a rank's processes. */
+void rf_recipients_add(struct rf_recipients *recipients, int signal_number,
+                       const struct rf_descendants *all);
 
 #endif

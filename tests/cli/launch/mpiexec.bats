@@ -80,3 +80,21 @@ launch() {
 @test "the other signals pass a wrapper too" {
     other_signals_pass_a_wrapper INT USR1
 }
+
+# pyxis leaves a task such a child, which keeps the image mounted for as long as it is stopped.
+@test "a process that the task had before its rank started gets none of the rank's signals" {
+    mkdir bin
+    cat >bin/mpiexec <<SCRIPT
+#!/bin/bash
+exec $(command -v mpiexec) "\$1" "\$2" sh -c 'sh -c "kill -STOP \\\$\\\$; touch woken" >/dev/null 2>&1 &
+    until ps -o stat= -p \$! | grep -q T; do sleep 0.05; done; echo \$! >bystander; exec "\$@"' - "\${@:3}"
+SCRIPT
+    chmod +x bin/mpiexec
+    PATH=$PWD/bin:$PATH launch_in_background 1 --dp-world-sizes=1 -- "$TRAINER"
+    kill -CONT "$(ps -o ppid= -p "$(<bystander)" | xargs)"
+    kill -TERM "$RUN"
+    eventually test -e got
+    [[ $(ps -o stat= -p "$(<bystander)") == T* && ! -e woken ]]
+    kill -KILL "$(<bystander)"
+    ends_with 0
+}

@@ -13,13 +13,14 @@ needs_sandbox() {
         ! grep -qsE 'contrib/releases|start_root' "${sources[@]}"
 }
 
-# run_bats_file FILE: prints its output in one piece. BATS_COMMAND may name what stands for bats.
+# run_bats_file FILE: prints its output in one piece.
 run_bats_file() {
-    local file=$1 log bats started=$SECONDS
+    local file=$1 log bats started=$SECONDS command=bats
+    [[ $file != tests/cgroups/* ]] || command=tests/cgroups/run
     log=$(mktemp)
     set -m # for a process group
     # Tests send Ctrl-C, which whatever was started in the background ignores.
-    env --default-signal=INT,QUIT "${BATS_COMMAND-bats}" --tap --timing --print-output-on-failure \
+    env --default-signal=INT,QUIT "$command" --tap --timing --print-output-on-failure \
         "$file" >>"$log" 2>&1 </dev/null &
     bats=$!
     set +m

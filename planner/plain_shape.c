@@ -83,6 +83,7 @@ bool rf_plain_shape_find(const struct rf_stated *stated, const struct rf_partiti
         .tasks_per_node = counts.tasks_per_node ? counts.tasks_per_node
                                                 : rf_max(rf_divide_up(counts.tasks, nodes), 1),
         .counts_tasks = counts.tasks || counts.tasks_per_node,
+        .tasks_follow_gpus = stated->gpus_per_task.count || (counts.gpus && !counts.gpus_per_node && counts.tasks && counts.tasks % counts.gpus == 0),
         .tasks_are_even = counts.tasks_per_node || counts.tasks <= nodes || most_nodes == 1,
     };
     if (shape->gpus < nodes)
@@ -96,12 +97,12 @@ bool rf_plain_shape_find(const struct rf_stated *stated, const struct rf_partiti
         shape->fewest_gpus =
             shape->gpus - rf_min(shape->gpus - 1, rf_product(most_nodes - 1, room));
     }
-    if (stated->gpus_per_task.count && !counts.tasks_per_node) {
+    if (shape->tasks_follow_gpus && !counts.tasks_per_node) {
         shape->most_gpus = rf_max(rf_round_down(shape->most_gpus, stated->gpus_per_task.count), 1);
         shape->tasks_per_node =
             rf_max(rf_divide_up((uint64_t)counts.tasks * shape->most_gpus, shape->gpus), 1);
     }
-    shape->tasks = shape->tasks_are_even ? rf_product(nodes, shape->tasks_per_node) : counts.tasks;
+    shape->tasks = counts.tasks_per_node ? rf_product(nodes, counts.tasks_per_node) : rf_max(counts.tasks, nodes);
     if (shape->gpus > RF_MAX_RANKS || shape->most_gpus > RF_MAX_GPUS_PER_NODE ||
         shape->tasks_per_node > RF_MAX_CPUS_PER_NODE)
         return RF_FAIL(error,

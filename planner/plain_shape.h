@@ -16,6 +16,7 @@ struct rf_plain_shape {
     uint32_t most_gpus;
     uint32_t tasks_per_node; /* the fullest node's, or the average where Slurm spreads them */
     bool counts_tasks;       /* some flag does; without one, there is a task per node */
+    bool tasks_follow_gpus;  /* so many for each GPU, or so many GPUs for each */
     bool tasks_are_even;     /* every node has the CPUs of `tasks_per_node` tasks */
 };
 

@@ -145,8 +145,11 @@ static bool goes_by_gpu(const struct raiser *raiser)
      * job. Every node then gets the fullest one's. */
     if (stated->tasks_per_node)
         return false;
-    if (stated->cpus_per_gpu || stated->gpus_per_task.count)
-        return stated->cpus_per_gpu != 0;
+    if (stated->cpus_per_gpu || (stated->refuses_cpus_per_task && shape->nodes > 1))
+        return true;
+    /* A task's CPUs are then CPUs per GPU too, and Slurm spreads the tasks as it did. */
+    if (shape->tasks_follow_gpus)
+        return false;
     return !gpus_are_known || !(shape->tasks_are_even || evens_tasks(raiser));
 }
 

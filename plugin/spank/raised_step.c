@@ -1,6 +1,7 @@
 #include "plugin/spank/raised_step.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "planner/arithmetic.h"
@@ -90,7 +91,8 @@ static uint32_t raised_cpus(const struct rf_plan *plan, const struct plain_step 
 }
 
 /* A step that would take all of the job's CPUs must not lose any to --cpus-per-task. Where it
- * loses none, the flag makes a site's binding to cores give each task all of its own. */
+ * loses none, the flag makes a site's binding to cores give each task all of its own. On
+ * unequal nodes it also holds the tasks to the CPUs, which only tasks of one CPU were before. */
 static bool fills_job(const struct rf_plan *plan, const struct plain_step *step)
 {
     struct rf_variables variables;
@@ -98,7 +100,8 @@ static bool fills_job(const struct rf_plan *plan, const struct plain_step *step)
 
     rf_variables_init(&variables, environ);
     return step->is_whole_job && rf_job_size_in(&variables, &job) &&
-           (uint64_t)step->tasks * plan->cpus_per_task == job.cpus;
+           (uint64_t)step->tasks * plan->cpus_per_task == job.cpus &&
+           (plan->own_cpus_per_task <= 1 || !strchr(rf_variables_inherited(&variables, "SLURM_JOB_CPUS_PER_NODE"), ','));
 }
 
 static void write_cpus_per_gpu(const struct rf_plan *plan, struct rf_command_line *line,

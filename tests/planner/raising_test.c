@@ -41,6 +41,7 @@ static const struct {
 
     /* Slurm decides what each node gets. */
     {TWO_NODES, K(4) "--gpus=6", 0, 4, 24, 0, "sizes=6"},
+    {TWO_NODES, K(4) "--gpus=6 --ntasks=6", 4, 0, 24, 0, "sizes=6"},
     {TWO_NODES, K(6) "--gpus=4 --nodes=2", 0, 6, 24, 0, "sizes=4"},
     {TWO_NODES, K(6) "--gres=gpu:2 --nodes=2 --ntasks=3", 0, 6, 24, 0, "sizes=4"},
     {TWO_NODES, K(6) "--gres=gpu:4 --cpus-per-gpu=2", 0, 6, 24, 0, "per-gpu raised from 2 to 6"},

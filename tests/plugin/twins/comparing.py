@@ -1,6 +1,7 @@
 """What may differ between a job and its twin with --dp-workers: its CPUs, and nothing else."""
 
 import re
+from collections import Counter
 
 from drawing import WHOLE_JOB_STEPS
 
@@ -14,7 +15,7 @@ COUNTING_CPUS = r"SLURM_(CPUS_\w+|JOB_CPUS_PER_NODE\w*|TRES_PER_TASK)"
 OF_THE_SPREAD = (
     r"SLURM_(\w*TASKS_PER_NODE|GTIDS|LOCALID|NODEID|TOPOLOGY_ADDR|GPUS_ON_NODE|(JOB|STEP)_GPUS"
     r"|PMIX_MAPPING_SERV|MEM_PER_NODE)|SLURMD_NODENAME|\w+_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
-    r"|ZE_AFFINITY_MASK|TMPDIR"
+    r"|ZE_AFFINITY_MASK"
 )
 
 
@@ -77,6 +78,10 @@ def step_cpus(tasks):
     return sum({task["SLURMD_NODENAME"]: int(task["SLURM_CPUS_ON_NODE"]) for task in tasks}.values())
 
 
+def has_task_per_gpu(tasks, outcome):
+    return Counter(task["SLURMD_NODENAME"] for task in tasks) == outcome.nodes
+
+
 def compare_step(job, index, plain, twin, free):
     before, after, where = plain.steps[index], twin.steps[index], f"srun {job.steps[index]}"
     if job.steps[index].startswith("2x"):  # either may have come first
@@ -88,6 +93,8 @@ def compare_step(job, index, plain, twin, free):
     else:
         for one, other in zip(before, after):
             yield from compare_variables(where, one, other, free)
+        if has_task_per_gpu(before, plain) and not has_task_per_gpu(after, twin):
+            yield f"{where}: its tasks no longer lie with the GPUs"
         if step_cpus(after) < step_cpus(before) and not spread_is_open(job, plain):
             yield f"{where}: {step_cpus(after)} CPUs, down from {step_cpus(before)}"
         needs = sum(twin.nodes.values()) * job.workers
@@ -103,7 +110,7 @@ def differences(job, plain, twin, threads):
     if not twin.script and not twin.steps[0]:
         return ["its step has failed"]
     found = []
-    free = f"{OF_ANY_JOB}|{COUNTING_CPUS}" if job_cpus(twin) != job_cpus(plain) or "CPUs" in twin.messages else OF_ANY_JOB
+    free = f"{OF_ANY_JOB}|{COUNTING_CPUS}"
     if spread_is_open(job, plain):
         free += f"|{OF_THE_SPREAD}"
     if sum(twin.nodes.values()) != sum(plain.nodes.values()) or (
@@ -111,12 +118,11 @@ def differences(job, plain, twin, threads):
     ):
         found.append(f"GPUs {twin.nodes}, not {plain.nodes}")
     # Without a task count, this is how many tasks the CPUs would hold.
-    counts_tasks = "SLURM_NTASKS" in plain.script
-    found += compare_variables(
-        "script", plain.script, twin.script, free + "|SLURM_TASKS_PER_NODE" * (not counts_tasks)
-    )
+    if "SLURM_NTASKS" not in plain.script:
+        free += "|SLURM_TASKS_PER_NODE"
+    found += compare_variables("script", plain.script, twin.script, free)
     found += compare_cpus(job, plain, twin, threads)
     for index, tasks in enumerate(plain.steps):
         if tasks:
-            found += compare_step(job, index, plain, twin, free + "|SLURM_TASKS_PER_NODE" * (not counts_tasks))
+            found += compare_step(job, index, plain, twin, free)
     return list(dict.fromkeys(found))

@@ -84,9 +84,6 @@ def draw(seed):
     for chance, entries in (NODES, TASKS, GPUS, CPUS, MEMORY, THREADS, BINDING, OTHER):
         if dice.random() < chance:
             flags += dice.choice(entries).split()
-    # With these two, plain Slurm 22.05 gives a job more GPUs than it has asked for.
-    if any(flag.startswith("--gpus-per-task") for flag in flags):
-        flags = [flag for flag in flags if not flag.startswith("--mincpus")]
     command = dice.choice(["sbatch"] * 4 + ["salloc", "srun"])
     steps = [""] if command == "srun" else list(dict.fromkeys(dice.choices(STEPS, k=2)))
     return Job(command, flags, steps, dice.choice([0, 1, 2, 3, 4, 6, 6, 7, 8, 12]))

@@ -93,6 +93,16 @@ def read_nodes(description):
     return nodes
 
 
+def has_its_gpus(description, nodes):
+    """For a few headers, plain Slurm 22.05 grants other GPUs than they ask for."""
+    in_all = re.search(r"TresPerJob=\S*?(\d+)$", description, re.M)
+    per_task = re.search(r"TresPerTask=\S*gpu\S*?(\d+)$", description, re.M)
+    if in_all:
+        return sum(nodes.values()) >= int(in_all[1])
+    tasks = int(re.search(r"NumTasks=(\d+)", description)[1]) if per_task else 0
+    return not per_task or sum(nodes.values()) == tasks * int(per_task[1])
+
+
 def run_job(job, folder: Path, plain: Outcome | None = None):
     """With `plain`, the job gets --dp-workers, and only the steps that have run there."""
     patience = PATIENCE["twin" if plain else "plain"]
@@ -106,7 +116,10 @@ def run_job(job, folder: Path, plain: Outcome | None = None):
         run("scancel", "--quiet", "--partition=gpu")
     wait_until_idle()
     if (folder / "job").exists():
-        outcome.nodes = read_nodes((folder / "job").read_text())
+        description = (folder / "job").read_text()
+        outcome.nodes = read_nodes(description)
+        if not plain and not has_its_gpus(description, outcome.nodes):
+            outcome.nodes = {}
     if (folder / "script").exists():
         outcome.script = read_variables(folder / "script")
     for index in range(len(job.steps)):

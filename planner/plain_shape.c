@@ -83,7 +83,9 @@ bool rf_plain_shape_find(const struct rf_stated *stated, const struct rf_partiti
         .tasks_per_node = counts.tasks_per_node ? counts.tasks_per_node
                                                 : rf_max(rf_divide_up(counts.tasks, nodes), 1),
         .counts_tasks = counts.tasks || counts.tasks_per_node,
-        .tasks_follow_gpus = stated->gpus_per_task.count || (counts.gpus && !counts.gpus_per_node && counts.tasks && counts.tasks % counts.gpus == 0),
+        .tasks_follow_gpus =
+            stated->gpus_per_task.count || (counts.gpus && !counts.gpus_per_node && counts.tasks &&
+                                            counts.tasks % counts.gpus == 0),
         .tasks_are_even = counts.tasks_per_node || counts.tasks <= nodes || most_nodes == 1,
     };
     if (shape->gpus < nodes)
@@ -102,7 +104,8 @@ bool rf_plain_shape_find(const struct rf_stated *stated, const struct rf_partiti
         shape->tasks_per_node =
             rf_max(rf_divide_up((uint64_t)counts.tasks * shape->most_gpus, shape->gpus), 1);
     }
-    shape->tasks = counts.tasks_per_node ? rf_product(nodes, counts.tasks_per_node) : rf_max(counts.tasks, nodes);
+    shape->tasks = counts.tasks_per_node ? rf_product(nodes, counts.tasks_per_node)
+                                         : rf_max(counts.tasks, nodes);
     if (shape->gpus > RF_MAX_RANKS || shape->most_gpus > RF_MAX_GPUS_PER_NODE ||
         shape->tasks_per_node > RF_MAX_CPUS_PER_NODE)
         return RF_FAIL(error,

@@ -37,8 +37,9 @@ These options work on *rankfit plan* and *rankfit run*, on Slurm's commands, and
 in *#SBATCH* lines.
 
 *--dp-world-sizes*=_N_[,_N_...]
-	The GPUs of each world that runs at the same time. Default: one world of
-	all the GPUs requested.
+	The GPUs of each world that runs at the same time. rankfit then lays out
+	the job and starts its ranks. Without this option and *--dp-search*, the
+	job's tasks, nodes, GPUs and variables stay Slurm's, and only its CPUs rise.
 
 *--dp-workers*=_N_|*auto*
 	Loader workers per loading rank. Default: the site's *DefaultWorkers*, else
@@ -62,7 +63,7 @@ in *#SBATCH* lines.
 	Sizes the job for the busiest moment of *rankfit search* _file_.
 
 *--dp-env*=*torchrun*|*none*
-	With *none*, the job is sized but no rank variables are set.
+	With *none*, ranks get the *RANKFIT\_* variables and none of torchrun's.
 
 *--dp-report*=*summary*|*quiet*|*none*
 	Measures the job and ends its output with a summary, only measures it, or

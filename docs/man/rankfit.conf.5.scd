@@ -63,6 +63,10 @@ Memory is in MiB, or a whole number with *K*, *M*, *G* or *T*.
 	names. They enforce nothing: they let the plan show a job's memory, and
 	count the CPUs that Slurm adds for it.
 
+*DefCpuPerGpu*=_N_
+	Slurm's setting of that name, so that a job that has its CPUs from it is
+	left as it is.
+
 # THE POLICY
 
 *Mode*=*enforce*|*advise*

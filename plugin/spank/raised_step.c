@@ -101,7 +101,8 @@ static bool fills_job(const struct rf_plan *plan, const struct plain_step *step)
     rf_variables_init(&variables, environ);
     return step->is_whole_job && rf_job_size_in(&variables, &job) &&
            (uint64_t)step->tasks * plan->cpus_per_task == job.cpus &&
-           (plan->own_cpus_per_task <= 1 || !strchr(rf_variables_inherited(&variables, "SLURM_JOB_CPUS_PER_NODE"), ','));
+           (plan->own_cpus_per_task <= 1 ||
+            !strchr(rf_variables_inherited(&variables, "SLURM_JOB_CPUS_PER_NODE"), ','));
 }
 
 static void write_cpus_per_gpu(const struct rf_plan *plan, struct rf_command_line *line,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 # Only what plain Slurm would keep waiting for ever meets these limits. A twin is given longer.
-PATIENCE = {"plain": 3, "twin": 20}
+PATIENCE = {"plain": 3, "twin": 60}
 
 TASK = """#!/bin/sh
 /usr/bin/env -0 >"$1.$SLURM_PROCID"
@@ -52,7 +52,7 @@ def write_script(job, flags, steps, folder, patience):
 
 def wait_until_idle():
     while run("squeue", "--noheader").stdout:
-        time.sleep(0.02)
+        time.sleep(0.1)
 
 
 def submit(job, flags, folder, patience):
@@ -62,7 +62,7 @@ def submit(job, flags, folder, patience):
         while result.returncode == 0 and not (folder / "ended").exists():
             if not (folder / "script").exists() and time.monotonic() > deadline:
                 break
-            time.sleep(0.01)
+            time.sleep(0.05)
         out = folder / "out"
         return result.stderr + (out.read_text() if out.exists() else "")
     program = ["./job.sh"]

@@ -39,22 +39,21 @@ static uint32_t memory_per_cpu(const struct raiser *raiser)
 {
     const struct rf_stated *stated = raiser->stated;
 
-    if (stated->memory_per_node || stated->all_memory || stated->memory_per_gpu)
+    /* Beside --mem-per-gpu, Slurm 22.05 still refuses a job whose default memory would not fit. */
+    if (stated->memory_per_node || stated->all_memory)
         return 0;
     return stated->memory_per_cpu ? stated->memory_per_cpu
                                   : raiser->partition->default_memory_per_cpu;
 }
 
-/* The CPUs that Slurm adds to a node for --mincpus, and for --mem under MaxMemPerCPU. */
-static uint32_t floor_of(const struct raiser *raiser)
+/* The CPUs that Slurm gives a node for its --mem under MaxMemPerCPU. */
+static uint32_t cpus_for_memory(const struct raiser *raiser)
 {
     const struct rf_partition *partition = raiser->partition;
-    const struct rf_stated *stated = raiser->stated;
     uint64_t per_cpu =
         (uint64_t)partition->max_memory_per_cpu * rf_threads_per_cpu(partition, raiser->plan);
 
-    return rf_max(stated->cpus_per_node,
-                  per_cpu ? rf_divide_up(stated->memory_per_node, per_cpu) : 0);
+    return per_cpu ? rf_divide_up(raiser->stated->memory_per_node, per_cpu) : 0;
 }
 
 static uint32_t in_cores(const struct raiser *raiser, uint32_t cpus)
@@ -79,8 +78,10 @@ static void count_own_cpus(struct raiser *raiser)
     per_task = rf_min(rf_product(rf_max(stated->cpus_per_task, 1), raiser->multiplier),
                       RF_MAX_CPUS_PER_NODE);
     per_gpu = rf_min(per_gpu, RF_MAX_CPUS_PER_NODE);
-    /* Beside a task count, newer releases only look for a node with that many. */
-    floor = stated->exclusive ? raiser->node_cpus : shape->counts_tasks ? 0 : floor_of(raiser);
+    /* Beside a task count, newer releases take --mincpus only as the size of node to look for. */
+    floor = rf_max(cpus_for_memory(raiser), shape->counts_tasks ? 0 : stated->cpus_per_node);
+    if (stated->exclusive)
+        floor = raiser->node_cpus;
     raiser->own =
         in_cores(raiser, rf_max(rf_max(tasks * per_task, floor), shape->most_gpus * per_gpu));
     raiser->own_total = shape->tasks_are_even && shape->fewest_gpus == shape->most_gpus
@@ -134,23 +135,25 @@ static bool evens_tasks(const struct raiser *raiser)
            stated->max_nodes == raiser->shape.nodes && stated->tasks % stated->max_nodes == 0;
 }
 
-/* Whether --cpus-per-task cannot give every node its need. */
+/* Whether the CPUs per GPU rise, as --cpus-per-task cannot give every node just its need. */
 static bool goes_by_gpu(const struct raiser *raiser)
 {
     const struct rf_stated *stated = raiser->stated;
     const struct rf_plain_shape *shape = &raiser->shape;
     bool gpus_are_known = stated->gpus_per_node.count || shape->fewest_gpus == shape->gpus;
+    bool has_cpus_per_task =
+        stated->cpus_per_task || raiser->multiplier > 1 || cpus_for_memory(raiser) > 1;
 
-    /* Beside --ntasks-per-node, Slurm 22.05 gives a node too few CPUs for its GPUs, or holds the
-     * job. Every node then gets the fullest one's. */
-    if (stated->tasks_per_node)
-        return false;
     if (stated->cpus_per_gpu || (stated->refuses_cpus_per_task && shape->nodes > 1))
-        return true;
-    /* A task's CPUs are then CPUs per GPU too, and Slurm spreads the tasks as it did. */
-    if (shape->tasks_follow_gpus)
+        return !stated->tasks_per_node;
+    /* Beside these, Slurm gives a node too few CPUs for its GPUs, or holds the job. */
+    if (stated->tasks_per_node || has_cpus_per_task ||
+        rf_threads_per_cpu(raiser->partition, raiser->plan) > 1)
         return false;
-    return !gpus_are_known || !(shape->tasks_are_even || evens_tasks(raiser));
+    /* The CPUs of tasks that follow the GPUs are per GPU too, and keep the tasks where they were.
+     */
+    return !shape->tasks_follow_gpus &&
+           !(gpus_are_known && (shape->tasks_are_even || evens_tasks(raiser)));
 }
 
 /* The GPUs or the tasks that share the fullest node's CPUs. */
@@ -202,7 +205,11 @@ static void add_up(const struct raiser *raiser)
     if (!shape->tasks_are_even && total >= needed)
         given = rf_max(given, need);
     if (given < rf_min(need, cap_of(raiser))) {
-        given = rf_min(rf_max(need, floor_of(raiser)), cap_of(raiser));
+        given = rf_max(need, raiser->stated->cpus_per_node);
+        if (!shape->tasks_are_even && !shape->tasks_follow_gpus && !goes_by_gpu(raiser))
+            given = rf_max(given,
+                           rf_product(rf_divide_up(needed, shape->tasks), shape->tasks_per_node));
+        given = rf_min(given, cap_of(raiser));
         total = rf_max(total, raise_to(raiser, given));
     } else {
         cpus->kept = (total - rf_min(total, rf_round_up(needed, plan->cpus_per_core))) * threads;

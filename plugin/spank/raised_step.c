@@ -105,23 +105,13 @@ static bool fills_job(const struct rf_plan *plan, const struct plain_step *step)
             !strchr(rf_variables_inherited(&variables, "SLURM_JOB_CPUS_PER_NODE"), ','));
 }
 
-static void write_cpus_per_gpu(const struct rf_plan *plan, struct rf_command_line *line,
-                               struct rf_text *flags)
-{
-    /* The tasks keep the variable that the flag would have given them. */
-    if (rf_command_line_find(line, RF_FLAG_CPUS_PER_TASK))
-        rf_restart_with("SLURM_CPUS_PER_TASK", rf_command_line_find(line, RF_FLAG_CPUS_PER_TASK));
-    rf_step_drop_cpu_flags(line);
-    rf_text_add(flags, " --cpus-per-gpu=%u", plan->cpus_per_gpu);
-}
-
 bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
 {
     uint32_t typed = rf_step_typed_cpus_per_task(line), own = plan->own_cpus_per_task;
     uint32_t inherited = RF_STEPS_INHERIT_CPUS ? rf_count_in_variable("SLURM_CPUS_PER_TASK") : 0;
     uint32_t asked = first_given(typed, inherited), cpus = asked;
     /* The job's new value has come through SLURM_CPUS_PER_TASK, and stands for its old one. */
-    bool asks_for_jobs = asked == (plan->cpus_per_gpu ? own : plan->cpus_per_task) && asked;
+    bool asks_for_jobs = asked == plan->cpus_per_task;
     char buffer[96], nothing[] = "";
     struct rf_text flags = rf_text_in(buffer, sizeof(buffer));
     struct plain_step step;
@@ -129,14 +119,15 @@ bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *li
     if (!plan->cpus_before || (goes_by_gpu(line) && !typed) || rf_restart_handover() ||
         HAS_ANY(line, RF_FLAG_INTERACTIVE, RF_FLAG_OVERCOMMIT))
         return true;
-    step = read_step(plan, line, !asks_for_jobs ? asked : typed ? rf_max(own, 1) : own);
+    step = read_step(plan, line,
+                     !asks_for_jobs || plan->cpus_per_gpu ? asked
+                     : typed                              ? rf_max(own, 1)
+                                                          : own);
     /* Any other value is the user's share for one of several steps, unless it is the header's. */
     if (!plan->cpus_per_gpu && (!asked || asks_for_jobs || (asked == own && step.is_whole_job)))
         cpus = step.is_exact || fills_job(plan, &step) ? raised_cpus(plan, &step) : 0;
 
-    if (plan->cpus_per_gpu && asks_for_jobs && step.is_whole_job)
-        write_cpus_per_gpu(plan, line, &flags);
-    else if (cpus != asked && (cpus > 1 || asked))
+    if (cpus != asked && (cpus > 1 || asked))
         rf_step_replace_cpus_per_task(line, cpus, &flags);
     else if (step.counts_tasks || !asked)
         return true;
@@ -153,13 +144,14 @@ void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_lin
 
     if (!plan->cpus_before)
         return;
-    if (!plan->cpus_per_gpu)
-        rf_step_replace_cpus_per_task(
-            line, is_srun && is_derived ? raised_cpus(plan, &step) : plan->cpus_per_task, flags);
-    else if (goes_by_gpu(line) || (is_srun && step.is_exact))
-        write_cpus_per_gpu(plan, line, flags);
+    if (plan->cpus_per_gpu) {
+        if (goes_by_gpu(line))
+            rf_text_add(flags, " --cpus-per-gpu=%u", plan->cpus_per_gpu);
+        return;
+    }
+    rf_step_replace_cpus_per_task(
+        line, is_srun && is_derived ? raised_cpus(plan, &step) : plan->cpus_per_task, flags);
     /* --gpus-per-task implies a task per node only without --cpus-per-task. */
-    if (!step.counts_tasks && (is_derived ? plan->cpus_per_gpu && is_srun && step.tasks > step.nodes
-                                          : !plan->cpus_per_gpu && !HAS_ANY(line, RF_FLAG_GPUS)))
+    if (!step.counts_tasks && !is_derived && !HAS_ANY(line, RF_FLAG_GPUS))
         rf_text_add(flags, " --ntasks=%u", step.tasks);
 }

@@ -50,19 +50,12 @@ void rf_restart_without(const char *name)
 
 void rf_restart_with(const char *name, const char *value)
 {
-    char *entry, **longer;
+    size_t before = environment_size;
+    char *entry;
 
     rf_restart_without(name);
-    if (!environment || !value || asprintf(&entry, "%s=%s", name, value) < 0)
-        return;
-    longer = reallocarray(environment, environment_size + 3, sizeof(char *));
-    if (!longer) {
-        free(entry);
-        return;
-    }
-    environment = longer;
-    environment[environment_size++] = entry;
-    environment[environment_size] = environment[environment_size + 1] = NULL;
+    if (value && environment_size < before && asprintf(&entry, "%s=%s", name, value) >= 0)
+        environment[environment_size++] = entry;
 }
 
 bool rf_restart(const struct rf_command_line *line, char *defaults, char *overrides,

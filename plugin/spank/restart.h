@@ -10,7 +10,7 @@ void rf_restart_remember_environment(void);
 const char *rf_restart_handover(void);
 /* Keeps a variable from the next process. */
 void rf_restart_without(const char *name);
-/* Gives it one, unless `value` is NULL. */
+/* Changes one that is set, or with NULL keeps it from that process. */
 void rf_restart_with(const char *name, const char *value);
 
 /* As rf_command_line_execute. Returns false after printing why it failed. */

@@ -35,13 +35,6 @@ bool rf_step_is_exact(const struct rf_command_line *line)
            getenv("SLURM_EXCLUSIVE");
 }
 
-void rf_step_drop_cpu_flags(struct rf_command_line *line)
-{
-    rf_restart_without("SRUN_CPUS_PER_TASK");
-    rf_command_line_remove(line, RF_FLAG_CPUS_PER_TASK);
-    rf_command_line_remove(line, RF_FLAG_CPUS_PER_GPU);
-}
-
 /* From 23.11 the variable repeats --cpus-per-task, before the task's other resources. */
 static void drop_inherited_cpus(void)
 {
@@ -56,7 +49,9 @@ void rf_step_replace_cpus_per_task(struct rf_command_line *line, uint32_t cpus,
                                    struct rf_text *flags)
 {
     /* srun would take an earlier value for the job's, and warn that the step may never run. */
-    rf_step_drop_cpu_flags(line);
+    rf_restart_without("SRUN_CPUS_PER_TASK");
+    rf_command_line_remove(line, RF_FLAG_CPUS_PER_TASK);
+    rf_command_line_remove(line, RF_FLAG_CPUS_PER_GPU);
     if (cpus)
         rf_text_add(flags, " --cpus-per-task=%u", cpus);
     else

@@ -11,9 +11,8 @@ uint32_t rf_step_typed_cpus_per_task(const struct rf_command_line *line);
 
 bool rf_step_is_exact(const struct rf_command_line *line);
 
-/* These two are for a restart. */
-void rf_step_drop_cpu_flags(struct rf_command_line *line);
-/* Adds the flag to `flags`. With 0 `cpus` the step has none, not even by inheritance. */
+/* For a restart: adds the flag to `flags`. With 0 `cpus` the step has none, not even by
+ * inheritance. */
 void rf_step_replace_cpus_per_task(struct rf_command_line *line, uint32_t cpus,
                                    struct rf_text *flags);
 

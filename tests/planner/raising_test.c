@@ -45,6 +45,8 @@ static const struct {
     {TWO_NODES, K(6) "--gpus=4 --nodes=2", 0, 6, 24, 0, "sizes=4"},
     {TWO_NODES, K(6) "--gres=gpu:2 --nodes=2 --ntasks=3", 0, 6, 24, 0, "sizes=4"},
     {TWO_NODES, K(6) "--gres=gpu:4 --cpus-per-gpu=2", 0, 6, 24, 0, "per-gpu raised from 2 to 6"},
+    {TWO_NODES, K(4) "--gpus=6 --cpus-per-task=2", 16, 0, 32, 0, "from 2 to 16"},
+    {TWO_NODES, K(6) "--gres=gpu:2 --nodes=2 --ntasks=3 --cpus-per-task=2", 8, 0, 24, 0, "to 8"},
     {TWO_NODES, K(4) "--gpus=6 --ntasks-per-node=1", 16, 0, 32, 0, "sizes=6"},
 
     /* Whole cores. */

@@ -14,7 +14,7 @@ COUNTING_CPUS = r"SLURM_(CPUS_\w+|JOB_CPUS_PER_NODE\w*|TRES_PER_TASK)"
 # Slurm spreads tasks and GPUs by the CPUs, unless the header says how many each node gets.
 OF_THE_SPREAD = (
     r"SLURM_(\w*TASKS_PER_NODE|GTIDS|LOCALID|NODEID|TOPOLOGY_ADDR|GPUS_ON_NODE|(JOB|STEP)_GPUS"
-    r"|PMIX_MAPPING_SERV|MEM_PER_NODE)|SLURMD_NODENAME|\w+_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
+    r"|PMIX_MAPPING_SERV|MEM_PER_NODE)|SLURMD_(NODENAME|TRES_BIND)|\w+_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
     r"|ZE_AFFINITY_MASK"
 )
 
@@ -29,7 +29,7 @@ def spread_is_open(job, plain):
     counts_in_all = job.has("-n", "--ntasks=", "--ntasks-per-gpu", "--gpus-per-task")
     tasks_are_open = counts_in_all and not job.has("--ntasks-per-node")
     gpus_are_open = job.has("--gpus=", "-G") and not job.has("--gpus-per-node")
-    return len(plain.nodes) > 1 and (tasks_are_open or gpus_are_open)
+    return len(plain.nodes) > 1 and (tasks_are_open or gpus_are_open or job.has("--nodes=1-2"))
 
 
 def job_cpus(outcome):

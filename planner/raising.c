@@ -52,8 +52,10 @@ static uint32_t cpus_for_memory(const struct raiser *raiser)
     const struct rf_partition *partition = raiser->partition;
     uint64_t per_cpu =
         (uint64_t)partition->max_memory_per_cpu * rf_threads_per_cpu(partition, raiser->plan);
+    uint32_t memory =
+        raiser->stated->all_memory ? partition->memory_per_node : raiser->stated->memory_per_node;
 
-    return per_cpu ? rf_divide_up(raiser->stated->memory_per_node, per_cpu) : 0;
+    return per_cpu ? rf_divide_up(memory, per_cpu) : 0;
 }
 
 static uint32_t in_cores(const struct raiser *raiser, uint32_t cpus)
@@ -77,7 +79,7 @@ static void count_own_cpus(struct raiser *raiser)
     raiser->multiplier = most ? rf_max(rf_divide_up(memory_per_cpu(raiser), most), 1) : 1;
     per_task = rf_min(rf_product(rf_max(stated->cpus_per_task, 1), raiser->multiplier),
                       RF_MAX_CPUS_PER_NODE);
-    per_gpu = rf_min(per_gpu, RF_MAX_CPUS_PER_NODE);
+    per_gpu = stated->overcommit ? 0 : rf_min(per_gpu, RF_MAX_CPUS_PER_NODE);
     /* Beside a task count, newer releases take --mincpus only as the size of node to look for. */
     floor = rf_max(cpus_for_memory(raiser), shape->counts_tasks ? 0 : stated->cpus_per_node);
     if (stated->exclusive)
@@ -204,7 +206,7 @@ static void add_up(const struct raiser *raiser)
     /* Where Slurm spreads the tasks, a job has its CPUs if it has them in all. */
     if (!shape->tasks_are_even && total >= needed)
         given = rf_max(given, need);
-    if (given < rf_min(need, cap_of(raiser))) {
+    if (given < rf_min(need, cap_of(raiser)) && raiser->stated->cpus_per_node <= cap_of(raiser)) {
         given = rf_max(need, raiser->stated->cpus_per_node);
         if (!shape->tasks_are_even && !shape->tasks_follow_gpus && !goes_by_gpu(raiser))
             given = rf_max(given,

@@ -140,18 +140,18 @@ void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_lin
                                bool is_srun, struct rf_text *flags)
 {
     struct plain_step step = read_step(plan, line, plan->own_cpus_per_task);
-    bool is_derived = !step.counts_tasks && !HAS_ANY(line, RF_FLAG_GPUS_PER_TASK);
+    bool is_implied = !step.counts_tasks && HAS_ANY(line, RF_FLAG_GPUS_PER_TASK);
 
     if (!plan->cpus_before)
         return;
-    if (plan->cpus_per_gpu) {
-        if (goes_by_gpu(line))
-            rf_text_add(flags, " --cpus-per-gpu=%u", plan->cpus_per_gpu);
+    if (plan->cpus_per_gpu && goes_by_gpu(line))
+        rf_text_add(flags, " --cpus-per-gpu=%u", plan->cpus_per_gpu);
+    /* --gpus-per-task implies other tasks beside --cpus-per-task, and job_submit needs no flag. */
+    if (plan->cpus_per_gpu || (is_implied && !plan->own_cpus_per_task))
         return;
-    }
-    rf_step_replace_cpus_per_task(
-        line, is_srun && is_derived ? raised_cpus(plan, &step) : plan->cpus_per_task, flags);
-    /* --gpus-per-task implies a task per node only without --cpus-per-task. */
-    if (!step.counts_tasks && !is_derived && !HAS_ANY(line, RF_FLAG_GPUS))
-        rf_text_add(flags, " --ntasks=%u", step.tasks);
+    rf_step_replace_cpus_per_task(line,
+                                  is_srun && !step.counts_tasks && !is_implied
+                                      ? raised_cpus(plan, &step)
+                                      : plan->cpus_per_task,
+                                  flags);
 }

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
+from operator import ge
 
 from drawing import WHOLE_JOB_STEPS
 
 OF_ANY_JOB = (
     r"SLURM_(JOB_?ID|JOB_SLUID|SLUID|STEP_?ID|TASK_PID|\w*PORTS?|JOB_(START|END)_TIME|PRIO_PROCESS)"
     r"|PMI\w+|SLURM_PMIX_ABORT\w+|SLURM_SPANK_\w+|_SLURM_SPANK_OPTION_\w+|SLURM_RANKFIT_REQUEST"
-    r"|RANKFIT_\w+|SHLVL|_"
+    r"|RANKFIT_\w+|TMPDIR|SHLVL|_"
 )
 COUNTING_CPUS = r"SLURM_(CPUS_\w+|JOB_CPUS_PER_NODE\w*|TRES_PER_TASK)"
 # Slurm spreads tasks and GPUs by the CPUs, unless the header says how many each node gets.
@@ -54,10 +55,9 @@ def compare_cpus(job, plain, twin, threads):
     needs = [gpus * max(job.workers, 1) for gpus in twin.nodes.values()]
     is_open = spread_is_open(job, plain)
     found = f"CPUs {after} for {needs}, from {before}"
-    if job.has("--exclusive") and not job.has("--exclusive=user") or not any(needs):
-        needs = before
+    minimum = max([int(flag[10:]) for flag in job.flags if flag.startswith("--mincpus=")] + [0])
 
-    if all(has >= need for has, need in zip(before, needs)) and not is_open:
+    if "--exclusive" in job.flags or (all(map(ge, before, needs)) and not is_open):
         if after != before:
             yield f"the job had its CPUs, and was changed: {found}"
     elif sum(after) < sum(before) and after != before and not is_open:
@@ -66,16 +66,21 @@ def compare_cpus(job, plain, twin, threads):
         # Where Slurm spreads the job, it does not always spread the CPUs like the GPUs.
         if "shortfall" not in twin.messages and not (is_open and sum(after) >= sum(needs)):
             yield f"a shortfall is not shown: {found}"
-    elif "shortfall" in twin.messages and not job.has("--overcommit"):
+    # Releases differ in what these two give, and the plan goes by the least.
+    elif "shortfall" in twin.messages and not job.has("--overcommit", "--mincpus"):
         yield f"a shortfall is shown that is none: {found}"
     # Each task, or each GPU's share, is rounded up to whole cores.
     rounding = threads * max(8, *twin.nodes.values())
-    if not is_open and any(has >= max(had, need) + rounding for has, had, need in zip(after, before, needs)):
+    if not is_open and any(
+        has >= max(had, need, minimum) + rounding for has, had, need in zip(after, before, needs)
+    ):
         yield f"the job has too many: {found}"
 
 
 def step_cpus(tasks):
-    return sum({task["SLURMD_NODENAME"]: int(task["SLURM_CPUS_ON_NODE"]) for task in tasks}.values())
+    return sum(
+        {task["SLURMD_NODENAME"]: int(task["SLURM_CPUS_ON_NODE"]) for task in tasks}.values()
+    )
 
 
 def has_task_per_gpu(tasks, outcome):
@@ -98,7 +103,9 @@ def compare_step(job, index, plain, twin, free):
         if step_cpus(after) < step_cpus(before) and not spread_is_open(job, plain):
             yield f"{where}: {step_cpus(after)} CPUs, down from {step_cpus(before)}"
         needs = sum(twin.nodes.values()) * job.workers
-        had_the_job = step_cpus(before) == sum(job_cpus(plain)) and job.steps[index] in WHOLE_JOB_STEPS
+        had_the_job = (
+            step_cpus(before) == sum(job_cpus(plain)) and job.steps[index] in WHOLE_JOB_STEPS
+        )
         if had_the_job and step_cpus(after) < min(needs, sum(job_cpus(twin))):
             yield f"{where}: only {step_cpus(after)} of the job's CPUs, {job_cpus(twin)}"
 

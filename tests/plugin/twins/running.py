@@ -93,14 +93,16 @@ def read_nodes(description):
     return nodes
 
 
-def has_its_gpus(description, nodes):
+def has_its_gpus(job, description, nodes):
     """For a few headers, plain Slurm 22.05 grants other GPUs than they ask for."""
+    granted = sum(nodes.values())
     in_all = re.search(r"TresPerJob=\S*?(\d+)$", description, re.M)
     per_task = re.search(r"TresPerTask=\S*gpu\S*?(\d+)$", description, re.M)
+    if "--exclusive" in job.flags or not (in_all or per_task):
+        return granted > 0 or not job.has("--gres=", "--gpus", "-G")
     if in_all:
-        return sum(nodes.values()) >= int(in_all[1])
-    tasks = int(re.search(r"NumTasks=(\d+)", description)[1]) if per_task else 0
-    return not per_task or sum(nodes.values()) == tasks * int(per_task[1])
+        return granted == int(in_all[1])
+    return granted == int(re.search(r"NumTasks=(\d+)", description)[1]) * int(per_task[1])
 
 
 def run_job(job, folder: Path, plain: Outcome | None = None):
@@ -118,7 +120,7 @@ def run_job(job, folder: Path, plain: Outcome | None = None):
     if (folder / "job").exists():
         description = (folder / "job").read_text()
         outcome.nodes = read_nodes(description)
-        if not plain and not has_its_gpus(description, outcome.nodes):
+        if not plain and not has_its_gpus(job, description, outcome.nodes):
             outcome.nodes = {}
     if (folder / "script").exists():
         outcome.script = read_variables(folder / "script")

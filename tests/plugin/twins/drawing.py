@@ -13,11 +13,30 @@ TASKS = (
 )
 GPUS = (
     0.98,
-    ["--gres=gpu", "--gres=gpu:1", "--gres=gpu:2", "--gres=gpu:3", "--gres=gpu:4", "--gres=gpu:4"]
-    + ["--gres=gpu:a100:2", "--gpus-per-node=2", "--gpus-per-node=a100:4", "-G1", "--gpus=2"]
-    + ["--gpus=4", "--gpus=a100:6", "--gpus=6", "--gpus=8", "--gpus=8 --gpus-per-node=4"]
-    + ["--gpus-per-task=1", "--gpus-per-task=1", "--gpus-per-task=2", "--gpus-per-task=4"]
-    + ["--gpus=4 --gpus-per-task=1", "--sockets-per-node=1 --gpus-per-socket=2"],
+    [
+        "--gres=gpu",
+        "--gres=gpu:1",
+        "--gres=gpu:2",
+        "--gres=gpu:3",
+        "--gres=gpu:4",
+        "--gres=gpu:4",
+        "--gres=gpu:a100:2",
+        "--gpus-per-node=2",
+        "--gpus-per-node=a100:4",
+        "-G1",
+        "--gpus=2",
+        "--gpus=4",
+        "--gpus=a100:6",
+        "--gpus=6",
+        "--gpus=8",
+        "--gpus=8 --gpus-per-node=4",
+        "--gpus-per-task=1",
+        "--gpus-per-task=1",
+        "--gpus-per-task=2",
+        "--gpus-per-task=4",
+        "--gpus=4 --gpus-per-task=1",
+        "--sockets-per-node=1 --gpus-per-socket=2",
+    ],
 )
 CPUS = (
     0.6,
@@ -28,8 +47,17 @@ CPUS = (
 )
 MEMORY = (
     0.4,
-    ["--mem=1G", "--mem=16G", "--mem=0", "--mem-per-gpu=2G", "--mem-per-gpu=12G"]
-    + ["--mem-per-cpu=200M", "--mem-per-cpu=1G", "--mem-per-cpu=3G", "--mem-per-cpu=8G"],
+    [
+        "--mem=1G",
+        "--mem=16G",
+        "--mem=0",
+        "--mem-per-gpu=2G",
+        "--mem-per-gpu=12G",
+        "--mem-per-cpu=200M",
+        "--mem-per-cpu=1G",
+        "--mem-per-cpu=3G",
+        "--mem-per-cpu=8G",
+    ],
 )
 THREADS = (0.2, ["--hint=nomultithread", "--hint=multithread", "--threads-per-core=1"])
 BINDING = (
@@ -38,13 +66,22 @@ BINDING = (
 )
 OTHER = (
     0.2,
-    ["--exclusive", "--exclusive", "--exclusive=user", "--overcommit", "--export=NONE"]
-    + ["--gres-flags=enforce-binding", "--distribution=cyclic", "--ntasks-per-core=1"],
+    [
+        "--exclusive",
+        "--exclusive",
+        "--exclusive=user",
+        "--overcommit",
+        "--export=NONE",
+        "--gres-flags=enforce-binding",
+        "--distribution=cyclic",
+        "--ntasks-per-core=1",
+    ],
 )
 
 # A step's flags. With a leading "2x", two such steps must run at the same time.
 WHOLE_JOB_STEPS = ["", "", "-c$SLURM_CPUS_PER_TASK", "-n$SLURM_NTASKS"]
-STEPS = WHOLE_JOB_STEPS + [
+STEPS = [
+    *WHOLE_JOB_STEPS,
     "-n1",
     "-n2",
     "-n4",

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/probe/folder.h"
 #include "cli/command.h"
 #include "cli/launch/apptainer.h"
 #include "cli/launch/forwarder.h"
@@ -88,6 +89,7 @@ static void start_monitor(const struct rf_launch *launch, const struct rf_task *
 
 int rf_start_rank_command(int argc, char **argv)
 {
+    char self[PATH_MAX], probe[PATH_MAX];
     struct rf_variables variables;
     struct rf_launch launch;
     struct rf_task task;
@@ -116,6 +118,8 @@ int rf_start_rank_command(int argc, char **argv)
     rf_variables_unset(&variables, RF_OWN_STEP_VARIABLE);
     rf_variables_unset(&variables, RF_WORLD_LAUNCH_VARIABLE);
     rf_environment_of_task(&launch, &task, &variables);
+    rf_process_program(self);
+    rf_environment_guard_task(&launch, &task, "rankfit", rf_probe_folder(self, probe), &variables);
     rf_process_apply(&variables);
     start_forwarder(rank);
     start_monitor(&launch, &task);

@@ -15,6 +15,7 @@
 #include "cli/records/job_record.h"
 #include "planner/arithmetic.h"
 #include "planner/gpus.h"
+#include "planner/host/process.h"
 
 /* Samples and lines thin out as the task goes on: a short run has enough, and a long one few. */
 #define SHORTEST_PAUSE 0.25

@@ -11,6 +11,7 @@
 
 #include "cli/clock.h"
 #include "cli/command.h"
+#include "planner/host/process.h"
 #include "planner/host/report_settings.h"
 #include "planner/watch.h"
 
@@ -69,13 +70,6 @@ char *rf_state_folder(bool heeds_xdg)
 char *rf_user_folder_in(const char *report_dir)
 {
     return rf_format("%s/%s", report_dir, rf_user_name(geteuid()));
-}
-
-uint32_t rf_count_in_environment(const char *name)
-{
-    uint32_t count = 0;
-
-    return rf_span_to_count(rf_span_of(getenv(name)), UINT32_MAX, &count) ? count : 0;
 }
 
 /* Not chmod afterwards, which would clear the setgid bit that hands the admins' group down. */

@@ -21,9 +21,6 @@ const char *rf_user_name(uid_t user);
 char *rf_state_folder(bool heeds_xdg);
 char *rf_user_folder_in(const char *report_dir);
 
-/* 0 if the variable is not set, or no number. */
-uint32_t rf_count_in_environment(const char *name);
-
 /* Makes the folder of the Slurm job that this process is in, or one for a run outside Slurm. A
  * folder from well before `start` is an earlier job's of the same id, and is set aside. */
 char *rf_job_folder_open(double start, struct rf_message *error);

@@ -6,6 +6,7 @@
 
 #include "cli/records/folders.h"
 #include "cli/records/writer.h"
+#include "planner/host/process.h"
 
 static void write_variable(struct rf_writer *writer, const char *key, const char *variable)
 {

@@ -31,6 +31,13 @@ void rf_process_withdraw_exports(void)
     rf_process_apply(&variables);
 }
 
+uint32_t rf_count_in_environment(const char *name)
+{
+    uint32_t count = 0;
+
+    return rf_span_to_count(rf_span_of(getenv(name)), UINT32_MAX, &count) ? count : 0;
+}
+
 bool rf_process_program(char path[PATH_MAX])
 {
     ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);

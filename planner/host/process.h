@@ -11,6 +11,8 @@
 bool rf_process_apply(struct rf_variables *variables);
 /* Drops the variables that rankfit exported for an enclosing job or rank. */
 void rf_process_withdraw_exports(void);
+/* 0 if the variable is not set, or no number. */
+uint32_t rf_count_in_environment(const char *name);
 bool rf_process_program(char path[PATH_MAX]);
 /* The CPUs that a process may run on, or 0. A `pid` of 0 is this one. */
 uint32_t rf_process_cpu_count(pid_t pid);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "planner/arithmetic.h"
+#include "planner/host/process.h"
 #include "planner/job_size.h"
 #include "planner/nodelist.h"
 #include "plugin/slurm_release.h"
@@ -46,8 +47,8 @@ static struct plain_step read_step(const struct rf_plan *plan, const struct rf_c
                                    uint32_t cpus_per_task)
 {
     uint32_t job_nodes =
-        first_given(rf_count_in_variable("SLURM_JOB_NUM_NODES"), plan->layout.grid.nodes);
-    uint32_t job_tasks = first_given(rf_count_in_variable("SLURM_NTASKS"),
+        first_given(rf_count_in_environment("SLURM_JOB_NUM_NODES"), plan->layout.grid.nodes);
+    uint32_t job_tasks = first_given(rf_count_in_environment("SLURM_NTASKS"),
                                      rf_product(job_nodes, plan->layout.tasks_per_node));
     uint32_t nodes = first_given(rf_command_line_count(line, RF_FLAG_NODES),
                                  rf_nodelist_count(rf_command_line_find(line, RF_FLAG_NODE_LIST)));
@@ -108,7 +109,7 @@ static bool fills_job(const struct rf_plan *plan, const struct plain_step *step)
 bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
 {
     uint32_t typed = rf_step_typed_cpus_per_task(line), own = plan->own_cpus_per_task;
-    uint32_t inherited = RF_STEPS_INHERIT_CPUS ? rf_count_in_variable("SLURM_CPUS_PER_TASK") : 0;
+    uint32_t inherited = RF_STEPS_INHERIT_CPUS ? rf_count_in_environment("SLURM_CPUS_PER_TASK") : 0;
     uint32_t asked = first_given(typed, inherited), cpus = asked;
     /* The job's new value has come through SLURM_CPUS_PER_TASK, and stands for its old one. */
     bool asks_for_jobs = asked == plan->cpus_per_task;

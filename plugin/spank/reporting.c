@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "planner/host/process.h"
 #include "planner/host/report_settings.h"
 #include "plugin/protocol.h"
 #include "plugin/spank/options.h"
@@ -24,14 +25,6 @@ static struct rf_request given_request(void)
     rf_request_init(&request);
     rf_options_apply(&request);
     return request;
-}
-
-static uint32_t id_in_environment(void)
-{
-    uint32_t id = 0;
-
-    rf_span_to_count(rf_span_of(getenv("SLURM_JOB_ID")), UINT32_MAX, &id);
-    return id;
 }
 
 void rf_reporting_hand_over(spank_t spank)
@@ -56,7 +49,7 @@ void rf_reporting_expect_job(bool is_quiet)
 {
     job.closer = getpid();
     job.is_quiet = is_quiet;
-    job.enclosing_id = id_in_environment();
+    job.enclosing_id = rf_count_in_environment("SLURM_JOB_ID");
 }
 
 void rf_reporting_owns_job(uint32_t id)
@@ -66,7 +59,7 @@ void rf_reporting_owns_job(uint32_t id)
 
 void rf_reporting_close(void)
 {
-    uint32_t id = job.id ? job.id : id_in_environment(), mode;
+    uint32_t id = job.id ? job.id : rf_count_in_environment("SLURM_JOB_ID"), mode;
     struct rf_variables variables;
     char word[16], unused[1];
 

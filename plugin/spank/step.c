@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "planner/encoding.h"
+#include "planner/host/process.h"
 #include "planner/host/rendezvous.h"
 #include "planner/launchers.h"
 #include "planner/rank_environment.h"
@@ -19,6 +20,7 @@
 #include "plugin/spank/raised_step.h"
 #include "plugin/spank/reporting.h"
 #include "plugin/spank/restart.h"
+#include "plugin/spank/step_flags.h"
 #include "plugin/spank/step_shape.h"
 
 static struct rf_job job;
@@ -28,28 +30,21 @@ static struct {
     bool makes_job;
     bool user_binds;
     bool tasks_typed;
-    bool is_helper; /* by its flags alone, whatever the job has become */
+    bool is_per_node; /* --ntasks-per-node=1 */
+    bool is_helper;   /* by its flags alone, whatever the job has become */
 } step;
-
-static uint32_t job_id_in(const char *text)
-{
-    uint32_t id = 0;
-
-    rf_span_to_count(rf_span_of(text), UINT32_MAX, &id);
-    return id;
-}
 
 /* The environment's plan is of the job that srun runs in or makes, not of one named by --jobid. */
 static void look_up(uint32_t id)
 {
-    bool is_own = step.makes_job || id == job_id_in(getenv("SLURM_JOB_ID"));
+    bool is_own = step.makes_job || id == rf_count_in_environment("SLURM_JOB_ID");
 
     rf_job_look_up(&job, id, is_own ? getenv(RF_JOB_PLAN_VARIABLE) : NULL);
 }
 
 void rf_step_start(void)
 {
-    uint32_t id = job_id_in(getenv("SLURM_JOB_ID"));
+    uint32_t id = rf_count_in_environment("SLURM_JOB_ID");
 
     step.marked = getenv(RF_EXPORTED_VARIABLE) != NULL;
     /* An environment that Slurm made and we did not mark is a plain job's: spare the controller
@@ -112,12 +107,13 @@ static bool apply_step_options(void)
 
 bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
 {
-    uint32_t typed_job = job_id_in(rf_command_line_find(line, RF_FLAG_JOB_ID));
+    uint32_t typed_job = rf_command_line_count(line, RF_FLAG_JOB_ID);
 
     step.makes_job = !in_job;
     step.user_binds = user_binds(line);
     step.tasks_typed = rf_command_line_find(line, RF_FLAG_TASKS) ||
                        rf_command_line_find(line, RF_FLAG_TASKS_PER_NODE);
+    step.is_per_node = rf_step_typed_tasks_per_node(line) == 1;
     step.is_helper = in_job &&
                      (rf_command_line_count(line, RF_FLAG_TASKS) == 1 ||
                       rf_command_line_find(line, RF_FLAG_OVERLAP)) &&
@@ -214,7 +210,8 @@ static bool announce_if_world(spank_t spank)
     }
     /* On one node, a task per node is also what `srun -n1 hostname` looks like. */
     if (tasks == plan->request.world_sizes[0] ||
-        (tasks == nodes && (nodes > 1 || rf_plan_is_for_launcher(plan) || rf_launcher_in(command))))
+        (tasks == nodes && (nodes > 1 || rf_plan_is_for_launcher(plan) || step.is_per_node ||
+                            rf_launcher_in(command))))
         return rf_step_accepts_launcher(plan, tasks / nodes, command, true) &&
                announce_world(id, tasks == nodes);
     return true;

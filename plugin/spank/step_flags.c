@@ -3,17 +3,10 @@
 #include <stdlib.h>
 
 #include "planner/arithmetic.h"
+#include "planner/host/process.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/restart.h"
-
-uint32_t rf_count_in_variable(const char *name)
-{
-    uint32_t count = 0;
-
-    rf_span_to_count(rf_span_of(getenv(name)), UINT32_MAX, &count);
-    return count;
-}
 
 uint32_t rf_step_typed_tasks_per_node(const struct rf_command_line *line)
 {
@@ -25,7 +18,7 @@ uint32_t rf_step_typed_cpus_per_task(const struct rf_command_line *line)
 {
     uint32_t count = rf_command_line_count(line, RF_FLAG_CPUS_PER_TASK);
 
-    return count ? count : rf_count_in_variable("SRUN_CPUS_PER_TASK");
+    return count ? count : rf_count_in_environment("SRUN_CPUS_PER_TASK");
 }
 
 bool rf_step_is_exact(const struct rf_command_line *line)

@@ -5,7 +5,6 @@
 #include "plugin/spank/command_line.h"
 
 /* These give 0 for what is not asked for. */
-uint32_t rf_count_in_variable(const char *name);
 uint32_t rf_step_typed_tasks_per_node(const struct rf_command_line *line);
 uint32_t rf_step_typed_cpus_per_task(const struct rf_command_line *line);
 

@@ -83,7 +83,8 @@ static uint32_t training_tasks_per_node(const struct rf_plan *plan,
         per_node = tasks / nodes;
     else if (!per_node && inherits_plans_tasks(plan))
         per_node = launcher ? 1 : plan->layout.tasks_per_node;
-    if (per_node == 1 && nodes == 1 && !launcher && !rf_plan_is_for_launcher(plan))
+    if (per_node == 1 && nodes == 1 && !launcher && rf_step_typed_tasks_per_node(line) != 1 &&
+        !rf_plan_is_for_launcher(plan))
         return 0;
     return per_node == 1 || per_node == ranks ? per_node : 0;
 }
@@ -96,7 +97,7 @@ static void write_cpus(const struct rf_plan *plan, struct rf_command_line *line,
     uint32_t typed = rf_step_typed_cpus_per_task(line);
     bool reshaped = per_node != plan->layout.tasks_per_node;
     bool is_inherited = RF_STEPS_INHERIT_CPUS && !typed &&
-                        rf_count_in_variable("SLURM_CPUS_PER_TASK") == planned &&
+                        rf_count_in_environment("SLURM_CPUS_PER_TASK") == planned &&
                         !rf_command_line_find(line, RF_FLAG_CPUS_PER_GPU);
 
     /* A task per node with few CPUs is more likely staging data than launching ranks. */

@@ -159,6 +159,8 @@ saves_and_requeues() {
         run -1 batch --dp-world-sizes=2 <<<'srun ./run.sh'
         refused "${launcher%% -*} would start a separate training" --ntasks-per-node=1
     done
+    run -1 batch --dp-world-sizes=2 <<<'rankfit run -- ./run.sh'
+    refused "torchrun would start a separate training" "give it the program of one rank"
     run -0 in_world --ntasks-per-node=1 'srun ./run.sh'
     trained_once 2
 }

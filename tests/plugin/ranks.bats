@@ -189,6 +189,26 @@ SCRIPT
     done
 }
 
+@test "so it does on one node, where a single task is otherwise a helper" {
+    local report="echo \"> \${RANK-none} \${PET_NPROC_PER_NODE-none} \${MASTER_ADDR-none} \$($STEP_CPUS)\""
+    run -0 salloc --dp-world-sizes=4 --dp-workers=6 srun --ntasks-per-node=1 sh -c "$report"
+    equal "$(said)" "none 4 127.0.0.1 24"
+}
+
+@test "--gpu-bind is dropped, so that LOCAL_RANK indexes a rank's own GPU" {
+    export SHOW='echo "> $LOCAL_RANK $CUDA_VISIBLE_DEVICES"'
+    local binding=--gpu-bind=map_gpu:3,2,1,0 expected
+    expected=$(printf '%s 0,1,2,3\n' 0 1 2 3)
+    run -0 batch --dp-world-sizes=4 "$binding" <<<'srun sh -c "$SHOW"'
+    equal "$(said)" "$expected"
+    shows "--gpu-bind is dropped"
+    run -0 srun --dp-world-sizes=4 "$binding" sh -c "$SHOW"
+    equal "$(said)" "$expected"
+    shows "--gpu-bind is dropped"
+    run -0 salloc --dp-world-sizes=4 "$binding" srun --gpu-bind=single:1 sh -c "$SHOW"
+    equal "$(said)" "$expected"
+}
+
 @test "with one GPU per node, a task is both rank and launcher" {
     run -0 srun --dp-world-sizes=2 --nodes=2 sh -c 'echo "> $RANK $PET_NODE_RANK $PET_NPROC_PER_NODE"'
     equal "$(said)" "$(lines "0 0 1" "1 1 1")"

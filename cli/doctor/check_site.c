@@ -68,7 +68,9 @@ static void compare_shape(const struct comparison *at, const struct rf_partition
                 "plans misjudge what fits");
     if (line->default_memory_per_cpu)
         differs(at, RF_WARNING, "DefMemPerCpu", line->default_memory_per_cpu,
-                live->default_memory_per_cpu, "plans show the wrong memory");
+                live->default_memory_per_cpu, "plans misjudge a job's memory");
+    differs(at, RF_WARNING, "DefCpuPerGpu", line->default_cpus_per_gpu, live->default_cpus_per_gpu,
+            "plans misjudge the CPUs that a job has already");
     differs(at, RF_WARNING, "MaxMemPerCpu", line->max_memory_per_cpu, live->max_memory_per_cpu,
             "plans miscount the CPUs that Slurm adds for memory");
     if (line->exclusive != live->exclusive) {

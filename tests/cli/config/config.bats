@@ -8,7 +8,7 @@ setup_file() {
         --slurm-conf 'NodeName=a[1-3] NodeAddr=127.0.0.1 State=DOWN Sockets=2 CoresPerSocket=16 ThreadsPerCore=2 CoreSpecCount=2 RealMemory=500000 Gres=gpu:a100:4' \
         --slurm-conf 'NodeName=h1 NodeAddr=127.0.0.1 State=DOWN CPUs=96 RealMemory=900000 Gres=gpu:h100:8' \
         --slurm-conf 'NodeName=c1 NodeAddr=127.0.0.1 State=DOWN CPUs=8 RealMemory=9000' \
-        --slurm-conf 'PartitionName=mixed Nodes=a[1-3],h1 Hidden=YES OverSubscribe=EXCLUSIVE MaxMemPerCPU=4000' \
+        --slurm-conf 'PartitionName=mixed Nodes=a[1-3],h1 Hidden=YES OverSubscribe=EXCLUSIVE MaxMemPerCPU=4000 DefCpuPerGPU=6' \
         --slurm-conf 'PartitionName=cpu Nodes=c1'
 }
 
@@ -19,7 +19,7 @@ setup_file() {
     shows "PartitionName=gpu Default=YES Nodes=2 CpusPerNode=32 ThreadsPerCore=1 GpusPerNode=4" \
         "PartitionName=mixed Exclusive=YES GpuType=a100 Nodes=3 CpusPerNode=60 ThreadsPerCore=2 GpusPerNode=4" \
         "PartitionName=mixed Exclusive=YES GpuType=h100 Nodes=1 CpusPerNode=96 ThreadsPerCore=1 GpusPerNode=8" \
-        MaxMemPerCpu=4000
+        "MaxMemPerCpu=4000 DefCpuPerGpu=6"
     run -0 rankfit config check new.conf
     shows "new.conf: ok" "3 nodes of 60 CPUs and 4 a100 GPUs"
     diff new.conf <(rankfit config generate)

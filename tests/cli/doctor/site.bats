@@ -7,7 +7,7 @@ setup_file() {
     start_site --nodes=1 \
         --slurm-conf 'NodeName=a[1-2] NodeAddr=127.0.0.1 State=DOWN Sockets=2 CoresPerSocket=16 ThreadsPerCore=2 RealMemory=500000 Gres=gpu:a100:4' \
         --slurm-conf 'NodeName=h1 NodeAddr=127.0.0.1 State=DOWN CPUs=96 RealMemory=900000 Gres=gpu:h100:8' \
-        --slurm-conf 'PartitionName=mixed Nodes=a[1-2],h1 Hidden=YES OverSubscribe=EXCLUSIVE MaxMemPerCPU=4000'
+        --slurm-conf 'PartitionName=mixed Nodes=a[1-2],h1 Hidden=YES OverSubscribe=EXCLUSIVE MaxMemPerCPU=4000 DefCpuPerGPU=6'
 }
 
 edit() {
@@ -48,15 +48,15 @@ make_folder() {
 
 @test "each key that describes the nodes is compared" {
     edit '/a100/c PartitionName=mixed GpuType=a100 Nodes=3 CpusPerNode=32 GpusPerNode=8 MemoryPerNode=1G DefMemPerCpu=5'
-    finds {warning,error,error,error,warning,warning,warning,warning}:rankfit.conf:differs
-    shows "set "{CpusPerNode=64,GpusPerNode=4,Nodes=2,ThreadsPerCore=2,MemoryPerNode=500000,DefMemPerCpu=1024,MaxMemPerCpu=4000,Exclusive=YES}
+    finds {warning,error,error,error,warning,warning,warning,warning,warning}:rankfit.conf:differs
+    shows "set "{CpusPerNode=64,GpusPerNode=4,Nodes=2,ThreadsPerCore=2,MemoryPerNode=500000,DefMemPerCpu=1024,DefCpuPerGpu=6,MaxMemPerCpu=4000,Exclusive=YES}
     take_settings
     finds
 }
 
 @test "one line for several types is held against the smallest, and may mean the larger" {
     edit /=mixed/d
-    configure "PartitionName=mixed Exclusive=YES CpusPerNode=64 ThreadsPerCore=2 GpusPerNode=4 MaxMemPerCpu=4000"
+    configure "PartitionName=mixed Exclusive=YES CpusPerNode=64 ThreadsPerCore=2 GpusPerNode=4 MaxMemPerCpu=4000 DefCpuPerGpu=6"
     finds
     edit /=mixed/s/GpusPerNode=4/GpusPerNode=8/
     finds warning:rankfit.conf:differs

@@ -66,20 +66,40 @@ static uint32_t in_cores(const struct raiser *raiser, uint32_t cpus)
     return rf_round_up(rf_min(cpus, most), raiser->plan->cpus_per_core);
 }
 
+/* The user's or the site's, where that counts. */
+static uint32_t own_cpus_per_gpu(const struct raiser *raiser)
+{
+    const struct rf_stated *stated = raiser->stated;
+
+    if (stated->overcommit)
+        return 0;
+    if (stated->cpus_per_gpu || stated->cpus_per_task || stated->tasks_per_gpu)
+        return rf_min(stated->cpus_per_gpu, RF_MAX_CPUS_PER_NODE);
+    return raiser->partition->default_cpus_per_gpu;
+}
+
+/* Newer releases give such a job further nodes, each with its GPUs, and older ones do not. */
+static bool has_open_node_count(const struct raiser *raiser)
+{
+    const struct rf_stated *stated = raiser->stated;
+    uint32_t cpus = own_cpus_per_gpu(raiser) * stated->gpus_per_node.count;
+
+    return cpus && raiser->shape.tasks_per_node > cpus && !stated->tasks_per_node &&
+           stated->max_nodes != raiser->shape.nodes && !stated->exclusive;
+}
+
 static void count_own_cpus(struct raiser *raiser)
 {
     const struct rf_stated *stated = raiser->stated;
     const struct rf_plain_shape *shape = &raiser->shape;
     uint32_t most = raiser->partition->max_memory_per_cpu, per_task, floor;
-    bool has_default = !stated->cpus_per_gpu && !stated->cpus_per_task && !stated->tasks_per_gpu;
-    uint32_t per_gpu = has_default ? raiser->partition->default_cpus_per_gpu : stated->cpus_per_gpu;
+    uint32_t per_gpu = own_cpus_per_gpu(raiser);
     /* Older releases give an overcommitted node one task's CPUs. */
     uint32_t tasks = stated->overcommit ? 1 : shape->tasks_per_node;
 
     raiser->multiplier = most ? rf_max(rf_divide_up(memory_per_cpu(raiser), most), 1) : 1;
     per_task = rf_min(rf_product(rf_max(stated->cpus_per_task, 1), raiser->multiplier),
                       RF_MAX_CPUS_PER_NODE);
-    per_gpu = stated->overcommit ? 0 : rf_min(per_gpu, RF_MAX_CPUS_PER_NODE);
     /* Beside a task count, newer releases take --mincpus only as the size of node to look for. */
     floor = rf_max(cpus_for_memory(raiser), shape->counts_tasks ? 0 : stated->cpus_per_node);
     if (stated->exclusive)
@@ -254,6 +274,9 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated 
     raiser.node_cpus = partition->cpus_per_node / rf_threads_per_cpu(partition, plan);
     if (!rf_plain_shape_find(stated, partition, raiser.node_cpus, &raiser.shape, error))
         return false;
+    if (has_open_node_count(&raiser))
+        return RF_FAIL(
+            error, "it has more tasks than CPUs per GPU, so its nodes are not known; add --nodes");
     plan->request.world_count = 1;
     plan->request.world_sizes[0] = shape->gpus;
     proposal->world_nodes[0] = shape->nodes;

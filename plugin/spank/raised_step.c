@@ -60,8 +60,10 @@ static struct plain_step read_step(const struct rf_plan *plan, const struct rf_c
         .is_exact = rf_step_is_exact(line) || cpus_per_task,
     };
 
-    if (!step.tasks)
-        step.tasks = rf_product(step.nodes, rf_step_typed_tasks_per_node(line));
+    /* srun may ignore --ntasks-per-node beside the job's count. */
+    if (!step.tasks && rf_step_typed_tasks_per_node(line))
+        step.tasks = rf_max(rf_product(step.nodes, rf_step_typed_tasks_per_node(line)),
+                            rf_count_in_environment("SLURM_NTASKS"));
     if (!step.tasks && (getenv("SLURM_NTASKS") || getenv("SLURM_NTASKS_PER_NODE") ||
                         getenv("SLURM_NTASKS_PER_GPU") || getenv("SLURM_GPUS_PER_TASK") ||
                         HAS_ANY(line, RF_FLAG_TASKS_PER_GPU)))

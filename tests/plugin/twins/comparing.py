@@ -33,6 +33,11 @@ def spread_is_open(job, plain):
     return len(plain.nodes) > 1 and (tasks_are_open or gpus_are_open or job.has("--nodes=1-2"))
 
 
+def slurm_adds_cpus(job):
+    """Newer releases give such a job more than any flag says, so only its need can be checked."""
+    return job.has("--gres-flags=enforce-binding", "--gpus-per-socket")
+
+
 def job_cpus(outcome):
     return per_node((outcome.script or outcome.steps[0][0])["SLURM_JOB_CPUS_PER_NODE"])
 
@@ -57,6 +62,8 @@ def compare_cpus(job, plain, twin, threads):
     found = f"CPUs {after} for {needs}, from {before}"
     minimum = max([int(flag[10:]) for flag in job.flags if flag.startswith("--mincpus=")] + [0])
 
+    if slurm_adds_cpus(job) and all(map(ge, after, needs)):
+        return
     if "--exclusive" in job.flags or (all(map(ge, before, needs)) and not is_open):
         if after != before:
             yield f"the job had its CPUs, and was changed: {found}"
@@ -64,7 +71,8 @@ def compare_cpus(job, plain, twin, threads):
         yield f"the job has lost CPUs: {found}"
     elif any(has < need for has, need in zip(after, needs)):
         # Where Slurm spreads the job, it does not always spread the CPUs like the GPUs.
-        if "shortfall" not in twin.messages and not (is_open and sum(after) >= sum(needs)):
+        is_shown = "shortfall" in twin.messages or "goes in as it is" in twin.messages
+        if not is_shown and not (is_open and sum(after) >= sum(needs)):
             yield f"a shortfall is not shown: {found}"
     # Releases differ in what these two give, and the plan goes by the least.
     elif "shortfall" in twin.messages and not job.has("--overcommit", "--mincpus"):
@@ -91,6 +99,8 @@ def compare_step(job, index, plain, twin, free):
     before, after, where = plain.steps[index], twin.steps[index], f"srun {job.steps[index]}"
     if job.steps[index].startswith("2x"):  # either may have come first
         free += f"|{OF_THE_SPREAD}|SLURM_STEP_NODELIST"
+    if len(before) <= len(plain.nodes):  # a task per node lies the same either way
+        free += "|SLURM_DISTRIBUTION"
     if not after:
         yield f"{where}: it has failed"
     elif len(after) != len(before):
@@ -100,7 +110,9 @@ def compare_step(job, index, plain, twin, free):
             yield from compare_variables(where, one, other, free)
         if has_task_per_gpu(before, plain) and not has_task_per_gpu(after, twin):
             yield f"{where}: its tasks no longer lie with the GPUs"
-        if step_cpus(after) < step_cpus(before) and not spread_is_open(job, plain):
+        if step_cpus(after) < step_cpus(before) and not (
+            spread_is_open(job, plain) or slurm_adds_cpus(job)
+        ):
             yield f"{where}: {step_cpus(after)} CPUs, down from {step_cpus(before)}"
         needs = sum(twin.nodes.values()) * job.workers
         had_the_job = (

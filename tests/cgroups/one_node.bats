@@ -63,9 +63,10 @@ SCRIPT
 }
 
 @test "a rank that passes the job's memory is killed, Slurm says why, and the job has a report" {
-    run ! batch --dp-world-sizes=1 --dp-workers=2 --mem=100M \
-        <<<'srun dd if=/dev/zero of=/dev/null bs=300M count=1'
+    # In a batch job, srun would share the limit, and the kernel may kill that.
+    run ! srun --dp-world-sizes=1 --dp-workers=2 --mem=100M \
+        sh -c 'echo $SLURM_JOB_ID >id; exec dd if=/dev/zero of=/dev/null bs=300M count=1'
     shows "task 0: Out Of Memory"
-    run -0 rankfit report --json
+    run -0 rankfit report --json "$(<id)"
     equal "$(jq -c '[.state, .memory.granted_bytes]' <<<"$output")" "[\"ended\",$((100 << 20))]"
 }

@@ -11,11 +11,11 @@ export EXECUTOR=slurm_allocation
 @test "one world's ranks meet across the machines, and are bound and measured on both" {
     use_mpi
     run -0 batch --dp-world-sizes=2 --nodes=2 --dp-workers=4 \
-        <<<'srun sh -c "$SHOW && exec $ROOT/build/tests/runtime/hello"'
+        <<<'echo $SLURM_JOB_ID >id; srun sh -c "$SHOW && exec $ROOT/build/tests/runtime/hello"'
     equal "$(said | grep ^node)" "$(lines "node1 rank=0 cpus=0-3 cpuset=0-3 gpus=0" \
         "node2 rank=1 cpus=0-3 cpuset=0-3 gpus=0")"
     equal "$(said | grep -c '^rank . of 2 on mpi .* sum 3$')" 2
-    run -0 rankfit report --json
+    run -0 rankfit report --json "$(<id)"
     equal "$(jq -r '.worlds[].ranks[].node' <<<"$output" | xargs)" "node1 node2"
 }
 

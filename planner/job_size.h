@@ -12,4 +12,7 @@ struct rf_job_size {
 /* A task cannot ask the controller, and is told the GPUs of its own node alone. */
 bool rf_job_size_in(const struct rf_variables *variables, struct rf_job_size *has);
 
+/* The CPUs of each of the job's `*nodes`, for the caller to free. NULL if they are not known. */
+uint32_t *rf_job_cpus_per_node(const struct rf_variables *variables, uint32_t *nodes);
+
 #endif

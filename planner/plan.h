@@ -43,6 +43,7 @@ struct rf_proposal {
     bool goes_in_unsized; /* after a failure: there is no plan, but no cause to refuse the job */
     bool evens_tasks; /* if its CPUs are raised, a job that keeps its tasks has as many on each node
                        */
+    uint32_t tasks;   /* of such a job */
     char partitions[RF_MAX_LISTED_PARTITIONS * RF_NAME_SIZE];
     uint32_t world_nodes[RF_MAX_WORLDS];
     uint32_t memory_per_node; /* MiB; 0 if unknown */
@@ -70,6 +71,13 @@ static inline uint32_t rf_plan_gpus(const struct rf_plan *plan)
 {
     return plan->keeps_tasks ? plan->request.world_sizes[0]
                              : plan->layout.grid.nodes * plan->layout.grid.gpus_per_node;
+}
+
+/* For a plan that has raised its job's CPUs: what the fullest node now has. */
+static inline uint32_t rf_plan_cpus_after(const struct rf_plan *plan)
+{
+    return plan->cpus_per_gpu ? plan->cpus_per_gpu * plan->layout.grid.gpus_per_node
+                              : plan->cpus_per_task * plan->layout.tasks_per_node;
 }
 
 /* One world whose tasks each start the ranks of their node. */

@@ -78,14 +78,19 @@ static uint32_t own_cpus_per_gpu(const struct raiser *raiser)
     return raiser->partition->default_cpus_per_gpu;
 }
 
-/* Newer releases give such a job further nodes, each with its GPUs, and older ones do not. */
+/* Whether the job's tasks may end up on any number of nodes, each with its own GPUs. That is so for
+ * a range of nodes, and on newer releases for more tasks than the GPUs have CPUs. */
 static bool has_open_node_count(const struct raiser *raiser)
 {
     const struct rf_stated *stated = raiser->stated;
+    const struct rf_plain_shape *shape = &raiser->shape;
     uint32_t cpus = own_cpus_per_gpu(raiser) * stated->gpus_per_node.count;
 
-    return cpus && raiser->shape.tasks_per_node > cpus && !stated->tasks_per_node &&
-           stated->max_nodes != raiser->shape.nodes && !stated->exclusive;
+    if (!stated->gpus_per_node.count || stated->tasks_per_node || stated->exclusive ||
+        stated->max_nodes == shape->nodes || stated->gpus.count)
+        return false;
+    return (stated->max_nodes && stated->tasks > shape->nodes) ||
+           (cpus && shape->tasks_per_node > cpus);
 }
 
 static void count_own_cpus(struct raiser *raiser)
@@ -101,7 +106,8 @@ static void count_own_cpus(struct raiser *raiser)
     per_task = rf_min(rf_product(rf_max(stated->cpus_per_task, 1), raiser->multiplier),
                       RF_MAX_CPUS_PER_NODE);
     /* Beside a task count, newer releases take --mincpus only as the size of node to look for. */
-    floor = rf_max(cpus_for_memory(raiser), shape->counts_tasks ? 0 : stated->cpus_per_node);
+    floor = rf_max(stated->tasks_per_gpu ? 0 : cpus_for_memory(raiser),
+                   shape->counts_tasks || raiser->multiplier > 1 ? 0 : stated->cpus_per_node);
     if (stated->exclusive)
         floor = raiser->node_cpus;
     raiser->own =
@@ -166,7 +172,7 @@ static bool goes_by_gpu(const struct raiser *raiser)
     bool has_cpus_per_task =
         stated->cpus_per_task || raiser->multiplier > 1 || cpus_for_memory(raiser) > 1;
 
-    if (stated->cpus_per_gpu || (stated->refuses_cpus_per_task && shape->nodes > 1))
+    if (stated->cpus_per_gpu)
         return !stated->tasks_per_node;
     /* Beside these, Slurm gives a node too few CPUs for its GPUs, or holds the job. */
     if (stated->tasks_per_node || has_cpus_per_task ||
@@ -246,6 +252,7 @@ static void note_changes(const struct raiser *raiser, struct rf_proposal *propos
     const struct rf_stated *stated = raiser->stated;
     const struct rf_plan *plan = raiser->plan;
     uint32_t gpus = raiser->shape.gpus;
+    uint32_t need = need_of(raiser, &plan->request.training, raiser->shape.most_gpus);
 
     if (stated->cpus_per_gpu && plan->cpus_per_gpu)
         rf_message_set(rf_proposal_note(proposal), "--cpus-per-gpu raised from %u to %u",
@@ -253,11 +260,22 @@ static void note_changes(const struct raiser *raiser, struct rf_proposal *propos
     if (stated->cpus_per_task && plan->cpus_per_task > stated->cpus_per_task)
         rf_message_set(rf_proposal_note(proposal), "--cpus-per-task raised from %u to %u",
                        stated->cpus_per_task, plan->cpus_per_task);
+    if (plan->cpus_before && stated->memory_per_cpu)
+        rf_message_set(rf_proposal_note(proposal),
+                       "under --mem-per-cpu, its memory grows with them");
+    if (stated->exclusive && stated->cpus_per_task && raiser->shape.counts_tasks &&
+        need > rf_product(stated->cpus_per_task, raiser->shape.tasks_per_node))
+        rf_message_set(rf_proposal_note(proposal),
+                       "the job has whole nodes, but a step with --cpus-per-task=%u uses too few "
+                       "of their CPUs; make it %u",
+                       stated->cpus_per_task,
+                       rf_min(need, raiser->own) / raiser->shape.tasks_per_node);
     if (gpus > 1)
         rf_message_set(rf_proposal_note(proposal),
-                       "the job's tasks are Slurm's; with --dp-world-sizes=%u, rankfit starts a "
+                       "the job's tasks are Slurm's; with --dp-world-sizes=%u%s, rankfit starts a "
                        "rank on each GPU",
-                       gpus);
+                       gpus,
+                       stated->tasks || stated->tasks_per_node ? " in place of their count" : "");
 }
 
 bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated *stated,
@@ -275,8 +293,8 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated 
     if (!rf_plain_shape_find(stated, partition, raiser.node_cpus, &raiser.shape, error))
         return false;
     if (has_open_node_count(&raiser))
-        return RF_FAIL(
-            error, "it has more tasks than CPUs per GPU, so its nodes are not known; add --nodes");
+        return RF_FAIL(error,
+                       "its nodes, and so its GPUs, are not known; give one number with --nodes");
     plan->request.world_count = 1;
     plan->request.world_sizes[0] = shape->gpus;
     proposal->world_nodes[0] = shape->nodes;
@@ -294,7 +312,16 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated 
             proposal, error))
         return false;
     add_up(&raiser);
+    proposal->tasks = shape->tasks;
     proposal->evens_tasks = evens_tasks(&raiser);
     note_changes(&raiser, proposal);
     return true;
+}
+
+uint32_t rf_raised_slots(const struct rf_plan *plan, uint32_t node_cpus, uint32_t cpus_per_task)
+{
+    uint32_t after = rf_plan_cpus_after(plan);
+    uint32_t before = rf_divide_up((uint64_t)rf_min(node_cpus, after) * plan->cpus_before, after);
+
+    return rf_max(rf_round_up(before, plan->cpus_per_core) / rf_max(cpus_per_task, 1), 1);
 }

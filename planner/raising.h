@@ -14,4 +14,8 @@
 bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated *stated,
                    struct rf_proposal *proposal, struct rf_message *error);
 
+/* How many tasks of `cpus_per_task` a node that now has `node_cpus` would have held unraised. Slurm
+ * starts that many where no flag counts them, and MPI takes them for its slots. */
+uint32_t rf_raised_slots(const struct rf_plan *plan, uint32_t node_cpus, uint32_t cpus_per_task);
+
 #endif

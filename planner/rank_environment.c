@@ -1,6 +1,10 @@
 #include "planner/rank_environment.h"
 
+#include <stdlib.h>
+
 #include "planner/arithmetic.h"
+#include "planner/job_size.h"
+#include "planner/raising.h"
 
 /* An empty value is what `export NAME=$UNSET` leaves, and nobody's choice. */
 static bool is_set(const struct rf_variables *variables, const char *name)
@@ -206,6 +210,29 @@ void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *va
     rf_variables_set_count(variables, "SLURM_NPROCS", tasks);
     rf_variables_set_count(variables, "SLURM_NTASKS_PER_NODE", plan->layout.tasks_per_node);
     rf_variables_set_count(variables, "SLURM_CPUS_PER_TASK", plan->cpus_per_task);
+}
+
+void rf_environment_of_raised_job(const struct rf_plan *plan, struct rf_variables *variables)
+{
+    uint32_t nodes, *slots = rf_job_cpus_per_node(variables, &nodes);
+    char buffer[4096];
+    struct rf_text list = rf_text_in(buffer, sizeof(buffer));
+
+    for (uint32_t i = 0; slots && i < nodes; i++)
+        slots[i] = rf_raised_slots(plan, slots[i], plan->own_cpus_per_task);
+    for (uint32_t first = 0, end = 1; slots && first < nodes; first = end++) {
+        while (end < nodes && slots[end] == slots[first])
+            end++;
+        rf_text_add(&list, "%s%u", first ? "," : "", slots[first]);
+        if (end - first > 1)
+            rf_text_add(&list, "(x%u)", end - first);
+    }
+    free(slots);
+    /* Where a flag counts the tasks, the variable follows that and not the CPUs. */
+    if (list.length && !list.cut && !is_set(variables, "SLURM_NTASKS") &&
+        !is_set(variables, "SLURM_NTASKS_PER_NODE") && !is_set(variables, "SLURM_NTASKS_PER_GPU") &&
+        !is_set(variables, "SLURM_GPUS_PER_TASK"))
+        rf_variables_set(variables, "SLURM_TASKS_PER_NODE", rf_span_of(buffer));
 }
 
 void rf_environment_without_replaced_flags(struct rf_variables *variables)

@@ -33,6 +33,9 @@ void rf_environment_guard_script(const struct rf_plan *plan, const char *probe,
 /* The SLURM_* values that the equivalent plain flags would have given. */
 void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *variables);
 
+/* For the batch script of a job whose CPUs were raised: the task slots that it had before. */
+void rf_environment_of_raised_job(const struct rf_plan *plan, struct rf_variables *variables);
+
 /* Drops what srun would read as flags that the plan has replaced. */
 void rf_environment_without_replaced_flags(struct rf_variables *variables);
 

@@ -41,9 +41,6 @@ extern slurm_conf_t slurm_conf __attribute__((weak));
 #define RF_CPUS_AMONG_RESOURCES ""
 #endif
 
-/* 22.05 refuses --ntasks-per-gpu with --cpus-per-task on several nodes, and 24.11 does not. */
-#define RF_TASKS_PER_GPU_TAKE_ONE_CPU (SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(24, 11, 0))
-
 /* Whether srun takes SLURM_CPUS_PER_TASK for its own --cpus-per-task. */
 #define RF_STEPS_INHERIT_CPUS (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0))
 

@@ -130,10 +130,9 @@ static void lay_out(job_desc_msg_t *job, const struct rf_stated *stated,
 }
 
 /* As sbatch would have for the flag. */
-static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_stated *stated, uint32_t cpus)
+static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_stated *stated, uint32_t tasks,
+                              uint32_t cpus)
 {
-    uint32_t tasks = rf_max(rf_max(stated->tasks, stated->min_nodes), 1);
-
     job->cpus_per_task = (uint16_t)cpus;
     job->pn_min_cpus = (uint16_t)rf_min(
         rf_max(rf_product(cpus, rf_max(stated->tasks_per_node, 1)), stated->cpus_per_node),
@@ -169,8 +168,13 @@ static void raise_cpus(job_desc_msg_t *job, const struct rf_stated *stated,
         /* srun and salloc have given the flag already, and derived other fields from it. */
         set_cpus_per_task(
             job, stated,
+            stated->tasks_per_gpu ? proposal->tasks
+                                  : rf_max(rf_max(stated->tasks, stated->min_nodes), 1),
             rf_max(plan->cpus_per_task, job->cpus_per_task == NO_VAL16 ? 0 : job->cpus_per_task));
     }
+    /* Slurm 22.05 would look for the CPUs of all those tasks on one node. */
+    if (stated->tasks_per_gpu && !stated->min_nodes)
+        job->min_nodes = plan->layout.grid.nodes;
     /* On a busy cluster, Slurm would look for the added CPUs on further nodes. */
     if (!stated->max_nodes && !stated->spreads_tasks) {
         job->max_nodes = plan->layout.grid.nodes;

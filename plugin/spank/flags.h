@@ -17,6 +17,7 @@
 #define RF_FLAG_CPUS_PER_TASK RF_VALUE_FLAG("--cpus-per-task", "--cpus-per-t", 'c')
 #define RF_FLAG_CPUS_PER_GPU RF_VALUE_FLAG("--cpus-per-gpu", "--cpus-per-g", 0)
 #define RF_FLAG_GPUS_PER_TASK RF_VALUE_FLAG("--gpus-per-task", "--gpus-per-t", 0)
+#define RF_FLAG_MEMORY_PER_CPU RF_VALUE_FLAG("--mem-per-cpu", "--mem-per-c", 0)
 #define RF_FLAG_GPUS RF_VALUE_FLAG("--gpus", "--gpus", 'G')
 #define RF_FLAG_GPUS_PER_NODE RF_VALUE_FLAG("--gpus-per-node", "--gpus-per-n", 0)
 #define RF_FLAG_GRES RF_VALUE_FLAG("--gres", "--gres", 0)

@@ -8,6 +8,7 @@
 #include "planner/host/process.h"
 #include "planner/job_size.h"
 #include "planner/nodelist.h"
+#include "planner/raising.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/restart.h"
@@ -20,7 +21,7 @@ struct plain_step {
     uint32_t cpus_per_task; /* 0 if nothing gives srun one */
     bool counts_tasks;      /* otherwise srun derives them from the nodes and the CPUs */
     bool is_exact;          /* it takes its tasks' CPUs, and not all of the job's */
-    bool is_whole_job;      /* it has all tasks and GPUs, so no other step runs beside it */
+    bool has_whole_nodes;   /* all of their tasks and GPUs, so no other step runs beside it */
 };
 
 static bool has_any(const struct rf_command_line *line, const struct rf_flag *const *flags)
@@ -41,6 +42,20 @@ static bool goes_by_gpu(const struct rf_command_line *line)
 static uint32_t first_given(uint32_t one, uint32_t other)
 {
     return one ? one : other;
+}
+
+/* On the job's first `nodes`. An srun that makes the job has only the plan to go by. */
+static uint32_t count_slots(const struct rf_plan *plan, uint32_t nodes, uint32_t cpus_per_task)
+{
+    struct rf_variables variables;
+    uint32_t known, *cpus, slots = 0;
+
+    rf_variables_init(&variables, environ);
+    cpus = rf_job_cpus_per_node(&variables, &known);
+    for (uint32_t i = 0; i < rf_min(nodes, RF_MAX_RANKS); i++)
+        slots += rf_raised_slots(plan, cpus && i < known ? cpus[i] : UINT32_MAX, cpus_per_task);
+    free(cpus);
+    return slots;
 }
 
 static struct plain_step read_step(const struct rf_plan *plan, const struct rf_command_line *line,
@@ -70,12 +85,14 @@ static struct plain_step read_step(const struct rf_plan *plan, const struct rf_c
         step.tasks = job_tasks;
     if (!step.tasks) {
         step.counts_tasks = false;
-        step.tasks = rf_product(step.nodes,
-                                cpus_per_task ? rf_max(plan->cpus_before / cpus_per_task, 1) : 1);
+        step.tasks = cpus_per_task ? count_slots(plan, step.nodes, cpus_per_task) : step.nodes;
     }
-    step.is_whole_job = step.nodes == job_nodes && step.tasks == job_tasks &&
-                        !HAS_ANY(line, RF_FLAG_GRES, RF_FLAG_GPUS, RF_FLAG_GPUS_PER_NODE,
-                                 RF_FLAG_GPUS_PER_TASK, RF_FLAG_OVERLAP);
+    step.has_whole_nodes =
+        step.tasks == (step.nodes == job_nodes
+                           ? job_tasks
+                           : rf_product(step.nodes, plan->layout.tasks_per_node)) &&
+        !HAS_ANY(line, RF_FLAG_GRES, RF_FLAG_GPUS, RF_FLAG_GPUS_PER_NODE, RF_FLAG_GPUS_PER_TASK,
+                 RF_FLAG_OVERLAP);
     return step;
 }
 
@@ -102,10 +119,24 @@ static bool fills_job(const struct rf_plan *plan, const struct plain_step *step)
     struct rf_job_size job;
 
     rf_variables_init(&variables, environ);
-    return step->is_whole_job && rf_job_size_in(&variables, &job) &&
+    return step->has_whole_nodes && rf_job_size_in(&variables, &job) &&
            (uint64_t)step->tasks * plan->cpus_per_task == job.cpus &&
            (plan->own_cpus_per_task <= 1 ||
             !strchr(rf_variables_inherited(&variables, "SLURM_JOB_CPUS_PER_NODE"), ','));
+}
+
+/* The job's memory may be fixed, so a step whose CPUs have grown keeps the memory that it had. */
+static void write_memory(const struct rf_command_line *line, uint32_t before, uint32_t after,
+                         struct rf_text *flags)
+{
+    uint32_t memory;
+
+    if (after > before &&
+        rf_span_to_mebibytes(rf_span_of(rf_command_line_find(line, RF_FLAG_MEMORY_PER_CPU)),
+                             &memory) &&
+        memory)
+        rf_text_add(flags, " --mem-per-cpu=%uM",
+                    rf_max((uint32_t)((uint64_t)memory * before / after), 1));
 }
 
 bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
@@ -114,29 +145,31 @@ bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *li
     uint32_t inherited = RF_STEPS_INHERIT_CPUS ? rf_count_in_environment("SLURM_CPUS_PER_TASK") : 0;
     uint32_t asked = first_given(typed, inherited), cpus = asked;
     /* The job's new value has come through SLURM_CPUS_PER_TASK, and stands for its old one. */
-    bool asks_for_jobs = asked == plan->cpus_per_task;
+    bool asks_for_jobs = !plan->cpus_per_gpu && asked == plan->cpus_per_task;
     char buffer[96], nothing[] = "";
     struct rf_text flags = rf_text_in(buffer, sizeof(buffer));
     struct plain_step step;
+    bool changes_cpus;
 
-    if (!plan->cpus_before || (goes_by_gpu(line) && !typed) || rf_restart_handover() ||
-        HAS_ANY(line, RF_FLAG_INTERACTIVE, RF_FLAG_OVERCOMMIT))
+    if (!plan->cpus_before || rf_restart_handover() ||
+        HAS_ANY(line, RF_FLAG_INTERACTIVE, RF_FLAG_OVERCOMMIT) ||
+        (!typed && HAS_ANY(line, RF_FLAG_CPUS_PER_GPU)))
         return true;
-    step = read_step(plan, line,
-                     !asks_for_jobs || plan->cpus_per_gpu ? asked
-                     : typed                              ? rf_max(own, 1)
-                                                          : own);
+    step = read_step(plan, line, !asks_for_jobs ? asked : typed ? rf_max(own, 1) : own);
     /* Any other value is the user's share for one of several steps, unless it is the header's. */
-    if (!plan->cpus_per_gpu && (!asked || asks_for_jobs || (asked == own && step.is_whole_job)))
+    if (!plan->cpus_per_gpu && (!asked || asks_for_jobs || (asked == own && step.has_whole_nodes)))
         cpus = step.is_exact || fills_job(plan, &step) ? raised_cpus(plan, &step) : 0;
 
-    if (cpus != asked && (cpus > 1 || asked))
+    changes_cpus = cpus != asked && (cpus > 1 || asked);
+    if (changes_cpus)
         rf_step_replace_cpus_per_task(line, cpus, &flags);
-    else if (step.counts_tasks || !asked)
-        return true;
-    if (!step.counts_tasks && cpus)
+    if (!step.counts_tasks && cpus && (changes_cpus || asked))
         rf_text_add(&flags, " --ntasks=%u", step.tasks);
-    return rf_restart(line, nothing, buffer, "shaped");
+    if (step.is_exact && (typed || !goes_by_gpu(line)))
+        write_memory(line, rf_max(step.cpus_per_task, 1), cpus, &flags);
+    else
+        write_memory(line, plan->cpus_before, rf_plan_cpus_after(plan), &flags);
+    return (!changes_cpus && !flags.length) || rf_restart(line, nothing, buffer, "shaped");
 }
 
 void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_line *line,
@@ -144,17 +177,17 @@ void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_lin
 {
     struct plain_step step = read_step(plan, line, plan->own_cpus_per_task);
     bool is_implied = !step.counts_tasks && HAS_ANY(line, RF_FLAG_GPUS_PER_TASK);
+    bool is_derived = is_srun && !step.counts_tasks && !is_implied;
+    bool has_open_tasks = is_srun && step.nodes > 1 && !HAS_ANY(line, RF_FLAG_NODES, RF_FLAG_TASKS);
 
     if (!plan->cpus_before)
         return;
     if (plan->cpus_per_gpu && goes_by_gpu(line))
         rf_text_add(flags, " --cpus-per-gpu=%u", plan->cpus_per_gpu);
-    /* --gpus-per-task implies other tasks beside --cpus-per-task, and job_submit needs no flag. */
-    if (plan->cpus_per_gpu || (is_implied && !plan->own_cpus_per_task))
+    /* A first --cpus-per-task could change the tasks, or leave them less than the job. job_submit
+     * raises the job without it. */
+    if (plan->cpus_per_gpu || (!plan->own_cpus_per_task && (is_implied || has_open_tasks)))
         return;
-    rf_step_replace_cpus_per_task(line,
-                                  is_srun && !step.counts_tasks && !is_implied
-                                      ? raised_cpus(plan, &step)
-                                      : plan->cpus_per_task,
+    rf_step_replace_cpus_per_task(line, is_derived ? raised_cpus(plan, &step) : plan->cpus_per_task,
                                   flags);
 }

@@ -113,6 +113,8 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
     rf_variables_unset(variables, RF_REQUEST_VARIABLE);
     if (is_batch && !plan.keeps_tasks)
         set_variables_of_flags(&plan, variables);
+    else if (is_batch && plan.cpus_before)
+        rf_environment_of_raised_job(&plan, variables);
     rf_environment_of_script(&plan, true, variables);
     if (is_batch)
         rf_environment_guard_script(&plan, probe_folder(probe), variables);

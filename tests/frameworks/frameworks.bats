@@ -143,6 +143,12 @@ saves_and_requeues() {
     refused "each of the 2 nodes" "srun torchrun"
 }
 
+@test "a world: Accelerate without a launcher is stopped in a launcher's tasks" {
+    program accelerate
+    run -1 batch --dp-world-sizes=4 --nodes=2 --ntasks-per-node=1 <<<'srun python3 train.py'
+    refused "a separate training for each of the 2 nodes" "leave --ntasks-per-node=1 out"
+}
+
 @test "a world: srun deepspeed starts one launcher, and is refused on two nodes" {
     program ddp
     run -1 in_world --nodes=2 'srun deepspeed --num_gpus=2 train.py'

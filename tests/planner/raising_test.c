@@ -103,7 +103,8 @@ static const struct {
     {TWO_NODES, K(6) "--gres=gpu --partition=other", true, "does not describe partition 'other'"},
     {TWO_NODES "GpusPerNode=0", K(6) "--gres=gpu", true, "partition gpu has no GPUs"},
     {TWO_NODES, K(6) "--gpus=70000", true, "at most 65536 GPUs"},
-    {TWO_NODES, K(6) "--gres=gpu --ntasks=3 --cpus-per-gpu=2", true, "not known; add --nodes"},
+    {TWO_NODES, K(6) "--gres=gpu --ntasks=3 --cpus-per-gpu=2", true, "are not known"},
+    {TWO_NODES, K(6) "--gres=gpu --ntasks=2 --nodes=1-2", true, "one number with --nodes"},
     {TWO_NODES "OnExcess=reject", K(10) "--gres=gpu:4", false, "use --dp-workers=8"},
     {TWO_NODES, "--gres=gpu:4 --dp-global-batch=10", false, "does not divide into 4 ranks"},
 };

@@ -55,6 +55,25 @@ SCRIPT
     equal "$(grep -cx 24 <<<"$output")" 4
 }
 
+@test "a step keeps its memory, and a step on some of the nodes gets their CPUs" {
+    run -0 batch --gres=gpu:4 -n4 -c2 --mem=16G --dp-workers=6 <<'SCRIPT'
+srun --mem-per-cpu=2G sh -c 'echo "> $SLURM_CPUS_ON_NODE $SLURM_MEM_PER_CPU"'
+SCRIPT
+    equal "$(said | uniq -c | xargs)" "4 24 682"
+    run -0 batch -N2 --ntasks-per-node=1 --gres=gpu:4 -c4 --dp-workers=6 \
+        <<<'srun -N1 -n1 -c4 -w node2 sh -c "echo \"> \$SLURM_CPUS_ON_NODE\""'
+    equal "$(said)" 24
+}
+
+@test "mpirun finds the slots that it had" {
+    local show='echo "> $SLURM_TASKS_PER_NODE"'
+    for flags in "--gres=gpu:2 --mincpus=2" "--gpus=2 --cpus-per-gpu=1" --gpus=6; do
+        read -ra words <<<"$flags"
+        equal "$(batch "${words[@]}" --dp-workers=6 <<<"$show" | grep '^>')" \
+            "$(batch "${words[@]}" <<<"$show")"
+    done
+}
+
 @test "on a busy cluster the job waits for its CPUs, and takes no further node" {
     for node in node1 node2; do
         submit --nodelist=$node -c80 --mem=1G <<<'exec sleep 600'

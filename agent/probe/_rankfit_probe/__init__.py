@@ -21,6 +21,7 @@ _GUARDED = {
     "torch.distributed.distributed_c10d": ("init_process_group", "check_process_group"),
     "torch.distributed.launcher.api": ("launch_agent", "check_torchrun"),
     "accelerate.utils.launch": ("prepare_simple_launcher_cmd_env", "check_accelerate"),
+    "accelerate.state": ("PartialState.__init__", "check_accelerator"),
     "deepspeed.launcher.runner": ("main", "check_deepspeed"),
     "lightning.pytorch.trainer.trainer": ("Trainer._fit_impl", "check_lightning"),
     "pytorch_lightning.trainer.trainer": ("Trainer._fit_impl", "check_lightning"),

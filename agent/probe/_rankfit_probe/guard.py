@@ -61,6 +61,16 @@ def check_accelerate(task: Task, _: Mapping[str, Any]) -> str | None:
     return _separate_trainings(task, "accelerate launch", _USE_TORCHRUN)
 
 
+def check_accelerator(task: Task, _: Mapping[str, Any]) -> str | None:
+    """In a task that is meant for a launcher, Accelerate takes a lone process for the world."""
+    if task.tasks == task.world_size or "LOCAL_RANK" in os.environ:
+        return None
+    if sys.modules["torch"].distributed.is_initialized():
+        return None
+    fix = "leave --ntasks-per-node=1 out of the job, so that srun starts the ranks"
+    return _separate_trainings(task, "this program", fix)
+
+
 def check_deepspeed(task: Task, _: Mapping[str, Any]) -> str | None:
     if "--no_ssh" in sys.argv and not task.shares_its_node:
         return None

@@ -136,8 +136,8 @@ def differences(job, plain, twin, threads):
         twin.nodes != plain.nodes and not spread_is_open(job, plain)
     ):
         found.append(f"GPUs {twin.nodes}, not {plain.nodes}")
-    # Without a task count, this is how many tasks the CPUs would hold.
-    if "SLURM_NTASKS" not in plain.script:
+    # Without a task count it follows the CPUs, and no plugin has a say in salloc's variables.
+    if "SLURM_NTASKS" not in plain.script and (job.command == "salloc" or slurm_adds_cpus(job)):
         free += "|SLURM_TASKS_PER_NODE"
     found += compare_variables("script", plain.script, twin.script, free)
     found += compare_cpus(job, plain, twin, threads)

@@ -94,6 +94,7 @@ STEPS = [
     "-c8",
     "--exact",
     "--overlap -n1",
+    "--mem-per-cpu=500M",
     "--gpus-per-task=1",
     "--gpu-bind=single:1",
     "2x --exact -N1 -n1 --gres=gpu:1 --mem=100M",

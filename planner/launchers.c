@@ -248,13 +248,18 @@ static void scan_word(struct scan *scan, struct rf_span word, char *const *next)
 
 static struct scan scan_shell_text(const char *text)
 {
+    /* What follows these is named, and not run. */
+    static const char *const mentioning[] = {"which", "type", "echo", "printf", NULL};
     struct rf_span commands = rf_span_of(text), words, word;
     struct scan scan = {0};
 
-    while (!scan.found && rf_span_next(&commands, "\n;&|()", &words))
-        for (scan = (struct scan){0}; !scan.found && rf_span_next(&words, " \t", &word);)
+    while (!scan.found && rf_span_next(&commands, "\n;&|()", &words)) {
+        scan = (struct scan){0};
+        while (!scan.found && !is_among(scan.previous, mentioning) &&
+               rf_span_next(&words, " \t", &word))
             if (word.length)
                 scan_word(&scan, word, NULL);
+    }
     return scan;
 }
 

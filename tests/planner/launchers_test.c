@@ -101,6 +101,7 @@ static char *const others[][8] = {
     {"python", "train.py", "--standalone"},
     {"./mytorchrun", "--standalone"},
     {"which", "torchrun"},
+    {"bash", "-c", "which torchrun; echo no torchrun here; python train.py"},
     {"accelerate", "env"},
     {"python", "train.py", "--strategy", "deepspeed", "--config", "big.py"},
     {"python", "-m", "train", "deepspeed", "big.py"},

@@ -31,7 +31,7 @@ struct rf_plan {
     /* The job's tasks, nodes and GPUs are plain Slurm's; see raising.h. Its one world is then all
      * of its GPUs, and the layout is that of its fullest node. The rest is for such a plan. */
     uint32_t keeps_tasks;
-    uint32_t own_cpus_per_task; /* the user's; 0 without the flag */
+    uint32_t own_cpus_per_task; /* the user's, or Slurm's for MaxMemPerCPU; else 0 */
     uint32_t cpus_per_gpu;      /* 0 unless the plan has raised them */
     uint32_t cpus_before;       /* on that node without the plan; 0 if the plan changes nothing */
 };
@@ -41,9 +41,12 @@ struct rf_proposal {
     struct rf_plan plan;
     bool advise_only;     /* also set when the request is refused */
     bool goes_in_unsized; /* after a failure: there is no plan, but no cause to refuse the job */
-    bool evens_tasks; /* if its CPUs are raised, a job that keeps its tasks has as many on each node
-                       */
-    uint32_t tasks;   /* of such a job */
+
+    /* For a job that keeps its tasks, if its CPUs are raised. */
+    uint32_t tasks;
+    bool evens_tasks;      /* it gets as many on each node */
+    bool cpus_follow_gpus; /* its CPUs per task mean CPUs per GPU, on several nodes */
+
     char partitions[RF_MAX_LISTED_PARTITIONS * RF_NAME_SIZE];
     uint32_t world_nodes[RF_MAX_WORLDS];
     uint32_t memory_per_node; /* MiB; 0 if unknown */

@@ -71,7 +71,9 @@ static uint32_t own_cpus_per_gpu(const struct raiser *raiser)
 {
     const struct rf_stated *stated = raiser->stated;
 
-    if (stated->overcommit)
+    /* Beside --ntasks-per-node, Slurm 22.05 does not hold to them on unequal nodes. */
+    if (stated->overcommit ||
+        (stated->tasks_per_node && raiser->shape.fewest_gpus != raiser->shape.most_gpus))
         return 0;
     if (stated->cpus_per_gpu || stated->cpus_per_task || stated->tasks_per_gpu)
         return rf_min(stated->cpus_per_gpu, RF_MAX_CPUS_PER_NODE);
@@ -213,7 +215,8 @@ static uint32_t raise_to(const struct raiser *raiser, uint32_t node_cpus)
     }
     plan->cpus_per_task = each;
     if (raiser->stated->cpus_per_gpu) /* the job's steps go by it */
-        plan->cpus_per_gpu = each * raiser->shape.tasks_per_node / raiser->shape.most_gpus;
+        plan->cpus_per_gpu =
+            each * raiser->multiplier * raiser->shape.tasks_per_node / raiser->shape.most_gpus;
     return each * raiser->multiplier * raiser->shape.tasks;
 }
 
@@ -224,6 +227,9 @@ static void add_up(const struct raiser *raiser)
     struct rf_cpus *cpus = &plan->cpus;
     uint32_t need = need_of(raiser, &plan->request.training, shape->most_gpus);
     uint32_t threads = rf_threads_per_cpu(raiser->partition, plan);
+    /* Slurm may or may not give these, so a raise must not fall below them. */
+    uint32_t asked = rf_max(raiser->stated->cpus_per_node,
+                            rf_product(raiser->stated->cpus_per_gpu, shape->most_gpus));
     uint32_t given = raiser->own, total = raiser->own_total, needed;
 
     *cpus = (struct rf_cpus){0};
@@ -232,8 +238,8 @@ static void add_up(const struct raiser *raiser)
     /* Where Slurm spreads the tasks, a job has its CPUs if it has them in all. */
     if (!shape->tasks_are_even && total >= needed)
         given = rf_max(given, need);
-    if (given < rf_min(need, cap_of(raiser)) && raiser->stated->cpus_per_node <= cap_of(raiser)) {
-        given = rf_max(need, raiser->stated->cpus_per_node);
+    if (given < rf_min(need, cap_of(raiser)) && asked <= cap_of(raiser)) {
+        given = rf_max(need, asked);
         if (!shape->tasks_are_even && !shape->tasks_follow_gpus && !goes_by_gpu(raiser))
             given = rf_max(given,
                            rf_product(rf_divide_up(needed, shape->tasks), shape->tasks_per_node));
@@ -254,7 +260,7 @@ static void note_changes(const struct raiser *raiser, struct rf_proposal *propos
     uint32_t gpus = raiser->shape.gpus;
     uint32_t need = need_of(raiser, &plan->request.training, raiser->shape.most_gpus);
 
-    if (stated->cpus_per_gpu && plan->cpus_per_gpu)
+    if (stated->cpus_per_gpu && plan->cpus_per_gpu > stated->cpus_per_gpu)
         rf_message_set(rf_proposal_note(proposal), "--cpus-per-gpu raised from %u to %u",
                        stated->cpus_per_gpu, plan->cpus_per_gpu);
     if (stated->cpus_per_task && plan->cpus_per_task > stated->cpus_per_task)
@@ -302,6 +308,9 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated 
     plan->own_cpus_per_task = rf_min(stated->cpus_per_task, RF_MAX_CPUS_PER_NODE);
     plan->cpus_per_task = rf_max(plan->own_cpus_per_task, 1);
     count_own_cpus(&raiser);
+    if (raiser.multiplier > 1)
+        plan->own_cpus_per_task =
+            rf_min(rf_product(plan->cpus_per_task, raiser.multiplier), RF_MAX_CPUS_PER_NODE);
     find_room(&raiser);
 
     proposal->goes_in_unsized = false;
@@ -313,6 +322,9 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated 
         return false;
     add_up(&raiser);
     proposal->tasks = shape->tasks;
+    proposal->cpus_follow_gpus = shape->tasks_follow_gpus && !stated->gpus_per_task.count &&
+                                 !stated->tasks_per_node && shape->nodes > 1 &&
+                                 raiser.multiplier == 1 && rf_threads_per_cpu(partition, plan) == 1;
     proposal->evens_tasks = evens_tasks(&raiser);
     note_changes(&raiser, proposal);
     return true;

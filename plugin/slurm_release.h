@@ -41,6 +41,9 @@ extern slurm_conf_t slurm_conf __attribute__((weak));
 #define RF_CPUS_AMONG_RESOURCES ""
 #endif
 
+/* 22.05 gives the first node the tasks of --gpus=6 --ntasks=6 that fit, and 24.11 one per GPU. */
+#define RF_SPREADS_TASKS_BY_GPUS (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 0))
+
 /* Whether srun takes SLURM_CPUS_PER_TASK for its own --cpus-per-task. */
 #define RF_STEPS_INHERIT_CPUS (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0))
 

@@ -23,8 +23,7 @@ of the user's own, which measures it for *rankfit report*. The plugin takes no
 arguments.
 
 *job_submit_rankfit.so* runs in *slurmctld*(8). It plans a job from those options
-and *rankfit.conf*(5), resizes it, and appends the plan to its *AdminComment*. A
-script that sets that comment must append to it.
+and *rankfit.conf*(5), resizes it, and appends the plan to its *AdminComment*.
 
 List it *first* in *JobSubmitPlugins*, so that the site's own rules judge a job as
 it will run. They see the resized job and its plan, but not the *--dp-* options.

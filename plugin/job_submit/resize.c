@@ -154,12 +154,14 @@ static void raise_cpus(job_desc_msg_t *job, const struct rf_stated *stated,
                        const struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
+    uint32_t per_gpu = plan->cpus_per_gpu;
 
     if (proposal->evens_tasks)
         job->ntasks_per_node = (uint16_t)plan->layout.tasks_per_node;
-    if (plan->cpus_per_gpu)
-        replace_field(&job->cpus_per_tres,
-                      slurm_xstrdup_printf(RF_GPU_RESOURCE ":%u", plan->cpus_per_gpu));
+    if (!per_gpu && proposal->cpus_follow_gpus && !RF_SPREADS_TASKS_BY_GPUS)
+        per_gpu = plan->cpus_per_task * (proposal->tasks / rf_plan_gpus(plan));
+    if (per_gpu)
+        replace_field(&job->cpus_per_tres, slurm_xstrdup_printf(RF_GPU_RESOURCE ":%u", per_gpu));
     if (stated->cpus_per_gpu) {
         set_count(job, "SLURM_CPUS_PER_GPU", plan->cpus_per_gpu);
         /* Slurm derives it anew from --gpus-per-task. srun would refuse a variable for both. */

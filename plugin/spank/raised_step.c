@@ -21,6 +21,7 @@ struct plain_step {
     uint32_t cpus_per_task; /* 0 if nothing gives srun one */
     bool counts_tasks;      /* otherwise srun derives them from the nodes and the CPUs */
     bool is_exact;          /* it takes its tasks' CPUs, and not all of the job's */
+    bool shares_gpus;       /* it asks for some of them, or overlaps */
     bool has_whole_nodes;   /* all of their tasks and GPUs, so no other step runs beside it */
 };
 
@@ -87,12 +88,13 @@ static struct plain_step read_step(const struct rf_plan *plan, const struct rf_c
         step.counts_tasks = false;
         step.tasks = cpus_per_task ? count_slots(plan, step.nodes, cpus_per_task) : step.nodes;
     }
+    step.shares_gpus = HAS_ANY(line, RF_FLAG_GRES, RF_FLAG_GPUS, RF_FLAG_GPUS_PER_NODE,
+                               RF_FLAG_GPUS_PER_TASK, RF_FLAG_OVERLAP);
     step.has_whole_nodes =
+        !step.shares_gpus &&
         step.tasks == (step.nodes == job_nodes
                            ? job_tasks
-                           : rf_product(step.nodes, plan->layout.tasks_per_node)) &&
-        !HAS_ANY(line, RF_FLAG_GRES, RF_FLAG_GPUS, RF_FLAG_GPUS_PER_NODE, RF_FLAG_GPUS_PER_TASK,
-                 RF_FLAG_OVERLAP);
+                           : rf_product(step.nodes, plan->layout.tasks_per_node));
     return step;
 }
 
@@ -103,11 +105,12 @@ static uint32_t raised_cpus(const struct rf_plan *plan, const struct plain_step 
     uint32_t before = rf_max(step->cpus_per_task, 1);
     uint32_t slots = rf_max(plan->cpus_before / before, 1);
 
-    if (rf_divide_up(step->tasks, step->nodes) <= plan->layout.tasks_per_node &&
+    if (!plan->cpus_per_gpu &&
+        rf_divide_up(step->tasks, step->nodes) <= plan->layout.tasks_per_node &&
         (!step->is_exact || rf_product(rf_round_up(before, plan->cpus_per_core),
                                        plan->layout.tasks_per_node) >= plan->cpus_before))
         return plan->cpus_per_task;
-    return rf_max(plan->cpus_per_task * plan->layout.tasks_per_node / slots, before);
+    return rf_max(rf_plan_cpus_after(plan) / slots, before);
 }
 
 /* A step that would take all of the job's CPUs must not lose any to --cpus-per-task. Where it
@@ -158,17 +161,21 @@ bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *li
     step = read_step(plan, line, !asks_for_jobs ? asked : typed ? rf_max(own, 1) : own);
     /* Any other value is the user's share for one of several steps, unless it is the header's. */
     if (!plan->cpus_per_gpu && (!asked || asks_for_jobs || (asked == own && step.has_whole_nodes)))
-        cpus = step.is_exact || fills_job(plan, &step) ? raised_cpus(plan, &step) : 0;
+        cpus = step.is_exact || (fills_job(plan, &step) && !HAS_ANY(line, RF_FLAG_MEMORY_PER_CPU))
+                   ? raised_cpus(plan, &step)
+                   : 0;
+    else if (typed && !step.counts_tasks && !step.shares_gpus) /* its tasks have filled the nodes */
+        cpus = raised_cpus(plan, &step);
 
     changes_cpus = cpus != asked && (cpus > 1 || asked);
     if (changes_cpus)
         rf_step_replace_cpus_per_task(line, cpus, &flags);
     if (!step.counts_tasks && cpus && (changes_cpus || asked))
         rf_text_add(&flags, " --ntasks=%u", step.tasks);
-    if (step.is_exact && (typed || !goes_by_gpu(line)))
-        write_memory(line, rf_max(step.cpus_per_task, 1), cpus, &flags);
-    else
+    if (goes_by_gpu(line) && !typed)
         write_memory(line, plan->cpus_before, rf_plan_cpus_after(plan), &flags);
+    else if (step.is_exact)
+        write_memory(line, rf_max(step.cpus_per_task, 1), cpus, &flags);
     return (!changes_cpus && !flags.length) || rf_restart(line, nothing, buffer, "shaped");
 }
 
@@ -186,7 +193,8 @@ void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_lin
         rf_text_add(flags, " --cpus-per-gpu=%u", plan->cpus_per_gpu);
     /* A first --cpus-per-task could change the tasks, or leave them less than the job. job_submit
      * raises the job without it. */
-    if (plan->cpus_per_gpu || (!plan->own_cpus_per_task && (is_implied || has_open_tasks)))
+    if (plan->cpus_per_gpu || (!rf_step_typed_cpus_per_task(line) &&
+                               (is_implied || has_open_tasks || plan->own_cpus_per_task)))
         return;
     rf_step_replace_cpus_per_task(line, is_derived ? raised_cpus(plan, &step) : plan->cpus_per_task,
                                   flags);

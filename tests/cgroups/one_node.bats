@@ -20,6 +20,11 @@ as() {
         "node1 rank=1 cpus=4-7 cpuset=0-7 gpus=0,1")"
 }
 
+@test "under --hint=nomultithread a rank has a core for each worker, and --gpu-bind leaves it its socket" {
+    run -0 batch --hint=nomultithread --gpu-bind=map_gpu:3,2,1,0 --dp-world-sizes=4 --dp-workers=2 <<<'srun $SHOW'
+    equal "$(shown cpus)" "0,2 4,6 8,10 12,14"
+}
+
 @test "ranks on both sockets each stay on the socket of their GPU" {
     run -0 srun --dp-world-sizes=4 --dp-workers=4 sh -c '$SHOW && echo "> $CUDA_VISIBLE_DEVICES"'
     equal "$(said | grep -v rank | uniq)" 0,1,2,3

@@ -14,7 +14,7 @@ TESTS = Path(__file__).resolve().parents[1]
 UNSTEADY = re.compile(
     r"seconds|notes|folder|checkpoint|MASTER_|_DIR|RESULT|RUN_ID|RECORDS|SECRET|PYTHONPATH"
 )
-INTERNAL_VARIABLES = re.compile(r"EXPORTED|OWN_STEP|RESTARTED|IN_CONTAINER|WORLD_RECORDS|GUARD")
+INTERNAL_VARIABLES = re.compile(r"EXPORTED|OWN_STEP|RESTARTED|WORLD_RECORDS|GUARD")
 
 
 def run(rankfit, *arguments, folder=SAMPLES):

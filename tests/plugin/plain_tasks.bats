@@ -50,16 +50,22 @@ for flags in -c8 -c2 "-c$SLURM_CPUS_PER_TASK" "-n4 -c2"; do
     echo "> $flags: $(srun $flags printenv SLURM_CPUS_ON_NODE | uniq -c | xargs)"
 done
 SCRIPT
-    equal "$(said)" "$(lines "-c24: 1 24" "-c2: 4 8" "-c8: 1 24" "-n4 -c2: 4 8")"
+    equal "$(said)" "$(lines "-c24: 1 24" "-c2: 4 24" "-c8: 1 24" "-n4 -c2: 4 8")"
     run -0 batch --gres=gpu:4 --mincpus=4 --dp-workers=6 <<<'srun -n4 printenv SLURM_CPUS_ON_NODE'
     equal "$(grep -cx 24 <<<"$output")" 4
 }
 
 @test "a step keeps its memory, and a step on some of the nodes gets their CPUs" {
     run -0 batch --gres=gpu:4 -n4 -c2 --mem=16G --dp-workers=6 <<'SCRIPT'
-srun --mem-per-cpu=2G sh -c 'echo "> $SLURM_CPUS_ON_NODE $SLURM_MEM_PER_CPU"'
+srun --mem-per-cpu=2G true && echo "> whole"
+for step in 1 2 3 4; do
+    srun -n1 -c"$SLURM_CPUS_PER_TASK" --gres=gpu:1 --mem-per-cpu=2G \
+        sh -c 'touch "step$0"; until [ "$(echo step?)" = "step1 step2 step3 step4" ]; do sleep 0.1; done
+            echo "> $SLURM_CPUS_ON_NODE"' $step &
+done
+wait
 SCRIPT
-    equal "$(said | uniq -c | xargs)" "4 24 682"
+    equal "$(said | xargs)" "6 6 6 6 whole"
     run -0 batch -N2 --ntasks-per-node=1 --gres=gpu:4 -c4 --dp-workers=6 \
         <<<'srun -N1 -n1 -c4 -w node2 sh -c "echo \"> \$SLURM_CPUS_ON_NODE\""'
     equal "$(said)" 24

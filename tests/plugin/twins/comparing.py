@@ -60,11 +60,12 @@ def compare_cpus(job, plain, twin, threads):
     needs = [gpus * max(job.workers, 1) for gpus in twin.nodes.values()]
     is_open = spread_is_open(job, plain)
     found = f"CPUs {after} for {needs}, from {before}"
+    # Releases differ on whether they grant this, so it may be given to the tasks.
     minimum = max([int(flag[10:]) for flag in job.flags if flag.startswith("--mincpus=")] + [0])
 
     if slurm_adds_cpus(job) and all(map(ge, after, needs)):
         return
-    if "--exclusive" in job.flags or (all(map(ge, before, needs)) and not is_open):
+    if "--exclusive" in job.flags or (all(map(ge, before, needs)) and not is_open and not minimum):
         if after != before:
             yield f"the job had its CPUs, and was changed: {found}"
     elif sum(after) < sum(before) and after != before and not is_open:
@@ -77,8 +78,8 @@ def compare_cpus(job, plain, twin, threads):
     # Releases differ in what these two give, and the plan goes by the least.
     elif "shortfall" in twin.messages and not job.has("--overcommit", "--mincpus"):
         yield f"a shortfall is shown that is none: {found}"
-    # Each task, or each GPU's share, is rounded up to whole cores.
-    rounding = threads * max(8, *twin.nodes.values())
+    # Each task, or each GPU's share, is rounded up to whole cores, and to what its memory takes.
+    rounding = threads * max(8, *twin.nodes.values()) * (4 if job.has("--mem-per-cpu") else 1)
     if not is_open and any(
         has >= max(had, need, minimum) + rounding for has, had, need in zip(after, before, needs)
     ):

@@ -107,9 +107,11 @@ static void count_own_cpus(struct raiser *raiser)
     raiser->multiplier = most ? rf_max(rf_divide_up(memory_per_cpu(raiser), most), 1) : 1;
     per_task = rf_min(rf_product(rf_max(stated->cpus_per_task, 1), raiser->multiplier),
                       RF_MAX_CPUS_PER_NODE);
-    /* Beside a task count, newer releases take --mincpus only as the size of node to look for. */
-    floor = rf_max(stated->tasks_per_gpu ? 0 : cpus_for_memory(raiser),
-                   shape->counts_tasks || raiser->multiplier > 1 ? 0 : stated->cpus_per_node);
+    /* Beside a task count, newer releases take --mincpus only as the size of node to look for.
+     * And 22.05 adds no CPUs for the memory of tasks that are tied to GPUs. */
+    floor =
+        rf_max(stated->tasks_per_gpu || stated->gpus_per_task.count ? 0 : cpus_for_memory(raiser),
+               shape->counts_tasks || raiser->multiplier > 1 ? 0 : stated->cpus_per_node);
     if (stated->exclusive)
         floor = raiser->node_cpus;
     raiser->own =
@@ -228,7 +230,7 @@ static void add_up(const struct raiser *raiser)
     uint32_t need = need_of(raiser, &plan->request.training, shape->most_gpus);
     uint32_t threads = rf_threads_per_cpu(raiser->partition, plan);
     /* Slurm may or may not give these, so a raise must not fall below them. */
-    uint32_t asked = rf_max(raiser->stated->cpus_per_node,
+    uint32_t asked = rf_max(rf_max(raiser->stated->cpus_per_node, cpus_for_memory(raiser)),
                             rf_product(raiser->stated->cpus_per_gpu, shape->most_gpus));
     uint32_t given = raiser->own, total = raiser->own_total, needed;
 

@@ -124,39 +124,6 @@ static void count_own_cpus(struct raiser *raiser)
     raiser->own_total = rf_min(raiser->own_total, shape->nodes * raiser->own);
 }
 
-/* True if `cpus` is the tightest limit so far, whose words the caller then writes. */
-static bool lowers_room(struct raiser *raiser, uint32_t cpus, struct rf_text *words)
-{
-    if (cpus >= raiser->room)
-        return false;
-    raiser->room = cpus;
-    *words = rf_text_in(raiser->limit, sizeof(raiser->limit));
-    return true;
-}
-
-static void find_room(struct raiser *raiser)
-{
-    const struct rf_partition *partition = raiser->partition;
-    uint32_t gpus = raiser->shape.most_gpus, memory = memory_per_cpu(raiser);
-    uint32_t threads = rf_threads_per_cpu(partition, raiser->plan);
-    struct rf_text words = rf_text_in(raiser->limit, sizeof(raiser->limit));
-
-    raiser->room = raiser->node_cpus;
-    rf_text_add(&words, "it can give");
-    if (lowers_room(raiser, rf_product(partition->max_cpus_per_gpu, gpus) / threads, &words))
-        rf_text_add(&words, "MaxCpusPerGpu=%u allows", partition->max_cpus_per_gpu);
-    if (raiser->stated->stays_near_gpus &&
-        lowers_room(raiser, raiser->node_cpus / partition->gpus_per_node * gpus, &words))
-        rf_text_add(&words, "its GPUs' share of their sockets is");
-    if (memory && partition->memory_per_node &&
-        lowers_room(raiser,
-                    rf_product(partition->memory_per_node / memory, raiser->multiplier) / threads,
-                    &words))
-        rf_text_add(&words, "at %u MiB per CPU its memory allows", memory);
-    if (raiser->stated->overcommit && lowers_room(raiser, 0, &words))
-        rf_text_add(&words, "under --overcommit it keeps its");
-}
-
 /* Slurm spreads the tasks of --nodes=2 --ntasks=8 by the CPUs that it finds, so with more of them
  * it would spread them otherwise. Of its choices, the even one gives every node its need. */
 static bool evens_tasks(const struct raiser *raiser)
@@ -186,6 +153,43 @@ static bool goes_by_gpu(const struct raiser *raiser)
      */
     return !shape->tasks_follow_gpus &&
            !(gpus_are_known && (shape->tasks_are_even || evens_tasks(raiser)));
+}
+
+/* True if `cpus` is the tightest limit so far, whose words the caller then writes. */
+static bool lowers_room(struct raiser *raiser, uint32_t cpus, struct rf_text *words)
+{
+    if (cpus >= raiser->room)
+        return false;
+    raiser->room = cpus;
+    *words = rf_text_in(raiser->limit, sizeof(raiser->limit));
+    return true;
+}
+
+static void find_room(struct raiser *raiser)
+{
+    const struct rf_partition *partition = raiser->partition;
+    uint32_t gpus = raiser->shape.most_gpus, memory = memory_per_cpu(raiser);
+    uint32_t threads = rf_threads_per_cpu(partition, raiser->plan);
+    struct rf_text words = rf_text_in(raiser->limit, sizeof(raiser->limit));
+
+    raiser->room = raiser->node_cpus;
+    rf_text_add(&words, "it can give");
+    if (lowers_room(raiser, rf_product(partition->max_cpus_per_gpu, gpus) / threads, &words))
+        rf_text_add(&words, "MaxCpusPerGpu=%u allows", partition->max_cpus_per_gpu);
+    if (raiser->stated->stays_near_gpus &&
+        lowers_room(raiser, raiser->node_cpus / partition->gpus_per_node * gpus, &words))
+        rf_text_add(&words, "its GPUs' share of their sockets is");
+    if (memory && partition->memory_per_node &&
+        lowers_room(raiser,
+                    rf_product(partition->memory_per_node / memory, raiser->multiplier) / threads,
+                    &words))
+        rf_text_add(&words, "at %u MiB per CPU its memory allows", memory);
+    /* Slurm 22.05 then takes a core for each CPU per GPU. */
+    if (raiser->stated->task_per_core && goes_by_gpu(raiser) &&
+        lowers_room(raiser, raiser->node_cpus / raiser->plan->cpus_per_core, &words))
+        rf_text_add(&words, "under --ntasks-per-core=1 it can give");
+    if (raiser->stated->overcommit && lowers_room(raiser, 0, &words))
+        rf_text_add(&words, "under --overcommit it keeps its");
 }
 
 /* The GPUs or the tasks that share the fullest node's CPUs. */
@@ -326,7 +330,8 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated 
     proposal->tasks = shape->tasks;
     proposal->cpus_follow_gpus = shape->tasks_follow_gpus && !stated->gpus_per_task.count &&
                                  !stated->tasks_per_node && shape->nodes > 1 &&
-                                 raiser.multiplier == 1 && rf_threads_per_cpu(partition, plan) == 1;
+                                 raiser.multiplier == 1 && !stated->task_per_core &&
+                                 rf_threads_per_cpu(partition, plan) == 1;
     proposal->evens_tasks = evens_tasks(&raiser);
     note_changes(&raiser, proposal);
     return true;

@@ -25,6 +25,7 @@ struct rf_stated {
     bool all_memory; /* --mem=0 */
     bool exclusive;
     bool overcommit;
+    bool task_per_core;   /* --ntasks-per-core=1 */
     bool binds_gpus;      /* --gpu-bind */
     bool spreads_tasks;   /* over more nodes than their CPUs take, as --ntasks-per-socket may */
     bool stays_near_gpus; /* its CPUs must be on its GPUs' sockets */

@@ -175,6 +175,7 @@ static bool read_stated(const job_desc_msg_t *job, bool keeps_tasks, struct rf_s
         .threads_per_core = given16(job->threads_per_core),
         .exclusive = job->shared == JOB_SHARED_NONE,
         .overcommit = job->overcommit != NO_VAL8 && job->overcommit != 0,
+        .task_per_core = job->ntasks_per_core == 1,
         .binds_gpus = binds_gpus(job->tres_bind),
         .spreads_tasks = given16(job->ntasks_per_socket) || job->bitflags & SPREAD_JOB,
         .stays_near_gpus = given16(job->sockets_per_node) || job->bitflags & GRES_ENFORCE_BIND,

@@ -71,7 +71,7 @@ def variable_facts(where, listing):
 def plan_facts(rankfit):
     for name, flags in {
         "worlds": "--dp-world-sizes=4,2 --dp-workers=14 --dp-global-batch=64 --dp-micro-batch=4",
-        "typed": "--partition=mixed --gres=gpu:old:2 --dp-workers=20",
+        "typed": "--dp-world-sizes=2 --partition=mixed --gres=gpu:old:2 --dp-workers=20",
         "trial": "--partition=trial --dp-world-sizes=4",
     }.items():
         plan = run(rankfit, "plan", "--json", "--config=rankfit.conf", *flags.split())

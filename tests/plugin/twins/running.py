@@ -98,8 +98,10 @@ def has_its_gpus(job, description, nodes):
     granted = sum(nodes.values())
     in_all = re.search(r"TresPerJob=\S*?(\d+)$", description, re.M)
     per_task = re.search(r"TresPerTask=\S*gpu\S*?(\d+)$", description, re.M)
+    if 0 in nodes.values():
+        return not job.has("--gres=", "--gpus", "-G")
     if "--exclusive" in job.flags or not (in_all or per_task):
-        return granted > 0 or not job.has("--gres=", "--gpus", "-G")
+        return True
     if in_all:
         return granted == int(in_all[1])
     return granted == int(re.search(r"NumTasks=(\d+)", description)[1]) * int(per_task[1])

@@ -12,6 +12,7 @@ planner_library = static_library(
   'nodelist.c',
   'partitions.c',
   'placement.c',
+  'plain_cpus.c',
   'plain_shape.c',
   'plan.c',
   'raising.c',

@@ -2,7 +2,7 @@
 #include "planner/raising.h"
 
 #include "planner/arithmetic.h"
-#include "planner/plain_shape.h"
+#include "planner/plain_cpus.h"
 #include "planner/workers.h"
 
 struct raiser {
@@ -10,11 +10,9 @@ struct raiser {
     const struct rf_stated *stated;
     struct rf_plan *plan;
     struct rf_plain_shape shape;
+    struct rf_plain_cpus own;
     uint32_t node_cpus;
-    uint32_t multiplier; /* by which Slurm raises --cpus-per-task for MaxMemPerCPU */
-    uint32_t own;        /* what the flags give the node with the most GPUs */
-    uint32_t own_total;
-    uint32_t room; /* what that node may be raised to */
+    uint32_t room; /* what the node with the most GPUs may be raised to */
     char limit[64];
 };
 
@@ -35,93 +33,19 @@ static uint32_t need_of_fullest(void *context, const struct rf_training *trainin
     return need_of(raiser, training, raiser->shape.most_gpus);
 }
 
-static uint32_t memory_per_cpu(const struct raiser *raiser)
-{
-    const struct rf_stated *stated = raiser->stated;
-
-    /* Beside --mem-per-gpu, Slurm 22.05 still refuses a job whose default memory would not fit. */
-    if (stated->memory_per_node || stated->all_memory)
-        return 0;
-    return stated->memory_per_cpu ? stated->memory_per_cpu
-                                  : raiser->partition->default_memory_per_cpu;
-}
-
-/* The CPUs that Slurm gives a node for its --mem under MaxMemPerCPU. */
-static uint32_t cpus_for_memory(const struct raiser *raiser)
-{
-    const struct rf_partition *partition = raiser->partition;
-    uint64_t per_cpu =
-        (uint64_t)partition->max_memory_per_cpu * rf_threads_per_cpu(partition, raiser->plan);
-    uint32_t memory =
-        raiser->stated->all_memory ? partition->memory_per_node : raiser->stated->memory_per_node;
-
-    return per_cpu ? rf_divide_up(memory, per_cpu) : 0;
-}
-
-static uint32_t in_cores(const struct raiser *raiser, uint32_t cpus)
-{
-    uint32_t most = rf_round_down(RF_MAX_CPUS_PER_NODE, raiser->partition->threads_per_core) /
-                    rf_threads_per_cpu(raiser->partition, raiser->plan);
-
-    return rf_round_up(rf_min(cpus, most), raiser->plan->cpus_per_core);
-}
-
-/* The user's or the site's, where that counts. */
-static uint32_t own_cpus_per_gpu(const struct raiser *raiser)
-{
-    const struct rf_stated *stated = raiser->stated;
-
-    /* Beside --ntasks-per-node, Slurm 22.05 does not hold to them on unequal nodes. */
-    if (stated->overcommit ||
-        (stated->tasks_per_node && raiser->shape.fewest_gpus != raiser->shape.most_gpus))
-        return 0;
-    if (stated->cpus_per_gpu || stated->cpus_per_task || stated->tasks_per_gpu)
-        return rf_min(stated->cpus_per_gpu, RF_MAX_CPUS_PER_NODE);
-    return raiser->partition->default_cpus_per_gpu;
-}
-
 /* Whether the job's tasks may end up on any number of nodes, each with its own GPUs. That is so for
  * a range of nodes, and on newer releases for more tasks than the GPUs have CPUs. */
 static bool has_open_node_count(const struct raiser *raiser)
 {
     const struct rf_stated *stated = raiser->stated;
     const struct rf_plain_shape *shape = &raiser->shape;
-    uint32_t cpus = own_cpus_per_gpu(raiser) * stated->gpus_per_node.count;
+    uint32_t cpus = raiser->own.per_gpu * stated->gpus_per_node.count;
 
     if (!stated->gpus_per_node.count || stated->tasks_per_node || stated->exclusive ||
         stated->max_nodes == shape->nodes || stated->gpus.count)
         return false;
     return (stated->max_nodes && stated->tasks > shape->nodes) ||
            (cpus && shape->tasks_per_node > cpus);
-}
-
-static void count_own_cpus(struct raiser *raiser)
-{
-    const struct rf_stated *stated = raiser->stated;
-    const struct rf_plain_shape *shape = &raiser->shape;
-    uint32_t most = raiser->partition->max_memory_per_cpu, per_task, floor;
-    uint32_t per_gpu = own_cpus_per_gpu(raiser);
-    /* Older releases give an overcommitted node one task's CPUs. */
-    uint32_t tasks = stated->overcommit ? 1 : shape->tasks_per_node;
-
-    raiser->multiplier = most ? rf_max(rf_divide_up(memory_per_cpu(raiser), most), 1) : 1;
-    per_task = rf_min(rf_product(rf_max(stated->cpus_per_task, 1), raiser->multiplier),
-                      RF_MAX_CPUS_PER_NODE);
-    /* Beside a task count, newer releases take --mincpus only as the size of node to look for.
-     * And 22.05 adds no CPUs for the memory of tasks that are tied to GPUs. */
-    floor =
-        rf_max(stated->tasks_per_gpu || stated->gpus_per_task.count ? 0 : cpus_for_memory(raiser),
-               shape->counts_tasks || raiser->multiplier > 1 ? 0 : stated->cpus_per_node);
-    if (stated->exclusive)
-        floor = raiser->node_cpus;
-    raiser->own =
-        in_cores(raiser, rf_max(rf_max(tasks * per_task, floor), shape->most_gpus * per_gpu));
-    raiser->own_total = shape->tasks_are_even && shape->fewest_gpus == shape->most_gpus
-                            ? shape->nodes * raiser->own
-                            : rf_max(rf_max(rf_product(shape->tasks, per_task),
-                                            shape->nodes * in_cores(raiser, floor)),
-                                     shape->gpus * per_gpu);
-    raiser->own_total = rf_min(raiser->own_total, shape->nodes * raiser->own);
 }
 
 /* Slurm spreads the tasks of --nodes=2 --ntasks=8 by the CPUs that it finds, so with more of them
@@ -141,7 +65,7 @@ static bool goes_by_gpu(const struct raiser *raiser)
     const struct rf_plain_shape *shape = &raiser->shape;
     bool gpus_are_known = stated->gpus_per_node.count || shape->fewest_gpus == shape->gpus;
     bool has_cpus_per_task =
-        stated->cpus_per_task || raiser->multiplier > 1 || cpus_for_memory(raiser) > 1;
+        stated->cpus_per_task || raiser->own.multiplier > 1 || raiser->own.for_memory > 1;
 
     if (stated->cpus_per_gpu)
         return !stated->tasks_per_node;
@@ -149,8 +73,7 @@ static bool goes_by_gpu(const struct raiser *raiser)
     if (stated->tasks_per_node || has_cpus_per_task ||
         rf_threads_per_cpu(raiser->partition, raiser->plan) > 1)
         return false;
-    /* The CPUs of tasks that follow the GPUs are per GPU too, and keep the tasks where they were.
-     */
+    /* The CPUs of tasks that follow the GPUs are per GPU too, and keep the tasks in place. */
     return !shape->tasks_follow_gpus &&
            !(gpus_are_known && (shape->tasks_are_even || evens_tasks(raiser)));
 }
@@ -168,7 +91,7 @@ static bool lowers_room(struct raiser *raiser, uint32_t cpus, struct rf_text *wo
 static void find_room(struct raiser *raiser)
 {
     const struct rf_partition *partition = raiser->partition;
-    uint32_t gpus = raiser->shape.most_gpus, memory = memory_per_cpu(raiser);
+    uint32_t gpus = raiser->shape.most_gpus, memory = raiser->own.memory_per_cpu;
     uint32_t threads = rf_threads_per_cpu(partition, raiser->plan);
     struct rf_text words = rf_text_in(raiser->limit, sizeof(raiser->limit));
 
@@ -181,7 +104,8 @@ static void find_room(struct raiser *raiser)
         rf_text_add(&words, "its GPUs' share of their sockets is");
     if (memory && partition->memory_per_node &&
         lowers_room(raiser,
-                    rf_product(partition->memory_per_node / memory, raiser->multiplier) / threads,
+                    rf_product(partition->memory_per_node / memory, raiser->own.multiplier) /
+                        threads,
                     &words))
         rf_text_add(&words, "at %u MiB per CPU its memory allows", memory);
     /* Slurm 22.05 then takes a core for each CPU per GPU. */
@@ -196,7 +120,7 @@ static void find_room(struct raiser *raiser)
 static uint32_t sharers_of(const struct raiser *raiser)
 {
     return goes_by_gpu(raiser) ? raiser->shape.most_gpus
-                               : rf_product(raiser->shape.tasks_per_node, raiser->multiplier);
+                               : rf_product(raiser->shape.tasks_per_node, raiser->own.multiplier);
 }
 
 /* Each sharer gets whole cores. */
@@ -205,16 +129,16 @@ static uint32_t cap_of(const struct raiser *raiser)
     uint32_t sharers = sharers_of(raiser);
 
     return rf_max(rf_round_down(raiser->room / sharers, raiser->plan->cpus_per_core) * sharers,
-                  raiser->own);
+                  raiser->own.fullest);
 }
 
 /* Sets the plan's CPUs per task or per GPU. Returns the job's CPUs. */
 static uint32_t raise_to(const struct raiser *raiser, uint32_t node_cpus)
 {
     struct rf_plan *plan = raiser->plan;
-    uint32_t each = in_cores(raiser, rf_divide_up(node_cpus, sharers_of(raiser)));
+    uint32_t each = rf_round_up(rf_divide_up(node_cpus, sharers_of(raiser)), plan->cpus_per_core);
 
-    plan->cpus_before = raiser->own;
+    plan->cpus_before = raiser->own.fullest;
     if (goes_by_gpu(raiser)) {
         plan->cpus_per_gpu = each;
         return each * raiser->shape.gpus;
@@ -222,8 +146,8 @@ static uint32_t raise_to(const struct raiser *raiser, uint32_t node_cpus)
     plan->cpus_per_task = each;
     if (raiser->stated->cpus_per_gpu) /* the job's steps go by it */
         plan->cpus_per_gpu =
-            each * raiser->multiplier * raiser->shape.tasks_per_node / raiser->shape.most_gpus;
-    return each * raiser->multiplier * raiser->shape.tasks;
+            each * raiser->own.multiplier * raiser->shape.tasks_per_node / raiser->shape.most_gpus;
+    return each * raiser->own.multiplier * raiser->shape.tasks;
 }
 
 static void add_up(const struct raiser *raiser)
@@ -233,10 +157,7 @@ static void add_up(const struct raiser *raiser)
     struct rf_cpus *cpus = &plan->cpus;
     uint32_t need = need_of(raiser, &plan->request.training, shape->most_gpus);
     uint32_t threads = rf_threads_per_cpu(raiser->partition, plan);
-    /* Slurm may or may not give these, so a raise must not fall below them. */
-    uint32_t asked = rf_max(rf_max(raiser->stated->cpus_per_node, cpus_for_memory(raiser)),
-                            rf_product(raiser->stated->cpus_per_gpu, shape->most_gpus));
-    uint32_t given = raiser->own, total = raiser->own_total, needed;
+    uint32_t given = raiser->own.fullest, total = raiser->own.total, needed;
 
     *cpus = (struct rf_cpus){0};
     rf_workers_count_terms(&plan->request, cpus);
@@ -244,8 +165,8 @@ static void add_up(const struct raiser *raiser)
     /* Where Slurm spreads the tasks, a job has its CPUs if it has them in all. */
     if (!shape->tasks_are_even && total >= needed)
         given = rf_max(given, need);
-    if (given < rf_min(need, cap_of(raiser)) && asked <= cap_of(raiser)) {
-        given = rf_max(need, asked);
+    if (given < rf_min(need, cap_of(raiser)) && raiser->own.possible <= cap_of(raiser)) {
+        given = rf_max(need, raiser->own.possible);
         if (!shape->tasks_are_even && !shape->tasks_follow_gpus && !goes_by_gpu(raiser))
             given = rf_max(given,
                            rf_product(rf_divide_up(needed, shape->tasks), shape->tasks_per_node));
@@ -281,7 +202,7 @@ static void note_changes(const struct raiser *raiser, struct rf_proposal *propos
                        "the job has whole nodes, but a step with --cpus-per-task=%u uses too few "
                        "of their CPUs; make it %u",
                        stated->cpus_per_task,
-                       rf_min(need, raiser->own) / raiser->shape.tasks_per_node);
+                       rf_min(need, raiser->own.fullest) / raiser->shape.tasks_per_node);
     if (gpus > 1)
         rf_message_set(rf_proposal_note(proposal),
                        "the job's tasks are Slurm's; with --dp-world-sizes=%u%s, rankfit starts a "
@@ -294,7 +215,7 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated 
                    struct rf_proposal *proposal, struct rf_message *error)
 {
     struct rf_plan *plan = &proposal->plan;
-    struct raiser raiser = {partition, stated, plan, .multiplier = 1};
+    struct raiser raiser = {partition, stated, .plan = plan};
     const struct rf_plain_shape *shape = &raiser.shape;
 
     if (partition->gpus_per_node == 0)
@@ -304,6 +225,7 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated 
     raiser.node_cpus = partition->cpus_per_node / rf_threads_per_cpu(partition, plan);
     if (!rf_plain_shape_find(stated, partition, raiser.node_cpus, &raiser.shape, error))
         return false;
+    raiser.own = rf_plain_cpus_count(stated, partition, shape, plan->cpus_per_core);
     if (has_open_node_count(&raiser))
         return RF_FAIL(error,
                        "its nodes, and so its GPUs, are not known; give one number with --nodes");
@@ -313,10 +235,9 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated 
     plan->layout = (struct rf_layout){{shape->nodes, shape->most_gpus, 0}, shape->tasks_per_node};
     plan->own_cpus_per_task = rf_min(stated->cpus_per_task, RF_MAX_CPUS_PER_NODE);
     plan->cpus_per_task = rf_max(plan->own_cpus_per_task, 1);
-    count_own_cpus(&raiser);
-    if (raiser.multiplier > 1)
+    if (raiser.own.multiplier > 1)
         plan->own_cpus_per_task =
-            rf_min(rf_product(plan->cpus_per_task, raiser.multiplier), RF_MAX_CPUS_PER_NODE);
+            rf_min(rf_product(plan->cpus_per_task, raiser.own.multiplier), RF_MAX_CPUS_PER_NODE);
     find_room(&raiser);
 
     proposal->goes_in_unsized = false;
@@ -330,7 +251,7 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated 
     proposal->tasks = shape->tasks;
     proposal->cpus_follow_gpus = shape->tasks_follow_gpus && !stated->gpus_per_task.count &&
                                  !stated->tasks_per_node && shape->nodes > 1 &&
-                                 raiser.multiplier == 1 && !stated->task_per_core &&
+                                 raiser.own.multiplier == 1 && !stated->task_per_core &&
                                  rf_threads_per_cpu(partition, plan) == 1;
     proposal->evens_tasks = evens_tasks(&raiser);
     note_changes(&raiser, proposal);

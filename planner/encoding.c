@@ -37,6 +37,7 @@ static const struct field plan_fields[] = {
     {"search", PLAN(request.is_search), 0, 0, 1},
     {"keeps_tasks", PLAN(keeps_tasks), 0, 0, 1},
     {"own_cpus_per_task", PLAN(own_cpus_per_task), 0, 0, RF_MAX_CPUS_PER_NODE},
+    {"cpu_multiplier", PLAN(cpu_multiplier), 1, 1, RF_MAX_CPUS_PER_NODE},
     {"cpus_per_gpu", PLAN(cpus_per_gpu), 0, 0, RF_MAX_CPUS_PER_NODE},
     {"cpus_before", PLAN(cpus_before), 0, 0, RF_MAX_CPUS_PER_NODE},
     {"nodes", PLAN(layout.grid.nodes), 0, 1, RF_MAX_RANKS},

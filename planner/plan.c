@@ -167,6 +167,7 @@ static bool plan_on(struct planner *planner, const struct rf_candidates *candida
     proposal->note_count = 0;
     proposal->plan = (struct rf_plan){.request = *planner->request,
                                       .ports = partition.ports,
+                                      .cpu_multiplier = 1,
                                       .keeps_tasks = rf_request_keeps_tasks(planner->request)};
     if (!(proposal->plan.keeps_tasks ? rf_raise_cpus(&partition, &planner->stated, proposal, error)
                                      : lay_out_and_size(planner, &partition, error)))

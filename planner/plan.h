@@ -31,7 +31,8 @@ struct rf_plan {
     /* The job's tasks, nodes and GPUs are plain Slurm's; see raising.h. Its one world is then all
      * of its GPUs, and the layout is that of its fullest node. The rest is for such a plan. */
     uint32_t keeps_tasks;
-    uint32_t own_cpus_per_task; /* the user's, or Slurm's for MaxMemPerCPU; else 0 */
+    uint32_t own_cpus_per_task; /* the user's; 0 without the flag */
+    uint32_t cpu_multiplier;    /* by which Slurm raises that and the plan's, for MaxMemPerCPU */
     uint32_t cpus_per_gpu;      /* 0 unless the plan has raised them */
     uint32_t cpus_before;       /* on that node without the plan; 0 if the plan changes nothing */
 };

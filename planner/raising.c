@@ -235,9 +235,7 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_stated 
     plan->layout = (struct rf_layout){{shape->nodes, shape->most_gpus, 0}, shape->tasks_per_node};
     plan->own_cpus_per_task = rf_min(stated->cpus_per_task, RF_MAX_CPUS_PER_NODE);
     plan->cpus_per_task = rf_max(plan->own_cpus_per_task, 1);
-    if (raiser.own.multiplier > 1)
-        plan->own_cpus_per_task =
-            rf_min(rf_product(plan->cpus_per_task, raiser.own.multiplier), RF_MAX_CPUS_PER_NODE);
+    plan->cpu_multiplier = rf_min(raiser.own.multiplier, RF_MAX_CPUS_PER_NODE);
     find_room(&raiser);
 
     proposal->goes_in_unsized = false;

@@ -219,7 +219,8 @@ void rf_environment_of_raised_job(const struct rf_plan *plan, struct rf_variable
     struct rf_text list = rf_text_in(buffer, sizeof(buffer));
 
     for (uint32_t i = 0; slots && i < nodes; i++)
-        slots[i] = rf_raised_slots(plan, slots[i], plan->own_cpus_per_task);
+        slots[i] = rf_raised_slots(plan, slots[i],
+                                   rf_max(plan->own_cpus_per_task, 1) * plan->cpu_multiplier);
     for (uint32_t first = 0, end = 1; slots && first < nodes; first = end++) {
         while (end < nodes && slots[end] == slots[first])
             end++;

@@ -144,7 +144,8 @@ static void write_memory(const struct rf_command_line *line, uint32_t before, ui
 
 bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
 {
-    uint32_t typed = rf_step_typed_cpus_per_task(line), own = plan->own_cpus_per_task;
+    uint32_t typed = rf_step_typed_cpus_per_task(line),
+             own = plan->own_cpus_per_task * plan->cpu_multiplier;
     uint32_t inherited = RF_STEPS_INHERIT_CPUS ? rf_count_in_environment("SLURM_CPUS_PER_TASK") : 0;
     uint32_t asked = first_given(typed, inherited), cpus = asked;
     /* The job's new value has come through SLURM_CPUS_PER_TASK, and stands for its old one. */
@@ -193,8 +194,8 @@ void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_lin
         rf_text_add(flags, " --cpus-per-gpu=%u", plan->cpus_per_gpu);
     /* A first --cpus-per-task could change the tasks, or leave them less than the job. job_submit
      * raises the job without it. */
-    if (plan->cpus_per_gpu || (!rf_step_typed_cpus_per_task(line) &&
-                               (is_implied || has_open_tasks || plan->own_cpus_per_task)))
+    if (plan->cpus_per_gpu ||
+        (!plan->own_cpus_per_task && (is_implied || has_open_tasks || plan->cpu_multiplier > 1)))
         return;
     rf_step_replace_cpus_per_task(line, is_derived ? raised_cpus(plan, &step) : plan->cpus_per_task,
                                   flags);

@@ -63,9 +63,13 @@ def compare_cpus(job, plain, twin, threads):
     # Releases differ on whether they grant this, so it may be given to the tasks.
     minimum = max([int(flag[10:]) for flag in job.flags if flag.startswith("--mincpus=")] + [0])
 
+    if job.has("--mem=0"):  # under MaxMemPerCPU, that may take every CPU
+        minimum = 32
     if slurm_adds_cpus(job) and all(map(ge, after, needs)):
         return
-    if "--exclusive" in job.flags or (all(map(ge, before, needs)) and not is_open and not minimum):
+    if "--exclusive" in job.flags or (
+        all(map(ge, before, needs)) and not is_open and not job.has("--mincpus")
+    ):
         if after != before:
             yield f"the job had its CPUs, and was changed: {found}"
     elif sum(after) < sum(before) and after != before and not is_open:
@@ -75,8 +79,10 @@ def compare_cpus(job, plain, twin, threads):
         is_shown = "shortfall" in twin.messages or "goes in as it is" in twin.messages
         if not is_shown and not (is_open and sum(after) >= sum(needs)):
             yield f"a shortfall is not shown: {found}"
-    # Releases differ in what these two give, and the plan goes by the least.
-    elif "shortfall" in twin.messages and not job.has("--overcommit", "--mincpus"):
+    # Releases differ in what these give, and the plan goes by the least.
+    elif "shortfall" in twin.messages and not job.has(
+        "--overcommit", "--mincpus", "--ntasks-per-core"
+    ):
         yield f"a shortfall is shown that is none: {found}"
     # Each task, or each GPU's share, is rounded up to whole cores, and to what its memory takes.
     rounding = threads * max(8, *twin.nodes.values()) * (4 if job.has("--mem-per-cpu") else 1)

@@ -38,7 +38,7 @@ struct rf_plain_cpus rf_plain_cpus_count(const struct rf_stated *stated,
                                          const struct rf_partition *partition,
                                          const struct rf_plain_shape *shape, uint32_t cpus_per_core)
 {
-    uint32_t threads = partition->threads_per_core / cpus_per_core;
+    uint32_t threads = rf_max(partition->threads_per_core / cpus_per_core, 1);
     uint32_t most = rf_round_down(RF_MAX_CPUS_PER_NODE, partition->threads_per_core) / threads;
     uint32_t memory = stated->all_memory ? partition->memory_per_node : stated->memory_per_node;
     /* Older releases give an overcommitted node one task's CPUs. */

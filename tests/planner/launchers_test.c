@@ -45,44 +45,44 @@ END_TEST
 
 static const struct {
     char *command[8];
-    uint32_t nodes;
     const char *launcher;
+    uint32_t nodes;
     enum rf_verdict verdict;
     const char *named;
 } relatives[] = {
-    {{"accelerate", "launch", "train.py", "--num_machines=3"}, 2, ACCELERATE, FINE, ""},
-    {{"accelerate", "launch", "--fp16", "t.py", "--num_machines=3"}, 2, ACCELERATE, FINE, ""},
+    {{"accelerate", "launch", "train.py", "--num_machines=3"}, ACCELERATE, 2, FINE, ""},
+    {{"accelerate", "launch", "--fp16", "t.py", "--num_machines=3"}, ACCELERATE, 2, FINE, ""},
     {{"accelerate-launch", "--num_machines=2", "--num_processes=8", "t"},
-     2,
      ACCELERATE,
+     2,
      REFUSE,
      "--machine_rank"},
     {{"accelerate-launch", "--num_machines=2", "--rdzv_backend", "c10d", "t"},
-     2,
      ACCELERATE,
+     2,
      FINE,
      ""},
     {{"venv/bin/accelerate", "launch", "--multi_gpu", "--num-machines", "1", "t.py"},
-     2,
      ACCELERATE,
+     2,
      REFUSE,
      "--num_machines=1 contradicts"},
     {{"python", "-m", "accelerate.commands.launch", "--num_processes=2", "t.py"},
-     1,
      ACCELERATE,
+     1,
      RF_VERDICT_WARN,
      "is not the plan's 4 ranks"},
-    {{"bash", "-c", "cd a; accelerate  launch --machine_rank=$N t.py"}, 2, ACCELERATE, FINE, ""},
-    {{"deepspeed", "--no_python", "./train"}, 1, "deepspeed", FINE, ""},
-    {{"deepspeed", "train.py"}, 2, "deepspeed", REFUSE, "use `srun torchrun`"},
+    {{"bash", "-c", "cd a; accelerate  launch --machine_rank=$N t.py"}, ACCELERATE, 2, FINE, ""},
+    {{"deepspeed", "--no_python", "./train"}, "deepspeed", 1, FINE, ""},
+    {{"deepspeed", "train.py"}, "deepspeed", 2, REFUSE, "use `srun torchrun`"},
     {{"uv", "run", "deepspeed", "--num_gpus", "8", "train.py"},
-     1,
      "deepspeed",
+     1,
      RF_VERDICT_WARN,
      "--num_gpus=8"},
-    {{"env", "A=1", "deepspeed", "--module", "train"}, 1, "deepspeed", FINE, ""},
-    {{"bash", "-c", "python prepare.py && deepspeed --no_ssh t.py"}, 2, "deepspeed", FINE, ""},
-    {{"conda", "run", "-n", "deepspeed", "torchrun", "t.py"}, 2, "torchrun", FINE, ""},
+    {{"env", "A=1", "deepspeed", "--module", "train"}, "deepspeed", 1, FINE, ""},
+    {{"bash", "-c", "python prepare.py && deepspeed --no_ssh t.py"}, "deepspeed", 2, FINE, ""},
+    {{"conda", "run", "-n", "deepspeed", "torchrun", "t.py"}, "torchrun", 2, FINE, ""},
 };
 
 START_TEST(accelerate_and_deepspeed_are_launchers_too)

@@ -110,7 +110,7 @@ static uint32_t raised_cpus(const struct rf_plan *plan, const struct plain_step 
         (!step->is_exact || rf_product(rf_round_up(before, plan->cpus_per_core),
                                        plan->layout.tasks_per_node) >= plan->cpus_before))
         return plan->cpus_per_task;
-    return rf_max(rf_plan_cpus_after(plan) / slots, before);
+    return rf_max(rf_round_down(rf_plan_cpus_after(plan) / slots, plan->cpus_per_core), before);
 }
 
 /* A step that would take all of the job's CPUs must not lose any to --cpus-per-task. Where it

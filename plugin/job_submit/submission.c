@@ -217,8 +217,9 @@ bool rf_submission_read(const job_desc_msg_t *job, struct rf_submission *submiss
     if (!read_request(job, &submission->request, error))
         return false;
     *goes_in_unsized = rf_request_keeps_tasks(&submission->request);
-    /* One component's options leak into the next, so none of them can be planned. */
-    if (job->het_job_offset != NO_VAL)
+    /* One component's options leak into the next, so none of them can be planned. For scrontab's
+     * jobs, slurmctld leaves that field at 0. */
+    if (job->het_job_offset != NO_VAL && !job->crontab_entry)
         return RF_FAIL(error, RF_HETEROGENEOUS_REFUSAL);
     if (!read_stated(job, *goes_in_unsized, &submission->stated, error))
         return false;

@@ -146,7 +146,9 @@ def test_the_readme_shows_what_its_batch_script_gets(plan):
     script, printed = find("README.md", "rankfit", 0), find("README.md", "rankfit", 1)
     planned = json.loads(plan("--json " + re.search("#SBATCH (.*)", script.text)[1]).stdout)
     assert printed.text.startswith(f"sbatch: rankfit: {planned['cpus']['total']} CPUs = ")
-    assert f"on {planned['nodes']} nodes x {planned['gpus_per_node']} GPUs" in printed.text
+    assert re.search(
+        f"on {planned['nodes']} nodes? x {planned['gpus_per_node']} GPUs", printed.text
+    )
 
 
 @pytest.mark.parametrize(

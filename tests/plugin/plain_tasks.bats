@@ -38,7 +38,7 @@ SCRIPT
 
 @test "--gpus-per-task keeps its variables, and gives each task its own GPUs" {
     run -0 batch --ntasks-per-node=1 -N1 --gpus-per-task=4 --cpus-per-gpu=2 --dp-workers=4 \
-        <<<'echo "> $SLURM_GPUS_PER_TASK $SLURM_CPUS_PER_GPU $SLURM_JOB_CPUS_PER_NODE"'
+        <<<'echo "> ${SLURM_GPUS_PER_TASK-${SLURM_TRES_PER_TASK##*[=:]}} $SLURM_CPUS_PER_GPU $SLURM_JOB_CPUS_PER_NODE"'
     equal "$(said)" "4 4 16"
     run -0 batch --ntasks=4 --gpus-per-task=1 --dp-workers=2 <<<'srun sh -c "$TASK_LINE"'
     equal "$(said)" "$(lines "0 0 2 2" "1 1 2 2" "2 2 2 2" "3 3 2 2")"

@@ -142,6 +142,8 @@ need_apptainer() {
 # BUILD_ONLY may list the targets.
 build() {
     local folder=$1 log
+    # DeepSpeed brings another ninja, and each would discard the other's log and build it all again.
+    local -x PATH=${PATH//"$RANKFIT_VENV/bin:"/}
     shift
     # An ordinary user may run what root has built.
     [[ -f $folder/build.ninja && ! -w $folder ]] && return
@@ -150,8 +152,6 @@ build() {
     (
         flock 9 # several sandboxes may start at once
         exec >"$log" 2>&1
-        # DeepSpeed brings another ninja, and each would discard the other's log and build it all again.
-        PATH=${PATH//"$RANKFIT_VENV/bin:"/}
         if [[ ! -f $folder/build.ninja ]]; then
             meson setup "$folder" "$RANKFIT_ROOT" "$@" || exit
         elif (($#)) && [[ $(cat "$folder/build.options") != "$*" ]]; then

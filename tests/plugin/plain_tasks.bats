@@ -135,8 +135,8 @@ SCRIPT
 
 @test "so is an entry of scrontab" {
     command -v scrontab || skip "this Slurm was packaged without scrontab"
-    lines '#SCRON --dp-world-sizes=2 --dp-workers=3' '@yearly true' >crontab
-    run -0 scrontab crontab
+    lines '#SCRON --dp-world-sizes=2 --dp-workers=3' '@yearly true' >entries
+    run -0 scrontab entries
     equal "$(last_job NumCPUs) $(last_job TresPerNode)" "6 gres/gpu:2"
     scrontab -r
 }

@@ -10,6 +10,10 @@ project(
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
+  '-DRF_VERSION="@0@"'.format(meson.project_version()),
+  '-DRF_BINDIR="@0@"'.format(get_option('prefix') / get_option('bindir')),
+  '-DRF_LIBDIR="@0@"'.format(get_option('prefix') / get_option('libdir')),
+  '-DRF_SLURM_CONF_DIR="@0@"'.format(get_option('slurm_conf_dir')),
   '-DRF_DATADIR="@0@"'.format(get_option('prefix') / get_option('datadir')),
   '-Wshadow',
   '-Wformat=2',
@@ -25,14 +29,51 @@ rankfit_dep = runtime.get_variable('rankfit_dep')
 geometry_dep = runtime.get_variable('geometry_dep')
 line_file_dep = runtime.get_variable('line_file_dep')
 check_dep = dependency('check', required: get_option('tests'))
+math_dep = cc.find_library('m')
+threads_dep = dependency('threads')
+library_options = {'gnu_symbol_visibility': 'hidden', 'pic': true}
 
-root_include = include_directories('.')
+# An include names its header from the root, but the root is on no include path. Each folder's
+# headers are linked under an include folder of their own, which only its dependents get. So an
+# include that points the wrong way does not compile.
+layers = {'text': ['lib/base/arithmetic.h', 'lib/base/text.h']}
+folders = [
+  'lib/base',
+  'planner',
+  'lib/node',
+  'lib/slurm',
+  'lib/records',
+  'lib/launch',
+  'lib/search',
+  'lib/report',
+  'lib/doctor',
+  'cli',
+  'agent',
+  'plugin',
+]
+foreach folder : folders + ['tests']
+  layers += {folder: [folder]}
+endforeach
+headers_of = {}
+foreach layer, paths : layers
+  include = 'include' / layer.underscorify()
+  foreach path : paths
+    run_command(
+      'sh',
+      '-ec',
+      'mkdir -p "${1%/*}"; ln -srfT "$0" "$1"',
+      meson.project_source_root() / path,
+      meson.project_build_root() / include / path,
+      check: true,
+    )
+  endforeach
+  headers_of += {layer: declare_dependency(compile_args: '-iquote' + include)}
+endforeach
 
-subdir('planner')
-subdir('cli')
+foreach folder : folders
+  subdir(folder)
+endforeach
 subdir('docs')
-subdir('plugin')
-subdir('agent/probe')
 subdir('contrib/examples')
 subdir('contrib/bench/collectives')
 subdir('contrib/bench/job_submit')

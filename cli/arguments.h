@@ -1,8 +1,7 @@
 /* A subcommand's options: one table gives the parsing, the errors and --help. */
-#ifndef RANKFIT_CLI_ARGUMENTS_H
-#define RANKFIT_CLI_ARGUMENTS_H
+#pragma once
 
-#include "planner/request.h"
+#include "planner/request/request.h"
 
 enum {
     RF_MAX_FLAGS = 32
@@ -36,5 +35,3 @@ bool rf_arguments_parse(const struct rf_syntax *syntax, int argc, char **argv,
 /* Writes the --dp- options that were given over `request`. */
 bool rf_arguments_apply(const struct rf_arguments *arguments, struct rf_request *request,
                         struct rf_message *error);
-
-#endif

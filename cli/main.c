@@ -2,8 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/command.h"
-#include "planner/arithmetic.h"
+#include "cli/commands.h"
+#include "lib/base/arithmetic.h"
+#include "lib/base/say.h"
 
 static const struct {
     const char *name;

@@ -2,14 +2,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/config/live.h"
-#include "cli/config/load.h"
+#include "cli/commands.h"
 #include "cli/plan_flags.h"
-#include "cli/report/learning.h"
-#include "cli/search/outlook.h"
-#include "planner/arithmetic.h"
-#include "planner/describe.h"
+#include "lib/base/arithmetic.h"
+#include "lib/base/say.h"
+#include "lib/node/site_load.h"
+#include "lib/report/learning.h"
+#include "lib/search/search_preview.h"
+#include "lib/slurm/site_live.h"
+#include "planner/sizing/describe.h"
 
 enum {
     MOST_WORLDS_LISTED = 16
@@ -81,7 +82,7 @@ static void print_json(const struct rf_proposal *proposal, const char *flags,
     json_object_object_add(object, "notes", notes);
     if (search->preview)
         json_object_object_add(object, "search",
-                               rf_outlook_json(search->definition, search->preview));
+                               rf_search_preview_json(search->definition, search->preview));
     rf_json_print(object);
 }
 
@@ -143,7 +144,7 @@ static void print_text(const struct rf_proposal *proposal, const char *flags,
     print_cpus(plan);
     putchar('\n');
     if (search->preview)
-        rf_outlook_print(search->definition, search->preview);
+        rf_search_preview_print(search->definition, search->preview);
     else
         print_worlds(proposal);
     for (uint32_t i = 0; i < proposal->note_count; i++)
@@ -187,8 +188,8 @@ static bool load_file_or_cluster(const char *path, struct rf_site_file *file,
 }
 
 static bool plan(const struct rf_arguments *arguments, load_site_function *load_site,
-                 struct rf_stated *stated, struct rf_proposal *proposal, struct search *search,
-                 struct rf_message *error)
+                 struct rf_job_flags *job_flags, struct rf_proposal *proposal,
+                 struct search *search, struct rf_message *error)
 {
     struct rf_site_file file;
     struct rf_request request;
@@ -196,18 +197,18 @@ static bool plan(const struct rf_arguments *arguments, load_site_function *load_
 
     rf_request_init(&request);
     if (!rf_arguments_apply(arguments, &request, error) ||
-        !rf_plan_flags_read(arguments, stated, error) ||
+        !rf_plan_flags_read(arguments, job_flags, error) ||
         !read_search(arguments->request[RF_OPTION_SEARCH], &request, search, error))
         return false;
     rf_request_learn_workers(&request);
     if (!load_site(arguments->flags[RF_PLAN_CONFIG], &file, error))
         return false;
-    if (search->definition && !stated->partitions)
-        stated->partitions = search->definition->slurm[RF_KEY_PARTITION];
-    planned = rf_plan_job(file.site, &request, stated, proposal, error);
+    if (search->definition && !job_flags->partitions)
+        job_flags->partitions = search->definition->slurm[RF_KEY_PARTITION];
+    planned = rf_plan_job(file.site, &request, job_flags, proposal, error);
     rf_site_file_clear(&file);
     if (planned && search->definition)
-        search->preview = rf_outlook_create(search->definition, proposal, error);
+        search->preview = rf_search_preview_create(search->definition, proposal, error);
     return planned && (!search->definition || search->preview);
 }
 
@@ -219,13 +220,13 @@ int rf_plan_command(int argc, char **argv)
     struct rf_proposal proposal;
     struct search search = {0};
     struct rf_message error;
-    struct rf_stated stated;
+    struct rf_job_flags job_flags;
     int status;
 
     if (!rf_arguments_parse(&rf_plan_syntax, argc, argv, &arguments, &status))
         return status;
-    if (plan(&arguments, load_file, &stated, &proposal, &search, &error)) {
-        rf_describe_flags(&proposal, &stated, &flags_text);
+    if (plan(&arguments, load_file, &job_flags, &proposal, &search, &error)) {
+        rf_describe_flags(&proposal, &job_flags, &flags_text);
         (arguments.flags[RF_PLAN_JSON] ? print_json : print_text)(&proposal, flags, &search);
     } else {
         status = RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
@@ -236,13 +237,13 @@ int rf_plan_command(int argc, char **argv)
 }
 
 /* The CPUs of rounding and overhead are spare, so a job without them is not too small. */
-static void print_needs(const struct rf_proposal *proposal, const struct rf_stated *stated)
+static void print_needs(const struct rf_proposal *proposal, const struct rf_job_flags *job_flags)
 {
     const struct rf_cpus *cpus = &proposal->plan.cpus;
     char buffer[2048];
     struct rf_text flags = rf_text_in(buffer, sizeof(buffer));
 
-    rf_describe_flags(proposal, stated, &flags);
+    rf_describe_flags(proposal, job_flags, &flags);
     printf(RF_NEEDS_VARIABLE "=%u %u %s\n",
            rf_min(cpus->loader + cpus->ranks, cpus->total - cpus->kept),
            rf_request_ranks(&proposal->plan.request), buffer);
@@ -256,15 +257,15 @@ int rf_plan_advice_command(int argc, char **argv)
     struct rf_proposal proposal;
     struct search search = {0};
     struct rf_message error;
-    struct rf_stated stated;
+    struct rf_job_flags job_flags;
     int status;
 
     if (!rf_arguments_parse(&rf_plan_syntax, argc, argv, &arguments, &status))
         return status;
-    if (plan(&arguments, load_file_or_cluster, &stated, &proposal, &search, &error)) {
+    if (plan(&arguments, load_file_or_cluster, &job_flags, &proposal, &search, &error)) {
         proposal.advise_only = true;
-        rf_describe_proposal(&proposal, &stated, &advice);
-        print_needs(&proposal, &stated);
+        rf_describe_proposal(&proposal, &job_flags, &advice);
+        print_needs(&proposal, &job_flags);
         puts(buffer);
     } else {
         printf("rankfit: advice, not applied: %s\n", error.text);

@@ -54,15 +54,15 @@ static bool read_count(const struct reader *reader, enum rf_plan_flag flag, uint
            refuse(reader, flag, "a whole number from 1 on");
 }
 
-static bool read_nodes(const struct reader *reader, struct rf_stated *stated)
+static bool read_nodes(const struct reader *reader, struct rf_job_flags *job_flags)
 {
     struct rf_span most = rf_span_of(reader->values[RF_PLAN_NODES]), least;
 
     if (!rf_span_next(&most, "-", &least))
         return true;
-    return (to_positive(least, &stated->min_nodes) &&
-            to_positive(most.at ? most : least, &stated->max_nodes) &&
-            stated->min_nodes <= stated->max_nodes) ||
+    return (to_positive(least, &job_flags->min_nodes) &&
+            to_positive(most.at ? most : least, &job_flags->max_nodes) &&
+            job_flags->min_nodes <= job_flags->max_nodes) ||
            refuse(reader, RF_PLAN_NODES, "a number of nodes, or a range such as 2-4");
 }
 
@@ -81,12 +81,12 @@ static bool read_memory(const struct reader *reader, enum rf_plan_flag flag, uin
            refuse(reader, flag, "a whole number of MiB, or one with K, M, G or T");
 }
 
-static bool read_hint(const struct reader *reader, struct rf_stated *stated)
+static bool read_hint(const struct reader *reader, struct rf_job_flags *job_flags)
 {
     struct rf_span hint = rf_span_of(reader->values[RF_PLAN_HINT]);
 
     if (rf_span_is_any_case(hint, "nomultithread"))
-        stated->threads_per_core = 1;
+        job_flags->threads_per_core = 1;
     else if (hint.at && !rf_span_is_any_case(hint, "multithread"))
         return refuse(reader, RF_PLAN_HINT, "multithread or nomultithread");
     return true;
@@ -99,36 +99,36 @@ static bool not_both(const struct reader *reader, enum rf_plan_flag one, enum rf
                    flags[other].name);
 }
 
-bool rf_plan_flags_read(const struct rf_arguments *arguments, struct rf_stated *stated,
+bool rf_plan_flags_read(const struct rf_arguments *arguments, struct rf_job_flags *job_flags,
                         struct rf_message *error)
 {
     const struct reader *reader = &(struct reader){arguments->flags, error};
     struct rf_gpus by_gres = {0};
 
-    *stated = (struct rf_stated){
+    *job_flags = (struct rf_job_flags){
         .partitions = arguments->flags[RF_PLAN_PARTITION],
         .exclusive = arguments->flags[RF_PLAN_EXCLUSIVE] != NULL,
     };
-    if (!read_nodes(reader, stated) || !read_count(reader, RF_PLAN_TASKS, &stated->tasks) ||
-        !read_count(reader, RF_PLAN_TASKS_PER_NODE, &stated->tasks_per_node) ||
-        !read_count(reader, RF_PLAN_TASKS_PER_GPU, &stated->tasks_per_gpu) ||
+    if (!read_nodes(reader, job_flags) || !read_count(reader, RF_PLAN_TASKS, &job_flags->tasks) ||
+        !read_count(reader, RF_PLAN_TASKS_PER_NODE, &job_flags->tasks_per_node) ||
+        !read_count(reader, RF_PLAN_TASKS_PER_GPU, &job_flags->tasks_per_gpu) ||
         !read_gpus(reader, RF_PLAN_GRES, &by_gres) ||
-        !read_gpus(reader, RF_PLAN_GPUS, &stated->gpus) ||
-        !read_gpus(reader, RF_PLAN_GPUS_PER_NODE, &stated->gpus_per_node) ||
-        !read_gpus(reader, RF_PLAN_GPUS_PER_TASK, &stated->gpus_per_task) ||
-        !read_count(reader, RF_PLAN_CPUS_PER_TASK, &stated->cpus_per_task) ||
-        !read_count(reader, RF_PLAN_CPUS_PER_GPU, &stated->cpus_per_gpu) ||
-        !read_count(reader, RF_PLAN_MIN_CPUS, &stated->cpus_per_node) ||
-        !read_count(reader, RF_PLAN_THREADS_PER_CORE, &stated->threads_per_core) ||
-        !read_hint(reader, stated) ||
-        !read_memory(reader, RF_PLAN_MEMORY, &stated->memory_per_node) ||
-        !read_memory(reader, RF_PLAN_MEMORY_PER_CPU, &stated->memory_per_cpu) ||
-        !read_memory(reader, RF_PLAN_MEMORY_PER_GPU, &stated->memory_per_gpu))
+        !read_gpus(reader, RF_PLAN_GPUS, &job_flags->gpus) ||
+        !read_gpus(reader, RF_PLAN_GPUS_PER_NODE, &job_flags->gpus_per_node) ||
+        !read_gpus(reader, RF_PLAN_GPUS_PER_TASK, &job_flags->gpus_per_task) ||
+        !read_count(reader, RF_PLAN_CPUS_PER_TASK, &job_flags->cpus_per_task) ||
+        !read_count(reader, RF_PLAN_CPUS_PER_GPU, &job_flags->cpus_per_gpu) ||
+        !read_count(reader, RF_PLAN_MIN_CPUS, &job_flags->cpus_per_node) ||
+        !read_count(reader, RF_PLAN_THREADS_PER_CORE, &job_flags->threads_per_core) ||
+        !read_hint(reader, job_flags) ||
+        !read_memory(reader, RF_PLAN_MEMORY, &job_flags->memory_per_node) ||
+        !read_memory(reader, RF_PLAN_MEMORY_PER_CPU, &job_flags->memory_per_cpu) ||
+        !read_memory(reader, RF_PLAN_MEMORY_PER_GPU, &job_flags->memory_per_gpu))
         return false;
-    stated->all_memory = arguments->flags[RF_PLAN_MEMORY] && stated->memory_per_node == 0;
-    if (by_gres.named && !stated->gpus_per_node.named)
-        stated->gpus_per_node = by_gres;
-    return (!by_gres.named || by_gres.count == stated->gpus_per_node.count ||
+    job_flags->all_memory = arguments->flags[RF_PLAN_MEMORY] && job_flags->memory_per_node == 0;
+    if (by_gres.named && !job_flags->gpus_per_node.named)
+        job_flags->gpus_per_node = by_gres;
+    return (!by_gres.named || by_gres.count == job_flags->gpus_per_node.count ||
             RF_FAIL(error, "--gres and --gpus-per-node give different counts; keep one")) &&
            not_both(reader, RF_PLAN_CPUS_PER_TASK, RF_PLAN_CPUS_PER_GPU) &&
            not_both(reader, RF_PLAN_MEMORY, RF_PLAN_MEMORY_PER_CPU) &&

@@ -1,9 +1,8 @@
 /* The flags of `rankfit plan`: its own, and those of sbatch that bear on a plan. */
-#ifndef RANKFIT_CLI_PLAN_FLAGS_H
-#define RANKFIT_CLI_PLAN_FLAGS_H
+#pragma once
 
 #include "cli/arguments.h"
-#include "planner/stated.h"
+#include "planner/request/job_flags.h"
 
 enum rf_plan_flag {
     RF_PLAN_CONFIG,
@@ -31,7 +30,5 @@ enum rf_plan_flag {
 
 extern const struct rf_syntax rf_plan_syntax;
 
-bool rf_plan_flags_read(const struct rf_arguments *arguments, struct rf_stated *stated,
+bool rf_plan_flags_read(const struct rf_arguments *arguments, struct rf_job_flags *job_flags,
                         struct rf_message *error);
-
-#endif

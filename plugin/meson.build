@@ -7,6 +7,7 @@ if not cc.has_header('slurm/spank.h', args: slurm_args)
   error('slurm/spank.h is missing: install libslurm-dev, or set -Dslurm_include_dir')
 endif
 slurm_headers_dep = declare_dependency(compile_args: slurm_args)
+plugin_dep = declare_dependency(dependencies: [headers_of['plugin'], node_dep, slurm_headers_dep])
 
 plugin_dir = get_option('libdir') / 'rankfit'
 
@@ -21,7 +22,7 @@ job_submit_sources = files(
 job_submit_plugin = shared_module(
   'job_submit_rankfit',
   job_submit_sources,
-  dependencies: [host_dep, slurm_headers_dep, dependency('threads')],
+  dependencies: plugin_dep,
   gnu_symbol_visibility: 'hidden',
   name_prefix: '',
   install: true,
@@ -34,7 +35,6 @@ spank_plugin = shared_module(
   'spank/advice.c',
   'spank/allocation.c',
   'spank/apptainer.c',
-  'spank/apptainer_call.c',
   'spank/client.c',
   'spank/command_line.c',
   'spank/job.c',
@@ -56,8 +56,7 @@ spank_plugin = shared_module(
   'spank/task_binding.c',
   'spank/task_monitor.c',
   'spank/too_small.c',
-  c_args: '-DRF_COMMAND="@0@"'.format(get_option('prefix') / get_option('bindir') / 'rankfit'),
-  dependencies: [host_dep, slurm_headers_dep, dl_dep],
+  dependencies: plugin_dep,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'spank/exports.map',
   link_depends: 'spank/exports.map',
   name_prefix: '',
@@ -88,13 +87,4 @@ configure_file(
   output: 'plugstack.conf',
   configuration: {'PLUGIN_DIR': get_option('prefix') / plugin_dir},
   install_dir: get_option('datadir') / 'rankfit',
-)
-
-# In a build folder the plugin finds the monitor beside itself; once installed, in bindir.
-custom_target(
-  'monitor-link',
-  input: monitor_program,
-  output: 'rankfit-monitor',
-  command: ['ln', '--symbolic', '--relative', '--force', '@INPUT@', '@OUTPUT@'],
-  build_by_default: true,
 )

@@ -1,8 +1,7 @@
 /* Where rankfit stands in slurm.conf's JobSubmitPlugins. */
-#ifndef RANKFIT_PLUGIN_PLUGIN_ORDER_H
-#define RANKFIT_PLUGIN_PLUGIN_ORDER_H
+#pragma once
 
-#include "planner/request.h"
+#include "planner/request/request.h"
 
 /* How many plugins come before it, or RF_UNSET if `plugins`, which may be NULL, lacks it. */
 static inline uint32_t rf_place_among_plugins(const char *plugins)
@@ -17,5 +16,3 @@ static inline uint32_t rf_place_among_plugins(const char *plugins)
     }
     return RF_UNSET;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the two plugins tell each other, besides the options and admin_comment. */
-#ifndef RANKFIT_PLUGIN_PROTOCOL_H
-#define RANKFIT_PLUGIN_PROTOCOL_H
+#pragma once
 
 /* srun and salloc shape their own step and shell, so they ask for the plan before they submit.
  * With this in the job control environment, job_submit refuses the job, and its message is what
@@ -47,5 +46,3 @@
 #define RF_HETEROGENEOUS_REFUSAL                                                              \
     "heterogeneous jobs cannot take --dp- options; submit the training as a job of its own, " \
     "with --dp-world-sizes=N,M for several"
-
-#endif

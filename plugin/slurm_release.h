@@ -1,6 +1,5 @@
 /* Slurm's public headers, what they leave out, and all that differs between its releases. */
-#ifndef RANKFIT_PLUGIN_SLURM_RELEASE_H
-#define RANKFIT_PLUGIN_SLURM_RELEASE_H
+#pragma once
 
 /* From 26.05, Slurm's functions take a plain job id only with this. */
 #define SLURM_BACKWARD_COMPAT
@@ -49,6 +48,4 @@ extern slurm_conf_t slurm_conf __attribute__((weak));
 
 #if SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(26, 5, 0)
 #define slurm_free_conf slurm_free_ctl_conf
-#endif
-
 #endif

@@ -1,5 +1,5 @@
 subdir('planner')
-subdir('cli')
+subdir('lib')
 subdir('plugin')
 subdir('fuzz')
 subdir('runtime')

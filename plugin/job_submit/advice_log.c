@@ -47,7 +47,7 @@ void rf_advice_log(const job_desc_msg_t *job, const struct rf_submission *submis
 {
     char buffer[LINE_SIZE];
     struct rf_text line = rf_text_in(buffer, sizeof(buffer));
-    struct rf_stated_size asked = submission->asked;
+    struct rf_job_flags_size asked = submission->asked;
     const char *verdict = "refuse";
 
     if (submission->is_question || submission->is_test)

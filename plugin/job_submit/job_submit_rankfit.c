@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <pthread.h>
 
-#include "planner/describe.h"
-#include "planner/encoding.h"
-#include "planner/host/site_file.h"
+#include "lib/node/site_file.h"
+#include "planner/ranks/encoding.h"
+#include "planner/sizing/describe.h"
 #include "plugin/job_submit/advice_log.h"
 #include "plugin/job_submit/job_submit_rankfit.h"
 #include "plugin/job_submit/resize.h"
@@ -40,7 +40,7 @@ static bool plan(const struct rf_submission *submission, struct rf_proposal *pro
     pthread_mutex_lock(&site_lock);
     site = rf_site_file_current(&site_file);
     if (site)
-        planned = rf_plan_job(site, &submission->request, &submission->stated, proposal, error);
+        planned = rf_plan_job(site, &submission->request, &submission->job_flags, proposal, error);
     else
         planned = RF_FAIL(error, "%s (for your admin to fix; jobs without --dp- options still run)",
                           site_file.error.text);
@@ -54,7 +54,7 @@ static bool site_judges_plan(const struct rf_submission *submission, const struc
                              struct rf_message *error)
 {
     uint32_t place = &slurm_conf ? rf_place_among_plugins(slurm_conf.job_submit_plugins) : 0;
-    struct rf_stated_size size = rf_submission_size_without(submission, plan);
+    struct rf_job_flags_size size = rf_submission_size_without(submission, plan);
     bool grows = plan->keeps_tasks
                      ? plan->cpus_before != 0
                      : plan->cpus.total > size.cpus || rf_plan_gpus(plan) > size.gpus ||
@@ -76,10 +76,10 @@ static void write_answer(const struct rf_submission *submission, const struct rf
 {
     rf_text_add(reply, " %s ", proposal->partitions);
     if (proposal->plan.keeps_tasks)
-        rf_text_add(reply, "%u,%u", submission->stated.cpus_per_task,
-                    submission->stated.cpus_per_gpu);
+        rf_text_add(reply, "%u,%u", submission->job_flags.cpus_per_task,
+                    submission->job_flags.cpus_per_gpu);
     else
-        rf_describe_gpus(&submission->stated, proposal->plan.layout.grid.gpus_per_node, reply);
+        rf_describe_gpus(&submission->job_flags, proposal->plan.layout.grid.gpus_per_node, reply);
     rf_text_add(reply, " ");
     rf_plan_encode(&proposal->plan, reply);
 }
@@ -105,7 +105,7 @@ static int submit_request(job_desc_msg_t *job, char **message)
                                                : "",
                     error.text);
     else if (!submission.is_answered)
-        rf_describe_proposal(&proposal, &submission.stated, &reply);
+        rf_describe_proposal(&proposal, &submission.job_flags, &reply);
     if (!enforced)
         rf_advice_log(job, &submission, &proposal, planned ? NULL : error.text);
 
@@ -114,7 +114,7 @@ static int submit_request(job_desc_msg_t *job, char **message)
         if (planned && enforced)
             write_answer(&submission, &proposal, &reply);
     } else if (planned && enforced) {
-        rf_resize_job(job, &submission.stated, &proposal);
+        rf_resize_job(job, &submission.job_flags, &proposal);
     }
     if (message && reply.length)
         rf_append_to_field(message, "\n", buffer);

@@ -1,6 +1,5 @@
 /* What slurmctld looks up in a job_submit plugin. Its own header for this is private. */
-#ifndef RANKFIT_JOB_SUBMIT_RANKFIT_H
-#define RANKFIT_JOB_SUBMIT_RANKFIT_H
+#pragma once
 
 #include "plugin/slurm_release.h"
 
@@ -16,5 +15,3 @@ int job_submit(job_desc_msg_t *job, uint32_t user, char **message);
 int job_modify(job_desc_msg_t *changes, void *job, uint32_t user RF_JOB_MODIFY_MESSAGE);
 
 #pragma GCC visibility pop
-
-#endif

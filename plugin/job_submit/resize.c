@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "planner/arithmetic.h"
-#include "planner/describe.h"
-#include "planner/encoding.h"
+#include "lib/base/arithmetic.h"
+#include "planner/ranks/encoding.h"
+#include "planner/sizing/describe.h"
 #include "plugin/protocol.h"
 
 static void replace_field(char **field, char *value)
@@ -41,7 +41,8 @@ static void drop_cpus(char **field, bool and_gpus)
     replace_field(field, kept);
 }
 
-static void set_gpus(job_desc_msg_t *job, const struct rf_stated *stated, uint32_t gpus_per_node)
+static void set_gpus(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
+                     uint32_t gpus_per_node)
 {
     char buffer[RF_NAME_SIZE + 32];
     struct rf_text text = rf_text_in(buffer, sizeof(buffer));
@@ -49,7 +50,7 @@ static void set_gpus(job_desc_msg_t *job, const struct rf_stated *stated, uint32
 
     if (rf_gpus_parse(job->tres_per_node, RF_GPUS_AMONG_RESOURCES, &own) && !own.named) {
         rf_text_add(&text, RF_GPU_RESOURCE ":");
-        rf_describe_gpus(stated, gpus_per_node, &text);
+        rf_describe_gpus(job_flags, gpus_per_node, &text);
         rf_append_to_field(&job->tres_per_node, ",", buffer);
     }
     /* Any binding would hide the other ranks' GPUs from NCCL. */
@@ -57,7 +58,7 @@ static void set_gpus(job_desc_msg_t *job, const struct rf_stated *stated, uint32
         replace_field(&job->tres_bind, NULL);
     drop_cpus(&job->tres_per_task, true);
     job->ntasks_per_tres = NO_VAL16;
-    if (stated->cpus_per_gpu)
+    if (job_flags->cpus_per_gpu)
         replace_field(&job->cpus_per_tres, NULL);
 }
 
@@ -111,7 +112,7 @@ static void drop_request(job_desc_msg_t *job)
         slurm_xfree((void **)&job->spank_job_env);
 }
 
-static void lay_out(job_desc_msg_t *job, const struct rf_stated *stated,
+static void lay_out(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
                     const struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
@@ -124,18 +125,18 @@ static void lay_out(job_desc_msg_t *job, const struct rf_stated *stated,
     job->pn_min_cpus = (uint16_t)(layout->tasks_per_node * plan->cpus_per_task);
     job->min_cpus = job->num_tasks * plan->cpus_per_task;
     job->bitflags |= JOB_CPUS_SET | JOB_NTASKS_SET;
-    set_gpus(job, stated, layout->grid.gpus_per_node);
+    set_gpus(job, job_flags, layout->grid.gpus_per_node);
     /* Slurm's default partition may not be the one that the plan is for. */
     replace_field(&job->partition, slurm_xstrdup(proposal->partitions));
 }
 
 /* As sbatch would have for the flag. */
-static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_stated *stated, uint32_t tasks,
-                              uint32_t cpus)
+static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
+                              uint32_t tasks, uint32_t cpus)
 {
     job->cpus_per_task = (uint16_t)cpus;
     job->pn_min_cpus = (uint16_t)rf_min(
-        rf_max(rf_product(cpus, rf_max(stated->tasks_per_node, 1)), stated->cpus_per_node),
+        rf_max(rf_product(cpus, rf_max(job_flags->tasks_per_node, 1)), job_flags->cpus_per_node),
         NO_VAL16 - 1);
     job->min_cpus = rf_max(job->min_cpus == NO_VAL ? 0 : job->min_cpus, rf_product(tasks, cpus));
     job->bitflags |= JOB_CPUS_SET;
@@ -150,7 +151,7 @@ static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_stated *state
     set_variable(job, "SLURM_TRES_PER_TASK", job->tres_per_task);
 }
 
-static void raise_cpus(job_desc_msg_t *job, const struct rf_stated *stated,
+static void raise_cpus(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
                        const struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
@@ -162,29 +163,29 @@ static void raise_cpus(job_desc_msg_t *job, const struct rf_stated *stated,
         per_gpu = plan->cpus_per_task * (proposal->tasks / rf_plan_gpus(plan));
     if (per_gpu)
         replace_field(&job->cpus_per_tres, slurm_xstrdup_printf(RF_GPU_RESOURCE ":%u", per_gpu));
-    if (stated->cpus_per_gpu) {
+    if (job_flags->cpus_per_gpu) {
         set_count(job, "SLURM_CPUS_PER_GPU", plan->cpus_per_gpu);
         /* Slurm derives it anew from --gpus-per-task. srun would refuse a variable for both. */
         job->cpus_per_task = plan->cpus_per_task > 1 ? (uint16_t)plan->cpus_per_task : NO_VAL16;
     } else if (plan->cpus_per_task > 1) {
         /* srun and salloc have given the flag already, and derived other fields from it. */
         set_cpus_per_task(
-            job, stated,
-            stated->tasks_per_gpu ? proposal->tasks
-                                  : rf_max(rf_max(stated->tasks, stated->min_nodes), 1),
+            job, job_flags,
+            job_flags->tasks_per_gpu ? proposal->tasks
+                                     : rf_max(rf_max(job_flags->tasks, job_flags->min_nodes), 1),
             rf_max(plan->cpus_per_task, job->cpus_per_task == NO_VAL16 ? 0 : job->cpus_per_task));
     }
     /* Slurm 22.05 would look for the CPUs of all those tasks on one node. */
-    if (stated->tasks_per_gpu && !stated->min_nodes)
+    if (job_flags->tasks_per_gpu && !job_flags->min_nodes)
         job->min_nodes = plan->layout.grid.nodes;
     /* On a busy cluster, Slurm would look for the added CPUs on further nodes. */
-    if (!stated->max_nodes && !stated->spreads_tasks) {
+    if (!job_flags->max_nodes && !job_flags->spreads_tasks) {
         job->max_nodes = plan->layout.grid.nodes;
         job->bitflags |= USE_MIN_NODES;
     }
 }
 
-void rf_resize_job(job_desc_msg_t *job, const struct rf_stated *stated,
+void rf_resize_job(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
                    const struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
@@ -192,9 +193,9 @@ void rf_resize_job(job_desc_msg_t *job, const struct rf_stated *stated,
     struct rf_text text = rf_text_in(encoded, sizeof(encoded));
 
     if (!plan->keeps_tasks)
-        lay_out(job, stated, proposal);
+        lay_out(job, job_flags, proposal);
     else if (plan->cpus_before)
-        raise_cpus(job, stated, proposal);
+        raise_cpus(job, job_flags, proposal);
     rf_plan_encode(plan, &text);
     rf_append_to_field(&job->admin_comment, " ", encoded);
     /* The batch script's hook cannot ask slurmctld for the plan. */

@@ -1,14 +1,11 @@
 /* The --dp- options in the header of a script that has not come through sbatch. scrontab and
  * slurmrestd send the script, but none of its SPANK options. */
-#ifndef RANKFIT_JOB_SUBMIT_SCRIPT_REQUEST_H
-#define RANKFIT_JOB_SUBMIT_SCRIPT_REQUEST_H
+#pragma once
 
-#include "planner/request.h"
+#include "planner/request/request.h"
 #include "plugin/slurm_release.h"
 
 bool rf_script_has_request(const job_desc_msg_t *job);
 /* Writes the options over `request`. */
 bool rf_script_read_request(const job_desc_msg_t *job, struct rf_request *request,
                             struct rf_message *error);
-
-#endif

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "planner/arithmetic.h"
-#include "planner/nodelist.h"
+#include "lib/base/arithmetic.h"
+#include "planner/request/nodelist.h"
 #include "plugin/job_submit/script_request.h"
 #include "plugin/protocol.h"
 
@@ -97,34 +97,34 @@ static uint32_t per_gpu(const char *text)
     return read_gpus(text, RF_GPUS_AMONG_RESOURCES, &amount, &unused) ? amount.count : 0;
 }
 
-static bool read_all_gpus(const job_desc_msg_t *job, struct rf_stated *stated,
+static bool read_all_gpus(const job_desc_msg_t *job, struct rf_job_flags *job_flags,
                           struct rf_message *error)
 {
     struct rf_gpus per_socket;
 
-    if (!read_gpus(job->tres_per_job, RF_GPUS_AMONG_RESOURCES, &stated->gpus, error) ||
-        !read_gpus(job->tres_per_node, RF_GPUS_AMONG_RESOURCES, &stated->gpus_per_node, error) ||
-        !read_gpus(job->tres_per_task, RF_GPUS_AMONG_RESOURCES, &stated->gpus_per_task, error) ||
+    if (!read_gpus(job->tres_per_job, RF_GPUS_AMONG_RESOURCES, &job_flags->gpus, error) ||
+        !read_gpus(job->tres_per_node, RF_GPUS_AMONG_RESOURCES, &job_flags->gpus_per_node, error) ||
+        !read_gpus(job->tres_per_task, RF_GPUS_AMONG_RESOURCES, &job_flags->gpus_per_task, error) ||
         !read_gpus(job->tres_per_socket, RF_GPUS_AMONG_RESOURCES, &per_socket, error))
         return false;
-    if (stated->gpus_per_node.named || !per_socket.named)
+    if (job_flags->gpus_per_node.named || !per_socket.named)
         return true;
-    stated->gpus_per_node = per_socket;
-    stated->gpus_per_node.count =
+    job_flags->gpus_per_node = per_socket;
+    job_flags->gpus_per_node.count =
         rf_saturate((uint64_t)per_socket.count * rf_max(given16(job->sockets_per_node), 1));
     return true;
 }
 
-static void read_memory(const job_desc_msg_t *job, struct rf_stated *stated)
+static void read_memory(const job_desc_msg_t *job, struct rf_job_flags *job_flags)
 {
-    stated->memory_per_gpu = per_gpu(job->mem_per_tres);
+    job_flags->memory_per_gpu = per_gpu(job->mem_per_tres);
     if (job->pn_min_memory == NO_VAL64 || job->pn_min_memory == INFINITE64)
         return;
     if (job->pn_min_memory & MEM_PER_CPU)
-        stated->memory_per_cpu = rf_saturate(job->pn_min_memory & ~MEM_PER_CPU);
+        job_flags->memory_per_cpu = rf_saturate(job->pn_min_memory & ~MEM_PER_CPU);
     else
-        stated->memory_per_node = rf_saturate(job->pn_min_memory);
-    stated->all_memory = job->pn_min_memory == 0;
+        job_flags->memory_per_node = rf_saturate(job->pn_min_memory);
+    job_flags->all_memory = job->pn_min_memory == 0;
 }
 
 /* Given no --ntasks, Slurm's commands multiply the nodes, by default one, by --ntasks-per-node or
@@ -159,10 +159,10 @@ static uint32_t stated_cpus_per_node(const job_desc_msg_t *job)
     return cpus == per_task || cpus == per_task * given16(job->ntasks_per_node) ? 0 : cpus;
 }
 
-static bool read_stated(const job_desc_msg_t *job, bool keeps_tasks, struct rf_stated *stated,
+static bool read_stated(const job_desc_msg_t *job, bool keeps_tasks, struct rf_job_flags *job_flags,
                         struct rf_message *error)
 {
-    *stated = (struct rf_stated){
+    *job_flags = (struct rf_job_flags){
         .partitions = job->partition && job->partition[0] ? job->partition : NULL,
         .min_nodes = given32(job->min_nodes),
         .max_nodes = given32(job->max_nodes),
@@ -180,12 +180,12 @@ static bool read_stated(const job_desc_msg_t *job, bool keeps_tasks, struct rf_s
         .spreads_tasks = given16(job->ntasks_per_socket) || job->bitflags & SPREAD_JOB,
         .stays_near_gpus = given16(job->sockets_per_node) || job->bitflags & GRES_ENFORCE_BIND,
     };
-    if (stated->cpus_per_gpu && keeps_tasks) /* Slurm's commands derive it for --gpus-per-task */
-        stated->cpus_per_task = 0;
-    if (!stated->min_nodes && job->req_nodes && strnlen(job->req_nodes, 1 << 16) < 1 << 16)
-        stated->min_nodes = rf_nodelist_count(job->req_nodes);
-    read_memory(job, stated);
-    return read_all_gpus(job, stated, error);
+    if (job_flags->cpus_per_gpu && keeps_tasks) /* Slurm's commands derive it for --gpus-per-task */
+        job_flags->cpus_per_task = 0;
+    if (!job_flags->min_nodes && job->req_nodes && strnlen(job->req_nodes, 1 << 16) < 1 << 16)
+        job_flags->min_nodes = rf_nodelist_count(job->req_nodes);
+    read_memory(job, job_flags);
+    return read_all_gpus(job, job_flags, error);
 }
 
 /* Where srun or salloc has started again with the plan's flags: what it could not say with them. */
@@ -195,15 +195,15 @@ static bool read_answered(const job_desc_msg_t *job, struct rf_submission *submi
     const char *gpus = control_value(job, RF_CONTROL_GPUS);
     const char *cpus = control_value(job, RF_CONTROL_OWN_CPUS);
     struct rf_span per_gpu = {cpus, cpus ? strnlen(cpus, 32) : 0}, per_task;
-    struct rf_stated *stated = &submission->stated;
+    struct rf_job_flags *job_flags = &submission->job_flags;
 
     submission->is_answered = gpus || cpus;
     if (!rf_request_keeps_tasks(&submission->request))
-        return stated->gpus_per_node.named ||
-               read_gpus(gpus, RF_GPUS_ALONE, &stated->gpus_per_node, error);
+        return job_flags->gpus_per_node.named ||
+               read_gpus(gpus, RF_GPUS_ALONE, &job_flags->gpus_per_node, error);
     if (rf_span_next(&per_gpu, ",", &per_task)) {
-        rf_span_to_count(per_task, UINT16_MAX, &stated->cpus_per_task);
-        rf_span_to_count(per_gpu, UINT16_MAX, &stated->cpus_per_gpu);
+        rf_span_to_count(per_task, UINT16_MAX, &job_flags->cpus_per_task);
+        rf_span_to_count(per_gpu, UINT16_MAX, &job_flags->cpus_per_gpu);
     }
     return true;
 }
@@ -221,24 +221,25 @@ bool rf_submission_read(const job_desc_msg_t *job, struct rf_submission *submiss
      * jobs, slurmctld leaves that field at 0. */
     if (job->het_job_offset != NO_VAL && !job->crontab_entry)
         return RF_FAIL(error, RF_HETEROGENEOUS_REFUSAL);
-    if (!read_stated(job, *goes_in_unsized, &submission->stated, error))
+    if (!read_stated(job, *goes_in_unsized, &submission->job_flags, error))
         return false;
-    submission->asked = rf_stated_size(&submission->stated);
+    submission->asked = rf_job_flags_size(&submission->job_flags);
     return read_answered(job, submission, error);
 }
 
-struct rf_stated_size rf_submission_size_without(const struct rf_submission *submission,
-                                                 const struct rf_plan *plan)
+struct rf_job_flags_size rf_submission_size_without(const struct rf_submission *submission,
+                                                    const struct rf_plan *plan)
 {
-    struct rf_stated_size size = submission->asked;
+    struct rf_job_flags_size size = submission->asked;
 
     if (plan->keeps_tasks) {
         size.nodes = plan->layout.grid.nodes;
         size.gpus = rf_plan_gpus(plan);
     }
     /* Whole nodes hold whatever CPUs the plan finds on them. */
-    if (plan->keeps_tasks ? !plan->cpus_before
-                          : submission->stated.exclusive && size.nodes == plan->layout.grid.nodes)
+    if (plan->keeps_tasks
+            ? !plan->cpus_before
+            : submission->job_flags.exclusive && size.nodes == plan->layout.grid.nodes)
         size.cpus = plan->cpus.total;
     return size;
 }

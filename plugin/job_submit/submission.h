@@ -1,15 +1,14 @@
 /* A job's description, read into the planner's terms. Every field of it is the user's. */
-#ifndef RANKFIT_JOB_SUBMIT_SUBMISSION_H
-#define RANKFIT_JOB_SUBMIT_SUBMISSION_H
+#pragma once
 
-#include "planner/plan.h"
+#include "planner/sizing/plan.h"
 #include "plugin/slurm_release.h"
 
 struct rf_submission {
     struct rf_request request;
-    struct rf_stated stated;
-    struct rf_stated_size asked; /* by the flags that other plugins see too */
-    bool is_question;            /* see protocol.h */
+    struct rf_job_flags job_flags;
+    struct rf_job_flags_size asked; /* by the flags that other plugins see too */
+    bool is_question;               /* see protocol.h */
     bool is_answered;
     bool is_test;
 };
@@ -20,7 +19,5 @@ bool rf_submission_has_request(const job_desc_msg_t *job);
 bool rf_submission_read(const job_desc_msg_t *job, struct rf_submission *submission,
                         bool *goes_in_unsized, struct rf_message *error);
 /* The job's size if it were not given that plan. */
-struct rf_stated_size rf_submission_size_without(const struct rf_submission *submission,
-                                                 const struct rf_plan *plan);
-
-#endif
+struct rf_job_flags_size rf_submission_size_without(const struct rf_submission *submission,
+                                                    const struct rf_plan *plan);

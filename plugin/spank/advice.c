@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "planner/arithmetic.h"
-#include "planner/plan.h"
+#include "lib/base/arithmetic.h"
+#include "planner/sizing/plan.h"
 #include "plugin/plugin_order.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
@@ -98,13 +98,13 @@ static void write_advice(const struct rf_submitted *submitted, struct rf_text *a
 {
     char output[(RF_MAX_NOTES + 8) * sizeof(struct rf_message)] = "";
     struct rf_message refusal = {RF_HETEROGENEOUS_REFUSAL};
-    struct rf_stated stated = {.overcommit = rf_submitted_has(submitted, RF_FLAG_OVERCOMMIT)};
+    struct rf_job_flags job_flags = {.overcommit = rf_submitted_has(submitted, RF_FLAG_OVERCOMMIT)};
     struct rf_span rest, line;
     char needs[2048];
     int error;
 
     if (rf_submitted_is_heterogeneous(submitted) ||
-        (!rf_options_keep_tasks() && !rf_stated_check(&stated, &refusal))) {
+        (!rf_options_keep_tasks() && !rf_job_flags_check(&job_flags, &refusal))) {
         rf_text_add(advice, "rankfit: advice, not applied: %s\n", refusal.text);
         return;
     }

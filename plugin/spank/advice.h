@@ -1,6 +1,5 @@
 /* On a cluster without job_submit/rankfit, the submitting command shows the plan itself. */
-#ifndef RANKFIT_SPANK_ADVICE_H
-#define RANKFIT_SPANK_ADVICE_H
+#pragma once
 
 #include <slurm/spank.h>
 
@@ -12,5 +11,3 @@ void rf_advice_offer(spank_t spank, const struct rf_command_line *line,
 
 /* Then the controller has no plan to give. */
 bool rf_advice_was_given(void);
-
-#endif

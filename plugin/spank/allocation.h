@@ -1,7 +1,6 @@
 /* srun or salloc making a new job. Both take their step's or shell's shape from their own flags,
  * whatever job_submit makes of the job, so they fetch the plan and start again with its flags. */
-#ifndef RANKFIT_SPANK_ALLOCATION_H
-#define RANKFIT_SPANK_ALLOCATION_H
+#pragma once
 
 #include <slurm/spank.h>
 
@@ -12,5 +11,3 @@ bool rf_allocation_prepare(spank_t spank, struct rf_command_line *line, bool is_
 
 /* Whether job_submit/rankfit has replied to this submission, with a plan or without. */
 bool rf_allocation_was_answered(void);
-
-#endif

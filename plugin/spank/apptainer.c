@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "planner/arithmetic.h"
-#include "planner/gpus.h"
-#include "planner/variables.h"
-#include "planner/watch.h"
-#include "plugin/spank/apptainer_call.h"
+#include "lib/base/arithmetic.h"
+#include "lib/node/apptainer_call.h"
+#include "planner/ranks/variables.h"
+#include "planner/ranks/watch.h"
+#include "planner/request/gpus.h"
 #include "plugin/spank/neighbours.h"
 
 /* Apptainer reads a mount as CSV, and lets a shell expand a variable's value. */

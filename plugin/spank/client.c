@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "planner/encoding.h"
-#include "planner/host/process.h"
-#include "planner/rank_environment.h"
-#include "planner/watch.h"
+#include "lib/node/process.h"
+#include "planner/ranks/encoding.h"
+#include "planner/ranks/rank_environment.h"
+#include "planner/ranks/watch.h"
 #include "plugin/protocol.h"
 #include "plugin/spank/advice.h"
 #include "plugin/spank/allocation.h"

@@ -1,6 +1,5 @@
 /* What sbatch, srun and salloc do before they submit. All of it runs as the user. */
-#ifndef RANKFIT_SPANK_CLIENT_H
-#define RANKFIT_SPANK_CLIENT_H
+#pragma once
 
 #include <slurm/spank.h>
 #include <stdbool.h>
@@ -8,5 +7,3 @@
 void rf_client_start(spank_t spank);
 /* May replace the process. Returns false after printing a refusal. */
 bool rf_client_options_parsed(spank_t spank);
-
-#endif

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "planner/host/process.h"
+#include "lib/node/process.h"
 
 static char *read_arguments(size_t *length)
 {

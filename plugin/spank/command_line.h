@@ -2,10 +2,9 @@
  *
  * This is no parser of Slurm's flags. Slurm's own getopt has said where they end, and the few that
  * matter here are looked up among them by name. */
-#ifndef RANKFIT_SPANK_COMMAND_LINE_H
-#define RANKFIT_SPANK_COMMAND_LINE_H
+#pragma once
 
-#include "planner/text.h"
+#include "lib/base/text.h"
 
 struct rf_command_line {
     char *store;
@@ -39,5 +38,3 @@ void rf_command_line_remove(struct rf_command_line *line, const struct rf_flag *
  * words with spaces between them, and is changed in place. Returns only on failure. */
 void rf_command_line_execute(const struct rf_command_line *line, char *defaults, char *overrides,
                              char *const *environment);
-
-#endif

@@ -1,6 +1,5 @@
 /* The flags of srun and salloc that the plugin looks for. */
-#ifndef RANKFIT_SPANK_FLAGS_H
-#define RANKFIT_SPANK_FLAGS_H
+#pragma once
 
 #include "plugin/spank/command_line.h"
 
@@ -38,5 +37,3 @@
 #define RF_FLAG_PTY RF_SWITCH("--pty", "--pt", 0)
 #define RF_FLAG_QUIET RF_SWITCH("--quiet", "--quie", 'Q')
 #define RF_FLAG_TEST_ONLY RF_SWITCH("--test-only", "--tes", 0)
-
-#endif

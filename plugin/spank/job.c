@@ -4,8 +4,8 @@
 #include <slurm/spank.h>
 #include <string.h>
 
-#include "planner/encoding.h"
-#include "planner/nodelist.h"
+#include "planner/ranks/encoding.h"
+#include "planner/request/nodelist.h"
 #include "plugin/slurm_release.h"
 
 /* scontrol update, or a plugin after ours, may have changed the job since it was planned. */

@@ -1,8 +1,7 @@
 /* What srun asks the controller about its job. */
-#ifndef RANKFIT_SPANK_JOB_H
-#define RANKFIT_SPANK_JOB_H
+#pragma once
 
-#include "planner/plan.h"
+#include "planner/sizing/plan.h"
 
 struct rf_job {
     uint32_t id;    /* 0 until one has been looked up */
@@ -17,5 +16,3 @@ struct rf_job {
 void rf_job_look_up(struct rf_job *job, uint32_t id, const char *spare_plan);
 /* The first node's NodeAddr, as its name need not resolve. */
 void rf_job_first_address(const struct rf_job *job, char address[RF_HOST_SIZE]);
-
-#endif

@@ -4,8 +4,8 @@
 #include <link.h>
 #include <string.h>
 
-#include "planner/host/process.h"
-#include "planner/variables.h"
+#include "lib/node/process.h"
+#include "planner/ranks/variables.h"
 
 static const struct link_map *this_plugin(void)
 {

@@ -1,7 +1,6 @@
 /* What lies beside this plugin: its files, and the other SPANK plugins in the process. Slurm tells
  * a plugin nothing of the others, but it loads them in the order of plugstack.conf. */
-#ifndef RANKFIT_SPANK_NEIGHBOURS_H
-#define RANKFIT_SPANK_NEIGHBOURS_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -17,5 +16,3 @@ bool rf_plugin_is_loaded(const char *name);
 
 /* The file of a plugin that is listed after this one and has that hook; or NULL. */
 const char *rf_later_plugin_with(const char *hook);
-
-#endif

@@ -1,11 +1,10 @@
 /* The --dp- options on sbatch, srun and salloc. */
-#ifndef RANKFIT_SPANK_OPTIONS_H
-#define RANKFIT_SPANK_OPTIONS_H
+#pragma once
 
 #include <slurm/spank.h>
 
-#include "planner/request.h"
-#include "planner/variables.h"
+#include "planner/ranks/variables.h"
+#include "planner/request/request.h"
 
 void rf_options_register(spank_t spank);
 bool rf_options_given(void);
@@ -21,5 +20,3 @@ void rf_options_export(void);
 /* Slurm hands a job's options on to every srun and sbatch inside it, where they would look typed.
  * This unsets those variables, and the others that the plugins pass around. */
 void rf_options_unset_carriers(struct rf_variables *variables);
-
-#endif

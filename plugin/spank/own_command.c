@@ -16,7 +16,7 @@ static int start(char *const *words, int output, pid_t *child)
         return error;
     error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     if (!error && posix_spawnp(child, words[0], &actions, NULL, words, environ) != 0)
-        error = posix_spawn(child, RF_COMMAND, &actions, NULL, words, environ);
+        error = posix_spawn(child, RF_BINDIR "/rankfit", &actions, NULL, words, environ);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }

@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "planner/arithmetic.h"
-#include "planner/request.h"
-#include "planner/variables.h"
+#include "lib/base/arithmetic.h"
+#include "planner/ranks/variables.h"
+#include "planner/request/request.h"
 #include "plugin/protocol.h"
 #include "plugin/spank/neighbours.h"
 

@@ -8,8 +8,7 @@
  * Either way the task reaches its records and the probe through descriptors, as neither is mounted.
  * No descriptor gives the user anything new: each use is checked against the user's own
  * rights, and pyxis would mount the same files on request. */
-#ifndef RANKFIT_SPANK_PYXIS_H
-#define RANKFIT_SPANK_PYXIS_H
+#pragma once
 
 #include <limits.h>
 #include <slurm/spank.h>
@@ -29,5 +28,3 @@ bool rf_pyxis_return_to_container(spank_t spank);
 /* In a task that is meant for a container, replaces `folder` by a path that leads to it from there.
  */
 void rf_pyxis_share_folder(char folder[PATH_MAX]);
-
-#endif

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "planner/arithmetic.h"
-#include "planner/host/process.h"
-#include "planner/job_size.h"
-#include "planner/nodelist.h"
-#include "planner/raising.h"
+#include "lib/base/arithmetic.h"
+#include "lib/node/process.h"
+#include "planner/ranks/job_size.h"
+#include "planner/request/nodelist.h"
+#include "planner/sizing/raising.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/restart.h"

@@ -3,10 +3,9 @@
  * srun reads --cpus-per-task as more than a size: without a task count it starts as many tasks as
  * fit, and from 23.11 it inherits the job's value even for a step of more tasks. So a step is given
  * the tasks that it would have had without rankfit, and the same share of the larger job. */
-#ifndef RANKFIT_SPANK_RAISED_STEP_H
-#define RANKFIT_SPANK_RAISED_STEP_H
+#pragma once
 
-#include "planner/plan.h"
+#include "planner/sizing/plan.h"
 #include "plugin/spank/command_line.h"
 
 /* For an srun inside such a job: starts it again if its flags must change. */
@@ -15,5 +14,3 @@ bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *li
 /* For an srun or salloc that makes the job: replaces its flag for CPUs by those in `flags`. */
 void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_line *line,
                                bool is_srun, struct rf_text *flags);
-
-#endif

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "planner/host/process.h"
-#include "planner/host/report_settings.h"
+#include "lib/node/process.h"
+#include "lib/node/report_settings.h"
 #include "plugin/protocol.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/own_command.h"

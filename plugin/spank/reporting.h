@@ -1,6 +1,5 @@
 /* The submitting process's part in reports. The rankfit command does the reading and writing. */
-#ifndef RANKFIT_SPANK_REPORTING_H
-#define RANKFIT_SPANK_REPORTING_H
+#pragma once
 
 #include <slurm/spank.h>
 #include <stdbool.h>
@@ -14,5 +13,3 @@ void rf_reporting_expect_job(bool is_quiet);
 /* For srun, which does not put the id into its environment as salloc does. */
 void rf_reporting_owns_job(uint32_t id);
 void rf_reporting_close(void);
-
-#endif

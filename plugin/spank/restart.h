@@ -1,6 +1,5 @@
 /* SPANK cannot change srun's or salloc's flags, so the plugin starts them again with others. */
-#ifndef RANKFIT_SPANK_RESTART_H
-#define RANKFIT_SPANK_RESTART_H
+#pragma once
 
 #include "plugin/spank/command_line.h"
 
@@ -20,5 +19,3 @@ bool rf_restart(const struct rf_command_line *line, char *defaults, char *overri
  * with errno set. */
 char *rf_restart_aside(const struct rf_command_line *line, char *defaults, char *overrides,
                        const char *handover);
-
-#endif

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "planner/bounds.h"
+#include "planner/request/bounds.h"
 #include "plugin/directives.h"
 
 static void copy_directives(FILE *script, FILE *words)

@@ -1,6 +1,5 @@
 /* The #SBATCH lines of a batch script, which SPANK does not show either. */
-#ifndef RANKFIT_SPANK_SCRIPT_H
-#define RANKFIT_SPANK_SCRIPT_H
+#pragma once
 
 #include "plugin/spank/command_line.h"
 
@@ -8,5 +7,3 @@
  * script is no regular file: sbatch has drained a pipe by now. */
 bool rf_script_read(const char *path, struct rf_command_line *directives);
 bool rf_script_has_flag(const char *path, const struct rf_flag *flag);
-
-#endif

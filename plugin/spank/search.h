@@ -1,5 +1,4 @@
-#ifndef RANKFIT_SPANK_SEARCH_H
-#define RANKFIT_SPANK_SEARCH_H
+#pragma once
 
 #include <slurm/spank.h>
 #include <stdbool.h>
@@ -7,5 +6,3 @@
 /* Has the rankfit command read --dp-search's file, as the user, and sends job_submit the numbers.
  * False after an error has been shown. */
 bool rf_search_hand_over(spank_t spank);
-
-#endif

@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "planner/encoding.h"
-#include "planner/host/process.h"
-#include "planner/host/rendezvous.h"
-#include "planner/launchers.h"
-#include "planner/rank_environment.h"
+#include "lib/node/process.h"
+#include "lib/node/rendezvous.h"
+#include "planner/ranks/encoding.h"
+#include "planner/ranks/launchers.h"
+#include "planner/ranks/rank_environment.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/advice.h"

@@ -1,6 +1,5 @@
 /* srun's side of a step: reading the job's plan, and telling the task hook what the tasks are. */
-#ifndef RANKFIT_SPANK_STEP_H
-#define RANKFIT_SPANK_STEP_H
+#pragma once
 
 #include <slurm/spank.h>
 
@@ -10,5 +9,3 @@ void rf_step_start(void);
 /* These two return false after printing a refusal. The first may replace the process. */
 bool rf_step_options_parsed(struct rf_command_line *line, bool in_job);
 bool rf_step_created(spank_t spank);
-
-#endif

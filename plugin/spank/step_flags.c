@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "planner/arithmetic.h"
-#include "planner/host/process.h"
+#include "lib/base/arithmetic.h"
+#include "lib/node/process.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/restart.h"

@@ -1,6 +1,5 @@
 /* What an srun asks for its step, by a flag or by the variable that stands for one. */
-#ifndef RANKFIT_SPANK_STEP_FLAGS_H
-#define RANKFIT_SPANK_STEP_FLAGS_H
+#pragma once
 
 #include "plugin/spank/command_line.h"
 
@@ -14,5 +13,3 @@ bool rf_step_is_exact(const struct rf_command_line *line);
  * inheritance. */
 void rf_step_replace_cpus_per_task(struct rf_command_line *line, uint32_t cpus,
                                    struct rf_text *flags);
-
-#endif

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "planner/arithmetic.h"
-#include "planner/host/process.h"
-#include "planner/launchers.h"
-#include "planner/rank_environment.h"
+#include "lib/base/arithmetic.h"
+#include "lib/node/process.h"
+#include "planner/ranks/launchers.h"
+#include "planner/ranks/rank_environment.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"

@@ -1,8 +1,7 @@
 /* Making the step of an srun inside a job fit the job's one world. */
-#ifndef RANKFIT_SPANK_STEP_SHAPE_H
-#define RANKFIT_SPANK_STEP_SHAPE_H
+#pragma once
 
-#include "planner/plan.h"
+#include "planner/sizing/plan.h"
 #include "plugin/spank/command_line.h"
 
 /* Before srun parses: drops inherited variables that would contradict its flags. */
@@ -22,5 +21,3 @@ void rf_step_write_mpi_flag(const struct rf_command_line *line, struct rf_text *
 /* For a step on all the job's nodes. Returns false after printing a refusal. */
 bool rf_step_accepts_launcher(const struct rf_plan *plan, uint32_t tasks_per_node,
                               char *const *command, bool show_warning);
-
-#endif

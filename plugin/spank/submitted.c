@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "planner/arithmetic.h"
-#include "planner/nodelist.h"
+#include "lib/base/arithmetic.h"
+#include "planner/request/nodelist.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/script.h"
 #include "plugin/spank/step_shape.h"

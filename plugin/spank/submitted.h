@@ -1,6 +1,5 @@
 /* The flags of a submission, wherever the user put them. Slurm has accepted them by now. */
-#ifndef RANKFIT_SPANK_SUBMITTED_H
-#define RANKFIT_SPANK_SUBMITTED_H
+#pragma once
 
 #include "plugin/spank/command_line.h"
 
@@ -32,5 +31,3 @@ bool rf_submitted_is_heterogeneous(const struct rf_submitted *submitted);
 /* Those that bear on a plan, as `rankfit plan` takes them: at most RF_MOST_PLAN_FLAGS words, each
  * for the caller to free. False if memory is out. */
 bool rf_submitted_plan_flags(const struct rf_submitted *submitted, char **words);
-
-#endif

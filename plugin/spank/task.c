@@ -1,8 +1,8 @@
 #include "plugin/spank/task.h"
 
-#include "agent/probe/folder.h"
-#include "planner/encoding.h"
-#include "planner/rank_environment.h"
+#include "lib/node/probe_folder.h"
+#include "planner/ranks/encoding.h"
+#include "planner/ranks/rank_environment.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/neighbours.h"

@@ -1,5 +1,4 @@
-#ifndef RANKFIT_SPANK_TASK_H
-#define RANKFIT_SPANK_TASK_H
+#pragma once
 
 #include <slurm/spank.h>
 #include <stdbool.h>
@@ -8,5 +7,3 @@
  * user, just before the exec. What it reads may be forged, and then only misleads that user.
  * False if srun has refused the step. */
 bool rf_task_start(spank_t spank);
-
-#endif

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "planner/host/step_binding.h"
+#include "lib/node/step_binding.h"
 #include "plugin/spank/neighbours.h"
 
 /* Beside this plugin. It is a module of its own so that sbatch does not pay for loading hwloc. */

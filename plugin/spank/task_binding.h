@@ -1,13 +1,10 @@
 /* Binding a rank, or a launcher's task, to its CPUs. It runs in the task, as the user. */
-#ifndef RANKFIT_SPANK_TASK_BINDING_H
-#define RANKFIT_SPANK_TASK_BINDING_H
+#pragma once
 
 #include <slurm/spank.h>
 
-#include "planner/launch.h"
-#include "planner/variables.h"
+#include "planner/ranks/launch.h"
+#include "planner/ranks/variables.h"
 
 void rf_task_bind(spank_t spank, const struct rf_launch *launch, const struct rf_task *task,
                   const struct rf_variables *variables);
-
-#endif

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "planner/arithmetic.h"
-#include "planner/host/monitor_start.h"
-#include "planner/host/report_settings.h"
+#include "lib/base/arithmetic.h"
+#include "lib/node/monitor_start.h"
+#include "lib/node/report_settings.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/neighbours.h"
 #include "plugin/spank/pyxis.h"

@@ -1,15 +1,12 @@
 /* Giving a task of a job with a request its monitor. It runs in the task, as the user. */
-#ifndef RANKFIT_SPANK_TASK_MONITOR_H
-#define RANKFIT_SPANK_TASK_MONITOR_H
+#pragma once
 
 #include <slurm/spank.h>
 
-#include "planner/watch.h"
+#include "planner/ranks/watch.h"
 
 /* With Slurm's numbers for the task and the step. */
 struct rf_watch rf_task_watch(spank_t spank, const struct rf_training *training);
 
 /* Call it last, as it may return in a child. */
 void rf_task_monitor_start(spank_t spank, struct rf_watch *watch);
-
-#endif

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "planner/gpus.h"
-#include "planner/job_size.h"
-#include "planner/launch.h"
+#include "planner/ranks/job_size.h"
+#include "planner/ranks/launch.h"
+#include "planner/request/gpus.h"
 #include "plugin/slurm_release.h"
 
 /* `*flags` are those of the plan, and empty if there was none. */

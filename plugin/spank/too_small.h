@@ -1,7 +1,6 @@
 /* The warning to a job that got advice, and then less than it needs. It is given once: by the
  * batch script's start, or in a job without one by its first step. */
-#ifndef RANKFIT_SPANK_TOO_SMALL_H
-#define RANKFIT_SPANK_TOO_SMALL_H
+#pragma once
 
 #include <slurm/spank.h>
 
@@ -9,5 +8,3 @@
 void rf_too_small_check_script(spank_t spank);
 /* In srun, once it has its step. */
 void rf_too_small_check_step(spank_t spank);
-
-#endif

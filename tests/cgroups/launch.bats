@@ -2,8 +2,8 @@
 # rankfit run and searches, where Slurm signals a task alone and enforces memory and GPUs.
 # shellcheck disable=SC2016 # the ranks expand these
 
-load ../lib/cgroups
-load ../lib/search
+load ../infra/cgroups
+load ../infra/search
 
 export EXECUTOR=slurm_allocation RANKFIT_BACKEND='' SHOW=$ROOT/tests/cgroups/show_task
 export USE_400_MIB='dd if=/dev/zero of=/dev/null bs=400M count=1'

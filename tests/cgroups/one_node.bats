@@ -2,7 +2,7 @@
 # What the kernel lets a job use. CPUs 2n and 2n+1 are one core; 0-7 and GPUs 0 and 1 are one socket.
 # shellcheck disable=SC2016 # the tasks expand these
 
-load ../lib/cgroups
+load ../infra/cgroups
 
 # as USER COMMAND...: with a folder of their own for records.
 as() {

@@ -3,8 +3,8 @@
 # sandbox: --nodes 2
 # shellcheck disable=SC2016 # the tasks expand these
 
-load ../lib/cgroups
-load ../lib/search
+load ../infra/cgroups
+load ../infra/search
 
 export EXECUTOR=slurm_allocation
 

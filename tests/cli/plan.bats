@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # rankfit plan, which needs no cluster. The arithmetic itself is tested in tests/planner.
 
-load ../lib/workstation
+load ../infra/workstation
 
 plan() {
     lines "PartitionName=gpu Default=YES Nodes=2 CpusPerNode=32 GpusPerNode=4 DefMemPerCpu=2G" \

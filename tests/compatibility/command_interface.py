@@ -110,7 +110,7 @@ def doctor_facts(rankfit):
 
 
 def report_facts(rankfit):
-    """tests/cli/report checks the figures of the stored records."""
+    """tests/lib/report checks the figures of the stored records."""
     records = TESTS / "cli/report/records-version-1"
     yield from json_facts("report", json.loads(run(rankfit, "report", "--json", records)))
     log = run(rankfit, "report", "--json", "duty.csv")

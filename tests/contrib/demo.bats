@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 
-load ../lib/workstation
+load ../infra/workstation
 
 @test "the demo gets 50 CPUs, trains both worlds and finds the best rate, without PyTorch" {
     XDG_CACHE_HOME=$PWD PATH=/usr/bin:/bin run -0 "$ROOT/contrib/demo"

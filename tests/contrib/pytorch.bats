@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The PyTorch examples train, on CPUs, under each way of starting them.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster

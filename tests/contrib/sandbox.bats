@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 
-load ../lib/workstation
+load ../infra/workstation
 
 # Starts a job with a step, leaves the sandbox's folder in the file "$0", and waits for "finish".
 BUSY='sbatch --quiet --output=/dev/null --dp-world-sizes=8 \

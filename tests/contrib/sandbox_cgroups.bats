@@ -2,7 +2,7 @@
 # contrib/sandbox --cgroups, seen from this machine. Each start boots a machine, so a test checks much.
 # shellcheck disable=SC2016
 
-load ../lib/workstation
+load ../infra/workstation
 
 SANDBOX=("$ROOT/contrib/sandbox" --cgroups --cpus=4)
 export PATIENCE_SECONDS=500

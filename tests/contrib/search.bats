@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The search over the C trainer, with real training on MPI.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # A small flood on a contrib/sandbox; `contrib/bench/run stress` makes the large one.
 
-load ../lib/workstation
+load ../infra/workstation
 
 @test "slurmctld bears submissions from 8 clients, a third of them bad" {
     run -0 python3 "$ROOT/contrib/bench/bench_stress.py" 150

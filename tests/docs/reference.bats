@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Every command, option and key that the product takes is in the man pages and the completion.
 
-load ../lib/workstation
+load ../infra/workstation
 
 commands() {
     rankfit --help | sed -n 's/^  \([a-z]\+\) .*/\1/p'
@@ -60,7 +60,7 @@ completions() {
 }
 
 @test "rankfit.conf(5) has exactly the keys that are read, and the configuration page has them too" {
-    keys=$(sed -n '/^static const struct key keys/,/^};/s/^    {"\(\w*\)".*/\1/p' "$ROOT/planner/site_keys.c" | sort)
+    keys=$(sed -n '/^static const struct key keys/,/^};/s/^    {"\(\w*\)".*/\1/p' "$ROOT/planner/request/site_keys.c" | sort)
     equal "$(grep -oP '(^|, )\*\K\w+(?=\*=)' "$ROOT/docs/man/rankfit.conf.5.scd" | sort)" "$keys"
     # shellcheck disable=SC2086
     has "$(grep -oP '^\| `[^|]*' "$ROOT/docs/configuration.md" | grep -oP '\w+')" docs/configuration.md $keys
@@ -69,7 +69,7 @@ completions() {
 @test "the search file's page has every key" {
     # shellcheck disable=SC2046
     has "$(grep -oP '^\| `.*' "$ROOT/docs/search-file.md" | grep -oP '`[\w.]+`' | grep -oP '\w+')" docs/search-file.md \
-        $(grep -ohP '(KEY\(|\.key = )"\K\w+' "$ROOT"/cli/search/{search,candidates}_file.c)
+        $(grep -ohP '(KEY\(|\.key = )"\K\w+' "$ROOT"/lib/search/{search,candidates}_file.c)
 }
 
 @test "the man pages format without a warning" {

@@ -2,7 +2,7 @@
 # The quick start's recipes, with the real launchers and frameworks on CPUs. Each job trains once,
 # or fails before any rank trains and names the fix.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster

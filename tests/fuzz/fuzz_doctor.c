@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <glob.h>
 
-#include "cli/doctor/plugin_file.h"
-#include "cli/doctor/slurm_files.h"
-#include "cli/doctor/survey.h"
+#include "lib/doctor/plugin_file.h"
+#include "lib/doctor/slurm_files.h"
+#include "lib/doctor/survey.h"
 #include "tests/fuzz/input.h"
 
 char *__wrap_rf_file_read(const char *path, size_t largest, size_t *size, struct rf_message *error);
@@ -65,7 +65,7 @@ static void read_configuration(void)
     if (!rf_plugstack_read(&stack, "plugstack.conf", &error))
         require_message(&error);
     REQUIRE(!stack.count || strstr(stack.plugin, "spank_rankfit.so"));
-    rf_words_clear(&stack.later);
+    rf_strings_clear(&stack.later);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 /* A user's training log, as CSV or JSON Lines. */
 #include <math.h>
 
-#include "cli/records/duty_log.h"
+#include "lib/records/duty_log.h"
 #include "tests/fuzz/input.h"
 
 static void require_sound(const struct rf_duty_epoch *epoch)

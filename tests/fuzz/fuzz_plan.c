@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "cli/plan_flags.h"
-#include "planner/describe.h"
+#include "planner/sizing/describe.h"
 #include "tests/fuzz/input.h"
 #include "tests/planner/support/promises.h"
 
@@ -13,23 +13,23 @@ static void plan(const struct rf_site *site, const struct rf_arguments *argument
     struct rf_text text = rf_text_in(buffer, sizeof(buffer));
     struct rf_message error = {""};
     struct rf_request request;
-    struct rf_stated stated;
+    struct rf_job_flags job_flags;
     const char *broken;
 
     rf_request_init(&request);
     if (!rf_arguments_apply(arguments, &request, &error) ||
-        !rf_plan_flags_read(arguments, &stated, &error) ||
+        !rf_plan_flags_read(arguments, &job_flags, &error) ||
         (request.is_search &&
          !rf_request_set_search(&request, arguments->request[RF_OPTION_SEARCH], &error)) ||
-        !rf_plan_job(site, &request, &stated, &proposal, &error)) {
+        !rf_plan_job(site, &request, &job_flags, &proposal, &error)) {
         require_message(&error);
         return;
     }
-    broken = broken_promise(site, &request, &stated, &proposal);
+    broken = broken_promise(site, &request, &job_flags, &proposal);
     if (broken)
         finding(broken);
-    rf_describe_proposal(&proposal, &stated, &text);
-    rf_describe_flags(&proposal, &stated, &text);
+    rf_describe_proposal(&proposal, &job_flags, &text);
+    rf_describe_flags(&proposal, &job_flags, &text);
     REQUIRE(!text.cut);
 }
 

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "cli/monitor/kinds.h"
-#include "cli/monitor/procfs.h"
-#include "cli/report/document.h"
-#include "cli/report/html.h"
-#include "cli/report/terminal.h"
+#include "agent/monitor/kinds.h"
+#include "lib/node/procfs.h"
+#include "lib/report/document.h"
+#include "lib/report/html.h"
+#include "lib/report/terminal.h"
 #include "tests/fuzz/input.h"
 
 int __real_open64(const char *path, int flags, mode_t mode);

@@ -2,13 +2,13 @@
  * and squeue's list. What loads is then shown, moved on and stored, as the controller does. */
 #include <stdio.h>
 
-#include "cli/files.h"
-#include "cli/search/folder.h"
-#include "cli/search/outlook.h"
-#include "cli/search/progress.h"
-#include "cli/search/results.h"
-#include "cli/search/slurm_jobs.h"
-#include "cli/search/table.h"
+#include "lib/base/files.h"
+#include "lib/search/folder.h"
+#include "lib/search/progress.h"
+#include "lib/search/results.h"
+#include "lib/search/search_preview.h"
+#include "lib/search/slurm_jobs.h"
+#include "lib/search/table.h"
 #include "tests/fuzz/input.h"
 
 int __wrap_fsync(int file);

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "cli/config/live.h"
-#include "cli/launch/placeholders.h"
-#include "cli/launch/relay.h"
-#include "cli/scontrol.h"
-#include "cli/search/job_facts.h"
-#include "planner/nodelist.h"
+#include "lib/launch/placeholders.h"
+#include "lib/launch/relay.h"
+#include "lib/search/job_facts.h"
+#include "lib/slurm/scontrol.h"
+#include "lib/slurm/site_live.h"
+#include "planner/request/nodelist.h"
 #include "tests/fuzz/input.h"
 
 struct rf_query __wrap_rf_query_start(const char *const *command);
@@ -89,17 +89,17 @@ static void read_command(const char *line)
 {
     struct rf_launch launch = {.world_size = 4, .nodes = 1};
     struct rf_message error = {""};
-    struct rf_words words = {0};
+    struct rf_strings words = {0};
     struct rf_request request;
 
     rf_request_init(&request);
     launch.training = request.training;
-    if (!rf_words_split(&words, line, &error) ||
+    if (!rf_strings_split(&words, line, &error) ||
         (words.count && !rf_placeholders_check(words.items, &launch.training, &error)))
         require_message(&error);
     for (size_t i = 0; i < words.count; i++)
         free(rf_placeholders_fill(words.items[i], &launch, 0));
-    rf_words_clear(&words);
+    rf_strings_clear(&words);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -4,11 +4,11 @@
 #include <slurm/spank.h>
 #include <stdarg.h>
 
-#include "planner/encoding.h"
-#include "planner/host/step_cpus.h"
-#include "planner/launchers.h"
-#include "planner/nodelist.h"
-#include "planner/rank_environment.h"
+#include "lib/node/step_cpus.h"
+#include "planner/ranks/encoding.h"
+#include "planner/ranks/launchers.h"
+#include "planner/ranks/rank_environment.h"
+#include "planner/request/nodelist.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/allocation.h"

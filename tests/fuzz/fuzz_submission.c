@@ -2,7 +2,7 @@
  * NAME=VALUE, then its environment. The allocator is Slurm's own. */
 #include <stddef.h>
 
-#include "planner/encoding.h"
+#include "planner/ranks/encoding.h"
 #include "plugin/job_submit/job_submit_rankfit.h"
 #include "tests/fuzz/input.h"
 

@@ -1,7 +1,7 @@
 # Every build compiles the targets, so that they keep up with the code. Only tests/fuzz/run, which
 # builds with clang and libFuzzer, links them.
 runtime_insides = declare_dependency(
-  include_directories: ['../../runtime/common', '../../runtime/core'],
+  include_directories: ['../..', '../../runtime/common', '../../runtime/core'],
   compile_args: '-DRANKFIT_VERSION="fuzzed"',
   dependencies: [rankfit_dep, dependency('zlib', include_type: 'system')],
 )
@@ -13,8 +13,8 @@ fuzz_targets = {
   'duty_log': {'dependencies': cli_dep},
   'plan': {'dependencies': [cli_dep, planner_promises_dep]},
   'records': {
-    'objects': monitor_program.extract_objects('monitor/kinds.c', 'monitor/procfs.c'),
-    'dependencies': cli_dep,
+    'objects': monitor_program.extract_objects('kinds.c'),
+    'dependencies': [cli_dep, monitor_dep],
     'link_args': '-Wl,--wrap=open64',
   },
   'runtime': {
@@ -34,7 +34,7 @@ fuzz_targets = {
   },
   'spank': {
     'objects': spank_plugin.extract_all_objects(recursive: false),
-    'dependencies': [host_dep, binding_dep, libslurm],
+    'dependencies': [plugin_dep, binding_dep, libslurm],
     # Only Slurm's own programs have the spank_ calls, and the target reaches few of them.
     'link_args': [
       '-Wl,--wrap=rf_restart,--wrap=rf_restart_aside',
@@ -43,11 +43,11 @@ fuzz_targets = {
   },
   'submission': {
     'objects': job_submit_plugin.extract_all_objects(recursive: false),
-    'dependencies': [host_dep, libslurm],
+    'dependencies': [plugin_dep, libslurm],
   },
 }
 
-fuzz_input = static_library('input', 'input.c', dependencies: planner_dep)
+fuzz_input = static_library('input', 'input.c', dependencies: planner_test_needs)
 foreach name, target : fuzz_targets
   executable(
     'fuzz_' + name,
@@ -56,11 +56,7 @@ foreach name, target : fuzz_targets
     link_whole: static_library(
       name,
       'fuzz_' + name + '.c',
-      dependencies: [
-        target['dependencies'],
-        slurm_headers_dep,
-        dependency('json-c', include_type: 'system'),
-      ],
+      dependencies: [target['dependencies'], headers_of['tests']],
     ),
     link_with: fuzz_input,
     dependencies: target['dependencies'],

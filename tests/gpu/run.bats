@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # tests/gpu/run and its benchmark work. Here they run on the stand-in, so they prove no GPU.
 
-load ../lib/workstation
+load ../infra/workstation
 load ../runtime/runtime
 
 gpu_run() {

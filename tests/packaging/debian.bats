@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The Debian packages, built and then used with the admin guide's own commands.
 
-load ../lib/installed
+load ../infra/installed
 
 setup_file() {
     export FOLDER=$BATS_FILE_TMPDIR/packages PLUGINS SLURM

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The RPMs, with Debian's rpm. It knows nothing that dpkg installed, so it cannot resolve them.
 
-load ../lib/installed
+load ../infra/installed
 
 setup_file() {
     export FOLDER=$BATS_FILE_TMPDIR/packages LIBDIR

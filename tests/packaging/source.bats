@@ -1,12 +1,12 @@
 #!/usr/bin/env bats
 # `meson install`, from a clone by git URL.
 
-load ../lib/installed
+load ../infra/installed
 
 @test "built as the admin guide says, it runs the main job without its source, and uninstalls" {
     need_root
     repository=$BATS_FILE_TMPDIR/rankfit.git
-    "$ROOT/tests/lib/snapshot" "$repository"
+    "$ROOT/tests/infra/snapshot" "$repository"
     start_root
     python_dir=$(inside 'python3 -c "import site; print(site.getsitepackages()[0])"')
     commands=$(example admin.md 'From source')

@@ -5,11 +5,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "planner/host/site_file.h"
-#include "planner/host/step_cpus.h"
-#include "planner/search/preview.h"
-#include "planner/steps.h"
-#include "tests/planner/host/machine.h"
+#include "lib/node/site_file.h"
+#include "lib/node/step_cpus.h"
+#include "planner/ranks/steps.h"
+#include "planner/rungs/preview.h"
+#include "tests/lib/node/machine.h"
 #include "tests/planner/support/job.h"
 #include "tests/planner/support/promises.h"
 
@@ -116,17 +116,18 @@ static bool plan_request(int row)
     bool planned;
 
     job_read(&job, requests[row].flags);
-    planned = rf_plan_job(site, &job.request, &job.stated, &job.proposal, &job.error);
+    planned = rf_plan_job(site, &job.request, &job.job_flags, &job.proposal, &job.error);
     memory.counting = false;
-    broken = planned ? broken_promise(site, &job.request, &job.stated, &job.proposal) : NULL;
+    broken = planned ? broken_promise(site, &job.request, &job.job_flags, &job.proposal) : NULL;
     EXPECT(!broken, "\"%s\" fails when allocation %d does", broken, memory.failing);
     EXPECT(requests[row].fits || !planned, "%s got a plan", requests[row].flags);
     /* It must not blame a request that is sound, nor settle for fewer partitions. */
     if (!planned && requests[row].fits)
         expect_within(job.error.text, "out of memory");
-    if (planned && job.stated.partitions)
+    if (planned && job.job_flags.partitions)
         EXPECT(strstr(job.proposal.partitions, "big") &&
-                   !strstr(job.stated.partitions, "gpu") == !strstr(job.proposal.partitions, "gpu"),
+                   !strstr(job.job_flags.partitions, "gpu") ==
+                       !strstr(job.proposal.partitions, "gpu"),
                "allocation %d costs a partition, and leaves %s", memory.failing,
                job.proposal.partitions);
     return planned == requests[row].fits;

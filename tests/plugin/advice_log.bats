@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # What Mode=advise writes to slurmctld's log.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster --rankfit-conf Mode=advise

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The plugin and `rankfit plan` give the same plan, or the same refusal, for random requests.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster --nodes=3 --threads-per-core=2

@@ -2,14 +2,14 @@
 # Tasks and scripts that call the real Apptainer themselves.
 # shellcheck disable=SC2016 # the tasks expand these
 
-load ../lib/cluster
-load ../cli/report/report
+load ../infra/cluster
+load ../lib/report/report
 load pyxis
 load containers
 
 setup_file() {
-    # shellcheck source=contrib/lib/setup.sh
-    source "$ROOT/contrib/lib/setup.sh"
+    # shellcheck source=contrib/setup.sh
+    source "$ROOT/contrib/setup.sh"
     export PATH=$PATH:$RANKFIT_CACHE/apptainer/bin
     export APPTAINER_USERNS=1 APPTAINER_CONFIGDIR=$BATS_FILE_TMPDIR/apptainer
     # Apptainer lies in the home of whoever runs the tests.

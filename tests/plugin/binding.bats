@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Real masks, on a node that has this machine's own CPUs.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     local cores

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Arrays, requeues, partitions and nested jobs.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster --slurm-conf 'PartitionName=small Nodes=node2' \

@@ -12,7 +12,7 @@ if libslurm.found()
       'threads_test',
       'threads_test.c',
       objects: job_submit_plugin.extract_all_objects(recursive: false),
-      dependencies: [planner_test_dep, host_dep, slurm_headers_dep, libslurm, dependency('threads')],
+      dependencies: [planner_test_dep, plugin_dep, libslurm],
     ),
     suite: 'plugin',
     timeout: 120,

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Each allocation of the plugins fails in turn, inside Slurm's own programs.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     export FAILING_MALLOC_CONTROL=$BATS_FILE_TMPDIR/control

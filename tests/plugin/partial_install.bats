@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # A controller without our job_submit plugin, and Slurm's own default for MPI.
 
-load ../lib/cluster
+load ../infra/cluster
 
 PLAN='rankfit: advice, not applied: 24 CPUs = 24 loader (4 ranks x 6 workers), on 1 node x 4 GPUs'
 FLAGS='--partition=gpu --nodes=1 --ntasks-per-node=4 --cpus-per-task=6 --gres=gpu:4'

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Without --dp-world-sizes, a job is plain Slurm's but for its CPUs. The twins draw the general case.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster --cpus 96 --slurm-conf ScronParameters=enable

@@ -2,8 +2,8 @@
 # Tasks in pyxis's containers, with its stand-in before and after rankfit in plugstack.conf.
 # shellcheck disable=SC2016 # the tasks expand these
 
-load ../lib/cluster
-load ../cli/report/report
+load ../infra/cluster
+load ../lib/report/report
 load pyxis
 load containers
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # What the batch script, the ranks, launchers and helper steps see.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster

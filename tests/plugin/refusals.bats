@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Bad and forged input. The teardown checks that slurmctld lives and that no node has drained.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster

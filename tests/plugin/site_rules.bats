@@ -2,7 +2,7 @@
 # The site stays in charge: its Lua plugin judges the job as it will run, and may change it, as may
 # scontrol. The ranks are then right, or their step fails with the cause.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster --slurm-conf 'PartitionName=second Nodes=node2' \

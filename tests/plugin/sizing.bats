@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Slurm grants what the plan says, on two nodes of 32 CPUs and 4 GPUs.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Nodes with two threads per core, and GPUs that have a type.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster --threads-per-core=2 --gpu-type=a100

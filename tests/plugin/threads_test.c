@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "planner/describe.h"
-#include "planner/encoding.h"
+#include "planner/ranks/encoding.h"
+#include "planner/sizing/describe.h"
 #include "plugin/job_submit/job_submit_rankfit.h"
 #include "tests/planner/support/job.h"
 
@@ -37,15 +37,15 @@ static atomic_bool finished;
 /* With no lock around it. */
 static void ask_planner(size_t index, struct rf_text *answer)
 {
-    struct rf_stated stated = {.partitions = requests[index].partitions};
+    struct rf_job_flags job_flags = {.partitions = requests[index].partitions};
     struct rf_proposal proposal;
     struct rf_request request;
     struct rf_message error;
 
     rf_request_init(&request);
     if (rf_request_set(&request, RF_OPTION_WORLD_SIZES, requests[index].worlds, &error) &&
-        rf_plan_job(site, &request, &stated, &proposal, &error)) {
-        rf_describe_proposal(&proposal, &stated, answer);
+        rf_plan_job(site, &request, &job_flags, &proposal, &error)) {
+        rf_describe_proposal(&proposal, &job_flags, answer);
         rf_plan_encode(&proposal.plan, answer);
     } else {
         rf_text_add(answer, "%s", error.text);

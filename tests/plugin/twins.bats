@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # A few drawn jobs, each plain and with --dp-workers. twins/run starts its own contrib/sandbox.
 
-load ../lib/checks
+load ../infra/checks
 
 @test "whatever plain Slurm runs, runs the same with --dp-workers but for its CPUs" {
     run -0 "$BATS_TEST_DIRNAME/twins/run" --count 40

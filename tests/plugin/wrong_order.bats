@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # With the site's plugin before ours, a job that rankfit enlarged would pass its rules unseen.
 
-load ../lib/cluster
+load ../infra/cluster
 
 setup_file() {
     start_cluster --slurm-conf JobSubmitPlugins=lua,rankfit --file "$BATS_TEST_DIRNAME/job_submit.lua"

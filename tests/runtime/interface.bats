@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # runtime/ builds and installs alone, and is then what its header says.
 
-load ../lib/workstation
+load ../infra/workstation
 load runtime
 
 setup_file() {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # NCCL's id goes from rank 0 to the ranks of its world, and to nobody else.
 
-load ../lib/workstation
+load ../infra/workstation
 load runtime
 
 teardown() {

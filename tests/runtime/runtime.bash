@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the runtime's bats files share. Load it after tests/lib.
+# What the runtime's bats files share. Load it after tests/infra.
 
 export HELLO=$ROOT/build/tests/runtime/hello LAUNCH=$ROOT/tests/runtime/launch
 export STANDIN=$ROOT/build/tests/runtime/standin

@@ -2,7 +2,7 @@
 # The NCCL backend, on the stand-in, starts under a real Slurm.
 # shellcheck disable=SC2016
 
-load ../lib/cluster
+load ../infra/cluster
 load runtime
 
 setup_file() {

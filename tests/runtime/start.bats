@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # How a world starts on one machine, and what it says when it cannot.
 
-load ../lib/workstation
+load ../infra/workstation
 load runtime
 
 @test "NCCL is the default, and a process without rank variables is a world of one" {

@@ -1,4 +1,4 @@
-"""The task that this process descends from, as planner/rank_environment.c describes it."""
+"""The task that this process descends from, as planner/ranks/rank_environment.c describes it."""
 
 from __future__ import annotations
 

@@ -17,29 +17,29 @@ static bool read_option(struct job *job, struct rf_span name, const char *value)
     return false;
 }
 
-static bool read_number(struct rf_stated *stated, struct rf_span name, struct rf_span value)
+static bool read_number(struct rf_job_flags *job_flags, struct rf_span name, struct rf_span value)
 {
     const struct {
         const char *name;
         uint32_t *field;
     } flags[] = {
-        {"ntasks", &stated->tasks},
-        {"ntasks-per-node", &stated->tasks_per_node},
-        {"ntasks-per-gpu", &stated->tasks_per_gpu},
-        {"cpus-per-task", &stated->cpus_per_task},
-        {"cpus-per-gpu", &stated->cpus_per_gpu},
-        {"mincpus", &stated->cpus_per_node},
-        {"threads-per-core", &stated->threads_per_core},
-        {"mem", &stated->memory_per_node},
-        {"mem-per-cpu", &stated->memory_per_cpu},
-        {"mem-per-gpu", &stated->memory_per_gpu},
+        {"ntasks", &job_flags->tasks},
+        {"ntasks-per-node", &job_flags->tasks_per_node},
+        {"ntasks-per-gpu", &job_flags->tasks_per_gpu},
+        {"cpus-per-task", &job_flags->cpus_per_task},
+        {"cpus-per-gpu", &job_flags->cpus_per_gpu},
+        {"mincpus", &job_flags->cpus_per_node},
+        {"threads-per-core", &job_flags->threads_per_core},
+        {"mem", &job_flags->memory_per_node},
+        {"mem-per-cpu", &job_flags->memory_per_cpu},
+        {"mem-per-gpu", &job_flags->memory_per_gpu},
     };
     struct rf_span least;
 
     if (rf_span_is(name, "nodes"))
         return rf_span_next(&value, "-", &least) &&
-               rf_span_to_count(least, UINT32_MAX, &stated->min_nodes) &&
-               rf_span_to_count(value.at ? value : least, UINT32_MAX, &stated->max_nodes);
+               rf_span_to_count(least, UINT32_MAX, &job_flags->min_nodes) &&
+               rf_span_to_count(value.at ? value : least, UINT32_MAX, &job_flags->max_nodes);
     for (size_t i = 0; i < RF_COUNT_OF(flags); i++)
         if (rf_span_is(name, flags[i].name))
             return rf_span_to_count(value, UINT32_MAX, flags[i].field) ||
@@ -49,23 +49,23 @@ static bool read_number(struct rf_stated *stated, struct rf_span name, struct rf
 
 static bool read_flag(struct job *job, struct rf_span name, const char *value)
 {
-    struct rf_stated *stated = &job->stated;
+    struct rf_job_flags *job_flags = &job->job_flags;
 
     if (rf_span_is(name, "gres"))
-        return rf_gpus_parse(value, RF_GPUS_AMONG_RESOURCES, &stated->gpus_per_node);
+        return rf_gpus_parse(value, RF_GPUS_AMONG_RESOURCES, &job_flags->gpus_per_node);
     if (rf_span_is(name, "gpus"))
-        return rf_gpus_parse(value, RF_GPUS_ALONE, &stated->gpus);
+        return rf_gpus_parse(value, RF_GPUS_ALONE, &job_flags->gpus);
     if (rf_span_is(name, "gpus-per-task"))
-        return rf_gpus_parse(value, RF_GPUS_ALONE, &stated->gpus_per_task);
+        return rf_gpus_parse(value, RF_GPUS_ALONE, &job_flags->gpus_per_task);
     if (rf_span_is(name, "partition")) {
-        stated->partitions = job->partitions;
+        job_flags->partitions = job->partitions;
         return rf_span_copy(rf_span_of(value), job->partitions, sizeof(job->partitions));
     }
-    stated->all_memory |= rf_span_is(name, "mem") && value[0] == '0';
-    stated->exclusive |= rf_span_is(name, "exclusive");
-    stated->overcommit |= rf_span_is(name, "overcommit");
+    job_flags->all_memory |= rf_span_is(name, "mem") && value[0] == '0';
+    job_flags->exclusive |= rf_span_is(name, "exclusive");
+    job_flags->overcommit |= rf_span_is(name, "overcommit");
     return !value[0] || read_option(job, name, value) ||
-           read_number(stated, name, rf_span_of(value));
+           read_number(job_flags, name, rf_span_of(value));
 }
 
 void job_read(struct job *job, const char *flags)
@@ -73,7 +73,7 @@ void job_read(struct job *job, const char *flags)
     struct rf_span rest = rf_span_of(flags), word, name;
     char value[RF_MAX_OPTION_LENGTH];
 
-    job->stated = (struct rf_stated){0};
+    job->job_flags = (struct rf_job_flags){0};
     job->error.text[0] = '\0';
     rf_request_init(&job->request);
     while (rf_span_next(&rest, " ", &word))
@@ -89,7 +89,7 @@ bool job_try(struct job *job, const char *conf, const char *flags)
     bool planned;
 
     job_read(job, flags);
-    planned = rf_plan_job(site, &job->request, &job->stated, &job->proposal, &job->error);
+    planned = rf_plan_job(site, &job->request, &job->job_flags, &job->proposal, &job->error);
     rf_site_destroy(site);
     return planned;
 }

@@ -2,7 +2,7 @@
 #ifndef RANKFIT_TESTS_PLANNER_SUPPORT_JOB_H
 #define RANKFIT_TESTS_PLANNER_SUPPORT_JOB_H
 
-#include "planner/plan.h"
+#include "planner/sizing/plan.h"
 #include "tests/planner/support/suite.h"
 
 /* Keys written after these apply to the partition, and override the earlier ones. */
@@ -15,7 +15,7 @@
 struct job {
     char partitions[2048];
     struct rf_request request;
-    struct rf_stated stated;
+    struct rf_job_flags job_flags;
     struct rf_proposal proposal;
     struct rf_message error;
 };

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "planner/arithmetic.h"
-#include "planner/encoding.h"
+#include "lib/base/arithmetic.h"
+#include "planner/ranks/encoding.h"
 
 #define PROMISE(condition, words) \
     do {                          \
@@ -12,14 +12,14 @@
             return words;         \
     } while (0)
 
-static const char *check_line(const struct rf_partition *line, const struct rf_stated *stated,
+static const char *check_line(const struct rf_partition *line, const struct rf_job_flags *job_flags,
                               const struct rf_plan *plan)
 {
     const struct rf_grid *grid = &plan->layout.grid;
     uint32_t cpus = plan->cpus.total / grid->nodes;
-    bool asks_for_cpus = stated->cpus_per_task || stated->cpus_per_gpu || stated->cpus_per_node ||
-                         stated->exclusive || line->exclusive || stated->memory_per_node ||
-                         stated->all_memory;
+    bool asks_for_cpus = job_flags->cpus_per_task || job_flags->cpus_per_gpu ||
+                         job_flags->cpus_per_node || job_flags->exclusive || line->exclusive ||
+                         job_flags->memory_per_node || job_flags->all_memory;
 
     PROMISE(grid->gpus_per_node <= line->gpus_per_node, "a node has the job's GPUs");
     PROMISE(cpus <= line->cpus_per_node, "a node has the job's CPUs");
@@ -32,7 +32,7 @@ static const char *check_line(const struct rf_partition *line, const struct rf_s
 }
 
 /* A partition has a line for each GPU type, and the job needs enough nodes among those it fits. */
-static const char *check_caps(const struct rf_site *site, const struct rf_stated *stated,
+static const char *check_caps(const struct rf_site *site, const struct rf_job_flags *job_flags,
                               const struct rf_proposal *proposal)
 {
     struct rf_span rest = rf_span_of(proposal->partitions), name;
@@ -47,7 +47,7 @@ static const char *check_caps(const struct rf_site *site, const struct rf_stated
 
             if (!rf_span_is(name, line->name))
                 continue;
-            fault = check_line(line, stated, &proposal->plan);
+            fault = check_line(line, job_flags, &proposal->plan);
             nodes += fault ? 0 : line->nodes;
             broken = fault ? fault : broken;
         }
@@ -92,25 +92,26 @@ static const char *check_terms(const struct rf_plan *plan)
     return NULL;
 }
 
-static const char *check_wishes(const struct rf_request *request, const struct rf_stated *stated,
-                                const struct rf_plan *plan)
+static const char *check_wishes(const struct rf_request *request,
+                                const struct rf_job_flags *job_flags, const struct rf_plan *plan)
 {
     const struct rf_grid *grid = &plan->layout.grid;
     const struct {
         uint64_t wished, planned;
     } counts[] = {
-        {stated->tasks, (uint64_t)grid->nodes * plan->layout.tasks_per_node},
-        {stated->tasks_per_node, plan->layout.tasks_per_node},
-        {stated->gpus.count, (uint64_t)grid->nodes * grid->gpus_per_node},
-        {stated->gpus_per_node.count, grid->gpus_per_node},
-        {(uint64_t)stated->gpus_per_task.count * plan->layout.tasks_per_node, grid->gpus_per_node},
+        {job_flags->tasks, (uint64_t)grid->nodes * plan->layout.tasks_per_node},
+        {job_flags->tasks_per_node, plan->layout.tasks_per_node},
+        {job_flags->gpus.count, (uint64_t)grid->nodes * grid->gpus_per_node},
+        {job_flags->gpus_per_node.count, grid->gpus_per_node},
+        {(uint64_t)job_flags->gpus_per_task.count * plan->layout.tasks_per_node,
+         grid->gpus_per_node},
     };
 
     for (size_t i = 0; i < RF_COUNT_OF(counts); i++)
         PROMISE(!counts[i].wished || counts[i].wished == counts[i].planned,
                 "the user's tasks and GPUs are kept");
-    PROMISE(grid->nodes >= stated->min_nodes &&
-                (!stated->max_nodes || grid->nodes <= stated->max_nodes),
+    PROMISE(grid->nodes >= job_flags->min_nodes &&
+                (!job_flags->max_nodes || grid->nodes <= job_flags->max_nodes),
             "the user's nodes are kept");
     PROMISE(!request->world_count || rf_request_same_worlds(request, &plan->request),
             "the user's worlds are kept");
@@ -167,7 +168,7 @@ static const char *check_placement(const struct rf_proposal *proposal)
 }
 
 /* Some line of the job's partitions holds a raised node, and nothing of the user's is lowered. */
-static const char *check_raise(const struct rf_site *site, const struct rf_stated *stated,
+static const char *check_raise(const struct rf_site *site, const struct rf_job_flags *job_flags,
                                const struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
@@ -188,23 +189,23 @@ static const char *check_raise(const struct rf_site *site, const struct rf_state
                 cpus <= (uint64_t)site->partitions[i].max_cpus_per_gpu *
                             plan->layout.grid.gpus_per_node;
     PROMISE(fits, "a raised node stays within the node and MaxCpusPerGpu");
-    PROMISE(plan->cpus_per_task >= stated->cpus_per_task &&
-                plan->cpus_per_gpu >= stated->cpus_per_gpu,
+    PROMISE(plan->cpus_per_task >= job_flags->cpus_per_task &&
+                plan->cpus_per_gpu >= job_flags->cpus_per_gpu,
             "the user's CPUs are never lowered");
-    PROMISE(!stated->overcommit && !stated->exclusive, "whole or overcommitted nodes stay");
+    PROMISE(!job_flags->overcommit && !job_flags->exclusive, "whole or overcommitted nodes stay");
     return NULL;
 }
 
 const char *broken_promise(const struct rf_site *site, const struct rf_request *request,
-                           const struct rf_stated *stated, const struct rf_proposal *proposal)
+                           const struct rf_job_flags *job_flags, const struct rf_proposal *proposal)
 {
     const char *broken = check_terms(&proposal->plan);
 
     if (!broken && proposal->plan.keeps_tasks)
-        return check_raise(site, stated, proposal);
+        return check_raise(site, job_flags, proposal);
     if (!broken)
-        broken = check_caps(site, stated, proposal);
+        broken = check_caps(site, job_flags, proposal);
     if (!broken)
-        broken = check_wishes(request, stated, &proposal->plan);
+        broken = check_wishes(request, job_flags, &proposal->plan);
     return broken ? broken : check_placement(proposal);
 }

@@ -2,10 +2,11 @@
 #ifndef RANKFIT_TESTS_PLANNER_SUPPORT_PROMISES_H
 #define RANKFIT_TESTS_PLANNER_SUPPORT_PROMISES_H
 
-#include "planner/plan.h"
+#include "planner/sizing/plan.h"
 
 /* The first promise that the proposal breaks, or NULL. */
 const char *broken_promise(const struct rf_site *site, const struct rf_request *request,
-                           const struct rf_stated *stated, const struct rf_proposal *proposal);
+                           const struct rf_job_flags *job_flags,
+                           const struct rf_proposal *proposal);
 
 #endif

@@ -5,7 +5,7 @@
 #include <check.h>
 #include <string.h>
 
-#include "planner/arithmetic.h"
+#include "lib/base/arithmetic.h"
 
 void add_tests(TCase *tests);
 

@@ -59,7 +59,7 @@ def test_from_a_wheel_it_runs_a_job(python, on_cluster):
 
 def test_from_a_git_url_it_runs_a_job(tmp_path, on_cluster):
     repository = tmp_path / "rankfit.git"
-    run_command(ROOT / "tests/lib/snapshot", repository)
+    run_command(ROOT / "tests/infra/snapshot", repository)
     python = install(
         tmp_path, FROM_GIT, "-Dnccl=disabled", CFLAGS="-O0", REPOSITORY=repository.as_uri()
     )

@@ -1,0 +1,97 @@
+#include "agent/monitor/threads.h"
+
+#include <dirent.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/base/allocate.h"
+
+enum {
+    MOST_THREADS = 4096,
+    LOOKS_FOR_A_NAME = 2, /* a thread is named after it has started */
+    /* Most of PyTorch's threads never run. Their counters are totals, so a late look loses nothing.
+     */
+    IDLE_AFTER_LOOKS = 2,
+    LOOK_AT_IDLE_EVERY = 8
+};
+
+static struct rf_thread *find_thread(struct rf_member *member, pid_t id)
+{
+    struct rf_thread *thread;
+
+    for (size_t i = 0; i < member->thread_count; i++)
+        if (member->threads[i].id == id)
+            return &member->threads[i];
+    thread = RF_APPEND(member->threads, member->thread_count);
+    thread->id = id;
+    return thread;
+}
+
+static void list_threads(struct rf_member *member)
+{
+    const struct dirent *entry;
+    size_t kept = 0;
+    char path[32];
+    uint32_t id;
+    DIR *folder;
+
+    snprintf(path, sizeof(path), "/proc/%d/task", (int)member->pid);
+    folder = opendir(path);
+    if (!folder)
+        return;
+    for (size_t i = 0; i < member->thread_count; i++)
+        member->threads[i].is_listed = false;
+    while ((entry = readdir(folder)) && member->thread_count < MOST_THREADS)
+        if (rf_span_to_count(rf_span_of(entry->d_name), INT32_MAX, &id))
+            find_thread(member, (pid_t)id)->is_listed = true;
+    closedir(folder);
+    for (size_t i = 0; i < member->thread_count; i++)
+        if (member->threads[i].is_listed)
+            member->threads[kept++] = member->threads[i];
+    member->thread_count = kept;
+}
+
+/* False if it has gone. */
+static bool look_at_thread(const struct rf_member *member, struct rf_thread *thread)
+{
+    struct rf_use now = thread->total;
+    bool is_main = thread->id == member->pid;
+
+    thread->step = (struct rf_use){0};
+    if (!is_main && !thread->is_worker && thread->idle_looks >= IDLE_AFTER_LOOKS &&
+        thread->idle_looks % LOOK_AT_IDLE_EVERY) {
+        thread->idle_looks++;
+        return true;
+    }
+    if (!rf_proc_schedule(member->pid, thread->id, &now.cpu, &now.cpu_wait))
+        return false;
+    thread->idle_looks = now.cpu > thread->total.cpu ? 0 : thread->idle_looks + 1;
+    if (thread->looks++ < LOOKS_FOR_A_NAME && !is_main && !member->serves_worker)
+        thread->is_worker = rf_is_worker_thread(member->pid, thread->id);
+    /* All of a worker's bytes are the workers', so its process's total will do. */
+    if (!thread->idle_looks && !member->serves_worker)
+        now.bytes_read = fmax(now.bytes_read, rf_proc_bytes_read(member->pid, thread->id));
+    thread->step =
+        (struct rf_use){now.cpu - thread->total.cpu, now.cpu_wait - thread->total.cpu_wait,
+                        now.bytes_read - thread->total.bytes_read};
+    thread->total = now;
+    return true;
+}
+
+bool rf_threads_look(struct rf_member *member)
+{
+    bool list_is_stale = member->status.thread_count != member->thread_count, any = false;
+
+    for (size_t i = 0; i < member->thread_count; i++)
+        list_is_stale |= !member->threads[i].is_listed;
+    if (list_is_stale)
+        list_threads(member);
+    for (size_t i = 0; i < member->thread_count; i++) {
+        member->threads[i].is_listed = look_at_thread(member, &member->threads[i]);
+        any |= member->threads[i].is_listed;
+    }
+    member->bytes_read_before = member->bytes_read;
+    member->bytes_read = fmax(member->bytes_read, rf_proc_bytes_read(member->pid, 0));
+    return any;
+}

@@ -1,0 +1,21 @@
+/* The subcommands. Each takes its own name as argv[0], and returns the exit status. */
+#pragma once
+
+int rf_plan_command(int argc, char **argv);
+int rf_config_command(int argc, char **argv);
+int rf_doctor_command(int argc, char **argv);
+int rf_run_command(int argc, char **argv);
+int rf_search_command(int argc, char **argv);
+int rf_status_command(int argc, char **argv);
+int rf_report_command(int argc, char **argv);
+/* Not for users: the SPANK plugin calls the first for --dp-search, and the slurm executor's jobs
+ * are the second. */
+int rf_search_numbers_command(int argc, char **argv);
+int rf_search_job_command(int argc, char **argv);
+/* Not for users: the SPANK plugin calls it where the controller does not plan. */
+int rf_plan_advice_command(int argc, char **argv);
+/* Not for users: it calls these for --dp-workers=auto, and at the end of a job. */
+int rf_learn_workers_command(int argc, char **argv);
+int rf_close_report_command(int argc, char **argv);
+/* Not for users: `rankfit run` has Slurm or MPI start it in each rank's place. */
+int rf_start_rank_command(int argc, char **argv);

@@ -1,0 +1,130 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "lib/base/arithmetic.h"
+#include "lib/base/say.h"
+#include "lib/doctor/config_warnings.h"
+#include "lib/node/site_load.h"
+#include "lib/slurm/site_live.h"
+#include "planner/request/request.h"
+
+enum {
+    FLAG_CONFIG,
+    FLAG_OUTPUT
+};
+
+static const struct rf_flag_entry flags[] = {
+    [FLAG_CONFIG] = {"config", 0, "FILE", "check: the same as giving FILE"},
+    [FLAG_OUTPUT] = {"output", 'o', "FILE", "generate: write this new file"},
+};
+
+static const struct rf_syntax syntax = {
+    .usage = "rankfit config generate [--output FILE]\n"
+             "       rankfit config check [FILE]\n\n"
+             "generate prints a rankfit.conf for the live cluster. check reads FILE, or the\n"
+             "rankfit.conf beside slurm.conf, and shows what it means.",
+    .most_operands = 2,
+    .flags = flags,
+    .flag_count = RF_COUNT_OF(flags),
+};
+
+static void describe_partition(const struct rf_partition *partition)
+{
+    static const char *const on_excess[] = {"shared", "reduced", "rejected"};
+    uint32_t gpus = partition->gpus_per_node;
+
+    printf("%s%s: ", partition->name, partition->is_default ? " (default)" : "");
+    if (partition->nodes != RF_UNSET)
+        printf("%u ", partition->nodes);
+    printf("node%s of %u CPUs and %u %s%sGPU%s", rf_plural(partition->nodes),
+           partition->cpus_per_node, gpus, partition->gpu_type, partition->gpu_type[0] ? " " : "",
+           rf_plural(gpus));
+    if (partition->max_cpus_per_gpu != RF_UNSET)
+        printf(", at most %u CPUs per GPU", partition->max_cpus_per_gpu);
+    printf(", excess workers %s%s\n", on_excess[partition->on_excess],
+           partition->mode == RF_MODE_ADVISE ? ", advice only" : "");
+}
+
+static void warn_about(const struct rf_partition *partition, const char *path)
+{
+    struct rf_config_warning warnings[RF_MOST_CONFIG_WARNINGS];
+    size_t count = rf_config_warnings(partition, warnings);
+
+    for (size_t i = 0; i < count; i++)
+        rf_say("warning: %s:%u: %s; %s", path, partition->line, warnings[i].cause.text,
+               warnings[i].fix);
+}
+
+static int check(const char *path)
+{
+    struct rf_site_file file;
+
+    if (!rf_config_load(path, &file))
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", file.error.text);
+    if (file.site->warning.text[0])
+        rf_say("warning: %s", file.site->warning.text);
+    for (uint32_t i = 0; i < file.site->partition_count; i++) {
+        describe_partition(&file.site->partitions[i]);
+        warn_about(&file.site->partitions[i], file.path);
+    }
+    printf("%s: ok\n", file.path);
+    rf_site_file_clear(&file);
+    return RF_EXIT_DONE;
+}
+
+/* An existing file holds the admin's limits, so it is never replaced. */
+static int write_new_file(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "wxe");
+    bool written;
+
+    if (!file && errno == EEXIST)
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s exists; move it away, or name another file", path);
+    if (!file)
+        return RF_QUIT(RF_EXIT_FAILED, "cannot write %s: %s", path, strerror(errno));
+    written = fputs(text, file) >= 0;
+    if (fclose(file) == 0 && written)
+        return RF_EXIT_DONE;
+    rf_say("error: cannot write %s: %s", path, strerror(errno));
+    unlink(path);
+    return RF_EXIT_FAILED;
+}
+
+static int generate(const char *path)
+{
+    struct rf_message error;
+    char *text = rf_config_of_cluster(&error);
+    int status = RF_EXIT_DONE;
+
+    if (!text)
+        status = RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
+    else if (path)
+        status = write_new_file(path, text);
+    else
+        fputs(text, stdout);
+    free(text);
+    return status;
+}
+
+int rf_config_command(int argc, char **argv)
+{
+    struct rf_arguments arguments;
+    const char *action, *file;
+    int status;
+
+    if (!rf_arguments_parse(&syntax, argc, argv, &arguments, &status))
+        return status;
+    action = arguments.operands[0] ? arguments.operands[0] : "";
+    file = action[0] ? arguments.operands[1] : NULL;
+    if (strcmp(action, "check") == 0 && !arguments.flags[FLAG_OUTPUT])
+        return check(file ? file : arguments.flags[FLAG_CONFIG]);
+    if (strcmp(action, "generate") == 0 && !arguments.flags[FLAG_CONFIG])
+        return generate(file ? file : arguments.flags[FLAG_OUTPUT]);
+    return RF_QUIT(
+        RF_EXIT_BAD_INPUT,
+        "use `rankfit config generate [--output FILE]` or `rankfit config check [FILE]`");
+}

@@ -1,9 +1,0 @@
-#ifndef RANKFIT_CLI_REPORT_LIVENESS_H
-#define RANKFIT_CLI_REPORT_LIVENESS_H
-
-#include "cli/records/records.h"
-
-/* Finds out which attempts without an end are still running, and extends them to the present. */
-void rf_records_ask_if_running(struct rf_records *records);
-
-#endif

@@ -1,0 +1,133 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "cli/report_subject.h"
+#include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
+#include "lib/base/say.h"
+#include "lib/launch/recording.h"
+#include "lib/node/report_settings.h"
+#include "lib/search/check.h"
+#include "lib/search/executor.h"
+#include "lib/search/folder.h"
+#include "lib/search/results.h"
+
+enum {
+    FLAG_JSON,
+    FLAG_OUTPUT_DIR,
+    FLAG_CHECK,
+    FLAG_PRUNE,
+    FLAG_DETACH
+};
+
+static const struct rf_flag_entry flags[] = {
+    [FLAG_JSON] = {"json", 0, NULL, "print the results as JSON"},
+    [FLAG_OUTPUT_DIR] = {"output-dir", 'o', "FOLDER", "in place of executor.output_dir"},
+    [FLAG_CHECK] = {"check", 0, NULL, "only try stop, save and resume on the first candidate"},
+    [FLAG_PRUNE] = {"prune", 0, NULL, "remove the checkpoints of candidates that have lost"},
+    [FLAG_DETACH] = {"detach", 0, NULL, "with the slurm executor: submit, and do not watch"},
+};
+
+static const struct rf_syntax syntax = {
+    .usage = "rankfit search [options] FILE\n\n"
+             "Runs successive halving, and gives the survivors the GPUs of those that drop out.\n"
+             "The same command again resumes it.",
+    .most_operands = 1,
+    .flags = flags,
+    .flag_count = RF_COUNT_OF(flags),
+};
+
+static char *folder_of(const struct rf_arguments *arguments, const struct rf_definition *definition)
+{
+    const char *given = arguments->flags[FLAG_OUTPUT_DIR] ? arguments->flags[FLAG_OUTPUT_DIR]
+                                                          : definition->output_dir;
+    const char *ending = arguments->flags[FLAG_CHECK] ? "/check" : "", *home = getenv("HOME");
+    char *part, *folder;
+
+    if (given && given[0] == '~' && given[1] == '/' && home)
+        return rf_format("%s%s%s", home, given + 1, ending);
+    if (given && given[0])
+        return rf_format("%s%s", given, ending);
+    part = rf_path_part(definition->name);
+    folder = rf_format("runs/%s%s", part, ending);
+    free(part);
+    return folder;
+}
+
+/* The slurm executor's jobs have done the recording. */
+static bool wants_summary_of_jobs(const struct rf_search *search)
+{
+    struct rf_variables variables;
+
+    rf_variables_init(&variables, environ);
+    return rf_executor_of(search)->is_detached &&
+           rf_report_mode_of(RF_UNSET, &variables) == RF_REPORT_SUMMARY;
+}
+
+static int run_search(struct rf_controller *controller, const struct rf_arguments *arguments)
+{
+    const struct rf_search *search;
+    bool goes_on;
+
+    if (!rf_search_has_ended(controller->search) && rf_controller_take_turn(controller) &&
+        !arguments->flags[FLAG_DETACH])
+        rf_controller_run(controller);
+    search = controller->search;
+    goes_on = search->status == RF_SEARCH_RUNNING;
+    rf_display_close(&controller->display, search->folder);
+    if (arguments->flags[FLAG_JSON])
+        rf_json_print(rf_results_json(search));
+    else
+        rf_table_print(search, stdout);
+    fflush(stdout);
+    if (rf_recording_close() || (!goes_on && wants_summary_of_jobs(search)))
+        rf_report_summarise(search->folder);
+    if (goes_on)
+        rf_say("its jobs carry the search on; see it with `rankfit status %s`", search->folder);
+    else if (search->status == RF_SEARCH_INTERRUPTED)
+        rf_say("the search is interrupted; the same command goes on with it");
+    else if (search->status == RF_SEARCH_FAILED)
+        rf_say("error: no contestant reached the last rung; after a fix, the same command tries "
+               "again");
+    return goes_on || search->status == RF_SEARCH_COMPLETE || search->status == RF_SEARCH_PARTIAL
+               ? RF_EXIT_DONE
+               : RF_EXIT_FAILED;
+}
+
+int rf_search_command(int argc, char **argv)
+{
+    struct rf_definition *definition;
+    struct rf_controller controller;
+    struct rf_arguments arguments;
+    struct rf_message error;
+    char *folder;
+    int status;
+
+    if (!rf_arguments_parse(&syntax, argc, argv, &arguments, &status))
+        return status;
+    if (!arguments.operands[0])
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "no search file; use rankfit search FILE");
+    if (arguments.flags[FLAG_CHECK] &&
+        (arguments.flags[FLAG_JSON] || arguments.flags[FLAG_DETACH] || arguments.flags[FLAG_PRUNE]))
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "--check takes no other option but --output-dir");
+    definition = rf_definition_read(arguments.operands[0], &error);
+    if (!definition)
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+    if (arguments.flags[FLAG_DETACH] && definition->executor != RF_EXECUTOR_SLURM) {
+        rf_definition_destroy(definition);
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "--detach needs executor.type: slurm");
+    }
+    folder = folder_of(&arguments, definition);
+    status =
+        rf_controller_open(&controller, definition,
+                           &(struct rf_control_options){folder, arguments.flags[FLAG_PRUNE] != NULL,
+                                                        arguments.flags[FLAG_CHECK] != NULL});
+    free(folder);
+    if (status == RF_EXIT_DONE)
+        status = arguments.flags[FLAG_CHECK] ? rf_search_check(&controller)
+                                             : run_search(&controller, &arguments);
+    rf_controller_close(&controller);
+    return status;
+}

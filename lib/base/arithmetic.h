@@ -1,0 +1,41 @@
+#pragma once
+
+#include <stdint.h>
+
+#define RF_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+static inline uint32_t rf_min(uint32_t a, uint32_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint32_t rf_max(uint32_t a, uint32_t b)
+{
+    return a > b ? a : b;
+}
+
+/* For products of a user's numbers. */
+static inline uint32_t rf_saturate(uint64_t value)
+{
+    return value > UINT32_MAX ? UINT32_MAX : (uint32_t)value;
+}
+
+static inline uint32_t rf_product(uint32_t a, uint32_t b)
+{
+    return rf_saturate((uint64_t)a * b);
+}
+
+static inline uint32_t rf_divide_up(uint64_t dividend, uint64_t divisor)
+{
+    return divisor ? rf_saturate(dividend / divisor + (dividend % divisor != 0)) : UINT32_MAX;
+}
+
+static inline uint32_t rf_round_up(uint32_t value, uint32_t multiple)
+{
+    return rf_divide_up(value, multiple) * multiple;
+}
+
+static inline uint32_t rf_round_down(uint32_t value, uint32_t multiple)
+{
+    return multiple ? value - value % multiple : value;
+}

@@ -1,0 +1,31 @@
+#include "lib/base/cells.h"
+
+#include <string.h>
+
+uint32_t rf_letters_in(const char *text)
+{
+    uint32_t count = 0;
+
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+void rf_print_cell(const char *name, uint32_t width, FILE *out)
+{
+    uint32_t letters = rf_letters_in(name), kept = letters > width ? width - 1 : letters;
+
+    for (uint32_t count = 0; *name && (count += (*name & 0xc0) != 0x80) <= kept; name++)
+        fputc(*name, out);
+    fprintf(out, "%*s", (int)(width - kept), letters > width ? "~" : "");
+}
+
+void rf_print_csv_text(FILE *csv, const char *text)
+{
+    char first = text[strspn(text, " ")];
+
+    fputs(first && strchr("=+-@", first) ? "\"'" : "\"", csv);
+    for (; *text; text++)
+        fputs(*text == '"' ? "\"\"" : (char[]){*text, '\0'}, csv);
+    fputc('"', csv);
+}

@@ -1,0 +1,156 @@
+#include "lib/base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+
+enum {
+    OPEN_FOLDERS = 16
+};
+
+static bool complain(const char *action, const char *path, struct rf_message *error)
+{
+    int cause = errno;
+
+    rf_message_set(error, "cannot %s %s: %s", action, path, strerror(cause));
+    errno = cause;
+    return false;
+}
+
+char *rf_file_read(const char *path, size_t largest, size_t *size, struct rf_message *error)
+{
+    FILE *file = fopen(path, "re");
+    char *text = NULL, block[4096];
+    FILE *copy = file ? open_memstream(&text, size) : NULL;
+    size_t total = 0;
+    bool whole;
+
+    for (size_t got; copy && total <= largest && (got = fread(block, 1, sizeof(block), file));)
+        total += fwrite(block, 1, got, copy);
+    if (total > largest)
+        errno = EFBIG;
+    whole = (copy && total <= largest && !ferror(file)) || complain("read", path, error);
+    if (copy)
+        fclose(copy);
+    if (file)
+        fclose(file);
+    if (whole)
+        return text;
+    free(text);
+    return NULL;
+}
+
+char *rf_file_tail(const char *path, size_t most)
+{
+    char *text = rf_allocate(most + 1, 1);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    off_t size = file < 0 ? 0 : lseek(file, 0, SEEK_END);
+    ssize_t got =
+        size > 0 ? pread(file, text, most, size > (off_t)most ? size - (off_t)most : 0) : 0;
+
+    for (ssize_t i = 0; i < got; i++)
+        if (!text[i])
+            text[i] = ' ';
+    if (file >= 0)
+        close(file);
+    return text;
+}
+
+/* Some file systems cannot, and have stored the name by then. */
+static void sync_parent(const char *path)
+{
+    char *parent = rf_format("%.*s.", (int)(basename(path) - path), path);
+    int folder = open(parent, O_RDONLY | O_CLOEXEC);
+
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+    free(parent);
+}
+
+bool rf_file_replace(const char *path, const char *data, size_t size, struct rf_message *error)
+{
+    char *draft = rf_format("%s.new", path);
+    FILE *file = fopen(draft, "we");
+    bool written = file && fwrite(data, 1, size, file) == size && fflush(file) == 0 &&
+                   fsync(fileno(file)) == 0;
+
+    written = (file && fclose(file) == 0 && written && rename(draft, path) == 0) ||
+              complain("write", path, error);
+    if (written)
+        sync_parent(path);
+    else
+        unlink(draft);
+    free(draft);
+    return written;
+}
+
+bool rf_folder_make(const char *path, struct rf_message *error)
+{
+    char *part = rf_format("%s/", path);
+    struct stat status;
+    bool made = true;
+
+    for (char *slash = part; made && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        made = (stat(part, &status) == 0 && S_ISDIR(status.st_mode)) || mkdir(part, 0777) == 0 ||
+               (errno == EEXIST && stat(part, &status) == 0 && S_ISDIR(status.st_mode)) ||
+               complain("make the folder", part, error);
+        *slash = '/';
+    }
+    free(part);
+    return made;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+bool rf_tree_remove(const char *path)
+{
+    return nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 ||
+           errno == ENOENT;
+}
+
+static struct rf_tree surveyed; /* nftw passes no context */
+
+static int survey_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)path, (void)place;
+    if (kind == FTW_F) {
+        surveyed.bytes += (uint64_t)status->st_size;
+        if (status->st_atime > surveyed.last_read)
+            surveyed.last_read = status->st_atime;
+    }
+    return 0;
+}
+
+struct rf_tree rf_tree_survey(const char *path)
+{
+    surveyed = (struct rf_tree){0};
+    nftw(path, survey_entry, OPEN_FOLDERS, 0);
+    return surveyed;
+}
+
+static int forget_read(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)place;
+    if (kind == FTW_F)
+        utimensat(AT_FDCWD, path, (struct timespec[]){{0, 0}, {0, UTIME_OMIT}}, 0);
+    return 0;
+}
+
+void rf_tree_forget_reads(const char *path)
+{
+    nftw(path, forget_read, OPEN_FOLDERS, FTW_PHYS);
+}

@@ -1,0 +1,24 @@
+# The part that does no I/O, which is all that the planner may use.
+text_library = static_library(
+  'rankfit_text',
+  'text.c',
+  dependencies: headers_of['text'],
+  kwargs: library_options,
+)
+text_dep = declare_dependency(link_with: text_library, dependencies: headers_of['text'])
+
+json_dep = dependency('json-c', include_type: 'system')
+base_needs = [headers_of['lib/base'], text_dep, json_dep, math_dep]
+base_library = static_library(
+  'rankfit_base',
+  'allocate.c',
+  'cells.c',
+  'files.c',
+  'json_values.c',
+  'say.c',
+  'string_list.c',
+  'typography.c',
+  dependencies: base_needs,
+  kwargs: library_options,
+)
+base_dep = declare_dependency(link_with: base_library, dependencies: base_needs)

@@ -1,0 +1,152 @@
+/* Which of librankfit's backends load, and whether NVML does. Sizing and launching need neither. */
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
+#include "lib/doctor/checks.h"
+#include "lib/doctor/trial.h"
+#include "lib/node/nvml.h"
+
+static const struct backend {
+    const char *name;
+    const char *needs;
+} backends[] = {
+    {"nccl", "CUDA and NCCL 2.18 or later"},
+    {"mpi", "MPI"},
+};
+
+/* The one that a program would get, else the one that was installed with this command. */
+static bool find_library(const void *given_folder, struct rf_message *path)
+{
+    const char *folder = given_folder;
+    const char *const usual[] = {"librankfit.so.0", RF_LIBDIR "/librankfit.so.0"};
+    const char *const given[] = {"librankfit.so.0", "librankfit.so"}; /* a wheel's has no number */
+    char resolved[PATH_MAX];
+    struct link_map *map;
+
+    for (size_t i = 0; i < RF_COUNT_OF(usual); i++) {
+        char *name = folder ? rf_format("%s/%s", folder, given[i]) : rf_format("%s", usual[i]);
+        void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+
+        free(name);
+        if (library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 &&
+            realpath(map->l_name, resolved)) {
+            rf_message_set(path, "%s", resolved);
+            return true;
+        }
+    }
+    return RF_FAIL(path, "%s", dlerror());
+}
+
+struct files {
+    const char *library;
+    const char *module;
+};
+
+/* As librankfit does at a program's start. A backend's table begins with its version. */
+static bool load_backend(const void *argument, struct rf_message *outcome)
+{
+    const struct files *files = argument;
+    void *library = dlopen(files->library, RTLD_NOW | RTLD_LOCAL);
+    void *symbol = library ? dlsym(library, "rankfit_version") : NULL;
+    void *module = symbol ? dlopen(files->module, RTLD_NOW | RTLD_LOCAL) : NULL;
+    const char *const *table = module ? dlsym(module, "rankfit_backend") : NULL;
+    const char *(*version)(void);
+
+    if (!table)
+        return RF_FAIL(outcome, "%s", dlerror());
+    memcpy(&version, &symbol, sizeof(symbol));
+    return strcmp(*table, version()) == 0 ||
+           RF_FAIL(outcome, "it is from librankfit %s, not %s", *table, version());
+}
+
+static void check_pmix(const struct rf_survey *machine, struct rf_findings *findings)
+{
+    char *path = rf_format("%s/mpi_pmix.so", machine->slurm_folder);
+
+    if (machine->slurm_folder[0] && access(path, F_OK) != 0) {
+        rf_find(
+            findings, RF_WARNING, "no_pmix",
+            "there is no %s, so Slurm cannot connect the ranks of the mpi backend under Open MPI",
+            path);
+        rf_fix(findings, "if anybody uses that backend, build Slurm with PMIx, or use MPICH "
+                         "and MpiDefault=pmi2");
+    }
+    free(path);
+}
+
+static void check_backend(const struct rf_survey *machine, const char *library,
+                          const struct backend *backend, struct rf_findings *findings)
+{
+    char *name = rf_format("librankfit-%s.so", backend->name);
+    char *module = rf_path_from(library, name);
+    struct files files = {library, module};
+    bool computes = machine->roles & RF_COMPUTE;
+    struct rf_message outcome;
+
+    if (access(module, F_OK) != 0) {
+        rf_find(findings, RF_NOTE, backend->name, "%s is not installed", backend->name);
+        rf_fix(findings, "to have it, build rankfit on a machine with %s", backend->needs);
+    } else if (!rf_trial_run(load_backend, &files, machine->patience, &outcome)) {
+        rf_find(findings, computes ? RF_WARNING : RF_NOTE, backend->name, "%s does not load: %s",
+                backend->name, outcome.text);
+        rf_fix(findings,
+               "on compute nodes, put %s on LD_LIBRARY_PATH, and install %s with its library",
+               backend->needs, name);
+    } else {
+        rf_find(findings, RF_OK, backend->name, "%s loads (%s)", backend->name, module);
+        if (computes && strcmp(backend->name, "mpi") == 0)
+            check_pmix(machine, findings);
+    }
+    free(module);
+    free(name);
+}
+
+static bool count_gpus(const void *unused, struct rf_message *outcome)
+{
+    uint32_t count;
+
+    (void)unused;
+    if (!rf_nvml_count_gpus(&count, outcome))
+        return false;
+    if (count)
+        rf_message_set(outcome, "%u GPU%s", count, rf_plural(count));
+    return true;
+}
+
+static void check_nvml(const struct rf_survey *machine, struct rf_findings *findings)
+{
+    struct rf_message outcome;
+
+    if (!rf_trial_run(count_gpus, NULL, machine->patience, &outcome)) {
+        rf_find(findings, RF_WARNING, "nvml", "NVML does not work: %s", outcome.text);
+        rf_fix(findings, "mend NVIDIA's driver, until nvidia-smi works");
+    } else if (outcome.text[0]) {
+        rf_find(findings, RF_OK, "nvml", "NVML sees %s", outcome.text);
+    } else {
+        rf_find(findings, RF_NOTE, "nvml", "NVML sees no GPU, so reports lack GPU utilisation");
+        rf_fix(findings, "on a node with NVIDIA's GPUs, install their driver");
+    }
+}
+
+void rf_check_backends(struct rf_survey *machine, struct rf_findings *findings)
+{
+    struct rf_message library;
+
+    if (!(machine->roles & RF_SUBMITS) && !machine->library_folder)
+        return;
+    if (rf_trial_run(find_library, machine->library_folder, machine->patience, &library)) {
+        for (size_t i = 0; i < RF_COUNT_OF(backends); i++)
+            check_backend(machine, library.text, &backends[i], findings);
+    } else {
+        rf_find(findings, machine->library_folder ? RF_ERROR : RF_NOTE, "no_library",
+                "librankfit does not load: %s", library.text);
+        rf_fix(findings, "if programs use it, install it; name a Python package's with --library");
+    }
+    if (machine->roles & RF_COMPUTE)
+        check_nvml(machine, findings);
+}

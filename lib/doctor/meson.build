@@ -1,0 +1,20 @@
+doctor_needs = [headers_of['lib/doctor'], records_dep, binding_dep, dependency('libelf', include_type: 'system')]
+doctor_library = static_library(
+  'rankfit_doctor',
+  'access.c',
+  'check_backends.c',
+  'check_plugins.c',
+  'check_programs.c',
+  'check_report_dir.c',
+  'check_site.c',
+  'check_slurm.c',
+  'config_warnings.c',
+  'findings.c',
+  'plugin_file.c',
+  'slurm_files.c',
+  'survey.c',
+  'trial.c',
+  dependencies: doctor_needs,
+  kwargs: library_options,
+)
+doctor_dep = declare_dependency(link_with: doctor_library, dependencies: doctor_needs)

@@ -1,0 +1,215 @@
+#include "lib/launch/local.h"
+
+#include <stdlib.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
+#include "lib/base/say.h"
+#include "lib/node/nvml.h"
+#include "lib/node/process.h"
+#include "planner/request/gpus.h"
+
+bool rf_machine_find_gpus(uint32_t *count, struct rf_message *error)
+{
+    char buffer[4 * RF_MAX_GPUS_PER_NODE];
+    struct rf_text ids = rf_text_in(buffer, sizeof(buffer));
+
+    for (const char *const *name = rf_visible_gpu_variables; *name; name++) {
+        if (getenv(*name)) {
+            *count = rf_visible_gpu_count(getenv(*name));
+            return true;
+        }
+    }
+    if (!rf_nvml_count_gpus(count, error))
+        return false;
+    *count = rf_min(*count, RF_MAX_GPUS_PER_NODE);
+    for (uint32_t i = 0; i < *count; i++)
+        rf_text_add(&ids, "%s%u", i ? "," : "", i);
+    if (*count) {
+        setenv("CUDA_VISIBLE_DEVICES", buffer, 1);
+        setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0); /* the order of NVML, and of nvidia-smi */
+    }
+    return true;
+}
+
+void rf_machine_find_cpus(struct rf_machine *machine)
+{
+    machine->topology = rf_topology_load();
+    machine->cpus = hwloc_bitmap_alloc();
+    machine->cpu_count = 0;
+    if (machine->topology && machine->cpus &&
+        hwloc_get_cpubind(machine->topology, machine->cpus, HWLOC_CPUBIND_THREAD) == 0)
+        machine->cpu_count = (uint32_t)hwloc_bitmap_weight(machine->cpus);
+}
+
+void rf_machine_clear(struct rf_machine *machine)
+{
+    hwloc_bitmap_free(machine->cpus);
+    if (machine->topology)
+        hwloc_topology_destroy(machine->topology);
+}
+
+static bool fit_request(struct rf_run *run, const struct rf_machine *machine,
+                        struct rf_message *error)
+{
+    struct rf_request *request = &run->request;
+    uint32_t ranks;
+
+    if (run->cpu_bind && !rf_span_is_any_case(rf_span_of(run->cpu_bind), "none"))
+        return RF_FAIL(error, "--cpu-bind=%.60s needs Slurm; here use --cpu-bind=none, or taskset",
+                       run->cpu_bind);
+    if (request->world_count == 0)
+        request->world_sizes[request->world_count++] = rf_max(machine->gpu_count, 1);
+    ranks = rf_request_ranks(request);
+    if (machine->gpu_count && ranks > machine->gpu_count)
+        return RF_FAIL(error,
+                       "the request has %u ranks, and this machine shows %u GPU%s; use smaller "
+                       "--dp-world-sizes, or CUDA_VISIBLE_DEVICES= for CPU ranks",
+                       ranks, machine->gpu_count, rf_plural(machine->gpu_count));
+    for (uint32_t i = 0; i < request->world_count; i++)
+        if (request->world_sizes[i] > RF_MAX_GPUS_PER_NODE || ranks > RF_MAX_WORLDS)
+            return RF_FAIL(error,
+                           "one machine takes worlds of up to %d ranks, and %d ranks in all; "
+                           "use smaller --dp-world-sizes",
+                           RF_MAX_GPUS_PER_NODE, RF_MAX_WORLDS);
+    if (!machine->gpu_count)
+        rf_say("no GPU is visible, so the ranks run on CPUs");
+    return true;
+}
+
+/* NULL if the ranks stay unbound. */
+static struct rf_binding *divide_cpus(const struct rf_run *run, const struct rf_machine *machine)
+{
+    const struct rf_request *request = &run->request;
+    struct rf_binding *binding = rf_binding_create(rf_request_ranks(request));
+    uint32_t next = 0, need = 0;
+
+    if (!binding)
+        return NULL;
+    for (uint32_t i = 0; i < request->world_count; i++) {
+        for (uint32_t rank = 0; rank < request->world_sizes[i]; rank++, next++) {
+            rf_binding_set_need(&binding->ranks[next], &request->training, request->world_sizes[i],
+                                rank);
+            need += binding->ranks[next].need;
+        }
+    }
+    if (machine->cpu_count && need > machine->cpu_count)
+        rf_say("the ranks and their workers need %u CPUs, and share the %u here", need,
+               machine->cpu_count);
+    if (machine->cpu_count && !run->cpu_bind) {
+        rf_nvml_locate_gpus(getenv("CUDA_VISIBLE_DEVICES"), binding);
+        if (rf_binding_divide(binding, machine->topology, machine->cpus))
+            return binding;
+    }
+    rf_binding_destroy(binding);
+    return NULL;
+}
+
+/* In the form that start-rank reads. */
+static char *list_cpus(const struct rf_binding *binding, uint32_t first, uint32_t count)
+{
+    char *lists = NULL;
+
+    for (uint32_t i = first; binding && i < first + count; i++) {
+        char *list = NULL, *joined;
+
+        if (hwloc_bitmap_list_asprintf(&list, binding->ranks[i].cpus) < 0)
+            rf_out_of_memory();
+        joined = rf_format("%s%s%s", lists ? lists : "", lists ? "/" : "", list);
+        free(lists);
+        free(list);
+        lists = joined;
+    }
+    return lists ? lists : rf_format("-");
+}
+
+static void give_gpus(struct rf_world *world, uint32_t first)
+{
+    for (const char *const *name = rf_visible_gpu_variables; *name; name++) {
+        struct rf_span ids = rf_visible_gpu_range(getenv(*name), first, world->launch.world_size);
+
+        if (ids.length)
+            rf_strings_add(&world->variables, rf_format("%s=%.*s", *name, (int)ids.length, ids.at));
+    }
+}
+
+/* Variables and not flags, which differ between MPIs. The user's own values stand. */
+static void configure_mpiexec(void)
+{
+    static const char *const settings[][2] = {
+        {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
+        {"OMPI_MCA_hwloc_base_binding_policy", "none"},
+        {"OMPI_MCA_ras", "^slurm"},
+        {"OMPI_MCA_plm", "isolated"},
+        {"PRTE_MCA_ras", "^slurm"},
+        {"PRTE_MCA_plm", "ssh"}, /* which starts nothing for this machine alone */
+        {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
+        {"PRTE_MCA_hwloc_default_binding_policy", "none"},
+        {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
+        {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
+    };
+
+    for (size_t i = 0; i < RF_COUNT_OF(settings); i++)
+        setenv(settings[i][0], settings[i][1], 0);
+}
+
+static void write_commands(struct rf_world *world, char *const *command, const char *cpus)
+{
+    bool by_mpiexec = rf_process_wants_mpi();
+
+    rf_world_set_starter(world, by_mpiexec ? RF_START_BY_MPIEXEC : RF_START_DIRECTLY);
+    for (uint32_t i = 0; i < world->process_count; i++) {
+        struct rf_strings *words = &world->processes[i].command;
+        char *source = by_mpiexec ? rf_format("mpiexec") : rf_format("%u", i);
+
+        if (by_mpiexec) {
+            rf_strings_add_copy(words, "mpiexec");
+            rf_strings_add_copy(words, "-n");
+            rf_strings_add(words, rf_format("%u", world->launch.world_size));
+        }
+        rf_add_rank_command(source, cpus, command, words);
+        free(source);
+    }
+}
+
+static void lay_out(struct rf_run *run, const struct rf_machine *machine)
+{
+    struct rf_binding *binding = divide_cpus(run, machine);
+    uint32_t first = 0;
+
+    if (rf_process_wants_mpi())
+        configure_mpiexec();
+    if (run->request.world_count > 1) /* Python holds back what it writes to a pipe */
+        setenv("PYTHONUNBUFFERED", "1", 0);
+    for (uint32_t i = 0; i < run->request.world_count; i++) {
+        char *cpus = list_cpus(binding, first, run->request.world_sizes[i]);
+
+        give_gpus(&run->worlds[i], first);
+        write_commands(&run->worlds[i], run->command, cpus);
+        first += run->request.world_sizes[i];
+        free(cpus);
+    }
+    rf_binding_destroy(binding);
+}
+
+int rf_local_prepare(struct rf_run *run)
+{
+    struct rf_machine machine;
+    struct rf_message error;
+    int status;
+
+    if (!rf_machine_find_gpus(&machine.gpu_count, &error))
+        return RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
+    rf_machine_find_cpus(&machine);
+    if (fit_request(run, &machine, &error)) {
+        uint32_t sharers = rf_max(machine.gpu_count, rf_request_ranks(&run->request));
+
+        status = rf_run_create_worlds(run, machine.cpu_count / rf_max(sharers, 1), 0);
+    } else {
+        status = RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+    }
+    if (status == RF_EXIT_DONE)
+        lay_out(run, &machine);
+    rf_machine_clear(&machine);
+    return status;
+}

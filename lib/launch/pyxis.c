@@ -1,0 +1,207 @@
+#include "lib/launch/pyxis.h"
+
+#include <errno.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
+#include "lib/base/say.h"
+#include "lib/launch/recording.h"
+#include "lib/node/monitor_start.h"
+#include "lib/node/process.h"
+#include "lib/slurm/scontrol.h"
+
+#define OWN_FOLDER "/.rankfit"
+#define LOADER "ld.so"
+
+struct mounts {
+    char *list; /* as --container-mounts takes it */
+    struct rf_message *error;
+    bool failed;
+};
+
+static const char *inherited(const char *option, const char *variable)
+{
+    char *name = rf_format("SLURM_SPANK__SLURM_SPANK_OPTION_pyxis_container_%s", option);
+    const char *value = getenv(name) ? getenv(name) : getenv(variable);
+
+    free(name);
+    return value && value[0] ? value : NULL;
+}
+
+void rf_pyxis_inherit(struct rf_pyxis *pyxis)
+{
+    /* This process is in a container itself, so its own paths are not the node's. */
+    if (getenv("ENROOT_PID"))
+        return;
+    if (!pyxis->image)
+        pyxis->image = inherited("image", "PYXIS_CONTAINER_IMAGE");
+    if (pyxis->image && !pyxis->mounts)
+        pyxis->mounts = inherited("mounts", "PYXIS_CONTAINER_MOUNTS");
+    if (pyxis->image && !pyxis->workdir)
+        pyxis->workdir = inherited("workdir", "PYXIS_CONTAINER_WORKDIR");
+}
+
+bool rf_pyxis_is_there(struct rf_message *error)
+{
+    char *help =
+        rf_query_finish(rf_query_start((const char *const[]){"srun", "--help", NULL}), error);
+    bool found = help && (strstr(help, "--container-image") ||
+                          RF_FAIL(error, "this Slurm has no pyxis, which a container image needs; "
+                                         "ask your admin for it, or use Apptainer"));
+
+    free(help);
+    return found;
+}
+
+/* pyxis splits its list at the first two, and has a shell read the paths between double quotes. */
+bool rf_pyxis_can_mount(const char *path, struct rf_message *error)
+{
+    const char *found = strpbrk(path, ",:\"$`");
+
+    return !found ||
+           RF_FAIL(error, "pyxis cannot mount %.300s, as it has a '%c'; use a path without one",
+                   path, *found);
+}
+
+static void add_entry(struct mounts *mounts, const char *entry)
+{
+    char *longer = mounts->list ? rf_format("%s,%s", mounts->list, entry) : rf_format("%s", entry);
+
+    free(mounts->list);
+    mounts->list = longer;
+}
+
+/* Without a `name` among rankfit's files, it appears at its own path. */
+static void add_mount(struct mounts *mounts, const char *path, const char *name)
+{
+    char *entry =
+        name ? rf_format("%s:" OWN_FOLDER "/%s", path, name) : rf_format("%s:%s", path, path);
+
+    mounts->failed |= !rf_pyxis_can_mount(path, mounts->error);
+    add_entry(mounts, entry);
+    free(entry);
+}
+
+/* The GPU driver's library needs these parts of the C library, and the image's would not match. */
+static void add_rest_of_libc(struct mounts *mounts, const char *libc)
+{
+    static const char *const names[] = {"libpthread.so.0", "libdl.so.2", "librt.so.1"};
+    char path[PATH_MAX];
+
+    for (size_t i = 0; i < RF_COUNT_OF(names); i++)
+        if (rf_path_beside(libc, names[i], path) && access(path, R_OK) == 0)
+            add_mount(mounts, path, names[i]);
+}
+
+static int add_library(struct dl_phdr_info *library, size_t size, void *mounts)
+{
+    const char *path = library->dlpi_name;
+
+    (void)size;
+    if (path[0] == '/')
+        add_mount(mounts, path, library->dlpi_addr == getauxval(AT_BASE) ? LOADER : basename(path));
+    if (strcmp(basename(path), "libc.so.6") == 0)
+        add_rest_of_libc(mounts, path);
+    return 0;
+}
+
+static void add_programs(struct mounts *mounts, const char *command)
+{
+    char monitor[PATH_MAX];
+
+    add_mount(mounts, command, "rankfit");
+    if (rf_monitor_find(command, monitor))
+        add_mount(mounts, monitor, RF_MONITOR_NAME);
+    dl_iterate_phdr(add_library, mounts);
+}
+
+/* enroot's hook for PyTorch gives all steps of a job one address and port, so start-rank heeds
+ * neither variable in a container. The user's own values reach it in the launch. */
+static void keep_own_rendezvous(struct rf_launch *launch)
+{
+    struct rf_span address = rf_span_of(getenv("MASTER_ADDR"));
+    uint32_t port;
+
+    if (launch->only_world && address.length && address.length < sizeof(launch->address))
+        rf_span_copy(address, launch->address, sizeof(launch->address));
+    if (launch->only_world &&
+        rf_span_to_count(rf_span_of(getenv("MASTER_PORT")), UINT16_MAX, &port))
+        launch->port = port;
+}
+
+bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct rf_world *world,
+                      struct rf_message *error)
+{
+    struct rf_strings *old = &world->processes[0].command, command = {0};
+    struct mounts mounts = {.error = error};
+    struct rf_message unmounted;
+    char here[PATH_MAX];
+    size_t next = 0;
+
+    if (!pyxis->workdir && !getcwd(here, sizeof(here)))
+        return RF_FAIL(error, "cannot find the current folder: %s", strerror(errno));
+    /* A later mount covers an earlier one. */
+    if (!pyxis->workdir && strcmp(here, "/") != 0)
+        add_mount(&mounts, here, NULL);
+    if (pyxis->mounts)
+        add_entry(&mounts, pyxis->mounts);
+    if (folder)
+        add_mount(&mounts, folder, NULL);
+    if (rf_recording_folder() && rf_pyxis_can_mount(rf_recording_folder(), &unmounted))
+        add_mount(&mounts, rf_recording_folder(), NULL);
+    else if (rf_recording_folder() && world->launch.world == 0)
+        rf_say(RF_NO_REPORT_NOTICE, unmounted.text);
+
+    while (strcmp(old->items[next + 1], RF_START_RANK) != 0)
+        rf_strings_add_copy(&command, old->items[next++]);
+    add_programs(&mounts, old->items[next++]);
+    rf_strings_add(&command, rf_format("--container-image=%s", pyxis->image));
+    rf_strings_add(&command, rf_format("--container-mounts=%s", mounts.list));
+    rf_strings_add(&command,
+                   rf_format("--container-workdir=%s", pyxis->workdir ? pyxis->workdir : here));
+    rf_strings_add_copy(&command, OWN_FOLDER "/" LOADER);
+    rf_strings_add_copy(&command, "--library-path");
+    rf_strings_add_copy(&command, OWN_FOLDER);
+    rf_strings_add_copy(&command, OWN_FOLDER "/rankfit");
+    while (next < old->count)
+        rf_strings_add_copy(&command, old->items[next++]);
+    rf_strings_clear(old);
+    *old = command;
+    free(mounts.list);
+    keep_own_rendezvous(&world->launch);
+    return !mounts.failed;
+}
+
+bool rf_pyxis_is_around(void)
+{
+    char self[PATH_MAX];
+
+    return rf_process_program(self) && strcmp(self, OWN_FOLDER "/" LOADER) == 0;
+}
+
+/* The first line of a script is how a program is given a loader other than the one that it names.
+ */
+void rf_pyxis_start_monitor(const char *program, const struct rf_watch *watch)
+{
+    int script = memfd_create(RF_MONITOR_NAME, MFD_CLOEXEC);
+    char *path = rf_format("/proc/self/fd/%d", script), unused[PATH_MAX];
+    struct rf_strings variables = {0};
+
+    rf_strings_add_copy(&variables, "LD_LIBRARY_PATH=" OWN_FOLDER);
+    for (char **entry = environ; *entry; entry++)
+        if (strncmp(*entry, "LD_", strlen("LD_")) != 0)
+            rf_strings_add_copy(&variables, *entry);
+    if (script >= 0 && dprintf(script, "#!" OWN_FOLDER "/" LOADER " %s\n", program) > 0)
+        rf_monitor_start(path, watch, variables.items, unused);
+    if (script >= 0)
+        close(script);
+    rf_strings_clear(&variables);
+    free(path);
+}

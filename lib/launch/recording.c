@@ -1,0 +1,123 @@
+#include "lib/launch/recording.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
+#include "lib/base/clock.h"
+#include "lib/base/say.h"
+#include "lib/node/process.h"
+#include "lib/node/report_settings.h"
+#include "lib/records/folders.h"
+#include "lib/records/job_record.h"
+#include "lib/records/writer.h"
+
+static struct {
+    char *folder;
+    uint32_t mode;
+    bool job_closes; /* the SPANK plugin ends this job's report */
+} recording;
+
+static uint32_t mode_of(const struct rf_recorded *recorded, const struct rf_variables *variables)
+{
+    const struct rf_allocation *job = recorded->allocation;
+    struct rf_message unused;
+    struct rf_request request;
+
+    rf_request_init(&request);
+    if (job && job->has_plan)
+        request.training.report = job->plan.request.training.report;
+    else
+        rf_request_inherit(&request, getenv(RF_REQUEST_VARIABLE), &unused);
+    return rf_report_mode_of(
+        recorded->report == RF_UNSET ? request.training.report : recorded->report, variables);
+}
+
+static struct rf_job_size describe_allocation(const struct rf_allocation *job,
+                                              struct rf_watch *watch)
+{
+    struct rf_job_size size = {.gpus = job->node_count * job->gpus_per_node};
+
+    for (uint32_t i = 0; i < job->node_count; i++)
+        size.cpus += job->resources[i].cpus;
+    if (job->resources[0].memory)
+        watch->memory = job->resources[0].memory;
+    if (job->has_plan)
+        rf_watch_set_plan(watch, &job->plan);
+    return size;
+}
+
+static struct rf_job_size describe_machine(const struct rf_recorded *recorded,
+                                           struct rf_watch *watch)
+{
+    watch->planned_cpus = recorded->planned_cpus;
+    watch->memory =
+        rf_saturate((uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) >> 20);
+    return (struct rf_job_size){rf_process_cpu_count(0), recorded->gpus};
+}
+
+const char *rf_recording_open(const struct rf_recorded *recorded)
+{
+    const struct rf_allocation *job = recorded->allocation;
+    struct rf_watch watch = rf_watch_of(&(struct rf_training){0});
+    bool in_job = rf_count_in_environment("SLURM_JOB_ID") != 0;
+    struct rf_variables variables;
+    struct rf_job_size size = {0};
+    struct rf_message error;
+
+    rf_variables_init(&variables, environ);
+    recording.mode = mode_of(recorded, &variables);
+    recording.job_closes = in_job && ((job && job->has_plan) || getenv(RF_EXPORTED_VARIABLE) ||
+                                      getenv(RF_REQUEST_VARIABLE));
+    if (recording.mode == RF_REPORT_NONE) {
+        if (in_job)
+            unsetenv(RF_RECORDS_VARIABLE);
+        return NULL;
+    }
+    recording.folder = rf_job_folder_open(job ? job->start : 0, &error);
+    if (!recording.folder) {
+        rf_say(RF_NO_REPORT_NOTICE, error.text);
+        return NULL;
+    }
+    if (job)
+        size = describe_allocation(job, &watch);
+    else if (in_job)
+        rf_job_size_in(&variables, &size);
+    else
+        size = describe_machine(recorded, &watch);
+    rf_job_record_write(recording.folder, &watch, job && job->start > 0 ? job->start : rf_now(),
+                        size, recorded->name);
+    return recording.folder;
+}
+
+const char *rf_recording_folder(void)
+{
+    return recording.folder;
+}
+
+void rf_recording_add_world(struct rf_world *world, const char *series, uint32_t rung,
+                            uint32_t target)
+{
+    char *name = rf_format("world-%.0f-%d-%u", rf_now(), (int)getpid(), world->launch.world);
+    char *folder = rf_launch_folder_open(recording.folder, name);
+    struct rf_writer writer;
+
+    rf_writer_open(&writer, folder, "launch");
+    rf_writer_text(&writer, "series", rf_span_of(series));
+    rf_writer_count(&writer, "rung", rung);
+    rf_writer_count(&writer, "target", target);
+    rf_writer_close(&writer);
+    if (folder)
+        rf_strings_add(&world->variables, rf_format(RF_WORLD_RECORDS_VARIABLE "=%s", folder));
+    free(folder);
+    free(name);
+}
+
+bool rf_recording_close(void)
+{
+    if (!recording.folder || recording.job_closes)
+        return false;
+    rf_end_record_write(recording.folder);
+    return recording.mode == RF_REPORT_SUMMARY;
+}

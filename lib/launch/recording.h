@@ -1,0 +1,26 @@
+/* The records of `rankfit run` and of a search. A process has one recording, which its forks share.
+ * Whatever goes wrong here costs the report, and never the training. */
+#pragma once
+
+#include "lib/launch/worlds.h"
+#include "lib/slurm/allocation.h"
+
+/* Tells start-rank the folder of its world. It is not inherited, as RF_RECORDS_VARIABLE is. */
+#define RF_WORLD_RECORDS_VARIABLE "RANKFIT_WORLD_RECORDS"
+
+struct rf_recorded {
+    const struct rf_allocation *allocation; /* NULL on this machine, whose share then follows */
+    uint32_t gpus;
+    uint32_t planned_cpus;
+    const char *name;
+    uint32_t report; /* --dp-report, or RF_UNSET */
+};
+
+/* The job's folder, or NULL if nothing is recorded. */
+const char *rf_recording_open(const struct rf_recorded *recorded);
+const char *rf_recording_folder(void);
+/* `rung` counts from 1. It and `target` are RF_UNSET outside a search. */
+void rf_recording_add_world(struct rf_world *world, const char *series, uint32_t rung,
+                            uint32_t target);
+/* True if a summary is due now, and will not come at the end of the job. */
+bool rf_recording_close(void);

@@ -1,0 +1,190 @@
+#include "lib/launch/relay.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+
+/* A longer line is cut into several, each with the label. */
+enum {
+    BUFFER_SIZE = 1 << 16,
+    MOST_READS_AT_CLOSE = 64
+};
+
+struct output {
+    int target;
+    bool reader_gone;
+    size_t length;
+    char data[BUFFER_SIZE + 64];
+};
+
+/* A full disk loses the output but not the training. */
+static void flush(struct output *output)
+{
+    for (size_t done = 0; done < output->length;) {
+        ssize_t written = write(output->target, output->data + done, output->length - done);
+
+        if (written >= 0) {
+            done += (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){output->target, POLLOUT, 0}, 1, -1);
+        } else if (errno != EINTR) {
+            output->reader_gone = errno == EPIPE;
+            break;
+        }
+    }
+    output->length = 0;
+}
+
+static void put_line(struct rf_relay *relay, struct output *output, struct rf_span line,
+                     bool add_newline)
+{
+    size_t label_length = strlen(relay->label);
+
+    if (output->length + label_length + line.length + 1 > sizeof(output->data))
+        flush(output);
+    memcpy(output->data + output->length, relay->label, label_length);
+    memcpy(output->data + output->length + label_length, line.at, line.length);
+    output->length += label_length + line.length;
+    if (add_newline && label_length)
+        output->data[output->length++] = '\n';
+}
+
+static bool awaits_reports(const struct rf_relay *relay)
+{
+    return relay->reports && relay->reports->count < relay->reports->expected;
+}
+
+/* Another rank's unfinished line may stand before the report, and stays in `line`. */
+static void take_report(struct rf_relay *relay, struct rf_span *line)
+{
+    const char *start = memmem(line->at, line->length, RF_REPORT_PREFIX, strlen(RF_REPORT_PREFIX));
+    struct rf_span number;
+
+    if (!start)
+        return;
+    number = rf_span_trim((struct rf_span){start, line->length - (size_t)(start - line->at)});
+    rf_span_skip(&number, RF_REPORT_PREFIX);
+    if (rf_span_to_count(number, UINT32_MAX, &relay->reports->numbers[relay->reports->count])) {
+        relay->reports->count++;
+        line->length = (size_t)(start - line->at);
+    }
+}
+
+/* "srun: error: node1: task 1: Killed", or "...: tasks 0-3: Exited with exit code 7" */
+static void notice_death(struct rf_span line, struct rf_message *death)
+{
+    const char *start = memmem(line.at, line.length, ": task", strlen(": task"));
+    struct rf_span rest, ranks;
+    bool several;
+
+    if (!start || death->text[0] ||
+        !memmem(line.at, (size_t)(start - line.at), "error: ", strlen("error: ")))
+        return;
+    rest = rf_span_trim((struct rf_span){start, line.length - (size_t)(start - line.at)});
+    several = rf_span_skip(&rest, ": tasks ");
+    if ((!several && !rf_span_skip(&rest, ": task ")) || !rf_span_next(&rest, ":", &ranks) ||
+        !ranks.length || !isdigit((unsigned char)ranks.at[0]) || !rf_span_skip(&rest, " "))
+        return;
+    rf_message_set(death, "rank%s %.*s ", several ? "s" : "", RF_SHOWN(ranks));
+    if (rf_span_skip(&rest, "Exited with exit code "))
+        rf_message_set(death, "%sexited with status %.*s", death->text, RF_SHOWN(rest));
+    else
+        rf_message_set(death, "%sended (%.*s)", death->text, RF_SHOWN(rest));
+}
+
+/* No task is then reported, and srun may even exit 0. */
+static void notice_node_failure(struct rf_span line, struct rf_message *death)
+{
+    static const char words[] = "Node failure on ";
+    const char *start = memmem(line.at, line.length, words, strlen(words));
+    struct rf_span node;
+
+    if (!start || death->text[0])
+        return;
+    node = rf_span_trim((struct rf_span){start, line.length - (size_t)(start - line.at)});
+    rf_span_skip(&node, words);
+    rf_message_set(death, RF_NODE_FAILURE " %.*s", RF_SHOWN(node));
+}
+
+/* A carriage return ends a line too, so that progress bars keep moving. 0 if no line is whole. */
+static size_t line_length(struct rf_span text)
+{
+    for (size_t i = 0; i < text.length; i++)
+        if (text.at[i] == '\n' ||
+            (text.at[i] == '\r' && i + 1 < text.length && text.at[i + 1] != '\n'))
+            return i + 1;
+    return 0;
+}
+
+/* False once nobody reads our output. */
+static bool pass_on(struct rf_relay *relay, bool to_the_end)
+{
+    static struct output output;
+    struct rf_span rest = {relay->buffer, relay->length};
+
+    output.target = relay->target;
+    output.reader_gone = false;
+    for (size_t length; (length = line_length(rest));) {
+        struct rf_span line = {rest.at, length};
+
+        rest = (struct rf_span){rest.at + length, rest.length - length};
+        if (awaits_reports(relay))
+            take_report(relay, &line);
+        if (relay->death) {
+            notice_death(line, relay->death);
+            notice_node_failure(line, relay->death);
+        }
+        if (line.length)
+            put_line(relay, &output, line, line.length < length);
+    }
+    if (rest.length && (to_the_end || rest.length == BUFFER_SIZE ||
+                        (!relay->label[0] && !awaits_reports(relay) && !relay->death))) {
+        put_line(relay, &output, rest, true);
+        rest.length = 0;
+    }
+    flush(&output);
+    memmove(relay->buffer, rest.at, rest.length);
+    relay->length = rest.length;
+    return !output.reader_gone;
+}
+
+static void finish(struct rf_relay *relay)
+{
+    pass_on(relay, true);
+    close(relay->source);
+    free(relay->buffer);
+    relay->source = -1;
+    relay->buffer = NULL;
+}
+
+bool rf_relay_pump(struct rf_relay *relay)
+{
+    ssize_t got;
+
+    if (relay->source < 0)
+        return false;
+    if (!relay->buffer)
+        relay->buffer = rf_allocate(BUFFER_SIZE, 1);
+    got = read(relay->source, relay->buffer + relay->length, BUFFER_SIZE - relay->length);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return false;
+    relay->length += got > 0 ? (size_t)got : 0;
+    /* Closing hands a broken pipe on to the child, as if it wrote there itself. */
+    if (got <= 0 || !pass_on(relay, false))
+        finish(relay);
+    return got > 0;
+}
+
+void rf_relay_close(struct rf_relay *relay)
+{
+    /* Bounded, as a process that escaped its rank may write for ever. */
+    for (int i = 0; i < MOST_READS_AT_CLOSE && rf_relay_pump(relay); i++)
+        continue;
+    if (relay->source >= 0)
+        finish(relay);
+}

@@ -1,0 +1,28 @@
+/* The processes below one process, and what each does with signals, as /proc shows them now. */
+#pragma once
+
+#include "lib/node/procfs.h"
+
+struct rf_descendant {
+    pid_t pid;
+    pid_t parent;
+    char name[RF_TASK_NAME_SIZE];
+    uint64_t handled; /* The signals that it catches, or blocks so as to wait for them. */
+    uint64_t ignored;
+};
+
+/* A parent stands before its children. */
+struct rf_descendants {
+    struct rf_descendant *items; /* The caller frees it. */
+    size_t count;
+};
+
+static inline uint64_t rf_signal_bit(int signal_number)
+{
+    return UINT64_C(1) << (signal_number - 1);
+}
+
+struct rf_descendants rf_descendants_of(pid_t ancestor);
+/* Takes out those that are in `others`. */
+void rf_descendants_remove(struct rf_descendants *list, const struct rf_descendants *others);
+void rf_descendants_signal(pid_t ancestor, int signal_number);

@@ -1,0 +1,43 @@
+#include "lib/node/nvml.h"
+
+#include "lib/base/arithmetic.h"
+#include "lib/node/nvml_library.h"
+#include "planner/request/gpus.h"
+
+bool rf_nvml_count_gpus(uint32_t *count, struct rf_message *error)
+{
+    struct rf_nvml nvml = {0};
+    int status = rf_nvml_start(&nvml);
+
+    *count = 0;
+    if (status == NVML_SUCCESS) {
+        status = nvml.count(count);
+        nvml.shutdown();
+    }
+    return status == NVML_SUCCESS || status == NVML_ERROR_DRIVER_NOT_LOADED ||
+           RF_FAIL(error,
+                   "the NVIDIA driver cannot list its GPUs: %s; check nvidia-smi, or set "
+                   "CUDA_VISIBLE_DEVICES (empty for CPU ranks)",
+                   nvml.error_string(status));
+}
+
+void rf_nvml_locate_gpus(const char *ids, struct rf_binding *binding)
+{
+    uint32_t count = rf_min(rf_visible_gpu_count(ids), binding->count);
+    struct rf_nvml nvml = {0};
+
+    if (count == 0 || rf_nvml_start(&nvml) != NVML_SUCCESS)
+        return;
+    for (uint32_t i = 0; i < count; i++) {
+        unsigned long mask[RF_CPU_MASK_WORDS] = {0};
+        struct rf_span id = rf_visible_gpu_range(ids, i, 1);
+        nvml_device_t device;
+
+        if (rf_nvml_find(&nvml, id, &device) &&
+            (!rf_span_skip(&id, "MIG-") ||
+             (nvml.parent_of_mig && nvml.parent_of_mig(device, &device) == NVML_SUCCESS)) &&
+            nvml.cpu_affinity(device, RF_COUNT_OF(mask), mask) == NVML_SUCCESS)
+            hwloc_bitmap_from_ulongs(binding->ranks[i].near_gpu, RF_COUNT_OF(mask), mask);
+    }
+    nvml.shutdown();
+}

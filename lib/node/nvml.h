@@ -1,0 +1,11 @@
+/* This machine's GPUs, and the CPUs near each. */
+#pragma once
+
+#include "lib/node/binding.h"
+
+/* 0 without a driver. False if there is a driver and it does not work. */
+bool rf_nvml_count_gpus(uint32_t *count, struct rf_message *error);
+
+/* Sets `near_gpu` of rank i from id i of `ids`, a CUDA_VISIBLE_DEVICES. Leaves what it cannot
+ * find out. */
+void rf_nvml_locate_gpus(const char *ids, struct rf_binding *binding);

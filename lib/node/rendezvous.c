@@ -1,0 +1,105 @@
+#include "lib/node/rendezvous.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* A prime, so that job ids walk through every pair of ports before one repeats. */
+enum {
+    PAIRS_PER_JOB = 61
+};
+
+struct rf_port_range rf_ephemeral_ports(void)
+{
+    struct rf_port_range range = {32768, 60999}, found;
+    FILE *file = fopen("/proc/sys/net/ipv4/ip_local_port_range", "re");
+    char line[32];
+
+    if (!file)
+        return range;
+    if (fgets(line, sizeof(line), file)) {
+        struct rf_span last = rf_span_trim(rf_span_of(line)), first;
+
+        if (rf_span_next(&last, "\t ", &first) &&
+            rf_span_to_count(first, UINT16_MAX, &found.first) &&
+            rf_span_to_count(last, UINT16_MAX, &found.last))
+            range = found;
+    }
+    fclose(file);
+    return range;
+}
+
+static bool is_free(uint32_t port)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
+    int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), reuse = 1;
+    bool bound;
+
+    if (probe < 0)
+        return false;
+    setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof(reuse));
+    bound = bind(probe, (struct sockaddr *)&address, sizeof(address)) == 0;
+    close(probe);
+    return bound;
+}
+
+/* Ranks take seconds to bind their port. An abstract socket holds it meanwhile, and the kernel
+ * lets go of that however this process ends. */
+static bool claim(uint32_t port)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    int lock = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    if (lock < 0)
+        return false;
+    snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "rankfit-port-%u", port);
+    if (bind(lock, (struct sockaddr *)&name, sizeof(name)) == 0 && is_free(port) &&
+        is_free(port + 1))
+        return true;
+    close(lock);
+    return false;
+}
+
+static uint32_t find_port(struct rf_port_range ports, uint64_t start, struct rf_port_range avoided)
+{
+    uint32_t first = ports.first + ports.first % 2, pairs = (ports.last + 1 - first) / 2;
+
+    for (uint32_t tried = 0; tried < pairs; tried++) {
+        uint32_t port = first + 2 * (uint32_t)((start + tried) % pairs);
+
+        if ((port + 1 < avoided.first || port > avoided.last) && claim(port))
+            return port;
+    }
+    return 0;
+}
+
+bool rf_rendezvous_reserve(struct rf_port_range ports, uint32_t job_id, uint32_t step,
+                           struct rf_launch *launch, struct rf_message *error)
+{
+    struct rf_text run_id = rf_text_in(launch->run_id, sizeof(launch->run_id));
+    unsigned long long random[3];
+    uint64_t start;
+
+    if (getentropy(random, sizeof(random)) != 0)
+        return RF_FAIL(error, "the kernel gave no random bytes: %s", strerror(errno));
+    rf_text_add(&run_id, "rankfit-");
+    if (job_id)
+        rf_text_add(&run_id, "%u.%u-", job_id, step);
+    rf_text_add(&run_id, "%016llx%016llx", random[0], random[1]);
+
+    start = job_id ? (uint64_t)job_id * PAIRS_PER_JOB + step : random[2] / 2;
+    launch->port = find_port(ports, start, rf_ephemeral_ports());
+    if (!launch->port) /* some sites make every port ephemeral */
+        launch->port = find_port(ports, start, (struct rf_port_range){0, 0});
+    if (!launch->port && errno == EMFILE)
+        return RF_FAIL(error, "too many files are open to hold a port for each world; "
+                              "raise the limit with ulimit -n");
+    return launch->port ||
+           RF_FAIL(error, "no two ports from %u to %u are free; widen PortRange in rankfit.conf",
+                   ports.first, ports.last);
+}

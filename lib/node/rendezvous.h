@@ -1,0 +1,18 @@
+/* Where the ranks of a world meet, and under which name. */
+#pragma once
+
+#include "planner/ranks/launch.h"
+#include "planner/request/site.h"
+
+/* Needs no name lookup, and works where a node cannot reach its own outside address. */
+#define RF_ONE_NODE_ADDRESS "127.0.0.1"
+
+/* Fills in `port` and `run_id`. The port is even, and it and the next, which is librankfit's, are
+ * free on this machine and held against other rankfit processes until this one ends. The first
+ * node may be another machine, so jobs with nearby ids are also kept apart by arithmetic.
+ * Outside Slurm, `job_id` is 0. */
+bool rf_rendezvous_reserve(struct rf_port_range ports, uint32_t job_id, uint32_t step,
+                           struct rf_launch *launch, struct rf_message *error);
+
+/* The ports that the kernel hands to outgoing connections. */
+struct rf_port_range rf_ephemeral_ports(void);

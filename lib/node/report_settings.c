@@ -1,0 +1,32 @@
+#include "lib/node/report_settings.h"
+
+#include "lib/node/site_file.h"
+#include "planner/ranks/watch.h"
+#include "planner/request/site_keys.h"
+
+struct rf_partition rf_report_site(const struct rf_variables *variables)
+{
+    struct rf_span name = rf_span_of(rf_variables_inherited(variables, "SLURM_JOB_PARTITION"));
+    struct rf_site_file file = {0};
+    struct rf_partition found;
+    const struct rf_site *site;
+
+    rf_site_file_locate(&file);
+    site = rf_site_file_current(&file);
+    found = site ? site->global : rf_site_defaults;
+    for (uint32_t i = site ? site->partition_count : 0; i-- > 0;)
+        if (rf_span_is(name, site->partitions[i].name))
+            found = site->partitions[i];
+    rf_site_file_clear(&file);
+    return found;
+}
+
+uint32_t rf_report_mode_of(uint32_t option, const struct rf_variables *variables)
+{
+    struct rf_span wish = rf_span_of(rf_variables_inherited(variables, RF_REPORT_VARIABLE));
+
+    if (option <= RF_REPORT_NONE ||
+        rf_span_to_choice(rf_span_trim(wish), RF_REPORT_CHOICES, &option))
+        return option;
+    return rf_report_site(variables).report;
+}

@@ -1,0 +1,12 @@
+/* What the user and the site have chosen for a job's report. */
+#pragma once
+
+#include "planner/ranks/variables.h"
+#include "planner/request/site.h"
+
+/* The line of rankfit.conf for the partition in `variables`, else its global keys. With no file, or
+ * a broken one, the defaults. */
+struct rf_partition rf_report_site(const struct rf_variables *variables);
+
+/* An enum rf_report_mode: `option` if it is one, else the user's variable, else the site's. */
+uint32_t rf_report_mode_of(uint32_t option, const struct rf_variables *variables);

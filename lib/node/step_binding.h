@@ -1,0 +1,18 @@
+/* Binding a task of a Slurm step, after Slurm has bound it its own way. */
+#pragma once
+
+#include "planner/ranks/launch.h"
+
+/* What Slurm tells a task of its step's CPUs on the node. Each may be NULL. */
+struct rf_step_facts {
+    const char *task_masks; /* SLURM_CPU_BIND_LIST */
+    const char *cores;      /* S_STEP_ALLOC_CORES, if the step may use all their threads */
+    const char *cpu_count;  /* SLURM_CPUS_ON_NODE */
+};
+
+/* Binds the calling process to its share of the step's CPUs on this node; a launcher's task gets
+ * them all. Where it cannot divide them, the process keeps the step's CPUs. */
+typedef void rf_bind_task_function(const struct rf_launch *launch, const struct rf_task *task,
+                                   const struct rf_step_facts *step, const char *gpu_ids);
+
+__attribute__((visibility("default"))) rf_bind_task_function rf_bind_task;

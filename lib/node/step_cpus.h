@@ -1,0 +1,11 @@
+/* The CPUs that a Slurm step really has on this node, in the kernel's numbers. */
+#pragma once
+
+#include <hwloc.h>
+
+#include "lib/node/step_binding.h"
+
+/* Widens `cpus` from one task's affinity mask to the step's. Evidence that does not agree with the
+ * mask is ignored, so the result never leaves the step. */
+void rf_step_cpus_widen(hwloc_topology_t topology, const struct rf_step_facts *step,
+                        hwloc_bitmap_t cpus);

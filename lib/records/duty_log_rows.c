@@ -1,0 +1,138 @@
+#include "lib/records/duty_log_rows.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/allocate.h"
+
+const char *const rf_log_field_names[RF_LOG_FIELDS] = {"epoch", "world_size", "gpu_seconds",
+                                                       "epoch_train_seconds"};
+
+static void place(struct rf_message *message, const char *path, size_t line)
+{
+    size_t length = strlen(path),
+           cut = length > 160 ? length - 160 : 0; /* leave room for the fix */
+
+    rf_message_set(message, "%s%s:%zu: %s", cut ? "..." : "", path + cut, line, message->text);
+}
+
+void rf_log_warn(struct rf_log_notes *notes, enum rf_log_warning kind, size_t line,
+                 const char *format, ...)
+{
+    va_list arguments;
+
+    if (notes->counts[kind]++)
+        return;
+    va_start(arguments, format);
+    rf_message_set_list(&notes->first[kind], format, arguments);
+    va_end(arguments);
+    place(&notes->first[kind], basename(notes->path), line);
+}
+
+void rf_log_set_error(struct rf_log_notes *notes, size_t line, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    rf_message_set_list(&notes->error, format, arguments);
+    va_end(arguments);
+    place(&notes->error, notes->path, line);
+}
+
+void rf_log_cell_set(struct rf_log_row *row, enum rf_log_field field, struct rf_span text)
+{
+    static const char *const blanks[] = {"nan", "-nan", "null", "none", "na", "n/a", "#n/a", "-"};
+    struct rf_text cell = rf_text_in(row->cells[field], sizeof(row->cells[field]));
+
+    text = rf_span_trim(text);
+    for (size_t i = 0; i < sizeof(blanks) / sizeof(*blanks); i++)
+        if (rf_span_is_any_case(text, blanks[i]))
+            return;
+    if (text.length < cell.size)
+        rf_span_copy(text, cell.data, cell.size);
+    else
+        rf_text_add(&cell, "%.40s...", text.at); /* no longer a number */
+}
+
+bool rf_log_row_has_values(const struct rf_log_row *row)
+{
+    return row->cells[RF_LOG_WORLD_SIZE][0] || row->cells[RF_LOG_GPU_SECONDS][0] ||
+           row->cells[RF_LOG_SECONDS][0];
+}
+
+void rf_log_rows_add(struct rf_log_rows *rows, const struct rf_log_row *row)
+{
+    if ((rows->count & (rows->count - 1)) == 0) {
+        struct rf_log_row *items = reallocarray(rows->items, 2 * rows->count + 1, sizeof(*items));
+
+        if (!items)
+            rf_out_of_memory();
+        rows->items = items;
+    }
+    rows->items[rows->count++] = *row;
+}
+
+enum rf_log_fit rf_log_field_of(struct rf_span name, enum rf_log_field *field)
+{
+    static const char *const bare_names[RF_LOG_FIELDS] = {"epoch", "worldsize", "gpuseconds",
+                                                          "epochtrainseconds"};
+    char letters[32];
+    struct rf_span bare = {letters, 0};
+    bool is_prefixed;
+
+    /* A chart's export puts the run's name in front. */
+    for (const char *dash; (dash = memmem(name.at, name.length, " - ", 3));)
+        name = (struct rf_span){dash + 3, name.length - (size_t)(dash + 3 - name.at)};
+    name = rf_span_trim(name);
+    if (name.length > 3 && (memcmp(name.at + name.length - 3, "(s)", 3) == 0 ||
+                            memcmp(name.at + name.length - 3, "[s]", 3) == 0))
+        name.length -= 3;
+    for (size_t i = 0; i < name.length && bare.length < sizeof(letters); i++)
+        if (!strchr(" \t\n_-./`'*#", name.at[i]))
+            letters[bare.length++] = (char)tolower((unsigned char)name.at[i]);
+    is_prefixed = rf_span_skip(&bare, "progress");
+    for (*field = 0; *field < RF_LOG_FIELDS; (*field)++)
+        if (rf_span_is(bare, bare_names[*field]))
+            return is_prefixed ? RF_LOG_PREFIXED : RF_LOG_PLAIN;
+    return RF_LOG_NO_FIT;
+}
+
+/* The length of the thousands mark at `at`, or 0. */
+static size_t thousands_mark_at(const char *at, char decimal_mark)
+{
+    static const char *const marks[] = {".", ",", " ", "'", "\u2019", "\u00a0", "\u2009", "\u202f"};
+
+    for (size_t i = 0; *at != decimal_mark && i < sizeof(marks) / sizeof(*marks); i++)
+        if (strncmp(at, marks[i], strlen(marks[i])) == 0)
+            return strlen(marks[i]);
+    return 0;
+}
+
+double rf_log_number(const char *cell, char decimal_mark)
+{
+    static const char digits[] = "0123456789";
+    char plain[64], *end;
+    struct rf_text text = rf_text_in(plain, sizeof(plain));
+    size_t length = strspn(cell, digits), mark;
+    bool may_group = length >= 1 && length <= 3 && *cell != '0';
+    double value;
+
+    rf_text_add(&text, "%.*s", (int)length, cell);
+    cell += length;
+    while (may_group && (mark = thousands_mark_at(cell, decimal_mark)) &&
+           strspn(cell + mark, digits) == 3) {
+        rf_text_add(&text, "%.3s", cell + mark);
+        cell += mark + 3;
+    }
+    if (*cell == decimal_mark) {
+        rf_text_add(&text, ".");
+        cell++;
+    }
+    if (cell[strspn(cell, "0123456789eE+-")])
+        return NAN;
+    rf_text_add(&text, "%s", cell);
+    value = strtod(plain, &end);
+    return end > plain && !*end && isfinite(value) ? value : NAN;
+}

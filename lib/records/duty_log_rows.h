@@ -1,0 +1,91 @@
+/* The steps of reading a log: its text gives rows of cells, those give readings, those epochs. */
+#pragma once
+
+#include "lib/records/duty_log.h"
+
+enum rf_log_field {
+    RF_LOG_EPOCH,
+    RF_LOG_WORLD_SIZE,
+    RF_LOG_GPU_SECONDS,
+    RF_LOG_SECONDS,
+    RF_LOG_FIELDS
+};
+
+#define RF_LOG_FIELD_LIST "epoch, world_size, gpu_seconds and epoch_train_seconds"
+extern const char *const rf_log_field_names[RF_LOG_FIELDS];
+
+/* Of each kind of warning the first is shown, with a count of the rest. */
+enum rf_log_warning {
+    RF_LOG_TORN,
+    RF_LOG_SKIPPED,
+    RF_LOG_INCOMPLETE,
+    RF_LOG_NO_COUNTER,
+    RF_LOG_LATE_START,
+    RF_LOG_GAP,
+    RF_LOG_RESTART,
+    RF_LOG_REPEAT,
+    RF_LOG_UNCLEAR_RESUME,
+    RF_LOG_NEARLY_ONE,
+    RF_LOG_ABOVE_ONE,
+    RF_LOG_NOT_CUMULATIVE,
+    RF_LOG_DECIMAL_MARK,
+    RF_LOG_WARNINGS
+};
+
+struct rf_log_notes {
+    const char *path;
+    struct rf_message first[RF_LOG_WARNINGS];
+    size_t counts[RF_LOG_WARNINGS];
+    bool has_whole_epoch;
+    struct rf_message error;
+};
+
+/* Both put the file and the line in front. */
+void rf_log_warn(struct rf_log_notes *notes, enum rf_log_warning kind, size_t line,
+                 const char *format, ...) RF_PRINTF(4);
+void rf_log_set_error(struct rf_log_notes *notes, size_t line, const char *format, ...)
+    RF_PRINTF(3);
+#define RF_LOG_FAIL(...) (rf_log_set_error(__VA_ARGS__), false)
+
+struct rf_log_row {
+    size_t line;
+    char cells[RF_LOG_FIELDS][48]; /* "" where there is no value */
+};
+
+struct rf_log_rows {
+    struct rf_log_row *items;
+    size_t count;
+    char separator; /* 0 for JSON */
+};
+
+void rf_log_cell_set(struct rf_log_row *row, enum rf_log_field field, struct rf_span text);
+/* False for a row of other metrics. */
+bool rf_log_row_has_values(const struct rf_log_row *row);
+void rf_log_rows_add(struct rf_log_rows *rows, const struct rf_log_row *row);
+
+/* How well a column's or key's name fits a field. The better one is taken. */
+enum rf_log_fit {
+    RF_LOG_NO_FIT,
+    RF_LOG_PLAIN,
+    RF_LOG_PREFIXED
+};
+
+enum rf_log_fit rf_log_field_of(struct rf_span name, enum rf_log_field *field);
+
+/* In these, lines end with '\n' alone. */
+bool rf_log_is_json(const char *text);
+void rf_log_read_json(const char *text, struct rf_log_rows *rows, struct rf_log_notes *notes);
+bool rf_log_read_csv(const char *text, struct rf_log_rows *rows, struct rf_log_notes *notes);
+
+/* NAN unless it is a number with this decimal mark, '.' or ','; the other may mark thousands. */
+double rf_log_number(const char *cell, char decimal_mark);
+
+/* A row as numbers, NAN where it has none. */
+struct rf_log_reading {
+    size_t line;
+    double values[RF_LOG_FIELDS];
+};
+
+/* Fills `log` but for its warnings. It changes `readings`. */
+void rf_log_make_epochs(struct rf_log_reading *readings, size_t count, struct rf_duty_log *log,
+                        struct rf_log_notes *notes);

@@ -1,0 +1,26 @@
+/* Where records lie. Paths are for the caller to free, and NULL after a failure.
+ *
+ *     ReportDir/USER/, or XDG_STATE_HOME/rankfit/
+ *       job-ID-CLUSTER/, or outside Slurm run-TIME-HOST-PID/
+ *         job-*.jsonl, end-*.jsonl
+ *         LAUNCH/                      one per batch script, step or world
+ *           launch-*.jsonl, monitor-*.jsonl, progress-*.jsonl
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/text.h"
+
+#define RF_JOB_FOLDER_PREFIX "job-%u-"
+
+/* Or the number, where it has no name. Valid until the next call. */
+const char *rf_user_name(uid_t user);
+/* These two make nothing. Without `heeds_xdg` it is where a job under --export=NONE writes. */
+char *rf_state_folder(bool heeds_xdg);
+char *rf_user_folder_in(const char *report_dir);
+
+/* Makes the folder of the Slurm job that this process is in, or one for a run outside Slurm. A
+ * folder from well before `start` is an earlier job's of the same id, and is set aside. */
+char *rf_job_folder_open(double start, struct rf_message *error);
+char *rf_launch_folder_open(const char *job_folder, const char *name);

@@ -1,0 +1,189 @@
+#include "lib/records/library.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+#include "lib/node/site_load.h"
+#include "lib/records/folders.h"
+#include "lib/records/lines.h"
+#include "lib/slurm/scontrol.h"
+
+/* Takes over `path`, which may be NULL. */
+static void add_once(struct rf_strings *paths, char *path)
+{
+    char *real = path ? realpath(path, NULL) : NULL;
+
+    free(path);
+    for (size_t i = 0; real && i < paths->count; i++) {
+        if (strcmp(paths->items[i], real) == 0) {
+            free(real);
+            return;
+        }
+    }
+    if (real)
+        rf_strings_add(paths, real);
+}
+
+/* Each partition can have its own. */
+static struct rf_strings report_dirs(void)
+{
+    struct rf_strings folders = {0};
+    struct rf_site_file file;
+
+    for (uint32_t i = 0, count = rf_config_load(NULL, &file) ? file.site->partition_count + 1 : 0;
+         i < count; i++) {
+        const char *folder = (i ? &file.site->partitions[i - 1] : &file.site->global)->report_dir;
+
+        if (folder[0])
+            add_once(&folders, rf_format("%s", folder));
+    }
+    rf_site_file_clear(&file);
+    return folders;
+}
+
+static struct rf_strings own_folders(void)
+{
+    struct rf_strings shared = report_dirs(), folders = {0};
+    struct stat status;
+
+    for (size_t i = 0; i < shared.count; i++) {
+        char *folder = rf_user_folder_in(shared.items[i]);
+
+        /* Another user may have taken the name, and filled it. */
+        if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
+            add_once(&folders, folder);
+        else
+            free(folder);
+    }
+    add_once(&folders, rf_state_folder(true));
+    add_once(&folders, rf_state_folder(false));
+    rf_strings_clear(&shared);
+    return folders;
+}
+
+static int latest_first(const void *left, const void *right)
+{
+    const struct rf_shelved *a = left, *b = right;
+
+    if (a->changed == b->changed)
+        return strverscmp(b->folder, a->folder);
+    return a->changed > b->changed ? -1 : 1;
+}
+
+/* It clears `folders`. */
+static struct rf_shelf shelve(struct rf_strings *folders, const char *prefix)
+{
+    struct rf_shelf shelf = {0};
+
+    for (size_t i = 0; i < folders->count; i++) {
+        struct rf_strings names = {0};
+        struct stat status;
+
+        shelf.unreadable += !rf_folder_list(folders->items[i], prefix, &names);
+        for (size_t j = 0; j < names.count; j++) {
+            char *path = rf_format("%s/%s", folders->items[i], names.items[j]);
+
+            if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
+                *RF_APPEND(shelf.jobs, shelf.count) = (struct rf_shelved){
+                    path, (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9};
+            else
+                free(path);
+        }
+        rf_strings_clear(&names);
+    }
+    if (shelf.count)
+        qsort(shelf.jobs, shelf.count, sizeof(*shelf.jobs), latest_first);
+    rf_strings_clear(folders);
+    return shelf;
+}
+
+struct rf_shelf rf_library_own(const char *prefix)
+{
+    struct rf_strings folders = own_folders();
+
+    return shelve(&folders, prefix);
+}
+
+struct rf_shelf rf_library_all(void)
+{
+    struct rf_strings folders = own_folders(), shared = report_dirs();
+    size_t unlisted = 0;
+    struct rf_shelf shelf;
+
+    for (size_t i = 0; i < shared.count; i++) {
+        struct rf_strings users = {0};
+
+        unlisted += !rf_folder_list(shared.items[i], "", &users);
+        for (size_t j = 0; j < users.count; j++) {
+            char *folder = rf_format("%s/%s", shared.items[i], users.items[j]);
+
+            if (rf_is_real_folder(folder))
+                add_once(&folders, folder);
+            else
+                free(folder);
+        }
+        rf_strings_clear(&users);
+    }
+    rf_strings_clear(&shared);
+    shelf = shelve(&folders, "");
+    shelf.unreadable += unlisted;
+    return shelf;
+}
+
+void rf_shelf_clear(struct rf_shelf *shelf)
+{
+    for (size_t i = 0; i < shelf->count; i++)
+        free(shelf->jobs[i].folder);
+    free(shelf->jobs);
+    *shelf = (struct rf_shelf){0};
+}
+
+/* For the caller to free; empty if there is no Slurm here. */
+static char *this_cluster(void)
+{
+    const char *name = getenv("SLURM_CLUSTER_NAME");
+    struct rf_message unused;
+    char *text = name ? NULL : rf_query_finish(RF_SCONTROL("show", "config"), &unused), *found;
+    struct rf_span cluster = name ? rf_span_of(name) : rf_config_value(text, "ClusterName");
+
+    found = rf_format("%.*s", (int)cluster.length, cluster.at);
+    free(text);
+    return found;
+}
+
+char *rf_library_find_job(uint32_t id, bool *is_elsewhere)
+{
+    char *prefix = rf_format(RF_JOB_FOLDER_PREFIX, id), *found = NULL;
+    struct rf_shelf shelf = rf_library_own(prefix);
+    /* It may cost a question to slurmctld. */
+    char *cluster = shelf.count > (is_elsewhere ? 0 : 1) ? this_cluster() : NULL;
+    bool is_here = !cluster || !cluster[0];
+    size_t chosen = 0;
+
+    for (size_t i = shelf.count; cluster && i-- > 0;) {
+        if (strcmp(cluster, basename(shelf.jobs[i].folder) + strlen(prefix)) == 0) {
+            chosen = i;
+            is_here = true;
+        }
+    }
+    if (is_elsewhere)
+        *is_elsewhere = !is_here;
+    if (shelf.count)
+        found = rf_format("%s", shelf.jobs[chosen].folder);
+    rf_shelf_clear(&shelf);
+    free(cluster);
+    free(prefix);
+    return found;
+}
+
+char *rf_library_place(void)
+{
+    struct rf_strings shared = report_dirs();
+    char *place = shared.count ? rf_user_folder_in(shared.items[0]) : rf_state_folder(true);
+
+    rf_strings_clear(&shared);
+    return place ? place : rf_format("a home folder");
+}

@@ -1,0 +1,26 @@
+/* Finding the folders of jobs among the user's records, or everybody's. */
+#pragma once
+
+#include "lib/base/string_list.h"
+
+struct rf_shelf {
+    struct rf_shelved {
+        char *folder;
+        double changed; /* when its last launch began, or its job ended */
+    } * jobs;           /* the latest first */
+    size_t count;
+    size_t unreadable; /* of the users' folders */
+};
+
+/* The caller's own, whose names begin with `prefix`. */
+struct rf_shelf rf_library_own(const char *prefix);
+/* And those in every folder of ReportDir that the caller may read. */
+struct rf_shelf rf_library_all(void);
+void rf_shelf_clear(struct rf_shelf *shelf);
+
+/* For the caller to free; NULL if the user has no records of that job. Where clusters share a home,
+ * it is this cluster's if that is known, and else the latest. `is_elsewhere`, which may be NULL,
+ * says that it is known to be another's. */
+char *rf_library_find_job(uint32_t id, bool *is_elsewhere);
+/* Where the user's new records go, for a message. For the caller to free. */
+char *rf_library_place(void);

@@ -1,0 +1,192 @@
+#include "lib/records/lines.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+#include "lib/records/writer.h"
+#include "planner/request/request.h"
+
+#define LARGEST_AMOUNT 1e18
+
+enum {
+    LINE_BYTES = 8192,
+    FILE_BYTES = 1 << 28, /* a monitor writes that much in years */
+    MOST_WARNINGS = 5
+};
+
+static int by_name(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+bool rf_folder_list(const char *folder, const char *prefix, struct rf_strings *names)
+{
+    DIR *listing = opendir(folder);
+    const struct dirent *entry;
+
+    if (!listing)
+        return false;
+    while ((entry = readdir(listing)))
+        if (entry->d_name[0] != '.' && strncmp(entry->d_name, prefix, strlen(prefix)) == 0)
+            rf_strings_add_copy(names, entry->d_name);
+    closedir(listing);
+    if (names->count)
+        qsort(names->items, names->count, sizeof(*names->items), by_name);
+    return true;
+}
+
+bool rf_is_real_folder(const char *path)
+{
+    struct stat status;
+
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool rf_is_record_file(const char *name, const char *kind)
+{
+    struct rf_span rest = rf_span_of(name);
+    const char *ending = strrchr(name, '.');
+
+    return rf_span_skip(&rest, kind) && rf_span_skip(&rest, "-") && ending &&
+           strcmp(ending, ".jsonl") == 0;
+}
+
+static void warn(const struct rf_lines *lines, const char *fault)
+{
+    struct rf_message warning;
+
+    rf_message_set(&warning, "%s: %s", lines->path, fault);
+    if (lines->warnings->count < MOST_WARNINGS)
+        rf_strings_add_copy(lines->warnings, warning.text);
+}
+
+/* A link or a pipe in another's folder must not lead an admin's report elsewhere, or hold it up. */
+static FILE *open_plain_file(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+    FILE *file = NULL;
+
+    if (descriptor < 0)
+        return NULL;
+    errno = EINVAL;
+    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
+        file = fdopen(descriptor, "r");
+    if (!file)
+        close(descriptor);
+    return file;
+}
+
+bool rf_lines_open(struct rf_lines *lines, const char *folder, const char *name,
+                   struct rf_strings *warnings)
+{
+    *lines = (struct rf_lines){.bytes_left = FILE_BYTES, .warnings = warnings};
+    lines->path = rf_format("%s/%s", folder, name);
+    lines->file = open_plain_file(lines->path);
+    if (!lines->file)
+        warn(lines, errno == EINVAL || errno == ELOOP ? "it is no plain file" : strerror(errno));
+    else
+        lines->tokener = json_tokener_new();
+    if (lines->tokener && rf_lines_next(lines)) {
+        uint32_t format = rf_line_count(lines, "format");
+
+        if (format == RF_RECORDS_FORMAT)
+            return true;
+        warn(lines, format == RF_UNSET ? "its first line is missing, so it is left out"
+                                       : "it is left out, as it needs a newer rankfit");
+    }
+    rf_lines_close(lines);
+    return false;
+}
+
+/* As much of the line as fits. `*is_whole` is false for the last, if its writer was cut off. */
+static size_t read_line(struct rf_lines *lines, char text[LINE_BYTES], bool *is_whole)
+{
+    size_t length = 0;
+    int letter = EOF;
+
+    while (lines->bytes_left && (letter = getc_unlocked(lines->file)) != EOF) {
+        lines->bytes_left--;
+        if (length < LINE_BYTES)
+            text[length++] = (char)letter;
+        if (letter == '\n' || letter == '\r')
+            break;
+    }
+    *is_whole = letter == '\n' || letter == '\r';
+    return length;
+}
+
+bool rf_lines_next(struct rf_lines *lines)
+{
+    char text[LINE_BYTES];
+    bool is_whole;
+
+    for (size_t length; (length = read_line(lines, text, &is_whole));) {
+        struct rf_span line = {text, length};
+
+        rf_span_skip(&line, "\xef\xbb\xbf");
+        line = rf_span_trim(line);
+        json_object_put(lines->line);
+        json_tokener_reset(lines->tokener);
+        lines->line = json_tokener_parse_ex(lines->tokener, line.at, (int)line.length);
+        if (rf_json_text(lines->line, "type") || rf_line_count(lines, "format") != RF_UNSET)
+            return true;
+        lines->damaged += is_whole && line.length;
+    }
+    return false;
+}
+
+void rf_lines_close(struct rf_lines *lines)
+{
+    char fault[64];
+
+    snprintf(fault, sizeof(fault), "%zu damaged line%s skipped", lines->damaged,
+             lines->damaged == 1 ? " is" : "s are");
+    if (lines->damaged)
+        warn(lines, fault);
+    if (!lines->bytes_left)
+        warn(lines, "it is too large, and its end is left out");
+    json_object_put(lines->line);
+    if (lines->tokener)
+        json_tokener_free(lines->tokener);
+    if (lines->file)
+        fclose(lines->file);
+    free(lines->path);
+}
+
+bool rf_line_is(const struct rf_lines *lines, const char *type)
+{
+    return rf_span_is(rf_span_of(rf_json_text(lines->line, "type")), type);
+}
+
+double rf_line_amount(const struct rf_lines *lines, const char *key)
+{
+    double value = rf_json_number(lines->line, key);
+
+    return value >= 0 && value < LARGEST_AMOUNT ? value : NAN;
+}
+
+uint32_t rf_line_count(const struct rf_lines *lines, const char *key)
+{
+    double value = rf_line_amount(lines, key);
+
+    return value < RF_UNSET ? (uint32_t)value : RF_UNSET;
+}
+
+char *rf_line_text(const struct rf_lines *lines, const char *key, const char *otherwise)
+{
+    const char *text = rf_json_text(lines->line, key);
+    struct rf_message printable;
+
+    if (!text && !otherwise)
+        return NULL;
+    rf_message_set(&printable, "%s", text ? text : otherwise);
+    return rf_format("%s", printable.text);
+}

@@ -1,0 +1,22 @@
+records_needs = [headers_of['lib/records'], slurm_dep, line_file_dep]
+records_library = static_library(
+  'rankfit_records',
+  'duty_log.c',
+  'duty_log_csv.c',
+  'duty_log_epochs.c',
+  'duty_log_json.c',
+  'duty_log_rows.c',
+  'folders.c',
+  'job_reader.c',
+  'job_record.c',
+  'launch_reader.c',
+  'library.c',
+  'lines.c',
+  'monitor_reader.c',
+  'progress_reader.c',
+  'records.c',
+  'writer.c',
+  dependencies: records_needs,
+  kwargs: library_options,
+)
+records_dep = declare_dependency(link_with: records_library, dependencies: records_needs)

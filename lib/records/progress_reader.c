@@ -1,0 +1,54 @@
+#include "lib/base/allocate.h"
+#include "lib/records/launch_reader.h"
+
+/* An epoch comes in several intervals. */
+static void read_interval(const struct rf_lines *lines, struct rf_sighting *sighting)
+{
+    struct rf_training_time time = {
+        rf_line_amount(lines, "seconds"), rf_line_amount(lines, "compute"),
+        rf_line_amount(lines, "data"),    rf_line_amount(lines, "collectives"),
+        rf_line_amount(lines, "samples"),
+    };
+    double number = rf_line_amount(lines, "epoch"), end = rf_line_amount(lines, "time");
+    struct rf_epoch_record *epoch =
+        sighting->epoch_count ? &sighting->epochs[sighting->epoch_count - 1] : NULL;
+
+    if (isnan(time.seconds + time.compute + time.data + number + end))
+        return;
+    time.seconds = fmax(time.seconds, rf_sum(time.compute + time.data, time.collectives));
+    if (!epoch || epoch->epoch != (int64_t)number) {
+        epoch = RF_APPEND(sighting->epochs, sighting->epoch_count);
+        *epoch = (struct rf_epoch_record){(int64_t)number, 1, RF_NO_TRAINING};
+    }
+    rf_training_time_add(&epoch->time, &time);
+    rf_training_time_add(&sighting->rank.trained, &time);
+    sighting->first_batch =
+        isnan(sighting->first_batch) ? end - time.seconds : sighting->first_batch;
+    sighting->last_batch = fmax(sighting->last_batch, end);
+}
+
+bool rf_progress_file_read(const struct rf_launch_reading *launch, const char *name,
+                           struct rf_sighting *sighting)
+{
+    struct rf_rank_record *rank = &sighting->rank;
+    struct rf_lines lines;
+
+    if (!rf_lines_open(&lines, launch->folder, name, &launch->records->warnings))
+        return false;
+    *sighting = rf_sighting_make();
+    sighting->pid = rf_line_count(&lines, "pid");
+    rank->rank = rf_line_count(&lines, "rank");
+    rank->world_size = rf_line_count(&lines, "world_size");
+    rank->end = rf_line_amount(&lines, "time");
+    rank->start = fmin(rf_line_amount(&lines, "process_start"), rank->end);
+    while (!isnan(rank->start) && rf_lines_next(&lines)) {
+        if (rf_line_is(&lines, "interval"))
+            read_interval(&lines, sighting);
+        else if (rf_line_is(&lines, "first_batch"))
+            sighting->first_batch = rf_line_amount(&lines, "time");
+    }
+    rank->end =
+        fmax(fmax(rank->end, rank->start), fmax(sighting->first_batch, sighting->last_batch));
+    rf_lines_close(&lines);
+    return !isnan(rank->start);
+}

@@ -1,0 +1,152 @@
+#include "lib/records/records.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/allocate.h"
+
+void rf_training_time_add(struct rf_training_time *sum, const struct rf_training_time *part)
+{
+    sum->seconds = rf_sum(sum->seconds, part->seconds);
+    sum->compute = rf_sum(sum->compute, part->compute);
+    sum->data = rf_sum(sum->data, part->data);
+    sum->collectives = rf_sum(sum->collectives, part->collectives);
+    sum->samples = rf_sum(sum->samples, part->samples);
+}
+
+double rf_world_end(const struct rf_world_record *world)
+{
+    double end = NAN;
+
+    for (size_t i = 0; i < world->rank_count; i++)
+        end = fmax(end, world->ranks[i].end);
+    return end;
+}
+
+/* With no rank in sight, the training is most likely wherever the CPU time went. */
+static void guess_ranks(struct rf_records *records)
+{
+    double cpu_of_scripts = -1, cpu_of_steps = -1;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < records->rest_count; i++) {
+        const struct rf_world_record *rest = &records->rests[i];
+        double *cpu = rest->is_script ? &cpu_of_scripts : &cpu_of_steps;
+
+        for (size_t j = 0; j < rest->rank_count; j++)
+            *cpu = fmax(*cpu, 0) +
+                   fmax(rest->ranks[j].usage.own.cpu + rest->ranks[j].usage.workers.cpu, 0);
+    }
+    for (size_t i = 0; i < records->rest_count; i++) {
+        /* A script spends a little on each srun. */
+        if (records->rests[i].is_script == (cpu_of_steps < 0 || cpu_of_scripts > cpu_of_steps + 1))
+            *RF_APPEND(records->worlds, records->world_count) = records->rests[i];
+        else
+            records->rests[kept++] = records->rests[i];
+    }
+    records->rest_count = kept;
+    records->ranks_are_guessed = records->world_count > 0;
+}
+
+static int by_launch(const void *left, const void *right)
+{
+    const struct rf_world_record *a = left, *b = right;
+    int order = (a->launched > b->launched) - (a->launched < b->launched);
+
+    if (!order)
+        order = strverscmp(a->series, b->series);
+    return order ? order : (a->start > b->start) - (a->start < b->start);
+}
+
+static int by_attempt_start(const void *left, const void *right)
+{
+    const struct rf_attempt *a = left, *b = right;
+
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static int by_device(const void *left, const void *right)
+{
+    const struct rf_device_record *a = left, *b = right;
+    int order = strcmp(a->node, b->node);
+
+    if (!order)
+        order = strcmp(a->uuid, b->uuid);
+    return order ? order : a->by_script - b->by_script;
+}
+
+static void clear_device(struct rf_device_record *device)
+{
+    free(device->uuid);
+    free(device->name);
+    free(device->node);
+}
+
+static void join_devices(struct rf_records *records)
+{
+    size_t kept = 0;
+
+    if (records->device_count)
+        qsort(records->devices, records->device_count, sizeof(*records->devices), by_device);
+    for (size_t i = 0; i < records->device_count; i++) {
+        struct rf_device_record *device = &records->devices[i];
+        struct rf_device_record *last = kept ? &records->devices[kept - 1] : NULL;
+
+        if (!last || strcmp(last->uuid, device->uuid) != 0) {
+            records->devices[kept++] = *device;
+            continue;
+        }
+        if (last->by_script == device->by_script) {
+            last->seconds = rf_sum(last->seconds, device->seconds);
+            last->busy_seconds = rf_sum(last->busy_seconds, device->busy_seconds);
+        }
+        last->memory = fmax(last->memory, device->memory);
+        last->peak_memory = fmax(last->peak_memory, device->peak_memory);
+        clear_device(device);
+    }
+    records->device_count = kept;
+}
+
+void rf_records_finish(struct rf_records *records)
+{
+    if (!records->world_count)
+        guess_ranks(records);
+    if (records->world_count)
+        qsort(records->worlds, records->world_count, sizeof(*records->worlds), by_launch);
+    if (records->attempt_count)
+        qsort(records->attempts, records->attempt_count, sizeof(*records->attempts),
+              by_attempt_start);
+    join_devices(records);
+}
+
+static void free_worlds(struct rf_world_record *worlds, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < worlds[i].rank_count; j++)
+            free(worlds[i].ranks[j].levels);
+        free(worlds[i].series);
+        free(worlds[i].ranks);
+        free(worlds[i].epochs);
+    }
+    free(worlds);
+}
+
+void rf_records_clear(struct rf_records *records)
+{
+    for (size_t i = 0; i < records->attempt_count; i++) {
+        free(records->attempts[i].name);
+        free(records->attempts[i].cluster);
+        free(records->attempts[i].partition);
+        free(records->attempts[i].submit_dir);
+        free(records->attempts[i].host);
+    }
+    for (size_t i = 0; i < records->device_count; i++)
+        clear_device(&records->devices[i]);
+    free_worlds(records->worlds, records->world_count);
+    free_worlds(records->rests, records->rest_count);
+    free(records->search_name);
+    free(records->attempts);
+    free(records->devices);
+    rf_strings_clear(&records->warnings);
+    *records = (struct rf_records){0};
+}

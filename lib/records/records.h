@@ -1,0 +1,118 @@
+/* What the records of a job, a run or a search say. Times are Unix times and seconds. What was not
+ * measured is NAN, or RF_UNSET in a count. */
+#pragma once
+
+#include <math.h>
+#include <sys/types.h>
+
+#include "lib/base/string_list.h"
+#include "lib/records/usage.h"
+#include "planner/request/request.h"
+
+/* Time within epochs. */
+struct rf_training_time {
+    double seconds, compute, data, collectives, samples;
+};
+
+#define RF_NO_TRAINING ((struct rf_training_time){NAN, NAN, NAN, NAN, NAN})
+
+struct rf_epoch_record {
+    int64_t epoch;
+    uint32_t rank_count;
+    struct rf_training_time time; /* summed over those ranks */
+};
+
+struct rf_memory_level {
+    double since, bytes;
+};
+
+struct rf_rank_record {
+    uint32_t rank, world_size;
+    uint32_t cpus;
+    uint32_t planned_workers, planned_rank_cpus;
+    char node[RF_HOST_SIZE], gpu[RF_NAME_SIZE];
+    double start, end;
+    bool is_open; /* its monitor has not written its last line */
+    double startup;
+    struct rf_training_time trained;
+    struct rf_usage usage;
+    /* From its first batch to its last, or without progress records over its whole life. */
+    struct rf_usage steady_usage;
+    double steady_usage_seconds;
+    /* When it surely held its memory. Before, that may have counted with the rest's; and its end is
+     * only known to a pause, in which the next program may have begun. */
+    double holds_from, holds_until;
+    /* Only of a rest, where one program follows another; each level holds until the next. */
+    struct rf_memory_level *levels;
+    size_t level_count;
+};
+
+struct rf_world_record {
+    char *series; /* a candidate's name, or which world of the job it is */
+    uint32_t rung, target;
+    bool is_script; /* what a batch script itself has started */
+    double start;
+    double launched; /* before that, by rankfit; it orders the worlds */
+    struct rf_rank_record *ranks;
+    size_t rank_count;
+    struct rf_epoch_record *epochs;
+    size_t epoch_count;
+};
+
+struct rf_device_record {
+    char *uuid, *name, *node;
+    bool by_script; /* whose monitor also sees the time before and after the ranks */
+    double seconds, busy_seconds, memory, peak_memory;
+};
+
+enum rf_job_state {
+    RF_JOB_ENDED,
+    RF_JOB_CUT_SHORT, /* or running, until somebody has asked */
+    RF_JOB_RUNNING
+};
+
+/* One allocation. A requeued job has several. */
+struct rf_attempt {
+    uint32_t id; /* 0 outside Slurm */
+    uint32_t restart;
+    char *name, *cluster, *partition, *submit_dir;
+    char *host; /* with `pid`, of a run outside Slurm */
+    uint32_t pid;
+    uid_t user; /* the folder's owner: a record could name anyone */
+    double start, end;
+    double last_launch;
+    enum rf_job_state state;
+    double nodes, gpus, cpus, planned_cpus, shortfall, memory;
+};
+
+/* Start from all zeros. */
+struct rf_records {
+    char *search_name; /* NULL unless it is a search's */
+    struct rf_attempt *attempts;
+    size_t attempt_count;
+    struct rf_world_record *worlds;
+    size_t world_count;
+    struct rf_world_record *rests; /* processes that belong to no rank, a "rank" per task */
+    size_t rest_count;
+    bool ranks_are_guessed; /* none was found, so the tasks stand for them */
+    struct rf_device_record *devices;
+    size_t device_count;
+    struct rf_strings warnings;
+};
+
+/* These add to `records`. A launch's folder may also be one that the user has named in
+ * RANKFIT_RECORDS. With `facts_only`, launches are left out. */
+void rf_records_read_job(struct rf_records *records, const char *folder, bool facts_only);
+void rf_records_read_launch(struct rf_records *records, const char *folder);
+/* Call it once, after all has been read. */
+void rf_records_finish(struct rf_records *records);
+void rf_records_clear(struct rf_records *records);
+
+/* A sum in which what was not measured is left out; NAN if nothing was. */
+static inline double rf_sum(double one, double other)
+{
+    return isnan(one) ? other : isnan(other) ? one : one + other;
+}
+
+void rf_training_time_add(struct rf_training_time *sum, const struct rf_training_time *part);
+double rf_world_end(const struct rf_world_record *world);

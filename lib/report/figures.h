@@ -1,0 +1,15 @@
+#pragma once
+
+#define RF_NOT_MEASURED "not measured"
+
+/* A figure for people, safe in markup; RF_NOT_MEASURED for NAN. */
+struct rf_figure {
+    char text[40];
+};
+
+struct rf_figure rf_figure_number(double value);
+struct rf_figure rf_figure_percent(double fraction);
+struct rf_figure rf_figure_seconds(double seconds);
+struct rf_figure rf_figure_bytes(double bytes);
+/* In the unit that suits `total`, so that a ledger's parts can be added up by eye. */
+struct rf_figure rf_figure_gpu_time(double seconds, double total);

@@ -1,0 +1,95 @@
+#include "lib/report/html.h"
+
+#include <math.h>
+#include <time.h>
+
+#include "lib/report/html_parts.h"
+
+static void write_fact(json_object *report, const char *key, const char *label, FILE *out)
+{
+    if (!rf_json_text(report, key))
+        return;
+    fprintf(out, "<li>%s <bdi>", label);
+    rf_html_text(rf_json_text(report, key), out);
+    fputs("</bdi></li>", out);
+}
+
+static void write_amount(json_object *report, const char *key, const char *thing, FILE *out)
+{
+    double count = rf_json_number(report, key);
+
+    if (count > 0)
+        fprintf(out, "<li><b>%s</b> %s%s</li>", rf_figure_number(count).text, thing,
+                count == 1 ? "" : "s");
+}
+
+static void write_times(json_object *report, FILE *out)
+{
+    double start = rf_json_number(report, "start"), seconds = rf_json_number(report, "seconds");
+    time_t when = start > 0 && start < 1e11 ? (time_t)start : 0;
+    struct tm parts;
+    char date[64];
+
+    if (seconds >= 0)
+        fprintf(out, "<li><b>%s</b></li>", rf_figure_seconds(seconds).text);
+    if (when && localtime_r(&when, &parts) && strftime(date, sizeof(date), "%F %R %Z", &parts)) {
+        fputs("<li>from ", out);
+        rf_html_text(date, out);
+        fputs("</li>", out);
+    }
+}
+
+static void write_header(json_object *report, const char *title, FILE *out)
+{
+    struct rf_span state = rf_span_of(rf_json_text(report, "state"));
+
+    fputs("<header><p class=\"brand\">rankfit report</p><h1><bdi>", out);
+    rf_html_text(title, out);
+    fputs("</bdi></h1><ul class=\"facts\">", out);
+    if (rf_span_is(state, "running") || rf_span_is(state, "cut_short"))
+        fprintf(out, "<li class=\"state\">%s</li>",
+                rf_span_is(state, "running") ? "still running" : "cut short");
+    write_amount(report, "gpus", "GPU", out);
+    write_amount(report, "nodes", "node", out);
+    write_times(report, out);
+    write_fact(report, "user", "user", out);
+    write_fact(report, "partition", "partition", out);
+    write_fact(report, "cluster", "cluster", out);
+    fputs("</ul></header>\n", out);
+}
+
+static void write_footer(json_object *report, FILE *out)
+{
+    fputs("<footer><p>Duty is synchronised compute time over GPU time, so it is an upper bound on "
+          "how busy the GPUs were. <code>rankfit report --json</code> has every figure.</p>"
+          "<ul class=\"facts\">",
+          out);
+    write_fact(report, "submit_dir", "started in", out);
+    fputs("</ul></footer>\n", out);
+}
+
+void rf_report_write_html(json_object *report, FILE *out)
+{
+    struct rf_page page = {.report = report, .out = out};
+    const char *title = rf_json_text(report, "title") ? rf_json_text(report, "title") : "untitled";
+
+    rf_html_choose_colours(&page);
+    fputs("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+          "<meta http-equiv=\"Content-Security-Policy\" "
+          "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>",
+          out);
+    rf_html_name(title, out);
+    fprintf(out, " · rankfit report</title>\n<style>\n%s</style></head>\n<body>\n", rf_html_style);
+    write_header(report, title, out);
+    fputs("<main>\n", out);
+    rf_html_summary(&page);
+    rf_html_timeline(&page);
+    rf_html_ledger(&page);
+    rf_html_epochs(&page);
+    rf_html_resources(&page);
+    rf_html_tables(&page);
+    fputs("</main>\n", out);
+    write_footer(report, out);
+    fputs("</body></html>\n", out);
+}

@@ -1,0 +1,56 @@
+/* What the page's sections share. A section that has nothing to show writes nothing. */
+#pragma once
+
+#include <stdio.h>
+
+#include "lib/base/json_values.h"
+#include "lib/report/figures.h"
+#include "lib/report/names.h"
+
+enum {
+    RF_SERIES_COLOURS = 8
+};
+
+struct rf_page {
+    json_object *report;
+    FILE *out;
+    size_t series_count;
+    const char *coloured[RF_SERIES_COLOURS]; /* the series that went furthest */
+};
+
+extern const char rf_html_style[];
+
+void rf_html_summary(const struct rf_page *page);
+void rf_html_timeline(const struct rf_page *page);
+void rf_html_ledger(const struct rf_page *page);
+void rf_html_epochs(const struct rf_page *page);
+void rf_html_resources(const struct rf_page *page);
+void rf_html_tables(const struct rf_page *page);
+
+size_t rf_html_rank_count(json_object *report);
+
+/* Every text from the report goes through one of these two; the second shortens it. */
+void rf_html_text(const char *text, FILE *out);
+void rf_html_name(const char *name, FILE *out);
+
+/* A fraction as a CSS percentage, within 0 and 100. */
+double rf_html_share(double fraction);
+/* The next number that is 1, 2 or 5 times a power of ten. */
+double rf_html_tick_step(double least);
+
+void rf_html_section(const char *id, const char *heading, const char *explanation, FILE *out);
+
+/* The series of a world or an epoch; "" if it has none. */
+const char *rf_html_series_of(json_object *item);
+void rf_html_choose_colours(struct rf_page *page);
+/* The number in the class c0 to c8, of which the last is grey. */
+size_t rf_html_colour_of(const struct rf_page *page, const char *series);
+void rf_html_series_keys(const struct rf_page *page);
+
+/* The coloured parts of a ledger, for an element that lays them out. */
+void rf_html_ledger_parts(json_object *ledger, FILE *out);
+void rf_html_ledger_keys(json_object *ledger, FILE *out);
+/* A bar and its figures, after the row's label. It ends the row. */
+void rf_html_ledger_row(json_object *ledger, double duty, FILE *out);
+
+void rf_html_epoch_table(const struct rf_page *page);

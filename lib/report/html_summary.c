@@ -1,0 +1,90 @@
+/* The top of the page: duty, the diagnosis, and what to submit next. */
+#include <math.h>
+#include <string.h>
+
+#include "lib/report/html_parts.h"
+
+static void write_gauge(json_object *report, FILE *out)
+{
+    double duty = rf_json_number(report, "duty"), whole = rf_json_number(report, "whole_job_duty");
+
+    fputs(
+        "<div class=\"gauge\"><div class=\"dial\"><svg viewBox=\"0 0 40 40\" aria-hidden=\"true\">"
+        "<circle cx=\"20\" cy=\"20\" r=\"18\"/>",
+        out);
+    if (duty > 0)
+        fprintf(out,
+                "<circle cx=\"20\" cy=\"20\" r=\"18\" pathLength=\"100\" "
+                "stroke-dasharray=\"%.1f 100\"/>",
+                rf_html_share(duty));
+    fprintf(out, "</svg><b%s>%s</b></div><p><b>duty</b> in steady state",
+            isnan(duty) ? " class=\"none\"" : "", rf_figure_percent(duty).text);
+    if (!isnan(whole))
+        fprintf(out, "<br><b>%s</b> over the whole job", rf_figure_percent(whole).text);
+    fputs("</p></div>\n", out);
+}
+
+static void write_paragraph(const char *text, FILE *out)
+{
+    if (!text)
+        return;
+    fputs("<p>", out);
+    rf_html_text(text, out);
+    fputs("</p>", out);
+}
+
+static void write_list(json_object *report, const char *key, FILE *out)
+{
+    if (!rf_json_count(report, key))
+        return;
+    fprintf(out, "<ul class=\"%s\">", key);
+    for (size_t i = 0; i < rf_json_count(report, key); i++) {
+        fputs("<li>", out);
+        rf_html_text(json_object_get_string(rf_json_item(report, key, i)), out);
+        fputs("</li>", out);
+    }
+    fputs("</ul>", out);
+}
+
+static void write_next(json_object *report, FILE *out)
+{
+    size_t count = rf_json_count(report, "suggested_options");
+    const char *advice = rf_json_text(report, "advice");
+
+    if (!count && !advice)
+        return;
+    fprintf(out, "<div class=\"next\"><h3>%s</h3>", count ? "Submit next with" : "What to do");
+    for (size_t i = 0; i < count; i++) {
+        fputs(i ? " <span>" : "<code><span>", out);
+        rf_html_text(json_object_get_string(rf_json_item(report, "suggested_options", i)), out);
+        fputs(i + 1 < count ? "</span>" : "</span></code>", out);
+    }
+    write_paragraph(advice, out);
+    fputs("</div>", out);
+}
+
+void rf_html_summary(const struct rf_page *page)
+{
+    json_object *report = page->report;
+    FILE *out = page->out;
+    const char *diagnosis = rf_json_text(report, "diagnosis");
+    const char *name = rf_diagnosis_title(diagnosis);
+    const char *finding = rf_json_text(report, "finding");
+    const char *mood = !name ? "unknown" : strcmp(diagnosis, "healthy") == 0 ? "good" : "bad";
+
+    if (rf_span_is(rf_span_of(rf_json_text(report, "kind")), "log")) {
+        name = "Duty from a log";
+        if (!finding)
+            finding = "A log tells how much of the GPUs' time was compute, but not where the rest "
+                      "went.";
+    }
+    fprintf(out, "<section id=\"diagnosis\" class=\"%s\">", mood);
+    write_gauge(report, out);
+    fprintf(out, "<div class=\"finding\"><h2>%s</h2>", name ? name : "No diagnosis");
+    write_paragraph(finding, out);
+    write_list(report, "evidence", out);
+    fputs("</div>", out);
+    write_next(report, out);
+    fputs("</section>\n", out);
+    write_list(report, "warnings", out);
+}

@@ -1,0 +1,69 @@
+#include "lib/report/learning.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/records/library.h"
+#include "lib/report/diagnosis.h"
+
+/* sbatch waits for the answer. */
+enum {
+    MOST_JOBS_LOOKED_AT = 500,
+    MOST_REPORTS_MADE = 20
+};
+
+static bool was_submitted_from(const char *job, const char *directory)
+{
+    struct rf_records records = {0};
+    bool matches;
+
+    rf_records_read_job(&records, job, true);
+    matches =
+        records.attempt_count && rf_span_is(rf_span_of(records.attempts[0].submit_dir), directory);
+    rf_records_clear(&records);
+    return matches;
+}
+
+/* As rf_request_set_learned takes them. False if the report cannot tell. */
+static bool suggestion_of(const char *job, char numbers[static 32])
+{
+    struct rf_records records = {0};
+    double workers;
+
+    rf_records_read_job(&records, job, false);
+    rf_records_finish(&records);
+    workers = records.attempt_count ? rf_diagnose_job(&records).workers : NAN;
+    if (!isnan(workers))
+        snprintf(numbers, 32, "%.0f,%u", workers, records.attempts[0].id);
+    rf_records_clear(&records);
+    return !isnan(workers);
+}
+
+bool rf_learned_workers(char numbers[static 32])
+{
+    struct rf_shelf shelf = rf_library_own("");
+    char *current = getcwd(NULL, 0);
+    struct rf_message directory;
+    bool found = false;
+
+    rf_message_set(&directory, "%s", current ? current : ""); /* as a record holds it */
+    for (size_t i = 0, made = 0;
+         !found && i < shelf.count && i < MOST_JOBS_LOOKED_AT && made < MOST_REPORTS_MADE; i++) {
+        if (was_submitted_from(shelf.jobs[i].folder, directory.text)) {
+            found = suggestion_of(shelf.jobs[i].folder, numbers);
+            made++;
+        }
+    }
+    rf_shelf_clear(&shelf);
+    free(current);
+    return found;
+}
+
+void rf_request_learn_workers(struct rf_request *request)
+{
+    char numbers[32];
+
+    if (request->auto_workers && rf_learned_workers(numbers))
+        rf_request_set_learned(request, numbers);
+}

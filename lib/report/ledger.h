@@ -1,0 +1,32 @@
+/* GPU-seconds by what they went to. The parts add up to the total. */
+#pragma once
+
+#include "lib/base/json_values.h"
+#include "lib/records/records.h"
+#include "lib/report/names.h"
+
+struct rf_ledger {
+    double total;
+    /* NAN where nothing was measured. The remainder is the part that is not measured. */
+    double parts[RF_PART_NOT_MEASURED];
+    struct rf_training_time steady;
+};
+
+struct rf_ledger rf_ledger_empty(void);
+void rf_ledger_add(struct rf_ledger *sum, const struct rf_ledger *part);
+
+struct rf_ledger rf_ledger_of_training(const struct rf_training_time *time);
+/* A rank holds one GPU from its start to its end. */
+struct rf_ledger rf_ledger_of_rank(const struct rf_rank_record *rank);
+struct rf_ledger rf_ledger_of_world(const struct rf_world_record *world);
+/* Of the allocations: what no rank has held is idle. */
+struct rf_ledger rf_ledger_of_job(const struct rf_records *records);
+
+static inline double rf_duty_of(const struct rf_training_time *time)
+{
+    return time->compute / time->seconds;
+}
+
+/* Adds "duty", that of the steady state, and "ledger". */
+void rf_ledger_describe(const struct rf_ledger *ledger, json_object *object);
+json_object *rf_ledger_json(const struct rf_ledger *ledger);

@@ -1,0 +1,88 @@
+#include "lib/report/liveness.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/clock.h"
+#include "lib/slurm/scontrol.h"
+
+enum {
+    QUIET_SECONDS = 90, /* a monitor writes once a minute at least */
+    MOST_QUESTIONS = 64
+};
+
+static bool was_heard_lately(double time)
+{
+    return rf_now() - time < QUIET_SECONDS;
+}
+
+static bool job_is_running(const struct rf_attempt *attempt)
+{
+    char *id = rf_format("%u", attempt->id);
+    struct rf_message error;
+    char *text = rf_query_finish(RF_SCONTROL("--all", "--oneliner", "show", "job", id), &error);
+    char *start = rf_format("JobId=%u ", attempt->id);
+    struct rf_span rest = rf_span_of(text), line;
+    /* A machine without Slurm, or a controller that is down. */
+    bool running = !text && !strstr(error.text, "Invalid job id") && was_heard_lately(attempt->end);
+
+    while (rf_span_next(&rest, "\n", &line)) { /* an array's id brings all its tasks */
+        struct rf_span state = rf_record_field(line, "JobState");
+
+        if (rf_span_skip(&line, start))
+            running =
+                (rf_span_is(state, "RUNNING") || rf_span_is(state, "SUSPENDED")) &&
+                rf_record_count(line, "Restarts") == attempt->restart &&
+                /* The id may be a later job's, or another cluster's. */
+                rf_now() - rf_duration_seconds(rf_record_field(line, "RunTime")) < attempt->end + 1;
+    }
+    free(start);
+    free(text);
+    free(id);
+    return running;
+}
+
+static bool run_is_running(const struct rf_attempt *attempt)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+
+    gethostname(host, sizeof(host) - 1);
+    return was_heard_lately(attempt->end) &&
+           (!rf_span_is(rf_span_of(attempt->host), host) ||
+            (attempt->pid > 0 && attempt->pid <= INT32_MAX &&
+             (kill((pid_t)attempt->pid, 0) == 0 || errno == EPERM)));
+}
+
+void rf_records_ask_if_running(struct rf_records *records)
+{
+    double now = rf_now();
+    size_t questions = 0;
+    bool any = false;
+
+    for (size_t i = records->attempt_count; i-- > 0 && questions < MOST_QUESTIONS;) {
+        struct rf_attempt *attempt = &records->attempts[i];
+
+        if (attempt->state != RF_JOB_CUT_SHORT)
+            continue;
+        questions++;
+        if (attempt->id ? job_is_running(attempt) : run_is_running(attempt)) {
+            attempt->state = RF_JOB_RUNNING;
+            attempt->end = fmax(attempt->end, now);
+            any = true;
+        }
+    }
+    /* Or the time since their last lines would count as idle. */
+    for (size_t i = 0; any && i < records->world_count; i++) {
+        for (size_t j = 0; j < records->worlds[i].rank_count; j++) {
+            struct rf_rank_record *rank = &records->worlds[i].ranks[j];
+
+            if (rank->is_open && was_heard_lately(rank->end))
+                rank->end = fmax(rank->end, now);
+        }
+    }
+}

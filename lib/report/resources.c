@@ -1,0 +1,159 @@
+#include "lib/report/resources.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/allocate.h"
+#include "lib/report/explanation.h"
+#include "lib/report/figures.h"
+
+#define NEARLY_USED_UP 0.9
+#define GPU_NEARLY_USED_UP 0.97 /* frameworks keep what they have freed */
+#define MEMORY_HEADROOM 1.25
+#define CLOCK_SLACK 0.01 /* seconds between the lines of one sample */
+
+/* Amounts that are held for a while, each in some place. */
+struct changes {
+    struct change {
+        const char *place;
+        double time, amount;
+    } * items;
+    size_t count;
+};
+
+static void hold(struct changes *changes, const char *place, double start, double end,
+                 double amount)
+{
+    if (isnan(amount))
+        return;
+    *RF_APPEND(changes->items, changes->count) = (struct change){place, start, amount};
+    *RF_APPEND(changes->items, changes->count) =
+        (struct change){place, fmax(end, start + 1e-3), -amount};
+}
+
+static int by_place_and_time(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+    int order = strcmp(a->place, b->place);
+
+    if (!order)
+        order = (a->time > b->time) - (a->time < b->time);
+    return order ? order : (a->amount > b->amount) - (a->amount < b->amount);
+}
+
+/* The most that one place held at a time; NAN if none held anything. It frees the changes. */
+static double highest(struct changes changes)
+{
+    double held = 0, most = NAN;
+
+    if (changes.count)
+        qsort(changes.items, changes.count, sizeof(*changes.items), by_place_and_time);
+    for (size_t i = 0; i < changes.count; i++) {
+        held += changes.items[i].amount;
+        most = fmax(most, held);
+    }
+    free(changes.items);
+    return most;
+}
+
+/* A search's jobs run side by side, and a requeued job's attempts one after another. */
+static double most_of_attempts(const struct rf_records *records, size_t offset)
+{
+    struct changes changes = {0};
+
+    for (size_t i = 0; i < records->attempt_count; i++) {
+        const struct rf_attempt *attempt = &records->attempts[i];
+        double amount;
+
+        memcpy(&amount, (const char *)attempt + offset, sizeof(amount));
+        hold(&changes, "", attempt->start, attempt->end, amount);
+    }
+    return highest(changes);
+}
+
+#define MOST_OF(records, field) most_of_attempts(records, offsetof(struct rf_attempt, field))
+
+struct use {
+    double cpu_seconds;
+    struct changes memory;
+    double highest_rest; /* its peak may lie between its levels */
+};
+
+static void hold_rank(struct use *use, const struct rf_rank_record *rank)
+{
+    hold(&use->memory, rank->node, rank->holds_from, rank->holds_until, rank->usage.peak_memory);
+}
+
+/* Its peak would add a script's preparations to the training that follows them. */
+static void hold_rest(struct use *use, const struct rf_rank_record *rest)
+{
+    for (size_t i = 1; i < rest->level_count; i++)
+        hold(&use->memory, rest->node, rest->levels[i - 1].since,
+             rest->levels[i].since - CLOCK_SLACK, rest->levels[i - 1].bytes);
+    use->highest_rest = fmax(use->highest_rest, rest->usage.peak_memory);
+}
+
+static void add_use(struct use *use, const struct rf_world_record *worlds, size_t count,
+                    void (*hold_memory)(struct use *, const struct rf_rank_record *))
+{
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < worlds[i].rank_count; j++) {
+            const struct rf_rank_record *rank = &worlds[i].ranks[j];
+
+            use->cpu_seconds =
+                rf_sum(use->cpu_seconds, rank->usage.own.cpu + rank->usage.workers.cpu);
+            hold_memory(use, rank);
+        }
+    }
+}
+
+static void warn_of_memory(const struct rf_records *records, double granted, double peak,
+                           json_object *report)
+{
+    bool in_slurm = records->attempt_count && records->attempts[0].id;
+    double fullest = NAN;
+
+    if (peak >= NEARLY_USED_UP * granted) {
+        rf_report_say(
+            report, "warnings",
+            "Memory was nearly used up: %s of %s on a node. Each further worker takes more.",
+            rf_figure_bytes(peak).text, rf_figure_bytes(granted).text);
+        if (in_slurm)
+            rf_report_say(report, "suggested_options", "--mem=%.0fM",
+                          ceil(fmax(peak, granted) * MEMORY_HEADROOM / 0x1p20));
+    }
+    for (size_t i = 0; i < records->device_count; i++)
+        fullest = fmax(fullest, records->devices[i].peak_memory / records->devices[i].memory);
+    if (fullest >= GPU_NEARLY_USED_UP)
+        rf_report_say(report, "warnings",
+                      "A GPU's memory was %s full, counting what the framework keeps cached.",
+                      rf_figure_percent(fullest).text);
+}
+
+void rf_resources_describe(const struct rf_records *records, const struct rf_verdict *verdict,
+                           json_object *report)
+{
+    struct use use = {.cpu_seconds = NAN, .highest_rest = NAN};
+    double granted_memory = NAN, peak;
+    json_object *object;
+
+    add_use(&use, records->worlds, records->world_count, hold_rank);
+    add_use(&use, records->rests, records->rest_count, hold_rest);
+    peak = fmax(highest(use.memory), use.highest_rest);
+    for (size_t i = 0; i < records->attempt_count; i++)
+        granted_memory = fmax(granted_memory, records->attempts[i].memory);
+    rf_json_add_measure(report, "gpus", MOST_OF(records, gpus));
+    rf_json_add_measure(report, "nodes", MOST_OF(records, nodes));
+    object = rf_json_add_object(report, "cpus");
+    rf_json_add_measure(object, "planned", MOST_OF(records, planned_cpus));
+    rf_json_add_measure(object, "granted", MOST_OF(records, cpus));
+    rf_json_add_measure(object, "used", use.cpu_seconds / rf_json_number(report, "seconds"));
+    object = rf_json_add_object(report, "workers");
+    rf_json_add_measure(object, "planned", verdict->signs.planned_workers);
+    rf_json_add_measure(object, "observed", verdict->signs.observed_workers);
+    rf_json_add_measure(object, "suggested", verdict->workers);
+    object = rf_json_add_object(report, "memory");
+    rf_json_add_measure(object, "granted_bytes", granted_memory);
+    rf_json_add_measure(object, "peak_bytes", peak);
+    warn_of_memory(records, granted_memory, peak, report);
+}

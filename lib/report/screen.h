@@ -1,0 +1,35 @@
+/* Text for one screen: paragraphs, of which the least important give way when there are too many.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "lib/base/text.h"
+
+enum {
+    RF_SCREEN_COLUMNS = 79,
+    RF_SCREEN_ROWS = 23 /* and the prompt */
+};
+
+enum rf_importance {
+    RF_ESSENTIAL,
+    RF_IMPORTANT,
+    RF_USEFUL,
+    RF_DETAIL
+};
+
+/* Start from all zeros. */
+struct rf_screen {
+    struct rf_paragraph {
+        char *text;
+        size_t rows;
+        enum rf_importance importance;
+    } * paragraphs;
+    size_t count;
+};
+
+/* It is wrapped at spaces, and goes on indented. */
+void rf_screen_add(struct rf_screen *screen, enum rf_importance importance, const char *format, ...)
+    RF_PRINTF(3);
+/* Prints what fits, and frees all. */
+void rf_screen_print(struct rf_screen *screen, FILE *out);

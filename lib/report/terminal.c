@@ -1,0 +1,327 @@
+#include "lib/report/terminal.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
+#include "lib/base/cells.h"
+#include "lib/base/say.h"
+#include "lib/report/figures.h"
+#include "lib/report/names.h"
+#include "lib/report/screen.h"
+
+enum {
+    LABEL_WIDTH = 22,
+    BAR_WIDTH = 30,
+    LEVELS = 8,
+    MOST_ROWS = 12, /* of epochs, rungs or worlds */
+    MOST_WARNINGS = 3
+};
+
+struct piece {
+    char text[sizeof(struct rf_message)];
+};
+
+static bool takes_utf8(void)
+{
+    static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+
+    for (size_t i = 0; i < RF_COUNT_OF(names); i++) {
+        const char *locale = getenv(names[i]);
+
+        if (locale && locale[0])
+            return strcasestr(locale, "utf") != NULL;
+    }
+    return false;
+}
+
+static int steps_of(double share, int steps)
+{
+    return share > 0 ? (int)round(fmin(share, 1) * steps) : 0;
+}
+
+static struct piece bar(double share)
+{
+    struct piece piece;
+    struct rf_text text = rf_text_in(piece.text, sizeof(piece.text));
+    bool is_utf8 = takes_utf8();
+
+    for (int i = 0; i < BAR_WIDTH; i++)
+        rf_text_add(&text, "%s",
+                    i < steps_of(share, BAR_WIDTH) ? is_utf8 ? "█" : "#"
+                    : is_utf8                      ? "·"
+                                                   : ".");
+    return piece;
+}
+
+static void add_bar(struct rf_screen *screen, enum rf_importance importance, const char *label,
+                    double share, const char *remark)
+{
+    struct piece cell = {""};
+    FILE *out = fmemopen(cell.text, sizeof(cell.text), "w");
+
+    if (out) {
+        rf_print_cell(label, LABEL_WIDTH - 1, out);
+        fclose(out);
+    }
+    if (isnan(share))
+        rf_screen_add(screen, importance, "%s " RF_NOT_MEASURED, cell.text);
+    else
+        rf_screen_add(screen, importance, "%s %s %4s%s%s", cell.text, bar(share).text,
+                      rf_figure_percent(share).text, remark[0] ? "  " : "", remark);
+}
+
+static struct piece joined_options(json_object *report)
+{
+    struct piece piece;
+    struct rf_text text = rf_text_in(piece.text, sizeof(piece.text));
+
+    for (size_t i = 0; i < rf_json_count(report, "suggested_options"); i++)
+        rf_text_add(&text, "%s%s", i ? " " : "",
+                    json_object_get_string(rf_json_item(report, "suggested_options", i)));
+    return piece;
+}
+
+static void add_heading(struct rf_screen *screen, json_object *report)
+{
+    struct rf_span state = rf_span_of(rf_json_text(report, "state"));
+    double gpus = rf_json_number(report, "gpus"), seconds = rf_json_number(report, "seconds");
+    double duty = rf_json_number(report, "duty"), whole = rf_json_number(report, "whole_job_duty");
+    struct piece facts;
+    struct rf_text text = rf_text_in(facts.text, sizeof(facts.text));
+
+    if (gpus > 0)
+        rf_text_add(&text, ", %.0f GPU%s", gpus, gpus == 1 ? "" : "s");
+    if (!isnan(seconds))
+        rf_text_add(&text, ", %s", rf_figure_seconds(seconds).text);
+    if (rf_span_is(state, "running") || rf_span_is(state, "cut_short"))
+        rf_text_add(&text, rf_span_is(state, "running") ? ", still running" : ", cut short");
+    rf_screen_add(screen, RF_ESSENTIAL, "%.100s%s", rf_json_text(report, "title"), facts.text);
+    if (!isnan(whole))
+        rf_screen_add(screen, RF_ESSENTIAL, "duty %s in steady state, %s over the whole job",
+                      rf_figure_percent(duty).text, rf_figure_percent(whole).text);
+    else
+        rf_screen_add(screen, RF_ESSENTIAL, "duty %s", rf_figure_percent(duty).text);
+    rf_screen_add(screen, RF_USEFUL, "%s", "");
+}
+
+static void add_ledger(struct rf_screen *screen, json_object *ledger)
+{
+    double total = rf_json_number(ledger, "total");
+
+    for (int i = 0; i < RF_LEDGER_PARTS; i++) {
+        double seconds = rf_json_number(ledger, rf_ledger_parts[i].key);
+
+        if (!isnan(seconds))
+            add_bar(screen, RF_ESSENTIAL, rf_ledger_parts[i].name, total > 0 ? seconds / total : 0,
+                    rf_figure_gpu_time(seconds, total).text);
+    }
+}
+
+/* A column for each epoch, or for several. */
+static void add_epoch_line(struct rf_screen *screen, json_object *report)
+{
+    static const char *const levels[2][LEVELS] = {{"_", ".", ",", "-", "=", "+", "*", "#"},
+                                                  {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}};
+    size_t count = rf_json_count(report, "epochs"), columns = count < BAR_WIDTH ? count : BAR_WIDTH;
+    double lowest = NAN, highest = NAN;
+    struct piece line;
+    struct rf_text text = rf_text_in(line.text, sizeof(line.text));
+
+    for (size_t column = 0, i = 0; column < columns; column++) {
+        double sum = 0, known = 0;
+
+        for (; i < (column + 1) * count / columns; i++) {
+            double duty = rf_json_number(rf_json_item(report, "epochs", i), "duty");
+
+            lowest = fmin(lowest, duty);
+            highest = fmax(highest, duty);
+            sum += isnan(duty) ? 0 : duty;
+            known += !isnan(duty);
+        }
+        rf_text_add(&text, "%s",
+                    known > 0 ? levels[takes_utf8()][steps_of(sum / known, LEVELS - 1)] : " ");
+    }
+    if (count > 1 && !isnan(lowest))
+        rf_screen_add(screen, RF_IMPORTANT, "%-*s%s  %s to %s", LABEL_WIDTH, "duty by epoch",
+                      line.text, rf_figure_percent(lowest).text, rf_figure_percent(highest).text);
+}
+
+static void add_log_epochs(struct rf_screen *screen, json_object *report)
+{
+    size_t count = rf_json_count(report, "epochs");
+
+    if (count > MOST_ROWS)
+        add_epoch_line(screen, report);
+    for (size_t i = count > MOST_ROWS ? count - MOST_ROWS : 0; i < count; i++) {
+        json_object *epoch = rf_json_item(report, "epochs", i);
+        double ranks = rf_json_number(epoch, "world_size");
+        char *label = rf_format("epoch %.0f", rf_json_number(epoch, "epoch"));
+        char *remark =
+            rf_format("%.0f x %s", ranks, rf_figure_seconds(rf_json_number(epoch, "seconds")).text);
+
+        add_bar(screen, RF_USEFUL, label, rf_json_number(epoch, "duty"), remark);
+        free(remark);
+        free(label);
+    }
+}
+
+/* The rungs of a search, or else the worlds, where there are several. */
+static void add_parts(struct rf_screen *screen, json_object *report)
+{
+    const char *key = rf_json_count(report, "rungs") ? "rungs" : "worlds";
+    size_t count = rf_json_count(report, key);
+
+    for (size_t i = 0; i < count && count > 1 && count <= MOST_ROWS; i++) {
+        json_object *part = rf_json_item(report, key, i);
+        const char *series = rf_json_text(part, "series"),
+                   *diagnosis = rf_json_text(part, "diagnosis");
+        char *label =
+            series ? rf_format("duty of %s", series) : rf_format("duty of rung %zu", i + 1);
+
+        if (!isnan(rf_json_number(part, "duty")))
+            add_bar(screen, RF_DETAIL, label, rf_json_number(part, "duty"),
+                    diagnosis ? diagnosis : "");
+        free(label);
+    }
+}
+
+static void add_figure(struct rf_text *text, json_object *object, const char *key, const char *name,
+                       struct rf_figure (*figure)(double))
+{
+    if (!isnan(rf_json_number(object, key)))
+        rf_text_add(text, "%s%s %s", text->length ? ", " : "",
+                    figure(rf_json_number(object, key)).text, name);
+}
+
+static void add_row(struct rf_screen *screen, const char *label, struct rf_text *text)
+{
+    if (text->length)
+        rf_screen_add(screen, RF_IMPORTANT, "%-*s%s", LABEL_WIDTH, label, text->data);
+    *text = rf_text_in(text->data, text->size);
+}
+
+static void add_resources(struct rf_screen *screen, json_object *report)
+{
+    json_object *cpus = json_object_object_get(report, "cpus");
+    json_object *workers = json_object_object_get(report, "workers");
+    json_object *memory = json_object_object_get(report, "memory");
+    double utilisation = 0, known = 0, peak = NAN;
+    struct piece row;
+    struct rf_text text = rf_text_in(row.text, sizeof(row.text));
+
+    add_figure(&text, cpus, "planned", "planned", rf_figure_number);
+    add_figure(&text, cpus, "granted", "granted", rf_figure_number);
+    add_figure(&text, cpus, "used", "used", rf_figure_number);
+    add_row(screen, "CPUs", &text);
+    add_figure(&text, workers, "planned", "planned", rf_figure_number);
+    add_figure(&text, workers, "observed", "observed", rf_figure_number);
+    add_row(screen, "workers per rank", &text);
+    add_figure(&text, memory, "granted_bytes", "granted", rf_figure_bytes);
+    add_figure(&text, memory, "peak_bytes", "at the peak", rf_figure_bytes);
+    add_row(screen, "memory of a node", &text);
+    for (size_t i = 0; i < rf_json_count(report, "devices"); i++) {
+        json_object *device = rf_json_item(report, "devices", i);
+
+        utilisation += fmax(rf_json_number(device, "utilisation"), 0);
+        known += !isnan(rf_json_number(device, "utilisation"));
+        peak = fmax(peak, rf_json_number(device, "peak_memory_bytes"));
+    }
+    if (rf_json_count(report, "devices"))
+        rf_text_add(&text, "utilisation %s, peak memory %s",
+                    rf_figure_percent(utilisation / known).text, rf_figure_bytes(peak).text);
+    add_row(screen, "GPUs", &text);
+}
+
+static const char *title_of_diagnosis(json_object *report)
+{
+    const char *title = rf_diagnosis_title(rf_json_text(report, "diagnosis"));
+
+    return title ? title : "No diagnosis";
+}
+
+static void add_diagnosis(struct rf_screen *screen, json_object *report)
+{
+    struct piece options = joined_options(report);
+
+    rf_screen_add(screen, RF_USEFUL, "%s", "");
+    rf_screen_add(screen, RF_ESSENTIAL, "%s. %s", title_of_diagnosis(report),
+                  rf_json_text(report, "finding"));
+    for (size_t i = 0; i < rf_json_count(report, "evidence"); i++)
+        rf_screen_add(screen, RF_IMPORTANT, "- %s",
+                      json_object_get_string(rf_json_item(report, "evidence", i)));
+    if (rf_json_text(report, "advice"))
+        rf_screen_add(screen, RF_ESSENTIAL, "%s", rf_json_text(report, "advice"));
+    if (options.text[0])
+        rf_screen_add(screen, RF_ESSENTIAL, "Submit next with: %s", options.text);
+}
+
+static void add_warnings(struct rf_screen *screen, json_object *report)
+{
+    size_t count = rf_json_count(report, "warnings");
+
+    for (size_t i = 0; i < count && i < MOST_WARNINGS; i++)
+        rf_screen_add(screen, RF_ESSENTIAL, "warning: %s",
+                      json_object_get_string(rf_json_item(report, "warnings", i)));
+    if (count > MOST_WARNINGS)
+        rf_screen_add(screen, RF_ESSENTIAL, "warning: --json has %zu more", count - MOST_WARNINGS);
+}
+
+void rf_report_print(json_object *report)
+{
+    struct rf_screen screen = {0};
+
+    add_heading(&screen, report);
+    if (rf_json_text(report, "diagnosis")) {
+        add_ledger(&screen, json_object_object_get(report, "ledger"));
+        add_parts(&screen, report);
+        if (rf_json_count(report, "worlds") == 1)
+            add_epoch_line(&screen, report);
+        add_resources(&screen, report);
+        add_diagnosis(&screen, report);
+    } else {
+        add_log_epochs(&screen, report);
+    }
+    add_warnings(&screen, report);
+    rf_screen_print(&screen, stdout);
+}
+
+void rf_report_print_summary(json_object *report, const char *search_folder)
+{
+    json_object *steady = json_object_object_get(report, "steady_ledger");
+    json_object *cpus = json_object_object_get(report, "cpus");
+    double id = rf_json_number(report, "job_id");
+    struct piece options = joined_options(report), line;
+    struct rf_text text = rf_text_in(line.text, sizeof(line.text));
+
+    if (!rf_json_count(report, "worlds"))
+        return;
+    rf_text_add(&text, "duty %s", rf_figure_percent(rf_json_number(report, "duty")).text);
+    if (steady)
+        rf_text_add(
+            &text, ", waiting for data %s",
+            rf_figure_percent(rf_json_number(steady, "data") / rf_json_number(steady, "total"))
+                .text);
+    else
+        rf_text_add(&text, " (it needs rankfit.progress)");
+    if (!isnan(rf_json_number(cpus, "used") + rf_json_number(cpus, "granted")))
+        rf_text_add(&text, "; %s of %s CPUs used",
+                    rf_figure_number(rf_json_number(cpus, "used")).text,
+                    rf_figure_number(rf_json_number(cpus, "granted")).text);
+    rf_say("%s", line.text);
+    if (rf_diagnosis_title(rf_json_text(report, "diagnosis")))
+        rf_say("%s. %s", title_of_diagnosis(report), rf_json_text(report, "finding"));
+    for (size_t i = 0; i < rf_json_count(report, "warnings") && i < MOST_WARNINGS; i++)
+        rf_say("warning: %s", json_object_get_string(rf_json_item(report, "warnings", i)));
+    text = rf_text_in(line.text, sizeof(line.text));
+    if (options.text[0])
+        rf_text_add(&text, "submit next with %s; ", options.text);
+    rf_text_add(&text, "more in `rankfit report");
+    if (search_folder)
+        rf_text_add(&text, " %s", search_folder);
+    else if (!isnan(id))
+        rf_text_add(&text, " %.0f", id);
+    rf_say("%s`", line.text);
+}

@@ -1,0 +1,187 @@
+#include "lib/search/check.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/files.h"
+#include "lib/base/say.h"
+#include "lib/search/executor.h"
+#include "lib/search/folder.h"
+#include "lib/search/scheduling.h"
+#include "lib/search/turn.h"
+
+/* Sums in another order, and a GPU's own choices, move a metric by less than this share. */
+#define TOLERANCE 0.01
+
+enum {
+    PAUSE_TRIES = 3
+};
+
+static struct rf_record *record_of(const struct rf_controller *controller, uint32_t rung)
+{
+    return rf_record_of(controller->search, 0, rung);
+}
+
+/* One try. False if the check cannot go on. */
+static bool run(struct rf_controller *controller, uint32_t rung, uint32_t world_size,
+                double stop_after)
+{
+    struct rf_search *search = controller->search;
+    struct rf_message error;
+    int lock = rf_folder_lock(search->folder, RF_LOCK_STATE, true, &error);
+
+    record_of(controller, rung)->status = RF_LEG_WAITING;
+    record_of(controller, rung)->world_size = world_size;
+    search->stop_after = stop_after;
+    if (rf_search_start_planned(search) && rf_executor_of(search)->is_detached)
+        rf_search_save(search,
+                       &error); /* for the job's id; without it, the job is found by its mark */
+    close(lock);
+    rf_controller_run(controller);
+    rf_display_close(&controller->display, controller->search->folder);
+    if (record_of(controller, rung)->status == RF_LEG_WAITING)
+        record_of(controller, rung)->world_size = 0;
+    return controller->search->status == RF_SEARCH_RUNNING &&
+           record_of(controller, rung)->status != RF_LEG_FAILED;
+}
+
+static bool finish(struct rf_controller *controller, uint32_t rung, uint32_t world_size)
+{
+    do {
+        if (!run(controller, rung, world_size, 0))
+            return false;
+    } while (record_of(controller, rung)->status != RF_LEG_DONE);
+    return true;
+}
+
+static int give_up(const struct rf_controller *controller, uint32_t rung, const char *what)
+{
+    const char *reason = record_of(controller, rung)->reason;
+    struct rf_message line;
+
+    rf_message_set(&line, "FAILED  %s: %s", what, reason ? reason : "the check was stopped");
+    puts(line.text);
+    return RF_EXIT_FAILED;
+}
+
+/* Whether this file system notes reads at all. */
+static bool notes_reads(const char *folder)
+{
+    char *path = rf_format("%s/probe", folder);
+    struct rf_message unused;
+    bool noted = rf_file_replace(path, "x", 1, &unused);
+
+    rf_tree_forget_reads(path);
+    free(rf_file_tail(path, 1));
+    noted = noted && rf_tree_survey(path).last_read > 0;
+    unlink(path);
+    free(path);
+    return noted;
+}
+
+static int compare(const struct rf_controller *controller, uint32_t rung, double unbroken)
+{
+    const char *metric = controller->search->definition->metric;
+    double broken = record_of(controller, rung)->metric;
+
+    if (fabs(broken - unbroken) <= TOLERANCE * fmax(fabs(broken), fabs(unbroken))) {
+        printf("ok      the same %s both ways: %.6g and %.6g\n", metric, unbroken, broken);
+        if (rung && record_of(controller, 0)->status == RF_LEG_DONE &&
+            fabs(record_of(controller, 0)->metric - unbroken) < 3 * TOLERANCE * fabs(unbroken))
+            puts("note    that shows little, as it hardly moves between the rungs; put a candidate "
+                 "that learns first");
+        return RF_EXIT_DONE;
+    }
+    printf("FAILED  %s is %.6g unbroken and %.6g resumed; seed the run, save the optimizer, the "
+           "schedule and the sampler, lay the schedule out for RANKFIT_FINAL, and keep the global "
+           "batch\n",
+           metric, unbroken, broken);
+    return RF_EXIT_FAILED;
+}
+
+/* A signal during start-up ends even a candidate that can pause, and a late one finds it done. So
+ * the moment is bisected, from `stop_after` and below `latest`. */
+static bool try_pausing(struct rf_controller *controller, uint32_t rung, uint32_t world_size,
+                        double stop_after, double latest)
+{
+    double earliest = 0;
+
+    for (int i = 0; i < PAUSE_TRIES; i++) {
+        if (!run(controller, rung, world_size, stop_after))
+            return false;
+        if (record_of(controller, rung)->paused_try) {
+            puts("ok      it pauses on SIGTERM");
+            return true;
+        }
+        *(record_of(controller, rung)->status == RF_LEG_DONE ? &latest : &earliest) = stop_after;
+        stop_after = (earliest + fmax(latest, earliest)) / 2;
+    }
+    puts("note    no SIGTERM made it pause; unless the run is too short for that, an interruption "
+         "costs it the rung that it is in");
+    return true;
+}
+
+/* From the first rung's checkpoint, if there is one, with a pause on the way. */
+static int check_resuming(struct rf_controller *controller, uint32_t rung, uint32_t world_size,
+                          double stop_after, double latest)
+{
+    char *source = rf_resume_path(controller->search, record_of(controller, rung));
+    bool watches = source && notes_reads(controller->search->folder), sound;
+
+    if (watches)
+        rf_tree_forget_reads(source);
+    sound = try_pausing(controller, rung, world_size, stop_after, latest);
+    sound = sound && (record_of(controller, rung)->status == RF_LEG_DONE ||
+                      finish(controller, rung, world_size));
+    watches = watches && rf_tree_survey(source).last_read == 0;
+    free(source);
+    if (!sound)
+        return give_up(controller, rung, "resuming");
+    if (watches) {
+        puts("FAILED  it never read its checkpoint; load it from RANKFIT_RESUME_DIR, or set "
+             "algorithm.resume: false");
+        return RF_EXIT_FAILED;
+    }
+    printf("ok      it resumes on %u GPU%s\n", world_size, rf_plural(world_size));
+    return RF_EXIT_DONE;
+}
+
+int rf_search_check(struct rf_controller *controller)
+{
+    const struct rf_search *search = controller->search;
+    const struct rf_algorithm algorithm = search->definition->algorithm;
+    uint32_t sizes =
+        rf_sizes_of(search->definition, search->definition->candidates, &search->capacity);
+    uint32_t others = sizes & (sizes - 1), rung = algorithm.rung_count > 1;
+    uint32_t small = search->capacity.sizes[__builtin_ctz(sizes)].world_size;
+    uint32_t large = others ? search->capacity.sizes[__builtin_ctz(others)].world_size : small;
+    double unbroken, seconds, start_up = 0;
+    int status;
+
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    record_of(controller, 0)->status = RF_LEG_ABSENT;
+    if (!finish(controller, rung, small))
+        return give_up(controller, rung, "an unbroken run");
+    unbroken = record_of(controller, rung)->metric;
+    seconds = record_of(controller, rung)->seconds;
+    printf("ok      an unbroken run to %u on %u GPU%s\n", algorithm.targets[rung], small,
+           rf_plural(small));
+    record_of(controller, rung)->paused_try = 0;
+    if (!algorithm.resumes)
+        return finish(controller, rung, large) ? compare(controller, rung, unbroken)
+                                               : give_up(controller, rung, "a second run");
+    if (rung && !finish(controller, 0, small))
+        return give_up(controller, 0, "the first rung");
+    if (rung) {
+        double first = record_of(controller, 0)->seconds;
+
+        seconds = fmax(seconds - first, 0);
+        start_up = fmax(first - seconds * algorithm.targets[0] / rf_rung_work(&algorithm, 1), 0);
+    }
+    /* Halfway through the work, if it scales. */
+    status = check_resuming(controller, rung, large, start_up + seconds * small / large / 2 + 1e-3,
+                            1.5 * (start_up + seconds));
+    return status == RF_EXIT_DONE ? compare(controller, rung, unbroken) : status;
+}

@@ -1,0 +1,196 @@
+#include "lib/search/children.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
+#include "lib/search/progress.h"
+#include "lib/search/scheduling.h"
+#include "planner/rungs/free_gpus.h"
+
+static struct {
+    uint32_t node_count;
+    uint32_t gpus_per_node;
+    uint32_t *whole; /* GPUs of each node */
+    uint32_t *free;
+    uint32_t slot_count;
+    struct rf_child *slots; /* free ones have no record */
+    uint32_t serial;
+    atomic_uint *starting; /* For each slot, its serial or 0. The children share this memory. */
+    atomic_uint *own;      /* A child's entry in it. */
+    int hidden;
+} pool = {.hidden = -1};
+
+void rf_children_open(struct rf_search *search, uint32_t node_count, uint32_t gpus_per_node)
+{
+    pool.node_count = node_count;
+    pool.gpus_per_node = gpus_per_node;
+    pool.whole = rf_allocate(node_count, sizeof(uint32_t));
+    pool.free = rf_allocate(node_count, sizeof(uint32_t));
+    for (uint32_t node = 0; node < node_count; node++)
+        pool.whole[node] = pool.free[node] = gpus_per_node;
+    pool.slot_count = node_count * gpus_per_node;
+    pool.slots = rf_allocate(pool.slot_count, sizeof(*pool.slots));
+    for (uint32_t i = 0; i < pool.slot_count; i++) {
+        pool.slots[i].nodes = rf_allocate(node_count, sizeof(bool));
+        pool.slots[i].gpus = rf_allocate(node_count, sizeof(uint64_t));
+    }
+    pool.starting = mmap(NULL, pool.slot_count * sizeof(*pool.starting), PROT_READ | PROT_WRITE,
+                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (pool.starting == MAP_FAILED)
+        rf_out_of_memory();
+    rf_children_count_room(search);
+}
+
+void rf_children_hide(int descriptor)
+{
+    pool.hidden = descriptor;
+}
+
+void rf_children_count_room(struct rf_search *search)
+{
+    struct rf_capacity *capacity = &search->capacity;
+
+    rf_capacity_of_nodes(search->definition, pool.whole, pool.node_count, pool.gpus_per_node,
+                         capacity);
+    for (uint32_t i = 0; i < capacity->size_count; i++)
+        capacity->sizes[i].room_now = rf_free_gpus_room(
+            pool.free, pool.node_count, pool.gpus_per_node, capacity->sizes[i].world_size);
+}
+
+/* An aligned run if there is one, as such GPUs tend to share a link; else the first free ones. */
+static uint64_t pick_gpus(uint32_t count)
+{
+    uint64_t run = UINT64_MAX >> (64 - count), picked = 0, taken = 0;
+
+    for (uint32_t i = 0; i < pool.slot_count; i++)
+        taken |= pool.slots[i].gpus[0];
+    for (uint32_t first = 0; first + count <= pool.gpus_per_node; first += count)
+        if (!(taken & run << first))
+            return run << first;
+    for (uint32_t gpu = 0; (uint32_t)__builtin_popcountll(picked) < count; gpu++)
+        picked |= ~taken & UINT64_C(1) << gpu;
+    return picked;
+}
+
+struct rf_child *rf_child_of(const struct rf_record *record)
+{
+    for (uint32_t i = 0; i < pool.slot_count; i++)
+        if (pool.slots[i].record == record)
+            return &pool.slots[i];
+    return NULL;
+}
+
+struct rf_child *rf_children_next(struct rf_child *child)
+{
+    for (child = child ? child + 1 : pool.slots; child < pool.slots + pool.slot_count; child++)
+        if (child->record)
+            return child;
+    return NULL;
+}
+
+bool rf_child_is_starting(const struct rf_child *child)
+{
+    return pool.starting[child - pool.slots] == child->serial;
+}
+
+static void note_ranks_are_up(void)
+{
+    *pool.own = 0;
+}
+
+bool rf_children_reserve(struct rf_search *search, const struct rf_record *record)
+{
+    struct rf_child *child = rf_child_of(NULL);
+
+    (void)search;
+    if (!child || !rf_free_gpus_take(pool.free, pool.node_count, pool.gpus_per_node,
+                                     record->world_size, child->nodes))
+        return false;
+    child->record = record;
+    child->gpus[0] = pool.node_count == 1 ? pick_gpus(record->world_size) : 0;
+    return true;
+}
+
+static void release(struct rf_child *child)
+{
+    uint32_t each = rf_free_gpus_ranks_per_node(child->record->world_size, pool.gpus_per_node);
+
+    for (uint32_t node = 0; node < pool.node_count; node++)
+        if (child->nodes[node])
+            pool.free[node] += each;
+    memset(child->gpus, 0, pool.node_count * sizeof(*child->gpus));
+    pool.starting[child - pool.slots] = 0;
+    child->record = NULL;
+    child->pid = 0;
+}
+
+bool rf_children_start(struct rf_search *search, const struct rf_record *record,
+                       struct rf_venue (*enter)(const struct rf_child *child),
+                       struct rf_message *error)
+{
+    struct rf_child *child = rf_child_of(record);
+    pid_t parent = getpid();
+
+    pool.own = &pool.starting[child - pool.slots];
+    *pool.own = child->serial = ++pool.serial;
+    child->pid = fork();
+    if (child->pid == 0) {
+        struct rf_outcome outcome;
+        struct rf_venue venue;
+
+        /* Whatever kills the controller or its group, this lives to stop the ranks in order. */
+        setsid();
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        close(pool.hidden);
+        venue = enter(child);
+        venue.on_up = note_ranks_are_up;
+        _exit(getppid() == parent && rf_run_try(search, record, &venue, &outcome) ? 0 : 1);
+    }
+    if (child->pid > 0)
+        return true;
+    release(child);
+    return RF_FAIL(error, "cannot start a process: %s", strerror(errno));
+}
+
+bool rf_children_poll(struct rf_search *search, bool *troubled)
+{
+    static const struct rf_outcome unwritten = {.ending = RF_ENDED_BLOCKED,
+                                                .reason = {RF_UNWRITTEN_REASON}};
+    static const struct rf_outcome killed = {.ending = RF_ENDED_LOST, .reason = {RF_KILLED_REASON}};
+    bool changed = false;
+    int status;
+
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        for (struct rf_child *child = pool.slots; child < pool.slots + pool.slot_count; child++) {
+            struct rf_outcome outcome;
+            struct rf_record *record;
+
+            if (child->pid != pid)
+                continue;
+            record = rf_record_of(search, child->record->candidate, child->record->rung);
+            if (!rf_outcome_load(search, record, &outcome))
+                outcome = WIFEXITED(status) ? unwritten : killed;
+            *troubled |= outcome.ending >= RF_ENDED_LOST;
+            release(child);
+            rf_search_collect(search, record, &outcome);
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+void rf_children_stop(struct rf_search *search, bool kills)
+{
+    (void)search;
+    for (uint32_t i = 0; i < pool.slot_count; i++)
+        if (pool.slots[i].pid > 0)
+            kill(pool.slots[i].pid, kills ? SIGQUIT : SIGTERM);
+}

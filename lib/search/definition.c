@@ -1,0 +1,84 @@
+#include "lib/search/definition.h"
+
+#include <rankfit_geometry.h>
+#include <stdlib.h>
+#include <string.h>
+
+void rf_definition_destroy(struct rf_definition *definition)
+{
+    if (!definition)
+        return;
+    for (uint32_t i = 0; i < definition->candidate_count; i++) {
+        free(definition->candidates[i].name);
+        rf_strings_clear(&definition->candidates[i].args);
+    }
+    for (int key = 0; key < RF_SLURM_KEY_COUNT; key++)
+        free(definition->slurm[key]);
+    rf_strings_clear(&definition->command);
+    rf_strings_clear(&definition->node_setup);
+    free(definition->candidates);
+    free(definition->container_image);
+    free(definition->container_mounts);
+    free(definition->container_workdir);
+    free(definition->output_dir);
+    free(definition->metric);
+    free(definition->name);
+    free(definition->source);
+    free(definition);
+}
+
+static bool same_words(const struct rf_strings *one, const struct rf_strings *other)
+{
+    for (size_t i = 0; i < one->count && i < other->count; i++)
+        if (strcmp(one->items[i], other->items[i]) != 0)
+            return false;
+    return one->count == other->count;
+}
+
+static bool same_algorithm(const struct rf_algorithm *one, const struct rf_algorithm *other)
+{
+    return one->rung_count == other->rung_count && one->resumes == other->resumes &&
+           memcmp(one->targets, other->targets, one->rung_count * sizeof(*one->targets)) == 0 &&
+           one->promotion.minimum == other->promotion.minimum &&
+           (uint64_t)one->promotion.numerator * other->promotion.denominator ==
+               (uint64_t)other->promotion.numerator * one->promotion.denominator;
+}
+
+static const char *image_of(const struct rf_definition *definition)
+{
+    if (definition->container_image)
+        return definition->container_image;
+    return definition->slurm[RF_KEY_IMAGE] ? definition->slurm[RF_KEY_IMAGE] : "";
+}
+
+const char *rf_definition_difference(const struct rf_definition *one,
+                                     const struct rf_definition *other)
+{
+    if (!same_words(&one->command, &other->command))
+        return "the command";
+    if (strcmp(image_of(one), image_of(other)) != 0)
+        return "the image";
+    if (strcmp(one->metric, other->metric) != 0 || one->maximise != other->maximise)
+        return "the objective";
+    if (!same_algorithm(&one->algorithm, &other->algorithm) ||
+        one->counts_steps != other->counts_steps)
+        return "the algorithm";
+    if (one->global_batch != other->global_batch || one->micro_batch != other->micro_batch)
+        return "the batch sizes";
+    for (uint32_t i = 0; i < one->candidate_count && i < other->candidate_count; i++) {
+        const struct rf_candidate *a = &one->candidates[i], *b = &other->candidates[i];
+
+        if (strcmp(a->name, b->name) != 0 || !same_words(&a->args, &b->args) ||
+            a->micro_batch != b->micro_batch || a->is_fixed != b->is_fixed)
+            return "the candidates";
+    }
+    return one->candidate_count == other->candidate_count ? NULL : "the candidates";
+}
+
+uint32_t rf_candidate_accumulation(const struct rf_definition *definition,
+                                   const struct rf_candidate *candidate, uint32_t world_size)
+{
+    if (!definition->global_batch || !candidate->micro_batch)
+        return world_size == 1;
+    return rankfit_accumulation_steps(definition->global_batch, candidate->micro_batch, world_size);
+}

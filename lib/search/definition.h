@@ -1,0 +1,83 @@
+/* A search, as its file describes it. */
+#pragma once
+
+#include "lib/base/string_list.h"
+#include "planner/request/request.h"
+#include "planner/rungs/preview.h"
+
+enum {
+    RF_MAX_CANDIDATES = 10000
+};
+
+struct rf_candidate {
+    char *name;
+    struct rf_strings args;
+    uint32_t micro_batch; /* its own, or the search's */
+    bool is_fixed;
+    size_t line;
+};
+
+enum rf_executor_type {
+    RF_EXECUTOR_LOCAL,
+    RF_EXECUTOR_ALLOCATION,
+    RF_EXECUTOR_SLURM,
+    RF_EXECUTOR_UNSET
+};
+
+/* The keys that only the slurm executor takes. */
+enum rf_slurm_key {
+    RF_KEY_PARTITION,
+    RF_KEY_ACCOUNT,
+    RF_KEY_QOS,
+    RF_KEY_TIME,
+    RF_KEY_MEMORY,
+    RF_KEY_MODULE,
+    RF_KEY_IMAGE,
+    RF_SLURM_KEY_COUNT
+};
+
+struct rf_definition {
+    char *source; /* the file's bytes */
+    size_t source_size;
+    char *name;
+    struct rf_strings command;
+    char *metric;
+    bool maximise;
+    struct rf_algorithm algorithm;
+    bool counts_steps;
+
+    enum rf_strategy strategy;
+    uint32_t gpus;    /* 0 if not given */
+    uint32_t workers; /* RF_UNSET if not given */
+    uint32_t global_batch;
+    uint32_t micro_batch;
+    uint32_t size_count;
+    uint32_t sizes[RF_MAX_SIZES]; /* the allowed world sizes, ascending */
+
+    enum rf_executor_type executor;
+    char *output_dir; /* NULL if not given */
+    uint32_t max_concurrent;
+    struct rf_strings node_setup;
+    double silence_seconds; /* 0: for ever */
+    double stop_seconds;
+    uint32_t retries;
+    char *slurm[RF_SLURM_KEY_COUNT]; /* NULL if not given */
+    char *container_image;           /* These three are for pyxis, and likewise. */
+    char *container_mounts;
+    char *container_workdir;
+
+    uint32_t candidate_count;
+    struct rf_candidate *candidates;
+};
+
+/* NULL, with the file and the line in `error`, if it cannot be used. */
+struct rf_definition *rf_definition_read(const char *path, struct rf_message *error);
+void rf_definition_destroy(struct rf_definition *definition);
+
+/* The first part that differs in what decides the results, or NULL. */
+const char *rf_definition_difference(const struct rf_definition *one,
+                                     const struct rf_definition *other);
+
+/* 0 if that world size does not keep the global batch. */
+uint32_t rf_candidate_accumulation(const struct rf_definition *definition,
+                                   const struct rf_candidate *candidate, uint32_t world_size);

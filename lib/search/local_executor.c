@@ -1,0 +1,100 @@
+/* Tries as processes on this machine. Each GPU comes with its share of the CPUs. */
+#include <stdlib.h>
+
+#include "lib/base/arithmetic.h"
+#include "lib/launch/local.h"
+#include "lib/node/nvml.h"
+#include "lib/search/children.h"
+#include "lib/search/executor.h"
+#include "lib/search/folder.h"
+#include "lib/search/recording.h"
+#include "planner/request/gpus.h"
+
+static uint32_t gpu_count;
+static struct rf_binding *shares; /* NULL if there are fewer CPUs than GPUs */
+
+static void share_out_cpus(struct rf_search *search, uint32_t places)
+{
+    struct rf_machine machine;
+
+    rf_machine_find_cpus(&machine);
+    if (search->workers == RF_UNSET)
+        search->workers = rf_min(machine.cpu_count / places, RF_MAX_WORKERS);
+    shares = machine.cpu_count ? rf_binding_create(places) : NULL;
+    for (uint32_t i = 0; shares && i < places; i++)
+        shares->ranks[i].need = 1;
+    if (shares)
+        rf_nvml_locate_gpus(getenv("CUDA_VISIBLE_DEVICES"), shares);
+    if (shares && !rf_binding_divide(shares, machine.topology, machine.cpus)) {
+        rf_binding_destroy(shares);
+        shares = NULL;
+    }
+    rf_machine_clear(&machine);
+}
+
+static bool open_machine(struct rf_search *search, struct rf_message *error)
+{
+    uint32_t wanted = search->definition->gpus, places;
+
+    if (!rf_machine_find_gpus(&gpu_count, error))
+        return false;
+    places = gpu_count ? rf_min(gpu_count, wanted ? wanted : gpu_count) : rf_max(wanted, 1);
+    places = rf_min(places, RF_MAX_GPUS_PER_NODE);
+    if (!gpu_count)
+        rf_search_log(search, "no GPU is visible, so ranks on CPUs take their place");
+    share_out_cpus(search, places);
+    rf_children_open(search, 1, places);
+    rf_search_record(search, NULL);
+    return rf_set_up_nodes(search, NULL, error);
+}
+
+static void show_gpus(const char *variable, uint64_t gpus)
+{
+    char buffer[RF_MAX_OPTION_LENGTH];
+    struct rf_text own = rf_text_in(buffer, sizeof(buffer));
+
+    for (uint32_t gpu = 0; gpu < gpu_count && gpu < RF_MAX_GPUS_PER_NODE; gpu++) {
+        struct rf_span id = rf_visible_gpu_range(getenv(variable), gpu, 1);
+
+        if (gpus >> gpu & 1 && id.length)
+            rf_text_add(&own, "%s%.*s", own.length ? "," : "", (int)id.length, id.at);
+    }
+    if (own.length)
+        setenv(variable, buffer, 1);
+}
+
+static struct rf_venue enter(const struct rf_child *child)
+{
+    hwloc_bitmap_t cpus = shares ? hwloc_bitmap_alloc() : NULL;
+
+    for (const char *const *variable = rf_visible_gpu_variables; *variable; variable++)
+        show_gpus(*variable, child->gpus[0]);
+    for (uint32_t i = 0; cpus && i < shares->count; i++)
+        if (child->gpus[0] >> i & 1)
+            hwloc_bitmap_or(cpus, cpus, shares->ranks[i].cpus);
+    if (cpus)
+        rf_bind_to(cpus);
+    hwloc_bitmap_free(cpus);
+    return (struct rf_venue){0};
+}
+
+static bool start(struct rf_search *search, struct rf_record *record, struct rf_message *error)
+{
+    return rf_children_start(search, record, enter, error);
+}
+
+static bool poll_children(struct rf_search *search)
+{
+    bool troubled = false;
+
+    return rf_children_poll(search, &troubled);
+}
+
+const struct rf_executor rf_local_executor = {
+    .open = open_machine,
+    .count_room = rf_children_count_room,
+    .reserve = rf_children_reserve,
+    .start = start,
+    .poll = poll_children,
+    .stop = rf_children_stop,
+};

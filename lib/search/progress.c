@@ -1,0 +1,257 @@
+#include "lib/search/progress.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/files.h"
+#include "lib/search/folder.h"
+
+enum {
+    SHOWN_LINES = 12,
+    SHOWN_BYTES = 4096,
+    /* In one rung, unasked. More means that the candidate gets nowhere. */
+    MOST_PAUSES = 100
+};
+
+static void show_end_of_log(const struct rf_search *search, const struct rf_record *record)
+{
+    char *path = rf_log_path(search, record), *tail = rf_file_tail(path, SHOWN_BYTES);
+    struct rf_span rest = rf_span_of(tail), line, lines[SHOWN_LINES];
+    size_t count = 0;
+
+    while (rf_span_next(&rest, "\r\n", &line))
+        if (rf_span_trim(line).length)
+            lines[count++ % SHOWN_LINES] = line;
+    rf_search_log(search, "  the end of %s:", path);
+    for (size_t i = count > SHOWN_LINES ? count - SHOWN_LINES : 0; i < count; i++)
+        rf_search_log(search, "  | %.*s", (int)lines[i % SHOWN_LINES].length,
+                      lines[i % SHOWN_LINES].at);
+    free(tail);
+    free(path);
+}
+
+static void drop(const struct rf_search *search, struct rf_record *record, char *reason)
+{
+    record->status = RF_LEG_FAILED;
+    free(record->reason);
+    record->reason = reason;
+    rf_search_log(search, "%.100s: rung %u failed: %s", rf_candidate_of(search, record)->name,
+                  record->rung + 1, reason);
+    show_end_of_log(search, record);
+}
+
+void rf_search_collect(struct rf_search *search, struct rf_record *record,
+                       const struct rf_outcome *outcome)
+{
+    const char *name = rf_candidate_of(search, record)->name;
+    bool goes_on = search->status == RF_SEARCH_RUNNING;
+
+    record->status = RF_LEG_WAITING;
+    record->job_id = 0;
+    if (outcome->ending == RF_ENDED_DONE) {
+        record->status = RF_LEG_DONE;
+        record->metric = outcome->metric;
+        record->seconds = outcome->seconds;
+        rf_search_log(search, "%.100s: rung %u done in %.1f s, %.100s %.6g", name, record->rung + 1,
+                      outcome->seconds, search->definition->metric, outcome->metric);
+    } else if (outcome->ending == RF_ENDED_FAILED) {
+        drop(search, record, rf_format("%s", outcome->reason.text));
+    } else if (outcome->ending == RF_ENDED_PAUSED) {
+        record->paused_try = record->tries;
+        record->pauses += !outcome->was_signalled;
+        if (record->pauses > MOST_PAUSES)
+            drop(search, record,
+                 rf_format("it paused over %d times without ending the rung", MOST_PAUSES));
+        else
+            rf_search_log(search, "%.100s: rung %u paused", name, record->rung + 1);
+    } else if (outcome->ending == RF_ENDED_BLOCKED) {
+        rf_search_interrupt(search, outcome->reason.text);
+    } else if (outcome->ending == RF_ENDED_STOPPED || !goes_on) {
+        rf_search_log(search, "%.100s: rung %u stopped", name, record->rung + 1);
+    } else if (++record->losses > search->definition->retries) {
+        drop(search, record,
+             rf_format("%s, after %u retries", outcome->reason.text, record->losses - 1));
+    } else {
+        rf_search_log(search, "%.100s: rung %u will be tried again: %s", name, record->rung + 1,
+                      outcome->reason.text);
+    }
+}
+
+void rf_search_interrupt(struct rf_search *search, const char *why)
+{
+    if (search->status != RF_SEARCH_RUNNING)
+        return;
+    search->status = RF_SEARCH_INTERRUPTED;
+    rf_search_log(search, "stopping: %s", why);
+}
+
+static bool is_pending(const struct rf_record *record)
+{
+    return record->status == RF_LEG_WAITING || record->status == RF_LEG_RUNNING;
+}
+
+/* Best first. For the caller to free. */
+static struct rf_score *rank_rung(const struct rf_search *search, uint32_t rung,
+                                  bool with_baselines, uint32_t *count)
+{
+    const struct rf_definition *definition = search->definition;
+    struct rf_score *scores = rf_allocate(definition->candidate_count, sizeof(*scores));
+
+    *count = 0;
+    for (uint32_t i = 0; i < definition->candidate_count; i++)
+        if (rf_record_of(search, i, rung)->status == RF_LEG_DONE &&
+            (with_baselines || !definition->candidates[i].is_fixed))
+            scores[(*count)++] = (struct rf_score){i, rf_record_of(search, i, rung)->metric};
+    rf_scores_sort(scores, *count, definition->maximise);
+    return scores;
+}
+
+uint32_t rf_search_winner(const struct rf_search *search)
+{
+    uint32_t count;
+    struct rf_score *scores =
+        rank_rung(search, search->definition->algorithm.rung_count - 1, true, &count);
+    uint32_t winner = count && rf_search_has_ended(search) && search->status != RF_SEARCH_FAILED
+                          ? scores[0].candidate
+                          : RF_NO_WINNER;
+
+    free(scores);
+    return winner;
+}
+
+static bool contestants_are_through(const struct rf_search *search)
+{
+    for (uint32_t i = 0; i < search->definition->candidate_count; i++)
+        if (!search->definition->candidates[i].is_fixed &&
+            is_pending(rf_record_of(search, i, search->rung)))
+            return false;
+    return true;
+}
+
+static void promote_contestants(struct rf_search *search)
+{
+    uint32_t eligible;
+    struct rf_score *scores = rank_rung(search, search->rung, false, &eligible);
+    uint32_t promoted = rf_promoted_count(&search->definition->algorithm.promotion, eligible);
+
+    search->rung++;
+    for (uint32_t i = 0; i < promoted; i++)
+        rf_record_of(search, scores[i].candidate, search->rung)->status = RF_LEG_WAITING;
+    if (eligible)
+        rf_search_log(search, "rung %u is over: %u of %u go on, led by %.100s", search->rung,
+                      promoted, eligible, search->definition->candidates[scores[0].candidate].name);
+    free(scores);
+}
+
+/* A baseline follows at its own pace, and never runs ahead. */
+static bool move_baselines(struct rf_search *search)
+{
+    bool moved = false;
+
+    for (size_t i = 0; i < rf_record_total(search); i++) {
+        struct rf_record *record = &search->records[i];
+
+        if (record->status == RF_LEG_DONE && record->rung < search->rung &&
+            rf_candidate_of(search, record)->is_fixed && record[1].status == RF_LEG_ABSENT) {
+            record[1].status = RF_LEG_WAITING;
+            moved = true;
+        }
+    }
+    return moved;
+}
+
+/* They would win for want of anyone to compare them with. */
+static bool only_baselines_are_left(const struct rf_search *search)
+{
+    bool had_contestants = false;
+
+    for (uint32_t i = 0; i < search->definition->candidate_count; i++) {
+        if (search->definition->candidates[i].is_fixed)
+            continue;
+        if (rf_record_of(search, i, search->rung)->status == RF_LEG_DONE)
+            return false;
+        had_contestants = true;
+    }
+    return had_contestants;
+}
+
+bool rf_search_promote(struct rf_search *search)
+{
+    bool changed = false;
+
+    if (rf_search_has_ended(search))
+        return false;
+    for (; search->rung + 1 < search->definition->algorithm.rung_count &&
+           contestants_are_through(search);
+         changed = true)
+        promote_contestants(search);
+    changed |= move_baselines(search);
+    if (rf_search_count(search, RF_LEG_WAITING) || rf_search_count(search, RF_LEG_RUNNING))
+        return changed;
+    search->status =
+        rf_search_count(search, RF_LEG_FAILED) ? RF_SEARCH_PARTIAL : RF_SEARCH_COMPLETE;
+    if (rf_search_winner(search) == RF_NO_WINNER || only_baselines_are_left(search))
+        search->status = RF_SEARCH_FAILED;
+    rf_search_log(search, "the search has ended: %s", rf_search_statuses[search->status]);
+    return true;
+}
+
+void rf_search_retry(struct rf_search *search)
+{
+    search->rung = 0;
+    for (size_t i = 0; i < rf_record_total(search); i++) {
+        const struct rf_record *record = &search->records[i];
+
+        if (record->status != RF_LEG_ABSENT && !rf_candidate_of(search, record)->is_fixed &&
+            record->rung > search->rung)
+            search->rung = record->rung;
+    }
+    for (size_t i = 0; i < rf_record_total(search); i++) {
+        struct rf_record *record = &search->records[i];
+
+        if (record->status == RF_LEG_FAILED &&
+            (record->rung == search->rung || rf_candidate_of(search, record)->is_fixed)) {
+            record->status = RF_LEG_WAITING;
+            record->losses = record->pauses = 0;
+            free(record->reason);
+            record->reason = NULL;
+        }
+    }
+    search->status = RF_SEARCH_RUNNING;
+    rf_search_log(search, "the search had failed, so rung %u is tried again", search->rung + 1);
+}
+
+static bool has_lost(const struct rf_search *search, uint32_t candidate, uint32_t winner)
+{
+    const struct rf_record *current = rf_record_of(search, candidate, search->rung);
+
+    if (search->definition->candidates[candidate].is_fixed)
+        return false;
+    /* A failure in the current rung may yet be tried again, from its last checkpoint. */
+    return rf_search_has_ended(search) ? candidate != winner : current->status == RF_LEG_ABSENT;
+}
+
+void rf_search_prune(const struct rf_search *search)
+{
+    uint32_t winner = rf_search_winner(search);
+    bool has_contestants = false;
+
+    for (uint32_t i = 0; i < search->definition->candidate_count; i++)
+        has_contestants |= !search->definition->candidates[i].is_fixed &&
+                           rf_record_of(search, i, search->rung)->status != RF_LEG_ABSENT;
+    if (search->status == RF_SEARCH_FAILED || (!has_contestants && winner == RF_NO_WINNER))
+        return;
+    for (size_t i = 0; i < rf_record_total(search); i++) {
+        const struct rf_record *record = &search->records[i];
+
+        for (uint32_t number = 1;
+             number <= record->tries && has_lost(search, record->candidate, winner); number++) {
+            char *path = rf_try_path(search, record, number, RF_CHECKPOINT);
+
+            if (!rf_tree_remove(path))
+                rf_search_log(search, "cannot remove %s", path);
+            free(path);
+        }
+    }
+}

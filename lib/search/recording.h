@@ -1,0 +1,10 @@
+/* A search's records lie with those of the jobs that it ran in. Its folder links to them. */
+#pragma once
+
+#include "lib/search/state.h"
+#include "lib/slurm/allocation.h"
+
+/* The folder of the links, for the caller to free. An earlier search there has another id. */
+char *rf_search_records_path(const struct rf_search *search);
+/* Opens this process's recording, in that job or with NULL on this machine. */
+void rf_search_record(const struct rf_search *search, const struct rf_allocation *allocation);

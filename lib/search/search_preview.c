@@ -1,0 +1,159 @@
+#include "lib/search/search_preview.h"
+
+#include <stdio.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
+#include "lib/search/scheduling.h"
+
+static const char *const strategies[] = {"adaptive", "even_share", "single_gpu"};
+
+static struct rf_preview *preview_on(const struct rf_definition *definition, uint32_t nodes,
+                                     uint32_t gpus_per_node, struct rf_capacity *capacity,
+                                     struct rf_message *error)
+{
+    struct rf_leg *candidates = rf_allocate(definition->candidate_count, sizeof(*candidates));
+    uint32_t *gpus = rf_allocate(nodes, sizeof(*gpus));
+    struct rf_preview *preview = NULL;
+
+    for (uint32_t node = 0; node < nodes; node++)
+        gpus[node] = gpus_per_node;
+    rf_capacity_of_nodes(definition, gpus, nodes, gpus_per_node, capacity);
+    for (uint32_t i = 0; i < definition->candidate_count; i++) {
+        candidates[i].sizes = rf_sizes_of(definition, &definition->candidates[i], capacity);
+        candidates[i].is_baseline = definition->candidates[i].is_fixed;
+    }
+    if (rf_capacity_suits(definition, capacity, error)) {
+        preview = rf_preview_create(&definition->algorithm, definition->strategy, capacity,
+                                    candidates, definition->candidate_count);
+        rf_message_set(error, "out of memory");
+    }
+    free(gpus);
+    free(candidates);
+    return preview;
+}
+
+bool rf_search_numbers(const struct rf_definition *definition, char numbers[static 32],
+                       struct rf_message *error)
+{
+    struct rf_text text = rf_text_in(numbers, 32);
+    struct rf_capacity capacity;
+    struct rf_preview *preview;
+
+    if (definition->gpus) {
+        preview = preview_on(definition, 1, definition->gpus, &capacity, error);
+        if (!preview)
+            return false;
+        rf_text_add(&text, "%u", preview->busiest_gpus);
+        free(preview);
+    }
+    rf_text_add(&text, ",");
+    if (definition->workers != RF_UNSET)
+        rf_text_add(&text, "%u", definition->workers);
+    return true;
+}
+
+struct rf_preview *rf_search_preview_create(const struct rf_definition *definition,
+                                            struct rf_proposal *proposal, struct rf_message *error)
+{
+    const struct rf_grid *grid = &proposal->plan.layout.grid;
+    struct rf_capacity capacity;
+    struct rf_preview *preview =
+        preview_on(definition, grid->nodes, grid->gpus_per_node, &capacity, error);
+    struct rf_message warning;
+
+    if (!preview)
+        return NULL;
+    /* Of the GPUs that the file offers, which may be more than the job is sized for. */
+    if (definition->gpus)
+        rf_capacity_of_nodes(definition, &definition->gpus, 1, definition->gpus, &capacity);
+    if (rf_batch_holds_back(definition, &capacity, &warning))
+        *rf_proposal_note(proposal) = warning;
+    if (definition->executor == RF_EXECUTOR_SLURM)
+        rf_message_set(rf_proposal_note(proposal),
+                       "the slurm executor submits jobs of its own; the CPUs are theirs together, "
+                       "and `rankfit search` needs no job around it");
+    return preview;
+}
+
+static uint32_t candidates_in(const struct rf_preview *preview, uint32_t rung)
+{
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < preview->wave_count; i++)
+        count += preview->waves[i].rung == rung ? preview->waves[i].count : 0;
+    return count;
+}
+
+static void print_waves(const struct rf_preview *preview, uint32_t rung)
+{
+    const char *separator = "";
+
+    for (uint32_t i = 0, repeats; i < preview->wave_count; i += repeats) {
+        const struct rf_wave *wave = &preview->waves[i];
+
+        for (repeats = 1; i + repeats < preview->wave_count; repeats++)
+            if (wave[repeats].rung != wave->rung || wave[repeats].count != wave->count ||
+                wave[repeats].world_size != wave->world_size)
+                break;
+        if (wave->rung != rung)
+            continue;
+        printf("%s%u x %u GPU%s", separator, wave->count, wave->world_size,
+               rf_plural(wave->world_size));
+        if (repeats > 1)
+            printf(" (%u waves)", repeats);
+        separator = i + repeats < preview->wave_count && wave[repeats].start == wave->start
+                        ? " beside "
+                        : ", then ";
+    }
+    putchar('\n');
+}
+
+void rf_search_preview_print(const struct rf_definition *definition,
+                             const struct rf_preview *preview)
+{
+    const char *unit = definition->counts_steps ? "step" : "epoch";
+
+    printf("rung  to %-7s candidates  waves\n", unit);
+    for (uint32_t rung = 0; rung < definition->algorithm.rung_count; rung++) {
+        printf("%4u  %10u %10u  ", rung + 1, definition->algorithm.targets[rung],
+               candidates_in(preview, rung));
+        print_waves(preview, rung);
+    }
+    printf(
+        "\n%s takes as long as %.4g %ss on one GPU, if scaling is perfect, and at most %u GPU%s\n",
+        strategies[definition->strategy], preview->length, unit, preview->busiest_gpus,
+        rf_plural(preview->busiest_gpus));
+}
+
+json_object *rf_search_preview_json(const struct rf_definition *definition,
+                                    const struct rf_preview *preview)
+{
+    json_object *outlook = json_object_new_object(), *rungs = json_object_new_array();
+
+    rf_json_add_text(outlook, "strategy", strategies[definition->strategy]);
+    rf_json_add_number(outlook, "length", preview->length);
+    rf_json_add_count(outlook, "busiest_gpus", preview->busiest_gpus);
+    for (uint32_t rung = 0; rung < definition->algorithm.rung_count; rung++) {
+        json_object *entry = json_object_new_object(), *waves = json_object_new_array();
+
+        for (const struct rf_wave *wave = preview->waves;
+             wave < preview->waves + preview->wave_count; wave++) {
+            json_object *item;
+
+            if (wave->rung != rung)
+                continue;
+            item = json_object_new_object();
+            rf_json_add_number(item, "start", wave->start);
+            rf_json_add_count(item, "candidates", wave->count);
+            rf_json_add_count(item, "world_size", wave->world_size);
+            json_object_array_add(waves, item);
+        }
+        rf_json_add_count(entry, "target", definition->algorithm.targets[rung]);
+        rf_json_add_count(entry, "candidates", candidates_in(preview, rung));
+        json_object_object_add(entry, "waves", waves);
+        json_object_array_add(rungs, entry);
+    }
+    json_object_object_add(outlook, "rungs", rungs);
+    return outlook;
+}

@@ -1,0 +1,18 @@
+/* What `rankfit plan --dp-search` adds to a plan: the rungs and their waves. */
+#pragma once
+
+#include "lib/base/json_values.h"
+#include "lib/search/definition.h"
+#include "planner/sizing/plan.h"
+
+/* The numbers that size a job for the search, as rf_request_set_search takes them. */
+bool rf_search_numbers(const struct rf_definition *definition, char numbers[static 32],
+                       struct rf_message *error);
+
+/* The search on the proposal's GPUs; warnings become its notes. For the caller to free. */
+struct rf_preview *rf_search_preview_create(const struct rf_definition *definition,
+                                            struct rf_proposal *proposal, struct rf_message *error);
+void rf_search_preview_print(const struct rf_definition *definition,
+                             const struct rf_preview *preview);
+json_object *rf_search_preview_json(const struct rf_definition *definition,
+                                    const struct rf_preview *preview);

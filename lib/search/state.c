@@ -1,0 +1,283 @@
+#include "lib/search/state.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/files.h"
+#include "lib/base/json_values.h"
+
+#define STATE_FILE "%s/state.json"
+#define DEFINITION_FILE "%s/state.yaml"
+
+enum {
+    FORMAT_VERSION = 1,
+    LARGEST_STATE = 1 << 30
+};
+
+const char *const rf_search_statuses[] = {"running", "interrupted", "complete",
+                                          "partial", "failed",      NULL};
+const char *const rf_executor_types[] = {"local", "slurm_allocation", "slurm", NULL};
+static const char *const leg_statuses[] = {"absent", "waiting", "running", "done", "failed", NULL};
+
+/* A member of a struct under its key. Numbers that are 0 and NULL texts are left out. */
+struct member {
+    const char *key;
+    enum {
+        COUNT,
+        NUMBER,
+        TEXT,
+        CHOICE
+    } kind;
+    size_t offset;
+    const char *const *choices;
+};
+
+#define OF_SEARCH(name, kind) #name, kind, offsetof(struct rf_search, name)
+#define OF_RECORD(name, kind) #name, kind, offsetof(struct rf_record, name)
+
+static const struct member search_members[] = {
+    {OF_SEARCH(id, TEXT), NULL},
+    {OF_SEARCH(name, TEXT), NULL},
+    {OF_SEARCH(directory, TEXT), NULL},
+    {OF_SEARCH(status, CHOICE), rf_search_statuses},
+    {OF_SEARCH(rung, COUNT), NULL},
+    {OF_SEARCH(prunes, COUNT), NULL},
+    {OF_SEARCH(is_check, COUNT), NULL},
+    {OF_SEARCH(stop_after, NUMBER), NULL},
+    {OF_SEARCH(executor, CHOICE), rf_executor_types},
+    {OF_SEARCH(workers, COUNT), NULL},
+    {OF_SEARCH(guard_job, COUNT), NULL},
+    {"gpus", COUNT, offsetof(struct rf_search, capacity.gpus), NULL},
+    {0},
+};
+
+static const struct member record_members[] = {
+    {OF_RECORD(candidate, COUNT), NULL},       {OF_RECORD(rung, COUNT), NULL},
+    {OF_RECORD(status, CHOICE), leg_statuses}, {OF_RECORD(world_size, COUNT), NULL},
+    {OF_RECORD(tries, COUNT), NULL},           {OF_RECORD(paused_try, COUNT), NULL},
+    {OF_RECORD(pauses, COUNT), NULL},          {OF_RECORD(losses, COUNT), NULL},
+    {OF_RECORD(job_id, COUNT), NULL},          {OF_RECORD(started, NUMBER), NULL},
+    {OF_RECORD(seconds, NUMBER), NULL},        {OF_RECORD(metric, NUMBER), NULL},
+    {OF_RECORD(reason, TEXT), NULL},           {0},
+};
+
+static json_object *write_members(json_object *object, const struct member *members,
+                                  const void *owner)
+{
+    for (const struct member *member = members; member->key; member++) {
+        const void *value = (const char *)owner + member->offset;
+
+        if (member->kind == CHOICE)
+            rf_json_add_text(object, member->key, member->choices[*(const uint32_t *)value]);
+        else if (member->kind == COUNT && *(const uint32_t *)value)
+            rf_json_add_count(object, member->key, *(const uint32_t *)value);
+        else if (member->kind == NUMBER && *(const double *)value != 0)
+            rf_json_add_number(object, member->key, *(const double *)value);
+        else if (member->kind == TEXT && *(char *const *)value)
+            rf_json_add_text(object, member->key, *(char *const *)value);
+    }
+    return object;
+}
+
+static bool read_member(json_object *object, const struct member *member, void *value)
+{
+    const char *text = rf_json_text(object, member->key);
+    bool absent = !json_object_object_get(object, member->key);
+    double number = absent ? 0 : rf_json_number(object, member->key);
+    uint32_t *count = value;
+
+    switch (member->kind) {
+    case CHOICE:
+        for (*count = 0; text && member->choices[*count]; ++*count)
+            if (strcmp(text, member->choices[*count]) == 0)
+                return true;
+        return false;
+    case COUNT:
+        *count = number >= 0 && number <= UINT32_MAX ? (uint32_t)number : 0;
+        return *count == number;
+    case NUMBER:
+        *(double *)value = number;
+        return isfinite(number);
+    default:
+        free(*(char **)value);
+        *(char **)value = text ? rf_format("%s", text) : NULL;
+        return text || absent;
+    }
+}
+
+static bool read_members(json_object *object, const struct member *members, void *owner)
+{
+    for (const struct member *member = members; member->key; member++)
+        if (!read_member(object, member, (char *)owner + member->offset))
+            return false;
+    return true;
+}
+
+size_t rf_search_count(const struct rf_search *search, enum rf_leg_status status)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < rf_record_total(search); i++)
+        count += search->records[i].status == status;
+    return count;
+}
+
+struct rf_search *rf_search_create(const char *folder, struct rf_definition *definition)
+{
+    struct rf_search *search = rf_allocate(1, sizeof(*search));
+    uint32_t rungs = definition->algorithm.rung_count;
+    unsigned long long random = 0;
+
+    if (getentropy(&random, sizeof(random)) != 0)
+        random = (unsigned long long)time(NULL) << 24 | (unsigned)getpid();
+    search->folder = rf_format("%s", folder);
+    search->definition = definition;
+    search->id = rf_format("%016llx", random);
+    search->name = rf_format("%s", definition->name);
+    search->records = rf_allocate(rf_record_total(search), sizeof(struct rf_record));
+    for (uint32_t i = 0; i < rf_record_total(search); i++)
+        search->records[i] = (struct rf_record){
+            i / rungs, i % rungs, .status = i % rungs ? RF_LEG_ABSENT : RF_LEG_WAITING};
+    return search;
+}
+
+void rf_search_destroy(struct rf_search *search)
+{
+    if (!search)
+        return;
+    for (size_t i = 0; i < rf_record_total(search); i++)
+        free(search->records[i].reason);
+    rf_definition_destroy(search->definition);
+    free(search->records);
+    free(search->directory);
+    free(search->name);
+    free(search->id);
+    free(search->folder);
+    free(search);
+}
+
+bool rf_search_is_in(const char *folder)
+{
+    char *path = rf_format(STATE_FILE, folder);
+    bool found = access(path, F_OK) == 0;
+
+    free(path);
+    return found;
+}
+
+static bool read_legs(json_object *legs, struct rf_search *search)
+{
+    const struct rf_definition *definition = search->definition;
+    bool sound = json_object_is_type(legs, json_type_array);
+
+    for (size_t i = 0; sound && i < json_object_array_length(legs); i++) {
+        struct rf_record record = {0};
+
+        sound = read_members(json_object_array_get_idx(legs, i), record_members, &record) &&
+                record.candidate < definition->candidate_count &&
+                record.rung < definition->algorithm.rung_count &&
+                record.status != RF_LEG_ABSENT && /* which is never stored */
+                (record.world_size || record.status < RF_LEG_RUNNING);
+        if (sound) {
+            free(rf_record_of(search, record.candidate, record.rung)->reason);
+            *rf_record_of(search, record.candidate, record.rung) = record;
+        } else {
+            free(record.reason);
+        }
+    }
+    return sound;
+}
+
+static bool read_sizes(json_object *sizes, struct rf_capacity *capacity)
+{
+    if (!json_object_is_type(sizes, json_type_array) ||
+        json_object_array_length(sizes) > RF_MAX_SIZES)
+        return false;
+    for (size_t i = 0; i < json_object_array_length(sizes); i++) {
+        int64_t size = json_object_get_int64(json_object_array_get_idx(sizes, i));
+
+        if (size < 1 || size > capacity->gpus)
+            return false;
+        capacity->sizes[capacity->size_count++].world_size = (uint32_t)size;
+    }
+    return true;
+}
+
+static struct rf_search *read_search(const char *folder, json_object *state,
+                                     struct rf_message *error)
+{
+    char *path = rf_format(DEFINITION_FILE, folder);
+    struct rf_definition *definition = rf_definition_read(path, error);
+    struct rf_search *search = definition ? rf_search_create(folder, definition) : NULL;
+
+    free(path);
+    if (!search || (read_members(state, search_members, search) && search->id && search->name &&
+                    search->directory && search->rung < definition->algorithm.rung_count &&
+                    read_sizes(json_object_object_get(state, "world_sizes"), &search->capacity) &&
+                    read_legs(json_object_object_get(state, "legs"), search)))
+        return search;
+    rf_message_set(
+        error,
+        STATE_FILE
+        " is damaged, or not that of state.yaml beside it; restore both, or use another folder",
+        folder);
+    rf_search_destroy(search);
+    return NULL;
+}
+
+struct rf_search *rf_search_load(const char *folder, struct rf_message *error)
+{
+    char *path = rf_format(STATE_FILE, folder);
+    json_object *state = rf_json_load(path, LARGEST_STATE, error);
+    double version = rf_json_number(state, "version");
+    struct rf_search *search = NULL;
+
+    if (version == FORMAT_VERSION)
+        search = read_search(folder, state, error);
+    else if (version > FORMAT_VERSION)
+        rf_message_set(error,
+                       "%s has format version %g, and this rankfit reads %d; use a later one", path,
+                       version, FORMAT_VERSION);
+    else
+        rf_message_set(error, "%s: %s; restore it, or use another folder", folder,
+                       state ? "state.json has no version" : error->text);
+    json_object_put(state);
+    free(path);
+    return search;
+}
+
+bool rf_search_save(const struct rf_search *search, struct rf_message *error)
+{
+    json_object *state = json_object_new_object();
+    json_object *legs = json_object_new_array(), *sizes = json_object_new_array();
+    char *path = rf_format(STATE_FILE, search->folder);
+    bool saved;
+
+    rf_json_add_count(state, "version", FORMAT_VERSION);
+    write_members(state, search_members, search);
+    for (uint32_t i = 0; i < search->capacity.size_count; i++)
+        json_object_array_add(sizes, json_object_new_int64(search->capacity.sizes[i].world_size));
+    for (size_t i = 0; i < rf_record_total(search); i++)
+        if (search->records[i].status != RF_LEG_ABSENT)
+            json_object_array_add(
+                legs, write_members(json_object_new_object(), record_members, &search->records[i]));
+    json_object_object_add(state, "world_sizes", sizes);
+    json_object_object_add(state, "legs", legs);
+    saved = rf_json_save(path, state, error);
+    free(path);
+    return saved;
+}
+
+bool rf_search_save_definition(const struct rf_search *search, struct rf_message *error)
+{
+    char *path = rf_format(DEFINITION_FILE, search->folder);
+    bool saved =
+        rf_file_replace(path, search->definition->source, search->definition->source_size, error);
+
+    free(path);
+    return saved;
+}

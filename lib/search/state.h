@@ -1,0 +1,95 @@
+/* A search's progress, and its folder. A leg is one candidate's way to one rung; it may take
+ * several tries. */
+#pragma once
+
+#include "lib/search/definition.h"
+
+enum rf_leg_status {
+    RF_LEG_ABSENT, /* the candidate has not reached this rung */
+    RF_LEG_WAITING,
+    RF_LEG_RUNNING,
+    RF_LEG_DONE,
+    RF_LEG_FAILED
+};
+
+struct rf_record {
+    uint32_t candidate;
+    uint32_t rung;
+    uint32_t status; /* enum rf_leg_status */
+    uint32_t world_size;
+    uint32_t tries;
+    uint32_t paused_try; /* whose checkpoint the next goes on from; 0 if none */
+    uint32_t pauses;
+    uint32_t losses; /* to failed nodes and preemption */
+    uint32_t job_id; /* under the slurm executor */
+    double started;  /* by the wall clock */
+    double seconds;
+    double metric;
+    char *reason; /* of its failure */
+};
+
+enum rf_search_status {
+    RF_SEARCH_RUNNING,
+    RF_SEARCH_INTERRUPTED,
+    RF_SEARCH_COMPLETE,
+    RF_SEARCH_PARTIAL,
+    RF_SEARCH_FAILED
+};
+
+extern const char *const rf_search_statuses[];
+extern const char *const rf_executor_types[];
+
+struct rf_search {
+    char *folder; /* absolute */
+    struct rf_definition *definition;
+    char *id;
+    char *name;
+    char *directory; /* in which the candidates run */
+    uint32_t status; /* enum rf_search_status */
+    uint32_t rung;   /* that the contestants are in */
+    uint32_t prunes;
+    uint32_t is_check; /* then only --check starts anything */
+    double stop_after; /* seconds into a leg, for --check; 0: never */
+
+    /* As the last controller found them. */
+    uint32_t executor; /* enum rf_executor_type */
+    uint32_t workers;
+    struct rf_capacity capacity;
+    uint32_t guard_job;
+
+    struct rf_record *records;
+};
+
+static inline struct rf_record *rf_record_of(const struct rf_search *search, uint32_t candidate,
+                                             uint32_t rung)
+{
+    return &search->records[(size_t)candidate * search->definition->algorithm.rung_count + rung];
+}
+
+static inline size_t rf_record_total(const struct rf_search *search)
+{
+    return (size_t)search->definition->candidate_count * search->definition->algorithm.rung_count;
+}
+
+static inline const struct rf_candidate *rf_candidate_of(const struct rf_search *search,
+                                                         const struct rf_record *record)
+{
+    return &search->definition->candidates[record->candidate];
+}
+
+static inline bool rf_search_has_ended(const struct rf_search *search)
+{
+    return search->status >= RF_SEARCH_COMPLETE;
+}
+
+size_t rf_search_count(const struct rf_search *search, enum rf_leg_status status);
+
+/* With every candidate waiting for the first rung. It takes over `definition`. */
+struct rf_search *rf_search_create(const char *folder, struct rf_definition *definition);
+void rf_search_destroy(struct rf_search *search);
+
+bool rf_search_is_in(const char *folder);
+struct rf_search *rf_search_load(const char *folder, struct rf_message *error);
+bool rf_search_save(const struct rf_search *search, struct rf_message *error);
+/* The copy of the search file that rf_search_load reads. */
+bool rf_search_save_definition(const struct rf_search *search, struct rf_message *error);

@@ -1,0 +1,144 @@
+#include "lib/search/turn.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/files.h"
+#include "lib/search/executor.h"
+#include "lib/search/folder.h"
+#include "lib/search/progress.h"
+#include "lib/search/results.h"
+#include "lib/search/scheduling.h"
+
+bool rf_search_publish(const struct rf_search *search, struct rf_message *error)
+{
+    if (!rf_search_save(search, error))
+        return false;
+    if (search->prunes)
+        rf_search_prune(search);
+    return search->is_check || rf_results_save(search, error);
+}
+
+static bool save(struct rf_search *search, bool with_results)
+{
+    struct rf_message error;
+
+    if (with_results ? rf_search_publish(search, &error) : rf_search_save(search, &error))
+        return true;
+    rf_search_interrupt(search, error.text);
+    return false;
+}
+
+/* An earlier search in this folder may have left a try of the same number. */
+static void clear_try(const struct rf_search *search, const struct rf_record *record)
+{
+    char *path = rf_try_path(search, record, record->tries, "");
+
+    rf_tree_remove(path);
+    free(path);
+}
+
+static size_t reserve_planned(struct rf_search *search, size_t *chosen)
+{
+    size_t count = 0;
+
+    /* The largest first, as the small fit into what they leave. */
+    for (uint32_t size = search->capacity.size_count; size-- > 0;) {
+        for (size_t i = 0; i < rf_record_total(search); i++) {
+            struct rf_record *record = &search->records[i];
+
+            if (record->status != RF_LEG_WAITING ||
+                record->world_size != search->capacity.sizes[size].world_size ||
+                !rf_executor_of(search)->reserve(search, record))
+                continue;
+            record->status = RF_LEG_RUNNING;
+            record->tries++;
+            record->started = rf_now();
+            clear_try(search, record);
+            chosen[count++] = i;
+        }
+    }
+    return count;
+}
+
+bool rf_search_start_planned(struct rf_search *search)
+{
+    size_t *chosen = rf_allocate(rf_search_count(search, RF_LEG_WAITING), sizeof(*chosen));
+    size_t count = reserve_planned(search, chosen);
+    bool saved = count == 0 || save(search, false);
+    struct rf_message error = {""};
+
+    if (count && rf_executor_of(search)->arrange)
+        rf_executor_of(search)->arrange(search, chosen, count);
+    for (size_t i = 0; i < count; i++) {
+        struct rf_record *record = &search->records[chosen[i]];
+
+        if (saved && rf_executor_of(search)->start(search, record, &error))
+            rf_search_log(search, "%.100s: rung %u %s on %u GPU%s",
+                          rf_candidate_of(search, record)->name, record->rung + 1,
+                          record->job_id ? "is submitted" : "starts", record->world_size,
+                          rf_plural(record->world_size));
+        else
+            record->status = RF_LEG_WAITING;
+    }
+    /* While others run, their end brings another chance, as under a limit on queued jobs. */
+    if (error.text[0] && rf_search_count(search, RF_LEG_RUNNING))
+        rf_search_log(search, "a start has to wait. %s", error.text);
+    else if (error.text[0])
+        rf_search_interrupt(search, error.text);
+    free(chosen);
+    return saved;
+}
+
+bool rf_search_take_turn(struct rf_search *search)
+{
+    const struct rf_executor *executor = rf_executor_of(search);
+    uint32_t rung = search->rung, status = search->status;
+    bool changed = executor->poll(search);
+    size_t running;
+
+    changed |= !search->is_check && rf_search_promote(search);
+    running = rf_search_count(search, RF_LEG_RUNNING);
+    if (search->status == RF_SEARCH_RUNNING && !search->is_check &&
+        rf_search_count(search, RF_LEG_WAITING)) {
+        executor->count_room(search);
+        rf_search_plan(search);
+        if (!rf_search_start_planned(search))
+            return false;
+        if (!rf_search_count(search, RF_LEG_RUNNING))
+            rf_search_interrupt(search, "no waiting candidate fits the GPUs that are left");
+    }
+    if (!changed && running == rf_search_count(search, RF_LEG_RUNNING) && status == search->status)
+        return true;
+    /* The other executors' tries are stopped by their controller. */
+    if (executor->is_detached && status == RF_SEARCH_RUNNING &&
+        search->status == RF_SEARCH_INTERRUPTED)
+        executor->stop(search, false);
+    if (executor->settle)
+        executor->settle(search);
+    return save(search, rung != search->rung || search->status != RF_SEARCH_RUNNING);
+}
+
+bool rf_search_take_shared_turn(struct rf_search **search, const char *stop_reason,
+                                struct rf_message *error)
+{
+    int lock = rf_folder_lock((*search)->folder, RF_LOCK_STATE, true, error);
+    struct rf_search *current = lock < 0 ? NULL : rf_search_load((*search)->folder, error);
+    bool sound = current != NULL;
+
+    if (current) {
+        rf_search_destroy(*search);
+        *search = current;
+    }
+    if (sound && stop_reason) {
+        rf_search_interrupt(current, stop_reason);
+        sound = rf_search_publish(current, error);
+    }
+    /* A job that has outlived its search's move to another executor. */
+    if (sound && rf_executor_of(current)->is_detached)
+        sound = rf_search_take_turn(current) || RF_FAIL(error, "cannot save the search's state");
+    if (lock >= 0)
+        close(lock);
+    return sound;
+}

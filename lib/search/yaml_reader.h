@@ -1,0 +1,58 @@
+/* Typed values out of a YAML document. Each reader takes a node that may be NULL, which leaves the
+ * value as it is, and after a failure has put the file and the line before the error. */
+#pragma once
+
+#include <yaml.h>
+
+#include "lib/base/string_list.h"
+
+struct rf_yaml {
+    const char *file;
+    struct rf_message *error;
+    yaml_document_t document;
+    size_t budget; /* of nodes left to visit: aliases can make a small file endless */
+};
+
+/* Close it afterwards, after a failure too. */
+bool rf_yaml_open(struct rf_yaml *yaml, const char *source, size_t size);
+void rf_yaml_close(struct rf_yaml *yaml);
+
+void rf_yaml_describe(struct rf_yaml *yaml, size_t line, const char *format, ...) RF_PRINTF(3);
+#define RF_YAML_FAIL(yaml, node, ...) \
+    (rf_yaml_describe(yaml, rf_yaml_line(node), __VA_ARGS__), false)
+
+static inline size_t rf_yaml_line(const yaml_node_t *node)
+{
+    return node ? node->start_mark.line + 1 : 1;
+}
+
+/* A key of a mapping. `node` is set by rf_yaml_fields, and stays NULL if the value is null. */
+struct rf_field {
+    const char *key;
+    yaml_node_t *node;
+};
+
+/* Refuses unknown and repeated keys. `fields` ends with a NULL key; `what` names the mapping. */
+bool rf_yaml_fields(struct rf_yaml *yaml, yaml_node_t *mapping, const char *what,
+                    struct rf_field *fields);
+
+size_t rf_yaml_length(const yaml_node_t *node); /* of a list; anything else is a list of itself */
+yaml_node_t *rf_yaml_item(struct rf_yaml *yaml, yaml_node_t *node, size_t index);
+
+/* The text of a scalar that has no quotes, or NULL. */
+const char *rf_yaml_unquoted(const yaml_node_t *node);
+/* Refuses a word that begins with an editor's dash, which may stand for - or for --. */
+bool rf_yaml_check_dash(struct rf_yaml *yaml, const yaml_node_t *node, const char *word);
+
+/* A scalar as it was typed, for the caller to free. */
+bool rf_yaml_text(struct rf_yaml *yaml, struct rf_field field, char **text);
+bool rf_yaml_count(struct rf_yaml *yaml, struct rf_field field, uint32_t least, uint32_t most,
+                   uint32_t *count);
+/* A number, or one with s, m, h or d. */
+bool rf_yaml_seconds(struct rf_yaml *yaml, struct rf_field field, double *seconds);
+bool rf_yaml_switch(struct rf_yaml *yaml, struct rf_field field, bool *value);
+/* The index among `choices`, which have '|' between them. */
+bool rf_yaml_choice(struct rf_yaml *yaml, struct rf_field field, const char *choices,
+                    uint32_t *index);
+/* A list of words, in which lists may nest, or one string that is split. */
+bool rf_yaml_words(struct rf_yaml *yaml, struct rf_field field, struct rf_strings *words);

@@ -1,0 +1,11 @@
+slurm_needs = [headers_of['lib/slurm'], node_dep]
+slurm_library = static_library(
+  'rankfit_slurm',
+  'allocation.c',
+  'scontrol.c',
+  'site_generate.c',
+  'site_live.c',
+  dependencies: slurm_needs,
+  kwargs: library_options,
+)
+slurm_dep = declare_dependency(link_with: slurm_library, dependencies: slurm_needs)

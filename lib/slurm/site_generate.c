@@ -1,0 +1,208 @@
+#include "lib/slurm/site_generate.h"
+
+#include <string.h>
+
+#include "lib/base/arithmetic.h"
+#include "lib/slurm/scontrol.h"
+#include "planner/request/gpus.h"
+
+enum {
+    MOST_TYPES = 32
+};
+
+/* The nodes of one partition with one type of GPU, described by the smallest of them. */
+struct shape {
+    char gpu_type[RF_NAME_SIZE];
+    uint32_t nodes;
+    uint32_t cpus;
+    uint32_t threads_per_core;
+    uint32_t gpus;
+    uint32_t memory;
+    bool nodes_differ;
+};
+
+struct shapes {
+    struct shape any_type;
+    bool needs_any_type; /* some node has untyped GPUs, or several types */
+    uint32_t count;
+    struct shape typed[MOST_TYPES];
+};
+
+static void add_node(struct shape *shape, struct rf_span node, uint32_t gpus)
+{
+    uint32_t usable_cpus = rf_record_count(node, "CPUEfctv");
+    uint32_t cpus = usable_cpus ? usable_cpus : rf_record_count(node, "CPUTot");
+    uint32_t memory = rf_record_count(node, "RealMemory") - rf_record_count(node, "MemSpecLimit");
+    bool first = shape->nodes++ == 0;
+
+    shape->nodes_differ |= !first && (cpus != shape->cpus || gpus != shape->gpus);
+    shape->cpus = first ? cpus : rf_min(shape->cpus, cpus);
+    shape->gpus = first ? gpus : rf_min(shape->gpus, gpus);
+    shape->memory = first ? memory : rf_min(shape->memory, memory);
+    shape->threads_per_core = rf_max(shape->threads_per_core, rf_node_cpus_per_core(node));
+}
+
+static struct shape *shape_of_type(struct shapes *shapes, const char *type)
+{
+    for (uint32_t i = 0; i < shapes->count; i++)
+        if (strcmp(shapes->typed[i].gpu_type, type) == 0)
+            return &shapes->typed[i];
+    if (shapes->count == MOST_TYPES)
+        return NULL;
+    memcpy(shapes->typed[shapes->count].gpu_type, type, RF_NAME_SIZE);
+    return &shapes->typed[shapes->count++];
+}
+
+static void add_gpus_of(struct shapes *shapes, struct rf_span node)
+{
+    struct rf_span rest = rf_record_field(node, "Gres");
+    uint32_t of_type[MOST_TYPES] = {0}, total = 0;
+    struct rf_gpus entry;
+
+    /* A type has an entry per socket on some nodes: gpu:a100:2(S:0),gpu:a100:2(S:1). */
+    while (rf_gpus_next(&rest, RF_GPUS_AMONG_RESOURCES, &entry)) {
+        struct shape *shape;
+
+        if (!entry.named || entry.count == 0)
+            continue;
+        shape = entry.type[0] ? shape_of_type(shapes, entry.type) : NULL;
+        if (shape)
+            of_type[shape - shapes->typed] += entry.count;
+        else
+            shapes->needs_any_type = true;
+        total += entry.count;
+    }
+    for (uint32_t i = 0; i < shapes->count; i++) {
+        if (of_type[i])
+            add_node(&shapes->typed[i], node, of_type[i]);
+        shapes->needs_any_type |= of_type[i] && of_type[i] != total;
+    }
+    if (total)
+        add_node(&shapes->any_type, node, total);
+}
+
+static bool is_in_partition(struct rf_span node, const char *partition)
+{
+    struct rf_span rest = rf_record_field(node, "Partitions"), name;
+
+    while (rf_span_next(&rest, ",", &name))
+        if (rf_span_is(name, partition))
+            return true;
+    return false;
+}
+
+static uint32_t cluster_count(const char *config, const char *key)
+{
+    uint32_t count = 0;
+
+    rf_span_to_count(rf_config_value(config, key), UINT32_MAX, &count);
+    return count;
+}
+
+/* A partition's own limit, per CPU or per node, replaces the cluster's. */
+static void write_memory_limit(const char *config, struct rf_span partition, const char *kind,
+                               FILE *out)
+{
+    char per_cpu[16], per_node[16];
+    uint32_t limit;
+
+    snprintf(per_cpu, sizeof(per_cpu), "%sMemPerCPU", kind);
+    snprintf(per_node, sizeof(per_node), "%sMemPerNode", kind);
+    limit = rf_record_count(partition, per_cpu);
+    if (!limit && !rf_record_count(partition, per_node))
+        limit = cluster_count(config, per_cpu);
+    if (limit)
+        fprintf(out, " %sMemPerCpu=%u", kind, limit);
+}
+
+static uint32_t default_cpus_per_gpu(struct rf_span job_defaults)
+{
+    struct rf_span entry;
+    uint32_t cpus = 0;
+
+    while (rf_span_next(&job_defaults, ",", &entry))
+        if (rf_span_skip(&entry, "DefCpuPerGPU="))
+            rf_span_to_count(entry, RF_MAX_CPUS_PER_NODE, &cpus);
+    return cpus;
+}
+
+static void write_default_cpus(const char *config, struct rf_span partition, FILE *out)
+{
+    uint32_t cpus = default_cpus_per_gpu(rf_record_field(partition, "JobDefaults"));
+
+    if (!cpus)
+        cpus = default_cpus_per_gpu(rf_config_value(config, "JobDefaults"));
+    if (cpus)
+        fprintf(out, " DefCpuPerGpu=%u", cpus);
+}
+
+static void write_line(const char *config, struct rf_span partition, const char *name,
+                       const struct shape *shape, FILE *out)
+{
+    uint32_t most_cpus = rf_record_count(partition, "MaxCPUsPerNode");
+
+    if (shape->nodes_differ)
+        fputs(RF_NODES_DIFFER "\n", out);
+    fprintf(out, "PartitionName=%s", name);
+    if (rf_span_is(rf_record_field(partition, "Default"), "YES"))
+        fputs(" Default=YES", out);
+    if (rf_partition_is_exclusive(partition))
+        fputs(" Exclusive=YES", out);
+    if (shape->gpu_type[0])
+        fprintf(out, " GpuType=%s", shape->gpu_type);
+    fprintf(out, " Nodes=%u CpusPerNode=%u ThreadsPerCore=%u GpusPerNode=%u", shape->nodes,
+            most_cpus ? rf_min(shape->cpus, most_cpus) : shape->cpus, shape->threads_per_core,
+            rf_min(shape->gpus, RF_MAX_GPUS_PER_NODE));
+    if (shape->memory > 1) /* Slurm's 1 stands for not configured */
+        fprintf(out, " MemoryPerNode=%u", shape->memory);
+    write_memory_limit(config, partition, "Def", out);
+    write_memory_limit(config, partition, "Max", out);
+    write_default_cpus(config, partition, out);
+    fputc('\n', out);
+}
+
+static unsigned write_partition(const struct rf_cluster_text *cluster, struct rf_span partition,
+                                FILE *out)
+{
+    struct rf_span rest = rf_span_of(cluster->nodes), node;
+    struct rf_span name_span = rf_record_field(partition, "PartitionName");
+    struct shapes shapes = {0};
+    char name[RF_NAME_SIZE];
+
+    if (!name_span.at)
+        return 0;
+    if (!rf_span_copy(name_span, name, sizeof(name))) {
+        fprintf(out, "# Left out, as its name is too long: %.*s\n", RF_SHOWN(name_span));
+        return 0;
+    }
+    while (rf_span_next(&rest, "\n", &node))
+        if (is_in_partition(node, name))
+            add_gpus_of(&shapes, node);
+    if (shapes.any_type.nodes == 0)
+        fprintf(out, "# Left out, as it has no GPUs: %s\n", name);
+    if (shapes.needs_any_type)
+        write_line(cluster->config, partition, name, &shapes.any_type, out);
+    for (uint32_t i = 0; i < shapes.count; i++)
+        write_line(cluster->config, partition, name, &shapes.typed[i], out);
+    return shapes.count + shapes.needs_any_type;
+}
+
+unsigned rf_config_generate(const struct rf_cluster_text *cluster, FILE *out)
+{
+    struct rf_span rest = rf_span_of(cluster->partitions), partition;
+    unsigned lines = 0;
+
+    fputs(
+        "# rankfit.conf belongs beside slurm.conf, and is read again when it changes.\n"
+        "# A key on a partition line overrides the global one.\n"
+        "\n"
+        "Mode=enforce     # advise: say what would change, change nothing\n"
+        "OverheadCpus=1   # per node, in a job of several worlds\n"
+        "OnExcess=share   # share: give the cap, keep the workers; reduce: fewer workers; reject\n"
+        "\n"
+        "# Add MaxCpusPerGpu=N to a line to keep CPUs for the node's other GPUs.\n",
+        out);
+    while (rf_span_next(&rest, "\n", &partition))
+        lines += write_partition(cluster, partition, out);
+    return lines;
+}

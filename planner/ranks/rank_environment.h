@@ -1,0 +1,42 @@
+/* What a rank, a launcher and the batch script see. */
+#pragma once
+
+#include "planner/ranks/launch.h"
+#include "planner/ranks/variables.h"
+#include "planner/sizing/plan.h"
+
+/* For a rank, or for a launcher's task, that the user's own srun starts. The world is the job, so
+ * a framework's own support for Slurm is right, and stays on. */
+void rf_environment_of_srun_task(const struct rf_launch *launch, const struct rf_task *task,
+                                 struct rf_variables *variables);
+
+/* For one that the rankfit command starts. It also gets TORCHELASTIC_RUN_ID, which makes Lightning
+ * read RANK; it would otherwise take the job's shape for the world's, and requeue the whole job. */
+void rf_environment_of_task(const struct rf_launch *launch, const struct rf_task *task,
+                            struct rf_variables *variables);
+
+/* What all ranks share: for the batch script, salloc's shell and helper steps. */
+void rf_environment_of_script(const struct rf_plan *plan, bool on_the_jobs_node,
+                              struct rf_variables *variables);
+
+/* Loads the guard, from the folder `probe`, into the task's Python processes. It stops a world
+ * whose tasks each start a training of their own. `started_by` is "srun" or "rankfit". */
+void rf_environment_guard_task(const struct rf_launch *launch, const struct rf_task *task,
+                               const char *started_by, const char *probe,
+                               struct rf_variables *variables);
+
+/* In a batch script, the guard stops a program that would wait for tasks that nobody starts. */
+void rf_environment_guard_script(const struct rf_plan *plan, const char *probe,
+                                 struct rf_variables *variables);
+
+/* The SLURM_* values that the equivalent plain flags would have given. */
+void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *variables);
+
+/* For the batch script of a job whose CPUs were raised: the task slots that it had before. */
+void rf_environment_of_raised_job(const struct rf_plan *plan, struct rf_variables *variables);
+
+/* Drops what srun would read as flags that the plan has replaced. */
+void rf_environment_without_replaced_flags(struct rf_variables *variables);
+
+/* True, with a warning, if an inherited OpenMP setting would undo the binding. */
+bool rf_environment_pins_threads(const struct rf_variables *variables, struct rf_message *warning);

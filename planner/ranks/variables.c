@@ -1,0 +1,173 @@
+#include "planner/ranks/variables.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/base/arithmetic.h"
+
+void rf_variables_init(struct rf_variables *variables, char *const *inherited)
+{
+    variables->inherited = inherited;
+    variables->count = variables->stored = variables->exported_length = 0;
+    variables->exported[0] = '\0';
+}
+
+const char *rf_variables_inherited(const struct rf_variables *variables, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (char *const *entry = variables->inherited; entry && *entry; entry++)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
+
+static const char *store(struct rf_variables *variables, struct rf_span text)
+{
+    char *copy = variables->store + variables->stored;
+
+    if (!rf_span_copy(text, copy, sizeof(variables->store) - variables->stored))
+        return NULL;
+    variables->stored += text.length + 1;
+    return copy;
+}
+
+static void add_change(struct rf_variables *variables, const char *name, const char *value)
+{
+    name = store(variables, rf_span_of(name));
+    if (name && variables->count < RF_COUNT_OF(variables->changes)) {
+        variables->changes[variables->count].name = name;
+        variables->changes[variables->count++].value = value;
+    }
+}
+
+void rf_variables_set(struct rf_variables *variables, const char *name, struct rf_span value)
+{
+    const char *copy = store(variables, value);
+
+    if (copy)
+        add_change(variables, name, copy);
+}
+
+struct digits {
+    char text[24];
+};
+
+static struct digits digits_of(uint64_t value)
+{
+    struct digits digits;
+
+    snprintf(digits.text, sizeof(digits.text), "%llu", (unsigned long long)value);
+    return digits;
+}
+
+void rf_variables_set_count(struct rf_variables *variables, const char *name, uint64_t value)
+{
+    struct digits digits = digits_of(value);
+
+    rf_variables_set(variables, name, rf_span_of(digits.text));
+}
+
+void rf_variables_unset(struct rf_variables *variables, const char *name)
+{
+    if (rf_variables_inherited(variables, name))
+        add_change(variables, name, NULL);
+}
+
+void rf_variables_export(struct rf_variables *variables, const char *name, const char *value)
+{
+    struct rf_text list = {variables->exported, sizeof(variables->exported),
+                           variables->exported_length, false};
+
+    rf_variables_set(variables, name, rf_span_of(value));
+    /* With ':' for '=', `env | grep RANK=` finds RANK alone. */
+    rf_text_add(&list, "%s%s:%s", list.length ? "," : "", name, value);
+    variables->exported_length = list.length;
+}
+
+void rf_variables_export_count(struct rf_variables *variables, const char *name, uint64_t value)
+{
+    struct digits digits = digits_of(value);
+
+    rf_variables_export(variables, name, digits.text);
+}
+
+void rf_variables_seal(struct rf_variables *variables)
+{
+    rf_variables_set(variables, RF_EXPORTED_VARIABLE, rf_span_of(variables->exported));
+}
+
+/* What rf_variables_add_probe has put into `path`, with the ':' or '/' that ends it. */
+static bool find_probe(const char *path, struct rf_span *added)
+{
+    struct rf_span rest = rf_span_of(path);
+
+    while (rf_span_next(&rest, ":", added)) {
+        struct rf_span folders = *added, name = {0}, next;
+
+        while (rf_span_next(&folders, "/", &next))
+            name = next.length ? next : name;
+        if (rf_span_is(name, RF_PROBE_NAME)) {
+            added->length += added->at[added->length - 1] != '/' && added->at[added->length] == ':';
+            return true;
+        }
+    }
+    return false;
+}
+
+static void set_python_path(struct rf_variables *variables, struct rf_span start,
+                            const char *separator, const char *end)
+{
+    char path[sizeof(variables->store)];
+    struct rf_text text = rf_text_in(path, sizeof(path));
+
+    rf_text_add(&text, "%.*s%s%s", (int)start.length, start.at, separator, end);
+    if (text.length == 0)
+        rf_variables_unset(variables, "PYTHONPATH");
+    else if (!text.cut)
+        rf_variables_set(variables, "PYTHONPATH", rf_span_of(path));
+}
+
+void rf_variables_add_probe(struct rf_variables *variables, const char *folder)
+{
+    const char *path = rf_variables_inherited(variables, "PYTHONPATH");
+    struct rf_span added;
+
+    /* The slash tells the probe that it stands in the place of an empty path. */
+    if (!path || !path[0])
+        set_python_path(variables, rf_span_of(folder), "/", "");
+    else if (!find_probe(path, &added))
+        set_python_path(variables, rf_span_of(folder), ":", path);
+}
+
+static void withdraw_probe(struct rf_variables *variables)
+{
+    const char *path = rf_variables_inherited(variables, "PYTHONPATH");
+    struct rf_span added;
+
+    rf_variables_unset(variables, RF_GUARD_VARIABLE);
+    if (path && find_probe(path, &added))
+        set_python_path(variables, (struct rf_span){path, (size_t)(added.at - path)}, "",
+                        added.at + added.length);
+}
+
+void rf_variables_withdraw(struct rf_variables *variables)
+{
+    struct rf_span rest = rf_span_of(rf_variables_inherited(variables, RF_EXPORTED_VARIABLE));
+    struct rf_span value, name_span;
+
+    rf_variables_unset(variables, RF_EXPORTED_VARIABLE);
+    while (rf_span_next(&rest, ",", &value)) {
+        const char *current;
+        char name[64];
+
+        if (!rf_span_next(&value, ":", &name_span) || !rf_span_copy(name_span, name, sizeof(name)))
+            continue;
+        current = rf_variables_inherited(variables, name);
+        value = rf_span_of(value.at); /* it may hold commas of its own */
+        if (current && value.at && rf_span_skip(&value, current) &&
+            (!value.length || value.at[0] == ','))
+            add_change(variables, name, NULL);
+    }
+    withdraw_probe(variables);
+}

@@ -1,0 +1,45 @@
+/* Changes to an environment, as data: SPANK and the command each apply them their own way. */
+#pragma once
+
+#include "lib/base/text.h"
+
+/* Lists what rankfit has exported, with the values. That tells ours from the user's own, so that
+ * a job submitted from inside this one can drop ours. It also marks a job that has a plan. */
+#define RF_EXPORTED_VARIABLE "RANKFIT_EXPORTED"
+/* Describes the task to the guard in agent/probe, which Python loads from a folder of this name. */
+#define RF_GUARD_VARIABLE "RANKFIT_GUARD"
+#define RF_PROBE_NAME "rankfit-probe"
+
+struct rf_variables {
+    char *const *inherited; /* NAME=VALUE, NULL-terminated; not read once changes are applied */
+    size_t count;
+    struct {
+        const char *name;
+        const char *value; /* NULL to unset */
+    } changes[96];
+    size_t stored;
+    char store[16384];
+    size_t exported_length;
+    char exported[2048];
+};
+
+void rf_variables_init(struct rf_variables *variables, char *const *inherited);
+/* The inherited value, or NULL. */
+const char *rf_variables_inherited(const struct rf_variables *variables, const char *name);
+
+/* A change that does not fit is dropped; none of rankfit's own values comes near that. */
+void rf_variables_set(struct rf_variables *variables, const char *name, struct rf_span value);
+void rf_variables_set_count(struct rf_variables *variables, const char *name, uint64_t value);
+void rf_variables_unset(struct rf_variables *variables, const char *name);
+
+/* Like the two setters, and listed in RF_EXPORTED_VARIABLE by rf_variables_seal. */
+void rf_variables_export(struct rf_variables *variables, const char *name, const char *value);
+void rf_variables_export_count(struct rf_variables *variables, const char *name, uint64_t value);
+void rf_variables_seal(struct rf_variables *variables);
+
+/* Puts the probe's folder first on PYTHONPATH, unless a probe is there already. */
+void rf_variables_add_probe(struct rf_variables *variables, const char *folder);
+
+/* Unsets what rankfit exported earlier, unless the user has since changed it, and takes the probe
+ * off PYTHONPATH. */
+void rf_variables_withdraw(struct rf_variables *variables);

@@ -1,0 +1,46 @@
+/* What a task's monitor is told: all that the task's own variables do not say. */
+#pragma once
+
+#include "planner/ranks/launch.h"
+#include "planner/sizing/plan.h"
+
+/* The folder that a rank's progress records go to. */
+#define RF_RECORDS_VARIABLE "RANKFIT_RECORDS"
+/* Takes the values of --dp-report, which overrides it. It overrides the site's Report. */
+#define RF_REPORT_VARIABLE "RANKFIT_REPORT"
+/* A format, which takes the cause. */
+#define RF_NO_REPORT_NOTICE \
+    "there will be no report: %s; set XDG_STATE_HOME to a folder that you can write"
+
+enum rf_role {
+    RF_ROLE_RANK,  /* the task is one rank */
+    RF_ROLE_TASK,  /* it may start ranks: a launcher, a shell, any task of a job without a plan */
+    RF_ROLE_SCRIPT /* the batch script, which may too. The job ends with it */
+};
+
+/* RF_UNSET stands for what is not known. */
+struct rf_watch {
+    uint32_t role;       /* enum rf_role */
+    uint32_t report;     /* enum rf_report_mode */
+    uint32_t has_folder; /* RF_RECORDS_VARIABLE names the task's folder already */
+    uint32_t rank;       /* or the task's number */
+    uint32_t local_rank;
+    uint32_t local_count;
+    uint32_t loads;
+    uint32_t step;
+
+    /* Of the job. */
+    uint32_t start;  /* Unix time */
+    uint32_t memory; /* MiB on this node */
+    uint32_t workers;
+    uint32_t rank_cpus;
+    uint32_t planned_cpus;
+    uint32_t shortfall;
+    uint32_t planned_gpus;
+};
+
+/* A task of which nothing is known but its training. */
+struct rf_watch rf_watch_of(const struct rf_training *training);
+void rf_watch_set_plan(struct rf_watch *watch, const struct rf_plan *plan);
+void rf_watch_set_task(struct rf_watch *watch, const struct rf_launch *launch,
+                       const struct rf_task *task);

@@ -1,0 +1,48 @@
+/* What the user said with Slurm's own flags. The plan keeps it and fills in the rest. */
+#pragma once
+
+#include "planner/request/gpus.h"
+
+/* Zero means not stated. The numbers are untrusted and may have any size. */
+struct rf_job_flags {
+    const char *partitions; /* a comma list, or NULL for the default */
+    uint32_t min_nodes;
+    uint32_t max_nodes;
+    uint32_t tasks;
+    uint32_t tasks_per_node;
+    uint32_t tasks_per_gpu;
+    struct rf_gpus gpus;
+    struct rf_gpus gpus_per_node;
+    struct rf_gpus gpus_per_task;
+    uint32_t cpus_per_task;
+    uint32_t cpus_per_gpu;
+    uint32_t cpus_per_node;
+    uint32_t threads_per_core;
+    uint32_t memory_per_node; /* MiB, like the next two */
+    uint32_t memory_per_cpu;
+    uint32_t memory_per_gpu;
+    bool all_memory; /* --mem=0 */
+    bool exclusive;
+    bool overcommit;
+    bool task_per_core;   /* --ntasks-per-core=1 */
+    bool binds_gpus;      /* --gpu-bind */
+    bool spreads_tasks;   /* over more nodes than their CPUs take, as --ntasks-per-socket may */
+    bool stays_near_gpus; /* its CPUs must be on its GPUs' sockets */
+};
+
+struct rf_job_flags_size {
+    uint32_t nodes;
+    uint32_t gpus;
+    uint32_t cpus;
+};
+
+/* Refuses what no plan can keep. */
+bool rf_job_flags_check(const struct rf_job_flags *job_flags, struct rf_message *error);
+/* Empty if none is named. */
+const char *rf_job_flags_gpu_type(const struct rf_job_flags *job_flags);
+/* All the GPUs that the flags ask for, or 0 if they ask for none. */
+uint64_t rf_job_flags_gpu_total(const struct rf_job_flags *job_flags);
+/* The least that the flags get a job. */
+struct rf_job_flags_size rf_job_flags_size(const struct rf_job_flags *job_flags);
+/* The flags that bear on the layout, each behind a space. */
+void rf_job_flags_write_shape(const struct rf_job_flags *job_flags, struct rf_text *text);

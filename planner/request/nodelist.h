@@ -1,0 +1,12 @@
+/* Slurm's compressed lists, of node names and of counts per node. */
+#pragma once
+
+#include "lib/base/text.h"
+#include "planner/request/bounds.h"
+
+/* The hosts in a list such as r[1-2]n[08-09],x; 0 if it is malformed. Nothing is expanded. */
+uint32_t rf_nodelist_count(const char *list);
+/* Host number `index`, in the order written. */
+bool rf_nodelist_host(const char *list, uint32_t index, char host[RF_HOST_SIZE]);
+/* Expands 72(x2),36. False unless that gives exactly `nodes` counts. */
+bool rf_counts_per_node(const char *text, uint32_t *counts, uint32_t nodes);

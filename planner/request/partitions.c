@@ -1,0 +1,203 @@
+#include "planner/request/partitions.h"
+
+#include <string.h>
+
+#include "lib/base/arithmetic.h"
+
+static const char *default_name(const struct rf_site *site)
+{
+    const char *only = site->partitions[0].name;
+
+    for (uint32_t i = 0; i < site->partition_count; i++) {
+        if (site->partitions[i].is_default)
+            return site->partitions[i].name;
+        if (only && strcmp(only, site->partitions[i].name) != 0)
+            only = NULL;
+    }
+    return only;
+}
+
+static void write_known_names(const struct rf_site *site, struct rf_text *text)
+{
+    for (uint32_t i = 0; i < site->partition_count; i++)
+        if (i == 0 || strcmp(site->partitions[i].name, site->partitions[i - 1].name) != 0)
+            rf_text_add(text, "%s%s", i ? ", " : "", site->partitions[i].name);
+}
+
+static bool refuse_name(const struct rf_site *site, struct rf_span name, const char *gpu_type,
+                        struct rf_message *error)
+{
+    char buffer[200];
+    struct rf_text known = rf_text_in(buffer, sizeof(buffer));
+
+    for (uint32_t i = 0; i < site->partition_count; i++)
+        if (rf_span_is(name, site->partitions[i].name))
+            rf_text_add(&known, "%s%s", known.length ? ", " : "", site->partitions[i].gpu_type);
+    if (known.length)
+        return RF_FAIL(error, "partition %.*s has no GPUs of type %s; use one of: %s",
+                       RF_SHOWN(name), gpu_type, buffer);
+    write_known_names(site, &known);
+    return RF_FAIL(error, "rankfit.conf does not describe partition '%.*s'; use one of: %s",
+                   RF_SHOWN(name), buffer);
+}
+
+static void add_line(struct rf_candidates *candidates, const struct rf_partition *line)
+{
+    for (uint32_t i = 0; i < candidates->count; i++)
+        if (candidates->lines[i] == line)
+            return;
+    if (candidates->count < RF_MAX_CANDIDATE_LINES)
+        candidates->lines[candidates->count++] = line;
+}
+
+/* The line of that type, else the line without a type, else, if any type will do, all lines. */
+static bool add_partition(const struct rf_site *site, struct rf_span name, const char *gpu_type,
+                          struct rf_candidates *candidates)
+{
+    const struct rf_partition *match = NULL;
+    bool found = false;
+
+    for (uint32_t i = 0; i < site->partition_count; i++) {
+        const struct rf_partition *line = &site->partitions[i];
+
+        if (rf_span_is(name, line->name) &&
+            (strcmp(line->gpu_type, gpu_type) == 0 || (!match && !line->gpu_type[0])))
+            match = line;
+    }
+    if (match)
+        add_line(candidates, match);
+    for (uint32_t i = 0; !match && !gpu_type[0] && i < site->partition_count; i++) {
+        if (rf_span_is(name, site->partitions[i].name)) {
+            add_line(candidates, &site->partitions[i]);
+            found = true;
+        }
+    }
+    return match || found;
+}
+
+bool rf_candidates_advise(const struct rf_candidates *candidates)
+{
+    for (uint32_t i = 0; i < candidates->count; i++)
+        if (candidates->lines[i]->mode != RF_MODE_ADVISE)
+            return false;
+    return true;
+}
+
+bool rf_candidates_find(const struct rf_site *site, const struct rf_job_flags *job_flags,
+                        struct rf_candidates *candidates, struct rf_message *error)
+{
+    const char *gpu_type = rf_job_flags_gpu_type(job_flags);
+    const char *names = job_flags->partitions ? job_flags->partitions : default_name(site);
+    struct rf_span rest = {names, names ? strnlen(names, RF_MAX_OPTION_LENGTH) : 0}, name;
+    struct rf_candidates of_any_type = {0};
+    uint32_t listed = 0;
+
+    candidates->count = 0;
+    candidates->advise_only = site->global.mode == RF_MODE_ADVISE;
+    candidates->left_out.text[0] = '\0';
+    if (!names) {
+        char buffer[200];
+        struct rf_text known = rf_text_in(buffer, sizeof(buffer));
+
+        write_known_names(site, &known);
+        return RF_FAIL(error,
+                       "rankfit.conf has no default partition; add --partition with one of: %s",
+                       buffer);
+    }
+    while (rf_span_next(&rest, ",", &name)) {
+        if (++listed > RF_MAX_LISTED_PARTITIONS)
+            return RF_FAIL(error, "--partition lists more than %d partitions; shorten the list",
+                           RF_MAX_LISTED_PARTITIONS);
+        if (!add_partition(site, name, gpu_type, candidates) && !candidates->left_out.text[0])
+            refuse_name(site, name, gpu_type, &candidates->left_out);
+        add_partition(site, name, "", &of_any_type);
+    }
+    if (of_any_type.count)
+        candidates->advise_only =
+            rf_candidates_advise(candidates->count ? candidates : &of_any_type);
+    return candidates->count > 0 || RF_FAIL(error, "%s", candidates->left_out.text);
+}
+
+static bool has_gpus_for(const struct rf_partition *line, const struct rf_job_flags *job_flags)
+{
+    return line->gpus_per_node >=
+               rf_max(rf_max(job_flags->gpus_per_node.count, job_flags->gpus_per_task.count), 1) &&
+           (uint64_t)line->nodes * line->gpus_per_node >= job_flags->gpus.count;
+}
+
+bool rf_candidates_find_possible(const struct rf_site *site, const struct rf_job_flags *job_flags,
+                                 struct rf_candidates *candidates, struct rf_message *error)
+{
+    bool is_open = !job_flags->partitions && !default_name(site);
+    uint32_t able = 0;
+
+    if (!rf_candidates_find(site, job_flags, candidates, error) && !is_open)
+        return false;
+    for (uint32_t i = 0; is_open && i < site->partition_count; i++)
+        add_partition(site, rf_span_of(site->partitions[i].name), rf_job_flags_gpu_type(job_flags),
+                      candidates);
+    for (uint32_t i = 0; i < candidates->count; i++)
+        if (has_gpus_for(candidates->lines[i], job_flags))
+            candidates->lines[able++] = candidates->lines[i];
+    /* A line describes the smallest of its nodes, so Slurm may have larger ones. */
+    if (able)
+        candidates->count = able;
+    if (candidates->count)
+        candidates->advise_only = rf_candidates_advise(candidates);
+    return candidates->count > 0;
+}
+
+static bool continues_partition(const struct rf_candidates *candidates, uint32_t index)
+{
+    return index > 0 && index < candidates->count &&
+           strcmp(candidates->lines[index]->name, candidates->lines[index - 1]->name) == 0;
+}
+
+/* For the sizes where 0 means that none is set. */
+static uint32_t smaller_size(uint32_t a, uint32_t b)
+{
+    return a && b ? rf_min(a, b) : rf_max(a, b);
+}
+
+static void tighten(struct rf_partition *tightest, const struct rf_partition *line)
+{
+    tightest->cpus_per_node = rf_min(tightest->cpus_per_node, line->cpus_per_node);
+    tightest->gpus_per_node = rf_min(tightest->gpus_per_node, line->gpus_per_node);
+    tightest->threads_per_core = rf_max(tightest->threads_per_core, line->threads_per_core);
+    tightest->max_cpus_per_gpu = rf_min(tightest->max_cpus_per_gpu, line->max_cpus_per_gpu);
+    tightest->max_world_size = rf_min(tightest->max_world_size, line->max_world_size);
+    tightest->default_workers = rf_min(tightest->default_workers, line->default_workers);
+    tightest->exclusive = rf_min(tightest->exclusive, line->exclusive);
+    tightest->on_excess = rf_max(tightest->on_excess, line->on_excess);
+    tightest->memory_per_node = smaller_size(tightest->memory_per_node, line->memory_per_node);
+    tightest->default_cpus_per_gpu =
+        rf_max(tightest->default_cpus_per_gpu, line->default_cpus_per_gpu);
+    tightest->default_memory_per_cpu =
+        rf_max(tightest->default_memory_per_cpu, line->default_memory_per_cpu);
+    tightest->max_memory_per_cpu =
+        smaller_size(tightest->max_memory_per_cpu, line->max_memory_per_cpu);
+}
+
+void rf_candidates_tightest(const struct rf_candidates *candidates, struct rf_partition *tightest)
+{
+    uint64_t nodes = 0;
+
+    *tightest = *candidates->lines[0];
+    tightest->nodes = UINT32_MAX;
+    for (uint32_t i = 0; i < candidates->count; i++) {
+        tighten(tightest, candidates->lines[i]);
+        /* A job may span the GPU types of one partition, but never two partitions. */
+        nodes += candidates->lines[i]->nodes;
+        if (!continues_partition(candidates, i + 1)) {
+            tightest->nodes = rf_min(tightest->nodes, rf_saturate(nodes));
+            nodes = 0;
+        }
+    }
+}
+
+void rf_candidates_write_names(const struct rf_candidates *candidates, struct rf_text *text)
+{
+    for (uint32_t i = 0; i < candidates->count; i++)
+        if (!continues_partition(candidates, i))
+            rf_text_add(text, "%s%s", i ? "," : "", candidates->lines[i]->name);
+}

@@ -1,0 +1,116 @@
+#include "planner/rungs/preview.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "lib/base/arithmetic.h"
+
+struct player {
+    struct rf_situation situation;
+    struct rf_capacity capacity;
+    struct rf_preview *preview;
+    uint32_t wave_room;
+    uint32_t rung;
+};
+
+static bool add_to_wave(struct player *player, uint32_t world_size)
+{
+    struct rf_preview *preview = player->preview;
+    struct rf_wave wave = {player->rung, world_size, 1, preview->length};
+
+    for (uint32_t i = preview->wave_count; i-- > 0 && preview->waves[i].start == wave.start;) {
+        if (preview->waves[i].world_size == world_size) {
+            preview->waves[i].count++;
+            return true;
+        }
+    }
+    if (preview->wave_count == player->wave_room) {
+        player->wave_room *= 2;
+        preview = realloc(preview, sizeof(*preview) + player->wave_room * sizeof(wave));
+        if (!preview)
+            return false;
+        player->preview = preview;
+    }
+    preview->waves[preview->wave_count++] = wave;
+    return true;
+}
+
+static void count_room(struct player *player)
+{
+    uint32_t busy = 0;
+
+    for (uint32_t i = 0; i < player->situation.leg_count; i++)
+        busy += player->situation.legs[i].world_size;
+    player->preview->busiest_gpus = rf_max(player->preview->busiest_gpus, busy);
+    for (uint32_t i = 0; i < player->capacity.size_count; i++) {
+        struct rf_size *size = &player->capacity.sizes[i];
+
+        size->room_now = size->room - rf_min(size->room, rf_divide_up(busy, size->world_size));
+    }
+}
+
+/* Starts what should start, and moves on to the next end of a run. */
+static bool take_turn(struct player *player)
+{
+    struct rf_situation *situation = &player->situation;
+    double step = INFINITY;
+    uint32_t kept = 0;
+
+    count_room(player);
+    if (!rf_waves_decide(situation))
+        return false;
+    count_room(player);
+    for (uint32_t i = 0; i < situation->leg_count; i++) {
+        const struct rf_leg *leg = &situation->legs[i];
+
+        if (leg->world_size && leg->elapsed == 0 && !add_to_wave(player, leg->world_size))
+            return false;
+        if (leg->world_size)
+            step = fmin(step, leg->work / leg->world_size - leg->elapsed);
+    }
+    player->preview->length += step;
+    for (uint32_t i = 0; i < situation->leg_count; i++) {
+        struct rf_leg leg = situation->legs[i];
+
+        leg.elapsed += leg.world_size ? step : 0;
+        if (leg.elapsed * leg.world_size < leg.work * (1 - 1e-9))
+            situation->legs[kept++] = leg;
+    }
+    situation->leg_count = kept;
+    return true;
+}
+
+struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm,
+                                     enum rf_strategy strategy, const struct rf_capacity *capacity,
+                                     const struct rf_leg *candidates, uint32_t count)
+{
+    const struct rf_timing perfect = {.terms = {[RF_TERM_DIVIDED] = 1}, .measured = true};
+    struct player player = {.capacity = *capacity, .wave_room = 16};
+    struct rf_leg *legs = calloc(count, sizeof(*legs));
+    uint32_t contestants = 0;
+    bool sound;
+
+    player.situation = (struct rf_situation){strategy, &player.capacity, &perfect, 0, legs, 0};
+    player.preview =
+        calloc(1, sizeof(struct rf_preview) + player.wave_room * sizeof(struct rf_wave));
+    sound = legs && player.preview;
+    for (uint32_t i = 0; i < count; i++)
+        contestants += !candidates[i].is_baseline;
+    for (; sound && player.rung < algorithm->rung_count; player.rung++) {
+        for (uint32_t i = 0, entered = 0; i < count; i++)
+            if (candidates[i].is_baseline || entered++ < contestants)
+                legs[player.situation.leg_count++] = (struct rf_leg){
+                    i, candidates[i].sizes,       rf_rung_work(algorithm, player.rung),
+                    1, candidates[i].is_baseline, 0,
+                    0};
+        player.situation.rung_candidates = player.situation.leg_count;
+        while (sound && player.situation.leg_count)
+            sound = take_turn(&player);
+        contestants = rf_promoted_count(&algorithm->promotion, contestants);
+    }
+    free(legs);
+    if (sound)
+        return player.preview;
+    free(player.preview);
+    return NULL;
+}

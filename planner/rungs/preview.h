@@ -1,0 +1,43 @@
+/* A whole search played through before it runs, with perfect scaling. */
+#pragma once
+
+#include "planner/rungs/promotion.h"
+#include "planner/rungs/waves.h"
+
+enum {
+    RF_MAX_RUNGS = 64
+};
+
+struct rf_algorithm {
+    uint32_t rung_count;
+    uint32_t targets[RF_MAX_RUNGS]; /* cumulative, ascending */
+    struct rf_promotion promotion;
+    bool resumes;
+};
+
+static inline uint32_t rf_rung_work(const struct rf_algorithm *algorithm, uint32_t rung)
+{
+    return algorithm->targets[rung] -
+           (rung && algorithm->resumes ? algorithm->targets[rung - 1] : 0);
+}
+
+/* Runs of one rung and one size that start together. */
+struct rf_wave {
+    uint32_t rung;
+    uint32_t world_size;
+    uint32_t count;
+    double start; /* like all times here, in units of work on one GPU */
+};
+
+struct rf_preview {
+    double length;
+    uint32_t busiest_gpus;
+    uint32_t wave_count;
+    struct rf_wave waves[];
+};
+
+/* `candidates` need their `sizes` and `is_baseline`; the first in the list stand in for the
+ * winners. For the caller to free; NULL if memory is out. */
+struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm,
+                                     enum rf_strategy strategy, const struct rf_capacity *capacity,
+                                     const struct rf_leg *candidates, uint32_t count);

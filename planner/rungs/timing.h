@@ -1,0 +1,33 @@
+/* How long a run takes at a world size, learned from the runs so far and pooled over candidates:
+ *
+ *     start-up + work x (divided / W + undivided + per_doubling x log2 W)
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum rf_timing_term {
+    RF_TERM_DIVIDED,
+    RF_TERM_START_UP,
+    RF_TERM_UNDIVIDED,
+    RF_TERM_PER_DOUBLING,
+    RF_TERM_COUNT
+};
+
+struct rf_timing {
+    double terms[RF_TERM_COUNT];
+    bool
+        measured; /* otherwise scaling is perfect, and the unit of time is one of work on one GPU */
+};
+
+struct rf_observation {
+    uint32_t world_size;
+    double work; /* epochs or steps */
+    double seconds;
+};
+
+/* What the runs cannot tell apart is read hopefully, as growing a candidate will then tell. */
+struct rf_timing rf_timing_fit(const struct rf_observation *observations, size_t count);
+double rf_timing_predict(const struct rf_timing *timing, uint32_t world_size, double work);

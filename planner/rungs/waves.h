@@ -1,0 +1,56 @@
+/* Which waiting legs of a search start now, and at what world size. */
+#pragma once
+
+#include "planner/rungs/timing.h"
+
+enum {
+    RF_MAX_SIZES = 32
+};
+
+enum rf_strategy {
+    RF_STRATEGY_ADAPTIVE,
+    RF_STRATEGY_EVEN_SHARE,
+    RF_STRATEGY_SINGLE_GPU
+};
+
+struct rf_size {
+    uint32_t world_size;
+    uint32_t room;     /* how many such worlds the search's GPUs hold at once */
+    uint32_t room_now; /* and how many its free GPUs do */
+};
+
+struct rf_capacity {
+    uint32_t gpus;
+    uint32_t max_concurrent;
+    uint32_t size_count;
+    struct rf_size sizes[RF_MAX_SIZES]; /* ascending, each with room for one at least */
+};
+
+/* A candidate's way to its next rung. */
+struct rf_leg {
+    uint32_t candidate;
+    uint32_t sizes; /* a bit for each of the capacity's that keeps its global batch; never 0 */
+    double work;
+    double slowness; /* its own time over the pooled prediction; 1 if it has not run */
+    bool is_baseline;
+    /* If it is running: */
+    uint32_t world_size;
+    double elapsed;
+};
+
+struct rf_situation {
+    enum rf_strategy strategy;
+    const struct rf_capacity *capacity;
+    const struct rf_timing *timing;
+    uint32_t rung_candidates; /* for even_share: all that entered the rung */
+    struct rf_leg *legs;      /* running and waiting; it may reorder them */
+    uint32_t leg_count;
+};
+
+/* Gives a world size to each waiting leg that should start now. Others may be worth waiting with,
+ * although GPUs are free. False if memory is out. */
+bool rf_waves_decide(const struct rf_situation *situation);
+
+/* even_share's world size for a candidate that may take `sizes`. */
+uint32_t rf_even_share(const struct rf_capacity *capacity, uint32_t rung_candidates,
+                       uint32_t sizes);

@@ -1,0 +1,193 @@
+/* Why a request has no layout. Each suggestion has been tested against the partition. */
+#include "planner/sizing/layout.h"
+
+#include "lib/base/arithmetic.h"
+
+static const struct rf_job_flags nothing_stated;
+
+/* Whether a world of this size has a layout when it is alone and no flag is stated. */
+static bool has_layout(const struct rf_training *training, const struct rf_partition *partition,
+                       uint32_t size)
+{
+    struct rf_grid grid = {partition->nodes, partition->gpus_per_node, partition->gpus_per_node};
+
+    if (size > partition->max_world_size || size % rf_training_replica(training))
+        return false;
+    for (uint32_t ranks = partition->gpus_per_node; ranks > 0; ranks--)
+        if (rf_grid_allows(&grid, size, ranks))
+            return true;
+    return false;
+}
+
+static uint32_t capacity_of(const struct rf_partition *partition)
+{
+    return rf_saturate((uint64_t)partition->nodes * partition->gpus_per_node);
+}
+
+/* The nearest size that works, from `size` on in one direction; 0 if there is none nearby. */
+static uint32_t nearest_size(const struct rf_training *training,
+                             const struct rf_partition *partition, uint32_t size, bool upwards)
+{
+    uint32_t step = rf_saturate(rf_training_replica(training));
+    uint32_t largest = rf_min(capacity_of(partition), partition->max_world_size);
+
+    size = upwards ? rf_round_up(size, step) : rf_round_down(rf_min(size, largest), step);
+    /* Whole nodes always have a layout, so this many steps reach one. */
+    for (uint32_t i = 0; i <= RF_MAX_GPUS_PER_NODE && size > 0 && size <= RF_MAX_RANKS; i++) {
+        if (has_layout(training, partition, size) && rf_training_suits(training, size))
+            return size;
+        size = upwards ? size + step : size - step;
+    }
+    return 0;
+}
+
+/* Whether the job has a layout, with all its flags, once its worlds of `wrong` have `size`. */
+static bool works_instead(const struct rf_misfit *misfit, uint32_t wrong, uint32_t size)
+{
+    struct rf_request changed = *misfit->request;
+    struct rf_layout unused;
+
+    for (uint32_t i = 0; i < changed.world_count; i++)
+        if (changed.world_sizes[i] == wrong)
+            changed.world_sizes[i] = size;
+    return size > 0 && rf_request_ranks(&changed) <= RF_MAX_RANKS &&
+           rf_layout_find(&changed, misfit->job_flags, misfit->partition, misfit->effort,
+                          &unused) == RF_FITS;
+}
+
+static bool suggest_sizes(const struct rf_misfit *misfit, const struct rf_training *training,
+                          uint32_t size, struct rf_text *text)
+{
+    uint32_t below = nearest_size(training, misfit->partition, size, false);
+    uint32_t above = nearest_size(training, misfit->partition, size, true);
+    bool below_works = works_instead(misfit, size, below);
+    bool above_works = works_instead(misfit, size, above);
+
+    /* If neither works, the job has a second fault, and that gets its own refusal. */
+    if (below && above && below_works == above_works)
+        rf_text_add(text, "; use a world of %u or %u", below, above);
+    else if (below || above)
+        rf_text_add(text, "; use a world of %u", above_works || !below ? above : below);
+    return below || above;
+}
+
+static void explain_world(const struct rf_misfit *misfit, uint32_t size, struct rf_text *text)
+{
+    const struct rf_partition *partition = misfit->partition;
+    struct rf_training training = misfit->request->training;
+
+    rf_text_add(text, "a world of %u ", size);
+    if (size > partition->max_world_size)
+        rf_text_add(text, "is above MaxWorldSize=%u of partition %s", partition->max_world_size,
+                    partition->name);
+    else if (size > capacity_of(partition))
+        rf_text_add(text, "needs more than the %u GPU%s of partition %s", capacity_of(partition),
+                    rf_plural(capacity_of(partition)), partition->name);
+    else if (size % rf_training_replica(&training))
+        rf_text_add(text, "does not divide into tensor parallel %u x pipeline parallel %u",
+                    training.tensor_parallel, training.pipeline_parallel);
+    else
+        rf_text_add(text, "does not lie evenly on nodes of %u GPUs", partition->gpus_per_node);
+
+    if (suggest_sizes(misfit, &training, size, text))
+        return;
+    training.global_batch = 0;
+    if (suggest_sizes(misfit, &training, size, text))
+        rf_text_add(text, ", with another --dp-global-batch");
+    else
+        rf_text_add(text, "; lower --dp-tensor-parallel or --dp-pipeline-parallel");
+}
+
+/* The layout in the kinds of flag that the user chose. */
+static void suggest_flags(const struct rf_job_flags *job_flags, const struct rf_layout *layout,
+                          struct rf_text *text)
+{
+    const struct rf_grid *grid = &layout->grid;
+    bool has_tasks = job_flags->tasks || job_flags->tasks_per_node;
+    struct rf_job_flags fix = {0};
+    struct rf_gpus *gpus = job_flags->gpus.count ? &fix.gpus : &fix.gpus_per_node;
+
+    if (has_tasks || !job_flags->gpus.count)
+        fix.min_nodes = grid->nodes;
+    if (has_tasks)
+        fix.tasks_per_node = layout->tasks_per_node;
+    if (rf_job_flags_gpu_total(job_flags))
+        gpus->count = grid->gpus_per_node * (job_flags->gpus.count ? grid->nodes : 1);
+    rf_span_copy(rf_span_of(rf_job_flags_gpu_type(job_flags)), gpus->type, sizeof(gpus->type));
+    rf_job_flags_write_shape(&fix, text);
+}
+
+static void explain_flags(const struct rf_misfit *misfit, const struct rf_layout *free_layout,
+                          struct rf_text *text)
+{
+    const struct rf_request *request = misfit->request;
+    const struct rf_job_flags *job_flags = misfit->job_flags;
+    const struct rf_partition *partition = misfit->partition;
+    uint32_t ranks = rf_request_ranks(request), gpus = job_flags->gpus.count;
+    bool one_world = request->world_count == 1;
+
+    if (one_world)
+        rf_text_add(text, "a world of %u does not fit", ranks);
+    else
+        rf_text_add(text, "%u worlds with %u ranks do not fit", request->world_count, ranks);
+    rf_job_flags_write_shape(job_flags, text);
+    if (job_flags->gpus_per_node.count > partition->gpus_per_node)
+        rf_text_add(text, " on nodes of %u GPU%s", partition->gpus_per_node,
+                    rf_plural(partition->gpus_per_node));
+    else if (job_flags->min_nodes > partition->nodes)
+        rf_text_add(text, " on the %u node%s of partition %s", partition->nodes,
+                    rf_plural(partition->nodes), partition->name);
+    else if (one_world && (job_flags->tasks || job_flags->tasks_per_node))
+        rf_text_add(text, " (it takes a task per rank, or a task per node for a launcher)");
+
+    rf_text_add(text, "; %suse", misfit->world_is_implied ? "" : "leave that to the plan, or ");
+    suggest_flags(job_flags, free_layout, text);
+    if (one_world && gpus < ranks && rf_training_suits(&request->training, gpus) &&
+        works_instead(misfit, ranks, gpus))
+        rf_text_add(text, ", or --dp-world-sizes=%u", gpus);
+}
+
+static void explain_together(const struct rf_misfit *misfit, struct rf_text *text)
+{
+    const struct rf_partition *partition = misfit->partition;
+    uint32_t ranks = rf_request_ranks(misfit->request), worlds = misfit->request->world_count;
+
+    if (misfit->request->is_search && ranks > capacity_of(partition))
+        rf_text_add(text, "the search needs %u GPUs, and partition %s has %u", ranks,
+                    partition->name, capacity_of(partition));
+    else if (ranks > capacity_of(partition))
+        rf_text_add(text, "the %u worlds need %u GPUs, and partition %s has %u", worlds, ranks,
+                    partition->name, capacity_of(partition));
+    else if (*misfit->effort == 0)
+        rf_text_add(text, "the search for a layout of the %u worlds takes too long", worlds);
+    else
+        rf_text_add(text, "the %u worlds do not lie evenly on %u nodes of %u GPUs together", worlds,
+                    rf_min(partition->nodes, ranks), partition->gpus_per_node);
+    rf_text_add(text, "; %s",
+                misfit->request->is_search ? "lower resources.gpus"
+                                           : "submit them as several jobs");
+}
+
+void rf_layout_explain(const struct rf_misfit *misfit, struct rf_message *error)
+{
+    const struct rf_request *request = misfit->request;
+    const struct rf_partition *partition = misfit->partition;
+    char buffer[sizeof(error->text)];
+    struct rf_text text = rf_text_in(buffer, sizeof(buffer));
+    struct rf_layout free_layout;
+    uint32_t world = 0;
+
+    while (world < request->world_count &&
+           has_layout(&request->training, partition, request->world_sizes[world]))
+        world++;
+    if (partition->gpus_per_node == 0)
+        rf_text_add(&text, RF_NO_GPUS_REFUSAL, partition->name);
+    else if (world < request->world_count)
+        explain_world(misfit, request->world_sizes[world], &text);
+    else if (rf_layout_find(request, &nothing_stated, partition, misfit->effort, &free_layout) ==
+             RF_FITS)
+        explain_flags(misfit, &free_layout, &text);
+    else
+        explain_together(misfit, &text);
+    rf_message_set(error, "%s", buffer);
+}

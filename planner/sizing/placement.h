@@ -1,0 +1,47 @@
+/* Which nodes each world lies on, given how many nodes there are and how many GPUs each has. */
+#pragma once
+
+#include "planner/request/request.h"
+
+struct rf_grid {
+    uint32_t nodes;
+    uint32_t gpus_per_node;
+    /* A world takes at most one node more than it would need if nodes had this many GPUs.
+     * 0 lets it spread freely, as when the user has given the node count. */
+    uint32_t widest;
+};
+
+struct rf_placed_world {
+    uint32_t node_count;
+    uint32_t ranks_per_node;
+    uint32_t *nodes; /* ascending; node i has the ranks from i x ranks_per_node on */
+};
+
+struct rf_placement {
+    uint32_t *node_store;
+    struct rf_placed_world worlds[]; /* in the request's order */
+};
+
+enum rf_fit {
+    RF_FITS,
+    RF_DOES_NOT_FIT,
+    RF_FIT_OUT_OF_EFFORT,
+    RF_FIT_OUT_OF_MEMORY
+};
+
+/* Whether a world of this size may lie with that many ranks on each of its nodes. */
+bool rf_grid_allows(const struct rf_grid *grid, uint32_t world_size, uint32_t ranks_per_node);
+
+/* Splits the worlds as little as it can. The search is exact for everyday requests, and gives up
+ * after a fixed number of steps on the others. */
+enum rf_fit rf_placement_create(const struct rf_request *request, const struct rf_grid *grid,
+                                struct rf_placement **placement);
+/* Either, within `*effort`: with `placement` NULL, any placement ends the search. */
+enum rf_fit rf_placement_search(const struct rf_request *request, const struct rf_grid *grid,
+                                uint32_t *effort, struct rf_placement **placement);
+void rf_placement_destroy(struct rf_placement *placement);
+
+/* Whether rf_placement_create would succeed. A layout takes many such tests, so they share one
+ * allowance: each step of the search takes about a node's number of GPUs from `effort`. */
+enum rf_fit rf_placement_test(const struct rf_request *request, const struct rf_grid *grid,
+                              uint32_t *effort);

@@ -1,0 +1,248 @@
+#include "planner/sizing/plan.h"
+
+#include <string.h>
+
+#include "lib/base/arithmetic.h"
+#include "planner/request/partitions.h"
+#include "planner/sizing/raising.h"
+#include "planner/sizing/sizing.h"
+
+enum {
+    EVENING_TRIES = 3
+};
+
+struct planner {
+    const struct rf_request *request;
+    struct rf_job_flags job_flags; /* with what the partition implies */
+    bool asked_exclusive;
+    struct rf_proposal *proposal;
+    uint32_t effort; /* for all of the job's partitions together */
+};
+
+/* For a search whose file leaves its GPUs to the job's flags. */
+static bool spread_search(struct rf_request *request, const struct rf_job_flags *job_flags,
+                          struct rf_message *error)
+{
+    uint64_t gpus = rf_job_flags_gpu_total(job_flags);
+
+    return gpus ? rf_request_spread_search(request, gpus, error)
+                : RF_FAIL(error, "the search names no GPUs; set resources.gpus in its file");
+}
+
+static void note_idle_gpus(struct rf_proposal *proposal)
+{
+    const struct rf_plan *plan = &proposal->plan;
+    uint32_t ranks = rf_request_ranks(&plan->request), gpus = rf_plan_gpus(plan);
+
+    if (gpus > ranks)
+        rf_message_set(rf_proposal_note(proposal), "%u of the job's %u GPUs will be idle",
+                       gpus - ranks, gpus);
+}
+
+static uint32_t pieces_of(const struct rf_request *request, const struct rf_placement *placement)
+{
+    uint32_t pieces = 0;
+
+    for (uint32_t i = 0; i < request->world_count; i++)
+        pieces += placement->worlds[i].node_count;
+    return pieces;
+}
+
+/* Each placement has a budget of its own, so that whoever repeats it gets the same. What it spends
+ * comes out of `*effort` all the same. */
+static enum rf_fit place_on(const struct rf_request *request, const struct rf_grid *grid,
+                            uint32_t *effort, struct rf_placement **placement)
+{
+    uint32_t left = RF_MAX_EFFORT;
+    enum rf_fit fit = rf_placement_search(request, grid, &left, placement);
+
+    *effort -= rf_min(*effort, RF_MAX_EFFORT - left);
+    return fit;
+}
+
+/* Placing packs the worlds tightly, which with spare GPUs would leave whole nodes idle while the
+ * others run short of CPUs. So it is tried with fewer GPUs per node, if that splits no more. */
+static enum rf_fit even_out(const struct rf_plan *plan, uint32_t *effort,
+                            struct rf_placement **placement)
+{
+    const struct rf_request *request = &plan->request;
+    struct rf_grid grid = plan->layout.grid;
+    uint32_t least = rf_divide_up(rf_request_ranks(request), grid.nodes), end;
+
+    for (uint32_t i = 0; i < request->world_count; i++)
+        least = rf_max(least, (*placement)->worlds[i].ranks_per_node);
+    end = rf_min(least + EVENING_TRIES, grid.gpus_per_node);
+    for (grid.gpus_per_node = least; grid.gpus_per_node < end; grid.gpus_per_node++) {
+        struct rf_placement *evener = NULL;
+        enum rf_fit fit = place_on(request, &grid, effort, &evener);
+
+        if (fit == RF_FIT_OUT_OF_MEMORY ||
+            (evener && pieces_of(request, evener) <= pieces_of(request, *placement))) {
+            rf_placement_destroy(*placement);
+            *placement = evener;
+            return fit;
+        }
+        rf_placement_destroy(evener);
+    }
+    return RF_FITS;
+}
+
+static enum rf_fit place_plan(const struct rf_plan *plan, uint32_t *effort,
+                              struct rf_placement **placement)
+{
+    struct rf_grid grid = plan->layout.grid;
+    enum rf_fit fit;
+
+    /* A single world takes all of its job's nodes, even where it would fit on fewer. */
+    if (plan->request.world_count == 1) {
+        grid.gpus_per_node = plan->request.world_sizes[0] / grid.nodes;
+        return place_on(&plan->request, &grid, effort, placement);
+    }
+    fit = place_on(&plan->request, &grid, effort, placement);
+    return fit == RF_FITS ? even_out(plan, effort, placement) : fit;
+}
+
+enum rf_fit rf_plan_place(const struct rf_plan *plan, struct rf_placement **placement)
+{
+    uint32_t uncounted = 0;
+
+    return place_plan(plan, &uncounted, placement);
+}
+
+static bool lay_out(struct planner *planner, const struct rf_partition *partition,
+                    struct rf_placement **placement, struct rf_message *error)
+{
+    struct rf_plan *plan = &planner->proposal->plan;
+    struct rf_misfit misfit = {&plan->request, &planner->job_flags, partition,
+                               planner->request->world_count == 0, &planner->effort};
+    enum rf_fit fit;
+
+    if (!rf_job_flags_check(&planner->job_flags, error) ||
+        (misfit.world_is_implied && !spread_search(&plan->request, &planner->job_flags, error)))
+        return false;
+    fit = rf_layout_find(&plan->request, &planner->job_flags, partition, &planner->effort,
+                         &plan->layout);
+    /* Only now, so that no batch is suggested for a world that cannot run. */
+    if (fit == RF_FITS && !rf_request_check(&plan->request, error))
+        return false;
+    if (fit == RF_FITS)
+        fit = place_plan(plan, &planner->effort, placement);
+    if (fit == RF_FIT_OUT_OF_MEMORY)
+        return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
+    if (fit != RF_FITS)
+        rf_layout_explain(&misfit, error);
+    return fit == RF_FITS;
+}
+
+static bool lay_out_and_size(struct planner *planner, const struct rf_partition *partition,
+                             struct rf_message *error)
+{
+    struct rf_proposal *proposal = planner->proposal;
+    struct rf_placement *placement = NULL;
+    bool sized;
+
+    if (!lay_out(planner, partition, &placement, error))
+        return false;
+    for (uint32_t i = 0; i < proposal->plan.request.world_count; i++)
+        proposal->world_nodes[i] = placement->worlds[i].node_count;
+    sized = rf_size_cpus(partition, &planner->job_flags, placement, proposal, error);
+    rf_placement_destroy(placement);
+    if (planner->job_flags.binds_gpus)
+        rf_message_set(rf_proposal_note(proposal),
+                       "--gpu-bind is dropped: a rank sees its world's GPUs on its node, and "
+                       "LOCAL_RANK indexes its own");
+    return sized;
+}
+
+static bool plan_on(struct planner *planner, const struct rf_candidates *candidates,
+                    struct rf_message *error)
+{
+    struct rf_proposal *proposal = planner->proposal;
+    struct rf_text names = rf_text_in(proposal->partitions, sizeof(proposal->partitions));
+    struct rf_partition partition;
+
+    rf_candidates_tightest(candidates, &partition);
+    rf_candidates_write_names(candidates, &names);
+    planner->job_flags.exclusive = planner->asked_exclusive || partition.exclusive;
+    proposal->note_count = 0;
+    proposal->plan = (struct rf_plan){.request = *planner->request,
+                                      .ports = partition.ports,
+                                      .cpu_multiplier = 1,
+                                      .keeps_tasks = rf_request_keeps_tasks(planner->request)};
+    if (!(proposal->plan.keeps_tasks
+              ? rf_raise_cpus(&partition, &planner->job_flags, proposal, error)
+              : lay_out_and_size(planner, &partition, error)))
+        return false;
+    rf_size_memory(&partition, &planner->job_flags, proposal);
+    note_idle_gpus(proposal);
+    return true;
+}
+
+/* That says nothing of a partition, so the job must not lose one for it. */
+static bool is_out_of_memory(const struct rf_message *reason)
+{
+    return strcmp(reason->text, RF_PLAN_OUT_OF_MEMORY) == 0;
+}
+
+/* When no one plan suits all the candidates: those that can hold the request, else the first. */
+static bool plan_on_fewer(struct planner *planner, struct rf_candidates *candidates,
+                          struct rf_message *error)
+{
+    struct rf_candidates one = {.count = 1};
+    struct rf_message reason;
+    uint32_t able = 0;
+
+    if (is_out_of_memory(error))
+        return false;
+    for (uint32_t i = 0; i < candidates->count; i++) {
+        one.lines[0] = candidates->lines[i];
+        if (plan_on(planner, &one, &reason))
+            candidates->lines[able++] = candidates->lines[i];
+        else if (is_out_of_memory(&reason))
+            return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
+        else if (i == able)
+            *error = reason;
+    }
+    if (able == 0)
+        return false;
+    candidates->count = able;
+    candidates->left_out = *error;
+    if (plan_on(planner, candidates, &reason))
+        return true;
+    if (is_out_of_memory(&reason))
+        return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
+    rf_message_set(&candidates->left_out, "no one plan suits all of %s",
+                   planner->proposal->partitions);
+    candidates->count = 1;
+    return plan_on(planner, candidates, error);
+}
+
+bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
+                 const struct rf_job_flags *job_flags, struct rf_proposal *proposal,
+                 struct rf_message *error)
+{
+    struct planner planner = {request, *job_flags, job_flags->exclusive, proposal, RF_MAX_EFFORT};
+    struct rf_candidates candidates;
+    bool keeps_tasks = rf_request_keeps_tasks(request);
+    bool found = (keeps_tasks ? rf_candidates_find_possible
+                              : rf_candidates_find)(site, job_flags, &candidates, error);
+
+    proposal->advise_only = candidates.advise_only;
+    proposal->goes_in_unsized = keeps_tasks;
+    /* Such a job keeps its partitions too, so it must suit them all. */
+    if (keeps_tasks)
+        return found && plan_on(&planner, &candidates, error);
+    if (!found || (!plan_on(&planner, &candidates, error) &&
+                   (candidates.count == 1 || !plan_on_fewer(&planner, &candidates, error))))
+        return false;
+    proposal->advise_only = rf_candidates_advise(&candidates);
+    if (candidates.left_out.text[0] && job_flags->partitions &&
+        strcmp(job_flags->partitions, proposal->partitions) != 0) {
+        struct rf_span rest = rf_span_of(candidates.left_out.text), cause = rest;
+
+        rf_span_next(&rest, ";", &cause);
+        rf_message_set(rf_proposal_note(proposal), "the job can only run in partition %s: %.*s",
+                       proposal->partitions, (int)cause.length, cause.at);
+    }
+    return true;
+}

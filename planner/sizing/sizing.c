@@ -1,0 +1,231 @@
+/* CPUs are counted as --cpus-per-task counts them. Under --hint=nomultithread Slurm charges a
+ * whole core for each, so only the job's total and its shortfall are in hardware threads. */
+#include "planner/sizing/sizing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/arithmetic.h"
+#include "planner/sizing/demand.h"
+#include "planner/sizing/workers.h"
+
+#define NO_CORE_EACH                                             \
+    "a node cannot give a core to each of its ranks and tasks; " \
+    "spread the job with a larger --nodes, or use fewer tasks"
+
+struct sizer {
+    const struct rf_partition *partition;
+    const struct rf_job_flags *job_flags;
+    const struct rf_placement *placement;
+    struct rf_proposal *proposal;
+    struct rf_plan *plan;
+    uint32_t threads_per_cpu;
+    uint32_t asked;       /* per node, by the user's own flags */
+    uint32_t site_cap;    /* per node */
+    uint32_t cap;         /* per node: the larger of those two, in equal tasks of whole cores */
+    uint32_t *node_needs; /* of the ranks on each node */
+    uint32_t *node_steps; /* the same in steps of equal tasks */
+};
+
+static uint32_t largest_of(const uint32_t *values, uint32_t count)
+{
+    uint32_t largest = 0;
+
+    for (uint32_t i = 0; i < count; i++)
+        largest = rf_max(largest, values[i]);
+    return largest;
+}
+
+/* Fills in the demand of each node, and returns that of the neediest. */
+static uint32_t measure(void *context, const struct rf_training *training)
+{
+    struct sizer *sizer = context;
+    struct rf_plan *plan = sizer->plan;
+    uint32_t nodes = plan->layout.grid.nodes;
+
+    memset(sizer->node_needs, 0, nodes * sizeof(uint32_t));
+    memset(sizer->node_steps, 0, nodes * sizeof(uint32_t));
+    for (uint32_t i = 0; i < plan->request.world_count; i++) {
+        const struct rf_placed_world *world = &sizer->placement->worlds[i];
+        uint32_t per_task = rf_demand_per_task(training, world, plan->cpus_per_core);
+        uint32_t need = 0;
+
+        for (uint32_t piece = 0; piece < world->node_count; piece++) {
+            if (piece == 0 || !rf_demand_is_even(training))
+                need = rf_demand_of_piece(training, world, piece, plan->cpus_per_core);
+            sizer->node_needs[world->nodes[piece]] += need;
+            sizer->node_steps[world->nodes[piece]] += per_task * world->ranks_per_node;
+        }
+    }
+    return largest_of(sizer->node_needs, nodes);
+}
+
+static uint32_t equal_tasks_within(const struct sizer *sizer, uint32_t cpus)
+{
+    return rf_round_down(cpus, sizer->plan->layout.tasks_per_node * sizer->plan->cpus_per_core);
+}
+
+static uint32_t equal_tasks_over(const struct sizer *sizer, uint32_t cpus)
+{
+    return rf_round_up(cpus, sizer->plan->layout.tasks_per_node * sizer->plan->cpus_per_core);
+}
+
+static uint32_t node_cpus(const struct sizer *sizer)
+{
+    return sizer->partition->cpus_per_node / sizer->threads_per_cpu;
+}
+
+/* What -c and --cpus-per-gpu come to on a node. */
+static uint32_t typed_cpus(const struct sizer *sizer)
+{
+    const struct rf_layout *layout = &sizer->plan->layout;
+    uint64_t by_task = (uint64_t)sizer->job_flags->cpus_per_task * layout->tasks_per_node;
+    uint64_t by_gpu = (uint64_t)sizer->job_flags->cpus_per_gpu * layout->grid.gpus_per_node;
+
+    return rf_saturate(by_task > by_gpu ? by_task : by_gpu);
+}
+
+/* Suggests the flag that was typed, as sbatch refuses -c beside --cpus-per-gpu. */
+static bool refuse_cpus(const struct sizer *sizer, uint32_t asked, struct rf_message *error)
+{
+    const struct rf_layout *layout = &sizer->plan->layout;
+    uint32_t most = equal_tasks_within(sizer, node_cpus(sizer));
+    const char *flag = "mincpus";
+
+    if (typed_cpus(sizer) > node_cpus(sizer)) {
+        bool per_gpu = sizer->job_flags->cpus_per_gpu > 0;
+
+        flag = per_gpu ? "cpus-per-gpu" : "cpus-per-task";
+        most /= per_gpu ? layout->grid.gpus_per_node : layout->tasks_per_node;
+    }
+    return RF_FAIL(error,
+                   "the job asks for %u CPUs on nodes of %u; leave the CPUs to the plan, "
+                   "or use --%s=%u",
+                   asked, node_cpus(sizer), flag, most);
+}
+
+/* Slurm adds CPUs for --exclusive and for MaxMemPerCPU. Planning them gives them to the tasks. */
+static bool set_caps(struct sizer *sizer, struct rf_message *error)
+{
+    const struct rf_partition *partition = sizer->partition;
+    const struct rf_job_flags *job_flags = sizer->job_flags;
+    const struct rf_layout *layout = &sizer->plan->layout;
+    uint32_t whole_node = equal_tasks_within(sizer, node_cpus(sizer));
+    uint32_t asked = rf_max(typed_cpus(sizer), job_flags->cpus_per_node);
+
+    if (whole_node == 0)
+        return RF_FAIL(error, NO_CORE_EACH);
+    if (asked > node_cpus(sizer))
+        return refuse_cpus(sizer, asked, error);
+    if (partition->max_memory_per_cpu)
+        asked = rf_max(
+            asked, rf_divide_up(job_flags->all_memory ? partition->memory_per_node
+                                                      : job_flags->memory_per_node,
+                                (uint64_t)partition->max_memory_per_cpu * sizer->threads_per_cpu));
+    if (job_flags->exclusive || asked > whole_node)
+        asked = whole_node;
+    sizer->asked = equal_tasks_over(sizer, asked);
+    sizer->site_cap =
+        rf_min(partition->cpus_per_node,
+               rf_saturate((uint64_t)partition->max_cpus_per_gpu * layout->grid.gpus_per_node)) /
+        sizer->threads_per_cpu;
+    sizer->cap = rf_max(equal_tasks_within(sizer, sizer->site_cap), sizer->asked);
+    return true;
+}
+
+static bool choose_workers(struct sizer *sizer, struct rf_message *error)
+{
+    struct rf_training *training = &sizer->plan->request.training, bare = *training;
+    char buffer[64];
+    struct rf_text limit = rf_text_in(buffer, sizeof(buffer));
+
+    bare.workers = bare.rank_cpus = 0;
+    if (measure(sizer, &bare) > sizer->cap)
+        return RF_FAIL(error, NO_CORE_EACH);
+    if (sizer->site_cap < node_cpus(sizer) && sizer->cap <= sizer->site_cap)
+        rf_text_add(&limit, "MaxCpusPerGpu=%u allows", sizer->partition->max_cpus_per_gpu);
+    else
+        rf_text_add(&limit, "it can give");
+    return rf_workers_choose(sizer->partition,
+                             &(struct rf_node_demand){measure, sizer, sizer->cap, buffer},
+                             sizer->proposal, error);
+}
+
+static void add_up(struct sizer *sizer)
+{
+    struct rf_plan *plan = sizer->plan;
+    struct rf_cpus *cpus = &plan->cpus;
+    uint32_t nodes = plan->layout.grid.nodes, overhead = 0, planned, given;
+    uint32_t want =
+        largest_of(rf_plan_is_for_launcher(plan) ? sizer->node_needs : sizer->node_steps, nodes);
+
+    if (!rf_request_is_one_world(&plan->request) && want < sizer->cap)
+        overhead = rf_min(sizer->partition->overhead_cpus, sizer->cap - want);
+    planned = rf_min(equal_tasks_over(sizer, want + overhead), sizer->cap);
+    given = rf_max(planned, sizer->asked);
+
+    *cpus = (struct rf_cpus){
+        .overhead = overhead * nodes,
+        .total = given * nodes * sizer->threads_per_cpu,
+        .kept = (given - planned) * nodes * sizer->threads_per_cpu,
+    };
+    rf_workers_count_terms(&plan->request, cpus);
+    for (uint32_t node = 0; node < nodes; node++)
+        if (sizer->node_needs[node] > given)
+            cpus->shortfall += (sizer->node_needs[node] - given) * sizer->threads_per_cpu;
+    cpus->rounding = cpus->total + cpus->shortfall - cpus->loader - cpus->ranks - cpus->overhead;
+    plan->cpus_per_task = given / plan->layout.tasks_per_node;
+}
+
+static void note_users_cpus(const struct sizer *sizer)
+{
+    const struct rf_plan *plan = sizer->plan;
+    uint32_t given = plan->cpus_per_task * plan->layout.tasks_per_node;
+    uint32_t typed = typed_cpus(sizer);
+
+    if (typed && typed < given && sizer->job_flags->cpus_per_gpu)
+        rf_message_set(rf_proposal_note(sizer->proposal),
+                       "--cpus-per-gpu=%u gives %u CPUs on a node; raised to %u",
+                       sizer->job_flags->cpus_per_gpu, typed, given);
+    else if (typed && typed < given)
+        rf_message_set(rf_proposal_note(sizer->proposal), "--cpus-per-task raised from %u to %u",
+                       sizer->job_flags->cpus_per_task, plan->cpus_per_task);
+    else if (typed > given)
+        rf_message_set(rf_proposal_note(sizer->proposal),
+                       "your flags ask for %u CPUs on a node; lowered to %u, the most that it has "
+                       "in equal tasks of whole cores",
+                       typed, given);
+    if (given > sizer->site_cap && !sizer->job_flags->exclusive)
+        rf_message_set(
+            rf_proposal_note(sizer->proposal),
+            "your flags ask for %u CPUs on a node, above the %u of MaxCpusPerGpu=%u; kept", given,
+            sizer->site_cap, sizer->partition->max_cpus_per_gpu);
+}
+
+bool rf_size_cpus(const struct rf_partition *partition, const struct rf_job_flags *job_flags,
+                  const struct rf_placement *placement, struct rf_proposal *proposal,
+                  struct rf_message *error)
+{
+    struct sizer sizer = {partition, job_flags, placement, proposal, .plan = &proposal->plan};
+    uint32_t nodes = proposal->plan.layout.grid.nodes;
+    bool sized;
+
+    if (!rf_workers_set_units(partition, job_flags, sizer.plan, error))
+        return false;
+    sizer.threads_per_cpu = rf_threads_per_cpu(partition, sizer.plan);
+    if (!set_caps(&sizer, error))
+        return false;
+    sizer.node_needs = calloc(nodes, 2 * sizeof(uint32_t));
+    if (!sizer.node_needs)
+        return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
+    sizer.node_steps = sizer.node_needs + nodes;
+
+    sized = choose_workers(&sizer, error);
+    if (sized) {
+        measure(&sizer, &sizer.plan->request.training);
+        add_up(&sizer);
+        note_users_cpus(&sizer);
+    }
+    free(sizer.node_needs);
+    return sized;
+}

@@ -1,0 +1,58 @@
+# shellcheck shell=bash disable=SC2034 # the variables are for the scripts that source it
+# Installing what only the tests and CI need, on top of contrib/setup.sh. Source it.
+
+# shellcheck source=contrib/setup.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../../contrib/setup.sh"
+
+MODULE_PACKAGES=(tcl lua5.3 lua-filesystem lua-json lua-posix lua-term)
+TEST_PACKAGES=(check bats jq procps iproute2 dataset-fashion-mnist python3-venv git bash-static
+    busybox-static "${MODULE_PACKAGES[@]}")
+ROOT_TOOL_PACKAGES=(debootstrap debian-archive-keyring rsync)
+LINT_PACKAGES=(clang-format clang-tidy shellcheck git jq)
+
+unpack_module_systems() {
+    local tree=$RANKFIT_CACHE/modules package
+    local own_paths='/usr/share/(lmod|modules)\b|/usr/lib/[^ /]*/?modulecmd|/etc/(lmod|environment-modules)'
+    [[ ! -f $tree/complete ]] || return 0
+    say "unpacking from Debian into $tree: lmod environment-modules"
+    mkdir -p "$tree"
+    (cd "$tree" && apt-get download -qq -o APT::Sandbox::User=root lmod environment-modules) ||
+        return
+    for package in "$tree"/*.deb; do
+        dpkg-deb --extract "$package" "$tree" && rm "$package" || return
+    done
+    grep -rIlEZ "$own_paths" "$tree" | xargs -0 sed -i -E "s#$own_paths#$tree&#g" &&
+        touch "$tree/complete"
+}
+
+# need_module_systems: unpacks Debian's Lmod and Environment Modules into $RANKFIT_CACHE/modules.
+# They are not installed, as they conflict with each other and would change every login shell.
+need_module_systems() {
+    need_packages "${MODULE_PACKAGES[@]}"
+    exclusively modules unpack_module_systems
+}
+
+# Apptainer needs this of the kernel.
+has_user_namespaces() {
+    unshare --user --map-root-user --mount mount --rbind /proc /proc 2>/dev/null
+}
+
+install_apptainer() {
+    local prefix=$RANKFIT_CACHE/apptainer
+    if ! has_user_namespaces; then
+        say "this machine has no user namespaces, so Apptainer's tests will be skipped"
+    elif [[ -x $prefix/bin/apptainer ]]; then
+        return 0
+    elif ! command -v micromamba >/dev/null; then
+        say "micromamba is not on PATH, so Apptainer's tests will be skipped"
+    else
+        say "installing from conda-forge into $prefix: apptainer"
+        micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge apptainer >&2
+    fi
+}
+
+# need_apptainer: installs it into $RANKFIT_CACHE/apptainer, as Debian 12 has none. It fails only
+# on a machine that could have had it.
+need_apptainer() {
+    exclusively apptainer install_apptainer
+}

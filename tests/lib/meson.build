@@ -1,0 +1,13 @@
+foreach path, library : {
+  'base/text': base_dep,
+  'records/duty_log': records_dep,
+  'search/search_file': search_dep,
+}
+  name = path.split('/')[1]
+  program = executable(name + '_test', path + '_test.c', dependencies: [planner_test_dep, library])
+  test(name, program, suite: path.split('/')[0], timeout: 120)
+endforeach
+
+executable('render_page', 'report/render_page.c', dependencies: report_dep)
+
+subdir('node')

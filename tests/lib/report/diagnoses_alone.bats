@@ -1,0 +1,102 @@
+#!/usr/bin/env bats
+# Each diagnosis, from real processes on real CPUs. Sleeps stand in for the GPU and for storage.
+
+load ../../infra/cluster
+load report
+
+setup_file() {
+    start_cluster --real-cpus
+}
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    fresh_reports
+}
+
+# train WORLD_SIZE PLANNED_WORKERS TRAINEE_OPTION...
+train() {
+    run -0 srun --dp-world-sizes="$1" --dp-workers="$2" "$TRAINEE" "${@:3}"
+    take
+}
+
+# A step is 0.1 s, and in the second epoch the queue is as it will stay.
+has_duty_of() {
+    holds ".epochs[1].duty - $1 | fabs < 0.03"
+    holds ".duty - $1 | fabs < 0.03"
+}
+
+@test "healthy: the worker keeps up" {
+    train 1 1 --step 0.1 --cpu 0.05
+    equal "$(figure '.diagnosis, .suggested_options, .warnings, .workers')" \
+        'healthy [] [] {"planned":1,"observed":1,"suggested":1}'
+    has_duty_of 1
+    holds '.cpus | .planned >= 1 and .granted == .planned and .used > 0.25 and .used < 0.7'
+    shows "rankfit: Healthy."
+    rankfit report --min-duty 0.9
+}
+
+@test "too_few_workers: one busy worker, which auto then doubles" {
+    train 1 1 --step 0.1 --cpu 0.2 --steps 10
+    equal "$(figure '.diagnosis, .suggested_options')" 'too_few_workers ["--dp-workers=3"]'
+    has_duty_of 0.51
+    shows "submit next with --dp-workers=3"
+    run -1 rankfit report --min-duty 60%
+    shows "is below --min-duty=0.6"
+    train 1 auto --step 0.1 --cpu 0.15
+    shows "--dp-workers=auto takes 3, as the report of job"
+    holds '.duty > 0.85'
+}
+
+@test "too_few_workers: the rank loads by itself" {
+    train 1 0 --step 0.1 --cpu 0.1 --steps 8
+    equal "$(figure '.diagnosis, .workers.observed')" "too_few_workers 0"
+    has_duty_of 0.5
+}
+
+@test "cpu_starved: four workers on a CPU that was planned for one" {
+    run -0 srun --dp-world-sizes=1 --dp-workers=1 --hint=nomultithread "$TRAINEE" --cpu 0.1 --workers 4
+    take
+    equal "$(figure '.diagnosis, .workers.planned, .workers.observed')" "cpu_starved 1 4"
+    holds '.workers.suggested >= 2 and (.worlds[0].ranks[0].workers | .cpu_wait_seconds > 2 * .cpu_seconds)'
+    shows "4 workers were seen in a rank, for 1 planned"
+}
+
+@test "storage_bound: the worker sleeps, and more CPUs are not suggested" {
+    train 1 1 --step 0.05 --storage 0.2 --steps 8
+    equal "$(figure '.diagnosis, .suggested_options, .workers.suggested')" "storage_bound [] 1"
+    has_duty_of 0.26
+}
+
+@test "cpus_idle: two workers with little to do" {
+    train 1 2 --step 0.1 --cpu 0.005 --steps 10
+    equal "$(figure '.diagnosis, .suggested_options')" 'cpus_idle ["--dp-workers=1"]'
+}
+
+@test "straggler: one rank computes longer" {
+    train 2 1 --step 0.05,0.15 --steps 8 --all-reduce
+    equal "$(figure .diagnosis)" straggler
+    holds '.evidence[0] | startswith("Rank 1 of world 0, on node1 waited in collectives")'
+    has_duty_of 0.667
+    holds '.steady_ledger | .collectives / .total - 0.333 | fabs < 0.03'
+}
+
+@test "straggler: one rank's storage is slow" {
+    train 2 1 --step 0.05 --storage 0.15,0 --steps 8 --all-reduce
+    equal "$(figure .diagnosis)" straggler
+    holds '.evidence[0] | startswith("Rank 0 of world 0, on node1 waited for data")'
+}
+
+@test "startup_bound: the first batch comes late" {
+    train 1 1 --startup 2 --steps 10
+    equal "$(figure .diagnosis)" startup_bound
+    holds '.ledger.startup > 2 and .ledger.startup < 3 and .duty > 0.97 and .whole_job_duty < 0.35'
+}
+
+@test "without progress records, a worker that never rests is still named" {
+    train 1 1 --cpu 0.1 --no-progress
+    equal "$(figure '.diagnosis, .duty, .ledger.compute, .workers.suggested')" "too_few_workers null null 3"
+    train 1 1 --storage 0.1 --steps 8 --no-progress
+    equal "$(figure '.diagnosis, .workers.suggested')" "unknown null"
+    run -1 rankfit report --min-duty 0.1
+    shows "none was measured"
+}

@@ -1,0 +1,156 @@
+#!/usr/bin/env bats
+# rankfit search as steps of a job, and --dp-search.
+
+load ../../infra/cluster
+load ../../infra/search
+load ../launch/slow_srun
+load wrapped
+
+export EXECUTOR=slurm_allocation
+
+setup_file() {
+    start_cluster
+}
+
+# In a job of its own, and in place of this process, so that a test can signal it.
+search() {
+    scancel --me
+    salloc --quiet --no-shell --dp-search=s.yaml ${SALLOC_FLAG:+"$SALLOC_FLAG"}
+    read -r SLURM_JOB_ID < <(squeue --noheader --sort=-i --format=%A)
+    SLURM_JOB_ID=$SLURM_JOB_ID exec rankfit search "$@"
+}
+
+@test "it finds the winner, and survivors get the freed GPUs" {
+    finds_the_winner
+}
+
+@test "one failure costs one candidate" {
+    one_failure_costs_one_candidate
+}
+
+@test "Ctrl-C pauses it, and the same command goes on" {
+    pauses_on_ctrl_c_and_goes_on
+}
+
+@test "names and arguments stay text" {
+    names_and_arguments_stay_text
+}
+
+@test "--check passes a sound candidate" {
+    check_passes_a_sound_candidate
+}
+
+@test "--dp-search sizes the job for its busiest moment" {
+    write_search
+    sed -i 's/workers: 2/workers: 4/' s.yaml
+    equal "$(granted --dp-search=s.yaml)" "34 2 x 4"
+    equal "$(granted --dp-search=s.yaml --dp-workers=1)" "10 2 x 4"
+    equal "$(rankfit plan --json --dp-search=s.yaml | jq -c '[.cpus[]]')" "[32,0,2,0,0,34]"
+    sed -i 's/gpus: 8, //' s.yaml
+    equal "$(granted --dp-search=s.yaml --gres=gpu:3)" "13 1 x 3"
+    RESOURCES="strategy: single_gpu" write_search "a, args: [1]"
+    equal "$(granted --dp-search=s.yaml)" "3 1 x 1"
+}
+
+@test "a bad search is refused at submission" {
+    GPUS=16 write_search
+    run -1 sbatch --dp-search=s.yaml --wrap=true
+    shows "the search needs 16 GPUs, and partition gpu has 8; lower resources.gpus"
+    run -1 salloc --dp-search=s.yaml --dp-world-sizes=2 true
+    shows "are the search file's"
+    sed -i 's/workers/wrokers/' s.yaml
+    for command in "sbatch --wrap=true" "srun" "salloc"; do
+        read -ra words <<<"$command"
+        run ! "${words[@]}" --dp-search=s.yaml
+        [[ $command == srun ]] || shows "s.yaml:5: resources has no key 'wrokers'; did you mean workers?"
+    done
+    equal "$(squeue --noheader)" ""
+}
+
+@test "all steps run at once, over both nodes, each with its share of CPUs, memory and GPUs" {
+    cat >show <<'EOF'
+#!/bin/bash
+echo "$RANKFIT_TARGET $SLURMD_NODENAME:$CUDA_VISIBLE_DEVICES $(eval "$STEP_CPUS")" >>places
+until (($(grep -c "^$RANKFIT_TARGET " places) == 8)); do sleep 0.05; done
+exec "$CANDIDATE" "$@"
+EOF
+    chmod +x show
+    RUNGS="1, 2, 3, 4" RESOURCES="strategy: even_share" \
+        SETTINGS="node_setup: [sh, -c, 'echo \$SLURMD_NODENAME >>nodes']" write_search
+    sed -i 's|^command:.*|command: ./show|; s/type: slurm_allocation, //' s.yaml
+    run -0 batch --dp-search=s.yaml --mem=10G <<<'rankfit search s.yaml'
+    equal "$(sort nodes | xargs)" "node1 node2"
+    equal "$(sort -u places | awk '{ n[$1 " " $3]++ } END { for (k in n) print k, n[k] }' | sort | xargs -d '\n')" \
+        "1 2 8 2 4 4 3 8 2 4 16 2"
+    equal "$(grep -rl "step creation" out | wc -l)" 0
+}
+
+@test "a requeued job goes on, and drops nobody" {
+    touch hold
+    write_search
+    submit --dp-search=s.yaml <<<'rankfit search s.yaml'
+    eventually has_started 8
+    scontrol requeue "$JOB"
+    eventually job_is "$JOB" PENDING
+    rm hold
+    sleep 2 # restarted sooner, even a plain job dies of "Job credential revoked"
+    scontrol update JobId="$JOB" StartTime=now
+    eventually job_is "$JOB" COMPLETED
+    equal "$(result '.status, .winner')" "complete c3"
+}
+
+@test "it has the candidates save before the job's time limit" {
+    touch hold
+    SETTINGS="stop_limit: 22" write_search "a, args: [1]"
+    run -1 batch --dp-search=s.yaml --time=1 <<<'rankfit search s.yaml'
+    shows "the job is near its time limit"
+    equal "$(result .status), $(rung 1 status)" "interrupted, paused"
+}
+
+@test "a job that loses a node stops the search, and the next drops nobody" {
+    touch hold
+    RUNGS=1 write_search
+    SALLOC_FLAG=--no-kill search_in_background s.yaml
+    eventually has_started 8
+    scontrol update NodeName=node2 State=DOWN Reason=test
+    search_ends_with 1
+    shows "the job has lost a node"
+    rm hold
+    resume_node node2
+    run -0 search s.yaml
+    equal "$(result '.status, .winner')" "complete c3"
+}
+
+@test "it says what kind of job it needs" {
+    write_search
+    run -2 rankfit search s.yaml
+    shows "needs a job"
+    run -2 salloc rankfit search s.yaml
+    shows "the job has no GPUs"
+    run -2 salloc --gres=gpu:4 rankfit search s.yaml
+    shows "less than a core for each GPU"
+    run -2 salloc --dp-search=s.yaml rankfit run -- true
+    shows "rankfit search FILE"
+}
+
+@test "a candidate behind a wrapper pauses when the search is stopped" {
+    pauses_behind_a_wrapper
+}
+
+@test "what a candidate saves as its job is cancelled is where the next job goes on" {
+    resumes_what_a_cancelled_job_saved
+}
+
+@test "of the candidates that start together, the largest gets its GPUs first" {
+    lines '#!/bin/sh' 'echo "$CUDA_VISIBLE_DEVICES" >"$RANKFIT_CANDIDATE.gpus"' "exec '$CANDIDATE' 1" >show
+    chmod +x show
+    touch hold
+    slow_down_srun --ntasks=2
+    RUNGS=1 RESOURCES="strategy: even_share" CANDIDATE=./show \
+        write_search "a, micro_batch_size: 64" b "c, micro_batch_size: 64"
+    submit --nodes=2 --gres=gpu:4 --cpus-per-task=8 <<<'rankfit search s.yaml'
+    eventually are_holding 3
+    rm hold
+    eventually job_is "$JOB" COMPLETED
+    equal "$(<b.gpus), $(sort a.gpus c.gpus | xargs)" "0,1, 2 3"
+}

@@ -1,0 +1,272 @@
+#include "planner/ranks/rank_environment.h"
+#include "tests/planner/support/job.h"
+
+#define INHERITED(...) ((char *const[]){__VA_ARGS__, NULL})
+
+static struct rf_variables variables;
+
+static const char *value_after_changes(const char *name)
+{
+    for (size_t i = variables.count; i-- > 0;)
+        if (strcmp(variables.changes[i].name, name) == 0)
+            return variables.changes[i].value;
+    return rf_variables_inherited(&variables, name);
+}
+
+/* Takes "NAME=value" for a variable that is set, and "NAME" for one that is not. */
+static void expect_variables(const char *expected)
+{
+    struct rf_span rest = rf_span_of(expected), value, name_span;
+    char name[64];
+
+    while (rf_span_next(&rest, " ", &value)) {
+        const char *found;
+
+        ck_assert(rf_span_next(&value, "=", &name_span) &&
+                  rf_span_copy(name_span, name, sizeof(name)));
+        found = value_after_changes(name);
+        EXPECT(found ? rf_span_is(value, found) : !value.at, "%s is %s", name,
+               found ? found : "unset");
+    }
+}
+
+static const struct {
+    const char *flags;
+    uint32_t world, rank;
+    char *const *inherited;
+    const char *expected;
+} tasks[] = {
+    {W("8", 6), 0, 6, NULL,
+     "RANK=6 WORLD_SIZE=8 LOCAL_RANK=2 LOCAL_WORLD_SIZE=4 GROUP_RANK=1 GROUP_WORLD_SIZE=2 "
+     "MASTER_ADDR=n1 MASTER_PORT=20002 TORCHELASTIC_RUN_ID=run RANKFIT_WORLD=0 RANKFIT_WORKERS=6 "
+     "RANKFIT_RENDEZVOUS_SECRET=run "
+     "RANKFIT_TENSOR_PARALLEL=1 RANKFIT_PIPELINE_PARALLEL=1 RANKFIT_ACCUMULATION_STEPS=1 "
+     "OMP_NUM_THREADS=1 RANKFIT_GLOBAL_BATCH RANKFIT_MICRO_BATCH PET_NNODES CUDA_VISIBLE_DEVICES"},
+    {W("4,2", 5) "--dp-global-batch=64 --dp-micro-batch=4", 1, 1, NULL,
+     "RANK=1 WORLD_SIZE=2 RANKFIT_WORLD=1 RANKFIT_GLOBAL_BATCH=64 RANKFIT_MICRO_BATCH=4 "
+     "RANKFIT_ACCUMULATION_STEPS=8"},
+    {W("8", 6) "--dp-tensor-parallel=4", 0, 4, NULL, "RANKFIT_WORKERS=6 RANKFIT_TENSOR_PARALLEL=4"},
+    {W("8", 6) "--dp-tensor-parallel=4", 0, 5, NULL, "RANKFIT_WORKERS=0"},
+    {W("8", 6) "--dp-pipeline-parallel=4", 0, 2, NULL,
+     "RANKFIT_WORKERS=0 RANKFIT_PIPELINE_PARALLEL=4"},
+    {W("8", 6) "--dp-pipeline-parallel=4", 0, 7, NULL, "RANKFIT_WORKERS=6"},
+    {W("8", 6) "--dp-env=none", 0, 1, NULL,
+     "RANK MASTER_ADDR TORCHELASTIC_RUN_ID OMP_NUM_THREADS RANKFIT_WORKERS=6 RANKFIT_WORLD=0 "
+     "RANKFIT_RENDEZVOUS_SECRET=run"},
+
+    /* What the user has set. */
+    {W("8", 6), 0, 1, INHERITED("MASTER_ADDR=ib1", "MASTER_PORT=29500", "OMP_NUM_THREADS=4"),
+     "MASTER_ADDR=ib1 MASTER_PORT=29500 OMP_NUM_THREADS=4"},
+    {W("8", 6), 0, 1, INHERITED("MASTER_ADDR=", "OMP_NUM_THREADS=", "RANK=9", "MASTER_PORTS=1"),
+     "MASTER_ADDR=n1 OMP_NUM_THREADS=1 RANK=1 MASTER_PORT=20002"},
+    {W("2,2,2,2", 6), 3, 0, INHERITED("MASTER_ADDR=ib1", "MASTER_PORT=29500"),
+     "MASTER_ADDR=n1 MASTER_PORT=20002"},
+
+    /* The world's GPUs on the node, and no others. */
+    {W("4", 6), 0, 3, INHERITED("CUDA_VISIBLE_DEVICES=4,5,6,7"), "CUDA_VISIBLE_DEVICES=4,5,6,7"},
+    {W("2", 6), 0, 1, INHERITED("CUDA_VISIBLE_DEVICES=GPU-b,MIG-a,GPU-c"),
+     "CUDA_VISIBLE_DEVICES=GPU-b,MIG-a"},
+    {W("2", 6), 0, 1, INHERITED("ROCR_VISIBLE_DEVICES=1,2,3"),
+     "ROCR_VISIBLE_DEVICES=1,2 CUDA_VISIBLE_DEVICES"},
+
+    /* A launcher's task. */
+    {W("8", 6) "--ntasks=2", 0, 4, NULL,
+     "RANK LOCAL_RANK TORCHELASTIC_RUN_ID PET_NNODES=2 PET_NPROC_PER_NODE=4 PET_NODE_RANK=1 "
+     "PET_MASTER_ADDR=n1 PET_MASTER_PORT=20002 RANKFIT_WORKERS=6 RANKFIT_RENDEZVOUS_SECRET=run"},
+    {W("8", 6) "--ntasks=2", 0, 0, INHERITED("MASTER_PORT=29500", "PET_NNODES="),
+     "PET_MASTER_PORT=29500 PET_NNODES=2"},
+    {W("4", 6) "--ntasks=1", 0, 0, INHERITED("PET_NPROC_PER_NODE=2"),
+     "PET_NNODES=1 PET_NPROC_PER_NODE=2 PET_MASTER_ADDR PET_MASTER_PORT"},
+    {W("2", 6) "--nodes=2", 0, 1, NULL, "RANK=1 LOCAL_RANK=0 PET_NODE_RANK=1 PET_NPROC_PER_NODE=1"},
+};
+
+START_TEST(what_a_task_sees)
+{
+    struct job job;
+    const struct rf_plan *plan = job_plan(&job, TWO_NODES, tasks[_i].flags);
+    struct rf_launch launch = {
+        .training = plan->request.training,
+        .world = tasks[_i].world,
+        .world_size = plan->request.world_sizes[tasks[_i].world],
+        .nodes = job.proposal.world_nodes[tasks[_i].world],
+        .for_launcher = rf_plan_is_for_launcher(plan),
+        .only_world = plan->request.world_count == 1,
+        .port = 20002,
+        .address = "n1",
+        .run_id = "run",
+    };
+    struct rf_task task = rf_task_in_block(&launch, tasks[_i].rank);
+
+    rf_variables_init(&variables, tasks[_i].inherited);
+    rf_environment_of_task(&launch, &task, &variables);
+    expect_variables(tasks[_i].expected);
+    ck_assert_ptr_nonnull(value_after_changes(RF_EXPORTED_VARIABLE));
+
+    rf_variables_init(&variables, tasks[_i].inherited);
+    rf_environment_of_srun_task(&launch, &task, &variables);
+    expect_variables("TORCHELASTIC_RUN_ID RANKFIT_RENDEZVOUS_SECRET=run");
+}
+END_TEST
+
+static const struct {
+    const char *flags;
+    bool on_the_jobs_node;
+    const char *expected;
+} scripts[] = {
+    {W("8", 6) "--dp-global-batch=64", true,
+     "RANKFIT_WORKERS=6 RANKFIT_WORLD=0 RANKFIT_GLOBAL_BATCH=64 RANKFIT_MICRO_BATCH=8 RANK "
+     "WORLD_SIZE MASTER_PORT PET_NNODES"},
+    {W("4", 6), true, "PET_NNODES=1 PET_NPROC_PER_NODE=4 PET_NODE_RANK=0 PET_MASTER_ADDR RANK"},
+    {W("4", 6), false, "RANKFIT_WORKERS=6 PET_NNODES"},
+    {W("2,1", 6) "--dp-global-batch=64 --dp-micro-batch=4", true,
+     "RANKFIT_GLOBAL_BATCH=64 RANKFIT_MICRO_BATCH=4 RANKFIT_ACCUMULATION_STEPS RANKFIT_WORLD "
+     "PET_NNODES"},
+    {W("2,1", 6) "--dp-micro-batch=4", true, "RANKFIT_GLOBAL_BATCH RANKFIT_MICRO_BATCH=4"},
+    {W("4", 6) "--dp-env=none", true, "RANKFIT_WORKERS=6 PET_NNODES"},
+};
+
+START_TEST(the_script_sees_what_all_ranks_share)
+{
+    struct job job;
+
+    rf_variables_init(&variables, NULL);
+    rf_environment_of_script(job_plan(&job, TWO_NODES, scripts[_i].flags),
+                             scripts[_i].on_the_jobs_node, &variables);
+    expect_variables(scripts[_i].expected);
+}
+END_TEST
+
+START_TEST(slurms_variables_are_those_of_the_plain_flags)
+{
+    struct job job;
+
+    rf_variables_init(&variables,
+                      INHERITED("SLURM_CPUS_PER_TASK=4", "SLURM_TRES_PER_TASK=cpu=8",
+                                "SLURM_CPUS_PER_GPU=2", "SLURM_GPUS_PER_TASK=1", "SLURM_JOB_ID=7"));
+    rf_environment_of_flags(job_plan(&job, TWO_NODES, W("8", 6)), &variables);
+    expect_variables("SLURM_NTASKS=8 SLURM_NPROCS=8 SLURM_NTASKS_PER_NODE=4 SLURM_CPUS_PER_TASK=6 "
+                     "SLURM_TRES_PER_TASK SLURM_CPUS_PER_GPU SLURM_GPUS_PER_TASK SLURM_JOB_ID=7");
+}
+END_TEST
+
+static const struct {
+    char *const *inherited;
+    const char *named;
+} openmp[] = {
+    {INHERITED("OMP_PLACES=cores"), "OMP_PLACES=cores makes OpenMP pin"},
+    {INHERITED("OMP_PROC_BIND=close"), "OMP_PROC_BIND=close makes OpenMP pin"},
+    {INHERITED("OMP_PROC_BIND=TRUE"), "OMP_PROC_BIND=TRUE"},
+    {INHERITED("GOMP_CPU_AFFINITY=0-3"), "GOMP_CPU_AFFINITY=0-3"},
+    {INHERITED("OMP_PLACES=cores", "OMP_PROC_BIND=False"), NULL},
+    {INHERITED("OMP_PLACES=", "OMP_NUM_THREADS=4"), NULL},
+};
+
+START_TEST(openmp_pinning_gets_a_warning)
+{
+    struct rf_message warning;
+
+    rf_variables_init(&variables, openmp[_i].inherited);
+    ck_assert_int_eq(rf_environment_pins_threads(&variables, &warning), openmp[_i].named != NULL);
+    if (openmp[_i].named)
+        expect_within(warning.text, openmp[_i].named);
+}
+END_TEST
+
+START_TEST(a_damaged_list_of_exports_withdraws_only_what_matches)
+{
+    rf_variables_init(&variables, INHERITED("RANKFIT_EXPORTED=,:,HOME,PATH:/,RANK:3,B:", "HOME=",
+                                            "PATH=/bin", "RANK=3"));
+    rf_variables_withdraw(&variables);
+    expect_variables("RANKFIT_EXPORTED RANK HOME= PATH=/bin");
+}
+END_TEST
+
+START_TEST(a_value_with_commas_is_withdrawn)
+{
+    rf_variables_init(&variables, INHERITED("RANKFIT_EXPORTED=A:0,1,B:2,3", "A=0,1", "B=2,4"));
+    rf_variables_withdraw(&variables);
+    expect_variables("RANKFIT_EXPORTED A B=2,4");
+}
+END_TEST
+
+static const struct {
+    const char *flags;
+    char *const *inherited;
+    const char *of_rank_5, *of_script;
+} guards[] = {
+    {W("8", 6), NULL,
+     "PYTHONPATH=/a/rankfit-probe/ RANKFIT_GUARD=started_by=srun;number=5;local_number=1;node=1;"
+     "tasks=8;nodes=2;world_size=8;address=n1;port=20002",
+     "PYTHONPATH=/a/rankfit-probe/ RANKFIT_GUARD=started_by=sbatch"},
+    {W("8", 6), INHERITED("PYTHONPATH=/b:"),
+     "PYTHONPATH=/a/rankfit-probe:/b:", "PYTHONPATH=/a/rankfit-probe:/b:"},
+    {W("8", 6), INHERITED("PYTHONPATH=/b:/c/rankfit-probe/"), "PYTHONPATH=/b:/c/rankfit-probe/",
+     "PYTHONPATH=/b:/c/rankfit-probe/"},
+    {W("8", 6) "--dp-env=none", NULL, "PYTHONPATH RANKFIT_GUARD", "PYTHONPATH RANKFIT_GUARD"},
+};
+
+START_TEST(the_guard_is_loaded_beside_the_users_own_path)
+{
+    struct job job;
+    const struct rf_plan *plan = job_plan(&job, TWO_NODES, guards[_i].flags);
+    struct rf_launch launch = {
+        .training = plan->request.training,
+        .world_size = 8,
+        .nodes = 2,
+        .port = 20002,
+        .address = "n1",
+    };
+    struct rf_task task = rf_task_in_block(&launch, 5);
+
+    rf_variables_init(&variables, guards[_i].inherited);
+    rf_environment_guard_task(&launch, &task, "srun", "/a/rankfit-probe", &variables);
+    expect_variables(guards[_i].of_rank_5);
+    rf_variables_init(&variables, guards[_i].inherited);
+    rf_environment_guard_script(plan, "/a/rankfit-probe", &variables);
+    expect_variables(guards[_i].of_script);
+}
+END_TEST
+
+static const struct {
+    char *path;
+    const char *expected;
+} paths[] = {
+    {"PYTHONPATH=/a/rankfit-probe/", "PYTHONPATH RANKFIT_GUARD"},
+    {"PYTHONPATH=/a/rankfit-probe/:/b", "PYTHONPATH=:/b"},
+    {"PYTHONPATH=/c:/a/rankfit-probe:/b", "PYTHONPATH=/c:/b"},
+    {"PYTHONPATH=/a/rankfit-probe/mine::", "PYTHONPATH=/a/rankfit-probe/mine::"},
+};
+
+START_TEST(the_path_is_withdrawn_to_what_it_would_have_been)
+{
+    rf_variables_init(&variables, INHERITED(paths[_i].path, "RANKFIT_GUARD=started_by=sbatch"));
+    rf_variables_withdraw(&variables);
+    expect_variables(paths[_i].expected);
+}
+END_TEST
+
+START_TEST(changes_beyond_the_store_are_dropped_whole)
+{
+    static char huge[sizeof(variables.store) + 1];
+
+    memset(huge, 'x', sizeof(huge) - 1);
+    rf_variables_init(&variables, NULL);
+    rf_variables_export(&variables, "HUGE", huge);
+    for (int i = 0; i < 1000; i++)
+        rf_variables_export_count(&variables, "MANY", 5);
+    expect_variables("HUGE MANY=5");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    ADD_TABLE(tests, what_a_task_sees, tasks);
+    ADD_TABLE(tests, the_script_sees_what_all_ranks_share, scripts);
+    tcase_add_test(tests, slurms_variables_are_those_of_the_plain_flags);
+    ADD_TABLE(tests, openmp_pinning_gets_a_warning, openmp);
+    tcase_add_test(tests, a_damaged_list_of_exports_withdraws_only_what_matches);
+    tcase_add_test(tests, a_value_with_commas_is_withdrawn);
+    ADD_TABLE(tests, the_guard_is_loaded_beside_the_users_own_path, guards);
+    ADD_TABLE(tests, the_path_is_withdrawn_to_what_it_would_have_been, paths);
+    tcase_add_test(tests, changes_beyond_the_store_are_dropped_whole);
+}

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the tests of pyxis and Apptainer share: a node with this machine's CPUs, on which only rankfit
 # binds tasks, and an ordinary user whose records lie in a ReportDir that no container mounts.
-# Load it after lib/cluster, cli/report/report and pyxis.
+# Load it after infra/cluster, lib/report/report and pyxis.
 
 # In a place that any user can reach, which this checkout need not be.
 start_site() {

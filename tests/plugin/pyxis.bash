@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Containers as pyxis makes them, by its stand-in. Load it after lib/cluster.
+# Containers as pyxis makes them, by its stand-in. Load it after infra/cluster.
 
 # make_image FOLDER [NAME=VALUE...]: an image with bash and busybox's commands, and nothing of
 # rankfit's. It sets these variables, and /etc/in-image tells a task that it is inside.

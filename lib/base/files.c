@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/read_file.h"
 
 enum {
     OPEN_FOLDERS = 16
@@ -26,25 +27,11 @@ static bool complain(const char *action, const char *path, struct rf_message *er
 
 char *rf_file_read(const char *path, size_t largest, size_t *size, struct rf_message *error)
 {
-    FILE *file = fopen(path, "re");
-    char *text = NULL, block[4096];
-    FILE *copy = file ? open_memstream(&text, size) : NULL;
-    size_t total = 0;
-    bool whole;
+    char *text = rf_read_whole(path, RF_ANY_FILE, largest, size);
 
-    for (size_t got; copy && total <= largest && (got = fread(block, 1, sizeof(block), file));)
-        total += fwrite(block, 1, got, copy);
-    if (total > largest)
-        errno = EFBIG;
-    whole = (copy && total <= largest && !ferror(file)) || complain("read", path, error);
-    if (copy)
-        fclose(copy);
-    if (file)
-        fclose(file);
-    if (whole)
-        return text;
-    free(text);
-    return NULL;
+    if (!text)
+        complain("read", path, error);
+    return text;
 }
 
 char *rf_file_tail(const char *path, size_t most)

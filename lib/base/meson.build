@@ -15,6 +15,7 @@ base_library = static_library(
   'cells.c',
   'files.c',
   'json_values.c',
+  'read_file.c',
   'say.c',
   'string_list.c',
   'typography.c',

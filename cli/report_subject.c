@@ -133,7 +133,7 @@ static bool find_id(const char *subject, uint32_t *id)
     if (!rf_span_to_count(task, UINT32_MAX, id))
         return false;
     text = rf_query_finish(RF_SCONTROL("--all", "--oneliner", "show", "job", subject), &unused);
-    *id = rf_record_count(rf_span_of(text), "JobId");
+    *id = rf_entry_count(rf_span_of(text), "JobId");
     free(text);
     return true;
 }

@@ -13,6 +13,7 @@ base_library = static_library(
   'rankfit_base',
   'allocate.c',
   'cells.c',
+  'child.c',
   'files.c',
   'json_values.c',
   'read_file.c',

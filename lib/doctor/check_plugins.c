@@ -159,10 +159,10 @@ static void check_node_releases(const struct rf_survey *machine, struct rf_findi
     uint32_t count = 0, theirs = 0;
 
     while (!machine->is_new_slurm && machine->version && rf_span_next(&rest, "\n", &node)) {
-        uint32_t version = rf_version_parse(rf_record_field(node, "Version"));
+        uint32_t version = rf_version_parse(rf_entry_field(node, "Version"));
 
         if (version && !fits(machine, &spank, version) && count++ == 0) {
-            first = rf_record_field(node, "NodeName");
+            first = rf_entry_field(node, "NodeName");
             theirs = version;
         }
     }

@@ -186,8 +186,8 @@ static unsigned find_roles(const struct rf_survey *machine)
     }
     /* Dynamic nodes are in no file. */
     while (rf_span_next(&rest, "\n", &node))
-        if (rf_record_field(node, "NodeHostName").at &&
-            rf_span_copy(rf_record_field(node, "NodeHostName"), host, sizeof(host)))
+        if (rf_entry_field(node, "NodeHostName").at &&
+            rf_span_copy(rf_entry_field(node, "NodeHostName"), host, sizeof(host)))
             roles |= is_this_host(machine, host) ? RF_COMPUTE : 0;
     return roles ? roles : RF_LOGIN;
 }

@@ -32,14 +32,14 @@ static bool job_is_running(const struct rf_attempt *attempt)
     bool running = !text && !strstr(error.text, "Invalid job id") && was_heard_lately(attempt->end);
 
     while (rf_span_next(&rest, "\n", &line)) { /* an array's id brings all its tasks */
-        struct rf_span state = rf_record_field(line, "JobState");
+        struct rf_span state = rf_entry_field(line, "JobState");
 
         if (rf_span_skip(&line, start))
             running =
                 (rf_span_is(state, "RUNNING") || rf_span_is(state, "SUSPENDED")) &&
-                rf_record_count(line, "Restarts") == attempt->restart &&
+                rf_entry_count(line, "Restarts") == attempt->restart &&
                 /* The id may be a later job's, or another cluster's. */
-                rf_now() - rf_duration_seconds(rf_record_field(line, "RunTime")) < attempt->end + 1;
+                rf_now() - rf_duration_seconds(rf_entry_field(line, "RunTime")) < attempt->end + 1;
     }
     free(start);
     free(text);

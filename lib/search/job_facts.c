@@ -32,7 +32,7 @@ static char *show_job(uint32_t job_id, struct rf_span *record)
 
 static bool is_ending(struct rf_span record)
 {
-    struct rf_span state = rf_record_field(record, "JobState");
+    struct rf_span state = rf_entry_field(record, "JobState");
 
     return state.at && !rf_span_is(state, "RUNNING") && !rf_span_is(state, "SUSPENDED") &&
            !rf_span_is(state, "RESIZING");
@@ -42,9 +42,9 @@ struct rf_job_facts rf_job_facts_of(uint32_t job_id)
 {
     struct rf_span record;
     char *text = show_job(job_id, &record);
-    double limit = rf_duration_seconds(rf_record_field(record, "TimeLimit"));
-    double used = rf_duration_seconds(rf_record_field(record, "RunTime"));
-    struct rf_job_facts facts = {is_ending(record), rf_record_count(record, "NumNodes"),
+    double limit = rf_duration_seconds(rf_entry_field(record, "TimeLimit"));
+    double used = rf_duration_seconds(rf_entry_field(record, "RunTime"));
+    struct rf_job_facts facts = {is_ending(record), rf_entry_count(record, "NumNodes"),
                                  limit > 0 ? fmax(limit - used, 1) : 0};
 
     free(text);
@@ -72,7 +72,7 @@ void rf_job_take_blame(const struct rf_allocation *part, struct rf_outcome *outc
 {
     struct rf_span record;
     char *text = show_job(part->job_id, &record);
-    struct rf_span nodes = rf_record_field(record, "NodeList");
+    struct rf_span nodes = rf_entry_field(record, "NodeList");
     char *list = rf_format("%.*s", (int)nodes.length, nodes.at ? nodes.at : "");
 
     if (is_ending(record)) {

@@ -14,9 +14,9 @@
 /* Slurm numbers the batch, extern and interactive steps from here on. */
 #define FIRST_SPECIAL_STEP 0xfffffff0U
 
-static char *copy_field(struct rf_span record, const char *key)
+static char *copy_field(struct rf_span entry, const char *key)
 {
-    struct rf_span value = rf_record_field(record, key);
+    struct rf_span value = rf_entry_field(entry, key);
 
     return rf_format("%.*s", (int)value.length, value.at ? value.at : "");
 }
@@ -76,7 +76,7 @@ static uint32_t gpus_per_socket(struct rf_span node)
     struct rf_gpus gpus;
 
     if (!sockets)
-        sockets = rf_max(rf_record_count(node, "Sockets"), 1);
+        sockets = rf_max(rf_entry_count(node, "Sockets"), 1);
     if (!rf_gpus_parse(gres, RF_GPUS_AMONG_RESOURCES, &gpus))
         gpus.count = 0;
     free(gres);
@@ -99,7 +99,7 @@ static void read_node_details(struct rf_allocation *allocation, struct rf_span l
         if (index == allocation->node_count)
             continue;
         allocation->resources[index] =
-            (struct rf_node_resources){rf_nodelist_count(as_hosts), rf_record_count(line, "Mem")};
+            (struct rf_node_resources){rf_nodelist_count(as_hosts), rf_entry_count(line, "Mem")};
         allocation->gpus[index].free = numbers_of_gpus(gres, "(IDX:");
     }
     free(as_hosts);
@@ -132,7 +132,7 @@ static void read_totals(struct totals *totals, struct rf_span line)
     char *text;
 
     if (rf_span_skip(&key, "   NumNodes=")) {
-        totals->cpus = rf_record_count(line, "NumCPUs");
+        totals->cpus = rf_entry_count(line, "NumCPUs");
     } else if (rf_span_skip(&key, "   TRES=") || rf_span_skip(&key, "   AllocTRES=")) {
         while (rf_span_next(&key, ",", &entry))
             if (rf_span_skip(&entry, "mem="))
@@ -140,8 +140,8 @@ static void read_totals(struct totals *totals, struct rf_span line)
     } else if (rf_span_skip(&key, "   TresPerJob=") || rf_span_skip(&key, "   TresPerNode=")) {
         text = rf_format("%.*s", (int)key.length, key.at);
         rf_gpus_parse(text, RF_GPUS_AMONG_RESOURCES,
-                      rf_record_field(line, "TresPerJob").at ? &totals->gpus
-                                                             : &totals->gpus_per_node);
+                      rf_entry_field(line, "TresPerJob").at ? &totals->gpus
+                                                            : &totals->gpus_per_node);
         free(text);
     }
 }
@@ -167,7 +167,7 @@ static void read_job(struct rf_allocation *allocation, const char *text)
         struct rf_span key = line;
 
         if (rf_span_skip(&key, "JobId=")) {
-            ours = rf_record_count(line, "JobId") == allocation->job_id;
+            ours = rf_entry_count(line, "JobId") == allocation->job_id;
         } else if (ours && rf_span_skip(&key, "   AdminComment=")) {
             /* Another plugin's part of the comment may run over several lines. */
             const char *end = strstr(key.at, "\n   Std");
@@ -182,7 +182,7 @@ static void read_job(struct rf_allocation *allocation, const char *text)
             read_node_details(allocation, line);
         } else if (ours && rf_span_skip(&key, "   RunTime=")) {
             /* StartTime would be in the user's own format. */
-            allocation->start = rf_now() - rf_duration_seconds(rf_record_field(line, "RunTime"));
+            allocation->start = rf_now() - rf_duration_seconds(rf_entry_field(line, "RunTime"));
         } else if (ours) {
             read_totals(&totals, line);
         }
@@ -196,8 +196,8 @@ static void read_nodes(struct rf_allocation *allocation, const char *text)
     struct rf_span rest = rf_span_of(text), line;
 
     while (rf_span_next(&rest, "\n", &line)) {
-        uint32_t index = index_of(allocation, rf_record_field(line, "NodeName"));
-        struct rf_span address = rf_record_field(line, "NodeAddr");
+        uint32_t index = index_of(allocation, rf_entry_field(line, "NodeName"));
+        struct rf_span address = rf_entry_field(line, "NodeAddr");
 
         if (index == allocation->node_count)
             continue;
@@ -243,7 +243,7 @@ static bool is_inside_step(uint32_t job_id)
         return false;
     name = rf_format("%u.%u", job_id, step);
     text = rf_query_finish(RF_SCONTROL("show", "step", name), &unused);
-    running = rf_span_is(rf_record_field(rf_span_of(text), "State"), "RUNNING");
+    running = rf_span_is(rf_entry_field(rf_span_of(text), "State"), "RUNNING");
     free(text);
     free(name);
     return running;

@@ -30,9 +30,9 @@ struct shapes {
 
 static void add_node(struct shape *shape, struct rf_span node, uint32_t gpus)
 {
-    uint32_t usable_cpus = rf_record_count(node, "CPUEfctv");
-    uint32_t cpus = usable_cpus ? usable_cpus : rf_record_count(node, "CPUTot");
-    uint32_t memory = rf_record_count(node, "RealMemory") - rf_record_count(node, "MemSpecLimit");
+    uint32_t usable_cpus = rf_entry_count(node, "CPUEfctv");
+    uint32_t cpus = usable_cpus ? usable_cpus : rf_entry_count(node, "CPUTot");
+    uint32_t memory = rf_entry_count(node, "RealMemory") - rf_entry_count(node, "MemSpecLimit");
     bool first = shape->nodes++ == 0;
 
     shape->nodes_differ |= !first && (cpus != shape->cpus || gpus != shape->gpus);
@@ -55,7 +55,7 @@ static struct shape *shape_of_type(struct shapes *shapes, const char *type)
 
 static void add_gpus_of(struct shapes *shapes, struct rf_span node)
 {
-    struct rf_span rest = rf_record_field(node, "Gres");
+    struct rf_span rest = rf_entry_field(node, "Gres");
     uint32_t of_type[MOST_TYPES] = {0}, total = 0;
     struct rf_gpus entry;
 
@@ -83,7 +83,7 @@ static void add_gpus_of(struct shapes *shapes, struct rf_span node)
 
 static bool is_in_partition(struct rf_span node, const char *partition)
 {
-    struct rf_span rest = rf_record_field(node, "Partitions"), name;
+    struct rf_span rest = rf_entry_field(node, "Partitions"), name;
 
     while (rf_span_next(&rest, ",", &name))
         if (rf_span_is(name, partition))
@@ -108,8 +108,8 @@ static void write_memory_limit(const char *config, struct rf_span partition, con
 
     snprintf(per_cpu, sizeof(per_cpu), "%sMemPerCPU", kind);
     snprintf(per_node, sizeof(per_node), "%sMemPerNode", kind);
-    limit = rf_record_count(partition, per_cpu);
-    if (!limit && !rf_record_count(partition, per_node))
+    limit = rf_entry_count(partition, per_cpu);
+    if (!limit && !rf_entry_count(partition, per_node))
         limit = cluster_count(config, per_cpu);
     if (limit)
         fprintf(out, " %sMemPerCpu=%u", kind, limit);
@@ -128,7 +128,7 @@ static uint32_t default_cpus_per_gpu(struct rf_span job_defaults)
 
 static void write_default_cpus(const char *config, struct rf_span partition, FILE *out)
 {
-    uint32_t cpus = default_cpus_per_gpu(rf_record_field(partition, "JobDefaults"));
+    uint32_t cpus = default_cpus_per_gpu(rf_entry_field(partition, "JobDefaults"));
 
     if (!cpus)
         cpus = default_cpus_per_gpu(rf_config_value(config, "JobDefaults"));
@@ -139,12 +139,12 @@ static void write_default_cpus(const char *config, struct rf_span partition, FIL
 static void write_line(const char *config, struct rf_span partition, const char *name,
                        const struct shape *shape, FILE *out)
 {
-    uint32_t most_cpus = rf_record_count(partition, "MaxCPUsPerNode");
+    uint32_t most_cpus = rf_entry_count(partition, "MaxCPUsPerNode");
 
     if (shape->nodes_differ)
         fputs(RF_NODES_DIFFER "\n", out);
     fprintf(out, "PartitionName=%s", name);
-    if (rf_span_is(rf_record_field(partition, "Default"), "YES"))
+    if (rf_span_is(rf_entry_field(partition, "Default"), "YES"))
         fputs(" Default=YES", out);
     if (rf_partition_is_exclusive(partition))
         fputs(" Exclusive=YES", out);
@@ -165,7 +165,7 @@ static unsigned write_partition(const struct rf_cluster_text *cluster, struct rf
                                 FILE *out)
 {
     struct rf_span rest = rf_span_of(cluster->nodes), node;
-    struct rf_span name_span = rf_record_field(partition, "PartitionName");
+    struct rf_span name_span = rf_entry_field(partition, "PartitionName");
     struct shapes shapes = {0};
     char name[RF_NAME_SIZE];
 

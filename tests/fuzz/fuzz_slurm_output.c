@@ -27,14 +27,16 @@ struct rf_query __wrap_rf_query_start(const char *const *command)
     for (; *command; command++)
         for (int topic = 0; topic < (int)RF_COUNT_OF(topics); topic++)
             if (strcmp(*command, topics[topic]) == 0)
-                return (struct rf_query){.output = topic};
-    return (struct rf_query){.output = -1};
+                return (struct rf_query){.capture.source = topic};
+    return (struct rf_query){.capture.source = -1};
 }
 
 char *__wrap_rf_query_finish(struct rf_query query, struct rf_message *error)
 {
     rf_message_set(error, "no reply");
-    return query.output >= 0 && replies[query.output][0] ? strdup(replies[query.output]) : NULL;
+    return query.capture.source >= 0 && replies[query.capture.source][0]
+               ? strdup(replies[query.capture.source])
+               : NULL;
 }
 
 /* A job of millions of nodes rightly takes long. */

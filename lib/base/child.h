@@ -1,0 +1,60 @@
+/* The one way to start a child process, and to collect what it prints.
+ *
+ * A caller describes the child as data: its program, environment, descriptors and session. A
+ * program is started by posix_spawn. That call cannot tie a child's life to its parent's, set its
+ * limits or run a function, so a child that asks for one of those is forked.
+ *
+ * The SPANK plugin uses this module too, so it needs libc alone and never ends its caller. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+/* A member that is left at zero gives the child what this process has, unless it says otherwise. */
+struct rf_child {
+    char *const *command; /* It ends with NULL, and its first word is looked up on our PATH. */
+    const char *program;  /* It is run in place of the first word. */
+    char *const *environment;
+    /* In place of a command, the child calls this and exits with its result. */
+    int (*function)(void *argument);
+    void *argument;
+
+    const char *directory;
+    bool no_input; /* Its standard input is /dev/null. */
+    /* These become its descriptors 3, 1 and 2, in that order. */
+    int extra, output, errors;
+    bool own_group;          /* A terminal's signals pass it by. */
+    bool own_session;        /* Likewise, and it has no terminal. */
+    int death_signal;        /* It gets this signal when the calling thread ends. */
+    const sigset_t *blocked; /* With NULL, it starts with no signal blocked. */
+    const struct rlimit *open_files;
+};
+
+/* Returns the child's id, or -1 with errno set, as when there is no such program. */
+pid_t rf_child_start(const struct rf_child *child);
+/* Returns the wait status, or -1. */
+int rf_child_wait(pid_t pid);
+/* It is fork(), for a child that goes on in the caller's code. Unless `death_signal` is 0, the
+ * child gets that signal when the calling thread ends. */
+pid_t rf_child_fork(int death_signal);
+
+/* A child whose output is being collected. Several can be under way at once. */
+struct rf_capture {
+    pid_t pid;
+    int source;
+    int start_error; /* It is the errno of a child that could not start, and else 0. */
+    double started;
+    /* The caller may set these limits before it finishes the capture. */
+    double most_seconds;
+    size_t most_bytes;
+};
+
+/* Collects the child's standard output, and with `with_errors` its standard error too. */
+struct rf_capture rf_capture_start(struct rf_child child, bool with_errors);
+/* Returns the output, for the caller to free, and sets the wait status. Otherwise it returns NULL
+ * and sets errno: to the start's error, or to ETIMEDOUT, EFBIG or ENOMEM after killing the child.
+ */
+char *rf_capture_finish(struct rf_capture capture, int *status);

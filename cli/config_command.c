@@ -8,7 +8,7 @@
 #include "lib/base/arithmetic.h"
 #include "lib/base/say.h"
 #include "lib/doctor/config_warnings.h"
-#include "lib/node/site_load.h"
+#include "lib/node/site_file.h"
 #include "lib/slurm/site_live.h"
 #include "planner/request/request.h"
 
@@ -63,7 +63,7 @@ static int check(const char *path)
 {
     struct rf_site_file file;
 
-    if (!rf_config_load(path, &file))
+    if (!rf_site_file_load(path, &file))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", file.error.text);
     if (file.site->warning.text[0])
         rf_say("warning: %s", file.site->warning.text);

@@ -134,7 +134,7 @@ static void print_json(const struct rf_survey *machine, const struct rf_findings
     rf_json_add_count(object, "errors", rf_findings_count(findings, RF_ERROR));
     rf_json_add_count(object, "warnings", rf_findings_count(findings, RF_WARNING));
     json_object_object_add(object, "findings", rf_findings_json(findings));
-    rf_json_print(object);
+    rf_json_print(object, stdout);
 }
 
 int rf_doctor_command(int argc, char **argv)

@@ -7,7 +7,7 @@ cli_library = static_library(
   'plan_command.c',
   'plan_flags.c',
   'report_command.c',
-  'report_subject.c',
+  'report_summary.c',
   'run_command.c',
   'search_command.c',
   'search_inner_commands.c',

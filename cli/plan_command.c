@@ -6,7 +6,7 @@
 #include "cli/plan_flags.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/say.h"
-#include "lib/node/site_load.h"
+#include "lib/node/site_file.h"
 #include "lib/report/learning.h"
 #include "lib/search/search_preview.h"
 #include "lib/slurm/site_live.h"
@@ -83,7 +83,7 @@ static void print_json(const struct rf_proposal *proposal, const char *flags,
     if (search->preview)
         json_object_object_add(object, "search",
                                rf_search_preview_json(search->definition, search->preview));
-    rf_json_print(object);
+    rf_json_print(object, stdout);
 }
 
 static void print_term(char sign, const char *name, uint32_t cpus, const char *meaning)
@@ -169,7 +169,7 @@ typedef bool load_site_function(const char *path, struct rf_site_file *file,
 
 static bool load_file(const char *path, struct rf_site_file *file, struct rf_message *error)
 {
-    return rf_config_load(path, file) ||
+    return rf_site_file_load(path, file) ||
            RF_FAIL(error, "%s%s", file->error.text, path ? "" : "; --config names another file");
 }
 
@@ -179,7 +179,7 @@ static bool load_file_or_cluster(const char *path, struct rf_site_file *file,
 {
     struct rf_message unused;
 
-    if (!rf_config_load(path, file) && access(file->path, F_OK) != 0 && errno == ENOENT) {
+    if (!rf_site_file_load(path, file) && access(file->path, F_OK) != 0 && errno == ENOENT) {
         file->site = rf_site_of_cluster(&unused);
         if (file->site)
             printf("rankfit: there is no %s, so this goes by Slurm's nodes alone\n", file->path);

@@ -7,11 +7,11 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "cli/report_subject.h"
+#include "cli/report_summary.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/say.h"
+#include "lib/records/job_list.h"
 #include "lib/records/job_record.h"
-#include "lib/records/library.h"
 #include "lib/report/html.h"
 #include "lib/report/learning.h"
 #include "lib/report/terminal.h"
@@ -177,7 +177,7 @@ static int report_one(const struct rf_arguments *arguments)
     if (given[FLAG_HTML])
         status = write_page(report, given[FLAG_HTML]);
     if (given[FLAG_JSON])
-        rf_json_print(json_object_get(report));
+        rf_json_print(json_object_get(report), stdout);
     else if (!given[FLAG_HTML])
         rf_report_print(report);
     if (status == RF_EXIT_DONE && given[FLAG_MIN_DUTY])
@@ -205,7 +205,7 @@ int rf_close_report_command(int argc, char **argv)
     if (argc != 3 || !rf_span_to_count(rf_span_of(argv[1]), UINT32_MAX, &id))
         return RF_QUIT(RF_EXIT_BAD_INPUT,
                        "close-report is for rankfit's own use; see rankfit report");
-    folder = rf_library_find_job(id, NULL);
+    folder = rf_job_folder_find(id, NULL);
     if (folder)
         rf_end_record_write(folder);
     if (folder && strcmp(argv[2], "summary") == 0)

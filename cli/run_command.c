@@ -5,7 +5,7 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "cli/report_subject.h"
+#include "cli/report_summary.h"
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/say.h"

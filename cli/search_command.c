@@ -3,7 +3,7 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "cli/report_subject.h"
+#include "cli/report_summary.h"
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/say.h"
@@ -78,7 +78,7 @@ static int run_search(struct rf_controller *controller, const struct rf_argument
     goes_on = search->status == RF_SEARCH_RUNNING;
     rf_display_close(&controller->display, search->folder);
     if (arguments->flags[FLAG_JSON])
-        rf_json_print(rf_results_json(search));
+        rf_json_print(rf_results_json(search), stdout);
     else
         rf_table_print(search, stdout);
     fflush(stdout);

@@ -49,7 +49,7 @@ int rf_status_command(int argc, char **argv)
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
     notice_death(search);
     if (arguments.flags[0])
-        rf_json_print(rf_results_json(search));
+        rf_json_print(rf_results_json(search), stdout);
     else
         rf_table_print(search, stdout);
     status = search->status == RF_SEARCH_FAILED ? RF_EXIT_FAILED : RF_EXIT_DONE;

@@ -122,7 +122,7 @@ static int survey_entry(const char *path, const struct stat *status, int kind, s
     return 0;
 }
 
-struct rf_tree rf_tree_survey(const char *path)
+struct rf_tree rf_tree_stat(const char *path)
 {
     surveyed = (struct rf_tree){0};
     nftw(path, survey_entry, OPEN_FOLDERS, 0);

@@ -22,6 +22,6 @@ struct rf_tree {
     time_t last_read;
 };
 
-struct rf_tree rf_tree_survey(const char *path);
+struct rf_tree rf_tree_stat(const char *path);
 /* Makes its files look as if they had never been read. */
 void rf_tree_forget_reads(const char *path);

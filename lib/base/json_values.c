@@ -72,9 +72,9 @@ json_object *rf_json_append_object(json_object *array)
     return item;
 }
 
-void rf_json_print(json_object *object)
+void rf_json_print(json_object *object, FILE *out)
 {
-    puts(json_object_to_json_string_ext(object, STYLE));
+    fprintf(out, "%s\n", json_object_to_json_string_ext(object, STYLE));
     json_object_put(object);
 }
 

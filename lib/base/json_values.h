@@ -2,6 +2,7 @@
 #pragma once
 
 #include <json.h>
+#include <stdio.h>
 
 #include "lib/base/text.h"
 
@@ -21,7 +22,7 @@ json_object *rf_json_append_object(json_object *array);
 const char *rf_number_text(double value, char text[static 32]);
 
 /* Both release the object. */
-void rf_json_print(json_object *object);
+void rf_json_print(json_object *object, FILE *out);
 bool rf_json_save(const char *path, json_object *object, struct rf_message *error);
 
 /* NULL unless the file holds one object. It takes a byte-order mark, NaN and Infinity. */

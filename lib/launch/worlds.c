@@ -10,7 +10,7 @@
 #include "lib/launch/placeholders.h"
 #include "lib/node/process.h"
 #include "lib/node/rendezvous.h"
-#include "lib/node/site_load.h"
+#include "lib/node/site_file.h"
 #include "planner/sizing/describe.h"
 
 struct rf_port_range rf_run_site_ports(void)
@@ -18,7 +18,7 @@ struct rf_port_range rf_run_site_ports(void)
     struct rf_port_range ports = {RF_DEFAULT_FIRST_PORT, RF_DEFAULT_LAST_PORT};
     struct rf_site_file file;
 
-    if (rf_config_load(NULL, &file))
+    if (rf_site_file_load(NULL, &file))
         ports = file.site->global.ports;
     rf_site_file_clear(&file);
     return ports;

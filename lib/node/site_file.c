@@ -108,6 +108,16 @@ const struct rf_site *rf_site_file_current(struct rf_site_file *file)
     return file->site;
 }
 
+bool rf_site_file_load(const char *path, struct rf_site_file *file)
+{
+    *file = (struct rf_site_file){.may_wait = true};
+    if (path)
+        snprintf(file->path, sizeof(file->path), "%s", path);
+    else
+        rf_site_file_locate(file);
+    return rf_site_file_current(file) != NULL;
+}
+
 void rf_site_file_clear(struct rf_site_file *file)
 {
     int saved = errno;

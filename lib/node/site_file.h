@@ -20,4 +20,6 @@ struct rf_site_file {
 void rf_site_file_locate(struct rf_site_file *file);
 /* The file as it is now, valid until the next call; or NULL, with `error` set. Costs one stat. */
 const struct rf_site *rf_site_file_current(struct rf_site_file *file);
+/* For the command: reads `path`, which may be a pipe, or with NULL the file beside slurm.conf. */
+bool rf_site_file_load(const char *path, struct rf_site_file *file);
 void rf_site_file_clear(struct rf_site_file *file);

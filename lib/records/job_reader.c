@@ -2,35 +2,36 @@
 #include <sys/stat.h>
 
 #include "lib/base/allocate.h"
-#include "lib/records/lines.h"
+#include "lib/records/record_file.h"
 #include "lib/records/records.h"
 
-/* The attempts that one folder has added to the records. */
+/* The allocations that one folder has added to the records. */
 struct job {
     struct rf_records *records;
     const char *folder;
     size_t first;
 };
 
-static struct rf_attempt *attempt_for(const struct job *job, const struct rf_lines *lines)
+static struct rf_allocation_record *allocation_for(const struct job *job,
+                                                   const struct rf_record_file *file)
 {
     struct rf_records *records = job->records;
-    uint32_t id = rf_line_count(lines, "id"), restart = rf_line_count(lines, "restart");
+    uint32_t id = rf_line_count(file, "id"), restart = rf_line_count(file, "restart");
     struct stat status = {0};
 
-    for (size_t i = job->first; i < records->attempt_count; i++)
-        if (records->attempts[i].restart == restart)
-            return &records->attempts[i];
+    for (size_t i = job->first; i < records->allocation_count; i++)
+        if (records->allocations[i].restart == restart)
+            return &records->allocations[i];
     stat(job->folder, &status);
-    *RF_APPEND(records->attempts, records->attempt_count) = (struct rf_attempt){
+    *RF_APPEND(records->allocations, records->allocation_count) = (struct rf_allocation_record){
         .id = id == RF_UNSET ? 0 : id,
         .restart = restart,
-        .name = rf_line_text(lines, "name", NULL),
-        .cluster = rf_line_text(lines, "cluster", NULL),
-        .partition = rf_line_text(lines, "partition", NULL),
-        .submit_dir = rf_line_text(lines, "submit_dir", NULL),
-        .host = rf_line_text(lines, "host", NULL),
-        .pid = rf_line_count(lines, "pid"),
+        .name = rf_line_text(file, "name", NULL),
+        .cluster = rf_line_text(file, "cluster", NULL),
+        .partition = rf_line_text(file, "partition", NULL),
+        .submit_dir = rf_line_text(file, "submit_dir", NULL),
+        .host = rf_line_text(file, "host", NULL),
+        .pid = rf_line_count(file, "pid"),
         .user = status.st_uid,
         .start = NAN,
         .state = RF_JOB_CUT_SHORT,
@@ -41,66 +42,66 @@ static struct rf_attempt *attempt_for(const struct job *job, const struct rf_lin
         .shortfall = NAN,
         .memory = NAN,
     };
-    return &records->attempts[records->attempt_count - 1];
+    return &records->allocations[records->allocation_count - 1];
 }
 
 /* A step may know of less than the job has. */
-static void read_job_file(const struct job *job, const struct rf_lines *lines)
+static void read_job_file(const struct job *job, const struct rf_record_file *file)
 {
-    struct rf_attempt *attempt;
+    struct rf_allocation_record *allocation;
 
-    if (isnan(rf_line_amount(lines, "start")))
+    if (isnan(rf_line_amount(file, "start")))
         return;
-    attempt = attempt_for(job, lines);
-    attempt->start = fmin(attempt->start, rf_line_amount(lines, "start"));
-    attempt->last_launch = fmax(attempt->last_launch, rf_line_amount(lines, "time"));
-    attempt->end = fmax(attempt->last_launch, attempt->start);
-    attempt->nodes = fmax(attempt->nodes, rf_line_amount(lines, "nodes"));
-    attempt->gpus = fmax(attempt->gpus, rf_line_amount(lines, "gpus"));
-    attempt->cpus = fmax(attempt->cpus, rf_line_amount(lines, "cpus"));
-    attempt->planned_cpus = fmax(attempt->planned_cpus, rf_line_amount(lines, "planned_cpus"));
-    attempt->shortfall = fmax(attempt->shortfall, rf_line_amount(lines, "shortfall"));
-    attempt->memory = fmax(attempt->memory, rf_line_amount(lines, "memory"));
+    allocation = allocation_for(job, file);
+    allocation->start = fmin(allocation->start, rf_line_amount(file, "start"));
+    allocation->last_launch = fmax(allocation->last_launch, rf_line_amount(file, "time"));
+    allocation->end = fmax(allocation->last_launch, allocation->start);
+    allocation->nodes = fmax(allocation->nodes, rf_line_amount(file, "nodes"));
+    allocation->gpus = fmax(allocation->gpus, rf_line_amount(file, "gpus"));
+    allocation->cpus = fmax(allocation->cpus, rf_line_amount(file, "cpus"));
+    allocation->planned_cpus = fmax(allocation->planned_cpus, rf_line_amount(file, "planned_cpus"));
+    allocation->shortfall = fmax(allocation->shortfall, rf_line_amount(file, "shortfall"));
+    allocation->memory = fmax(allocation->memory, rf_line_amount(file, "memory"));
 }
 
 /* The one that was under way at that time, or else the first. NULL if there is none. */
-static struct rf_attempt *attempt_at(const struct job *job, double time)
+static struct rf_allocation_record *allocation_at(const struct job *job, double time)
 {
-    struct rf_attempt *found = NULL;
+    struct rf_allocation_record *found = NULL;
 
-    for (size_t i = job->first; i < job->records->attempt_count; i++) {
-        struct rf_attempt *attempt = &job->records->attempts[i];
+    for (size_t i = job->first; i < job->records->allocation_count; i++) {
+        struct rf_allocation_record *allocation = &job->records->allocations[i];
 
         if (!found ||
-            (found->start > time ? attempt->start < found->start
-                                 : attempt->start <= time && attempt->start > found->start))
-            found = attempt;
+            (found->start > time ? allocation->start < found->start
+                                 : allocation->start <= time && allocation->start > found->start))
+            found = allocation;
     }
     return found;
 }
 
 /* In a job without a request, each `rankfit run` writes an end, and another may follow. */
-static void read_end_file(const struct job *job, const struct rf_lines *lines)
+static void read_end_file(const struct job *job, const struct rf_record_file *file)
 {
-    double time = rf_line_amount(lines, "time");
-    struct rf_attempt *attempt = attempt_at(job, time);
+    double time = rf_line_amount(file, "time");
+    struct rf_allocation_record *allocation = allocation_at(job, time);
 
-    if (attempt && time >= attempt->last_launch - 1) {
-        attempt->state = RF_JOB_ENDED;
-        attempt->end = fmax(attempt->end, time);
+    if (allocation && time >= allocation->last_launch - 1) {
+        allocation->state = RF_JOB_ENDED;
+        allocation->end = fmax(allocation->end, time);
     }
 }
 
 static void read_files(const struct job *job, const struct rf_strings *names, const char *kind,
-                       void (*take)(const struct job *, const struct rf_lines *))
+                       void (*take)(const struct job *, const struct rf_record_file *))
 {
-    struct rf_lines lines;
+    struct rf_record_file file;
 
     for (size_t i = 0; i < names->count; i++) {
         if (rf_is_record_file(names->items[i], kind) &&
-            rf_lines_open(&lines, job->folder, names->items[i], &job->records->warnings)) {
-            take(job, &lines);
-            rf_lines_close(&lines);
+            rf_record_file_open(&file, job->folder, names->items[i], &job->records->warnings)) {
+            take(job, &file);
+            rf_record_file_close(&file);
         }
     }
 }
@@ -110,18 +111,18 @@ static void cover(const struct job *job, const struct rf_world_record *worlds, s
                   size_t count)
 {
     for (size_t i = first; i < count; i++) {
-        struct rf_attempt *attempt = attempt_at(job, worlds[i].start + 1);
+        struct rf_allocation_record *allocation = allocation_at(job, worlds[i].start + 1);
 
-        if (attempt) {
-            attempt->start = fmin(attempt->start, worlds[i].start);
-            attempt->end = fmax(attempt->end, rf_world_end(&worlds[i]));
+        if (allocation) {
+            allocation->start = fmin(allocation->start, worlds[i].start);
+            allocation->end = fmax(allocation->end, rf_world_end(&worlds[i]));
         }
     }
 }
 
 void rf_records_read_job(struct rf_records *records, const char *folder, bool facts_only)
 {
-    struct job job = {records, folder, records->attempt_count};
+    struct job job = {records, folder, records->allocation_count};
     size_t first_world = records->world_count, first_rest = records->rest_count;
     struct rf_strings names = {0};
 

@@ -228,17 +228,18 @@ static struct rf_world_record read_model(const struct rf_launch_reading *launch,
                                     .is_script = launch->is_script,
                                     .start = NAN,
                                     .launched = NAN};
-    struct rf_lines lines;
+    struct rf_record_file lines;
 
     for (size_t i = 0; i < names->count && !model.series; i++) {
         if (!rf_is_record_file(names->items[i], "launch") ||
-            !rf_lines_open(&lines, launch->folder, names->items[i], &launch->records->warnings))
+            !rf_record_file_open(&lines, launch->folder, names->items[i],
+                                 &launch->records->warnings))
             continue;
         model.series = rf_line_text(&lines, "series", NULL);
         model.launched = rf_line_amount(&lines, "time");
         model.rung = rf_line_count(&lines, "rung");
         model.target = rf_line_count(&lines, "target");
-        rf_lines_close(&lines);
+        rf_record_file_close(&lines);
     }
     if (!model.series)
         model.series = rf_format("world 0");

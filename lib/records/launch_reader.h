@@ -1,7 +1,7 @@
 /* The files of one launch, on their way to becoming worlds. */
 #pragma once
 
-#include "lib/records/lines.h"
+#include "lib/records/record_file.h"
 #include "lib/records/records.h"
 
 struct rf_sample {

@@ -6,7 +6,7 @@
 
 struct monitor {
     struct rf_launch_reading *launch;
-    struct rf_lines lines;
+    struct rf_record_file lines;
     struct rf_rank_record common; /* what the first line says of all its ranks */
     char *host;
     bool is_rank, is_script;
@@ -34,7 +34,8 @@ struct rf_sighting rf_sighting_make(void)
     return sighting;
 }
 
-static void copy_text(const struct rf_lines *lines, const char *key, char *buffer, size_t size)
+static void copy_text(const struct rf_record_file *lines, const char *key, char *buffer,
+                      size_t size)
 {
     char *text = rf_line_text(lines, key, "");
 
@@ -47,7 +48,7 @@ static void copy_text(const struct rf_lines *lines, const char *key, char *buffe
 static void read_group(struct monitor *monitor)
 {
     struct rf_launch_reading *launch = monitor->launch;
-    const struct rf_lines *lines = &monitor->lines;
+    const struct rf_record_file *lines = &monitor->lines;
     size_t id = launch->count - monitor->first_sighting;
     struct rf_sighting *sighting;
 
@@ -68,7 +69,7 @@ static void read_group(struct monitor *monitor)
 
 static void read_sample(struct monitor *monitor)
 {
-    const struct rf_lines *lines = &monitor->lines;
+    const struct rf_record_file *lines = &monitor->lines;
     double until = rf_line_amount(lines, "until");
     uint32_t id = rf_line_count(lines, "id");
     struct rf_sighting *sighting;
@@ -87,7 +88,7 @@ static void read_sample(struct monitor *monitor)
 static void read_gpu(struct monitor *monitor)
 {
     struct rf_records *records = monitor->launch->records;
-    const struct rf_lines *lines = &monitor->lines;
+    const struct rf_record_file *lines = &monitor->lines;
     char *uuid = rf_line_text(lines, "uuid", NULL);
     size_t index = monitor->first_device;
     struct rf_device_record *device;
@@ -117,11 +118,11 @@ void rf_monitor_file_read(struct rf_launch_reading *launch, const char *name)
     struct monitor monitor = {launch, .common = rf_sighting_make().rank,
                               .first_sighting = launch->count,
                               .first_device = launch->records->device_count};
-    struct rf_lines *lines = &monitor.lines;
+    struct rf_record_file *lines = &monitor.lines;
     bool has_ended = false;
     struct rf_span role;
 
-    if (!rf_lines_open(lines, launch->folder, name, &launch->records->warnings))
+    if (!rf_record_file_open(lines, launch->folder, name, &launch->records->warnings))
         return;
     role = rf_span_of(rf_json_text(lines->line, "role"));
     monitor.is_rank = rf_span_is(role, "rank");
@@ -130,7 +131,7 @@ void rf_monitor_file_read(struct rf_launch_reading *launch, const char *name)
     monitor.common.planned_workers = rf_line_count(lines, "workers");
     monitor.common.planned_rank_cpus = rf_line_count(lines, "rank_cpus");
     copy_text(lines, "node", monitor.common.node, sizeof(monitor.common.node));
-    while (rf_lines_next(lines)) {
+    while (rf_record_file_next(lines)) {
         if (rf_line_is(lines, "sample"))
             read_sample(&monitor);
         else if (rf_line_is(lines, "gpu"))
@@ -146,7 +147,7 @@ void rf_monitor_file_read(struct rf_launch_reading *launch, const char *name)
                               launch->sightings[monitor.first_sighting].rank.end - 0.01;
     launch->is_script |= monitor.is_script;
     free(monitor.host);
-    rf_lines_close(lines);
+    rf_record_file_close(lines);
 }
 
 static size_t samples_until(const struct rf_sighting *sighting, double time)

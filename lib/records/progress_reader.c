@@ -2,7 +2,7 @@
 #include "lib/records/launch_reader.h"
 
 /* An epoch comes in several intervals. */
-static void read_interval(const struct rf_lines *lines, struct rf_sighting *sighting)
+static void read_interval(const struct rf_record_file *lines, struct rf_sighting *sighting)
 {
     struct rf_training_time time = {
         rf_line_amount(lines, "seconds"), rf_line_amount(lines, "compute"),
@@ -31,9 +31,9 @@ bool rf_progress_file_read(const struct rf_launch_reading *launch, const char *n
                            struct rf_sighting *sighting)
 {
     struct rf_rank_record *rank = &sighting->rank;
-    struct rf_lines lines;
+    struct rf_record_file lines;
 
-    if (!rf_lines_open(&lines, launch->folder, name, &launch->records->warnings))
+    if (!rf_record_file_open(&lines, launch->folder, name, &launch->records->warnings))
         return false;
     *sighting = rf_sighting_make();
     sighting->pid = rf_line_count(&lines, "pid");
@@ -41,7 +41,7 @@ bool rf_progress_file_read(const struct rf_launch_reading *launch, const char *n
     rank->world_size = rf_line_count(&lines, "world_size");
     rank->end = rf_line_amount(&lines, "time");
     rank->start = fmin(rf_line_amount(&lines, "process_start"), rank->end);
-    while (!isnan(rank->start) && rf_lines_next(&lines)) {
+    while (!isnan(rank->start) && rf_record_file_next(&lines)) {
         if (rf_line_is(&lines, "interval"))
             read_interval(&lines, sighting);
         else if (rf_line_is(&lines, "first_batch"))
@@ -49,6 +49,6 @@ bool rf_progress_file_read(const struct rf_launch_reading *launch, const char *n
     }
     rank->end =
         fmax(fmax(rank->end, rank->start), fmax(sighting->first_batch, sighting->last_batch));
-    rf_lines_close(&lines);
+    rf_record_file_close(&lines);
     return !isnan(rank->start);
 }

@@ -58,9 +58,9 @@ static int by_launch(const void *left, const void *right)
     return order ? order : (a->start > b->start) - (a->start < b->start);
 }
 
-static int by_attempt_start(const void *left, const void *right)
+static int by_allocation_start(const void *left, const void *right)
 {
-    const struct rf_attempt *a = left, *b = right;
+    const struct rf_allocation_record *a = left, *b = right;
 
     return (a->start > b->start) - (a->start < b->start);
 }
@@ -113,9 +113,9 @@ void rf_records_finish(struct rf_records *records)
         guess_ranks(records);
     if (records->world_count)
         qsort(records->worlds, records->world_count, sizeof(*records->worlds), by_launch);
-    if (records->attempt_count)
-        qsort(records->attempts, records->attempt_count, sizeof(*records->attempts),
-              by_attempt_start);
+    if (records->allocation_count)
+        qsort(records->allocations, records->allocation_count, sizeof(*records->allocations),
+              by_allocation_start);
     join_devices(records);
 }
 
@@ -133,19 +133,19 @@ static void free_worlds(struct rf_world_record *worlds, size_t count)
 
 void rf_records_clear(struct rf_records *records)
 {
-    for (size_t i = 0; i < records->attempt_count; i++) {
-        free(records->attempts[i].name);
-        free(records->attempts[i].cluster);
-        free(records->attempts[i].partition);
-        free(records->attempts[i].submit_dir);
-        free(records->attempts[i].host);
+    for (size_t i = 0; i < records->allocation_count; i++) {
+        free(records->allocations[i].name);
+        free(records->allocations[i].cluster);
+        free(records->allocations[i].partition);
+        free(records->allocations[i].submit_dir);
+        free(records->allocations[i].host);
     }
     for (size_t i = 0; i < records->device_count; i++)
         clear_device(&records->devices[i]);
     free_worlds(records->worlds, records->world_count);
     free_worlds(records->rests, records->rest_count);
     free(records->search_name);
-    free(records->attempts);
+    free(records->allocations);
     free(records->devices);
     rf_strings_clear(&records->warnings);
     *records = (struct rf_records){0};

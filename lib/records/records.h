@@ -72,7 +72,7 @@ enum rf_job_state {
 };
 
 /* One allocation. A requeued job has several. */
-struct rf_attempt {
+struct rf_allocation_record {
     uint32_t id; /* 0 outside Slurm */
     uint32_t restart;
     char *name, *cluster, *partition, *submit_dir;
@@ -88,8 +88,8 @@ struct rf_attempt {
 /* Start from all zeros. */
 struct rf_records {
     char *search_name; /* NULL unless it is a search's */
-    struct rf_attempt *attempts;
-    size_t attempt_count;
+    struct rf_allocation_record *allocations;
+    size_t allocation_count;
     struct rf_world_record *worlds;
     size_t world_count;
     struct rf_world_record *rests; /* processes that belong to no rank, a "rank" per task */

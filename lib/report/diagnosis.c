@@ -165,12 +165,12 @@ static struct rf_setting setting_of(const struct rf_records *records)
         busy = rf_sum(busy, records->devices[i].busy_seconds);
     }
     setting.utilisation = busy / seconds;
-    for (size_t i = 0; i < records->attempt_count; i++) {
-        const struct rf_attempt *attempt = &records->attempts[i];
+    for (size_t i = 0; i < records->allocation_count; i++) {
+        const struct rf_allocation_record *allocation = &records->allocations[i];
 
-        setting.shortfall = fmax(setting.shortfall, attempt->shortfall);
-        if (attempt->id)
-            setting.cpus_per_gpu = fmin(setting.cpus_per_gpu, attempt->cpus / attempt->gpus);
+        setting.shortfall = fmax(setting.shortfall, allocation->shortfall);
+        if (allocation->id)
+            setting.cpus_per_gpu = fmin(setting.cpus_per_gpu, allocation->cpus / allocation->gpus);
     }
     return setting;
 }

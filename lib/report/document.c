@@ -21,15 +21,16 @@ static json_object *begin_report(const char *kind, const char *title,
     return report;
 }
 
-static json_object *begin_job(const struct rf_records *records, const struct rf_attempt *latest)
+static json_object *begin_job(const struct rf_records *records,
+                              const struct rf_allocation_record *latest)
 {
     const char *kind = records->search_name ? "search" : latest->id ? "job" : "run";
     const char *name = records->search_name ? records->search_name : latest->name;
     struct rf_message title;
 
-    if (!records->search_name && latest->id && records->attempt_count > 1)
+    if (!records->search_name && latest->id && records->allocation_count > 1)
         rf_message_set(&title, "job %u (%.200s), started %zu times", latest->id,
-                       name ? name : "no name", records->attempt_count);
+                       name ? name : "no name", records->allocation_count);
     else if (!records->search_name && latest->id)
         rf_message_set(&title, "job %u (%.200s)", latest->id, name ? name : "no name");
     else
@@ -44,17 +45,17 @@ static void describe_times(const struct rf_records *records, json_object *report
     double start = NAN, end = NAN, seconds = 0;
     const char *state = NULL;
 
-    /* The time in the queue between two attempts is not the job's. */
-    for (size_t i = 0; i < records->attempt_count; i++) {
-        const struct rf_attempt *attempt = &records->attempts[i];
+    /* The time in the queue between two allocations is not the job's. */
+    for (size_t i = 0; i < records->allocation_count; i++) {
+        const struct rf_allocation_record *allocation = &records->allocations[i];
 
-        seconds += fmax(attempt->end - fmax(attempt->start, end), 0);
-        start = fmin(start, attempt->start);
-        end = fmax(end, attempt->end);
+        seconds += fmax(allocation->end - fmax(allocation->start, end), 0);
+        start = fmin(start, allocation->start);
+        end = fmax(end, allocation->end);
         if (state != states[RF_JOB_RUNNING])
-            state = states[attempt->state];
+            state = states[allocation->state];
     }
-    for (size_t i = 0; !records->attempt_count && i < records->world_count; i++) {
+    for (size_t i = 0; !records->allocation_count && i < records->world_count; i++) {
         start = fmin(start, records->worlds[i].start);
         end = fmax(end, rf_world_end(&records->worlds[i]));
         seconds = end - start;
@@ -77,15 +78,15 @@ static void describe_duty(const struct rf_ledger *ledger, json_object *report)
 
 json_object *rf_report_of_records(const struct rf_records *records)
 {
-    const struct rf_attempt none = {0};
-    const struct rf_attempt *latest =
-        records->attempt_count ? &records->attempts[records->attempt_count - 1] : &none;
+    const struct rf_allocation_record none = {0};
+    const struct rf_allocation_record *latest =
+        records->allocation_count ? &records->allocations[records->allocation_count - 1] : &none;
     struct rf_verdict verdict = rf_diagnose_job(records);
     struct rf_ledger ledger = rf_ledger_of_job(records);
     json_object *report = begin_job(records, latest);
 
     rf_json_add_count_or_null(report, "job_id", records->search_name ? 0 : latest->id);
-    rf_json_add_text(report, "user", records->attempt_count ? rf_user_name(latest->user) : NULL);
+    rf_json_add_text(report, "user", records->allocation_count ? rf_user_name(latest->user) : NULL);
     rf_json_add_text(report, "cluster", latest->cluster);
     rf_json_add_text(report, "partition", latest->partition);
     rf_json_add_text(report, "submit_dir", latest->submit_dir);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "lib/records/library.h"
+#include "lib/records/job_list.h"
 #include "lib/report/diagnosis.h"
 
 /* sbatch waits for the answer. */
@@ -19,8 +19,8 @@ static bool was_submitted_from(const char *job, const char *directory)
     bool matches;
 
     rf_records_read_job(&records, job, true);
-    matches =
-        records.attempt_count && rf_span_is(rf_span_of(records.attempts[0].submit_dir), directory);
+    matches = records.allocation_count &&
+              rf_span_is(rf_span_of(records.allocations[0].submit_dir), directory);
     rf_records_clear(&records);
     return matches;
 }
@@ -33,29 +33,29 @@ static bool suggestion_of(const char *job, char numbers[static 32])
 
     rf_records_read_job(&records, job, false);
     rf_records_finish(&records);
-    workers = records.attempt_count ? rf_diagnose_job(&records).workers : NAN;
+    workers = records.allocation_count ? rf_diagnose_job(&records).workers : NAN;
     if (!isnan(workers))
-        snprintf(numbers, 32, "%.0f,%u", workers, records.attempts[0].id);
+        snprintf(numbers, 32, "%.0f,%u", workers, records.allocations[0].id);
     rf_records_clear(&records);
     return !isnan(workers);
 }
 
 bool rf_learned_workers(char numbers[static 32])
 {
-    struct rf_shelf shelf = rf_library_own("");
+    struct rf_job_list list = rf_job_list_own("");
     char *current = getcwd(NULL, 0);
     struct rf_message directory;
     bool found = false;
 
     rf_message_set(&directory, "%s", current ? current : ""); /* as a record holds it */
     for (size_t i = 0, made = 0;
-         !found && i < shelf.count && i < MOST_JOBS_LOOKED_AT && made < MOST_REPORTS_MADE; i++) {
-        if (was_submitted_from(shelf.jobs[i].folder, directory.text)) {
-            found = suggestion_of(shelf.jobs[i].folder, numbers);
+         !found && i < list.count && i < MOST_JOBS_LOOKED_AT && made < MOST_REPORTS_MADE; i++) {
+        if (was_submitted_from(list.jobs[i].folder, directory.text)) {
+            found = suggestion_of(list.jobs[i].folder, numbers);
             made++;
         }
     }
-    rf_shelf_clear(&shelf);
+    rf_job_list_clear(&list);
     free(current);
     return found;
 }

@@ -70,10 +70,10 @@ struct rf_ledger rf_ledger_of_job(const struct rf_records *records)
         rf_ledger_add(&sum, &part);
         missing += time_of_missing_ranks(&records->worlds[i]);
     }
-    for (size_t i = 0; i < records->attempt_count; i++) {
-        const struct rf_attempt *attempt = &records->attempts[i];
+    for (size_t i = 0; i < records->allocation_count; i++) {
+        const struct rf_allocation_record *allocation = &records->allocations[i];
 
-        allocated = rf_sum(allocated, attempt->gpus * (attempt->end - attempt->start));
+        allocated = rf_sum(allocated, allocation->gpus * (allocation->end - allocation->start));
     }
     if (!isnan(allocated) && records->world_count && !records->ranks_are_guessed)
         sum.parts[RF_PART_IDLE] = fmax(allocated - sum.total - missing, 0);

@@ -21,25 +21,26 @@ static bool was_heard_lately(double time)
     return rf_now() - time < QUIET_SECONDS;
 }
 
-static bool job_is_running(const struct rf_attempt *attempt)
+static bool job_is_running(const struct rf_allocation_record *allocation)
 {
-    char *id = rf_format("%u", attempt->id);
+    char *id = rf_format("%u", allocation->id);
     struct rf_message error;
     char *text = rf_query_finish(RF_SCONTROL("--all", "--oneliner", "show", "job", id), &error);
-    char *start = rf_format("JobId=%u ", attempt->id);
+    char *start = rf_format("JobId=%u ", allocation->id);
     struct rf_span rest = rf_span_of(text), line;
     /* A machine without Slurm, or a controller that is down. */
-    bool running = !text && !strstr(error.text, "Invalid job id") && was_heard_lately(attempt->end);
+    bool running =
+        !text && !strstr(error.text, "Invalid job id") && was_heard_lately(allocation->end);
 
     while (rf_span_next(&rest, "\n", &line)) { /* an array's id brings all its tasks */
         struct rf_span state = rf_entry_field(line, "JobState");
 
         if (rf_span_skip(&line, start))
-            running =
-                (rf_span_is(state, "RUNNING") || rf_span_is(state, "SUSPENDED")) &&
-                rf_entry_count(line, "Restarts") == attempt->restart &&
-                /* The id may be a later job's, or another cluster's. */
-                rf_now() - rf_duration_seconds(rf_entry_field(line, "RunTime")) < attempt->end + 1;
+            running = (rf_span_is(state, "RUNNING") || rf_span_is(state, "SUSPENDED")) &&
+                      rf_entry_count(line, "Restarts") == allocation->restart &&
+                      /* The id may be a later job's, or another cluster's. */
+                      rf_now() - rf_duration_seconds(rf_entry_field(line, "RunTime")) <
+                          allocation->end + 1;
     }
     free(start);
     free(text);
@@ -47,15 +48,15 @@ static bool job_is_running(const struct rf_attempt *attempt)
     return running;
 }
 
-static bool run_is_running(const struct rf_attempt *attempt)
+static bool run_is_running(const struct rf_allocation_record *allocation)
 {
     char host[HOST_NAME_MAX + 1] = "";
 
     gethostname(host, sizeof(host) - 1);
-    return was_heard_lately(attempt->end) &&
-           (!rf_span_is(rf_span_of(attempt->host), host) ||
-            (attempt->pid > 0 && attempt->pid <= INT32_MAX &&
-             (kill((pid_t)attempt->pid, 0) == 0 || errno == EPERM)));
+    return was_heard_lately(allocation->end) &&
+           (!rf_span_is(rf_span_of(allocation->host), host) ||
+            (allocation->pid > 0 && allocation->pid <= INT32_MAX &&
+             (kill((pid_t)allocation->pid, 0) == 0 || errno == EPERM)));
 }
 
 void rf_records_ask_if_running(struct rf_records *records)
@@ -64,15 +65,15 @@ void rf_records_ask_if_running(struct rf_records *records)
     size_t questions = 0;
     bool any = false;
 
-    for (size_t i = records->attempt_count; i-- > 0 && questions < MOST_QUESTIONS;) {
-        struct rf_attempt *attempt = &records->attempts[i];
+    for (size_t i = records->allocation_count; i-- > 0 && questions < MOST_QUESTIONS;) {
+        struct rf_allocation_record *allocation = &records->allocations[i];
 
-        if (attempt->state != RF_JOB_CUT_SHORT)
+        if (allocation->state != RF_JOB_CUT_SHORT)
             continue;
         questions++;
-        if (attempt->id ? job_is_running(attempt) : run_is_running(attempt)) {
-            attempt->state = RF_JOB_RUNNING;
-            attempt->end = fmax(attempt->end, now);
+        if (allocation->id ? job_is_running(allocation) : run_is_running(allocation)) {
+            allocation->state = RF_JOB_RUNNING;
+            allocation->end = fmax(allocation->end, now);
             any = true;
         }
     }

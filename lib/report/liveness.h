@@ -2,5 +2,5 @@
 
 #include "lib/records/records.h"
 
-/* Finds out which attempts without an end are still running, and extends them to the present. */
+/* Finds out which allocations without an end are still running, and extends them to the present. */
 void rf_records_ask_if_running(struct rf_records *records);

@@ -56,22 +56,23 @@ static double highest(struct changes changes)
     return most;
 }
 
-/* A search's jobs run side by side, and a requeued job's attempts one after another. */
-static double most_of_attempts(const struct rf_records *records, size_t offset)
+/* A search's jobs run side by side, and a requeued job's allocations one after another. */
+static double most_of_allocations(const struct rf_records *records, size_t offset)
 {
     struct changes changes = {0};
 
-    for (size_t i = 0; i < records->attempt_count; i++) {
-        const struct rf_attempt *attempt = &records->attempts[i];
+    for (size_t i = 0; i < records->allocation_count; i++) {
+        const struct rf_allocation_record *allocation = &records->allocations[i];
         double amount;
 
-        memcpy(&amount, (const char *)attempt + offset, sizeof(amount));
-        hold(&changes, "", attempt->start, attempt->end, amount);
+        memcpy(&amount, (const char *)allocation + offset, sizeof(amount));
+        hold(&changes, "", allocation->start, allocation->end, amount);
     }
     return highest(changes);
 }
 
-#define MOST_OF(records, field) most_of_attempts(records, offsetof(struct rf_attempt, field))
+#define MOST_OF(records, field) \
+    most_of_allocations(records, offsetof(struct rf_allocation_record, field))
 
 struct use {
     double cpu_seconds;
@@ -110,7 +111,7 @@ static void add_use(struct use *use, const struct rf_world_record *worlds, size_
 static void warn_of_memory(const struct rf_records *records, double granted, double peak,
                            json_object *report)
 {
-    bool in_slurm = records->attempt_count && records->attempts[0].id;
+    bool in_slurm = records->allocation_count && records->allocations[0].id;
     double fullest = NAN;
 
     if (peak >= NEARLY_USED_UP * granted) {
@@ -140,8 +141,8 @@ void rf_resources_describe(const struct rf_records *records, const struct rf_ver
     add_use(&use, records->worlds, records->world_count, hold_rank);
     add_use(&use, records->rests, records->rest_count, hold_rest);
     peak = fmax(highest(use.memory), use.highest_rest);
-    for (size_t i = 0; i < records->attempt_count; i++)
-        granted_memory = fmax(granted_memory, records->attempts[i].memory);
+    for (size_t i = 0; i < records->allocation_count; i++)
+        granted_memory = fmax(granted_memory, records->allocations[i].memory);
     rf_json_add_measure(report, "gpus", MOST_OF(records, gpus));
     rf_json_add_measure(report, "nodes", MOST_OF(records, nodes));
     object = rf_json_add_object(report, "cpus");

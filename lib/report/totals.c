@@ -7,7 +7,7 @@
 #include "lib/base/cells.h"
 #include "lib/base/say.h"
 #include "lib/records/folders.h"
-#include "lib/records/library.h"
+#include "lib/records/job_list.h"
 #include "lib/report/document.h"
 #include "lib/report/figures.h"
 
@@ -27,7 +27,7 @@ struct totals {
     size_t count;
 };
 
-static struct total *row_for(struct totals *totals, const struct rf_attempt *job)
+static struct total *row_for(struct totals *totals, const struct rf_allocation_record *job)
 {
     const char *partition = job->partition ? job->partition : "";
     const char *user = rf_user_name(job->user);
@@ -48,8 +48,8 @@ static void add_job(struct totals *totals, const char *folder, double since)
 
     rf_records_read_job(&records, folder, false);
     rf_records_finish(&records);
-    if (records.attempt_count && records.attempts[0].start >= since) {
-        struct total *row = row_for(totals, &records.attempts[0]);
+    if (records.allocation_count && records.allocations[0].start >= since) {
+        struct total *row = row_for(totals, &records.allocations[0]);
         struct rf_ledger ledger = rf_ledger_of_job(&records);
 
         row->jobs++;
@@ -155,17 +155,16 @@ static void print_json(const struct totals *totals, double since)
         for (size_t j = 0; j < FIGURES; j++)
             rf_json_add_measure(item, figure_keys[j], figures[j]);
     }
-    rf_json_print(document);
+    rf_json_print(document, stdout);
 }
 
 void rf_totals_print(double since, enum rf_totals_form form)
 {
-    struct rf_shelf shelf = rf_library_all();
+    struct rf_job_list list = rf_job_list_all();
     struct totals totals = {0};
 
-    for (size_t i = 0; i < shelf.count && shelf.jobs[i].changed > since - CLOCKS_DIFFER_SECONDS;
-         i++)
-        add_job(&totals, shelf.jobs[i].folder, since);
+    for (size_t i = 0; i < list.count && list.jobs[i].changed > since - CLOCKS_DIFFER_SECONDS; i++)
+        add_job(&totals, list.jobs[i].folder, since);
     if (totals.count)
         qsort(totals.rows, totals.count, sizeof(*totals.rows), most_lost_first);
     if (form == RF_TOTALS_JSON)
@@ -173,12 +172,12 @@ void rf_totals_print(double since, enum rf_totals_form form)
     else
         (form == RF_TOTALS_CSV ? print_csv : print_table)(&totals);
     fflush(stdout);
-    if (shelf.unreadable)
+    if (list.unreadable)
         rf_say("other users' reports are left out; the group of ReportDir may read them");
     for (size_t i = 0; i < totals.count; i++) {
         free(totals.rows[i].user);
         free(totals.rows[i].partition);
     }
     free(totals.rows);
-    rf_shelf_clear(&shelf);
+    rf_job_list_clear(&list);
 }

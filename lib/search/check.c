@@ -75,7 +75,7 @@ static bool notes_reads(const char *folder)
 
     rf_tree_forget_reads(path);
     free(rf_file_tail(path, 1));
-    noted = noted && rf_tree_survey(path).last_read > 0;
+    noted = noted && rf_tree_stat(path).last_read > 0;
     unlink(path);
     free(path);
     return noted;
@@ -135,7 +135,7 @@ static int check_resuming(struct rf_controller *controller, uint32_t rung, uint3
     sound = try_pausing(controller, rung, world_size, stop_after, latest);
     sound = sound && (record_of(controller, rung)->status == RF_LEG_DONE ||
                       finish(controller, rung, world_size));
-    watches = watches && rf_tree_survey(source).last_read == 0;
+    watches = watches && rf_tree_stat(source).last_read == 0;
     free(source);
     if (!sound)
         return give_up(controller, rung, "resuming");

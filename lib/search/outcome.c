@@ -21,7 +21,7 @@ static bool has_checkpoint(const struct rf_search *search, const struct rf_recor
                            struct rf_message *reason)
 {
     char *path = rf_try_path(search, record, record->tries, RF_CHECKPOINT);
-    bool saved = !search->definition->algorithm.resumes || rf_tree_survey(path).bytes > 0;
+    bool saved = !search->definition->algorithm.resumes || rf_tree_stat(path).bytes > 0;
 
     free(path);
     return saved || RF_FAIL(reason, "its checkpoint is empty; save into RANKFIT_CHECKPOINT_DIR, or "

@@ -36,7 +36,7 @@ char *rf_winner_checkpoint(const struct rf_search *search)
         return NULL;
     record = rf_record_of(search, winner, search->definition->algorithm.rung_count - 1);
     path = rf_try_path(search, record, record->tries, RF_CHECKPOINT);
-    if (rf_tree_survey(path).bytes)
+    if (rf_tree_stat(path).bytes)
         return path;
     free(path);
     return NULL;

@@ -77,7 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         scratch_file(files[i], input_part(&input));
     rf_records_read_job(&records, scratch_folder(), false);
     rf_records_finish(&records);
-    if (records.attempt_count || records.world_count)
+    if (records.allocation_count || records.world_count)
         show(rf_report_of_records(&records));
     rf_records_clear(&records);
     if (input.length)

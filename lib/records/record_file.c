@@ -1,4 +1,4 @@
-#include "lib/records/lines.h"
+#include "lib/records/record_file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -58,13 +58,13 @@ bool rf_is_record_file(const char *name, const char *kind)
            strcmp(ending, ".jsonl") == 0;
 }
 
-static void warn(const struct rf_lines *lines, const char *fault)
+static void warn(const struct rf_record_file *file, const char *fault)
 {
     struct rf_message warning;
 
-    rf_message_set(&warning, "%s: %s", lines->path, fault);
-    if (lines->warnings->count < MOST_WARNINGS)
-        rf_strings_add_copy(lines->warnings, warning.text);
+    rf_message_set(&warning, "%s: %s", file->path, fault);
+    if (file->warnings->count < MOST_WARNINGS)
+        rf_strings_add_copy(file->warnings, warning.text);
 }
 
 /* A link or a pipe in another's folder must not lead an admin's report elsewhere, or hold it up. */
@@ -84,36 +84,36 @@ static FILE *open_plain_file(const char *path)
     return file;
 }
 
-bool rf_lines_open(struct rf_lines *lines, const char *folder, const char *name,
-                   struct rf_strings *warnings)
+bool rf_record_file_open(struct rf_record_file *file, const char *folder, const char *name,
+                         struct rf_strings *warnings)
 {
-    *lines = (struct rf_lines){.bytes_left = FILE_BYTES, .warnings = warnings};
-    lines->path = rf_format("%s/%s", folder, name);
-    lines->file = open_plain_file(lines->path);
-    if (!lines->file)
-        warn(lines, errno == EINVAL || errno == ELOOP ? "it is no plain file" : strerror(errno));
+    *file = (struct rf_record_file){.bytes_left = FILE_BYTES, .warnings = warnings};
+    file->path = rf_format("%s/%s", folder, name);
+    file->file = open_plain_file(file->path);
+    if (!file->file)
+        warn(file, errno == EINVAL || errno == ELOOP ? "it is no plain file" : strerror(errno));
     else
-        lines->tokener = json_tokener_new();
-    if (lines->tokener && rf_lines_next(lines)) {
-        uint32_t format = rf_line_count(lines, "format");
+        file->tokener = json_tokener_new();
+    if (file->tokener && rf_record_file_next(file)) {
+        uint32_t format = rf_line_count(file, "format");
 
         if (format == RF_RECORDS_FORMAT)
             return true;
-        warn(lines, format == RF_UNSET ? "its first line is missing, so it is left out"
-                                       : "it is left out, as it needs a newer rankfit");
+        warn(file, format == RF_UNSET ? "its first line is missing, so it is left out"
+                                      : "it is left out, as it needs a newer rankfit");
     }
-    rf_lines_close(lines);
+    rf_record_file_close(file);
     return false;
 }
 
 /* As much of the line as fits. `*is_whole` is false for the last, if its writer was cut off. */
-static size_t read_line(struct rf_lines *lines, char text[LINE_BYTES], bool *is_whole)
+static size_t read_line(struct rf_record_file *file, char text[LINE_BYTES], bool *is_whole)
 {
     size_t length = 0;
     int letter = EOF;
 
-    while (lines->bytes_left && (letter = getc_unlocked(lines->file)) != EOF) {
-        lines->bytes_left--;
+    while (file->bytes_left && (letter = getc_unlocked(file->file)) != EOF) {
+        file->bytes_left--;
         if (length < LINE_BYTES)
             text[length++] = (char)letter;
         if (letter == '\n' || letter == '\r')
@@ -123,66 +123,66 @@ static size_t read_line(struct rf_lines *lines, char text[LINE_BYTES], bool *is_
     return length;
 }
 
-bool rf_lines_next(struct rf_lines *lines)
+bool rf_record_file_next(struct rf_record_file *file)
 {
     char text[LINE_BYTES];
     bool is_whole;
 
-    for (size_t length; (length = read_line(lines, text, &is_whole));) {
+    for (size_t length; (length = read_line(file, text, &is_whole));) {
         struct rf_span line = {text, length};
 
         rf_span_skip(&line, "\xef\xbb\xbf");
         line = rf_span_trim(line);
-        json_object_put(lines->line);
-        json_tokener_reset(lines->tokener);
-        lines->line = json_tokener_parse_ex(lines->tokener, line.at, (int)line.length);
-        if (rf_json_text(lines->line, "type") || rf_line_count(lines, "format") != RF_UNSET)
+        json_object_put(file->line);
+        json_tokener_reset(file->tokener);
+        file->line = json_tokener_parse_ex(file->tokener, line.at, (int)line.length);
+        if (rf_json_text(file->line, "type") || rf_line_count(file, "format") != RF_UNSET)
             return true;
-        lines->damaged += is_whole && line.length;
+        file->damaged += is_whole && line.length;
     }
     return false;
 }
 
-void rf_lines_close(struct rf_lines *lines)
+void rf_record_file_close(struct rf_record_file *file)
 {
     char fault[64];
 
-    snprintf(fault, sizeof(fault), "%zu damaged line%s skipped", lines->damaged,
-             lines->damaged == 1 ? " is" : "s are");
-    if (lines->damaged)
-        warn(lines, fault);
-    if (!lines->bytes_left)
-        warn(lines, "it is too large, and its end is left out");
-    json_object_put(lines->line);
-    if (lines->tokener)
-        json_tokener_free(lines->tokener);
-    if (lines->file)
-        fclose(lines->file);
-    free(lines->path);
+    snprintf(fault, sizeof(fault), "%zu damaged line%s skipped", file->damaged,
+             file->damaged == 1 ? " is" : "s are");
+    if (file->damaged)
+        warn(file, fault);
+    if (!file->bytes_left)
+        warn(file, "it is too large, and its end is left out");
+    json_object_put(file->line);
+    if (file->tokener)
+        json_tokener_free(file->tokener);
+    if (file->file)
+        fclose(file->file);
+    free(file->path);
 }
 
-bool rf_line_is(const struct rf_lines *lines, const char *type)
+bool rf_line_is(const struct rf_record_file *file, const char *type)
 {
-    return rf_span_is(rf_span_of(rf_json_text(lines->line, "type")), type);
+    return rf_span_is(rf_span_of(rf_json_text(file->line, "type")), type);
 }
 
-double rf_line_amount(const struct rf_lines *lines, const char *key)
+double rf_line_amount(const struct rf_record_file *file, const char *key)
 {
-    double value = rf_json_number(lines->line, key);
+    double value = rf_json_number(file->line, key);
 
     return value >= 0 && value < LARGEST_AMOUNT ? value : NAN;
 }
 
-uint32_t rf_line_count(const struct rf_lines *lines, const char *key)
+uint32_t rf_line_count(const struct rf_record_file *file, const char *key)
 {
-    double value = rf_line_amount(lines, key);
+    double value = rf_line_amount(file, key);
 
     return value < RF_UNSET ? (uint32_t)value : RF_UNSET;
 }
 
-char *rf_line_text(const struct rf_lines *lines, const char *key, const char *otherwise)
+char *rf_line_text(const struct rf_record_file *file, const char *key, const char *otherwise)
 {
-    const char *text = rf_json_text(lines->line, key);
+    const char *text = rf_json_text(file->line, key);
     struct rf_message printable;
 
     if (!text && !otherwise)

@@ -1,4 +1,4 @@
-#include "cli/report_subject.h"
+#include "cli/report_summary.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
-#include "lib/records/library.h"
-#include "lib/records/lines.h"
+#include "lib/records/job_list.h"
+#include "lib/records/record_file.h"
 #include "lib/report/document.h"
 #include "lib/report/explanation.h"
 #include "lib/report/liveness.h"
@@ -64,7 +64,7 @@ static json_object *report_of_folder(const char *folder, struct rf_message *erro
                        folder);
     }
     rf_records_finish(&records);
-    if (records.attempt_count || records.world_count) {
+    if (records.allocation_count || records.world_count) {
         rf_records_ask_if_running(&records);
         report = rf_report_of_records(&records);
     } else if (records.warnings.count && !records.search_name) {
@@ -98,7 +98,7 @@ static json_object *report_of_record_file(const char *path, struct rf_message *e
 
 static json_object *refuse_job(const char *which, struct rf_message *error)
 {
-    char *place = rf_library_place();
+    char *place = rf_records_location();
 
     rf_message_set(error,
                    "you have no records of %s in %s; a job has them once it starts, if it has a "
@@ -110,12 +110,12 @@ static json_object *refuse_job(const char *which, struct rf_message *error)
 
 static json_object *report_of_last_job(struct rf_message *error)
 {
-    struct rf_shelf shelf = rf_library_own("");
+    struct rf_job_list list = rf_job_list_own("");
     json_object *report = NULL;
 
-    for (size_t i = 0; i < shelf.count && !report; i++)
-        report = report_of_folder(shelf.jobs[i].folder, error);
-    rf_shelf_clear(&shelf);
+    for (size_t i = 0; i < list.count && !report; i++)
+        report = report_of_folder(list.jobs[i].folder, error);
+    rf_job_list_clear(&list);
     return report ? report : refuse_job("any job", error);
 }
 
@@ -149,7 +149,7 @@ json_object *rf_report_of(const char *subject, struct rf_message *error)
     if (!subject)
         return report_of_last_job(error);
     is_id = find_id(subject, &id);
-    if (is_id && (folder = rf_library_find_job(id, &is_elsewhere))) {
+    if (is_id && (folder = rf_job_folder_find(id, &is_elsewhere))) {
         report = report_of_folder(folder, error);
         if (report && is_elsewhere)
             rf_report_say(report, "warnings",

@@ -1,4 +1,4 @@
-#include "lib/records/library.h"
+#include "lib/records/job_list.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
-#include "lib/node/site_load.h"
+#include "lib/node/site_file.h"
 #include "lib/records/folders.h"
-#include "lib/records/lines.h"
+#include "lib/records/record_file.h"
 #include "lib/slurm/scontrol.h"
 
 /* Takes over `path`, which may be NULL. */
@@ -33,7 +33,8 @@ static struct rf_strings report_dirs(void)
     struct rf_strings folders = {0};
     struct rf_site_file file;
 
-    for (uint32_t i = 0, count = rf_config_load(NULL, &file) ? file.site->partition_count + 1 : 0;
+    for (uint32_t i = 0,
+                  count = rf_site_file_load(NULL, &file) ? file.site->partition_count + 1 : 0;
          i < count; i++) {
         const char *folder = (i ? &file.site->partitions[i - 1] : &file.site->global)->report_dir;
 
@@ -66,7 +67,7 @@ static struct rf_strings own_folders(void)
 
 static int latest_first(const void *left, const void *right)
 {
-    const struct rf_shelved *a = left, *b = right;
+    const struct rf_listed_job *a = left, *b = right;
 
     if (a->changed == b->changed)
         return strverscmp(b->folder, a->folder);
@@ -74,44 +75,44 @@ static int latest_first(const void *left, const void *right)
 }
 
 /* It clears `folders`. */
-static struct rf_shelf shelve(struct rf_strings *folders, const char *prefix)
+static struct rf_job_list list_jobs(struct rf_strings *folders, const char *prefix)
 {
-    struct rf_shelf shelf = {0};
+    struct rf_job_list list = {0};
 
     for (size_t i = 0; i < folders->count; i++) {
         struct rf_strings names = {0};
         struct stat status;
 
-        shelf.unreadable += !rf_folder_list(folders->items[i], prefix, &names);
+        list.unreadable += !rf_folder_list(folders->items[i], prefix, &names);
         for (size_t j = 0; j < names.count; j++) {
             char *path = rf_format("%s/%s", folders->items[i], names.items[j]);
 
             if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
-                *RF_APPEND(shelf.jobs, shelf.count) = (struct rf_shelved){
+                *RF_APPEND(list.jobs, list.count) = (struct rf_listed_job){
                     path, (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9};
             else
                 free(path);
         }
         rf_strings_clear(&names);
     }
-    if (shelf.count)
-        qsort(shelf.jobs, shelf.count, sizeof(*shelf.jobs), latest_first);
+    if (list.count)
+        qsort(list.jobs, list.count, sizeof(*list.jobs), latest_first);
     rf_strings_clear(folders);
-    return shelf;
+    return list;
 }
 
-struct rf_shelf rf_library_own(const char *prefix)
+struct rf_job_list rf_job_list_own(const char *prefix)
 {
     struct rf_strings folders = own_folders();
 
-    return shelve(&folders, prefix);
+    return list_jobs(&folders, prefix);
 }
 
-struct rf_shelf rf_library_all(void)
+struct rf_job_list rf_job_list_all(void)
 {
     struct rf_strings folders = own_folders(), shared = report_dirs();
     size_t unlisted = 0;
-    struct rf_shelf shelf;
+    struct rf_job_list list;
 
     for (size_t i = 0; i < shared.count; i++) {
         struct rf_strings users = {0};
@@ -128,17 +129,17 @@ struct rf_shelf rf_library_all(void)
         rf_strings_clear(&users);
     }
     rf_strings_clear(&shared);
-    shelf = shelve(&folders, "");
-    shelf.unreadable += unlisted;
-    return shelf;
+    list = list_jobs(&folders, "");
+    list.unreadable += unlisted;
+    return list;
 }
 
-void rf_shelf_clear(struct rf_shelf *shelf)
+void rf_job_list_clear(struct rf_job_list *list)
 {
-    for (size_t i = 0; i < shelf->count; i++)
-        free(shelf->jobs[i].folder);
-    free(shelf->jobs);
-    *shelf = (struct rf_shelf){0};
+    for (size_t i = 0; i < list->count; i++)
+        free(list->jobs[i].folder);
+    free(list->jobs);
+    *list = (struct rf_job_list){0};
 }
 
 /* For the caller to free; empty if there is no Slurm here. */
@@ -154,32 +155,32 @@ static char *this_cluster(void)
     return found;
 }
 
-char *rf_library_find_job(uint32_t id, bool *is_elsewhere)
+char *rf_job_folder_find(uint32_t id, bool *is_elsewhere)
 {
     char *prefix = rf_format(RF_JOB_FOLDER_PREFIX, id), *found = NULL;
-    struct rf_shelf shelf = rf_library_own(prefix);
+    struct rf_job_list list = rf_job_list_own(prefix);
     /* It may cost a question to slurmctld. */
-    char *cluster = shelf.count > (is_elsewhere ? 0 : 1) ? this_cluster() : NULL;
+    char *cluster = list.count > (is_elsewhere ? 0 : 1) ? this_cluster() : NULL;
     bool is_here = !cluster || !cluster[0];
     size_t chosen = 0;
 
-    for (size_t i = shelf.count; cluster && i-- > 0;) {
-        if (strcmp(cluster, basename(shelf.jobs[i].folder) + strlen(prefix)) == 0) {
+    for (size_t i = list.count; cluster && i-- > 0;) {
+        if (strcmp(cluster, basename(list.jobs[i].folder) + strlen(prefix)) == 0) {
             chosen = i;
             is_here = true;
         }
     }
     if (is_elsewhere)
         *is_elsewhere = !is_here;
-    if (shelf.count)
-        found = rf_format("%s", shelf.jobs[chosen].folder);
-    rf_shelf_clear(&shelf);
+    if (list.count)
+        found = rf_format("%s", list.jobs[chosen].folder);
+    rf_job_list_clear(&list);
     free(cluster);
     free(prefix);
     return found;
 }
 
-char *rf_library_place(void)
+char *rf_records_location(void)
 {
     struct rf_strings shared = report_dirs();
     char *place = shared.count ? rf_user_folder_in(shared.items[0]) : rf_state_folder(true);

@@ -3,8 +3,8 @@
 
 #include "lib/base/string_list.h"
 
-struct rf_shelf {
-    struct rf_shelved {
+struct rf_job_list {
+    struct rf_listed_job {
         char *folder;
         double changed; /* when its last launch began, or its job ended */
     } * jobs;           /* the latest first */
@@ -13,14 +13,14 @@ struct rf_shelf {
 };
 
 /* The caller's own, whose names begin with `prefix`. */
-struct rf_shelf rf_library_own(const char *prefix);
+struct rf_job_list rf_job_list_own(const char *prefix);
 /* And those in every folder of ReportDir that the caller may read. */
-struct rf_shelf rf_library_all(void);
-void rf_shelf_clear(struct rf_shelf *shelf);
+struct rf_job_list rf_job_list_all(void);
+void rf_job_list_clear(struct rf_job_list *list);
 
 /* For the caller to free; NULL if the user has no records of that job. Where clusters share a home,
  * it is this cluster's if that is known, and else the latest. `is_elsewhere`, which may be NULL,
  * says that it is known to be another's. */
-char *rf_library_find_job(uint32_t id, bool *is_elsewhere);
+char *rf_job_folder_find(uint32_t id, bool *is_elsewhere);
 /* Where the user's new records go, for a message. For the caller to free. */
-char *rf_library_place(void);
+char *rf_records_location(void);

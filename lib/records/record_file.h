@@ -6,7 +6,7 @@
 #include "lib/base/json_values.h"
 #include "lib/base/string_list.h"
 
-struct rf_lines {
+struct rf_record_file {
     FILE *file;
     char *path;
     json_tokener *tokener;
@@ -23,14 +23,14 @@ bool rf_is_real_folder(const char *path);
 bool rf_is_record_file(const char *name, const char *kind);
 
 /* Reads the first line. If it fails, with a warning where one is due, there is nothing to close. */
-bool rf_lines_open(struct rf_lines *lines, const char *folder, const char *name,
-                   struct rf_strings *warnings);
-bool rf_lines_next(struct rf_lines *lines);
-void rf_lines_close(struct rf_lines *lines);
+bool rf_record_file_open(struct rf_record_file *file, const char *folder, const char *name,
+                         struct rf_strings *warnings);
+bool rf_record_file_next(struct rf_record_file *file);
+void rf_record_file_close(struct rf_record_file *file);
 
-bool rf_line_is(const struct rf_lines *lines, const char *type);
+bool rf_line_is(const struct rf_record_file *file, const char *type);
 /* NAN and RF_UNSET for what is missing, negative or absurd. */
-double rf_line_amount(const struct rf_lines *lines, const char *key);
-uint32_t rf_line_count(const struct rf_lines *lines, const char *key);
+double rf_line_amount(const struct rf_record_file *file, const char *key);
+uint32_t rf_line_count(const struct rf_record_file *file, const char *key);
 /* A printable copy, for the caller to free; of `otherwise` if there is none, which may be NULL. */
-char *rf_line_text(const struct rf_lines *lines, const char *key, const char *otherwise);
+char *rf_line_text(const struct rf_record_file *file, const char *key, const char *otherwise);

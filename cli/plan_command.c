@@ -11,6 +11,7 @@
 #include "lib/search/search_preview.h"
 #include "lib/slurm/site_live.h"
 #include "planner/sizing/describe.h"
+#include "planner/sizing/plan_job.h"
 
 enum {
     MOST_WORLDS_LISTED = 16

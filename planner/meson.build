@@ -30,7 +30,7 @@ planner_library = static_library(
   'sizing/placement.c',
   'sizing/plain_cpus.c',
   'sizing/plain_shape.c',
-  'sizing/plan.c',
+  'sizing/plan_job.c',
   'sizing/raising.c',
   'sizing/sizing.c',
   'sizing/workers.c',

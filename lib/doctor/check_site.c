@@ -82,7 +82,7 @@ static void compare_shape(const struct comparison *at, const struct rf_partition
 }
 
 /* Those that a job would be planned on: the type's, else the one without a type, else all. */
-static void find_live_lines(const struct comparison *at, struct rf_candidates *lines)
+static void find_live_lines(const struct comparison *at, struct rf_partitions *lines)
 {
     const struct rf_partition *line = at->line;
 
@@ -93,10 +93,10 @@ static void find_live_lines(const struct comparison *at, struct rf_candidates *l
         if (strcmp(live->name, line->name) != 0)
             continue;
         if (strcmp(live->gpu_type, line->gpu_type) == 0) {
-            *lines = (struct rf_candidates){.count = 1, .lines = {live}};
+            *lines = (struct rf_partitions){.count = 1, .lines = {live}};
             return;
         }
-        if (!line->gpu_type[0] && lines->count < RF_MAX_CANDIDATE_LINES)
+        if (!line->gpu_type[0] && lines->count < RF_MAX_PARTITION_LINES)
             lines->lines[lines->count++] = live;
     }
 }
@@ -104,14 +104,14 @@ static void find_live_lines(const struct comparison *at, struct rf_candidates *l
 static void compare_line(const struct comparison *at)
 {
     const struct rf_partition *line = at->line;
-    struct rf_candidates lines;
+    struct rf_partitions lines;
     struct rf_partition live;
 
     find_live_lines(at, &lines);
     if (lines.count) {
         struct rf_span comment = line_of(at->live_text, lines.lines[0]->line - 1);
 
-        rf_candidates_tightest(&lines, &live);
+        rf_partitions_tightest(&lines, &live);
         compare_shape(at, &live, lines.count > 1 || rf_span_is(comment, RF_NODES_DIFFER));
     } else if (line->gpus_per_node) {
         rf_find(at->findings, RF_ERROR, "not_in_slurm",

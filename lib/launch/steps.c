@@ -9,6 +9,7 @@
 #include "lib/base/say.h"
 #include "lib/node/process.h"
 #include "planner/ranks/rank_environment.h"
+#include "planner/sizing/plan_job.h"
 
 /* srun reads these as flags, and they describe the job or an enclosing step, not a world. */
 static void clean_environment(void)

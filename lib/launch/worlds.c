@@ -36,7 +36,7 @@ int rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id)
         training->workers = rf_min(share - rf_min(share, training->rank_cpus), RF_MAX_WORKERS);
     if (run->request.auto_workers) {
         rf_describe_auto_workers(&run->request,
-                                 is_stated ? RF_WORKERS_STATED : RF_WORKERS_EVEN_SHARE, &note);
+                                 is_stated ? RF_WORKERS_PLANNED : RF_WORKERS_EVEN_SHARE, &note);
         rf_say("%s", note.text);
     }
     if (!rf_request_check(&run->request, &error) ||

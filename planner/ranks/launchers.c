@@ -15,7 +15,7 @@ struct launcher {
     const char *name;
     /* The programs and Python modules that are it beyond doubt, NULL-terminated. */
     const char *const *programs;
-    enum rf_verdict (*check)(struct flags *flags, struct rf_message *message);
+    enum rf_launcher_fit (*check)(struct flags *flags, struct rf_message *message);
 };
 
 static bool is_among(struct rf_span word, const char *const *words)
@@ -82,9 +82,9 @@ static bool admits(struct rf_span range, uint32_t count)
     return least <= count && count <= most;
 }
 
-static enum rf_verdict check_torchrun(struct flags *flags, struct rf_message *message)
+static enum rf_launcher_fit check_torchrun(struct flags *flags, struct rf_message *message)
 {
-    enum rf_verdict verdict = RF_VERDICT_FINE;
+    enum rf_launcher_fit fit = RF_LAUNCHER_FITS;
 
     while (next_flag(flags)) {
         if (is_flag(flags->name, "--standalone", 6) && flags->nodes > 1) {
@@ -92,14 +92,14 @@ static enum rf_verdict check_torchrun(struct flags *flags, struct rf_message *me
                            "torchrun --standalone would start a separate training on each of the "
                            "%u nodes; remove the flag",
                            flags->nodes);
-            return RF_VERDICT_REFUSE;
+            return RF_LAUNCHER_CONFLICTS;
         }
         if (is_flag(flags->name, "--nnodes", 4) && !admits(flags->value, flags->nodes)) {
             rf_message_set(message,
                            "torchrun --nnodes=%.*s contradicts the plan's %u node%s; "
                            "remove the flag",
                            RF_SHOWN(flags->value), flags->nodes, rf_plural(flags->nodes));
-            return RF_VERDICT_REFUSE;
+            return RF_LAUNCHER_CONFLICTS;
         }
         if (is_flag(flags->name, "--nproc-per-node", 4) &&
             !admits(flags->value, flags->ranks_per_node)) {
@@ -108,16 +108,16 @@ static enum rf_verdict check_torchrun(struct flags *flags, struct rf_message *me
                            "per node; remove the flag to use the plan",
                            RF_SHOWN(flags->value), flags->ranks_per_node,
                            rf_plural(flags->ranks_per_node));
-            verdict = RF_VERDICT_WARN;
+            fit = RF_LAUNCHER_OVERRIDES;
         }
     }
-    return verdict;
+    return fit;
 }
 
-static enum rf_verdict check_accelerate(struct flags *flags, struct rf_message *message)
+static enum rf_launcher_fit check_accelerate(struct flags *flags, struct rf_message *message)
 {
     uint32_t ranks = flags->nodes * flags->ranks_per_node;
-    enum rf_verdict verdict = RF_VERDICT_FINE;
+    enum rf_launcher_fit fit = RF_LAUNCHER_FITS;
     bool counts_machines = false, may_be_elastic = false;
 
     while (next_flag(flags)) {
@@ -132,34 +132,34 @@ static enum rf_verdict check_accelerate(struct flags *flags, struct rf_message *
                            "accelerate launch --num_machines=%.*s contradicts the plan's %u "
                            "node%s; correct it, or use `srun torchrun` in its place",
                            RF_SHOWN(flags->value), flags->nodes, rf_plural(flags->nodes));
-            return RF_VERDICT_REFUSE;
+            return RF_LAUNCHER_CONFLICTS;
         }
         if (is_flag(flags->name, "--num-processes", 15) && !admits(flags->value, ranks)) {
             rf_message_set(message,
                            "accelerate launch --num_processes=%.*s is not the plan's %u rank%s; "
                            "correct it to use the plan",
                            RF_SHOWN(flags->value), ranks, rf_plural(ranks));
-            verdict = RF_VERDICT_WARN;
+            fit = RF_LAUNCHER_OVERRIDES;
         }
     }
     if (flags->nodes == 1 || !counts_machines || may_be_elastic)
-        return verdict;
+        return fit;
     rf_message_set(message,
                    "accelerate launch would have the same --machine_rank on all %u nodes, and "
                    "hang; use `srun torchrun` in its place",
                    flags->nodes);
-    return RF_VERDICT_REFUSE;
+    return RF_LAUNCHER_CONFLICTS;
 }
 
 /* Each node's deepspeed would need a --node_rank of its own, and srun gives all the same words. */
-static enum rf_verdict check_deepspeed(struct flags *flags, struct rf_message *message)
+static enum rf_launcher_fit check_deepspeed(struct flags *flags, struct rf_message *message)
 {
     if (flags->nodes > 1) {
         rf_message_set(message,
                        "deepspeed would start a separate training for each of the %u nodes; use "
                        "`srun torchrun` in its place",
                        flags->nodes);
-        return RF_VERDICT_REFUSE;
+        return RF_LAUNCHER_CONFLICTS;
     }
     while (next_flag(flags)) {
         if (is_flag(flags->name, "--num-gpus", 7) && !admits(flags->value, flags->ranks_per_node)) {
@@ -168,10 +168,10 @@ static enum rf_verdict check_deepspeed(struct flags *flags, struct rf_message *m
                            "remove the flag to use the plan",
                            RF_SHOWN(flags->value), flags->ranks_per_node,
                            rf_plural(flags->ranks_per_node));
-            return RF_VERDICT_WARN;
+            return RF_LAUNCHER_OVERRIDES;
         }
     }
-    return RF_VERDICT_FINE;
+    return RF_LAUNCHER_FITS;
 }
 
 enum {
@@ -300,13 +300,13 @@ const char *rf_launcher_in(char *const *command)
     return found ? found->name : NULL;
 }
 
-enum rf_verdict rf_launcher_check(char *const *command, uint32_t nodes, uint32_t ranks_per_node,
-                                  struct rf_message *message)
+enum rf_launcher_fit rf_launcher_check(char *const *command, uint32_t nodes,
+                                       uint32_t ranks_per_node, struct rf_message *message)
 {
     struct scan scan = scan_command(command);
     struct flags flags = {.rest = scan.arguments, .nodes = nodes, .ranks_per_node = ranks_per_node};
 
     if (!scan.found || !scan.arguments)
-        return RF_VERDICT_FINE;
+        return RF_LAUNCHER_FITS;
     return scan.found->check(&flags, message);
 }

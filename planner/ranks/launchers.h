@@ -8,12 +8,12 @@
 /* The name of the launcher, wherever it stands in the NULL-terminated command, or NULL. */
 const char *rf_launcher_in(char *const *command);
 
-enum rf_verdict {
-    RF_VERDICT_FINE,
-    RF_VERDICT_WARN,
-    RF_VERDICT_REFUSE
+enum rf_launcher_fit {
+    RF_LAUNCHER_FITS,
+    RF_LAUNCHER_OVERRIDES,
+    RF_LAUNCHER_CONFLICTS
 };
 
 /* Judges the launcher's flags against the plan. A command without a launcher is fine. */
-enum rf_verdict rf_launcher_check(char *const *command, uint32_t nodes, uint32_t ranks_per_node,
-                                  struct rf_message *message);
+enum rf_launcher_fit rf_launcher_check(char *const *command, uint32_t nodes,
+                                       uint32_t ranks_per_node, struct rf_message *message);

@@ -41,18 +41,18 @@ static bool refuse_name(const struct rf_site *site, struct rf_span name, const c
                    RF_SHOWN(name), buffer);
 }
 
-static void add_line(struct rf_candidates *candidates, const struct rf_partition *line)
+static void add_line(struct rf_partitions *partitions, const struct rf_partition *line)
 {
-    for (uint32_t i = 0; i < candidates->count; i++)
-        if (candidates->lines[i] == line)
+    for (uint32_t i = 0; i < partitions->count; i++)
+        if (partitions->lines[i] == line)
             return;
-    if (candidates->count < RF_MAX_CANDIDATE_LINES)
-        candidates->lines[candidates->count++] = line;
+    if (partitions->count < RF_MAX_PARTITION_LINES)
+        partitions->lines[partitions->count++] = line;
 }
 
 /* The line of that type, else the line without a type, else, if any type will do, all lines. */
 static bool add_partition(const struct rf_site *site, struct rf_span name, const char *gpu_type,
-                          struct rf_candidates *candidates)
+                          struct rf_partitions *partitions)
 {
     const struct rf_partition *match = NULL;
     bool found = false;
@@ -65,36 +65,36 @@ static bool add_partition(const struct rf_site *site, struct rf_span name, const
             match = line;
     }
     if (match)
-        add_line(candidates, match);
+        add_line(partitions, match);
     for (uint32_t i = 0; !match && !gpu_type[0] && i < site->partition_count; i++) {
         if (rf_span_is(name, site->partitions[i].name)) {
-            add_line(candidates, &site->partitions[i]);
+            add_line(partitions, &site->partitions[i]);
             found = true;
         }
     }
     return match || found;
 }
 
-bool rf_candidates_advise(const struct rf_candidates *candidates)
+bool rf_partitions_advise(const struct rf_partitions *partitions)
 {
-    for (uint32_t i = 0; i < candidates->count; i++)
-        if (candidates->lines[i]->mode != RF_MODE_ADVISE)
+    for (uint32_t i = 0; i < partitions->count; i++)
+        if (partitions->lines[i]->mode != RF_MODE_ADVISE)
             return false;
     return true;
 }
 
-bool rf_candidates_find(const struct rf_site *site, const struct rf_job_flags *job_flags,
-                        struct rf_candidates *candidates, struct rf_message *error)
+bool rf_partitions_find(const struct rf_site *site, const struct rf_job_flags *job_flags,
+                        struct rf_partitions *partitions, struct rf_message *error)
 {
     const char *gpu_type = rf_job_flags_gpu_type(job_flags);
     const char *names = job_flags->partitions ? job_flags->partitions : default_name(site);
     struct rf_span rest = {names, names ? strnlen(names, RF_MAX_OPTION_LENGTH) : 0}, name;
-    struct rf_candidates of_any_type = {0};
+    struct rf_partitions of_any_type = {0};
     uint32_t listed = 0;
 
-    candidates->count = 0;
-    candidates->advise_only = site->global.mode == RF_MODE_ADVISE;
-    candidates->left_out.text[0] = '\0';
+    partitions->count = 0;
+    partitions->advise_only = site->global.mode == RF_MODE_ADVISE;
+    partitions->left_out.text[0] = '\0';
     if (!names) {
         char buffer[200];
         struct rf_text known = rf_text_in(buffer, sizeof(buffer));
@@ -108,14 +108,14 @@ bool rf_candidates_find(const struct rf_site *site, const struct rf_job_flags *j
         if (++listed > RF_MAX_LISTED_PARTITIONS)
             return RF_FAIL(error, "--partition lists more than %d partitions; shorten the list",
                            RF_MAX_LISTED_PARTITIONS);
-        if (!add_partition(site, name, gpu_type, candidates) && !candidates->left_out.text[0])
-            refuse_name(site, name, gpu_type, &candidates->left_out);
+        if (!add_partition(site, name, gpu_type, partitions) && !partitions->left_out.text[0])
+            refuse_name(site, name, gpu_type, &partitions->left_out);
         add_partition(site, name, "", &of_any_type);
     }
     if (of_any_type.count)
-        candidates->advise_only =
-            rf_candidates_advise(candidates->count ? candidates : &of_any_type);
-    return candidates->count > 0 || RF_FAIL(error, "%s", candidates->left_out.text);
+        partitions->advise_only =
+            rf_partitions_advise(partitions->count ? partitions : &of_any_type);
+    return partitions->count > 0 || RF_FAIL(error, "%s", partitions->left_out.text);
 }
 
 static bool has_gpus_for(const struct rf_partition *line, const struct rf_job_flags *job_flags)
@@ -125,32 +125,32 @@ static bool has_gpus_for(const struct rf_partition *line, const struct rf_job_fl
            (uint64_t)line->nodes * line->gpus_per_node >= job_flags->gpus.count;
 }
 
-bool rf_candidates_find_possible(const struct rf_site *site, const struct rf_job_flags *job_flags,
-                                 struct rf_candidates *candidates, struct rf_message *error)
+bool rf_partitions_find_possible(const struct rf_site *site, const struct rf_job_flags *job_flags,
+                                 struct rf_partitions *partitions, struct rf_message *error)
 {
     bool is_open = !job_flags->partitions && !default_name(site);
     uint32_t able = 0;
 
-    if (!rf_candidates_find(site, job_flags, candidates, error) && !is_open)
+    if (!rf_partitions_find(site, job_flags, partitions, error) && !is_open)
         return false;
     for (uint32_t i = 0; is_open && i < site->partition_count; i++)
         add_partition(site, rf_span_of(site->partitions[i].name), rf_job_flags_gpu_type(job_flags),
-                      candidates);
-    for (uint32_t i = 0; i < candidates->count; i++)
-        if (has_gpus_for(candidates->lines[i], job_flags))
-            candidates->lines[able++] = candidates->lines[i];
+                      partitions);
+    for (uint32_t i = 0; i < partitions->count; i++)
+        if (has_gpus_for(partitions->lines[i], job_flags))
+            partitions->lines[able++] = partitions->lines[i];
     /* A line describes the smallest of its nodes, so Slurm may have larger ones. */
     if (able)
-        candidates->count = able;
-    if (candidates->count)
-        candidates->advise_only = rf_candidates_advise(candidates);
-    return candidates->count > 0;
+        partitions->count = able;
+    if (partitions->count)
+        partitions->advise_only = rf_partitions_advise(partitions);
+    return partitions->count > 0;
 }
 
-static bool continues_partition(const struct rf_candidates *candidates, uint32_t index)
+static bool continues_partition(const struct rf_partitions *partitions, uint32_t index)
 {
-    return index > 0 && index < candidates->count &&
-           strcmp(candidates->lines[index]->name, candidates->lines[index - 1]->name) == 0;
+    return index > 0 && index < partitions->count &&
+           strcmp(partitions->lines[index]->name, partitions->lines[index - 1]->name) == 0;
 }
 
 /* For the sizes where 0 means that none is set. */
@@ -178,26 +178,26 @@ static void tighten(struct rf_partition *tightest, const struct rf_partition *li
         smaller_size(tightest->max_memory_per_cpu, line->max_memory_per_cpu);
 }
 
-void rf_candidates_tightest(const struct rf_candidates *candidates, struct rf_partition *tightest)
+void rf_partitions_tightest(const struct rf_partitions *partitions, struct rf_partition *tightest)
 {
     uint64_t nodes = 0;
 
-    *tightest = *candidates->lines[0];
+    *tightest = *partitions->lines[0];
     tightest->nodes = UINT32_MAX;
-    for (uint32_t i = 0; i < candidates->count; i++) {
-        tighten(tightest, candidates->lines[i]);
+    for (uint32_t i = 0; i < partitions->count; i++) {
+        tighten(tightest, partitions->lines[i]);
         /* A job may span the GPU types of one partition, but never two partitions. */
-        nodes += candidates->lines[i]->nodes;
-        if (!continues_partition(candidates, i + 1)) {
+        nodes += partitions->lines[i]->nodes;
+        if (!continues_partition(partitions, i + 1)) {
             tightest->nodes = rf_min(tightest->nodes, rf_saturate(nodes));
             nodes = 0;
         }
     }
 }
 
-void rf_candidates_write_names(const struct rf_candidates *candidates, struct rf_text *text)
+void rf_partitions_write_names(const struct rf_partitions *partitions, struct rf_text *text)
 {
-    for (uint32_t i = 0; i < candidates->count; i++)
-        if (!continues_partition(candidates, i))
-            rf_text_add(text, "%s%s", i ? "," : "", candidates->lines[i]->name);
+    for (uint32_t i = 0; i < partitions->count; i++)
+        if (!continues_partition(partitions, i))
+            rf_text_add(text, "%s%s", i ? "," : "", partitions->lines[i]->name);
 }

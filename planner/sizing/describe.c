@@ -64,7 +64,7 @@ void rf_describe_auto_workers(const struct rf_request *request, enum rf_workers_
                               struct rf_message *note)
 {
     static const char *const sources[] = {
-        [RF_WORKERS_STATED] = "as planned",
+        [RF_WORKERS_PLANNED] = "as planned",
         [RF_WORKERS_OF_SITE] = "the site's default",
         [RF_WORKERS_EVEN_SHARE] = "a GPU's even share of the CPUs",
     };

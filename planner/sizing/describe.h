@@ -18,7 +18,7 @@ void rf_describe_proposal(const struct rf_proposal *proposal, const struct rf_jo
 
 /* Where the workers come from if no report has given them. */
 enum rf_workers_source {
-    RF_WORKERS_STATED, /* by the search file, or the job's plan */
+    RF_WORKERS_PLANNED, /* by the search file, or the job's plan */
     RF_WORKERS_OF_SITE,
     RF_WORKERS_EVEN_SHARE
 };

@@ -17,7 +17,7 @@ enum rf_fit rf_layout_find(const struct rf_request *request, const struct rf_job
 
 #define RF_NO_GPUS_REFUSAL "partition %s has no GPUs; name another with --partition"
 
-struct rf_misfit {
+struct rf_failed_layout {
     const struct rf_request *request;
     const struct rf_job_flags *job_flags;
     const struct rf_partition *partition;
@@ -26,4 +26,4 @@ struct rf_misfit {
 };
 
 /* Says why rf_layout_find found none, and names the nearest request that works. */
-void rf_layout_explain(const struct rf_misfit *misfit, struct rf_message *error);
+void rf_layout_explain(const struct rf_failed_layout *failed, struct rf_message *error);

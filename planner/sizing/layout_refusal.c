@@ -3,7 +3,7 @@
 
 #include "lib/base/arithmetic.h"
 
-static const struct rf_job_flags nothing_stated;
+static const struct rf_job_flags no_flags;
 
 /* Whether a world of this size has a layout when it is alone and no flag is stated. */
 static bool has_layout(const struct rf_training *training, const struct rf_partition *partition,
@@ -42,26 +42,26 @@ static uint32_t nearest_size(const struct rf_training *training,
 }
 
 /* Whether the job has a layout, with all its flags, once its worlds of `wrong` have `size`. */
-static bool works_instead(const struct rf_misfit *misfit, uint32_t wrong, uint32_t size)
+static bool works_instead(const struct rf_failed_layout *failed, uint32_t wrong, uint32_t size)
 {
-    struct rf_request changed = *misfit->request;
+    struct rf_request changed = *failed->request;
     struct rf_layout unused;
 
     for (uint32_t i = 0; i < changed.world_count; i++)
         if (changed.world_sizes[i] == wrong)
             changed.world_sizes[i] = size;
     return size > 0 && rf_request_ranks(&changed) <= RF_MAX_RANKS &&
-           rf_layout_find(&changed, misfit->job_flags, misfit->partition, misfit->effort,
+           rf_layout_find(&changed, failed->job_flags, failed->partition, failed->effort,
                           &unused) == RF_FITS;
 }
 
-static bool suggest_sizes(const struct rf_misfit *misfit, const struct rf_training *training,
+static bool suggest_sizes(const struct rf_failed_layout *failed, const struct rf_training *training,
                           uint32_t size, struct rf_text *text)
 {
-    uint32_t below = nearest_size(training, misfit->partition, size, false);
-    uint32_t above = nearest_size(training, misfit->partition, size, true);
-    bool below_works = works_instead(misfit, size, below);
-    bool above_works = works_instead(misfit, size, above);
+    uint32_t below = nearest_size(training, failed->partition, size, false);
+    uint32_t above = nearest_size(training, failed->partition, size, true);
+    bool below_works = works_instead(failed, size, below);
+    bool above_works = works_instead(failed, size, above);
 
     /* If neither works, the job has a second fault, and that gets its own refusal. */
     if (below && above && below_works == above_works)
@@ -71,10 +71,11 @@ static bool suggest_sizes(const struct rf_misfit *misfit, const struct rf_traini
     return below || above;
 }
 
-static void explain_world(const struct rf_misfit *misfit, uint32_t size, struct rf_text *text)
+static void explain_world(const struct rf_failed_layout *failed, uint32_t size,
+                          struct rf_text *text)
 {
-    const struct rf_partition *partition = misfit->partition;
-    struct rf_training training = misfit->request->training;
+    const struct rf_partition *partition = failed->partition;
+    struct rf_training training = failed->request->training;
 
     rf_text_add(text, "a world of %u ", size);
     if (size > partition->max_world_size)
@@ -89,10 +90,10 @@ static void explain_world(const struct rf_misfit *misfit, uint32_t size, struct 
     else
         rf_text_add(text, "does not lie evenly on nodes of %u GPUs", partition->gpus_per_node);
 
-    if (suggest_sizes(misfit, &training, size, text))
+    if (suggest_sizes(failed, &training, size, text))
         return;
     training.global_batch = 0;
-    if (suggest_sizes(misfit, &training, size, text))
+    if (suggest_sizes(failed, &training, size, text))
         rf_text_add(text, ", with another --dp-global-batch");
     else
         rf_text_add(text, "; lower --dp-tensor-parallel or --dp-pipeline-parallel");
@@ -117,12 +118,12 @@ static void suggest_flags(const struct rf_job_flags *job_flags, const struct rf_
     rf_job_flags_write_shape(&fix, text);
 }
 
-static void explain_flags(const struct rf_misfit *misfit, const struct rf_layout *free_layout,
-                          struct rf_text *text)
+static void explain_flags(const struct rf_failed_layout *failed,
+                          const struct rf_layout *free_layout, struct rf_text *text)
 {
-    const struct rf_request *request = misfit->request;
-    const struct rf_job_flags *job_flags = misfit->job_flags;
-    const struct rf_partition *partition = misfit->partition;
+    const struct rf_request *request = failed->request;
+    const struct rf_job_flags *job_flags = failed->job_flags;
+    const struct rf_partition *partition = failed->partition;
     uint32_t ranks = rf_request_ranks(request), gpus = job_flags->gpus.count;
     bool one_world = request->world_count == 1;
 
@@ -140,38 +141,38 @@ static void explain_flags(const struct rf_misfit *misfit, const struct rf_layout
     else if (one_world && (job_flags->tasks || job_flags->tasks_per_node))
         rf_text_add(text, " (it takes a task per rank, or a task per node for a launcher)");
 
-    rf_text_add(text, "; %suse", misfit->world_is_implied ? "" : "leave that to the plan, or ");
+    rf_text_add(text, "; %suse", failed->world_is_implied ? "" : "leave that to the plan, or ");
     suggest_flags(job_flags, free_layout, text);
     if (one_world && gpus < ranks && rf_training_suits(&request->training, gpus) &&
-        works_instead(misfit, ranks, gpus))
+        works_instead(failed, ranks, gpus))
         rf_text_add(text, ", or --dp-world-sizes=%u", gpus);
 }
 
-static void explain_together(const struct rf_misfit *misfit, struct rf_text *text)
+static void explain_together(const struct rf_failed_layout *failed, struct rf_text *text)
 {
-    const struct rf_partition *partition = misfit->partition;
-    uint32_t ranks = rf_request_ranks(misfit->request), worlds = misfit->request->world_count;
+    const struct rf_partition *partition = failed->partition;
+    uint32_t ranks = rf_request_ranks(failed->request), worlds = failed->request->world_count;
 
-    if (misfit->request->is_search && ranks > capacity_of(partition))
+    if (failed->request->is_search && ranks > capacity_of(partition))
         rf_text_add(text, "the search needs %u GPUs, and partition %s has %u", ranks,
                     partition->name, capacity_of(partition));
     else if (ranks > capacity_of(partition))
         rf_text_add(text, "the %u worlds need %u GPUs, and partition %s has %u", worlds, ranks,
                     partition->name, capacity_of(partition));
-    else if (*misfit->effort == 0)
+    else if (*failed->effort == 0)
         rf_text_add(text, "the search for a layout of the %u worlds takes too long", worlds);
     else
         rf_text_add(text, "the %u worlds do not lie evenly on %u nodes of %u GPUs together", worlds,
                     rf_min(partition->nodes, ranks), partition->gpus_per_node);
     rf_text_add(text, "; %s",
-                misfit->request->is_search ? "lower resources.gpus"
+                failed->request->is_search ? "lower resources.gpus"
                                            : "submit them as several jobs");
 }
 
-void rf_layout_explain(const struct rf_misfit *misfit, struct rf_message *error)
+void rf_layout_explain(const struct rf_failed_layout *failed, struct rf_message *error)
 {
-    const struct rf_request *request = misfit->request;
-    const struct rf_partition *partition = misfit->partition;
+    const struct rf_request *request = failed->request;
+    const struct rf_partition *partition = failed->partition;
     char buffer[sizeof(error->text)];
     struct rf_text text = rf_text_in(buffer, sizeof(buffer));
     struct rf_layout free_layout;
@@ -183,11 +184,10 @@ void rf_layout_explain(const struct rf_misfit *misfit, struct rf_message *error)
     if (partition->gpus_per_node == 0)
         rf_text_add(&text, RF_NO_GPUS_REFUSAL, partition->name);
     else if (world < request->world_count)
-        explain_world(misfit, request->world_sizes[world], &text);
-    else if (rf_layout_find(request, &nothing_stated, partition, misfit->effort, &free_layout) ==
-             RF_FITS)
-        explain_flags(misfit, &free_layout, &text);
+        explain_world(failed, request->world_sizes[world], &text);
+    else if (rf_layout_find(request, &no_flags, partition, failed->effort, &free_layout) == RF_FITS)
+        explain_flags(failed, &free_layout, &text);
     else
-        explain_together(misfit, &text);
+        explain_together(failed, &text);
     rf_message_set(error, "%s", buffer);
 }

@@ -54,13 +54,6 @@ struct rf_proposal {
     struct rf_message notes[RF_MAX_NOTES];
 };
 
-bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
-                 const struct rf_job_flags *job_flags, struct rf_proposal *proposal,
-                 struct rf_message *error);
-
-/* The placement that the plan was sized for. */
-enum rf_fit rf_plan_place(const struct rf_plan *plan, struct rf_placement **placement);
-
 /* A slot for rf_message_set. When all are taken, the last is used again. */
 static inline struct rf_message *rf_proposal_note(struct rf_proposal *proposal)
 {

@@ -94,7 +94,7 @@ bool rf_workers_choose(const struct rf_partition *partition, const struct rf_nod
         request->training.workers = default_workers(partition, &proposal->plan);
     if (request->auto_workers)
         rf_describe_auto_workers(request,
-                                 !defaulted                               ? RF_WORKERS_STATED
+                                 !defaulted                               ? RF_WORKERS_PLANNED
                                  : partition->default_workers != RF_UNSET ? RF_WORKERS_OF_SITE
                                                                           : RF_WORKERS_EVEN_SHARE,
                                  rf_proposal_note(proposal));

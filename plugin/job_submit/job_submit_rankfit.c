@@ -5,6 +5,7 @@
 #include "lib/node/site_file.h"
 #include "planner/ranks/encoding.h"
 #include "planner/sizing/describe.h"
+#include "planner/sizing/plan_job.h"
 #include "plugin/job_submit/advice_log.h"
 #include "plugin/job_submit/job_submit_rankfit.h"
 #include "plugin/job_submit/resize.h"

@@ -4,7 +4,7 @@
 
 #include "lib/base/arithmetic.h"
 #include "planner/request/nodelist.h"
-#include "plugin/job_submit/script_request.h"
+#include "plugin/job_submit/script_options.h"
 #include "plugin/protocol.h"
 
 static bool starts_with(const char *text, const char *prefix)
@@ -129,7 +129,7 @@ static void read_memory(const job_desc_msg_t *job, struct rf_job_flags *job_flag
 
 /* Given no --ntasks, Slurm's commands multiply the nodes, by default one, by --ntasks-per-node or
  * by the sockets, cores and threads; --hint=nomultithread is enough. That count is no wish. */
-static uint32_t stated_tasks(const job_desc_msg_t *job)
+static uint32_t typed_tasks(const job_desc_msg_t *job)
 {
     const uint32_t parts[] = {given16(job->sockets_per_node), given16(job->cores_per_socket),
                               given16(job->threads_per_core)};
@@ -152,26 +152,26 @@ static bool binds_gpus(const char *binding)
 }
 
 /* Without --mincpus, Slurm's commands fill in the CPUs of a node's tasks. */
-static uint32_t stated_cpus_per_node(const job_desc_msg_t *job)
+static uint32_t typed_cpus_per_node(const job_desc_msg_t *job)
 {
     uint32_t cpus = given16(job->pn_min_cpus), per_task = rf_max(given16(job->cpus_per_task), 1);
 
     return cpus == per_task || cpus == per_task * given16(job->ntasks_per_node) ? 0 : cpus;
 }
 
-static bool read_stated(const job_desc_msg_t *job, bool keeps_tasks, struct rf_job_flags *job_flags,
-                        struct rf_message *error)
+static bool read_job_flags(const job_desc_msg_t *job, bool keeps_tasks,
+                           struct rf_job_flags *job_flags, struct rf_message *error)
 {
     *job_flags = (struct rf_job_flags){
         .partitions = job->partition && job->partition[0] ? job->partition : NULL,
         .min_nodes = given32(job->min_nodes),
         .max_nodes = given32(job->max_nodes),
-        .tasks = keeps_tasks ? given32(job->num_tasks) : stated_tasks(job),
+        .tasks = keeps_tasks ? given32(job->num_tasks) : typed_tasks(job),
         .tasks_per_node = given16(job->ntasks_per_node),
         .tasks_per_gpu = given16(job->ntasks_per_tres),
         .cpus_per_task = given16(job->cpus_per_task),
         .cpus_per_gpu = per_gpu(job->cpus_per_tres),
-        .cpus_per_node = stated_cpus_per_node(job),
+        .cpus_per_node = typed_cpus_per_node(job),
         .threads_per_core = given16(job->threads_per_core),
         .exclusive = job->shared == JOB_SHARED_NONE,
         .overcommit = job->overcommit != NO_VAL8 && job->overcommit != 0,
@@ -221,7 +221,7 @@ bool rf_submission_read(const job_desc_msg_t *job, struct rf_submission *submiss
      * jobs, slurmctld leaves that field at 0. */
     if (job->het_job_offset != NO_VAL && !job->crontab_entry)
         return RF_FAIL(error, RF_HETEROGENEOUS_REFUSAL);
-    if (!read_stated(job, *goes_in_unsized, &submission->job_flags, error))
+    if (!read_job_flags(job, *goes_in_unsized, &submission->job_flags, error))
         return false;
     submission->asked = rf_job_flags_size(&submission->job_flags);
     return read_answered(job, submission, error);

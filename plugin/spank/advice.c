@@ -11,7 +11,7 @@
 #include "plugin/slurm_release.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
-#include "plugin/spank/own_command.h"
+#include "plugin/spank/rankfit_command.h"
 #include "plugin/spank/restart.h"
 
 static bool given;
@@ -41,12 +41,12 @@ static bool controller_lacks_plugin(void)
     return lacks;
 }
 
-static bool is_for_another_cluster(const struct rf_submitted *submitted)
+static bool is_for_another_cluster(const struct rf_submit_flags *flags)
 {
     static const char *const variables[] = {"SBATCH_CLUSTERS", "SALLOC_CLUSTERS", "SLURM_CLUSTERS"};
 
-    return rf_submitted_has(submitted, RF_FLAG_CLUSTERS) || getenv("SLURM_CLUSTERS") ||
-           getenv(variables[submitted->submitter]);
+    return rf_submit_flags_has(flags, RF_FLAG_CLUSTERS) || getenv("SLURM_CLUSTERS") ||
+           getenv(variables[flags->submitter]);
 }
 
 /* Without a plan, what the options alone call for. */
@@ -70,7 +70,7 @@ static void remember_request(void)
 }
 
 /* As rf_own_command_run. */
-static int ask_command(const struct rf_submitted *submitted, char *output, size_t size)
+static int ask_command(const struct rf_submit_flags *flags, char *output, size_t size)
 {
     char *words[2 + RF_OPTION_COUNT + RF_MOST_PLAN_FLAGS + 1] = {"rankfit", "plan-advice"};
     char **next = words + 2;
@@ -87,29 +87,29 @@ static int ask_command(const struct rf_submitted *submitted, char *output, size_
             *next++ = word;
     }
     if (!error)
-        error = rf_submitted_plan_flags(submitted, next) ? rf_own_command_run(words, output, size)
-                                                         : ENOMEM;
+        error = rf_submit_flags_for_plan(flags, next) ? rf_own_command_run(words, output, size)
+                                                      : ENOMEM;
     for (next = words + 2; *next; next++)
         free(*next);
     return error;
 }
 
-static void write_advice(const struct rf_submitted *submitted, struct rf_text *advice)
+static void write_advice(const struct rf_submit_flags *flags, struct rf_text *advice)
 {
     char output[(RF_MAX_NOTES + 8) * sizeof(struct rf_message)] = "";
     struct rf_message refusal = {RF_HETEROGENEOUS_REFUSAL};
-    struct rf_job_flags job_flags = {.overcommit = rf_submitted_has(submitted, RF_FLAG_OVERCOMMIT)};
+    struct rf_job_flags job_flags = {.overcommit = rf_submit_flags_has(flags, RF_FLAG_OVERCOMMIT)};
     struct rf_span rest, line;
     char needs[2048];
     int error;
 
-    if (rf_submitted_is_heterogeneous(submitted) ||
+    if (rf_submit_flags_is_heterogeneous(flags) ||
         (!rf_options_keep_tasks() && !rf_job_flags_check(&job_flags, &refusal))) {
         rf_text_add(advice, "rankfit: advice, not applied: %s\n", refusal.text);
         return;
     }
     remember_request();
-    error = ask_command(submitted, output, sizeof(output));
+    error = ask_command(flags, output, sizeof(output));
     if (!output[0])
         rf_text_add(advice, "rankfit: no advice without the rankfit command (%s); put it on PATH\n",
                     error ? strerror(error) : "the one found has failed");
@@ -119,21 +119,21 @@ static void write_advice(const struct rf_submitted *submitted, struct rf_text *a
         else if (rf_span_copy(line, needs, sizeof(needs)))
             setenv(RF_NEEDS_VARIABLE, needs, 1);
     }
-    if (submitted->script_unseen)
+    if (flags->script_unseen)
         rf_text_add(advice, "rankfit: the script came through a pipe, so this counts only the "
                             "--dp- options of its #SBATCH lines\n");
 }
 
-static void advise(const struct rf_submitted *submitted)
+static void advise(const struct rf_submit_flags *flags)
 {
     char buffer[(RF_MAX_NOTES + 10) * sizeof(struct rf_message)];
     struct rf_text advice = rf_text_in(buffer, sizeof(buffer));
     struct rf_span rest, line;
 
-    write_advice(submitted, &advice);
+    write_advice(flags, &advice);
     rf_text_add(&advice, "rankfit: JobSubmitPlugins lacks rankfit here, so the job goes in as it "
                          "is; `rankfit run -- COMMAND` starts its ranks");
-    if (rf_submitted_has(submitted, RF_FLAG_QUIET))
+    if (rf_submit_flags_has(flags, RF_FLAG_QUIET))
         return;
     for (rest = rf_span_of(buffer); rf_span_next(&rest, "\n", &line);)
         slurm_info("%.*s", (int)line.length, line.at);
@@ -141,15 +141,15 @@ static void advise(const struct rf_submitted *submitted)
 
 void rf_advice_offer(spank_t spank, const struct rf_command_line *line, enum rf_submitter submitter)
 {
-    struct rf_submitted submitted;
+    struct rf_submit_flags flags;
 
     if (given || rf_restart_handover())
         return;
-    rf_submitted_read(&submitted, line, submitter);
-    if (rf_submitted_has(&submitted, RF_FLAG_TEST_ONLY))
+    rf_submit_flags_read(&flags, line, submitter);
+    if (rf_submit_flags_has(&flags, RF_FLAG_TEST_ONLY))
         spank_job_control_setenv(spank, RF_CONTROL_TEST_ONLY, "1", 1);
-    given = !is_for_another_cluster(&submitted) && controller_lacks_plugin();
+    given = !is_for_another_cluster(&flags) && controller_lacks_plugin();
     if (given)
-        advise(&submitted);
-    rf_submitted_free(&submitted);
+        advise(&flags);
+    rf_submit_flags_free(&flags);
 }

@@ -3,7 +3,7 @@
 
 #include <slurm/spank.h>
 
-#include "plugin/spank/submitted.h"
+#include "plugin/spank/submit_flags.h"
 
 /* For a new job with --dp- options. It never refuses one. */
 void rf_advice_offer(spank_t spank, const struct rf_command_line *line,

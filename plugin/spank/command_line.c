@@ -40,24 +40,24 @@ bool rf_command_line_split(struct rf_command_line *line, size_t length, int firs
         return false;
     for (size_t i = 0; i < length; i++)
         words += line->store[i] == '\0';
-    line->words = calloc(words + 2, sizeof(char *));
-    if (!line->words)
+    line->argv = calloc(words + 2, sizeof(char *));
+    if (!line->argv)
         return false;
     for (size_t at = 0; at < length; at += strlen(line->store + at) + 1)
-        line->words[line->count++] = line->store + at;
-    if (line->count == 0 || first_operand < 0 || first_operand > line->count)
+        line->argv[line->argc++] = line->store + at;
+    if (line->argc == 0 || first_operand < 0 || first_operand > line->argc)
         return false;
 
-    line->flags_end = first_operand ? first_operand : line->count;
-    line->command = line->words + line->flags_end;
-    if (line->flags_end > 1 && strcmp(line->words[line->flags_end - 1], "--") == 0)
+    line->flags_end = first_operand ? first_operand : line->argc;
+    line->command = line->argv + line->flags_end;
+    if (line->flags_end > 1 && strcmp(line->argv[line->flags_end - 1], "--") == 0)
         line->flags_end--;
     return true;
 }
 
 void rf_command_line_free(struct rf_command_line *line)
 {
-    free(line->words);
+    free(line->argv);
     free(line->store);
 }
 
@@ -89,7 +89,7 @@ static bool is_word(const struct rf_flag *flag, struct rf_span word)
 static int match(const struct rf_command_line *line, int index, const struct rf_flag *flag,
                  const char **value)
 {
-    const char *word = line->words[index];
+    const char *word = line->argv[index];
     size_t name_length = strcspn(word, "="), letter = letter_place(flag, rf_span_of(word));
 
     if (!is_word(flag, rf_span_of(word)))
@@ -99,7 +99,7 @@ static int match(const struct rf_command_line *line, int index, const struct rf_
     else
         *value = word[name_length] ? word + name_length + 1 : NULL;
     if (!*value && flag->takes_value && index + 1 < line->flags_end) {
-        *value = line->words[index + 1];
+        *value = line->argv[index + 1];
         return 2;
     }
     if (!*value)
@@ -132,15 +132,15 @@ void rf_command_line_remove(struct rf_command_line *line, const struct rf_flag *
     for (int i = 1; i < line->flags_end;) {
         const char *value;
         int words = match(line, i, flag, &value);
-        size_t letter = letter_place(flag, rf_span_of(line->words[i]));
+        size_t letter = letter_place(flag, rf_span_of(line->argv[i]));
 
         if (letter > 1) { /* the switches before it stay */
-            line->words[i++][letter] = '\0';
+            line->argv[i++][letter] = '\0';
             words--;
         }
-        memmove(line->words + i, line->words + i + words,
-                (size_t)(line->count + 1 - i - words) * sizeof(char *));
-        line->count -= words;
+        memmove(line->argv + i, line->argv + i + words,
+                (size_t)(line->argc + 1 - i - words) * sizeof(char *));
+        line->argc -= words;
         line->flags_end -= words;
         line->command -= words;
         i += words == 0 && letter <= 1;
@@ -159,18 +159,18 @@ static char **add_words(char **out, char *text)
 void rf_command_line_execute(const struct rf_command_line *line, char *defaults, char *overrides,
                              char *const *environment)
 {
-    size_t most = (size_t)line->count + strlen(defaults) + strlen(overrides) + 1;
+    size_t most = (size_t)line->argc + strlen(defaults) + strlen(overrides) + 1;
     char **words = calloc(most, sizeof(char *)), **out = words;
     char program[PATH_MAX];
 
     if (words && rf_process_program(program)) {
-        *out++ = line->words[0];
+        *out++ = line->argv[0];
         out = add_words(out, defaults);
         for (int i = 1; i < line->flags_end; i++)
-            *out++ = line->words[i];
+            *out++ = line->argv[i];
         out = add_words(out, overrides);
-        for (int i = line->flags_end; i < line->count; i++)
-            *out++ = line->words[i];
+        for (int i = line->flags_end; i < line->argc; i++)
+            *out++ = line->argv[i];
         execve(program, words, environment);
     }
     free(words);

@@ -8,8 +8,8 @@
 
 struct rf_command_line {
     char *store;
-    char **words; /* NULL-terminated */
-    int count;
+    char **argv;
+    int argc;
     int flags_end;
     char **command;
 };

@@ -12,7 +12,7 @@
 #include "plugin/slurm_release.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/restart.h"
-#include "plugin/spank/step_flags.h"
+#include "plugin/spank/srun_flags.h"
 
 /* The step as it would be in the job without rankfit. */
 struct plain_step {
@@ -73,12 +73,12 @@ static struct plain_step read_step(const struct rf_plan *plan, const struct rf_c
         .tasks = rf_command_line_count(line, RF_FLAG_TASKS),
         .cpus_per_task = cpus_per_task,
         .counts_tasks = true,
-        .is_exact = rf_step_is_exact(line) || cpus_per_task,
+        .is_exact = rf_srun_is_exact(line) || cpus_per_task,
     };
 
     /* srun may ignore --ntasks-per-node beside the job's count. */
-    if (!step.tasks && rf_step_typed_tasks_per_node(line))
-        step.tasks = rf_max(rf_product(step.nodes, rf_step_typed_tasks_per_node(line)),
+    if (!step.tasks && rf_srun_typed_tasks_per_node(line))
+        step.tasks = rf_max(rf_product(step.nodes, rf_srun_typed_tasks_per_node(line)),
                             rf_count_in_environment("SLURM_NTASKS"));
     if (!step.tasks && (getenv("SLURM_NTASKS") || getenv("SLURM_NTASKS_PER_NODE") ||
                         getenv("SLURM_NTASKS_PER_GPU") || getenv("SLURM_GPUS_PER_TASK") ||
@@ -144,7 +144,7 @@ static void write_memory(const struct rf_command_line *line, uint32_t before, ui
 
 bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
 {
-    uint32_t typed = rf_step_typed_cpus_per_task(line),
+    uint32_t typed = rf_srun_typed_cpus_per_task(line),
              own = plan->own_cpus_per_task * plan->cpu_multiplier;
     uint32_t inherited = RF_STEPS_INHERIT_CPUS ? rf_count_in_environment("SLURM_CPUS_PER_TASK") : 0;
     uint32_t asked = first_given(typed, inherited), cpus = asked;
@@ -170,7 +170,7 @@ bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *li
 
     changes_cpus = cpus != asked && (cpus > 1 || asked);
     if (changes_cpus)
-        rf_step_replace_cpus_per_task(line, cpus, &flags);
+        rf_srun_replace_cpus_per_task(line, cpus, &flags);
     if (!step.counts_tasks && cpus && (changes_cpus || asked))
         rf_text_add(&flags, " --ntasks=%u", step.tasks);
     if (goes_by_gpu(line) && !typed)
@@ -197,6 +197,6 @@ void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_lin
     if (plan->cpus_per_gpu ||
         (!plan->own_cpus_per_task && (is_implied || has_open_tasks || plan->cpu_multiplier > 1)))
         return;
-    rf_step_replace_cpus_per_task(line, is_derived ? raised_cpus(plan, &step) : plan->cpus_per_task,
+    rf_srun_replace_cpus_per_task(line, is_derived ? raised_cpus(plan, &step) : plan->cpus_per_task,
                                   flags);
 }

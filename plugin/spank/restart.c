@@ -72,7 +72,7 @@ bool rf_restart(const struct rf_command_line *line, char *defaults, char *overri
     if (!environment || errno == ENOMEM)
         slurm_error(RF_NO_MEMORY_REFUSAL);
     else
-        slurm_error("rankfit: cannot start %s again with the plan's flags: %s", line->words[0],
+        slurm_error("rankfit: cannot start %s again with the plan's flags: %s", line->argv[0],
                     strerror(errno));
     return false;
 }

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "planner/request/bounds.h"
-#include "plugin/directives.h"
+#include "plugin/script_header.h"
 
 static void copy_directives(FILE *script, FILE *words)
 {

@@ -4,7 +4,7 @@
 
 #include "plugin/protocol.h"
 #include "plugin/spank/options.h"
-#include "plugin/spank/own_command.h"
+#include "plugin/spank/rankfit_command.h"
 
 bool rf_search_hand_over(spank_t spank)
 {

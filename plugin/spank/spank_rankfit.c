@@ -4,13 +4,13 @@
 
 #include "plugin/protocol.h"
 #include "plugin/spank/apptainer.h"
-#include "plugin/spank/client.h"
+#include "plugin/spank/client_hooks.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/pyxis.h"
-#include "plugin/spank/reporting.h"
-#include "plugin/spank/step.h"
+#include "plugin/spank/report_closing.h"
+#include "plugin/spank/size_warning.h"
+#include "plugin/spank/srun_step.h"
 #include "plugin/spank/task.h"
-#include "plugin/spank/too_small.h"
 
 SPANK_PLUGIN(rankfit, 1)
 
@@ -41,7 +41,7 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;
-    rf_too_small_check_step(spank);
+    rf_size_warning_for_step(spank);
     return rf_step_created(spank) || setenv(RF_LAUNCH_VARIABLE, RF_LAUNCH_REFUSED, 1) == 0
                ? ESPANK_SUCCESS
                : -1;
@@ -60,7 +60,7 @@ int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;
     rf_pyxis_leave_container(spank);
-    rf_too_small_check_script(spank);
+    rf_size_warning_for_script(spank);
     if (!rf_task_start(spank) || !rf_pyxis_return_to_container(spank))
         return -1;
     rf_apptainer_prepare(spank);
@@ -71,6 +71,6 @@ int slurm_spank_exit(spank_t spank, int count, char **arguments)
 {
     (void)spank, (void)count, (void)arguments;
     if (is_client())
-        rf_reporting_close();
+        rf_report_closing_run();
     return ESPANK_SUCCESS;
 }

@@ -3,6 +3,7 @@
 
 #include "cli/plan_flags.h"
 #include "planner/sizing/describe.h"
+#include "planner/sizing/plan_job.h"
 #include "tests/fuzz/input.h"
 #include "tests/planner/support/promises.h"
 

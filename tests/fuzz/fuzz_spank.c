@@ -11,13 +11,13 @@
 #include "planner/request/nodelist.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
-#include "plugin/spank/allocation.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
+#include "plugin/spank/plan_query.h"
 #include "plugin/spank/raised_step.h"
-#include "plugin/spank/step_shape.h"
-#include "plugin/spank/submitted.h"
-#include "plugin/spank/too_small.h"
+#include "plugin/spank/size_warning.h"
+#include "plugin/spank/submit_flags.h"
+#include "plugin/spank/world_step.h"
 #include "tests/fuzz/input.h"
 
 char *__wrap_rf_restart_aside(const struct rf_command_line *line);
@@ -54,9 +54,9 @@ char *__wrap_rf_restart_aside(const struct rf_command_line *line)
 
 bool __wrap_rf_restart(const struct rf_command_line *line)
 {
-    REQUIRE(line->flags_end >= 1 && line->flags_end <= line->count && !line->words[line->count]);
-    for (int i = 0; i < line->count; i++)
-        REQUIRE(line->words[i]);
+    REQUIRE(line->flags_end >= 1 && line->flags_end <= line->argc && !line->argv[line->argc]);
+    for (int i = 0; i < line->argc; i++)
+        REQUIRE(line->argv[i]);
     return true;
 }
 
@@ -80,14 +80,14 @@ static bool split(struct rf_command_line *line, struct rf_span flags, struct rf_
 static void read_submission(const struct rf_command_line *line, enum rf_submitter submitter)
 {
     char *words[RF_MOST_PLAN_FLAGS + 1] = {0};
-    struct rf_submitted submitted;
+    struct rf_submit_flags submitted;
 
-    rf_submitted_read(&submitted, line, submitter);
-    rf_submitted_is_heterogeneous(&submitted);
-    REQUIRE(rf_submitted_plan_flags(&submitted, words));
+    rf_submit_flags_read(&submitted, line, submitter);
+    rf_submit_flags_is_heterogeneous(&submitted);
+    REQUIRE(rf_submit_flags_for_plan(&submitted, words));
     for (char **word = words; *word; word++)
         free(*word);
-    rf_submitted_free(&submitted);
+    rf_submit_flags_free(&submitted);
 }
 
 static void read_plan(const char *text, struct rf_command_line *line)
@@ -110,7 +110,7 @@ static void read_plan(const char *text, struct rf_command_line *line)
     if (plan.keeps_tasks)
         rf_raised_step_shape(&plan, line);
     else if (rf_request_is_one_world(&plan.request))
-        rf_step_shape(&plan, line);
+        rf_world_step_shape(&plan, line);
 }
 
 static void read_launch(struct rf_variables *variables)
@@ -167,7 +167,7 @@ static void read_environment(struct rf_command_line *line)
     read_plan(rf_variables_inherited(&variables, RF_PLAN_VARIABLE), line);
     read_node_lists(&variables);
     read_cpu_masks(&variables);
-    rf_too_small_check_script(NULL);
+    rf_size_warning_for_script(NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -187,7 +187,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_submission(&of_sbatch, RF_SBATCH);
     read_submission(&line, RF_SRUN);
     read_environment(&line);
-    rf_allocation_prepare(NULL, &line, true);
+    rf_plan_query_prepare(NULL, &line, true);
     rf_command_line_free(&line);
     input_end();
     return 0;

@@ -1,15 +1,15 @@
 #include "planner/ranks/launchers.h"
 #include "tests/planner/support/suite.h"
 
-#define REFUSE RF_VERDICT_REFUSE
-#define FINE RF_VERDICT_FINE
+#define REFUSE RF_LAUNCHER_CONFLICTS
+#define FINE RF_LAUNCHER_FITS
 #define ACCELERATE "accelerate launch"
 
 /* Each plan has 4 ranks per node. */
 static const struct {
     char *command[8];
     uint32_t nodes;
-    enum rf_verdict verdict;
+    enum rf_launcher_fit fit;
     const char *named;
 } commands[] = {
     {{"torchrun", "train.py"}, 2, FINE, ""},
@@ -19,7 +19,10 @@ static const struct {
     {{"torchrun", "--nnodes", "1", "train.py"}, 2, REFUSE, "--nnodes=1"},
     {{"torchrun", "--nn=3:4", "train.py"}, 2, REFUSE, "--nnodes=3:4"},
     {{"torchrun", "--nnodes=1:4", "--nproc_per_node=gpu", "train.py"}, 2, FINE, ""},
-    {{"torchrun", "--nproc_per_node", "8", "train.py"}, 2, RF_VERDICT_WARN, "--nproc-per-node=8"},
+    {{"torchrun", "--nproc_per_node", "8", "train.py"},
+     2,
+     RF_LAUNCHER_OVERRIDES,
+     "--nproc-per-node=8"},
     {{"torchrun", "--nproc-per-node=8", "--standalone", "train.py"}, 2, REFUSE, "--standalone"},
     {{"torchrun", "--no-python", "--role", "x", "--standalone", "t"}, 2, REFUSE, "--standalone"},
     {{"env", "A=1", "/opt/bin/torchrun", "--standalone", "t"}, 2, REFUSE, "--standalone"},
@@ -38,7 +41,7 @@ START_TEST(flags_that_override_the_plan)
 
     ck_assert_pstr_eq(rf_launcher_in(commands[_i].command), "torchrun");
     ck_assert_int_eq(rf_launcher_check(commands[_i].command, commands[_i].nodes, 4, &message),
-                     commands[_i].verdict);
+                     commands[_i].fit);
     expect_within(message.text, commands[_i].named);
 }
 END_TEST
@@ -47,7 +50,7 @@ static const struct {
     char *command[8];
     const char *launcher;
     uint32_t nodes;
-    enum rf_verdict verdict;
+    enum rf_launcher_fit fit;
     const char *named;
 } relatives[] = {
     {{"accelerate", "launch", "train.py", "--num_machines=3"}, ACCELERATE, 2, FINE, ""},
@@ -70,7 +73,7 @@ static const struct {
     {{"python", "-m", "accelerate.commands.launch", "--num_processes=2", "t.py"},
      ACCELERATE,
      1,
-     RF_VERDICT_WARN,
+     RF_LAUNCHER_OVERRIDES,
      "is not the plan's 4 ranks"},
     {{"bash", "-c", "cd a; accelerate  launch --machine_rank=$N t.py"}, ACCELERATE, 2, FINE, ""},
     {{"deepspeed", "--no_python", "./train"}, "deepspeed", 1, FINE, ""},
@@ -78,7 +81,7 @@ static const struct {
     {{"uv", "run", "deepspeed", "--num_gpus", "8", "train.py"},
      "deepspeed",
      1,
-     RF_VERDICT_WARN,
+     RF_LAUNCHER_OVERRIDES,
      "--num_gpus=8"},
     {{"env", "A=1", "deepspeed", "--module", "train"}, "deepspeed", 1, FINE, ""},
     {{"bash", "-c", "python prepare.py && deepspeed --no_ssh t.py"}, "deepspeed", 2, FINE, ""},
@@ -91,7 +94,7 @@ START_TEST(accelerate_and_deepspeed_are_launchers_too)
 
     ck_assert_pstr_eq(rf_launcher_in(relatives[_i].command), relatives[_i].launcher);
     ck_assert_int_eq(rf_launcher_check(relatives[_i].command, relatives[_i].nodes, 4, &message),
-                     relatives[_i].verdict);
+                     relatives[_i].fit);
     expect_within(message.text, relatives[_i].named);
 }
 END_TEST

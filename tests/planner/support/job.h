@@ -2,7 +2,7 @@
 #ifndef RANKFIT_TESTS_PLANNER_SUPPORT_JOB_H
 #define RANKFIT_TESTS_PLANNER_SUPPORT_JOB_H
 
-#include "planner/sizing/plan.h"
+#include "planner/sizing/plan_job.h"
 #include "tests/planner/support/suite.h"
 
 /* Keys written after these apply to the partition, and override the earlier ones. */

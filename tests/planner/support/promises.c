@@ -5,6 +5,7 @@
 
 #include "lib/base/arithmetic.h"
 #include "planner/ranks/encoding.h"
+#include "planner/sizing/plan_job.h"
 
 #define PROMISE(condition, words) \
     do {                          \

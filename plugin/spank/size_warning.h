@@ -5,6 +5,6 @@
 #include <slurm/spank.h>
 
 /* In a task, as the user. */
-void rf_too_small_check_script(spank_t spank);
+void rf_size_warning_for_script(spank_t spank);
 /* In srun, once it has its step. */
-void rf_too_small_check_step(spank_t spank);
+void rf_size_warning_for_step(spank_t spank);

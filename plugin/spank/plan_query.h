@@ -7,7 +7,7 @@
 #include "plugin/spank/command_line.h"
 
 /* Returns false after printing a refusal. */
-bool rf_allocation_prepare(spank_t spank, struct rf_command_line *line, bool is_srun);
+bool rf_plan_query_prepare(spank_t spank, struct rf_command_line *line, bool is_srun);
 
 /* Whether job_submit/rankfit has replied to this submission, with a plan or without. */
-bool rf_allocation_was_answered(void);
+bool rf_plan_query_was_answered(void);

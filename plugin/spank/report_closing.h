@@ -9,7 +9,7 @@
 void rf_reporting_hand_over(spank_t spank);
 
 /* This srun or salloc makes a job with a request, and so will close its report. */
-void rf_reporting_expect_job(bool is_quiet);
+void rf_report_closing_expect(bool is_quiet);
 /* For srun, which does not put the id into its environment as salloc does. */
-void rf_reporting_owns_job(uint32_t id);
-void rf_reporting_close(void);
+void rf_report_closing_set_job(uint32_t id);
+void rf_report_closing_run(void);

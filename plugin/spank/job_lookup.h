@@ -3,16 +3,16 @@
 
 #include "planner/sizing/plan.h"
 
-struct rf_job {
+struct rf_job_info {
     uint32_t id;    /* 0 until one has been looked up */
     uint32_t start; /* Unix time */
     bool has_plan;
     struct rf_plan plan;
-    struct rf_message misfit; /* why the job no longer holds its plan; empty if it does */
+    struct rf_message change; /* why the job no longer holds its plan; empty if it does */
     char first_node[RF_HOST_SIZE];
 };
 
 /* Asks once per job id. `spare_plan`, which may be NULL, counts if the job has lost its own. */
-void rf_job_look_up(struct rf_job *job, uint32_t id, const char *spare_plan);
+void rf_job_look_up(struct rf_job_info *job, uint32_t id, const char *spare_plan);
 /* The first node's NodeAddr, as its name need not resolve. */
-void rf_job_first_address(const struct rf_job *job, char address[RF_HOST_SIZE]);
+void rf_job_first_address(const struct rf_job_info *job, char address[RF_HOST_SIZE]);

@@ -1,4 +1,4 @@
-#include "plugin/spank/submitted.h"
+#include "plugin/spank/submit_flags.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 #include "planner/request/nodelist.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/script.h"
-#include "plugin/spank/step_shape.h"
+#include "plugin/spank/world_step.h"
 
 /* Each overrules those before it. */
 enum source {
@@ -61,39 +61,39 @@ static const struct entry {
 
 _Static_assert(RF_COUNT_OF(entries) < RF_MOST_PLAN_FLAGS, "one more is for a launcher");
 
-void rf_submitted_read(struct rf_submitted *submitted, const struct rf_command_line *line,
-                       enum rf_submitter submitter)
+void rf_submit_flags_read(struct rf_submit_flags *flags, const struct rf_command_line *line,
+                          enum rf_submitter submitter)
 {
-    *submitted = (struct rf_submitted){.submitter = submitter, .line = line};
+    *flags = (struct rf_submit_flags){.submitter = submitter, .line = line};
     if (submitter == RF_SBATCH && !rf_command_line_find(line, RF_FLAG_WRAP))
-        submitted->script_unseen = !rf_script_read(line->command[0], &submitted->directives);
+        flags->script_unseen = !rf_script_read(line->command[0], &flags->directives);
 }
 
-void rf_submitted_free(struct rf_submitted *submitted)
+void rf_submit_flags_free(struct rf_submit_flags *flags)
 {
-    rf_command_line_free(&submitted->directives);
+    rf_command_line_free(&flags->directives);
 }
 
-bool rf_submitted_has(const struct rf_submitted *submitted, const struct rf_flag *flag)
+bool rf_submit_flags_has(const struct rf_submit_flags *flags, const struct rf_flag *flag)
 {
-    return rf_command_line_find(submitted->line, flag) ||
-           rf_command_line_find(&submitted->directives, flag);
+    return rf_command_line_find(flags->line, flag) ||
+           rf_command_line_find(&flags->directives, flag);
 }
 
-bool rf_submitted_is_heterogeneous(const struct rf_submitted *submitted)
+bool rf_submit_flags_is_heterogeneous(const struct rf_submit_flags *flags)
 {
-    for (int i = 0; i < submitted->directives.count; i++)
-        if (strcasecmp(submitted->directives.words[i], "hetjob") == 0)
+    for (int i = 0; i < flags->directives.argc; i++)
+        if (strcasecmp(flags->directives.argv[i], "hetjob") == 0)
             return true;
-    return rf_span_is(rf_span_of(submitted->line->command[0]), ":");
+    return rf_span_is(rf_span_of(flags->line->command[0]), ":");
 }
 
-static enum source look_up(const struct rf_submitted *submitted, const struct entry *entry,
+static enum source look_up(const struct rf_submit_flags *flags, const struct entry *entry,
                            const char **value)
 {
-    const char *variable = entry->variables[submitted->submitter];
+    const char *variable = entry->variables[flags->submitter];
 
-    *value = rf_command_line_find(submitted->line, &entry->flag);
+    *value = rf_command_line_find(flags->line, &entry->flag);
     if (*value)
         return ON_COMMAND_LINE;
     *value = variable ? getenv(variable) : NULL;
@@ -101,7 +101,7 @@ static enum source look_up(const struct rf_submitted *submitted, const struct en
         *value = getenv("SLURM_HINT");
     if (*value)
         return IN_ENVIRONMENT;
-    *value = rf_command_line_find(&submitted->directives, &entry->flag);
+    *value = rf_command_line_find(&flags->directives, &entry->flag);
     return *value ? IN_SCRIPT : NOWHERE;
 }
 
@@ -123,18 +123,18 @@ static void translate(const char *name, const char *value, struct rf_text *word)
     }
 }
 
-bool rf_submitted_plan_flags(const struct rf_submitted *submitted, char **words)
+bool rf_submit_flags_for_plan(const struct rf_submit_flags *flags, char **words)
 {
     enum source sources[RF_COUNT_OF(entries)], strongest[GROUP_COUNT] = {NOWHERE};
     const char *values[RF_COUNT_OF(entries)];
 
     for (size_t i = 0; i < RF_COUNT_OF(entries); i++) {
-        sources[i] = look_up(submitted, &entries[i], &values[i]);
+        sources[i] = look_up(flags, &entries[i], &values[i]);
         if (entries[i].group != ALONE && sources[i] > strongest[entries[i].group])
             strongest[entries[i].group] = sources[i];
     }
     /* Of two uses of a flag, the later one counts. */
-    if (submitted->submitter == RF_SRUN && rf_step_makes_launchers_job(submitted->line) &&
+    if (flags->submitter == RF_SRUN && rf_step_makes_launchers_job(flags->line) &&
         !(*words++ = strdup("--ntasks-per-node=1")))
         return false;
     for (size_t i = 0; i < RF_COUNT_OF(entries); i++) {

@@ -1,4 +1,4 @@
-#include "plugin/directives.h"
+#include "plugin/script_header.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "planner/sizing/plan.h"
+#include "planner/sizing/plan_job.h"
 
 #include <string.h>
 
@@ -113,12 +113,12 @@ static bool lay_out(struct planner *planner, const struct rf_partition *partitio
                     struct rf_placement **placement, struct rf_message *error)
 {
     struct rf_plan *plan = &planner->proposal->plan;
-    struct rf_misfit misfit = {&plan->request, &planner->job_flags, partition,
-                               planner->request->world_count == 0, &planner->effort};
+    struct rf_failed_layout failed = {&plan->request, &planner->job_flags, partition,
+                                      planner->request->world_count == 0, &planner->effort};
     enum rf_fit fit;
 
     if (!rf_job_flags_check(&planner->job_flags, error) ||
-        (misfit.world_is_implied && !spread_search(&plan->request, &planner->job_flags, error)))
+        (failed.world_is_implied && !spread_search(&plan->request, &planner->job_flags, error)))
         return false;
     fit = rf_layout_find(&plan->request, &planner->job_flags, partition, &planner->effort,
                          &plan->layout);
@@ -130,7 +130,7 @@ static bool lay_out(struct planner *planner, const struct rf_partition *partitio
     if (fit == RF_FIT_OUT_OF_MEMORY)
         return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
     if (fit != RF_FITS)
-        rf_layout_explain(&misfit, error);
+        rf_layout_explain(&failed, error);
     return fit == RF_FITS;
 }
 
@@ -154,15 +154,15 @@ static bool lay_out_and_size(struct planner *planner, const struct rf_partition 
     return sized;
 }
 
-static bool plan_on(struct planner *planner, const struct rf_candidates *candidates,
+static bool plan_on(struct planner *planner, const struct rf_partitions *partitions,
                     struct rf_message *error)
 {
     struct rf_proposal *proposal = planner->proposal;
     struct rf_text names = rf_text_in(proposal->partitions, sizeof(proposal->partitions));
     struct rf_partition partition;
 
-    rf_candidates_tightest(candidates, &partition);
-    rf_candidates_write_names(candidates, &names);
+    rf_partitions_tightest(partitions, &partition);
+    rf_partitions_write_names(partitions, &names);
     planner->job_flags.exclusive = planner->asked_exclusive || partition.exclusive;
     proposal->note_count = 0;
     proposal->plan = (struct rf_plan){.request = *planner->request,
@@ -184,20 +184,20 @@ static bool is_out_of_memory(const struct rf_message *reason)
     return strcmp(reason->text, RF_PLAN_OUT_OF_MEMORY) == 0;
 }
 
-/* When no one plan suits all the candidates: those that can hold the request, else the first. */
-static bool plan_on_fewer(struct planner *planner, struct rf_candidates *candidates,
+/* When no one plan suits all the partitions: those that can hold the request, else the first. */
+static bool plan_on_fewer(struct planner *planner, struct rf_partitions *partitions,
                           struct rf_message *error)
 {
-    struct rf_candidates one = {.count = 1};
+    struct rf_partitions one = {.count = 1};
     struct rf_message reason;
     uint32_t able = 0;
 
     if (is_out_of_memory(error))
         return false;
-    for (uint32_t i = 0; i < candidates->count; i++) {
-        one.lines[0] = candidates->lines[i];
+    for (uint32_t i = 0; i < partitions->count; i++) {
+        one.lines[0] = partitions->lines[i];
         if (plan_on(planner, &one, &reason))
-            candidates->lines[able++] = candidates->lines[i];
+            partitions->lines[able++] = partitions->lines[i];
         else if (is_out_of_memory(&reason))
             return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
         else if (i == able)
@@ -205,16 +205,16 @@ static bool plan_on_fewer(struct planner *planner, struct rf_candidates *candida
     }
     if (able == 0)
         return false;
-    candidates->count = able;
-    candidates->left_out = *error;
-    if (plan_on(planner, candidates, &reason))
+    partitions->count = able;
+    partitions->left_out = *error;
+    if (plan_on(planner, partitions, &reason))
         return true;
     if (is_out_of_memory(&reason))
         return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
-    rf_message_set(&candidates->left_out, "no one plan suits all of %s",
+    rf_message_set(&partitions->left_out, "no one plan suits all of %s",
                    planner->proposal->partitions);
-    candidates->count = 1;
-    return plan_on(planner, candidates, error);
+    partitions->count = 1;
+    return plan_on(planner, partitions, error);
 }
 
 bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
@@ -222,23 +222,23 @@ bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
                  struct rf_message *error)
 {
     struct planner planner = {request, *job_flags, job_flags->exclusive, proposal, RF_MAX_EFFORT};
-    struct rf_candidates candidates;
+    struct rf_partitions partitions;
     bool keeps_tasks = rf_request_keeps_tasks(request);
-    bool found = (keeps_tasks ? rf_candidates_find_possible
-                              : rf_candidates_find)(site, job_flags, &candidates, error);
+    bool found = (keeps_tasks ? rf_partitions_find_possible
+                              : rf_partitions_find)(site, job_flags, &partitions, error);
 
-    proposal->advise_only = candidates.advise_only;
+    proposal->advise_only = partitions.advise_only;
     proposal->goes_in_unsized = keeps_tasks;
     /* Such a job keeps its partitions too, so it must suit them all. */
     if (keeps_tasks)
-        return found && plan_on(&planner, &candidates, error);
-    if (!found || (!plan_on(&planner, &candidates, error) &&
-                   (candidates.count == 1 || !plan_on_fewer(&planner, &candidates, error))))
+        return found && plan_on(&planner, &partitions, error);
+    if (!found || (!plan_on(&planner, &partitions, error) &&
+                   (partitions.count == 1 || !plan_on_fewer(&planner, &partitions, error))))
         return false;
-    proposal->advise_only = rf_candidates_advise(&candidates);
-    if (candidates.left_out.text[0] && job_flags->partitions &&
+    proposal->advise_only = rf_partitions_advise(&partitions);
+    if (partitions.left_out.text[0] && job_flags->partitions &&
         strcmp(job_flags->partitions, proposal->partitions) != 0) {
-        struct rf_span rest = rf_span_of(candidates.left_out.text), cause = rest;
+        struct rf_span rest = rf_span_of(partitions.left_out.text), cause = rest;
 
         rf_span_next(&rest, ";", &cause);
         rf_message_set(rf_proposal_note(proposal), "the job can only run in partition %s: %.*s",

@@ -1,4 +1,4 @@
-#include "plugin/spank/step_flags.h"
+#include "plugin/spank/srun_flags.h"
 
 #include <stdlib.h>
 
@@ -8,20 +8,20 @@
 #include "plugin/spank/flags.h"
 #include "plugin/spank/restart.h"
 
-uint32_t rf_step_typed_tasks_per_node(const struct rf_command_line *line)
+uint32_t rf_srun_typed_tasks_per_node(const struct rf_command_line *line)
 {
     return rf_max(rf_command_line_count(line, RF_FLAG_TASKS_PER_NODE),
                   rf_command_line_count(line, RF_FLAG_TASKS_PER_NODE_ALIAS));
 }
 
-uint32_t rf_step_typed_cpus_per_task(const struct rf_command_line *line)
+uint32_t rf_srun_typed_cpus_per_task(const struct rf_command_line *line)
 {
     uint32_t count = rf_command_line_count(line, RF_FLAG_CPUS_PER_TASK);
 
     return count ? count : rf_count_in_environment("SRUN_CPUS_PER_TASK");
 }
 
-bool rf_step_is_exact(const struct rf_command_line *line)
+bool rf_srun_is_exact(const struct rf_command_line *line)
 {
     return rf_command_line_find(line, RF_FLAG_EXACT) ||
            rf_command_line_find(line, RF_FLAG_EXCLUSIVE) || getenv("SLURM_EXACT") ||
@@ -38,7 +38,7 @@ static void drop_inherited_cpus(void)
         rf_restart_with("SLURM_TRES_PER_TASK", others.at);
 }
 
-void rf_step_replace_cpus_per_task(struct rf_command_line *line, uint32_t cpus,
+void rf_srun_replace_cpus_per_task(struct rf_command_line *line, uint32_t cpus,
                                    struct rf_text *flags)
 {
     /* srun would take an earlier value for the job's, and warn that the step may never run. */

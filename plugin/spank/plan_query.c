@@ -1,4 +1,4 @@
-#include "plugin/spank/allocation.h"
+#include "plugin/spank/plan_query.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,8 +14,8 @@
 #include "plugin/spank/options.h"
 #include "plugin/spank/raised_step.h"
 #include "plugin/spank/restart.h"
-#include "plugin/spank/step_flags.h"
-#include "plugin/spank/step_shape.h"
+#include "plugin/spank/srun_flags.h"
+#include "plugin/spank/world_step.h"
 
 #define QUESTION "question"
 
@@ -27,7 +27,7 @@ struct answer {
 
 static bool answered;
 
-bool rf_allocation_was_answered(void)
+bool rf_plan_query_was_answered(void)
 {
     return answered;
 }
@@ -94,7 +94,7 @@ static void write_layout(const struct answer *answer, struct rf_command_line *li
     const struct rf_layout *layout = &plan->layout;
 
     drop_replaced_flags(line);
-    rf_step_replace_cpus_per_task(line, plan->cpus_per_task, flags);
+    rf_srun_replace_cpus_per_task(line, plan->cpus_per_task, flags);
     rf_text_add(flags, " --partition=%s --nodes=%u --ntasks=%u --ntasks-per-node=%u",
                 answer->partitions, layout->grid.nodes, layout->grid.nodes * layout->tasks_per_node,
                 layout->tasks_per_node);
@@ -170,7 +170,7 @@ static bool submit_as_answered(spank_t spank, const struct answer *answer, bool 
     return false;
 }
 
-bool rf_allocation_prepare(spank_t spank, struct rf_command_line *line, bool is_srun)
+bool rf_plan_query_prepare(spank_t spank, struct rf_command_line *line, bool is_srun)
 {
     const char *handover = rf_restart_handover();
     struct answer answer;

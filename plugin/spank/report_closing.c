@@ -1,4 +1,4 @@
-#include "plugin/spank/reporting.h"
+#include "plugin/spank/report_closing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 #include "lib/node/report_settings.h"
 #include "plugin/protocol.h"
 #include "plugin/spank/options.h"
-#include "plugin/spank/own_command.h"
+#include "plugin/spank/rankfit_command.h"
 
 static struct {
     pid_t closer; /* srun and salloc fork, and their children run the exit hook too */
@@ -45,19 +45,19 @@ void rf_reporting_hand_over(spank_t spank)
         spank_job_control_setenv(spank, RF_CONTROL_LEARNED, numbers, 1);
 }
 
-void rf_reporting_expect_job(bool is_quiet)
+void rf_report_closing_expect(bool is_quiet)
 {
     job.closer = getpid();
     job.is_quiet = is_quiet;
     job.enclosing_id = rf_count_in_environment("SLURM_JOB_ID");
 }
 
-void rf_reporting_owns_job(uint32_t id)
+void rf_report_closing_set_job(uint32_t id)
 {
     job.id = id;
 }
 
-void rf_reporting_close(void)
+void rf_report_closing_run(void)
 {
     uint32_t id = job.id ? job.id : rf_count_in_environment("SLURM_JOB_ID"), mode;
     struct rf_variables variables;

@@ -1,8 +1,8 @@
-#include "plugin/job_submit/script_request.h"
+#include "plugin/job_submit/script_options.h"
 
 #include <string.h>
 
-#include "plugin/directives.h"
+#include "plugin/script_header.h"
 
 /* Scripts may have megabytes, and this runs under slurmctld's locks. */
 enum {

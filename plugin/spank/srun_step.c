@@ -1,4 +1,4 @@
-#include "plugin/spank/step.h"
+#include "plugin/spank/srun_step.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,17 +13,17 @@
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/advice.h"
-#include "plugin/spank/allocation.h"
 #include "plugin/spank/flags.h"
-#include "plugin/spank/job.h"
+#include "plugin/spank/job_lookup.h"
 #include "plugin/spank/options.h"
+#include "plugin/spank/plan_query.h"
 #include "plugin/spank/raised_step.h"
-#include "plugin/spank/reporting.h"
+#include "plugin/spank/report_closing.h"
 #include "plugin/spank/restart.h"
-#include "plugin/spank/step_flags.h"
-#include "plugin/spank/step_shape.h"
+#include "plugin/spank/srun_flags.h"
+#include "plugin/spank/world_step.h"
 
-static struct rf_job job;
+static struct rf_job_info job;
 static struct {
     bool left_alone;
     bool marked; /* as being in a job with a plan */
@@ -113,7 +113,7 @@ bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
     step.user_binds = user_binds(line);
     step.tasks_typed = rf_command_line_find(line, RF_FLAG_TASKS) ||
                        rf_command_line_find(line, RF_FLAG_TASKS_PER_NODE);
-    step.is_per_node = rf_step_typed_tasks_per_node(line) == 1;
+    step.is_per_node = rf_srun_typed_tasks_per_node(line) == 1;
     step.is_helper = in_job &&
                      (rf_command_line_count(line, RF_FLAG_TASKS) == 1 ||
                       rf_command_line_find(line, RF_FLAG_OVERLAP)) &&
@@ -125,10 +125,10 @@ bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
     if (rf_options_given() && !apply_step_options())
         return false;
     /* A plain `srun --jobid` from outside is someone looking in on the job. */
-    if (!job.has_plan || job.misfit.text[0] || !rf_request_is_one_world(&job.plan.request) ||
+    if (!job.has_plan || job.change.text[0] || !rf_request_is_one_world(&job.plan.request) ||
         !getenv("SLURM_JOB_NUM_NODES"))
         return true;
-    return (job.plan.keeps_tasks ? rf_raised_step_shape : rf_step_shape)(&job.plan, line);
+    return (job.plan.keeps_tasks ? rf_raised_step_shape : rf_world_step_shape)(&job.plan, line);
 }
 
 static bool announce_world(uint32_t step_id, bool for_launcher)
@@ -185,13 +185,13 @@ static bool announce_if_world(spank_t spank)
     spank_get_item(spank, S_JOB_ARGV, &words, &command);
     if (id == SLURM_INTERACTIVE_STEP || plan->keeps_tasks || !command)
         return true;
-    if (job.misfit.text[0] && !step.is_helper) {
+    if (job.change.text[0] && !step.is_helper) {
         slurm_error("rankfit: job %u was changed after it was planned: %s; submit it again, with "
                     "the --dp-world-sizes that you want",
-                    job.id, job.misfit.text);
+                    job.id, job.change.text);
         return false;
     }
-    if (job.misfit.text[0] || nodes != plan->layout.grid.nodes)
+    if (job.change.text[0] || nodes != plan->layout.grid.nodes)
         return true;
     if (!rf_request_is_one_world(&plan->request)) {
         bool on_every_task =
@@ -233,10 +233,10 @@ bool rf_step_created(spank_t spank)
         slurm_error("rankfit: the controller gave no plan in time to shape the step; try again");
         return false;
     }
-    if (step.makes_job && !job.has_plan && !rf_allocation_was_answered() && !rf_advice_was_given())
+    if (step.makes_job && !job.has_plan && !rf_plan_query_was_answered() && !rf_advice_was_given())
         slurm_info("rankfit: the --dp- options had no effect; "
                    "ask your admin to add rankfit to JobSubmitPlugins");
     if (step.makes_job)
-        rf_reporting_owns_job(id);
+        rf_report_closing_set_job(id);
     return !job.has_plan || (announce_plan() && announce_if_world(spank));
 }

@@ -1,4 +1,4 @@
-#include "plugin/spank/too_small.h"
+#include "plugin/spank/size_warning.h"
 
 #include <stdlib.h>
 
@@ -39,7 +39,7 @@ static bool falls_short(struct rf_job_size has, struct rf_job_size needed, struc
     return lack.length > 0;
 }
 
-void rf_too_small_check_script(spank_t spank)
+void rf_size_warning_for_script(spank_t spank)
 {
     struct rf_variables variables;
     struct rf_message warning;
@@ -81,7 +81,7 @@ static bool size_of_job(uint32_t id, struct rf_job_size *has)
     return known;
 }
 
-void rf_too_small_check_step(spank_t spank)
+void rf_size_warning_for_step(spank_t spank)
 {
     struct rf_message warning;
     struct rf_job_size has, needed;

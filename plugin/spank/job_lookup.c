@@ -1,4 +1,4 @@
-#include "plugin/spank/job.h"
+#include "plugin/spank/job_lookup.h"
 
 #include <errno.h>
 #include <slurm/spank.h>
@@ -9,28 +9,28 @@
 #include "plugin/slurm_release.h"
 
 /* scontrol update, or a plugin after ours, may have changed the job since it was planned. */
-static void compare_with_plan(struct rf_job *job, const slurm_job_info_t *record)
+static void compare_with_plan(struct rf_job_info *job, const slurm_job_info_t *record)
 {
     struct rf_plan *plan = &job->plan;
     uint32_t nodes = plan->layout.grid.nodes, ranks = rf_request_ranks(&plan->request);
     struct rf_gpus gpus;
 
-    job->misfit.text[0] = '\0';
+    job->change.text[0] = '\0';
     /* Fewer CPUs slow the ranks down, but leave them right. */
     if (record->cpus_per_task && (plan->keeps_tasks || record->cpus_per_task < plan->cpus_per_task))
         plan->cpus_per_task = record->cpus_per_task;
     if (plan->keeps_tasks || !rf_request_is_one_world(&plan->request))
         return;
     if (record->num_nodes != nodes)
-        rf_message_set(&job->misfit, "it has %u node%s, and its %u ranks were planned on %u",
+        rf_message_set(&job->change, "it has %u node%s, and its %u ranks were planned on %u",
                        record->num_nodes, rf_plural(record->num_nodes), ranks, nodes);
     else if (rf_gpus_parse(record->tres_per_node, RF_GPUS_AMONG_RESOURCES, &gpus) &&
              gpus.count < ranks / nodes && !record->tres_per_job && !record->tres_per_socket)
-        rf_message_set(&job->misfit, "it has %u GPU%s on each node, for %u ranks", gpus.count,
+        rf_message_set(&job->change, "it has %u GPU%s on each node, for %u ranks", gpus.count,
                        rf_plural(gpus.count), ranks / nodes);
 }
 
-void rf_job_look_up(struct rf_job *job, uint32_t id, const char *spare_plan)
+void rf_job_look_up(struct rf_job_info *job, uint32_t id, const char *spare_plan)
 {
     job_info_msg_t *reply = NULL;
 
@@ -59,7 +59,7 @@ void rf_job_look_up(struct rf_job *job, uint32_t id, const char *spare_plan)
     slurm_free_job_info_msg(reply);
 }
 
-void rf_job_first_address(const struct rf_job *job, char address[RF_HOST_SIZE])
+void rf_job_first_address(const struct rf_job_info *job, char address[RF_HOST_SIZE])
 {
     node_info_msg_t *reply = NULL;
 

@@ -1,4 +1,4 @@
-#include "plugin/spank/step_shape.h"
+#include "plugin/spank/world_step.h"
 
 #include <slurm/spank.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@
 #include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/restart.h"
-#include "plugin/spank/step_flags.h"
+#include "plugin/spank/srun_flags.h"
 
 static bool inherits_plans_tasks(const struct rf_plan *plan)
 {
@@ -32,7 +32,7 @@ void rf_step_clean_environment(const struct rf_plan *plan)
     rf_variables_init(&variables, environ);
     rf_environment_without_replaced_flags(&variables);
     /* srun would rather ignore --ntasks-per-node than the job's task count, which it can derive. */
-    if (rf_command_line_read(&line, 0) && rf_step_typed_tasks_per_node(&line) &&
+    if (rf_command_line_read(&line, 0) && rf_srun_typed_tasks_per_node(&line) &&
         inherits_plans_tasks(plan)) {
         rf_variables_unset(&variables, "SLURM_NTASKS");
         rf_variables_unset(&variables, "SLURM_NPROCS");
@@ -73,7 +73,7 @@ static uint32_t training_tasks_per_node(const struct rf_plan *plan,
     uint32_t nodes = plan->layout.grid.nodes, ranks = plan->request.world_sizes[0] / nodes;
     uint32_t typed_nodes = rf_command_line_count(line, RF_FLAG_NODES);
     uint32_t tasks = rf_command_line_count(line, RF_FLAG_TASKS);
-    uint32_t per_node = rf_step_typed_tasks_per_node(line);
+    uint32_t per_node = rf_srun_typed_tasks_per_node(line);
     bool launcher = wants_task_per_node(line);
 
     if ((typed_nodes && typed_nodes != nodes) || tasks % nodes ||
@@ -83,7 +83,7 @@ static uint32_t training_tasks_per_node(const struct rf_plan *plan,
         per_node = tasks / nodes;
     else if (!per_node && inherits_plans_tasks(plan))
         per_node = launcher ? 1 : plan->layout.tasks_per_node;
-    if (per_node == 1 && nodes == 1 && !launcher && rf_step_typed_tasks_per_node(line) != 1 &&
+    if (per_node == 1 && nodes == 1 && !launcher && rf_srun_typed_tasks_per_node(line) != 1 &&
         !rf_plan_is_for_launcher(plan))
         return 0;
     return per_node == 1 || per_node == ranks ? per_node : 0;
@@ -94,7 +94,7 @@ static void write_cpus(const struct rf_plan *plan, struct rf_command_line *line,
 {
     uint32_t planned = rf_round_down(plan->cpus_per_task * plan->layout.tasks_per_node / per_node,
                                      plan->cpus_per_core);
-    uint32_t typed = rf_step_typed_cpus_per_task(line);
+    uint32_t typed = rf_srun_typed_cpus_per_task(line);
     bool reshaped = per_node != plan->layout.tasks_per_node;
     bool is_inherited = RF_STEPS_INHERIT_CPUS && !typed &&
                         rf_count_in_environment("SLURM_CPUS_PER_TASK") == planned &&
@@ -107,7 +107,7 @@ static void write_cpus(const struct rf_plan *plan, struct rf_command_line *line,
         return;
     if (typed && !rf_command_line_find(line, RF_FLAG_QUIET))
         slurm_info("rankfit: --cpus-per-task raised from %u to %u", typed, planned);
-    rf_step_replace_cpus_per_task(line, planned, flags);
+    rf_srun_replace_cpus_per_task(line, planned, flags);
 }
 
 void rf_step_drop_gpu_binding(struct rf_command_line *line)
@@ -120,13 +120,13 @@ void rf_step_drop_gpu_binding(struct rf_command_line *line)
         rf_command_line_remove(line, RF_FLAG_TRES_BIND);
 }
 
-bool rf_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
+bool rf_world_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
 {
     uint32_t per_node = training_tasks_per_node(plan, line);
     char default_buffer[128], override_buffer[64];
     struct rf_text defaults = rf_text_in(default_buffer, sizeof(default_buffer));
     struct rf_text overrides = rf_text_in(override_buffer, sizeof(override_buffer));
-    int words = line->count;
+    int words = line->argc;
 
     if (per_node == 0 || rf_restart_handover())
         return true;
@@ -139,7 +139,7 @@ bool rf_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
         rf_step_write_mpi_flag(line, &defaults);
     write_cpus(plan, line, per_node, &overrides);
     rf_step_drop_gpu_binding(line);
-    if (defaults.length == 0 && overrides.length == 0 && line->count == words)
+    if (defaults.length == 0 && overrides.length == 0 && line->argc == words)
         return true;
     return rf_restart(line, default_buffer, override_buffer, "shaped");
 }
@@ -150,7 +150,7 @@ bool rf_step_accepts_launcher(const struct rf_plan *plan, uint32_t tasks_per_nod
     const char *launcher = rf_launcher_in(command);
     uint32_t nodes = plan->layout.grid.nodes;
     struct rf_message message;
-    enum rf_verdict verdict;
+    enum rf_launcher_fit fit;
 
     if (!launcher || plan->keeps_tasks || !rf_request_is_one_world(&plan->request) ||
         plan->request.training.no_variables)
@@ -161,10 +161,10 @@ bool rf_step_accepts_launcher(const struct rf_plan *plan, uint32_t tasks_per_nod
                     launcher, tasks_per_node, launcher);
         return false;
     }
-    verdict = rf_launcher_check(command, nodes, plan->request.world_sizes[0] / nodes, &message);
-    if (verdict == RF_VERDICT_REFUSE)
+    fit = rf_launcher_check(command, nodes, plan->request.world_sizes[0] / nodes, &message);
+    if (fit == RF_LAUNCHER_CONFLICTS)
         slurm_error("rankfit: %s", message.text);
-    else if (verdict == RF_VERDICT_WARN && show_warning)
+    else if (fit == RF_LAUNCHER_OVERRIDES && show_warning)
         slurm_info("rankfit: %s", message.text);
-    return verdict != RF_VERDICT_REFUSE;
+    return fit != RF_LAUNCHER_CONFLICTS;
 }

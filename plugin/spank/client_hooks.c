@@ -1,4 +1,4 @@
-#include "plugin/spank/client.h"
+#include "plugin/spank/client_hooks.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,14 +11,14 @@
 #include "planner/ranks/watch.h"
 #include "plugin/protocol.h"
 #include "plugin/spank/advice.h"
-#include "plugin/spank/allocation.h"
 #include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
-#include "plugin/spank/reporting.h"
+#include "plugin/spank/plan_query.h"
+#include "plugin/spank/report_closing.h"
 #include "plugin/spank/restart.h"
 #include "plugin/spank/script.h"
 #include "plugin/spank/search.h"
-#include "plugin/spank/step.h"
+#include "plugin/spank/srun_step.h"
 
 static bool is_srun(void)
 {
@@ -115,9 +115,9 @@ static bool handle_command_line(spank_t spank, struct rf_command_line *line, uns
         return false;
     if (in_job || !rf_options_given())
         return true;
-    rf_reporting_expect_job(rf_command_line_find(line, RF_FLAG_QUIET));
+    rf_report_closing_expect(rf_command_line_find(line, RF_FLAG_QUIET));
     rf_advice_offer(spank, line, is_srun() ? RF_SRUN : RF_SALLOC);
-    return rf_advice_was_given() || rf_allocation_prepare(spank, line, is_srun());
+    return rf_advice_was_given() || rf_plan_query_prepare(spank, line, is_srun());
 }
 
 bool rf_client_options_parsed(spank_t spank)

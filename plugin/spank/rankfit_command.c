@@ -1,4 +1,4 @@
-#include "plugin/spank/own_command.h"
+#include "plugin/spank/rankfit_command.h"
 
 #include <errno.h>
 #include <fcntl.h>

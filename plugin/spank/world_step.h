@@ -8,7 +8,7 @@
 void rf_step_clean_environment(const struct rf_plan *plan);
 
 /* Restarts srun if its flags would starve the training; leaves a helper step alone. */
-bool rf_step_shape(const struct rf_plan *plan, struct rf_command_line *line);
+bool rf_world_step_shape(const struct rf_plan *plan, struct rf_command_line *line);
 
 /* Whether an srun that makes a job for a world should ask for a task per node. */
 bool rf_step_makes_launchers_job(const struct rf_command_line *line);

@@ -13,7 +13,7 @@
 #include "lib/report/explanation.h"
 #include "lib/report/liveness.h"
 #include "lib/report/terminal.h"
-#include "lib/search/recording.h"
+#include "lib/search/record_links.h"
 #include "lib/slurm/scontrol.h"
 
 static void read_search(const char *folder, struct rf_records *records, struct rf_message *error)

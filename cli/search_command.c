@@ -71,7 +71,7 @@ static int run_search(struct rf_controller *controller, const struct rf_argument
     const struct rf_search *search;
     bool goes_on;
 
-    if (!rf_search_has_ended(controller->search) && rf_controller_take_turn(controller) &&
+    if (!rf_search_has_ended(controller->search) && rf_controller_advance(controller) &&
         !arguments->flags[FLAG_DETACH])
         rf_controller_run(controller);
     search = controller->search;

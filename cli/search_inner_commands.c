@@ -5,12 +5,12 @@
 #include "cli/commands.h"
 #include "lib/base/say.h"
 #include "lib/launch/recording.h"
+#include "lib/search/advance.h"
 #include "lib/search/folder.h"
 #include "lib/search/job_facts.h"
-#include "lib/search/recording.h"
+#include "lib/search/record_links.h"
 #include "lib/search/runner.h"
 #include "lib/search/search_preview.h"
-#include "lib/search/turn.h"
 
 int rf_search_numbers_command(int argc, char **argv)
 {
@@ -32,21 +32,21 @@ int rf_search_numbers_command(int argc, char **argv)
 }
 
 /* NULL unless `words` are the numbers of a try that the search is waiting for. */
-static const struct rf_record *find_try(const struct rf_search *search, char **words)
+static const struct rf_attempt *find_try(const struct rf_search *search, char **words)
 {
     const struct rf_definition *definition = search->definition;
-    const struct rf_record *record;
+    const struct rf_attempt *attempt;
     uint32_t candidate, rung, number;
 
     if (!rf_span_to_count(rf_span_of(words[0]), definition->candidate_count - 1, &candidate) ||
         !rf_span_to_count(rf_span_of(words[1]), definition->algorithm.rung_count - 1, &rung) ||
         !rf_span_to_count(rf_span_of(words[2]), UINT32_MAX, &number))
         return NULL;
-    record = rf_record_of(search, candidate, rung);
-    return record->status == RF_LEG_RUNNING && record->tries == number ? record : NULL;
+    attempt = rf_attempt_of(search, candidate, rung);
+    return attempt->status == RF_ATTEMPT_RUNNING && attempt->tries == number ? attempt : NULL;
 }
 
-static void run_in_job(const struct rf_search *search, const struct rf_record *record,
+static void run_in_job(const struct rf_search *search, const struct rf_attempt *attempt,
                        struct rf_outcome *outcome)
 {
     sigset_t signals = rf_search_signals();
@@ -58,17 +58,17 @@ static void run_in_job(const struct rf_search *search, const struct rf_record *r
     outcome->ending = RF_ENDED_LOST;
     if (rf_allocation_read(id, &job, &outcome->reason)) {
         outcome->ending = RF_ENDED_BLOCKED;
-        rf_search_record(search, &job);
+        rf_search_open_records(search, &job);
         if (rf_set_up_nodes(search, &job, &outcome->reason)) {
             sigprocmask(SIG_BLOCK, &signals, NULL); /* until now there was nothing to save */
-            rf_run_try(search, record,
+            rf_run_try(search, attempt,
                        &(struct rf_venue){&job, rf_job_facts_of(id).time_left, NULL}, outcome);
             rf_allocation_clear(&job);
             return;
         }
         rf_job_take_blame(&job, outcome);
     }
-    rf_outcome_save(search, record, outcome, &unused);
+    rf_outcome_save(search, attempt, outcome, &unused);
     rf_allocation_clear(&job);
 }
 
@@ -77,16 +77,16 @@ int rf_search_job_command(int argc, char **argv)
 {
     struct rf_message error = {"search-job is for rankfit's own use; see rankfit search"};
     struct rf_search *search = argc == 2 || argc == 5 ? rf_search_load(argv[1], &error) : NULL;
-    const struct rf_record *record = search && argc == 5 ? find_try(search, argv + 2) : NULL;
+    const struct rf_attempt *attempt = search && argc == 5 ? find_try(search, argv + 2) : NULL;
     struct rf_outcome outcome = {.ending = RF_ENDED_DONE};
     bool sound = search != NULL;
 
-    if (record)
-        run_in_job(search, record, &outcome);
+    if (attempt)
+        run_in_job(search, attempt, &outcome);
     rf_recording_close();
     /* A job that is being ended has no time for a turn, and cannot tell why it is. */
     if (sound && !outcome.was_signalled && !search->is_check)
-        sound = rf_search_take_shared_turn(&search, NULL, &error);
+        sound = rf_search_advance_shared(&search, NULL, &error);
     rf_search_destroy(search);
     if (!sound)
         return RF_QUIT(RF_EXIT_FAILED, "%s", error.text);

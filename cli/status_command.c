@@ -22,9 +22,9 @@ static void notice_death(struct rf_search *search)
         rf_folder_is_locked(search->folder, RF_LOCK_RUNNERS))
         return;
     search->status = RF_SEARCH_INTERRUPTED;
-    for (size_t i = 0; i < rf_record_total(search); i++)
-        if (search->records[i].status == RF_LEG_RUNNING)
-            search->records[i].status = RF_LEG_WAITING;
+    for (size_t i = 0; i < rf_attempt_total(search); i++)
+        if (search->attempts[i].status == RF_ATTEMPT_RUNNING)
+            search->attempts[i].status = RF_ATTEMPT_WAITING;
 }
 
 int rf_status_command(int argc, char **argv)

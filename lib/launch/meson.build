@@ -2,6 +2,7 @@ launch_needs = [headers_of['lib/launch'], records_dep, binding_dep]
 launch_library = static_library(
   'rankfit_launch',
   'apptainer.c',
+  'descendants.c',
   'forwarder.c',
   'local.c',
   'placeholders.c',

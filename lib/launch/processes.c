@@ -12,8 +12,8 @@
 #include "lib/base/arithmetic.h"
 #include "lib/base/files.h"
 #include "lib/base/say.h"
+#include "lib/launch/descendants.h"
 #include "lib/launch/forwarder.h"
-#include "lib/node/descendants.h"
 #include "lib/slurm/scontrol.h"
 #include "planner/ranks/encoding.h"
 

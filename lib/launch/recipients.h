@@ -6,7 +6,7 @@
  * signal goes to the topmost processes that handle it, and to all only if none does. */
 #pragma once
 
-#include "lib/node/descendants.h"
+#include "lib/launch/descendants.h"
 
 struct rf_recipient {
     pid_t pid;

@@ -3,7 +3,6 @@ node_needs = [headers_of['lib/node'], planner_dep, base_dep, dl_dep, threads_dep
 node_library = static_library(
   'rankfit_node',
   'apptainer_call.c',
-  'descendants.c',
   'monitor_start.c',
   'nvml_library.c',
   'process.c',

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 
 #include "lib/base/arithmetic.h"
-#include "lib/search/children.h"
 #include "lib/search/executor.h"
 #include "lib/search/folder.h"
+#include "lib/search/halving.h"
 #include "lib/search/job_facts.h"
-#include "lib/search/progress.h"
-#include "lib/search/recording.h"
+#include "lib/search/pool.h"
+#include "lib/search/record_links.h"
 #include "lib/search/step_order.h"
 #include "planner/rungs/free_gpus.h"
 
@@ -73,15 +73,15 @@ static bool open_job(struct rf_search *search, struct rf_message *error)
     if (!set_workers(search, error))
         return false;
     set_stop_time(search, rf_job_facts_of(id));
-    rf_children_open(search, job.node_count, job.gpus_per_node);
-    rf_search_record(search, &job);
+    rf_pool_open(search, job.node_count, job.gpus_per_node);
+    rf_search_open_records(search, &job);
     return rf_set_up_nodes(search, &job, error);
 }
 
 /* Cuts the child's copy of the job down to its own part. */
-static struct rf_venue enter(const struct rf_child *child)
+static struct rf_venue enter(const struct rf_slot *child)
 {
-    uint32_t each = rf_free_gpus_ranks_per_node(child->record->world_size, job.gpus_per_node),
+    uint32_t each = rf_free_gpus_ranks_per_node(child->attempt->world_size, job.gpus_per_node),
              kept = 0;
 
     rf_step_order_await(child, &job);
@@ -104,14 +104,14 @@ static void arrange(const struct rf_search *search, size_t *chosen, size_t count
     rf_step_order_arrange(search, &job, chosen, count);
 }
 
-static bool start(struct rf_search *search, struct rf_record *record, struct rf_message *error)
+static bool start(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error)
 {
-    return rf_children_start(search, record, enter, error);
+    return rf_pool_start(search, attempt, enter, error);
 }
 
 static bool poll_steps(struct rf_search *search)
 {
-    bool troubled = false, changed = rf_children_poll(search, &troubled);
+    bool troubled = false, changed = rf_pool_poll(search, &troubled);
     struct rf_job_facts facts;
 
     if (search->status != RF_SEARCH_RUNNING || (!troubled && rf_now() < stop_time))
@@ -131,10 +131,10 @@ static bool poll_steps(struct rf_search *search)
 
 const struct rf_executor rf_allocation_executor = {
     .open = open_job,
-    .count_room = rf_children_count_room,
-    .reserve = rf_children_reserve,
+    .count_room = rf_pool_count_room,
+    .reserve = rf_pool_reserve,
     .arrange = arrange,
     .start = start,
     .poll = poll_steps,
-    .stop = rf_children_stop,
+    .stop = rf_pool_stop,
 };

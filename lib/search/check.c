@@ -7,10 +7,10 @@
 #include "lib/base/allocate.h"
 #include "lib/base/files.h"
 #include "lib/base/say.h"
+#include "lib/search/advance.h"
 #include "lib/search/executor.h"
 #include "lib/search/folder.h"
 #include "lib/search/scheduling.h"
-#include "lib/search/turn.h"
 
 /* Sums in another order, and a GPU's own choices, move a metric by less than this share. */
 #define TOLERANCE 0.01
@@ -19,9 +19,9 @@ enum {
     PAUSE_TRIES = 3
 };
 
-static struct rf_record *record_of(const struct rf_controller *controller, uint32_t rung)
+static struct rf_attempt *attempt_of(const struct rf_controller *controller, uint32_t rung)
 {
-    return rf_record_of(controller->search, 0, rung);
+    return rf_attempt_of(controller->search, 0, rung);
 }
 
 /* One try. False if the check cannot go on. */
@@ -32,8 +32,8 @@ static bool run(struct rf_controller *controller, uint32_t rung, uint32_t world_
     struct rf_message error;
     int lock = rf_folder_lock(search->folder, RF_LOCK_STATE, true, &error);
 
-    record_of(controller, rung)->status = RF_LEG_WAITING;
-    record_of(controller, rung)->world_size = world_size;
+    attempt_of(controller, rung)->status = RF_ATTEMPT_WAITING;
+    attempt_of(controller, rung)->world_size = world_size;
     search->stop_after = stop_after;
     if (rf_search_start_planned(search) && rf_executor_of(search)->is_detached)
         rf_search_save(search,
@@ -41,10 +41,10 @@ static bool run(struct rf_controller *controller, uint32_t rung, uint32_t world_
     close(lock);
     rf_controller_run(controller);
     rf_display_close(&controller->display, controller->search->folder);
-    if (record_of(controller, rung)->status == RF_LEG_WAITING)
-        record_of(controller, rung)->world_size = 0;
+    if (attempt_of(controller, rung)->status == RF_ATTEMPT_WAITING)
+        attempt_of(controller, rung)->world_size = 0;
     return controller->search->status == RF_SEARCH_RUNNING &&
-           record_of(controller, rung)->status != RF_LEG_FAILED;
+           attempt_of(controller, rung)->status != RF_ATTEMPT_FAILED;
 }
 
 static bool finish(struct rf_controller *controller, uint32_t rung, uint32_t world_size)
@@ -52,13 +52,13 @@ static bool finish(struct rf_controller *controller, uint32_t rung, uint32_t wor
     do {
         if (!run(controller, rung, world_size, 0))
             return false;
-    } while (record_of(controller, rung)->status != RF_LEG_DONE);
+    } while (attempt_of(controller, rung)->status != RF_ATTEMPT_DONE);
     return true;
 }
 
 static int give_up(const struct rf_controller *controller, uint32_t rung, const char *what)
 {
-    const char *reason = record_of(controller, rung)->reason;
+    const char *reason = attempt_of(controller, rung)->reason;
     struct rf_message line;
 
     rf_message_set(&line, "FAILED  %s: %s", what, reason ? reason : "the check was stopped");
@@ -84,12 +84,12 @@ static bool notes_reads(const char *folder)
 static int compare(const struct rf_controller *controller, uint32_t rung, double unbroken)
 {
     const char *metric = controller->search->definition->metric;
-    double broken = record_of(controller, rung)->metric;
+    double broken = attempt_of(controller, rung)->metric;
 
     if (fabs(broken - unbroken) <= TOLERANCE * fmax(fabs(broken), fabs(unbroken))) {
         printf("ok      the same %s both ways: %.6g and %.6g\n", metric, unbroken, broken);
-        if (rung && record_of(controller, 0)->status == RF_LEG_DONE &&
-            fabs(record_of(controller, 0)->metric - unbroken) < 3 * TOLERANCE * fabs(unbroken))
+        if (rung && attempt_of(controller, 0)->status == RF_ATTEMPT_DONE &&
+            fabs(attempt_of(controller, 0)->metric - unbroken) < 3 * TOLERANCE * fabs(unbroken))
             puts("note    that shows little, as it hardly moves between the rungs; put a candidate "
                  "that learns first");
         return RF_EXIT_DONE;
@@ -111,11 +111,12 @@ static bool try_pausing(struct rf_controller *controller, uint32_t rung, uint32_
     for (int i = 0; i < PAUSE_TRIES; i++) {
         if (!run(controller, rung, world_size, stop_after))
             return false;
-        if (record_of(controller, rung)->paused_try) {
+        if (attempt_of(controller, rung)->paused_try) {
             puts("ok      it pauses on SIGTERM");
             return true;
         }
-        *(record_of(controller, rung)->status == RF_LEG_DONE ? &latest : &earliest) = stop_after;
+        *(attempt_of(controller, rung)->status == RF_ATTEMPT_DONE ? &latest : &earliest) =
+            stop_after;
         stop_after = (earliest + fmax(latest, earliest)) / 2;
     }
     puts("note    no SIGTERM made it pause; unless the run is too short for that, an interruption "
@@ -127,13 +128,13 @@ static bool try_pausing(struct rf_controller *controller, uint32_t rung, uint32_
 static int check_resuming(struct rf_controller *controller, uint32_t rung, uint32_t world_size,
                           double stop_after, double latest)
 {
-    char *source = rf_resume_path(controller->search, record_of(controller, rung));
+    char *source = rf_resume_path(controller->search, attempt_of(controller, rung));
     bool watches = source && notes_reads(controller->search->folder), sound;
 
     if (watches)
         rf_tree_forget_reads(source);
     sound = try_pausing(controller, rung, world_size, stop_after, latest);
-    sound = sound && (record_of(controller, rung)->status == RF_LEG_DONE ||
+    sound = sound && (attempt_of(controller, rung)->status == RF_ATTEMPT_DONE ||
                       finish(controller, rung, world_size));
     watches = watches && rf_tree_stat(source).last_read == 0;
     free(source);
@@ -161,21 +162,21 @@ int rf_search_check(struct rf_controller *controller)
     int status;
 
     setvbuf(stdout, NULL, _IOLBF, 0);
-    record_of(controller, 0)->status = RF_LEG_ABSENT;
+    attempt_of(controller, 0)->status = RF_ATTEMPT_ABSENT;
     if (!finish(controller, rung, small))
         return give_up(controller, rung, "an unbroken run");
-    unbroken = record_of(controller, rung)->metric;
-    seconds = record_of(controller, rung)->seconds;
+    unbroken = attempt_of(controller, rung)->metric;
+    seconds = attempt_of(controller, rung)->seconds;
     printf("ok      an unbroken run to %u on %u GPU%s\n", algorithm.targets[rung], small,
            rf_plural(small));
-    record_of(controller, rung)->paused_try = 0;
+    attempt_of(controller, rung)->paused_try = 0;
     if (!algorithm.resumes)
         return finish(controller, rung, large) ? compare(controller, rung, unbroken)
                                                : give_up(controller, rung, "a second run");
     if (rung && !finish(controller, 0, small))
         return give_up(controller, 0, "the first rung");
     if (rung) {
-        double first = record_of(controller, 0)->seconds;
+        double first = attempt_of(controller, 0)->seconds;
 
         seconds = fmax(seconds - first, 0);
         start_up = fmax(first - seconds * algorithm.targets[0] / rf_rung_work(&algorithm, 1), 0);

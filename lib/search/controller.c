@@ -8,11 +8,11 @@
 
 #include "lib/base/allocate.h"
 #include "lib/base/say.h"
-#include "lib/search/children.h"
+#include "lib/search/advance.h"
 #include "lib/search/executor.h"
 #include "lib/search/folder.h"
-#include "lib/search/progress.h"
-#include "lib/search/turn.h"
+#include "lib/search/halving.h"
+#include "lib/search/pool.h"
 
 enum {
     /* A try that ends brings a turn at once. These are for a plan that has gone stale. */
@@ -20,11 +20,11 @@ enum {
     SECONDS_BETWEEN_QUEUE_TURNS = 30
 };
 
-static bool take_shared_turn(struct rf_controller *controller, const char *stop_reason)
+static bool advance_shared(struct rf_controller *controller, const char *stop_reason)
 {
     struct rf_message error;
 
-    if (rf_search_take_shared_turn(&controller->search, stop_reason, &error))
+    if (rf_search_advance_shared(&controller->search, stop_reason, &error))
         return true;
     rf_display_close(&controller->display, controller->search->folder);
     rf_say("error: %s", error.text);
@@ -32,18 +32,18 @@ static bool take_shared_turn(struct rf_controller *controller, const char *stop_
     return false;
 }
 
-bool rf_controller_take_turn(struct rf_controller *controller)
+bool rf_controller_advance(struct rf_controller *controller)
 {
     const struct rf_executor *executor = rf_executor_of(controller->search);
     bool hurries = controller->search->status != RF_SEARCH_RUNNING || controller->search->is_check;
 
     if (executor->is_detached) {
-        controller->next_turn = rf_now() + (hurries ? 0 : SECONDS_BETWEEN_QUEUE_TURNS);
-        return take_shared_turn(controller, NULL);
+        controller->next_advance = rf_now() + (hurries ? 0 : SECONDS_BETWEEN_QUEUE_TURNS);
+        return advance_shared(controller, NULL);
     }
     /* If the state cannot be saved, it still has to see its tries to their end. */
-    rf_search_take_turn(controller->search);
-    controller->next_turn = rf_now() + SECONDS_BETWEEN_TURNS;
+    rf_search_advance(controller->search);
+    controller->next_advance = rf_now() + SECONDS_BETWEEN_TURNS;
     if (controller->search->status == RF_SEARCH_INTERRUPTED && !controller->has_stopped_tries) {
         controller->has_stopped_tries = true;
         executor->stop(controller->search, false);
@@ -62,7 +62,7 @@ static bool answer_signal(struct rf_controller *controller, int number)
         controller->has_left = true;
         return false;
     }
-    if (executor->is_detached && !take_shared_turn(controller, reason))
+    if (executor->is_detached && !advance_shared(controller, reason))
         return false;
     rf_search_interrupt(controller->search, reason);
     /* Slurm may send SIGTERM more than once, so only the keyboard's signals kill. */
@@ -79,7 +79,7 @@ static void follow_jobs(struct rf_controller *controller)
     struct stat status;
 
     if (stat(path, &status) == 0 && status.st_size != controller->display.shown)
-        controller->next_turn = 0;
+        controller->next_advance = 0;
     free(path);
 }
 
@@ -90,7 +90,7 @@ void rf_controller_run(struct rf_controller *controller)
     sigset_t signals = rf_search_signals();
     struct rf_message error;
 
-    while (rf_search_count(controller->search, RF_LEG_RUNNING)) {
+    while (rf_search_count(controller->search, RF_ATTEMPT_RUNNING)) {
         int received;
 
         rf_display_update(&controller->display, controller->search);
@@ -101,8 +101,8 @@ void rf_controller_run(struct rf_controller *controller)
             follow_jobs(controller);
         /* The detached executor's own children are Slurm's commands. */
         if (((received > 0 && !(received == SIGCHLD && executor->is_detached)) ||
-             (received != SIGCHLD && rf_now() >= controller->next_turn)) &&
-            !rf_controller_take_turn(controller))
+             (received != SIGCHLD && rf_now() >= controller->next_advance)) &&
+            !rf_controller_advance(controller))
             return;
     }
     if (!executor->is_detached && !rf_search_publish(controller->search, &error))

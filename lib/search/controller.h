@@ -9,7 +9,7 @@ struct rf_controller {
     uint32_t stop_requests;
     bool has_stopped_tries;
     bool has_left; /* and the jobs go on */
-    double next_turn;
+    double next_advance;
 };
 
 struct rf_control_options {
@@ -25,6 +25,6 @@ int rf_controller_open(struct rf_controller *controller, struct rf_definition *d
 void rf_controller_close(struct rf_controller *controller);
 
 /* False once the search cannot be carried on from here. */
-bool rf_controller_take_turn(struct rf_controller *controller);
+bool rf_controller_advance(struct rf_controller *controller);
 /* Takes turns until no try is running. */
 void rf_controller_run(struct rf_controller *controller);

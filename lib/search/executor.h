@@ -11,11 +11,11 @@ struct rf_executor {
     bool (*open)(struct rf_search *search, struct rf_message *error);
     /* Brings the capacity up to date. */
     void (*count_room)(struct rf_search *search);
-    /* Sets GPUs aside for the record's world size. False if they are not free after all. */
-    bool (*reserve)(struct rf_search *search, const struct rf_record *record);
-    /* Puts the indexes of the reserved records in the order of their starts. May be NULL. */
+    /* Sets GPUs aside for the attempt's world size. False if they are not free after all. */
+    bool (*reserve)(struct rf_search *search, const struct rf_attempt *attempt);
+    /* Puts the indexes of the reserved attempts in the order of their starts. May be NULL. */
     void (*arrange)(const struct rf_search *search, size_t *chosen, size_t count);
-    bool (*start)(struct rf_search *search, struct rf_record *record, struct rf_message *error);
+    bool (*start)(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error);
     /* Calls rf_search_collect for each try that has ended, and may interrupt the search. True if
      * the state has changed. */
     bool (*poll)(struct rf_search *search);

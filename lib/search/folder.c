@@ -29,40 +29,40 @@ char *rf_path_part(const char *name)
 }
 
 /* The number keeps names apart that differ only in what a path cannot hold. */
-static char *leg_path(const struct rf_search *search, const struct rf_record *record,
-                      const char *ending)
+static char *attempt_path(const struct rf_search *search, const struct rf_attempt *attempt,
+                          const char *ending)
 {
-    char *part = rf_path_part(rf_candidate_of(search, record)->name);
-    char *path = rf_format("%s/candidates/%u-%s/rung%u%s", search->folder, record->candidate + 1,
-                           part, record->rung + 1, ending);
+    char *part = rf_path_part(rf_candidate_of(search, attempt)->name);
+    char *path = rf_format("%s/candidates/%u-%s/rung%u%s", search->folder, attempt->candidate + 1,
+                           part, attempt->rung + 1, ending);
 
     free(part);
     return path;
 }
 
-char *rf_log_path(const struct rf_search *search, const struct rf_record *record)
+char *rf_log_path(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    return leg_path(search, record, ".log");
+    return attempt_path(search, attempt, ".log");
 }
 
-char *rf_try_path(const struct rf_search *search, const struct rf_record *record, uint32_t number,
+char *rf_try_path(const struct rf_search *search, const struct rf_attempt *attempt, uint32_t number,
                   const char *entry)
 {
     char ending[64];
 
     snprintf(ending, sizeof(ending), "-try%u%s%s", number, entry[0] ? "/" : "", entry);
-    return leg_path(search, record, ending);
+    return attempt_path(search, attempt, ending);
 }
 
-char *rf_resume_path(const struct rf_search *search, const struct rf_record *record)
+char *rf_resume_path(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    const struct rf_record *before = record->rung ? record - 1 : NULL;
+    const struct rf_attempt *before = attempt->rung ? attempt - 1 : NULL;
 
     if (!search->definition->algorithm.resumes)
         return NULL;
-    if (record->paused_try)
-        return rf_try_path(search, record, record->paused_try, RF_CHECKPOINT);
-    if (before && before->status == RF_LEG_DONE)
+    if (attempt->paused_try)
+        return rf_try_path(search, attempt, attempt->paused_try, RF_CHECKPOINT);
+    if (before && before->status == RF_ATTEMPT_DONE)
         return rf_try_path(search, before, before->tries, RF_CHECKPOINT);
     return NULL;
 }

@@ -8,9 +8,9 @@
 /* A name as part of a path: letters, digits and a few signs, never only dots. */
 char *rf_path_part(const char *name);
 
-char *rf_log_path(const struct rf_search *search, const struct rf_record *record);
+char *rf_log_path(const struct rf_search *search, const struct rf_attempt *attempt);
 /* `entry` is a name within that try's folder, or "" for the folder. */
-char *rf_try_path(const struct rf_search *search, const struct rf_record *record, uint32_t number,
+char *rf_try_path(const struct rf_search *search, const struct rf_attempt *attempt, uint32_t number,
                   const char *entry);
 
 #define RF_CHECKPOINT "checkpoint"
@@ -19,8 +19,8 @@ char *rf_try_path(const struct rf_search *search, const struct rf_record *record
 #define RF_SUCCESSES "exited" /* It is there only until the outcome is. */
 #define RF_EVENTS_FILE "%s/search.log"
 
-/* The checkpoint that the leg's next try starts from, or NULL. */
-char *rf_resume_path(const struct rf_search *search, const struct rf_record *record);
+/* The checkpoint that the attempt's next try starts from, or NULL. */
+char *rf_resume_path(const struct rf_search *search, const struct rf_attempt *attempt);
 
 enum rf_lock {
     RF_LOCK_CONTROLLER, /* held by `rankfit search` for as long as it runs */

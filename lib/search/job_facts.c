@@ -12,8 +12,8 @@ enum {
     MARGIN_SECONDS = 5
 };
 
-/* The job's record, in which its name and comment cannot be taken for fields. */
-static char *show_job(uint32_t job_id, struct rf_span *record)
+/* The job's attempt, in which its name and comment cannot be taken for fields. */
+static char *show_job(uint32_t job_id, struct rf_span *attempt)
 {
     char *id = rf_format("%u", job_id), *start = rf_format("JobId=%u ", job_id);
     struct rf_message unused;
@@ -24,15 +24,15 @@ static char *show_job(uint32_t job_id, struct rf_span *record)
         at = strstr(at, "\nJobId=");
         at = at ? at + 1 : NULL;
     }
-    *record = rf_span_of(at ? strchr(at, '\n') : NULL);
+    *attempt = rf_span_of(at ? strchr(at, '\n') : NULL);
     free(start);
     free(id);
     return text;
 }
 
-static bool is_ending(struct rf_span record)
+static bool is_ending(struct rf_span attempt)
 {
-    struct rf_span state = rf_entry_field(record, "JobState");
+    struct rf_span state = rf_entry_field(attempt, "JobState");
 
     return state.at && !rf_span_is(state, "RUNNING") && !rf_span_is(state, "SUSPENDED") &&
            !rf_span_is(state, "RESIZING");
@@ -40,11 +40,11 @@ static bool is_ending(struct rf_span record)
 
 struct rf_job_facts rf_job_facts_of(uint32_t job_id)
 {
-    struct rf_span record;
-    char *text = show_job(job_id, &record);
-    double limit = rf_duration_seconds(rf_entry_field(record, "TimeLimit"));
-    double used = rf_duration_seconds(rf_entry_field(record, "RunTime"));
-    struct rf_job_facts facts = {is_ending(record), rf_entry_count(record, "NumNodes"),
+    struct rf_span attempt;
+    char *text = show_job(job_id, &attempt);
+    double limit = rf_duration_seconds(rf_entry_field(attempt, "TimeLimit"));
+    double used = rf_duration_seconds(rf_entry_field(attempt, "RunTime"));
+    struct rf_job_facts facts = {is_ending(attempt), rf_entry_count(attempt, "NumNodes"),
                                  limit > 0 ? fmax(limit - used, 1) : 0};
 
     free(text);
@@ -70,16 +70,16 @@ static bool is_listed(const char *list, const char *wanted)
 
 void rf_job_take_blame(const struct rf_allocation *part, struct rf_outcome *outcome)
 {
-    struct rf_span record;
-    char *text = show_job(part->job_id, &record);
-    struct rf_span nodes = rf_entry_field(record, "NodeList");
+    struct rf_span attempt;
+    char *text = show_job(part->job_id, &attempt);
+    struct rf_span nodes = rf_entry_field(attempt, "NodeList");
     char *list = rf_format("%.*s", (int)nodes.length, nodes.at ? nodes.at : "");
 
-    if (is_ending(record)) {
+    if (is_ending(attempt)) {
         outcome->ending = RF_ENDED_STOPPED;
         outcome->was_signalled = true;
     }
-    for (uint32_t i = 0; nodes.at && !is_ending(record) && i < part->node_count; i++) {
+    for (uint32_t i = 0; nodes.at && !is_ending(attempt) && i < part->node_count; i++) {
         if (!is_listed(list, part->names[i].name)) {
             outcome->ending = RF_ENDED_LOST;
             rf_message_set(&outcome->reason, "node %s failed", part->names[i].name);

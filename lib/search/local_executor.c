@@ -4,10 +4,10 @@
 #include "lib/base/arithmetic.h"
 #include "lib/launch/local.h"
 #include "lib/node/nvml.h"
-#include "lib/search/children.h"
 #include "lib/search/executor.h"
 #include "lib/search/folder.h"
-#include "lib/search/recording.h"
+#include "lib/search/pool.h"
+#include "lib/search/record_links.h"
 #include "planner/request/gpus.h"
 
 static uint32_t gpu_count;
@@ -43,8 +43,8 @@ static bool open_machine(struct rf_search *search, struct rf_message *error)
     if (!gpu_count)
         rf_search_log(search, "no GPU is visible, so ranks on CPUs take their place");
     share_out_cpus(search, places);
-    rf_children_open(search, 1, places);
-    rf_search_record(search, NULL);
+    rf_pool_open(search, 1, places);
+    rf_search_open_records(search, NULL);
     return rf_set_up_nodes(search, NULL, error);
 }
 
@@ -63,7 +63,7 @@ static void show_gpus(const char *variable, uint64_t gpus)
         setenv(variable, buffer, 1);
 }
 
-static struct rf_venue enter(const struct rf_child *child)
+static struct rf_venue enter(const struct rf_slot *child)
 {
     hwloc_bitmap_t cpus = shares ? hwloc_bitmap_alloc() : NULL;
 
@@ -78,23 +78,23 @@ static struct rf_venue enter(const struct rf_child *child)
     return (struct rf_venue){0};
 }
 
-static bool start(struct rf_search *search, struct rf_record *record, struct rf_message *error)
+static bool start(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error)
 {
-    return rf_children_start(search, record, enter, error);
+    return rf_pool_start(search, attempt, enter, error);
 }
 
 static bool poll_children(struct rf_search *search)
 {
     bool troubled = false;
 
-    return rf_children_poll(search, &troubled);
+    return rf_pool_poll(search, &troubled);
 }
 
 const struct rf_executor rf_local_executor = {
     .open = open_machine,
-    .count_room = rf_children_count_room,
-    .reserve = rf_children_reserve,
+    .count_room = rf_pool_count_room,
+    .reserve = rf_pool_reserve,
     .start = start,
     .poll = poll_children,
-    .stop = rf_children_stop,
+    .stop = rf_pool_stop,
 };

@@ -17,10 +17,10 @@ enum {
 
 static const char *const endings[] = {"done", "paused", "failed", "lost", "stopped", "blocked"};
 
-static bool has_checkpoint(const struct rf_search *search, const struct rf_record *record,
+static bool has_checkpoint(const struct rf_search *search, const struct rf_attempt *attempt,
                            struct rf_message *reason)
 {
-    char *path = rf_try_path(search, record, record->tries, RF_CHECKPOINT);
+    char *path = rf_try_path(search, attempt, attempt->tries, RF_CHECKPOINT);
     bool saved = !search->definition->algorithm.resumes || rf_tree_stat(path).bytes > 0;
 
     free(path);
@@ -60,10 +60,10 @@ static bool read_metric(const char *metric, json_object *result, struct rf_outco
                    json_object_to_json_string(value));
 }
 
-void rf_outcome_judge(const struct rf_search *search, const struct rf_record *record,
+void rf_outcome_judge(const struct rf_search *search, const struct rf_attempt *attempt,
                       struct rf_outcome *outcome)
 {
-    char *path = rf_try_path(search, record, record->tries, RF_RESULT);
+    char *path = rf_try_path(search, attempt, attempt->tries, RF_RESULT);
     json_object *result = rf_json_load(path, LARGEST_RESULT, &outcome->reason);
     json_object *paused = json_object_object_get(result, "paused");
     bool is_paused =
@@ -75,7 +75,7 @@ void rf_outcome_judge(const struct rf_search *search, const struct rf_record *re
                                          "the file RANKFIT_RESULT");
     else if (result && keeps_batch(search->definition, result, &outcome->reason) &&
              (is_paused || read_metric(search->definition->metric, result, outcome)) &&
-             has_checkpoint(search, record, &outcome->reason))
+             has_checkpoint(search, attempt, &outcome->reason))
         outcome->ending = is_paused ? RF_ENDED_PAUSED : RF_ENDED_DONE;
     json_object_put(result);
     free(path);
@@ -122,10 +122,10 @@ void rf_outcome_explain(const char *printed, bool kernel_ran_out, struct rf_outc
         *outcome = (struct rf_outcome){.ending = RF_ENDED_LOST, .reason = cause};
 }
 
-bool rf_outcome_save(const struct rf_search *search, const struct rf_record *record,
+bool rf_outcome_save(const struct rf_search *search, const struct rf_attempt *attempt,
                      const struct rf_outcome *outcome, struct rf_message *error)
 {
-    char *path = rf_try_path(search, record, record->tries, RF_OUTCOME);
+    char *path = rf_try_path(search, attempt, attempt->tries, RF_OUTCOME);
     json_object *object = json_object_new_object();
     bool saved;
 
@@ -139,12 +139,12 @@ bool rf_outcome_save(const struct rf_search *search, const struct rf_record *rec
     return saved;
 }
 
-bool rf_ranks_have_succeeded(const struct rf_search *search, const struct rf_record *record)
+bool rf_ranks_have_succeeded(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    char *folder = rf_try_path(search, record, record->tries, RF_SUCCESSES);
-    bool all = record->world_size > 0;
+    char *folder = rf_try_path(search, attempt, attempt->tries, RF_SUCCESSES);
+    bool all = attempt->world_size > 0;
 
-    for (uint32_t rank = 0; all && rank < record->world_size; rank++) {
+    for (uint32_t rank = 0; all && rank < attempt->world_size; rank++) {
         char *path = rf_format("%s/%u", folder, rank);
 
         all = access(path, F_OK) == 0;
@@ -156,23 +156,23 @@ bool rf_ranks_have_succeeded(const struct rf_search *search, const struct rf_rec
 
 /* When a batch script dies of its job's SIGTERM, Slurm kills what it has started, the runner too.
  * The ranks are another step, and still have their time to save. */
-static bool paused_unseen(const struct rf_search *search, const struct rf_record *record,
+static bool paused_unseen(const struct rf_search *search, const struct rf_attempt *attempt,
                           struct rf_outcome *outcome)
 {
     struct rf_outcome found = {.was_signalled = true};
 
-    if (!rf_ranks_have_succeeded(search, record))
+    if (!rf_ranks_have_succeeded(search, attempt))
         return false;
-    rf_outcome_judge(search, record, &found);
+    rf_outcome_judge(search, attempt, &found);
     if (found.ending == RF_ENDED_PAUSED)
         *outcome = found;
     return found.ending == RF_ENDED_PAUSED;
 }
 
-bool rf_outcome_load(const struct rf_search *search, const struct rf_record *record,
+bool rf_outcome_load(const struct rf_search *search, const struct rf_attempt *attempt,
                      struct rf_outcome *outcome)
 {
-    char *path = rf_try_path(search, record, record->tries, RF_OUTCOME);
+    char *path = rf_try_path(search, attempt, attempt->tries, RF_OUTCOME);
     json_object *object = rf_json_load(path, LARGEST_RESULT, &outcome->reason);
     const char *reason = rf_json_text(object, "reason");
     size_t ending = 0;
@@ -189,6 +189,6 @@ bool rf_outcome_load(const struct rf_search *search, const struct rf_record *rec
     json_object_put(object);
     free(path);
     if (ending == RF_COUNT_OF(endings))
-        return paused_unseen(search, record, outcome);
+        return paused_unseen(search, attempt, outcome);
     return ending != RF_ENDED_DONE || isfinite(outcome->metric);
 }

@@ -25,15 +25,15 @@ struct rf_outcome {
     "a try could not write to the search's folder; see that it is writable and has room"
 
 /* Judges the result and the checkpoint of ranks that exited 0. */
-void rf_outcome_judge(const struct rf_search *search, const struct rf_record *record,
+void rf_outcome_judge(const struct rf_search *search, const struct rf_attempt *attempt,
                       struct rf_outcome *outcome);
 /* Explains ranks that did not, from the end of what they printed. */
 void rf_outcome_explain(const char *printed, bool kernel_ran_out, struct rf_outcome *outcome);
 
-bool rf_outcome_save(const struct rf_search *search, const struct rf_record *record,
+bool rf_outcome_save(const struct rf_search *search, const struct rf_attempt *attempt,
                      const struct rf_outcome *outcome, struct rf_message *error);
-/* Of the record's latest try. False if it has none. */
-bool rf_outcome_load(const struct rf_search *search, const struct rf_record *record,
+/* Of the attempt's latest try. False if it has none. */
+bool rf_outcome_load(const struct rf_search *search, const struct rf_attempt *attempt,
                      struct rf_outcome *outcome);
 /* Every rank of the try has exited with status 0, by its own account. */
-bool rf_ranks_have_succeeded(const struct rf_search *search, const struct rf_record *record);
+bool rf_ranks_have_succeeded(const struct rf_search *search, const struct rf_attempt *attempt);

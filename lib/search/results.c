@@ -8,63 +8,63 @@
 #include "lib/base/cells.h"
 #include "lib/base/files.h"
 #include "lib/search/folder.h"
-#include "lib/search/progress.h"
+#include "lib/search/halving.h"
 
-const char *rf_record_status(const struct rf_search *search, const struct rf_record *record)
+const char *rf_attempt_status(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    switch (record->status) {
-    case RF_LEG_WAITING:
-        return record->paused_try ? "paused" : "waiting";
-    case RF_LEG_RUNNING:
+    switch (attempt->status) {
+    case RF_ATTEMPT_WAITING:
+        return attempt->paused_try ? "paused" : "waiting";
+    case RF_ATTEMPT_RUNNING:
         return "running";
-    case RF_LEG_FAILED:
+    case RF_ATTEMPT_FAILED:
         return "failed";
     default:
-        if (record->rung >= search->rung)
+        if (attempt->rung >= search->rung)
             return "finished";
-        return record[1].status == RF_LEG_ABSENT ? "eliminated" : "promoted";
+        return attempt[1].status == RF_ATTEMPT_ABSENT ? "eliminated" : "promoted";
     }
 }
 
 char *rf_winner_checkpoint(const struct rf_search *search)
 {
     uint32_t winner = rf_search_winner(search);
-    const struct rf_record *record;
+    const struct rf_attempt *attempt;
     char *path;
 
     if (winner == RF_NO_WINNER)
         return NULL;
-    record = rf_record_of(search, winner, search->definition->algorithm.rung_count - 1);
-    path = rf_try_path(search, record, record->tries, RF_CHECKPOINT);
+    attempt = rf_attempt_of(search, winner, search->definition->algorithm.rung_count - 1);
+    path = rf_try_path(search, attempt, attempt->tries, RF_CHECKPOINT);
     if (rf_tree_stat(path).bytes)
         return path;
     free(path);
     return NULL;
 }
 
-static uint32_t world_size_of(const struct rf_record *record)
+static uint32_t world_size_of(const struct rf_attempt *attempt)
 {
-    return record->status == RF_LEG_WAITING ? 0 : record->world_size;
+    return attempt->status == RF_ATTEMPT_WAITING ? 0 : attempt->world_size;
 }
 
-static uint32_t accumulation_of(const struct rf_search *search, const struct rf_record *record)
+static uint32_t accumulation_of(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    return rf_candidate_accumulation(search->definition, rf_candidate_of(search, record),
-                                     world_size_of(record));
+    return rf_candidate_accumulation(search->definition, rf_candidate_of(search, attempt),
+                                     world_size_of(attempt));
 }
 
-static json_object *record_json(const struct rf_search *search, const struct rf_record *record)
+static json_object *attempt_json(const struct rf_search *search, const struct rf_attempt *attempt)
 {
     json_object *object = json_object_new_object();
-    bool done = record->status == RF_LEG_DONE;
+    bool done = attempt->status == RF_ATTEMPT_DONE;
 
-    rf_json_add_text(object, "name", rf_candidate_of(search, record)->name);
-    rf_json_add_text(object, "status", rf_record_status(search, record));
-    rf_json_add_count_or_null(object, "world_size", world_size_of(record));
-    rf_json_add_count_or_null(object, "accumulation_steps", accumulation_of(search, record));
-    rf_json_add_number(object, "metric", done ? record->metric : NAN);
-    rf_json_add_number(object, "seconds", done ? round(record->seconds * 1000) / 1000 : NAN);
-    rf_json_add_text(object, "reason", record->reason);
+    rf_json_add_text(object, "name", rf_candidate_of(search, attempt)->name);
+    rf_json_add_text(object, "status", rf_attempt_status(search, attempt));
+    rf_json_add_count_or_null(object, "world_size", world_size_of(attempt));
+    rf_json_add_count_or_null(object, "accumulation_steps", accumulation_of(search, attempt));
+    rf_json_add_number(object, "metric", done ? attempt->metric : NAN);
+    rf_json_add_number(object, "seconds", done ? round(attempt->seconds * 1000) / 1000 : NAN);
+    rf_json_add_text(object, "reason", attempt->reason);
     return object;
 }
 
@@ -84,9 +84,9 @@ json_object *rf_results_json(const struct rf_search *search)
         json_object *entry = json_object_new_object(), *candidates = json_object_new_array();
 
         for (uint32_t i = 0; i < definition->candidate_count; i++)
-            if (rf_record_of(search, i, rung)->status != RF_LEG_ABSENT)
+            if (rf_attempt_of(search, i, rung)->status != RF_ATTEMPT_ABSENT)
                 json_object_array_add(candidates,
-                                      record_json(search, rf_record_of(search, i, rung)));
+                                      attempt_json(search, rf_attempt_of(search, i, rung)));
         rf_json_add_count(entry, "target", definition->algorithm.targets[rung]);
         json_object_object_add(entry, "candidates", candidates);
         json_object_array_add(rungs, entry);
@@ -96,23 +96,24 @@ json_object *rf_results_json(const struct rf_search *search)
     return results;
 }
 
-static void write_row(FILE *csv, const struct rf_search *search, const struct rf_record *record)
+static void write_row(FILE *csv, const struct rf_search *search, const struct rf_attempt *attempt)
 {
     char number[32];
 
-    rf_print_csv_text(csv, rf_candidate_of(search, record)->name);
-    fprintf(csv, ",%u,%u,%s,", record->rung + 1,
-            search->definition->algorithm.targets[record->rung], rf_record_status(search, record));
-    if (world_size_of(record))
-        fprintf(csv, "%u,%u,", record->world_size, accumulation_of(search, record));
+    rf_print_csv_text(csv, rf_candidate_of(search, attempt)->name);
+    fprintf(csv, ",%u,%u,%s,", attempt->rung + 1,
+            search->definition->algorithm.targets[attempt->rung],
+            rf_attempt_status(search, attempt));
+    if (world_size_of(attempt))
+        fprintf(csv, "%u,%u,", attempt->world_size, accumulation_of(search, attempt));
     else
         fputs(",,", csv);
-    if (record->status == RF_LEG_DONE)
-        fprintf(csv, "%s,%.3f,", rf_number_text(record->metric, number), record->seconds);
+    if (attempt->status == RF_ATTEMPT_DONE)
+        fprintf(csv, "%s,%.3f,", rf_number_text(attempt->metric, number), attempt->seconds);
     else
         fputs(",,", csv);
-    if (record->reason)
-        rf_print_csv_text(csv, record->reason);
+    if (attempt->reason)
+        rf_print_csv_text(csv, attempt->reason);
     fputc('\n', csv);
 }
 
@@ -127,9 +128,9 @@ bool rf_results_save(const struct rf_search *search, struct rf_message *error)
     if (!csv)
         rf_out_of_memory();
     fputs("name,rung,target,status,world_size,accumulation_steps,metric,seconds,reason\n", csv);
-    for (size_t i = 0; i < rf_record_total(search); i++)
-        if (search->records[i].status != RF_LEG_ABSENT)
-            write_row(csv, search, &search->records[i]);
+    for (size_t i = 0; i < rf_attempt_total(search); i++)
+        if (search->attempts[i].status != RF_ATTEMPT_ABSENT)
+            write_row(csv, search, &search->attempts[i]);
     fclose(csv);
     saved = rf_file_replace(csv_path, text, size, error) &&
             rf_json_save(json_path, rf_results_json(search), error);

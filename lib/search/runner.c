@@ -16,12 +16,12 @@
 #include "lib/base/files.h"
 #include "lib/base/say.h"
 #include "lib/launch/apptainer.h"
+#include "lib/launch/descendants.h"
 #include "lib/launch/local.h"
 #include "lib/launch/pyxis.h"
 #include "lib/launch/recording.h"
 #include "lib/launch/steps.h"
 #include "lib/launch/supervisor.h"
-#include "lib/node/descendants.h"
 #include "lib/node/process.h"
 #include "lib/search/folder.h"
 #include "lib/search/job_facts.h"
@@ -74,20 +74,20 @@ static void put(const char *name, char *value)
     free(value);
 }
 
-static void describe_leg(const struct rf_search *search, const struct rf_record *record)
+static void describe_attempt(const struct rf_search *search, const struct rf_attempt *attempt)
 {
     const struct rf_algorithm *algorithm = &search->definition->algorithm;
 
     rf_process_withdraw_exports();
-    put("RANKFIT_CANDIDATE", rf_format("%s", rf_candidate_of(search, record)->name));
-    put("RANKFIT_RUN_ID", rf_format("%s-%u", search->id, record->candidate + 1));
-    put("RANKFIT_TARGET", rf_format("%u", algorithm->targets[record->rung]));
+    put("RANKFIT_CANDIDATE", rf_format("%s", rf_candidate_of(search, attempt)->name));
+    put("RANKFIT_RUN_ID", rf_format("%s-%u", search->id, attempt->candidate + 1));
+    put("RANKFIT_TARGET", rf_format("%u", algorithm->targets[attempt->rung]));
     put("RANKFIT_FINAL", rf_format("%u", algorithm->targets[algorithm->rung_count - 1]));
     put("RANKFIT_UNIT", rf_format("%s", search->definition->counts_steps ? "step" : "epoch"));
-    put("RANKFIT_RESUME_DIR", rf_resume_path(search, record));
-    put("RANKFIT_CHECKPOINT_DIR", rf_try_path(search, record, record->tries, RF_CHECKPOINT));
-    put("RANKFIT_RESULT", rf_try_path(search, record, record->tries, RF_RESULT));
-    put(RF_SUCCESSES_VARIABLE, rf_try_path(search, record, record->tries, RF_SUCCESSES));
+    put("RANKFIT_RESUME_DIR", rf_resume_path(search, attempt));
+    put("RANKFIT_CHECKPOINT_DIR", rf_try_path(search, attempt, attempt->tries, RF_CHECKPOINT));
+    put("RANKFIT_RESULT", rf_try_path(search, attempt, attempt->tries, RF_RESULT));
+    put(RF_SUCCESSES_VARIABLE, rf_try_path(search, attempt, attempt->tries, RF_SUCCESSES));
     /* A single world would keep these, and candidates run side by side. */
     unsetenv("MASTER_ADDR");
     unsetenv("MASTER_PORT");
@@ -100,7 +100,7 @@ static void add_mount(const char *path, struct rf_strings *command)
     rf_strings_add(command, rf_apptainer_mount(path));
 }
 
-static void write_command(const struct rf_search *search, const struct rf_record *record,
+static void write_command(const struct rf_search *search, const struct rf_attempt *attempt,
                           struct rf_strings *command)
 {
     const char *image = search->definition->slurm[RF_KEY_IMAGE];
@@ -122,7 +122,7 @@ static void write_command(const struct rf_search *search, const struct rf_record
         setenv("APPTAINER_NO_EVAL", "1", 1); /* or its shell would expand the variables */
     }
     rf_strings_add_all(command, &search->definition->command);
-    rf_strings_add_all(command, &rf_candidate_of(search, record)->args);
+    rf_strings_add_all(command, &rf_candidate_of(search, attempt)->args);
 }
 
 static int contain(const struct rf_search *search, struct rf_world *world)
@@ -139,7 +139,7 @@ static int contain(const struct rf_search *search, struct rf_world *world)
     return RF_EXIT_DONE;
 }
 
-static int supervise(const struct rf_search *search, const struct rf_record *record,
+static int supervise(const struct rf_search *search, const struct rf_attempt *attempt,
                      const struct rf_venue *venue)
 {
     const struct rf_allocation *allocation = venue->allocation;
@@ -152,23 +152,24 @@ static int supervise(const struct rf_search *search, const struct rf_record *rec
 
     if (chdir(search->directory) != 0)
         return RF_QUIT(RF_EXIT_FAILED, "cannot enter %s: %s", search->directory, strerror(errno));
-    describe_leg(search, record);
-    write_command(search, record, &command);
+    describe_attempt(search, attempt);
+    write_command(search, attempt, &command);
     run.command = command.items;
     rf_request_init(&run.request);
     training->workers = search->workers;
     if (planned)
         *training = allocation->plan.request.training;
     training->global_batch = search->definition->global_batch;
-    training->micro_batch = rf_candidate_of(search, record)->micro_batch;
-    run.request.world_sizes[run.request.world_count++] = record->world_size;
+    training->micro_batch = rf_candidate_of(search, attempt)->micro_batch;
+    run.request.world_sizes[run.request.world_count++] = attempt->world_size;
     getrlimit(RLIMIT_NOFILE, &open_files);
     status = allocation ? rf_steps_prepare(&run, allocation) : rf_local_prepare(&run);
     if (status == RF_EXIT_DONE)
         status = contain(search, run.worlds);
     if (status == RF_EXIT_DONE) {
-        rf_recording_add_world(run.worlds, rf_candidate_of(search, record)->name, record->rung + 1,
-                               search->definition->algorithm.targets[record->rung]);
+        rf_recording_add_world(run.worlds, rf_candidate_of(search, attempt)->name,
+                               attempt->rung + 1,
+                               search->definition->algorithm.targets[attempt->rung]);
         run.worlds->on_up = venue->on_up;
         status = rf_supervise(run.worlds, 1, &open_files);
     }
@@ -177,7 +178,7 @@ static int supervise(const struct rf_search *search, const struct rf_record *rec
     return status;
 }
 
-static pid_t start_supervisor(const struct watch *watch, const struct rf_record *record)
+static pid_t start_supervisor(const struct watch *watch, const struct rf_attempt *attempt)
 {
     pid_t parent = getpid(), child = fork();
     sigset_t none;
@@ -191,7 +192,7 @@ static pid_t start_supervisor(const struct watch *watch, const struct rf_record 
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(watch->log, STDOUT_FILENO);
     dup2(watch->log, STDERR_FILENO);
-    _exit(getppid() == parent ? supervise(watch->search, record, watch->venue) : 1);
+    _exit(getppid() == parent ? supervise(watch->search, attempt, watch->venue) : 1);
 }
 
 static enum stop_cause cause_to_stop(struct watch *watch, double now)
@@ -310,8 +311,8 @@ static void account_for_stop(const struct watch *watch, struct rf_outcome *outco
     }
 }
 
-static void run_and_judge(struct watch *watch, const struct rf_record *record, const char *log_path,
-                          struct rf_outcome *outcome)
+static void run_and_judge(struct watch *watch, const struct rf_attempt *attempt,
+                          const char *log_path, struct rf_outcome *outcome)
 {
     uint32_t memory_kills = kernel_memory_kills();
     off_t log_start = lseek(watch->log, 0, SEEK_END);
@@ -320,15 +321,15 @@ static void run_and_judge(struct watch *watch, const struct rf_record *record, c
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     outcome->ending = RF_ENDED_LOST;
     watch->started = watch->last_heard = rf_steady_seconds();
-    watch->supervisor = start_supervisor(watch, record);
+    watch->supervisor = start_supervisor(watch, attempt);
     if (watch->supervisor < 0) {
         rf_message_set(&outcome->reason, "it could not start: %s", strerror(errno));
         return;
     }
     status = watch_over(watch);
     /* srun may fail because its job is ending, although the ranks did not. */
-    if (status == 0 || (WIFEXITED(status) && rf_ranks_have_succeeded(watch->search, record))) {
-        rf_outcome_judge(watch->search, record, outcome);
+    if (status == 0 || (WIFEXITED(status) && rf_ranks_have_succeeded(watch->search, attempt))) {
+        rf_outcome_judge(watch->search, attempt, outcome);
     } else if (WIFSIGNALED(status)) {
         end_orphans();
         rf_message_set(&outcome->reason, RF_KILLED_REASON);
@@ -343,12 +344,12 @@ static void run_and_judge(struct watch *watch, const struct rf_record *record, c
     account_for_stop(watch, outcome);
 }
 
-bool rf_run_try(const struct rf_search *search, const struct rf_record *record,
+bool rf_run_try(const struct rf_search *search, const struct rf_attempt *attempt,
                 const struct rf_venue *venue, struct rf_outcome *outcome)
 {
-    char *checkpoint = rf_try_path(search, record, record->tries, RF_CHECKPOINT);
-    char *successes = rf_try_path(search, record, record->tries, RF_SUCCESSES);
-    char *log_path = rf_log_path(search, record);
+    char *checkpoint = rf_try_path(search, attempt, attempt->tries, RF_CHECKPOINT);
+    char *successes = rf_try_path(search, attempt, attempt->tries, RF_SUCCESSES);
+    char *log_path = rf_log_path(search, attempt);
     struct watch watch = {search, venue, .log = -1};
     struct rf_message error;
     bool saved;
@@ -357,14 +358,14 @@ bool rf_run_try(const struct rf_search *search, const struct rf_record *record,
     if (rf_folder_make(checkpoint, &outcome->reason) && rf_folder_make(successes, &outcome->reason))
         watch.log = open(log_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     if (watch.log >= 0) {
-        dprintf(watch.log, "rankfit: try %u, on %u GPU%s\n", record->tries, record->world_size,
-                rf_plural(record->world_size));
-        run_and_judge(&watch, record, log_path, outcome);
+        dprintf(watch.log, "rankfit: try %u, on %u GPU%s\n", attempt->tries, attempt->world_size,
+                rf_plural(attempt->world_size));
+        run_and_judge(&watch, attempt, log_path, outcome);
         close(watch.log);
     } else if (!outcome->reason.text[0]) {
         rf_message_set(&outcome->reason, "cannot write %s: %s", log_path, strerror(errno));
     }
-    saved = rf_outcome_save(search, record, outcome, &error);
+    saved = rf_outcome_save(search, attempt, outcome, &error);
     if (saved)
         rf_tree_remove(successes);
     else

@@ -1,4 +1,4 @@
-/* Runs one try of a leg to its end, under any executor. */
+/* Runs one try of an attempt to its end, under any executor. */
 #pragma once
 
 #include <signal.h>
@@ -19,7 +19,7 @@ sigset_t rf_search_signals(void);
 
 /* Call it in a process of the try's own, which it changes, with rf_search_signals blocked. The
  * outcome is saved, and given in `outcome` too. */
-bool rf_run_try(const struct rf_search *search, const struct rf_record *record,
+bool rf_run_try(const struct rf_search *search, const struct rf_attempt *attempt,
                 const struct rf_venue *venue, struct rf_outcome *outcome);
 
 /* Runs executor.node_setup on this machine, or with `allocation` once on each of its nodes. */

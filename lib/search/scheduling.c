@@ -75,26 +75,26 @@ bool rf_batch_holds_back(const struct rf_definition *definition, const struct rf
     return false;
 }
 
-/* The time of a leg that was paused on the way is not that of its work. */
-static bool is_observation(const struct rf_record *record)
+/* The time of an attempt that was paused on the way is not that of its work. */
+static bool is_observation(const struct rf_attempt *attempt)
 {
-    return record->status == RF_LEG_DONE && !record->paused_try;
+    return attempt->status == RF_ATTEMPT_DONE && !attempt->paused_try;
 }
 
 static struct rf_timing learn_timing(const struct rf_search *search)
 {
     struct rf_observation *observations =
-        rf_allocate(rf_search_count(search, RF_LEG_DONE), sizeof(*observations));
+        rf_allocate(rf_search_count(search, RF_ATTEMPT_DONE), sizeof(*observations));
     struct rf_timing timing;
     size_t count = 0;
 
-    for (size_t i = 0; i < rf_record_total(search); i++) {
-        const struct rf_record *record = &search->records[i];
+    for (size_t i = 0; i < rf_attempt_total(search); i++) {
+        const struct rf_attempt *attempt = &search->attempts[i];
 
-        if (is_observation(record))
+        if (is_observation(attempt))
             observations[count++] = (struct rf_observation){
-                record->world_size, rf_rung_work(&search->definition->algorithm, record->rung),
-                record->seconds};
+                attempt->world_size, rf_rung_work(&search->definition->algorithm, attempt->rung),
+                attempt->seconds};
     }
     timing = rf_timing_fit(observations, count);
     free(observations);
@@ -108,12 +108,12 @@ static double slowness_of(const struct rf_search *search, const struct rf_timing
     double taken = 0, predicted = 0;
 
     for (uint32_t rung = 0; rung < algorithm->rung_count; rung++) {
-        const struct rf_record *record = rf_record_of(search, candidate, rung);
+        const struct rf_attempt *attempt = rf_attempt_of(search, candidate, rung);
 
-        if (is_observation(record)) {
-            taken += record->seconds;
+        if (is_observation(attempt)) {
+            taken += attempt->seconds;
             predicted +=
-                rf_timing_predict(timing, record->world_size, rf_rung_work(algorithm, rung));
+                rf_timing_predict(timing, attempt->world_size, rf_rung_work(algorithm, rung));
         }
     }
     return taken > 0 && predicted > 0 ? taken / predicted : 1;
@@ -123,39 +123,41 @@ void rf_search_plan(struct rf_search *search)
 {
     const struct rf_definition *definition = search->definition;
     struct rf_timing timing = learn_timing(search);
-    struct rf_leg *legs = rf_allocate(definition->candidate_count, sizeof(*legs));
-    struct rf_situation situation = {definition->strategy, &search->capacity, &timing, 0, legs, 0};
+    struct rf_wave_attempt *attempts = rf_allocate(definition->candidate_count, sizeof(*attempts));
+    struct rf_situation situation = {
+        definition->strategy, &search->capacity, &timing, 0, attempts, 0};
     size_t *waiting = rf_allocate(definition->candidate_count, sizeof(*waiting));
 
-    for (size_t i = 0; i < rf_record_total(search); i++) {
-        struct rf_record *record = &search->records[i];
-        const struct rf_candidate *candidate = rf_candidate_of(search, record);
+    for (size_t i = 0; i < rf_attempt_total(search); i++) {
+        struct rf_attempt *attempt = &search->attempts[i];
+        const struct rf_candidate *candidate = rf_candidate_of(search, attempt);
         uint32_t sizes;
 
-        situation.rung_candidates += record->rung == search->rung &&
-                                     (record->status != RF_LEG_ABSENT || candidate->is_fixed);
-        if (record->status == RF_LEG_WAITING)
-            record->world_size = 0;
-        else if (record->status != RF_LEG_RUNNING)
+        situation.rung_candidates += attempt->rung == search->rung &&
+                                     (attempt->status != RF_ATTEMPT_ABSENT || candidate->is_fixed);
+        if (attempt->status == RF_ATTEMPT_WAITING)
+            attempt->world_size = 0;
+        else if (attempt->status != RF_ATTEMPT_RUNNING)
             continue;
         sizes = rf_sizes_of(definition, candidate, &search->capacity);
-        if ((!sizes && !record->world_size) || situation.leg_count == definition->candidate_count)
+        if ((!sizes && !attempt->world_size) ||
+            situation.attempt_count == definition->candidate_count)
             continue;
-        waiting[record->candidate] = i;
-        legs[situation.leg_count++] = (struct rf_leg){
-            .candidate = record->candidate,
+        waiting[attempt->candidate] = i;
+        attempts[situation.attempt_count++] = (struct rf_wave_attempt){
+            .candidate = attempt->candidate,
             .sizes = sizes,
-            .work = rf_rung_work(&definition->algorithm, record->rung),
-            .slowness = slowness_of(search, &timing, record->candidate),
+            .work = rf_rung_work(&definition->algorithm, attempt->rung),
+            .slowness = slowness_of(search, &timing, attempt->candidate),
             .is_baseline = candidate->is_fixed,
-            .world_size = record->world_size,
-            .elapsed = rf_now() - record->started,
+            .world_size = attempt->world_size,
+            .elapsed = rf_now() - attempt->started,
         };
     }
     if (!rf_waves_decide(&situation))
         rf_out_of_memory();
-    for (uint32_t i = 0; i < situation.leg_count; i++)
-        search->records[waiting[legs[i].candidate]].world_size = legs[i].world_size;
+    for (uint32_t i = 0; i < situation.attempt_count; i++)
+        search->attempts[waiting[attempts[i].candidate]].world_size = attempts[i].world_size;
     free(waiting);
-    free(legs);
+    free(attempts);
 }

@@ -7,7 +7,7 @@
 void rf_capacity_of_nodes(const struct rf_definition *definition, const uint32_t *gpus,
                           uint32_t node_count, uint32_t gpus_per_node,
                           struct rf_capacity *capacity);
-/* As rf_leg has them. 0 if none of the capacity's keeps the candidate's global batch. */
+/* As rf_wave_attempt has them. 0 if none of the capacity's keeps the candidate's global batch. */
 uint32_t rf_sizes_of(const struct rf_definition *definition, const struct rf_candidate *candidate,
                      const struct rf_capacity *capacity);
 bool rf_capacity_suits(const struct rf_definition *definition, const struct rf_capacity *capacity,
@@ -16,5 +16,5 @@ bool rf_capacity_suits(const struct rf_definition *definition, const struct rf_c
 bool rf_batch_holds_back(const struct rf_definition *definition, const struct rf_capacity *capacity,
                          struct rf_message *warning);
 
-/* Gives a world size to the waiting records that should start now, and 0 to the others. */
+/* Gives a world size to the waiting attempts that should start now, and 0 to the others. */
 void rf_search_plan(struct rf_search *search);

@@ -12,7 +12,8 @@ static struct rf_preview *preview_on(const struct rf_definition *definition, uin
                                      uint32_t gpus_per_node, struct rf_capacity *capacity,
                                      struct rf_message *error)
 {
-    struct rf_leg *candidates = rf_allocate(definition->candidate_count, sizeof(*candidates));
+    struct rf_wave_attempt *candidates =
+        rf_allocate(definition->candidate_count, sizeof(*candidates));
     uint32_t *gpus = rf_allocate(nodes, sizeof(*gpus));
     struct rf_preview *preview = NULL;
 

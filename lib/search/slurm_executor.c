@@ -9,8 +9,8 @@
 #include "lib/base/files.h"
 #include "lib/search/executor.h"
 #include "lib/search/folder.h"
+#include "lib/search/halving.h"
 #include "lib/search/job_facts.h"
-#include "lib/search/progress.h"
 #include "lib/search/slurm_jobs.h"
 
 /* So that the guard does not cancel itself. */
@@ -61,19 +61,20 @@ static bool open_queue(struct rf_search *search, struct rf_message *error)
     return capacity->size_count || !refused;
 }
 
-static bool reserve(struct rf_search *search, const struct rf_record *record)
+static bool reserve(struct rf_search *search, const struct rf_attempt *attempt)
 {
-    (void)search, (void)record;
+    (void)search, (void)attempt;
     return true;
 }
 
-static bool start(struct rf_search *search, struct rf_record *record, struct rf_message *error)
+static bool start(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error)
 {
-    char *folder = rf_try_path(search, record, record->tries, "");
+    char *folder = rf_try_path(search, attempt, attempt->tries, "");
 
-    record->job_id = rf_folder_make(folder, error) ? rf_jobs_submit_try(search, record, error) : 0;
+    attempt->job_id =
+        rf_folder_make(folder, error) ? rf_jobs_submit_try(search, attempt, error) : 0;
     free(folder);
-    return record->job_id != 0;
+    return attempt->job_id != 0;
 }
 
 static bool is_over(struct rf_span state)
@@ -89,10 +90,10 @@ static bool is_over(struct rf_span state)
 }
 
 /* For a try that left no outcome, or only that it was stopped. */
-static void explain_end(const struct rf_search *search, const struct rf_record *record,
+static void explain_end(const struct rf_search *search, const struct rf_attempt *attempt,
                         struct rf_span state, struct rf_outcome *outcome)
 {
-    char *log = rf_log_path(search, record), *printed = rf_file_tail(log, 1024);
+    char *log = rf_log_path(search, attempt), *printed = rf_file_tail(log, 1024);
 
     outcome->ending = RF_ENDED_LOST;
     if (search->status == RF_SEARCH_INTERRUPTED) {
@@ -106,7 +107,7 @@ static void explain_end(const struct rf_search *search, const struct rf_record *
         outcome->ending = RF_ENDED_BLOCKED;
         rf_message_set(&outcome->reason, RF_UNWRITTEN_REASON);
     } else if (state.length) {
-        rf_message_set(&outcome->reason, "job %u ended as %.*s", record->job_id, RF_SHOWN(state));
+        rf_message_set(&outcome->reason, "job %u ended as %.*s", attempt->job_id, RF_SHOWN(state));
     } else {
         rf_message_set(&outcome->reason, "Slurm does not know its job");
     }
@@ -114,11 +115,11 @@ static void explain_end(const struct rf_search *search, const struct rf_record *
     free(log);
 }
 
-static bool poll_job(struct rf_search *search, struct rf_record *record, const char *jobs)
+static bool poll_job(struct rf_search *search, struct rf_attempt *attempt, const char *jobs)
 {
-    struct rf_span state = rf_jobs_state(jobs, search, record);
+    struct rf_span state = rf_jobs_state(jobs, search, attempt);
     struct rf_outcome outcome;
-    bool has_outcome = rf_outcome_load(search, record, &outcome);
+    bool has_outcome = rf_outcome_load(search, attempt, &outcome);
 
     /* After a signal, only the job's last state tells whether the user has cancelled it. */
     if ((!has_outcome || outcome.was_signalled) && !(jobs && is_over(state)))
@@ -126,8 +127,8 @@ static bool poll_job(struct rf_search *search, struct rf_record *record, const c
     if (rf_span_is(state, "CANCELLED"))
         rf_search_interrupt(search, "a job of it was cancelled");
     if (!has_outcome || outcome.ending == RF_ENDED_STOPPED)
-        explain_end(search, record, state, &outcome);
-    rf_search_collect(search, record, &outcome);
+        explain_end(search, attempt, state, &outcome);
+    rf_search_collect(search, attempt, &outcome);
     return true;
 }
 
@@ -139,9 +140,9 @@ static bool poll_jobs(struct rf_search *search)
     leave_job();
     jobs = rf_jobs_list();
     changed = own_job && own_job == search->guard_job; /* the guard is used up */
-    for (size_t i = 0; i < rf_record_total(search); i++)
-        if (search->records[i].status == RF_LEG_RUNNING)
-            changed |= poll_job(search, &search->records[i], jobs);
+    for (size_t i = 0; i < rf_attempt_total(search); i++)
+        if (search->attempts[i].status == RF_ATTEMPT_RUNNING)
+            changed |= poll_job(search, &search->attempts[i], jobs);
     free(jobs);
     return changed;
 }
@@ -150,9 +151,9 @@ static void stop(struct rf_search *search, bool kills)
 {
     struct rf_strings ids = {0};
 
-    for (size_t i = 0; i < rf_record_total(search); i++)
-        if (search->records[i].status == RF_LEG_RUNNING && search->records[i].job_id)
-            rf_strings_add(&ids, rf_format("%u", search->records[i].job_id));
+    for (size_t i = 0; i < rf_attempt_total(search); i++)
+        if (search->attempts[i].status == RF_ATTEMPT_RUNNING && search->attempts[i].job_id)
+            rf_strings_add(&ids, rf_format("%u", search->attempts[i].job_id));
     rf_jobs_cancel((const char *[]){"--state=PENDING", NULL}, &ids);
     /* Slurm's own SIGTERM would reach srun too, which kills the ranks before they have saved. */
     rf_jobs_cancel((const char *[]){"--state=RUNNING", "--batch",
@@ -163,7 +164,7 @@ static void stop(struct rf_search *search, bool kills)
 
 static void replace_guard(struct rf_search *search)
 {
-    bool needed = !search->is_check && rf_search_count(search, RF_LEG_RUNNING);
+    bool needed = !search->is_check && rf_search_count(search, RF_ATTEMPT_RUNNING);
     struct rf_strings old = {0};
     struct rf_message error;
 

@@ -142,27 +142,27 @@ bool rf_jobs_test(const struct rf_search *search, uint32_t world_size, struct rf
     return accepted;
 }
 
-static char *mark_of(const struct rf_search *search, const struct rf_record *record)
+static char *mark_of(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    return rf_format("rankfit-%s-%u-%u-%u", search->id, record->candidate, record->rung,
-                     record->tries);
+    return rf_format("rankfit-%s-%u-%u-%u", search->id, attempt->candidate, attempt->rung,
+                     attempt->tries);
 }
 
-uint32_t rf_jobs_submit_try(const struct rf_search *search, const struct rf_record *record,
+uint32_t rf_jobs_submit_try(const struct rf_search *search, const struct rf_attempt *attempt,
                             struct rf_message *error)
 {
-    char *mark = mark_of(search, record),
-         *name = rf_path_part(rf_candidate_of(search, record)->name);
+    char *mark = mark_of(search, attempt),
+         *name = rf_path_part(rf_candidate_of(search, attempt)->name);
     struct rf_strings words = {0};
 
-    add_request(search, record->world_size, &words);
-    rf_strings_add(&words, rf_format("--job-name=%s.rung%u", name, record->rung + 1));
+    add_request(search, attempt->world_size, &words);
+    rf_strings_add(&words, rf_format("--job-name=%s.rung%u", name, attempt->rung + 1));
     rf_strings_add(&words, rf_format("--comment=%s", mark));
-    add_script(search, rf_log_path(search, record), search->definition->slurm[RF_KEY_MODULE],
+    add_script(search, rf_log_path(search, attempt), search->definition->slurm[RF_KEY_MODULE],
                &words);
-    rf_strings_add(&words, rf_format("%u", record->candidate));
-    rf_strings_add(&words, rf_format("%u", record->rung));
-    rf_strings_add(&words, rf_format("%u", record->tries));
+    rf_strings_add(&words, rf_format("%u", attempt->candidate));
+    rf_strings_add(&words, rf_format("%u", attempt->rung));
+    rf_strings_add(&words, rf_format("%u", attempt->tries));
     free(name);
     free(mark);
     return submit(&words, error);
@@ -171,14 +171,14 @@ uint32_t rf_jobs_submit_try(const struct rf_search *search, const struct rf_reco
 uint32_t rf_jobs_submit_guard(const struct rf_search *search, struct rf_message *error)
 {
     size_t size = sizeof("--dependency=") +
-                  sizeof("?afterany:4294967295") * rf_search_count(search, RF_LEG_RUNNING);
+                  sizeof("?afterany:4294967295") * rf_search_count(search, RF_ATTEMPT_RUNNING);
     struct rf_text after = rf_text_in(rf_allocate(size, 1), size);
     struct rf_strings words = {0};
     const char *before = "--dependency=";
 
-    for (size_t i = 0; i < rf_record_total(search); i++) {
-        if (search->records[i].status == RF_LEG_RUNNING && search->records[i].job_id) {
-            rf_text_add(&after, "%safterany:%u", before, search->records[i].job_id);
+    for (size_t i = 0; i < rf_attempt_total(search); i++) {
+        if (search->attempts[i].status == RF_ATTEMPT_RUNNING && search->attempts[i].job_id) {
+            rf_text_add(&after, "%safterany:%u", before, search->attempts[i].job_id);
             before = "?";
         }
     }
@@ -201,17 +201,17 @@ char *rf_jobs_list(void)
 }
 
 struct rf_span rf_jobs_state(const char *list, const struct rf_search *search,
-                             struct rf_record *record)
+                             struct rf_attempt *attempt)
 {
     struct rf_span rest = rf_span_of(list), line, number, state, found = {"", 0};
-    char *mark = mark_of(search, record);
+    char *mark = mark_of(search, attempt);
     uint32_t id;
 
     while (!found.length && rf_span_next(&rest, "\n", &line)) {
         if (rf_span_next(&line, " ", &number) && rf_span_to_count(number, UINT32_MAX, &id) &&
             rf_span_next(&line, " ", &state) &&
-            (record->job_id ? id == record->job_id : rf_span_is(line, mark))) {
-            record->job_id = id;
+            (attempt->job_id ? id == attempt->job_id : rf_span_is(line, mark))) {
+            attempt->job_id = id;
             found = state;
         }
     }

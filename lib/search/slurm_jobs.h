@@ -10,7 +10,7 @@ bool rf_jobs_write_script(const struct rf_search *search, struct rf_message *err
 /* Whether Slurm would take a try of that size. */
 bool rf_jobs_test(const struct rf_search *search, uint32_t world_size, struct rf_message *error);
 /* These give the job's id, or 0. */
-uint32_t rf_jobs_submit_try(const struct rf_search *search, const struct rf_record *record,
+uint32_t rf_jobs_submit_try(const struct rf_search *search, const struct rf_attempt *attempt,
                             struct rf_message *error);
 /* A job that takes a turn once any running try has ended, in case that one could not. */
 uint32_t rf_jobs_submit_guard(const struct rf_search *search, struct rf_message *error);
@@ -19,7 +19,7 @@ uint32_t rf_jobs_submit_guard(const struct rf_search *search, struct rf_message 
 char *rf_jobs_list(void);
 /* Empty if Slurm does not know the try's job. It finds an id that never reached the state. */
 struct rf_span rf_jobs_state(const char *list, const struct rf_search *search,
-                             struct rf_record *record);
+                             struct rf_attempt *attempt);
 
 /* `flags` go to scancel, and end with NULL. */
 void rf_jobs_cancel(const char *const *flags, const struct rf_strings *ids);

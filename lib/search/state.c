@@ -21,7 +21,8 @@ enum {
 const char *const rf_search_statuses[] = {"running", "interrupted", "complete",
                                           "partial", "failed",      NULL};
 const char *const rf_executor_types[] = {"local", "slurm_allocation", "slurm", NULL};
-static const char *const leg_statuses[] = {"absent", "waiting", "running", "done", "failed", NULL};
+static const char *const attempt_statuses[] = {"absent", "waiting", "running",
+                                               "done",   "failed",  NULL};
 
 /* A member of a struct under its key. Numbers that are 0 and NULL texts are left out. */
 struct member {
@@ -37,7 +38,7 @@ struct member {
 };
 
 #define OF_SEARCH(name, kind) #name, kind, offsetof(struct rf_search, name)
-#define OF_RECORD(name, kind) #name, kind, offsetof(struct rf_record, name)
+#define OF_ATTEMPT(name, kind) #name, kind, offsetof(struct rf_attempt, name)
 
 static const struct member search_members[] = {
     {OF_SEARCH(id, TEXT), NULL},
@@ -55,14 +56,21 @@ static const struct member search_members[] = {
     {0},
 };
 
-static const struct member record_members[] = {
-    {OF_RECORD(candidate, COUNT), NULL},       {OF_RECORD(rung, COUNT), NULL},
-    {OF_RECORD(status, CHOICE), leg_statuses}, {OF_RECORD(world_size, COUNT), NULL},
-    {OF_RECORD(tries, COUNT), NULL},           {OF_RECORD(paused_try, COUNT), NULL},
-    {OF_RECORD(pauses, COUNT), NULL},          {OF_RECORD(losses, COUNT), NULL},
-    {OF_RECORD(job_id, COUNT), NULL},          {OF_RECORD(started, NUMBER), NULL},
-    {OF_RECORD(seconds, NUMBER), NULL},        {OF_RECORD(metric, NUMBER), NULL},
-    {OF_RECORD(reason, TEXT), NULL},           {0},
+static const struct member attempt_members[] = {
+    {OF_ATTEMPT(candidate, COUNT), NULL},
+    {OF_ATTEMPT(rung, COUNT), NULL},
+    {OF_ATTEMPT(status, CHOICE), attempt_statuses},
+    {OF_ATTEMPT(world_size, COUNT), NULL},
+    {OF_ATTEMPT(tries, COUNT), NULL},
+    {OF_ATTEMPT(paused_try, COUNT), NULL},
+    {OF_ATTEMPT(pauses, COUNT), NULL},
+    {OF_ATTEMPT(losses, COUNT), NULL},
+    {OF_ATTEMPT(job_id, COUNT), NULL},
+    {OF_ATTEMPT(started, NUMBER), NULL},
+    {OF_ATTEMPT(seconds, NUMBER), NULL},
+    {OF_ATTEMPT(metric, NUMBER), NULL},
+    {OF_ATTEMPT(reason, TEXT), NULL},
+    {0},
 };
 
 static json_object *write_members(json_object *object, const struct member *members,
@@ -117,12 +125,12 @@ static bool read_members(json_object *object, const struct member *members, void
     return true;
 }
 
-size_t rf_search_count(const struct rf_search *search, enum rf_leg_status status)
+size_t rf_search_count(const struct rf_search *search, enum rf_attempt_status status)
 {
     size_t count = 0;
 
-    for (size_t i = 0; i < rf_record_total(search); i++)
-        count += search->records[i].status == status;
+    for (size_t i = 0; i < rf_attempt_total(search); i++)
+        count += search->attempts[i].status == status;
     return count;
 }
 
@@ -138,10 +146,10 @@ struct rf_search *rf_search_create(const char *folder, struct rf_definition *def
     search->definition = definition;
     search->id = rf_format("%016llx", random);
     search->name = rf_format("%s", definition->name);
-    search->records = rf_allocate(rf_record_total(search), sizeof(struct rf_record));
-    for (uint32_t i = 0; i < rf_record_total(search); i++)
-        search->records[i] = (struct rf_record){
-            i / rungs, i % rungs, .status = i % rungs ? RF_LEG_ABSENT : RF_LEG_WAITING};
+    search->attempts = rf_allocate(rf_attempt_total(search), sizeof(struct rf_attempt));
+    for (uint32_t i = 0; i < rf_attempt_total(search); i++)
+        search->attempts[i] = (struct rf_attempt){
+            i / rungs, i % rungs, .status = i % rungs ? RF_ATTEMPT_ABSENT : RF_ATTEMPT_WAITING};
     return search;
 }
 
@@ -149,10 +157,10 @@ void rf_search_destroy(struct rf_search *search)
 {
     if (!search)
         return;
-    for (size_t i = 0; i < rf_record_total(search); i++)
-        free(search->records[i].reason);
+    for (size_t i = 0; i < rf_attempt_total(search); i++)
+        free(search->attempts[i].reason);
     rf_definition_destroy(search->definition);
-    free(search->records);
+    free(search->attempts);
     free(search->directory);
     free(search->name);
     free(search->id);
@@ -169,24 +177,24 @@ bool rf_search_is_in(const char *folder)
     return found;
 }
 
-static bool read_legs(json_object *legs, struct rf_search *search)
+static bool read_attempts(json_object *attempts, struct rf_search *search)
 {
     const struct rf_definition *definition = search->definition;
-    bool sound = json_object_is_type(legs, json_type_array);
+    bool sound = json_object_is_type(attempts, json_type_array);
 
-    for (size_t i = 0; sound && i < json_object_array_length(legs); i++) {
-        struct rf_record record = {0};
+    for (size_t i = 0; sound && i < json_object_array_length(attempts); i++) {
+        struct rf_attempt attempt = {0};
 
-        sound = read_members(json_object_array_get_idx(legs, i), record_members, &record) &&
-                record.candidate < definition->candidate_count &&
-                record.rung < definition->algorithm.rung_count &&
-                record.status != RF_LEG_ABSENT && /* which is never stored */
-                (record.world_size || record.status < RF_LEG_RUNNING);
+        sound = read_members(json_object_array_get_idx(attempts, i), attempt_members, &attempt) &&
+                attempt.candidate < definition->candidate_count &&
+                attempt.rung < definition->algorithm.rung_count &&
+                attempt.status != RF_ATTEMPT_ABSENT && /* which is never stored */
+                (attempt.world_size || attempt.status < RF_ATTEMPT_RUNNING);
         if (sound) {
-            free(rf_record_of(search, record.candidate, record.rung)->reason);
-            *rf_record_of(search, record.candidate, record.rung) = record;
+            free(rf_attempt_of(search, attempt.candidate, attempt.rung)->reason);
+            *rf_attempt_of(search, attempt.candidate, attempt.rung) = attempt;
         } else {
-            free(record.reason);
+            free(attempt.reason);
         }
     }
     return sound;
@@ -218,7 +226,7 @@ static struct rf_search *read_search(const char *folder, json_object *state,
     if (!search || (read_members(state, search_members, search) && search->id && search->name &&
                     search->directory && search->rung < definition->algorithm.rung_count &&
                     read_sizes(json_object_object_get(state, "world_sizes"), &search->capacity) &&
-                    read_legs(json_object_object_get(state, "legs"), search)))
+                    read_attempts(json_object_object_get(state, "legs"), search)))
         return search;
     rf_message_set(
         error,
@@ -253,7 +261,7 @@ struct rf_search *rf_search_load(const char *folder, struct rf_message *error)
 bool rf_search_save(const struct rf_search *search, struct rf_message *error)
 {
     json_object *state = json_object_new_object();
-    json_object *legs = json_object_new_array(), *sizes = json_object_new_array();
+    json_object *attempts = json_object_new_array(), *sizes = json_object_new_array();
     char *path = rf_format(STATE_FILE, search->folder);
     bool saved;
 
@@ -261,12 +269,12 @@ bool rf_search_save(const struct rf_search *search, struct rf_message *error)
     write_members(state, search_members, search);
     for (uint32_t i = 0; i < search->capacity.size_count; i++)
         json_object_array_add(sizes, json_object_new_int64(search->capacity.sizes[i].world_size));
-    for (size_t i = 0; i < rf_record_total(search); i++)
-        if (search->records[i].status != RF_LEG_ABSENT)
-            json_object_array_add(
-                legs, write_members(json_object_new_object(), record_members, &search->records[i]));
+    for (size_t i = 0; i < rf_attempt_total(search); i++)
+        if (search->attempts[i].status != RF_ATTEMPT_ABSENT)
+            json_object_array_add(attempts, write_members(json_object_new_object(), attempt_members,
+                                                          &search->attempts[i]));
     json_object_object_add(state, "world_sizes", sizes);
-    json_object_object_add(state, "legs", legs);
+    json_object_object_add(state, "legs", attempts);
     saved = rf_json_save(path, state, error);
     free(path);
     return saved;

@@ -1,21 +1,21 @@
-/* A search's progress, and its folder. A leg is one candidate's way to one rung; it may take
+/* A search's progress, and its folder. An attempt is one candidate's way to one rung; it may take
  * several tries. */
 #pragma once
 
 #include "lib/search/definition.h"
 
-enum rf_leg_status {
-    RF_LEG_ABSENT, /* the candidate has not reached this rung */
-    RF_LEG_WAITING,
-    RF_LEG_RUNNING,
-    RF_LEG_DONE,
-    RF_LEG_FAILED
+enum rf_attempt_status {
+    RF_ATTEMPT_ABSENT, /* the candidate has not reached this rung */
+    RF_ATTEMPT_WAITING,
+    RF_ATTEMPT_RUNNING,
+    RF_ATTEMPT_DONE,
+    RF_ATTEMPT_FAILED
 };
 
-struct rf_record {
+struct rf_attempt {
     uint32_t candidate;
     uint32_t rung;
-    uint32_t status; /* enum rf_leg_status */
+    uint32_t status; /* enum rf_attempt_status */
     uint32_t world_size;
     uint32_t tries;
     uint32_t paused_try; /* whose checkpoint the next goes on from; 0 if none */
@@ -49,7 +49,7 @@ struct rf_search {
     uint32_t rung;   /* that the contestants are in */
     uint32_t prunes;
     uint32_t is_check; /* then only --check starts anything */
-    double stop_after; /* seconds into a leg, for --check; 0: never */
+    double stop_after; /* seconds into an attempt, for --check; 0: never */
 
     /* As the last controller found them. */
     uint32_t executor; /* enum rf_executor_type */
@@ -57,24 +57,24 @@ struct rf_search {
     struct rf_capacity capacity;
     uint32_t guard_job;
 
-    struct rf_record *records;
+    struct rf_attempt *attempts;
 };
 
-static inline struct rf_record *rf_record_of(const struct rf_search *search, uint32_t candidate,
-                                             uint32_t rung)
+static inline struct rf_attempt *rf_attempt_of(const struct rf_search *search, uint32_t candidate,
+                                               uint32_t rung)
 {
-    return &search->records[(size_t)candidate * search->definition->algorithm.rung_count + rung];
+    return &search->attempts[(size_t)candidate * search->definition->algorithm.rung_count + rung];
 }
 
-static inline size_t rf_record_total(const struct rf_search *search)
+static inline size_t rf_attempt_total(const struct rf_search *search)
 {
     return (size_t)search->definition->candidate_count * search->definition->algorithm.rung_count;
 }
 
 static inline const struct rf_candidate *rf_candidate_of(const struct rf_search *search,
-                                                         const struct rf_record *record)
+                                                         const struct rf_attempt *attempt)
 {
-    return &search->definition->candidates[record->candidate];
+    return &search->definition->candidates[attempt->candidate];
 }
 
 static inline bool rf_search_has_ended(const struct rf_search *search)
@@ -82,7 +82,7 @@ static inline bool rf_search_has_ended(const struct rf_search *search)
     return search->status >= RF_SEARCH_COMPLETE;
 }
 
-size_t rf_search_count(const struct rf_search *search, enum rf_leg_status status);
+size_t rf_search_count(const struct rf_search *search, enum rf_attempt_status status);
 
 /* With every candidate waiting for the first rung. It takes over `definition`. */
 struct rf_search *rf_search_create(const char *folder, struct rf_definition *definition);

@@ -7,21 +7,20 @@
 #include "lib/base/allocate.h"
 #include "planner/rungs/free_gpus.h"
 
-static uint32_t ranks_per_node(const struct rf_child *child, const struct rf_allocation *job)
+static uint32_t ranks_per_node(const struct rf_slot *child, const struct rf_allocation *job)
 {
-    return rf_free_gpus_ranks_per_node(child->record->world_size, job->gpus_per_node);
+    return rf_free_gpus_ranks_per_node(child->attempt->world_size, job->gpus_per_node);
 }
 
 static void find_free_gpus(const struct rf_allocation *job, struct rf_node_gpus *nodes)
 {
     memcpy(nodes, job->gpus, job->node_count * sizeof(*nodes));
-    for (struct rf_child *child = rf_children_next(NULL); child; child = rf_children_next(child))
+    for (struct rf_slot *child = rf_pool_next(NULL); child; child = rf_pool_next(child))
         for (uint32_t node = 0; child->pid && node < job->node_count; node++)
             nodes[node].free &= ~child->gpus[node];
 }
 
-static struct rf_placed_world place_of(const struct rf_child *child,
-                                       const struct rf_allocation *job)
+static struct rf_placed_world place_of(const struct rf_slot *child, const struct rf_allocation *job)
 {
     struct rf_placed_world world = {0, ranks_per_node(child, job),
                                     rf_allocate(job->node_count, sizeof(uint32_t))};
@@ -41,7 +40,7 @@ void rf_step_order_arrange(const struct rf_search *search, const struct rf_alloc
     size_t *given = memcpy(rf_allocate(count, sizeof(*given)), chosen, count * sizeof(*given));
 
     for (size_t i = 0; i < count; i++)
-        worlds[i] = place_of(rf_child_of(&search->records[given[i]]), job);
+        worlds[i] = place_of(rf_slot_of(&search->attempts[given[i]]), job);
     find_free_gpus(job, nodes);
     rf_steps_schedule(worlds, (uint32_t)count, nodes, waves);
     find_free_gpus(job, nodes);
@@ -51,7 +50,7 @@ void rf_step_order_arrange(const struct rf_search *search, const struct rf_alloc
                 continue;
             chosen[next++] = given[i];
             for (uint32_t piece = 0; piece < worlds[i].node_count; piece++)
-                rf_child_of(&search->records[given[i]])->gpus[worlds[i].nodes[piece]] =
+                rf_slot_of(&search->attempts[given[i]])->gpus[worlds[i].nodes[piece]] =
                     rf_steps_take_gpus(&nodes[worlds[i].nodes[piece]], worlds[i].ranks_per_node);
             free(worlds[i].nodes);
         }
@@ -63,7 +62,7 @@ void rf_step_order_arrange(const struct rf_search *search, const struct rf_alloc
 }
 
 /* Steps of one size can swap their GPUs with no harm. */
-static bool competes(const struct rf_child *one, const struct rf_child *other,
+static bool competes(const struct rf_slot *one, const struct rf_slot *other,
                      const struct rf_allocation *job)
 {
     bool share_a_node = false;
@@ -82,11 +81,11 @@ static bool is_to_stop(void)
     return !sigisemptyset(&pending);
 }
 
-void rf_step_order_await(const struct rf_child *child, const struct rf_allocation *job)
+void rf_step_order_await(const struct rf_slot *child, const struct rf_allocation *job)
 {
     /* This process's copy of the table has the ids of the tries that were started before it. */
-    for (struct rf_child *other = rf_children_next(NULL); other; other = rf_children_next(other))
+    for (struct rf_slot *other = rf_pool_next(NULL); other; other = rf_pool_next(other))
         if (other->pid && competes(child, other, job))
-            while (rf_child_is_starting(other) && !is_to_stop())
+            while (rf_slot_is_starting(other) && !is_to_stop())
                 nanosleep(&(struct timespec){0, 20000000}, NULL);
 }

@@ -2,10 +2,10 @@
  * rf_steps_schedule. The tries are separate processes, so each waits for those before it. */
 #pragma once
 
-#include "lib/search/children.h"
+#include "lib/search/pool.h"
 
-/* Sorts the reserved records, and notes the GPUs that Slurm will then give each. */
+/* Sorts the reserved attempts, and notes the GPUs that Slurm will then give each. */
 void rf_step_order_arrange(const struct rf_search *search, const struct rf_allocation *job,
                            size_t *chosen, size_t count);
 /* In a try's process. It returns early if the try is to stop. */
-void rf_step_order_await(const struct rf_child *child, const struct rf_allocation *job);
+void rf_step_order_await(const struct rf_slot *child, const struct rf_allocation *job);

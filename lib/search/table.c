@@ -10,7 +10,7 @@
 #include "lib/base/arithmetic.h"
 #include "lib/base/cells.h"
 #include "lib/search/folder.h"
-#include "lib/search/progress.h"
+#include "lib/search/halving.h"
 #include "lib/search/results.h"
 
 enum {
@@ -21,7 +21,7 @@ enum {
 };
 
 struct row {
-    const struct rf_record *last; /* the furthest leg that it has reached */
+    const struct rf_attempt *last; /* the furthest attempt that it has reached */
     uint32_t rungs_done;
     double rank_by; /* lower is better */
 };
@@ -29,7 +29,8 @@ struct row {
 static int by_standing(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
-    bool a_runs = a->last->status == RF_LEG_RUNNING, b_runs = b->last->status == RF_LEG_RUNNING;
+    bool a_runs = a->last->status == RF_ATTEMPT_RUNNING,
+         b_runs = b->last->status == RF_ATTEMPT_RUNNING;
 
     if (a_runs != b_runs)
         return a_runs ? -1 : 1;
@@ -45,36 +46,36 @@ static struct row *make_rows(const struct rf_search *search)
     const struct rf_definition *definition = search->definition;
     struct row *rows = rf_allocate(definition->candidate_count, sizeof(*rows));
 
-    for (size_t i = 0; i < rf_record_total(search); i++) {
-        const struct rf_record *record = &search->records[i];
-        struct row *row = &rows[record->candidate];
+    for (size_t i = 0; i < rf_attempt_total(search); i++) {
+        const struct rf_attempt *attempt = &search->attempts[i];
+        struct row *row = &rows[attempt->candidate];
 
-        if (record->status != RF_LEG_ABSENT || record->rung == 0)
-            row->last = record;
-        if (record->status == RF_LEG_DONE) {
+        if (attempt->status != RF_ATTEMPT_ABSENT || attempt->rung == 0)
+            row->last = attempt;
+        if (attempt->status == RF_ATTEMPT_DONE) {
             row->rungs_done++;
-            row->rank_by = definition->maximise ? -record->metric : record->metric;
+            row->rank_by = definition->maximise ? -attempt->metric : attempt->metric;
         }
     }
     qsort(rows, definition->candidate_count, sizeof(*rows), by_standing);
     return rows;
 }
 
-static void print_status(const struct rf_search *search, const struct rf_record *record,
+static void print_status(const struct rf_search *search, const struct rf_attempt *attempt,
                          uint32_t winner, FILE *out)
 {
-    double seconds = rf_now() - record->started;
+    double seconds = rf_now() - attempt->started;
     uint32_t elapsed = seconds > 0 && seconds < UINT32_MAX ? (uint32_t)seconds : 0;
 
-    if (record->status == RF_LEG_RUNNING && record->job_id)
-        fprintf(out, "job %u, %u GPU%s", record->job_id, record->world_size,
-                rf_plural(record->world_size));
-    else if (record->status == RF_LEG_RUNNING)
-        fprintf(out, "on %u GPU%s, %u:%02u", record->world_size, rf_plural(record->world_size),
+    if (attempt->status == RF_ATTEMPT_RUNNING && attempt->job_id)
+        fprintf(out, "job %u, %u GPU%s", attempt->job_id, attempt->world_size,
+                rf_plural(attempt->world_size));
+    else if (attempt->status == RF_ATTEMPT_RUNNING)
+        fprintf(out, "on %u GPU%s, %u:%02u", attempt->world_size, rf_plural(attempt->world_size),
                 elapsed / 60, elapsed % 60);
     else
-        fputs(record->candidate == winner ? "winner" : rf_record_status(search, record), out);
-    fputs(rf_candidate_of(search, record)->is_fixed ? " (fixed)\n" : "\n", out);
+        fputs(attempt->candidate == winner ? "winner" : rf_attempt_status(search, attempt), out);
+    fputs(rf_candidate_of(search, attempt)->is_fixed ? " (fixed)\n" : "\n", out);
 }
 
 /* Returns the lines that it has printed. */
@@ -107,10 +108,10 @@ static uint32_t print_rows(const struct rf_search *search, uint32_t most_rows, u
     for (uint32_t i = 0; i < shown; i++) {
         rf_print_cell(rf_candidate_of(search, rows[i].last)->name, name_width, out);
         for (uint32_t rung = first; rung < first + columns; rung++) {
-            const struct rf_record *record = rf_record_of(search, rows[i].last->candidate, rung);
+            const struct rf_attempt *attempt = rf_attempt_of(search, rows[i].last->candidate, rung);
 
-            if (record->status == RF_LEG_DONE)
-                fprintf(out, " %*.5g", METRIC_WIDTH - 1, record->metric);
+            if (attempt->status == RF_ATTEMPT_DONE)
+                fprintf(out, " %*.5g", METRIC_WIDTH - 1, attempt->metric);
             else
                 fprintf(out, "%*s", METRIC_WIDTH, "");
         }
@@ -141,14 +142,15 @@ void rf_table_print(const struct rf_search *search, FILE *out)
 
     print_heading(search, out);
     print_rows(search, UINT32_MAX, UINT32_MAX, out);
-    for (size_t i = 0; i < rf_record_total(search); i++) {
-        const struct rf_record *record = &search->records[i];
+    for (size_t i = 0; i < rf_attempt_total(search); i++) {
+        const struct rf_attempt *attempt = &search->attempts[i];
         struct rf_message line;
 
-        if (record->status != RF_LEG_FAILED)
+        if (attempt->status != RF_ATTEMPT_FAILED)
             continue;
-        rf_message_set(&line, "%.100s failed in rung %u: %s", rf_candidate_of(search, record)->name,
-                       record->rung + 1, record->reason ? record->reason : "");
+        rf_message_set(&line, "%.100s failed in rung %u: %s",
+                       rf_candidate_of(search, attempt)->name, attempt->rung + 1,
+                       attempt->reason ? attempt->reason : "");
         fprintf(out, "%s\n", line.text);
     }
     if (winner != RF_NO_WINNER)

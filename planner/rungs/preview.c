@@ -39,8 +39,8 @@ static void count_room(struct player *player)
 {
     uint32_t busy = 0;
 
-    for (uint32_t i = 0; i < player->situation.leg_count; i++)
-        busy += player->situation.legs[i].world_size;
+    for (uint32_t i = 0; i < player->situation.attempt_count; i++)
+        busy += player->situation.attempts[i].world_size;
     player->preview->busiest_gpus = rf_max(player->preview->busiest_gpus, busy);
     for (uint32_t i = 0; i < player->capacity.size_count; i++) {
         struct rf_size *size = &player->capacity.sizes[i];
@@ -50,7 +50,7 @@ static void count_room(struct player *player)
 }
 
 /* Starts what should start, and moves on to the next end of a run. */
-static bool take_turn(struct player *player)
+static bool advance(struct player *player)
 {
     struct rf_situation *situation = &player->situation;
     double step = INFINITY;
@@ -60,55 +60,56 @@ static bool take_turn(struct player *player)
     if (!rf_waves_decide(situation))
         return false;
     count_room(player);
-    for (uint32_t i = 0; i < situation->leg_count; i++) {
-        const struct rf_leg *leg = &situation->legs[i];
+    for (uint32_t i = 0; i < situation->attempt_count; i++) {
+        const struct rf_wave_attempt *attempt = &situation->attempts[i];
 
-        if (leg->world_size && leg->elapsed == 0 && !add_to_wave(player, leg->world_size))
+        if (attempt->world_size && attempt->elapsed == 0 &&
+            !add_to_wave(player, attempt->world_size))
             return false;
-        if (leg->world_size)
-            step = fmin(step, leg->work / leg->world_size - leg->elapsed);
+        if (attempt->world_size)
+            step = fmin(step, attempt->work / attempt->world_size - attempt->elapsed);
     }
     player->preview->length += step;
-    for (uint32_t i = 0; i < situation->leg_count; i++) {
-        struct rf_leg leg = situation->legs[i];
+    for (uint32_t i = 0; i < situation->attempt_count; i++) {
+        struct rf_wave_attempt attempt = situation->attempts[i];
 
-        leg.elapsed += leg.world_size ? step : 0;
-        if (leg.elapsed * leg.world_size < leg.work * (1 - 1e-9))
-            situation->legs[kept++] = leg;
+        attempt.elapsed += attempt.world_size ? step : 0;
+        if (attempt.elapsed * attempt.world_size < attempt.work * (1 - 1e-9))
+            situation->attempts[kept++] = attempt;
     }
-    situation->leg_count = kept;
+    situation->attempt_count = kept;
     return true;
 }
 
 struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm,
                                      enum rf_strategy strategy, const struct rf_capacity *capacity,
-                                     const struct rf_leg *candidates, uint32_t count)
+                                     const struct rf_wave_attempt *candidates, uint32_t count)
 {
     const struct rf_timing perfect = {.terms = {[RF_TERM_DIVIDED] = 1}, .measured = true};
     struct player player = {.capacity = *capacity, .wave_room = 16};
-    struct rf_leg *legs = calloc(count, sizeof(*legs));
+    struct rf_wave_attempt *attempts = calloc(count, sizeof(*attempts));
     uint32_t contestants = 0;
     bool sound;
 
-    player.situation = (struct rf_situation){strategy, &player.capacity, &perfect, 0, legs, 0};
+    player.situation = (struct rf_situation){strategy, &player.capacity, &perfect, 0, attempts, 0};
     player.preview =
         calloc(1, sizeof(struct rf_preview) + player.wave_room * sizeof(struct rf_wave));
-    sound = legs && player.preview;
+    sound = attempts && player.preview;
     for (uint32_t i = 0; i < count; i++)
         contestants += !candidates[i].is_baseline;
     for (; sound && player.rung < algorithm->rung_count; player.rung++) {
         for (uint32_t i = 0, entered = 0; i < count; i++)
             if (candidates[i].is_baseline || entered++ < contestants)
-                legs[player.situation.leg_count++] = (struct rf_leg){
+                attempts[player.situation.attempt_count++] = (struct rf_wave_attempt){
                     i, candidates[i].sizes,       rf_rung_work(algorithm, player.rung),
                     1, candidates[i].is_baseline, 0,
                     0};
-        player.situation.rung_candidates = player.situation.leg_count;
-        while (sound && player.situation.leg_count)
-            sound = take_turn(&player);
+        player.situation.rung_candidates = player.situation.attempt_count;
+        while (sound && player.situation.attempt_count)
+            sound = advance(&player);
         contestants = rf_promoted_count(&algorithm->promotion, contestants);
     }
-    free(legs);
+    free(attempts);
     if (sound)
         return player.preview;
     free(player.preview);

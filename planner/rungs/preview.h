@@ -40,4 +40,4 @@ struct rf_preview {
  * winners. For the caller to free; NULL if memory is out. */
 struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm,
                                      enum rf_strategy strategy, const struct rf_capacity *capacity,
-                                     const struct rf_leg *candidates, uint32_t count);
+                                     const struct rf_wave_attempt *candidates, uint32_t count);

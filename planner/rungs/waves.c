@@ -1,5 +1,5 @@
-/* A schedule gives each waiting leg a size. `adaptive` drafts a few as waves of equal worlds, plays
- * each through behind the running legs, and takes the one that ends soonest. */
+/* A schedule gives each waiting attempt a size. `adaptive` drafts a few as waves of equal worlds,
+ * plays each through behind the running attempts, and takes the one that ends soonest. */
 #include "planner/rungs/waves.h"
 
 #include <math.h>
@@ -16,23 +16,23 @@
 struct planner {
     const struct rf_situation *situation;
     const struct rf_capacity *capacity;
-    struct rf_leg *waiting;
+    struct rf_wave_attempt *waiting;
     uint32_t waiting_count;
     uint32_t running_count;
     double *gpu_free_at, *slot_free_at; /* ascending, for a schedule that is being played */
     double *running_gpus, *running_slots;
     uint32_t slots;
-    double next_end; /* of a running leg; 0 if none runs */
-    double *cost;    /* of ending so many legs in waves */
+    double next_end; /* of a running attempt; 0 if none runs */
+    double *cost;    /* of ending so many attempts in waves */
     uint8_t *last_wave;
-    uint8_t *draft, *best; /* an index into the sizes for each waiting leg */
+    uint8_t *draft, *best; /* an index into the sizes for each waiting attempt */
     double best_cost;
 };
 
 /* Running first. Then contestants before baselines, and the longest first. */
 static int by_urgency(const void *left, const void *right)
 {
-    const struct rf_leg *a = left, *b = right;
+    const struct rf_wave_attempt *a = left, *b = right;
     double lead = a->work * a->slowness - b->work * b->slowness;
 
     if (!a->world_size != !b->world_size)
@@ -44,7 +44,7 @@ static int by_urgency(const void *left, const void *right)
     return (a->candidate > b->candidate) - (a->candidate < b->candidate);
 }
 
-/* The largest of a leg's sizes up to `index`, else its smallest. */
+/* The largest of an attempt's sizes up to `index`, else its smallest. */
 static uint8_t nearest_size(uint32_t sizes, uint32_t index)
 {
     uint32_t within = sizes & (UINT32_MAX >> (31 - index));
@@ -68,11 +68,13 @@ uint32_t rf_even_share(const struct rf_capacity *capacity, uint32_t rung_candida
     return capacity->sizes[even_share_index(capacity, rung_candidates, sizes)].world_size;
 }
 
-/* A fit to noisy times can predict none at all, and such a leg would seem to hold no place. */
-static double duration(const struct planner *planner, const struct rf_leg *leg, uint32_t world_size)
+/* A fit to noisy times can predict none at all, and such an attempt would seem to hold no place. */
+static double duration(const struct planner *planner, const struct rf_wave_attempt *attempt,
+                       uint32_t world_size)
 {
-    return fmax(
-        leg->slowness * rf_timing_predict(planner->situation->timing, world_size, leg->work), 1e-9);
+    return fmax(attempt->slowness *
+                    rf_timing_predict(planner->situation->timing, world_size, attempt->work),
+                1e-9);
 }
 
 /* The first `taken` of the ascending times become `until`. */
@@ -92,19 +94,20 @@ static void note_running(struct planner *planner)
     uint32_t gpus = planner->capacity->gpus;
 
     for (uint32_t i = 0; i < planner->running_count; i++) {
-        const struct rf_leg *leg = &planner->situation->legs[i];
-        double whole = duration(planner, leg, leg->world_size);
+        const struct rf_wave_attempt *attempt = &planner->situation->attempts[i];
+        double whole = duration(planner, attempt, attempt->world_size);
         /* One that is overdue is given as long again, so that nobody waits for it for ever. */
-        double left = planner->situation->timing->measured ? fabs(whole - leg->elapsed) : whole;
+        double left = planner->situation->timing->measured ? fabs(whole - attempt->elapsed) : whole;
 
         left = fmax(left, 1e-6 * whole);
-        occupy(planner->running_gpus, gpus, rf_min(leg->world_size, gpus), left);
+        occupy(planner->running_gpus, gpus, rf_min(attempt->world_size, gpus), left);
         occupy(planner->running_slots, planner->slots, 1, left);
         planner->next_end = i ? fmin(planner->next_end, left) : left;
     }
 }
 
-/* Plays a schedule through, and gives its cost. With `start`, legs that begin now get their size.
+/* Plays a schedule through, and gives its cost. With `start`, attempts that begin now get their
+ * size.
  */
 static double play(const struct planner *planner, const uint8_t *schedule, bool start)
 {
@@ -153,15 +156,15 @@ static uint32_t wave_width(const struct planner *planner, uint32_t index, uint32
     return rf_min(rf_min(size->room, gpus / size->world_size), planner->slots);
 }
 
-/* The cheapest waves on `gpus` for legs of the mean length. The smallest worlds go first: they show
- * what an epoch costs before a guess about scaling is spent. The first `fillers` legs take the
- * smallest size. */
+/* The cheapest waves on `gpus` for attempts of the mean length. The smallest worlds go first: they
+ * show what an epoch costs before a guess about scaling is spent. The first `fillers` attempts take
+ * the smallest size. */
 static void draft_waves(struct planner *planner, uint32_t gpus, uint32_t fillers)
 {
     const struct rf_capacity *capacity = planner->capacity;
     uint32_t count = planner->waiting_count - fillers, of_size[RF_MAX_SIZES] = {fillers},
              usable = 0;
-    struct rf_leg mean = {.slowness = 1};
+    struct rf_wave_attempt mean = {.slowness = 1};
     double times[RF_MAX_SIZES];
 
     for (uint32_t i = fillers; i < planner->waiting_count; i++) {
@@ -178,24 +181,24 @@ static void draft_waves(struct planner *planner, uint32_t gpus, uint32_t fillers
     }
     if (!usable)
         return;
-    for (uint32_t legs = 1; legs <= count; legs++) {
-        planner->cost[legs] = INFINITY;
+    for (uint32_t attempts = 1; attempts <= count; attempts++) {
+        planner->cost[attempts] = INFINITY;
         for (uint32_t rest = usable; rest; rest &= rest - 1) {
             uint32_t index = __builtin_ctz(rest);
-            uint32_t width = rf_min(legs, wave_width(planner, index, gpus));
+            uint32_t width = rf_min(attempts, wave_width(planner, index, gpus));
             double busy = (double)width * capacity->sizes[index].world_size / capacity->gpus;
             double cost =
-                planner->cost[legs - width] + times[index] * (1 + PRICE_OF_ALL_GPUS * busy);
+                planner->cost[attempts - width] + times[index] * (1 + PRICE_OF_ALL_GPUS * busy);
 
-            if (cost < planner->cost[legs] * (1 - 1e-9)) {
-                planner->cost[legs] = cost;
-                planner->last_wave[legs] = (uint8_t)index;
+            if (cost < planner->cost[attempts] * (1 - 1e-9)) {
+                planner->cost[attempts] = cost;
+                planner->last_wave[attempts] = (uint8_t)index;
             }
         }
     }
-    for (uint32_t legs = count, width; legs > 0; legs -= width) {
-        width = rf_min(legs, wave_width(planner, planner->last_wave[legs], gpus));
-        of_size[planner->last_wave[legs]] += width;
+    for (uint32_t attempts = count, width; attempts > 0; attempts -= width) {
+        width = rf_min(attempts, wave_width(planner, planner->last_wave[attempts], gpus));
+        of_size[planner->last_wave[attempts]] += width;
     }
     for (uint32_t index = 0, next = 0; index < capacity->size_count; next += of_size[index++])
         memset(planner->draft + next, (int)index, of_size[index]);
@@ -238,12 +241,13 @@ bool rf_waves_decide(const struct rf_situation *situation)
     double *times;
     uint8_t *indexes;
 
-    qsort(situation->legs, situation->leg_count, sizeof(struct rf_leg), by_urgency);
-    while (planner.running_count < situation->leg_count &&
-           situation->legs[planner.running_count].world_size)
-        busy += situation->legs[planner.running_count++].world_size;
-    planner.waiting = situation->legs + planner.running_count;
-    count = planner.waiting_count = situation->leg_count - planner.running_count;
+    qsort(situation->attempts, situation->attempt_count, sizeof(struct rf_wave_attempt),
+          by_urgency);
+    while (planner.running_count < situation->attempt_count &&
+           situation->attempts[planner.running_count].world_size)
+        busy += situation->attempts[planner.running_count++].world_size;
+    planner.waiting = situation->attempts + planner.running_count;
+    count = planner.waiting_count = situation->attempt_count - planner.running_count;
     planner.slots = rf_min(planner.capacity->max_concurrent, planner.capacity->gpus);
     if (count == 0 || busy >= gpus || planner.running_count >= planner.slots)
         return true;

@@ -1,4 +1,4 @@
-/* Which waiting legs of a search start now, and at what world size. */
+/* Which waiting attempts of a search start now, and at what world size. */
 #pragma once
 
 #include "planner/rungs/timing.h"
@@ -27,7 +27,7 @@ struct rf_capacity {
 };
 
 /* A candidate's way to its next rung. */
-struct rf_leg {
+struct rf_wave_attempt {
     uint32_t candidate;
     uint32_t sizes; /* a bit for each of the capacity's that keeps its global batch; never 0 */
     double work;
@@ -42,13 +42,13 @@ struct rf_situation {
     enum rf_strategy strategy;
     const struct rf_capacity *capacity;
     const struct rf_timing *timing;
-    uint32_t rung_candidates; /* for even_share: all that entered the rung */
-    struct rf_leg *legs;      /* running and waiting; it may reorder them */
-    uint32_t leg_count;
+    uint32_t rung_candidates;         /* for even_share: all that entered the rung */
+    struct rf_wave_attempt *attempts; /* running and waiting; it may reorder them */
+    uint32_t attempt_count;
 };
 
-/* Gives a world size to each waiting leg that should start now. Others may be worth waiting with,
- * although GPUs are free. False if memory is out. */
+/* Gives a world size to each waiting attempt that should start now. Others may be worth waiting
+ * with, although GPUs are free. False if memory is out. */
 bool rf_waves_decide(const struct rf_situation *situation);
 
 /* even_share's world size for a candidate that may take `sizes`. */

@@ -4,7 +4,7 @@
 
 #include "lib/base/files.h"
 #include "lib/search/folder.h"
-#include "lib/search/progress.h"
+#include "lib/search/halving.h"
 #include "lib/search/results.h"
 #include "lib/search/search_preview.h"
 #include "lib/search/slurm_jobs.h"
@@ -25,11 +25,11 @@ int __wrap_fsync(int file)
     return 0;
 }
 
-static void write_try_file(const struct rf_search *search, const struct rf_record *record,
+static void write_try_file(const struct rf_search *search, const struct rf_attempt *attempt,
                            const char *entry, struct rf_span part)
 {
-    char *path = rf_try_path(search, record, record->tries, entry);
-    char *folder = rf_try_path(search, record, record->tries, "");
+    char *path = rf_try_path(search, attempt, attempt->tries, entry);
+    char *folder = rf_try_path(search, attempt, attempt->tries, "");
     struct rf_message error;
 
     REQUIRE(rf_folder_make(folder, &error) && rf_file_replace(path, part.at, part.length, &error));
@@ -37,18 +37,18 @@ static void write_try_file(const struct rf_search *search, const struct rf_recor
     free(path);
 }
 
-static void end_try(struct rf_search *search, struct rf_record *record, struct rf_span *input)
+static void end_try(struct rf_search *search, struct rf_attempt *attempt, struct rf_span *input)
 {
     struct rf_outcome outcome = {0};
 
-    write_try_file(search, record, RF_RESULT, input_part(input));
-    write_try_file(search, record, RF_OUTCOME, input_part(input));
-    rf_jobs_state(input_text(input_part(input)), search, record);
-    rf_outcome_judge(search, record, &outcome);
+    write_try_file(search, attempt, RF_RESULT, input_part(input));
+    write_try_file(search, attempt, RF_OUTCOME, input_part(input));
+    rf_jobs_state(input_text(input_part(input)), search, attempt);
+    rf_outcome_judge(search, attempt, &outcome);
     if (outcome.ending == RF_ENDED_FAILED)
         require_message(&outcome.reason);
-    if (rf_outcome_load(search, record, &outcome))
-        rf_search_collect(search, record, &outcome);
+    if (rf_outcome_load(search, attempt, &outcome))
+        rf_search_collect(search, attempt, &outcome);
 }
 
 static void go_on(struct rf_search *search, struct rf_span *input)
@@ -58,16 +58,16 @@ static void go_on(struct rf_search *search, struct rf_span *input)
 
     rf_table_print(search, stdout);
     json_object_put(rf_results_json(search));
-    for (size_t i = 0; input->length && i < rf_record_total(search); i++)
-        if (search->records[i].status == RF_LEG_RUNNING)
-            end_try(search, &search->records[i], input);
+    for (size_t i = 0; input->length && i < rf_attempt_total(search); i++)
+        if (search->attempts[i].status == RF_ATTEMPT_RUNNING)
+            end_try(search, &search->attempts[i], input);
     rf_search_promote(search);
     rf_table_print(search, stdout);
     REQUIRE(rf_results_save(search, &error) && rf_search_save(search, &error));
     again = rf_search_load(search->folder, &error);
     REQUIRE(again);
-    for (size_t i = 0; i < rf_record_total(search); i++)
-        REQUIRE(again->records[i].status == search->records[i].status);
+    for (size_t i = 0; i < rf_attempt_total(search); i++)
+        REQUIRE(again->attempts[i].status == search->attempts[i].status);
     rf_search_destroy(again);
 }
 

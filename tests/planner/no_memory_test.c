@@ -198,12 +198,12 @@ static bool preview_search(int row)
 {
     const struct rf_algorithm algorithm = {3, {1, 2, 4}, {1, 2, 1}, true};
     const struct rf_capacity capacity = {2, UINT32_MAX, 2, {{1, 2, 2}, {2, 1, 1}}};
-    struct rf_leg candidates[24];
+    struct rf_wave_attempt candidates[24];
     struct rf_preview *preview;
 
     (void)row;
     for (size_t i = 0; i < RF_COUNT_OF(candidates); i++)
-        candidates[i] = (struct rf_leg){.sizes = 3};
+        candidates[i] = (struct rf_wave_attempt){.sizes = 3};
     preview = rf_preview_create(&algorithm, RF_STRATEGY_ADAPTIVE, &capacity, candidates,
                                 RF_COUNT_OF(candidates));
     EXPECT(!preview == has_run_out(), "a failure goes unnoticed");

@@ -75,7 +75,7 @@ static const struct rf_algorithm halving = {4, {1, 2, 4, 8}, {1, 2, 1}, true};
 
 static struct rf_preview *preview_of(uint32_t count, uint32_t gpus, enum rf_strategy strategy)
 {
-    struct rf_leg *candidates = calloc(count, sizeof(*candidates));
+    struct rf_wave_attempt *candidates = calloc(count, sizeof(*candidates));
     struct rf_capacity capacity = capacity_of(gpus);
     struct rf_preview *preview;
 
@@ -165,20 +165,20 @@ START_TEST(runs_on_one_gpu_alone_leave_the_hope_of_scaling)
 }
 END_TEST
 
-/* The world sizes that the waiting legs get, behind `running` that hold a GPU each. */
+/* The world sizes that the waiting attempts get, behind `running` that hold a GPU each. */
 static uint32_t started_gpus(const struct rf_timing *timing, uint32_t running, double elapsed,
                              uint32_t waiting)
 {
     struct rf_capacity capacity = capacity_of(8);
-    struct rf_leg legs[16];
+    struct rf_wave_attempt attempts[16];
     uint32_t gpus = 0;
 
     for (uint32_t i = 0; i < running + waiting; i++)
-        legs[i] = (struct rf_leg){i, 0xf, 1, 1, false, i < running, elapsed};
+        attempts[i] = (struct rf_wave_attempt){i, 0xf, 1, 1, false, i < running, elapsed};
     ck_assert(rf_waves_decide(&(struct rf_situation){RF_STRATEGY_ADAPTIVE, &capacity, timing, 0,
-                                                     legs, running + waiting}));
+                                                     attempts, running + waiting}));
     for (uint32_t i = running; i < running + waiting; i++)
-        gpus += legs[i].world_size;
+        gpus += attempts[i].world_size;
     return gpus;
 }
 
@@ -205,23 +205,25 @@ START_TEST(what_starts_always_fits_and_something_does)
     uint64_t seed = _i;
     struct rf_capacity capacity = capacity_of(random_between(&seed, 1, 24));
     uint32_t count = random_between(&seed, 1, 40), gpus = 0, running = 0;
-    struct rf_leg legs[40];
+    struct rf_wave_attempt attempts[40];
 
     capacity.max_concurrent = random_between(&seed, 1, 30);
     for (uint32_t i = 0; i < count; i++)
-        legs[i] = (struct rf_leg){i,
-                                  random_between(&seed, 1, (1U << capacity.size_count) - 1),
-                                  random_between(&seed, 1, 4),
-                                  random_between(&seed, 5, 20) / 10.0,
-                                  random_between(&seed, 0, 5) == 0,
-                                  0,
-                                  0};
-    ck_assert(rf_waves_decide(
-        &(struct rf_situation){_i % 3, &capacity, &RANDOM_OF(&seed, truths), count, legs, count}));
+        attempts[i] =
+            (struct rf_wave_attempt){i,
+                                     random_between(&seed, 1, (1U << capacity.size_count) - 1),
+                                     random_between(&seed, 1, 4),
+                                     random_between(&seed, 5, 20) / 10.0,
+                                     random_between(&seed, 0, 5) == 0,
+                                     0,
+                                     0};
+    ck_assert(rf_waves_decide(&(struct rf_situation){_i % 3, &capacity, &RANDOM_OF(&seed, truths),
+                                                     count, attempts, count}));
     for (uint32_t i = 0; i < count; i++) {
-        EXPECT(!legs[i].world_size || legs[i].sizes & legs[i].world_size, "a size is not allowed");
-        gpus += legs[i].world_size;
-        running += legs[i].world_size > 0;
+        EXPECT(!attempts[i].world_size || attempts[i].sizes & attempts[i].world_size,
+               "a size is not allowed");
+        gpus += attempts[i].world_size;
+        running += attempts[i].world_size > 0;
     }
     ck_assert(running > 0 && running <= capacity.max_concurrent && gpus <= capacity.gpus);
 }
@@ -232,16 +234,17 @@ START_TEST(max_concurrent_holds_where_the_fit_predicts_no_time)
 {
     const struct rf_timing timing = {.terms[RF_TERM_PER_DOUBLING] = 0.1, .measured = true};
     struct rf_capacity capacity = capacity_of(8);
-    struct rf_leg legs[3];
+    struct rf_wave_attempt attempts[3];
     uint32_t running = 0;
 
     capacity.max_concurrent = 2;
     for (uint32_t i = 0; i < 3; i++)
-        legs[i] = (struct rf_leg){.candidate = i, .sizes = 0xf, .work = 1, .slowness = 1};
+        attempts[i] =
+            (struct rf_wave_attempt){.candidate = i, .sizes = 0xf, .work = 1, .slowness = 1};
     ck_assert(rf_waves_decide(
-        &(struct rf_situation){RF_STRATEGY_ADAPTIVE, &capacity, &timing, 3, legs, 3}));
+        &(struct rf_situation){RF_STRATEGY_ADAPTIVE, &capacity, &timing, 3, attempts, 3}));
     for (uint32_t i = 0; i < 3; i++)
-        running += legs[i].world_size > 0;
+        running += attempts[i].world_size > 0;
     ck_assert_uint_eq(running, 2);
 }
 END_TEST

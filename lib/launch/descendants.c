@@ -1,4 +1,4 @@
-#include "lib/node/descendants.h"
+#include "lib/launch/descendants.h"
 
 #include <glob.h>
 #include <signal.h>

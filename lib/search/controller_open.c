@@ -8,13 +8,13 @@
 #include "lib/base/files.h"
 #include "lib/base/say.h"
 #include "lib/launch/pyxis.h"
-#include "lib/search/children.h"
+#include "lib/search/advance.h"
 #include "lib/search/controller.h"
 #include "lib/search/executor.h"
 #include "lib/search/folder.h"
-#include "lib/search/progress.h"
+#include "lib/search/halving.h"
+#include "lib/search/pool.h"
 #include "lib/search/scheduling.h"
-#include "lib/search/turn.h"
 
 /* The locks are held until this process ends. */
 static bool lock_folder(const char *folder, struct rf_message *error)
@@ -28,7 +28,7 @@ static bool lock_folder(const char *folder, struct rf_message *error)
                        folder);
     if (lock < 0)
         return false;
-    rf_children_hide(lock);
+    rf_pool_hide(lock);
     if (rf_folder_is_locked(folder, RF_LOCK_RUNNERS))
         rf_say("waiting for the candidates of the last run to stop");
     return rf_folder_lock(folder, RF_LOCK_RUNNERS, true, error) >= 0;
@@ -48,10 +48,10 @@ static enum rf_executor_type choose_executor(const struct rf_definition *definit
 
 static bool has_work_to_keep(const struct rf_search *search)
 {
-    for (size_t i = 0; i < rf_record_total(search); i++)
-        if (search->records[i].paused_try)
+    for (size_t i = 0; i < rf_attempt_total(search); i++)
+        if (search->attempts[i].paused_try)
             return true;
-    return rf_search_count(search, RF_LEG_DONE) || rf_search_count(search, RF_LEG_RUNNING);
+    return rf_search_count(search, RF_ATTEMPT_DONE) || rf_search_count(search, RF_ATTEMPT_RUNNING);
 }
 
 /* Learns what became of the tries that were running when the last controller ended. */
@@ -61,15 +61,15 @@ static void catch_up(struct rf_search *search)
         rf_executor_of(search)->poll(search);
         return;
     }
-    for (size_t i = 0; i < rf_record_total(search); i++) {
+    for (size_t i = 0; i < rf_attempt_total(search); i++) {
         struct rf_outcome outcome;
 
-        if (search->records[i].status != RF_LEG_RUNNING)
+        if (search->attempts[i].status != RF_ATTEMPT_RUNNING)
             continue;
-        if (!rf_outcome_load(search, &search->records[i], &outcome) ||
+        if (!rf_outcome_load(search, &search->attempts[i], &outcome) ||
             outcome.ending == RF_ENDED_LOST)
             outcome = (struct rf_outcome){.ending = RF_ENDED_STOPPED};
-        rf_search_collect(search, &search->records[i], &outcome);
+        rf_search_collect(search, &search->attempts[i], &outcome);
     }
 }
 
@@ -83,7 +83,7 @@ static bool can_go_on(const struct rf_search *search, const struct rf_definition
                        "the search file has changed in %s since the search in %s began; undo that "
                        "(state.yaml there is the old file), or start anew with --output-dir",
                        difference, search->folder);
-    return !rf_search_count(search, RF_LEG_RUNNING) ||
+    return !rf_search_count(search, RF_ATTEMPT_RUNNING) ||
            choose_executor(definition) == search->executor ||
            RF_FAIL(error,
                    "jobs of the search in %s are still queued; cancel them before it changes "

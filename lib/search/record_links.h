@@ -7,4 +7,4 @@
 /* The folder of the links, for the caller to free. An earlier search there has another id. */
 char *rf_search_records_path(const struct rf_search *search);
 /* Opens this process's recording, in that job or with NULL on this machine. */
-void rf_search_record(const struct rf_search *search, const struct rf_allocation *allocation);
+void rf_search_open_records(const struct rf_search *search, const struct rf_allocation *allocation);

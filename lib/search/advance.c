@@ -1,4 +1,4 @@
-#include "lib/search/turn.h"
+#include "lib/search/advance.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include "lib/base/files.h"
 #include "lib/search/executor.h"
 #include "lib/search/folder.h"
-#include "lib/search/progress.h"
+#include "lib/search/halving.h"
 #include "lib/search/results.h"
 #include "lib/search/scheduling.h"
 
@@ -31,9 +31,9 @@ static bool save(struct rf_search *search, bool with_results)
 }
 
 /* An earlier search in this folder may have left a try of the same number. */
-static void clear_try(const struct rf_search *search, const struct rf_record *record)
+static void clear_try(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    char *path = rf_try_path(search, record, record->tries, "");
+    char *path = rf_try_path(search, attempt, attempt->tries, "");
 
     rf_tree_remove(path);
     free(path);
@@ -45,17 +45,17 @@ static size_t reserve_planned(struct rf_search *search, size_t *chosen)
 
     /* The largest first, as the small fit into what they leave. */
     for (uint32_t size = search->capacity.size_count; size-- > 0;) {
-        for (size_t i = 0; i < rf_record_total(search); i++) {
-            struct rf_record *record = &search->records[i];
+        for (size_t i = 0; i < rf_attempt_total(search); i++) {
+            struct rf_attempt *attempt = &search->attempts[i];
 
-            if (record->status != RF_LEG_WAITING ||
-                record->world_size != search->capacity.sizes[size].world_size ||
-                !rf_executor_of(search)->reserve(search, record))
+            if (attempt->status != RF_ATTEMPT_WAITING ||
+                attempt->world_size != search->capacity.sizes[size].world_size ||
+                !rf_executor_of(search)->reserve(search, attempt))
                 continue;
-            record->status = RF_LEG_RUNNING;
-            record->tries++;
-            record->started = rf_now();
-            clear_try(search, record);
+            attempt->status = RF_ATTEMPT_RUNNING;
+            attempt->tries++;
+            attempt->started = rf_now();
+            clear_try(search, attempt);
             chosen[count++] = i;
         }
     }
@@ -64,7 +64,7 @@ static size_t reserve_planned(struct rf_search *search, size_t *chosen)
 
 bool rf_search_start_planned(struct rf_search *search)
 {
-    size_t *chosen = rf_allocate(rf_search_count(search, RF_LEG_WAITING), sizeof(*chosen));
+    size_t *chosen = rf_allocate(rf_search_count(search, RF_ATTEMPT_WAITING), sizeof(*chosen));
     size_t count = reserve_planned(search, chosen);
     bool saved = count == 0 || save(search, false);
     struct rf_message error = {""};
@@ -72,18 +72,18 @@ bool rf_search_start_planned(struct rf_search *search)
     if (count && rf_executor_of(search)->arrange)
         rf_executor_of(search)->arrange(search, chosen, count);
     for (size_t i = 0; i < count; i++) {
-        struct rf_record *record = &search->records[chosen[i]];
+        struct rf_attempt *attempt = &search->attempts[chosen[i]];
 
-        if (saved && rf_executor_of(search)->start(search, record, &error))
+        if (saved && rf_executor_of(search)->start(search, attempt, &error))
             rf_search_log(search, "%.100s: rung %u %s on %u GPU%s",
-                          rf_candidate_of(search, record)->name, record->rung + 1,
-                          record->job_id ? "is submitted" : "starts", record->world_size,
-                          rf_plural(record->world_size));
+                          rf_candidate_of(search, attempt)->name, attempt->rung + 1,
+                          attempt->job_id ? "is submitted" : "starts", attempt->world_size,
+                          rf_plural(attempt->world_size));
         else
-            record->status = RF_LEG_WAITING;
+            attempt->status = RF_ATTEMPT_WAITING;
     }
     /* While others run, their end brings another chance, as under a limit on queued jobs. */
-    if (error.text[0] && rf_search_count(search, RF_LEG_RUNNING))
+    if (error.text[0] && rf_search_count(search, RF_ATTEMPT_RUNNING))
         rf_search_log(search, "a start has to wait. %s", error.text);
     else if (error.text[0])
         rf_search_interrupt(search, error.text);
@@ -91,7 +91,7 @@ bool rf_search_start_planned(struct rf_search *search)
     return saved;
 }
 
-bool rf_search_take_turn(struct rf_search *search)
+bool rf_search_advance(struct rf_search *search)
 {
     const struct rf_executor *executor = rf_executor_of(search);
     uint32_t rung = search->rung, status = search->status;
@@ -99,17 +99,18 @@ bool rf_search_take_turn(struct rf_search *search)
     size_t running;
 
     changed |= !search->is_check && rf_search_promote(search);
-    running = rf_search_count(search, RF_LEG_RUNNING);
+    running = rf_search_count(search, RF_ATTEMPT_RUNNING);
     if (search->status == RF_SEARCH_RUNNING && !search->is_check &&
-        rf_search_count(search, RF_LEG_WAITING)) {
+        rf_search_count(search, RF_ATTEMPT_WAITING)) {
         executor->count_room(search);
         rf_search_plan(search);
         if (!rf_search_start_planned(search))
             return false;
-        if (!rf_search_count(search, RF_LEG_RUNNING))
+        if (!rf_search_count(search, RF_ATTEMPT_RUNNING))
             rf_search_interrupt(search, "no waiting candidate fits the GPUs that are left");
     }
-    if (!changed && running == rf_search_count(search, RF_LEG_RUNNING) && status == search->status)
+    if (!changed && running == rf_search_count(search, RF_ATTEMPT_RUNNING) &&
+        status == search->status)
         return true;
     /* The other executors' tries are stopped by their controller. */
     if (executor->is_detached && status == RF_SEARCH_RUNNING &&
@@ -120,8 +121,8 @@ bool rf_search_take_turn(struct rf_search *search)
     return save(search, rung != search->rung || search->status != RF_SEARCH_RUNNING);
 }
 
-bool rf_search_take_shared_turn(struct rf_search **search, const char *stop_reason,
-                                struct rf_message *error)
+bool rf_search_advance_shared(struct rf_search **search, const char *stop_reason,
+                              struct rf_message *error)
 {
     int lock = rf_folder_lock((*search)->folder, RF_LOCK_STATE, true, error);
     struct rf_search *current = lock < 0 ? NULL : rf_search_load((*search)->folder, error);
@@ -137,7 +138,7 @@ bool rf_search_take_shared_turn(struct rf_search **search, const char *stop_reas
     }
     /* A job that has outlived its search's move to another executor. */
     if (sound && rf_executor_of(current)->is_detached)
-        sound = rf_search_take_turn(current) || RF_FAIL(error, "cannot save the search's state");
+        sound = rf_search_advance(current) || RF_FAIL(error, "cannot save the search's state");
     if (lock >= 0)
         close(lock);
     return sound;

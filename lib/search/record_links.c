@@ -1,4 +1,4 @@
-#include "lib/search/recording.h"
+#include "lib/search/record_links.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +18,7 @@ char *rf_search_records_path(const struct rf_search *search)
     return path;
 }
 
-void rf_search_record(const struct rf_search *search, const struct rf_allocation *allocation)
+void rf_search_open_records(const struct rf_search *search, const struct rf_allocation *allocation)
 {
     uint32_t gpus = search->capacity.gpus;
     struct rf_recorded recorded = {allocation, gpus, gpus * rf_max(search->workers, 1),

@@ -4,8 +4,8 @@
 
 #include "lib/search/runner.h"
 
-struct rf_child {
-    const struct rf_record *record;
+struct rf_slot {
+    const struct rf_attempt *attempt;
     pid_t pid;
     bool *nodes;     /* true for those that it lies on */
     uint64_t *gpus;  /* on each node, a bit for each that it holds */
@@ -13,22 +13,21 @@ struct rf_child {
 };
 
 /* Sets the ledger up, and the search's capacity: at most `gpus` of those on the nodes. */
-void rf_children_open(struct rf_search *search, uint32_t node_count, uint32_t gpus_per_node);
+void rf_pool_open(struct rf_search *search, uint32_t node_count, uint32_t gpus_per_node);
 /* The children close this descriptor of the controller's. */
-void rf_children_hide(int descriptor);
+void rf_pool_hide(int descriptor);
 
-struct rf_child *rf_child_of(const struct rf_record *record);
+struct rf_slot *rf_slot_of(const struct rf_attempt *attempt);
 /* Goes through the reserved and the running, beginning from NULL. */
-struct rf_child *rf_children_next(struct rf_child *child);
+struct rf_slot *rf_pool_next(struct rf_slot *child);
 /* It has not ended, and its ranks are not up. Another try's process may ask this too. */
-bool rf_child_is_starting(const struct rf_child *child);
+bool rf_slot_is_starting(const struct rf_slot *child);
 
-void rf_children_count_room(struct rf_search *search);
-bool rf_children_reserve(struct rf_search *search, const struct rf_record *record);
+void rf_pool_count_room(struct rf_search *search);
+bool rf_pool_reserve(struct rf_search *search, const struct rf_attempt *attempt);
 /* `enter` runs in the child, and gives it its place. */
-bool rf_children_start(struct rf_search *search, const struct rf_record *record,
-                       struct rf_venue (*enter)(const struct rf_child *child),
-                       struct rf_message *error);
+bool rf_pool_start(struct rf_search *search, const struct rf_attempt *attempt,
+                   struct rf_venue (*enter)(const struct rf_slot *child), struct rf_message *error);
 /* `*troubled` is set if a try was lost or stopped. */
-bool rf_children_poll(struct rf_search *search, bool *troubled);
-void rf_children_stop(struct rf_search *search, bool kills);
+bool rf_pool_poll(struct rf_search *search, bool *troubled);
+void rf_pool_stop(struct rf_search *search, bool kills);

@@ -1,4 +1,4 @@
-#include "lib/search/children.h"
+#include "lib/search/pool.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -11,7 +11,7 @@
 
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
-#include "lib/search/progress.h"
+#include "lib/search/halving.h"
 #include "lib/search/scheduling.h"
 #include "planner/rungs/free_gpus.h"
 
@@ -21,14 +21,14 @@ static struct {
     uint32_t *whole; /* GPUs of each node */
     uint32_t *free;
     uint32_t slot_count;
-    struct rf_child *slots; /* free ones have no record */
+    struct rf_slot *slots; /* free ones have no attempt */
     uint32_t serial;
     atomic_uint *starting; /* For each slot, its serial or 0. The children share this memory. */
     atomic_uint *own;      /* A child's entry in it. */
     int hidden;
 } pool = {.hidden = -1};
 
-void rf_children_open(struct rf_search *search, uint32_t node_count, uint32_t gpus_per_node)
+void rf_pool_open(struct rf_search *search, uint32_t node_count, uint32_t gpus_per_node)
 {
     pool.node_count = node_count;
     pool.gpus_per_node = gpus_per_node;
@@ -46,15 +46,15 @@ void rf_children_open(struct rf_search *search, uint32_t node_count, uint32_t gp
                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (pool.starting == MAP_FAILED)
         rf_out_of_memory();
-    rf_children_count_room(search);
+    rf_pool_count_room(search);
 }
 
-void rf_children_hide(int descriptor)
+void rf_pool_hide(int descriptor)
 {
     pool.hidden = descriptor;
 }
 
-void rf_children_count_room(struct rf_search *search)
+void rf_pool_count_room(struct rf_search *search)
 {
     struct rf_capacity *capacity = &search->capacity;
 
@@ -80,23 +80,23 @@ static uint64_t pick_gpus(uint32_t count)
     return picked;
 }
 
-struct rf_child *rf_child_of(const struct rf_record *record)
+struct rf_slot *rf_slot_of(const struct rf_attempt *attempt)
 {
     for (uint32_t i = 0; i < pool.slot_count; i++)
-        if (pool.slots[i].record == record)
+        if (pool.slots[i].attempt == attempt)
             return &pool.slots[i];
     return NULL;
 }
 
-struct rf_child *rf_children_next(struct rf_child *child)
+struct rf_slot *rf_pool_next(struct rf_slot *child)
 {
     for (child = child ? child + 1 : pool.slots; child < pool.slots + pool.slot_count; child++)
-        if (child->record)
+        if (child->attempt)
             return child;
     return NULL;
 }
 
-bool rf_child_is_starting(const struct rf_child *child)
+bool rf_slot_is_starting(const struct rf_slot *child)
 {
     return pool.starting[child - pool.slots] == child->serial;
 }
@@ -106,37 +106,36 @@ static void note_ranks_are_up(void)
     *pool.own = 0;
 }
 
-bool rf_children_reserve(struct rf_search *search, const struct rf_record *record)
+bool rf_pool_reserve(struct rf_search *search, const struct rf_attempt *attempt)
 {
-    struct rf_child *child = rf_child_of(NULL);
+    struct rf_slot *child = rf_slot_of(NULL);
 
     (void)search;
     if (!child || !rf_free_gpus_take(pool.free, pool.node_count, pool.gpus_per_node,
-                                     record->world_size, child->nodes))
+                                     attempt->world_size, child->nodes))
         return false;
-    child->record = record;
-    child->gpus[0] = pool.node_count == 1 ? pick_gpus(record->world_size) : 0;
+    child->attempt = attempt;
+    child->gpus[0] = pool.node_count == 1 ? pick_gpus(attempt->world_size) : 0;
     return true;
 }
 
-static void release(struct rf_child *child)
+static void release(struct rf_slot *child)
 {
-    uint32_t each = rf_free_gpus_ranks_per_node(child->record->world_size, pool.gpus_per_node);
+    uint32_t each = rf_free_gpus_ranks_per_node(child->attempt->world_size, pool.gpus_per_node);
 
     for (uint32_t node = 0; node < pool.node_count; node++)
         if (child->nodes[node])
             pool.free[node] += each;
     memset(child->gpus, 0, pool.node_count * sizeof(*child->gpus));
     pool.starting[child - pool.slots] = 0;
-    child->record = NULL;
+    child->attempt = NULL;
     child->pid = 0;
 }
 
-bool rf_children_start(struct rf_search *search, const struct rf_record *record,
-                       struct rf_venue (*enter)(const struct rf_child *child),
-                       struct rf_message *error)
+bool rf_pool_start(struct rf_search *search, const struct rf_attempt *attempt,
+                   struct rf_venue (*enter)(const struct rf_slot *child), struct rf_message *error)
 {
-    struct rf_child *child = rf_child_of(record);
+    struct rf_slot *child = rf_slot_of(attempt);
     pid_t parent = getpid();
 
     pool.own = &pool.starting[child - pool.slots];
@@ -152,7 +151,7 @@ bool rf_children_start(struct rf_search *search, const struct rf_record *record,
         close(pool.hidden);
         venue = enter(child);
         venue.on_up = note_ranks_are_up;
-        _exit(getppid() == parent && rf_run_try(search, record, &venue, &outcome) ? 0 : 1);
+        _exit(getppid() == parent && rf_run_try(search, attempt, &venue, &outcome) ? 0 : 1);
     }
     if (child->pid > 0)
         return true;
@@ -160,7 +159,7 @@ bool rf_children_start(struct rf_search *search, const struct rf_record *record,
     return RF_FAIL(error, "cannot start a process: %s", strerror(errno));
 }
 
-bool rf_children_poll(struct rf_search *search, bool *troubled)
+bool rf_pool_poll(struct rf_search *search, bool *troubled)
 {
     static const struct rf_outcome unwritten = {.ending = RF_ENDED_BLOCKED,
                                                 .reason = {RF_UNWRITTEN_REASON}};
@@ -169,25 +168,25 @@ bool rf_children_poll(struct rf_search *search, bool *troubled)
     int status;
 
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        for (struct rf_child *child = pool.slots; child < pool.slots + pool.slot_count; child++) {
+        for (struct rf_slot *child = pool.slots; child < pool.slots + pool.slot_count; child++) {
             struct rf_outcome outcome;
-            struct rf_record *record;
+            struct rf_attempt *attempt;
 
             if (child->pid != pid)
                 continue;
-            record = rf_record_of(search, child->record->candidate, child->record->rung);
-            if (!rf_outcome_load(search, record, &outcome))
+            attempt = rf_attempt_of(search, child->attempt->candidate, child->attempt->rung);
+            if (!rf_outcome_load(search, attempt, &outcome))
                 outcome = WIFEXITED(status) ? unwritten : killed;
             *troubled |= outcome.ending >= RF_ENDED_LOST;
             release(child);
-            rf_search_collect(search, record, &outcome);
+            rf_search_collect(search, attempt, &outcome);
             changed = true;
         }
     }
     return changed;
 }
 
-void rf_children_stop(struct rf_search *search, bool kills)
+void rf_pool_stop(struct rf_search *search, bool kills)
 {
     (void)search;
     for (uint32_t i = 0; i < pool.slot_count; i++)

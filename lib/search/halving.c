@@ -1,4 +1,4 @@
-#include "lib/search/progress.h"
+#include "lib/search/halving.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,9 +14,9 @@ enum {
     MOST_PAUSES = 100
 };
 
-static void show_end_of_log(const struct rf_search *search, const struct rf_record *record)
+static void show_end_of_log(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    char *path = rf_log_path(search, record), *tail = rf_file_tail(path, SHOWN_BYTES);
+    char *path = rf_log_path(search, attempt), *tail = rf_file_tail(path, SHOWN_BYTES);
     struct rf_span rest = rf_span_of(tail), line, lines[SHOWN_LINES];
     size_t count = 0;
 
@@ -31,49 +31,50 @@ static void show_end_of_log(const struct rf_search *search, const struct rf_reco
     free(path);
 }
 
-static void drop(const struct rf_search *search, struct rf_record *record, char *reason)
+static void drop(const struct rf_search *search, struct rf_attempt *attempt, char *reason)
 {
-    record->status = RF_LEG_FAILED;
-    free(record->reason);
-    record->reason = reason;
-    rf_search_log(search, "%.100s: rung %u failed: %s", rf_candidate_of(search, record)->name,
-                  record->rung + 1, reason);
-    show_end_of_log(search, record);
+    attempt->status = RF_ATTEMPT_FAILED;
+    free(attempt->reason);
+    attempt->reason = reason;
+    rf_search_log(search, "%.100s: rung %u failed: %s", rf_candidate_of(search, attempt)->name,
+                  attempt->rung + 1, reason);
+    show_end_of_log(search, attempt);
 }
 
-void rf_search_collect(struct rf_search *search, struct rf_record *record,
+void rf_search_collect(struct rf_search *search, struct rf_attempt *attempt,
                        const struct rf_outcome *outcome)
 {
-    const char *name = rf_candidate_of(search, record)->name;
+    const char *name = rf_candidate_of(search, attempt)->name;
     bool goes_on = search->status == RF_SEARCH_RUNNING;
 
-    record->status = RF_LEG_WAITING;
-    record->job_id = 0;
+    attempt->status = RF_ATTEMPT_WAITING;
+    attempt->job_id = 0;
     if (outcome->ending == RF_ENDED_DONE) {
-        record->status = RF_LEG_DONE;
-        record->metric = outcome->metric;
-        record->seconds = outcome->seconds;
-        rf_search_log(search, "%.100s: rung %u done in %.1f s, %.100s %.6g", name, record->rung + 1,
-                      outcome->seconds, search->definition->metric, outcome->metric);
+        attempt->status = RF_ATTEMPT_DONE;
+        attempt->metric = outcome->metric;
+        attempt->seconds = outcome->seconds;
+        rf_search_log(search, "%.100s: rung %u done in %.1f s, %.100s %.6g", name,
+                      attempt->rung + 1, outcome->seconds, search->definition->metric,
+                      outcome->metric);
     } else if (outcome->ending == RF_ENDED_FAILED) {
-        drop(search, record, rf_format("%s", outcome->reason.text));
+        drop(search, attempt, rf_format("%s", outcome->reason.text));
     } else if (outcome->ending == RF_ENDED_PAUSED) {
-        record->paused_try = record->tries;
-        record->pauses += !outcome->was_signalled;
-        if (record->pauses > MOST_PAUSES)
-            drop(search, record,
+        attempt->paused_try = attempt->tries;
+        attempt->pauses += !outcome->was_signalled;
+        if (attempt->pauses > MOST_PAUSES)
+            drop(search, attempt,
                  rf_format("it paused over %d times without ending the rung", MOST_PAUSES));
         else
-            rf_search_log(search, "%.100s: rung %u paused", name, record->rung + 1);
+            rf_search_log(search, "%.100s: rung %u paused", name, attempt->rung + 1);
     } else if (outcome->ending == RF_ENDED_BLOCKED) {
         rf_search_interrupt(search, outcome->reason.text);
     } else if (outcome->ending == RF_ENDED_STOPPED || !goes_on) {
-        rf_search_log(search, "%.100s: rung %u stopped", name, record->rung + 1);
-    } else if (++record->losses > search->definition->retries) {
-        drop(search, record,
-             rf_format("%s, after %u retries", outcome->reason.text, record->losses - 1));
+        rf_search_log(search, "%.100s: rung %u stopped", name, attempt->rung + 1);
+    } else if (++attempt->losses > search->definition->retries) {
+        drop(search, attempt,
+             rf_format("%s, after %u retries", outcome->reason.text, attempt->losses - 1));
     } else {
-        rf_search_log(search, "%.100s: rung %u will be tried again: %s", name, record->rung + 1,
+        rf_search_log(search, "%.100s: rung %u will be tried again: %s", name, attempt->rung + 1,
                       outcome->reason.text);
     }
 }
@@ -86,9 +87,9 @@ void rf_search_interrupt(struct rf_search *search, const char *why)
     rf_search_log(search, "stopping: %s", why);
 }
 
-static bool is_pending(const struct rf_record *record)
+static bool is_pending(const struct rf_attempt *attempt)
 {
-    return record->status == RF_LEG_WAITING || record->status == RF_LEG_RUNNING;
+    return attempt->status == RF_ATTEMPT_WAITING || attempt->status == RF_ATTEMPT_RUNNING;
 }
 
 /* Best first. For the caller to free. */
@@ -100,9 +101,9 @@ static struct rf_score *rank_rung(const struct rf_search *search, uint32_t rung,
 
     *count = 0;
     for (uint32_t i = 0; i < definition->candidate_count; i++)
-        if (rf_record_of(search, i, rung)->status == RF_LEG_DONE &&
+        if (rf_attempt_of(search, i, rung)->status == RF_ATTEMPT_DONE &&
             (with_baselines || !definition->candidates[i].is_fixed))
-            scores[(*count)++] = (struct rf_score){i, rf_record_of(search, i, rung)->metric};
+            scores[(*count)++] = (struct rf_score){i, rf_attempt_of(search, i, rung)->metric};
     rf_scores_sort(scores, *count, definition->maximise);
     return scores;
 }
@@ -124,7 +125,7 @@ static bool contestants_are_through(const struct rf_search *search)
 {
     for (uint32_t i = 0; i < search->definition->candidate_count; i++)
         if (!search->definition->candidates[i].is_fixed &&
-            is_pending(rf_record_of(search, i, search->rung)))
+            is_pending(rf_attempt_of(search, i, search->rung)))
             return false;
     return true;
 }
@@ -137,7 +138,7 @@ static void promote_contestants(struct rf_search *search)
 
     search->rung++;
     for (uint32_t i = 0; i < promoted; i++)
-        rf_record_of(search, scores[i].candidate, search->rung)->status = RF_LEG_WAITING;
+        rf_attempt_of(search, scores[i].candidate, search->rung)->status = RF_ATTEMPT_WAITING;
     if (eligible)
         rf_search_log(search, "rung %u is over: %u of %u go on, led by %.100s", search->rung,
                       promoted, eligible, search->definition->candidates[scores[0].candidate].name);
@@ -149,12 +150,12 @@ static bool move_baselines(struct rf_search *search)
 {
     bool moved = false;
 
-    for (size_t i = 0; i < rf_record_total(search); i++) {
-        struct rf_record *record = &search->records[i];
+    for (size_t i = 0; i < rf_attempt_total(search); i++) {
+        struct rf_attempt *attempt = &search->attempts[i];
 
-        if (record->status == RF_LEG_DONE && record->rung < search->rung &&
-            rf_candidate_of(search, record)->is_fixed && record[1].status == RF_LEG_ABSENT) {
-            record[1].status = RF_LEG_WAITING;
+        if (attempt->status == RF_ATTEMPT_DONE && attempt->rung < search->rung &&
+            rf_candidate_of(search, attempt)->is_fixed && attempt[1].status == RF_ATTEMPT_ABSENT) {
+            attempt[1].status = RF_ATTEMPT_WAITING;
             moved = true;
         }
     }
@@ -169,7 +170,7 @@ static bool only_baselines_are_left(const struct rf_search *search)
     for (uint32_t i = 0; i < search->definition->candidate_count; i++) {
         if (search->definition->candidates[i].is_fixed)
             continue;
-        if (rf_record_of(search, i, search->rung)->status == RF_LEG_DONE)
+        if (rf_attempt_of(search, i, search->rung)->status == RF_ATTEMPT_DONE)
             return false;
         had_contestants = true;
     }
@@ -187,10 +188,10 @@ bool rf_search_promote(struct rf_search *search)
          changed = true)
         promote_contestants(search);
     changed |= move_baselines(search);
-    if (rf_search_count(search, RF_LEG_WAITING) || rf_search_count(search, RF_LEG_RUNNING))
+    if (rf_search_count(search, RF_ATTEMPT_WAITING) || rf_search_count(search, RF_ATTEMPT_RUNNING))
         return changed;
     search->status =
-        rf_search_count(search, RF_LEG_FAILED) ? RF_SEARCH_PARTIAL : RF_SEARCH_COMPLETE;
+        rf_search_count(search, RF_ATTEMPT_FAILED) ? RF_SEARCH_PARTIAL : RF_SEARCH_COMPLETE;
     if (rf_search_winner(search) == RF_NO_WINNER || only_baselines_are_left(search))
         search->status = RF_SEARCH_FAILED;
     rf_search_log(search, "the search has ended: %s", rf_search_statuses[search->status]);
@@ -200,22 +201,22 @@ bool rf_search_promote(struct rf_search *search)
 void rf_search_retry(struct rf_search *search)
 {
     search->rung = 0;
-    for (size_t i = 0; i < rf_record_total(search); i++) {
-        const struct rf_record *record = &search->records[i];
+    for (size_t i = 0; i < rf_attempt_total(search); i++) {
+        const struct rf_attempt *attempt = &search->attempts[i];
 
-        if (record->status != RF_LEG_ABSENT && !rf_candidate_of(search, record)->is_fixed &&
-            record->rung > search->rung)
-            search->rung = record->rung;
+        if (attempt->status != RF_ATTEMPT_ABSENT && !rf_candidate_of(search, attempt)->is_fixed &&
+            attempt->rung > search->rung)
+            search->rung = attempt->rung;
     }
-    for (size_t i = 0; i < rf_record_total(search); i++) {
-        struct rf_record *record = &search->records[i];
+    for (size_t i = 0; i < rf_attempt_total(search); i++) {
+        struct rf_attempt *attempt = &search->attempts[i];
 
-        if (record->status == RF_LEG_FAILED &&
-            (record->rung == search->rung || rf_candidate_of(search, record)->is_fixed)) {
-            record->status = RF_LEG_WAITING;
-            record->losses = record->pauses = 0;
-            free(record->reason);
-            record->reason = NULL;
+        if (attempt->status == RF_ATTEMPT_FAILED &&
+            (attempt->rung == search->rung || rf_candidate_of(search, attempt)->is_fixed)) {
+            attempt->status = RF_ATTEMPT_WAITING;
+            attempt->losses = attempt->pauses = 0;
+            free(attempt->reason);
+            attempt->reason = NULL;
         }
     }
     search->status = RF_SEARCH_RUNNING;
@@ -224,12 +225,12 @@ void rf_search_retry(struct rf_search *search)
 
 static bool has_lost(const struct rf_search *search, uint32_t candidate, uint32_t winner)
 {
-    const struct rf_record *current = rf_record_of(search, candidate, search->rung);
+    const struct rf_attempt *current = rf_attempt_of(search, candidate, search->rung);
 
     if (search->definition->candidates[candidate].is_fixed)
         return false;
     /* A failure in the current rung may yet be tried again, from its last checkpoint. */
-    return rf_search_has_ended(search) ? candidate != winner : current->status == RF_LEG_ABSENT;
+    return rf_search_has_ended(search) ? candidate != winner : current->status == RF_ATTEMPT_ABSENT;
 }
 
 void rf_search_prune(const struct rf_search *search)
@@ -239,15 +240,15 @@ void rf_search_prune(const struct rf_search *search)
 
     for (uint32_t i = 0; i < search->definition->candidate_count; i++)
         has_contestants |= !search->definition->candidates[i].is_fixed &&
-                           rf_record_of(search, i, search->rung)->status != RF_LEG_ABSENT;
+                           rf_attempt_of(search, i, search->rung)->status != RF_ATTEMPT_ABSENT;
     if (search->status == RF_SEARCH_FAILED || (!has_contestants && winner == RF_NO_WINNER))
         return;
-    for (size_t i = 0; i < rf_record_total(search); i++) {
-        const struct rf_record *record = &search->records[i];
+    for (size_t i = 0; i < rf_attempt_total(search); i++) {
+        const struct rf_attempt *attempt = &search->attempts[i];
 
         for (uint32_t number = 1;
-             number <= record->tries && has_lost(search, record->candidate, winner); number++) {
-            char *path = rf_try_path(search, record, number, RF_CHECKPOINT);
+             number <= attempt->tries && has_lost(search, attempt->candidate, winner); number++) {
+            char *path = rf_try_path(search, attempt, number, RF_CHECKPOINT);
 
             if (!rf_tree_remove(path))
                 rf_search_log(search, "cannot remove %s", path);

@@ -5,7 +5,7 @@
 
 #define RF_NO_WINNER UINT32_MAX
 
-void rf_search_collect(struct rf_search *search, struct rf_record *record,
+void rf_search_collect(struct rf_search *search, struct rf_attempt *attempt,
                        const struct rf_outcome *outcome);
 /* No further try starts. */
 void rf_search_interrupt(struct rf_search *search, const char *why);

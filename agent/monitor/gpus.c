@@ -53,7 +53,7 @@ void rf_gpus_write(const struct rf_gpu_watches *watches, struct rf_writer *write
     for (size_t i = 0; i < watches->count; i++) {
         const struct rf_gpu_watch *gpu = &watches->gpus[i];
 
-        rf_writer_line(writer, "gpu");
+        line_file_begin(&writer->file, "gpu");
         rf_writer_text(writer, "uuid", rf_span_of(gpu->uuid));
         rf_writer_text(writer, "name", rf_span_of(gpu->name));
         rf_writer_number(writer, "seconds", gpu->seconds);

@@ -18,7 +18,7 @@ static void announce_groups(struct rf_journal *journal, const struct rf_process_
     for (; journal->groups_announced < tree->group_count; journal->groups_announced++) {
         const struct rf_group *group = &tree->groups[journal->groups_announced];
 
-        rf_writer_line(writer, "group");
+        line_file_begin(&writer->file, "group");
         rf_writer_number(writer, "id", (double)journal->groups_announced);
         rf_writer_count(writer, "rank", group->place.rank);
         rf_writer_count(writer, "world_size", group->place.world_size);
@@ -48,7 +48,7 @@ void rf_journal_open(struct rf_journal *journal, const char *folder, const struc
     rf_writer_count(writer, "workers", watch->loads ? watch->workers : 0);
     rf_writer_count(writer, "rank_cpus", watch->rank_cpus);
     announce_groups(journal, tree);
-    rf_writer_flush(writer);
+    line_file_flush(&writer->file);
 }
 
 static void write_sample(struct rf_writer *writer, const struct rf_process_tree *tree, size_t id)
@@ -57,7 +57,7 @@ static void write_sample(struct rf_writer *writer, const struct rf_process_tree 
 
     if (!tree->knows_waits)
         usage.own.cpu_wait = usage.workers.cpu_wait = NAN;
-    rf_writer_line(writer, "sample");
+    line_file_begin(&writer->file, "sample");
     rf_writer_number(writer, "id", (double)id);
     rf_writer_number(writer, "until", wall_time(tree->groups[id].end));
     for (size_t i = 0; i < RF_USAGE_FIELDS; i++) {
@@ -71,7 +71,7 @@ static void write_sample(struct rf_writer *writer, const struct rf_process_tree 
 void rf_journal_write(struct rf_journal *journal, const struct rf_process_tree *tree,
                       const struct rf_gpu_watches *gpus, bool is_last)
 {
-    if (!rf_writer_flush(&journal->writer)) /* or a full disk would fill the memory too */
+    if (!line_file_flush(&journal->writer.file)) /* or a full disk would fill the memory too */
         return;
     announce_groups(journal, tree);
     for (size_t i = 0; i < tree->group_count; i++)
@@ -79,7 +79,7 @@ void rf_journal_write(struct rf_journal *journal, const struct rf_process_tree *
             write_sample(&journal->writer, tree, i);
     rf_gpus_write(gpus, &journal->writer);
     if (is_last)
-        rf_writer_line(&journal->writer, "end");
-    rf_writer_flush(&journal->writer);
+        line_file_begin(&journal->writer.file, "end");
+    line_file_flush(&journal->writer.file);
     journal->written = tree->sampled;
 }

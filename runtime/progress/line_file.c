@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -25,6 +27,9 @@ bool line_file_place(struct line_file *file, const char *folder, const char *kin
     const char *absolute = folder[0] == '/' ? folder : realpath(folder, resolved);
     int length;
 
+    file->is_placed = false;
+    file->size = 0;
+    file->length = 0;
     if (!absolute || access(absolute, F_OK) != 0)
         return false;
     gethostname(host, sizeof(host) - 1);
@@ -32,8 +37,79 @@ bool line_file_place(struct line_file *file, const char *folder, const char *kin
         *slash = '_';
     length = snprintf(file->stem, sizeof(file->stem), "%s/%s-%s-%d", absolute, kind, host,
                       (int)getpid());
-    file->size = 0;
-    return length < (int)sizeof(file->stem);
+    file->is_placed = length < (int)sizeof(file->stem);
+    return file->is_placed;
+}
+
+static void add(struct line_file *file, const char *text)
+{
+    size_t length = strlen(text);
+    char *longer = file->is_placed ? realloc(file->waiting, file->length + length + 1) : NULL;
+
+    file->is_placed = longer != NULL;
+    if (!longer)
+        return;
+    memcpy(longer + file->length, text, length + 1);
+    file->waiting = longer;
+    file->length += length;
+}
+
+static bool line_is_open(const struct line_file *file)
+{
+    return file->length && file->waiting[file->length - 1] != '\n';
+}
+
+static void add_field(struct line_file *file, const char *key, const char *value)
+{
+    add(file, line_is_open(file) ? ",\"" : "{\"");
+    add(file, key);
+    add(file, "\":");
+    add(file, value);
+}
+
+static void end_line(struct line_file *file)
+{
+    if (line_is_open(file))
+        add(file, "}\n");
+}
+
+void line_file_number(struct line_file *file, const char *key, int64_t value, int decimals)
+{
+    char text[48] = "null";
+    int64_t one = 1;
+
+    for (int i = 0; i < decimals; i++)
+        one *= 10;
+    /* With a precision of 0, printf writes no digit for the value 0. */
+    if (value >= 0)
+        snprintf(text, sizeof(text), "%" PRId64 "%s%.*" PRId64, value / one, decimals ? "." : "",
+                 decimals, value % one);
+    add_field(file, key, text);
+}
+
+void line_file_text(struct line_file *file, const char *key, const char *text)
+{
+    add_field(file, key, text ? "\"" : "null");
+    if (!text)
+        return;
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            add(file, "\\");
+        add(file, (char[]){*text, '\0'});
+    }
+    add(file, "\"");
+}
+
+void line_file_begin(struct line_file *file, const char *type)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    end_line(file);
+    if (!file->size && !file->length)
+        line_file_number(file, "format", LINE_FILE_FORMAT, 0);
+    line_file_text(file, "type", type);
+    line_file_number(file, "time", now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000, 6);
 }
 
 static int create(struct line_file *file)
@@ -72,14 +148,16 @@ static bool cut_torn_line(const struct line_file *file, int descriptor)
     return status.st_size == file->size || ftruncate(descriptor, file->size) == 0;
 }
 
-static bool append(struct line_file *file, const char *line, ssize_t length)
+static bool append(struct line_file *file)
 {
+    ssize_t length = (ssize_t)file->length;
     int descriptor = file->size ? open(file->path, FLAGS) : create(file);
     bool written;
 
     if (descriptor < 0)
         return false;
-    written = cut_torn_line(file, descriptor) && write(descriptor, line, length) == length;
+    written =
+        cut_torn_line(file, descriptor) && write(descriptor, file->waiting, file->length) == length;
     if (!written)
         cut_torn_line(file, descriptor);
     /* NFS reports a full disk or a quota only here. */
@@ -92,12 +170,11 @@ static bool append(struct line_file *file, const char *line, ssize_t length)
     return written;
 }
 
-bool line_file_append(struct line_file *file, const char *line)
+bool line_file_flush(struct line_file *file)
 {
-    int error = errno;
-    ssize_t length = (ssize_t)strlen(line);
-    bool written = may_grow_to(file->size + length) && append(file, line, length);
-
-    errno = error;
-    return written;
+    end_line(file);
+    if (file->is_placed && file->length && may_grow_to(file->size + (off_t)file->length) &&
+        append(file))
+        file->length = 0;
+    return file->is_placed && !file->length;
 }

@@ -1,7 +1,6 @@
 #include "records.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,8 +12,6 @@
 #include "line_file.h"
 
 enum {
-    LINE_BYTES = 320,
-    NUMBER_BYTES = 32,
     STAT_BYTES = 1024,
     STAT_NAME_FIELD = 2,
     STAT_START_FIELD = 22
@@ -22,9 +19,6 @@ enum {
 
 static struct line_file file;
 static nanoseconds process_start; /* on CLOCK_BOOTTIME */
-/* These wait here until they are written, as no later line makes sense without them. */
-static char heading[LINE_BYTES];
-static char first_batch[LINE_BYTES];
 
 static nanoseconds read_clock(clockid_t clock)
 {
@@ -53,98 +47,75 @@ static nanoseconds read_process_start(nanoseconds now)
     return start > 0 && start < now ? start : now;
 }
 
-/* From whole numbers, as "%f" follows the locale. */
-static const char *as_seconds(nanoseconds duration, char text[NUMBER_BYTES])
+static void add_seconds(const char *key, nanoseconds duration)
 {
-    if (duration == NOT_MEASURED)
-        return "null";
-    snprintf(text, NUMBER_BYTES, "%" PRId64 ".%06" PRId64, duration / SECOND,
-             duration % SECOND / MICROSECOND);
-    return text;
+    line_file_number(&file, key, duration == NOT_MEASURED ? NOT_MEASURED : duration / MICROSECOND,
+                     6);
 }
 
-static const char *as_count(int64_t count, char text[NUMBER_BYTES])
-{
-    if (count == NOT_MEASURED)
-        return "null";
-    snprintf(text, NUMBER_BYTES, "%" PRId64, count);
-    return text;
-}
-
-#define SECONDS(duration) as_seconds(duration, (char[NUMBER_BYTES]){0})
-#define COUNT(count) as_count(count, (char[NUMBER_BYTES]){0})
-
-/* A thread that was cancelled in here would keep the account's lock for good. */
-static bool append(const char *line)
+/* Puts errno back to `error`. A thread that was cancelled in here would keep the account's lock for
+ * good. */
+static bool flush(int error)
 {
     bool written;
     int state;
 
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    written = line_file_append(&file, line);
+    written = line_file_flush(&file);
     pthread_setcancelstate(state, &state);
+    errno = error;
     return written;
-}
-
-static bool write_once(char *line)
-{
-    if (*line && append(line))
-        *line = '\0';
-    return !*line;
-}
-
-static bool write_opening_lines(void)
-{
-    return write_once(heading) && write_once(first_batch);
-}
-
-static void make_heading(void)
-{
-    nanoseconds time = read_clock(CLOCK_REALTIME);
-    nanoseconds now = read_clock(CLOCK_BOOTTIME);
-    int rank, size;
-
-    launch_place(&rank, &size);
-    process_start = read_process_start(now);
-    snprintf(heading, sizeof(heading),
-             "{\"format\":1,\"type\":\"progress\",\"time\":%s,\"rank\":%d,\"world_size\":%d,"
-             "\"pid\":%d,\"process_start\":%s}\n",
-             SECONDS(time), rank, size, (int)getpid(), SECONDS(time - (now - process_start)));
 }
 
 bool records_start(void)
 {
     const char *folder = getenv("RANKFIT_RECORDS");
-    int error = errno;
-    bool wanted = folder && line_file_place(&file, folder, "progress");
+    nanoseconds time = read_clock(CLOCK_REALTIME), now = read_clock(CLOCK_BOOTTIME);
+    int error = errno, rank, size;
 
-    if (wanted) {
-        make_heading();
-        write_opening_lines();
+    if (!folder || !line_file_place(&file, folder, "progress")) {
+        errno = error;
+        return false;
     }
-    errno = error;
-    return wanted;
+    launch_place(&rank, &size);
+    process_start = read_process_start(now);
+    line_file_begin(&file, "progress");
+    line_file_number(&file, "rank", rank, 0);
+    line_file_number(&file, "world_size", size, 0);
+    line_file_number(&file, "pid", getpid(), 0);
+    add_seconds("process_start", time - (now - process_start));
+    flush(error);
+    return true;
 }
 
 void records_first_batch(void)
 {
-    snprintf(
-        first_batch, sizeof(first_batch), "{\"type\":\"first_batch\",\"time\":%s,\"seconds\":%s}\n",
-        SECONDS(read_clock(CLOCK_REALTIME)), SECONDS(read_clock(CLOCK_BOOTTIME) - process_start));
-    write_opening_lines();
+    int error = errno;
+
+    line_file_begin(&file, "first_batch");
+    add_seconds("seconds", read_clock(CLOCK_BOOTTIME) - process_start);
+    flush(error);
 }
 
+/* The first two lines wait until they can be written, as no later one makes sense without them. An
+ * interval does not wait: the caller makes it part of the next. */
 bool records_interval(const struct interval *interval)
 {
-    char line[LINE_BYTES];
+    int error = errno;
+    bool written;
 
+    if (!flush(error))
+        return false;
+    line_file_begin(&file, "interval");
+    line_file_number(&file, "epoch", (int64_t)interval->epoch, 0);
     /* The length is rounded up and its parts down, so they fit into it as doubles too. */
-    snprintf(line, sizeof(line),
-             "{\"type\":\"interval\",\"time\":%s,\"epoch\":%" PRIu64 ",\"seconds\":%s,\"data\":%s,"
-             "\"compute\":%s,\"collectives\":%s,\"samples\":%s,\"steps\":%" PRIu64 "}\n",
-             SECONDS(read_clock(CLOCK_REALTIME)), interval->epoch,
-             SECONDS(interval->length + MICROSECOND), SECONDS(interval->data),
-             SECONDS(interval->compute), SECONDS(interval->collectives), COUNT(interval->samples),
-             interval->steps);
-    return write_opening_lines() && append(line);
+    add_seconds("seconds", interval->length + MICROSECOND);
+    add_seconds("data", interval->data);
+    add_seconds("compute", interval->compute);
+    add_seconds("collectives", interval->collectives);
+    line_file_number(&file, "samples", interval->samples, 0);
+    line_file_number(&file, "steps", (int64_t)interval->steps, 0);
+    written = flush(error);
+    file.length = 0;
+    return written;
 }

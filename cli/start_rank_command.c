@@ -72,14 +72,14 @@ static void start_forwarder(uint32_t rank)
 static void start_monitor(const struct rf_launch *launch, const struct rf_task *task)
 {
     const char *folder = getenv(RF_WORLD_RECORDS_VARIABLE);
-    struct rf_watch watch = rf_watch_of(&launch->training);
+    struct rf_monitor_settings watch = rf_monitor_settings_of(&launch->training);
     char self[PATH_MAX], program[PATH_MAX], unused[PATH_MAX];
 
     if (!folder)
         return;
     setenv(RF_RECORDS_VARIABLE, folder, 1);
     unsetenv(RF_WORLD_RECORDS_VARIABLE);
-    rf_watch_set_task(&watch, launch, task);
+    rf_monitor_settings_set_task(&watch, launch, task);
     watch.has_folder = true;
     if (!rf_process_program(self) || !rf_monitor_find(self, program))
         return;

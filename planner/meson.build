@@ -8,7 +8,7 @@ planner_library = static_library(
   'ranks/shares.c',
   'ranks/steps.c',
   'ranks/variables.c',
-  'ranks/watch.c',
+  'ranks/monitor_settings.c',
   'request/gpus.c',
   'request/job_flags.c',
   'request/nodelist.c',

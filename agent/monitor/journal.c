@@ -29,8 +29,8 @@ static void announce_groups(struct rf_journal *journal, const struct rf_process_
     }
 }
 
-void rf_journal_open(struct rf_journal *journal, const char *folder, const struct rf_watch *watch,
-                     const struct rf_process_tree *tree)
+void rf_journal_open(struct rf_journal *journal, const char *folder,
+                     const struct rf_monitor_settings *watch, const struct rf_process_tree *tree)
 {
     static const char *const roles[] = {
         [RF_ROLE_RANK] = "rank", [RF_ROLE_TASK] = "task", [RF_ROLE_SCRIPT] = "script"};

@@ -46,7 +46,7 @@ static void close_standard_streams(void)
         dup2(nothing, stream);
 }
 
-static struct sampler start_sampler(const struct rf_watch *watch, pid_t task, int answer)
+static struct sampler start_sampler(const struct rf_monitor_settings *watch, pid_t task, int answer)
 {
     struct sampler sampler = {-1, -1, -1};
     int lifeline[2], witness[2];
@@ -139,7 +139,7 @@ static void wait_at_most(pid_t child, double seconds)
     }
 }
 
-static void close_report(const struct rf_watch *watch)
+static void close_report(const struct rf_monitor_settings *watch)
 {
     char *const words[] = {"rankfit", "close-report", getenv("SLURM_JOB_ID"),
                            watch->report == RF_REPORT_SUMMARY ? "summary" : "quiet", NULL};
@@ -172,7 +172,7 @@ static _Noreturn void end_like(const siginfo_t *end)
 int main(int argc, char **argv)
 {
     struct sampler sampler;
-    struct rf_watch watch;
+    struct rf_monitor_settings watch;
     uint32_t task, answer;
     siginfo_t end;
 

@@ -27,14 +27,14 @@
 
 /* Nothing of a job comes before its script. Without a plan, a step cannot know when the job began.
  */
-static double stale_before(const struct rf_watch *watch)
+static double stale_before(const struct rf_monitor_settings *watch)
 {
     if (watch->role == RF_ROLE_SCRIPT)
         return INFINITY;
     return watch->start == RF_UNSET ? 0 : watch->start;
 }
 
-static char *open_folder(const struct rf_watch *watch, struct rf_message *error)
+static char *open_folder(const struct rf_monitor_settings *watch, struct rf_message *error)
 {
     uint32_t restart = rf_count_in_environment("SLURM_RESTART_COUNT");
     double start = watch->start == RF_UNSET ? rf_now() : watch->start;
@@ -68,7 +68,7 @@ static char *progress_stem(const char *folder)
 
 /* Starting NVML takes time and memory, so of the tasks that see the same GPUs only the first does.
  */
-static bool watches_gpus(const struct rf_watch *watch)
+static bool watches_gpus(const struct rf_monitor_settings *watch)
 {
     return watch->local_rank == 0 ||
            rf_visible_gpu_count(getenv("CUDA_VISIBLE_DEVICES")) < watch->local_count;
@@ -81,7 +81,8 @@ static bool is_closed_within(int lifeline, double seconds)
     return TEMP_FAILURE_RETRY(poll(&end, 1, isinf(seconds) ? -1 : (int)(seconds * 1000))) != 0;
 }
 
-static void measure(const struct rf_watch *watch, pid_t task, const char *folder, int lifeline)
+static void measure(const struct rf_monitor_settings *watch, pid_t task, const char *folder,
+                    int lifeline)
 {
     struct rf_memory_budget budget = {MEMORY_CPU_SHARE / rf_max(watch->local_count, 1), 0};
     struct rf_rank_place place = {.rank = watch->rank, .local_rank = watch->local_rank};
@@ -110,7 +111,7 @@ static void measure(const struct rf_watch *watch, pid_t task, const char *folder
     free(stem);
 }
 
-void rf_sampler_run(const struct rf_watch *watch, pid_t task, int answer, int lifeline)
+void rf_sampler_run(const struct rf_monitor_settings *watch, pid_t task, int answer, int lifeline)
 {
     struct rf_message error = {""};
     char *made = watch->has_folder ? NULL : open_folder(watch, &error);

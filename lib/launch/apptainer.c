@@ -8,7 +8,7 @@
 #include "lib/base/arithmetic.h"
 #include "lib/base/string_list.h"
 #include "lib/node/apptainer_call.h"
-#include "planner/ranks/watch.h"
+#include "planner/ranks/monitor_settings.h"
 
 /* Not --bind, which splits a path at commas and colons. This is a line of CSV. */
 char *rf_apptainer_mount(const char *path)

@@ -188,7 +188,7 @@ bool rf_pyxis_is_around(void)
 
 /* The first line of a script is how a program is given a loader other than the one that it names.
  */
-void rf_pyxis_start_monitor(const char *program, const struct rf_watch *watch)
+void rf_pyxis_start_monitor(const char *program, const struct rf_monitor_settings *watch)
 {
     int script = memfd_create(RF_MONITOR_NAME, MFD_CLOEXEC);
     char *path = rf_format("/proc/self/fd/%d", script), unused[PATH_MAX];

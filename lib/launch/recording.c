@@ -35,24 +35,24 @@ static uint32_t mode_of(const struct rf_recorded *recorded, const struct rf_vari
 }
 
 static struct rf_job_size describe_allocation(const struct rf_allocation *job,
-                                              struct rf_watch *watch)
+                                              struct rf_monitor_settings *settings)
 {
     struct rf_job_size size = {.gpus = job->node_count * job->gpus_per_node};
 
     for (uint32_t i = 0; i < job->node_count; i++)
         size.cpus += job->resources[i].cpus;
     if (job->resources[0].memory)
-        watch->memory = job->resources[0].memory;
+        settings->memory = job->resources[0].memory;
     if (job->has_plan)
-        rf_watch_set_plan(watch, &job->plan);
+        rf_monitor_settings_set_plan(settings, &job->plan);
     return size;
 }
 
 static struct rf_job_size describe_machine(const struct rf_recorded *recorded,
-                                           struct rf_watch *watch)
+                                           struct rf_monitor_settings *settings)
 {
-    watch->planned_cpus = recorded->planned_cpus;
-    watch->memory =
+    settings->planned_cpus = recorded->planned_cpus;
+    settings->memory =
         rf_saturate((uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) >> 20);
     return (struct rf_job_size){rf_process_cpu_count(0), recorded->gpus};
 }
@@ -60,7 +60,7 @@ static struct rf_job_size describe_machine(const struct rf_recorded *recorded,
 const char *rf_recording_open(const struct rf_recorded *recorded)
 {
     const struct rf_allocation *job = recorded->allocation;
-    struct rf_watch watch = rf_watch_of(&(struct rf_training){0});
+    struct rf_monitor_settings settings = rf_monitor_settings_of(&(struct rf_training){0});
     bool in_job = rf_count_in_environment("SLURM_JOB_ID") != 0;
     struct rf_variables variables;
     struct rf_job_size size = {0};
@@ -81,12 +81,12 @@ const char *rf_recording_open(const struct rf_recorded *recorded)
         return NULL;
     }
     if (job)
-        size = describe_allocation(job, &watch);
+        size = describe_allocation(job, &settings);
     else if (in_job)
         rf_job_size_in(&variables, &size);
     else
-        size = describe_machine(recorded, &watch);
-    rf_job_record_write(recording.folder, &watch, job && job->start > 0 ? job->start : rf_now(),
+        size = describe_machine(recorded, &settings);
+    rf_job_record_write(recording.folder, &settings, job && job->start > 0 ? job->start : rf_now(),
                         size, recorded->name);
     return recording.folder;
 }

@@ -43,7 +43,7 @@ static void await_monitor(int answer, char folder[PATH_MAX])
     folder[length > 0 ? length : 0] = '\0';
 }
 
-static void become_monitor(const char *program, const struct rf_watch *watch, pid_t task,
+static void become_monitor(const char *program, const struct rf_monitor_settings *watch, pid_t task,
                            int answer, char *const *environment)
 {
     char encoded[RF_ENCODED_WATCH_SIZE], task_word[16], answer_word[16];
@@ -80,8 +80,8 @@ static void take_terminal(void)
     ioctl(STDIN_FILENO, TIOCSCTTY, 0);
 }
 
-void rf_monitor_start(const char *program, const struct rf_watch *watch, char *const *environment,
-                      char folder[PATH_MAX])
+void rf_monitor_start(const char *program, const struct rf_monitor_settings *watch,
+                      char *const *environment, char folder[PATH_MAX])
 {
     pid_t monitor = getpid(), task;
     sigset_t all, before;

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "planner/ranks/watch.h"
+#include "planner/ranks/monitor_settings.h"
 
 #define RF_MONITOR_NAME "rankfit-monitor"
 
@@ -14,5 +14,5 @@ bool rf_monitor_find(const char *neighbour, char program[PATH_MAX]);
  * If there can be no monitor, it returns in this process. Unless the watch has a folder, `folder`
  * gets the one that the monitor has made, as an absolute path; or else why there is none, or
  * nothing. */
-void rf_monitor_start(const char *program, const struct rf_watch *watch, char *const *environment,
-                      char folder[PATH_MAX]);
+void rf_monitor_start(const char *program, const struct rf_monitor_settings *watch,
+                      char *const *environment, char folder[PATH_MAX]);

@@ -1,7 +1,7 @@
 #include "lib/node/report_settings.h"
 
 #include "lib/node/site_file.h"
-#include "planner/ranks/watch.h"
+#include "planner/ranks/monitor_settings.h"
 #include "planner/request/site_keys.h"
 
 struct rf_partition rf_report_site(const struct rf_variables *variables)

@@ -13,7 +13,7 @@
 #include "lib/base/clock.h"
 #include "lib/node/process.h"
 #include "lib/node/report_settings.h"
-#include "planner/ranks/watch.h"
+#include "planner/ranks/monitor_settings.h"
 
 enum {
     FOR_ADMINS_TOO = 0750,

@@ -36,8 +36,8 @@ static void write_run(struct rf_writer *writer, const char *name)
     rf_writer_count(writer, "pid", (uint32_t)getpid());
 }
 
-void rf_job_record_write(const char *folder, const struct rf_watch *watch, double start,
-                         struct rf_job_size size, const char *name)
+void rf_job_record_write(const char *folder, const struct rf_monitor_settings *settings,
+                         double start, struct rf_job_size size, const char *name)
 {
     uint32_t id = rf_count_in_environment("SLURM_JOB_ID");
     struct rf_writer writer;
@@ -47,14 +47,15 @@ void rf_job_record_write(const char *folder, const struct rf_watch *watch, doubl
         write_slurm_job(&writer, id);
     else
         write_run(&writer, name);
-    if (watch->planned_gpus != RF_UNSET && watch->planned_gpus > size.gpus)
-        size.gpus = watch->planned_gpus;
+    if (settings->planned_gpus != RF_UNSET && settings->planned_gpus > size.gpus)
+        size.gpus = settings->planned_gpus;
     rf_writer_number(&writer, "start", start);
     rf_writer_count(&writer, "gpus", size.gpus ? size.gpus : RF_UNSET);
     rf_writer_count(&writer, "cpus", size.cpus ? size.cpus : RF_UNSET);
-    rf_writer_count(&writer, "planned_cpus", watch->planned_cpus);
-    rf_writer_count(&writer, "shortfall", watch->shortfall);
-    rf_writer_number(&writer, "memory", watch->memory == RF_UNSET ? NAN : watch->memory * 0x1p20);
+    rf_writer_count(&writer, "planned_cpus", settings->planned_cpus);
+    rf_writer_count(&writer, "shortfall", settings->shortfall);
+    rf_writer_number(&writer, "memory",
+                     settings->memory == RF_UNSET ? NAN : settings->memory * 0x1p20);
     rf_writer_close(&writer);
 }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "planner/ranks/job_size.h"
-#include "planner/ranks/watch.h"
+#include "planner/ranks/monitor_settings.h"
 
 /* `name` is for a run outside Slurm. A size of 0 is one that is not known. */
-void rf_job_record_write(const char *folder, const struct rf_watch *watch, double start,
-                         struct rf_job_size size, const char *name);
+void rf_job_record_write(const char *folder, const struct rf_monitor_settings *settings,
+                         double start, struct rf_job_size size, const char *name);
 void rf_end_record_write(const char *folder);

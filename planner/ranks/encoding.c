@@ -18,7 +18,7 @@ struct field {
 #define TRAINING(name) offsetof(struct rf_training, name)
 #define PLAN(name) offsetof(struct rf_plan, name)
 #define LAUNCH(name) offsetof(struct rf_launch, name)
-#define WATCH(name) offsetof(struct rf_watch, name)
+#define WATCH(name) offsetof(struct rf_monitor_settings, name)
 
 static const struct field training_fields[] = {
     {"workers", TRAINING(workers), RF_UNSET, 0, RF_MAX_WORKERS},
@@ -197,13 +197,13 @@ bool rf_launch_decode(const char *text, struct rf_launch *launch)
     return lies_evenly(launch->world_size, launch->nodes) && rf_request_check(&request, &unused);
 }
 
-void rf_watch_encode(const struct rf_watch *watch, struct rf_text *text)
+void rf_watch_encode(const struct rf_monitor_settings *watch, struct rf_text *text)
 {
     rf_text_add(text, WATCH_TAG);
     write_fields(watch_fields, watch, text);
 }
 
-bool rf_watch_decode(const char *text, struct rf_watch *watch)
+bool rf_watch_decode(const char *text, struct rf_monitor_settings *watch)
 {
     struct rf_span pairs;
 

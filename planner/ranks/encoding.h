@@ -6,7 +6,7 @@
  * The decoders trust nothing: a user can put any text into the environment. */
 #pragma once
 
-#include "planner/ranks/watch.h"
+#include "planner/ranks/monitor_settings.h"
 
 /* In a batch script and salloc's shell. It stands in for the plan in the job's admin_comment where
  * a site's plugin or script has overwritten that. A user who changes it misleads only themselves.
@@ -26,5 +26,5 @@ bool rf_plan_decode(const char *text, struct rf_plan *plan);
 void rf_launch_encode(const struct rf_launch *launch, struct rf_text *text);
 bool rf_launch_decode(const char *text, struct rf_launch *launch);
 
-void rf_watch_encode(const struct rf_watch *watch, struct rf_text *text);
-bool rf_watch_decode(const char *text, struct rf_watch *watch);
+void rf_watch_encode(const struct rf_monitor_settings *watch, struct rf_text *text);
+bool rf_watch_decode(const char *text, struct rf_monitor_settings *watch);

@@ -7,8 +7,8 @@
 
 #include "lib/base/arithmetic.h"
 #include "lib/node/apptainer_call.h"
+#include "planner/ranks/monitor_settings.h"
 #include "planner/ranks/variables.h"
-#include "planner/ranks/watch.h"
 #include "planner/request/gpus.h"
 #include "plugin/spank/neighbours.h"
 

@@ -7,8 +7,8 @@
 
 #include "lib/node/process.h"
 #include "planner/ranks/encoding.h"
+#include "planner/ranks/monitor_settings.h"
 #include "planner/ranks/rank_environment.h"
-#include "planner/ranks/watch.h"
 #include "plugin/protocol.h"
 #include "plugin/spank/advice.h"
 #include "plugin/spank/flags.h"

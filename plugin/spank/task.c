@@ -50,7 +50,7 @@ static const char *probe_folder(char buffer[PATH_MAX])
 }
 
 static void start_in_world(spank_t spank, const struct rf_launch *launch,
-                           struct rf_variables *variables, struct rf_watch *watch)
+                           struct rf_variables *variables, struct rf_monitor_settings *watch)
 {
     struct rf_task task = {0};
     char probe[PATH_MAX];
@@ -68,7 +68,7 @@ static void start_in_world(spank_t spank, const struct rf_launch *launch,
         rf_variables_set_count(variables, "SLURM_NTASKS_PER_NODE",
                                rf_launch_ranks_per_node(launch));
     rf_environment_guard_task(launch, &task, "srun", probe_folder(probe), variables);
-    rf_watch_set_task(watch, launch, &task);
+    rf_monitor_settings_set_task(watch, launch, &task);
     if (launch->bind)
         rf_task_bind(spank, launch, &task, variables);
 }
@@ -87,7 +87,7 @@ static void set_variables_of_flags(const struct rf_plan *plan, struct rf_variabl
 
 /* False if the task is not to be measured. */
 static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables,
-                    struct rf_watch *watch)
+                    struct rf_monitor_settings *watch)
 {
     const char *options = rf_variables_inherited(variables, RF_REQUEST_VARIABLE);
     struct rf_message unused;
@@ -102,7 +102,7 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
         return options && (is_batch || !rf_variables_inherited(variables, RF_OWN_STEP_VARIABLE));
     }
     *watch = rf_task_watch(spank, &plan.request.training);
-    rf_watch_set_plan(watch, &plan);
+    rf_monitor_settings_set_plan(watch, &plan);
     rf_span_to_count(rf_span_of(rf_variables_inherited(variables, RF_START_VARIABLE)), UINT32_MAX,
                      &watch->start);
     if (!is_batch &&
@@ -124,7 +124,7 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
 bool rf_task_start(spank_t spank)
 {
     struct rf_variables variables;
-    struct rf_watch watch;
+    struct rf_monitor_settings watch;
     char **environment = NULL;
     uint32_t step = 0;
     bool is_batch, is_measured;

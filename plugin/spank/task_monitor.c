@@ -11,9 +11,9 @@
 #include "plugin/spank/neighbours.h"
 #include "plugin/spank/pyxis.h"
 
-struct rf_watch rf_task_watch(spank_t spank, const struct rf_training *training)
+struct rf_monitor_settings rf_task_watch(spank_t spank, const struct rf_training *training)
 {
-    struct rf_watch watch = rf_watch_of(training);
+    struct rf_monitor_settings watch = rf_monitor_settings_of(training);
     uint64_t memory = 0;
     int local = 0;
 
@@ -31,7 +31,7 @@ struct rf_watch rf_task_watch(spank_t spank, const struct rf_training *training)
 }
 
 /* A batch script speaks for its steps, and otherwise the first task of the first step does. */
-static bool speaks_for_job(spank_t spank, const struct rf_watch *watch)
+static bool speaks_for_job(spank_t spank, const struct rf_monitor_settings *watch)
 {
     char kind[8] = "";
 
@@ -40,7 +40,7 @@ static bool speaks_for_job(spank_t spank, const struct rf_watch *watch)
            (watch->rank == 0 && watch->step == 0 && strcmp(kind, "BATCH") != 0);
 }
 
-void rf_task_monitor_start(spank_t spank, struct rf_watch *watch)
+void rf_task_monitor_start(spank_t spank, struct rf_monitor_settings *watch)
 {
     char neighbour[PATH_MAX] = "", program[PATH_MAX], folder[PATH_MAX] = "", pid[16];
     struct rf_variables variables;

@@ -3,10 +3,10 @@
 
 #include <slurm/spank.h>
 
-#include "planner/ranks/watch.h"
+#include "planner/ranks/monitor_settings.h"
 
 /* With Slurm's numbers for the task and the step. */
-struct rf_watch rf_task_watch(spank_t spank, const struct rf_training *training);
+struct rf_monitor_settings rf_task_watch(spank_t spank, const struct rf_training *training);
 
 /* Call it last, as it may return in a child. */
-void rf_task_monitor_start(spank_t spank, struct rf_watch *watch);
+void rf_task_monitor_start(spank_t spank, struct rf_monitor_settings *watch);

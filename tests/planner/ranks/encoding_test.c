@@ -145,7 +145,7 @@ END_TEST
 
 START_TEST(the_largest_watch_survives_the_round_trip)
 {
-    struct rf_watch watch, decoded = {0};
+    struct rf_monitor_settings watch, decoded = {0};
     char buffer[RF_ENCODED_WATCH_SIZE];
     struct rf_text text = rf_text_in(buffer, sizeof(buffer));
 

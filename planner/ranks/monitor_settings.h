@@ -19,7 +19,7 @@ enum rf_role {
 };
 
 /* RF_UNSET stands for what is not known. */
-struct rf_watch {
+struct rf_monitor_settings {
     uint32_t role;       /* enum rf_role */
     uint32_t report;     /* enum rf_report_mode */
     uint32_t has_folder; /* RF_RECORDS_VARIABLE names the task's folder already */
@@ -40,7 +40,7 @@ struct rf_watch {
 };
 
 /* A task of which nothing is known but its training. */
-struct rf_watch rf_watch_of(const struct rf_training *training);
-void rf_watch_set_plan(struct rf_watch *watch, const struct rf_plan *plan);
-void rf_watch_set_task(struct rf_watch *watch, const struct rf_launch *launch,
-                       const struct rf_task *task);
+struct rf_monitor_settings rf_monitor_settings_of(const struct rf_training *training);
+void rf_monitor_settings_set_plan(struct rf_monitor_settings *settings, const struct rf_plan *plan);
+void rf_monitor_settings_set_task(struct rf_monitor_settings *settings,
+                                  const struct rf_launch *launch, const struct rf_task *task);

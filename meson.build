@@ -1,7 +1,7 @@
 project(
   'rankfit',
   'c',
-  version: '0.1.0',
+  version: files('runtime/VERSION'),
   license: 'MIT',
   meson_version: '>=1.0',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],

@@ -1,7 +1,7 @@
 project(
   'rankfit-runtime',
   'c',
-  version: '0.1.0',
+  version: files('VERSION'),
   license: 'MIT',
   meson_version: '>=1.0',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
@@ -21,26 +21,9 @@ add_project_arguments(
 )
 
 geometry_dep = declare_dependency(include_directories: 'include')
-threads_dep = dependency('threads')
 
 # At -O2 gcc vectorises only loops of a known length.
 vectorise = get_option('optimization') == '2' ? ['-O3'] : []
-
-common = static_library(
-  'rankfit-common',
-  'common/dtype.c',
-  'common/errand.c',
-  'common/failure.c',
-  'common/pacing.c',
-  dependencies: [geometry_dep, threads_dep],
-  gnu_symbol_visibility: 'hidden',
-  pic: true,
-)
-common_dep = declare_dependency(
-  link_with: common,
-  include_directories: 'common',
-  dependencies: [geometry_dep, threads_dep],
-)
 
 library_folder = get_option('libdir')
 if get_option('wheel')
@@ -48,43 +31,19 @@ if get_option('wheel')
   library_folder = python.get_install_dir() / 'rankfit'
 endif
 
-subdir('float8')
+# Each folder is a library that has only the headers of its dependencies on its include path, so an
+# include that points the wrong way does not compile. They are listed from the bottom up.
+parts = []
+part_options = {'c_args': vectorise, 'pic': true}
+foreach folder : ['common', 'progress', 'core', 'training', 'float8']
+  subdir(folder)
+endforeach
 
 # A wheel cannot hold links, so there the library has no version in its name.
 library_version = get_option('wheel') ? {} : {'version': meson.project_version(), 'soversion': '0'}
 librankfit = shared_library(
   'rankfit',
-  'core/agreement.c',
-  'core/batch.c',
-  'core/batch_broadcast.c',
-  'core/batch_pack.c',
-  'core/bytes.c',
-  'core/call.c',
-  'core/collectives.c',
-  'core/engine.c',
-  'core/error.c',
-  'core/group.c',
-  'core/launch.c',
-  'core/layout.c',
-  'core/loader.c',
-  'core/memory.c',
-  'core/subgroup.c',
-  'core/world.c',
-  'progress/line_file.c',
-  'progress/progress.c',
-  'progress/records.c',
-  'training/domino.c',
-  'training/geometry.c',
-  'training/loss_weights.c',
-  'training/one_value.c',
-  'training/packing.c',
-  'training/result.c',
-  'training/sampler.c',
-  'training/shuffle.c',
-  'training/stop.c',
-  float8_sources,
-  include_directories: ['core', 'float8'],
-  c_args: vectorise,
+  link_whole: parts,
   dependencies: [common_dep, cc.find_library('dl', required: false), cc.find_library('m')],
   # nodelete: the background thread outlives a dlclose.
   link_args: ['-Wl,-z,nodelete', '-Wl,--version-script=' + meson.current_source_dir() / 'rankfit.map'],
@@ -118,6 +77,7 @@ foreach name, backend : backends
   shared_module(
     'rankfit-' + name,
     c_args: vectorise,
+    implicit_include_directories: false,
     gnu_symbol_visibility: 'hidden',
     install: true,
     install_dir: library_folder,
@@ -128,6 +88,3 @@ endforeach
 subdir('python')
 summary({'nccl': 'nccl' in backends, 'mpi': 'mpi' in backends}, section: 'Backends', bool_yn: true)
 summary('CUDA kernels', 'float8' in backends, section: 'Float8', bool_yn: true)
-
-# The command's monitor writes its records in the same way.
-line_file_dep = declare_dependency(sources: 'progress/line_file.c', include_directories: 'progress')

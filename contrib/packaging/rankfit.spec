@@ -1,4 +1,6 @@
-# contrib/packaging/build makes the source archive, and runs this.
+# contrib/packaging/build makes the source archive, and runs this with the number in
+# runtime/VERSION. The default only lets tools such as `dnf builddep` read this file.
+%{!?rankfit_version: %global rankfit_version 0}
 %bcond_with cuda
 
 %{!?slurm_version: %global slurm_version %(rpm --query --queryformat '%%{VERSION}' slurm-devel)}
@@ -14,7 +16,7 @@ every rank has its CPUs, and starts the ranks.}
 keeps a training the same at any world size, and float8.}
 
 Name:           rankfit
-Version:        0.1.0
+Version:        %{rankfit_version}
 Release:        1.slurm%{slurm_version}%{?dist}
 Summary:        Size and start data-parallel training on Slurm
 License:        MIT

@@ -6,9 +6,9 @@ if mpi_dep.found()
     'mpi': {
       'sources': files(
         'mpi/combine.c',
-        'mpi/link.c',
+        'mpi/communicator.c',
+        'mpi/lifecycle.c',
         'mpi/reduce.c',
-        'mpi/session.c',
         'mpi/transfer.c',
       ),
       'dependencies': [common_dep, mpi_dep],
@@ -59,19 +59,23 @@ endforeach
 
 have_nccl = cuda_libraries.length() == 2
 cuda_dep = declare_dependency(dependencies: [cuda_headers_dep, cuda_libraries])
+cuda_device_dep = declare_dependency(
+  sources: files('cuda/device.c'),
+  include_directories: 'cuda',
+  dependencies: common_dep,
+)
 siphash_dep = declare_dependency(sources: files('nccl/siphash.c'), include_directories: 'nccl')
 if have_nccl
   backends += {
     'nccl': {
       'sources': files(
-        'nccl/device.c',
-        'nccl/link.c',
-        'nccl/meeting_guest.c',
-        'nccl/meeting_host.c',
-        'nccl/rendezvous.c',
+        'nccl/bootstrap.c',
+        'nccl/bootstrap_client.c',
+        'nccl/bootstrap_server.c',
+        'nccl/communicator.c',
         'nccl/transfer.c',
       ),
-      'dependencies': [common_dep, siphash_dep, cuda_dep],
+      'dependencies': [cuda_device_dep, siphash_dep, cuda_dep],
       # RUNPATH, unlike RPATH, yields to LD_LIBRARY_PATH.
       'link_args': ['-Wl,--enable-new-dtags'],
       'install_rpath': ':'.join(cuda_folders),

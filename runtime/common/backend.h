@@ -2,29 +2,10 @@
 #ifndef RANKFIT_BACKEND_H
 #define RANKFIT_BACKEND_H
 
-#include "failure.h"
-#include "pacing.h"
+#include "launch.h"
 
 enum {
-    NO_RANK = -1,
-    NO_DEVICE = -1,
     NO_COLOR = -1
-};
-
-/* How the process was started: the environment and the caller's options together. */
-struct launch {
-    const char *backend;
-    int rank;
-    int size;
-    int local_rank;          /* NO_RANK if the launcher does not say */
-    int local_size;          /* 0 if the launcher does not say */
-    const char *size_source; /* the variable that gave the size, for messages */
-    const char *master_addr; /* NULL if unset */
-    int master_port;         /* 0 if unset */
-    int device;              /* the caller's choice, or NO_DEVICE */
-    nanoseconds timeout;
-    bool check_calls;
-    bool shortcuts; /* groups of one stay out of the backend */
 };
 
 enum call_kind {
@@ -69,19 +50,19 @@ struct transfer {
     void *event;
 };
 
-enum progress {
-    PROGRESS_NONE,
-    PROGRESS_SOME,
-    PROGRESS_ON_STREAM, /* it is queued on the device, so the group's next may start */
-    PROGRESS_DONE,
-    PROGRESS_FAILED,
+enum transfer_state {
+    TRANSFER_WAITING,
+    TRANSFER_MOVED,
+    TRANSFER_ON_STREAM, /* it is queued on the device, so the group's next may start */
+    TRANSFER_DONE,
+    TRANSFER_FAILED,
 };
 
 /* A backend's side of a group. */
-struct link;
+struct communicator;
 
 struct connection {
-    struct link *link;
+    struct communicator *comm;
     int device;
     bool background; /* a thread of the library's may call advance() */
 };
@@ -102,15 +83,17 @@ struct backend {
 
     rankfit_status (*connect)(const struct launch *launch, struct connection *connection,
                               struct failure *failure);
-    rankfit_status (*split)(struct link *parent, const struct placement *placement,
-                            nanoseconds timeout, struct link **child, struct failure *failure);
+    rankfit_status (*split)(struct communicator *parent, const struct placement *placement,
+                            nanoseconds timeout, struct communicator **child,
+                            struct failure *failure);
     /* Starts or continues a transfer without waiting. */
-    enum progress (*advance)(struct link *link, struct transfer *transfer, struct failure *failure);
+    enum transfer_state (*advance)(struct communicator *comm, struct transfer *transfer,
+                                   struct failure *failure);
     /* Gives up on all transfers; only close() follows. */
-    void (*abort)(struct link *link);
+    void (*abort)(struct communicator *comm);
     /* With a timeout of 0 it does not wait for peers. False if it waited for them in vain. */
-    bool (*close)(struct link *link, nanoseconds timeout);
-    size_t (*scratch_bytes)(const struct link *link);
+    bool (*close)(struct communicator *comm, nanoseconds timeout);
+    size_t (*scratch_bytes)(const struct communicator *comm);
 
     /* NULL where tensors are in host memory. */
     const struct device_memory *memory;

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "call.h"
+#include "call_text.h"
 #include "engine.h"
+#include "error.h"
 #include "memory.h"
 
 /* Each pair costs a round trip, and on NCCL a connection. */

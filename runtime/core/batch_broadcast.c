@@ -7,7 +7,7 @@
 
 #include "agreement.h"
 #include "batch.h"
-#include "call.h"
+#include "checks.h"
 #include "engine.h"
 
 static size_t first_transfer_bytes(const rankfit_group *group)

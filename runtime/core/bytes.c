@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "agreement.h"
-#include "call.h"
+#include "checks.h"
 #include "engine.h"
 #include "memory.h"
 
-#define OPENING_MARK 0x5246425954455331U
+#define FIRST_PIECE_MAGIC 0x5246425954455331U
 
 /* Pieces bound the staging memory. */
 enum {
@@ -15,8 +15,8 @@ enum {
 };
 
 /* The first transfer, and for a short message the only one. */
-struct opening {
-    uint64_t mark;
+struct first_piece {
+    uint64_t magic;
     uint64_t size;
     char start[240];
 };
@@ -41,34 +41,33 @@ static rankfit_status broadcast_piece(rankfit_group *group, int root, void *data
     return run_on_host_buffers(group, &call);
 }
 
-static rankfit_status take_opening(const struct opening *opening, void **data, size_t *size)
+static rankfit_status take_first_piece(const struct first_piece *first, void **data, size_t *size)
 {
-    if (opening->mark != OPENING_MARK)
+    if (first->magic != FIRST_PIECE_MAGIC)
         return set_error(
             RANKFIT_ERROR_MISMATCH,
             "the root sent something other than bytes; RANKFIT_CHECK=1 shows its call");
-    *data = malloc(opening->size ? opening->size : 1);
+    *data = malloc(first->size ? first->size : 1);
     if (!*data)
-        return set_error(RANKFIT_ERROR_MEMORY, "out of memory for %zu bytes",
-                         (size_t)opening->size);
-    *size = opening->size;
-    memcpy(*data, opening->start, at_most(*size, sizeof(opening->start)));
+        return set_error(RANKFIT_ERROR_MEMORY, "out of memory for %zu bytes", (size_t)first->size);
+    *size = first->size;
+    memcpy(*data, first->start, at_most(*size, sizeof(first->start)));
     return RANKFIT_OK;
 }
 
 static rankfit_status exchange(rankfit_group *group, const struct call *call, void **data,
                                size_t *size)
 {
-    struct opening opening = {.mark = OPENING_MARK, .size = *size};
+    struct first_piece first = {.magic = FIRST_PIECE_MAGIC, .size = *size};
     rankfit_status status = check_call(group, call);
 
     if (*size > 0)
-        memcpy(opening.start, *data, at_most(*size, sizeof(opening.start)));
+        memcpy(first.start, *data, at_most(*size, sizeof(first.start)));
     if (!status)
-        status = broadcast_piece(group, call->root, &opening, sizeof(opening));
+        status = broadcast_piece(group, call->root, &first, sizeof(first));
     if (!status && group->rank != call->root)
-        status = take_opening(&opening, data, size);
-    for (size_t done = sizeof(opening.start); !status && done < *size; done += PIECE_BYTES)
+        status = take_first_piece(&first, data, size);
+    for (size_t done = sizeof(first.start); !status && done < *size; done += PIECE_BYTES)
         status = broadcast_piece(group, call->root, (char *)*data + done,
                                  at_most(*size - done, PIECE_BYTES));
     if (status && group->rank != call->root) {

@@ -2,7 +2,7 @@
 #include <stdint.h>
 
 #include "agreement.h"
-#include "call.h"
+#include "checks.h"
 #include "dtype.h"
 #include "engine.h"
 #include "memory.h"

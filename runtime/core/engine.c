@@ -3,10 +3,11 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "../progress/progress.h"
-#include "call.h"
+#include "call_text.h"
+#include "call_with_timeout.h"
 #include "dtype.h"
-#include "errand.h"
+#include "error.h"
+#include "progress.h"
 
 /* A longer gap between polls was not spent waiting: the job was suspended, or nobody polled. */
 #define LONGEST_POLL_GAP SECOND
@@ -59,8 +60,8 @@ static void fail_group(rankfit_group *group, const struct call *call, const stru
     failure_describe(&group->failure, RANKFIT_ERROR_GROUP_FAILED,
                      "the group failed earlier, in %s: %s", describe_call(call, text), cause->text);
     group->failed = true;
-    group->world->troubled = true;
-    group->world->backend->abort(group->link);
+    group->world->has_failure = true;
+    group->world->backend->abort(group->comm);
     while (group->first_work) {
         rankfit_work *work = group->first_work;
         struct failure *failure = &work->failure;
@@ -101,24 +102,24 @@ static bool advance_group(rankfit_group *group, nanoseconds now)
     bool moved = false;
 
     while (work) {
-        enum progress progress = PROGRESS_ON_STREAM;
+        enum transfer_state state = TRANSFER_ON_STREAM;
 
         /* Work on the device ends in order, so only the first is worth asking about. */
         if (work->stage == STAGE_QUEUED || work == group->first_work)
-            progress = backend->advance(group->link, &work->transfer, &work->failure);
-        if (progress == PROGRESS_FAILED) {
+            state = backend->advance(group->comm, &work->transfer, &work->failure);
+        if (state == TRANSFER_FAILED) {
             fail_group(group, &work->transfer.call, &work->failure);
             return true;
         }
-        if (progress == PROGRESS_SOME) {
+        if (state == TRANSFER_MOVED) {
             /* The deadline is for silence: a long transfer that moves may go on. */
             group->waited = 0;
             group->polled_at = now;
             return true;
         }
-        if (progress == PROGRESS_NONE)
+        if (state == TRANSFER_WAITING)
             break;
-        if (progress == PROGRESS_DONE) {
+        if (state == TRANSFER_DONE) {
             end_first_work(group);
             moved = true;
         } else {
@@ -186,7 +187,7 @@ static nanoseconds wait_for_stage(const rankfit_work *work, enum stage stage)
             moved_at = now;
         else if (work->stage < stage) {
             pthread_mutex_unlock(&lock);
-            pace(now - moved_at);
+            back_off(now - moved_at);
             pthread_mutex_lock(&lock);
             now = clock_now();
         }
@@ -230,7 +231,7 @@ static void *background_thread(void *unused)
         if (moved)
             moved_at = now;
         if (on_host)
-            pace_gently(now - moved_at);
+            back_off_sleeping(now - moved_at);
         else
             sleep_for(WATCHDOG_PERIOD);
         pthread_mutex_lock(&lock);
@@ -406,7 +407,7 @@ bool engine_forked(void)
     return forked;
 }
 
-static void take_in(rankfit_group *group)
+static void register_group(rankfit_group *group)
 {
     group->next = groups;
     groups = group;
@@ -421,11 +422,11 @@ rankfit_status engine_connect(rankfit_group *group, const struct launch *launch)
     pthread_mutex_lock(&lock);
     status = group->world->backend->connect(launch, &connection, thread_failure());
     if (status == RANKFIT_OK) {
-        group->link = connection.link;
+        group->comm = connection.comm;
         group->timeout = launch->timeout;
         group->world->device = connection.device;
         group->world->background = connection.background;
-        take_in(group);
+        register_group(group);
         pthread_once(&once, watch_for_forks);
     }
     pthread_mutex_unlock(&lock);
@@ -436,18 +437,18 @@ rankfit_status engine_split(rankfit_group *parent, const struct placement *place
                             rankfit_group *child)
 {
     const struct world *world = parent->world;
-    struct link *link = NULL;
+    struct communicator *comm = NULL;
     rankfit_status status;
 
     pthread_mutex_lock(&lock);
     status =
-        world->backend->split(parent->link, placement, parent->timeout, &link, thread_failure());
+        world->backend->split(parent->comm, placement, parent->timeout, &comm, thread_failure());
     if (status != RANKFIT_OK) {
         fail_group(parent, &(struct call){.kind = CALL_NEW_GROUP}, thread_failure());
     } else if (child) {
-        child->link = link;
+        child->comm = comm;
         child->timeout = parent->timeout;
-        take_in(child);
+        register_group(child);
     }
     pthread_mutex_unlock(&lock);
     return status;
@@ -456,19 +457,19 @@ rankfit_status engine_split(rankfit_group *parent, const struct placement *place
 void engine_close(rankfit_group *group)
 {
     struct world *world = group->world;
-    rankfit_group **place = &groups;
+    rankfit_group **link = &groups;
 
     pthread_mutex_lock(&lock);
     if (group->first_work)
         wait_for_stage(group->last_work, STAGE_ENDED);
-    while (*place != group)
-        place = &(*place)->next;
-    *place = group->next;
+    while (*link != group)
+        link = &(*link)->next;
+    *link = group->next;
     /* Closing may wait for peers, who may first need this rank's other groups to go on. */
     if (world->background)
         pthread_mutex_unlock(&lock);
-    if (!world->backend->close(group->link, world->troubled ? 0 : group->timeout))
-        world->troubled = true;
+    if (!world->backend->close(group->comm, world->has_failure ? 0 : group->timeout))
+        world->has_failure = true;
     if (!world->background)
         pthread_mutex_unlock(&lock);
 }

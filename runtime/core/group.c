@@ -5,10 +5,6 @@
 #include <string.h>
 
 #include "error.h"
-#include "launch.h"
-#include "memory.h"
-
-#define FIRST_STATS_SIZE (offsetof(struct rankfit_stats, wait_seconds) + sizeof(double))
 
 /* As "0-3,8,6", cut short with "..." when it does not fit. */
 static void write_members(const rankfit_group *group, char *text, size_t capacity)
@@ -60,9 +56,6 @@ void group_free(rankfit_group *group)
 {
     if (!group)
         return;
-    memory_free(memory_of(group), group->staging);
-    if (group->second_stream)
-        memory_of(group).functions->destroy_stream(group->world->device, group->second_stream);
     free(group->world_ranks);
     free(group);
 }
@@ -70,7 +63,7 @@ void group_free(rankfit_group *group)
 rankfit_status rankfit_group_set_timeout(rankfit_group *group, double seconds)
 {
     nanoseconds timeout;
-    rankfit_status status = timeout_from_seconds(seconds, &timeout);
+    rankfit_status status = timeout_from_seconds(seconds, &timeout, thread_failure());
 
     if (!group)
         return set_error(RANKFIT_ERROR_NOT_MEMBER, "timeout: this rank is outside the group");
@@ -128,12 +121,12 @@ rankfit_status rankfit_group_stats(const rankfit_group *group, struct rankfit_st
 {
     if (!group)
         return set_error(RANKFIT_ERROR_NOT_MEMBER, "statistics: this rank is outside the group");
-    if (!stats || stats->size < FIRST_STATS_SIZE)
+    if (!stats || stats->size < sizeof(*stats))
         return set_error(RANKFIT_ERROR_ARGUMENT,
                          "statistics: set `size` to sizeof(struct rankfit_stats) first");
     stats->transfers = group->transfers;
     stats->bytes = group->bytes;
-    stats->scratch_bytes = group->staging_bytes + group->world->backend->scratch_bytes(group->link);
+    stats->scratch_bytes = group->staging_bytes + group->world->backend->scratch_bytes(group->comm);
     stats->wait_seconds = in_seconds(group->wait_time);
     return RANKFIT_OK;
 }

@@ -19,12 +19,12 @@ struct world {
     bool background;
     bool check_calls;
     bool shortcuts;
-    atomic_bool troubled; /* a group has failed, so teardown does not count on peers */
+    atomic_bool has_failure; /* a group has failed, so teardown does not count on peers */
 };
 
 struct rankfit_group {
     struct world *world;
-    struct link *link;
+    struct communicator *comm;
     int rank;
     int size;
     int *world_ranks;

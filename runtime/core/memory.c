@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "call.h"
+#include "checks.h"
 #include "dtype.h"
 #include "engine.h"
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "agreement.h"
-#include "call.h"
+#include "checks.h"
 #include "engine.h"
 #include "launch.h"
 
@@ -129,10 +129,11 @@ rankfit_status rankfit_group_mesh(const rankfit_group *group, int tensor, int pi
     if (!mesh)
         return set_error(RANKFIT_ERROR_ARGUMENT, "rankfit_group_mesh: `mesh` is NULL");
     if (tensor == 0)
-        status = read_number_variable("RANKFIT_TENSOR_PARALLEL", 1, MAX_WORLD_SIZE, &tensor_size);
+        status = read_number_variable("RANKFIT_TENSOR_PARALLEL", 1, MAX_WORLD_SIZE, &tensor_size,
+                                      thread_failure());
     if (!status && pipeline == 0)
-        status =
-            read_number_variable("RANKFIT_PIPELINE_PARALLEL", 1, MAX_WORLD_SIZE, &pipeline_size);
+        status = read_number_variable("RANKFIT_PIPELINE_PARALLEL", 1, MAX_WORLD_SIZE,
+                                      &pipeline_size, thread_failure());
     if (status)
         return status;
     if (tensor < 0 || pipeline < 0 ||

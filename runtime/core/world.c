@@ -1,11 +1,11 @@
 /* The start and the end of a world. */
 #include <stdlib.h>
 
-#include "call.h"
+#include "checks.h"
 #include "engine.h"
 #include "launch.h"
-#include "loader.h"
 #include "memory.h"
+#include "modules.h"
 
 const char *rankfit_version(void)
 {
@@ -73,7 +73,7 @@ rankfit_status rankfit_init(const struct rankfit_options *options, rankfit_group
     if (engine_forked())
         return set_error(RANKFIT_ERROR_SETUP, "a forked child of a rank cannot join a world, as "
                                               "CUDA and MPI do not survive a fork; spawn it");
-    status = launch_read(options, &launch);
+    status = launch_read(options, &launch, thread_failure());
     if (!status)
         status = load_backend(launch.backend, &backend);
     if (status)
@@ -85,6 +85,15 @@ rankfit_status rankfit_init(const struct rankfit_options *options, rankfit_group
     return RANKFIT_OK;
 }
 
+static void close_group(rankfit_group *group)
+{
+    engine_close(group);
+    memory_free(memory_of(group), group->staging);
+    if (group->second_stream)
+        memory_of(group).functions->destroy_stream(group->world->device, group->second_stream);
+    group_free(group);
+}
+
 void rankfit_finalize(rankfit_group *world)
 {
     struct world *shared = world ? world->world : NULL;
@@ -93,10 +102,8 @@ void rankfit_finalize(rankfit_group *world)
     if (!shared || engine_forked())
         return;
     /* Newest first is the same order on every rank, so no two wait for each other. */
-    while ((group = engine_newest_group(shared))) {
-        engine_close(group);
-        group_free(group);
-    }
+    while ((group = engine_newest_group(shared)))
+        close_group(group);
     free(shared);
 }
 
@@ -108,6 +115,5 @@ void rankfit_group_destroy(rankfit_group *group)
         rankfit_finalize(group);
         return;
     }
-    engine_close(group);
-    group_free(group);
+    close_group(group);
 }

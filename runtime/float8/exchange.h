@@ -3,7 +3,7 @@
 #ifndef RANKFIT_FLOAT8_EXCHANGE_H
 #define RANKFIT_FLOAT8_EXCHANGE_H
 
-#include "place.h"
+#include "context.h"
 
 /* It starts as zero. */
 struct exchange {

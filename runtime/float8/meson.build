@@ -2,15 +2,19 @@ float8_cpu_sources = files('cpu/paths.c', 'cpu/portable.c')
 if host_machine.cpu_family() == 'x86_64'
   float8_cpu_sources += files('cpu/avx2.c', 'cpu/avx512.c')
 endif
-float8_sources = float8_cpu_sources + files(
+parts += static_library(
+  'rankfit-float8-host',
+  float8_cpu_sources,
+  'context.c',
   'convert.c',
   'cpu/host.c',
   'exchange.c',
-  'place.c',
   'scaling.c',
   'state.c',
   'state_format.c',
   'sync.c',
+  dependencies: core_dep,
+  kwargs: part_options,
 )
 
 # For the tests, which reach the paths and the kernels' source directly.

@@ -3,8 +3,8 @@
 #ifndef RANKFIT_FLOAT8_PROCESSOR_H
 #define RANKFIT_FLOAT8_PROCESSOR_H
 
+#include "args.h"
 #include "backend.h"
-#include "job.h"
 
 /* Where a job runs, and who hears of its failure. */
 struct queue {
@@ -23,10 +23,10 @@ struct processor {
     rankfit_status (*wait)(const struct queue *queue);
 
     /* Counts are not 0. */
-    rankfit_status (*encode)(const struct queue *queue, const struct encode_job *job);
-    rankfit_status (*decode)(const struct queue *queue, const struct decode_job *job);
-    rankfit_status (*scale)(const struct queue *queue, const struct scale_job *job);
-    rankfit_status (*sync)(const struct queue *queue, const struct sync_job *job);
+    rankfit_status (*encode)(const struct queue *queue, const struct encode_args *args);
+    rankfit_status (*decode)(const struct queue *queue, const struct decode_args *args);
+    rankfit_status (*scale)(const struct queue *queue, const struct scale_args *args);
+    rankfit_status (*sync)(const struct queue *queue, const struct sync_args *args);
 };
 
 extern const struct processor HOST_PROCESSOR;

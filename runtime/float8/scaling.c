@@ -41,31 +41,31 @@ void tracker_clear(struct tracker *tracker)
         history_of(tracker)[i] = NO_AMAX;
 }
 
-static rankfit_status fill(rankfit_float8_scaling *scaling, const struct place *place,
+static rankfit_status fill(rankfit_float8_scaling *scaling, const struct device_context *context,
                            const struct tracker *constants)
 {
     size_t bytes = tracker_bytes(constants->history_len);
     void *tracker;
     rankfit_status status;
 
-    scaling->memory = place->memory;
+    scaling->memory = context->memory;
     scaling->copy = calloc(1, bytes);
     scaling->listed_history = calloc(constants->history_len, sizeof(float));
     if (!scaling->copy || !scaling->listed_history)
         return set_error(RANKFIT_ERROR_MEMORY, "out of memory");
     *scaling->copy = *constants;
     tracker_clear(scaling->copy);
-    status = memory_alloc(place->memory, bytes, &tracker);
+    status = memory_alloc(context->memory, bytes, &tracker);
     if (status)
         return status;
     scaling->tracker = tracker;
-    return place_copy(place, tracker, scaling->copy, bytes);
+    return context_copy(context, tracker, scaling->copy, bytes);
 }
 
 static rankfit_status create(const delayed_config *config, bool dynamic, rankfit_dtype format,
                              int device, rankfit_float8_scaling **scaling)
 {
-    struct place place;
+    struct device_context context;
     rankfit_status status;
 
     if (!scaling)
@@ -75,13 +75,13 @@ static rankfit_status create(const delayed_config *config, bool dynamic, rankfit
     if (!status)
         status = check_format(format);
     if (!status)
-        status = place_open(device, NULL, &place);
+        status = context_open(device, NULL, &context);
     if (status)
         return status;
     *scaling = calloc(1, sizeof(**scaling));
     if (!*scaling)
         return set_error(RANKFIT_ERROR_MEMORY, "out of memory");
-    status = fill(*scaling, &place,
+    status = fill(*scaling, &context,
                   &(struct tracker){
                       .history_len = config->history_len,
                       .margin = config->margin,
@@ -125,72 +125,74 @@ void rankfit_float8_scaling_destroy(rankfit_float8_scaling *scaling)
 }
 
 rankfit_status scaling_open(const rankfit_float8_scaling *scaling, rankfit_stream stream,
-                            struct place *place)
+                            struct device_context *context)
 {
     if (!scaling)
         return set_error(RANKFIT_ERROR_ARGUMENT, "the scaling is NULL");
-    return place_open(scaling->memory.device, stream, place);
+    return context_open(scaling->memory.device, stream, context);
 }
 
-rankfit_status scaling_measure(rankfit_float8_scaling *scaling, const struct place *place,
-                               const void *values, size_t count, rankfit_dtype dtype)
+rankfit_status scaling_measure(rankfit_float8_scaling *scaling,
+                               const struct device_context *context, const void *values,
+                               size_t count, rankfit_dtype dtype)
 {
     struct scale_source *source = &scaling->tracker->source;
-    struct encode_job job = {
+    struct encode_args args = {
         .values = values, .count = count, .dtype = dtype, .amax = &source->measured};
 
     /* Only the tracker knows if the history is empty: every amax so far may have been NaN. */
     if (!scaling->copy->dynamic)
-        job.unless = &source->basis;
+        args.unless = &source->basis;
     else if (scaling->has_basis)
         return RANKFIT_OK;
-    return place_encode(place, &job);
+    return context_encode(context, &args);
 }
 
-rankfit_status scaling_encode(rankfit_float8_scaling *scaling, const struct place *place,
+rankfit_status scaling_encode(rankfit_float8_scaling *scaling, const struct device_context *context,
                               const void *values, uint8_t *codes, size_t count, rankfit_dtype dtype,
                               float *scale)
 {
     struct tracker *tracker = scaling->tracker;
     amax_bits *amax = scaling->copy->dynamic ? NULL : &tracker->pending;
-    struct encode_job job = {values, count, dtype, scaling->copy->format, codes, scale, amax, NULL};
+    struct encode_args args = {values, count, dtype, scaling->copy->format,
+                               codes,  scale, amax,  NULL};
     rankfit_status status =
-        place->processor->scale(&place->queue, &(struct scale_job){tracker, dtype, scale});
+        context->processor->scale(&context->queue, &(struct scale_args){tracker, dtype, scale});
 
-    return status ? status : place_encode(place, &job);
+    return status ? status : context_encode(context, &args);
 }
 
 rankfit_status rankfit_float8_cast(rankfit_float8_scaling *scaling, const void *values,
                                    uint8_t *codes, size_t count, rankfit_dtype dtype, float *scale,
                                    rankfit_stream stream)
 {
-    struct place place;
-    rankfit_status status = scaling_open(scaling, stream, &place);
+    struct device_context context;
+    rankfit_status status = scaling_open(scaling, stream, &context);
 
     if (!status)
-        status = check_cast(&place, values, count, dtype, codes, count, scale);
+        status = check_cast(&context, values, count, dtype, codes, count, scale);
     if (!status)
-        status = scaling_measure(scaling, &place, values, count, dtype);
+        status = scaling_measure(scaling, &context, values, count, dtype);
     if (!status)
-        status = scaling_encode(scaling, &place, values, codes, count, dtype, scale);
+        status = scaling_encode(scaling, &context, values, codes, count, dtype, scale);
     return name_float8_error("cast", status);
 }
 
 rankfit_status rankfit_float8_observe(rankfit_float8_scaling *scaling, const void *values,
                                       size_t count, rankfit_dtype dtype, rankfit_stream stream)
 {
-    struct encode_job job = {.values = values, .count = count, .dtype = dtype};
-    struct place place;
-    rankfit_status status = scaling_open(scaling, stream, &place);
+    struct encode_args args = {.values = values, .count = count, .dtype = dtype};
+    struct device_context context;
+    rankfit_status status = scaling_open(scaling, stream, &context);
 
     if (!status)
         status = check_value_type(dtype);
     if (!status)
-        status =
-            check_buffers(&place, &(struct buffer){"values", values, count, value_bytes(dtype)}, 1);
+        status = check_buffers(&context,
+                               &(struct buffer){"values", values, count, value_bytes(dtype)}, 1);
     if (status)
         return name_float8_error("observe", status);
     scaling->announced = true;
-    job.amax = &scaling->tracker->pending;
-    return name_float8_error("observe", place_encode(&place, &job));
+    args.amax = &scaling->tracker->pending;
+    return name_float8_error("observe", context_encode(&context, &args));
 }

@@ -20,12 +20,13 @@ struct rankfit_float8_scaling {
 
 /* The checks that every call on a scaling begins with. */
 rankfit_status scaling_open(const rankfit_float8_scaling *scaling, rankfit_stream stream,
-                            struct place *place);
+                            struct device_context *context);
 
 /* The two halves of a cast. Between them an all-gather may share the tracker's `source`. */
-rankfit_status scaling_measure(rankfit_float8_scaling *scaling, const struct place *place,
-                               const void *values, size_t count, rankfit_dtype dtype);
-rankfit_status scaling_encode(rankfit_float8_scaling *scaling, const struct place *place,
+rankfit_status scaling_measure(rankfit_float8_scaling *scaling,
+                               const struct device_context *context, const void *values,
+                               size_t count, rankfit_dtype dtype);
+rankfit_status scaling_encode(rankfit_float8_scaling *scaling, const struct device_context *context,
                               const void *values, uint8_t *codes, size_t count, rankfit_dtype dtype,
                               float *scale);
 

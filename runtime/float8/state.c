@@ -7,12 +7,12 @@
 static rankfit_status fetch(rankfit_float8_scaling *scaling, rankfit_stream stream,
                             int *history_count)
 {
-    struct place place;
-    rankfit_status status = scaling_open(scaling, stream, &place);
+    struct device_context context;
+    rankfit_status status = scaling_open(scaling, stream, &context);
 
     if (!status)
-        status = place_copy(&place, scaling->copy, scaling->tracker,
-                            tracker_bytes(scaling->copy->history_len));
+        status = context_copy(&context, scaling->copy, scaling->tracker,
+                              tracker_bytes(scaling->copy->history_len));
     if (!status)
         *history_count = list_history(scaling->copy, scaling->listed_history);
     return status;
@@ -55,8 +55,8 @@ rankfit_status rankfit_float8_save(rankfit_float8_scaling *scaling, void **state
 static rankfit_status load(rankfit_float8_scaling *scaling, const void *state, size_t size,
                            rankfit_stream stream)
 {
-    struct place place;
-    rankfit_status status = scaling_open(scaling, stream, &place);
+    struct device_context context;
+    rankfit_status status = scaling_open(scaling, stream, &context);
 
     if (status)
         return status;
@@ -69,8 +69,8 @@ static rankfit_status load(rankfit_float8_scaling *scaling, const void *state, s
     /* Other ranks may have loaded other states. */
     scaling->announced = false;
     scaling->has_basis = false;
-    return place_copy(&place, scaling->tracker, scaling->copy,
-                      tracker_bytes(scaling->copy->history_len));
+    return context_copy(&context, scaling->tracker, scaling->copy,
+                        tracker_bytes(scaling->copy->history_len));
 }
 
 rankfit_status rankfit_float8_load(rankfit_float8_scaling *scaling, const void *state, size_t size,

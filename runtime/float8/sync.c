@@ -1,7 +1,7 @@
 /* What scalings do together with other ranks: the end of a step, and the all-gather. */
 #include <stdio.h>
 
-#include "call.h"
+#include "checks.h"
 #include "engine.h"
 #include "scaling.h"
 
@@ -72,23 +72,24 @@ static rankfit_status check_list(rankfit_float8_scaling *const *scalings, size_t
     return status;
 }
 
-static rankfit_status run_task(const struct place *place, enum tracker_task task,
-                               rankfit_float8_scaling *const *scalings, size_t count)
+static rankfit_status run_action(const struct device_context *context, enum sync_action action,
+                                 rankfit_float8_scaling *const *scalings, size_t count)
 {
     struct offer *offers = scalings[0]->exchange.buffer;
     rankfit_status status = RANKFIT_OK;
 
-    for (size_t first = 0; first < count && !status; first += TRACKERS_PER_JOB) {
-        struct sync_job job = {task, 0, task == TASK_END_STEP_ALONE ? NULL : offers + first, {0}};
+    for (size_t first = 0; first < count && !status; first += TRACKERS_PER_LAUNCH) {
+        struct sync_args args = {
+            action, 0, action == SYNC_END_STEP_ALONE ? NULL : offers + first, {0}};
 
-        for (; job.count < TRACKERS_PER_JOB && first + job.count < count; job.count++)
-            job.trackers[job.count] = scalings[first + job.count]->tracker;
-        status = place->processor->sync(&place->queue, &job);
+        for (; args.count < TRACKERS_PER_LAUNCH && first + args.count < count; args.count++)
+            args.trackers[args.count] = scalings[first + args.count]->tracker;
+        status = context->processor->sync(&context->queue, &args);
     }
     return status;
 }
 
-static rankfit_status end_steps(const struct place *place, enum tracker_task task,
+static rankfit_status end_steps(const struct device_context *context, enum sync_action action,
                                 rankfit_float8_scaling *const *scalings, size_t count,
                                 uint64_t sharers)
 {
@@ -99,19 +100,19 @@ static rankfit_status end_steps(const struct place *place, enum tracker_task tas
         scaling->announced = false;
         scaling->sharers = sharers;
     }
-    return run_task(place, task, scalings, count);
+    return run_action(context, action, scalings, count);
 }
 
 static rankfit_status sync_alone(rankfit_float8_scaling *const *scalings, size_t count,
                                  rankfit_stream stream)
 {
     int device = scalings && scalings[0] ? scalings[0]->memory.device : RANKFIT_HOST;
-    struct place place;
+    struct device_context context;
     rankfit_status status = check_list(scalings, count, device, "the first is");
 
     if (!status)
-        status = place_open(device, stream, &place);
-    return status ? status : end_steps(&place, TASK_END_STEP_ALONE, scalings, count, NO_SHARERS);
+        status = context_open(device, stream, &context);
+    return status ? status : end_steps(&context, SYNC_END_STEP_ALONE, scalings, count, NO_SHARERS);
 }
 
 rankfit_status rankfit_float8_sync_alone(rankfit_float8_scaling *const *scalings, size_t count,
@@ -123,14 +124,14 @@ rankfit_status rankfit_float8_sync_alone(rankfit_float8_scaling *const *scalings
 /* All that a collective would refuse, before any tracker changes. */
 static rankfit_status open_with_group(const rankfit_group *group,
                                       rankfit_float8_scaling *const *scalings, size_t count,
-                                      rankfit_stream stream, struct place *place)
+                                      rankfit_stream stream, struct device_context *context)
 {
     int device = rankfit_group_device(group);
     rankfit_status status = check_list(scalings, count, device, "the group's tensors are");
 
     if (!status)
         status = memory_check_stream(memory_of(group), stream);
-    return status ? status : place_open(device, stream, place);
+    return status ? status : context_open(device, stream, context);
 }
 
 /* Gives up on an operation that the caller will not get. */
@@ -149,18 +150,18 @@ static rankfit_status sync_group(rankfit_group *group, rankfit_float8_scaling *c
                                  size_t count, rankfit_stream stream, rankfit_work **work)
 {
     size_t bytes = count * sizeof(struct offer);
-    struct place place;
-    rankfit_status status = open_with_group(group, scalings, count, stream, &place);
+    struct device_context context;
+    rankfit_status status = open_with_group(group, scalings, count, stream, &context);
 
     if (!status)
-        status = exchange_reserve(&scalings[0]->exchange, place.memory, bytes);
+        status = exchange_reserve(&scalings[0]->exchange, context.memory, bytes);
     if (!status)
-        status = run_task(&place, TASK_OFFER, scalings, count);
+        status = run_action(&context, SYNC_OFFER, scalings, count);
     if (!status)
         status = exchange_maximum(&scalings[0]->exchange, group, bytes, stream, work);
     if (status)
         return status;
-    status = end_steps(&place, TASK_END_STEP, scalings, count, sharers_of(group));
+    status = end_steps(&context, SYNC_END_STEP, scalings, count, sharers_of(group));
     if (status)
         drop_work(work);
     return status;
@@ -185,26 +186,26 @@ static bool scale_is_common(const rankfit_float8_scaling *scaling, const rankfit
 }
 
 static rankfit_status settle_scale(rankfit_float8_scaling *scaling, rankfit_group *group,
-                                   const struct place *place, const void *shard, size_t count,
-                                   rankfit_dtype dtype)
+                                   const struct device_context *context, const void *shard,
+                                   size_t count, rankfit_dtype dtype)
 {
     static const amax_bits NOTHING = NO_AMAX;
     struct exchange *exchange = &scaling->exchange;
     struct scale_source *source = &scaling->tracker->source;
-    rankfit_stream stream = place->queue.stream;
-    rankfit_status status = exchange_reserve(exchange, place->memory, sizeof(*source));
+    rankfit_stream stream = context->queue.stream;
+    rankfit_status status = exchange_reserve(exchange, context->memory, sizeof(*source));
 
     if (!status)
-        status = scaling_measure(scaling, place, shard, count, dtype);
+        status = scaling_measure(scaling, context, shard, count, dtype);
     if (status)
         return status;
-    status = memory_copy(place->memory, exchange->buffer, source, sizeof(*source), stream);
+    status = memory_copy(context->memory, exchange->buffer, source, sizeof(*source), stream);
     if (!status)
         status = exchange_maximum_unwaited(exchange, group, sizeof(*source), stream);
     if (!status)
-        return memory_copy(place->memory, source, exchange->buffer, sizeof(*source), stream);
+        return memory_copy(context->memory, source, exchange->buffer, sizeof(*source), stream);
     /* No cast will use the measurement up, and the next must not inherit it. */
-    memory_copy(place->memory, &source->measured, &NOTHING, sizeof(NOTHING), stream);
+    memory_copy(context->memory, &source->measured, &NOTHING, sizeof(NOTHING), stream);
     return status;
 }
 
@@ -213,22 +214,22 @@ static rankfit_status all_gather(rankfit_group *group, rankfit_float8_scaling *s
                                  rankfit_dtype dtype, float *scale, rankfit_stream stream,
                                  rankfit_work **work)
 {
-    struct place place;
+    struct device_context context;
     size_t code_count;
     uint8_t *mine;
-    rankfit_status status = open_with_group(group, &scaling, 1, stream, &place);
+    rankfit_status status = open_with_group(group, &scaling, 1, stream, &context);
 
     if (__builtin_mul_overflow(shard_count, (size_t)group->size, &code_count))
         code_count = SIZE_MAX;
     if (!status)
-        status = check_cast(&place, shard, shard_count, dtype, codes, code_count, scale);
+        status = check_cast(&context, shard, shard_count, dtype, codes, code_count, scale);
     if (!status && !scale_is_common(scaling, group))
-        status = settle_scale(scaling, group, &place, shard, shard_count, dtype);
+        status = settle_scale(scaling, group, &context, shard, shard_count, dtype);
     if (status)
         return status;
     scaling->announced |= !scaling->copy->dynamic;
     mine = shard_count ? codes + group->rank * shard_count : NULL;
-    status = scaling_encode(scaling, &place, shard, mine, shard_count, dtype, scale);
+    status = scaling_encode(scaling, &context, shard, mine, shard_count, dtype, scale);
     if (status)
         return status;
     return rankfit_all_gather(group, mine, codes, shard_count, scaling->copy->format, stream, work);

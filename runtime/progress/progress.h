@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "pacing.h"
+#include "clock.h"
 
 /* Whether the calling thread's waits in collectives are recorded. */
 bool progress_follows_thread(void);

@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "../core/launch.h"
+#include "launch.h"
 #include "line_file.h"
 
 enum {
@@ -77,7 +77,7 @@ bool records_start(void)
         errno = error;
         return false;
     }
-    launch_place(&rank, &size);
+    launch_rank_and_size(&rank, &size);
     process_start = read_process_start(now);
     line_file_begin(&file, "progress");
     line_file_number(&file, "rank", rank, 0);

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "pacing.h"
+#include "clock.h"
 
 enum {
     NOT_MEASURED = -1

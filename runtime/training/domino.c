@@ -4,8 +4,8 @@
  * only queues: collectives go on a second stream, which the caller's joins one compute later. */
 #include <stdlib.h>
 
-#include "../core/call.h"
-#include "../core/memory.h"
+#include "checks.h"
+#include "memory.h"
 
 static const struct call ORDERING = {.kind = CALL_ORDER_STREAMS};
 
@@ -54,16 +54,16 @@ struct domino {
     rankfit_work **works; /* of each turn */
 };
 
-static rankfit_status take_turn(const struct domino *domino, const struct rankfit_stage *stage,
-                                size_t turn)
+static rankfit_status run_stage(const struct domino *domino, const struct rankfit_stage *stage,
+                                size_t index)
 {
-    size_t pack = turn % domino->pack_count;
+    size_t pack = index % domino->pack_count;
     bool on_host = !memory_of(domino->group).functions;
     rankfit_status status = RANKFIT_OK;
     rankfit_stream second;
 
-    if (turn >= domino->pack_count && (on_host || domino->pack_count == 1)) {
-        rankfit_work **earlier = &domino->works[turn - domino->pack_count];
+    if (index >= domino->pack_count && (on_host || domino->pack_count == 1)) {
+        rankfit_work **earlier = &domino->works[index - domino->pack_count];
 
         status = rankfit_wait(*earlier);
         *earlier = NULL;
@@ -75,17 +75,18 @@ static rankfit_status take_turn(const struct domino *domino, const struct rankfi
     if (status || !stage->communicate)
         return status;
     status = rankfit_stream_fork(domino->group, domino->stream, &second);
-    return status ? status : stage->communicate(stage->context, pack, second, &domino->works[turn]);
+    return status ? status
+                  : stage->communicate(stage->context, pack, second, &domino->works[index]);
 }
 
 /* Of the collectives' errors the first stands, as later ones follow from it. It also explains a
  * group that a turn found failed. */
-static rankfit_status wait_for_all(const struct domino *domino, size_t turns, rankfit_status status)
+static rankfit_status wait_for_all(const struct domino *domino, size_t count, rankfit_status status)
 {
     struct failure first = *thread_failure();
 
-    for (size_t turn = 0; turn < turns; turn++) {
-        rankfit_status own = rankfit_wait(domino->works[turn]);
+    for (size_t index = 0; index < count; index++) {
+        rankfit_status own = rankfit_wait(domino->works[index]);
 
         if (own && (!status || (status == RANKFIT_ERROR_GROUP_FAILED && own != status))) {
             status = own;
@@ -101,7 +102,7 @@ rankfit_status rankfit_domino_forward(rankfit_group *group, const struct rankfit
 {
     struct domino domino = {group, stream, pack_count, NULL};
     rankfit_status status = check_usable(group);
-    size_t turns;
+    size_t count;
 
     for (size_t i = 0; !status && i < stage_count; i++)
         if (!stages || !stages[i].compute)
@@ -111,13 +112,13 @@ rankfit_status rankfit_domino_forward(rankfit_group *group, const struct rankfit
         status = memory_check_stream(memory_of(group), stream);
     if (status || stage_count == 0 || pack_count == 0)
         return status;
-    if (!__builtin_mul_overflow(stage_count, pack_count, &turns))
-        domino.works = calloc(turns, sizeof(rankfit_work *));
+    if (!__builtin_mul_overflow(stage_count, pack_count, &count))
+        domino.works = calloc(count, sizeof(rankfit_work *));
     if (!domino.works)
         return set_error(RANKFIT_ERROR_MEMORY, "out of memory for %zu packs", pack_count);
-    for (size_t turn = 0; !status && turn < turns; turn++)
-        status = take_turn(&domino, &stages[turn / pack_count], turn);
-    status = wait_for_all(&domino, turns, status);
+    for (size_t index = 0; !status && index < count; index++)
+        status = run_stage(&domino, &stages[index / pack_count], index);
+    status = wait_for_all(&domino, count, status);
     free(domino.works);
     return status;
 }

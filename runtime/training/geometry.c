@@ -5,20 +5,22 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "../core/error.h"
-#include "../core/launch.h"
+#include "error.h"
+#include "launch.h"
 
 rankfit_status read_data_rank(uint32_t *size, uint32_t *index)
 {
     int tensor = 1, pipeline = 1;
     struct rankfit_mesh mesh;
     struct launch launch;
-    rankfit_status status = launch_read(NULL, &launch);
+    rankfit_status status = launch_read(NULL, &launch, thread_failure());
 
     if (!status)
-        status = read_number_variable("RANKFIT_TENSOR_PARALLEL", 1, MAX_WORLD_SIZE, &tensor);
+        status = read_number_variable("RANKFIT_TENSOR_PARALLEL", 1, MAX_WORLD_SIZE, &tensor,
+                                      thread_failure());
     if (!status)
-        status = read_number_variable("RANKFIT_PIPELINE_PARALLEL", 1, MAX_WORLD_SIZE, &pipeline);
+        status = read_number_variable("RANKFIT_PIPELINE_PARALLEL", 1, MAX_WORLD_SIZE, &pipeline,
+                                      thread_failure());
     if (status)
         return status;
     if (!rankfit_mesh_init(&mesh, launch.size, tensor, pipeline))
@@ -50,9 +52,10 @@ static rankfit_status take_from_job(struct sourced *geometry)
     if (!sizes->data_parallel_size && !(fixes_per_rank && sizes->global_batch_size))
         status = read_data_rank(&sizes->data_parallel_size, &index);
     if (!status && !sizes->global_batch_size && !fixes_per_rank)
-        status = read_number_variable("RANKFIT_GLOBAL_BATCH", 1, INT_MAX, &global);
+        status =
+            read_number_variable("RANKFIT_GLOBAL_BATCH", 1, INT_MAX, &global, thread_failure());
     if (!status && !sizes->micro_batch_size && !sizes->accumulation_steps)
-        status = read_number_variable("RANKFIT_MICRO_BATCH", 1, INT_MAX, &micro);
+        status = read_number_variable("RANKFIT_MICRO_BATCH", 1, INT_MAX, &micro, thread_failure());
     if (global) {
         sizes->global_batch_size = global;
         geometry->global_source = " (from RANKFIT_GLOBAL_BATCH)";

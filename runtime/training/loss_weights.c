@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "../core/error.h"
+#include "error.h"
 #include "one_value.h"
 #include "packing.h"
 

@@ -1,8 +1,8 @@
 #include "one_value.h"
 
-#include "../core/agreement.h"
-#include "../core/call.h"
-#include "../core/memory.h"
+#include "agreement.h"
+#include "checks.h"
+#include "memory.h"
 
 rankfit_status all_reduce_one(rankfit_group *group, void *value, rankfit_dtype dtype, rankfit_op op,
                               rankfit_stream stream)

@@ -1,6 +1,6 @@
 #include "packing.h"
 
-#include "../core/error.h"
+#include "error.h"
 
 rankfit_status check_boundaries(const char *kind, size_t number, const int32_t *boundaries,
                                 size_t count, size_t length)

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../core/error.h"
+#include "error.h"
 
 static rankfit_status check_metrics(const struct rankfit_metric *metrics, size_t count)
 {

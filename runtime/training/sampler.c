@@ -1,15 +1,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "../core/error.h"
+#include "error.h"
 #include "geometry.h"
 #include "shuffle.h"
 
 enum {
     STATE_VERSION = 1
 };
-
-#define FIRST_OPTIONS_SIZE (offsetof(struct rankfit_sampler_options, shuffle) + sizeof(bool))
 
 /* What comes before a group. One more entry closes the last. */
 struct group_start {
@@ -25,8 +23,8 @@ struct rankfit_sampler {
     struct group_start starts[];
 };
 
-static rankfit_status find_place(const struct rankfit_sampler_options *options,
-                                 rankfit_sampler *sampler)
+static rankfit_status find_data_index(const struct rankfit_sampler_options *options,
+                                      rankfit_sampler *sampler)
 {
     struct rankfit_geometry *geometry = &sampler->geometry;
     uint32_t size = 1, index = 0;
@@ -95,7 +93,7 @@ rankfit_status rankfit_sampler_create(const struct rankfit_sampler_options *opti
 
     if (sampler)
         *sampler = NULL;
-    if (!options || !sampler || options->size < FIRST_OPTIONS_SIZE)
+    if (!options || !sampler || options->size < sizeof(*options))
         return set_error(RANKFIT_ERROR_ARGUMENT,
                          "rankfit_sampler_create: give a place for the sampler, and options that "
                          "start from RANKFIT_SAMPLER_OPTIONS_INIT");
@@ -106,7 +104,7 @@ rankfit_status rankfit_sampler_create(const struct rankfit_sampler_options *opti
     if (!made)
         return set_error(RANKFIT_ERROR_MEMORY, "out of memory for %zu groups", groups);
     made->group_count = groups;
-    status = find_place(options, made);
+    status = find_data_index(options, made);
     if (!status) {
         made->identity = (struct rankfit_sampler_state){
             .version = STATE_VERSION,

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "../core/error.h"
+#include "error.h"
 #include "one_value.h"
 
 static atomic_bool requested;

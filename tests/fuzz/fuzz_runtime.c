@@ -5,7 +5,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "runtime/core/launch.h"
+#include "runtime/common/launch.h"
 #include "runtime/core/layout.h"
 #include "tests/fuzz/input.h"
 
@@ -106,11 +106,12 @@ static void read_environment(struct rf_span text)
 {
     struct rankfit_geometry geometry = {0};
     char **own = environ;
+    struct failure failure;
     struct launch launch;
     int count;
 
     environ = input_words(text, &count);
-    if (launch_read(NULL, &launch) == RANKFIT_OK)
+    if (launch_read(NULL, &launch, &failure) == RANKFIT_OK)
         REQUIRE(launch.rank >= 0 && launch.rank < launch.size && launch.timeout > 0);
     if (rankfit_geometry_resolve(&geometry) == RANKFIT_OK)
         REQUIRE((uint64_t)geometry.micro_batch_size * geometry.accumulation_steps *

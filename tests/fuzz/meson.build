@@ -21,8 +21,8 @@ fuzz_targets = {
     'sources': [
       '../../runtime/common/dtype.c',
       '../../runtime/common/failure.c',
+      '../../runtime/common/launch.c',
       '../../runtime/core/error.c',
-      '../../runtime/core/launch.c',
       '../../runtime/core/layout.c',
     ],
     'dependencies': [planner_dep, runtime_insides],

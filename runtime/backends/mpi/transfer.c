@@ -1,8 +1,8 @@
 /* Transfers as rounds of non-blocking requests, which unlike MPI's blocking calls can time out. */
 #include <string.h>
 
+#include "communicator.h"
 #include "dtype.h"
-#include "link.h"
 
 /* Pieces keep counts within MPI's int, and show the waiter that a long transfer is moving. */
 enum {
@@ -17,40 +17,40 @@ enum {
     A_COLLECTIVE = -2
 };
 
-MPI_Request *next_request(struct link *link)
+MPI_Request *next_request(struct communicator *comm)
 {
-    link->expected_bytes[link->posted] = A_COLLECTIVE;
-    return &link->requests[link->posted];
+    comm->expected_bytes[comm->posted] = A_COLLECTIVE;
+    return &comm->requests[comm->posted];
 }
 
-void posted(struct link *link, int code)
+void posted(struct communicator *comm, int code)
 {
     if (code == MPI_SUCCESS)
-        link->posted++;
-    else if (link->error == MPI_SUCCESS)
-        link->error = code;
+        comm->posted++;
+    else if (comm->error == MPI_SUCCESS)
+        comm->error = code;
 }
 
-void post_send(struct link *link, const void *data, size_t bytes, int to)
+void post_send(struct communicator *comm, const void *data, size_t bytes, int to)
 {
     MPI_Request *request;
 
     if (bytes == 0)
         return;
-    request = next_request(link);
-    link->expected_bytes[link->posted] = A_SEND;
-    posted(link, MPI_Isend(data, (int)bytes, MPI_BYTE, to, TAG, link->comm, request));
+    request = next_request(comm);
+    comm->expected_bytes[comm->posted] = A_SEND;
+    posted(comm, MPI_Isend(data, (int)bytes, MPI_BYTE, to, TAG, comm->handle, request));
 }
 
-void post_receive(struct link *link, void *data, size_t bytes, int from)
+void post_receive(struct communicator *comm, void *data, size_t bytes, int from)
 {
     MPI_Request *request;
 
     if (bytes == 0)
         return;
-    request = next_request(link);
-    link->expected_bytes[link->posted] = (int)bytes;
-    posted(link, MPI_Irecv(data, (int)bytes, MPI_BYTE, from, TAG, link->comm, request));
+    request = next_request(comm);
+    comm->expected_bytes[comm->posted] = (int)bytes;
+    posted(comm, MPI_Irecv(data, (int)bytes, MPI_BYTE, from, TAG, comm->handle, request));
 }
 
 static size_t piece_at(size_t position, size_t total)
@@ -61,30 +61,30 @@ static size_t piece_at(size_t position, size_t total)
 /* Open MPI's non-blocking all-gather sends from the copy that it has just made, which peers must
  * then fetch from this core's cache. Between cores that share none, large shards take 1.6 times as
  * long as in its blocking call. */
-static void post_all_gather(struct link *link, const char *input, char *output, size_t shard_bytes,
-                            size_t piece_bytes)
+static void post_all_gather(struct communicator *comm, const char *input, char *output,
+                            size_t shard_bytes, size_t piece_bytes)
 {
-    char *mine = output + link->rank * shard_bytes;
+    char *mine = output + comm->rank * shard_bytes;
 
     if (shard_bytes <= MOST_NATIVE_SHARD_BYTES) {
-        posted(link,
-               MPI_Iallgather(input == mine ? MPI_IN_PLACE : input, (int)shard_bytes, MPI_BYTE,
-                              output, (int)shard_bytes, MPI_BYTE, link->comm, next_request(link)));
+        posted(comm, MPI_Iallgather(input == mine ? MPI_IN_PLACE : input, (int)shard_bytes,
+                                    MPI_BYTE, output, (int)shard_bytes, MPI_BYTE, comm->handle,
+                                    next_request(comm)));
         return;
     }
     /* Sends first: a receive whose message is there copies it at once, while the peers wait. */
-    for (int step = 1; step < link->size; step++)
-        post_send(link, input, piece_bytes, (link->rank + step) % link->size);
-    for (int step = 1; step < link->size; step++) {
-        int from = (link->rank + link->size - step) % link->size;
+    for (int step = 1; step < comm->size; step++)
+        post_send(comm, input, piece_bytes, (comm->rank + step) % comm->size);
+    for (int step = 1; step < comm->size; step++) {
+        int from = (comm->rank + comm->size - step) % comm->size;
 
-        post_receive(link, output + from * shard_bytes, piece_bytes, from);
+        post_receive(comm, output + from * shard_bytes, piece_bytes, from);
     }
     if (input != mine)
         memcpy(mine, input, piece_bytes);
 }
 
-static enum round next_movement_round(struct link *link, struct transfer *transfer)
+static enum round next_movement_round(struct communicator *comm, struct transfer *transfer)
 {
     const struct call *call = &transfer->call;
     size_t position = transfer->position;
@@ -96,33 +96,33 @@ static enum round next_movement_round(struct link *link, struct transfer *transf
 
     transfer->position += PIECE_BYTES;
     if (call->kind == CALL_POINT_TO_POINT) {
-        post_receive(link, output, received, call->from);
-        post_send(link, input, sent, call->to);
+        post_receive(comm, output, received, call->from);
+        post_send(comm, input, sent, call->to);
         return sent || received ? ROUND_POSTED : ROUND_NONE_LEFT;
     }
     if (!input || !output)
         return ROUND_NONE_LEFT;
     if (call->kind == CALL_BROADCAST)
-        posted(link,
-               MPI_Ibcast(output, (int)sent, MPI_BYTE, call->root, link->comm, next_request(link)));
+        posted(comm, MPI_Ibcast(output, (int)sent, MPI_BYTE, call->root, comm->handle,
+                                next_request(comm)));
     else
-        post_all_gather(link, input, output, input_bytes, sent);
+        post_all_gather(comm, input, output, input_bytes, sent);
     return ROUND_POSTED;
 }
 
-static enum round next_round(struct link *link, struct transfer *transfer)
+static enum round next_round(struct communicator *comm, struct transfer *transfer)
 {
     switch (transfer->call.kind) {
     case CALL_ALL_REDUCE:
     case CALL_REDUCE_SCATTER:
-        return next_reduction_round(link, transfer);
+        return next_reduction_round(comm, transfer);
     case CALL_BARRIER:
         if (transfer->started)
             return ROUND_NONE_LEFT;
-        posted(link, MPI_Ibarrier(link->comm, next_request(link)));
+        posted(comm, MPI_Ibarrier(comm->handle, next_request(comm)));
         return ROUND_POSTED;
     default:
-        return next_movement_round(link, transfer);
+        return next_movement_round(comm, transfer);
     }
 }
 
@@ -144,18 +144,18 @@ static int test_collective(MPI_Request *request, int *done)
 }
 
 /* Tests the round's requests in order; MPI advances all of them meanwhile. */
-static rankfit_status test_round(struct link *link, struct failure *failure)
+static rankfit_status test_round(struct communicator *comm, struct failure *failure)
 {
-    while (link->completed < link->posted) {
-        int expected = link->expected_bytes[link->completed];
+    while (comm->completed < comm->posted) {
+        int expected = comm->expected_bytes[comm->completed];
         int done = 0;
         int received;
         MPI_Status status;
-        MPI_Request *request = &link->requests[link->completed];
+        MPI_Request *request = &comm->requests[comm->completed];
         int code = expected == A_COLLECTIVE ? test_collective(request, &done)
                                             : MPI_Test(request, &done, &status);
 
-        link->completed += done;
+        comm->completed += done;
         if (code != MPI_SUCCESS || !done)
             return mpi_status(code, failure);
         if (expected >= 0 && MPI_Get_count(&status, MPI_BYTE, &received) == MPI_SUCCESS &&
@@ -167,43 +167,43 @@ static rankfit_status test_round(struct link *link, struct failure *failure)
     return RANKFIT_OK;
 }
 
-enum progress advance_transfer(struct link *link, struct transfer *transfer,
-                               struct failure *failure)
+enum transfer_state advance_transfer(struct communicator *comm, struct transfer *transfer,
+                                     struct failure *failure)
 {
-    int completed_before = link->completed;
+    int completed_before = comm->completed;
     enum round round;
 
-    if (!session_running()) {
+    if (!lifecycle_running()) {
         failure_describe(failure, RANKFIT_ERROR_BACKEND,
                          "the program has finalized MPI; call MPI_Finalize after rankfit_finalize");
-        return PROGRESS_FAILED;
+        return TRANSFER_FAILED;
     }
     if (!transfer->started)
-        session_count_unfinished(1);
-    if (test_round(link, failure) != RANKFIT_OK)
-        return PROGRESS_FAILED;
-    if (link->completed < link->posted)
-        return link->completed > completed_before ? PROGRESS_SOME : PROGRESS_NONE;
-    link->posted = 0;
-    link->completed = 0;
-    round = next_round(link, transfer);
+        lifecycle_count_unfinished(1);
+    if (test_round(comm, failure) != RANKFIT_OK)
+        return TRANSFER_FAILED;
+    if (comm->completed < comm->posted)
+        return comm->completed > completed_before ? TRANSFER_MOVED : TRANSFER_WAITING;
+    comm->posted = 0;
+    comm->completed = 0;
+    round = next_round(comm, transfer);
     transfer->started = true;
     if (round == ROUND_OUT_OF_MEMORY) {
         failure_describe(failure, RANKFIT_ERROR_MEMORY, "out of memory");
-        return PROGRESS_FAILED;
+        return TRANSFER_FAILED;
     }
-    if (mpi_status(link->error, failure) != RANKFIT_OK)
-        return PROGRESS_FAILED;
+    if (mpi_status(comm->error, failure) != RANKFIT_OK)
+        return TRANSFER_FAILED;
     if (round == ROUND_POSTED)
-        return PROGRESS_SOME;
-    session_count_unfinished(-1);
-    return PROGRESS_DONE;
+        return TRANSFER_MOVED;
+    lifecycle_count_unfinished(-1);
+    return TRANSFER_DONE;
 }
 
 /* Only a receive that has met no message can be withdrawn. */
-void abandon_round(struct link *link)
+void abandon_round(struct communicator *comm)
 {
-    for (int i = link->completed; i < link->posted && session_running(); i++)
-        if (link->expected_bytes[i] >= 0 && link->requests[i] != MPI_REQUEST_NULL)
-            MPI_Cancel(&link->requests[i]);
+    for (int i = comm->completed; i < comm->posted && lifecycle_running(); i++)
+        if (comm->expected_bytes[i] >= 0 && comm->requests[i] != MPI_REQUEST_NULL)
+            MPI_Cancel(&comm->requests[i]);
 }

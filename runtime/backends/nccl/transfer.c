@@ -1,8 +1,8 @@
 /* A transfer is issued, is put on its stream by NCCL, gets an event, and ends with the event. */
 #include <stdlib.h>
 
+#include "communicator.h"
 #include "dtype.h"
-#include "link.h"
 
 static const ncclDataType_t REDUCIBLE_TYPES[] = {
     [RANKFIT_FLOAT64] = ncclFloat64, [RANKFIT_FLOAT32] = ncclFloat32,
@@ -18,7 +18,7 @@ static const ncclRedOp_t OPS[] = {
     [RANKFIT_MAX] = ncclMax,
 };
 
-static ncclResult_t issue_point_to_point(ncclComm_t comm, const struct call *call)
+static ncclResult_t issue_point_to_point(ncclComm_t handle, const struct call *call)
 {
     size_t size = dtype_size(call->dtype);
     ncclResult_t result = ncclGroupStart();
@@ -27,74 +27,75 @@ static ncclResult_t issue_point_to_point(ncclComm_t comm, const struct call *cal
     if (result != ncclSuccess)
         return result;
     if (call->input_count > 0)
-        result = ncclSend(call->input, call->input_count * size, ncclUint8, call->to, comm,
+        result = ncclSend(call->input, call->input_count * size, ncclUint8, call->to, handle,
                           call->stream);
     if (call->output_count > 0 && (result == ncclSuccess || result == ncclInProgress))
-        result = ncclRecv(call->output, call->output_count * size, ncclUint8, call->from, comm,
+        result = ncclRecv(call->output, call->output_count * size, ncclUint8, call->from, handle,
                           call->stream);
     end = ncclGroupEnd();
     return result == ncclSuccess || result == ncclInProgress ? end : result;
 }
 
 /* What is only moved goes as bytes, which serves the types that NCCL lacks too. */
-static ncclResult_t issue(const struct link *link, const struct call *call)
+static ncclResult_t issue(const struct communicator *comm, const struct call *call)
 {
     size_t input_bytes = call->input_count * dtype_size(call->dtype);
 
     switch (call->kind) {
     case CALL_BARRIER:
-        return ncclAllReduce(link->barrier_word, link->barrier_word, 1, ncclInt32, ncclMax,
-                             link->comm, call->stream);
+        return ncclAllReduce(comm->barrier_word, comm->barrier_word, 1, ncclInt32, ncclMax,
+                             comm->handle, call->stream);
     case CALL_BROADCAST:
         return ncclBroadcast(call->input, call->output, input_bytes, ncclUint8, call->root,
-                             link->comm, call->stream);
+                             comm->handle, call->stream);
     case CALL_ALL_REDUCE:
         return ncclAllReduce(call->input, call->output, call->output_count,
-                             REDUCIBLE_TYPES[call->dtype], OPS[call->op], link->comm, call->stream);
+                             REDUCIBLE_TYPES[call->dtype], OPS[call->op], comm->handle,
+                             call->stream);
     case CALL_REDUCE_SCATTER:
         return ncclReduceScatter(call->input, call->output, call->output_count,
-                                 REDUCIBLE_TYPES[call->dtype], OPS[call->op], link->comm,
+                                 REDUCIBLE_TYPES[call->dtype], OPS[call->op], comm->handle,
                                  call->stream);
     case CALL_ALL_GATHER:
-        return ncclAllGather(call->input, call->output, input_bytes, ncclUint8, link->comm,
+        return ncclAllGather(call->input, call->output, input_bytes, ncclUint8, comm->handle,
                              call->stream);
     case CALL_POINT_TO_POINT:
-        return issue_point_to_point(link->comm, call);
+        return issue_point_to_point(comm->handle, call);
     default:
         return ncclSuccess;
     }
 }
 
-static bool grow_events(struct link *link)
+static bool grow_events(struct communicator *comm)
 {
-    size_t count = link->event_count ? 2 * link->event_count : 4;
+    size_t count = comm->event_count ? 2 * comm->event_count : 4;
     cudaEvent_t *events = calloc(count, sizeof(cudaEvent_t));
 
     if (!events)
         return false;
-    for (size_t i = 0; i < link->event_count; i++)
-        events[i] = link->events[(link->first_event + i) % link->event_count];
-    free(link->events);
-    link->events = events;
-    link->event_count = count;
-    link->first_event = 0;
+    for (size_t i = 0; i < comm->event_count; i++)
+        events[i] = comm->events[(comm->first_event + i) % comm->event_count];
+    free(comm->events);
+    comm->events = events;
+    comm->event_count = count;
+    comm->first_event = 0;
     return true;
 }
 
-static rankfit_status record_event(struct link *link, cudaStream_t stream, void **recorded,
+static rankfit_status record_event(struct communicator *comm, cudaStream_t stream, void **recorded,
                                    struct failure *failure)
 {
     cudaError_t code = cudaSuccess;
     cudaEvent_t *event;
 
-    if (link->events_in_use == link->event_count && !grow_events(link))
+    if (comm->events_in_use == comm->event_count && !grow_events(comm))
         return fail(failure, RANKFIT_ERROR_MEMORY, "out of memory");
-    event = &link->events[(link->first_event + link->events_in_use) % link->event_count];
+    event = &comm->events[(comm->first_event + comm->events_in_use) % comm->event_count];
     if (!*event)
         code = cudaEventCreateWithFlags(event, cudaEventDisableTiming);
     if (code == cudaSuccess)
         code = cudaEventRecord(*event, stream);
-    link->events_in_use++;
+    comm->events_in_use++;
     *recorded = *event;
     return cuda_status(code, failure);
 }
@@ -111,7 +112,8 @@ static cudaError_t query_beside_captures(cudaEvent_t event)
     return code;
 }
 
-static enum progress query_event(struct link *link, cudaEvent_t event, struct failure *failure)
+static enum transfer_state query_event(struct communicator *comm, cudaEvent_t event,
+                                       struct failure *failure)
 {
     cudaError_t code = query_beside_captures(event);
 
@@ -119,56 +121,56 @@ static enum progress query_event(struct link *link, cudaEvent_t event, struct fa
         /* It must not turn up in the program's next check of a kernel launch. */
         if (cudaPeekAtLastError() == cudaErrorNotReady)
             cudaGetLastError();
-        return PROGRESS_ON_STREAM;
+        return TRANSFER_ON_STREAM;
     }
     if (cuda_status(code, failure) != RANKFIT_OK)
-        return PROGRESS_FAILED;
-    link->first_event = (link->first_event + 1) % link->event_count;
-    link->events_in_use--;
-    return PROGRESS_DONE;
+        return TRANSFER_FAILED;
+    comm->first_event = (comm->first_event + 1) % comm->event_count;
+    comm->events_in_use--;
+    return TRANSFER_DONE;
 }
 
-static enum progress query_transfer(struct link *link, struct transfer *transfer,
-                                    struct failure *failure)
+static enum transfer_state query_transfer(struct communicator *comm, struct transfer *transfer,
+                                          struct failure *failure)
 {
     if (transfer->earlier_work) {
-        enum progress progress = query_event(link, transfer->earlier_work, failure);
+        enum transfer_state state = query_event(comm, transfer->earlier_work, failure);
 
-        if (progress != PROGRESS_DONE)
-            return progress;
+        if (state != TRANSFER_DONE)
+            return state;
         transfer->earlier_work = NULL;
     }
-    return query_event(link, transfer->event, failure);
+    return query_event(comm, transfer->event, failure);
 }
 
-enum progress advance_transfer(struct link *link, struct transfer *transfer,
-                               struct failure *failure)
+enum transfer_state advance_transfer(struct communicator *comm, struct transfer *transfer,
+                                     struct failure *failure)
 {
     cudaStream_t stream = transfer->call.stream;
     bool busy;
 
-    if (device_use(link->device, failure))
-        return PROGRESS_FAILED;
+    if (device_use(comm->device, failure))
+        return TRANSFER_FAILED;
     if (transfer->event) {
         /* The state second: a kernel that NCCL has given up on ends its event too. */
-        enum progress progress = query_transfer(link, transfer, failure);
+        enum transfer_state state = query_transfer(comm, transfer, failure);
 
-        return progress == PROGRESS_FAILED || poll_comm(link->comm, &busy, failure)
-                   ? PROGRESS_FAILED
-                   : progress;
+        return state == TRANSFER_FAILED || poll_handle(comm->handle, &busy, failure)
+                   ? TRANSFER_FAILED
+                   : state;
     }
     if (!transfer->started) {
         transfer->started = true;
-        if (transfer->timed && record_event(link, stream, &transfer->earlier_work, failure))
-            return PROGRESS_FAILED;
-        if (nccl_status(issue(link, &transfer->call), link->comm, failure))
-            return PROGRESS_FAILED;
+        if (transfer->timed && record_event(comm, stream, &transfer->earlier_work, failure))
+            return TRANSFER_FAILED;
+        if (nccl_status(issue(comm, &transfer->call), comm->handle, failure))
+            return TRANSFER_FAILED;
     }
-    if (poll_comm(link->comm, &busy, failure))
-        return PROGRESS_FAILED;
+    if (poll_handle(comm->handle, &busy, failure))
+        return TRANSFER_FAILED;
     /* Until NCCL has launched the kernel, an event would land before it. */
     if (busy)
-        return PROGRESS_NONE;
-    return record_event(link, stream, &transfer->event, failure) ? PROGRESS_FAILED
-                                                                 : PROGRESS_ON_STREAM;
+        return TRANSFER_WAITING;
+    return record_event(comm, stream, &transfer->event, failure) ? TRANSFER_FAILED
+                                                                 : TRANSFER_ON_STREAM;
 }

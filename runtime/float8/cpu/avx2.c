@@ -66,10 +66,10 @@ TARGET SPECIALISED void store_vector(void *aligned, floats values, bool streamin
 }
 
 /* Without a permute of 16-bit lanes, dividing and rounding loses to the portable path's table. */
-static void decode_to_halves(const struct decode_job *job, bool streaming)
+static void decode_to_halves(const struct decode_args *args, bool streaming)
 {
     (void)streaming;
-    PORTABLE_PATH.decode(job);
+    PORTABLE_PATH.decode(args);
 }
 
 #include "vector_loops.h"

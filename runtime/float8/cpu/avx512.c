@@ -65,19 +65,19 @@ TARGET SPECIALISED void store_vector(void *aligned, floats values, bool streamin
 }
 
 /* The values of all 128 magnitudes fit in four registers, so each code is looked up. */
-TARGET static void decode_to_halves(const struct decode_job *job, bool streaming)
+TARGET static void decode_to_halves(const struct decode_args *args, bool streaming)
 {
-    const uint8_t *codes = job->codes;
-    uint16_t *values = job->values;
-    size_t count = job->count;
+    const uint8_t *codes = args->codes;
+    uint16_t *values = args->values;
+    size_t count = args->count;
     uint8_t magnitudes[FLOAT8_SIGN];
     uint16_t decoded[FLOAT8_SIGN];
     __m512i table[4];
 
     for (size_t code = 0; code < FLOAT8_SIGN; code++)
         magnitudes[code] = (uint8_t)code;
-    PORTABLE_PATH.decode(&(struct decode_job){magnitudes, decoded, FLOAT8_SIGN, job->dtype,
-                                              job->format, job->scale});
+    PORTABLE_PATH.decode(&(struct decode_args){magnitudes, decoded, FLOAT8_SIGN, args->dtype,
+                                               args->format, args->scale});
     memcpy(table, decoded, sizeof(table));
     for (size_t i = 0; i < count; i += sizeof(__m512i) / sizeof(*values)) {
         __m512i wide = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)(codes + i)));

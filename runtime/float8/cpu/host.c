@@ -43,56 +43,56 @@ static rankfit_status wait_on_host(const struct queue *queue)
 }
 
 /* From the last piece to the first, so that a cast which follows begins on values in the cache. */
-static amax_bits measure_backwards(const struct encode_job *job)
+static amax_bits measure_backwards(const struct encode_args *args)
 {
     const size_t piece_count = 1 << 17;
-    struct encode_job piece = *job;
+    struct encode_args piece = *args;
     amax_bits amax = 0;
 
-    for (size_t end = job->count; end > 0; end -= piece.count) {
+    for (size_t end = args->count; end > 0; end -= piece.count) {
         piece.count = (end - 1) % piece_count + 1;
-        piece.values = (const char *)job->values + (end - piece.count) * value_bytes(job->dtype);
+        piece.values = (const char *)args->values + (end - piece.count) * value_bytes(args->dtype);
         amax = larger_bits(amax, path->encode(&piece));
     }
     return amax;
 }
 
-static rankfit_status encode_on_host(const struct queue *queue, const struct encode_job *job)
+static rankfit_status encode_on_host(const struct queue *queue, const struct encode_args *args)
 {
     amax_bits amax, before;
 
     (void)queue;
-    if (is_skipped(job))
+    if (is_skipped(args))
         return RANKFIT_OK;
-    amax = job->codes ? path->encode(job) : measure_backwards(job);
-    if (!job->amax)
+    amax = args->codes ? path->encode(args) : measure_backwards(args);
+    if (!args->amax)
         return RANKFIT_OK;
     /* As bytes, since it may be the caller's float. */
-    memcpy(&before, job->amax, sizeof(before));
+    memcpy(&before, args->amax, sizeof(before));
     if (amax > before)
-        memcpy(job->amax, &amax, sizeof(amax));
+        memcpy(args->amax, &amax, sizeof(amax));
     return RANKFIT_OK;
 }
 
-static rankfit_status decode_on_host(const struct queue *queue, const struct decode_job *job)
+static rankfit_status decode_on_host(const struct queue *queue, const struct decode_args *args)
 {
     (void)queue;
-    path->decode(job);
+    path->decode(args);
     return RANKFIT_OK;
 }
 
-static rankfit_status scale_on_host(const struct queue *queue, const struct scale_job *job)
+static rankfit_status scale_on_host(const struct queue *queue, const struct scale_args *args)
 {
     (void)queue;
-    run_scale_job(job);
+    write_scale(args);
     return RANKFIT_OK;
 }
 
-static rankfit_status sync_on_host(const struct queue *queue, const struct sync_job *job)
+static rankfit_status sync_on_host(const struct queue *queue, const struct sync_args *args)
 {
     (void)queue;
-    for (size_t i = 0; i < job->count; i++)
-        run_tracker_task(job->task, job->trackers[i], job->offers, i);
+    for (size_t i = 0; i < args->count; i++)
+        run_sync_action(args->action, args->trackers[i], args->offers, i);
     return RANKFIT_OK;
 }
 

@@ -2,7 +2,7 @@
 #ifndef RANKFIT_FLOAT8_PATHS_H
 #define RANKFIT_FLOAT8_PATHS_H
 
-#include "job.h"
+#include "args.h"
 
 /* For loops that are written once, and compiled for each type that their callers name. */
 #define SPECIALISED static inline __attribute__((always_inline))
@@ -16,8 +16,8 @@ struct cpu_path {
     const char *name;
     bool (*available)(void);
     /* Returns the amax of the values, or 0 for none. It ignores the job's `amax` and `unless`. */
-    amax_bits (*encode)(const struct encode_job *job);
-    void (*decode)(const struct decode_job *job);
+    amax_bits (*encode)(const struct encode_args *args);
+    void (*decode)(const struct decode_args *args);
 };
 
 extern const struct cpu_path PORTABLE_PATH;

@@ -46,13 +46,13 @@ TARGET SPECIALISED void mark_nans(const void *restrict values, uint8_t *restrict
 }
 
 /* Does whole blocks. With RANKFIT_UINT8 for a format it only measures. */
-TARGET SPECIALISED amax_bits encode_blocks(const struct encode_job *job, size_t count,
+TARGET SPECIALISED amax_bits encode_blocks(const struct encode_args *args, size_t count,
                                            rankfit_dtype dtype, rankfit_dtype format)
 {
-    const char *values = job->values;
-    uint8_t *codes = job->codes;
+    const char *values = args->values;
+    uint8_t *codes = args->codes;
     size_t size = value_bytes(dtype);
-    float scale = format == RANKFIT_UINT8 ? 0 : *job->scale;
+    float scale = format == RANKFIT_UINT8 ? 0 : *args->scale;
     words largest[2] = {{0}, {0}};
     amax_bits amax = 0;
 
@@ -82,32 +82,32 @@ TARGET SPECIALISED amax_bits encode_blocks(const struct encode_job *job, size_t 
     return amax;
 }
 
-TARGET SPECIALISED amax_bits encode_as(const struct encode_job *job, size_t count,
+TARGET SPECIALISED amax_bits encode_as(const struct encode_args *args, size_t count,
                                        rankfit_dtype dtype)
 {
-    if (!job->codes)
-        return encode_blocks(job, count, dtype, RANKFIT_UINT8);
-    if (job->format == RANKFIT_FLOAT8_E4M3)
-        return encode_blocks(job, count, dtype, RANKFIT_FLOAT8_E4M3);
-    return encode_blocks(job, count, dtype, RANKFIT_FLOAT8_E5M2);
+    if (!args->codes)
+        return encode_blocks(args, count, dtype, RANKFIT_UINT8);
+    if (args->format == RANKFIT_FLOAT8_E4M3)
+        return encode_blocks(args, count, dtype, RANKFIT_FLOAT8_E4M3);
+    return encode_blocks(args, count, dtype, RANKFIT_FLOAT8_E5M2);
 }
 
-TARGET static amax_bits encode(const struct encode_job *job)
+TARGET static amax_bits encode(const struct encode_args *args)
 {
-    size_t count = job->count - job->count % BLOCK;
-    struct encode_job rest = *job;
+    size_t count = args->count - args->count % BLOCK;
+    struct encode_args rest = *args;
     amax_bits amax;
 
-    if (job->codes && !is_ordinary(*job->scale))
-        return PORTABLE_PATH.encode(job);
-    if (job->dtype == RANKFIT_FLOAT32)
-        amax = encode_as(job, count, RANKFIT_FLOAT32);
-    else if (job->dtype == RANKFIT_FLOAT16)
-        amax = encode_as(job, count, RANKFIT_FLOAT16);
+    if (args->codes && !is_ordinary(*args->scale))
+        return PORTABLE_PATH.encode(args);
+    if (args->dtype == RANKFIT_FLOAT32)
+        amax = encode_as(args, count, RANKFIT_FLOAT32);
+    else if (args->dtype == RANKFIT_FLOAT16)
+        amax = encode_as(args, count, RANKFIT_FLOAT16);
     else
-        amax = encode_as(job, count, RANKFIT_BFLOAT16);
-    rest.values = (const char *)job->values + count * value_bytes(job->dtype);
-    rest.codes = job->codes ? job->codes + count : NULL;
+        amax = encode_as(args, count, RANKFIT_BFLOAT16);
+    rest.values = (const char *)args->values + count * value_bytes(args->dtype);
+    rest.codes = args->codes ? args->codes + count : NULL;
     rest.count -= count;
     return larger_bits(amax, PORTABLE_PATH.encode(&rest));
 }
@@ -124,13 +124,13 @@ TARGET SPECIALISED floats decode_lanes(const uint8_t *codes, rankfit_dtype forma
     return widen_halves(bits | ((bits + 0x80) & 0x4000)) * 256.0F;
 }
 
-TARGET SPECIALISED void decode_to_floats(const struct decode_job *job, rankfit_dtype format,
+TARGET SPECIALISED void decode_to_floats(const struct decode_args *args, rankfit_dtype format,
                                          bool streaming)
 {
-    const uint8_t *codes = job->codes;
-    float *values = job->values;
-    size_t count = job->count;
-    float scale = *job->scale;
+    const uint8_t *codes = args->codes;
+    float *values = args->values;
+    size_t count = args->count;
+    float scale = *args->scale;
 
     for (size_t i = 0; i < count; i += LANES) {
         __builtin_prefetch(codes + i + PREFETCH_BYTES);
@@ -139,30 +139,30 @@ TARGET SPECIALISED void decode_to_floats(const struct decode_job *job, rankfit_d
 }
 
 /* Takes up to `count` elements off the front of `job`. */
-static struct decode_job split_off(struct decode_job *job, size_t count)
+static struct decode_args split_off(struct decode_args *args, size_t count)
 {
-    struct decode_job front = *job;
+    struct decode_args front = *args;
 
-    front.count = count < job->count ? count : job->count;
-    job->codes += front.count;
-    job->values = (char *)job->values + front.count * value_bytes(job->dtype);
-    job->count -= front.count;
+    front.count = count < args->count ? count : args->count;
+    args->codes += front.count;
+    args->values = (char *)args->values + front.count * value_bytes(args->dtype);
+    args->count -= front.count;
     return front;
 }
 
-TARGET static void decode(const struct decode_job *job)
+TARGET static void decode(const struct decode_args *args)
 {
-    size_t size = value_bytes(job->dtype);
-    bool streaming = job->count * size >= STREAMING_BYTES;
-    struct decode_job tail = *job;
-    struct decode_job head = split_off(&tail, -(uintptr_t)job->values % CACHE_LINE / size);
-    struct decode_job lines = split_off(
-        &tail, is_ordinary(*job->scale) ? tail.count - tail.count % (CACHE_LINE / size) : 0);
+    size_t size = value_bytes(args->dtype);
+    bool streaming = args->count * size >= STREAMING_BYTES;
+    struct decode_args tail = *args;
+    struct decode_args head = split_off(&tail, -(uintptr_t)args->values % CACHE_LINE / size);
+    struct decode_args lines = split_off(
+        &tail, is_ordinary(*args->scale) ? tail.count - tail.count % (CACHE_LINE / size) : 0);
 
     PORTABLE_PATH.decode(&head);
-    if (job->dtype != RANKFIT_FLOAT32)
+    if (args->dtype != RANKFIT_FLOAT32)
         decode_to_halves(&lines, streaming);
-    else if (job->format == RANKFIT_FLOAT8_E4M3)
+    else if (args->format == RANKFIT_FLOAT8_E4M3)
         decode_to_floats(&lines, RANKFIT_FLOAT8_E4M3, streaming);
     else
         decode_to_floats(&lines, RANKFIT_FLOAT8_E5M2, streaming);

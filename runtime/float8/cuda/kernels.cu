@@ -61,71 +61,71 @@ INLINED void store_quad(void *values, size_t quad, rankfit_dtype dtype, struct w
 }
 
 /* Returns the amax of this thread's share. */
-INLINED amax_bits encode_share(struct encode_job job)
+INLINED amax_bits encode_share(struct encode_args args)
 {
-    size_t quads = whole_quads(job.values, job.codes, job.count, job.dtype);
-    struct float8_limits limits = limits_of(job.format);
-    float scale = job.codes ? *job.scale : 0;
+    size_t quads = whole_quads(args.values, args.codes, args.count, args.dtype);
+    struct float8_limits limits = limits_of(args.format);
+    float scale = args.codes ? *args.scale : 0;
     amax_bits amax = 0;
 
     for (size_t quad = thread_number(); quad < quads; quad += thread_count()) {
-        struct wide_quad wide = load_quad(job.values, quad, job.dtype);
+        struct wide_quad wide = load_quad(args.values, quad, args.dtype);
         struct code_quad encoded;
 
         for (int i = 0; i < QUAD; i++) {
             amax = larger_bits(amax, magnitude_of(wide.values[i]));
             encoded.codes[i] = float8_encode(wide.values[i] * scale, limits);
         }
-        if (job.codes)
-            ((struct code_quad *)job.codes)[quad] = encoded;
+        if (args.codes)
+            ((struct code_quad *)args.codes)[quad] = encoded;
     }
-    for (size_t i = quads * QUAD + thread_number(); i < job.count; i += thread_count()) {
-        float value = load_value(job.values, i, job.dtype);
+    for (size_t i = quads * QUAD + thread_number(); i < args.count; i += thread_count()) {
+        float value = load_value(args.values, i, args.dtype);
 
         amax = larger_bits(amax, magnitude_of(value));
-        if (job.codes)
-            job.codes[i] = float8_encode(value * scale, limits);
+        if (args.codes)
+            args.codes[i] = float8_encode(value * scale, limits);
     }
     return amax;
 }
 
-KERNEL void float8_encode_kernel(struct encode_job job)
+KERNEL void float8_encode_kernel(struct encode_args args)
 {
     amax_bits amax;
 
     /* No thread of this launch writes what decides it, so all leave or none. */
-    if (is_skipped(&job))
+    if (is_skipped(&args))
         return;
-    amax = encode_share(job);
+    amax = encode_share(args);
     for (int distance = WARP_THREADS / 2; distance > 0; distance /= 2)
         amax = larger_bits(amax, __shfl_down_sync(0xffffffffU, amax, distance));
-    if (job.amax && threadIdx.x % WARP_THREADS == 0)
-        atomicMax(job.amax, amax);
+    if (args.amax && threadIdx.x % WARP_THREADS == 0)
+        atomicMax(args.amax, amax);
 }
 
-KERNEL void float8_decode_kernel(struct decode_job job)
+KERNEL void float8_decode_kernel(struct decode_args args)
 {
-    size_t quads = whole_quads(job.values, job.codes, job.count, job.dtype);
-    float scale = *job.scale;
+    size_t quads = whole_quads(args.values, args.codes, args.count, args.dtype);
+    float scale = *args.scale;
 
     for (size_t quad = thread_number(); quad < quads; quad += thread_count()) {
-        struct code_quad encoded = ((const struct code_quad *)job.codes)[quad];
+        struct code_quad encoded = ((const struct code_quad *)args.codes)[quad];
         struct wide_quad wide;
 
         for (int i = 0; i < QUAD; i++)
-            wide.values[i] = float8_decode(encoded.codes[i], job.format) / scale;
-        store_quad(job.values, quad, job.dtype, wide);
+            wide.values[i] = float8_decode(encoded.codes[i], args.format) / scale;
+        store_quad(args.values, quad, args.dtype, wide);
     }
-    for (size_t i = quads * QUAD + thread_number(); i < job.count; i += thread_count())
-        store_value(job.values, i, job.dtype, float8_decode(job.codes[i], job.format) / scale);
+    for (size_t i = quads * QUAD + thread_number(); i < args.count; i += thread_count())
+        store_value(args.values, i, args.dtype, float8_decode(args.codes[i], args.format) / scale);
 }
 
-KERNEL void float8_scale_kernel(struct scale_job job)
+KERNEL void float8_scale_kernel(struct scale_args args)
 {
-    run_scale_job(&job);
+    write_scale(&args);
 }
 
-KERNEL void float8_sync_kernel(struct sync_job job)
+KERNEL void float8_sync_kernel(struct sync_args args)
 {
-    run_tracker_task(job.task, job.trackers[blockIdx.x], job.offers, blockIdx.x);
+    run_sync_action(args.action, args.trackers[blockIdx.x], args.offers, blockIdx.x);
 }

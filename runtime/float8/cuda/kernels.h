@@ -2,7 +2,7 @@
 #ifndef RANKFIT_FLOAT8_KERNELS_H
 #define RANKFIT_FLOAT8_KERNELS_H
 
-#include "job.h"
+#include "args.h"
 
 #ifdef __CUDACC__
 #define KERNEL extern "C" __global__
@@ -18,11 +18,11 @@ enum {
 };
 
 /* Any number of blocks, each of whole warps. */
-KERNEL void float8_encode_kernel(struct encode_job job);
-KERNEL void float8_decode_kernel(struct decode_job job);
+KERNEL void float8_encode_kernel(struct encode_args args);
+KERNEL void float8_decode_kernel(struct decode_args args);
 /* One thread. */
-KERNEL void float8_scale_kernel(struct scale_job job);
+KERNEL void float8_scale_kernel(struct scale_args args);
 /* One block for each tracker, of one thread. */
-KERNEL void float8_sync_kernel(struct sync_job job);
+KERNEL void float8_sync_kernel(struct sync_args args);
 
 #endif

@@ -25,9 +25,9 @@ static rankfit_status wait_for_stream(const struct queue *queue)
 
 /* CUDA copies the job before it returns. */
 static rankfit_status launch(const struct queue *queue, const void *kernel, size_t blocks,
-                             unsigned threads, const void *job)
+                             unsigned threads, const void *args)
 {
-    void *arguments[] = {(void *)job};
+    void *arguments[] = {(void *)args};
     cudaError_t code = cudaLaunchKernel(kernel, (dim3){(unsigned)blocks, 1, 1},
                                         (dim3){threads, 1, 1}, arguments, 0, queue->stream);
 
@@ -41,24 +41,24 @@ static size_t blocks_for(size_t count)
     return blocks < MOST_BLOCKS ? blocks : MOST_BLOCKS;
 }
 
-static rankfit_status launch_encode(const struct queue *queue, const struct encode_job *job)
+static rankfit_status launch_encode(const struct queue *queue, const struct encode_args *args)
 {
-    return launch(queue, float8_encode_kernel, blocks_for(job->count), BLOCK_THREADS, job);
+    return launch(queue, float8_encode_kernel, blocks_for(args->count), BLOCK_THREADS, args);
 }
 
-static rankfit_status launch_decode(const struct queue *queue, const struct decode_job *job)
+static rankfit_status launch_decode(const struct queue *queue, const struct decode_args *args)
 {
-    return launch(queue, float8_decode_kernel, blocks_for(job->count), BLOCK_THREADS, job);
+    return launch(queue, float8_decode_kernel, blocks_for(args->count), BLOCK_THREADS, args);
 }
 
-static rankfit_status launch_scale(const struct queue *queue, const struct scale_job *job)
+static rankfit_status launch_scale(const struct queue *queue, const struct scale_args *args)
 {
-    return launch(queue, float8_scale_kernel, 1, 1, job);
+    return launch(queue, float8_scale_kernel, 1, 1, args);
 }
 
-static rankfit_status launch_sync(const struct queue *queue, const struct sync_job *job)
+static rankfit_status launch_sync(const struct queue *queue, const struct sync_args *args)
 {
-    return launch(queue, float8_sync_kernel, job->count, 1, job);
+    return launch(queue, float8_sync_kernel, args->count, 1, args);
 }
 
 const struct processor rankfit_float8_cuda = {

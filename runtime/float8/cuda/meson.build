@@ -44,9 +44,9 @@ kernels = custom_target(
 
 backends += {
   'float8': {
-    'sources': [files('../../backends/nccl/device.c', 'launch.c'), kernels],
-    'include_directories': include_directories('..', '../../backends/nccl'),
-    'dependencies': [common_dep, cuda_headers_dep, cudart],
+    'sources': [files('launch.c'), kernels],
+    'include_directories': include_directories('..'),
+    'dependencies': [cuda_device_dep, cuda_headers_dep, cudart],
     'link_args': ['-Wl,--enable-new-dtags'],
     'install_rpath': ':'.join(cuda_folders),
   },

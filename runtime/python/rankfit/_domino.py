@@ -66,31 +66,33 @@ def domino_forward(group: Group, packs: Iterable[Any], stages: Iterable[Stage]) 
     values = list(packs)
     read = [_read_stage(group, stage, number) for number, stage in enumerate(stages)]
     stream = None if group.device is None else stream_handle(None, group.device)
-    turns: deque[list[Work]] = deque()  # whose collectives have not been waited for
+    pending: deque[list[Work]] = deque()  # whose collectives have not been waited for
     # A GPU keeps the order itself, but tensors are held until their work is collected.
     must_wait = group.device is None or len(values) == 1
     try:
         for number, (compute, communicate) in enumerate(read):
             for pack in range(len(values)):
-                while len(turns) >= len(values) and (must_wait or all(w.done() for w in turns[0])):
-                    _wait_for([turns.popleft()])
+                while len(pending) >= len(values) and (
+                    must_wait or all(w.done() for w in pending[0])
+                ):
+                    _wait_for([pending.popleft()])
                 values[pack] = compute(values[pack])
                 group._call(lib.rankfit_stream_join, stream)
-                turns.append([])
+                pending.append([])
                 if communicate:
                     second = ctypes.c_void_p()
                     group._call(lib.rankfit_stream_fork, stream, ctypes.byref(second))
-                    turns[-1] = _works_of(communicate(values[pack], second.value), number)
+                    pending[-1] = _works_of(communicate(values[pack], second.value), number)
     except Error as error:
         # A collective's own error says more than the failed group that a later call met.
         if error.code == "group_failed":
-            _wait_for(turns)
+            _wait_for(pending)
         raise
-    _wait_for(turns)
+    _wait_for(pending)
     return values
 
 
-def _wait_for(turns: Iterable[list[Work]]) -> None:
-    for works in turns:
+def _wait_for(pending: Iterable[list[Work]]) -> None:
+    for works in pending:
         for work in works:
             work.wait()

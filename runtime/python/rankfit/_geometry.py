@@ -41,11 +41,11 @@ def whole_number(value: Any, name: str, least: int, bits: int) -> int:
     return int(value.__index__())
 
 
-def stated_sizes(packed_samples_per_forward: int | None, **stated: int | None) -> Sizes:
+def given_sizes(packed_samples_per_forward: int | None, **given: int | None) -> Sizes:
     sizes = Sizes(
         **{
             name: whole_number(size, name, 1, 31)
-            for name, size in stated.items()
+            for name, size in given.items()
             if size is not None
         }
     )
@@ -66,7 +66,7 @@ def torch_distributed() -> Any:
     return module if module and module.is_available() and module.is_initialized() else None
 
 
-def spawned_place() -> tuple[int, int] | None:
+def spawned_size_and_rank() -> tuple[int, int] | None:
     """The size and the rank where only torch.distributed knows them, as after mp.spawn."""
     distributed = torch_distributed()
     if distributed is None or (os.environ.get("RANK") and os.environ.get("WORLD_SIZE")):
@@ -91,8 +91,8 @@ def batch_geometry(
         accumulation_steps and (micro_batch_size or packed_samples_per_forward)
     )
     if data_parallel_size is None and not (global_batch_size and per_rank):
-        data_parallel_size, _ = spawned_place() or (None, None)
-    sizes = stated_sizes(
+        data_parallel_size, _ = spawned_size_and_rank() or (None, None)
+    sizes = given_sizes(
         packed_samples_per_forward,
         global_batch_size=global_batch_size,
         micro_batch_size=micro_batch_size,

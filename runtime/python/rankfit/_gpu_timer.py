@@ -14,7 +14,7 @@ from collections import deque
 from typing import Any
 
 # An epoch may end because a peer has died, and the queue then never drains.
-_PATIENCE_SECONDS = 10.0
+_DRAIN_TIMEOUT_SECONDS = 10.0
 _POLL_SECONDS = 0.0005
 
 
@@ -65,7 +65,7 @@ class GpuTimer:
         return sum(milliseconds) / 1000 if milliseconds else None
 
     def drain(self) -> None:
-        end, deadline = self.mark(), time.monotonic() + _PATIENCE_SECONDS
+        end, deadline = self.mark(), time.monotonic() + _DRAIN_TIMEOUT_SECONDS
         while end is not None and not end.query() and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
 

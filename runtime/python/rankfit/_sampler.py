@@ -9,7 +9,7 @@ from ctypes import c_bool, c_int, c_size_t, c_uint64, c_void_p
 from typing import Any, TypeVar
 
 from ._error import Error
-from ._geometry import BatchGeometry, Sizes, spawned_place, stated_sizes, whole_number
+from ._geometry import BatchGeometry, Sizes, spawned_size_and_rank, given_sizes, whole_number
 from ._library import Position, check, lib
 from ._sample_groups import Groups, size_of
 
@@ -99,12 +99,12 @@ class Sampler:
         count = size_of(samples, "the number of samples")
         self._groups = Groups(groups, count)
 
-        spawned_size, spawned_rank = spawned_place() or (None, None)
+        spawned_size, spawned_rank = spawned_size_and_rank() or (None, None)
         if world_size is None:
             world_size = spawned_size
         if rank is None and world_size == spawned_size:
             rank = spawned_rank
-        sizes = stated_sizes(
+        sizes = given_sizes(
             packed_samples_per_forward,
             global_batch_size=global_batch_size,
             micro_batch_size=micro_batch_size,

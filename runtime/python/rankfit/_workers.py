@@ -18,7 +18,7 @@ from typing import Any
 _signals: set[int] = set()
 
 
-def _obey(parent: int, signals: set[int]) -> None:
+def _await_parent_signal(parent: int, signals: set[int]) -> None:
     while (received := signal.sigwaitinfo(signals)).si_pid != parent:
         pass
     data = sys.modules.get("torch.utils.data")
@@ -33,7 +33,7 @@ def _run_shielded(process: BaseProcess, parent: int, signals: set[int]) -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, signals)  # an older fork server has not blocked them
     for number in signals:
         signal.signal(number, signal.SIG_DFL)  # not the rank's handler, which a fork has copied
-    threading.Thread(target=_obey, args=(parent, signals), daemon=True).start()
+    threading.Thread(target=_await_parent_signal, args=(parent, signals), daemon=True).start()
     type(process).run(process)
 
 

@@ -37,7 +37,7 @@ static void check_encode(const struct cpu_path *const *paths, const void *values
                          rankfit_dtype dtype, rankfit_dtype format, float scale)
 {
     static uint8_t expected[BATCH + 1], codes[BATCH + 1];
-    struct encode_job job = {values, count, dtype, format, NULL, &scale, NULL, NULL};
+    struct encode_args args = {values, count, dtype, format, NULL, &scale, NULL, NULL};
     float amax = 0;
 
     for (size_t i = 0; i < count; i++) {
@@ -51,10 +51,10 @@ static void check_encode(const struct cpu_path *const *paths, const void *values
     for (; *paths; paths++) {
         set_context("%s, type %d, format %d, scale %a, count %zu", (*paths)->name, dtype, format,
                     scale, count);
-        job.codes = NULL;
-        CHECK(same_value(float_with_bits((*paths)->encode(&job)), amax));
-        job.codes = memset(codes, GUARD, count + 1);
-        CHECK(same_value(float_with_bits((*paths)->encode(&job)), amax));
+        args.codes = NULL;
+        CHECK(same_value(float_with_bits((*paths)->encode(&args)), amax));
+        args.codes = memset(codes, GUARD, count + 1);
+        CHECK(same_value(float_with_bits((*paths)->encode(&args)), amax));
         for (size_t i = 0; i <= count; i++)
             if (codes[i] != expected[i])
                 FAIL("code %zu is %#x, not %#x", i, codes[i], expected[i]);
@@ -139,7 +139,7 @@ static void check_decode(const struct cpu_path *path, size_t count, size_t offse
     for (size_t i = 0; i < count; i++)
         codes[i] = (uint8_t)(i % PERIOD + 1);
     values[count * size] = GUARD;
-    path->decode(&(struct decode_job){codes, values, count, dtype, format, &scale});
+    path->decode(&(struct decode_args){codes, values, count, dtype, format, &scale});
     EQUAL(values[count * size], GUARD);
     for (size_t i = 0; i < count; i++) {
         if (i >= PERIOD && memcmp(values + i * size, values + i % PERIOD * size, size) == 0)

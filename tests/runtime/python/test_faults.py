@@ -187,7 +187,7 @@ def test_a_failed_operation_keeps_its_memory_alive(fresh_ranks):
 
 
 def leave_while_a_thread_waits():
-    meeting = rankfit.init(PATIENCE)
+    bystanders = rankfit.init(PATIENCE)
     world = rankfit.init(PATIENCE)
     group = world.subgroup([0, 1])
     if world.rank == 0:
@@ -198,7 +198,7 @@ def leave_while_a_thread_waits():
                 raise ZeroDivisionError
             with error("the program gave up on it", "group_failed"):
                 prefetch.result()
-    meeting.barrier()
+    bystanders.barrier()
 
 
 def test_an_exception_closes_the_world_safely_under_a_waiting_thread(fresh_ranks):

@@ -17,7 +17,7 @@ static bool any_aborted; /* peers may then count operations that never began her
 static struct {
     int process;
     uint64_t taken;
-} turns[MOST_PROCESSES];
+} sequences[MOST_PROCESSES];
 
 ncclComm_t comm_enter(ncclComm_t comm)
 {
@@ -52,13 +52,13 @@ void comm_require_ready(ncclComm_t comm, const char *call)
         standin_breach("%s on a finalized communicator", call);
 }
 
-uint64_t comm_take_turn(ncclComm_t comm, int peer)
+uint64_t comm_next_sequence(ncclComm_t comm, int peer)
 {
     for (int i = 0; i < MOST_PROCESSES && !any_aborted; i++) {
-        if (turns[i].process == 0)
-            turns[i].process = comm->processes[peer];
-        if (turns[i].process == comm->processes[peer])
-            return ++turns[i].taken;
+        if (sequences[i].process == 0)
+            sequences[i].process = comm->processes[peer];
+        if (sequences[i].process == comm->processes[peer])
+            return ++sequences[i].taken;
     }
     return 0;
 }
@@ -96,7 +96,7 @@ static void compare_headers(const struct header *mine, const struct header *thei
     else if (mine->sent_bytes != theirs->received_bytes ||
              mine->received_bytes != theirs->sent_bytes)
         difference = "count";
-    else if (mine->turn && theirs->turn && mine->turn != theirs->turn)
+    else if (mine->sequence && theirs->sequence && mine->sequence != theirs->sequence)
         difference = "order of launches across communicators";
     if (difference)
         standin_breach("rank %d differs in the %s", peer, difference);

@@ -26,7 +26,7 @@ struct header {
     int root; /* in a hello, the communicator's size */
     size_t sent_bytes;
     size_t received_bytes;
-    uint64_t turn; /* among the two processes' operations on all communicators; 0 if unknown */
+    uint64_t sequence; /* among the two processes' operations on all communicators; 0 if unknown */
     int color;
     int key;
     int process;
@@ -89,7 +89,7 @@ void comm_post_header(ncclComm_t comm, int peer);
 bool comm_pump(ncclComm_t comm);
 
 /* The turn of the next operation with this peer's process. */
-uint64_t comm_take_turn(ncclComm_t comm, int peer);
+uint64_t comm_next_sequence(ncclComm_t comm, int peer);
 
 /* Puts the operation that is being launched on its stream, or drops it. */
 void operation_launch(ncclComm_t comm);

@@ -12,13 +12,13 @@ enum {
 };
 
 /* What an operation sends to one rank, itself included, and receives from it. */
-struct leg {
+struct transfer {
     bool involved;
     const char *out;
     size_t out_bytes;
     char *in; /* NULL in a reduction */
     size_t in_bytes;
-    uint64_t turn;
+    uint64_t sequence;
 };
 
 struct operation {
@@ -27,7 +27,7 @@ struct operation {
     cudaStream_t stream;
     uint64_t index; /* a communicator's operations run in order, whatever their streams */
     struct header header;
-    struct leg legs[MOST_RANKS];
+    struct transfer transfers[MOST_RANKS];
     char *reduced;
     size_t longest;
     size_t position;
@@ -60,14 +60,14 @@ static void post_headers(struct operation *operation)
     ncclComm_t comm = operation->comm;
 
     for (int peer = 0; peer < comm->wire.size; peer++) {
-        const struct leg *leg = &operation->legs[peer];
+        const struct transfer *transfer = &operation->transfers[peer];
 
-        if (!leg->involved || peer == comm->wire.rank)
+        if (!transfer->involved || peer == comm->wire.rank)
             continue;
         comm->mine[peer] = operation->header;
-        comm->mine[peer].sent_bytes = leg->out_bytes;
-        comm->mine[peer].received_bytes = leg->in_bytes;
-        comm->mine[peer].turn = leg->turn;
+        comm->mine[peer].sent_bytes = transfer->out_bytes;
+        comm->mine[peer].received_bytes = transfer->in_bytes;
+        comm->mine[peer].sequence = transfer->sequence;
         comm_post_header(comm, peer);
     }
 }
@@ -77,15 +77,16 @@ static void post_piece(struct operation *operation)
     struct wire *wire = &operation->comm->wire;
 
     for (int peer = 0; peer < wire->size; peer++) {
-        const struct leg *leg = &operation->legs[peer];
+        const struct transfer *transfer = &operation->transfers[peer];
         struct line *line = &wire->lines[peer];
 
-        line->out_bytes = piece_of(operation, leg->out_bytes);
-        line->in_bytes = piece_of(operation, leg->in_bytes);
-        line->out = line->out_bytes ? leg->out + operation->position : NULL;
+        line->out_bytes = piece_of(operation, transfer->out_bytes);
+        line->in_bytes = piece_of(operation, transfer->in_bytes);
+        line->out = line->out_bytes ? transfer->out + operation->position : NULL;
         line->in = NULL;
         if (line->in_bytes)
-            line->in = leg->in ? leg->in + operation->position : scratch_of(operation, peer);
+            line->in =
+                transfer->in ? transfer->in + operation->position : scratch_of(operation, peer);
         if (peer != wire->rank)
             continue;
         if (line->in && line->out && line->in != line->out)
@@ -148,8 +149,8 @@ void operation_launch(ncclComm_t comm)
     comm->state = STATE_READY;
     operation->index = comm->launched++;
     for (int peer = 0; peer < comm->wire.size; peer++)
-        if (operation->legs[peer].involved)
-            operation->legs[peer].turn = comm_take_turn(comm, peer);
+        if (operation->transfers[peer].involved)
+            operation->transfers[peer].sequence = comm_next_sequence(comm, peer);
     operation->stream->launches--;
     standin_enqueue(operation->stream, &operation->task);
 }
@@ -189,18 +190,18 @@ static struct operation *operation_create(ncclComm_t comm, cudaStream_t handle,
 static ncclResult_t submit(struct operation *operation)
 {
     ncclComm_t comm = operation->comm;
-    const struct leg *own = &operation->legs[comm->wire.rank];
+    const struct transfer *own = &operation->transfers[comm->wire.rank];
 
     if (own->out_bytes != own->in_bytes)
         standin_breach("a send to the caller itself has no matching receive in its group");
     for (int peer = 0; peer < comm->wire.size; peer++) {
-        struct leg *leg = &operation->legs[peer];
+        struct transfer *transfer = &operation->transfers[peer];
 
-        leg->involved |= operation->header.kind != KIND_POINT_TO_POINT;
-        if (leg->out_bytes > operation->longest)
-            operation->longest = leg->out_bytes;
-        if (leg->in_bytes > operation->longest)
-            operation->longest = leg->in_bytes;
+        transfer->involved |= operation->header.kind != KIND_POINT_TO_POINT;
+        if (transfer->out_bytes > operation->longest)
+            operation->longest = transfer->out_bytes;
+        if (transfer->in_bytes > operation->longest)
+            operation->longest = transfer->in_bytes;
     }
     operation->stream->launches++;
     comm->launching = operation;
@@ -247,9 +248,9 @@ ncclResult_t ncclBroadcast(const void *sendbuff, void *recvbuff, size_t count,
     require_rank(comm, root);
     operation = operation_create(comm, stream, header, 0);
     for (int peer = 0; sends && peer < comm->wire.size; peer++)
-        operation->legs[peer] = (struct leg){.out = buffers.input, .out_bytes = bytes};
-    operation->legs[root].in = buffers.output;
-    operation->legs[root].in_bytes = bytes;
+        operation->transfers[peer] = (struct transfer){.out = buffers.input, .out_bytes = bytes};
+    operation->transfers[root].in = buffers.output;
+    operation->transfers[root].in_bytes = bytes;
     return submit(operation);
 }
 
@@ -270,7 +271,7 @@ static ncclResult_t reduction(struct header header, const void *input, void *out
     operation = operation_create(comm, stream, header, bytes);
     operation->reduced = buffers.output;
     for (int peer = 0; bytes && peer < comm->wire.size; peer++)
-        operation->legs[peer] = (struct leg){
+        operation->transfers[peer] = (struct transfer){
             .out = buffers.input + peer * stride, .out_bytes = bytes, .in_bytes = bytes};
     return submit(operation);
 }
@@ -302,10 +303,10 @@ ncclResult_t ncclAllGather(const void *sendbuff, void *recvbuff, size_t sendcoun
         comm, stream, (struct header){.kind = KIND_ALL_GATHER, .dtype = datatype}, 0);
 
     for (int peer = 0; bytes && peer < comm->wire.size; peer++)
-        operation->legs[peer] = (struct leg){.out = buffers.input,
-                                             .out_bytes = bytes,
-                                             .in = buffers.output + peer * bytes,
-                                             .in_bytes = bytes};
+        operation->transfers[peer] = (struct transfer){.out = buffers.input,
+                                                       .out_bytes = bytes,
+                                                       .in = buffers.output + peer * bytes,
+                                                       .in_bytes = bytes};
     return submit(operation);
 }
 
@@ -316,23 +317,24 @@ static ncclResult_t point_to_point(const void *buffer, size_t count, ncclDataTyp
     size_t bytes = count * element_bytes(dtype);
     char *contents = standin_reach(buffer, bytes, comm->device);
     struct operation *operation = grouped;
-    struct leg *leg;
+    struct transfer *transfer;
 
     require_rank(comm, peer);
     if (!operation)
         operation = operation_create(
             comm, stream, (struct header){.kind = KIND_POINT_TO_POINT, .dtype = dtype}, 0);
-    leg = &operation->legs[peer];
+    transfer = &operation->transfers[peer];
     if (operation->comm != comm || operation->stream != standin_stream(stream) ||
-        operation->header.dtype != (int)dtype || (sends ? leg->out_bytes : leg->in_bytes) > 0)
+        operation->header.dtype != (int)dtype ||
+        (sends ? transfer->out_bytes : transfer->in_bytes) > 0)
         standin_breach("a group of the stand-in takes one communicator, stream and type, and one "
                        "send and receive for each peer");
-    leg->involved = true;
+    transfer->involved = true;
     if (sends)
-        leg->out = contents;
+        transfer->out = contents;
     else
-        leg->in = contents;
-    *(sends ? &leg->out_bytes : &leg->in_bytes) = bytes;
+        transfer->in = contents;
+    *(sends ? &transfer->out_bytes : &transfer->in_bytes) = bytes;
     if (group_depth == 0)
         return submit(operation);
     grouped = operation;

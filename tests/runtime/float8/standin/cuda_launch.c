@@ -70,15 +70,15 @@ struct launch {
     unsigned blocks;
     unsigned threads;
     int device;
-    max_align_t job[];
+    max_align_t args[];
 };
 
 static bool run_launch(struct task *task)
 {
     struct launch *launch = (struct launch *)task;
 
-    launch->kernel->reach(launch->job, launch->device);
-    run_grid(launch->kernel, launch->job, launch->blocks, launch->threads);
+    launch->kernel->reach(launch->args, launch->device);
+    run_grid(launch->kernel, launch->args, launch->blocks, launch->threads);
     return true;
 }
 
@@ -97,17 +97,17 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
         standin_breach("a kernel is unknown, or its stream is not the current device's");
     if (gridDim.x == 0 || blockDim.x == 0 || blockDim.x > MOST_BLOCK_THREADS || sharedMem ||
         gridDim.y * gridDim.z * blockDim.y * blockDim.z != 1 ||
-        kernel->job_bytes > MOST_ARGUMENT_BYTES)
+        kernel->args_bytes > MOST_ARGUMENT_BYTES)
         return standin_error(cudaErrorInvalidConfiguration);
     if (standin_has_fault("lost-gpu"))
         return standin_error(cudaErrorECCUncorrectable);
-    launch = standin_calloc(sizeof(*launch) + kernel->job_bytes);
+    launch = standin_calloc(sizeof(*launch) + kernel->args_bytes);
     launch->task.run = run_launch;
     launch->kernel = kernel;
     launch->blocks = gridDim.x;
     launch->threads = blockDim.x;
     launch->device = stream->device;
-    memcpy(launch->job, args[0], kernel->job_bytes);
+    memcpy(launch->args, args[0], kernel->args_bytes);
     standin_enqueue(stream, &launch->task);
     return cudaSuccess;
 }

@@ -50,68 +50,68 @@ static struct tracker *reach_tracker(struct tracker *tracker, int device)
 
 static void reach_encode(void *argument, int device)
 {
-    struct encode_job *job = argument;
+    struct encode_args *args = argument;
 
-    REACH(job->values, job->count * value_bytes(job->dtype));
-    REACH(job->codes, job->count);
-    REACH(job->scale, sizeof(float));
-    REACH(job->amax, sizeof(amax_bits));
-    REACH(job->unless, sizeof(amax_bits));
+    REACH(args->values, args->count * value_bytes(args->dtype));
+    REACH(args->codes, args->count);
+    REACH(args->scale, sizeof(float));
+    REACH(args->amax, sizeof(amax_bits));
+    REACH(args->unless, sizeof(amax_bits));
 }
 
 static void reach_decode(void *argument, int device)
 {
-    struct decode_job *job = argument;
+    struct decode_args *args = argument;
 
-    REACH(job->codes, job->count);
-    REACH(job->values, job->count * value_bytes(job->dtype));
-    REACH(job->scale, sizeof(float));
+    REACH(args->codes, args->count);
+    REACH(args->values, args->count * value_bytes(args->dtype));
+    REACH(args->scale, sizeof(float));
 }
 
 static void reach_scale(void *argument, int device)
 {
-    struct scale_job *job = argument;
+    struct scale_args *args = argument;
 
-    job->tracker = job->tracker ? reach_tracker(job->tracker, device) : NULL;
-    REACH(job->result, sizeof(float));
+    args->tracker = args->tracker ? reach_tracker(args->tracker, device) : NULL;
+    REACH(args->result, sizeof(float));
 }
 
 static void reach_sync(void *argument, int device)
 {
-    struct sync_job *job = argument;
+    struct sync_args *args = argument;
 
-    REACH(job->offers, job->count * sizeof(struct offer));
-    for (size_t i = 0; i < job->count; i++)
-        job->trackers[i] = reach_tracker(job->trackers[i], device);
+    REACH(args->offers, args->count * sizeof(struct offer));
+    for (size_t i = 0; i < args->count; i++)
+        args->trackers[i] = reach_tracker(args->trackers[i], device);
 }
 
-static void run_encode(const void *job)
+static void run_encode(const void *args)
 {
-    float8_encode_kernel(*(const struct encode_job *)job);
+    float8_encode_kernel(*(const struct encode_args *)args);
 }
 
-static void run_decode(const void *job)
+static void run_decode(const void *args)
 {
-    float8_decode_kernel(*(const struct decode_job *)job);
+    float8_decode_kernel(*(const struct decode_args *)args);
 }
 
-static void run_scale(const void *job)
+static void run_scale(const void *args)
 {
-    float8_scale_kernel(*(const struct scale_job *)job);
+    float8_scale_kernel(*(const struct scale_args *)args);
 }
 
-static void run_sync(const void *job)
+static void run_sync(const void *args)
 {
-    float8_sync_kernel(*(const struct sync_job *)job);
+    float8_sync_kernel(*(const struct sync_args *)args);
 }
 
 const struct kernel *find_kernel(const char *name)
 {
     static const struct kernel KERNELS[] = {
-        {"float8_encode_kernel", sizeof(struct encode_job), reach_encode, run_encode},
-        {"float8_decode_kernel", sizeof(struct decode_job), reach_decode, run_decode},
-        {"float8_scale_kernel", sizeof(struct scale_job), reach_scale, run_scale},
-        {"float8_sync_kernel", sizeof(struct sync_job), reach_sync, run_sync},
+        {"float8_encode_kernel", sizeof(struct encode_args), reach_encode, run_encode},
+        {"float8_decode_kernel", sizeof(struct decode_args), reach_decode, run_decode},
+        {"float8_scale_kernel", sizeof(struct scale_args), reach_scale, run_scale},
+        {"float8_sync_kernel", sizeof(struct sync_args), reach_sync, run_sync},
     };
 
     for (size_t i = 0; i < sizeof(KERNELS) / sizeof(KERNELS[0]); i++)
@@ -120,14 +120,14 @@ const struct kernel *find_kernel(const char *name)
     return NULL;
 }
 
-void run_grid(const struct kernel *kernel, const void *job, unsigned blocks, unsigned threads)
+void run_grid(const struct kernel *kernel, const void *args, unsigned blocks, unsigned threads)
 {
     gridDim.x = blocks;
     blockDim.x = threads;
     for (blockIdx.x = blocks; blockIdx.x-- > 0;) {
         for (threadIdx.x = threads; threadIdx.x-- > 0;) {
             shuffle_counts[threadIdx.x % WARP_THREADS] = 0;
-            kernel->run_thread(job);
+            kernel->run_thread(args);
         }
     }
 }

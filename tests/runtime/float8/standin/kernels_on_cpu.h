@@ -6,15 +6,15 @@
 
 struct kernel {
     const char *name;
-    size_t job_bytes;
+    size_t args_bytes;
     /* Turns the job's device pointers into those of the bytes behind them. */
-    void (*reach)(void *job, int device);
-    void (*run_thread)(const void *job);
+    void (*reach)(void *args, int device);
+    void (*run_thread)(const void *args);
 };
 
 /* NULL for an unknown name. */
 const struct kernel *find_kernel(const char *name);
 
-void run_grid(const struct kernel *kernel, const void *job, unsigned blocks, unsigned threads);
+void run_grid(const struct kernel *kernel, const void *args, unsigned blocks, unsigned threads);
 
 #endif

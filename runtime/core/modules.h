@@ -1,6 +1,6 @@
 /* Loads a backend module from the folder that librankfit is in. Modules are never unloaded. */
-#ifndef RANKFIT_LOADER_H
-#define RANKFIT_LOADER_H
+#ifndef RANKFIT_MODULES_H
+#define RANKFIT_MODULES_H
 
 #include "backend.h"
 

@@ -1,47 +1,47 @@
 /* The MPI backend: its table, and the making and closing of communicators. */
-#include "link.h"
+#include "communicator.h"
 
 #include <stdlib.h>
 
-#include "errand.h"
+#include "call_with_timeout.h"
 
-static void link_free(struct link *link)
+static void comm_free(struct communicator *comm)
 {
-    if (!link)
+    if (!comm)
         return;
-    free(link->requests);
-    free(link->expected_bytes);
-    free(link->parts);
-    free(link->scratch);
-    free(link);
+    free(comm->requests);
+    free(comm->expected_bytes);
+    free(comm->parts);
+    free(comm->scratch);
+    free(comm);
 }
 
-static rankfit_status link_create(MPI_Comm comm, int rank, int size, struct link **created,
-                                  struct failure *failure)
+static rankfit_status comm_create(MPI_Comm handle, int rank, int size,
+                                  struct communicator **created, struct failure *failure)
 {
-    struct link *link = calloc(1, sizeof(*link));
+    struct communicator *comm = calloc(1, sizeof(*comm));
 
-    if (link) {
-        link->requests = calloc(size, REQUESTS_PER_RANK * sizeof(MPI_Request));
-        link->expected_bytes = calloc(size, REQUESTS_PER_RANK * sizeof(int));
-        link->parts = calloc(size, sizeof(*link->parts));
+    if (comm) {
+        comm->requests = calloc(size, REQUESTS_PER_RANK * sizeof(MPI_Request));
+        comm->expected_bytes = calloc(size, REQUESTS_PER_RANK * sizeof(int));
+        comm->parts = calloc(size, sizeof(*comm->parts));
     }
-    if (!link || !link->requests || !link->expected_bytes || !link->parts) {
-        link_free(link);
+    if (!comm || !comm->requests || !comm->expected_bytes || !comm->parts) {
+        comm_free(comm);
         return fail(failure, RANKFIT_ERROR_MEMORY, "out of memory");
     }
-    if (comm != MPI_COMM_NULL)
-        MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-    link->comm = comm;
-    link->rank = rank;
-    link->size = size;
-    *created = link;
+    if (handle != MPI_COMM_NULL)
+        MPI_Comm_set_errhandler(handle, MPI_ERRORS_RETURN);
+    comm->handle = handle;
+    comm->rank = rank;
+    comm->size = size;
+    *created = comm;
     return RANKFIT_OK;
 }
 
 static rankfit_status no_answer(nanoseconds timeout, struct failure *failure)
 {
-    session_count_unfinished(1);
+    lifecycle_count_unfinished(1);
     return fail(failure, RANKFIT_ERROR_TIMEOUT,
                 "no answer in %g s; a peer is dead, stopped or late (RANKFIT_TIMEOUT allows it "
                 "more time)",
@@ -68,7 +68,8 @@ static rankfit_status check_world(const struct launch *launch, struct failure *f
 }
 
 /* A copy of MPI_COMM_WORLD keeps our messages and error handler apart from the program's. */
-static rankfit_status duplicate_world(nanoseconds timeout, MPI_Comm *comm, struct failure *failure)
+static rankfit_status duplicate_world(nanoseconds timeout, MPI_Comm *handle,
+                                      struct failure *failure)
 {
     static MPI_Comm duplicate; /* MPI may write to it after a timeout */
     nanoseconds start = clock_now();
@@ -79,10 +80,10 @@ static rankfit_status duplicate_world(nanoseconds timeout, MPI_Comm *comm, struc
     while (code == MPI_SUCCESS && !done) {
         if (clock_now() - start > timeout)
             return no_answer(timeout, failure);
-        pace(clock_now() - start);
+        back_off(clock_now() - start);
         code = MPI_Test(&request, &done, MPI_STATUS_IGNORE);
     }
-    *comm = duplicate;
+    *handle = duplicate;
     return mpi_status(code, failure);
 }
 
@@ -90,27 +91,27 @@ static rankfit_status connect_world(const struct launch *launch, struct connecti
                                     struct failure *failure)
 {
     bool alone = launch->size == 1 && launch->shortcuts;
-    MPI_Comm comm = MPI_COMM_NULL;
+    MPI_Comm handle = MPI_COMM_NULL;
     rankfit_status status = RANKFIT_OK;
 
     /* MPI_Init would make a world of one, or under a plain srun end the process. */
-    if (launch->size > 1 && !session_available())
+    if (launch->size > 1 && !lifecycle_available())
         return fail(failure, RANKFIT_ERROR_SETUP,
                     "%s is %d, but MPI did not start this process; with RANKFIT_BACKEND=mpi use "
                     "`mpiexec -n %d`, `srun --mpi=pmix` or `rankfit run`",
                     launch->size_source, launch->size, launch->size);
-    if (!alone || session_available()) {
-        status = session_start(launch->timeout, failure);
+    if (!alone || lifecycle_available()) {
+        status = lifecycle_start(launch->timeout, failure);
         if (!status)
             status = check_world(launch, failure);
     }
     if (!status && !alone)
-        status = duplicate_world(launch->timeout, &comm, failure);
+        status = duplicate_world(launch->timeout, &handle, failure);
     if (status)
         return status;
     connection->device = NO_DEVICE;
-    connection->background = !alone && session_allows_threads();
-    return link_create(comm, launch->rank, launch->size, &connection->link, failure);
+    connection->background = !alone && lifecycle_allows_threads();
+    return comm_create(handle, launch->rank, launch->size, &connection->comm, failure);
 }
 
 struct split {
@@ -129,8 +130,8 @@ static void run_split(void *argument)
 }
 
 /* MPI has no split that can be polled. */
-static rankfit_status split_comm(MPI_Comm parent, const struct placement *placement,
-                                 nanoseconds timeout, MPI_Comm *child, struct failure *failure)
+static rankfit_status split_handle(MPI_Comm parent, const struct placement *placement,
+                                   nanoseconds timeout, MPI_Comm *child, struct failure *failure)
 {
     struct split *split = calloc(1, sizeof(*split));
     int code;
@@ -140,9 +141,9 @@ static rankfit_status split_comm(MPI_Comm parent, const struct placement *placem
     split->parent = parent;
     split->color = placement->color == NO_COLOR ? MPI_UNDEFINED : placement->color;
     split->key = placement->rank;
-    if (!session_allows_threads())
+    if (!lifecycle_allows_threads())
         run_split(split);
-    else if (!run_errand(run_split, split, timeout))
+    else if (!call_with_timeout(run_split, split, timeout))
         return no_answer(timeout, failure);
     code = split->code;
     *child = split->child;
@@ -150,48 +151,49 @@ static rankfit_status split_comm(MPI_Comm parent, const struct placement *placem
     return mpi_status(code, failure);
 }
 
-static rankfit_status split_link(struct link *parent, const struct placement *placement,
-                                 nanoseconds timeout, struct link **child, struct failure *failure)
+static rankfit_status comm_split(struct communicator *parent, const struct placement *placement,
+                                 nanoseconds timeout, struct communicator **child,
+                                 struct failure *failure)
 {
-    MPI_Comm comm = MPI_COMM_NULL;
+    MPI_Comm handle = MPI_COMM_NULL;
     rankfit_status status = RANKFIT_OK;
 
     if (!placement->alone)
-        status = split_comm(parent->comm, placement, timeout, &comm, failure);
+        status = split_handle(parent->handle, placement, timeout, &handle, failure);
     if (status || placement->color == NO_COLOR)
         return status;
-    return link_create(comm, placement->rank, placement->size, child, failure);
+    return comm_create(handle, placement->rank, placement->size, child, failure);
 }
 
-static void abort_link(struct link *link)
+static void comm_abort(struct communicator *comm)
 {
-    link->aborted = true;
-    abandon_round(link);
+    comm->aborted = true;
+    abandon_round(comm);
 }
 
-static bool close_link(struct link *link, nanoseconds timeout)
+static bool comm_close(struct communicator *comm, nanoseconds timeout)
 {
     /* Requests that MPI would not withdraw may still write to the scratch memory. */
-    if (link->completed < link->posted)
+    if (comm->completed < comm->posted)
         return false;
-    if (timeout > 0 && !link->aborted && link->comm != MPI_COMM_NULL && session_running())
-        MPI_Comm_free(&link->comm);
-    link_free(link);
+    if (timeout > 0 && !comm->aborted && comm->handle != MPI_COMM_NULL && lifecycle_running())
+        MPI_Comm_free(&comm->handle);
+    comm_free(comm);
     return true;
 }
 
-static size_t scratch_bytes(const struct link *link)
+static size_t scratch_bytes(const struct communicator *comm)
 {
-    return link->scratch_bytes;
+    return comm->scratch_bytes;
 }
 
 const struct backend rankfit_backend = {
     .version = RANKFIT_VERSION,
     .name = "mpi",
     .connect = connect_world,
-    .split = split_link,
+    .split = comm_split,
     .advance = advance_transfer,
-    .abort = abort_link,
-    .close = close_link,
+    .abort = comm_abort,
+    .close = comm_close,
     .scratch_bytes = scratch_bytes,
 };

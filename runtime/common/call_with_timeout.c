@@ -1,11 +1,11 @@
-#include "errand.h"
+#include "call_with_timeout.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-struct errand {
+struct timed_call {
     void (*function)(void *);
     void *argument;
     atomic_int holders; /* the thread and the caller; the last to let go frees it */
@@ -31,40 +31,40 @@ bool start_thread(void *(*function)(void *), void *argument)
 }
 
 /* True for the last holder. */
-static bool let_go(struct errand *errand)
+static bool release(struct timed_call *call)
 {
-    bool last = atomic_fetch_sub(&errand->holders, 1) == 1;
+    bool last = atomic_fetch_sub(&call->holders, 1) == 1;
 
     if (last)
-        free(errand);
+        free(call);
     return last;
 }
 
-static void *errand_thread(void *argument)
+static void *call_thread(void *argument)
 {
-    struct errand *errand = argument;
+    struct timed_call *call = argument;
 
-    errand->function(errand->argument);
-    let_go(errand);
+    call->function(call->argument);
+    release(call);
     return NULL;
 }
 
-bool run_errand(void (*function)(void *), void *argument, nanoseconds patience)
+bool call_with_timeout(void (*function)(void *), void *argument, nanoseconds timeout)
 {
-    struct errand *errand = malloc(sizeof(*errand));
+    struct timed_call *call = malloc(sizeof(*call));
     nanoseconds start = clock_now();
 
-    if (errand) {
-        errand->function = function;
-        errand->argument = argument;
-        atomic_init(&errand->holders, 2);
+    if (call) {
+        call->function = function;
+        call->argument = argument;
+        atomic_init(&call->holders, 2);
     }
-    if (!errand || !start_thread(errand_thread, errand)) {
-        free(errand);
+    if (!call || !start_thread(call_thread, call)) {
+        free(call);
         function(argument);
         return true;
     }
-    while (atomic_load(&errand->holders) == 2 && clock_now() - start < patience)
-        pace_gently(clock_now() - start);
-    return let_go(errand);
+    while (atomic_load(&call->holders) == 2 && clock_now() - start < timeout)
+        back_off_sleeping(clock_now() - start);
+    return release(call);
 }

@@ -1,15 +1,15 @@
 /* A group on NCCL: a non-blocking communicator, and events that mark the ends of its transfers. */
-#ifndef RANKFIT_NCCL_LINK_H
-#define RANKFIT_NCCL_LINK_H
+#ifndef RANKFIT_NCCL_COMMUNICATOR_H
+#define RANKFIT_NCCL_COMMUNICATOR_H
 
 #include <nccl.h>
 #include <stdatomic.h>
 
 #include "device.h"
 
-struct link {
-    ncclComm_t comm;  /* NULL in a group of one, and after an abort */
-    ncclComm_t child; /* of a split under way; NCCL writes it from a thread of its own */
+struct communicator {
+    ncclComm_t handle; /* NULL in a group of one, and after an abort */
+    ncclComm_t child;  /* of a split under way; NCCL writes it from a thread of its own */
     int device;
     atomic_bool aborting; /* meanwhile the two communicators are that thread's */
     void *barrier_word;   /* device memory */
@@ -21,12 +21,12 @@ struct link {
 };
 
 /* Gives an error with NCCL's words for `result`, or OK, also for ncclInProgress. */
-rankfit_status nccl_status(ncclResult_t result, ncclComm_t comm, struct failure *failure);
+rankfit_status nccl_status(ncclResult_t result, ncclComm_t handle, struct failure *failure);
 
 /* The same for the communicator's state. While it is busy, no other call on it is allowed. */
-rankfit_status poll_comm(ncclComm_t comm, bool *busy, struct failure *failure);
+rankfit_status poll_handle(ncclComm_t handle, bool *busy, struct failure *failure);
 
-enum progress advance_transfer(struct link *link, struct transfer *transfer,
-                               struct failure *failure);
+enum transfer_state advance_transfer(struct communicator *comm, struct transfer *transfer,
+                                     struct failure *failure);
 
 #endif

@@ -1,4 +1,4 @@
-#include "place.h"
+#include "context.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -8,7 +8,7 @@
 
 #include "dtype.h"
 #include "error.h"
-#include "loader.h"
+#include "modules.h"
 
 /* Threads may race here: the loader gives them all the same module. */
 static rankfit_status load_kernels(const struct processor **processor)
@@ -41,38 +41,39 @@ static rankfit_status load_kernels(const struct processor **processor)
     return RANKFIT_OK;
 }
 
-rankfit_status place_open(int device, rankfit_stream stream, struct place *place)
+rankfit_status context_open(int device, rankfit_stream stream, struct device_context *context)
 {
     rankfit_status status = RANKFIT_OK;
 
     if (device < RANKFIT_HOST)
         return set_error(RANKFIT_ERROR_ARGUMENT,
                          "the device is %d; give a CUDA device from 0, or RANKFIT_HOST", device);
-    place->processor = &HOST_PROCESSOR;
+    context->processor = &HOST_PROCESSOR;
     if (device != RANKFIT_HOST)
-        status = load_kernels(&place->processor);
+        status = load_kernels(&context->processor);
     if (status)
         return status;
-    place->memory = (struct memory){place->processor->memory, device};
-    place->queue = (struct queue){device, stream, thread_failure()};
-    return place->processor->open(&place->queue);
+    context->memory = (struct memory){context->processor->memory, device};
+    context->queue = (struct queue){device, stream, thread_failure()};
+    return context->processor->open(&context->queue);
 }
 
-rankfit_status place_copy(const struct place *place, void *to, const void *from, size_t bytes)
+rankfit_status context_copy(const struct device_context *context, void *to, const void *from,
+                            size_t bytes)
 {
-    rankfit_status status = memory_copy(place->memory, to, from, bytes, place->queue.stream);
+    rankfit_status status = memory_copy(context->memory, to, from, bytes, context->queue.stream);
 
-    return status ? status : place->processor->wait(&place->queue);
+    return status ? status : context->processor->wait(&context->queue);
 }
 
-rankfit_status place_encode(const struct place *place, const struct encode_job *job)
+rankfit_status context_encode(const struct device_context *context, const struct encode_args *args)
 {
-    return job->count ? place->processor->encode(&place->queue, job) : RANKFIT_OK;
+    return args->count ? context->processor->encode(&context->queue, args) : RANKFIT_OK;
 }
 
-rankfit_status place_decode(const struct place *place, const struct decode_job *job)
+rankfit_status context_decode(const struct device_context *context, const struct decode_args *args)
 {
-    return job->count ? place->processor->decode(&place->queue, job) : RANKFIT_OK;
+    return args->count ? context->processor->decode(&context->queue, args) : RANKFIT_OK;
 }
 
 rankfit_status check_format(rankfit_dtype format)
@@ -92,9 +93,10 @@ rankfit_status check_value_type(rankfit_dtype dtype)
                      dtype_name(dtype));
 }
 
-static rankfit_status check_buffer(const struct place *place, const struct buffer *buffer)
+static rankfit_status check_buffer(const struct device_context *context,
+                                   const struct buffer *buffer)
 {
-    struct memory memory = place->memory;
+    struct memory memory = context->memory;
     rankfit_status status;
 
     if (buffer->count > PTRDIFF_MAX / buffer->element_bytes)
@@ -123,10 +125,11 @@ static bool overlap(const struct buffer *first, const struct buffer *second)
            second_start < first_start + first->count * first->element_bytes;
 }
 
-rankfit_status check_buffers(const struct place *place, const struct buffer *buffers, size_t count)
+rankfit_status check_buffers(const struct device_context *context, const struct buffer *buffers,
+                             size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        rankfit_status status = buffers[i].count ? check_buffer(place, &buffers[i]) : RANKFIT_OK;
+        rankfit_status status = buffers[i].count ? check_buffer(context, &buffers[i]) : RANKFIT_OK;
 
         if (status)
             return status;
@@ -139,9 +142,9 @@ rankfit_status check_buffers(const struct place *place, const struct buffer *buf
     return RANKFIT_OK;
 }
 
-rankfit_status check_cast(const struct place *place, const void *values, size_t value_count,
-                          rankfit_dtype dtype, const uint8_t *codes, size_t code_count,
-                          const float *scale)
+rankfit_status check_cast(const struct device_context *context, const void *values,
+                          size_t value_count, rankfit_dtype dtype, const uint8_t *codes,
+                          size_t code_count, const float *scale)
 {
     const struct buffer buffers[] = {
         {"values", values, value_count, value_bytes(dtype)},
@@ -150,7 +153,7 @@ rankfit_status check_cast(const struct place *place, const void *values, size_t 
     };
     rankfit_status status = check_value_type(dtype);
 
-    return status ? status : check_buffers(place, buffers, 3);
+    return status ? status : check_buffers(context, buffers, 3);
 }
 
 rankfit_status name_float8_error(const char *action, rankfit_status status)

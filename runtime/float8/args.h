@@ -1,16 +1,16 @@
 /* The work that the CPU or a GPU is given. Every pointer in a job is to that processor's memory. */
-#ifndef RANKFIT_FLOAT8_JOB_H
-#define RANKFIT_FLOAT8_JOB_H
+#ifndef RANKFIT_FLOAT8_ARGS_H
+#define RANKFIT_FLOAT8_ARGS_H
 
 #include "tracker.h"
 
 enum {
     /* A job is a kernel's argument, and those hold 4 KiB. */
-    TRACKERS_PER_JOB = 256
+    TRACKERS_PER_LAUNCH = 256
 };
 
 /* One pass over values, which measures them, encodes them, or both. */
-struct encode_job {
+struct encode_args {
     const void *values;
     size_t count;
     rankfit_dtype dtype;
@@ -21,7 +21,7 @@ struct encode_job {
     const amax_bits *unless; /* if given, the job does nothing unless this is NO_AMAX */
 };
 
-struct decode_job {
+struct decode_args {
     const uint8_t *codes;
     void *values;
     size_t count;
@@ -30,43 +30,43 @@ struct decode_job {
     const float *scale;
 };
 
-enum tracker_task {
-    TASK_OFFER,          /* fills `offers` */
-    TASK_END_STEP,       /* with `offers` */
-    TASK_END_STEP_ALONE, /* with the tracker's own */
+enum sync_action {
+    SYNC_OFFER,          /* fills `offers` */
+    SYNC_END_STEP,       /* with `offers` */
+    SYNC_END_STEP_ALONE, /* with the tracker's own */
 };
 
-struct sync_job {
-    enum tracker_task task;
+struct sync_args {
+    enum sync_action action;
     size_t count;
     struct offer *offers;
-    struct tracker *trackers[TRACKERS_PER_JOB];
+    struct tracker *trackers[TRACKERS_PER_LAUNCH];
 };
 
 /* Writes choose_scale(), or without a tracker 0, which is where an amax starts. */
-struct scale_job {
+struct scale_args {
     struct tracker *tracker;
     rankfit_dtype dtype;
     float *result;
 };
 
-ELEMENT_FUNCTION bool is_skipped(const struct encode_job *job)
+ELEMENT_FUNCTION bool is_skipped(const struct encode_args *args)
 {
-    return job->unless && *job->unless != NO_AMAX;
+    return args->unless && *args->unless != NO_AMAX;
 }
 
-ELEMENT_FUNCTION void run_tracker_task(enum tracker_task task, struct tracker *tracker,
-                                       struct offer *offers, size_t index)
+ELEMENT_FUNCTION void run_sync_action(enum sync_action action, struct tracker *tracker,
+                                      struct offer *offers, size_t index)
 {
-    if (task == TASK_OFFER)
+    if (action == SYNC_OFFER)
         offers[index] = make_offer(tracker);
     else
-        end_step(tracker, task == TASK_END_STEP ? offers[index] : make_offer(tracker));
+        end_step(tracker, action == SYNC_END_STEP ? offers[index] : make_offer(tracker));
 }
 
-ELEMENT_FUNCTION void run_scale_job(const struct scale_job *job)
+ELEMENT_FUNCTION void write_scale(const struct scale_args *args)
 {
-    *job->result = job->tracker ? choose_scale(job->tracker, job->dtype) : 0.0F;
+    *args->result = args->tracker ? choose_scale(args->tracker, args->dtype) : 0.0F;
 }
 
 #endif

@@ -1,4 +1,6 @@
 /* Where a world meets, and under which key. */
+#include "bootstrap.h"
+
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <netdb.h>
@@ -8,8 +10,6 @@
 #include <sys/random.h>
 #include <sys/un.h>
 #include <unistd.h>
-
-#include "meeting.h"
 
 uint64_t new_challenge(void)
 {
@@ -33,9 +33,9 @@ bool may_be_same_user(int socket)
                                  peer.uid == geteuid());
 }
 
-int milliseconds_left(const struct meeting *meeting)
+int milliseconds_left(const struct bootstrap *bootstrap)
 {
-    nanoseconds left = meeting->deadline - clock_now();
+    nanoseconds left = bootstrap->deadline - clock_now();
 
     return left <= 0 ? 0 : left >= SECOND ? 1000 : (int)(left / MILLISECOND) + 1;
 }
@@ -59,18 +59,18 @@ static struct siphash_key world_key(void)
 
 /* On one node no port is needed, and the kernel vouches for the peer's user. That also covers
  * torchrun --standalone, whose random port says nothing about the next one being free. */
-static void meet_locally(struct meeting *meeting, const char *variable, long number)
+static void use_local_socket(struct bootstrap *bootstrap, const char *variable, long number)
 {
-    struct sockaddr_un *local = (struct sockaddr_un *)&meeting->addresses[0].socket;
+    struct sockaddr_un *local = (struct sockaddr_un *)&bootstrap->addresses[0].socket;
     int length =
         snprintf(local->sun_path + 1, sizeof(local->sun_path) - 1, "rankfit-%s-%ld-%016" PRIx64,
-                 variable, number, siphash(meeting->key, "name", 4));
+                 variable, number, siphash(bootstrap->key, "name", 4));
 
     local->sun_family = AF_UNIX;
-    meeting->addresses[0].length = offsetof(struct sockaddr_un, sun_path) + 1 + length;
-    meeting->address_count = 1;
-    snprintf(meeting->place, sizeof(meeting->place), "the local socket for %s %ld", variable,
-             number);
+    bootstrap->addresses[0].length = offsetof(struct sockaddr_un, sun_path) + 1 + length;
+    bootstrap->address_count = 1;
+    snprintf(bootstrap->description, sizeof(bootstrap->description), "the local socket for %s %ld",
+             variable, number);
 }
 
 /* The step's number, if the ranks are the tasks of a plain srun on one node; else -1. */
@@ -96,9 +96,9 @@ static bool is_own_name_on_loopback(const char *host, const struct addrinfo *fou
 }
 
 /* MASTER_PORT itself belongs to PyTorch's store. */
-static rankfit_status meet_over_tcp(struct meeting *meeting, struct failure *failure)
+static rankfit_status use_tcp(struct bootstrap *bootstrap, struct failure *failure)
 {
-    const struct launch *launch = meeting->launch;
+    const struct launch *launch = bootstrap->launch;
     struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *found;
     char port[16];
@@ -109,28 +109,28 @@ static rankfit_status meet_over_tcp(struct meeting *meeting, struct failure *fai
                     "the ranks need MASTER_ADDR (rank 0's host) and MASTER_PORT (1 to 65534); set "
                     "both, or start with --dp-world-sizes, torchrun or rankfit run");
     snprintf(port, sizeof(port), "%d", launch->master_port + 1);
-    snprintf(meeting->place, sizeof(meeting->place), "%s port %s (MASTER_PORT + 1)",
+    snprintf(bootstrap->description, sizeof(bootstrap->description), "%s port %s (MASTER_PORT + 1)",
              launch->master_addr, port);
     code = getaddrinfo(launch->master_addr, port, &wanted, &found);
     if (code != 0)
         return fail(failure, RANKFIT_ERROR_SETUP,
                     "MASTER_ADDR '%s' does not resolve (%s); set it to rank 0's host",
                     launch->master_addr, gai_strerror(code));
-    for (struct addrinfo *next = found; next && meeting->address_count < MOST_ADDRESSES;
+    for (struct addrinfo *next = found; next && bootstrap->address_count < MOST_ADDRESSES;
          next = next->ai_next) {
-        struct address *address = &meeting->addresses[meeting->address_count++];
+        struct address *address = &bootstrap->addresses[bootstrap->address_count++];
 
         memcpy(&address->socket, next->ai_addr, next->ai_addrlen);
         address->length = next->ai_addrlen;
-        meeting->listen_everywhere |= is_own_name_on_loopback(launch->master_addr, next);
+        bootstrap->listen_everywhere |= is_own_name_on_loopback(launch->master_addr, next);
     }
     freeaddrinfo(found);
     return RANKFIT_OK;
 }
 
-rankfit_status rendezvous(const struct launch *launch, void *payload, struct failure *failure)
+rankfit_status bootstrap_share_id(const struct launch *launch, void *id, struct failure *failure)
 {
-    struct meeting meeting = {
+    struct bootstrap bootstrap = {
         .launch = launch,
         .key = world_key(),
         .deadline = clock_now() + launch->timeout,
@@ -138,11 +138,11 @@ rankfit_status rendezvous(const struct launch *launch, void *payload, struct fai
     long step = one_node_step(launch);
 
     if (step >= 0)
-        meet_locally(&meeting, "SLURM_STEP_ID", step);
+        use_local_socket(&bootstrap, "SLURM_STEP_ID", step);
     else if (launch->local_size == launch->size && launch->master_port != 0)
-        meet_locally(&meeting, "MASTER_PORT", launch->master_port);
-    else if (meet_over_tcp(&meeting, failure) != RANKFIT_OK)
+        use_local_socket(&bootstrap, "MASTER_PORT", launch->master_port);
+    else if (use_tcp(&bootstrap, failure) != RANKFIT_OK)
         return failure->status;
-    return launch->rank == 0 ? host_meeting(&meeting, payload, failure)
-                             : attend_meeting(&meeting, payload, failure);
+    return launch->rank == 0 ? bootstrap_server(&bootstrap, id, failure)
+                             : bootstrap_client(&bootstrap, id, failure);
 }

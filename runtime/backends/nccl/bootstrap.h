@@ -2,32 +2,38 @@
  * What the two sides of the rendezvous share. Rank 0 greets, a rank introduces itself, and rank 0
  * answers. Each side signs the other's random number with the world's key, which is never sent.
  */
-#ifndef RANKFIT_MEETING_H
-#define RANKFIT_MEETING_H
+#ifndef RANKFIT_BOOTSTRAP_H
+#define RANKFIT_BOOTSTRAP_H
 
 #include <sys/socket.h>
 
-#include "rendezvous.h"
+#include "backend.h"
 #include "siphash.h"
 
-#define MEETING_MAGIC "rankfit1"
+#define BOOTSTRAP_MAGIC "rankfit1"
 
 enum {
+    BOOTSTRAP_ID_BYTES = 128,
     MOST_ADDRESSES = 8
 };
+
+/* Rank 0 passes the id, and returns when all have it. The others return when `id` is filled in. */
+rankfit_status bootstrap_share_id(const struct launch *launch, void *id, struct failure *failure);
+
+/* ---- What the server and the client share ---- */
 
 struct address {
     struct sockaddr_storage socket;
     socklen_t length;
 };
 
-struct meeting {
+struct bootstrap {
     const struct launch *launch;
     struct siphash_key key;
     struct address addresses[MOST_ADDRESSES];
     int address_count;
     bool listen_everywhere;
-    char place[320]; /* for messages */
+    char description[320]; /* for messages */
     nanoseconds deadline;
 };
 
@@ -37,7 +43,7 @@ struct greeting {
     uint64_t challenge;
 };
 
-struct introduction {
+struct request {
     uint64_t challenge; /* rank 0's, repeated */
     uint64_t own_challenge;
     int32_t rank;
@@ -45,24 +51,24 @@ struct introduction {
     uint64_t signature;
 };
 
-enum verdict {
-    VERDICT_WELCOME,
-    VERDICT_STRANGER,
-    VERDICT_OTHER_SIZE,
-    VERDICT_RANK_TAKEN
+enum reply_result {
+    REPLY_ACCEPTED,
+    REPLY_STRANGER,
+    REPLY_OTHER_SIZE,
+    REPLY_RANK_TAKEN
 };
 
-struct answer {
+struct reply {
     uint64_t challenge; /* the rank's, repeated */
-    int32_t verdict;
+    int32_t result;
     int32_t size;
-    char payload[RENDEZVOUS_PAYLOAD_BYTES];
+    char id[BOOTSTRAP_ID_BYTES];
     uint64_t signature;
 };
 
 /* Of everything before the message's last member. */
-#define SIGNATURE(meeting, message) \
-    siphash((meeting)->key, message, sizeof(*(message)) - sizeof((message)->signature))
+#define SIGNATURE(bootstrap, message) \
+    siphash((bootstrap)->key, message, sizeof(*(message)) - sizeof((message)->signature))
 
 uint64_t new_challenge(void);
 
@@ -70,11 +76,11 @@ uint64_t new_challenge(void);
 bool may_be_same_user(int socket);
 
 /* Until the deadline, at most a second. */
-int milliseconds_left(const struct meeting *meeting);
+int milliseconds_left(const struct bootstrap *bootstrap);
 
-rankfit_status host_meeting(const struct meeting *meeting, const void *payload,
-                            struct failure *failure);
-rankfit_status attend_meeting(const struct meeting *meeting, void *payload,
-                              struct failure *failure);
+rankfit_status bootstrap_server(const struct bootstrap *bootstrap, const void *id,
+                                struct failure *failure);
+rankfit_status bootstrap_client(const struct bootstrap *bootstrap, void *id,
+                                struct failure *failure);
 
 #endif

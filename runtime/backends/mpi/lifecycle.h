@@ -1,26 +1,26 @@
 /* The life of MPI in the process, which the program may have begun itself. */
-#ifndef RANKFIT_MPI_SESSION_H
-#define RANKFIT_MPI_SESSION_H
+#ifndef RANKFIT_MPI_LIFECYCLE_H
+#define RANKFIT_MPI_LIFECYCLE_H
 
 #include <mpi.h>
 
 #include "backend.h"
 
 /* Whether the program has started MPI, or a launcher is ready for it. */
-bool session_available(void);
+bool lifecycle_available(void);
 
 /* Starts MPI unless it runs. If started here, it ends when the process exits with status 0. */
-rankfit_status session_start(nanoseconds timeout, struct failure *failure);
+rankfit_status lifecycle_start(nanoseconds timeout, struct failure *failure);
 
 /* False once the program has finalized MPI. */
-bool session_running(void);
+bool lifecycle_running(void);
 
 /* Whether threads of ours may call MPI while the program's do. */
-bool session_allows_threads(void);
+bool lifecycle_allows_threads(void);
 
 /* Counts operations that MPI has not finished. While there are any, it must not be finalized. */
-void session_count_unfinished(int change);
-bool session_quiet(void);
+void lifecycle_count_unfinished(int change);
+bool lifecycle_quiet(void);
 
 /* Gives BACKEND with MPI's words for `code`, or OK. */
 rankfit_status mpi_status(int code, struct failure *failure);

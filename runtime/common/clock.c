@@ -1,4 +1,4 @@
-#include "pacing.h"
+#include "clock.h"
 
 #include <sched.h>
 #include <time.h>
@@ -28,15 +28,15 @@ void sleep_for(nanoseconds duration)
     nanosleep(&span, NULL);
 }
 
-void pace(nanoseconds idle)
+void back_off(nanoseconds idle)
 {
     if (idle >= YIELD_FOR)
-        pace_gently(idle);
+        back_off_sleeping(idle);
     else if (idle >= SPIN_FOR)
         sched_yield();
 }
 
-void pace_gently(nanoseconds idle)
+void back_off_sleeping(nanoseconds idle)
 {
     nanoseconds share = idle / SLEEP_DIVISOR + MICROSECOND;
 

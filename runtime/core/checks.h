@@ -1,16 +1,9 @@
-/* Calls in words, and the errors that name them. */
-#ifndef RANKFIT_CALL_H
-#define RANKFIT_CALL_H
+/* x */
+#ifndef RANKFIT_CHECKS_H
+#define RANKFIT_CHECKS_H
 
 #include "error.h"
 #include "group.h"
-
-enum {
-    CALL_TEXT_BYTES = 160
-};
-
-/* As "all-reduce (sum) of 1024 float32". Returns `text`. */
-const char *describe_call(const struct call *call, char text[CALL_TEXT_BYTES]);
 
 /* The end of a public function. It puts the call and the group before the thread's error, unless
  * `status` is no error, and fails the group if the backend has failed. */

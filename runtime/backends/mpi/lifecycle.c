@@ -1,11 +1,11 @@
-#include "session.h"
+#include "lifecycle.h"
 
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "errand.h"
+#include "call_with_timeout.h"
 
 enum phase {
     NOT_STARTED,
@@ -28,7 +28,7 @@ static bool initialized(void)
     return flag;
 }
 
-bool session_running(void)
+bool lifecycle_running(void)
 {
     int finalized = 0;
 
@@ -36,18 +36,18 @@ bool session_running(void)
     return !finalized && initialized();
 }
 
-bool session_available(void)
+bool lifecycle_available(void)
 {
-    static const char *const SIGNS[] = {"PMIX_RANK", "PMI_RANK", "PMI_FD", "PMI_PORT",
-                                        "ALPS_APP_PE"};
+    static const char *const LAUNCHER_VARIABLES[] = {"PMIX_RANK", "PMI_RANK", "PMI_FD", "PMI_PORT",
+                                                     "ALPS_APP_PE"};
 
-    for (size_t i = 0; i < sizeof(SIGNS) / sizeof(SIGNS[0]); i++)
-        if (getenv(SIGNS[i]))
+    for (size_t i = 0; i < sizeof(LAUNCHER_VARIABLES) / sizeof(LAUNCHER_VARIABLES[0]); i++)
+        if (getenv(LAUNCHER_VARIABLES[i]))
             return true;
     return initialized();
 }
 
-bool session_allows_threads(void)
+bool lifecycle_allows_threads(void)
 {
     int level = MPI_THREAD_SINGLE;
 
@@ -55,12 +55,12 @@ bool session_allows_threads(void)
     return level == MPI_THREAD_MULTIPLE;
 }
 
-void session_count_unfinished(int change)
+void lifecycle_count_unfinished(int change)
 {
     unfinished += change;
 }
 
-bool session_quiet(void)
+bool lifecycle_quiet(void)
 {
     return unfinished == 0;
 }
@@ -70,7 +70,7 @@ static bool reaches(enum phase wanted, nanoseconds timeout)
     nanoseconds start = clock_now();
 
     while (phase != wanted && clock_now() - start < timeout)
-        pace_gently(clock_now() - start);
+        back_off_sleeping(clock_now() - start);
     return phase == wanted;
 }
 
@@ -78,15 +78,15 @@ static bool reaches(enum phase wanted, nanoseconds timeout)
 static void finalize_at_exit(int exit_status, void *unused)
 {
     (void)unused;
-    if (exit_status != 0 || getpid() != owner || phase != RUNNING || !session_quiet() ||
-        !session_running())
+    if (exit_status != 0 || getpid() != owner || phase != RUNNING || !lifecycle_quiet() ||
+        !lifecycle_running())
         return;
     sem_post(&finalize_wanted);
     reaches(FINALIZED, finalize_timeout);
 }
 
 /* MPI_Init and MPI_Finalize wait for all ranks without a deadline, and belong on one thread. */
-static void *session_thread(void *unused)
+static void *lifecycle_thread(void *unused)
 {
     int level;
 
@@ -103,14 +103,14 @@ static void *session_thread(void *unused)
     return NULL;
 }
 
-rankfit_status session_start(nanoseconds timeout, struct failure *failure)
+rankfit_status lifecycle_start(nanoseconds timeout, struct failure *failure)
 {
     finalize_timeout = timeout;
     if (phase == NOT_STARTED && !initialized()) {
         sem_init(&finalize_wanted, 0, 0);
         owner = getpid();
         phase = STARTING;
-        if (!start_thread(session_thread, NULL)) {
+        if (!start_thread(lifecycle_thread, NULL)) {
             phase = NOT_STARTED;
             return fail(failure, RANKFIT_ERROR_SETUP, "cannot start a thread; see `ulimit -u`");
         }
@@ -120,7 +120,7 @@ rankfit_status session_start(nanoseconds timeout, struct failure *failure)
                     "MPI did not start in %g s; a rank is dead, stopped or late (RANKFIT_TIMEOUT "
                     "allows it more time)",
                     in_seconds(timeout));
-    if (!session_running())
+    if (!lifecycle_running())
         return fail(failure, RANKFIT_ERROR_SETUP,
                     "the program has finalized MPI, which cannot start again; call MPI_Finalize "
                     "after rankfit_finalize");

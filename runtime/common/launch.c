@@ -5,12 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "error.h"
-
 #define DEFAULT_TIMEOUT_SECONDS 600.0
 #define LONGEST_TIMEOUT_SECONDS 1e9
-/* The options of the first release, which every caller has. */
-#define FIRST_OPTIONS_SIZE (offsetof(struct rankfit_options, flags) + sizeof(uint32_t))
 
 /* The first launcher with a size decides. Without the later rows, the tasks of a bare mpiexec or
  * srun would each train alone, and say nothing. */
@@ -34,7 +30,8 @@ static const char *variable(const char *name)
     return text && *text ? text : NULL;
 }
 
-rankfit_status read_number_variable(const char *name, int least, int most, int *value)
+rankfit_status read_number_variable(const char *name, int least, int most, int *value,
+                                    struct failure *failure)
 {
     const char *text = variable(name);
     char *end;
@@ -45,29 +42,33 @@ rankfit_status read_number_variable(const char *name, int least, int most, int *
     errno = 0;
     number = strtol(text, &end, 10);
     if (errno || *end || number < least || number > most)
-        return set_error(RANKFIT_ERROR_SETUP, "%s is '%s'; set it to a whole number from %d to %d",
-                         name, text, least, most);
+        return fail(failure, RANKFIT_ERROR_SETUP,
+                    "%s is '%s'; set it to a whole number from %d to %d", name, text, least, most);
     *value = (int)number;
     return RANKFIT_OK;
 }
 
-static rankfit_status read_launcher(const struct launcher *names, struct launch *launch)
+static rankfit_status read_launcher(const struct launcher *names, struct launch *launch,
+                                    struct failure *failure)
 {
-    rankfit_status status = read_number_variable(names->size, 1, MAX_WORLD_SIZE, &launch->size);
+    rankfit_status status =
+        read_number_variable(names->size, 1, MAX_WORLD_SIZE, &launch->size, failure);
     int last = launch->size - 1;
 
     launch->size_source = names->size;
     if (!status && launch->size > 1 && !variable(names->rank))
-        return set_error(RANKFIT_ERROR_SETUP,
-                         "%s is %d but %s is not set; start the ranks with srun, torchrun or "
-                         "rankfit run",
-                         names->size, launch->size, names->rank);
+        return fail(failure, RANKFIT_ERROR_SETUP,
+                    "%s is %d but %s is not set; start the ranks with srun, torchrun or "
+                    "rankfit run",
+                    names->size, launch->size, names->rank);
     if (!status)
-        status = read_number_variable(names->rank, 0, last, &launch->rank);
+        status = read_number_variable(names->rank, 0, last, &launch->rank, failure);
     if (!status)
-        status = read_number_variable(names->local_rank, 0, MAX_WORLD_SIZE, &launch->local_rank);
+        status = read_number_variable(names->local_rank, 0, MAX_WORLD_SIZE, &launch->local_rank,
+                                      failure);
     if (!status)
-        status = read_number_variable(names->local_size, 1, launch->size, &launch->local_size);
+        status =
+            read_number_variable(names->local_size, 1, launch->size, &launch->local_size, failure);
     return status;
 }
 
@@ -80,24 +81,24 @@ static bool is_pmi_of_srun(const struct launcher *names)
            strcmp(tasks, variable(names->size)) == 0;
 }
 
-static rankfit_status read_ranks(struct launch *launch)
+static rankfit_status read_ranks(struct launch *launch, struct failure *failure)
 {
     if (variable("RANK") && !variable("WORLD_SIZE"))
-        return set_error(RANKFIT_ERROR_SETUP, "RANK is set but WORLD_SIZE is not; set both, or "
-                                              "neither to run alone");
+        return fail(failure, RANKFIT_ERROR_SETUP,
+                    "RANK is set but WORLD_SIZE is not; set both, or "
+                    "neither to run alone");
     for (size_t i = 0; i < sizeof(LAUNCHERS) / sizeof(LAUNCHERS[0]); i++)
         if (variable(LAUNCHERS[i].size) && !is_pmi_of_srun(&LAUNCHERS[i]))
-            return read_launcher(&LAUNCHERS[i], launch);
+            return read_launcher(&LAUNCHERS[i], launch, failure);
     return RANKFIT_OK;
 }
 
-void launch_place(int *rank, int *size)
+void launch_rank_and_size(int *rank, int *size)
 {
-    struct failure earlier = *thread_failure();
+    struct failure ignored;
     struct launch launch = {.size = 1};
-    bool understood = read_ranks(&launch) == RANKFIT_OK;
+    bool understood = read_ranks(&launch, &ignored) == RANKFIT_OK;
 
-    *thread_failure() = earlier;
     *rank = understood ? launch.rank : 0;
     *size = understood ? launch.size : 1;
 }
@@ -114,50 +115,51 @@ static double parse_seconds(const char *text)
     return *end ? -1 : seconds;
 }
 
-rankfit_status timeout_from_seconds(double seconds, nanoseconds *timeout)
+rankfit_status timeout_from_seconds(double seconds, nanoseconds *timeout, struct failure *failure)
 {
     if (!(seconds > 0 && seconds <= LONGEST_TIMEOUT_SECONDS))
-        return set_error(RANKFIT_ERROR_ARGUMENT,
-                         "the timeout is %g; give a positive number of seconds, at most %g",
-                         seconds, LONGEST_TIMEOUT_SECONDS);
+        return fail(failure, RANKFIT_ERROR_ARGUMENT,
+                    "the timeout is %g; give a positive number of seconds, at most %g", seconds,
+                    LONGEST_TIMEOUT_SECONDS);
     *timeout = (nanoseconds)(seconds * (double)SECOND) + 1;
     return RANKFIT_OK;
 }
 
-static rankfit_status read_timeout(double seconds, struct launch *launch)
+static rankfit_status read_timeout(double seconds, struct launch *launch, struct failure *failure)
 {
     const char *text = variable("RANKFIT_TIMEOUT");
 
     if (seconds != 0 || !text)
         return timeout_from_seconds(seconds != 0 ? seconds : DEFAULT_TIMEOUT_SECONDS,
-                                    &launch->timeout);
-    if (timeout_from_seconds(parse_seconds(text), &launch->timeout) != RANKFIT_OK)
-        return set_error(RANKFIT_ERROR_SETUP,
-                         "RANKFIT_TIMEOUT is '%s'; set it to a positive number of seconds", text);
+                                    &launch->timeout, failure);
+    if (timeout_from_seconds(parse_seconds(text), &launch->timeout, failure) != RANKFIT_OK)
+        return fail(failure, RANKFIT_ERROR_SETUP,
+                    "RANKFIT_TIMEOUT is '%s'; set it to a positive number of seconds", text);
     return RANKFIT_OK;
 }
 
 static rankfit_status read_options(const struct rankfit_options *given,
-                                   struct rankfit_options *options)
+                                   struct rankfit_options *options, struct failure *failure)
 {
-    if (given->size < FIRST_OPTIONS_SIZE)
-        return set_error(RANKFIT_ERROR_ARGUMENT,
-                         "the options have size %zu; start from RANKFIT_OPTIONS_INIT", given->size);
-    memcpy(options, given, given->size < sizeof(*options) ? given->size : sizeof(*options));
+    if (given->size < sizeof(*given))
+        return fail(failure, RANKFIT_ERROR_ARGUMENT,
+                    "the options have size %zu; start from RANKFIT_OPTIONS_INIT", given->size);
+    *options = *given;
     if (options->flags & ~(RANKFIT_CHECK_CALLS | RANKFIT_NO_SHORTCUTS))
-        return set_error(RANKFIT_ERROR_ARGUMENT, "librankfit %s does not know all of the flags %#x",
-                         RANKFIT_VERSION, options->flags);
+        return fail(failure, RANKFIT_ERROR_ARGUMENT,
+                    "librankfit %s does not know all of the flags %#x", RANKFIT_VERSION,
+                    options->flags);
     if (options->device < NO_DEVICE)
-        return set_error(RANKFIT_ERROR_ARGUMENT,
-                         "the device is %d; give a CUDA device, or -1 for LOCAL_RANK",
-                         options->device);
+        return fail(failure, RANKFIT_ERROR_ARGUMENT,
+                    "the device is %d; give a CUDA device, or -1 for LOCAL_RANK", options->device);
     return RANKFIT_OK;
 }
 
-rankfit_status launch_read(const struct rankfit_options *given, struct launch *launch)
+rankfit_status launch_read(const struct rankfit_options *given, struct launch *launch,
+                           struct failure *failure)
 {
     struct rankfit_options options = RANKFIT_OPTIONS_INIT;
-    rankfit_status status = given ? read_options(given, &options) : RANKFIT_OK;
+    rankfit_status status = given ? read_options(given, &options, failure) : RANKFIT_OK;
     int check = 0;
 
     *launch = (struct launch){
@@ -172,13 +174,13 @@ rankfit_status launch_read(const struct rankfit_options *given, struct launch *l
     if (!launch->backend)
         launch->backend = "nccl";
     if (!status)
-        status = read_ranks(launch);
+        status = read_ranks(launch, failure);
     if (!status)
-        status = read_timeout(options.timeout_seconds, launch);
+        status = read_timeout(options.timeout_seconds, launch, failure);
     if (!status)
-        status = read_number_variable("MASTER_PORT", 0, UINT16_MAX, &launch->master_port);
+        status = read_number_variable("MASTER_PORT", 0, UINT16_MAX, &launch->master_port, failure);
     if (!status)
-        status = read_number_variable("RANKFIT_CHECK", 0, 1, &check);
+        status = read_number_variable("RANKFIT_CHECK", 0, 1, &check, failure);
     launch->check_calls = check || (options.flags & RANKFIT_CHECK_CALLS);
     return status;
 }

@@ -1,6 +1,6 @@
 /* The rank's GPU, through the CUDA runtime. */
-#ifndef RANKFIT_NCCL_DEVICE_H
-#define RANKFIT_NCCL_DEVICE_H
+#ifndef RANKFIT_CUDA_DEVICE_H
+#define RANKFIT_CUDA_DEVICE_H
 
 #include <cuda_runtime_api.h>
 

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "errand.h"
+#include "call_with_timeout.h"
 
-#define FREE_PATIENCE SECOND
+#define FREE_TIMEOUT SECOND
 
 rankfit_status cuda_status(cudaError_t code, struct failure *failure)
 {
@@ -77,30 +77,30 @@ static rankfit_status device_alloc(int device, size_t bytes, void **buffer, stru
     return status ? status : cuda_status(cudaMalloc(buffer, bytes), failure);
 }
 
-struct disposal {
+struct deferred_free {
     int device;
     void *buffer;
 };
 
-static void run_disposal(void *argument)
+static void run_free(void *argument)
 {
-    struct disposal *disposal = argument;
+    struct deferred_free *request = argument;
     struct failure ignored;
 
-    if (device_use(disposal->device, &ignored) == RANKFIT_OK)
-        cuda_status(cudaFree(disposal->buffer), &ignored);
-    free(disposal);
+    if (device_use(request->device, &ignored) == RANKFIT_OK)
+        cuda_status(cudaFree(request->buffer), &ignored);
+    free(request);
 }
 
 /* cudaFree waits for every kernel on the GPU, also one that waits for a peer. */
 static void device_free(int device, void *buffer)
 {
-    struct disposal *disposal = malloc(sizeof(*disposal));
+    struct deferred_free *request = malloc(sizeof(*request));
 
-    if (!disposal)
+    if (!request)
         return;
-    *disposal = (struct disposal){device, buffer};
-    run_errand(run_disposal, disposal, FREE_PATIENCE);
+    *request = (struct deferred_free){device, buffer};
+    call_with_timeout(run_free, request, FREE_TIMEOUT);
 }
 
 static rankfit_status device_copy(int device, void *to, const void *from, size_t bytes,
@@ -113,28 +113,29 @@ static rankfit_status device_copy(int device, void *to, const void *from, size_t
     return cuda_status(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), failure);
 }
 
-static rankfit_status locate(int device, const void *pointer, struct cudaPointerAttributes *place,
-                             struct failure *failure)
+static rankfit_status locate(int device, const void *pointer,
+                             struct cudaPointerAttributes *attributes, struct failure *failure)
 {
     rankfit_status status = device_use(device, failure);
 
-    return status ? status : cuda_status(cudaPointerGetAttributes(place, pointer), failure);
+    return status ? status : cuda_status(cudaPointerGetAttributes(attributes, pointer), failure);
 }
 
 /* A kernel that touches a wrong pointer spoils the whole CUDA context, and says little. */
 static rankfit_status device_check(int device, const void *pointer, struct failure *failure)
 {
-    struct cudaPointerAttributes place;
-    rankfit_status status = locate(device, pointer, &place, failure);
+    struct cudaPointerAttributes attributes;
+    rankfit_status status = locate(device, pointer, &attributes, failure);
 
     if (status)
         return status;
-    if (place.type == cudaMemoryTypeUnregistered)
+    if (attributes.type == cudaMemoryTypeUnregistered)
         return fail(failure, RANKFIT_ERROR_ARGUMENT,
                     "a buffer is in host memory; the nccl backend needs it on GPU %d", device);
-    if (place.type == cudaMemoryTypeDevice && place.device != device)
+    if (attributes.type == cudaMemoryTypeDevice && attributes.device != device)
         return fail(failure, RANKFIT_ERROR_ARGUMENT,
-                    "a buffer is on GPU %d; move it to this rank's, GPU %d", place.device, device);
+                    "a buffer is on GPU %d; move it to this rank's, GPU %d", attributes.device,
+                    device);
     return RANKFIT_OK;
 }
 
@@ -161,11 +162,11 @@ static rankfit_status check_stream(int device, rankfit_stream stream, struct fai
 
 static bool host_can_read(int device, const void *pointer)
 {
-    struct cudaPointerAttributes place;
+    struct cudaPointerAttributes attributes;
     struct failure ignored;
 
-    return locate(device, pointer, &place, &ignored) == RANKFIT_OK &&
-           place.type == cudaMemoryTypeUnregistered;
+    return locate(device, pointer, &attributes, &ignored) == RANKFIT_OK &&
+           attributes.type == cudaMemoryTypeUnregistered;
 }
 
 /* Of the highest priority, so that a collective's kernel does not queue behind the compute. */

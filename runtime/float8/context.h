@@ -1,11 +1,11 @@
 /* Where a call runs, and the checks of its arguments that all calls share. */
-#ifndef RANKFIT_FLOAT8_PLACE_H
-#define RANKFIT_FLOAT8_PLACE_H
+#ifndef RANKFIT_FLOAT8_CONTEXT_H
+#define RANKFIT_FLOAT8_CONTEXT_H
 
 #include "memory.h"
 #include "processor.h"
 
-struct place {
+struct device_context {
     const struct processor *processor;
     struct memory memory;
     struct queue queue;
@@ -20,25 +20,27 @@ struct buffer {
 };
 
 /* For a GPU, the first call loads the kernels. */
-rankfit_status place_open(int device, rankfit_stream stream, struct place *place);
+rankfit_status context_open(int device, rankfit_stream stream, struct device_context *context);
 
 /* Between the place's memory and the host's, after the stream's work. It blocks. */
-rankfit_status place_copy(const struct place *place, void *to, const void *from, size_t bytes);
+rankfit_status context_copy(const struct device_context *context, void *to, const void *from,
+                            size_t bytes);
 
 /* These take a count of 0 too. */
-rankfit_status place_encode(const struct place *place, const struct encode_job *job);
-rankfit_status place_decode(const struct place *place, const struct decode_job *job);
+rankfit_status context_encode(const struct device_context *context, const struct encode_args *args);
+rankfit_status context_decode(const struct device_context *context, const struct decode_args *args);
 
 rankfit_status check_format(rankfit_dtype format);
 rankfit_status check_value_type(rankfit_dtype dtype);
 
 /* An error unless each is aligned, in the place's memory, and apart from the others. */
-rankfit_status check_buffers(const struct place *place, const struct buffer *buffers, size_t count);
+rankfit_status check_buffers(const struct device_context *context, const struct buffer *buffers,
+                             size_t count);
 
 /* The same for the three buffers of a cast, in either direction, and for its type. */
-rankfit_status check_cast(const struct place *place, const void *values, size_t value_count,
-                          rankfit_dtype dtype, const uint8_t *codes, size_t code_count,
-                          const float *scale);
+rankfit_status check_cast(const struct device_context *context, const void *values,
+                          size_t value_count, rankfit_dtype dtype, const uint8_t *codes,
+                          size_t code_count, const float *scale);
 
 /* Puts "float8 `action`: " before the thread's error, unless `status` is no error. */
 rankfit_status name_float8_error(const char *action, rankfit_status status);

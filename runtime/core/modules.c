@@ -1,4 +1,4 @@
-#include "loader.h"
+#include "modules.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 /* Time, and how to wait for something that can only be polled. */
-#ifndef RANKFIT_PACING_H
-#define RANKFIT_PACING_H
+#ifndef RANKFIT_CLOCK_H
+#define RANKFIT_CLOCK_H
 
 #include <stdint.h>
 
@@ -14,10 +14,10 @@ nanoseconds clock_now(void);
 void sleep_for(nanoseconds duration);
 
 /* The pause between two polls, after `idle` without progress: none, a yield, then a sleep. */
-void pace(nanoseconds idle);
+void back_off(nanoseconds idle);
 
 /* The same for a thread that nobody waits for: it always sleeps. */
-void pace_gently(nanoseconds idle);
+void back_off_sleeping(nanoseconds idle);
 
 static inline double in_seconds(nanoseconds duration)
 {

@@ -1,11 +1,11 @@
 /* A group on MPI. It runs one transfer at a time, as a series of rounds of requests. */
-#ifndef RANKFIT_MPI_LINK_H
-#define RANKFIT_MPI_LINK_H
+#ifndef RANKFIT_MPI_COMMUNICATOR_H
+#define RANKFIT_MPI_COMMUNICATOR_H
 
-#include "session.h"
+#include "lifecycle.h"
 
-struct link {
-    MPI_Comm comm; /* MPI_COMM_NULL in a group of one */
+struct communicator {
+    MPI_Comm handle; /* MPI_COMM_NULL in a group of one */
     int rank;
     int size;
     bool aborted;
@@ -27,12 +27,12 @@ enum {
 };
 
 /* These add to the round, and skip empty messages. An error is kept in the link. */
-void post_send(struct link *link, const void *data, size_t bytes, int to);
-void post_receive(struct link *link, void *data, size_t bytes, int from);
+void post_send(struct communicator *comm, const void *data, size_t bytes, int to);
+void post_receive(struct communicator *comm, void *data, size_t bytes, int from);
 
 /* For MPI's own collectives: posted(link, MPI_Ibcast(..., next_request(link))). */
-MPI_Request *next_request(struct link *link);
-void posted(struct link *link, int code);
+MPI_Request *next_request(struct communicator *comm);
+void posted(struct communicator *comm, int code);
 
 enum round {
     ROUND_POSTED,
@@ -41,11 +41,11 @@ enum round {
 };
 
 /* Takes in the results of a reduction's previous round, and posts its next. */
-enum round next_reduction_round(struct link *link, struct transfer *transfer);
+enum round next_reduction_round(struct communicator *comm, struct transfer *transfer);
 
-enum progress advance_transfer(struct link *link, struct transfer *transfer,
-                               struct failure *failure);
-void abandon_round(struct link *link);
+enum transfer_state advance_transfer(struct communicator *comm, struct transfer *transfer,
+                                     struct failure *failure);
+void abandon_round(struct communicator *comm);
 
 static inline size_t smaller(size_t a, size_t b)
 {

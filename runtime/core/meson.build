@@ -1,0 +1,22 @@
+parts += static_library(
+  'rankfit-core',
+  'agreement.c',
+  'batch.c',
+  'batch_broadcast.c',
+  'batch_pack.c',
+  'bytes.c',
+  'call_text.c',
+  'checks.c',
+  'collectives.c',
+  'engine.c',
+  'error.c',
+  'group.c',
+  'layout.c',
+  'memory.c',
+  'modules.c',
+  'subgroup.c',
+  'world.c',
+  dependencies: [common_dep, progress_dep],
+  kwargs: part_options,
+)
+core_dep = declare_dependency(include_directories: '.', dependencies: common_dep)

@@ -1,4 +1,7 @@
-/* The table of functions that a backend module gives the core. It is private to one version. */
+/* A backend is a shared module that moves tensors between ranks, with NCCL or with MPI. This is the
+ * table of functions that it gives the core. No function blocks on a transfer: the core calls
+ * advance() again and again, and so can keep a deadline. The table may change with any version, so
+ * the core loads only modules of its own. */
 #ifndef RANKFIT_BACKEND_H
 #define RANKFIT_BACKEND_H
 
@@ -24,7 +27,7 @@ enum call_kind {
     CALL_ABORT,
 };
 
-/* One operation, with arguments that the core has checked. */
+/* A call is one operation, with arguments that the core has checked. */
 struct call {
     enum call_kind kind;
     rankfit_dtype dtype;
@@ -39,7 +42,8 @@ struct call {
     rankfit_stream stream;
 };
 
-/* A call on its way. The members after `timed` are the backend's, and start as zero. */
+/* A transfer is a call on its way. The members after `timed` are the backend's, and start as zero.
+ */
 struct transfer {
     struct call call;
     bool timed; /* the core wants to know of `earlier_work` */
@@ -51,14 +55,14 @@ struct transfer {
 };
 
 enum transfer_state {
-    TRANSFER_WAITING,
-    TRANSFER_MOVED,
+    TRANSFER_WAITING,   /* nothing has happened since the last poll */
+    TRANSFER_MOVED,     /* a part is done, so the deadline starts again */
     TRANSFER_ON_STREAM, /* it is queued on the device, so the group's next may start */
     TRANSFER_DONE,
     TRANSFER_FAILED,
 };
 
-/* A backend's side of a group. */
+/* Each backend defines this as its side of a group. */
 struct communicator;
 
 struct connection {
@@ -67,7 +71,7 @@ struct connection {
     bool background; /* a thread of the library's may call advance() */
 };
 
-/* A rank's place after a split. */
+/* Says which group a split puts this rank in, as for MPI_Comm_split() and ncclCommSplit(). */
 struct placement {
     int color; /* NO_COLOR: in no group */
     int rank;
@@ -91,7 +95,8 @@ struct backend {
                                    struct failure *failure);
     /* Gives up on all transfers; only close() follows. */
     void (*abort)(struct communicator *comm);
-    /* With a timeout of 0 it does not wait for peers. False if it waited for them in vain. */
+    /* With a timeout of 0 it does not wait for peers. Returns false if it waited for them in vain.
+     */
     bool (*close)(struct communicator *comm, nanoseconds timeout);
     size_t (*scratch_bytes)(const struct communicator *comm);
 
@@ -102,14 +107,15 @@ struct backend {
 struct device_memory {
     rankfit_status (*alloc)(int device, size_t bytes, void **buffer, struct failure *failure);
     void (*free)(int device, void *buffer);
-    /* In the stream's order, between any kinds of memory. It may return before it is done. */
+    /* Copies in the stream's order, between any kinds of memory. It may return before it is done.
+     */
     rankfit_status (*copy)(int device, void *to, const void *from, size_t bytes,
                            rankfit_stream stream, struct failure *failure);
-    /* An error unless the device can use the pointer. */
+    /* Fails unless the device can use the pointer. */
     rankfit_status (*check)(int device, const void *pointer, struct failure *failure);
     rankfit_status (*check_stream)(int device, rankfit_stream stream, struct failure *failure);
     bool (*host_can_read)(int device, const void *pointer);
-    /* For collectives that run beside the program's kernels. */
+    /* The stream is for collectives that run beside the program's kernels. */
     rankfit_status (*create_stream)(int device, rankfit_stream *stream, struct failure *failure);
     void (*destroy_stream)(int device, rankfit_stream stream);
     /* What is put on `later` from now on waits for what is on `earlier` now. The host does not. */

@@ -30,7 +30,7 @@ bool start_thread(void *(*function)(void *), void *argument)
     return started;
 }
 
-/* True for the last holder. */
+/* Returns true to the last holder. */
 static bool release(struct timed_call *call)
 {
     bool last = atomic_fetch_sub(&call->holders, 1) == 1;

@@ -1,4 +1,5 @@
-/* A deadline for calls that have none, such as MPI_Init: they run on a thread that can be left. */
+/* Some calls of MPI, NCCL and CUDA can block for ever when a peer is gone. This module runs such a
+ * call on a thread of its own, so that the caller can give up on it after a timeout. */
 #ifndef RANKFIT_CALL_WITH_TIMEOUT_H
 #define RANKFIT_CALL_WITH_TIMEOUT_H
 
@@ -9,8 +10,8 @@
 /* Starts a detached thread that takes none of the program's signals. */
 bool start_thread(void *(*function)(void *), void *argument);
 
-/* False if `function` has not returned in time. It may then still use `argument`, which the caller
- * must never free. If no thread can be had, it runs on the caller's. */
+/* Returns false if `function` has not returned in time. It may then still use `argument`, which the
+ * caller must never free. If no thread can be had, it runs on the caller's. */
 bool call_with_timeout(void (*function)(void *), void *argument, nanoseconds timeout);
 
 #endif

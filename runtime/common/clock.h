@@ -1,4 +1,6 @@
-/* Time, and how to wait for something that can only be polled. */
+/* This is the library's monotonic clock, and the pauses of a loop that polls. MPI requests and CUDA
+ * events can only be polled, so a wait backs off: the longer it has lasted, the less CPU it
+ * takes. */
 #ifndef RANKFIT_CLOCK_H
 #define RANKFIT_CLOCK_H
 
@@ -13,10 +15,11 @@ typedef int64_t nanoseconds;
 nanoseconds clock_now(void);
 void sleep_for(nanoseconds duration);
 
-/* The pause between two polls, after `idle` without progress: none, a yield, then a sleep. */
+/* Pauses between two polls, after `idle` in which nothing has moved. It spins at first, then
+ * yields, then sleeps. */
 void back_off(nanoseconds idle);
 
-/* The same for a thread that nobody waits for: it always sleeps. */
+/* The same where a prompt answer is not worth a CPU: it always sleeps. */
 void back_off_sleeping(nanoseconds idle);
 
 static inline double in_seconds(nanoseconds duration)

@@ -1,4 +1,5 @@
-/* What the library knows of element types and reductions. */
+/* These functions give the sizes of the element types, and the names of types and reductions for
+ * error messages. */
 #ifndef RANKFIT_DTYPE_H
 #define RANKFIT_DTYPE_H
 

@@ -1,4 +1,5 @@
-/* A status with its cause, as it passes from a backend to the core. */
+/* A failure is a status together with a message that gives its cause and its fix. Code that cannot
+ * see the thread's last error, such as a backend, fills in a failure that its caller passes. */
 #ifndef RANKFIT_FAILURE_H
 #define RANKFIT_FAILURE_H
 

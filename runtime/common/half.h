@@ -1,4 +1,6 @@
-/* The 16-bit floats, rounding to nearest even. Selections are masks, so that loops vectorise. */
+/* These functions convert between float32 and the two 16-bit floats, and round to nearest even.
+ * They select with masks in place of branches, so that the compiler can vectorise loops over
+ * them. */
 #ifndef RANKFIT_HALF_H
 #define RANKFIT_HALF_H
 

@@ -1,4 +1,6 @@
-/* Reads how the process was started. */
+/* This module finds out how the process was started. It reads the rank and the world's size from
+ * the variables of torchrun, mpiexec or srun, and merges RANKFIT_ variables with the caller's
+ * options. */
 #ifndef RANKFIT_LAUNCH_H
 #define RANKFIT_LAUNCH_H
 

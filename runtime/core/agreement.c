@@ -8,7 +8,8 @@
 #include "error.h"
 #include "memory.h"
 
-/* Each pair costs a round trip, and on NCCL a connection. */
+/* In a larger group the ranks gather their summaries, as each pair costs a round trip, and on NCCL
+ * a connection. */
 enum {
     MOST_RANKS_IN_PAIRS = 16
 };

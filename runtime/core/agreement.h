@@ -1,4 +1,6 @@
-/* Finds ranks that are making different calls, before the calls can hang or mix up data. */
+/* Ranks that make different calls hang or mix up their data. To find that before it happens, the
+ * ranks exchange a summary of the call and compare it. They do so before every call in checking
+ * mode (RANKFIT_CHECK=1), and always before they make a group. */
 #ifndef RANKFIT_AGREEMENT_H
 #define RANKFIT_AGREEMENT_H
 

@@ -73,7 +73,7 @@ rankfit_status batch_adopt_draft(rankfit_batch *batch)
     batch->count = count;
     batch->current = true;
     batch->generation++;
-    /* Now, so that the first repeat already allocates nothing. */
+    /* The next draft gets its room now, so that the first repeat already allocates nothing. */
     return layout_reserve(&batch->draft, draft.header->layout_bytes);
 }
 

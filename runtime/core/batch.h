@@ -1,4 +1,6 @@
-/* A batch: the buffer that a message lands in, and the tensors that point into it. */
+/* A batch is the buffer that a broadcast of named tensors lands in, and the tensors that point into
+ * it. It keeps both from one broadcast to the next, so that nothing is allocated while keys and
+ * shapes repeat. */
 #ifndef RANKFIT_BATCH_H
 #define RANKFIT_BATCH_H
 
@@ -24,7 +26,8 @@ struct rankfit_batch {
 rankfit_status batch_reserve(rankfit_batch *batch, rankfit_group *group, size_t bytes, size_t kept,
                              rankfit_stream stream);
 
-/* Makes the draft the batch's layout. While that stays the same, it changes nothing. */
+/* Makes the draft the batch's layout, and points the tensors into the buffer. If the layout is the
+ * same as before, it changes nothing. */
 rankfit_status batch_adopt_draft(rankfit_batch *batch);
 
 void batch_empty(rankfit_batch *batch);

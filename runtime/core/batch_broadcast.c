@@ -1,7 +1,6 @@
-/*
- * The keyed batch broadcast. Its first transfer is as long as the group's previous message, a
- * length that every member knows. Only a longer message needs a second, for the rest.
- */
+/* This file broadcasts a batch of named tensors, whose size only the root knows. The first transfer
+ * is as long as the group's previous message, a length that every member knows. Only a longer
+ * message needs a second, for the rest. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -71,7 +70,7 @@ static rankfit_status check_outside(const rankfit_batch *batch,
                      "a tensor lies in the batch that is to receive it; use a second batch");
 }
 
-/* All that the root's arguments can make fail, before anything is sent. */
+/* Describes the root's tensors, and finds every fault in them before anything is sent. */
 static rankfit_status draft_message(rankfit_batch *batch, const struct rankfit_tensor *tensors,
                                     size_t count, rankfit_dtype float32_as)
 {
@@ -153,7 +152,8 @@ static rankfit_status exchange(rankfit_group *group, const struct call *call,
     /* The others have gone on, so whatever the cause, this rank is out of step with them. */
     if (status)
         return engine_fail(group, call, status);
-    /* The end leaves the length as it was, so the next epoch starts with one transfer too. */
+    /* The end of the data leaves the length as it was, so the next epoch starts with one transfer
+     * too. */
     if (batch->layout.header->kind == LAYOUT_END_OF_DATA)
         return RANKFIT_END_OF_DATA;
     group->batch_bytes = batch->layout.header->message_bytes;

@@ -1,4 +1,5 @@
-/* The root's work: its tensors go into the batch's buffer, float32 narrowed on the way. */
+/* Before a broadcast, the root copies its tensors into the batch's buffer. If the caller asks for
+ * it, float32 tensors are narrowed to 16 bits on the way. */
 #include <stdlib.h>
 #include <string.h>
 

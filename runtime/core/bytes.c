@@ -1,4 +1,5 @@
-/* The broadcast of host bytes whose length only the root knows. */
+/* This file broadcasts host bytes whose length only the root knows. A first piece of a fixed size
+ * carries the length and the start of the data, and the rest follows in further pieces. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,4 +1,5 @@
-/* The public operations on tensors: their arguments are checked here, then the engine runs them. */
+/* These are the public operations on tensors. Each checks its arguments, describes itself as a
+ * `struct call`, and hands that to the engine. */
 #include <stdint.h>
 
 #include "agreement.h"

@@ -94,7 +94,7 @@ static void check_deadline(rankfit_group *group, nanoseconds now)
     fail_group(group, &work->transfer.call, &work->failure);
 }
 
-/* True if anything moved. */
+/* Returns true if anything moved. */
 static bool advance_group(rankfit_group *group, nanoseconds now)
 {
     const struct backend *backend = group->world->backend;
@@ -168,7 +168,7 @@ static bool behind_compute(const rankfit_group *group)
     return transfer->call.kind == CALL_FENCE || transfer->earlier_work;
 }
 
-/* With the lock held. Returns the time that it took. */
+/* The caller holds the lock, which is released in each pause. Returns the time that it took. */
 static nanoseconds wait_for_stage(const rankfit_work *work, enum stage stage)
 {
     nanoseconds communicating = 0;

@@ -1,4 +1,5 @@
-/* The calling thread's latest error. */
+/* Each thread has one last error, which rankfit_last_error() shows. A function that fails sets it
+ * with set_error() and returns the status. Its callers may put their own words before the text. */
 #ifndef RANKFIT_ERROR_H
 #define RANKFIT_ERROR_H
 

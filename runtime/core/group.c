@@ -6,7 +6,7 @@
 
 #include "error.h"
 
-/* As "0-3,8,6", cut short with "..." when it does not fit. */
+/* Writes the world ranks as "0-3,8,6", cut short with "..." when they do not fit. */
 static void write_members(const rankfit_group *group, char *text, size_t capacity)
 {
     const size_t room_for_a_run = sizeof(",65535-65535,...");

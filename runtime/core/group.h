@@ -1,4 +1,5 @@
-/* A group as the core sees it. */
+/* A group is a set of ranks that communicate, like a process group of PyTorch. This header has the
+ * members behind the public handle, and what all groups of one world share. */
 #ifndef RANKFIT_GROUP_H
 #define RANKFIT_GROUP_H
 
@@ -33,7 +34,7 @@ struct rankfit_group {
     char name[GROUP_NAME_BYTES];
     char label[GROUP_LABEL_BYTES]; /* the name with the members, for messages */
 
-    /* The engine's, under its lock. */
+    /* These belong to the engine, and are used under its lock. */
     rankfit_group *next;
     rankfit_work *first_work;
     rankfit_work *last_work;
@@ -42,7 +43,7 @@ struct rankfit_group {
     struct failure failure;
     atomic_bool failed;
 
-    /* For the thread that is using the group. */
+    /* These belong to the thread that is using the group. */
     void *staging; /* device memory for the library's own messages */
     size_t staging_bytes;
     rankfit_stream second_stream; /* made by the first rankfit_stream_fork() */
@@ -52,12 +53,12 @@ struct rankfit_group {
     nanoseconds wait_time;
 };
 
-/* `world_ranks` may be NULL for 0, 1, 2... The group has no link and no timeout yet. NULL if out of
- * memory. */
+/* `world_ranks` may be NULL for 0, 1, 2... The group has no communicator and no timeout yet.
+ * Returns NULL if out of memory. */
 rankfit_group *group_create(struct world *world, const char *name, const int *world_ranks, int size,
                             int rank);
 
-/* Frees a group that the engine does not have. */
+/* Frees a group that the engine does not have, but not its staging buffer or its stream. */
 void group_free(rankfit_group *group);
 
 #endif

@@ -10,7 +10,7 @@
 /* Far beyond any memory, and far enough from SIZE_MAX that adding two cannot overflow. */
 #define MOST_BYTES (SIZE_MAX >> 12)
 
-/* The shape follows it, then the key, padded with at least one zero. */
+/* An entry describes one tensor. Its key follows the shape, padded with at least one zero. */
 struct entry {
     uint32_t dtype;
     uint32_t tag;

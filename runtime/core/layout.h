@@ -1,7 +1,6 @@
-/*
- * The start of a batch's message, which says what follows it: a header, then an entry for each
- * tensor. Every message carries it, so ranks share no state that could drift apart.
- */
+/* A batch's message begins with a layout that says what follows it: a header, then the key, type
+ * and shape of each tensor. Every message carries one, so ranks share no state that could drift
+ * apart. This module writes a layout on the root, and checks and reads it on every rank. */
 #ifndef RANKFIT_LAYOUT_H
 #define RANKFIT_LAYOUT_H
 
@@ -19,13 +18,13 @@ struct layout_header {
     uint64_t message_bytes; /* with the tensors */
 };
 
-/* In host memory. */
+/* A layout is in host memory, also where the message is on a GPU. */
 struct layout {
     struct layout_header *header; /* the entries follow it */
     size_t capacity;
 };
 
-/* Keeps the contents. */
+/* Makes room for `bytes`, and keeps the contents. */
 rankfit_status layout_reserve(struct layout *layout, size_t bytes);
 
 /* Checks the root's arguments and describes them. NULL for `tensors` is the end of the data. */
@@ -41,7 +40,7 @@ bool layout_equal(const struct layout *a, const struct layout *b);
  * not fit the header. */
 bool layout_read(const struct layout *layout, char *message, struct rankfit_tensor *tensors);
 
-/* SIZE_MAX if the shape is negative or too large. */
+/* Returns SIZE_MAX if the shape is negative or too large. */
 size_t tensor_bytes(const int64_t *shape, int dimensions, rankfit_dtype dtype);
 
 #endif

@@ -1,4 +1,6 @@
-/* The backend's memory, and the library's own messages, which start and end on the host. */
+/* Tensors are on the GPU under NCCL and on the host under MPI. These functions allocate and copy in
+ * either memory. They also stage the library's own small messages, which start and end on the host,
+ * through a buffer that the backend can send. */
 #ifndef RANKFIT_MEMORY_H
 #define RANKFIT_MEMORY_H
 
@@ -8,7 +10,7 @@ enum {
     BUFFER_ALIGNMENT = 64
 };
 
-/* Where a buffer is. It stays valid when the world is gone. */
+/* Says where a buffer is. It stays valid when the world is gone. */
 struct memory {
     const struct device_memory *functions; /* NULL for the host */
     int device;
@@ -22,14 +24,15 @@ static inline struct memory memory_of(const rankfit_group *group)
 rankfit_status memory_alloc(struct memory memory, size_t bytes, void **buffer);
 void memory_free(struct memory memory, void *buffer);
 
-/* In the stream's order: neither side is safe to touch before the stream is waited for. */
+/* Copies in the stream's order, so neither side is safe to touch before the stream is waited for.
+ */
 rankfit_status memory_copy(struct memory memory, void *to, const void *from, size_t bytes,
                            rankfit_stream stream);
 
 rankfit_status memory_check_stream(struct memory memory, rankfit_stream stream);
 
-/* Under the group's deadline. CUDA may wait for the stream inside a copy of pageable memory, where
- * there is none, so this comes before such copies. */
+/* Waits under the group's deadline. CUDA may wait for the stream inside a copy of pageable memory,
+ * where there is none, so this comes before such copies. */
 rankfit_status memory_wait_for_stream(rankfit_group *group, rankfit_stream stream);
 
 rankfit_status memory_copy_and_wait(rankfit_group *group, void *to, const void *from, size_t bytes,

@@ -11,7 +11,8 @@
 
 static char library_folder[PATH_MAX];
 
-/* At load time: the loader may know the library by a relative path, and programs change folder. */
+/* This runs at load time, as the path of the library may be relative, and programs change folder.
+ */
 __attribute__((constructor)) static void find_library_folder(void)
 {
     Dl_info library;

@@ -1,4 +1,5 @@
-/* Loads a backend module from the folder that librankfit is in. Modules are never unloaded. */
+/* The backends are shared modules, so that librankfit itself needs neither MPI nor CUDA. They are
+ * loaded on first use from the folder that librankfit is in, and never unloaded. */
 #ifndef RANKFIT_MODULES_H
 #define RANKFIT_MODULES_H
 

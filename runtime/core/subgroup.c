@@ -1,4 +1,5 @@
-/* Groups made from other groups: any list of ranks, and the axes of a mesh. */
+/* This file makes groups from other groups, for a list of ranks or for an axis of a mesh. Both come
+ * down to a split of the parent's communicator. */
 #include <stdlib.h>
 
 #include "agreement.h"
@@ -58,7 +59,8 @@ static rankfit_status make_group(rankfit_group *parent, const struct request *re
             placement.rank = i;
         }
     }
-    /* Always checked: it is cheap beside a split, and shows that all ranks have come to it. */
+    /* This call is always compared: that is cheap beside a split, and shows that all ranks have
+     * come to it. */
     status = agree_on_call(parent, &call);
     if (status)
         return status;

@@ -1,4 +1,5 @@
-/* The start and the end of a world. */
+/* rankfit_init() reads the environment, loads a backend and connects the group of all ranks.
+ * rankfit_finalize() closes that group and all that were made from it. */
 #include <stdlib.h>
 
 #include "checks.h"
@@ -12,7 +13,8 @@ const char *rankfit_version(void)
     return RANKFIT_VERSION;
 }
 
-/* Both modes add messages, so each has to be on for all ranks or none. */
+/* Checking calls and going without shortcuts both add messages, so each has to be on for all ranks
+ * or none. */
 static rankfit_status share_modes(rankfit_group *everyone)
 {
     struct world *world = everyone->world;

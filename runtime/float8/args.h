@@ -1,11 +1,13 @@
-/* The work that the CPU or a GPU is given. Every pointer in a job is to that processor's memory. */
+/* All float8 work comes down to four operations: encode, decode, choose a scale, and sync. These
+ * are their arguments, as structs that serve the CPU's loops and the CUDA kernels alike. Every
+ * pointer in them is to the memory of the device that runs the operation. */
 #ifndef RANKFIT_FLOAT8_ARGS_H
 #define RANKFIT_FLOAT8_ARGS_H
 
 #include "tracker.h"
 
 enum {
-    /* A job is a kernel's argument, and those hold 4 KiB. */
+    /* A kernel's arguments hold 4 KiB at most. */
     TRACKERS_PER_LAUNCH = 256
 };
 
@@ -18,7 +20,7 @@ struct encode_args {
     uint8_t *codes; /* NULL to measure only; then `scale` and `format` are not read */
     const float *scale;
     amax_bits *amax;         /* is raised to that of the values; may be NULL */
-    const amax_bits *unless; /* if given, the job does nothing unless this is NO_AMAX */
+    const amax_bits *unless; /* if given, the pass does nothing unless this is NO_AMAX */
 };
 
 struct decode_args {

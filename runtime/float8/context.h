@@ -1,4 +1,6 @@
-/* Where a call runs, and the checks of its arguments that all calls share. */
+/* Each public float8 call begins by opening a context for its device, which holds that device's
+ * functions, its memory and the caller's stream. The checks that all calls make of their arguments
+ * are here too. */
 #ifndef RANKFIT_FLOAT8_CONTEXT_H
 #define RANKFIT_FLOAT8_CONTEXT_H
 
@@ -22,7 +24,7 @@ struct buffer {
 /* For a GPU, the first call loads the kernels. */
 rankfit_status context_open(int device, rankfit_stream stream, struct device_context *context);
 
-/* Between the place's memory and the host's, after the stream's work. It blocks. */
+/* Copies between the device's memory and the host's, after the stream's work. It blocks. */
 rankfit_status context_copy(const struct device_context *context, void *to, const void *from,
                             size_t bytes);
 
@@ -33,7 +35,7 @@ rankfit_status context_decode(const struct device_context *context, const struct
 rankfit_status check_format(rankfit_dtype format);
 rankfit_status check_value_type(rankfit_dtype dtype);
 
-/* An error unless each is aligned, in the place's memory, and apart from the others. */
+/* Fails unless each is aligned, in the device's memory, and apart from the others. */
 rankfit_status check_buffers(const struct device_context *context, const struct buffer *buffers,
                              size_t count);
 

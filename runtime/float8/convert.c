@@ -1,4 +1,4 @@
-/* The public casts that keep no state. */
+/* These are the public casts that take their scale from the caller, and so keep no state. */
 #include "context.h"
 
 static rankfit_status find_amax(const struct device_context *context, const void *values,

@@ -1,5 +1,5 @@
-/* The arithmetic of one element, for the host and the CUDA kernels alike. It has no branches on
- * values, so that loops over it vectorise. */
+/* These functions encode and decode one float8 element, on the host and in the CUDA kernels alike.
+ * They have no branches on values, so that loops over them vectorise. */
 #ifndef RANKFIT_FLOAT8_ELEMENT_H
 #define RANKFIT_FLOAT8_ELEMENT_H
 

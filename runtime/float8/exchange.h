@@ -1,11 +1,11 @@
-/* The buffer in which ranks agree on amax values. A failed all-reduce leaves its buffer undefined,
- * so it never runs on a tracker. */
+/* Ranks agree on a scale through an all-reduce of their amax values. A failed all-reduce leaves its
+ * buffer undefined, so it runs on this separate buffer and never on a scaling's own numbers. */
 #ifndef RANKFIT_FLOAT8_EXCHANGE_H
 #define RANKFIT_FLOAT8_EXCHANGE_H
 
 #include "context.h"
 
-/* It starts as zero. */
+/* A zeroed struct is an empty buffer. */
 struct exchange {
     void *buffer;
     size_t bytes;

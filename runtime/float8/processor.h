@@ -1,12 +1,13 @@
-/* The table of functions that runs jobs: on the CPU, or from a module on GPUs. It is private to one
- * version. */
+/* A processor runs the operations of args.h. The one for the CPU is part of librankfit, and the one
+ * for GPUs is a module that is loaded on first use. This is their table of functions. It may change
+ * with any version, so librankfit loads only a module of its own. */
 #ifndef RANKFIT_FLOAT8_PROCESSOR_H
 #define RANKFIT_FLOAT8_PROCESSOR_H
 
 #include "args.h"
 #include "backend.h"
 
-/* Where a job runs, and who hears of its failure. */
+/* Says where an operation runs, and where its failure is reported. */
 struct queue {
     int device;
     rankfit_stream stream;
@@ -17,12 +18,12 @@ struct processor {
     const char *version;
     const struct device_memory *memory; /* NULL for the host */
 
-    /* An error unless the device can run jobs. It comes first in every public call. */
+    /* Fails unless the device can be used. It comes first in every public call. */
     rankfit_status (*open)(const struct queue *queue);
     /* Blocks until the queue's work has ended. */
     rankfit_status (*wait)(const struct queue *queue);
 
-    /* Counts are not 0. */
+    /* The counts in their arguments are never 0. */
     rankfit_status (*encode)(const struct queue *queue, const struct encode_args *args);
     rankfit_status (*decode)(const struct queue *queue, const struct decode_args *args);
     rankfit_status (*scale)(const struct queue *queue, const struct scale_args *args);

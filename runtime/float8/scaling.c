@@ -1,4 +1,3 @@
-/* A scaling's life, and its casts on one rank. */
 #include "scaling.h"
 
 #include <stdlib.h>

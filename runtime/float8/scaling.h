@@ -1,4 +1,5 @@
-/* A scaling as the host sees it. */
+/* A scaling chooses the scales for one tensor, step after step. Its numbers are in a tracker on the
+ * tensor's device. This is the host's side, which knows only which calls have been made. */
 #ifndef RANKFIT_FLOAT8_SCALING_H
 #define RANKFIT_FLOAT8_SCALING_H
 
@@ -35,7 +36,7 @@ static inline size_t tracker_bytes(int history_len)
     return sizeof(struct tracker) + history_len * sizeof(amax_bits);
 }
 
-/* Leaves only the constants. */
+/* Empties the history, and keeps the configuration. */
 void tracker_clear(struct tracker *tracker);
 
 #endif

@@ -1,4 +1,4 @@
-/* The calls that bring a scaling's numbers to the host, or put them back. */
+/* These calls copy a scaling's numbers to the host to show or save them, or load them back. */
 #include "error.h"
 #include "scaling.h"
 #include "state_format.h"

@@ -1,4 +1,5 @@
-/* What scalings do together with other ranks: the end of a step, and the all-gather. */
+/* This file has what scalings do together with other ranks: the sync that ends a step, and the
+ * all-gather of shards under one scale. */
 #include <stdio.h>
 
 #include "checks.h"
@@ -121,7 +122,7 @@ rankfit_status rankfit_float8_sync_alone(rankfit_float8_scaling *const *scalings
     return count ? name_float8_error("sync", sync_alone(scalings, count, stream)) : RANKFIT_OK;
 }
 
-/* All that a collective would refuse, before any tracker changes. */
+/* Finds all that a collective would refuse, before any tracker changes. */
 static rankfit_status open_with_group(const rankfit_group *group,
                                       rankfit_float8_scaling *const *scalings, size_t count,
                                       rankfit_stream stream, struct device_context *context)

@@ -1,5 +1,6 @@
-/* A scaling's numbers and the rules that change them. A tracker lives where its tensors do, so on a
- * GPU kernels run these functions, and the host never waits to learn a scale. */
+/* A tracker holds a scaling's history of amax values, and these functions are the rules that change
+ * it. It lives where its tensors do, so on a GPU kernels run these functions, and the host never
+ * waits to learn a scale. */
 #ifndef RANKFIT_FLOAT8_TRACKER_H
 #define RANKFIT_FLOAT8_TRACKER_H
 
@@ -26,8 +27,8 @@ struct tracker {
     bool dynamic;
 };
 
-/* A rank's word in a sync, where the maximum of each member is taken. With the last two, ranks
- * whose histories differ still come out with one scale. */
+/* What a rank contributes to a sync, which takes the maximum of each member. With the last two,
+ * ranks whose histories differ still come out with one scale. */
 struct offer {
     amax_bits pending;
     amax_bits basis;

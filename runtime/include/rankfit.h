@@ -1,10 +1,16 @@
 /*
- * librankfit: groups, collectives and keyed batch broadcast for data-parallel training.
+ * librankfit gives data-parallel training its groups, collectives and keyed batch broadcast, on
+ * NCCL or MPI. Every rank calls rankfit_init(), works on the group that it gets or on subgroups of
+ * it, and ends with rankfit_finalize(). These rules hold for all headers that this one includes.
  *
  * Errors   A function that can fail returns a status, and rankfit_last_error() has the cause. The
  *          library never prints or exits. An ARGUMENT or NOT_MEMBER error has sent nothing and
  *          leaves the group usable. TIMEOUT, MISMATCH and BACKEND mark the group failed: all that
  *          is pending on it ends, and later calls give GROUP_FAILED. Destroying it still returns.
+ * Pointers Arguments stay the caller's, and are not used after the call unless its comment says so.
+ *          A handle that a call makes is the caller's, until the function named to free it gets it.
+ *          A const pointer that is returned stays the library's. After an error, an output is
+ *          undefined unless its comment says more, and there is nothing new to free.
  * Memory   Tensors are in the backend's memory: the rank's GPU on NCCL, the host on MPI. They stay
  *          the caller's. After a failed operation the output is undefined. MPI cannot withdraw an
  *          operation, so on MPI keep its buffers allocated for as long as the process communicates.
@@ -76,7 +82,7 @@ typedef enum rankfit_op {
     RANKFIT_MAX = 3,
 } rankfit_op;
 
-/* The library's version, as "0.1.0". */
+/* The library's version, as "MAJOR.MINOR.PATCH". The text is static. */
 const char *rankfit_version(void);
 
 /* The cause of this thread's latest error. The library owns the text, until the next error. */
@@ -108,17 +114,20 @@ struct rankfit_options {
 /* clang-format on */
 
 /* Joins the world that the environment describes; with no rank variables, a world of one. Every
- * rank calls it. `options` may be NULL. After an error *world is NULL. */
+ * rank calls it. `options` may be NULL. Free *world with rankfit_finalize(). After an error it is
+ * NULL. */
 rankfit_status rankfit_init(const struct rankfit_options *options, rankfit_group **world);
 
-/* Destroys the world and every group made from it that is left. Takes NULL. */
+/* Destroys the world and every group made from it that is left, whose handles are then invalid.
+ * Takes NULL. */
 void rankfit_finalize(rankfit_group *world);
 
 /* ---- Groups ---- */
 
 /* Makes a group of `count` ranks of `parent`, numbered in the order given. Every rank of `parent`
- * calls it with the same list. Outside the list *group is NULL, and operations on NULL give
- * NOT_MEMBER. `name`, for error messages, is copied and may be NULL. */
+ * calls it with the same list. Outside the list, and after an error, *group is NULL, and operations
+ * on NULL give NOT_MEMBER. `name`, for error messages, is copied and may be NULL.
+ * rankfit_group_destroy() frees the group, or else rankfit_finalize() does. */
 rankfit_status rankfit_subgroup(rankfit_group *parent, const int *ranks, int count,
                                 const char *name, rankfit_group **group);
 
@@ -129,12 +138,12 @@ typedef enum rankfit_axis {
 } rankfit_axis;
 
 /* Lays a mesh over `group`. A size of 0 stands for RANKFIT_TENSOR_PARALLEL or
- * RANKFIT_PIPELINE_PARALLEL, else 1. It does not communicate. */
+ * RANKFIT_PIPELINE_PARALLEL, else 1. It does not communicate. After an error *mesh is untouched. */
 rankfit_status rankfit_group_mesh(const rankfit_group *group, int tensor, int pipeline,
                                   struct rankfit_mesh *mesh);
 
 /* Makes the group of the ranks that differ from the caller only along `axis`, numbered by their
- * index on it. Every rank of `parent` calls it. */
+ * index on it. Every rank of `parent` calls it. *group is as from rankfit_subgroup(). */
 rankfit_status rankfit_axis_group(rankfit_group *parent, const struct rankfit_mesh *mesh,
                                   rankfit_axis axis, rankfit_group **group);
 
@@ -147,7 +156,8 @@ void rankfit_group_destroy(rankfit_group *group);
  */
 void rankfit_group_abort(rankfit_group *group);
 
-/* Sets the deadline of the group's waits, those under way too. A group starts with its parent's. */
+/* Sets the deadline of the group's waits, those under way too. A group starts with its parent's.
+ * After an error it keeps the one that it had. */
 rankfit_status rankfit_group_set_timeout(rankfit_group *group, double seconds);
 
 int rankfit_group_rank(const rankfit_group *group);            /* -1 for NULL */
@@ -221,8 +231,8 @@ rankfit_status rankfit_send_receive(rankfit_group *group, const void *input, siz
 
 rankfit_status rankfit_barrier(rankfit_group *group, rankfit_stream stream, rankfit_work **work);
 
-/* Waits for the operation, frees `work`, and gives the operation's status. It may be called after
- * the group is destroyed. Takes NULL. */
+/* Waits for the operation and gives its status. It frees `work`, also after an error. It may be
+ * called after the group is destroyed. Takes NULL. */
 rankfit_status rankfit_wait(rankfit_work *work);
 
 /* True if rankfit_wait() would return at once. */
@@ -230,7 +240,8 @@ bool rankfit_work_done(rankfit_work *work);
 
 /* While this thread waits for an operation, it calls `interrupted(argument)` every 50 ms. If that
  * returns true, the operation's group fails, and the wait gives GROUP_FAILED. Of the library it may
- * call rankfit_group_abort() alone. For a program that must answer signals. NULL removes it. */
+ * call rankfit_group_abort() alone. For a program that must answer signals. NULL removes it.
+ * `argument` must stay valid until then. */
 void rankfit_set_interrupt_check(bool (*interrupted)(void *argument), void *argument);
 
 /* ---- Bytes and batches ---- */
@@ -254,7 +265,8 @@ struct rankfit_tensor {
 };
 
 /* A batch holds the tensors of one broadcast, in a buffer that the next reuses. To keep several
- * alive, use several. It may be used with any group, and may outlive them. */
+ * alive, use several. It may be used with any group, and may outlive them. After an error *batch is
+ * NULL. */
 rankfit_status rankfit_batch_create(rankfit_batch **batch);
 void rankfit_batch_destroy(rankfit_batch *batch); /* takes NULL */
 
@@ -269,8 +281,9 @@ rankfit_status rankfit_broadcast_batch(rankfit_group *group, const struct rankfi
                                        size_t count, rankfit_dtype float32_as, int root,
                                        rankfit_stream stream, rankfit_batch *batch);
 
-/* The batch owns these tensors, until its next broadcast. They are in the root's order, each at a
- * multiple of 64 bytes. An index or a key that is not there gives NULL. */
+/* The batch owns these tensors with their keys, shapes and data, until its next broadcast or its
+ * destruction. They are in the root's order, each at a multiple of 64 bytes. An index or a key that
+ * is not there gives NULL. */
 size_t rankfit_batch_count(const rankfit_batch *batch);
 const struct rankfit_tensor *rankfit_batch_tensor(const rankfit_batch *batch, size_t index);
 const struct rankfit_tensor *rankfit_batch_find(const rankfit_batch *batch, const char *key);
@@ -280,7 +293,8 @@ uint64_t rankfit_batch_generation(const rankfit_batch *batch);
 
 /* ---- The backend's memory, for programs that run on either backend without calling CUDA ---- */
 
-/* After an error *buffer is NULL. Free it before the world is finalized. */
+/* Free *buffer with rankfit_buffer_free(), and before the world is finalized. After an error it is
+ * NULL. */
 rankfit_status rankfit_buffer_alloc(rankfit_group *group, size_t bytes, void **buffer);
 void rankfit_buffer_free(rankfit_group *group, void *buffer); /* takes a NULL buffer */
 

@@ -1,6 +1,7 @@
 /*
- * For a training that is stopped and goes on later, as a candidate of `rankfit search` is: stopping
- * at the same step on all ranks, and reporting. It is part of rankfit.h, whose rules hold.
+ * These calls serve a training that is stopped and goes on later, as a candidate of `rankfit
+ * search` is. They stop all ranks at the same step, and report the result. This header is part of
+ * rankfit.h, whose rules hold.
  */
 #ifndef RANKFIT_CANDIDATE_H
 #define RANKFIT_CANDIDATE_H
@@ -12,7 +13,8 @@ extern "C" {
 #endif
 
 /* From now on the signal only requests a stop. It replaces the signal's handler, and may be called
- * for several. Call it before rankfit_init(), so that an early signal is kept too. */
+ * for several. Call it before rankfit_init(), so that an early signal is kept too. After an error
+ * the handler is as it was. */
 rankfit_status rankfit_stop_on_signal(int signal_number);
 
 /* Requests a stop, for good. Any thread, and a signal handler of your own, may call it. */
@@ -30,7 +32,8 @@ struct rankfit_metric {
 
 /* Writes the file that RANKFIT_RESULT names, whole or not at all; without that variable, nothing.
  * One rank calls it, once the checkpoint is saved. `paused` says that the target is not reached. A
- * value that is not finite is written as NaN, Infinity or -Infinity. */
+ * value that is not finite is written as NaN, Infinity or -Infinity. After an error an earlier file
+ * is as it was. */
 rankfit_status rankfit_write_result(const struct rankfit_metric *metrics, size_t count,
                                     bool paused);
 

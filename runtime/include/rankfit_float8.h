@@ -1,6 +1,6 @@
 /*
- * Float8: casts, delayed and dynamic scaling, and an all-gather of one byte per element.
- * Include rankfit.h, whose rules on errors, memory and threads hold here too.
+ * These calls cast tensors to 8-bit floats and back, choose their scales, and all-gather shards at
+ * one byte per element. Include rankfit.h, whose rules hold here too.
  *
  * Types    A `format` is RANKFIT_FLOAT8_E4M3 (largest value 448) or RANKFIT_FLOAT8_E5M2 (57344).
  *          A `dtype` is RANKFIT_FLOAT32, RANKFIT_FLOAT16 or RANKFIT_BFLOAT16. The amax of a tensor
@@ -8,6 +8,7 @@
  * Memory   A `device` is a CUDA device, or RANKFIT_HOST. Values, codes, scales and amax are all in
  *          that device's memory, and do not overlap. On a GPU a call returns once its work is on
  *          `stream`, unless it says that it blocks, and makes that GPU the thread's current device.
+ *          The buffers stay the caller's, and must stay allocated until that work has ended.
  */
 #include "rankfit.h"
 
@@ -80,7 +81,8 @@ struct rankfit_float8_delayed_config {
 /* clang-format on */
 
 /* `config` is copied, and may be NULL for the defaults. They block. After an error *scaling is
- * NULL. A scaling belongs to no group, and may outlive the world. */
+ * NULL. Free it with rankfit_float8_scaling_destroy(). A scaling belongs to no group, and may
+ * outlive the world. */
 rankfit_status rankfit_float8_delayed_create(const struct rankfit_float8_delayed_config *config,
                                              rankfit_dtype format, int device,
                                              rankfit_float8_scaling **scaling);

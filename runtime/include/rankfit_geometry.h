@@ -1,4 +1,6 @@
-/* Batch and mesh arithmetic, shared by librankfit and the planner. It needs no library. */
+/* These functions divide a world's ranks among tensor, data and pipeline parallelism, and a global
+ * batch among ranks and microsteps. They are inline, so that librankfit and the planner share them
+ * without a library. All structs are the caller's, and no function keeps a pointer. */
 #ifndef RANKFIT_GEOMETRY_H
 #define RANKFIT_GEOMETRY_H
 

@@ -1,5 +1,6 @@
 /*
- * Progress records: where a training's time goes, for `rankfit report`. It is part of rankfit.h.
+ * Through these calls a training says when it waits for data and when it computes, so that
+ * `rankfit report` can show where its time went. This header is part of rankfit.h.
  *
  *     rankfit_progress_wait(epoch);
  *     batch = next_batch();

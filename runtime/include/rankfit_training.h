@@ -1,7 +1,7 @@
 /*
- * The same training at any world size: batch geometry, the sampler, packing and overlap. It is part
- * of rankfit.h, whose rules hold. Only the functions that take a group need a backend, and all
- * arrays here are in host memory.
+ * These calls keep a training the same at any world size: they cover batch geometry, the sampler,
+ * packing and overlap. This header is part of rankfit.h, whose rules hold. Only the functions that
+ * take a group need a backend, and all arrays here are in host memory.
  */
 #ifndef RANKFIT_TRAINING_H
 #define RANKFIT_TRAINING_H
@@ -45,11 +45,12 @@ struct rankfit_sampler_options {
     {sizeof(struct rankfit_sampler_options), 0, 0, NULL, 0, {0, 0, 0, 0, 0}, -1, true}
 /* clang-format on */
 
-/* After an error *sampler is NULL. */
+/* Free *sampler with rankfit_sampler_destroy(). After an error it is NULL. */
 rankfit_status rankfit_sampler_create(const struct rankfit_sampler_options *options,
                                       rankfit_sampler **sampler);
 void rankfit_sampler_destroy(rankfit_sampler *sampler); /* takes NULL */
 
+/* The sampler owns the geometry, until it is destroyed. */
 const struct rankfit_geometry *rankfit_sampler_geometry(const rankfit_sampler *sampler);
 int rankfit_sampler_data_index(const rankfit_sampler *sampler);
 uint64_t rankfit_sampler_steps_per_epoch(const rankfit_sampler *sampler);
@@ -61,7 +62,7 @@ struct rankfit_position {
 };
 
 /* Writes this rank's micro_batch_size samples for one microstep of a step. Gradients are exchanged
- * after the microstep accumulation_steps - 1. */
+ * after the microstep accumulation_steps - 1. After an error `indices` is untouched. */
 rankfit_status rankfit_sampler_indices(const rankfit_sampler *sampler,
                                        struct rankfit_position position, uint32_t microstep,
                                        uint64_t *indices);
@@ -78,13 +79,13 @@ struct rankfit_sampler_state {
     uint64_t step;
 };
 
-/* The end of an epoch is saved as the start of the next. */
+/* The end of an epoch is saved as the start of the next. After an error *state is untouched. */
 rankfit_status rankfit_sampler_save(const rankfit_sampler *sampler,
                                     struct rankfit_position position,
                                     struct rankfit_sampler_state *state);
 
 /* Gives the saved position, at any world size and micro-batch size. It refuses the state of a
- * sampler whose steps hold other samples. */
+ * sampler whose steps hold other samples, and *position is then untouched. */
 rankfit_status rankfit_sampler_restore(const rankfit_sampler *sampler,
                                        const struct rankfit_sampler_state *state,
                                        struct rankfit_position *position);
@@ -138,7 +139,7 @@ typedef enum rankfit_weighting {
 /* Fills in `weights` for all microsteps of a step from their `labels` and `boundaries`, so that
  * they add up to 1 over the data-parallel `group`; or to 0, if no rank has a label. The loss is
  * then the sum of weight x token loss, and gradients are summed over the ranks. It blocks, for one
- * all-reduce. */
+ * all-reduce. After an error the weights are untouched. */
 rankfit_status rankfit_loss_weights(rankfit_group *group, const struct rankfit_forward *microsteps,
                                     size_t count, rankfit_weighting weighting,
                                     rankfit_stream stream);
@@ -157,7 +158,8 @@ struct rankfit_stage {
     /* Works on one pack, on `stream`. The pack's earlier collectives are done by then, in the
      * stream's order. */
     rankfit_status (*compute)(void *context, size_t pack, rankfit_stream stream);
-    /* Starts the collective that follows, on `stream`, and leaves it in *work. May be NULL. */
+    /* Starts the collective that follows, on `stream`, and leaves it in *work, which the library
+     * waits for and frees. May be NULL. */
     rankfit_status (*communicate)(void *context, size_t pack, rankfit_stream stream,
                                   rankfit_work **work);
     void *context;
@@ -171,7 +173,8 @@ rankfit_status rankfit_domino_forward(rankfit_group *group, const struct rankfit
 
 /* For a schedule of your own. A fork gives the group's second stream, on which new work follows
  * what is on `stream` now. After a join, new work on `stream` follows what is on the second.
- * Neither makes the host wait, and on MPI they do nothing. */
+ * Neither makes the host wait, and on MPI they do nothing. The group owns the second stream, until
+ * it is destroyed. */
 rankfit_status rankfit_stream_fork(rankfit_group *group, rankfit_stream stream,
                                    rankfit_stream *second);
 rankfit_status rankfit_stream_join(rankfit_group *group, rankfit_stream stream);

@@ -1,4 +1,3 @@
-/* The account of a training's time: each moment of an epoch goes to the phase that it is in. */
 #include "progress.h"
 
 #include <pthread.h>
@@ -85,7 +84,7 @@ static void set_due(void)
     account.due = account.phase_start + (period > SHORTEST_INTERVAL ? period : SHORTEST_INTERVAL);
 }
 
-/* This and the next two come straight after enter_phase(). */
+/* This function and the next two are called straight after enter_phase(), whose time they use. */
 static void begin_interval(uint64_t epoch)
 {
     account.interval = (struct interval){.epoch = epoch};

@@ -1,4 +1,7 @@
-/* What the rest of the library tells the account of the training's time. */
+/* A training tells the library when it waits for a batch and when that is there
+ * (rankfit_progress.h), and this module books each moment as data, compute or collectives. Through
+ * this header, the engine adds the time that the training thread waits in the library's own
+ * collectives. */
 #ifndef RANKFIT_PROGRESS_INTERNAL_H
 #define RANKFIT_PROGRESS_INTERNAL_H
 

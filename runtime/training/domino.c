@@ -1,6 +1,6 @@
-/* Interleaves packs, so that one's collective runs while the next computes.
+/* This file interleaves packs, so that one's collective runs while the next computes.
  *
- * On the host, a pack's collective is waited for when the pack's next turn comes. On a GPU the host
+ * On the host, a pack's collective is waited for before the pack's next stage. On a GPU the host
  * only queues: collectives go on a second stream, which the caller's joins one compute later. */
 #include <stdlib.h>
 
@@ -51,7 +51,7 @@ struct domino {
     rankfit_group *group;
     rankfit_stream stream;
     size_t pack_count;
-    rankfit_work **works; /* of each turn */
+    rankfit_work **works; /* one for each stage and pack */
 };
 
 static rankfit_status run_stage(const struct domino *domino, const struct rankfit_stage *stage,
@@ -80,7 +80,7 @@ static rankfit_status run_stage(const struct domino *domino, const struct rankfi
 }
 
 /* Of the collectives' errors the first stands, as later ones follow from it. It also explains a
- * group that a turn found failed. */
+ * group that a later stage found failed. */
 static rankfit_status wait_for_all(const struct domino *domino, size_t count, rankfit_status status)
 {
     struct failure first = *thread_failure();

@@ -1,4 +1,3 @@
-/* Completes a batch geometry from the job's variables, and explains one that does not add up. */
 #include "geometry.h"
 
 #include <inttypes.h>

@@ -1,3 +1,5 @@
+/* This file weighs each labelled token so that the weights of a step add up to 1, however the step
+ * is divided among ranks and microsteps. That takes one all-reduce, of each rank's total. */
 #include <math.h>
 
 #include "error.h"

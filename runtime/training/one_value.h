@@ -1,3 +1,5 @@
+/* The loss weights and the agreement to stop each reduce one number over the ranks. That number is
+ * on the host, where rankfit_all_reduce() would refuse it under NCCL. */
 #ifndef RANKFIT_TRAINING_ONE_VALUE_H
 #define RANKFIT_TRAINING_ONE_VALUE_H
 

@@ -1,3 +1,5 @@
+/* A pack is several sequences of tokens laid end to end. This module joins packs into the input of
+ * one forward pass, and shares its check of their boundaries with the loss weights. */
 #ifndef RANKFIT_TRAINING_PACKING_H
 #define RANKFIT_TRAINING_PACKING_H
 

@@ -1,4 +1,5 @@
-/* A candidate's result file. The runtime links no JSON library, and this is one flat object. */
+/* This file writes the result through which a candidate answers a search. It is one flat JSON
+ * object, so the runtime prints it itself and links no JSON library. */
 #include <errno.h>
 #include <locale.h>
 #include <math.h>

@@ -1,3 +1,6 @@
+/* The sampler says which samples a rank takes in each microstep. It computes each index from the
+ * seed, the epoch and the position in the global batch, so it keeps no table and no state, and a
+ * step holds the same samples at every world size. */
 #include <inttypes.h>
 #include <stdlib.h>
 

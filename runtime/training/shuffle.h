@@ -1,5 +1,5 @@
-/* A seeded permutation that needs no table. Saved sampler states count on it: it may never change.
- */
+/* The sampler shuffles with this seeded permutation, which computes one index at a time and needs
+ * no table. Saved sampler states count on its order, so that may never change. */
 #ifndef RANKFIT_TRAINING_SHUFFLE_H
 #define RANKFIT_TRAINING_SHUFFLE_H
 

@@ -1,4 +1,5 @@
-/* A request to stop, which reaches the ranks at different times, and their agreement on it. */
+/* A request to stop, such as a signal, reaches the ranks at different times. It only sets a flag,
+ * and an all-reduce of the flags makes all ranks see it at the same step. */
 #include <signal.h>
 #include <stdatomic.h>
 

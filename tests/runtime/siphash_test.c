@@ -1,4 +1,4 @@
-/* The rendezvous signs with SipHash-2-4. */
+/* The bootstrap signs with SipHash-2-4. */
 #include "siphash.h"
 #include "support/rank.h"
 

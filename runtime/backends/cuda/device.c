@@ -169,7 +169,7 @@ static bool host_can_read(int device, const void *pointer)
            attributes.type == cudaMemoryTypeUnregistered;
 }
 
-/* Of the highest priority, so that a collective's kernel does not queue behind the compute. */
+/* The stream has the highest priority, so that a collective does not queue behind the compute. */
 static rankfit_status create_stream(int device, rankfit_stream *stream, struct failure *failure)
 {
     rankfit_status status = device_use(device, failure);

@@ -1,4 +1,5 @@
-/* The rank's GPU, through the CUDA runtime. */
+/* This module chooses the rank's GPU, and gives the core its memory and streams through the CUDA
+ * runtime. The NCCL backend and the module of the float8 kernels are both built with it. */
 #ifndef RANKFIT_CUDA_DEVICE_H
 #define RANKFIT_CUDA_DEVICE_H
 

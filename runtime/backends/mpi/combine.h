@@ -1,4 +1,5 @@
-/* The arithmetic of reductions on the host. */
+/* The MPI backend does the arithmetic of large reductions itself, and of the types that MPI lacks.
+ * This is that arithmetic, as vectorised loops on the host. */
 #ifndef RANKFIT_MPI_COMBINE_H
 #define RANKFIT_MPI_COMBINE_H
 

@@ -1,4 +1,4 @@
-/* The MPI backend: its table, and the making and closing of communicators. */
+/* This file has the MPI backend's table of functions, and makes and closes its communicators. */
 #include "communicator.h"
 
 #include <stdlib.h>

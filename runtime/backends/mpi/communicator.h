@@ -1,4 +1,6 @@
-/* A group on MPI. It runs one transfer at a time, as a series of rounds of requests. */
+/* This is a group as the MPI backend sees it. It runs one transfer at a time, as a series of
+ * rounds. A round posts non-blocking requests, and the next begins when all of them are
+ * complete. */
 #ifndef RANKFIT_MPI_COMMUNICATOR_H
 #define RANKFIT_MPI_COMMUNICATOR_H
 
@@ -15,7 +17,7 @@ struct communicator {
     int *expected_bytes; /* of each receive; negative for other requests */
     int posted;
     int completed;
-    int error; /* MPI's first */
+    int error; /* the first that MPI has returned */
 
     const void **parts; /* one pointer for each rank, for reductions */
     char *scratch;
@@ -26,11 +28,12 @@ enum {
     REQUESTS_PER_RANK = 4, /* a round holds at most two sends and two receives for each */
 };
 
-/* These add to the round, and skip empty messages. An error is kept in the link. */
+/* These add to the round, and skip empty messages. An error is kept in the communicator. */
 void post_send(struct communicator *comm, const void *data, size_t bytes, int to);
 void post_receive(struct communicator *comm, void *data, size_t bytes, int from);
 
-/* For MPI's own collectives: posted(link, MPI_Ibcast(..., next_request(link))). */
+/* These add one of MPI's own collectives, as in posted(comm, MPI_Ibcast(..., next_request(comm))).
+ */
 MPI_Request *next_request(struct communicator *comm);
 void posted(struct communicator *comm, int code);
 

@@ -1,4 +1,6 @@
-/* The life of MPI in the process, which the program may have begun itself. */
+/* MPI can be initialised and finalized only once in a process, and the program may do that itself.
+ * If it has not, this module starts MPI under a deadline, and finalizes it when the process
+ * exits. */
 #ifndef RANKFIT_MPI_LIFECYCLE_H
 #define RANKFIT_MPI_LIFECYCLE_H
 

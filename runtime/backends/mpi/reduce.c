@@ -1,7 +1,8 @@
 /*
- * All-reduce and reduce-scatter. Small ones are MPI's own. For large ones its non-blocking calls
- * are 2 to 3 times slower than its blocking ones and allocate as much as they reduce, so there each
- * rank collects its share of a piece from the others, reduces it in cache, and hands it back.
+ * This file has the rounds of all-reduce and reduce-scatter. Small ones are MPI's own. For large
+ * ones its non-blocking calls are 2 to 3 times slower than its blocking ones and allocate as much
+ * as they reduce, so there each rank collects its share of a piece from the others, reduces it in
+ * cache, and hands it back.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -159,7 +160,8 @@ enum round next_reduction_round(struct communicator *comm, struct transfer *tran
         return next_native_round(comm, transfer);
     if (position >= span + limit)
         return ROUND_NONE_LEFT;
-    /* With room for the longest share, as Open MPI 4.1 writes all of a message that is too long. */
+    /* There is room for the longest share, as Open MPI 4.1 writes all of a message that is too
+     * long. */
     if (!reserve_scratch(comm, limit * (comm->size - 1) + SHARE_BYTES))
         return ROUND_OUT_OF_MEMORY;
     /* One round carries both the results of a piece and the shares of the next. */

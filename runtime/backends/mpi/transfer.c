@@ -1,4 +1,5 @@
-/* Transfers as rounds of non-blocking requests, which unlike MPI's blocking calls can time out. */
+/* This file advances a transfer round by round. Unlike MPI's blocking calls, its requests can be
+ * polled, and so can time out. The rounds of reductions are in reduce.c. */
 #include <string.h>
 
 #include "communicator.h"

@@ -1,4 +1,3 @@
-/* Where a world meets, and under which key. */
 #include "bootstrap.h"
 
 #include <arpa/inet.h>

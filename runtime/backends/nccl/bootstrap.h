@@ -1,6 +1,10 @@
 /*
- * What the two sides of the rendezvous share. Rank 0 greets, a rank introduces itself, and rank 0
- * answers. Each side signs the other's random number with the world's key, which is never sent.
+ * Before NCCL can connect, every rank needs the id that rank 0 has made. The bootstrap takes it to
+ * the ranks of this world, and to nobody else. Rank 0 is the server, and listens on a local socket
+ * or on MASTER_PORT + 1.
+ *
+ * The server greets a client, the client sends a request with its rank, and the server replies with
+ * the id. Each side signs the other's random challenge with the world's key, which is never sent.
  */
 #ifndef RANKFIT_BOOTSTRAP_H
 #define RANKFIT_BOOTSTRAP_H
@@ -37,7 +41,7 @@ struct bootstrap {
     nanoseconds deadline;
 };
 
-/* The nodes of a job have one byte order, as NCCL requires. */
+/* The messages go as they lie in memory, since NCCL requires one byte order on all nodes. */
 struct greeting {
     char magic[8];
     uint64_t challenge;
@@ -66,16 +70,16 @@ struct reply {
     uint64_t signature;
 };
 
-/* Of everything before the message's last member. */
+/* Signs everything before the message's last member. */
 #define SIGNATURE(bootstrap, message) \
     siphash((bootstrap)->key, message, sizeof(*(message)) - sizeof((message)->signature))
 
 uint64_t new_challenge(void);
 
-/* On a local socket, whether the peer is this user. Over TCP only the signatures can tell. */
+/* Checks on a local socket that the peer is this user. Over TCP only the signatures can tell. */
 bool may_be_same_user(int socket);
 
-/* Until the deadline, at most a second. */
+/* Returns the time until the deadline, but at most a second. */
 int milliseconds_left(const struct bootstrap *bootstrap);
 
 rankfit_status bootstrap_server(const struct bootstrap *bootstrap, const void *id,

@@ -1,4 +1,4 @@
-/* The other ranks' side of the rendezvous. They call until rank 0 is there. */
+/* Every rank but 0 is a client of the bootstrap. It tries to connect until the server is there. */
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
@@ -37,7 +37,7 @@ static bool connect_to(const struct bootstrap *bootstrap, int socket, const stru
     return cause == 0;
 }
 
-/* Dialling a free port in the kernel's ephemeral range can connect a socket to itself. */
+/* Connecting to a free port in the kernel's ephemeral range can connect a socket to itself. */
 static bool reached_itself(int socket)
 {
     struct address own = {.length = sizeof(own.socket)};
@@ -67,7 +67,7 @@ static bool receive_all(const struct bootstrap *bootstrap, int socket, void *mes
     return true;
 }
 
-/* Anything but a signed answer from this world's rank 0 counts as REPLY_STRANGER. */
+/* Anything but a signed reply from this world's rank 0 counts as REPLY_STRANGER. */
 static bool handshake(const struct bootstrap *bootstrap, int socket, struct reply *reply)
 {
     struct request request = {

@@ -1,4 +1,5 @@
-/* Rank 0's side of the rendezvous. It serves many at once, so a silent caller holds up nobody. */
+/* Rank 0 is the server of the bootstrap. It polls many connections at once, so that a silent client
+ * holds up nobody. */
 #include <errno.h>
 #include <netinet/in.h>
 #include <poll.h>
@@ -8,7 +9,7 @@
 
 #include "bootstrap.h"
 
-/* When all are taken the oldest is dropped; a rank that is dropped calls again. */
+/* When all slots are taken the oldest connection is dropped, and its rank connects again. */
 enum {
     SLOTS = 128
 };
@@ -22,7 +23,7 @@ struct client {
 struct server {
     const struct bootstrap *bootstrap;
     const void *id;
-    struct pollfd sockets[SLOTS + MOST_ADDRESSES]; /* the visitors', then the listeners */
+    struct pollfd sockets[SLOTS + MOST_ADDRESSES]; /* the clients', then the listeners */
     struct client clients[SLOTS];
     int listeners;
     int next_slot;

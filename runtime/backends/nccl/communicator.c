@@ -1,4 +1,5 @@
-/* The NCCL backend: its table, and the life of communicators. */
+/* This file has the NCCL backend's table of functions, and makes, aborts and closes its
+ * communicators. */
 #include "communicator.h"
 
 #include <stdlib.h>
@@ -71,7 +72,7 @@ static void run_abort(void *argument)
 }
 
 /* An abort frees device memory, and so waits for all kernels, even those of another group that is
- * stuck on the same peer. That group must get its turn to be aborted. */
+ * stuck on the same peer. That group must be aborted too, so this one has a timeout. */
 static void comm_abort(struct communicator *comm)
 {
     if (comm->aborting || !comm->handle)

@@ -1,4 +1,5 @@
-/* A group on NCCL: a non-blocking communicator, and events that mark the ends of its transfers. */
+/* This is a group as the NCCL backend sees it. The communicator is non-blocking, so that every wait
+ * can have a deadline, and a CUDA event behind each transfer shows when that has ended. */
 #ifndef RANKFIT_NCCL_COMMUNICATOR_H
 #define RANKFIT_NCCL_COMMUNICATOR_H
 

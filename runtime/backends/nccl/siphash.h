@@ -1,4 +1,5 @@
-/* SipHash-2-4, a keyed hash for short messages. libc has none, and a node may have no libcrypto. */
+/* The bootstrap signs its messages with SipHash-2-4, a keyed hash for short inputs. It is written
+ * out here because libc has no such hash, and a node may have no libcrypto. */
 #ifndef RANKFIT_SIPHASH_H
 #define RANKFIT_SIPHASH_H
 

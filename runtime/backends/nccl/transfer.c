@@ -152,7 +152,8 @@ enum transfer_state advance_transfer(struct communicator *comm, struct transfer 
     if (device_use(comm->device, failure))
         return TRANSFER_FAILED;
     if (transfer->event) {
-        /* The state second: a kernel that NCCL has given up on ends its event too. */
+        /* The communicator is polled second, as a kernel that NCCL has given up on ends its event
+         * too. */
         enum transfer_state state = query_transfer(comm, transfer, failure);
 
         return state == TRANSFER_FAILED || poll_handle(comm->handle, &busy, failure)

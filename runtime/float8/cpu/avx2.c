@@ -1,4 +1,4 @@
-/* Eight lanes: x86-64 with AVX2 and F16C. */
+/* This path works on eight lanes, and needs x86-64 with AVX2 and F16C. */
 #include <cpuid.h>
 #include <immintrin.h>
 

@@ -1,4 +1,4 @@
-/* Sixteen lanes: x86-64 with AVX-512 F and BW. */
+/* This path works on sixteen lanes, and needs x86-64 with AVX-512 F and BW. */
 #include <immintrin.h>
 
 #include "paths.h"

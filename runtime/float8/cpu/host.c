@@ -1,4 +1,5 @@
-/* Runs jobs on the calling thread. */
+/* This is the processor for host memory. It runs each operation on the calling thread, with the
+ * fastest path that the CPU has. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* The loops over a tensor, once for each instruction set. All give the same results. */
+/* The loops over a tensor are compiled once for each instruction set, and each such set of loops is
+ * a path. All paths give the same results, and one is chosen when the program runs. */
 #ifndef RANKFIT_FLOAT8_PATHS_H
 #define RANKFIT_FLOAT8_PATHS_H
 
@@ -15,7 +16,7 @@ enum {
 struct cpu_path {
     const char *name;
     bool (*available)(void);
-    /* Returns the amax of the values, or 0 for none. It ignores the job's `amax` and `unless`. */
+    /* Returns the amax of the values, or 0 for none. It ignores `amax` and `unless`. */
     amax_bits (*encode)(const struct encode_args *args);
     void (*decode)(const struct decode_args *args);
 };
@@ -24,10 +25,10 @@ extern const struct cpu_path PORTABLE_PATH;
 extern const struct cpu_path AVX2_PATH;
 extern const struct cpu_path AVX512_PATH;
 
-/* Those of this build, fastest first, then NULL. */
+/* This lists the paths of this build, fastest first, and ends with NULL. */
 extern const struct cpu_path *const CPU_PATHS[];
 
-/* The fastest that the CPU has, of those called `name` unless that is NULL. Else NULL. */
+/* Returns the fastest path that the CPU has, or with `name` that path. NULL if it cannot run. */
 const struct cpu_path *find_cpu_path(const char *name);
 
 #endif

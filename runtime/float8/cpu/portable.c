@@ -1,4 +1,5 @@
-/* Plain C, which the compiler vectorises as far as every CPU of the architecture allows. */
+/* This path is plain C, which the compiler vectorises as far as every CPU of the architecture
+ * allows. The other paths leave it their remainders and their unusual scales. */
 #include "paths.h"
 
 SPECIALISED amax_bits encode_as(const struct encode_args *args, rankfit_dtype dtype)

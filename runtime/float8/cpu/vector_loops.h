@@ -1,9 +1,7 @@
-/*
- * The loops of a vectorised path: element.h on all lanes at once. The file that includes this has
- * defined TARGET, LANES, the vectors `floats`, `words` and `halves`, and the steps that need its
- * own instructions: loads, stores, changes of width, minimum and maximum, and
- * decode_to_halves(), which gets whole cache lines.
- */
+/* These loops do the arithmetic of element.h on all lanes of a vector at once, for the AVX2 and
+ * AVX-512 paths. The file that includes them has defined TARGET, LANES, the vectors `floats`,
+ * `words` and `halves`, and the steps that need its own instructions: loads, stores, changes of
+ * width, minimum and maximum, and decode_to_halves(), which gets whole cache lines. */
 #include "paths.h"
 
 enum {
@@ -138,7 +136,7 @@ TARGET SPECIALISED void decode_to_floats(const struct decode_args *args, rankfit
     }
 }
 
-/* Takes up to `count` elements off the front of `job`. */
+/* Takes up to `count` elements off the front of `args`. */
 static struct decode_args split_off(struct decode_args *args, size_t count)
 {
     struct decode_args front = *args;

@@ -1,4 +1,4 @@
-/* Written in what C and CUDA share, so that tests can also run this source on the CPU. */
+/* The kernels are written in what C and CUDA share, so that tests can also run them on the CPU. */
 #include "kernels.h"
 
 #define INLINED static __device__ __forceinline__

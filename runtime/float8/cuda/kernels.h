@@ -1,4 +1,5 @@
-/* The kernels. C sees each as a function whose address cudaLaunchKernel() takes. */
+/* There is one CUDA kernel for each operation of args.h. To C, each is a function whose address
+ * cudaLaunchKernel() takes, so only kernels.cu needs nvcc. */
 #ifndef RANKFIT_FLOAT8_KERNELS_H
 #define RANKFIT_FLOAT8_KERNELS_H
 

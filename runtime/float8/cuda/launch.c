@@ -1,4 +1,5 @@
-/* Puts jobs on a CUDA stream. Only wait_for_stream() waits. */
+/* This is the processor for GPUs. It launches each operation as a kernel on the caller's stream,
+ * and only wait_for_stream() waits. */
 #include "device.h"
 #include "kernels.h"
 #include "processor.h"
@@ -23,7 +24,7 @@ static rankfit_status wait_for_stream(const struct queue *queue)
     return cuda_status(cudaStreamSynchronize(queue->stream), queue->failure);
 }
 
-/* CUDA copies the job before it returns. */
+/* CUDA copies the arguments before it returns. */
 static rankfit_status launch(const struct queue *queue, const void *kernel, size_t blocks,
                              unsigned threads, const void *args)
 {

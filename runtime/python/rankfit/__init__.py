@@ -1,4 +1,9 @@
-"""Groups, collectives and keyed batch broadcast for data-parallel training, on NCCL or MPI."""
+"""rankfit gives data-parallel training its groups, collectives and keyed batch broadcast.
+
+init() joins the ranks on NCCL or MPI and returns a Group. Sampler, loss_weights() and progress()
+need no such group. All of it is a thin layer over librankfit, and imports no framework by itself
+until a call needs one.
+"""
 
 from . import float8 as float8
 from ._domino import domino_forward

@@ -1,4 +1,8 @@
-"""The receiving side of a batch: the library's buffers as tensors, without a copy."""
+"""This is the receiving side of broadcast_batch(), which hands out tensors without a copy.
+
+The tensors are views of the library's buffer. A pool gives each broadcast a buffer that no living
+tensor still points into.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,7 @@ from ._library import check, lib
 from ._signals import after_wait
 from ._tensors import DTYPE_NAMES
 
-# A plain loop needs two: it still holds one batch while the next arrives.
+# A plain loop needs two buffers: it still holds one batch while the next arrives.
 _MOST_POOLED = 16
 
 
@@ -83,7 +87,7 @@ class Slot:
                 tensors[key] = framework.ndarray(shape, dtype, window, offset)
             elif elements:
                 flat = framework.frombuffer(window, dtype=dtype, count=elements, offset=offset)
-                # Of the ways to give it a shape, the quickest.
+                # resize_() is the quickest way to give it a shape.
                 tensors[key] = flat.resize_(*shape) if shape else flat.view(())
             else:
                 tensors[key] = framework.empty(shape, dtype=dtype, device="cpu")

@@ -1,4 +1,8 @@
-"""The root's side of a batch: a dict of tensors as the library's array of named tensors."""
+"""This is the root's side of broadcast_batch().
+
+It describes a dict of tensors as the array of named tensors that the library takes, and keeps that
+array for the next batch of the same keys and shapes.
+"""
 
 from __future__ import annotations
 

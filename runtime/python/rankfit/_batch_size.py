@@ -1,4 +1,8 @@
-"""How many samples a batch holds, where that is certain. A wrong count is worse than none."""
+"""This module counts the samples in a batch, for the progress records.
+
+It goes by the loader's sampler or by the batch's shapes, and only where that is certain. A wrong
+count is worse than none.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,7 @@ def _is_torchs(thing: Any, name: str) -> bool:
 
 
 def _shapes(batch: Any, depth: int = 0) -> Iterator[tuple[int, ...]]:
-    """Those of its arrays, and an empty one for what is too large to look through."""
+    """Yields the shapes of its arrays, and an empty one for what is too large to search."""
     if isinstance(batch, (Mapping, list, tuple)):
         if depth == _DEEPEST_NESTING or len(batch) > _MOST_FIELDS:
             yield ()

@@ -1,4 +1,4 @@
-"""Keeps a wrapped DataLoader a DataLoader.
+"""This module keeps a wrapped DataLoader a DataLoader.
 
 Accelerate and Lightning share out the data only of a real DataLoader, and do so by building a new
 one from its parts. So the wrapper's class derives from the loader's, and the two have one set of
@@ -30,7 +30,7 @@ def _keeping_the_wrapper(rebuild: Callable[..., Any]) -> Callable[..., Any]:
 
 @functools.cache
 def _follow_accelerate(module: Any) -> None:
-    """It builds a class of its own, so nothing of the wrapper's would survive."""
+    """Accelerate builds a class of its own, so nothing of the wrapper's would survive."""
     for name in ("prepare_data_loader", "skip_first_batches"):
         if hasattr(module, name):
             setattr(module, name, _keeping_the_wrapper(getattr(module, name)))
@@ -58,7 +58,7 @@ class _AsDataLoader:
         return self._rankfit_wrapper.__reduce__()
 
     def __del__(self) -> None:
-        """The loader's own would clean up what the loader still uses."""
+        """The loader's own __del__ would clean up what the loader still uses."""
 
 
 def as_data_loader(loader: Any, wrapper: Any, wrap: Callable[[Any], Any]) -> Any:

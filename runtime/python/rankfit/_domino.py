@@ -1,6 +1,6 @@
-"""Packs in turns, so that one's collective runs while the next computes.
+"""This module interleaves packs, so that one's collective runs while the next computes.
 
-The schedule is rankfit_domino_forward()'s. It is not called, as exceptions cannot pass through C.
+It repeats the schedule of rankfit_domino_forward(), as exceptions cannot pass through C.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The package's one exception."""
+"""Every failure of the package raises the one exception that is defined here."""
 
 from typing import Literal
 

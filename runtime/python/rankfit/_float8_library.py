@@ -1,4 +1,7 @@
-"""rankfit_float8.h through ctypes."""
+"""This module declares the structs and functions of rankfit_float8.h to ctypes.
+
+Handle owns one scaling of the library, and frees it when it is collected.
+"""
 
 from __future__ import annotations
 

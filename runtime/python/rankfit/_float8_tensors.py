@@ -1,4 +1,7 @@
-"""The tensors of a cast. Results are of the input's framework, and on its device."""
+"""This module checks the tensors of a float8 call, and makes those for its results.
+
+Results are of the input's framework, and on its device.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""How a global batch is divided among ranks and microsteps."""
+"""This module works out how a global batch is divided among ranks and microsteps.
+
+The library does the arithmetic and reads the job's variables. Where only torch.distributed knows
+the world, its size is passed in from here.
+"""
 
 from __future__ import annotations
 

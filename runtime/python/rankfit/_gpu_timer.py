@@ -1,4 +1,4 @@
-"""Waits as the GPU sees them, from CUDA events on PyTorch's current stream.
+"""This module times waits as the GPU sees them, with CUDA events on PyTorch's current stream.
 
 The host runs ahead of the GPU, so its own clock would blame the loader for time in which the GPU
 is still busy. Synchronising at each step would cure that, and end the overlap that is being

@@ -1,4 +1,8 @@
-"""A group of ranks, and its operations."""
+"""A Group wraps one group of the library, and has its collectives as methods.
+
+Beyond the C calls, it keeps tensors alive while an operation may still write to them, and keeps one
+thread from freeing a group that another is using.
+"""
 
 from __future__ import annotations
 
@@ -246,7 +250,7 @@ class Group:
             # Work that nobody waits for must not pile up.
             while self._pending and self._pending[0].done():
                 self._pending.popleft()
-            # Before it starts, so that not even a Ctrl-C can drop its tensors.
+            # It is listed before it starts, so that not even a Ctrl-C can drop its tensors.
             self._pending.append(work)
             self._call(function, *arguments, ctypes.byref(work._handle))
         return work

@@ -1,4 +1,7 @@
-"""librankfit through ctypes, which needs no compiler for Python and releases the GIL in calls."""
+"""This module loads librankfit, and declares its structs and functions to ctypes.
+
+With ctypes, the package needs no compiler for Python, and each call releases the GIL.
+"""
 
 import ctypes
 from ctypes import (

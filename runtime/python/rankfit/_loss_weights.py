@@ -1,4 +1,8 @@
-"""Loss weights that do not depend on how a step is divided among ranks and microsteps."""
+"""This module weighs labels so that the loss does not depend on how a step is divided.
+
+The library computes the weights. Their total is summed over rankfit's group or over one of
+torch.distributed.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Joining packs into the input of one forward pass."""
+"""A pack is several sequences of tokens laid end to end.
+
+This module checks packs that are given as dicts, and has the library join them into the input of
+one forward pass.
+"""
 
 from __future__ import annotations
 

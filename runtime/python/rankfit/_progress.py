@@ -1,4 +1,8 @@
-"""A wrapper for a training's loader that records where the time goes."""
+"""progress() wraps a training's loader, so that the report can tell waiting from compute.
+
+The wrapper tells the recorder when a batch is asked for and when it is there. This module also
+decides which epoch each pass over a loader belongs to.
+"""
 
 from __future__ import annotations
 

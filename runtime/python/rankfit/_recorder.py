@@ -1,4 +1,8 @@
-"""The library's progress calls, corrected for a GPU that runs behind the host."""
+"""All progress of a Python training reaches the library through the one Recorder here.
+
+It corrects the times for a GPU that runs behind the host. The marks for other libraries'
+collectives, such as DDP's, are here too.
+"""
 
 from __future__ import annotations
 
@@ -134,7 +138,7 @@ def _on_gradient(_: Any) -> None:
     _after_backward(_before_ddp_waits)
 
 
-# Or torch.save() of a whole model warns that the hook is left out.
+# Without this, torch.save() of a whole model warns that the hook is left out.
 _on_gradient.__torch_unserializable__ = True  # type: ignore[attr-defined]
 _timed_models: weakref.WeakSet[Any] = weakref.WeakSet()
 

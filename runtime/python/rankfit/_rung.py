@@ -1,4 +1,8 @@
-"""What a search tells a candidate, and what the candidate answers."""
+"""A search tells a candidate its target through variables, and reads a result file from it.
+
+This module has the candidate's side of both, for the helpers of a plain loop, Lightning and the
+Hugging Face Trainer.
+"""
 
 from __future__ import annotations
 
@@ -111,6 +115,6 @@ def exit_paused(leads: bool) -> NoReturn:
     """The rest of the script, such as a test or an export, is not for a paused training."""
     if leads:
         write_result(paused=True)
-    # Not before the script's own `finally`, which may do the same.
+    # At exit, so that it comes after the script's own `finally`, which may do the same.
     atexit.register(_close_torch_world)
     raise SystemExit(0)

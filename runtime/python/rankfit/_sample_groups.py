@@ -1,4 +1,8 @@
-"""The groups of a sampler, as runs of consecutive places and the sample at each place."""
+"""A sampler's groups are sets of samples that never share a step.
+
+The library knows groups only as runs of consecutive indices. For groups that are listed sample by
+sample, this module keeps the table from those indices to the samples.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The sampler, and where a training is in it."""
+"""The Sampler gives every optimizer step the same samples at any world size.
+
+The library computes the order. This module adds where the training is in it, which a DataLoader
+cannot say, as it reads ahead.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ from ctypes import c_bool, c_int, c_size_t, c_uint64, c_void_p
 from typing import Any, TypeVar
 
 from ._error import Error
-from ._geometry import BatchGeometry, Sizes, spawned_size_and_rank, given_sizes, whole_number
+from ._geometry import BatchGeometry, Sizes, given_sizes, spawned_size_and_rank, whole_number
 from ._library import Position, check, lib
 from ._sample_groups import Groups, size_of
 

@@ -1,5 +1,8 @@
-"""Signals during a wait. Python runs their handlers only on the main thread, between its own
-instructions, so a waiting library calls back. A handler that raises ends the wait."""
+"""This module lets Python's signal handlers run while the library waits for other ranks.
+
+Python runs them only on the main thread, between its own instructions, so a waiting library calls
+back. A handler that raises ends the wait.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Stopping all ranks at the same step."""
+"""This module stops all ranks at the same step, though a signal reaches them at different times.
+
+The signal only sets a flag, and should_stop() reduces the flags over the ranks.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""What the library needs to know of a tensor. It imports no framework that the program has not."""
+"""This module finds a tensor's address, length and type, and the CUDA stream that it is on.
+
+It takes PyTorch's, NumPy's and any with the CUDA array interface, and imports no framework that the
+program has not.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Per-token arrays on the host, in the caller's framework, as the library reads them."""
+"""Packing and loss weights pass the library arrays with an element for each token.
+
+This module converts and allocates them on the host, in the caller's framework.
+"""
 
 from __future__ import annotations
 

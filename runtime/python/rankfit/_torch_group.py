@@ -1,4 +1,7 @@
-"""For calls that take a group of torch.distributed in place of rankfit's."""
+"""loss_weights() and should_stop() also take a group of torch.distributed.
+
+This module does their one all-reduce on such a group.
+"""
 
 import sys
 from typing import Any

@@ -1,4 +1,4 @@
-"""Operations that may not have ended."""
+"""An asynchronous call returns a Work, through which the program waits for its result."""
 
 from __future__ import annotations
 

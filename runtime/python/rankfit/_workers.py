@@ -1,4 +1,4 @@
-"""Keeps loader workers alive through a signal that is meant to stop their rank.
+"""This module keeps loader workers alive through a signal that is meant to stop their rank.
 
 Slurm and rankfit signal a rank's whole process group. PyTorch gives each worker a SIGTERM handler
 that kills it, after any that we could install, and the rank then fails before it has saved. So a

@@ -1,4 +1,4 @@
-"""Joining the world."""
+"""init() passes its options to the library, which connects the ranks, and wraps the world."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Float8 casts with delayed or dynamic scaling, and an all-gather of one byte per element.
+"""This module casts to float8 under delayed or dynamic scaling, and all-gathers the codes.
 
 Tensors are PyTorch's or NumPy's, of float32, float16 or bfloat16. A format is "e4m3" or "e5m2".
 Codes are uint8, and a scale is a float32 tensor without dimensions. Both are on the input's device,

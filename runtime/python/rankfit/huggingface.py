@@ -1,4 +1,8 @@
-"""Records the progress of Hugging Face's Trainer, and makes it a candidate of `rankfit search`."""
+"""These are callbacks for Hugging Face's Trainer.
+
+ProgressCallback records where the time goes. SearchCallback also makes the training a candidate of
+`rankfit search`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Records a Lightning training's progress, and makes it a candidate of `rankfit search`."""
+"""These are callbacks for Lightning's Trainer.
+
+ProgressCallback records where the time goes. SearchCallback also makes the training a candidate of
+`rankfit search`.
+"""
 
 from __future__ import annotations
 

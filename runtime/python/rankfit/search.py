@@ -1,4 +1,8 @@
-"""For a training that is a candidate of `rankfit search`, and still runs outside one."""
+"""This module makes a PyTorch training loop a candidate of `rankfit search`.
+
+A candidate trains up to a rung's target, saves, reports its metrics, and later goes on, perhaps at
+another world size. The same script still runs outside a search.
+"""
 
 from __future__ import annotations
 

@@ -88,7 +88,7 @@ void comm_post_header(ncclComm_t comm, int peer);
  * come. True when all is through. */
 bool comm_pump(ncclComm_t comm);
 
-/* The turn of the next operation with this peer's process. */
+/* The sequence number of the next operation with this peer's process. */
 uint64_t comm_next_sequence(ncclComm_t comm, int peer);
 
 /* Puts the operation that is being launched on its stream, or drops it. */

@@ -7,7 +7,7 @@
 struct kernel {
     const char *name;
     size_t args_bytes;
-    /* Turns the job's device pointers into those of the bytes behind them. */
+    /* Turns the arguments' device pointers into those of the bytes behind them. */
     void (*reach)(void *args, int device);
     void (*run_thread)(const void *args);
 };

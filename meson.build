@@ -36,7 +36,7 @@ library_options = {'gnu_symbol_visibility': 'hidden', 'pic': true}
 # An include names its header from the root, but the root is on no include path. Each folder's
 # headers are linked under an include folder of their own, which only its dependents get. So an
 # include that points the wrong way does not compile.
-layers = {'text': ['lib/base/arithmetic.h', 'lib/base/text.h']}
+layers = {'text': ['lib/base/arithmetic.h', 'lib/base/text.h', 'lib/base/typography.h']}
 folders = [
   'lib/base',
   'planner',

@@ -23,6 +23,7 @@ License:        MIT
 Source0:        rankfit-%{version}.tar.gz
 
 BuildRequires:  gcc
+BuildRequires:  libcsv-devel
 BuildRequires:  meson >= 1.0
 BuildRequires:  openmpi-devel
 BuildRequires:  pkgconfig(hwloc) >= 2.1

@@ -5,11 +5,12 @@
 #include "lib/base/text.h"
 
 _Noreturn void rf_out_of_memory(void);
-/* Zeroed; ends the process if memory is out. */
+/* The memory is zeroed. */
 void *rf_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
-/* `items` with one more, zeroed, which `*count` includes afterwards. It ends the process too. */
+/* Returns `items` with one more, which is zeroed and which `*count` includes afterwards. */
 void *rf_grow(void *items, size_t *count, size_t size) __attribute__((returns_nonnull));
-/* A pointer to the new last item. */
+/* Grows an array that starts as NULL, and gives a pointer to its new last item. */
 #define RF_APPEND(items, count) \
     ((items) = rf_grow(items, &(count), sizeof(*(items))), &(items)[(count)-1])
+/* It is sprintf into a new string, for the caller to free. */
 char *rf_format(const char *format, ...) RF_PRINTF(1) __attribute__((returns_nonnull));

@@ -1,3 +1,5 @@
+/* Arithmetic on counts such as CPUs and ranks. The numbers come from users, so a result that is too
+ * large stops at UINT32_MAX and does not wrap around. */
 #pragma once
 
 #include <stdint.h>
@@ -14,7 +16,6 @@ static inline uint32_t rf_max(uint32_t a, uint32_t b)
     return a > b ? a : b;
 }
 
-/* For products of a user's numbers. */
 static inline uint32_t rf_saturate(uint64_t value)
 {
     return value > UINT32_MAX ? UINT32_MAX : (uint32_t)value;

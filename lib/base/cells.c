@@ -1,6 +1,9 @@
 #include "lib/base/cells.h"
 
+#include <csv.h>
 #include <string.h>
+
+#include "lib/base/allocate.h"
 
 uint32_t rf_letters_in(const char *text)
 {
@@ -23,9 +26,8 @@ void rf_print_cell(const char *name, uint32_t width, FILE *out)
 void rf_print_csv_text(FILE *csv, const char *text)
 {
     char first = text[strspn(text, " ")];
+    char *safe = rf_format("%s%s", first && strchr("=+-@", first) ? "'" : "", text);
 
-    fputs(first && strchr("=+-@", first) ? "\"'" : "\"", csv);
-    for (; *text; text++)
-        fputs(*text == '"' ? "\"\"" : (char[]){*text, '\0'}, csv);
-    fputc('"', csv);
+    csv_fwrite(csv, safe, strlen(safe));
+    free(safe);
 }

@@ -1,12 +1,12 @@
-/* A user's text as a cell of a table. */
+/* A user's text as a cell of a table, on a terminal or in a CSV file. */
 #pragma once
 
 #include <stdint.h>
 #include <stdio.h>
 
-/* Of UTF-8. */
+/* Counts the characters of UTF-8, not its bytes. */
 uint32_t rf_letters_in(const char *text);
-/* Padded or cut to `width` letters. */
+/* Pads or cuts it to `width` letters. */
 void rf_print_cell(const char *name, uint32_t width, FILE *out);
-/* The apostrophe keeps a spreadsheet from taking the text for a formula. */
+/* Quotes it, with an apostrophe in front if a spreadsheet would take it for a formula. */
 void rf_print_csv_text(FILE *csv, const char *text);

@@ -1,3 +1,4 @@
+/* The two clocks that rankfit reads, each in seconds. */
 #pragma once
 
 #include <time.h>
@@ -10,13 +11,13 @@ static inline double rf_seconds_on(clockid_t clock)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* By the wall clock, which the machines of a cluster share. */
+/* The wall clock is for times that are compared between machines. */
 static inline double rf_now(void)
 {
     return rf_seconds_on(CLOCK_REALTIME);
 }
 
-/* Not the wall clock, which may jump, and goes on while the machine sleeps. */
+/* This one is for durations. The wall clock may jump, and goes on while the machine sleeps. */
 static inline double rf_steady_seconds(void)
 {
     return rf_seconds_on(CLOCK_MONOTONIC);

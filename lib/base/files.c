@@ -1,5 +1,6 @@
 #include "lib/base/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -50,7 +51,7 @@ char *rf_file_tail(const char *path, size_t most)
     return text;
 }
 
-/* Some file systems cannot, and have stored the name by then. */
+/* A failure is ignored: file systems that cannot sync a folder have stored the name by then. */
 static void sync_parent(const char *path)
 {
     char *parent = rf_format("%.*s.", (int)(basename(path) - path), path);
@@ -97,6 +98,34 @@ bool rf_folder_make(const char *path, struct rf_message *error)
     return made;
 }
 
+static int by_name(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+bool rf_folder_list(const char *folder, const char *prefix, struct rf_strings *names)
+{
+    DIR *listing = opendir(folder);
+    const struct dirent *entry;
+
+    if (!listing)
+        return false;
+    while ((entry = readdir(listing)))
+        if (entry->d_name[0] != '.' && strncmp(entry->d_name, prefix, strlen(prefix)) == 0)
+            rf_strings_add_copy(names, entry->d_name);
+    closedir(listing);
+    if (names->count)
+        qsort(names->items, names->count, sizeof(*names->items), by_name);
+    return true;
+}
+
+bool rf_is_real_folder(const char *path)
+{
+    struct stat status;
+
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     (void)status, (void)kind, (void)place;
@@ -109,24 +138,24 @@ bool rf_tree_remove(const char *path)
            errno == ENOENT;
 }
 
-static struct rf_tree surveyed; /* nftw passes no context */
+static struct rf_tree total; /* nftw passes no context */
 
-static int survey_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int add_to_total(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     (void)path, (void)place;
     if (kind == FTW_F) {
-        surveyed.bytes += (uint64_t)status->st_size;
-        if (status->st_atime > surveyed.last_read)
-            surveyed.last_read = status->st_atime;
+        total.bytes += (uint64_t)status->st_size;
+        if (status->st_atime > total.last_read)
+            total.last_read = status->st_atime;
     }
     return 0;
 }
 
 struct rf_tree rf_tree_stat(const char *path)
 {
-    surveyed = (struct rf_tree){0};
-    nftw(path, survey_entry, OPEN_FOLDERS, 0);
-    return surveyed;
+    total = (struct rf_tree){0};
+    nftw(path, add_to_total, OPEN_FOLDERS, 0);
+    return total;
 }
 
 static int forget_read(const char *path, const struct stat *status, int kind, struct FTW *place)

@@ -72,6 +72,17 @@ json_object *rf_json_append_object(json_object *array)
     return item;
 }
 
+void rf_json_append_text(json_object *object, const char *key, const char *format, ...)
+{
+    struct rf_message line;
+    va_list arguments;
+
+    va_start(arguments, format);
+    rf_message_set_list(&line, format, arguments);
+    va_end(arguments);
+    json_object_array_add(json_object_object_get(object, key), json_object_new_string(line.text));
+}
+
 void rf_json_print(json_object *object, FILE *out)
 {
     fprintf(out, "%s\n", json_object_to_json_string_ext(object, STYLE));
@@ -136,6 +147,11 @@ double rf_json_number(json_object *object, const char *key)
     return json_object_get_double(value);
 }
 
+bool rf_json_text_is(json_object *object, const char *key, const char *text)
+{
+    return rf_span_is(rf_span_of(rf_json_text(object, key)), text);
+}
+
 size_t rf_json_count(json_object *object, const char *key)
 {
     json_object *array = json_object_object_get(object, key);
@@ -148,4 +164,9 @@ json_object *rf_json_item(json_object *object, const char *key, size_t index)
     return index < rf_json_count(object, key)
                ? json_object_array_get_idx(json_object_object_get(object, key), index)
                : NULL;
+}
+
+const char *rf_json_item_text(json_object *object, const char *key, size_t index)
+{
+    return json_object_get_string(rf_json_item(object, key, index));
 }

@@ -2,24 +2,26 @@
 text_library = static_library(
   'rankfit_text',
   'text.c',
+  'typography.c',
   dependencies: headers_of['text'],
   kwargs: library_options,
 )
 text_dep = declare_dependency(link_with: text_library, dependencies: headers_of['text'])
 
 json_dep = dependency('json-c', include_type: 'system')
-base_needs = [headers_of['lib/base'], text_dep, json_dep, math_dep]
+csv_dep = cc.find_library('csv', has_headers: 'csv.h')
+base_needs = [headers_of['lib/base'], text_dep, json_dep, csv_dep, math_dep]
 base_library = static_library(
   'rankfit_base',
   'allocate.c',
   'cells.c',
   'child.c',
+  'encoding.c',
   'files.c',
   'json_values.c',
   'read_file.c',
   'say.c',
   'string_list.c',
-  'typography.c',
   dependencies: base_needs,
   kwargs: library_options,
 )

@@ -5,34 +5,34 @@
 
 #include "lib/base/allocate.h"
 
-void rf_strings_add(struct rf_strings *words, char *owned)
+void rf_strings_add(struct rf_strings *list, char *owned)
 {
-    char **items = realloc(words->items, (words->count + 2) * sizeof(char *));
+    char **items = realloc(list->items, (list->count + 2) * sizeof(char *));
 
     if (!items)
         rf_out_of_memory();
-    words->items = items;
-    words->items[words->count++] = owned;
-    words->items[words->count] = NULL;
+    list->items = items;
+    list->items[list->count++] = owned;
+    list->items[list->count] = NULL;
 }
 
-void rf_strings_add_copy(struct rf_strings *words, const char *word)
+void rf_strings_add_copy(struct rf_strings *list, const char *word)
 {
-    rf_strings_add(words, rf_format("%s", word));
+    rf_strings_add(list, rf_format("%s", word));
 }
 
-void rf_strings_add_all(struct rf_strings *words, const struct rf_strings *more)
+void rf_strings_add_all(struct rf_strings *list, const struct rf_strings *more)
 {
     for (size_t i = 0; i < more->count; i++)
-        rf_strings_add_copy(words, more->items[i]);
+        rf_strings_add_copy(list, more->items[i]);
 }
 
-void rf_strings_clear(struct rf_strings *words)
+void rf_strings_clear(struct rf_strings *list)
 {
-    for (size_t i = 0; i < words->count; i++)
-        free(words->items[i]);
-    free(words->items);
-    *words = (struct rf_strings){0};
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct rf_strings){0};
 }
 
 static bool is_blank(char letter)
@@ -68,7 +68,7 @@ static bool is_operator(struct rf_span word)
            (strspn(word.at, "&|;<>12") >= word.length && strcspn(word.at, "&|;<>") < word.length);
 }
 
-bool rf_strings_split(struct rf_strings *words, const char *line, struct rf_message *error)
+bool rf_strings_split(struct rf_strings *list, const char *line, struct rf_message *error)
 {
     char *word = rf_allocate(strlen(line) + 1, 1);
     bool sound = true;
@@ -85,7 +85,7 @@ bool rf_strings_split(struct rf_strings *words, const char *line, struct rf_mess
         end = unquote(at, word);
         if (!end)
             sound = RF_FAIL(error, "a quote is never closed; close it, or give a list of words");
-        else if (words->count >= RF_MOST_WORDS)
+        else if (list->count >= RF_MOST_WORDS)
             sound =
                 RF_FAIL(error, "there are more than %d words; put them into a file", RF_MOST_WORDS);
         else if (is_operator((struct rf_span){at, (size_t)(end - at)}))
@@ -94,7 +94,7 @@ bool rf_strings_split(struct rf_strings *words, const char *line, struct rf_mess
                             "put the command into a script",
                             word);
         else
-            rf_strings_add_copy(words, word);
+            rf_strings_add_copy(list, word);
     }
     free(word);
     return sound;

@@ -63,23 +63,27 @@ bool rf_span_is(struct rf_span span, const char *word)
     return rf_span_skip(&span, word) && span.length == 0;
 }
 
-bool rf_span_is_any_case(struct rf_span span, const char *word)
+static bool are_same_in_any_case(struct rf_span one, struct rf_span other)
 {
-    if (span.length != strlen(word))
+    if (one.length != other.length)
         return false;
-    for (size_t i = 0; i < span.length; i++)
-        if (lower(span.at[i]) != lower(word[i]))
+    for (size_t i = 0; i < one.length; i++)
+        if (lower(one.at[i]) != lower(other.at[i]))
             return false;
     return true;
+}
+
+bool rf_span_is_any_case(struct rf_span span, const char *word)
+{
+    return are_same_in_any_case(span, rf_span_of(word));
 }
 
 bool rf_span_to_choice(struct rf_span span, const char *choices, uint32_t *index)
 {
     struct rf_span rest = rf_span_of(choices), choice;
-    char word[16] = "";
 
     for (uint32_t i = 0; rf_span_next(&rest, "|", &choice); i++) {
-        if (rf_span_copy(choice, word, sizeof(word)) && rf_span_is_any_case(span, word)) {
+        if (are_same_in_any_case(span, choice)) {
             *index = i;
             return true;
         }

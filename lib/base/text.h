@@ -1,4 +1,6 @@
-/* Reading and writing text without allocating: spans in, bounded buffers out. */
+/* Reading and writing text without allocating, so that it is safe anywhere, even in slurmctld. A
+ * span points into text that is being parsed, an rf_text builds text in the caller's buffer, and an
+ * rf_message carries an error from where it arises to where it is shown. */
 #pragma once
 
 #include <stdarg.h>

@@ -1,4 +1,5 @@
-/* Finding rankfit.conf, and reading it again when it changes. */
+/* Finds rankfit.conf and keeps what it says. slurmctld asks for the site with every job, so the
+ * file is read again only when stat shows a change, and an admin's edit needs no restart. */
 #pragma once
 
 #include <limits.h>

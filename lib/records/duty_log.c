@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/encoding.h"
 #include "lib/base/files.h"
 #include "lib/base/typography.h"
 #include "lib/records/duty_log_rows.h"
@@ -24,7 +25,7 @@ static const char *packed_format(struct rf_span bytes)
     return NULL;
 }
 
-/* In place. NULs go: a crash leaves runs of them in a file. */
+/* Ends every line with \n, in place. NULs go too, as a crash leaves runs of them in a file. */
 static void unify_lines(char *text, size_t size)
 {
     char *to = text;
@@ -44,15 +45,15 @@ static char *load_text(const char *path, struct rf_message *error)
     char *bytes = rf_file_read(path, (size_t)LARGEST_MEBIBYTES << 20, &size, error), *text = NULL;
     const char *format = packed_format((struct rf_span){bytes, size});
 
-    if (!bytes && errno == EFBIG) {
+    if (!bytes && errno == EFBIG)
         rf_message_set(error, "%s has more than %d MiB; keep only the rows with gpu_seconds", path,
                        LARGEST_MEBIBYTES);
-    } else if (format) {
+    else if (format)
         rf_message_set(error, "%s is %s", path, format);
-    } else if (bytes) {
-        text = rf_typography_undo(bytes, &size);
-        unify_lines(text, size);
-    }
+    else if (bytes && !(text = rf_to_utf8(bytes, &size, error)))
+        rf_message_set(error, "%s: %s", path, error->text);
+    if (text)
+        unify_lines(text, rf_typography_undo(text, size));
     free(bytes);
     return text;
 }
@@ -109,8 +110,8 @@ static bool interpret(const struct rf_log_rows *rows, char decimal_mark, struct 
         if (row->cells[RF_LOG_EPOCH][0] || row->cells[RF_LOG_GPU_SECONDS][0] ||
             row->cells[RF_LOG_SECONDS][0])
             sound = read_row(row, decimal_mark, &readings[count++], notes);
-    if (sound && count)
-        rf_log_make_epochs(readings, count, log, notes);
+    log->epochs = rf_allocate(count, sizeof(*log->epochs));
+    log->count = sound ? rf_log_make_epochs(readings, count, log->epochs, notes) : 0;
     free(readings);
     return sound;
 }
@@ -133,7 +134,7 @@ struct marks {
     size_t unclear_line;
 };
 
-static struct marks survey_marks(const struct rf_log_rows *rows)
+static struct marks find_marks(const struct rf_log_rows *rows)
 {
     struct marks marks = {0};
 
@@ -156,7 +157,7 @@ static struct marks survey_marks(const struct rf_log_rows *rows)
 static bool choose_decimal_mark(const struct rf_log_rows *rows, char *mark,
                                 struct rf_log_notes *notes)
 {
-    struct marks marks = survey_marks(rows);
+    struct marks marks = find_marks(rows);
     bool point_fits, comma_fits;
 
     *mark = rows->separator && marks.has_comma && !marks.has_point ? ',' : '.';
@@ -204,9 +205,9 @@ static bool check_not_empty(const struct rf_duty_log *log, struct rf_log_notes *
 
     if (log->count && notes->has_whole_epoch)
         return true;
-    for (enum rf_log_warning kind = 0; kind <= RF_LOG_NO_COUNTER; kind++)
-        if (notes->counts[kind])
-            hint = notes->first[kind].text;
+    for (enum rf_log_warning warning = 0; warning <= RF_LOG_NO_COUNTER; warning++)
+        if (notes->counts[warning])
+            hint = notes->first[warning].text;
     return RF_FAIL(&notes->error,
                    "%s has no whole epoch; log " RF_LOG_FIELD_LIST " at the end of each%s%s%s",
                    notes->path, *hint ? " (" : "", hint, *hint ? ")" : "");
@@ -226,13 +227,13 @@ bool rf_duty_log_read(const char *path, struct rf_duty_log *log, struct rf_messa
         *error = notes.error;
         return false;
     }
-    for (enum rf_log_warning kind = 0; kind < RF_LOG_WARNINGS; kind++) {
-        if (notes.counts[kind] == 1)
-            rf_strings_add_copy(&log->warnings, notes.first[kind].text);
-        else if (notes.counts[kind])
+    for (enum rf_log_warning warning = 0; warning < RF_LOG_WARNINGS; warning++) {
+        if (notes.counts[warning] == 1)
+            rf_strings_add_copy(&log->warnings, notes.first[warning].text);
+        else if (notes.counts[warning])
             rf_strings_add(&log->warnings,
-                           rf_format("%s (and %zu more like it)", notes.first[kind].text,
-                                     notes.counts[kind] - 1));
+                           rf_format("%s (and %zu more like it)", notes.first[warning].text,
+                                     notes.counts[warning] - 1));
     }
     return true;
 }

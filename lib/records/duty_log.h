@@ -1,20 +1,15 @@
-/* A training log of the user's own, as JSON Lines or CSV. docs/duty-logs.md has the rules. */
+/* Reads a training log of the user's own, as JSON Lines or CSV, for a run that rankfit did not
+ * measure. The log gives each epoch's GPU time and a running total of compute, from which a duty
+ * follows. docs/duty-logs.md has the rules. */
 #pragma once
 
-#include "lib/base/string_list.h"
-
-struct rf_duty_epoch {
-    int64_t epoch;
-    uint32_t world_size;
-    double seconds;
-    /* This epoch's increase; NAN if unknown. With a warning, it can be up to 2% more than
-     * world_size x seconds. */
-    double gpu_seconds;
-};
+#include "lib/records/records.h"
 
 struct rf_duty_log {
-    struct rf_duty_epoch *epochs; /* as they ran: one that a resume repeated is there twice */
-    size_t count;                 /* at least 1 */
+    /* They are in the order in which they ran, so one that a resume repeated is there twice. With a
+     * warning, an epoch's compute can be up to 2% more than its seconds. */
+    struct rf_epoch_record *epochs;
+    size_t count; /* at least 1 */
     struct rf_strings warnings;
 };
 

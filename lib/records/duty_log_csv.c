@@ -1,8 +1,11 @@
-/* Tables. Only the header tells the separator, and where the table begins, so it is tried with
- * each; a CSV library would have to be told both. */
+/* Reads the rows of a duty log that is a table. libcsv splits a row into cells. It has to be told
+ * the separator and where the table begins, and only the header shows those, so each of the first
+ * lines is tried as the header with each separator. */
+#include <csv.h>
 #include <ctype.h>
 #include <string.h>
 
+#include "lib/base/allocate.h"
 #include "lib/records/duty_log_rows.h"
 
 enum {
@@ -13,8 +16,6 @@ struct cursor {
     const char *at;
     size_t line;
     char separator; /* ' ' stands for any run of blanks */
-    bool row_has_ended;
-    bool quote_is_open;
 };
 
 struct header {
@@ -25,47 +26,87 @@ struct header {
     const char *doubled; /* a field that has two columns */
 };
 
-static const char *skip_padding(const char *at, char separator)
+struct table_row {
+    struct cursor next;          /* where the next row begins */
+    const struct header *header; /* NULL if the row is itself read as a header */
+    struct header as_header;
+    struct rf_log_row fields;
+    size_t width, filled_width; /* up to the last cell, and the last that is not empty */
+    const char *cell_start;
+    struct rf_span as_typed; /* the cell under way, if it has a quote in its middle */
+    bool has_ended, quote_is_open;
+};
+
+static void name_column(struct header *header, struct rf_span name)
 {
-    return at + strspn(at, separator == '\t' ? " " : " \t");
+    enum rf_log_field field;
+    enum rf_log_fit fit = rf_log_field_of(name, &field);
+
+    if (fit && fit >= header->fits[field]) {
+        if (fit == header->fits[field])
+            header->doubled = rf_log_field_names[field];
+        header->found += !header->fits[field];
+        header->fits[field] = fit;
+        header->columns[field] = header->width;
+    }
+    header->width++;
 }
 
-/* NULL if there is none. A doubled quote stands for one. */
-static const char *closing_quote(const char *at)
+static void take_cell(void *text, size_t length, void *context)
 {
-    while ((at = strchr(at, '"')) && at[1] == '"')
-        at += 2;
-    return at;
+    struct table_row *row = context;
+    struct rf_span cell =
+        row->as_typed.at ? row->as_typed : (struct rf_span){text ? text : "", length};
+
+    if (!text && row->next.separator == ' ')
+        return;
+    if (!row->header)
+        name_column(&row->as_header, cell);
+    for (enum rf_log_field field = 0; row->header && field < RF_LOG_FIELDS; field++)
+        if (row->header->columns[field] == row->width)
+            rf_log_cell_set(&row->fields, field, cell);
+    row->width++;
+    row->filled_width = cell.length ? row->width : row->filled_width;
+    row->cell_start = row->next.at;
+    row->as_typed.at = NULL;
 }
 
-/* False once the row has no more cells; the next call then begins the next row. */
-static bool next_cell(struct cursor *cursor, struct rf_span *cell)
+static void end_row(int letter, void *row)
 {
-    const char stops[] = {'\n', cursor->separator, cursor->separator == ' ' ? '\t' : '\0', '\0'};
-    const char *start, *quote = NULL, *end;
+    (void)letter;
+    ((struct table_row *)row)->has_ended = true;
+}
 
-    if (cursor->row_has_ended) {
-        cursor->row_has_ended = false;
-        return false;
+/* libcsv's lenient mode would read `"best" run` as an open quote, and swallow the rows after it. So
+ * the parser is strict, and gets the text in pieces; a cell that it refuses stays as typed. */
+static struct table_row read_row(struct cursor start, const struct header *header)
+{
+    const char stops[] = {'\n', start.separator, start.separator == ' ' ? '\t' : '\0', '\0'};
+    struct table_row row = {start, header, .as_header.line = start.line, .fields.line = start.line,
+                            .cell_start = start.at};
+    struct csv_parser parser;
+
+    csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL | CSV_EMPTY_IS_NULL);
+    csv_set_delim(&parser, (unsigned char)start.separator);
+    while (*row.next.at && !row.has_ended) {
+        const char *piece = row.next.at, *stop = piece + strcspn(piece, stops);
+
+        if (piece + csv_parse(&parser, piece, (size_t)(stop - piece), NULL, NULL, NULL) < stop)
+            row.as_typed =
+                rf_span_trim((struct rf_span){row.cell_start, (size_t)(stop - row.cell_start)});
+        row.next.at = stop + (*stop != '\0');
+        row.next.line += *stop == '\n';
+        if (*stop)
+            csv_parse(&parser, *stop == '\n' ? stop : &start.separator, 1, take_cell, end_row,
+                      &row);
+        if (csv_error(&parser) == CSV_ENOMEM)
+            rf_out_of_memory();
     }
-    start = skip_padding(cursor->at, cursor->separator);
-    if (*start == '"') {
-        quote = closing_quote(start + 1);
-        cursor->quote_is_open |= !quote;
-    }
-    end = quote ? quote : start;
-    end += strcspn(end, stops);
-    *cell = rf_span_trim((struct rf_span){start, (size_t)(end - start)});
-    if (quote && quote == start + cell->length - 1)
-        *cell = (struct rf_span){start + 1, cell->length - 2};
-    if (cursor->separator == ' ')
-        end = skip_padding(end, ' ');
-    cursor->row_has_ended = !*end || *end == '\n';
-    if (*end == '\n' || *end == cursor->separator)
-        end++;
-    for (; cursor->at < end; cursor->at++)
-        cursor->line += *cursor->at == '\n';
-    return true;
+    row.quote_is_open = csv_fini(&parser, take_cell, end_row, &row) != 0;
+    if (row.quote_is_open)
+        row.next.at = strchrnul(row.cell_start, '\n');
+    csv_free(&parser);
+    return row;
 }
 
 static void skip_line(struct cursor *cursor)
@@ -75,26 +116,7 @@ static void skip_line(struct cursor *cursor)
     cursor->line++;
 }
 
-static struct header read_header(struct cursor *cursor)
-{
-    struct header header = {.line = cursor->line};
-
-    for (struct rf_span cell; next_cell(cursor, &cell); header.width++) {
-        enum rf_log_field field;
-        enum rf_log_fit fit = rf_log_field_of(cell, &field);
-
-        if (!fit || fit < header.fits[field])
-            continue;
-        if (fit == header.fits[field])
-            header.doubled = rf_log_field_names[field];
-        header.found += !header.fits[field];
-        header.fits[field] = fit;
-        header.columns[field] = header.width;
-    }
-    return header;
-}
-
-/* The line and the separator that name the most fields. Leaves the cursor after it. */
+/* Takes the line and the separator that name the most fields, and leaves the cursor after it. */
 static struct header find_header(struct cursor *cursor)
 {
     struct header best = {.line = 1};
@@ -103,12 +125,12 @@ static struct header find_header(struct cursor *cursor)
          *start.at && start.line <= MOST_TITLE_LINES && best.found < RF_LOG_FIELDS;
          skip_line(&start)) {
         for (const char *separator = ",;\t| "; *separator; separator++) {
-            struct cursor trial = {.at = start.at, .line = start.line, .separator = *separator};
-            struct header header = read_header(&trial);
+            struct table_row row =
+                read_row((struct cursor){start.at, start.line, *separator}, NULL);
 
-            if (header.found > best.found) {
-                best = header;
-                *cursor = trial;
+            if (row.as_header.found > best.found) {
+                best = row.as_header;
+                *cursor = row.next;
             }
         }
     }
@@ -132,26 +154,6 @@ static bool check_header(const struct header *header, struct rf_log_notes *notes
                        header->doubled);
 }
 
-struct table_row {
-    struct rf_log_row fields;
-    size_t width, filled_width; /* up to the last cell, and the last that is not empty */
-};
-
-static struct table_row read_row(struct cursor *cursor, const struct header *header)
-{
-    struct table_row row = {.fields.line = cursor->line};
-
-    for (struct rf_span cell; next_cell(cursor, &cell);) {
-        for (enum rf_log_field field = 0; field < RF_LOG_FIELDS; field++)
-            if (header->columns[field] == row.width)
-                rf_log_cell_set(&row.fields, field, cell);
-        row.width++;
-        if (cell.length)
-            row.filled_width = row.width;
-    }
-    return row;
-}
-
 static bool any_cell_has(const struct rf_log_row *row, int (*is_wanted)(int))
 {
     for (enum rf_log_field field = 0; field < RF_LOG_FIELDS; field++)
@@ -161,11 +163,11 @@ static bool any_cell_has(const struct rf_log_row *row, int (*is_wanted)(int))
     return false;
 }
 
-/* A row of units, a rule, or the header again, as a resumed run writes it. */
-static bool pass_words(struct cursor start, const struct rf_log_row *row, struct header *header,
-                       struct rf_log_notes *notes)
+/* It may hold units, a rule, or the header again, as a resumed run writes it. */
+static bool skip_text_row(struct cursor start, const struct rf_log_row *row, struct header *header,
+                          struct rf_log_notes *notes)
 {
-    struct header again = read_header(&start);
+    struct header again = read_row(start, NULL).as_header;
 
     if (again.found > 1) {
         *header = again;
@@ -208,22 +210,23 @@ static bool read_rows(struct cursor cursor, struct header header, struct rf_log_
             skip_line(&cursor);
             continue;
         }
-        row = read_row(&cursor, &header);
+        row = read_row(start, &header);
+        cursor = row.next;
         is_last = !cursor.at[strspn(cursor.at, " \t\n")];
-        if (is_last && row.filled_width &&
-            (cursor.quote_is_open || (row.width < header.width && cursor.at[-1] != '\n'))) {
+        if (is_last && (row.quote_is_open ||
+                        (row.filled_width && row.width < header.width && cursor.at[-1] != '\n'))) {
             rf_log_warn(notes, RF_LOG_TORN, start.line,
                         "the last line is cut short, and was skipped");
-        } else if (cursor.quote_is_open) {
+        } else if (row.quote_is_open) {
             return RF_LOG_FAIL(notes, start.line, "a quote is never closed; close it or remove it");
         } else if (!any_cell_has(&row.fields, isdigit)) {
-            if (!pass_words(start, &row.fields, &header, notes))
+            if (!skip_text_row(start, &row.fields, &header, notes))
                 return false;
         } else if (rf_log_row_has_values(&row.fields)) {
             if (!check_width(&row, &header, usual_width ? usual_width : row.width, notes))
                 return false;
             usual_width = row.width;
-            rf_log_rows_add(rows, &row.fields);
+            *RF_APPEND(rows->items, rows->count) = row.fields;
         }
     }
     return true;

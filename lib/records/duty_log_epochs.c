@@ -1,4 +1,6 @@
-/* From a counter that runs through the log to each epoch's own increase. */
+/* Turns a duty log's gpu_seconds, a counter that runs through the whole log, into each epoch's own
+ * increase. Resumes and holes break the counter, and an epoch then gets a duty only where one
+ * reading of the log is possible. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,27 +83,27 @@ static void undo_sorting(struct rf_log_reading *rows, size_t count)
 }
 
 /* The rows that the training's present state comes from, by rising epoch. */
-struct lineage {
+struct history {
     struct rf_log_reading *rows;
     size_t count;
 };
 
-static bool is_copy(const struct lineage *lineage, const struct rf_log_reading *row)
+static bool is_copy(const struct history *history, const struct rf_log_reading *row)
 {
     const struct rf_log_reading *twin =
-        bsearch(row, lineage->rows, lineage->count, sizeof(*row), by_epoch);
+        bsearch(row, history->rows, history->count, sizeof(*row), by_epoch);
 
     return twin && counter_of(twin) == counter_of(row) && capacity_of(twin) == capacity_of(row);
 }
 
 /* Where the counter stood before `row`, if it has run on without a break. */
-static double counter_before(const struct lineage *lineage, const struct rf_log_reading *row)
+static double counter_before(const struct history *history, const struct rf_log_reading *row)
 {
     const struct rf_log_reading *last;
 
-    if (lineage->count == 0)
+    if (history->count == 0)
         return epoch_of(row) <= 1 ? 0 : NAN;
-    last = &lineage->rows[lineage->count - 1];
+    last = &history->rows[history->count - 1];
     return epoch_of(last) + 1 == epoch_of(row) ? counter_of(last) : NAN;
 }
 
@@ -123,11 +125,11 @@ static double increase_on_repeat(double checkpoint, double last, const struct rf
                 "counts twice",
                 epoch_of(row));
     for (size_t i = 0; i < sizeof(starts) / sizeof(*starts); i++) {
-        double candidate = counter_of(row) - starts[i];
+        double possible = counter_of(row) - starts[i];
 
-        if (is_possible(candidate, row)) {
-            is_clear &= isnan(increase) || increase == candidate;
-            increase = candidate;
+        if (is_possible(possible, row)) {
+            is_clear &= isnan(increase) || increase == possible;
+            increase = possible;
         }
     }
     if (is_clear && !isnan(increase))
@@ -138,12 +140,12 @@ static double increase_on_repeat(double checkpoint, double last, const struct rf
     return NAN;
 }
 
-static double increase_on_advance(const struct lineage *lineage, const struct rf_log_reading *row,
+static double increase_on_advance(const struct history *history, const struct rf_log_reading *row,
                                   struct rf_log_notes *notes)
 {
-    double before = counter_before(lineage, row);
+    double before = counter_before(history, row);
 
-    if (isnan(before) && lineage->count == 0)
+    if (isnan(before) && history->count == 0)
         rf_log_warn(notes, RF_LOG_LATE_START, row->line,
                     "the log begins at epoch %.0f, which has no duty, as gpu_seconds includes the "
                     "epochs before it",
@@ -162,23 +164,23 @@ static double increase_on_advance(const struct lineage *lineage, const struct rf
     return is_possible(counter_of(row), row) ? counter_of(row) : NAN;
 }
 
-static double next_increase(struct lineage *lineage, const struct rf_log_reading *row,
+static double next_increase(struct history *history, const struct rf_log_reading *row,
                             struct rf_log_notes *notes)
 {
-    size_t before = lineage->count;
+    size_t before = history->count;
     double increase = NAN;
 
-    while (lineage->count && epoch_of(&lineage->rows[lineage->count - 1]) >= epoch_of(row))
-        lineage->count--;
+    while (history->count && epoch_of(&history->rows[history->count - 1]) >= epoch_of(row))
+        history->count--;
     if (isnan(counter_of(row)))
         rf_log_warn(notes, RF_LOG_NO_COUNTER, row->line,
                     "epoch %.0f has no gpu_seconds, and so no duty", epoch_of(row));
-    else if (lineage->count < before)
-        increase = increase_on_repeat(counter_before(lineage, row),
-                                      counter_of(&lineage->rows[before - 1]), row, notes);
+    else if (history->count < before)
+        increase = increase_on_repeat(counter_before(history, row),
+                                      counter_of(&history->rows[before - 1]), row, notes);
     else
-        increase = increase_on_advance(lineage, row, notes);
-    lineage->rows[lineage->count++] = *row;
+        increase = increase_on_advance(history, row, notes);
+    history->rows[history->count++] = *row;
     return increase;
 }
 
@@ -216,31 +218,33 @@ static void check_cumulative(const struct rf_log_reading *rows, size_t count,
                     "wrong: log the total over all epochs so far");
 }
 
-void rf_log_make_epochs(struct rf_log_reading *readings, size_t count, struct rf_duty_log *log,
-                        struct rf_log_notes *notes)
+size_t rf_log_make_epochs(struct rf_log_reading *readings, size_t count,
+                          struct rf_epoch_record *epochs, struct rf_log_notes *notes)
 {
-    struct lineage lineage = {.rows = rf_allocate(count, sizeof(*readings))};
+    struct history history = {.rows = rf_allocate(count, sizeof(*readings))};
+    size_t made = 0;
 
-    log->epochs = rf_allocate(count, sizeof(*log->epochs));
     count = drop_timeless(readings, join_parts(readings, count));
     undo_sorting(readings, count);
     for (const struct rf_log_reading *row = readings; row < readings + count; row++) {
         double increase;
 
-        if (is_copy(&lineage, row))
+        if (is_copy(&history, row))
             continue;
         notes->has_whole_epoch |= is_complete(row);
-        increase = next_increase(&lineage, row, notes);
+        increase = next_increase(&history, row, notes);
         if (capacity_of(row) > 0)
-            log->epochs[log->count++] = (struct rf_duty_epoch){
-                (int64_t)epoch_of(row), (uint32_t)row->values[RF_LOG_WORLD_SIZE],
-                row->values[RF_LOG_SECONDS], checked(increase, row, notes)};
+            epochs[made++] = (struct rf_epoch_record){
+                (int64_t)epoch_of(row),
+                (uint32_t)row->values[RF_LOG_WORLD_SIZE],
+                {capacity_of(row), checked(increase, row, notes), NAN, NAN, NAN}};
         else
             rf_log_warn(notes, RF_LOG_INCOMPLETE, row->line,
                         "epoch %.0f has no %s, and is left out", epoch_of(row),
                         rf_log_field_names[isnan(row->values[RF_LOG_WORLD_SIZE]) ? RF_LOG_WORLD_SIZE
                                                                                  : RF_LOG_SECONDS]);
     }
-    check_cumulative(lineage.rows, lineage.count, notes);
-    free(lineage.rows);
+    check_cumulative(history.rows, history.count, notes);
+    free(history.rows);
+    return made;
 }

@@ -1,7 +1,9 @@
-/* JSON Lines; also an array of objects, and objects that span lines. */
+/* Reads the rows of a duty log in JSON Lines. An array of objects, and objects that span lines,
+ * read the same. A line that is no whole object is skipped with a warning. */
 #include <json.h>
 #include <string.h>
 
+#include "lib/base/allocate.h"
 #include "lib/records/duty_log_rows.h"
 
 enum {
@@ -43,7 +45,7 @@ static void take_object(json_object *object, size_t line, struct rf_log_rows *ro
     take_fields(object, false, &row, fits);
     take_fields(json_object_object_get(object, "progress"), true, &row, fits);
     if (rf_log_row_has_values(&row))
-        rf_log_rows_add(rows, &row);
+        *RF_APPEND(rows->items, rows->count) = row;
 }
 
 /* Returns the line's end. */

@@ -5,30 +5,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
 
 const char *const rf_log_field_names[RF_LOG_FIELDS] = {"epoch", "world_size", "gpu_seconds",
                                                        "epoch_train_seconds"};
 
 static void place(struct rf_message *message, const char *path, size_t line)
 {
-    size_t length = strlen(path),
-           cut = length > 160 ? length - 160 : 0; /* leave room for the fix */
+    size_t cut = strlen(path) > 160 ? strlen(path) - 160 : 0; /* That leaves room for the fix. */
 
     rf_message_set(message, "%s%s:%zu: %s", cut ? "..." : "", path + cut, line, message->text);
 }
 
-void rf_log_warn(struct rf_log_notes *notes, enum rf_log_warning kind, size_t line,
+void rf_log_warn(struct rf_log_notes *notes, enum rf_log_warning warning, size_t line,
                  const char *format, ...)
 {
     va_list arguments;
 
-    if (notes->counts[kind]++)
+    if (notes->counts[warning]++)
         return;
     va_start(arguments, format);
-    rf_message_set_list(&notes->first[kind], format, arguments);
+    rf_message_set_list(&notes->first[warning], format, arguments);
     va_end(arguments);
-    place(&notes->first[kind], basename(notes->path), line);
+    place(&notes->first[warning], basename(notes->path), line);
 }
 
 void rf_log_set_error(struct rf_log_notes *notes, size_t line, const char *format, ...)
@@ -47,7 +46,7 @@ void rf_log_cell_set(struct rf_log_row *row, enum rf_log_field field, struct rf_
     struct rf_text cell = rf_text_in(row->cells[field], sizeof(row->cells[field]));
 
     text = rf_span_trim(text);
-    for (size_t i = 0; i < sizeof(blanks) / sizeof(*blanks); i++)
+    for (size_t i = 0; i < RF_COUNT_OF(blanks); i++)
         if (rf_span_is_any_case(text, blanks[i]))
             return;
     if (text.length < cell.size)
@@ -60,18 +59,6 @@ bool rf_log_row_has_values(const struct rf_log_row *row)
 {
     return row->cells[RF_LOG_WORLD_SIZE][0] || row->cells[RF_LOG_GPU_SECONDS][0] ||
            row->cells[RF_LOG_SECONDS][0];
-}
-
-void rf_log_rows_add(struct rf_log_rows *rows, const struct rf_log_row *row)
-{
-    if ((rows->count & (rows->count - 1)) == 0) {
-        struct rf_log_row *items = reallocarray(rows->items, 2 * rows->count + 1, sizeof(*items));
-
-        if (!items)
-            rf_out_of_memory();
-        rows->items = items;
-    }
-    rows->items[rows->count++] = *row;
 }
 
 enum rf_log_fit rf_log_field_of(struct rf_span name, enum rf_log_field *field)
@@ -104,7 +91,7 @@ static size_t thousands_mark_at(const char *at, char decimal_mark)
 {
     static const char *const marks[] = {".", ",", " ", "'", "\u2019", "\u00a0", "\u2009", "\u202f"};
 
-    for (size_t i = 0; *at != decimal_mark && i < sizeof(marks) / sizeof(*marks); i++)
+    for (size_t i = 0; *at != decimal_mark && i < RF_COUNT_OF(marks); i++)
         if (strncmp(at, marks[i], strlen(marks[i])) == 0)
             return strlen(marks[i]);
     return 0;

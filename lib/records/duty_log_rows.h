@@ -1,7 +1,9 @@
-/* The steps of reading a log: its text gives rows of cells, those give readings, those epochs. */
+/* The steps of reading a duty log. The CSV or the JSON reader turns its text into rows that hold
+ * the four fields as text. Once all rows have shown which decimal mark they use, they become
+ * readings, which hold numbers, and the readings become epochs. */
 #pragma once
 
-#include "lib/records/duty_log.h"
+#include "lib/records/records.h"
 
 enum rf_log_field {
     RF_LOG_EPOCH,
@@ -14,7 +16,7 @@ enum rf_log_field {
 #define RF_LOG_FIELD_LIST "epoch, world_size, gpu_seconds and epoch_train_seconds"
 extern const char *const rf_log_field_names[RF_LOG_FIELDS];
 
-/* Of each kind of warning the first is shown, with a count of the rest. */
+/* Of each warning the first is shown, with a count of the rest. */
 enum rf_log_warning {
     RF_LOG_TORN,
     RF_LOG_SKIPPED,
@@ -41,7 +43,7 @@ struct rf_log_notes {
 };
 
 /* Both put the file and the line in front. */
-void rf_log_warn(struct rf_log_notes *notes, enum rf_log_warning kind, size_t line,
+void rf_log_warn(struct rf_log_notes *notes, enum rf_log_warning warning, size_t line,
                  const char *format, ...) RF_PRINTF(4);
 void rf_log_set_error(struct rf_log_notes *notes, size_t line, const char *format, ...)
     RF_PRINTF(3);
@@ -61,7 +63,6 @@ struct rf_log_rows {
 void rf_log_cell_set(struct rf_log_row *row, enum rf_log_field field, struct rf_span text);
 /* False for a row of other metrics. */
 bool rf_log_row_has_values(const struct rf_log_row *row);
-void rf_log_rows_add(struct rf_log_rows *rows, const struct rf_log_row *row);
 
 /* How well a column's or key's name fits a field. The better one is taken. */
 enum rf_log_fit {
@@ -86,6 +87,6 @@ struct rf_log_reading {
     double values[RF_LOG_FIELDS];
 };
 
-/* Fills `log` but for its warnings. It changes `readings`. */
-void rf_log_make_epochs(struct rf_log_reading *readings, size_t count, struct rf_duty_log *log,
-                        struct rf_log_notes *notes);
+/* Returns how many epochs it has put into `epochs`, at most `count`. It changes `readings`. */
+size_t rf_log_make_epochs(struct rf_log_reading *readings, size_t count,
+                          struct rf_epoch_record *epochs, struct rf_log_notes *notes);

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/files.h"
 #include "lib/node/site_file.h"
 #include "lib/records/folders.h"
-#include "lib/records/record_file.h"
 #include "lib/slurm/scontrol.h"
 
 /* Takes over `path`, which may be NULL. */
@@ -27,7 +27,7 @@ static void add_once(struct rf_strings *paths, char *path)
         rf_strings_add(paths, real);
 }
 
-/* Each partition can have its own. */
+/* Each partition can have a ReportDir of its own. */
 static struct rf_strings report_dirs(void)
 {
     struct rf_strings folders = {0};

@@ -1,4 +1,5 @@
-/* Finding the folders of jobs among the user's records, or everybody's. */
+/* Finds the folders that hold the records of jobs: the caller's own, in each ReportDir and in the
+ * home folder, or those of every user. folders.h says how they are laid out. */
 #pragma once
 
 #include "lib/base/string_list.h"

@@ -1,3 +1,5 @@
+/* Reads a job's folder. Its job files say what each allocation had and its end files when that
+ * ended, and each subfolder is a launch, which launch_reader turns into worlds. */
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -92,13 +94,13 @@ static void read_end_file(const struct job *job, const struct rf_record_file *fi
     }
 }
 
-static void read_files(const struct job *job, const struct rf_strings *names, const char *kind,
+static void read_files(const struct job *job, const struct rf_strings *names, const char *prefix,
                        void (*take)(const struct job *, const struct rf_record_file *))
 {
     struct rf_record_file file;
 
     for (size_t i = 0; i < names->count; i++) {
-        if (rf_is_record_file(names->items[i], kind) &&
+        if (rf_is_record_file(names->items[i], prefix) &&
             rf_record_file_open(&file, job->folder, names->items[i], &job->records->warnings)) {
             take(job, &file);
             rf_record_file_close(&file);

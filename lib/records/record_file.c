@@ -1,15 +1,12 @@
 #include "lib/records/record_file.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/read_file.h"
 #include "lib/records/writer.h"
 #include "planner/request/request.h"
 
@@ -21,40 +18,12 @@ enum {
     MOST_WARNINGS = 5
 };
 
-static int by_name(const void *left, const void *right)
-{
-    return strverscmp(*(char *const *)left, *(char *const *)right);
-}
-
-bool rf_folder_list(const char *folder, const char *prefix, struct rf_strings *names)
-{
-    DIR *listing = opendir(folder);
-    const struct dirent *entry;
-
-    if (!listing)
-        return false;
-    while ((entry = readdir(listing)))
-        if (entry->d_name[0] != '.' && strncmp(entry->d_name, prefix, strlen(prefix)) == 0)
-            rf_strings_add_copy(names, entry->d_name);
-    closedir(listing);
-    if (names->count)
-        qsort(names->items, names->count, sizeof(*names->items), by_name);
-    return true;
-}
-
-bool rf_is_real_folder(const char *path)
-{
-    struct stat status;
-
-    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-bool rf_is_record_file(const char *name, const char *kind)
+bool rf_is_record_file(const char *name, const char *prefix)
 {
     struct rf_span rest = rf_span_of(name);
     const char *ending = strrchr(name, '.');
 
-    return rf_span_skip(&rest, kind) && rf_span_skip(&rest, "-") && ending &&
+    return rf_span_skip(&rest, prefix) && rf_span_skip(&rest, "-") && ending &&
            strcmp(ending, ".jsonl") == 0;
 }
 
@@ -67,31 +36,18 @@ static void warn(const struct rf_record_file *file, const char *fault)
         rf_strings_add_copy(file->warnings, warning.text);
 }
 
-/* A link or a pipe in another's folder must not lead an admin's report elsewhere, or hold it up. */
-static FILE *open_plain_file(const char *path)
-{
-    int descriptor = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    struct stat status;
-    FILE *file = NULL;
-
-    if (descriptor < 0)
-        return NULL;
-    errno = EINVAL;
-    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
-        file = fdopen(descriptor, "r");
-    if (!file)
-        close(descriptor);
-    return file;
-}
-
 bool rf_record_file_open(struct rf_record_file *file, const char *folder, const char *name,
                          struct rf_strings *warnings)
 {
-    *file = (struct rf_record_file){.bytes_left = FILE_BYTES, .warnings = warnings};
-    file->path = rf_format("%s/%s", folder, name);
-    file->file = open_plain_file(file->path);
-    if (!file->file)
-        warn(file, errno == EINVAL || errno == ELOOP ? "it is no plain file" : strerror(errno));
+    char *path = rf_format("%s/%s", folder, name);
+    /* A link or a pipe in another's folder must not lead an admin astray, or hold the report up. */
+    int descriptor = rf_open_to_read(path, RF_REGULAR_FILE_NO_LINK);
+
+    *file = (struct rf_record_file){.path = path, .bytes_left = FILE_BYTES, .warnings = warnings};
+    if (descriptor >= 0 && !(file->stream = fdopen(descriptor, "r")))
+        rf_out_of_memory();
+    if (!file->stream)
+        warn(file, errno == EINVAL || errno == EISDIR ? "it is no plain file" : strerror(errno));
     else
         file->tokener = json_tokener_new();
     if (file->tokener && rf_record_file_next(file)) {
@@ -112,7 +68,7 @@ static size_t read_line(struct rf_record_file *file, char text[LINE_BYTES], bool
     size_t length = 0;
     int letter = EOF;
 
-    while (file->bytes_left && (letter = getc_unlocked(file->file)) != EOF) {
+    while (file->bytes_left && (letter = getc_unlocked(file->stream)) != EOF) {
         file->bytes_left--;
         if (length < LINE_BYTES)
             text[length++] = (char)letter;
@@ -156,14 +112,14 @@ void rf_record_file_close(struct rf_record_file *file)
     json_object_put(file->line);
     if (file->tokener)
         json_tokener_free(file->tokener);
-    if (file->file)
-        fclose(file->file);
+    if (file->stream)
+        fclose(file->stream);
     free(file->path);
 }
 
 bool rf_line_is(const struct rf_record_file *file, const char *type)
 {
-    return rf_span_is(rf_span_of(rf_json_text(file->line, "type")), type);
+    return rf_json_text_is(file->line, "type", type);
 }
 
 double rf_line_amount(const struct rf_record_file *file, const char *key)

@@ -1,13 +1,15 @@
-/* Reading record files, which may be torn, or another user's and hold anything. */
+/* Reads one file of records, which has a JSON object on each line. The file may have been cut short
+ * by a kill, or be another user's and hold anything. So lines and values have bounds, and what is
+ * damaged is skipped with a warning. */
 #pragma once
 
 #include <stdio.h>
 
+#include "lib/base/files.h"
 #include "lib/base/json_values.h"
-#include "lib/base/string_list.h"
 
 struct rf_record_file {
-    FILE *file;
+    FILE *stream;
     char *path;
     json_tokener *tokener;
     json_object *line; /* valid until the next is read */
@@ -16,11 +18,8 @@ struct rf_record_file {
     struct rf_strings *warnings;
 };
 
-/* The names in `folder` that begin with `prefix`, sorted. False if it cannot be listed. */
-bool rf_folder_list(const char *folder, const char *prefix, struct rf_strings *names);
-bool rf_is_real_folder(const char *path);
-/* Whether the name is KIND-*.jsonl. */
-bool rf_is_record_file(const char *name, const char *kind);
+/* Whether the name is PREFIX-*.jsonl. */
+bool rf_is_record_file(const char *name, const char *prefix);
 
 /* Reads the first line. If it fails, with a warning where one is due, there is nothing to close. */
 bool rf_record_file_open(struct rf_record_file *file, const char *folder, const char *name,
@@ -28,6 +27,7 @@ bool rf_record_file_open(struct rf_record_file *file, const char *folder, const 
 bool rf_record_file_next(struct rf_record_file *file);
 void rf_record_file_close(struct rf_record_file *file);
 
+/* These read the current line. */
 bool rf_line_is(const struct rf_record_file *file, const char *type);
 /* NAN and RF_UNSET for what is missing, negative or absurd. */
 double rf_line_amount(const struct rf_record_file *file, const char *key);

@@ -1,5 +1,6 @@
-/* What the records of a job, a run or a search say. Times are Unix times and seconds. What was not
- * measured is NAN, or RF_UNSET in a count. */
+/* What the records of a job, a run or a search say, once they are read: its allocations, its worlds
+ * with their ranks and epochs, and its GPUs. Every report is made from this. Times are Unix times
+ * and seconds. What was not measured is NAN, or RF_UNSET in a count. */
 #pragma once
 
 #include <math.h>
@@ -71,7 +72,7 @@ enum rf_job_state {
     RF_JOB_RUNNING
 };
 
-/* One allocation. A requeued job has several. */
+/* A requeued job has several allocations, and a search may have many jobs. */
 struct rf_allocation_record {
     uint32_t id; /* 0 outside Slurm */
     uint32_t restart;

@@ -108,14 +108,9 @@ json_object *rf_report_of_log(const struct rf_duty_log *log, const char *path)
     rf_message_set(&title, "%s", basename(path));
     report = begin_report("log", title.text, &log->warnings);
     for (size_t i = 0; i < log->count; i++) {
-        const struct rf_duty_epoch *row = &log->epochs[i];
-        struct rf_epoch_record epoch = {row->epoch, row->world_size, RF_NO_TRAINING};
-
-        epoch.time.seconds = row->seconds * row->world_size;
-        epoch.time.compute = row->gpu_seconds;
-        rf_report_add_epoch(epochs, NULL, &epoch);
-        if (!isnan(row->gpu_seconds))
-            rf_training_time_add(&known, &epoch.time);
+        rf_report_add_epoch(epochs, NULL, &log->epochs[i]);
+        if (!isnan(log->epochs[i].time.compute))
+            rf_training_time_add(&known, &log->epochs[i].time);
     }
     ledger = rf_ledger_of_training(&known);
     rf_ledger_describe(&ledger, report);

@@ -12,11 +12,9 @@ bool rf_name_check(struct rf_yaml *yaml, size_t line, const char *name)
     struct rf_message shown;
 
     rf_message_set(&shown, "%s", name);
-    if (name[0] && strlen(name) <= LONGEST_NAME && strcmp(shown.text, name) == 0)
-        return true;
-    rf_yaml_describe(yaml, line, "'%.60s' is no name; give one line of 1 to %d bytes", name,
-                     LONGEST_NAME);
-    return false;
+    return (name[0] && strlen(name) <= LONGEST_NAME && strcmp(shown.text, name) == 0) ||
+           RF_YAML_FAIL_AT(yaml, line, "'%.60s' is no name; give one line of 1 to %d bytes", name,
+                           LONGEST_NAME);
 }
 
 static struct rf_candidate *add_candidate(struct rf_definition *definition, const yaml_node_t *node)
@@ -192,19 +190,18 @@ static bool check_batch(struct rf_yaml *yaml, const struct rf_definition *defini
     for (uint32_t i = 0; i < definition->size_count; i++)
         if (rf_candidate_accumulation(definition, candidate, definition->sizes[i]))
             return true;
-    if (!definition->global_batch || !candidate->micro_batch) {
-        rf_yaml_describe(yaml, candidate->line,
-                         "'%.60s' has no batch sizes; set global_batch_size and micro_batch_size "
-                         "under resources",
-                         candidate->name);
-        return false;
-    }
-    rf_yaml_describe(yaml, candidate->line,
-                     "no world size keeps the global batch %u of '%.60s' with micro-batch %u; make "
-                     "the global batch a multiple of %llu, or change the micro-batch",
-                     definition->global_batch, candidate->name, candidate->micro_batch,
-                     (unsigned long long)smallest * candidate->micro_batch);
-    return false;
+    if (!definition->global_batch || !candidate->micro_batch)
+        return RF_YAML_FAIL_AT(
+            yaml, candidate->line,
+            "'%.60s' has no batch sizes; set global_batch_size and micro_batch_size "
+            "under resources",
+            candidate->name);
+    return RF_YAML_FAIL_AT(
+        yaml, candidate->line,
+        "no world size keeps the global batch %u of '%.60s' with micro-batch %u; make "
+        "the global batch a multiple of %llu, or change the micro-batch",
+        definition->global_batch, candidate->name, candidate->micro_batch,
+        (unsigned long long)smallest * candidate->micro_batch);
 }
 
 static int by_name(const void *left, const void *right)
@@ -228,13 +225,12 @@ static bool check_candidates(struct rf_yaml *yaml, const struct rf_definition *d
     }
     if (sound)
         qsort(sorted, count, sizeof(*sorted), by_name);
-    for (uint32_t i = 1; sound && i < count; i++) {
-        sound = strcmp(sorted[i - 1].name, sorted[i].name) != 0;
-        if (!sound)
-            rf_yaml_describe(yaml, sorted[i].line,
-                             "the candidate '%.60s' is also on line %zu; give each its own name",
-                             sorted[i].name, sorted[i - 1].line);
-    }
+    for (uint32_t i = 1; sound && i < count; i++)
+        if (strcmp(sorted[i - 1].name, sorted[i].name) == 0)
+            sound =
+                RF_YAML_FAIL_AT(yaml, sorted[i].line,
+                                "the candidate '%.60s' is also on line %zu; give each its own name",
+                                sorted[i].name, sorted[i - 1].line);
     free(sorted);
     return sound;
 }

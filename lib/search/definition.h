@@ -1,4 +1,6 @@
-/* A search, as its file describes it. */
+/* A definition is a search as its YAML file describes it, checked and with the defaults filled in.
+ * It never changes while the search runs. When a search is taken up again, the stored definition is
+ * compared with the file's, so that results of different searches are never mixed. */
 #pragma once
 
 #include "lib/base/string_list.h"

@@ -1,4 +1,5 @@
-/* The sections of a search file. */
+/* Reads a search file into an rf_definition, with one function for each section. A new key is an
+ * entry in its section's `fields`, and a line that reads it. */
 #include "lib/base/allocate.h"
 #include "lib/base/files.h"
 #include "lib/search/candidates_file.h"

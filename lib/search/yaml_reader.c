@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/encoding.h"
 #include "lib/base/typography.h"
 
 enum {
@@ -50,8 +51,7 @@ static bool explain_syntax(struct rf_yaml *yaml, const yaml_parser_t *parser, co
         advice = "close each bracket and quote, put a space after each colon, and quote text that "
                  "holds : # [ ] { } or a comma";
     }
-    rf_yaml_describe(yaml, line, "this is not YAML (%s); %s", problem, advice);
-    return false;
+    return RF_YAML_FAIL_AT(yaml, line, "this is not YAML (%s); %s", problem, advice);
 }
 
 /* libyaml's time grows with the square of the depth, and of the number of anchors. */
@@ -100,13 +100,16 @@ static bool is_null(const yaml_node_t *node)
 
 bool rf_yaml_open(struct rf_yaml *yaml, const char *source, size_t size)
 {
-    char *text = rf_typography_undo(source, &size);
+    char *text = rf_to_utf8(source, &size, yaml->error);
     yaml_document_t next = {0};
     yaml_parser_t parser;
     bool sound;
 
     yaml->budget = MOST_VISITS;
     yaml->document = next;
+    if (!text)
+        return RF_YAML_FAIL_AT(yaml, 1, "%s", yaml->error->text);
+    size = rf_typography_undo(text, size);
     yaml_parser_initialize(&parser);
     yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);
     sound = is_modest(yaml, text, size) &&
@@ -346,12 +349,7 @@ bool rf_yaml_seconds(struct rf_yaml *yaml, struct rf_field field, double *second
 
 static bool find_choice(const yaml_node_t *node, const char *choices, uint32_t *index)
 {
-    struct rf_span rest = rf_span_of(choices), typed = rf_span_trim(text_of(node)), choice;
-
-    for (*index = 0; rf_span_next(&rest, "|", &choice); ++*index)
-        if (typed.length == choice.length && strncasecmp(typed.at, choice.at, choice.length) == 0)
-            return true;
-    return false;
+    return rf_span_to_choice(rf_span_trim(text_of(node)), choices, index);
 }
 
 bool rf_yaml_switch(struct rf_yaml *yaml, struct rf_field field, bool *value)

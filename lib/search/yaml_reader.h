@@ -1,5 +1,6 @@
-/* Typed values out of a YAML document. Each reader takes a node that may be NULL, which leaves the
- * value as it is, and after a failure has put the file and the line before the error. */
+/* Takes typed values out of a YAML document that libyaml has parsed, with errors that name the
+ * file, the line and the fix. Each reader takes a node that may be NULL, for a key that was not
+ * given, and then leaves the value as it is. */
 #pragma once
 
 #include <yaml.h>
@@ -18,8 +19,8 @@ bool rf_yaml_open(struct rf_yaml *yaml, const char *source, size_t size);
 void rf_yaml_close(struct rf_yaml *yaml);
 
 void rf_yaml_describe(struct rf_yaml *yaml, size_t line, const char *format, ...) RF_PRINTF(3);
-#define RF_YAML_FAIL(yaml, node, ...) \
-    (rf_yaml_describe(yaml, rf_yaml_line(node), __VA_ARGS__), false)
+#define RF_YAML_FAIL_AT(yaml, line, ...) (rf_yaml_describe(yaml, line, __VA_ARGS__), false)
+#define RF_YAML_FAIL(yaml, node, ...) RF_YAML_FAIL_AT(yaml, rf_yaml_line(node), __VA_ARGS__)
 
 static inline size_t rf_yaml_line(const yaml_node_t *node)
 {

@@ -10,9 +10,9 @@
 struct parser {
     const char *file;
     struct rf_site_reader reader;
-    struct rf_site_settings global;
-    struct rf_site_settings inherited; /* from PartitionName=DEFAULT, as in slurm.conf */
-    struct rf_site_settings *lines;
+    struct rf_site_keys global;
+    struct rf_site_keys inherited; /* from PartitionName=DEFAULT, as in slurm.conf */
+    struct rf_site_keys *lines;
     uint32_t line_count;
     uint32_t error_line;
     size_t partition_indent; /* SIZE_MAX unless the last line with keys was a partition line */
@@ -20,9 +20,9 @@ struct parser {
 };
 
 static bool start_partition(struct parser *parser, const struct rf_site_pair *pair,
-                            struct rf_site_settings **target, struct rf_message *error)
+                            struct rf_site_keys **target, struct rf_message *error)
 {
-    struct rf_site_settings *lines;
+    struct rf_site_keys *lines;
 
     if (rf_span_is_any_case(pair->value, "DEFAULT")) {
         *target = &parser->inherited;
@@ -43,7 +43,7 @@ static bool start_partition(struct parser *parser, const struct rf_site_pair *pa
 
 /* `*target` is NULL at the start of a line; `line` collects that line's own keys. */
 static bool take_pair(struct parser *parser, const struct rf_site_pair *pair,
-                      struct rf_site_settings **target, struct rf_site_settings *line,
+                      struct rf_site_keys **target, struct rf_site_keys *line,
                       struct rf_message *error)
 {
     bool names_partition = rf_span_is_any_case(pair->key, "PartitionName");
@@ -64,9 +64,9 @@ static bool take_pair(struct parser *parser, const struct rf_site_pair *pair,
     if (!*target)
         *target = &parser->global;
     if (*target != &parser->global) {
-        if (!rf_site_settings_set(line, pair->key, pair->value, &repeated, error))
+        if (!rf_site_keys_set(line, pair->key, pair->value, &repeated, error))
             return false;
-        rf_site_settings_apply(line, &(*target)->values);
+        rf_site_keys_apply(line, &(*target)->values);
         (*target)->given |= line->given;
     } else if (rf_span_is_any_case(pair->key, "Default") ||
                rf_span_is_any_case(pair->key, "GpuType")) {
@@ -74,7 +74,7 @@ static bool take_pair(struct parser *parser, const struct rf_site_pair *pair,
                        "%.*s belongs on a PartitionName line; move it there, "
                        "or end the line before with \\",
                        RF_SHOWN(pair->key));
-    } else if (!rf_site_settings_set(*target, pair->key, pair->value, &repeated, error)) {
+    } else if (!rf_site_keys_set(*target, pair->key, pair->value, &repeated, error)) {
         return false;
     }
     if (repeated && !parser->warning.text[0])
@@ -85,7 +85,7 @@ static bool take_pair(struct parser *parser, const struct rf_site_pair *pair,
 
 static bool read_lines(struct parser *parser, struct rf_message *error)
 {
-    struct rf_site_settings *target = NULL, line = {0};
+    struct rf_site_keys *target = NULL, line = {0};
     struct rf_site_pair pair = {0};
 
     for (;;) {
@@ -138,14 +138,14 @@ static bool check_pair(const struct rf_partition *earlier, const struct rf_parti
 static bool fill_site(struct parser *parser, struct rf_site *site, struct rf_message *error)
 {
     site->global = rf_site_defaults;
-    rf_site_settings_apply(&parser->global, &site->global);
+    rf_site_keys_apply(&parser->global, &site->global);
     site->warning = parser->warning;
     site->partition_count = parser->line_count;
     for (uint32_t i = 0; i < parser->line_count; i++) {
         struct rf_partition *partition = &site->partitions[i];
 
         *partition = site->global;
-        rf_site_settings_apply(&parser->lines[i], partition);
+        rf_site_keys_apply(&parser->lines[i], partition);
         parser->error_line = partition->line = parser->lines[i].values.line;
         if (!check_shape(partition, error))
             return false;

@@ -1,4 +1,6 @@
-/* rankfit.conf: the shape of each partition, and the admin's limits. */
+/* The site is what rankfit.conf says: the shape of each partition, and the admin's limits. This
+ * module makes one from UTF-8 text, in which a partition line overrides PartitionName=DEFAULT, and
+ * that overrides the global keys. lib/node/site_file finds and reads the file. */
 #pragma once
 
 #include "lib/base/text.h"

@@ -5,7 +5,7 @@
 #include "lib/base/arithmetic.h"
 #include "planner/request/request.h"
 
-enum kind {
+enum value_type {
     COUNT,
     LIMIT,
     MEMORY,
@@ -18,7 +18,7 @@ enum kind {
 
 struct key {
     const char *name;
-    enum kind kind;
+    enum value_type type;
     size_t offset;
     size_t size;
     uint32_t smallest;
@@ -96,14 +96,14 @@ static bool read_value(const struct key *key, struct rf_span value, void *field,
     struct rf_port_range *ports = field;
     struct rf_span first;
 
-    switch (key->kind) {
+    switch (key->type) {
     case COUNT:
     case LIMIT:
         rf_text_add(wanted, "a whole number from %u to %u", key->smallest, key->largest);
         if (key->offset == offsetof(struct rf_partition, nodes))
             rf_text_add(wanted, ": how many there are, not their names");
         *number = RF_UNSET;
-        return (key->kind == LIMIT && is_unlimited(value)) || read_count(key, value, number);
+        return (key->type == LIMIT && is_unlimited(value)) || read_count(key, value, number);
     case MEMORY:
         rf_text_add(wanted, "a whole number of MiB, or one with K, M, G or T");
         *number = 0;
@@ -159,8 +159,8 @@ static bool refuse_key(struct rf_span name, struct rf_message *error)
                    remark_on_letters(name));
 }
 
-bool rf_site_settings_set(struct rf_site_settings *settings, struct rf_span key,
-                          struct rf_span value, bool *repeated, struct rf_message *error)
+bool rf_site_keys_set(struct rf_site_keys *set, struct rf_span key, struct rf_span value,
+                      bool *repeated, struct rf_message *error)
 {
     char buffer[96];
     struct rf_text wanted = rf_text_in(buffer, sizeof(buffer));
@@ -170,19 +170,19 @@ bool rf_site_settings_set(struct rf_site_settings *settings, struct rf_span key,
         i++;
     if (i == RF_COUNT_OF(keys))
         return refuse_key(key, error);
-    if (!read_value(&keys[i], value, (char *)&settings->values + keys[i].offset, &wanted))
+    if (!read_value(&keys[i], value, (char *)&set->values + keys[i].offset, &wanted))
         return RF_FAIL(error, "%s=%.*s is not valid%s; give %s", keys[i].name, RF_SHOWN(value),
-                       keys[i].kind == NAME || keys[i].kind == PATH ? "" : remark_on_letters(value),
+                       keys[i].type == NAME || keys[i].type == PATH ? "" : remark_on_letters(value),
                        buffer);
-    *repeated = settings->given & 1U << i;
-    settings->given |= 1U << i;
+    *repeated = set->given & 1U << i;
+    set->given |= 1U << i;
     return true;
 }
 
-void rf_site_settings_apply(const struct rf_site_settings *settings, struct rf_partition *target)
+void rf_site_keys_apply(const struct rf_site_keys *set, struct rf_partition *target)
 {
     for (size_t i = 0; i < RF_COUNT_OF(keys); i++)
-        if (settings->given & 1U << i)
-            memcpy((char *)target + keys[i].offset,
-                   (const char *)&settings->values + keys[i].offset, keys[i].size);
+        if (set->given & 1U << i)
+            memcpy((char *)target + keys[i].offset, (const char *)&set->values + keys[i].offset,
+                   keys[i].size);
 }

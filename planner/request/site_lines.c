@@ -3,82 +3,36 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/base/arithmetic.h"
+#include "lib/base/typography.h"
 
-/* What editors and web pages put in place of the plain character. Longer ones come first. */
-static const struct {
-    const char *found;
-    const char *meant;
-} look_alikes[] = {
-    {"\r\n", "\n"},   {"\r", "\n"},     {"\t", " "},     {"\f", " "},     {"\x1a", ""},
-    {"\ufeff", ""},   {"\u200b", ""},   {"\u00a0", " "}, {"\u202f", " "}, {"\u3000", " "},
-    {"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"}, {"\u2013", "-"},
-};
-
-/* Surrogates are left as they are: no key or value has a use for them. */
-static size_t utf16_to_utf8(struct rf_span bytes, bool big_endian, char *out)
+/* Leaves plain characters, spaces and newlines, in place. */
+static bool normalise(struct rf_site_reader *reader, size_t size, struct rf_message *error)
 {
-    const unsigned char *in = (const unsigned char *)bytes.at;
-    size_t length = 0;
+    char *out = reader->text, letter;
 
-    for (size_t i = 0; i + 1 < bytes.length; i += 2) {
-        unsigned code = (unsigned)in[i + !big_endian] << 8 | in[i + big_endian];
-
-        if (code < 0x80) {
-            out[length++] = (char)code;
-            continue;
-        }
-        if (code < 0x800) {
-            out[length++] = (char)(0xc0 | code >> 6);
-        } else {
-            out[length++] = (char)(0xe0 | code >> 12);
-            out[length++] = (char)(0x80 | (code >> 6 & 0x3f));
-        }
-        out[length++] = (char)(0x80 | (code & 0x3f));
-    }
-    return length;
-}
-
-/* Nothing grows, so `bytes` may lie in the reader's own text. */
-static bool normalise(struct rf_site_reader *reader, struct rf_span bytes, struct rf_message *error)
-{
-    char *out = reader->text;
-
-    while (bytes.length) {
-        unsigned char letter = (unsigned char)bytes.at[0];
-        size_t i = letter < ' ' || letter > '~' ? 0 : RF_COUNT_OF(look_alikes);
-
-        if (letter == '\0')
+    for (const char *in = reader->text; in < reader->text + size;) {
+        if (!*in)
             return RF_FAIL(error, "this is not text, as it holds a NUL byte; save it as UTF-8");
-        while (i < RF_COUNT_OF(look_alikes) && !rf_span_skip(&bytes, look_alikes[i].found))
-            i++;
-        if (i < RF_COUNT_OF(look_alikes)) {
-            letter = (unsigned char)look_alikes[i].meant[0];
-        } else {
-            bytes.at++;
-            bytes.length--;
-        }
-        if (letter)
-            *out++ = (char)letter;
-        reader->line += letter == '\n';
+        in += rf_plain_letter(in, &letter);
+        if (!letter || letter == '\x1a' || (letter == '\r' && *in == '\n'))
+            continue;
+        *out = (char)(letter == '\r' ? '\n' : letter == '\t' || letter == '\f' ? ' ' : letter);
+        reader->line += *out++ == '\n';
     }
     *out = '\0';
     reader->line = 1;
     return true;
 }
 
-bool rf_site_reader_open(struct rf_site_reader *reader, struct rf_span bytes,
+bool rf_site_reader_open(struct rf_site_reader *reader, struct rf_span text,
                          struct rf_message *error)
 {
-    bool big_endian = rf_span_skip(&bytes, "\xfe\xff");
-
     reader->line = 1;
-    reader->text = reader->at = reader->line_start = calloc(2 * bytes.length + 1, 1);
+    reader->text = reader->at = reader->line_start = malloc(text.length + 1);
     if (!reader->text)
         return RF_FAIL(error, "out of memory");
-    if (big_endian || rf_span_skip(&bytes, "\xff\xfe"))
-        bytes = (struct rf_span){reader->text, utf16_to_utf8(bytes, big_endian, reader->text)};
-    return normalise(reader, bytes, error);
+    rf_span_copy(text, reader->text, text.length + 1);
+    return normalise(reader, text.length, error);
 }
 
 void rf_site_reader_close(struct rf_site_reader *reader)

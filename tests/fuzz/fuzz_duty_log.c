@@ -4,12 +4,12 @@
 #include "lib/records/duty_log.h"
 #include "tests/fuzz/input.h"
 
-static void require_sound(const struct rf_duty_epoch *epoch)
+static void require_sound(const struct rf_epoch_record *epoch)
 {
-    REQUIRE(epoch->world_size > 0 && epoch->seconds > 0 && isfinite(epoch->seconds));
-    REQUIRE(isnan(epoch->gpu_seconds) ||
-            (epoch->gpu_seconds >= 0 &&
-             epoch->gpu_seconds / (epoch->world_size * epoch->seconds) <= 1.021));
+    double compute = epoch->time.compute, seconds = epoch->time.seconds;
+
+    REQUIRE(epoch->rank_count > 0 && seconds > 0 && isfinite(seconds));
+    REQUIRE(isnan(compute) || (compute >= 0 && compute / seconds <= 1.021));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,6 @@
 foreach path, library : {
   'base/child': base_dep,
+  'base/read_file': base_dep,
   'base/text': base_dep,
   'records/duty_log': records_dep,
   'search/search_file': search_dep,

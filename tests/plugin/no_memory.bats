@@ -23,6 +23,15 @@ SUBMIT='job=$(sbatch --parsable --hold "$@") || exit
         --dp-world-sizes=2,1 --dp-workers=3 --wrap=true
 }
 
+@test "in slurmctld, whose iconv reads a file in UTF-16" {
+    cp "$CLUSTER/rankfit.conf" utf8.conf
+    iconv --to-code=UTF-16 utf8.conf >"$CLUSTER/rankfit.conf"
+    # glibc keeps the module that its first conversion loads, which would count as a leak.
+    sbatch --test-only "${REQUEST[@]}" --wrap=true
+    python3 "$DRIVER" slurmctld sh -c "touch $CLUSTER/rankfit.conf; $SUBMIT" - "${REQUEST[@]}" --wrap=true
+    cat utf8.conf >"$CLUSTER/rankfit.conf"
+}
+
 @test "in sbatch" {
     lines '#!/bin/sh' '#SBATCH --ntasks=1 --ntasks-per-node=1' true >job.sh
     python3 "$DRIVER" sbatch sh -c "$SUBMIT" - "${REQUEST[@]}" job.sh

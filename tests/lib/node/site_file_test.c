@@ -123,6 +123,26 @@ START_TEST(an_old_file_is_read_again_only_when_it_changes)
 }
 END_TEST
 
+START_TEST(utf16_in_either_byte_order_reads_as_the_clean_file)
+{
+    static const uint_least16_t units[] =
+        u"\ufeff# \u00e9\U0001f680\r\nOnExcess=\u201creduce\u201d\r\n" TWO_NODES;
+    struct rf_site *clean = site_of("\nOnExcess=reduce\n" TWO_NODES);
+    FILE *out = fopen(file.path, "w");
+
+    ck_assert_ptr_nonnull(out);
+    for (const uint_least16_t *unit = units; *unit; unit++) {
+        fputc(_i ? *unit >> 8 : *unit & 0xff, out);
+        fputc(_i ? *unit & 0xff : *unit >> 8, out);
+    }
+    ck_assert_int_eq(fclose(out), 0);
+    EXPECT(rf_site_file_current(&file), "%s", file.error.text);
+    ck_assert_uint_eq(file.site->partition_count, 1);
+    ck_assert_mem_eq(file.site->partitions, clean->partitions, sizeof(clean->partitions[0]));
+    rf_site_destroy(clean);
+}
+END_TEST
+
 START_TEST(a_folder_or_a_pipe_in_its_place_is_an_error_without_a_wait)
 {
     ck_assert_int_eq(mkdir(file.path, 0700), 0);
@@ -160,6 +180,7 @@ void add_tests(TCase *tests)
     ADD_TABLE(tests, an_empty_or_fetched_slurm_conf_is_like_none, no_places);
     tcase_add_test(tests, every_change_shows_at_once);
     tcase_add_test(tests, an_old_file_is_read_again_only_when_it_changes);
+    tcase_add_loop_test(tests, utf16_in_either_byte_order_reads_as_the_clean_file, 0, 2);
     tcase_add_test(tests, a_folder_or_a_pipe_in_its_place_is_an_error_without_a_wait);
     tcase_add_loop_test(tests, the_limit_on_size_holds_for_a_file_and_a_pipe, 0, 4);
 }

@@ -36,8 +36,8 @@ static bool read_bytes(const char *bytes, size_t size)
     sound = rf_duty_log_read(path, &log, &error);
     close(ends[0]);
     for (size_t i = 0; i < log.count; i++) {
-        const struct rf_duty_epoch *epoch = &log.epochs[i];
-        double duty = epoch->gpu_seconds / (epoch->world_size * epoch->seconds);
+        const struct rf_epoch_record *epoch = &log.epochs[i];
+        double duty = epoch->time.compute / epoch->time.seconds;
 
         EXPECT(isnan(duty) || (duty >= 0 && duty <= 1.02), "a duty of %g", duty);
         rf_text_add(&duty_text, isnan(duty) ? "%d:- " : "%d:%.4g ", (int)epoch->epoch, duty);
@@ -69,6 +69,9 @@ static const char *const same_as_clean[] = {
     "2\t4\t680\t100\ta, b\n3\t8\t1040\t60\n",
     "note,epoch_train_seconds,gpu_seconds,world_size,epoch\n\"a,\n\"\"b\"\"\",100,320,4,1\n"
     "5\" disk, \"100\" , 680, 4, 2\n#3,60,1040,8,3\n",
+    "note," HEADER "\"best\" run,1,4,320,100\n\"x\",2,4,680,100\n\"a\" \"b\",3,8,1040,60\n",
+    "epoch world_size gpu_seconds epoch_train_seconds\n1\t4 \t320\t100\n2 4 \"680\"\t100\n3 8 1040 "
+    "60",
     HEADER "1.0,4.0,3.2e2,1E+02,\n2.0,4.0,680.,100,\n3.0,8.0,\"1,040.0\",60,\n",
     HEADER "3,8,1040,60\n1,4,320,100\n2,4,680,100\n",
     HEADER "1,4,320,100\n1,4,320,100\n2,4,680,100\n" HEADER ROWS,
@@ -183,6 +186,7 @@ static const struct {
     {HEADER "1,4,\"320,100\n" ROWS, ":2: a quote is never closed", "close it"},
     {HEADER "1,4,about 320,100\n", ":2: gpu_seconds is 'about 320'", "correct it"},
     {HEADER "1,4,320,1:40\n", ":2: epoch_train_seconds is '1:40'", "correct it"},
+    {HEADER "1,4,\"32\"0,100\n", ":2: gpu_seconds is '\"32\"0'", "correct it"},
     {HEADER "1,4,inf,100\n", ":2: gpu_seconds is 'inf'", "correct it"},
     {HEADER "1,4,#DIV/0!,100\n", ":2: gpu_seconds is '#DIV/0!'", "correct it"},
     {HEADER "1,4,-320,100\n", ":2: gpu_seconds is -320", "from 0"},

@@ -130,20 +130,6 @@ START_TEST(a_file_as_people_type_and_save_it)
 }
 END_TEST
 
-START_TEST(utf16_in_either_byte_order)
-{
-    static const uint_least16_t units[] =
-        u"\ufeff# \u00e9\U0001f680\r\nOnExcess=\u201creduce\u201d\r\nPartitionName=gpu " SHAPE;
-    char bytes[sizeof(units)];
-
-    for (size_t i = 0; i < RF_COUNT_OF(units); i++) {
-        bytes[2 * i + (_i == 0)] = (char)(units[i] >> 8);
-        bytes[2 * i + (_i != 0)] = (char)units[i];
-    }
-    expect_like_the_clean_file((struct rf_span){bytes, sizeof(bytes) - 2});
-}
-END_TEST
-
 static const struct {
     const char *text;
     const char *message;
@@ -278,7 +264,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_line_overrides_the_default_line_and_that_the_global_keys);
     ADD_TABLE(tests, the_last_of_a_repeated_key_wins_with_a_warning, repeats);
     ADD_TABLE(tests, a_file_as_people_type_and_save_it, spellings);
-    tcase_add_loop_test(tests, utf16_in_either_byte_order, 0, 2);
     ADD_TABLE(tests, an_error_names_the_file_the_line_and_the_fix, broken);
     tcase_add_test(tests, a_wholly_indented_file_is_like_any_other);
     tcase_add_test(tests, names_and_paths_may_be_in_any_script);

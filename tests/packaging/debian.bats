@@ -40,6 +40,10 @@ repack() {
     run -0 lintian --fail-on error,warning "$FOLDER"/*.deb
 }
 
+@test "the packages have the version of runtime/VERSION" {
+    equal "$(dpkg-deb --field "$FOLDER"/rankfit_*.deb Version)" "$(<"$ROOT/runtime/VERSION")+slurm$SLURM"
+}
+
 @test "each package depends only on what it needs" {
     equal "$(depends rankfit-controller)" "libc6 slurm-wlm-basic-plugins"
     equal "$(depends rankfit-spank)" "libc6 rankfit slurm-wlm-basic-plugins"

@@ -27,6 +27,10 @@ query() {
     equal "$(query rankfit-controller --list | grep -o '[^/]*\.so$' | sort -u)" job_submit_rankfit.so
 }
 
+@test "the packages have the version of runtime/VERSION" {
+    equal "$(query rankfit --queryformat='%{VERSION}')" "$(<"$ROOT/runtime/VERSION")"
+}
+
 @test "installed, it runs the main job; erased, it leaves nothing" {
     need_root
     start_root

@@ -34,6 +34,22 @@ needs() {
     equal "$(exports "$PREFIX/lib/librankfit-mpi.so")" rankfit_backend
 }
 
+@test "a folder cannot include a header from one above it" {
+    local wrong object
+    cd "$BATS_FILE_TMPDIR"
+    # An include with a path would get round the include path.
+    run -1 grep -rn '#include ".*/' runtime
+    for wrong in common/clock.c:progress.h progress/progress.c:engine.h core/engine.c:shuffle.h \
+        training/stop.c:element.h backends/mpi/combine.c:group.h; do
+        object=$(jq -r --arg file "${wrong%:*}" '.[] | select(.file | endswith($file)).output' \
+            build-runtime/compile_commands.json)
+        sed -i "1i #include \"${wrong#*:}\"" "runtime/${wrong%:*}"
+        run ! ninja -C build-runtime "$object"
+        sed -i 1d "runtime/${wrong%:*}"
+        shows "${wrong#*:}: No such file"
+    done
+}
+
 @test "the library has a soname, and needs neither MPI nor CUDA" {
     run -0 readelf --dynamic "$PREFIX/lib/librankfit.so"
     shows "Library soname: [librankfit.so.0]"
@@ -45,6 +61,7 @@ needs() {
     # shellcheck disable=SC2046
     cc -std=c99 -pedantic -Wall -Wextra -Werror -o hello "$ROOT/tests/runtime/hello.c" \
         $(pkg-config --cflags --libs rankfit) -ldl -Wl,-rpath,"$PREFIX/lib"
+    equal "$(pkg-config --modversion rankfit)" "$(<"$ROOT/runtime/VERSION")"
     run -0 "$LAUNCH" mpi 2 ./hello
     shows "rank 1 of 2 on mpi device -1, mesh 1x2x1, sum 3"
     run -1 "$BATS_FILE_TMPDIR/train"

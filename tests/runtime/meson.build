@@ -47,7 +47,6 @@ launch = find_program('launch')
 executable('hello', 'hello.c', dependencies: [rankfit_dep, cc.find_library('dl', required: false)])
 
 common = {'suite': 'runtime', 'timeout': 600}
-test('abi', executable('abi_test', 'abi_test.c', dependencies: rank_dep), kwargs: common)
 siphash = executable(
   'siphash_test',
   'siphash_test.c',

@@ -75,7 +75,7 @@ print(json.dumps([*facts, open("/proc/self/maps").read()]))
 """
     file, version, installed, maps = json.loads(run_command(python, "-I", "-c", script))
     assert file.startswith(str(python.parents[1]))
-    assert version == installed
+    assert version == installed == (ROOT / "runtime/VERSION").read_text().strip()
     assert "site-packages/rankfit/librankfit.so" in maps
     assert not [name for name in ("libmpi", "libcuda", "libnccl", "torch") if name in maps]
 

@@ -2,7 +2,7 @@ rankfit-monitor(1)
 
 # NAME
 
-rankfit-monitor - measure a task for rankfit's report
+rankfit-monitor - measure a job step for rankfit's report
 
 # SYNOPSIS
 
@@ -10,18 +10,16 @@ rankfit-monitor - measure a task for rankfit's report
 
 # DESCRIPTION
 
-*spank_rankfit*(8), *rankfit run* and *rankfit search* put this program above each
-task. It is not for calling by hand, and its other arguments may change.
+rankfit starts one monitor for each step on each node. It reads _/proc_ and NVML,
+and writes the records that *rankfit report* reads. Do not call it by hand, as its
+arguments may change.
 
-It runs as the job's user. One process is the task's parent: it passes on signals,
-and ends as the task does. A second reads _/proc_ and NVML, and writes the records
-that *rankfit report* reads. If that one fails, the task goes on. Where the parent
-leads a process group, a third only notes which signals reach it.
+It runs beside the tasks, as the job's user and within the job's limits. A task's
+parent, process group, signals and exit status are plain Slurm's, and the task
+goes on if the monitor fails.
 
-*--dp-report=none*, or *Report=none* in *rankfit.conf*(5), runs tasks without it.
+*--dp-report=none*, or *Report=none* in *rankfit.conf*(5), turns it off.
 
 # SEE ALSO
 
-*rankfit*(1), *rankfit.conf*(5), *spank_rankfit*(8)
-
-The manual's _report.md_ says what is measured, and where the records lie.
+*rankfit*(1), and _report.md_ in the manual

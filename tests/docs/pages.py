@@ -10,7 +10,7 @@ from pathlib import Path
 from textwrap import dedent
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 MAN_PAGES = sorted(ROOT.glob("docs/man/*.scd"))
 PIECE = re.compile(
     r"^#+ (?P<heading>[^\n]*)"

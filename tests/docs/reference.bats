@@ -59,16 +59,14 @@ completions() {
     has "$(grep -oP '^\| `\K--[\w-]+' "$ROOT/docs/sizing.md")" docs/sizing.md "${wanted[@]}"
 }
 
-@test "rankfit.conf(5) has exactly the keys that are read, and the configuration page has them too" {
+@test "rankfit.conf(5) has exactly the keys that are read" {
     keys=$(sed -n '/^static const struct key keys/,/^};/s/^    {"\(\w*\)".*/\1/p' "$ROOT/planner/request/site_keys.c" | sort)
     equal "$(grep -oP '(^|, )\*\K\w+(?=\*=)' "$ROOT/docs/man/rankfit.conf.5.scd" | sort)" "$keys"
-    # shellcheck disable=SC2086
-    has "$(grep -oP '^\| `[^|]*' "$ROOT/docs/configuration.md" | grep -oP '\w+')" docs/configuration.md $keys
 }
 
-@test "the search file's page has every key" {
+@test "the search page has every key of the search file" {
     # shellcheck disable=SC2046
-    has "$(grep -oP '^\| `.*' "$ROOT/docs/search-file.md" | grep -oP '`[\w.]+`' | grep -oP '\w+')" docs/search-file.md \
+    has "$(sed -n '/^## The search file$/,/^## /p' "$ROOT/docs/search.md" | grep '^| `' | grep -oP '`[\w.]+`' | grep -oP '\w+')" docs/search.md \
         $(grep -ohP '(KEY\(|\.key = )"\K\w+' "$ROOT"/lib/search/{search,candidates}_file.c)
 }
 

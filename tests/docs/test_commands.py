@@ -25,19 +25,18 @@ RUN_ELSEWHERE = {
     ("admin.md", "Upgrade rankfit"): "packaging/debian.bats",
     ("admin.md", "Roll back"): "packaging/debian.bats",
     ("admin.md", "Remove"): "packaging/debian.bats",
-    ("doctor.md", "ReportDir"): "infra/installed.bash",
-    ("doctor.md", "Before an upgrade of Slurm"): "packaging/debian.bats",
-    ("python.md", "Installing"): "runtime/python/test_install.py",
-    ("runtime.md", "Building"): "runtime/interface.bats",
-    ("starting-gently.md", "The log of Mode=advise"): "plugin/advice_log.bats",
+    ("admin.md", "Upgrade Slurm"): "packaging/debian.bats",
+    ("library.md", "Install the Python package"): "runtime/python/test_install.py",
+    ("library.md", "Build the C library"): "runtime/interface.bats",
+    ("formats.md", "The log of Mode=advise"): "plugin/advice_log.bats",
 }
 # It shows a broken site on a Slurm release of its own.
-ILLUSTRATIONS = {("doctor.md", "rankfit doctor")}
+ILLUSTRATIONS = {("admin.md", "Check an installation")}
 # The tests and benchmarks themselves, and the demo, which tests/contrib/demo.bats runs.
-ENTRY_POINT = re.compile(r"^(?:sudo )?((tests/|\.ci/|contrib/(bench/|releases|demo))\S*)")
+ENTRY_POINT = re.compile(r"^(?:sudo )?((tests/|\.ci/|contrib/(bench/|demo))\S*)")
 CHANGES_THE_MACHINE = re.compile(r"\b(sudo|apt-get|dnf|pip|meson)\s|[\s=>]/(?!dev/null)\w")
-SITE_FOLDERS = {"/etc/slurm/": '"${SLURM_CONF%/*}"/', "/srv/": '"${SLURM_CONF%/*}"/'}
-SANDBOX_FLAGS = {"starting-gently.md": ["--slurm-conf", "JobSubmitPlugins="]}
+SITE_FOLDERS = {"/etc/slurm/": '"${SLURM_CONF%/*}"/', "/shared/": '"${SLURM_CONF%/*}"/'}
+SANDBOX_FLAGS = {"admin.md": ["--slurm-conf", "JobSubmitPlugins="]}
 # A reader waits for a job before looking at its results.
 PREAMBLE = """
 wait_for_jobs() {
@@ -151,11 +150,8 @@ def test_the_readme_shows_what_its_batch_script_gets(plan):
     )
 
 
-@pytest.mark.parametrize(
-    "place", [("configuration.md", "Configuration"), ("rankfit.conf.5.scd", "EXAMPLES")]
-)
-def test_the_configuration_is_sound(place, tmp_path):
-    (tmp_path / "rankfit.conf").write_text(find(*place).text)
+def test_the_configuration_is_sound(tmp_path):
+    (tmp_path / "rankfit.conf").write_text(find("rankfit.conf.5.scd", "EXAMPLES").text)
     checked = rankfit("config", "check", tmp_path / "rankfit.conf")
     assert (checked.returncode, checked.stderr) == (0, "")
 

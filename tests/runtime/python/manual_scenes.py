@@ -59,13 +59,12 @@ def regression():
 
 
 @scene("quickstart.md", "Give your job its CPUs")
-@scene("running.md", "Running")
 def workers_of_the_job(run):
     os.environ["RANKFIT_WORKERS"] = "1"
     assert run(data=range(4)).loader.num_workers == 1
 
 
-@scene("python.md", "Python", on_ranks=True)
+@scene("library.md", "A first program", on_ranks=True)
 def collectives(run):
     rank = int(os.environ["OMPI_COMM_WORLD_RANK"])
     shard = torch.tensor([rank])
@@ -75,7 +74,7 @@ def collectives(run):
     after.world.close()
 
 
-@scene("python.md", "Batches", on_ranks=True)
+@scene("library.md", "Batches", on_ranks=True)
 def batches(run):
     os.environ["RANKFIT_TENSOR_PARALLEL"] = "2"
     seen = []
@@ -104,7 +103,7 @@ def float8_all_gather(run):
     assert scalings[0].decode(after.codes, after.scale, torch.float32).tolist() == [1, 2, 4, 8]
 
 
-@scene("training.md", "domino_forward", on_ranks=True)
+@scene("training.md", "Overlapping collectives", on_ranks=True)
 def domino(run):
     with rankfit.init() as world:
         stages = {"attention": torch.clone, "mlp": torch.clone, "head": torch.neg}
@@ -190,13 +189,13 @@ def huggingface_loop(run):
     assert after.trainer.state.global_step == 6
 
 
-@scene("progress.md", "Progress records")
+@scene("report.md", "Measure the wait for data")
 def progress_loop(run):
     after = run(epochs=2, loader=["first", "last"])
     assert (after.epoch, after.batch) == (1, "last")
 
 
-@scene("progress.md", "Lightning and the Hugging Face Trainer")
+@scene("report.md", "Lightning and the Hugging Face Trainer")
 def progress_callbacks(run):
     import lightning
     import rankfit.huggingface
@@ -219,7 +218,7 @@ def progress_callbacks(run):
     assert steps == [4, 3]
 
 
-@scene("progress.md", "Other libraries' collectives")
+@scene("report.md", "Time spent in collectives")
 def timed_collectives(run):
     with one_process_group():
         model = nn.parallel.DistributedDataParallel(regression()[0])

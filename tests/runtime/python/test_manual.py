@@ -7,7 +7,7 @@ from ranks import BUILD, DIED, ROOT, Ranks, run_command
 
 # Where each C example goes in a program, and what the program then prints on each of two ranks.
 C_SCENES = {
-    ("runtime.md", "librankfit, the C runtime"): (
+    ("library.md", "A first program"): (
         """int main(void) {
             float gradient[] = {atoi(getenv("OMPI_COMM_WORLD_RANK"))};
             size_t count = 1;
@@ -17,7 +17,7 @@ C_SCENES = {
         }""",
         "0.5;",
     ),
-    ("runtime.md", "Batches"): (
+    ("library.md", "Batches"): (
         """bool load_next(int64_t *contexts, bool *mask) { *contexts = 7; return *mask = true; }
         void step(const void *contexts) { printf("%d;", (int)*(const int64_t *)contexts); }
         int main(void) {
@@ -33,7 +33,7 @@ C_SCENES = {
         }""",
         "7;",
     ),
-    ("progress.md", "Progress records"): (
+    ("library.md", "Progress in C"): (
         """struct batch { int count; } four = {4}, *batch;
         struct batch *next_batch(void) { printf("batch;"); return &four; }
         int main(void) {

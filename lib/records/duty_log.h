@@ -1,6 +1,6 @@
 /* Reads a training log of the user's own, as JSON Lines or CSV, for a run that rankfit did not
  * measure. The log gives each epoch's GPU time and a running total of compute, from which a duty
- * follows. docs/duty-logs.md has the rules. */
+ * follows. docs/formats.md has the rules. */
 #pragma once
 
 #include "lib/records/records.h"

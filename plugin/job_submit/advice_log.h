@@ -1,4 +1,4 @@
-/* Under Mode=advise, a job's line in slurmctld's log. docs/starting-gently.md has its fields. */
+/* Under Mode=advise, a job's line in slurmctld's log. docs/formats.md has its fields. */
 #pragma once
 
 #include "planner/sizing/plan.h"

@@ -1,5 +1,5 @@
 /* This module turns a tracker into the bytes that users keep in checkpoints, and back.
- * docs/float8.md has their layout, which every later release must read. The trackers here are
+ * docs/formats.md has their layout, which every later release must read. The trackers here are
  * copies on the host. */
 #ifndef RANKFIT_FLOAT8_STATE_FORMAT_H
 #define RANKFIT_FLOAT8_STATE_FORMAT_H

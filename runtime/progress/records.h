@@ -1,4 +1,4 @@
-/* This module writes the process's file of progress records, in the format of docs/progress.md: a
+/* This module writes the process's file of progress records, in the format of docs/formats.md: a
  * first line about the process, one for its first batch, and one for each interval of an epoch. It
  * is not thread-safe, so its caller holds a lock. */
 #ifndef RANKFIT_RECORDS_H

@@ -54,7 +54,7 @@ main_job_runs() {
     enable=$(example admin.md Enable 1)
     check=$(example admin.md Enable 4)
     inside "${enable//\/usr\/share/$2}"
-    inside "groupadd ADMINS; $(example doctor.md ReportDir)"
+    inside "$(example admin.md 'Collect the reports' | grep ^install)"
     run -0 on_cluster "$1" "$(example admin.md Enable 0)
         grep -q ^PartitionName=gpu /etc/slurm/rankfit.conf
         $(example admin.md Enable 3) --role=controller,login,compute

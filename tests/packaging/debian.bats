@@ -136,7 +136,7 @@ repack() {
     install_for controller
     install_for "login node"
     inside "mkdir -p /build && cp -r $PLUGINS /build/plugin && ln -s /usr /opt/slurm-25.05"
-    commands=$(example doctor.md "Before an upgrade of Slurm" | sed 's/^rankfit doctor/& --role=controller/; s/ *#.*/ || true/')
+    commands=$(example admin.md "Upgrade Slurm" | sed 's/^rankfit doctor/& --role=controller/; s/ *#.*/ || true/')
     FOLDER=/ run -0 on_cluster "$PLUGINS" "$commands" --slurm-conf JobSubmitPlugins=rankfit
     equal "$(grep -c "is built for Slurm $SLURM, not 25.05.3" <<<"$output")" 2
     equal "$(grep -c '^0 errors' <<<"$output")" 1

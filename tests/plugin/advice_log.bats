@@ -64,7 +64,7 @@ asked_nodes=1 asked_gpus=4 asked_cpus=8 nodes=1 gpus=4 cpus=25 workers=6 shortfa
     sbatch --hold --dp-world-sizes=2 --dp-workers=3 --gres=gpu:2 -n2 --wrap=true
     sbatch --hold --dp-world-sizes=64 --wrap=true
     log_of_test | sed '1,2s/^\[[^]]*/[Dec 25 12:00:00/' >slurmctld.log # as LogTimeFormat=short has it
-    run -0 sh -c "$(grep '^awk .*rankfit-advice' "$ROOT/docs/starting-gently.md")"
+    run -0 sh -c "$(grep '^awk .*rankfit-advice' "$ROOT/docs/formats.md")"
     equal "$(sort <<<"$output")" "$(lines "refuse: 1 jobs, CPUs 1 -> 0" "resize: 2 jobs, CPUs 6 -> 30")"
 }
 

@@ -10,7 +10,7 @@ setup_file() {
     # A copy shows that it needs nothing from the rest of the tree.
     cp -r "$ROOT/runtime" "$BATS_FILE_TMPDIR/runtime"
     cp "$ROOT/tests/runtime/hello.c" "$BATS_FILE_TMPDIR/train.c"
-    commands=$(example runtime.md Building)
+    commands=$(example library.md 'Build the C library')
     cd "$BATS_FILE_TMPDIR" || return
     HOME=$PWD bash -ec "${commands/meson setup/meson setup --buildtype=plain -Dnccl=disabled -Dmpi=enabled}"
 }

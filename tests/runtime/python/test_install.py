@@ -29,7 +29,7 @@ def install(folder, example, meson_option="-Dmpi=enabled", **variables):
     run_command(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
     setting = shlex.quote(f"--config-settings=setup-args={meson_option}")
     pip = shlex.join([sys.executable, "-m", "pip", "--python", str(python)])
-    commands = find("python.md", "Installing", example).text
+    commands = find("library.md", "Install the Python package", example).text
     script = f'pip() {{ {pip} "$@" {setting}; }}\n{commands}'
     run_command("sh", "-ec", script, cwd=source, timeout=BUILD_PATIENCE, PYTHONPATH="", **variables)
     shutil.rmtree(source)

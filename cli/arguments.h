@@ -1,4 +1,5 @@
-/* A subcommand's options: one table gives the parsing, the errors and --help. */
+/* Parses a subcommand's options with getopt_long. The subcommand describes them in one table, from
+ * which come the parsing, the errors and --help. */
 #pragma once
 
 #include "planner/request/request.h"

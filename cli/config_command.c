@@ -1,4 +1,6 @@
+/* `rankfit config`: generates a rankfit.conf from the live cluster, or checks and describes one. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,7 +11,7 @@
 #include "lib/base/say.h"
 #include "lib/doctor/config_warnings.h"
 #include "lib/node/site_file.h"
-#include "lib/slurm/site_live.h"
+#include "lib/slurm/site_generate.h"
 #include "planner/request/request.h"
 
 enum {
@@ -97,7 +99,7 @@ static int write_new_file(const char *path, const char *text)
 static int generate(const char *path)
 {
     struct rf_message error;
-    char *text = rf_config_of_cluster(&error);
+    char *text = rf_site_text_of_cluster(&error);
     int status = RF_EXIT_DONE;
 
     if (!text)

@@ -1,17 +1,14 @@
-#include <stdio.h>
-#include <string.h>
-
+/* `rankfit doctor`: reads its flags, and prints the findings of lib/doctor. */
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/say.h"
-#include "lib/doctor/checks.h"
+#include "lib/doctor/doctor.h"
 #include "lib/doctor/plugin_file.h"
 
 enum {
-    JSON_VERSION = 1,
-    USUAL_PATIENCE = 10,
-    MOST_PATIENCE = 3600
+    USUAL_TIMEOUT = 10,
+    MOST_TIMEOUT = 3600
 };
 
 enum {
@@ -40,33 +37,14 @@ static const struct rf_syntax syntax = {
     .flag_count = RF_COUNT_OF(flags),
 };
 
-static const struct {
-    const char *name;
-    rf_check *run;
-} checks[] = {
-    {"slurm", rf_check_slurm},          {"job_submit", rf_check_job_submit},
-    {"spank", rf_check_spank},          {"programs", rf_check_programs},
-    {"rankfit.conf", rf_check_site},    {"submission", rf_check_submission},
-    {"ReportDir", rf_check_report_dir}, {"backends", rf_check_backends},
-};
-
-/* In the order of their bits. */
-static const char *const role_names[] = {"controller", "login", "compute"};
-
 static bool read_roles(const char *list, unsigned *roles, struct rf_message *error)
 {
     struct rf_span rest = rf_span_of(list), name;
 
-    while (rf_span_next(&rest, ",", &name)) {
-        size_t i = 0;
-
-        while (i < RF_COUNT_OF(role_names) && !rf_span_is_any_case(name, role_names[i]))
-            i++;
-        if (i == RF_COUNT_OF(role_names))
+    for (uint32_t bit; rf_span_next(&rest, ",", &name); *roles |= 1U << bit)
+        if (!rf_span_to_choice(name, "controller|login|compute", &bit))
             return RF_FAIL(error, "no role '%.*s'; --role takes controller, login and compute",
                            RF_SHOWN(name));
-        *roles |= 1U << i;
-    }
     return true;
 }
 
@@ -79,7 +57,7 @@ static bool check_folder(const char *const *values, int flag, struct rf_message 
                    flags[flag].name);
 }
 
-static bool read_flags(const char *const *values, struct rf_survey *machine,
+static bool read_flags(const char *const *values, struct rf_installation *machine,
                        struct rf_message *error)
 {
     const char *slurm = values[FLAG_SLURM], *timeout = values[FLAG_TIMEOUT];
@@ -87,60 +65,24 @@ static bool read_flags(const char *const *values, struct rf_survey *machine,
     machine->new_plugins = values[FLAG_PLUGINS];
     machine->library_folder = values[FLAG_LIBRARY];
     machine->is_new_slurm = slurm != NULL;
-    if (slurm && !rf_survey_slurm_at(machine, slurm) &&
+    if (slurm && !rf_installation_slurm_at(machine, slurm) &&
         !(machine->version = rf_version_parse(rf_span_of(slurm))))
         return RF_FAIL(error,
                        "found no Slurm at '%.200s'; give --slurm its prefix, one of its programs, "
                        "the folder with its select_cons_tres.so, or a version such as 24.11.5",
                        slurm);
-    if (timeout && (!rf_span_to_count(rf_span_of(timeout), MOST_PATIENCE, &machine->patience) ||
-                    !machine->patience))
+    if (timeout && (!rf_span_to_count(rf_span_of(timeout), MOST_TIMEOUT, &machine->timeout) ||
+                    !machine->timeout))
         return RF_FAIL(error, "--timeout is '%.60s'; give whole seconds from 1 to %d", timeout,
-                       MOST_PATIENCE);
+                       MOST_TIMEOUT);
     return read_roles(values[FLAG_ROLE], &machine->roles, error) &&
            check_folder(values, FLAG_PLUGINS, error) && check_folder(values, FLAG_LIBRARY, error);
 }
 
-static void print_text(const struct rf_survey *machine, const struct rf_findings *findings)
-{
-    unsigned errors = rf_findings_count(findings, RF_ERROR);
-    unsigned warnings = rf_findings_count(findings, RF_WARNING);
-    const char *separator = ", as";
-
-    fputs(machine->host, stdout);
-    for (size_t i = 0; i < RF_COUNT_OF(role_names); i++) {
-        if (machine->roles & 1U << i) {
-            printf("%s a %s%s", separator, role_names[i], i ? " node" : "");
-            separator = " and";
-        }
-    }
-    puts(":\n");
-    rf_findings_print(findings);
-    printf("\n%u error%s, %u warning%s\n", errors, rf_plural(errors), warnings,
-           rf_plural(warnings));
-}
-
-static void print_json(const struct rf_survey *machine, const struct rf_findings *findings)
-{
-    json_object *object = json_object_new_object(), *roles = json_object_new_array();
-
-    for (size_t i = 0; i < RF_COUNT_OF(role_names); i++)
-        if (machine->roles & 1U << i)
-            json_object_array_add(roles, json_object_new_string(role_names[i]));
-    rf_json_add_count(object, "version", JSON_VERSION);
-    rf_json_add_text(object, "host", machine->host);
-    json_object_object_add(object, "roles", roles);
-    rf_json_add_text(object, "slurm", machine->version ? RF_VERSION_TEXT(machine->version) : NULL);
-    rf_json_add_count(object, "errors", rf_findings_count(findings, RF_ERROR));
-    rf_json_add_count(object, "warnings", rf_findings_count(findings, RF_WARNING));
-    json_object_object_add(object, "findings", rf_findings_json(findings));
-    rf_json_print(object, stdout);
-}
-
 int rf_doctor_command(int argc, char **argv)
 {
-    struct rf_survey machine = {.patience = USUAL_PATIENCE};
-    struct rf_findings findings = {0};
+    struct rf_installation machine = {.timeout = USUAL_TIMEOUT};
+    struct rf_findings findings;
     struct rf_arguments arguments;
     struct rf_message error;
     int status;
@@ -149,16 +91,13 @@ int rf_doctor_command(int argc, char **argv)
         return status;
     if (!read_flags(arguments.flags, &machine, &error))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
-    rf_survey_take(&machine);
-    for (size_t i = 0; i < RF_COUNT_OF(checks); i++) {
-        findings.check = checks[i].name;
-        checks[i].run(&machine, &findings);
-        if (!machine.conf_is_read && !machine.controller_answers)
-            break; /* all else would follow from that */
-    }
-    (arguments.flags[FLAG_JSON] ? print_json : print_text)(&machine, &findings);
+    findings = rf_doctor_run(&machine);
+    if (arguments.flags[FLAG_JSON])
+        rf_json_print(rf_doctor_json(&machine, &findings), stdout);
+    else
+        rf_doctor_write_text(&machine, &findings, stdout);
     status = rf_findings_count(&findings, RF_ERROR) ? RF_EXIT_FAILED : RF_EXIT_DONE;
     rf_findings_clear(&findings);
-    rf_survey_clear(&machine);
+    rf_installation_clear(&machine);
     return status;
 }

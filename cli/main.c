@@ -1,3 +1,5 @@
+/* The `rankfit` command. It finds the subcommand in one table, which also gives the usage, and
+ * turns a failure to write the output into an error. A new subcommand is a row here and a file. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>

@@ -9,7 +9,7 @@
 #include "lib/node/site_file.h"
 #include "lib/report/learning.h"
 #include "lib/search/search_preview.h"
-#include "lib/slurm/site_live.h"
+#include "lib/slurm/site_generate.h"
 #include "planner/sizing/describe.h"
 #include "planner/sizing/plan_job.h"
 

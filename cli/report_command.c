@@ -1,3 +1,4 @@
+/* `rankfit report`: the report of one job, search or log, or with --all the totals of many jobs. */
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -14,8 +15,10 @@
 #include "lib/records/job_record.h"
 #include "lib/report/html.h"
 #include "lib/report/learning.h"
+#include "lib/report/lookup.h"
 #include "lib/report/terminal.h"
 #include "lib/report/totals.h"
+#include "lib/search/record_links.h"
 
 enum {
     FLAG_JSON,
@@ -45,7 +48,7 @@ static const struct rf_syntax syntax = {
     .flag_count = RF_COUNT_OF(flags),
 };
 
-/* In local time. NAN if it is no date. */
+/* The date is in local time. NAN if it is no date. */
 static double read_date(const char *text)
 {
     static const char *const forms[] = {"%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S",
@@ -79,6 +82,7 @@ static int report_all(const struct rf_arguments *arguments)
 {
     const char *const *given = arguments->flags;
     double since = given[FLAG_SINCE] ? read_date(given[FLAG_SINCE]) : 0;
+    struct rf_totals totals;
 
     if (arguments->operands[0] || given[FLAG_HTML] || given[FLAG_MIN_DUTY] ||
         (given[FLAG_CSV] && given[FLAG_JSON]))
@@ -88,9 +92,15 @@ static int report_all(const struct rf_arguments *arguments)
             RF_EXIT_BAD_INPUT,
             "--since=%.60s is no date; write it as 2026-01-31, 2026-01-31T08:00, today or 7d",
             given[FLAG_SINCE]);
-    rf_totals_print(since, given[FLAG_CSV]    ? RF_TOTALS_CSV
-                           : given[FLAG_JSON] ? RF_TOTALS_JSON
-                                              : RF_TOTALS_TABLE);
+    totals = rf_totals_collect(since);
+    if (given[FLAG_JSON])
+        rf_json_print(rf_totals_json(&totals), stdout);
+    else
+        (given[FLAG_CSV] ? rf_totals_write_csv : rf_totals_write_table)(&totals, stdout);
+    fflush(stdout);
+    if (totals.is_partial)
+        rf_say("other users' reports are left out; the group of ReportDir may read them");
+    rf_totals_clear(&totals);
     return RF_EXIT_DONE;
 }
 
@@ -116,12 +126,12 @@ static bool is_same_file(const char *one, const char *other)
 }
 
 /* With --html's value left out, the log that follows it would be overwritten. */
-static bool would_lose_a_log(const char *page, const char *subject)
+static bool would_lose_a_log(const char *page, const char *named)
 {
     const char *ending = strrchr(basename(page), '.');
     uint32_t unused;
 
-    return is_same_file(page, subject) ||
+    return is_same_file(page, named) ||
            (ending &&
             rf_span_to_choice(rf_span_of(ending + 1), "csv|tsv|jsonl|json|log|txt", &unused) &&
             is_same_file(page, page));
@@ -140,7 +150,7 @@ static int write_page(json_object *report, const char *path)
     return RF_EXIT_DONE;
 }
 
-static int judge(json_object *report, double least)
+static int check_duty(json_object *report, double least)
 {
     double duty = rf_json_number(report, "duty");
 
@@ -171,7 +181,7 @@ static int report_one(const struct rf_arguments *arguments)
             RF_EXIT_BAD_INPUT,
             "--html would overwrite %.200s; name the page after it, as in --html report.html",
             given[FLAG_HTML]);
-    report = rf_report_of(arguments->operands[0], &error);
+    report = rf_report_find(arguments->operands[0], rf_search_read_records, &error);
     if (!report)
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
     if (given[FLAG_HTML])
@@ -179,9 +189,9 @@ static int report_one(const struct rf_arguments *arguments)
     if (given[FLAG_JSON])
         rf_json_print(json_object_get(report), stdout);
     else if (!given[FLAG_HTML])
-        rf_report_print(report);
+        rf_report_write_text(report, stdout);
     if (status == RF_EXIT_DONE && given[FLAG_MIN_DUTY])
-        status = judge(report, least);
+        status = check_duty(report, least);
     json_object_put(report);
     return status;
 }

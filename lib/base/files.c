@@ -51,10 +51,15 @@ char *rf_file_tail(const char *path, size_t most)
     return text;
 }
 
+char *rf_path_from(const char *file, const char *name)
+{
+    return rf_format("%.*s%s", name[0] == '/' ? 0 : (int)(basename(file) - file), file, name);
+}
+
 /* A failure is ignored: file systems that cannot sync a folder have stored the name by then. */
 static void sync_parent(const char *path)
 {
-    char *parent = rf_format("%.*s.", (int)(basename(path) - path), path);
+    char *parent = rf_path_from(path, ".");
     int folder = open(parent, O_RDONLY | O_CLOEXEC);
 
     if (folder >= 0) {

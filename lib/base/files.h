@@ -14,6 +14,8 @@ char *rf_file_tail(const char *path, size_t most);
 /* Whatever happens, a crash of the machine too, the file is then all old or all new. */
 bool rf_file_replace(const char *path, const char *data, size_t size, struct rf_message *error);
 
+/* `name` if it is absolute, else that name in the folder of `file`. For the caller to free. */
+char *rf_path_from(const char *file, const char *name);
 /* Makes its parents too. */
 bool rf_folder_make(const char *path, struct rf_message *error);
 /* Adds the names in `folder` that begin with `prefix`, sorted. False if it cannot be listed. */

@@ -1,4 +1,4 @@
-/* Which of librankfit's backends load, and whether NVML does. Sizing and launching need neither. */
+/* Checks that librankfit's backends and NVML load. Sizing and launching need neither. */
 #include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/doctor/checks.h"
-#include "lib/doctor/trial.h"
+#include "lib/doctor/isolated_call.h"
 #include "lib/node/nvml.h"
 
 static const struct backend {
@@ -64,7 +64,7 @@ static bool load_backend(const void *argument, struct rf_message *outcome)
            RF_FAIL(outcome, "it is from librankfit %s, not %s", *table, version());
 }
 
-static void check_pmix(const struct rf_survey *machine, struct rf_findings *findings)
+static void check_pmix(const struct rf_installation *machine, struct rf_findings *findings)
 {
     char *path = rf_format("%s/mpi_pmix.so", machine->slurm_folder);
 
@@ -79,7 +79,7 @@ static void check_pmix(const struct rf_survey *machine, struct rf_findings *find
     free(path);
 }
 
-static void check_backend(const struct rf_survey *machine, const char *library,
+static void check_backend(const struct rf_installation *machine, const char *library,
                           const struct backend *backend, struct rf_findings *findings)
 {
     char *name = rf_format("librankfit-%s.so", backend->name);
@@ -91,7 +91,7 @@ static void check_backend(const struct rf_survey *machine, const char *library,
     if (access(module, F_OK) != 0) {
         rf_find(findings, RF_NOTE, backend->name, "%s is not installed", backend->name);
         rf_fix(findings, "to have it, build rankfit on a machine with %s", backend->needs);
-    } else if (!rf_trial_run(load_backend, &files, machine->patience, &outcome)) {
+    } else if (!rf_call_isolated(load_backend, &files, machine->timeout, &outcome)) {
         rf_find(findings, computes ? RF_WARNING : RF_NOTE, backend->name, "%s does not load: %s",
                 backend->name, outcome.text);
         rf_fix(findings,
@@ -118,11 +118,11 @@ static bool count_gpus(const void *unused, struct rf_message *outcome)
     return true;
 }
 
-static void check_nvml(const struct rf_survey *machine, struct rf_findings *findings)
+static void check_nvml(const struct rf_installation *machine, struct rf_findings *findings)
 {
     struct rf_message outcome;
 
-    if (!rf_trial_run(count_gpus, NULL, machine->patience, &outcome)) {
+    if (!rf_call_isolated(count_gpus, NULL, machine->timeout, &outcome)) {
         rf_find(findings, RF_WARNING, "nvml", "NVML does not work: %s", outcome.text);
         rf_fix(findings, "mend NVIDIA's driver, until nvidia-smi works");
     } else if (outcome.text[0]) {
@@ -133,13 +133,13 @@ static void check_nvml(const struct rf_survey *machine, struct rf_findings *find
     }
 }
 
-void rf_check_backends(struct rf_survey *machine, struct rf_findings *findings)
+void rf_check_backends(struct rf_installation *machine, struct rf_findings *findings)
 {
     struct rf_message library;
 
     if (!(machine->roles & RF_SUBMITS) && !machine->library_folder)
         return;
-    if (rf_trial_run(find_library, machine->library_folder, machine->patience, &library)) {
+    if (rf_call_isolated(find_library, machine->library_folder, machine->timeout, &library)) {
         for (size_t i = 0; i < RF_COUNT_OF(backends); i++)
             check_backend(machine, library.text, &backends[i], findings);
     } else {

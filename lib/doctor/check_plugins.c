@@ -1,4 +1,4 @@
-/* The two plugins: enabled, in place, and built for this Slurm. */
+/* Checks that the two plugins are enabled, in place, and built for this Slurm. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,16 +22,17 @@ static const struct plugin job_submit = {"job_submit_rankfit.so", "job_submit/ra
 static const struct plugin spank = {"spank_rankfit.so", "spank", 0xffff00,
                                     "sbatch, srun and slurmd fail, for every job"};
 
-static bool fits(const struct rf_survey *machine, const struct plugin *plugin, uint32_t version)
+static bool fits(const struct rf_installation *machine, const struct plugin *plugin,
+                 uint32_t version)
 {
     return version && (!machine->version || !((version ^ machine->version) & plugin->compared));
 }
 
-/* As Slurm does: the first that fits. Else the first that is there, else false. */
-static bool search(const struct rf_survey *machine, const struct plugin *plugin,
-                   char path[PATH_MAX])
+/* Takes the first file that fits, as Slurm does, or else the first that is there. */
+static bool find_plugin(const struct rf_installation *machine, const struct plugin *plugin,
+                        char path[PATH_MAX])
 {
-    struct rf_span rest = rf_span_of(rf_survey_plugin_path(machine)), folder;
+    struct rf_span rest = rf_span_of(rf_plugin_dir(machine)), folder;
     struct rf_message unused;
     bool found = false, fitting = false;
 
@@ -46,7 +47,7 @@ static bool search(const struct rf_survey *machine, const struct plugin *plugin,
     return found;
 }
 
-static bool check_file(const struct rf_survey *machine, const struct plugin *plugin,
+static bool check_file(const struct rf_installation *machine, const struct plugin *plugin,
                        const char *path, struct rf_findings *findings)
 {
     struct rf_message error;
@@ -69,7 +70,7 @@ static bool check_file(const struct rf_survey *machine, const struct plugin *plu
     return version != 0;
 }
 
-static void check_new_file(const struct rf_survey *machine, const struct plugin *plugin,
+static void check_new_file(const struct rf_installation *machine, const struct plugin *plugin,
                            struct rf_findings *findings)
 {
     char *path = rf_format("%s/%s", machine->new_plugins, plugin->file);
@@ -78,24 +79,25 @@ static void check_new_file(const struct rf_survey *machine, const struct plugin 
     free(path);
 }
 
-static void check_job_submit_file(const struct rf_survey *machine, struct rf_findings *findings)
+static void check_job_submit_file(const struct rf_installation *machine,
+                                  struct rf_findings *findings)
 {
     struct rf_trust trust = {machine->slurm_user, RF_WARNING, "run code in slurmctld"};
     char path[PATH_MAX];
 
     if (machine->new_plugins) {
         check_new_file(machine, &job_submit, findings);
-    } else if (!search(machine, &job_submit, path)) {
+    } else if (!find_plugin(machine, &job_submit, path)) {
         rf_find(findings, RF_ERROR, "missing", "%s is not in PluginDir (%s), so %s",
-                job_submit.file, rf_survey_plugin_path(machine), job_submit.without_it);
+                job_submit.file, rf_plugin_dir(machine), job_submit.without_it);
         rf_fix(findings, "install it, and set PluginDir=%s:%s in slurm.conf",
-               rf_survey_plugin_path(machine), RF_LIBDIR "/rankfit");
+               rf_plugin_dir(machine), RF_LIBDIR "/rankfit");
     } else if (check_file(machine, &job_submit, path, findings)) {
         rf_check_writers(findings, path, trust);
     }
 }
 
-static void check_listing(const struct rf_survey *machine, struct rf_findings *findings)
+static void check_listing(const struct rf_installation *machine, struct rf_findings *findings)
 {
     char buffer[256];
     struct rf_text others = rf_text_in(buffer, sizeof(buffer));
@@ -132,7 +134,7 @@ static void check_listing(const struct rf_survey *machine, struct rf_findings *f
     }
 }
 
-void rf_check_job_submit(struct rf_survey *machine, struct rf_findings *findings)
+void rf_check_job_submit(struct rf_installation *machine, struct rf_findings *findings)
 {
     bool listed = rf_job_submit_place(&machine->conf, NULL);
     char path[PATH_MAX];
@@ -141,21 +143,22 @@ void rf_check_job_submit(struct rf_survey *machine, struct rf_findings *findings
     if (machine->roles & RF_CONTROLLER && listed) {
         check_job_submit_file(machine, findings);
     } else if (machine->roles & RF_CONTROLLER) {
-        struct rf_finding *before = findings->last;
+        size_t before = findings->count;
 
         /* Whether it could be enabled, which is no error while it is not. */
-        if (machine->new_plugins || search(machine, &job_submit, path))
+        if (machine->new_plugins || find_plugin(machine, &job_submit, path))
             check_job_submit_file(machine, findings);
-        for (struct rf_finding *each = before->next; each; each = each->next)
-            each->level = each->level == RF_ERROR ? RF_WARNING : each->level;
+        for (size_t i = before; i < findings->count; i++)
+            if (findings->items[i].level == RF_ERROR)
+                findings->items[i].level = RF_WARNING;
     } else if (listed) {
         rf_find(findings, RF_NOTE, "elsewhere", "its file is checked on the controller alone");
     }
 }
 
-static void check_node_releases(const struct rf_survey *machine, struct rf_findings *findings)
+static void check_node_releases(const struct rf_installation *machine, struct rf_findings *findings)
 {
-    struct rf_span rest = rf_span_of(machine->nodes_text), node, first = {0};
+    struct rf_span rest = rf_span_of(machine->cluster.nodes), node, first = {0};
     uint32_t count = 0, theirs = 0;
 
     while (!machine->is_new_slurm && machine->version && rf_span_next(&rest, "\n", &node)) {
@@ -177,7 +180,7 @@ static void check_node_releases(const struct rf_survey *machine, struct rf_findi
            spank.file);
 }
 
-static void check_spank_file(struct rf_survey *machine, const struct rf_plugstack *stack,
+static void check_spank_file(struct rf_installation *machine, const struct rf_plugstack *stack,
                              struct rf_findings *findings)
 {
     struct rf_trust trust = {machine->slurmd_user, RF_WARNING, "run code as root and as any user"};
@@ -190,7 +193,7 @@ static void check_spank_file(struct rf_survey *machine, const struct rf_plugstac
         check_new_file(machine, &plugin, findings);
         return;
     }
-    if (stack->plugin[0] == '/' || !search(machine, &plugin, path))
+    if (stack->plugin[0] == '/' || !find_plugin(machine, &plugin, path))
         memcpy(path, stack->plugin, sizeof(path));
     if (!check_file(machine, &plugin, path, findings))
         return;
@@ -200,21 +203,21 @@ static void check_spank_file(struct rf_survey *machine, const struct rf_plugstac
         rf_check_readers(findings, path, S_IROTH);
 }
 
-static bool sets_up_tasks_as_root(const struct rf_survey *machine, const char *listed)
+static bool sets_up_tasks_as_root(const struct rf_installation *machine, const char *listed)
 {
     struct plugin plugin = spank;
     char path[PATH_MAX];
 
     plugin.file = listed;
-    return rf_plugin_file_exports(listed[0] != '/' && search(machine, &plugin, path) ? path
-                                                                                     : listed,
+    return rf_plugin_file_exports(listed[0] != '/' && find_plugin(machine, &plugin, path) ? path
+                                                                                          : listed,
                                   "slurm_spank_task_init_privileged");
 }
 
-static void check_order_with_pyxis(const struct rf_survey *machine,
+static void check_order_with_pyxis(const struct rf_installation *machine,
                                    const struct rf_plugstack *stack, struct rf_findings *findings)
 {
-    const struct rf_finding *before = findings->last;
+    size_t before = findings->count;
 
     if (stack->pyxis == RF_PYXIS_AFTER)
         rf_find(findings, RF_WARNING, "before_pyxis",
@@ -222,18 +225,19 @@ static void check_order_with_pyxis(const struct rf_survey *machine,
                 "and an image's PYTHONPATH, or with --container-env its MASTER_PORT, replaces "
                 "rankfit's");
     for (size_t i = 0;
-         stack->pyxis == RF_PYXIS_BEFORE && i < stack->later.count && findings->last == before; i++)
+         stack->pyxis == RF_PYXIS_BEFORE && i < stack->later.count && findings->count == before;
+         i++)
         if (sets_up_tasks_as_root(machine, stack->later.items[i]))
             rf_find(findings, RF_WARNING, "before_privileged",
                     "rankfit is listed before %s, which sets up tasks as root, so tasks in pyxis's "
                     "containers are neither bound nor measured",
                     stack->later.items[i]);
-    if (findings->last != before)
+    if (findings->count != before)
         rf_fix(findings, "load rankfit last: move %s:%u, or the line that includes it, to the end",
                stack->file, stack->line);
 }
 
-static void check_stack(struct rf_survey *machine, const struct rf_plugstack *stack,
+static void check_stack(struct rf_installation *machine, const struct rf_plugstack *stack,
                         struct rf_findings *findings)
 {
     check_spank_file(machine, stack, findings);
@@ -253,7 +257,7 @@ static void check_stack(struct rf_survey *machine, const struct rf_plugstack *st
     check_node_releases(machine, findings);
 }
 
-void rf_check_spank(struct rf_survey *machine, struct rf_findings *findings)
+void rf_check_spank(struct rf_installation *machine, struct rf_findings *findings)
 {
     const char *named = rf_slurm_conf_value(&machine->conf, "PlugStackConfig");
     char *path = rf_path_from(machine->conf_path, named ? named : "plugstack.conf");

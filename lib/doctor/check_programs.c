@@ -1,4 +1,4 @@
-/* What the SPANK plugin starts or loads for a job. */
+/* Checks what the SPANK plugin starts or loads for a job: the command, monitor and binding. */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,11 +6,11 @@
 
 #include "lib/doctor/access.h"
 #include "lib/doctor/checks.h"
-#include "lib/doctor/trial.h"
+#include "lib/doctor/isolated_call.h"
 #include "lib/node/monitor_start.h"
 #include "lib/slurm/scontrol.h"
 
-static bool check_access(const struct rf_survey *machine, const char *path, mode_t rights,
+static bool check_access(const struct rf_installation *machine, const char *path, mode_t rights,
                          struct rf_findings *findings)
 {
     struct rf_trust trust = {machine->slurmd_user, RF_WARNING, "run code as any user"};
@@ -20,14 +20,14 @@ static bool check_access(const struct rf_survey *machine, const char *path, mode
     return rf_check_writers(findings, path, trust);
 }
 
-static void check_version(const struct rf_survey *machine, const char *path,
+static void check_version(const struct rf_installation *machine, const char *path,
                           struct rf_findings *findings)
 {
     struct rf_query query = rf_query_start((const char *const[]){path, "--version", NULL});
     struct rf_message error;
     char *answer;
 
-    query.patience = machine->patience;
+    query.patience = machine->timeout;
     answer = rf_query_finish(query, &error);
     if (answer && strstr(answer, " " RF_VERSION "\n")) {
         rf_find(findings, RF_OK, "found", "%s is version %s", path, RF_VERSION);
@@ -40,7 +40,7 @@ static void check_version(const struct rf_survey *machine, const char *path,
     free(answer);
 }
 
-static void check_program(const struct rf_survey *machine, const char *path,
+static void check_program(const struct rf_installation *machine, const char *path,
                           struct rf_findings *findings)
 {
     if (check_access(machine, path, S_IXOTH, findings))
@@ -48,7 +48,7 @@ static void check_program(const struct rf_survey *machine, const char *path,
 }
 
 /* The plugin looks on PATH, then in bindir. Gives the real path, or "". */
-static void check_command(const struct rf_survey *machine, char path[PATH_MAX],
+static void check_command(const struct rf_installation *machine, char path[PATH_MAX],
                           struct rf_findings *findings)
 {
     static const char installed[] = RF_BINDIR "/rankfit";
@@ -71,7 +71,7 @@ static void check_command(const struct rf_survey *machine, char path[PATH_MAX],
 }
 
 /* It has the rankfit beside its own file close a job's report. */
-static void check_monitor(const struct rf_survey *machine, const char *checked_command,
+static void check_monitor(const struct rf_installation *machine, const char *checked_command,
                           struct rf_findings *findings)
 {
     char monitor[PATH_MAX], resolved[PATH_MAX], *command;
@@ -102,7 +102,7 @@ static bool load_binding(const void *path, struct rf_message *outcome)
     return (module && dlsym(module, "rf_bind_task")) || RF_FAIL(outcome, "%s", dlerror());
 }
 
-static void check_binding(const struct rf_survey *machine, struct rf_findings *findings)
+static void check_binding(const struct rf_installation *machine, struct rf_findings *findings)
 {
     char *path = rf_path_from(machine->spank_path, "rankfit_bind.so");
     struct rf_message outcome;
@@ -110,7 +110,7 @@ static void check_binding(const struct rf_survey *machine, struct rf_findings *f
     /* Root must not load what another can change. */
     if (access(path, F_OK) == 0 && !check_access(machine, path, S_IROTH, findings)) {
         rf_find(findings, RF_NOTE, "not_loaded", "%s is therefore not tried", path);
-    } else if (rf_trial_run(load_binding, path, machine->patience, &outcome)) {
+    } else if (rf_call_isolated(load_binding, path, machine->timeout, &outcome)) {
         rf_find(findings, RF_OK, "binds", "%s loads", path);
     } else {
         rf_find(findings, RF_ERROR, "no_binding", "ranks are not bound to their CPUs: %s",
@@ -120,7 +120,7 @@ static void check_binding(const struct rf_survey *machine, struct rf_findings *f
     free(path);
 }
 
-void rf_check_programs(struct rf_survey *machine, struct rf_findings *findings)
+void rf_check_programs(struct rf_installation *machine, struct rf_findings *findings)
 {
     char command[PATH_MAX];
 

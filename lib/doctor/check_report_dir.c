@@ -1,4 +1,4 @@
-/* ReportDir, in which every user may make a folder, and none may see or take another's. */
+/* Checks ReportDir, where every user may make a folder, and none may see or take another's. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +25,7 @@ enum {
 };
 
 struct folder {
-    const struct rf_survey *machine;
+    const struct rf_installation *machine;
     struct rf_findings *findings;
     const char *path;
     struct stat status;
@@ -218,11 +218,11 @@ static bool check_presence(struct folder *folder)
     return S_ISDIR(folder->status.st_mode);
 }
 
-static void check_one(const struct rf_survey *machine, struct rf_findings *findings,
+static void check_one(const struct rf_installation *machine, struct rf_findings *findings,
                       const char *written)
 {
     struct rf_trust trust = {machine->slurmd_user, RF_ERROR, "replace ReportDir"};
-    const struct rf_finding *before = findings->last;
+    size_t before = findings->count;
     char *path = rf_format("%s", written), *parent;
     struct folder folder = {.machine = machine, .findings = findings, .path = path};
 
@@ -239,7 +239,7 @@ static void check_one(const struct rf_survey *machine, struct rf_findings *findi
         check_folder(&folder);
         check_entries(&folder);
         group = getgrgid(folder.status.st_gid);
-        if (findings->last == before || before->next->level == RF_NOTE)
+        if (findings->count == before || findings->items[before].level == RF_NOTE)
             rf_find(findings, RF_OK, "safe", "%s is safe; the group %s reads all reports", path,
                     group ? group->gr_name : "without a name");
     }
@@ -247,10 +247,10 @@ static void check_one(const struct rf_survey *machine, struct rf_findings *findi
     free(path);
 }
 
-void rf_check_report_dir(struct rf_survey *machine, struct rf_findings *findings)
+void rf_check_report_dir(struct rf_installation *machine, struct rf_findings *findings)
 {
     const struct rf_site *site = machine->site_file.site;
-    const struct rf_finding *before = findings->last;
+    size_t before = findings->count;
 
     for (uint32_t i = 0; site && i < site->partition_count; i++) {
         const char *path = site->partitions[i].report_dir;
@@ -261,6 +261,6 @@ void rf_check_report_dir(struct rf_survey *machine, struct rf_findings *findings
         if (path[0] && first == i)
             check_one(machine, findings, path);
     }
-    if (site && findings->last == before)
+    if (site && findings->count == before)
         rf_find(findings, RF_NOTE, "not_set", "not set, so each user keeps their own reports");
 }

@@ -1,4 +1,4 @@
-/* rankfit.conf: readable, sound, and true of the live nodes. */
+/* Checks that rankfit.conf is readable, sound, and true of the live nodes. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -6,8 +6,6 @@
 #include "lib/doctor/access.h"
 #include "lib/doctor/checks.h"
 #include "lib/doctor/config_warnings.h"
-#include "lib/slurm/site_generate.h"
-#include "lib/slurm/site_live.h"
 #include "planner/request/partitions.h"
 #include "planner/request/request.h"
 
@@ -15,11 +13,11 @@ struct comparison {
     struct rf_findings *findings;
     const char *path;
     const struct rf_partition *line;
-    const char *live_text; /* as `rankfit config generate` prints it */
+    const struct rf_generated_site *generated;
     const struct rf_site *live;
 };
 
-/* Counted from 1. */
+/* Lines count from 1. */
 static struct rf_span line_of(const char *text, uint32_t number)
 {
     struct rf_span rest = rf_span_of(text), line = {"", 0};
@@ -30,25 +28,25 @@ static struct rf_span line_of(const char *text, uint32_t number)
 }
 
 static void differs(const struct comparison *at, enum rf_level level, const char *key,
-                    uint32_t job_flags, uint32_t live, const char *effect)
+                    uint32_t written, uint32_t live, const char *effect)
 {
-    if (job_flags == live)
+    if (written == live)
         return;
     rf_find(at->findings, level, "differs", "%s:%u: %s is %u for %s, and %u in Slurm, so %s",
-            at->path, at->line->line, key, job_flags, at->line->name, live, effect);
+            at->path, at->line->line, key, written, at->line->name, live, effect);
     rf_fix(at->findings, "set %s=%u", key, live);
 }
 
 /* Slurm's number is that of the smallest node, and an admin may have meant the larger ones. */
-static void compare_amount(const struct comparison *at, const char *key, uint32_t job_flags,
+static void compare_amount(const struct comparison *at, const char *key, uint32_t written,
                            uint32_t live, bool nodes_differ)
 {
-    if (job_flags < live)
-        differs(at, RF_WARNING, key, job_flags, live, "plans leave some unused");
+    if (written < live)
+        differs(at, RF_WARNING, key, written, live, "plans leave some unused");
     else if (nodes_differ)
-        differs(at, RF_WARNING, key, job_flags, live, "some plans fit only the larger nodes");
+        differs(at, RF_WARNING, key, written, live, "some plans fit only the larger nodes");
     else
-        differs(at, RF_ERROR, key, job_flags, live, "some plans can never start");
+        differs(at, RF_ERROR, key, written, live, "some plans can never start");
 }
 
 static void compare_shape(const struct comparison *at, const struct rf_partition *live,
@@ -109,10 +107,10 @@ static void compare_line(const struct comparison *at)
 
     find_live_lines(at, &lines);
     if (lines.count) {
-        struct rf_span comment = line_of(at->live_text, lines.lines[0]->line - 1);
-
         rf_partitions_tightest(&lines, &live);
-        compare_shape(at, &live, lines.count > 1 || rf_span_is(comment, RF_NODES_DIFFER));
+        compare_shape(at, &live,
+                      lines.count > 1 ||
+                          at->generated->nodes_differ[lines.lines[0] - at->live->partitions]);
     } else if (line->gpus_per_node) {
         rf_find(at->findings, RF_ERROR, "not_in_slurm",
                 "%s:%u: Slurm has no partition %s with %s%sGPUs", at->path, line->line, line->name,
@@ -135,7 +133,7 @@ static bool describes(const struct rf_site *site, const struct rf_partition *liv
 
 static void compare_lines(struct comparison *at, const struct rf_site *site)
 {
-    const struct rf_finding *before = at->findings->last;
+    size_t before = at->findings->count;
 
     for (uint32_t i = 0; i < site->partition_count; i++) {
         at->line = &site->partitions[i];
@@ -143,7 +141,7 @@ static void compare_lines(struct comparison *at, const struct rf_site *site)
     }
     for (uint32_t i = 0; i < at->live->partition_count; i++) {
         const struct rf_partition *live = &at->live->partitions[i];
-        struct rf_span line = line_of(at->live_text, live->line);
+        struct rf_span line = line_of(at->generated->text, live->line);
 
         if (describes(site, live))
             continue;
@@ -152,21 +150,22 @@ static void compare_lines(struct comparison *at, const struct rf_site *site)
                 at->path, live->gpu_type, live->gpu_type[0] ? " " : "", live->name);
         rf_fix(at->findings, "to allow them, add: %.*s", (int)line.length, line.at);
     }
-    if (at->findings->last == before)
+    if (at->findings->count == before)
         rf_find(at->findings, RF_OK, "agrees", "%s agrees with the live nodes", at->path);
 }
 
-static void compare_with_cluster(const struct rf_survey *machine, struct rf_findings *findings)
+static void compare_with_cluster(const struct rf_installation *machine,
+                                 struct rf_findings *findings)
 {
-    struct rf_cluster_text cluster = {machine->running_text, machine->partitions_text,
-                                      machine->nodes_text};
     struct rf_message error;
-    char *text = rf_config_of_text(&cluster, &error);
+    struct rf_generated_site generated = rf_site_generate(&machine->cluster, &error);
+    char *text = generated.text;
     struct rf_site *live = text ? rf_site_create(rf_span_of(text), "the cluster", &error) : NULL;
 
     if (live) {
-        compare_lines(&(struct comparison){findings, machine->site_file.path, NULL, text, live},
-                      machine->site_file.site);
+        compare_lines(
+            &(struct comparison){findings, machine->site_file.path, NULL, &generated, live},
+            machine->site_file.site);
     } else {
         rf_find(findings, RF_WARNING, "not_compared", "cannot compare it with the nodes: %s",
                 error.text);
@@ -176,7 +175,7 @@ static void compare_with_cluster(const struct rf_survey *machine, struct rf_find
     free(text);
 }
 
-static void check_lines(const struct rf_survey *machine, struct rf_findings *findings)
+static void check_lines(const struct rf_installation *machine, struct rf_findings *findings)
 {
     const struct rf_site *site = machine->site_file.site;
     const char *log_level = rf_slurm_conf_value(&machine->running, "SlurmctldDebug");
@@ -205,7 +204,7 @@ static void check_lines(const struct rf_survey *machine, struct rf_findings *fin
     }
 }
 
-static void explain_absence(const struct rf_survey *machine, struct rf_findings *findings)
+static void explain_absence(const struct rf_installation *machine, struct rf_findings *findings)
 {
     const char *path = machine->site_file.path;
     bool refuses = machine->roles & RF_CONTROLLER && rf_job_submit_place(&machine->conf, NULL);
@@ -221,7 +220,7 @@ static void explain_absence(const struct rf_survey *machine, struct rf_findings 
     rf_fix_by(findings, "rankfit config generate --output {}", path);
 }
 
-void rf_check_site(struct rf_survey *machine, struct rf_findings *findings)
+void rf_check_site(struct rf_installation *machine, struct rf_findings *findings)
 {
     const char *path = machine->site_file.path;
 

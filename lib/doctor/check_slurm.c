@@ -1,4 +1,4 @@
-/* Slurm itself: its files, its version, and whether it takes a job with --dp- options. */
+/* Checks Slurm itself: its files, its version, and whether it takes a job with --dp- options. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "lib/doctor/plugin_file.h"
 #include "lib/slurm/scontrol.h"
 
-static void check_plugin_path(const struct rf_survey *machine, struct rf_findings *findings)
+static void check_plugin_path(const struct rf_installation *machine, struct rf_findings *findings)
 {
     const char *path = rf_slurm_conf_value(&machine->conf, "PluginDir");
     struct rf_span rest = rf_span_of(path), folder, slurms = {0};
@@ -43,7 +43,7 @@ static void check_plugin_path(const struct rf_survey *machine, struct rf_finding
     }
 }
 
-static void check_controller(const struct rf_survey *machine, struct rf_findings *findings)
+static void check_controller(const struct rf_installation *machine, struct rf_findings *findings)
 {
     const char *running = rf_slurm_conf_value(&machine->running, "SLURM_VERSION");
 
@@ -57,7 +57,7 @@ static void check_controller(const struct rf_survey *machine, struct rf_findings
     rf_fix(findings, "mend any error below, start slurmctld, and run this again");
 }
 
-void rf_check_slurm(struct rf_survey *machine, struct rf_findings *findings)
+void rf_check_slurm(struct rf_installation *machine, struct rf_findings *findings)
 {
     if (!machine->conf_is_read && !machine->controller_answers) {
         rf_find(findings, RF_ERROR, "no_conf", "%s", machine->conf_error.text);
@@ -111,7 +111,7 @@ static void judge_refusal(const char *refusal, struct rf_findings *findings)
 
 /* The files can be right, and the daemons still run on older ones. This is the one check in which
  * the plugins' code runs, so it waits until those before it have found no error. */
-void rf_check_submission(struct rf_survey *machine, struct rf_findings *findings)
+void rf_check_submission(struct rf_installation *machine, struct rf_findings *findings)
 {
     const char *command[] = {"sbatch", "--test-only", "--wrap=true", "--dp-world-sizes=1",
                              NULL,     NULL};
@@ -128,7 +128,7 @@ void rf_check_submission(struct rf_survey *machine, struct rf_findings *findings
     }
     command[4] = flag = partition_flag(machine->site_file.site);
     query = rf_query_start(command);
-    query.patience = machine->patience;
+    query.patience = machine->timeout;
     answer = rf_query_finish(query, &error);
     if (!answer) {
         judge_refusal(error.text, findings);

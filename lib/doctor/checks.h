@@ -1,10 +1,11 @@
-/* The doctor's checks, in the order in which they run. Each knows which machines it is for. */
+/* The doctor's checks. Each knows which roles it is for, and adds its findings. A new check is
+ * declared here, and listed in doctor.c. */
 #pragma once
 
 #include "lib/doctor/findings.h"
-#include "lib/doctor/survey.h"
+#include "lib/doctor/installation.h"
 
-typedef void rf_check(struct rf_survey *machine, struct rf_findings *findings);
+typedef void rf_check(struct rf_installation *machine, struct rf_findings *findings);
 
 rf_check rf_check_slurm;
 rf_check rf_check_job_submit;

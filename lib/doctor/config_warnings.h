@@ -1,4 +1,5 @@
-/* What a partition line may say, though its admin can hardly have meant it. */
+/* Finds what a partition line of rankfit.conf may say, though its admin can hardly have meant it.
+ * Both `rankfit doctor` and `rankfit config check` show these warnings. */
 #pragma once
 
 #include "planner/request/site.h"

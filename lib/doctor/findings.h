@@ -1,7 +1,8 @@
-/* What the doctor has found, and its two forms of output. */
+/* What the doctor's checks have found. A finding has a level, a message and a code for scripts, and
+ * may have a fix in words and a shell line that applies it. */
 #pragma once
 
-#include "lib/base/json_values.h"
+#include "lib/base/text.h"
 
 enum rf_level {
     RF_OK,
@@ -11,7 +12,6 @@ enum rf_level {
 };
 
 struct rf_finding {
-    struct rf_finding *next;
     enum rf_level level;
     const char *check;
     const char *code; /* for scripts: once given out, it keeps its meaning */
@@ -23,10 +23,11 @@ struct rf_finding {
 /* Start from all zeros. */
 struct rf_findings {
     const char *check; /* the one under way */
-    struct rf_finding *first;
-    struct rf_finding *last;
+    struct rf_finding *items;
+    size_t count;
 };
 
+/* Adds a finding. */
 void rf_find(struct rf_findings *findings, enum rf_level level, const char *code,
              const char *format, ...) RF_PRINTF(4);
 /* These two complete the last finding. */
@@ -35,6 +36,4 @@ void rf_fix(struct rf_findings *findings, const char *format, ...) RF_PRINTF(2);
 void rf_fix_by(struct rf_findings *findings, const char *line, const char *path);
 
 unsigned rf_findings_count(const struct rf_findings *findings, enum rf_level level);
-void rf_findings_print(const struct rf_findings *findings);
-json_object *rf_findings_json(const struct rf_findings *findings);
 void rf_findings_clear(struct rf_findings *findings);

@@ -63,72 +63,69 @@ static struct rf_span exported_bytes(Elf *elf, const char *wanted)
     return rf_span_of(NULL);
 }
 
-/* EM_NONE if the file does not say. */
-static unsigned processor_of(const char *path)
-{
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    Elf *elf = descriptor < 0 ? NULL : elf_begin(descriptor, ELF_C_READ, NULL);
-    GElf_Ehdr header;
-    unsigned processor = gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
+/* `elf` is NULL if the file is missing or is no ELF file, and libelf's calls take that. */
+struct elf_file {
+    int descriptor;
+    Elf *elf;
+};
 
-    elf_end(elf);
-    if (descriptor >= 0)
-        close(descriptor);
-    return processor;
+static struct elf_file open_elf(const char *path)
+{
+    struct elf_file file = {open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), NULL};
+
+    if (file.descriptor >= 0 && elf_version(EV_CURRENT) != EV_NONE)
+        file.elf = elf_begin(file.descriptor, ELF_C_READ, NULL);
+    return file;
 }
 
-static uint32_t read_version(Elf *elf, const char *path, const char *wanted_type,
-                             struct rf_message *error)
+static void close_elf(struct elf_file file)
 {
-    struct rf_span type = exported_bytes(elf, "plugin_type");
-    struct rf_span number = exported_bytes(elf, "plugin_version");
-    unsigned own_processor = processor_of("/proc/self/exe");
-    uint32_t version = 0;
+    elf_end(file.elf);
+    if (file.descriptor >= 0)
+        close(file.descriptor);
+}
 
-    if (number.length == sizeof(version))
-        memcpy(&version, number.at, sizeof(version));
-    if (!version || !type.length)
-        rf_message_set(error, "%s is no Slurm plugin, or is cut short", path);
-    else if (own_processor != EM_NONE && processor_of(path) != own_processor)
-        rf_message_set(error, "%s is built for another kind of processor", path);
-    else if (!rf_span_is((struct rf_span){type.at, type.length - 1}, wanted_type))
-        rf_message_set(error, "%s is a plugin of type %.*s, not %s", path, RF_SHOWN(type),
-                       wanted_type);
-    else
-        return version;
-    return 0;
+static bool is_for_another_processor(Elf *elf)
+{
+    struct elf_file self = open_elf("/proc/self/exe");
+    GElf_Ehdr ours, theirs;
+    bool differs = gelf_getehdr(self.elf, &ours) && gelf_getehdr(elf, &theirs) &&
+                   ours.e_machine != theirs.e_machine;
+
+    close_elf(self);
+    return differs;
 }
 
 uint32_t rf_plugin_file_version(const char *path, const char *type, struct rf_message *error)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    uint32_t version;
-    Elf *elf;
+    struct elf_file file = open_elf(path);
+    int cause = errno;
+    struct rf_span its_type = exported_bytes(file.elf, "plugin_type");
+    struct rf_span number = exported_bytes(file.elf, "plugin_version");
+    uint32_t version = 0, accepted = 0;
 
-    if (descriptor < 0) {
-        rf_message_set(error, "cannot read %s: %s", path, strerror(errno));
-        return 0;
-    }
-    elf_version(EV_CURRENT);
-    elf = elf_begin(descriptor, ELF_C_READ, NULL); /* libelf's calls take a NULL from it */
-    version = read_version(elf, path, type, error);
-    elf_end(elf);
-    close(descriptor);
-    return version;
+    if (number.length == sizeof(version))
+        memcpy(&version, number.at, sizeof(version));
+    if (file.descriptor < 0)
+        rf_message_set(error, "cannot read %s: %s", path, strerror(cause));
+    else if (!version || !its_type.length)
+        rf_message_set(error, "%s is no Slurm plugin, or is cut short", path);
+    else if (is_for_another_processor(file.elf))
+        rf_message_set(error, "%s is built for another kind of processor", path);
+    else if (!rf_span_is((struct rf_span){its_type.at, its_type.length - 1}, type))
+        rf_message_set(error, "%s is a plugin of type %.*s, not %s", path, RF_SHOWN(its_type),
+                       type);
+    else
+        accepted = version;
+    close_elf(file);
+    return accepted;
 }
 
 bool rf_plugin_file_exports(const char *path, const char *symbol)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool exports;
-    Elf *elf;
+    struct elf_file file = open_elf(path);
+    bool exports = exported_bytes(file.elf, symbol).length > 0;
 
-    if (descriptor < 0)
-        return false;
-    elf_version(EV_CURRENT);
-    elf = elf_begin(descriptor, ELF_C_READ, NULL);
-    exports = exported_bytes(elf, symbol).length > 0;
-    elf_end(elf);
-    close(descriptor);
+    close_elf(file);
     return exports;
 }

@@ -1,4 +1,5 @@
-/* Which Slurm a plugin was built for, and its hooks, read from its file. None of its code runs. */
+/* Reads from a plugin's file which Slurm it was built for, and which hooks it has. It uses libelf
+ * and not dlopen, so that none of the plugin's code runs. */
 #pragma once
 
 #include "lib/base/text.h"

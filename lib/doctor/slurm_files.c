@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "lib/base/allocate.h"
-#include "lib/base/files.h"
 
 enum {
     LARGEST_FILE = 64 << 20,
@@ -15,11 +14,6 @@ enum {
 };
 
 static const char blanks[] = " \t\r";
-
-char *rf_path_from(const char *file, const char *name)
-{
-    return rf_format("%.*s%s", name[0] == '/' ? 0 : (int)(basename(file) - file), file, name);
-}
 
 static char *copy_of(struct rf_span span)
 {

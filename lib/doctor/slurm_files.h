@@ -1,10 +1,11 @@
 /* The little that the doctor reads of slurm.conf and plugstack.conf. It cannot ask scontrol, as a
- * restart goes by the files, and slurmctld may be down. */
+ * restart goes by the files, and slurmctld may be down. It must see just what Slurm will see, so it
+ * does not share the reader of rankfit.conf, which mends look-alikes and refuses Include. */
 #pragma once
 
 #include <limits.h>
 
-#include "lib/base/string_list.h"
+#include "lib/base/files.h"
 
 struct rf_slurm_conf {
     struct rf_strings keys; /* in the order of the text, with its included files */
@@ -38,6 +39,3 @@ struct rf_plugstack {
 
 /* A missing file is an empty one, as it is to Slurm. Clear `later`, after a failure too. */
 bool rf_plugstack_read(struct rf_plugstack *stack, const char *path, struct rf_message *error);
-
-/* `name` if it is absolute, else that name in the folder of `file`. For the caller to free. */
-char *rf_path_from(const char *file, const char *name);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "lib/records/folders.h"
-#include "lib/report/explanation.h"
+#include "lib/report/job_verdict.h"
 #include "lib/report/resources.h"
 
 static json_object *begin_report(const char *kind, const char *title,
@@ -17,7 +17,7 @@ static json_object *begin_report(const char *kind, const char *title,
     rf_json_add_text(report, "title", title);
     rf_json_add_array(report, "warnings");
     for (size_t i = 0; i < warnings->count; i++)
-        rf_report_say(report, "warnings", "%s", warnings->items[i]);
+        rf_json_append_text(report, "warnings", "%s", warnings->items[i]);
     return report;
 }
 
@@ -66,6 +66,13 @@ static void describe_times(const struct rf_records *records, json_object *report
     rf_json_add_measure(report, "seconds", seconds);
 }
 
+const char *rf_report_state_text(json_object *report)
+{
+    if (rf_json_text_is(report, "state", "running"))
+        return "still running";
+    return rf_json_text_is(report, "state", "cut_short") ? "cut short" : NULL;
+}
+
 static void describe_duty(const struct rf_ledger *ledger, json_object *report)
 {
     struct rf_ledger steady = rf_ledger_of_training(&ledger->steady);
@@ -92,9 +99,9 @@ json_object *rf_report_of_records(const struct rf_records *records)
     rf_json_add_text(report, "submit_dir", latest->submit_dir);
     describe_times(records, report);
     describe_duty(&ledger, report);
-    rf_verdict_describe(&verdict, records, report);
+    rf_verdict_describe(&verdict, records->world_count, report);
     rf_resources_describe(records, &verdict, report);
-    rf_report_add_lists(records, &verdict.setting, report);
+    rf_report_add_lists(records, &verdict.job, report);
     return report;
 }
 

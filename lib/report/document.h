@@ -1,4 +1,5 @@
-/* The report as JSON. The terminal's form and the page are made from it. */
+/* The report as JSON, which `rankfit report --json` prints and whose keys are public. The
+ * terminal's text and the page are made from this document alone, so the three always agree. */
 #pragma once
 
 #include "lib/records/duty_log.h"
@@ -10,9 +11,11 @@ enum {
 
 json_object *rf_report_of_records(const struct rf_records *records);
 json_object *rf_report_of_log(const struct rf_duty_log *log, const char *path);
+/* "still running" or "cut short", for a view; NULL if the job has ended. */
+const char *rf_report_state_text(json_object *report);
 
-/* For those two: "epochs", "rungs", "worlds" and "devices"; and one item of "epochs". */
-void rf_report_add_lists(const struct rf_records *records, const struct rf_setting *setting,
+/* For the first two: "epochs", "rungs", "worlds" and "devices"; and one item of "epochs". */
+void rf_report_add_lists(const struct rf_records *records, const struct rf_job_metrics *job,
                          json_object *report);
 void rf_report_add_epoch(json_object *epochs, const char *series,
                          const struct rf_epoch_record *epoch);

@@ -1,3 +1,4 @@
+/* The lists of the report's JSON: its epochs, rungs, worlds with their ranks, and GPUs. */
 #include "lib/report/document.h"
 #include "planner/rungs/preview.h"
 
@@ -50,9 +51,9 @@ static void add_rank(json_object *ranks, const struct rf_rank_record *rank)
 }
 
 static void add_world(json_object *worlds, const struct rf_world_record *world,
-                      const struct rf_setting *setting)
+                      const struct rf_job_metrics *job)
 {
-    struct rf_signs signs = rf_signs_of_world(world);
+    struct rf_metrics metrics = rf_metrics_of_world(world);
     json_object *item = rf_json_append_object(worlds), *ranks;
 
     rf_json_add_text(item, "series", world->series);
@@ -60,8 +61,8 @@ static void add_world(json_object *worlds, const struct rf_world_record *world,
     rf_json_add_count(item, "world_size", world->rank_count);
     rf_json_add_measure(item, "start", world->start);
     rf_json_add_measure(item, "end", rf_world_end(world));
-    rf_ledger_describe(&signs.ledger, item);
-    rf_json_add_text(item, "diagnosis", rf_diagnosis_key(rf_diagnose(&signs, setting).diagnosis));
+    rf_ledger_describe(&metrics.ledger, item);
+    rf_json_add_text(item, "diagnosis", rf_diagnose(&metrics, job).diagnosis->key);
     ranks = rf_json_add_array(item, "ranks");
     for (size_t i = 0; i < world->rank_count; i++)
         add_rank(ranks, &world->ranks[i]);
@@ -104,7 +105,7 @@ static void add_device(json_object *devices, const struct rf_device_record *devi
     rf_json_add_measure(item, "memory_bytes", device->memory);
 }
 
-void rf_report_add_lists(const struct rf_records *records, const struct rf_setting *setting,
+void rf_report_add_lists(const struct rf_records *records, const struct rf_job_metrics *job,
                          json_object *report)
 {
     json_object *epochs = rf_json_add_array(report, "epochs"), *worlds, *devices;
@@ -114,7 +115,7 @@ void rf_report_add_lists(const struct rf_records *records, const struct rf_setti
     for (size_t i = 0; i < records->world_count; i++) {
         const struct rf_world_record *world = &records->worlds[i];
 
-        add_world(worlds, world, setting);
+        add_world(worlds, world, job);
         for (size_t j = 0; j < world->epoch_count; j++)
             rf_report_add_epoch(epochs, world->series, &world->epochs[j]);
     }

@@ -1,8 +1,9 @@
+/* Numbers as people read them, with three digits and a unit. Each comes back by value, so that it
+ * can be an argument of printf, and is safe in markup. NAN reads as RF_NOT_MEASURED. */
 #pragma once
 
 #define RF_NOT_MEASURED "not measured"
 
-/* A figure for people, safe in markup; RF_NOT_MEASURED for NAN. */
 struct rf_figure {
     char text[40];
 };

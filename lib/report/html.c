@@ -32,23 +32,17 @@ static void write_times(json_object *report, FILE *out)
 
     if (seconds >= 0)
         fprintf(out, "<li><b>%s</b></li>", rf_figure_seconds(seconds).text);
-    if (when && localtime_r(&when, &parts) && strftime(date, sizeof(date), "%F %R %Z", &parts)) {
-        fputs("<li>from ", out);
-        rf_html_text(date, out);
-        fputs("</li>", out);
-    }
+    if (when && localtime_r(&when, &parts) && strftime(date, sizeof(date), "%F %R %Z", &parts))
+        fprintf(out, "<li>from %s</li>", rf_html_name(date).text);
 }
 
 static void write_header(json_object *report, const char *title, FILE *out)
 {
-    struct rf_span state = rf_span_of(rf_json_text(report, "state"));
-
     fputs("<header><p class=\"brand\">rankfit report</p><h1><bdi>", out);
     rf_html_text(title, out);
     fputs("</bdi></h1><ul class=\"facts\">", out);
-    if (rf_span_is(state, "running") || rf_span_is(state, "cut_short"))
-        fprintf(out, "<li class=\"state\">%s</li>",
-                rf_span_is(state, "running") ? "still running" : "cut short");
+    if (rf_report_state_text(report))
+        fprintf(out, "<li class=\"state\">%s</li>", rf_report_state_text(report));
     write_amount(report, "gpus", "GPU", out);
     write_amount(report, "nodes", "node", out);
     write_times(report, out);
@@ -79,8 +73,8 @@ void rf_report_write_html(json_object *report, FILE *out)
           "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
           "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>",
           out);
-    rf_html_name(title, out);
-    fprintf(out, " · rankfit report</title>\n<style>\n%s</style></head>\n<body>\n", rf_html_style);
+    fprintf(out, "%s · rankfit report</title>\n<style>\n%s</style></head>\n<body>\n",
+            rf_html_name(title).text, rf_html_style);
     write_header(report, title, out);
     fputs("<main>\n", out);
     rf_html_summary(&page);

@@ -1,4 +1,5 @@
-/* The report as one page that needs no script and no other file. */
+/* The report as one page that needs no script and no other file. It is made from the report's JSON,
+ * and each of the html_*.c files writes one of its sections. */
 #pragma once
 
 #include <json.h>

@@ -1,4 +1,5 @@
-/* Duty per epoch, in the form that suits the number of epochs and series. */
+/* The page's chart of duty per epoch. It has rows for one epoch, columns for one short series, and
+ * otherwise a line for each series. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,9 +86,11 @@ static void write_rows(const struct rf_page *page, const struct plot *plot)
     FILE *out = page->out;
 
     for (const struct point *point = plot->points; point < plot->points + plot->count; point++) {
-        fprintf(out, "<div class=\"row\"><span><i class=\"c%zu\"></i><bdi>", point->colour);
-        rf_html_name(point->series, out);
-        fprintf(out, "</bdi> <small>epoch %s</small></span>", rf_figure_number(point->epoch).text);
+        fprintf(out,
+                "<div class=\"row\"><span><i class=\"c%zu\"></i><bdi>%s</bdi> <small>epoch "
+                "%s</small></span>",
+                point->colour, rf_html_name(point->series).text,
+                rf_figure_number(point->epoch).text);
         rf_html_ledger_row(json_object_object_get(point->item, "ledger"), point->duty, out);
     }
     write_ledger_keys(page);
@@ -175,22 +178,19 @@ static void write_line(const struct plot *plot, const struct point *points, size
             to++;
         write_stroke(plot, points + from, to - from, stride, out);
     }
-    fputs("\"><title>", out);
-    rf_html_name(points->series, out);
-    fputs("</title></path>\n", out);
+    fprintf(out, "\"><title>%s</title></path>\n", rf_html_name(points->series).text);
 }
 
 static void write_dots(const struct plot *plot, FILE *out)
 {
-    for (const struct point *point = plot->points; point < plot->points + plot->count; point++) {
-        if (isnan(point->duty))
-            continue;
-        fprintf(out, "<i class=\"dot c%zu\" style=\"left:%.2f%%;top:%.1f%%\" title=\"",
-                point->colour, x_of(plot, point->epoch), y_of(point));
-        rf_html_name(point->series, out);
-        fprintf(out, " epoch %s: %s\"></i>\n", rf_figure_number(point->epoch).text,
-                rf_figure_percent(point->duty).text);
-    }
+    for (const struct point *point = plot->points; point < plot->points + plot->count; point++)
+        if (!isnan(point->duty))
+            fprintf(out,
+                    "<i class=\"dot c%zu\" style=\"left:%.2f%%;top:%.1f%%\" title=\"%s epoch %s: "
+                    "%s\"></i>\n",
+                    point->colour, x_of(plot, point->epoch), y_of(point),
+                    rf_html_name(point->series).text, rf_figure_number(point->epoch).text,
+                    rf_figure_percent(point->duty).text);
 }
 
 static void write_epoch_axis(const struct plot *plot, FILE *out)

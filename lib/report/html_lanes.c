@@ -11,7 +11,8 @@
 #define SAME_MOMENT 0.001
 #define SAME_EDGE 0.004
 
-struct stay {
+/* The time that one rank spent on one GPU. */
+struct rank_span {
     struct rf_lane place;
     struct rf_block block;
     double world_start;
@@ -32,7 +33,7 @@ static int by_place(const struct rf_lane *a, const struct rf_lane *b)
 
 static int by_place_and_time(const void *left, const void *right)
 {
-    const struct stay *a = left, *b = right;
+    const struct rank_span *a = left, *b = right;
     int order = by_place(&a->place, &b->place);
 
     if (!order)
@@ -66,7 +67,8 @@ static double time_of(json_object *rank, json_object *world, const char *key)
 }
 
 /* Also widens the timeline to hold them. Returns their number. */
-static size_t add_stays(json_object *report, size_t index, struct stay *stays, struct rf_lanes *all)
+static size_t add_spans(json_object *report, size_t index, struct rank_span *spans,
+                        struct rf_lanes *all)
 {
     json_object *world = rf_json_item(report, "worlds", index);
     size_t count = 0;
@@ -80,7 +82,7 @@ static size_t add_stays(json_object *report, size_t index, struct stay *stays, s
             end = rf_json_number(report, "end");
         if (!isfinite(end - start) || end < start)
             continue;
-        stays[count++] = (struct stay){
+        spans[count++] = (struct rank_span){
             .place = {node ? node : "", gpu ? gpu : "", end},
             .block = {index, 0, 1, start, end, start + rf_json_number(rank, "first_batch_seconds")},
             .world_start =
@@ -93,23 +95,23 @@ static size_t add_stays(json_object *report, size_t index, struct stay *stays, s
     return count;
 }
 
-/* Each stay takes the first free lane of its place, or opens one. */
-static void pack(struct stay *stays, size_t count, struct rf_lanes *all)
+/* Each span takes the first free lane of its place, or opens one. */
+static void pack(struct rank_span *spans, size_t count, struct rf_lanes *all)
 {
     double slack = (all->end - all->start) * SAME_MOMENT;
     size_t first = 0, lane = 0;
 
-    qsort(stays, count, sizeof(*stays), by_place_and_time);
+    qsort(spans, count, sizeof(*spans), by_place_and_time);
     for (size_t i = 0; i < count; i++) {
-        if (i && by_place(&stays[i].place, &stays[i - 1].place) != 0)
+        if (i && by_place(&spans[i].place, &spans[i - 1].place) != 0)
             lane = first = all->lane_count;
         else
-            lane = i && stays[i].block.world == stays[i - 1].block.world ? lane + 1 : first;
-        while (lane < all->lane_count && all->lanes[lane].end > stays[i].block.start + slack)
+            lane = i && spans[i].block.world == spans[i - 1].block.world ? lane + 1 : first;
+        while (lane < all->lane_count && all->lanes[lane].end > spans[i].block.start + slack)
             lane++;
         all->lane_count += lane == all->lane_count;
-        all->lanes[lane] = stays[i].place;
-        all->blocks[i] = stays[i].block;
+        all->lanes[lane] = spans[i].place;
+        all->blocks[i] = spans[i].block;
         all->blocks[i].lane = lane;
     }
     all->block_count = count;
@@ -157,17 +159,17 @@ struct rf_lanes rf_lanes_make(json_object *report, size_t most_blocks)
                            .end = rf_json_number(report, "end")};
     size_t worlds = rf_json_count(report, "worlds"), room = rf_html_rank_count(report) + 1,
            count = 0;
-    struct stay *stays = rf_allocate(room, sizeof(*stays));
+    struct rank_span *spans = rf_allocate(room, sizeof(*spans));
 
     all.lanes = rf_allocate(room, sizeof(*all.lanes));
     all.blocks = rf_allocate(room, sizeof(*all.blocks));
     for (size_t i = 0; i < worlds; i++)
-        count += add_stays(report, i, stays + count, &all);
+        count += add_spans(report, i, spans + count, &all);
     if (all.end > all.start && isfinite(all.end - all.start)) {
-        pack(stays, count, &all);
+        pack(spans, count, &all);
         simplify(&all, most_blocks);
     }
-    free(stays);
+    free(spans);
     return all;
 }
 

@@ -1,4 +1,5 @@
-/* The timeline's geometry: a lane for each GPU, and the blocks that worlds fill in them. */
+/* The geometry of the page's timeline. Each GPU has a lane, and a world's ranks in neighbouring
+ * lanes are joined into one block, so that even a large search makes a small page. */
 #pragma once
 
 #include "lib/base/json_values.h"

@@ -106,10 +106,8 @@ static void write_world(const struct rf_page *page, json_object *world)
     double rung = rf_json_number(world, "rung"), size = rf_json_number(world, "world_size");
     FILE *out = page->out;
 
-    fprintf(out, "<div class=\"row\"><span><i class=\"c%zu\"></i><bdi>",
-            rf_html_colour_of(page, series));
-    rf_html_name(series, out);
-    fputs("</bdi> <small>", out);
+    fprintf(out, "<div class=\"row\"><span><i class=\"c%zu\"></i><bdi>%s</bdi> <small>",
+            rf_html_colour_of(page, series), rf_html_name(series).text);
     if (!isnan(rung))
         fprintf(out, "rung %s · ", rf_figure_number(rung).text);
     if (size > 0)
@@ -142,7 +140,7 @@ static void write_worlds(const struct rf_page *page)
 void rf_html_ledger(const struct rf_page *page)
 {
     json_object *whole = json_object_object_get(page->report, "ledger");
-    bool is_log = rf_span_is(rf_span_of(rf_json_text(page->report, "kind")), "log");
+    bool is_log = rf_json_text_is(page->report, "kind", "log");
     FILE *out = page->out;
 
     rf_html_section("ledger", "Where the GPU time went", "Each second of each GPU counts once.",

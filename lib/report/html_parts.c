@@ -5,7 +5,7 @@
 
 enum {
     LONGEST_NAME = 120,
-    PIECE = 400 /* fits a message */
+    PIECE = 400 /* That fits a message, and once escaped an rf_markup. */
 };
 
 size_t rf_html_rank_count(json_object *report)
@@ -17,34 +17,34 @@ size_t rf_html_rank_count(json_object *report)
     return count;
 }
 
-/* Writes whole letters, up to `most` bytes, and returns what is left. */
-static const char *write_piece(const char *text, size_t most, FILE *out)
+/* Escapes whole letters, up to `most` bytes, and returns what is left. */
+static const char *escape(const char *text, size_t most, struct rf_markup *markup)
 {
+    struct rf_text out = rf_text_in(markup->text, sizeof(markup->text));
     size_t length = strnlen(text, most);
     struct rf_message printable;
 
     while (length > most - 3 && (text[length] & 0xc0) == 0x80)
         length--;
     rf_message_set(&printable, "%.*s", (int)length, text);
-    for (const char *letter = printable.text; *letter; letter++) {
-        if (strchr("&<>\"'", *letter))
-            fprintf(out, "&#%d;", *letter);
-        else
-            fputc(*letter, out);
-    }
+    for (const char *letter = printable.text; *letter; letter++)
+        rf_text_add(&out, strchr("&<>\"'", *letter) ? "&#%d;" : "%c", *letter);
     return text + length;
 }
 
 void rf_html_text(const char *text, FILE *out)
 {
-    while (text && *text)
-        text = write_piece(text, PIECE, out);
+    for (struct rf_markup markup; text && *text; fputs(markup.text, out))
+        text = escape(text, PIECE, &markup);
 }
 
-void rf_html_name(const char *name, FILE *out)
+struct rf_markup rf_html_name(const char *name)
 {
-    if (name && *write_piece(name, LONGEST_NAME, out))
-        fputs("…", out);
+    struct rf_markup markup;
+
+    if (*escape(name ? name : "", LONGEST_NAME, &markup))
+        memcpy(strchr(markup.text, '\0'), "…", sizeof("…"));
+    return markup;
 }
 
 double rf_html_share(double fraction)

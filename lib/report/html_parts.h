@@ -1,11 +1,9 @@
-/* What the page's sections share. A section that has nothing to show writes nothing. */
+/* What the sections of the page share: the page, escaping, colours and the ledger's bars. A section
+ * that has nothing to show writes nothing. */
 #pragma once
 
-#include <stdio.h>
-
-#include "lib/base/json_values.h"
+#include "lib/report/document.h"
 #include "lib/report/figures.h"
-#include "lib/report/names.h"
 
 enum {
     RF_SERIES_COLOURS = 8
@@ -31,7 +29,9 @@ size_t rf_html_rank_count(json_object *report);
 
 /* Every text from the report goes through one of these two; the second shortens it. */
 void rf_html_text(const char *text, FILE *out);
-void rf_html_name(const char *name, FILE *out);
+struct rf_markup {
+    char text[2048];
+} rf_html_name(const char *name);
 
 /* A fraction as a CSS percentage, within 0 and 100. */
 double rf_html_share(double fraction);

@@ -95,13 +95,10 @@ size_t rf_html_colour_of(const struct rf_page *page, const char *series)
 
 void rf_html_series_keys(const struct rf_page *page)
 {
-    for (size_t i = 0; i < RF_SERIES_COLOURS && page->coloured[i]; i++) {
-        if (!*page->coloured[i])
-            continue;
-        fprintf(page->out, "<li><i class=\"c%zu\"></i><bdi>", i);
-        rf_html_name(page->coloured[i], page->out);
-        fputs("</bdi></li>", page->out);
-    }
+    for (size_t i = 0; i < RF_SERIES_COLOURS && page->coloured[i]; i++)
+        if (*page->coloured[i])
+            fprintf(page->out, "<li><i class=\"c%zu\"></i><bdi>%s</bdi></li>", i,
+                    rf_html_name(page->coloured[i]).text);
     if (page->series_count > RF_SERIES_COLOURS)
         fprintf(page->out, "<li><i class=\"c%d\"></i>%zu more</li>", RF_SERIES_COLOURS,
                 page->series_count - RF_SERIES_COLOURS);

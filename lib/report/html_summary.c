@@ -40,7 +40,7 @@ static void write_list(json_object *report, const char *key, FILE *out)
     fprintf(out, "<ul class=\"%s\">", key);
     for (size_t i = 0; i < rf_json_count(report, key); i++) {
         fputs("<li>", out);
-        rf_html_text(json_object_get_string(rf_json_item(report, key, i)), out);
+        rf_html_text(rf_json_item_text(report, key, i), out);
         fputs("</li>", out);
     }
     fputs("</ul>", out);
@@ -56,7 +56,7 @@ static void write_next(json_object *report, FILE *out)
     fprintf(out, "<div class=\"next\"><h3>%s</h3>", count ? "Submit next with" : "What to do");
     for (size_t i = 0; i < count; i++) {
         fputs(i ? " <span>" : "<code><span>", out);
-        rf_html_text(json_object_get_string(rf_json_item(report, "suggested_options", i)), out);
+        rf_html_text(rf_json_item_text(report, "suggested_options", i), out);
         fputs(i + 1 < count ? "</span>" : "</span></code>", out);
     }
     write_paragraph(advice, out);
@@ -72,7 +72,7 @@ void rf_html_summary(const struct rf_page *page)
     const char *finding = rf_json_text(report, "finding");
     const char *mood = !name ? "unknown" : strcmp(diagnosis, "healthy") == 0 ? "good" : "bad";
 
-    if (rf_span_is(rf_span_of(rf_json_text(report, "kind")), "log")) {
+    if (rf_json_text_is(report, "kind", "log")) {
         name = "Duty from a log";
         if (!finding)
             finding = "A log tells how much of the GPUs' time was compute, but not where the rest "

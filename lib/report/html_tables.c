@@ -22,12 +22,12 @@ struct row {
     json_object *item;
     json_object *world; /* gives the labels that the item lacks */
     size_t order;
-    double standing;
+    double sort_value;
 };
 
 struct table {
     const char *things;
-    const char *standing; /* the key that decides which rows a long table keeps */
+    const char *sort_key; /* the key that decides which rows a long table keeps */
     struct column columns[MOST_COLUMNS];
 };
 
@@ -89,11 +89,13 @@ static int by_order(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
-static int by_standing(const void *left, const void *right)
+static int by_value(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
 
-    return a->standing == b->standing ? by_order(left, right) : a->standing < b->standing ? -1 : 1;
+    return a->sort_value == b->sort_value  ? by_order(left, right)
+           : a->sort_value < b->sort_value ? -1
+                                           : 1;
 }
 
 /* Moves the lowest and the highest rows to the front, in the report's order. False if no row has a
@@ -103,13 +105,13 @@ static bool keep_extremes(const struct table *table, struct row *rows, size_t co
     size_t measured = 0;
 
     for (size_t i = 0; i < count; i++) {
-        double standing = rf_json_number(rows[i].item, table->standing);
+        double sort_value = rf_json_number(rows[i].item, table->sort_key);
 
         rows[i].order = i;
-        rows[i].standing = isnan(standing) ? INFINITY : standing;
-        measured += !isnan(standing);
+        rows[i].sort_value = isnan(sort_value) ? INFINITY : sort_value;
+        measured += !isnan(sort_value);
     }
-    qsort(rows, count, sizeof(*rows), by_standing);
+    qsort(rows, count, sizeof(*rows), by_value);
     for (size_t i = MOST_ROWS / 2; measured > MOST_ROWS && i < MOST_ROWS; i++)
         rows[i] = rows[measured - MOST_ROWS + i];
     qsort(rows, MOST_ROWS, sizeof(*rows), by_order);
@@ -122,9 +124,8 @@ static void write_cell(const struct row *row, const struct column *column, FILE 
     double value = rf_json_number(holder, column->key);
 
     if (!column->figure) {
-        fputs("<td class=\"text\"><bdi>", out);
-        rf_html_name(rf_json_text(holder, column->key), out);
-        fputs("</bdi></td>", out);
+        fprintf(out, "<td class=\"text\"><bdi>%s</bdi></td>",
+                rf_html_name(rf_json_text(holder, column->key)).text);
     } else if (isnan(value)) {
         fprintf(out, "<td class=\"none\">%s</td>", column->is_label ? "" : RF_NOT_MEASURED);
     } else if (column->figure == rf_figure_percent) {
@@ -172,7 +173,7 @@ static void write_table(const struct table *table, struct row *rows, size_t coun
 {
     if (count > MOST_ROWS && keep_extremes(table, rows, count))
         fprintf(out, "<details><summary>The %d of %zu %s with the lowest and highest %s</summary>",
-                MOST_ROWS, count, table->things, table->standing);
+                MOST_ROWS, count, table->things, table->sort_key);
     else if (count > MOST_ROWS)
         fprintf(out, "<details><summary>The first %d of %zu %s</summary>", MOST_ROWS, count,
                 table->things);

@@ -32,18 +32,13 @@ static void write_lane_name(const struct chart *chart, const struct rf_lane *lan
 {
     struct rf_message gpu;
 
-    if (names_node && *lane->node) {
-        fputs("<bdi>", out);
-        rf_html_name(lane->node, out);
-        fputs("</bdi>", out);
-    }
+    if (names_node && *lane->node)
+        fprintf(out, "<bdi>%s</bdi>", rf_html_name(lane->node).text);
     if (chart->lane_height < TEXT_HEIGHT)
         return;
     /* A UUID's first digits tell a node's GPUs apart. */
     rf_message_set(&gpu, strncmp(lane->gpu, "GPU-", 4) == 0 ? "%.10s" : "GPU %.10s", lane->gpu);
-    fputs("<small>", out);
-    rf_html_text(gpu.text, out);
-    fputs("</small>", out);
+    fprintf(out, "<small>%s</small>", rf_html_name(gpu.text).text);
 }
 
 static void write_lane_names(const struct chart *chart, size_t unused, FILE *out)
@@ -84,19 +79,16 @@ static void write_block(const struct rf_page *page, const struct chart *chart,
 
     fprintf(out,
             "<div class=\"block c%zu\" style=\"left:%.2f%%;width:%.2f%%;top:%.0fpx;height:%.0fpx\" "
-            "title=\"",
+            "title=\"%s",
             rf_html_colour_of(page, series), across(chart, block->start - chart->all.start),
-            across(chart, seconds), top, height);
-    rf_html_name(series, out);
+            across(chart, seconds), top, height, rf_html_name(series).text);
     if (!isnan(rung))
         fprintf(out, ", rung %s", rf_figure_number(rung).text);
     fprintf(out, ": %s, duty %s\">", rf_figure_seconds(seconds).text, rf_figure_percent(duty).text);
     if (startup > 0)
         fprintf(out, "<i style=\"width:%.1f%%\"></i>", rf_html_share(startup / seconds));
     if (height >= TEXT_HEIGHT && across(chart, seconds) >= 5) {
-        fputs("<bdi>", out);
-        rf_html_name(series, out);
-        fputs("</bdi>", out);
+        fprintf(out, "<bdi>%s</bdi>", rf_html_name(series).text);
         if (height >= 3 * TEXT_HEIGHT && !isnan(duty))
             fprintf(out, "<span>duty %s</span>", rf_figure_percent(duty).text);
     }

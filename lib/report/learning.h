@@ -1,3 +1,5 @@
+/* Serves --dp-workers=auto. It looks among the user's records for the latest job that was submitted
+ * from the current folder, and takes the workers that its report suggests. */
 #pragma once
 
 #include "planner/request/request.h"

@@ -1,5 +1,16 @@
 #include "lib/report/ledger.h"
 
+#include "lib/report/figures.h"
+
+const struct rf_ledger_part_name rf_ledger_parts[RF_LEDGER_PARTS] = {
+    {"compute", "compute", false},
+    {"data", "waiting for data", false},
+    {"collectives", "collectives", false},
+    {"startup", "start-up and resizing", true},
+    {"idle", "idle", true},
+    {"not_measured", RF_NOT_MEASURED, false},
+};
+
 struct rf_ledger rf_ledger_empty(void)
 {
     return (struct rf_ledger){0, {NAN, NAN, NAN, NAN, NAN}, RF_NO_TRAINING};

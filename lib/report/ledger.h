@@ -1,9 +1,25 @@
-/* GPU-seconds by what they went to. The parts add up to the total. */
+/* A ledger holds GPU-seconds by what they went to, and its parts add up to its total. There is one
+ * for each epoch, rank, world and job. Duty is the share of compute in its steady state, which is
+ * the time within epochs. */
 #pragma once
 
 #include "lib/base/json_values.h"
 #include "lib/records/records.h"
-#include "lib/report/names.h"
+
+enum rf_ledger_part {
+    RF_PART_COMPUTE,
+    RF_PART_DATA,
+    RF_PART_COLLECTIVES,
+    RF_PART_STARTUP,
+    RF_PART_IDLE,
+    RF_PART_NOT_MEASURED,
+    RF_LEDGER_PARTS
+};
+
+extern const struct rf_ledger_part_name {
+    const char *key, *name;
+    bool is_outside_epochs;
+} rf_ledger_parts[RF_LEDGER_PARTS];
 
 struct rf_ledger {
     double total;
@@ -19,7 +35,7 @@ struct rf_ledger rf_ledger_of_training(const struct rf_training_time *time);
 /* A rank holds one GPU from its start to its end. */
 struct rf_ledger rf_ledger_of_rank(const struct rf_rank_record *rank);
 struct rf_ledger rf_ledger_of_world(const struct rf_world_record *world);
-/* Of the allocations: what no rank has held is idle. */
+/* It covers the job's allocations, of which what no rank has held is idle. */
 struct rf_ledger rf_ledger_of_job(const struct rf_records *records);
 
 static inline double rf_duty_of(const struct rf_training_time *time)

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "lib/base/allocate.h"
-#include "lib/report/explanation.h"
 #include "lib/report/figures.h"
 
 #define NEARLY_USED_UP 0.9
@@ -115,20 +114,20 @@ static void warn_of_memory(const struct rf_records *records, double granted, dou
     double fullest = NAN;
 
     if (peak >= NEARLY_USED_UP * granted) {
-        rf_report_say(
+        rf_json_append_text(
             report, "warnings",
             "Memory was nearly used up: %s of %s on a node. Each further worker takes more.",
             rf_figure_bytes(peak).text, rf_figure_bytes(granted).text);
         if (in_slurm)
-            rf_report_say(report, "suggested_options", "--mem=%.0fM",
-                          ceil(fmax(peak, granted) * MEMORY_HEADROOM / 0x1p20));
+            rf_json_append_text(report, "suggested_options", "--mem=%.0fM",
+                                ceil(fmax(peak, granted) * MEMORY_HEADROOM / 0x1p20));
     }
     for (size_t i = 0; i < records->device_count; i++)
         fullest = fmax(fullest, records->devices[i].peak_memory / records->devices[i].memory);
     if (fullest >= GPU_NEARLY_USED_UP)
-        rf_report_say(report, "warnings",
-                      "A GPU's memory was %s full, counting what the framework keeps cached.",
-                      rf_figure_percent(fullest).text);
+        rf_json_append_text(report, "warnings",
+                            "A GPU's memory was %s full, counting what the framework keeps cached.",
+                            rf_figure_percent(fullest).text);
 }
 
 void rf_resources_describe(const struct rf_records *records, const struct rf_verdict *verdict,
@@ -150,8 +149,8 @@ void rf_resources_describe(const struct rf_records *records, const struct rf_ver
     rf_json_add_measure(object, "granted", MOST_OF(records, cpus));
     rf_json_add_measure(object, "used", use.cpu_seconds / rf_json_number(report, "seconds"));
     object = rf_json_add_object(report, "workers");
-    rf_json_add_measure(object, "planned", verdict->signs.planned_workers);
-    rf_json_add_measure(object, "observed", verdict->signs.observed_workers);
+    rf_json_add_measure(object, "planned", verdict->metrics.planned_workers);
+    rf_json_add_measure(object, "observed", verdict->metrics.observed_workers);
     rf_json_add_measure(object, "suggested", verdict->workers);
     object = rf_json_add_object(report, "memory");
     rf_json_add_measure(object, "granted_bytes", granted_memory);

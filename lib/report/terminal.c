@@ -7,10 +7,10 @@
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/cells.h"
-#include "lib/base/say.h"
+#include "lib/report/document.h"
 #include "lib/report/figures.h"
-#include "lib/report/names.h"
-#include "lib/report/screen.h"
+#include "lib/report/ledger.h"
+#include "lib/report/paragraphs.h"
 
 enum {
     LABEL_WIDTH = 22,
@@ -18,10 +18,6 @@ enum {
     LEVELS = 8,
     MOST_ROWS = 12, /* of epochs, rungs or worlds */
     MOST_WARNINGS = 3
-};
-
-struct piece {
-    char text[sizeof(struct rf_message)];
 };
 
 static bool takes_utf8(void)
@@ -42,10 +38,10 @@ static int steps_of(double share, int steps)
     return share > 0 ? (int)round(fmin(share, 1) * steps) : 0;
 }
 
-static struct piece bar(double share)
+static struct rf_message bar(double share)
 {
-    struct piece piece;
-    struct rf_text text = rf_text_in(piece.text, sizeof(piece.text));
+    struct rf_message line;
+    struct rf_text text = rf_text_in(line.text, sizeof(line.text));
     bool is_utf8 = takes_utf8();
 
     for (int i = 0; i < BAR_WIDTH; i++)
@@ -53,13 +49,13 @@ static struct piece bar(double share)
                     i < steps_of(share, BAR_WIDTH) ? is_utf8 ? "█" : "#"
                     : is_utf8                      ? "·"
                                                    : ".");
-    return piece;
+    return line;
 }
 
-static void add_bar(struct rf_screen *screen, enum rf_importance importance, const char *label,
+static void add_bar(struct rf_paragraphs *screen, enum rf_importance importance, const char *label,
                     double share, const char *remark)
 {
-    struct piece cell = {""};
+    struct rf_message cell = {""};
     FILE *out = fmemopen(cell.text, sizeof(cell.text), "w");
 
     if (out) {
@@ -67,47 +63,45 @@ static void add_bar(struct rf_screen *screen, enum rf_importance importance, con
         fclose(out);
     }
     if (isnan(share))
-        rf_screen_add(screen, importance, "%s " RF_NOT_MEASURED, cell.text);
+        rf_paragraphs_add(screen, importance, "%s " RF_NOT_MEASURED, cell.text);
     else
-        rf_screen_add(screen, importance, "%s %s %4s%s%s", cell.text, bar(share).text,
-                      rf_figure_percent(share).text, remark[0] ? "  " : "", remark);
+        rf_paragraphs_add(screen, importance, "%s %s %4s%s%s", cell.text, bar(share).text,
+                          rf_figure_percent(share).text, remark[0] ? "  " : "", remark);
 }
 
-static struct piece joined_options(json_object *report)
+static struct rf_message joined_options(json_object *report)
 {
-    struct piece piece;
-    struct rf_text text = rf_text_in(piece.text, sizeof(piece.text));
+    struct rf_message line;
+    struct rf_text text = rf_text_in(line.text, sizeof(line.text));
 
     for (size_t i = 0; i < rf_json_count(report, "suggested_options"); i++)
-        rf_text_add(&text, "%s%s", i ? " " : "",
-                    json_object_get_string(rf_json_item(report, "suggested_options", i)));
-    return piece;
+        rf_text_add(&text, "%s%s", i ? " " : "", rf_json_item_text(report, "suggested_options", i));
+    return line;
 }
 
-static void add_heading(struct rf_screen *screen, json_object *report)
+static void add_heading(struct rf_paragraphs *screen, json_object *report)
 {
-    struct rf_span state = rf_span_of(rf_json_text(report, "state"));
     double gpus = rf_json_number(report, "gpus"), seconds = rf_json_number(report, "seconds");
     double duty = rf_json_number(report, "duty"), whole = rf_json_number(report, "whole_job_duty");
-    struct piece facts;
+    struct rf_message facts;
     struct rf_text text = rf_text_in(facts.text, sizeof(facts.text));
 
     if (gpus > 0)
         rf_text_add(&text, ", %.0f GPU%s", gpus, gpus == 1 ? "" : "s");
     if (!isnan(seconds))
         rf_text_add(&text, ", %s", rf_figure_seconds(seconds).text);
-    if (rf_span_is(state, "running") || rf_span_is(state, "cut_short"))
-        rf_text_add(&text, rf_span_is(state, "running") ? ", still running" : ", cut short");
-    rf_screen_add(screen, RF_ESSENTIAL, "%.100s%s", rf_json_text(report, "title"), facts.text);
+    if (rf_report_state_text(report))
+        rf_text_add(&text, ", %s", rf_report_state_text(report));
+    rf_paragraphs_add(screen, RF_ESSENTIAL, "%.100s%s", rf_json_text(report, "title"), facts.text);
     if (!isnan(whole))
-        rf_screen_add(screen, RF_ESSENTIAL, "duty %s in steady state, %s over the whole job",
-                      rf_figure_percent(duty).text, rf_figure_percent(whole).text);
+        rf_paragraphs_add(screen, RF_ESSENTIAL, "duty %s in steady state, %s over the whole job",
+                          rf_figure_percent(duty).text, rf_figure_percent(whole).text);
     else
-        rf_screen_add(screen, RF_ESSENTIAL, "duty %s", rf_figure_percent(duty).text);
-    rf_screen_add(screen, RF_USEFUL, "%s", "");
+        rf_paragraphs_add(screen, RF_ESSENTIAL, "duty %s", rf_figure_percent(duty).text);
+    rf_paragraphs_add(screen, RF_USEFUL, "%s", "");
 }
 
-static void add_ledger(struct rf_screen *screen, json_object *ledger)
+static void add_ledger(struct rf_paragraphs *screen, json_object *ledger)
 {
     double total = rf_json_number(ledger, "total");
 
@@ -121,13 +115,13 @@ static void add_ledger(struct rf_screen *screen, json_object *ledger)
 }
 
 /* A column for each epoch, or for several. */
-static void add_epoch_line(struct rf_screen *screen, json_object *report)
+static void add_epoch_line(struct rf_paragraphs *screen, json_object *report)
 {
     static const char *const levels[2][LEVELS] = {{"_", ".", ",", "-", "=", "+", "*", "#"},
                                                   {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}};
     size_t count = rf_json_count(report, "epochs"), columns = count < BAR_WIDTH ? count : BAR_WIDTH;
     double lowest = NAN, highest = NAN;
-    struct piece line;
+    struct rf_message line;
     struct rf_text text = rf_text_in(line.text, sizeof(line.text));
 
     for (size_t column = 0, i = 0; column < columns; column++) {
@@ -145,11 +139,12 @@ static void add_epoch_line(struct rf_screen *screen, json_object *report)
                     known > 0 ? levels[takes_utf8()][steps_of(sum / known, LEVELS - 1)] : " ");
     }
     if (count > 1 && !isnan(lowest))
-        rf_screen_add(screen, RF_IMPORTANT, "%-*s%s  %s to %s", LABEL_WIDTH, "duty by epoch",
-                      line.text, rf_figure_percent(lowest).text, rf_figure_percent(highest).text);
+        rf_paragraphs_add(screen, RF_IMPORTANT, "%-*s%s  %s to %s", LABEL_WIDTH, "duty by epoch",
+                          line.text, rf_figure_percent(lowest).text,
+                          rf_figure_percent(highest).text);
 }
 
-static void add_log_epochs(struct rf_screen *screen, json_object *report)
+static void add_log_epochs(struct rf_paragraphs *screen, json_object *report)
 {
     size_t count = rf_json_count(report, "epochs");
 
@@ -169,7 +164,7 @@ static void add_log_epochs(struct rf_screen *screen, json_object *report)
 }
 
 /* The rungs of a search, or else the worlds, where there are several. */
-static void add_parts(struct rf_screen *screen, json_object *report)
+static void add_parts(struct rf_paragraphs *screen, json_object *report)
 {
     const char *key = rf_json_count(report, "rungs") ? "rungs" : "worlds";
     size_t count = rf_json_count(report, key);
@@ -196,20 +191,20 @@ static void add_figure(struct rf_text *text, json_object *object, const char *ke
                     figure(rf_json_number(object, key)).text, name);
 }
 
-static void add_row(struct rf_screen *screen, const char *label, struct rf_text *text)
+static void add_row(struct rf_paragraphs *screen, const char *label, struct rf_text *text)
 {
     if (text->length)
-        rf_screen_add(screen, RF_IMPORTANT, "%-*s%s", LABEL_WIDTH, label, text->data);
+        rf_paragraphs_add(screen, RF_IMPORTANT, "%-*s%s", LABEL_WIDTH, label, text->data);
     *text = rf_text_in(text->data, text->size);
 }
 
-static void add_resources(struct rf_screen *screen, json_object *report)
+static void add_resources(struct rf_paragraphs *screen, json_object *report)
 {
     json_object *cpus = json_object_object_get(report, "cpus");
     json_object *workers = json_object_object_get(report, "workers");
     json_object *memory = json_object_object_get(report, "memory");
     double utilisation = 0, known = 0, peak = NAN;
-    struct piece row;
+    struct rf_message row;
     struct rf_text text = rf_text_in(row.text, sizeof(row.text));
 
     add_figure(&text, cpus, "planned", "planned", rf_figure_number);
@@ -242,36 +237,36 @@ static const char *title_of_diagnosis(json_object *report)
     return title ? title : "No diagnosis";
 }
 
-static void add_diagnosis(struct rf_screen *screen, json_object *report)
+static void add_diagnosis(struct rf_paragraphs *screen, json_object *report)
 {
-    struct piece options = joined_options(report);
+    struct rf_message options = joined_options(report);
 
-    rf_screen_add(screen, RF_USEFUL, "%s", "");
-    rf_screen_add(screen, RF_ESSENTIAL, "%s. %s", title_of_diagnosis(report),
-                  rf_json_text(report, "finding"));
+    rf_paragraphs_add(screen, RF_USEFUL, "%s", "");
+    rf_paragraphs_add(screen, RF_ESSENTIAL, "%s. %s", title_of_diagnosis(report),
+                      rf_json_text(report, "finding"));
     for (size_t i = 0; i < rf_json_count(report, "evidence"); i++)
-        rf_screen_add(screen, RF_IMPORTANT, "- %s",
-                      json_object_get_string(rf_json_item(report, "evidence", i)));
+        rf_paragraphs_add(screen, RF_IMPORTANT, "- %s", rf_json_item_text(report, "evidence", i));
     if (rf_json_text(report, "advice"))
-        rf_screen_add(screen, RF_ESSENTIAL, "%s", rf_json_text(report, "advice"));
+        rf_paragraphs_add(screen, RF_ESSENTIAL, "%s", rf_json_text(report, "advice"));
     if (options.text[0])
-        rf_screen_add(screen, RF_ESSENTIAL, "Submit next with: %s", options.text);
+        rf_paragraphs_add(screen, RF_ESSENTIAL, "Submit next with: %s", options.text);
 }
 
-static void add_warnings(struct rf_screen *screen, json_object *report)
+static void add_warnings(struct rf_paragraphs *screen, json_object *report)
 {
     size_t count = rf_json_count(report, "warnings");
 
     for (size_t i = 0; i < count && i < MOST_WARNINGS; i++)
-        rf_screen_add(screen, RF_ESSENTIAL, "warning: %s",
-                      json_object_get_string(rf_json_item(report, "warnings", i)));
+        rf_paragraphs_add(screen, RF_ESSENTIAL, "warning: %s",
+                          rf_json_item_text(report, "warnings", i));
     if (count > MOST_WARNINGS)
-        rf_screen_add(screen, RF_ESSENTIAL, "warning: --json has %zu more", count - MOST_WARNINGS);
+        rf_paragraphs_add(screen, RF_ESSENTIAL, "warning: --json has %zu more",
+                          count - MOST_WARNINGS);
 }
 
-void rf_report_print(json_object *report)
+void rf_report_write_text(json_object *report, FILE *out)
 {
-    struct rf_screen screen = {0};
+    struct rf_paragraphs screen = {0};
 
     add_heading(&screen, report);
     if (rf_json_text(report, "diagnosis")) {
@@ -285,19 +280,20 @@ void rf_report_print(json_object *report)
         add_log_epochs(&screen, report);
     }
     add_warnings(&screen, report);
-    rf_screen_print(&screen, stdout);
+    rf_paragraphs_write(&screen, out);
 }
 
-void rf_report_print_summary(json_object *report, const char *search_folder)
+struct rf_strings rf_report_summary(json_object *report, const char *folder)
 {
     json_object *steady = json_object_object_get(report, "steady_ledger");
     json_object *cpus = json_object_object_get(report, "cpus");
     double id = rf_json_number(report, "job_id");
-    struct piece options = joined_options(report), line;
+    struct rf_strings lines = {0};
+    struct rf_message options = joined_options(report), line;
     struct rf_text text = rf_text_in(line.text, sizeof(line.text));
 
     if (!rf_json_count(report, "worlds"))
-        return;
+        return lines;
     rf_text_add(&text, "duty %s", rf_figure_percent(rf_json_number(report, "duty")).text);
     if (steady)
         rf_text_add(
@@ -310,18 +306,20 @@ void rf_report_print_summary(json_object *report, const char *search_folder)
         rf_text_add(&text, "; %s of %s CPUs used",
                     rf_figure_number(rf_json_number(cpus, "used")).text,
                     rf_figure_number(rf_json_number(cpus, "granted")).text);
-    rf_say("%s", line.text);
+    rf_strings_add_copy(&lines, line.text);
     if (rf_diagnosis_title(rf_json_text(report, "diagnosis")))
-        rf_say("%s. %s", title_of_diagnosis(report), rf_json_text(report, "finding"));
+        rf_strings_add(&lines, rf_format("%s. %s", title_of_diagnosis(report),
+                                         rf_json_text(report, "finding")));
     for (size_t i = 0; i < rf_json_count(report, "warnings") && i < MOST_WARNINGS; i++)
-        rf_say("warning: %s", json_object_get_string(rf_json_item(report, "warnings", i)));
+        rf_strings_add(&lines, rf_format("warning: %s", rf_json_item_text(report, "warnings", i)));
     text = rf_text_in(line.text, sizeof(line.text));
     if (options.text[0])
         rf_text_add(&text, "submit next with %s; ", options.text);
     rf_text_add(&text, "more in `rankfit report");
-    if (search_folder)
-        rf_text_add(&text, " %s", search_folder);
+    if (folder)
+        rf_text_add(&text, " %s", folder);
     else if (!isnan(id))
         rf_text_add(&text, " %.0f", id);
-    rf_say("%s`", line.text);
+    rf_strings_add(&lines, rf_format("%s`", line.text));
+    return lines;
 }

@@ -1,9 +1,11 @@
-/* The report as text, from its JSON. */
+/* The report as text for a terminal, made from its JSON. */
 #pragma once
 
 #include "lib/base/json_values.h"
+#include "lib/base/string_list.h"
 
-/* One screen, on standard output. */
-void rf_report_print(json_object *report);
-/* A few lines, on standard error. `search_folder` is NULL for a job or a run. */
-void rf_report_print_summary(json_object *report, const char *search_folder);
+/* Writes what fits on one screen. */
+void rf_report_write_text(json_object *report, FILE *out);
+/* The few lines that end a job's output, for the caller to clear. The last names `rankfit report`,
+ * with `folder` if the report is a search's. */
+struct rf_strings rf_report_summary(json_object *report, const char *folder);

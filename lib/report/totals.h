@@ -1,11 +1,24 @@
-/* rankfit report --all: GPU-hours by user and partition. */
+/* The totals of `rankfit report --all`: the ledgers of many jobs, summed by user and partition, so
+ * that an admin sees who loses most GPU-hours to waiting for data. */
 #pragma once
 
-enum rf_totals_form {
-    RF_TOTALS_TABLE,
-    RF_TOTALS_CSV,
-    RF_TOTALS_JSON
+#include "lib/report/ledger.h"
+
+struct rf_totals {
+    double since;
+    struct rf_total {
+        char *user, *partition;
+        size_t jobs;
+        struct rf_ledger ledger;
+    } * rows; /* Those that lost most come first. */
+    size_t count;
+    bool is_partial; /* The caller may not read some users' records. */
 };
 
-/* Over the jobs that began at `since` or later, and whose records the caller may read. */
-void rf_totals_print(double since, enum rf_totals_form form);
+/* Sums the jobs that began at `since` or later. */
+struct rf_totals rf_totals_collect(double since);
+void rf_totals_clear(struct rf_totals *totals);
+
+void rf_totals_write_table(const struct rf_totals *totals, FILE *out);
+void rf_totals_write_csv(const struct rf_totals *totals, FILE *out);
+json_object *rf_totals_json(const struct rf_totals *totals);

@@ -36,3 +36,40 @@ void rf_search_open_records(const struct rf_search *search, const struct rf_allo
     free(link);
     free(links);
 }
+
+bool rf_search_read_records(const char *folder, struct rf_records *records,
+                            struct rf_message *error)
+{
+    struct rf_search *search;
+    struct rf_strings jobs = {0};
+    size_t lost = 0;
+    char *links;
+
+    if (!rf_search_is_in(folder))
+        return false;
+    search = rf_search_load(folder, error);
+    if (!search)
+        return true;
+    links = rf_search_records_path(search);
+    records->search_name = rf_format("%s", search->name);
+    rf_folder_list(links, "", &jobs);
+    for (size_t i = 0; i < jobs.count; i++) {
+        char *job = rf_format("%s/%s", links, jobs.items[i]);
+
+        lost += access(job, R_OK) != 0;
+        rf_records_read_job(records, job, false);
+        free(job);
+    }
+    if (lost)
+        rf_strings_add(
+            &records->warnings,
+            rf_format("The records of %zu of the search's %zu jobs cannot be read from here.", lost,
+                      jobs.count));
+    rf_message_set(error, "the search in %s has no records%s", folder,
+                   lost ? " left; those that records/ links to are gone, or not yours"
+                        : "; no candidate has started, or reports were turned off");
+    rf_strings_clear(&jobs);
+    rf_search_destroy(search);
+    free(links);
+    return true;
+}

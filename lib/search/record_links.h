@@ -1,6 +1,7 @@
 /* A search's records lie with those of the jobs that it ran in. Its folder links to them. */
 #pragma once
 
+#include "lib/records/records.h"
 #include "lib/search/state.h"
 #include "lib/slurm/allocation.h"
 
@@ -8,3 +9,7 @@
 char *rf_search_records_path(const struct rf_search *search);
 /* Opens this process's recording, in that job or with NULL on this machine. */
 void rf_search_open_records(const struct rf_search *search, const struct rf_allocation *allocation);
+/* False if no search is in `folder`. Otherwise it adds the records of the search's jobs, and sets
+ * `error` to why there may be none. */
+bool rf_search_read_records(const char *folder, struct rf_records *records,
+                            struct rf_message *error);

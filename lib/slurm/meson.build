@@ -4,7 +4,6 @@ slurm_library = static_library(
   'allocation.c',
   'scontrol.c',
   'site_generate.c',
-  'site_live.c',
   dependencies: slurm_needs,
   kwargs: library_options,
 )

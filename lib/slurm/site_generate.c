@@ -1,7 +1,10 @@
 #include "lib/slurm/site_generate.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/slurm/scontrol.h"
 #include "planner/request/gpus.h"
@@ -100,19 +103,19 @@ static uint32_t cluster_count(const char *config, const char *key)
 }
 
 /* A partition's own limit, per CPU or per node, replaces the cluster's. */
-static void write_memory_limit(const char *config, struct rf_span partition, const char *kind,
+static void write_memory_limit(const char *config, struct rf_span partition, const char *prefix,
                                FILE *out)
 {
     char per_cpu[16], per_node[16];
     uint32_t limit;
 
-    snprintf(per_cpu, sizeof(per_cpu), "%sMemPerCPU", kind);
-    snprintf(per_node, sizeof(per_node), "%sMemPerNode", kind);
+    snprintf(per_cpu, sizeof(per_cpu), "%sMemPerCPU", prefix);
+    snprintf(per_node, sizeof(per_node), "%sMemPerNode", prefix);
     limit = rf_entry_count(partition, per_cpu);
     if (!limit && !rf_entry_count(partition, per_node))
         limit = cluster_count(config, per_cpu);
     if (limit)
-        fprintf(out, " %sMemPerCpu=%u", kind, limit);
+        fprintf(out, " %sMemPerCpu=%u", prefix, limit);
 }
 
 static uint32_t default_cpus_per_gpu(struct rf_span job_defaults)
@@ -137,12 +140,14 @@ static void write_default_cpus(const char *config, struct rf_span partition, FIL
 }
 
 static void write_line(const char *config, struct rf_span partition, const char *name,
-                       const struct shape *shape, FILE *out)
+                       const struct shape *shape, struct rf_generated_site *site, FILE *out)
 {
     uint32_t most_cpus = rf_entry_count(partition, "MaxCPUsPerNode");
 
+    if (site->line_count < RF_MAX_SITE_LINES)
+        site->nodes_differ[site->line_count++] = shape->nodes_differ;
     if (shape->nodes_differ)
-        fputs(RF_NODES_DIFFER "\n", out);
+        fputs("# These nodes differ, and the next line describes the smallest.\n", out);
     fprintf(out, "PartitionName=%s", name);
     if (rf_span_is(rf_entry_field(partition, "Default"), "YES"))
         fputs(" Default=YES", out);
@@ -161,8 +166,8 @@ static void write_line(const char *config, struct rf_span partition, const char 
     fputc('\n', out);
 }
 
-static unsigned write_partition(const struct rf_cluster_text *cluster, struct rf_span partition,
-                                FILE *out)
+static void write_partition(const struct rf_cluster_text *cluster, struct rf_span partition,
+                            struct rf_generated_site *site, FILE *out)
 {
     struct rf_span rest = rf_span_of(cluster->nodes), node;
     struct rf_span name_span = rf_entry_field(partition, "PartitionName");
@@ -170,10 +175,10 @@ static unsigned write_partition(const struct rf_cluster_text *cluster, struct rf
     char name[RF_NAME_SIZE];
 
     if (!name_span.at)
-        return 0;
+        return;
     if (!rf_span_copy(name_span, name, sizeof(name))) {
         fprintf(out, "# Left out, as its name is too long: %.*s\n", RF_SHOWN(name_span));
-        return 0;
+        return;
     }
     while (rf_span_next(&rest, "\n", &node))
         if (is_in_partition(node, name))
@@ -181,17 +186,21 @@ static unsigned write_partition(const struct rf_cluster_text *cluster, struct rf
     if (shapes.any_type.nodes == 0)
         fprintf(out, "# Left out, as it has no GPUs: %s\n", name);
     if (shapes.needs_any_type)
-        write_line(cluster->config, partition, name, &shapes.any_type, out);
+        write_line(cluster->config, partition, name, &shapes.any_type, site, out);
     for (uint32_t i = 0; i < shapes.count; i++)
-        write_line(cluster->config, partition, name, &shapes.typed[i], out);
-    return shapes.count + shapes.needs_any_type;
+        write_line(cluster->config, partition, name, &shapes.typed[i], site, out);
 }
 
-unsigned rf_config_generate(const struct rf_cluster_text *cluster, FILE *out)
+struct rf_generated_site rf_site_generate(const struct rf_cluster_text *cluster,
+                                          struct rf_message *error)
 {
     struct rf_span rest = rf_span_of(cluster->partitions), partition;
-    unsigned lines = 0;
+    struct rf_generated_site site = {0};
+    size_t size;
+    FILE *out = open_memstream(&site.text, &size);
 
+    if (!out)
+        rf_out_of_memory();
     fputs(
         "# rankfit.conf belongs beside slurm.conf, and is read again when it changes.\n"
         "# A key on a partition line overrides the global one.\n"
@@ -203,6 +212,57 @@ unsigned rf_config_generate(const struct rf_cluster_text *cluster, FILE *out)
         "# Add MaxCpusPerGpu=N to a line to keep CPUs for the node's other GPUs.\n",
         out);
     while (rf_span_next(&rest, "\n", &partition))
-        lines += write_partition(cluster, partition, out);
-    return lines;
+        write_partition(cluster, partition, &site, out);
+    if (fclose(out) != 0)
+        rf_out_of_memory();
+    if (site.line_count)
+        return site;
+    rf_message_set(error, "no partition has GPUs; slurm.conf needs Gres=gpu:N on its nodes");
+    free(site.text);
+    return (struct rf_generated_site){0};
+}
+
+bool rf_cluster_ask(struct rf_cluster_text *cluster, unsigned timeout, struct rf_message *error)
+{
+    struct rf_query queries[] = {
+        RF_SCONTROL("show", "config"),
+        RF_SCONTROL("--all", "--oneliner", "show", "partition"),
+        RF_SCONTROL("--all", "--oneliner", "show", "node"),
+    };
+    char **texts[] = {&cluster->config, &cluster->partitions, &cluster->nodes};
+
+    for (size_t i = 0; i < RF_COUNT_OF(queries); i++) {
+        queries[i].patience = timeout;
+        *texts[i] = rf_query_finish(queries[i], error);
+    }
+    return cluster->config && cluster->partitions && cluster->nodes;
+}
+
+void rf_cluster_text_clear(struct rf_cluster_text *cluster)
+{
+    free(cluster->config);
+    free(cluster->partitions);
+    free(cluster->nodes);
+}
+
+char *rf_site_text_of_cluster(struct rf_message *error)
+{
+    struct rf_cluster_text cluster;
+    char *text = NULL;
+
+    if (rf_cluster_ask(&cluster, 0, error))
+        text = rf_site_generate(&cluster, error).text;
+    else
+        rf_message_set(error, "generate needs a running cluster. %s", error->text);
+    rf_cluster_text_clear(&cluster);
+    return text;
+}
+
+struct rf_site *rf_site_of_cluster(struct rf_message *error)
+{
+    char *text = rf_site_text_of_cluster(error);
+    struct rf_site *site = text ? rf_site_create(rf_span_of(text), "the cluster", error) : NULL;
+
+    free(text);
+    return site;
 }

@@ -1,15 +1,28 @@
-/* rankfit.conf from what scontrol says of a cluster. */
+/* Describes the running cluster in the terms of rankfit.conf. Each partition gets a line for each
+ * type of GPU, with the shape of the smallest node that has it. `rankfit config generate` prints
+ * that text, and the doctor compares the admin's file with it. */
 #pragma once
 
-#include <stdio.h>
+#include "planner/request/site.h"
 
-#define RF_NODES_DIFFER "# These nodes differ, and the next line describes the smallest."
-
+/* What scontrol shows. A text is NULL if its question failed. */
 struct rf_cluster_text {
-    const char *config;     /* scontrol show config */
-    const char *partitions; /* scontrol --oneliner show partition */
-    const char *nodes;      /* scontrol --oneliner show node */
+    char *config, *partitions, *nodes;
 };
 
-/* Returns how many partition lines it wrote. */
-unsigned rf_config_generate(const struct rf_cluster_text *cluster, FILE *out);
+/* A `timeout` of 0 waits as long as scontrol does. Clear the texts, after a failure too. */
+bool rf_cluster_ask(struct rf_cluster_text *cluster, unsigned timeout, struct rf_message *error);
+void rf_cluster_text_clear(struct rf_cluster_text *cluster);
+
+struct rf_generated_site {
+    char *text; /* for the caller to free; NULL after a failure */
+    uint32_t line_count;
+    bool nodes_differ[RF_MAX_SITE_LINES]; /* by partition line */
+};
+
+struct rf_generated_site rf_site_generate(const struct rf_cluster_text *cluster,
+                                          struct rf_message *error);
+/* These two ask the cluster, and give that text or the site that it describes; NULL if they fail.
+ */
+char *rf_site_text_of_cluster(struct rf_message *error);
+struct rf_site *rf_site_of_cluster(struct rf_message *error);

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <glob.h>
 
+#include "lib/doctor/installation.h"
 #include "lib/doctor/plugin_file.h"
 #include "lib/doctor/slurm_files.h"
-#include "lib/doctor/survey.h"
 #include "tests/fuzz/input.h"
 
 char *__wrap_rf_file_read(const char *path, size_t largest, size_t *size, struct rf_message *error);

@@ -43,10 +43,11 @@ static void make_folder(const char *name)
 static void show(json_object *report)
 {
     double duty = rf_json_number(report, "duty");
+    struct rf_strings summary = rf_report_summary(report, NULL);
 
     REQUIRE(isnan(duty) || (duty >= 0 && duty <= 1.021));
-    rf_report_print(report);
-    rf_report_print_summary(report, NULL);
+    rf_report_write_text(report, stdout);
+    rf_strings_clear(&summary);
     rf_report_write_html(report, stdout);
     json_object_put(report);
 }

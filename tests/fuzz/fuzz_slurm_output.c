@@ -7,7 +7,7 @@
 #include "lib/launch/relay.h"
 #include "lib/search/job_facts.h"
 #include "lib/slurm/scontrol.h"
-#include "lib/slurm/site_live.h"
+#include "lib/slurm/site_generate.h"
 #include "planner/request/nodelist.h"
 #include "tests/fuzz/input.h"
 

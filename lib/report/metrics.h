@@ -1,4 +1,6 @@
-/* The few sums from which a diagnosis is made. Those of several worlds can be added. */
+/* The few sums from which a diagnosis is made: where the ranks' time went, and what their loaders
+ * did meanwhile. Those of several worlds can be added up. A diagnosis that needs a new figure gets
+ * it here. */
 #pragma once
 
 #include "lib/report/ledger.h"
@@ -12,7 +14,7 @@ struct rf_straggler {
     double lost_seconds;
 };
 
-struct rf_signs {
+struct rf_metrics {
     struct rf_ledger ledger;
     struct rf_straggler straggler;
     /* The rest is of the ranks that load. */
@@ -23,12 +25,12 @@ struct rf_signs {
     double planned_workers, planned_rank_cpus, observed_workers; /* the most of any rank */
 };
 
-struct rf_signs rf_signs_empty(void);
-struct rf_signs rf_signs_of_world(const struct rf_world_record *world);
-void rf_signs_add(struct rf_signs *sum, const struct rf_signs *part);
+struct rf_metrics rf_metrics_empty(void);
+struct rf_metrics rf_metrics_of_world(const struct rf_world_record *world);
+void rf_metrics_add(struct rf_metrics *sum, const struct rf_metrics *part);
 
-/* What the signs come to, per loading rank. NAN where they cannot tell. */
-struct rf_shares {
+/* What the sums come to for one rank that loads. NAN where they cannot tell. */
+struct rf_averages {
     double seconds;       /* of steady state */
     double data;          /* of steady state */
     double startup;       /* of start-up and steady state together */
@@ -38,4 +40,13 @@ struct rf_shares {
     double bytes_per_second;
 };
 
-struct rf_shares rf_shares_of(const struct rf_signs *signs);
+struct rf_averages rf_averages_of(const struct rf_metrics *metrics);
+
+/* What is known only of the whole job. NAN where it is not known. */
+struct rf_job_metrics {
+    double utilisation;
+    double cpus_per_gpu; /* granted by Slurm */
+    double shortfall;
+};
+
+struct rf_job_metrics rf_metrics_of_job(const struct rf_records *records);

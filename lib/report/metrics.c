@@ -1,4 +1,4 @@
-#include "lib/report/signs.h"
+#include "lib/report/metrics.h"
 
 #include <stdlib.h>
 
@@ -9,21 +9,21 @@
 /* Of the time watched: workers that were active for less did no part of the loading. */
 #define LEAST_LOADING 0.1
 
-struct rf_signs rf_signs_empty(void)
+struct rf_metrics rf_metrics_empty(void)
 {
-    struct rf_signs signs = {.ledger = rf_ledger_empty(),
-                             .trained = RF_NO_TRAINING,
-                             .usage_seconds = NAN,
-                             .planned_workers = NAN,
-                             .planned_rank_cpus = NAN,
-                             .observed_workers = NAN};
+    struct rf_metrics metrics = {.ledger = rf_ledger_empty(),
+                                 .trained = RF_NO_TRAINING,
+                                 .usage_seconds = NAN,
+                                 .planned_workers = NAN,
+                                 .planned_rank_cpus = NAN,
+                                 .observed_workers = NAN};
 
     for (size_t i = 0; i < RF_USAGE_FIELDS; i++)
-        *rf_usage_field(&signs.usage, i) = NAN;
-    return signs;
+        *rf_usage_field(&metrics.usage, i) = NAN;
+    return metrics;
 }
 
-void rf_signs_add(struct rf_signs *sum, const struct rf_signs *part)
+void rf_metrics_add(struct rf_metrics *sum, const struct rf_metrics *part)
 {
     struct rf_usage usage = part->usage;
 
@@ -52,23 +52,23 @@ static bool loads(const struct rf_rank_record *rank, bool some_have_workers)
     return rank->planned_workers || !some_have_workers;
 }
 
-struct standing {
+struct rank_share {
     double share;
     const struct rf_rank_record *rank;
 };
 
 static int by_share(const void *left, const void *right)
 {
-    const struct standing *a = left, *b = right;
+    const struct rank_share *a = left, *b = right;
 
     return (a->share > b->share) - (a->share < b->share);
 }
 
-/* It waits most for data, or least in collectives. */
+/* The straggler is the rank that waits most for data, or least in collectives. */
 static struct rf_straggler find_straggler(const struct rf_world_record *world,
                                           bool some_have_workers, bool by_data)
 {
-    struct standing *all = rf_allocate(world->rank_count, sizeof(*all));
+    struct rank_share *all = rf_allocate(world->rank_count, sizeof(*all));
     struct rf_straggler found = {0};
     double seconds = 0;
     size_t count = 0;
@@ -79,7 +79,7 @@ static struct rf_straggler find_straggler(const struct rf_world_record *world,
             (by_data ? rank->trained.data : rank->trained.collectives) / rank->trained.seconds;
 
         if (loads(rank, some_have_workers) && isfinite(share)) {
-            all[count++] = (struct standing){by_data ? -share : share, rank};
+            all[count++] = (struct rank_share){by_data ? -share : share, rank};
             seconds += rank->trained.seconds;
         }
     }
@@ -96,44 +96,44 @@ static struct rf_straggler find_straggler(const struct rf_world_record *world,
     return found;
 }
 
-struct rf_signs rf_signs_of_world(const struct rf_world_record *world)
+struct rf_metrics rf_metrics_of_world(const struct rf_world_record *world)
 {
-    struct rf_signs signs = rf_signs_empty();
+    struct rf_metrics metrics = rf_metrics_empty();
     bool some_have_workers = false;
 
     for (size_t i = 0; i < world->rank_count; i++)
         some_have_workers |= world->ranks[i].planned_workers != 0;
     for (size_t i = 0; i < world->rank_count; i++) {
         const struct rf_rank_record *rank = &world->ranks[i];
-        struct rf_signs part = {.ledger = rf_ledger_empty(),
-                                .rank_count = 1,
-                                .trained = rank->trained,
-                                .usage = rank->steady_usage,
-                                .usage_seconds = rank->steady_usage_seconds,
-                                .planned_workers = count_or_nan(rank->planned_workers),
-                                .planned_rank_cpus = count_or_nan(rank->planned_rank_cpus),
-                                .observed_workers = rank->usage.most_workers};
+        struct rf_metrics part = {.ledger = rf_ledger_empty(),
+                                  .rank_count = 1,
+                                  .trained = rank->trained,
+                                  .usage = rank->steady_usage,
+                                  .usage_seconds = rank->steady_usage_seconds,
+                                  .planned_workers = count_or_nan(rank->planned_workers),
+                                  .planned_rank_cpus = count_or_nan(rank->planned_rank_cpus),
+                                  .observed_workers = rank->usage.most_workers};
 
         if (loads(rank, some_have_workers))
-            rf_signs_add(&signs, &part);
+            rf_metrics_add(&metrics, &part);
     }
-    signs.ledger = rf_ledger_of_world(world);
-    signs.straggler = find_straggler(world, some_have_workers, true);
-    if (!signs.straggler.world)
-        signs.straggler = find_straggler(world, some_have_workers, false);
-    return signs;
+    metrics.ledger = rf_ledger_of_world(world);
+    metrics.straggler = find_straggler(world, some_have_workers, true);
+    if (!metrics.straggler.world)
+        metrics.straggler = find_straggler(world, some_have_workers, false);
+    return metrics;
 }
 
-struct rf_shares rf_shares_of(const struct rf_signs *signs)
+struct rf_averages rf_averages_of(const struct rf_metrics *metrics)
 {
-    const struct rf_usage *usage = &signs->usage;
-    double seconds = signs->usage_seconds, startup = signs->ledger.parts[RF_PART_STARTUP];
+    const struct rf_usage *usage = &metrics->usage;
+    double seconds = metrics->usage_seconds, startup = metrics->ledger.parts[RF_PART_STARTUP];
     bool has_workers = usage->loading_seconds > LEAST_LOADING * seconds;
 
-    return (struct rf_shares){
-        .seconds = signs->trained.seconds / signs->rank_count,
-        .data = signs->trained.data / signs->trained.seconds,
-        .startup = startup / rf_sum(startup, signs->ledger.steady.seconds),
+    return (struct rf_averages){
+        .seconds = metrics->trained.seconds / metrics->rank_count,
+        .data = metrics->trained.data / metrics->trained.seconds,
+        .startup = startup / rf_sum(startup, metrics->ledger.steady.seconds),
         .workers = has_workers      ? usage->active_seconds / usage->loading_seconds
                    : isnan(seconds) ? NAN
                                     : 0,
@@ -144,4 +144,24 @@ struct rf_shares rf_shares_of(const struct rf_signs *signs)
         .used_cpus = (usage->own.cpu + usage->workers.cpu) / seconds,
         .bytes_per_second = (has_workers ? usage->workers : usage->own).bytes_read / seconds,
     };
+}
+
+struct rf_job_metrics rf_metrics_of_job(const struct rf_records *records)
+{
+    struct rf_job_metrics job = {NAN, NAN, NAN};
+    double seconds = 0, busy = 0;
+
+    for (size_t i = 0; i < records->device_count; i++) {
+        seconds = rf_sum(seconds, records->devices[i].seconds);
+        busy = rf_sum(busy, records->devices[i].busy_seconds);
+    }
+    job.utilisation = busy / seconds;
+    for (size_t i = 0; i < records->allocation_count; i++) {
+        const struct rf_allocation_record *allocation = &records->allocations[i];
+
+        job.shortfall = fmax(job.shortfall, allocation->shortfall);
+        if (allocation->id)
+            job.cpus_per_gpu = fmin(job.cpus_per_gpu, allocation->cpus / allocation->gpus);
+    }
+    return job;
 }

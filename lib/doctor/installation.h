@@ -1,8 +1,10 @@
-/* The facts that the checks share: this machine, its Slurm, and the cluster if it answers. */
+/* The facts that the doctor's checks share: this machine and its roles, its Slurm and that Slurm's
+ * files, and the cluster if it answers. They are gathered once, before the first check. */
 #pragma once
 
 #include "lib/doctor/slurm_files.h"
 #include "lib/node/site_file.h"
+#include "lib/slurm/site_generate.h"
 
 enum rf_machine_role {
     RF_CONTROLLER = 1,
@@ -11,7 +13,7 @@ enum rf_machine_role {
     RF_SUBMITS = RF_LOGIN | RF_COMPUTE /* jobs call srun */
 };
 
-struct rf_survey {
+struct rf_installation {
     /* From the command line, or zero: */
     unsigned roles;
     uint32_t version;            /* of the Slurm that the plugins must fit */
@@ -19,7 +21,7 @@ struct rf_survey {
     char slurm_folder[PATH_MAX]; /* with that Slurm's own plugins */
     const char *new_plugins;     /* a folder that stands in for the installed ones */
     const char *library_folder;
-    unsigned patience; /* seconds, for each answer */
+    unsigned timeout; /* seconds, for each answer */
 
     char host[HOST_NAME_MAX + 1];
     char conf_path[PATH_MAX];
@@ -27,10 +29,8 @@ struct rf_survey {
     bool conf_is_read;         /* else it is the controller's, or empty */
     struct rf_message conf_error;
     struct rf_slurm_conf running;
-    char *running_text;
-    char *partitions_text;
-    char *nodes_text;
-    bool controller_answers; /* the three texts are there */
+    struct rf_cluster_text cluster;
+    bool controller_answers; /* All texts of `cluster` are there. */
     struct rf_message controller_error;
     uid_t slurm_user;
     uid_t slurmd_user; /* root, but for a cluster that one user runs */
@@ -40,15 +40,15 @@ struct rf_survey {
 };
 
 /* Finds the folder of Slurm's own plugins from its prefix or one of its programs. */
-bool rf_survey_slurm_at(struct rf_survey *machine, const char *path);
+bool rf_installation_slurm_at(struct rf_installation *machine, const char *path);
 /* Fills in all that is still zero. */
-void rf_survey_take(struct rf_survey *machine);
-void rf_survey_clear(struct rf_survey *machine);
+void rf_installation_inspect(struct rf_installation *machine);
+void rf_installation_clear(struct rf_installation *machine);
 
 /* The version of Slurm's own plugins in the folder; 0 if it has none. */
 uint32_t rf_slurm_version_in(struct rf_span folder);
 /* PluginDir, or its default. */
-const char *rf_survey_plugin_path(const struct rf_survey *machine);
+const char *rf_plugin_dir(const struct rf_installation *machine);
 /* The place of rankfit in JobSubmitPlugins, from 1; 0 if it is not there. Unless `others` is NULL,
  * it gets the other plugins, each after a comma. */
 unsigned rf_job_submit_place(const struct rf_slurm_conf *conf, struct rf_text *others);

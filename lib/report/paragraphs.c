@@ -1,4 +1,4 @@
-#include "lib/report/screen.h"
+#include "lib/report/paragraphs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +25,8 @@ static size_t row_length(const char *text, size_t columns)
     return length;
 }
 
-void rf_screen_add(struct rf_screen *screen, enum rf_importance importance, const char *format, ...)
+void rf_paragraphs_add(struct rf_paragraphs *screen, enum rf_importance importance,
+                       const char *format, ...)
 {
     struct rf_paragraph *paragraph = RF_APPEND(screen->paragraphs, screen->count);
     size_t size = 2 * sizeof(struct rf_message);
@@ -48,7 +49,7 @@ void rf_screen_add(struct rf_screen *screen, enum rf_importance importance, cons
     paragraph->importance = importance;
 }
 
-void rf_screen_print(struct rf_screen *screen, FILE *out)
+void rf_paragraphs_write(struct rf_paragraphs *screen, FILE *out)
 {
     size_t rows = 0;
 
@@ -68,5 +69,5 @@ void rf_screen_print(struct rf_screen *screen, FILE *out)
         free(screen->paragraphs[i].text);
     }
     free(screen->paragraphs);
-    *screen = (struct rf_screen){0};
+    *screen = (struct rf_paragraphs){0};
 }

@@ -1,4 +1,4 @@
-#include "lib/doctor/survey.h"
+#include "lib/doctor/installation.h"
 
 #include <glob.h>
 #include <pwd.h>
@@ -25,7 +25,7 @@ uint32_t rf_slurm_version_in(struct rf_span folder)
     return version;
 }
 
-static bool take_folder(struct rf_survey *machine, struct rf_span folder)
+static bool take_folder(struct rf_installation *machine, struct rf_span folder)
 {
     uint32_t version = rf_slurm_version_in(folder);
 
@@ -35,7 +35,7 @@ static bool take_folder(struct rf_survey *machine, struct rf_span folder)
     return true;
 }
 
-static bool take_prefix(struct rf_survey *machine, const char *prefix)
+static bool take_prefix(struct rf_installation *machine, const char *prefix)
 {
     char buffer[2 * PATH_MAX + 64];
     struct rf_text pattern = rf_text_in(buffer, sizeof(buffer));
@@ -59,7 +59,7 @@ static void drop_last_name(char *path)
     slash[slash == path] = '\0';
 }
 
-bool rf_survey_slurm_at(struct rf_survey *machine, const char *path)
+bool rf_installation_slurm_at(struct rf_installation *machine, const char *path)
 {
     char place[PATH_MAX];
     struct stat status;
@@ -88,7 +88,7 @@ char *rf_program_find(const char *name)
 }
 
 /* PluginDir comes first: whatever PATH holds, the daemons cannot be of another version. */
-static void find_installed_slurm(struct rf_survey *machine)
+static void find_installed_slurm(struct rf_installation *machine)
 {
     static const char *const programs[] = {"slurmctld", "slurmd", "scontrol"};
     struct rf_span rest = rf_span_of(rf_slurm_conf_value(&machine->conf, "PluginDir")), folder;
@@ -99,7 +99,7 @@ static void find_installed_slurm(struct rf_survey *machine)
     for (size_t i = 0; !found && i < RF_COUNT_OF(programs); i++) {
         char *program = rf_program_find(programs[i]);
 
-        found = program && rf_survey_slurm_at(machine, program);
+        found = program && rf_installation_slurm_at(machine, program);
         free(program);
     }
     /* The commands on PATH may be a site's wrappers. */
@@ -108,7 +108,7 @@ static void find_installed_slurm(struct rf_survey *machine)
         found = take_folder(machine, folder);
 }
 
-static void locate_conf(struct rf_survey *machine)
+static void locate_conf(struct rf_installation *machine)
 {
     static const char usual[] = RF_SLURM_CONF_DIR "/slurm.conf";
     static const char fetched[] = "/run/slurm/conf/slurm.conf";
@@ -119,25 +119,7 @@ static void locate_conf(struct rf_survey *machine)
     snprintf(machine->conf_path, sizeof(machine->conf_path), "%s", path);
 }
 
-static void ask_controller(struct rf_survey *machine)
-{
-    struct rf_query queries[] = {
-        RF_SCONTROL("show", "config"),
-        RF_SCONTROL("--all", "--oneliner", "show", "partition"),
-        RF_SCONTROL("--all", "--oneliner", "show", "node"),
-    };
-    char **texts[] = {&machine->running_text, &machine->partitions_text, &machine->nodes_text};
-
-    machine->controller_answers = true;
-    for (size_t i = 0; i < RF_COUNT_OF(queries); i++) {
-        queries[i].patience = machine->patience;
-        *texts[i] = rf_query_finish(queries[i], &machine->controller_error);
-        machine->controller_answers &= *texts[i] != NULL;
-    }
-    rf_slurm_conf_take_running(&machine->running, machine->running_text);
-}
-
-static bool is_this_host(const struct rf_survey *machine, const char *name)
+static bool is_this_host(const struct rf_installation *machine, const char *name)
 {
     size_t length = strcspn(name, ".(");
 
@@ -146,7 +128,7 @@ static bool is_this_host(const struct rf_survey *machine, const char *name)
            (length == strlen(machine->host) && strncasecmp(name, machine->host, length) == 0);
 }
 
-static bool lists_this_host(const struct rf_survey *machine, const char *list)
+static bool lists_this_host(const struct rf_installation *machine, const char *list)
 {
     char host[RF_HOST_SIZE];
     uint32_t count = rf_nodelist_count(list);
@@ -157,31 +139,25 @@ static bool lists_this_host(const struct rf_survey *machine, const char *list)
     return is_this_host(machine, list);
 }
 
-static bool is_among(const char *key, const char *names)
-{
-    struct rf_span rest = rf_span_of(names), name;
-
-    while (rf_span_next(&rest, " ", &name))
-        if (rf_span_is_any_case(name, key))
-            return true;
-    return false;
-}
-
-/* By name: where all machines mount one Slurm, each has all of its programs. */
-static unsigned find_roles(const struct rf_survey *machine)
+/* It goes by the host's name: where all machines mount one Slurm, each has all of its programs. */
+static unsigned find_roles(const struct rf_installation *machine)
 {
     const struct rf_slurm_conf *conf = &machine->conf;
-    struct rf_span rest = rf_span_of(machine->nodes_text), node;
+    struct rf_span rest = rf_span_of(machine->cluster.nodes), node;
     unsigned roles = getenv("SLURMD_NODENAME") ? RF_COMPUTE : 0;
     char host[RF_HOST_SIZE];
 
     for (size_t i = 0; i < conf->keys.count; i++) {
-        const char *key = conf->keys.items[i], *value = conf->values.items[i];
+        struct rf_span key = rf_span_of(conf->keys.items[i]);
+        const char *value = conf->values.items[i];
+        uint32_t unused;
 
-        if (is_among(key, "SlurmctldHost SlurmctldHost[0] SlurmctldHost[1] ControlMachine "
-                          "BackupController"))
+        if (rf_span_to_choice(
+                key,
+                "SlurmctldHost|SlurmctldHost[0]|SlurmctldHost[1]|ControlMachine|BackupController",
+                &unused))
             roles |= lists_this_host(machine, value) ? RF_CONTROLLER : 0;
-        else if (is_among(key, "NodeName NodeHostname NodeAddr"))
+        else if (rf_span_to_choice(key, "NodeName|NodeHostname|NodeAddr", &unused))
             roles |= lists_this_host(machine, value) ? RF_COMPUTE : 0;
     }
     /* Dynamic nodes are in no file. */
@@ -207,7 +183,7 @@ static uid_t user_named(const char *value)
     return user ? user->pw_uid : number;
 }
 
-void rf_survey_take(struct rf_survey *machine)
+void rf_installation_inspect(struct rf_installation *machine)
 {
     gethostname(machine->host, sizeof(machine->host) - 1);
     machine->host[strcspn(machine->host, ".")] = '\0';
@@ -216,10 +192,12 @@ void rf_survey_take(struct rf_survey *machine)
         rf_slurm_conf_read(&machine->conf, machine->conf_path, &machine->conf_error);
     /* Slurm's commands would wait a minute for the file that SLURM_CONF names. */
     if (machine->conf_is_read || !getenv("SLURM_CONF"))
-        ask_controller(machine);
+        machine->controller_answers =
+            rf_cluster_ask(&machine->cluster, machine->timeout, &machine->controller_error);
+    rf_slurm_conf_take_running(&machine->running, machine->cluster.config);
     if (!machine->conf_is_read) {
         rf_slurm_conf_clear(&machine->conf);
-        rf_slurm_conf_take_running(&machine->conf, machine->running_text);
+        rf_slurm_conf_take_running(&machine->conf, machine->cluster.config);
     }
     if (!machine->slurm_folder[0]) {
         uint32_t given = machine->version;
@@ -235,17 +213,15 @@ void rf_survey_take(struct rf_survey *machine)
     rf_site_file_current(&machine->site_file);
 }
 
-void rf_survey_clear(struct rf_survey *machine)
+void rf_installation_clear(struct rf_installation *machine)
 {
     rf_slurm_conf_clear(&machine->conf);
     rf_slurm_conf_clear(&machine->running);
     rf_site_file_clear(&machine->site_file);
-    free(machine->running_text);
-    free(machine->partitions_text);
-    free(machine->nodes_text);
+    rf_cluster_text_clear(&machine->cluster);
 }
 
-const char *rf_survey_plugin_path(const struct rf_survey *machine)
+const char *rf_plugin_dir(const struct rf_installation *machine)
 {
     const char *path = rf_slurm_conf_value(&machine->conf, "PluginDir");
 

@@ -1,5 +1,5 @@
-/* Text for one screen: paragraphs, of which the least important give way when there are too many.
- */
+/* Fits text on one screen. Paragraphs are wrapped as they are added, and when they are written, the
+ * least important give way until the rest fits. */
 #pragma once
 
 #include <stdio.h>
@@ -19,7 +19,7 @@ enum rf_importance {
 };
 
 /* Start from all zeros. */
-struct rf_screen {
+struct rf_paragraphs {
     struct rf_paragraph {
         char *text;
         size_t rows;
@@ -29,7 +29,7 @@ struct rf_screen {
 };
 
 /* It is wrapped at spaces, and goes on indented. */
-void rf_screen_add(struct rf_screen *screen, enum rf_importance importance, const char *format, ...)
-    RF_PRINTF(3);
+void rf_paragraphs_add(struct rf_paragraphs *screen, enum rf_importance importance,
+                       const char *format, ...) RF_PRINTF(3);
 /* Prints what fits, and frees all. */
-void rf_screen_print(struct rf_screen *screen, FILE *out);
+void rf_paragraphs_write(struct rf_paragraphs *screen, FILE *out);

@@ -1,0 +1,134 @@
+#include "lib/report/lookup.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/allocate.h"
+#include "lib/records/job_list.h"
+#include "lib/records/record_file.h"
+#include "lib/report/document.h"
+#include "lib/report/liveness.h"
+#include "lib/slurm/scontrol.h"
+
+json_object *rf_report_of_folder(const char *folder, rf_search_reader *read_search,
+                                 struct rf_message *error)
+{
+    struct rf_records records = {0};
+    json_object *report = NULL;
+
+    if (access(folder, R_OK | X_OK) != 0) {
+        rf_message_set(error, "cannot read %s: %s", folder, strerror(errno));
+    } else if (!read_search(folder, &records, error)) {
+        rf_records_read_job(&records, folder, false);
+        rf_records_read_launch(&records, folder);
+        rf_message_set(error, "%s holds no records; name a job's id, a search's folder or a log",
+                       folder);
+    }
+    rf_records_finish(&records);
+    if (records.allocation_count || records.world_count) {
+        rf_records_ask_if_running(&records);
+        report = rf_report_of_records(&records);
+    } else if (records.warnings.count && !records.search_name) {
+        rf_message_set(error, "%s", records.warnings.items[0]);
+    }
+    rf_records_clear(&records);
+    return report;
+}
+
+/* The file is a duty log, or else one of our own progress files, which stands for its folder. */
+static json_object *report_of_file(const char *path, rf_search_reader *read_search,
+                                   struct rf_message *error)
+{
+    json_object *report = NULL;
+    struct rf_duty_log log;
+
+    if (rf_duty_log_read(path, &log, error)) {
+        report = rf_report_of_log(&log, path);
+        rf_duty_log_clear(&log);
+    } else if (rf_is_record_file(basename(path), "progress")) {
+        char *folder = rf_path_from(path, ".");
+
+        report = rf_report_of_folder(folder, read_search, error);
+        free(folder);
+    }
+    return report;
+}
+
+static json_object *refuse_job(const char *which, struct rf_message *error)
+{
+    char *place = rf_records_location();
+
+    rf_message_set(error,
+                   "you have no records of %s in %s; a job has them once it starts, if it has a "
+                   "--dp- option or uses rankfit run, and can write there",
+                   which, place);
+    free(place);
+    return NULL;
+}
+
+static json_object *report_of_last_job(rf_search_reader *read_search, struct rf_message *error)
+{
+    struct rf_job_list list = rf_job_list_own("");
+    json_object *report = NULL;
+
+    for (size_t i = 0; i < list.count && !report; i++)
+        report = rf_report_of_folder(list.jobs[i].folder, read_search, error);
+    rf_job_list_clear(&list);
+    return report ? report : refuse_job("any job", error);
+}
+
+/* An array's task, as squeue shows it, has an id of its own. */
+static bool find_id(const char *name, uint32_t *id)
+{
+    struct rf_span task = rf_span_of(name), array;
+    struct rf_message unused;
+    char *text;
+
+    if (!rf_span_next(&task, "_", &array) || !rf_span_to_count(array, UINT32_MAX, id))
+        return false;
+    if (!task.at)
+        return true;
+    if (!rf_span_to_count(task, UINT32_MAX, id))
+        return false;
+    text = rf_query_finish(RF_SCONTROL("--all", "--oneliner", "show", "job", name), &unused);
+    *id = rf_entry_count(rf_span_of(text), "JobId");
+    free(text);
+    return true;
+}
+
+json_object *rf_report_find(const char *name, rf_search_reader *read_search,
+                            struct rf_message *error)
+{
+    struct stat status;
+    json_object *report;
+    char *folder = NULL, which[96];
+    uint32_t id;
+    bool is_id, is_elsewhere;
+
+    if (!name)
+        return report_of_last_job(read_search, error);
+    is_id = find_id(name, &id);
+    if (is_id && (folder = rf_job_folder_find(id, &is_elsewhere))) {
+        report = rf_report_of_folder(folder, read_search, error);
+        if (report && is_elsewhere)
+            rf_json_append_text(
+                report, "warnings",
+                "This cluster's job %u has no records; these are another's, from %s.", id, folder);
+        free(folder);
+        return report;
+    }
+    if (stat(name, &status) == 0)
+        return (S_ISDIR(status.st_mode) ? rf_report_of_folder : report_of_file)(name, read_search,
+                                                                                error);
+    if (!is_id) {
+        rf_message_set(error, "cannot read %.300s: %s; name a job's id, a search's folder or a log",
+                       name, strerror(errno));
+        return NULL;
+    }
+    snprintf(which, sizeof(which), "job %.24s%s", name,
+             id ? "" : " (sacct -o JobIDRaw has the id of an array's task)");
+    return refuse_job(which, error);
+}

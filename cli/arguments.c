@@ -110,12 +110,3 @@ bool rf_arguments_parse(const struct rf_syntax *syntax, int argc, char **argv,
                           argv[optind + syntax->most_operands], argv[0]);
     return *status == RF_EXIT_DONE;
 }
-
-bool rf_arguments_apply(const struct rf_arguments *arguments, struct rf_request *request,
-                        struct rf_message *error)
-{
-    for (int i = 0; i < RF_OPTION_COUNT; i++)
-        if (arguments->request[i] && !rf_request_set(request, i, arguments->request[i], error))
-            return false;
-    return true;
-}

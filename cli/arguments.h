@@ -33,6 +33,3 @@ struct rf_arguments {
 /* False if the command is over, with `*status` set: after --help, or after printing an error. */
 bool rf_arguments_parse(const struct rf_syntax *syntax, int argc, char **argv,
                         struct rf_arguments *arguments, int *status);
-/* Writes the --dp- options that were given over `request`. */
-bool rf_arguments_apply(const struct rf_arguments *arguments, struct rf_request *request,
-                        struct rf_message *error);

@@ -6,6 +6,7 @@ cli_library = static_library(
   'doctor_command.c',
   'plan_command.c',
   'plan_flags.c',
+  'plan_view.c',
   'report_command.c',
   'report_summary.c',
   'run_command.c',

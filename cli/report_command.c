@@ -19,6 +19,7 @@
 #include "lib/report/terminal.h"
 #include "lib/report/totals.h"
 #include "lib/search/record_links.h"
+#include "planner/request/replies.h"
 
 enum {
     FLAG_JSON,
@@ -209,9 +210,14 @@ int rf_report_command(int argc, char **argv)
 /* close-report JOBID summary|quiet */
 int rf_close_report_command(int argc, char **argv)
 {
+    const char *version =
+        getenv(RF_PROTOCOL_VARIABLE); /* The monitor, of our release, gives none. */
+    struct rf_message error;
     uint32_t id;
     char *folder;
 
+    if (version && !rf_protocol_check(version, &error))
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
     if (argc != 3 || !rf_span_to_count(rf_span_of(argv[1]), UINT32_MAX, &id))
         return RF_QUIT(RF_EXIT_BAD_INPUT,
                        "close-report is for rankfit's own use; see rankfit report");
@@ -226,10 +232,13 @@ int rf_close_report_command(int argc, char **argv)
 
 int rf_learn_workers_command(int argc, char **argv)
 {
-    char numbers[32];
+    struct rf_message error;
+    struct rf_learned learned;
 
     (void)argc, (void)argv;
-    if (rf_learned_workers(numbers))
-        puts(numbers);
+    if (!rf_protocol_check(getenv(RF_PROTOCOL_VARIABLE), &error))
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+    learned = rf_learned_workers();
+    puts(rf_reply_of(&rf_learned_format, &learned).text);
     return RF_EXIT_DONE;
 }

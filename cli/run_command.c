@@ -83,7 +83,7 @@ static int prepare(struct rf_run *run, const struct rf_arguments *arguments,
     /* Under Mode=advise, or with no job_submit plugin, the job has its options but no plan. */
     if ((allocation && !allocation->has_plan &&
          !rf_request_inherit(&run->request, getenv(RF_REQUEST_VARIABLE), &error)) ||
-        !rf_arguments_apply(arguments, &run->request, &error))
+        !rf_request_set_all(&run->request, arguments->request, &error))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
     if (run->request.is_search && !arguments->request[RF_OPTION_WORLD_SIZES])
         return RF_QUIT(RF_EXIT_BAD_INPUT,

@@ -11,13 +11,15 @@
 #include "lib/search/record_links.h"
 #include "lib/search/runner.h"
 #include "lib/search/search_preview.h"
+#include "planner/request/replies.h"
 
 int rf_search_numbers_command(int argc, char **argv)
 {
     struct rf_message error = {"search-numbers is for rankfit's own use; see rankfit plan"};
-    struct rf_definition *definition = argc == 2 ? rf_definition_read(argv[1], &error) : NULL;
-    char numbers[32];
-    bool sound = definition && rf_search_numbers(definition, numbers, &error);
+    bool is_call = argc == 2 && rf_protocol_check(getenv(RF_PROTOCOL_VARIABLE), &error);
+    struct rf_definition *definition = is_call ? rf_definition_read(argv[1], &error) : NULL;
+    struct rf_search_size size;
+    bool sound = definition && rf_search_numbers(definition, &size, &error);
 
     if (sound && definition->executor == RF_EXECUTOR_SLURM)
         sound = RF_FAIL(&error,
@@ -27,7 +29,7 @@ int rf_search_numbers_command(int argc, char **argv)
     rf_definition_destroy(definition);
     if (!sound)
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
-    puts(numbers);
+    puts(rf_reply_of(&rf_search_size_format, &size).text);
     return RF_EXIT_DONE;
 }
 

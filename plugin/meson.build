@@ -12,11 +12,12 @@ plugin_dep = declare_dependency(dependencies: [headers_of['plugin'], node_dep, s
 plugin_dir = get_option('libdir') / 'rankfit'
 
 job_submit_sources = files(
+  'protocol.c',
   'script_header.c',
   'job_submit/advice_log.c',
+  'job_submit/job_request.c',
   'job_submit/job_submit_rankfit.c',
   'job_submit/resize.c',
-  'job_submit/script_options.c',
   'job_submit/submission.c',
 )
 job_submit_plugin = shared_module(
@@ -31,6 +32,7 @@ job_submit_plugin = shared_module(
 
 spank_plugin = shared_module(
   'spank_rankfit',
+  'protocol.c',
   'script_header.c',
   'spank/advice.c',
   'spank/apptainer.c',
@@ -45,8 +47,6 @@ spank_plugin = shared_module(
   'spank/rankfit_command.c',
   'spank/report_closing.c',
   'spank/restart.c',
-  'spank/script.c',
-  'spank/search.c',
   'spank/size_warning.c',
   'spank/spank_rankfit.c',
   'spank/srun_flags.c',

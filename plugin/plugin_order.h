@@ -1,4 +1,5 @@
-/* Where rankfit stands in slurm.conf's JobSubmitPlugins. */
+/* This finds rankfit's place in slurm.conf's JobSubmitPlugins. SPANK needs to know whether it is
+ * there at all, and job_submit whether the site's own rules run before it. */
 #pragma once
 
 #include "planner/request/request.h"

@@ -2,7 +2,8 @@
 
 #include <ctype.h>
 
-bool rf_directive_open(struct rf_span *line)
+/* Leaves the line's options in it, if it is a directive. False if it is a command. */
+static bool open_line(struct rf_span *line)
 {
     struct rf_span trimmed = rf_span_trim(*line);
     bool in_header = trimmed.length == 0 || trimmed.at[0] == '#';
@@ -15,11 +16,10 @@ bool rf_directive_open(struct rf_span *line)
     return in_header;
 }
 
-bool rf_directive_next_word(struct rf_span *options, struct rf_text *word)
+static bool next_word(struct rf_span *options, struct rf_text *word)
 {
     char quote = 0;
 
-    *word = rf_text_in(word->data, word->size);
     for (; options->length && (quote || *options->at != '#'); options->at++, options->length--) {
         char letter = *options->at;
 
@@ -35,4 +35,17 @@ bool rf_directive_next_word(struct rf_span *options, struct rf_text *word)
         }
     }
     return word->length > 0;
+}
+
+bool rf_script_header_next(struct rf_script_header *header)
+{
+    struct rf_text word = rf_text_in(header->word, sizeof(header->word));
+
+    while (!next_word(&header->options, &word)) {
+        if (!rf_span_next(&header->lines, "\n", &header->options) || !open_line(&header->options)) {
+            header->lines = header->options = rf_span_of(NULL);
+            return false;
+        }
+    }
+    return true;
 }

@@ -1,11 +1,15 @@
-/* The options in the header of a batch script, as in `#SBATCH --dp-workers=6`, split into words as
- * sbatch splits them. */
+/* The header of a batch script: the comments before its first command. This gives the words of its
+ * #SBATCH and #SCRON lines one after the other, split as sbatch splits them. */
 #pragma once
 
 #include "lib/base/text.h"
+#include "planner/request/bounds.h"
 
-/* False at the first command, where the header ends. Otherwise `line` is left with its options:
- * none, unless it is a directive of sbatch or scrontab. */
-bool rf_directive_open(struct rf_span *line);
-/* Moves the next word to `word`, less its quotes and backslashes. False at the end or a comment. */
-bool rf_directive_next_word(struct rf_span *options, struct rf_text *word);
+struct rf_script_header {
+    struct rf_span lines;   /* The caller sets this to the script, and `options` to nothing. */
+    struct rf_span options; /* what is left of the current line */
+    char word[RF_MAX_OPTION_LENGTH + 64];
+};
+
+/* Puts the next word into `word`, less its quotes and backslashes. False at the header's end. */
+bool rf_script_header_next(struct rf_script_header *header);

@@ -1,4 +1,5 @@
-/* Slurm's public headers, what they leave out, and all that differs between its releases. */
+/* This includes Slurm's public headers, declares what they leave out, and holds all that differs
+ * between Slurm's releases. */
 #pragma once
 
 /* From 26.05, Slurm's functions take a plain job id only with this. */

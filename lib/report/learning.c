@@ -1,6 +1,5 @@
 #include "lib/report/learning.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -25,8 +24,8 @@ static bool was_submitted_from(const char *job, const char *directory)
     return matches;
 }
 
-/* As rf_request_set_learned takes them. False if the report cannot tell. */
-static bool suggestion_of(const char *job, char numbers[static 32])
+/* False if the report cannot tell. */
+static bool suggestion_of(const char *job, struct rf_learned *learned)
 {
     struct rf_records records = {0};
     double workers;
@@ -35,13 +34,15 @@ static bool suggestion_of(const char *job, char numbers[static 32])
     rf_records_finish(&records);
     workers = records.allocation_count ? rf_diagnose_job(&records).workers : NAN;
     if (!isnan(workers))
-        snprintf(numbers, 32, "%.0f,%u", workers, records.allocations[0].id);
+        *learned =
+            (struct rf_learned){(uint32_t)fmin(workers, RF_UNSET), records.allocations[0].id};
     rf_records_clear(&records);
     return !isnan(workers);
 }
 
-bool rf_learned_workers(char numbers[static 32])
+struct rf_learned rf_learned_workers(void)
 {
+    struct rf_learned learned = {.workers = RF_UNSET};
     struct rf_job_list list = rf_job_list_own("");
     char *current = getcwd(NULL, 0);
     struct rf_message directory;
@@ -51,19 +52,17 @@ bool rf_learned_workers(char numbers[static 32])
     for (size_t i = 0, made = 0;
          !found && i < list.count && i < MOST_JOBS_LOOKED_AT && made < MOST_REPORTS_MADE; i++) {
         if (was_submitted_from(list.jobs[i].folder, directory.text)) {
-            found = suggestion_of(list.jobs[i].folder, numbers);
+            found = suggestion_of(list.jobs[i].folder, &learned);
             made++;
         }
     }
     rf_job_list_clear(&list);
     free(current);
-    return found;
+    return learned;
 }
 
 void rf_request_learn_workers(struct rf_request *request)
 {
-    char numbers[32];
-
-    if (request->auto_workers && rf_learned_workers(numbers))
-        rf_request_set_learned(request, numbers);
+    if (request->auto_workers)
+        rf_request_set_learned(request, rf_learned_workers());
 }

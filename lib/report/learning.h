@@ -7,5 +7,5 @@
 /* Under --dp-workers=auto, sets the workers that the user's latest report from this folder
  * suggests, if there is one. */
 void rf_request_learn_workers(struct rf_request *request);
-/* The same, as the text that rf_request_set_learned takes. False if there is no such report. */
-bool rf_learned_workers(char numbers[static 32]);
+/* What that report suggests. */
+struct rf_learned rf_learned_workers(void);

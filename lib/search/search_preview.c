@@ -34,23 +34,20 @@ static struct rf_preview *preview_on(const struct rf_definition *definition, uin
     return preview;
 }
 
-bool rf_search_numbers(const struct rf_definition *definition, char numbers[static 32],
+bool rf_search_numbers(const struct rf_definition *definition, struct rf_search_size *size,
                        struct rf_message *error)
 {
-    struct rf_text text = rf_text_in(numbers, 32);
     struct rf_capacity capacity;
     struct rf_preview *preview;
 
+    *size = (struct rf_search_size){0, definition->workers};
     if (definition->gpus) {
         preview = preview_on(definition, 1, definition->gpus, &capacity, error);
         if (!preview)
             return false;
-        rf_text_add(&text, "%u", preview->busiest_gpus);
+        size->gpus = preview->busiest_gpus;
         free(preview);
     }
-    rf_text_add(&text, ",");
-    if (definition->workers != RF_UNSET)
-        rf_text_add(&text, "%u", definition->workers);
     return true;
 }
 

@@ -6,7 +6,7 @@
 #include "planner/sizing/plan.h"
 
 /* The numbers that size a job for the search, as rf_request_set_search takes them. */
-bool rf_search_numbers(const struct rf_definition *definition, char numbers[static 32],
+bool rf_search_numbers(const struct rf_definition *definition, struct rf_search_size *size,
                        struct rf_message *error);
 
 /* The search on the proposal's GPUs; warnings become its notes. For the caller to free. */

@@ -1,16 +1,14 @@
-/* A plan, a launch or a watch as one word of text, for admin_comment and the environment:
+/* How a plan is stored in a job's admin_comment and environment, and how srun describes a world to
+ * its tasks. Each is one word of codec.h.
  *
- *     rankfit:1;worlds=4,4;workers=6;nodes=2;...
- *
- * Queued jobs outlive an upgrade, so keys are only ever added, and a reader skips unknown ones.
- * The decoders trust nothing: a user can put any text into the environment. */
+ * Queued jobs outlive an upgrade, so keys are only ever added. The decoders check all that later
+ * code relies on, as a user can put any text into the environment. */
 #pragma once
 
 #include "planner/ranks/monitor_settings.h"
 
-/* In a batch script and salloc's shell. It stands in for the plan in the job's admin_comment where
- * a site's plugin or script has overwritten that. A user who changes it misleads only themselves.
- */
+/* A batch script and salloc's shell have the plan here, in case a site's plugin or script has
+ * overwritten the admin_comment. A user who changes it misleads only themselves. */
 #define RF_JOB_PLAN_VARIABLE "RANKFIT_PLAN"
 
 enum {

@@ -194,8 +194,7 @@ void rf_environment_guard_script(const struct rf_plan *plan, const char *probe,
                                  struct rf_variables *variables)
 {
     if (plan->keeps_tasks || !rf_request_is_one_world(&plan->request) ||
-        plan->request.training.no_variables ||
-        plan->layout.grid.nodes * plan->layout.tasks_per_node == 1)
+        plan->request.training.no_variables || rf_plan_tasks(plan) == 1)
         return;
     rf_variables_set(variables, RF_GUARD_VARIABLE, rf_span_of("started_by=sbatch"));
     rf_variables_add_probe(variables, probe);
@@ -203,7 +202,7 @@ void rf_environment_guard_script(const struct rf_plan *plan, const char *probe,
 
 void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *variables)
 {
-    uint32_t tasks = plan->layout.grid.nodes * plan->layout.tasks_per_node;
+    uint32_t tasks = rf_plan_tasks(plan);
 
     rf_environment_without_replaced_flags(variables);
     rf_variables_set_count(variables, "SLURM_NTASKS", tasks);

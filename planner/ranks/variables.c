@@ -1,6 +1,7 @@
 #include "planner/ranks/variables.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/arithmetic.h"
@@ -12,14 +13,50 @@ void rf_variables_init(struct rf_variables *variables, char *const *inherited)
     variables->exported[0] = '\0';
 }
 
-const char *rf_variables_inherited(const struct rf_variables *variables, const char *name)
+const char *rf_entry_value(const char *entry, const char *name)
 {
     size_t length = strlen(name);
 
-    for (char *const *entry = variables->inherited; entry && *entry; entry++)
-        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
-            return *entry + length + 1;
-    return NULL;
+    return entry && strncmp(entry, name, length) == 0 && entry[length] == '=' ? entry + length + 1
+                                                                              : NULL;
+}
+
+const char *rf_variables_inherited(const struct rf_variables *variables, const char *name)
+{
+    const char *value = NULL;
+
+    for (char *const *entry = variables->inherited; !value && entry && *entry; entry++)
+        value = rf_entry_value(*entry, name);
+    return value;
+}
+
+char **rf_variables_result(const struct rf_variables *variables)
+{
+    size_t count = 0, room;
+    char **entries, *text;
+
+    while (variables->inherited[count])
+        count++;
+    room = count + variables->count + 1;
+    entries = malloc(room * sizeof(char *) + variables->stored);
+    if (!entries)
+        return NULL;
+    memcpy(entries, variables->inherited, count * sizeof(char *));
+    text = (char *)(entries + room);
+    for (size_t change = 0; change < variables->count; change++) {
+        const char *name = variables->changes[change].name,
+                   *value = variables->changes[change].value;
+
+        for (size_t i = count; i-- > 0;)
+            if (rf_entry_value(entries[i], name))
+                entries[i] = entries[--count];
+        if (value) {
+            entries[count++] = text;
+            text = stpcpy(stpcpy(stpcpy(text, name), "="), value) + 1;
+        }
+    }
+    entries[count] = NULL;
+    return entries;
 }
 
 static const char *store(struct rf_variables *variables, struct rf_span text)
@@ -63,9 +100,7 @@ static struct digits digits_of(uint64_t value)
 
 void rf_variables_set_count(struct rf_variables *variables, const char *name, uint64_t value)
 {
-    struct digits digits = digits_of(value);
-
-    rf_variables_set(variables, name, rf_span_of(digits.text));
+    rf_variables_set(variables, name, rf_span_of(digits_of(value).text));
 }
 
 void rf_variables_unset(struct rf_variables *variables, const char *name)
@@ -87,9 +122,7 @@ void rf_variables_export(struct rf_variables *variables, const char *name, const
 
 void rf_variables_export_count(struct rf_variables *variables, const char *name, uint64_t value)
 {
-    struct digits digits = digits_of(value);
-
-    rf_variables_export(variables, name, digits.text);
+    rf_variables_export(variables, name, digits_of(value).text);
 }
 
 void rf_variables_seal(struct rf_variables *variables)

@@ -1,4 +1,6 @@
-/* Changes to an environment, as data: SPANK and the command each apply them their own way. */
+/* Changes to an environment, as data. Code that decides on variables only lists its changes here,
+ * and they are applied in one step: to this process by rf_process_apply, to a child by
+ * rf_variables_result, and to a job or a task by the plugin that holds it. */
 #pragma once
 
 #include "lib/base/text.h"
@@ -24,8 +26,12 @@ struct rf_variables {
 };
 
 void rf_variables_init(struct rf_variables *variables, char *const *inherited);
+/* The value in `entry`, a NAME=VALUE or NULL, if it has that name; else NULL. */
+const char *rf_entry_value(const char *entry, const char *name);
 /* The inherited value, or NULL. */
 const char *rf_variables_inherited(const struct rf_variables *variables, const char *name);
+/* The changed environment, as one block for the caller to free. NULL if memory is out. */
+char **rf_variables_result(const struct rf_variables *variables);
 
 /* A change that does not fit is dropped; none of rankfit's own values comes near that. */
 void rf_variables_set(struct rf_variables *variables, const char *name, struct rf_span value);

@@ -74,12 +74,12 @@ struct rf_job_flags_size rf_job_flags_size(const struct rf_job_flags *job_flags)
     if (!job_flags->min_nodes && tasks && job_flags->tasks_per_node)
         size.nodes = rf_divide_up(tasks, job_flags->tasks_per_node);
     if (!tasks && job_flags->tasks_per_gpu)
-        tasks = rf_saturate((uint64_t)size.gpus * job_flags->tasks_per_gpu);
+        tasks = rf_product(size.gpus, job_flags->tasks_per_gpu);
     if (!tasks)
-        tasks = rf_saturate((uint64_t)size.nodes * rf_max(job_flags->tasks_per_node, 1));
-    size.cpus = rf_max(rf_saturate((uint64_t)tasks * rf_max(job_flags->cpus_per_task, 1)),
-                       rf_saturate((uint64_t)size.gpus * job_flags->cpus_per_gpu));
-    size.cpus = rf_max(size.cpus, rf_saturate((uint64_t)size.nodes * job_flags->cpus_per_node));
+        tasks = rf_product(size.nodes, rf_max(job_flags->tasks_per_node, 1));
+    size.cpus = rf_max(rf_product(tasks, rf_max(job_flags->cpus_per_task, 1)),
+                       rf_product(size.gpus, job_flags->cpus_per_gpu));
+    size.cpus = rf_max(size.cpus, rf_product(size.nodes, job_flags->cpus_per_node));
     return size;
 }
 

@@ -1,49 +1,81 @@
 #include "planner/request/request.h"
 
-#include <rankfit_geometry.h>
 #include <string.h>
 
 #include "lib/base/arithmetic.h"
 
-#define VARIABLE(name) RF_OPTION_VARIABLE_PREFIX name
+static bool parse_workers(struct rf_request *request, struct rf_span value,
+                          struct rf_message *error)
+{
+    request->auto_workers = rf_span_is_any_case(value, "auto");
+    return request->auto_workers ||
+           rf_span_to_count(value, RF_MAX_WORKERS, &request->training.workers) ||
+           RF_FAIL(error,
+                   "--dp-workers=%.*s is not valid; give a whole number from 0 to %d, or auto",
+                   RF_SHOWN(value), RF_MAX_WORKERS);
+}
+
+static bool parse_search(struct rf_request *request, struct rf_span value, struct rf_message *error)
+{
+    request->is_search = true;
+    return value.length || RF_FAIL(error, "--dp-search is empty; give the search file");
+}
+
+#define STORED(member, absent, smallest, largest) \
+    .field = {#member, offsetof(struct rf_training, member), absent, smallest, largest}
 
 const struct rf_option rf_options[RF_OPTION_COUNT] = {
-    [RF_OPTION_WORLD_SIZES] = {"dp-world-sizes", VARIABLE("dp_world_sizes"), "N[,N...]",
-                               "GPUs of each training that runs at the same time"},
-    [RF_OPTION_WORKERS] = {"dp-workers", VARIABLE("dp_workers"), "N|auto",
-                           "loader workers per loading rank; auto asks your last report"},
-    [RF_OPTION_RANK_CPUS] = {"dp-rank-cpus", VARIABLE("dp_rank_cpus"), "N",
-                             "CPUs for each rank's own threads, on top of its workers"},
-    [RF_OPTION_GLOBAL_BATCH] = {"dp-global-batch", VARIABLE("dp_global_batch"), "N",
-                                "samples per optimizer step, over all ranks"},
-    [RF_OPTION_MICRO_BATCH] = {"dp-micro-batch", VARIABLE("dp_micro_batch"), "N",
-                               "samples per forward pass on one rank"},
-    [RF_OPTION_TENSOR_PARALLEL] = {"dp-tensor-parallel", VARIABLE("dp_tensor_parallel"), "N",
-                                   "ranks per tensor group; only the first loads"},
-    [RF_OPTION_PIPELINE_PARALLEL] = {"dp-pipeline-parallel", VARIABLE("dp_pipeline_parallel"), "N",
-                                     "pipeline stages; only the first and last load"},
-    [RF_OPTION_SEARCH] = {"dp-search", VARIABLE("dp_search"), "FILE",
-                          "size the job for `rankfit search FILE`"},
-    [RF_OPTION_ENV] = {"dp-env", VARIABLE("dp_env"), "torchrun|none",
-                       "rank variables to set (default: torchrun's)"},
-    [RF_OPTION_REPORT] = {"dp-report", VARIABLE("dp_report"), RF_REPORT_CHOICES,
-                          "measure and print a summary, only measure, or neither"},
+    [RF_OPTION_WORLD_SIZES] = {"dp-world-sizes", "N[,N...]",
+                               "GPUs of each training that runs at the same time",
+                               .parse = rf_request_set_worlds},
+    [RF_OPTION_WORKERS] = {"dp-workers", "N|auto",
+                           "loader workers per loading rank; auto asks your last report",
+                           STORED(workers, RF_UNSET, 0, RF_MAX_WORKERS), .parse = parse_workers},
+    [RF_OPTION_RANK_CPUS] = {"dp-rank-cpus", "N",
+                             "CPUs for each rank's own threads, on top of its workers",
+                             STORED(rank_cpus, 0, 0, RF_MAX_RANK_CPUS)},
+    [RF_OPTION_GLOBAL_BATCH] = {"dp-global-batch", "N",
+                                "samples per optimizer step, over all ranks",
+                                STORED(global_batch, 0, 1, RF_MAX_BATCH)},
+    [RF_OPTION_MICRO_BATCH] = {"dp-micro-batch", "N", "samples per forward pass on one rank",
+                               STORED(micro_batch, 0, 1, RF_MAX_BATCH)},
+    [RF_OPTION_TENSOR_PARALLEL] = {"dp-tensor-parallel", "N",
+                                   "ranks per tensor group; only the first loads",
+                                   STORED(tensor_parallel, 1, 1, RF_MAX_RANKS)},
+    [RF_OPTION_PIPELINE_PARALLEL] = {"dp-pipeline-parallel", "N",
+                                     "pipeline stages; only the first and last load",
+                                     STORED(pipeline_parallel, 1, 1, RF_MAX_RANKS)},
+    [RF_OPTION_SEARCH] = {"dp-search", "FILE", "size the job for `rankfit search FILE`",
+                          .parse = parse_search},
+    [RF_OPTION_ENV] = {"dp-env", "torchrun|none", "rank variables to set (default: torchrun's)",
+                       STORED(no_variables, 0, 0, 1), .is_choice = true},
+    [RF_OPTION_REPORT] = {"dp-report", RF_REPORT_CHOICES,
+                          "measure and print a summary, only measure, or neither",
+                          STORED(report, RF_UNSET, 0, RF_UNSET), .is_choice = true},
 };
+
+enum rf_option_id rf_option_named(struct rf_span name, char dash)
+{
+    for (int option = 0; option < RF_OPTION_COUNT; option++) {
+        const char *known = rf_options[option].name;
+        size_t i = 0;
+
+        while (i < name.length && known[i] && name.at[i] == (known[i] == '-' ? dash : known[i]))
+            i++;
+        if (i == name.length && !known[i])
+            return option;
+    }
+    return RF_OPTION_COUNT;
+}
 
 void rf_request_init(struct rf_request *request)
 {
-    request->training = (struct rf_training){
-        .workers = RF_UNSET,
-        .rank_cpus = RF_UNSET,
-        .worker_cpus = 1,
-        .tensor_parallel = 1,
-        .pipeline_parallel = 1,
-        .report = RF_UNSET,
-    };
-    request->auto_workers = false;
-    request->learned_from = RF_UNSET;
-    request->is_search = false;
-    request->world_count = 0;
+    *request = (struct rf_request){.training.worker_cpus = 1, .learned_from = RF_UNSET};
+    for (const struct rf_option *option = rf_options; option < rf_options + RF_OPTION_COUNT;
+         option++)
+        if (option->field.key)
+            *rf_field_in(&option->field, &request->training) = option->field.absent;
+    request->training.rank_cpus = RF_UNSET; /* The site has a default, and a stored plan has not. */
 }
 
 bool rf_request_set_worlds(struct rf_request *request, struct rf_span sizes,
@@ -73,59 +105,53 @@ bool rf_request_set_worlds(struct rf_request *request, struct rf_span sizes,
     return true;
 }
 
-static bool set_count(uint32_t *field, enum rf_option_id option, struct rf_span value,
-                      uint32_t smallest, uint32_t largest, struct rf_message *error)
+static bool refuse_choice(const struct rf_option *option, struct rf_span value,
+                          struct rf_message *error)
 {
-    if (!rf_span_to_count(value, largest, field) || *field < smallest)
-        return RF_FAIL(error, "--%s=%.*s is not valid; give a whole number from %u to %u%s",
-                       rf_options[option].name, RF_SHOWN(value), smallest, largest,
-                       option == RF_OPTION_WORKERS ? ", or auto" : "");
-    return true;
+    struct rf_span rest = rf_span_of(option->argument), choice;
+    char buffer[128];
+    struct rf_text list = rf_text_in(buffer, sizeof(buffer));
+
+    while (rf_span_next(&rest, "|", &choice))
+        rf_text_add(&list, "%s%.*s", !list.length ? "" : rest.at ? ", " : " or ", RF_SHOWN(choice));
+    return RF_FAIL(error, "--%s=%.*s is not valid; use %s", option->name, RF_SHOWN(value), buffer);
+}
+
+static bool set_option(struct rf_request *request, const struct rf_option *option,
+                       struct rf_span value, struct rf_message *error)
+{
+    const struct rf_count_field *field = &option->field;
+    uint32_t *member = rf_field_in(field, &request->training);
+
+    if (value.length > RF_MAX_OPTION_LENGTH)
+        return RF_FAIL(error, "the value of --%s is longer than %d characters; shorten it",
+                       option->name, RF_MAX_OPTION_LENGTH);
+    value = rf_span_trim(value.at ? value : rf_span_of(""));
+    if (option->parse)
+        return option->parse(request, value, error);
+    if (option->is_choice)
+        return rf_span_to_choice(value, option->argument, member) ||
+               refuse_choice(option, value, error);
+    return (rf_span_to_count(value, field->largest, member) && *member >= field->smallest) ||
+           RF_FAIL(error, "--%s=%.*s is not valid; give a whole number from %u to %u", option->name,
+                   RF_SHOWN(value), field->smallest, field->largest);
 }
 
 bool rf_request_set(struct rf_request *request, enum rf_option_id option, const char *value,
                     struct rf_message *error)
 {
-    struct rf_training *training = &request->training;
-    struct rf_span text = {value ? value : "", 0};
+    struct rf_span text = {value, value ? strnlen(value, RF_MAX_OPTION_LENGTH + 1) : 0};
 
-    text.length = strnlen(text.at, RF_MAX_OPTION_LENGTH + 1);
-    if (text.length > RF_MAX_OPTION_LENGTH)
-        return RF_FAIL(error, "the value of --%s is longer than %d characters; shorten it",
-                       rf_options[option].name, RF_MAX_OPTION_LENGTH);
-    text = rf_span_trim(text);
+    return set_option(request, &rf_options[option], text, error);
+}
 
-    switch (option) {
-    case RF_OPTION_WORLD_SIZES:
-        return rf_request_set_worlds(request, text, error);
-    case RF_OPTION_WORKERS:
-        request->auto_workers = rf_span_is_any_case(text, "auto");
-        return request->auto_workers ||
-               set_count(&training->workers, option, text, 0, RF_MAX_WORKERS, error);
-    case RF_OPTION_RANK_CPUS:
-        return set_count(&training->rank_cpus, option, text, 0, RF_MAX_RANK_CPUS, error);
-    case RF_OPTION_GLOBAL_BATCH:
-        return set_count(&training->global_batch, option, text, 1, RF_MAX_BATCH, error);
-    case RF_OPTION_MICRO_BATCH:
-        return set_count(&training->micro_batch, option, text, 1, RF_MAX_BATCH, error);
-    case RF_OPTION_TENSOR_PARALLEL:
-        return set_count(&training->tensor_parallel, option, text, 1, RF_MAX_RANKS, error);
-    case RF_OPTION_PIPELINE_PARALLEL:
-        return set_count(&training->pipeline_parallel, option, text, 1, RF_MAX_RANKS, error);
-    case RF_OPTION_SEARCH:
-        request->is_search = true;
-        return text.length || RF_FAIL(error, "--dp-search is empty; give the search file");
-    case RF_OPTION_REPORT:
-        return rf_span_to_choice(text, RF_REPORT_CHOICES, &training->report) ||
-               RF_FAIL(error, "--dp-report=%.*s is not valid; use summary, quiet or none",
-                       RF_SHOWN(text));
-    default:
-        training->no_variables = rf_span_is_any_case(text, "none");
-        if (!training->no_variables && !rf_span_is_any_case(text, "torchrun"))
-            return RF_FAIL(error, "--dp-env=%.*s is not valid; use torchrun or none",
-                           RF_SHOWN(text));
-        return true;
-    }
+bool rf_request_set_all(struct rf_request *request, const char *const values[RF_OPTION_COUNT],
+                        struct rf_message *error)
+{
+    for (int option = 0; option < RF_OPTION_COUNT; option++)
+        if (values[option] && !rf_request_set(request, option, values[option], error))
+            return false;
+    return true;
 }
 
 bool rf_request_spread_search(struct rf_request *request, uint64_t gpus, struct rf_message *error)
@@ -139,58 +165,45 @@ bool rf_request_spread_search(struct rf_request *request, uint64_t gpus, struct 
     return true;
 }
 
-bool rf_request_set_search(struct rf_request *request, const char *numbers,
+bool rf_request_set_search(struct rf_request *request, struct rf_search_size size,
                            struct rf_message *error)
 {
-    struct rf_span workers = {numbers, numbers ? strnlen(numbers, 32) : 0}, gpus;
     struct rf_training *training = &request->training;
-    uint32_t count = 0, own_workers = RF_UNSET;
 
     if (request->world_count || training->global_batch || training->micro_batch ||
         rf_training_replica(training) > 1)
         return RF_FAIL(error,
                        "with --dp-search, world and batch sizes are the search file's; leave "
                        "out the options for them and for parallelism");
-    if (!rf_span_next(&workers, ",", &gpus) || !workers.at ||
-        (gpus.length && !rf_span_to_count(gpus, UINT32_MAX, &count)) ||
-        (workers.length && !rf_span_to_count(workers, RF_MAX_WORKERS, &own_workers)))
-        return RF_FAIL(error, "--dp-search came without the numbers of its file; submit from a "
-                              "machine that has rankfit's SPANK plugin");
     if (training->workers == RF_UNSET)
-        training->workers = own_workers;
-    return rf_request_spread_search(request, count, error);
+        training->workers = size.workers;
+    return rf_request_spread_search(request, size.gpus, error);
 }
 
-void rf_request_set_learned(struct rf_request *request, const char *numbers)
+void rf_request_set_learned(struct rf_request *request, struct rf_learned learned)
 {
-    struct rf_span job = {numbers, numbers ? strnlen(numbers, 32) : 0}, workers;
-    uint32_t count, id;
-
-    if (request->auto_workers && rf_span_next(&job, ",", &workers) &&
-        rf_span_to_count(workers, RF_MAX_WORKERS, &count) &&
-        rf_span_to_count(rf_span_trim(job), RF_UNSET - 1, &id)) {
-        request->training.workers = count;
-        request->learned_from = id;
+    if (request->auto_workers && learned.workers <= RF_MAX_WORKERS) {
+        request->training.workers = learned.workers;
+        request->learned_from = learned.job;
     }
 }
 
 bool rf_request_inherit(struct rf_request *request, const char *options, struct rf_message *error)
 {
     struct rf_span rest = rf_span_of(options), value, name;
-    char text[RF_MAX_OPTION_LENGTH + 1];
 
     while (rf_span_next(&rest, ";", &value) && rf_span_next(&value, "=", &name)) {
-        if (!value.at || !rf_span_copy(value, text, sizeof(text)))
-            text[0] = '\0';
-        for (int i = 0; i < RF_OPTION_COUNT; i++)
-            if (rf_span_is(name, rf_options[i].name) && !rf_request_set(request, i, text, error))
-                return false;
+        enum rf_option_id option = rf_option_named(name, '-');
+
+        if (option != RF_OPTION_COUNT && !set_option(request, &rf_options[option], value, error))
+            return false;
     }
     return true;
 }
 
 /* "96 or 128": the multiples of `step` on either side of `value`. */
-static void write_neighbours(uint64_t value, uint64_t step, uint64_t largest, struct rf_text *text)
+static void write_nearest_multiples(uint64_t value, uint64_t step, uint64_t largest,
+                                    struct rf_text *text)
 {
     unsigned long long below = value - value % step, above = below + step;
 
@@ -200,7 +213,7 @@ static void write_neighbours(uint64_t value, uint64_t step, uint64_t largest, st
         rf_text_add(text, "%llu", below ? below : above);
 }
 
-/* Of two numbers above 0. */
+/* Both numbers must be above 0. */
 static uint64_t least_common_multiple(uint64_t a, uint64_t b)
 {
     uint64_t divisor = b;
@@ -236,7 +249,7 @@ static bool refuse_batch(const struct rf_request *request, uint32_t data_size,
         rf_text_add(&text, "; use a smaller micro-batch, or worlds of one size");
     } else {
         rf_text_add(&text, "; use --dp-global-batch=");
-        write_neighbours(training->global_batch, common * micro, RF_MAX_BATCH, &text);
+        write_nearest_multiples(training->global_batch, common * micro, RF_MAX_BATCH, &text);
     }
     return RF_FAIL(error, "global batch %u does not divide into %s", training->global_batch,
                    buffer);
@@ -252,30 +265,12 @@ static bool refuse_mesh(const struct rf_training *training, uint32_t world_size,
         rf_text_add(&fix, "lower --dp-tensor-parallel or --dp-pipeline-parallel");
     } else {
         rf_text_add(&fix, "use a world of ");
-        write_neighbours(world_size, rf_training_replica(training), RF_MAX_RANKS, &fix);
+        write_nearest_multiples(world_size, rf_training_replica(training), RF_MAX_RANKS, &fix);
     }
     return RF_FAIL(error,
                    "a world of %u does not divide into tensor parallel %u x pipeline parallel %u; "
                    "%s",
                    world_size, training->tensor_parallel, training->pipeline_parallel, buffer);
-}
-
-static bool mesh_of(const struct rf_training *training, uint32_t world_size,
-                    struct rankfit_mesh *mesh)
-{
-    *mesh = (struct rankfit_mesh){1, 1, 1};
-    return rankfit_mesh_init(mesh, world_size, training->tensor_parallel,
-                             training->pipeline_parallel);
-}
-
-bool rf_training_suits(const struct rf_training *training, uint32_t world_size)
-{
-    struct rankfit_mesh mesh;
-
-    return mesh_of(training, world_size, &mesh) &&
-           (!training->global_batch ||
-            rankfit_accumulation_steps(training->global_batch, rf_max(training->micro_batch, 1),
-                                       mesh.data));
 }
 
 bool rf_request_check(const struct rf_request *request, struct rf_message *error)
@@ -311,44 +306,4 @@ void rf_request_write_worlds(const struct rf_request *request, char separator, s
 {
     for (uint32_t i = 0; i < request->world_count; i++)
         rf_text_add(text, "%.*s%u", i > 0, &separator, request->world_sizes[i]);
-}
-
-struct rf_batch rf_training_batch(const struct rf_training *training, uint32_t world_size)
-{
-    struct rf_batch batch = {training->global_batch, training->micro_batch, 1};
-    struct rankfit_mesh mesh;
-
-    mesh_of(training, world_size, &mesh);
-    if (batch.global && batch.micro)
-        batch.accumulation_steps =
-            rankfit_accumulation_steps(training->global_batch, batch.micro, mesh.data);
-    else if (batch.global)
-        batch.micro = training->global_batch / mesh.data;
-    else
-        batch.global = (uint64_t)batch.micro * mesh.data;
-    return batch;
-}
-
-bool rf_training_loads(const struct rf_training *training, uint32_t world_size, uint32_t rank)
-{
-    struct rankfit_mesh mesh;
-
-    return mesh_of(training, world_size, &mesh) && rankfit_mesh_loads(&mesh, rank);
-}
-
-uint32_t rf_training_loaders_below(const struct rf_training *training, uint32_t world_size,
-                                   uint32_t rank)
-{
-    uint32_t stage = world_size / training->pipeline_parallel;
-    uint32_t last_stage = rf_max(world_size - stage, stage);
-
-    return rf_divide_up(rf_min(rank, stage), training->tensor_parallel) +
-           rf_divide_up(rank - rf_min(rank, last_stage), training->tensor_parallel);
-}
-
-uint32_t rf_training_need(const struct rf_training *training, bool loads)
-{
-    uint32_t need = training->rank_cpus + (loads ? training->workers * training->worker_cpus : 0);
-
-    return need ? need : 1;
 }

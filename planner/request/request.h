@@ -1,31 +1,13 @@
-/* The --dp- options: one table and one parser for SPANK, job_submit and the command. */
+/* A request is what the user asks of rankfit with the --dp- options.
+ *
+ * The table rf_options is all that SPANK, job_submit, the command's --help, its completion and the
+ * stored plan know of them. So a new option is a member of struct rf_training, a name in enum
+ * rf_option_id and a row in that table. */
 #pragma once
 
-#include "lib/base/text.h"
 #include "planner/request/bounds.h"
-
-#define RF_UNSET UINT32_MAX
-
-enum rf_report_mode {
-    RF_REPORT_SUMMARY, /* measured, and the output ends with a summary */
-    RF_REPORT_QUIET,   /* measured */
-    RF_REPORT_NONE
-};
-
-#define RF_REPORT_CHOICES "summary|quiet|none"
-
-/* What holds for every world of a request. */
-struct rf_training {
-    uint32_t workers;      /* RF_UNSET until given or planned */
-    uint32_t rank_cpus;    /* RF_UNSET until given or planned */
-    uint32_t worker_cpus;  /* what one worker gets: a thread, or the threads of a core */
-    uint32_t global_batch; /* 0 if not given */
-    uint32_t micro_batch;  /* 0 if not given */
-    uint32_t tensor_parallel;
-    uint32_t pipeline_parallel;
-    uint32_t no_variables; /* --dp-env=none */
-    uint32_t report;       /* enum rf_report_mode; RF_UNSET unless given */
-};
+#include "planner/request/codec.h"
+#include "planner/request/training.h"
 
 struct rf_request {
     struct rf_training training;
@@ -52,39 +34,61 @@ enum rf_option_id {
 };
 
 struct rf_option {
-    const char *name;     /* without the leading dashes */
-    const char *variable; /* how Slurm carries it from SPANK to job_submit */
+    const char *name; /* without the leading dashes */
     const char *argument;
     const char *help;
+    /* Its member of struct rf_training, with its key in a stored plan, its default and bounds. */
+    struct rf_count_field field;
+    bool is_choice; /* The member holds the value's place among the words of `argument`. */
+    /* For a value that is neither a number nor such a choice. */
+    bool (*parse)(struct rf_request *request, struct rf_span value, struct rf_message *error);
 };
 
+/* Slurm carries an option from SPANK to job_submit under this and its name, with '_' for '-'. */
 #define RF_OPTION_VARIABLE_PREFIX "_SLURM_SPANK_OPTION_rankfit_"
 
-/* In a job that was not resized, its options as NAME=VALUE;NAME=VALUE, for `rankfit run`. */
+/* A job that got no plan keeps its options here for `rankfit run`, as NAME=VALUE;NAME=VALUE. */
 #define RF_REQUEST_VARIABLE "SLURM_RANKFIT_REQUEST"
 
-/* In a job of a cluster without job_submit/rankfit: "CPUS GPUS [FLAGS]", the least that it needs
- * and the flags that give it that; or, once its script has been warned, the second. */
+/* On a cluster without job_submit/rankfit, a job has "CPUS GPUS [FLAGS]" here: the least that it
+ * needs, and the flags that give it that. Once it has been warned, it has RF_NEEDS_WARNED. */
 #define RF_NEEDS_VARIABLE "SLURM_RANKFIT_NEEDS"
 #define RF_NEEDS_WARNED "warned"
 
 extern const struct rf_option rf_options[RF_OPTION_COUNT];
+/* The option of that name, in which `dash` stands for '-'; or RF_OPTION_COUNT. */
+enum rf_option_id rf_option_named(struct rf_span name, char dash);
 
 void rf_request_init(struct rf_request *request);
 /* `value` is untrusted and may be NULL. After a failure the request must not be planned. */
 bool rf_request_set(struct rf_request *request, enum rf_option_id option, const char *value,
                     struct rf_message *error);
+/* The same for each of the values that is not NULL. */
+bool rf_request_set_all(struct rf_request *request, const char *const values[RF_OPTION_COUNT],
+                        struct rf_message *error);
 bool rf_request_set_worlds(struct rf_request *request, struct rf_span sizes,
                            struct rf_message *error);
-/* The numbers that the submitting process has made of the search file: its GPUs and its workers,
- * as GPUS,WORKERS, either empty if the file leaves it open. Call it after the other options. */
-bool rf_request_set_search(struct rf_request *request, const char *numbers,
+
+/* What a search's file says of its job's size. */
+struct rf_search_size {
+    uint32_t gpus;    /* 0 if it leaves them to the job's flags */
+    uint32_t workers; /* RF_UNSET if it gives none */
+};
+
+/* What the user's reports suggest for --dp-workers=auto. */
+struct rf_learned {
+    uint32_t workers; /* RF_UNSET if none suggests a count */
+    uint32_t job;
+};
+
+/* Call these two after the options have been set, in this order. */
+bool rf_request_set_search(struct rf_request *request, struct rf_search_size size,
                            struct rf_message *error);
-/* For --dp-workers=auto, what the submitting process has found in the user's reports: WORKERS,JOB.
- * Anything else, and NULL, means that it found nothing. Call it last. */
-void rf_request_set_learned(struct rf_request *request, const char *numbers);
-/* Over `request`, the options of an RF_REQUEST_VARIABLE, which may be NULL. */
+void rf_request_set_learned(struct rf_request *request, struct rf_learned learned);
+
+/* Sets the options that an RF_REQUEST_VARIABLE holds. `options` may be NULL. */
 bool rf_request_inherit(struct rf_request *request, const char *options, struct rf_message *error);
+/* Gives a search a world of one rank for each GPU. */
 bool rf_request_spread_search(struct rf_request *request, uint64_t gpus, struct rf_message *error);
 /* Whether every world divides into the mesh, and the batch into every world. */
 bool rf_request_check(const struct rf_request *request, struct rf_message *error);
@@ -99,33 +103,8 @@ static inline bool rf_request_keeps_tasks(const struct rf_request *request)
     return request->world_count == 0 && !request->is_search;
 }
 
-/* Then plain srun starts it. Otherwise the rankfit command cuts the job into steps. */
+/* Plain srun can start one world. For more, the rankfit command cuts the job into steps. */
 static inline bool rf_request_is_one_world(const struct rf_request *request)
 {
     return request->world_count == 1 && !request->is_search;
 }
-
-/* The ranks that hold one copy of the model; every world is a multiple of this. */
-static inline uint64_t rf_training_replica(const struct rf_training *training)
-{
-    return (uint64_t)training->tensor_parallel * training->pipeline_parallel;
-}
-
-/* Whether a world of this size divides into the mesh, and the batch into it. */
-bool rf_training_suits(const struct rf_training *training, uint32_t world_size);
-
-/* One world's batch, with the missing size derived. Both sizes are 0 if neither was given. */
-struct rf_batch {
-    uint64_t global;
-    uint32_t micro;
-    uint32_t accumulation_steps;
-};
-
-/* These take the sizes of a request that has passed rf_request_check. */
-struct rf_batch rf_training_batch(const struct rf_training *training, uint32_t world_size);
-bool rf_training_loads(const struct rf_training *training, uint32_t world_size, uint32_t rank);
-/* How many of the ranks below `rank` load. */
-uint32_t rf_training_loaders_below(const struct rf_training *training, uint32_t world_size,
-                                   uint32_t rank);
-/* The CPUs of one rank and its workers, before rounding to cores. At least 1. */
-uint32_t rf_training_need(const struct rf_training *training, bool loads);

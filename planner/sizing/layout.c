@@ -31,8 +31,8 @@ static void set_node_range(struct finder *finder)
     if (job_flags->tasks_per_node > 1 && finder->request->world_count == 1)
         finder->widest = rf_min(finder->widest, job_flags->tasks_per_node);
     if (job_flags->tasks_per_node && job_flags->gpus_per_task.count)
-        finder->widest = rf_min(finder->widest, rf_saturate((uint64_t)job_flags->tasks_per_node *
-                                                            job_flags->gpus_per_task.count));
+        finder->widest = rf_min(
+            finder->widest, rf_product(job_flags->tasks_per_node, job_flags->gpus_per_task.count));
     if (job_flags->min_nodes || implied)
         finder->widest = 0;
 }
@@ -97,7 +97,7 @@ static void try_one_world(struct finder *finder, uint32_t gpus)
 static enum rf_fit fewest_nodes(const struct finder *finder, struct rf_grid *grid)
 {
     uint32_t too_few = grid->nodes, enough = finder->max_nodes + 1;
-    enum rf_fit fit = rf_placement_test(finder->request, grid, finder->effort);
+    enum rf_fit fit = rf_placement_search(finder->request, grid, finder->effort, NULL);
 
     if (fit != RF_DOES_NOT_FIT)
         return fit;
@@ -106,7 +106,7 @@ static enum rf_fit fewest_nodes(const struct finder *finder, struct rf_grid *gri
             return RF_DOES_NOT_FIT;
         /* If all the nodes do not hold them, one test shows it. */
         grid->nodes = enough > finder->max_nodes ? finder->max_nodes : (too_few + enough) / 2;
-        fit = rf_placement_test(finder->request, grid, finder->effort);
+        fit = rf_placement_search(finder->request, grid, finder->effort, NULL);
         if (fit != RF_FITS && fit != RF_DOES_NOT_FIT)
             return fit;
         *(fit == RF_FITS ? &enough : &too_few) = grid->nodes;
@@ -142,7 +142,7 @@ static enum rf_fit try_several_worlds(struct finder *finder, uint32_t gpus)
     if (fit == RF_FITS)
         fit = widen_for_flags(finder, &grid);
     if (fit == RF_FITS && grid.nodes != tested)
-        fit = rf_placement_test(finder->request, &grid, finder->effort);
+        fit = rf_placement_search(finder->request, &grid, finder->effort, NULL);
     if (fit == RF_FITS)
         finder->best = (struct rf_layout){grid, tasks_on(finder, grid.nodes, gpus)};
     return fit;

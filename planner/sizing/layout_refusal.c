@@ -21,7 +21,7 @@ static bool has_layout(const struct rf_training *training, const struct rf_parti
 
 static uint32_t capacity_of(const struct rf_partition *partition)
 {
-    return rf_saturate((uint64_t)partition->nodes * partition->gpus_per_node);
+    return rf_product(partition->nodes, partition->gpus_per_node);
 }
 
 /* The nearest size that works, from `size` on in one direction; 0 if there is none nearby. */

@@ -283,12 +283,6 @@ out:
     return fit;
 }
 
-enum rf_fit rf_placement_test(const struct rf_request *request, const struct rf_grid *grid,
-                              uint32_t *effort)
-{
-    return rf_placement_search(request, grid, effort, NULL);
-}
-
 enum rf_fit rf_placement_create(const struct rf_request *request, const struct rf_grid *grid,
                                 struct rf_placement **placement)
 {

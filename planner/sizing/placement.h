@@ -36,12 +36,9 @@ bool rf_grid_allows(const struct rf_grid *grid, uint32_t world_size, uint32_t ra
  * after a fixed number of steps on the others. */
 enum rf_fit rf_placement_create(const struct rf_request *request, const struct rf_grid *grid,
                                 struct rf_placement **placement);
-/* Either, within `*effort`: with `placement` NULL, any placement ends the search. */
+/* The same within `*effort`, from which each step takes about a node's number of GPUs. A layout
+ * needs many searches, so they share one allowance. With `placement` NULL, this only tests whether
+ * there is any. */
 enum rf_fit rf_placement_search(const struct rf_request *request, const struct rf_grid *grid,
                                 uint32_t *effort, struct rf_placement **placement);
 void rf_placement_destroy(struct rf_placement *placement);
-
-/* Whether rf_placement_create would succeed. A layout takes many such tests, so they share one
- * allowance: each step of the search takes about a node's number of GPUs from `effort`. */
-enum rf_fit rf_placement_test(const struct rf_request *request, const struct rf_grid *grid,
-                              uint32_t *effort);

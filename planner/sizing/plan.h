@@ -36,16 +36,30 @@ struct rf_plan {
     uint32_t cpus_before;       /* on that node without the plan; 0 if the plan changes nothing */
 };
 
-/* A plan, and what the submitter is told about it. */
+/* What follows for a job that gets no plan. */
+enum rf_plan_failure {
+    RF_PLAN_REFUSED,  /* The request is wrong, or the site does not allow it. */
+    RF_PLAN_SKIPPED,  /* Plain Slurm could run the job, so it goes in as it is. */
+    RF_PLAN_NO_MEMORY /* This says nothing of the request, and another try may succeed. */
+};
+
+/* What else a job needs when its CPUs are raised, so that Slurm keeps its nodes and tasks. A 0
+ * leaves the flag as it is. */
+struct rf_raised_flags {
+    uint32_t min_nodes;
+    uint32_t max_nodes;
+    uint32_t tasks_per_node;
+    uint32_t counted_tasks; /* The job's least CPUs are those of this many tasks. */
+    /* For a Slurm that packs the tasks onto the first node, and not by the nodes' GPUs. */
+    uint32_t cpus_per_gpu_if_packed;
+};
+
+/* A plan, how to apply it, and what the submitter is told about it. */
 struct rf_proposal {
     struct rf_plan plan;
-    bool advise_only;     /* also set when the request is refused */
-    bool goes_in_unsized; /* after a failure: there is no plan, but no cause to refuse the job */
-
-    /* For a job that keeps its tasks, if its CPUs are raised. */
-    uint32_t tasks;
-    bool evens_tasks;      /* it gets as many on each node */
-    bool cpus_follow_gpus; /* its CPUs per task mean CPUs per GPU, on several nodes */
+    struct rf_raised_flags raised;
+    bool advise_only; /* This is set after a failure too. */
+    enum rf_plan_failure failure;
 
     char partitions[RF_MAX_LISTED_PARTITIONS * RF_NAME_SIZE];
     uint32_t world_nodes[RF_MAX_WORLDS];
@@ -69,11 +83,22 @@ static inline uint32_t rf_plan_gpus(const struct rf_plan *plan)
                              : plan->layout.grid.nodes * plan->layout.grid.gpus_per_node;
 }
 
-/* For a plan that has raised its job's CPUs: what the fullest node now has. */
+/* The CPUs of the fullest node's tasks. */
+static inline uint32_t rf_plan_task_cpus(const struct rf_plan *plan)
+{
+    return plan->cpus_per_task * plan->layout.tasks_per_node;
+}
+
+static inline uint32_t rf_plan_tasks(const struct rf_plan *plan)
+{
+    return plan->layout.grid.nodes * plan->layout.tasks_per_node;
+}
+
+/* What the steps of a job whose CPUs were raised can use on its fullest node. */
 static inline uint32_t rf_plan_cpus_after(const struct rf_plan *plan)
 {
     return plan->cpus_per_gpu ? plan->cpus_per_gpu * plan->layout.grid.gpus_per_node
-                              : plan->cpus_per_task * plan->layout.tasks_per_node;
+                              : rf_plan_task_cpus(plan);
 }
 
 /* One world whose tasks each start the ranks of their node. */

@@ -29,6 +29,42 @@ static bool spread_search(struct rf_request *request, const struct rf_job_flags 
                 : RF_FAIL(error, "the search names no GPUs; set resources.gpus in its file");
 }
 
+/* Memory is Slurm's business, but it can grow with the CPUs, so the plan shows it. */
+static void note_memory(const struct rf_partition *partition, const struct rf_job_flags *job_flags,
+                        struct rf_proposal *proposal)
+{
+    const struct rf_plan *plan = &proposal->plan;
+    uint32_t per_gpu = rf_max(plan->cpus_per_gpu, plan->keeps_tasks ? job_flags->cpus_per_gpu : 0);
+    uint32_t cpus = rf_max(rf_plan_task_cpus(plan), per_gpu * plan->layout.grid.gpus_per_node);
+    uint32_t per_cpu = job_flags->memory_per_cpu;
+    uint64_t memory;
+
+    if (job_flags->all_memory) {
+        memory = partition->memory_per_node;
+    } else if (job_flags->memory_per_node) {
+        memory = job_flags->memory_per_node;
+    } else if (job_flags->memory_per_gpu) {
+        memory = (uint64_t)job_flags->memory_per_gpu * plan->layout.grid.gpus_per_node;
+    } else {
+        per_cpu = per_cpu ? per_cpu : partition->default_memory_per_cpu;
+        memory = (uint64_t)per_cpu * cpus;
+    }
+    proposal->memory_per_node = rf_saturate(memory);
+
+    if (plan->keeps_tasks) /* its CPUs have been raised no further than the memory allows */
+        return;
+    if (per_cpu && partition->memory_per_node && memory > partition->memory_per_node)
+        rf_message_set(rf_proposal_note(proposal),
+                       "%u CPUs at %u MiB each come to more than a node's %u MiB; "
+                       "give the memory with --mem",
+                       cpus, per_cpu, partition->memory_per_node);
+    else if (partition->max_memory_per_cpu && per_cpu > partition->max_memory_per_cpu)
+        rf_message_set(rf_proposal_note(proposal),
+                       "%u MiB per CPU is above MaxMemPerCpu=%u, so Slurm will add CPUs to the "
+                       "plan's; give the memory with --mem",
+                       per_cpu, partition->max_memory_per_cpu);
+}
+
 static void note_idle_gpus(struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
@@ -128,8 +164,8 @@ static bool lay_out(struct planner *planner, const struct rf_partition *partitio
     if (fit == RF_FITS)
         fit = place_plan(plan, &planner->effort, placement);
     if (fit == RF_FIT_OUT_OF_MEMORY)
-        return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
-    if (fit != RF_FITS)
+        planner->proposal->failure = RF_PLAN_NO_MEMORY;
+    else if (fit != RF_FITS)
         rf_layout_explain(&failed, error);
     return fit == RF_FITS;
 }
@@ -173,33 +209,24 @@ static bool plan_on(struct planner *planner, const struct rf_partitions *partiti
               ? rf_raise_cpus(&partition, &planner->job_flags, proposal, error)
               : lay_out_and_size(planner, &partition, error)))
         return false;
-    rf_size_memory(&partition, &planner->job_flags, proposal);
+    note_memory(&partition, &planner->job_flags, proposal);
     note_idle_gpus(proposal);
     return true;
 }
 
-/* That says nothing of a partition, so the job must not lose one for it. */
-static bool is_out_of_memory(const struct rf_message *reason)
-{
-    return strcmp(reason->text, RF_PLAN_OUT_OF_MEMORY) == 0;
-}
-
-/* When no one plan suits all the partitions: those that can hold the request, else the first. */
+/* When no one plan suits all the partitions, this keeps those that can hold the request; and if no
+ * plan suits even those, the first of them. */
 static bool plan_on_fewer(struct planner *planner, struct rf_partitions *partitions,
                           struct rf_message *error)
 {
     struct rf_partitions one = {.count = 1};
-    struct rf_message reason;
+    struct rf_message reason = {""};
     uint32_t able = 0;
 
-    if (is_out_of_memory(error))
-        return false;
     for (uint32_t i = 0; i < partitions->count; i++) {
         one.lines[0] = partitions->lines[i];
         if (plan_on(planner, &one, &reason))
             partitions->lines[able++] = partitions->lines[i];
-        else if (is_out_of_memory(&reason))
-            return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
         else if (i == able)
             *error = reason;
     }
@@ -209,8 +236,6 @@ static bool plan_on_fewer(struct planner *planner, struct rf_partitions *partiti
     partitions->left_out = *error;
     if (plan_on(planner, partitions, &reason))
         return true;
-    if (is_out_of_memory(&reason))
-        return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
     rf_message_set(&partitions->left_out, "no one plan suits all of %s",
                    planner->proposal->partitions);
     partitions->count = 1;
@@ -228,12 +253,16 @@ bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
                               : rf_partitions_find)(site, job_flags, &partitions, error);
 
     proposal->advise_only = partitions.advise_only;
-    proposal->goes_in_unsized = keeps_tasks;
+    proposal->failure = keeps_tasks ? RF_PLAN_SKIPPED : RF_PLAN_REFUSED;
     /* Such a job keeps its partitions too, so it must suit them all. */
     if (keeps_tasks)
         return found && plan_on(&planner, &partitions, error);
-    if (!found || (!plan_on(&planner, &partitions, error) &&
-                   (partitions.count == 1 || !plan_on_fewer(&planner, &partitions, error))))
+    found = found && (plan_on(&planner, &partitions, error) ||
+                      (partitions.count > 1 && plan_on_fewer(&planner, &partitions, error)));
+    /* Even if a later try found a plan, as the job must not lose a partition for this. */
+    if (proposal->failure == RF_PLAN_NO_MEMORY)
+        return RF_FAIL(error, "out of memory; try again");
+    if (!found)
         return false;
     proposal->advise_only = rf_partitions_advise(&partitions);
     if (partitions.left_out.text[0] && job_flags->partitions &&

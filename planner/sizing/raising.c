@@ -79,13 +79,13 @@ static bool goes_by_gpu(const struct raiser *raiser)
            !(gpus_are_known && (shape->tasks_are_even || evens_tasks(raiser)));
 }
 
-/* True if `cpus` is the tightest limit so far, whose words the caller then writes. */
-static bool lowers_room(struct raiser *raiser, uint32_t cpus, struct rf_text *words)
+/* True if `cpus` is the tightest limit so far, whose description the caller then writes. */
+static bool lowers_room(struct raiser *raiser, uint32_t cpus, struct rf_text *limit)
 {
     if (cpus >= raiser->room)
         return false;
     raiser->room = cpus;
-    *words = rf_text_in(raiser->limit, sizeof(raiser->limit));
+    *limit = rf_text_in(raiser->limit, sizeof(raiser->limit));
     return true;
 }
 
@@ -94,27 +94,27 @@ static void find_room(struct raiser *raiser)
     const struct rf_partition *partition = raiser->partition;
     uint32_t gpus = raiser->shape.most_gpus, memory = raiser->own.memory_per_cpu;
     uint32_t threads = rf_threads_per_cpu(partition, raiser->plan);
-    struct rf_text words = rf_text_in(raiser->limit, sizeof(raiser->limit));
+    struct rf_text limit = rf_text_in(raiser->limit, sizeof(raiser->limit));
 
     raiser->room = raiser->node_cpus;
-    rf_text_add(&words, "it can give");
-    if (lowers_room(raiser, rf_product(partition->max_cpus_per_gpu, gpus) / threads, &words))
-        rf_text_add(&words, "MaxCpusPerGpu=%u allows", partition->max_cpus_per_gpu);
+    rf_text_add(&limit, "it can give");
+    if (lowers_room(raiser, rf_product(partition->max_cpus_per_gpu, gpus) / threads, &limit))
+        rf_text_add(&limit, "MaxCpusPerGpu=%u allows", partition->max_cpus_per_gpu);
     if (raiser->job_flags->stays_near_gpus &&
-        lowers_room(raiser, raiser->node_cpus / partition->gpus_per_node * gpus, &words))
-        rf_text_add(&words, "its GPUs' share of their sockets is");
+        lowers_room(raiser, raiser->node_cpus / partition->gpus_per_node * gpus, &limit))
+        rf_text_add(&limit, "its GPUs' share of their sockets is");
     if (memory && partition->memory_per_node &&
         lowers_room(raiser,
                     rf_product(partition->memory_per_node / memory, raiser->own.multiplier) /
                         threads,
-                    &words))
-        rf_text_add(&words, "at %u MiB per CPU its memory allows", memory);
+                    &limit))
+        rf_text_add(&limit, "at %u MiB per CPU its memory allows", memory);
     /* Slurm 22.05 then takes a core for each CPU per GPU. */
     if (raiser->job_flags->task_per_core && goes_by_gpu(raiser) &&
-        lowers_room(raiser, raiser->node_cpus / raiser->plan->cpus_per_core, &words))
-        rf_text_add(&words, "under --ntasks-per-core=1 it can give");
-    if (raiser->job_flags->overcommit && lowers_room(raiser, 0, &words))
-        rf_text_add(&words, "under --overcommit it keeps its");
+        lowers_room(raiser, raiser->node_cpus / raiser->plan->cpus_per_core, &limit))
+        rf_text_add(&limit, "under --ntasks-per-core=1 it can give");
+    if (raiser->job_flags->overcommit && lowers_room(raiser, 0, &limit))
+        rf_text_add(&limit, "under --overcommit it keeps its");
 }
 
 /* The GPUs or the tasks that share the fullest node's CPUs. */
@@ -181,6 +181,29 @@ static void add_up(const struct raiser *raiser)
     cpus->rounding = cpus->total + cpus->shortfall - needed;
 }
 
+static struct rf_raised_flags flags_that_keep_shape(const struct raiser *raiser)
+{
+    const struct rf_job_flags *job_flags = raiser->job_flags;
+    const struct rf_plain_shape *shape = &raiser->shape;
+    bool cpus_follow_gpus = shape->tasks_follow_gpus && !job_flags->gpus_per_task.count &&
+                            !job_flags->tasks_per_node && shape->nodes > 1 &&
+                            raiser->own.multiplier == 1 && !job_flags->task_per_core &&
+                            rf_threads_per_cpu(raiser->partition, raiser->plan) == 1;
+
+    return (struct rf_raised_flags){
+        /* Slurm 22.05 would look for the CPUs of all those tasks on one node. */
+        .min_nodes = job_flags->tasks_per_gpu && !job_flags->min_nodes ? shape->nodes : 0,
+        /* On a busy cluster, Slurm would look for the added CPUs on further nodes. */
+        .max_nodes = job_flags->max_nodes || job_flags->spreads_tasks ? 0 : shape->nodes,
+        .tasks_per_node = evens_tasks(raiser) ? shape->tasks_per_node : 0,
+        .counted_tasks = job_flags->tasks_per_gpu
+                             ? shape->tasks
+                             : rf_max(rf_max(job_flags->tasks, job_flags->min_nodes), 1),
+        .cpus_per_gpu_if_packed =
+            cpus_follow_gpus ? raiser->plan->cpus_per_task * (shape->tasks / shape->gpus) : 0,
+    };
+}
+
 static void note_changes(const struct raiser *raiser, struct rf_proposal *proposal)
 {
     const struct rf_job_flags *job_flags = raiser->job_flags;
@@ -239,7 +262,7 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_job_fla
     plan->cpu_multiplier = rf_min(raiser.own.multiplier, RF_MAX_CPUS_PER_NODE);
     find_room(&raiser);
 
-    proposal->goes_in_unsized = false;
+    proposal->failure = RF_PLAN_REFUSED;
     if (!rf_request_check(&plan->request, error) ||
         !rf_workers_choose(
             partition,
@@ -247,12 +270,7 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_job_fla
             proposal, error))
         return false;
     add_up(&raiser);
-    proposal->tasks = shape->tasks;
-    proposal->cpus_follow_gpus = shape->tasks_follow_gpus && !job_flags->gpus_per_task.count &&
-                                 !job_flags->tasks_per_node && shape->nodes > 1 &&
-                                 raiser.own.multiplier == 1 && !job_flags->task_per_core &&
-                                 rf_threads_per_cpu(partition, plan) == 1;
-    proposal->evens_tasks = evens_tasks(&raiser);
+    proposal->raised = flags_that_keep_shape(&raiser);
     note_changes(&raiser, proposal);
     return true;
 }

@@ -125,10 +125,9 @@ static bool set_caps(struct sizer *sizer, struct rf_message *error)
     if (job_flags->exclusive || asked > whole_node)
         asked = whole_node;
     sizer->asked = equal_tasks_over(sizer, asked);
-    sizer->site_cap =
-        rf_min(partition->cpus_per_node,
-               rf_saturate((uint64_t)partition->max_cpus_per_gpu * layout->grid.gpus_per_node)) /
-        sizer->threads_per_cpu;
+    sizer->site_cap = rf_min(partition->cpus_per_node,
+                             rf_product(partition->max_cpus_per_gpu, layout->grid.gpus_per_node)) /
+                      sizer->threads_per_cpu;
     sizer->cap = rf_max(equal_tasks_within(sizer, sizer->site_cap), sizer->asked);
     return true;
 }
@@ -180,7 +179,7 @@ static void add_up(struct sizer *sizer)
 static void note_users_cpus(const struct sizer *sizer)
 {
     const struct rf_plan *plan = sizer->plan;
-    uint32_t given = plan->cpus_per_task * plan->layout.tasks_per_node;
+    uint32_t given = rf_plan_task_cpus(plan);
     uint32_t typed = typed_cpus(sizer);
 
     if (typed && typed < given && sizer->job_flags->cpus_per_gpu)
@@ -216,8 +215,10 @@ bool rf_size_cpus(const struct rf_partition *partition, const struct rf_job_flag
     if (!set_caps(&sizer, error))
         return false;
     sizer.node_needs = calloc(nodes, 2 * sizeof(uint32_t));
-    if (!sizer.node_needs)
-        return RF_FAIL(error, RF_PLAN_OUT_OF_MEMORY);
+    if (!sizer.node_needs) {
+        proposal->failure = RF_PLAN_NO_MEMORY;
+        return false;
+    }
     sizer.node_steps = sizer.node_needs + nodes;
 
     sized = choose_workers(&sizer, error);

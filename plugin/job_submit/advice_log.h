@@ -1,4 +1,5 @@
-/* Under Mode=advise, a job's line in slurmctld's log. docs/formats.md has its fields. */
+/* Under Mode=advise a job is left as it is, and slurmctld's log gets a line that says what the plan
+ * would have done. Admins' scripts read these lines; docs/formats.md has their fields. */
 #pragma once
 
 #include "planner/sizing/plan.h"

@@ -1,17 +1,20 @@
-/* Runs inside slurmctld, under its locks, and from Slurm 23.02 in several threads at once. */
+/* The job_submit plugin. For a job with --dp- options it reads the submission, has the planner size
+ * it, and then resizes or refuses it, or answers srun's question (see protocol.h). It runs inside
+ * slurmctld, under its locks, and from Slurm 23.02 in several threads at once. */
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "lib/node/site_file.h"
 #include "planner/ranks/encoding.h"
 #include "planner/sizing/describe.h"
 #include "planner/sizing/plan_job.h"
 #include "plugin/job_submit/advice_log.h"
+#include "plugin/job_submit/job_request.h"
 #include "plugin/job_submit/job_submit_rankfit.h"
 #include "plugin/job_submit/resize.h"
 #include "plugin/job_submit/submission.h"
 #include "plugin/plugin_order.h"
-#include "plugin/protocol.h"
 
 const char plugin_name[] = "rankfit: sizes data-parallel jobs";
 const char plugin_type[] = "job_submit/rankfit";
@@ -65,24 +68,30 @@ static bool site_judges_plan(const struct rf_submission *submission, const struc
            RF_FAIL(
                error,
                "this job would grow to %u CPU%s and %u GPU%s after the site's rules have judged "
-               "it; "
-               "ask your admin to put rankfit first in JobSubmitPlugins=%.100s, and until then use "
-               "the plain flags that `rankfit plan` shows",
+               "it; ask your admin to put rankfit first in JobSubmitPlugins=%.100s, and until then "
+               "use the plain flags that `rankfit plan` shows",
                plan->cpus.total, rf_plural(plan->cpus.total), rf_plan_gpus(plan),
                rf_plural(rf_plan_gpus(plan)), slurm_conf.job_submit_plugins);
 }
 
-static void write_answer(const struct rf_submission *submission, const struct rf_proposal *proposal,
+/* `proposal` is NULL if the job will not be resized. */
+static void write_answer(const struct rf_job_flags *job_flags, const struct rf_proposal *proposal,
                          struct rf_text *reply)
 {
-    rf_text_add(reply, " %s ", proposal->partitions);
-    if (proposal->plan.keeps_tasks)
-        rf_text_add(reply, "%u,%u", submission->job_flags.cpus_per_task,
-                    submission->job_flags.cpus_per_gpu);
-    else
-        rf_describe_gpus(&submission->job_flags, proposal->plan.layout.grid.gpus_per_node, reply);
+    struct rf_answer answer = {0};
+    struct rf_text gpus = rf_text_in(answer.gpus_per_node, sizeof(answer.gpus_per_node));
+
+    if (proposal) {
+        memcpy(answer.partitions, proposal->partitions, sizeof(answer.partitions));
+        rf_describe_gpus(job_flags, proposal->plan.layout.grid.gpus_per_node, &gpus);
+        answer.cpus_per_task = job_flags->cpus_per_task;
+        answer.cpus_per_gpu = job_flags->cpus_per_gpu;
+    }
+    rf_text_add(reply, "\n");
+    rf_encode(&rf_answer_format, &answer, reply);
     rf_text_add(reply, " ");
-    rf_plan_encode(&proposal->plan, reply);
+    if (proposal)
+        rf_plan_encode(&proposal->plan, reply);
 }
 
 static int submit_request(job_desc_msg_t *job, char **message)
@@ -95,31 +104,28 @@ static int submit_request(job_desc_msg_t *job, char **message)
     bool planned, enforced;
 
     proposal.advise_only = false;
-    planned = rf_submission_read(job, &submission, &proposal.goes_in_unsized, &error) &&
+    planned = rf_submission_read(job, &submission, &proposal.failure, &error) &&
               plan(&submission, &proposal, &error);
     enforced = !proposal.advise_only;
     planned = planned && (!enforced || site_judges_plan(&submission, &proposal.plan, &error));
     if (!planned)
         rf_text_add(&reply, "rankfit: %s%s",
-                    !enforced                  ? "advice, not applied: "
-                    : proposal.goes_in_unsized ? "the job goes in as it is: "
-                                               : "",
+                    !enforced                             ? "advice, not applied: "
+                    : proposal.failure == RF_PLAN_SKIPPED ? "the job goes in as it is: "
+                                                          : "",
                     error.text);
     else if (!submission.is_answered)
         rf_describe_proposal(&proposal, &submission.job_flags, &reply);
     if (!enforced)
         rf_advice_log(job, &submission, &proposal, planned ? NULL : error.text);
 
-    if (submission.is_question) {
-        rf_text_add(&reply, "\n" RF_ANSWER_PREFIX);
-        if (planned && enforced)
-            write_answer(&submission, &proposal, &reply);
-    } else if (planned && enforced) {
+    if (submission.is_question)
+        write_answer(&submission.job_flags, planned && enforced ? &proposal : NULL, &reply);
+    else if (planned && enforced)
         rf_resize_job(job, &submission.job_flags, &proposal);
-    }
     if (message && reply.length)
         rf_append_to_field(message, "\n", buffer);
-    return submission.is_question || (!planned && enforced && !proposal.goes_in_unsized)
+    return submission.is_question || (!planned && enforced && proposal.failure != RF_PLAN_SKIPPED)
                ? EINVAL
                : SLURM_SUCCESS;
 }
@@ -127,7 +133,7 @@ static int submit_request(job_desc_msg_t *job, char **message)
 int job_submit(job_desc_msg_t *job, uint32_t user, char **message)
 {
     (void)user;
-    return job && rf_submission_has_request(job) ? submit_request(job, message) : SLURM_SUCCESS;
+    return job && rf_job_has_request(job) ? submit_request(job, message) : SLURM_SUCCESS;
 }
 
 /* A job that is resized later keeps its plan, and srun compares the two. */

@@ -1,4 +1,5 @@
-/* What slurmctld looks up in a job_submit plugin. Its own header for this is private. */
+/* These are the symbols that slurmctld looks up in a job_submit plugin. Slurm's own header for them
+ * is private. */
 #pragma once
 
 #include "plugin/slurm_release.h"

@@ -1,12 +1,12 @@
 #include "plugin/job_submit/resize.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "lib/base/arithmetic.h"
 #include "planner/ranks/encoding.h"
+#include "planner/ranks/variables.h"
 #include "planner/sizing/describe.h"
-#include "plugin/protocol.h"
+#include "plugin/job_submit/job_request.h"
 
 static void replace_field(char **field, char *value)
 {
@@ -62,54 +62,25 @@ static void set_gpus(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
         replace_field(&job->cpus_per_tres, NULL);
 }
 
-/* Only a batch job brings its environment to the controller. */
-static void set_variable(job_desc_msg_t *job, const char *name, const char *value)
+/* Only a batch job brings its environment to the controller. Nothing is ever unset here. */
+static void apply_variables(job_desc_msg_t *job, const struct rf_variables *variables)
 {
-    size_t length = strlen(name);
-    uint32_t i = 0;
+    for (size_t change = 0; job->script && job->environment && change < variables->count;
+         change++) {
+        const char *name = variables->changes[change].name;
+        uint32_t i = 0;
 
-    if (!job->script || !job->environment)
-        return;
-    while (i < job->env_size &&
-           !(job->environment[i] && strncmp(job->environment[i], name, length) == 0 &&
-             job->environment[i][length] == '='))
-        i++;
-    if (i == job->env_size) {
-        slurm_xrecalloc((void **)&job->environment, (size_t)job->env_size + 2, sizeof(char *), true,
-                        false, __FILE__, __LINE__, __func__);
-        job->environment[job->env_size++] = NULL;
-        job->environment[job->env_size] = NULL;
+        while (i < job->env_size && !rf_entry_value(job->environment[i], name))
+            i++;
+        if (i == job->env_size) {
+            slurm_xrecalloc((void **)&job->environment, (size_t)job->env_size + 2, sizeof(char *),
+                            true, false, __FILE__, __LINE__, __func__);
+            job->environment[job->env_size++] = NULL;
+            job->environment[job->env_size] = NULL;
+        }
+        replace_field(&job->environment[i],
+                      slurm_xstrdup_printf("%s=%s", name, variables->changes[change].value));
     }
-    replace_field(&job->environment[i], slurm_xstrdup_printf("%s=%s", name, value));
-}
-
-static void set_count(job_desc_msg_t *job, const char *name, uint32_t count)
-{
-    char digits[16];
-
-    snprintf(digits, sizeof(digits), "%u", count);
-    set_variable(job, name, digits);
-}
-
-/* The plan has all that they said, and slurmctld would hold them for as long as it holds the job.
- */
-static void drop_request(job_desc_msg_t *job)
-{
-    uint32_t kept = 0;
-
-    for (uint32_t i = 0; i < job->spank_job_env_size; i++) {
-        char *entry = job->spank_job_env[i];
-
-        job->spank_job_env[i] = NULL;
-        if (entry &&
-            strncmp(entry, RF_OPTION_VARIABLE_PREFIX, strlen(RF_OPTION_VARIABLE_PREFIX)) == 0)
-            slurm_xfree((void **)&entry);
-        else
-            job->spank_job_env[kept++] = entry;
-    }
-    job->spank_job_env_size = kept;
-    if (kept == 0)
-        slurm_xfree((void **)&job->spank_job_env);
 }
 
 static void lay_out(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
@@ -120,9 +91,9 @@ static void lay_out(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
 
     job->min_nodes = job->max_nodes = layout->grid.nodes;
     job->ntasks_per_node = (uint16_t)layout->tasks_per_node;
-    job->num_tasks = layout->grid.nodes * layout->tasks_per_node;
+    job->num_tasks = rf_plan_tasks(plan);
     job->cpus_per_task = (uint16_t)plan->cpus_per_task;
-    job->pn_min_cpus = (uint16_t)(layout->tasks_per_node * plan->cpus_per_task);
+    job->pn_min_cpus = (uint16_t)rf_plan_task_cpus(plan);
     job->min_cpus = job->num_tasks * plan->cpus_per_task;
     job->bitflags |= JOB_CPUS_SET | JOB_NTASKS_SET;
     set_gpus(job, job_flags, layout->grid.gpus_per_node);
@@ -130,9 +101,9 @@ static void lay_out(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
     replace_field(&job->partition, slurm_xstrdup(proposal->partitions));
 }
 
-/* As sbatch would have for the flag. */
+/* Sets all that sbatch would have set for --cpus-per-task. */
 static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
-                              uint32_t tasks, uint32_t cpus)
+                              uint32_t tasks, uint32_t cpus, struct rf_variables *variables)
 {
     job->cpus_per_task = (uint16_t)cpus;
     job->pn_min_cpus = (uint16_t)rf_min(
@@ -140,7 +111,7 @@ static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_job_flags *jo
         NO_VAL16 - 1);
     job->min_cpus = rf_max(job->min_cpus == NO_VAL ? 0 : job->min_cpus, rf_product(tasks, cpus));
     job->bitflags |= JOB_CPUS_SET;
-    set_count(job, "SLURM_CPUS_PER_TASK", cpus);
+    rf_variables_set_count(variables, "SLURM_CPUS_PER_TASK", cpus);
     if (!RF_CPUS_AMONG_RESOURCES[0])
         return;
     drop_cpus(&job->tres_per_task, false);
@@ -148,39 +119,37 @@ static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_job_flags *jo
                   slurm_xstrdup_printf(RF_CPUS_AMONG_RESOURCES "%u%s%s", cpus,
                                        job->tres_per_task ? "," : "",
                                        job->tres_per_task ? job->tres_per_task : ""));
-    set_variable(job, "SLURM_TRES_PER_TASK", job->tres_per_task);
+    rf_variables_set(variables, "SLURM_TRES_PER_TASK", rf_span_of(job->tres_per_task));
 }
 
 static void raise_cpus(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
-                       const struct rf_proposal *proposal)
+                       const struct rf_proposal *proposal, struct rf_variables *variables)
 {
     const struct rf_plan *plan = &proposal->plan;
-    uint32_t per_gpu = plan->cpus_per_gpu;
+    const struct rf_raised_flags *raised = &proposal->raised;
+    uint32_t per_gpu = plan->cpus_per_gpu || RF_SPREADS_TASKS_BY_GPUS
+                           ? plan->cpus_per_gpu
+                           : raised->cpus_per_gpu_if_packed;
 
-    if (proposal->evens_tasks)
-        job->ntasks_per_node = (uint16_t)plan->layout.tasks_per_node;
-    if (!per_gpu && proposal->cpus_follow_gpus && !RF_SPREADS_TASKS_BY_GPUS)
-        per_gpu = plan->cpus_per_task * (proposal->tasks / rf_plan_gpus(plan));
     if (per_gpu)
         replace_field(&job->cpus_per_tres, slurm_xstrdup_printf(RF_GPU_RESOURCE ":%u", per_gpu));
     if (job_flags->cpus_per_gpu) {
-        set_count(job, "SLURM_CPUS_PER_GPU", plan->cpus_per_gpu);
+        rf_variables_set_count(variables, "SLURM_CPUS_PER_GPU", plan->cpus_per_gpu);
         /* Slurm derives it anew from --gpus-per-task. srun would refuse a variable for both. */
         job->cpus_per_task = plan->cpus_per_task > 1 ? (uint16_t)plan->cpus_per_task : NO_VAL16;
     } else if (plan->cpus_per_task > 1) {
         /* srun and salloc have given the flag already, and derived other fields from it. */
-        set_cpus_per_task(
-            job, job_flags,
-            job_flags->tasks_per_gpu ? proposal->tasks
-                                     : rf_max(rf_max(job_flags->tasks, job_flags->min_nodes), 1),
-            rf_max(plan->cpus_per_task, job->cpus_per_task == NO_VAL16 ? 0 : job->cpus_per_task));
+        uint32_t given = job->cpus_per_task == NO_VAL16 ? 0 : job->cpus_per_task;
+
+        set_cpus_per_task(job, job_flags, raised->counted_tasks, rf_max(plan->cpus_per_task, given),
+                          variables);
     }
-    /* Slurm 22.05 would look for the CPUs of all those tasks on one node. */
-    if (job_flags->tasks_per_gpu && !job_flags->min_nodes)
-        job->min_nodes = plan->layout.grid.nodes;
-    /* On a busy cluster, Slurm would look for the added CPUs on further nodes. */
-    if (!job_flags->max_nodes && !job_flags->spreads_tasks) {
-        job->max_nodes = plan->layout.grid.nodes;
+    if (raised->tasks_per_node)
+        job->ntasks_per_node = (uint16_t)raised->tasks_per_node;
+    if (raised->min_nodes)
+        job->min_nodes = raised->min_nodes;
+    if (raised->max_nodes) {
+        job->max_nodes = raised->max_nodes;
         job->bitflags |= USE_MIN_NODES;
     }
 }
@@ -191,15 +160,18 @@ void rf_resize_job(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
     const struct rf_plan *plan = &proposal->plan;
     char encoded[RF_ENCODED_PLAN_SIZE];
     struct rf_text text = rf_text_in(encoded, sizeof(encoded));
+    struct rf_variables variables;
 
+    rf_plan_encode(plan, &text);
+    rf_append_to_field(&job->admin_comment, " ", encoded);
+    rf_variables_init(&variables, NULL);
+    /* The batch script's hook cannot ask slurmctld for the plan. */
+    rf_variables_set(&variables, RF_PLAN_VARIABLE, rf_span_of(encoded));
+    rf_variables_set(&variables, RF_JOB_PLAN_VARIABLE, rf_span_of(encoded));
     if (!plan->keeps_tasks)
         lay_out(job, job_flags, proposal);
     else if (plan->cpus_before)
-        raise_cpus(job, job_flags, proposal);
-    rf_plan_encode(plan, &text);
-    rf_append_to_field(&job->admin_comment, " ", encoded);
-    /* The batch script's hook cannot ask slurmctld for the plan. */
-    set_variable(job, RF_PLAN_VARIABLE, encoded);
-    set_variable(job, RF_JOB_PLAN_VARIABLE, encoded);
-    drop_request(job);
+        raise_cpus(job, job_flags, proposal, &variables);
+    apply_variables(job, &variables);
+    rf_job_drop_request(job);
 }

@@ -1,3 +1,5 @@
+/* Writing a plan into a job's description. The planner has made every decision; this knows which of
+ * Slurm's fields and variables stand for each, and how each release spells them. */
 #pragma once
 
 #include "planner/sizing/plan.h"

@@ -4,68 +4,7 @@
 
 #include "lib/base/arithmetic.h"
 #include "planner/request/nodelist.h"
-#include "plugin/job_submit/script_options.h"
-#include "plugin/protocol.h"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return text && strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-bool rf_submission_has_request(const job_desc_msg_t *job)
-{
-    for (uint32_t i = 0; job->spank_job_env && i < job->spank_job_env_size; i++)
-        if (starts_with(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX))
-            return true;
-    return rf_script_has_request(job);
-}
-
-static const char *value_of(const char *entry, const char *name)
-{
-    return starts_with(entry, name) && entry[strlen(name)] == '=' ? entry + strlen(name) + 1 : NULL;
-}
-
-static const char *control_value(const job_desc_msg_t *job, const char *name)
-{
-    for (uint32_t i = job->spank_job_env_size; i-- > 0;)
-        if (value_of(job->spank_job_env[i], name))
-            return value_of(job->spank_job_env[i], name);
-    return NULL;
-}
-
-static bool is_known_option(const char *entry)
-{
-    for (int option = 0; option < RF_OPTION_COUNT; option++)
-        if (value_of(entry, rf_options[option].variable))
-            return true;
-    return false;
-}
-
-static bool read_request(const job_desc_msg_t *job, struct rf_request *request,
-                         struct rf_message *error)
-{
-    for (uint32_t i = 0; i < job->spank_job_env_size; i++) {
-        const char *entry = job->spank_job_env[i];
-
-        if (starts_with(entry, RF_OPTION_VARIABLE_PREFIX) && !is_known_option(entry))
-            return RF_FAIL(error, "the controller's rankfit has no option '%.40s'; leave it out",
-                           entry + strlen(RF_OPTION_VARIABLE_PREFIX));
-    }
-    rf_request_init(request);
-    if (!rf_script_read_request(job, request, error))
-        return false;
-    for (int option = 0; option < RF_OPTION_COUNT; option++) {
-        const char *value = control_value(job, rf_options[option].variable);
-
-        if (value && !rf_request_set(request, option, value, error))
-            return false;
-    }
-    if (request->is_search &&
-        !rf_request_set_search(request, control_value(job, RF_CONTROL_SEARCH), error))
-        return false;
-    rf_request_set_learned(request, control_value(job, RF_CONTROL_LEARNED));
-    return true;
-}
+#include "plugin/job_submit/job_request.h"
 
 static uint32_t given16(uint16_t value)
 {
@@ -111,7 +50,7 @@ static bool read_all_gpus(const job_desc_msg_t *job, struct rf_job_flags *job_fl
         return true;
     job_flags->gpus_per_node = per_socket;
     job_flags->gpus_per_node.count =
-        rf_saturate((uint64_t)per_socket.count * rf_max(given16(job->sockets_per_node), 1));
+        rf_product(per_socket.count, rf_max(given16(job->sockets_per_node), 1));
     return true;
 }
 
@@ -137,7 +76,7 @@ static uint32_t typed_tasks(const job_desc_msg_t *job)
 
     if (!per_node && (parts[0] || parts[1] || parts[2]))
         per_node = (uint64_t)rf_max(parts[0], 1) * rf_max(parts[1], 1) * rf_max(parts[2], 1);
-    if (!control_value(job, RF_CONTROL_TASKS_TYPED) &&
+    if (!rf_control_value(job, RF_CONTROL_TASKS_TYPED) &&
         job->num_tasks == (uint64_t)rf_saturate(per_node) * rf_max(given32(job->min_nodes), 1))
         return 0;
     return given32(job->num_tasks);
@@ -188,43 +127,52 @@ static bool read_job_flags(const job_desc_msg_t *job, bool keeps_tasks,
     return read_all_gpus(job, job_flags, error);
 }
 
-/* Where srun or salloc has started again with the plan's flags: what it could not say with them. */
-static bool read_answered(const job_desc_msg_t *job, struct rf_submission *submission,
-                          struct rf_message *error)
+/* An srun or salloc that has started again with the plan's flags sends the rest as its answer. */
+static bool read_answer(const job_desc_msg_t *job, struct rf_submission *submission,
+                        struct rf_message *error)
 {
-    const char *gpus = control_value(job, RF_CONTROL_GPUS);
-    const char *cpus = control_value(job, RF_CONTROL_OWN_CPUS);
-    struct rf_span per_gpu = {cpus, cpus ? strnlen(cpus, 32) : 0}, per_task;
+    const char *text = rf_control_value(job, RF_CONTROL_ANSWER);
     struct rf_job_flags *job_flags = &submission->job_flags;
+    struct rf_answer answer;
 
-    submission->is_answered = gpus || cpus;
+    submission->is_answered = text != NULL;
+    if (!text)
+        return true;
+    if (!rf_decode(&rf_answer_format, text, &answer))
+        return RF_FAIL(error, RF_CONTROLLER_MISMATCH);
     if (!rf_request_keeps_tasks(&submission->request))
         return job_flags->gpus_per_node.named ||
-               read_gpus(gpus, RF_GPUS_ALONE, &job_flags->gpus_per_node, error);
-    if (rf_span_next(&per_gpu, ",", &per_task)) {
-        rf_span_to_count(per_task, UINT16_MAX, &job_flags->cpus_per_task);
-        rf_span_to_count(per_gpu, UINT16_MAX, &job_flags->cpus_per_gpu);
-    }
+               read_gpus(answer.gpus_per_node, RF_GPUS_ALONE, &job_flags->gpus_per_node, error);
+    job_flags->cpus_per_task = answer.cpus_per_task;
+    job_flags->cpus_per_gpu = answer.cpus_per_gpu;
     return true;
 }
 
 bool rf_submission_read(const job_desc_msg_t *job, struct rf_submission *submission,
-                        bool *goes_in_unsized, struct rf_message *error)
+                        enum rf_plan_failure *failure, struct rf_message *error)
 {
-    submission->is_question = control_value(job, RF_CONTROL_QUESTION) != NULL;
-    submission->is_test = control_value(job, RF_CONTROL_TEST_ONLY) != NULL;
-    *goes_in_unsized = false;
-    if (!read_request(job, &submission->request, error))
+    const char *version = rf_control_value(job, RF_PROTOCOL_VARIABLE);
+    bool keeps_tasks;
+
+    submission->is_question = rf_control_value(job, RF_CONTROL_QUESTION) != NULL;
+    submission->is_test = rf_control_value(job, RF_CONTROL_TEST_ONLY) != NULL;
+    *failure = RF_PLAN_REFUSED;
+    if (!rf_job_read_request(job, &submission->request, error))
         return false;
-    *goes_in_unsized = rf_request_keeps_tasks(&submission->request);
+    keeps_tasks = rf_request_keeps_tasks(&submission->request);
+    if (keeps_tasks)
+        *failure = RF_PLAN_SKIPPED;
     /* One component's options leak into the next, so none of them can be planned. For scrontab's
      * jobs, slurmctld leaves that field at 0. */
     if (job->het_job_offset != NO_VAL && !job->crontab_entry)
         return RF_FAIL(error, RF_HETEROGENEOUS_REFUSAL);
-    if (!read_job_flags(job, *goes_in_unsized, &submission->job_flags, error))
+    /* A batch job may come without our SPANK plugin, but srun and salloc need its part. */
+    if (version ? strcmp(version, RF_PROTOCOL_VERSION) != 0 : !job->script)
+        return RF_FAIL(error, RF_CONTROLLER_MISMATCH);
+    if (!read_job_flags(job, keeps_tasks, &submission->job_flags, error))
         return false;
     submission->asked = rf_job_flags_size(&submission->job_flags);
-    return read_answered(job, submission, error);
+    return read_answer(job, submission, error);
 }
 
 struct rf_job_flags_size rf_submission_size_without(const struct rf_submission *submission,

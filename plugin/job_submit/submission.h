@@ -1,4 +1,6 @@
-/* A job's description, read into the planner's terms. Every field of it is the user's. */
+/* A job's description, read into the planner's terms. Slurm's commands send some values that they
+ * have derived as if the user had typed them, and this tells the two apart. Every field comes from
+ * the user, so none is trusted. */
 #pragma once
 
 #include "planner/sizing/plan.h"
@@ -13,11 +15,9 @@ struct rf_submission {
     bool is_test;
 };
 
-/* All the work that a job without --dp- options costs. */
-bool rf_submission_has_request(const job_desc_msg_t *job);
-/* `is_question` is set even after a failure, and so is `*goes_in_unsized`, as in a proposal. */
+/* `is_question`, `is_test` and `*failure` are set even if this fails. */
 bool rf_submission_read(const job_desc_msg_t *job, struct rf_submission *submission,
-                        bool *goes_in_unsized, struct rf_message *error);
+                        enum rf_plan_failure *failure, struct rf_message *error);
 /* The job's size if it were not given that plan. */
 struct rf_job_flags_size rf_submission_size_without(const struct rf_submission *submission,
                                                     const struct rf_plan *plan);

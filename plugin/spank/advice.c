@@ -1,15 +1,17 @@
 #include "plugin/spank/advice.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/base/arithmetic.h"
+#include "lib/node/process.h"
 #include "planner/sizing/plan.h"
 #include "plugin/plugin_order.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
-#include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/rankfit_command.h"
 #include "plugin/spank/restart.h"
@@ -41,67 +43,86 @@ static bool controller_lacks_plugin(void)
     return lacks;
 }
 
-static bool is_for_another_cluster(const struct rf_submit_flags *flags)
+/* Leaves RF_NEEDS_VARIABLE for size_warning.c. `flags` are empty, or begin with a space. */
+static void remember_needs(struct rf_needs needs, struct rf_span flags)
 {
-    static const char *const variables[] = {"SBATCH_CLUSTERS", "SALLOC_CLUSTERS", "SLURM_CLUSTERS"};
+    struct rf_variables variables;
+    char text[2048];
 
-    return rf_submit_flags_has(flags, RF_FLAG_CLUSTERS) || getenv("SLURM_CLUSTERS") ||
-           getenv(variables[flags->submitter]);
+    snprintf(text, sizeof(text), "%u %u%.*s", needs.cpus, needs.gpus, (int)flags.length, flags.at);
+    rf_variables_init(&variables, environ);
+    rf_variables_set(&variables, RF_NEEDS_VARIABLE, rf_span_of(text));
+    rf_process_apply(&variables);
 }
 
-/* Without a plan, what the options alone call for. */
+/* In case there will be no plan, this remembers what the options alone call for. */
 static void remember_request(void)
 {
-    struct rf_request request;
+    struct rf_request request = rf_options_request();
     const struct rf_training *training = &request.training;
     struct rf_message unused;
     uint64_t cpus = 0;
-    char needs[32];
 
-    rf_request_init(&request);
-    rf_options_apply(&request);
     if (!rf_request_check(&request, &unused))
         return;
     for (uint32_t i = 0; training->workers != RF_UNSET && i < request.world_count; i++)
         cpus += (uint64_t)training->workers *
                 rf_training_loaders_below(training, request.world_sizes[i], request.world_sizes[i]);
-    snprintf(needs, sizeof(needs), "%u %u", rf_saturate(cpus), rf_request_ranks(&request));
-    setenv(RF_NEEDS_VARIABLE, needs, 1);
+    remember_needs((struct rf_needs){rf_saturate(cpus), rf_request_ranks(&request)},
+                   rf_span_of(""));
 }
 
-/* As rf_own_command_run. */
-static int ask_command(const struct rf_submit_flags *flags, char *output, size_t size)
+/* Adds nothing if `value` is NULL. False if memory is out. */
+static bool add_argument(char ***next, const char *name, const char *value)
 {
-    char *words[2 + RF_OPTION_COUNT + RF_MOST_PLAN_FLAGS + 1] = {"rankfit", "plan-advice"};
-    char **next = words + 2;
-    int error = 0;
+    char *argument;
 
-    for (int i = 0; !error && i < RF_OPTION_COUNT; i++) {
-        char *word;
+    if (!value)
+        return true;
+    if (asprintf(&argument, "--%s%s%s", name, value[0] ? "=" : "", value) < 0)
+        return false;
+    *(*next)++ = argument;
+    return true;
+}
 
-        if (!rf_options_value(i))
-            continue;
-        if (asprintf(&word, "--%s=%s", rf_options[i].name, rf_options_value(i)) < 0)
-            error = ENOMEM;
-        else
-            *next++ = word;
+/* Returns what rf_rankfit_command_run does. */
+static char *ask_command(struct rf_submit_flags *flags)
+{
+    char *argv[2 + RF_OPTION_COUNT + RF_JOB_FLAG_COUNT + 1] = {"rankfit", "plan-advice"};
+    char **next = argv + 2, *reply;
+    const char *values[RF_JOB_FLAG_COUNT];
+    bool complete = true;
+
+    rf_submit_flags_for_plan(flags, values);
+    for (int i = 0; complete && i < RF_OPTION_COUNT; i++)
+        complete = add_argument(&next, rf_options[i].name, rf_options_value(i));
+    for (int i = 0; complete && i < RF_JOB_FLAG_COUNT; i++)
+        complete = add_argument(&next, rf_slurm_flags[i].name, values[i]);
+    reply = complete ? rf_rankfit_command_run(argv) : NULL;
+    while (next > argv + 2)
+        free(*--next);
+    return reply;
+}
+
+static void read_reply(char *reply, struct rf_text *advice)
+{
+    const char *first_line = strsep(&reply, "\n");
+    struct rf_needs needs;
+
+    if (!reply || !rf_decode(&rf_needs_format, first_line, &needs)) {
+        rf_text_add(advice, "rankfit: no advice, as " RF_COMMAND_MISMATCH "\n");
+        return;
     }
-    if (!error)
-        error = rf_submit_flags_for_plan(flags, next) ? rf_own_command_run(words, output, size)
-                                                      : ENOMEM;
-    for (next = words + 2; *next; next++)
-        free(*next);
-    return error;
+    if (needs.gpus)
+        remember_needs(needs, rf_span_of(strchrnul(first_line, ' ')));
+    rf_text_add(advice, "%s", reply);
 }
 
-static void write_advice(const struct rf_submit_flags *flags, struct rf_text *advice)
+static void write_advice(struct rf_submit_flags *flags, struct rf_text *advice)
 {
-    char output[(RF_MAX_NOTES + 8) * sizeof(struct rf_message)] = "";
     struct rf_message refusal = {RF_HETEROGENEOUS_REFUSAL};
     struct rf_job_flags job_flags = {.overcommit = rf_submit_flags_has(flags, RF_FLAG_OVERCOMMIT)};
-    struct rf_span rest, line;
-    char needs[2048];
-    int error;
+    char *reply;
 
     if (rf_submit_flags_is_heterogeneous(flags) ||
         (!rf_options_keep_tasks() && !rf_job_flags_check(&job_flags, &refusal))) {
@@ -109,27 +130,28 @@ static void write_advice(const struct rf_submit_flags *flags, struct rf_text *ad
         return;
     }
     remember_request();
-    error = ask_command(flags, output, sizeof(output));
-    if (!output[0])
+    reply = ask_command(flags);
+    if (reply)
+        read_reply(reply, advice);
+    else
         rf_text_add(advice, "rankfit: no advice without the rankfit command (%s); put it on PATH\n",
-                    error ? strerror(error) : "the one found has failed");
-    for (rest = rf_span_of(output); rf_span_next(&rest, "\n", &line) && line.length;) {
-        if (!rf_span_skip(&line, RF_NEEDS_VARIABLE "="))
-            rf_text_add(advice, "%.*s\n", (int)line.length, line.at);
-        else if (rf_span_copy(line, needs, sizeof(needs)))
-            setenv(RF_NEEDS_VARIABLE, needs, 1);
-    }
+                    errno ? strerror(errno) : "the one found has failed");
+    free(reply);
     if (flags->script_unseen)
         rf_text_add(advice, "rankfit: the script came through a pipe, so this counts only the "
                             "--dp- options of its #SBATCH lines\n");
 }
 
-static void advise(const struct rf_submit_flags *flags)
+void rf_advice_offer(struct rf_submit_flags *flags)
 {
     char buffer[(RF_MAX_NOTES + 10) * sizeof(struct rf_message)];
     struct rf_text advice = rf_text_in(buffer, sizeof(buffer));
     struct rf_span rest, line;
 
+    if (given || rf_restart_handover() || rf_submit_flags_name_cluster(flags) ||
+        !controller_lacks_plugin())
+        return;
+    given = true;
     write_advice(flags, &advice);
     rf_text_add(&advice, "rankfit: JobSubmitPlugins lacks rankfit here, so the job goes in as it "
                          "is; `rankfit run -- COMMAND` starts its ranks");
@@ -137,19 +159,4 @@ static void advise(const struct rf_submit_flags *flags)
         return;
     for (rest = rf_span_of(buffer); rf_span_next(&rest, "\n", &line);)
         slurm_info("%.*s", (int)line.length, line.at);
-}
-
-void rf_advice_offer(spank_t spank, const struct rf_command_line *line, enum rf_submitter submitter)
-{
-    struct rf_submit_flags flags;
-
-    if (given || rf_restart_handover())
-        return;
-    rf_submit_flags_read(&flags, line, submitter);
-    if (rf_submit_flags_has(&flags, RF_FLAG_TEST_ONLY))
-        spank_job_control_setenv(spank, RF_CONTROL_TEST_ONLY, "1", 1);
-    given = !is_for_another_cluster(&flags) && controller_lacks_plugin();
-    if (given)
-        advise(&flags);
-    rf_submit_flags_free(&flags);
 }

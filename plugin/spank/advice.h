@@ -1,13 +1,12 @@
-/* On a cluster without job_submit/rankfit, the submitting command shows the plan itself. */
+/* On a cluster whose controller lacks job_submit/rankfit, nothing can resize a job. So sbatch, srun
+ * and salloc have the rankfit command plan it, and show the plain flags that would give that plan.
+ * The job goes in as it is, and is never refused. */
 #pragma once
-
-#include <slurm/spank.h>
 
 #include "plugin/spank/submit_flags.h"
 
-/* For a new job with --dp- options. It never refuses one. */
-void rf_advice_offer(spank_t spank, const struct rf_command_line *line,
-                     enum rf_submitter submitter);
+/* For a new job with --dp- options. On other clusters it does nothing. */
+void rf_advice_offer(struct rf_submit_flags *flags);
 
-/* Then the controller has no plan to give. */
+/* If so, the controller has no plan to give. */
 bool rf_advice_was_given(void);

@@ -11,13 +11,11 @@
 #include "planner/ranks/rank_environment.h"
 #include "plugin/protocol.h"
 #include "plugin/spank/advice.h"
-#include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/plan_query.h"
+#include "plugin/spank/rankfit_command.h"
 #include "plugin/spank/report_closing.h"
 #include "plugin/spank/restart.h"
-#include "plugin/spank/script.h"
-#include "plugin/spank/search.h"
 #include "plugin/spank/srun_step.h"
 
 static bool is_srun(void)
@@ -25,44 +23,43 @@ static bool is_srun(void)
     return spank_context() == S_CTX_LOCAL;
 }
 
-/* By the program's file, as a site's wrapper may call it by another name. */
-static bool is_salloc(void)
+/* This goes by the program's file, as a site's wrapper may call it by another name. */
+static enum rf_submitter find_submitter(void)
 {
     char program[PATH_MAX];
 
-    return !is_srun() && rf_process_program(program) && strstr(basename(program), "salloc");
+    if (is_srun())
+        return RF_SRUN;
+    return rf_process_program(program) && strstr(basename(program), "salloc") ? RF_SALLOC
+                                                                              : RF_SBATCH;
 }
 
-/* srun has already copied SLURM_SPANK_* into what it would send with a new job. */
-static void forget_inherited_options(spank_t spank)
+void rf_client_start(spank_t spank)
 {
+    bool inside_job = getenv("SLURM_JOB_ID") != NULL;
     struct rf_variables variables;
 
     rf_variables_init(&variables, environ);
     rf_options_unset_carriers(&variables);
+    /* srun has already copied SLURM_SPANK_* into what it would send with a new job. */
     for (size_t i = 0; is_srun() && i < variables.count; i++) {
         struct rf_span name = rf_span_of(variables.changes[i].name);
 
         if (rf_span_skip(&name, "SLURM_SPANK_"))
             spank_job_control_unsetenv(spank, name.at);
     }
-    rf_process_apply(&variables);
-}
-
-void rf_client_start(spank_t spank)
-{
-    forget_inherited_options(spank);
-    if (is_srun())
-        rf_step_start();
-    else
-        unsetenv(RF_REQUEST_VARIABLE);
-    if (!is_srun() || !getenv("SLURM_JOB_ID")) {
-        unsetenv(RF_NEEDS_VARIABLE);
-        unsetenv(RF_JOB_PLAN_VARIABLE);
+    if (!is_srun())
+        rf_variables_unset(&variables, RF_REQUEST_VARIABLE);
+    if (!is_srun() || !inside_job) {
+        rf_variables_unset(&variables, RF_NEEDS_VARIABLE);
+        rf_variables_unset(&variables, RF_JOB_PLAN_VARIABLE);
     }
     /* A new job's progress does not belong in this one's report. */
-    if (!is_srun() && getenv("SLURM_JOB_ID"))
-        unsetenv(RF_RECORDS_VARIABLE);
+    if (!is_srun() && inside_job)
+        rf_variables_unset(&variables, RF_RECORDS_VARIABLE);
+    rf_process_apply(&variables);
+    if (is_srun())
+        rf_step_start();
     rf_restart_remember_environment();
     rf_process_withdraw_exports();
 }
@@ -85,26 +82,40 @@ static void warn_of_pinned_threads(void)
         slurm_info("rankfit: %s", warning.text);
 }
 
-static bool handle_command_line(spank_t spank, struct rf_command_line *line, unsigned component)
+/* Sends job_submit the control values of protocol.h that every new job has. */
+static bool describe_new_job(spank_t spank, const struct rf_submit_flags *flags)
 {
-    bool in_job =
-        is_srun() && (getenv("SLURM_JOB_ID") || rf_command_line_find(line, RF_FLAG_JOB_ID));
-    bool is_sbatch = !is_srun() && !is_salloc();
+    const char *search = rf_options_value(RF_OPTION_SEARCH);
+    struct rf_variables variables;
 
-    if (!in_job && !rf_search_hand_over(spank))
+    rf_variables_init(&variables, environ);
+    rf_options_export(&variables);
+    rf_process_apply(&variables);
+    if (!rf_options_given())
+        return true;
+    if (search && !rf_send_search_size(spank, search))
         return false;
-    if (!in_job) {
-        rf_options_export();
-        rf_reporting_hand_over(spank);
-    }
-    if (!in_job && rf_options_given() &&
-        (rf_command_line_find(line, RF_FLAG_TASKS) ||
-         (is_sbatch && rf_script_has_flag(line->command[0], RF_FLAG_TASKS))))
+    if (rf_options_request().auto_workers)
+        rf_send_learned_workers(spank);
+    spank_job_control_setenv(spank, RF_PROTOCOL_VARIABLE, RF_PROTOCOL_VERSION, 1);
+    if (rf_submit_flags_has(flags, RF_FLAG_TASKS))
         spank_job_control_setenv(spank, RF_CONTROL_TASKS_TYPED, "1", 1);
-    if (is_sbatch) {
-        rf_advice_offer(spank, line, RF_SBATCH);
+    if (rf_submit_flags_has(flags, RF_FLAG_TEST_ONLY))
+        spank_job_control_setenv(spank, RF_CONTROL_TEST_ONLY, "1", 1);
+    return true;
+}
+
+static bool handle_flags(spank_t spank, struct rf_command_line *line, struct rf_submit_flags *flags,
+                         unsigned component)
+{
+    bool in_job = is_srun() && (getenv("SLURM_JOB_ID") || RF_HAS_FLAG(line, RF_FLAG_JOB_ID));
+
+    if (!in_job && !describe_new_job(spank, flags))
+        return false;
+    if (flags->submitter == RF_SBATCH) {
+        rf_advice_offer(flags);
         warn_of_pinned_threads();
-        return true; /* job_submit and the task hook do the rest */
+        return true; /* job_submit and the task hook do the rest. */
     }
     if (is_heterogeneous(line, component)) {
         if (!rf_options_keep_tasks())
@@ -115,8 +126,8 @@ static bool handle_command_line(spank_t spank, struct rf_command_line *line, uns
         return false;
     if (in_job || !rf_options_given())
         return true;
-    rf_report_closing_expect(rf_command_line_find(line, RF_FLAG_QUIET));
-    rf_advice_offer(spank, line, is_srun() ? RF_SRUN : RF_SALLOC);
+    rf_report_closing_expect(RF_HAS_FLAG(line, RF_FLAG_QUIET));
+    rf_advice_offer(flags);
     return rf_advice_was_given() || rf_plan_query_prepare(spank, line, is_srun());
 }
 
@@ -125,16 +136,18 @@ bool rf_client_options_parsed(spank_t spank)
     static unsigned components; /* the hook runs once for each of a heterogeneous job */
     unsigned component = components++;
     struct rf_command_line line;
+    struct rf_submit_flags flags;
     bool accepted = !rf_options_given();
 
     if (!is_srun() && !rf_options_given())
         return true;
     errno = 0;
     if (rf_command_line_read(&line, optind)) {
-        accepted = handle_command_line(spank, &line, component);
+        rf_submit_flags_read(&flags, &line, find_submitter());
+        accepted = handle_flags(spank, &line, &flags, component);
+        rf_command_line_free(&flags.directives);
     } else if (errno == ENOMEM) { /* a step would start with too few CPUs */
-        slurm_error(RF_NO_MEMORY_REFUSAL);
-        accepted = false;
+        accepted = rf_refuse_for_memory();
     } else if (!accepted) {
         slurm_error("rankfit: cannot read the command line; is /proc mounted?");
     }

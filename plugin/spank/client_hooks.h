@@ -1,4 +1,6 @@
-/* What sbatch, srun and salloc do before they submit. All of it runs as the user. */
+/* The hooks that run in Slurm's client commands, sbatch, srun and salloc, as the user and before
+ * they submit. They drop what an enclosing job has left in the environment, and then hand on: a new
+ * job to advice.h or plan_query.h, and a step of an existing job to srun_step.h. */
 #pragma once
 
 #include <slurm/spank.h>

@@ -1,34 +1,21 @@
 #include "plugin/spank/command_line.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "lib/node/process.h"
+#include "lib/base/read_file.h"
 
-static char *read_arguments(size_t *length)
-{
-    FILE *file = fopen("/proc/self/cmdline", "re");
-    char *text = NULL, block[4096];
-    FILE *copy = open_memstream(&text, length);
-    bool whole = file && copy;
-
-    for (size_t got; whole && (got = fread(block, 1, sizeof(block), file)) > 0;)
-        whole = fwrite(block, 1, got, copy) == got;
-    if (file)
-        fclose(file);
-    if (copy && fclose(copy) == 0 && whole)
-        return text;
-    free(text);
-    return NULL;
-}
+/* Linux gives a program at most 6 MiB of arguments. */
+enum {
+    LONGEST_COMMAND_LINE = 8 << 20
+};
 
 bool rf_command_line_read(struct rf_command_line *line, int first_operand)
 {
     size_t length = 0;
 
-    *line = (struct rf_command_line){.store = read_arguments(&length)};
+    *line = (struct rf_command_line){0};
+    line->store = rf_read_whole("/proc/self/cmdline", RF_ANY_FILE, LONGEST_COMMAND_LINE, &length);
     return rf_command_line_split(line, length, first_operand);
 }
 
@@ -62,7 +49,7 @@ void rf_command_line_free(struct rf_command_line *line)
 }
 
 /* Where the flag's letter is in a word such as -c4 or -lc4; 0 if it is not there. */
-static size_t letter_place(const struct rf_flag *flag, struct rf_span word)
+static size_t letter_place(const struct rf_slurm_flag *flag, struct rf_span word)
 {
     static const char switches[] = "EHlOQsuvXZ";
 
@@ -75,30 +62,31 @@ static size_t letter_place(const struct rf_flag *flag, struct rf_span word)
     return 0;
 }
 
-static bool is_word(const struct rf_flag *flag, struct rf_span word)
+static bool names_flag(const struct rf_slurm_flag *flag, struct rf_span word)
 {
     struct rf_span name = word;
 
     if (letter_place(flag, word))
         return true;
     rf_span_next(&word, "=", &name);
-    return name.length >= strlen(flag->shortest) && strncmp(name.at, flag->name, name.length) == 0;
+    return rf_span_skip(&name, "--") && name.length >= strlen(flag->shortest) &&
+           strncmp(name.at, flag->name, name.length) == 0;
 }
 
 /* How many words the flag takes up at `index`: 0 if it is not there. */
-static int match(const struct rf_command_line *line, int index, const struct rf_flag *flag,
+static int match(const struct rf_command_line *line, int index, const struct rf_slurm_flag *flag,
                  const char **value)
 {
     const char *word = line->argv[index];
     size_t name_length = strcspn(word, "="), letter = letter_place(flag, rf_span_of(word));
 
-    if (!is_word(flag, rf_span_of(word)))
+    if (!names_flag(flag, rf_span_of(word)))
         return 0;
     if (letter)
         *value = word[letter + 1] ? word + letter + 1 : NULL;
     else
         *value = word[name_length] ? word + name_length + 1 : NULL;
-    if (!*value && flag->takes_value && index + 1 < line->flags_end) {
+    if (!*value && flag->argument && index + 1 < line->flags_end) {
         *value = line->argv[index + 1];
         return 2;
     }
@@ -107,16 +95,23 @@ static int match(const struct rf_command_line *line, int index, const struct rf_
     return 1;
 }
 
-const char *rf_command_line_find(const struct rf_command_line *line, const struct rf_flag *flag)
+const char *rf_command_line_find(const struct rf_command_line *line, enum rf_slurm_flag_id flag)
 {
     const char *value = NULL;
 
     for (int i = 1; i < line->flags_end; i++)
-        i += match(line, i, flag, &value) == 2;
+        i += match(line, i, &rf_slurm_flags[flag], &value) == 2;
     return value;
 }
 
-uint32_t rf_command_line_count(const struct rf_command_line *line, const struct rf_flag *flag)
+bool rf_command_line_has(const struct rf_command_line *line, const enum rf_slurm_flag_id *flags)
+{
+    while (*flags != RF_FLAG_COUNT && !rf_command_line_find(line, *flags))
+        flags++;
+    return *flags != RF_FLAG_COUNT;
+}
+
+uint32_t rf_command_line_count(const struct rf_command_line *line, enum rf_slurm_flag_id flag)
 {
     const char *value = rf_command_line_find(line, flag);
     uint32_t count = UINT32_MAX;
@@ -127,12 +122,12 @@ uint32_t rf_command_line_count(const struct rf_command_line *line, const struct 
     return count;
 }
 
-void rf_command_line_remove(struct rf_command_line *line, const struct rf_flag *flag)
+void rf_command_line_remove(struct rf_command_line *line, enum rf_slurm_flag_id flag)
 {
     for (int i = 1; i < line->flags_end;) {
         const char *value;
-        int words = match(line, i, flag, &value);
-        size_t letter = letter_place(flag, rf_span_of(line->argv[i]));
+        int words = match(line, i, &rf_slurm_flags[flag], &value);
+        size_t letter = letter_place(&rf_slurm_flags[flag], rf_span_of(line->argv[i]));
 
         if (letter > 1) { /* the switches before it stay */
             line->argv[i++][letter] = '\0';
@@ -156,22 +151,17 @@ static char **add_words(char **out, char *text)
     return out;
 }
 
-void rf_command_line_execute(const struct rf_command_line *line, char *defaults, char *overrides,
-                             char *const *environment)
+char **rf_command_line_extend(const struct rf_command_line *line, char *defaults, char *overrides)
 {
     size_t most = (size_t)line->argc + strlen(defaults) + strlen(overrides) + 1;
-    char **words = calloc(most, sizeof(char *)), **out = words;
-    char program[PATH_MAX];
+    char **argv = calloc(most, sizeof(char *)), **out = argv;
 
-    if (words && rf_process_program(program)) {
-        *out++ = line->argv[0];
-        out = add_words(out, defaults);
-        for (int i = 1; i < line->flags_end; i++)
-            *out++ = line->argv[i];
-        out = add_words(out, overrides);
-        for (int i = line->flags_end; i < line->argc; i++)
-            *out++ = line->argv[i];
-        execve(program, words, environment);
+    for (int i = 0; argv && i < line->argc; i++) {
+        *out++ = line->argv[i];
+        if (i == 0)
+            out = add_words(out, defaults);
+        if (i + 1 == line->flags_end)
+            out = add_words(out, overrides);
     }
-    free(words);
+    return argv;
 }

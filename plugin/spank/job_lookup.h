@@ -1,6 +1,8 @@
-/* What srun asks the controller about its job. */
+/* What srun asks slurmctld about its job. The plan is read from the job's admin_comment, which
+ * users cannot change, and compared with what the job has become since. */
 #pragma once
 
+#include "planner/ranks/job_size.h"
 #include "planner/sizing/plan.h"
 
 struct rf_job_info {
@@ -14,5 +16,6 @@ struct rf_job_info {
 
 /* Asks once per job id. `spare_plan`, which may be NULL, counts if the job has lost its own. */
 void rf_job_look_up(struct rf_job_info *job, uint32_t id, const char *spare_plan);
+bool rf_job_look_up_size(uint32_t id, struct rf_job_size *size);
 /* The first node's NodeAddr, as its name need not resolve. */
 void rf_job_first_address(const struct rf_job_info *job, char address[RF_HOST_SIZE]);

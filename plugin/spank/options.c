@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "plugin/protocol.h"
+#include "plugin/spank/restart.h"
 
 static char *values[RF_OPTION_COUNT];
 
@@ -21,9 +22,7 @@ static int take_option(int option, const char *value, int remote)
     }
     free(values[option]);
     values[option] = strdup(value);
-    if (!values[option])
-        slurm_error(RF_NO_MEMORY_REFUSAL);
-    return values[option] ? 0 : -1;
+    return values[option] || rf_refuse_for_memory() ? 0 : -1;
 }
 
 void rf_options_register(spank_t spank)
@@ -64,12 +63,19 @@ void rf_options_apply(struct rf_request *request)
 {
     struct rf_message unused; /* take_option has passed each value */
 
-    for (int i = 0; i < RF_OPTION_COUNT; i++)
-        if (values[i])
-            rf_request_set(request, i, values[i], &unused);
+    rf_request_set_all(request, (const char *const *)values, &unused);
 }
 
-void rf_options_export(void)
+struct rf_request rf_options_request(void)
+{
+    struct rf_request request;
+
+    rf_request_init(&request);
+    rf_options_apply(&request);
+    return request;
+}
+
+void rf_options_export(struct rf_variables *variables)
 {
     char buffer[2 * RF_MAX_OPTION_LENGTH];
     struct rf_text text = rf_text_in(buffer, sizeof(buffer));
@@ -78,9 +84,9 @@ void rf_options_export(void)
         if (values[i] && i != RF_OPTION_SEARCH)
             rf_text_add(&text, "%s%s=%s", text.length ? ";" : "", rf_options[i].name, values[i]);
     if (text.length)
-        setenv(RF_REQUEST_VARIABLE, buffer, 1);
+        rf_variables_set(variables, RF_REQUEST_VARIABLE, rf_span_of(buffer));
     else
-        unsetenv(RF_REQUEST_VARIABLE);
+        rf_variables_unset(variables, RF_REQUEST_VARIABLE);
 }
 
 void rf_options_unset_carriers(struct rf_variables *variables)

@@ -1,4 +1,5 @@
-/* The --dp- options on sbatch, srun and salloc. */
+/* This gives sbatch, srun and salloc the --dp- options of rf_options. It checks each value as Slurm
+ * parses it, and keeps it for the later hooks of the same process. */
 #pragma once
 
 #include <slurm/spank.h>
@@ -14,8 +15,10 @@ bool rf_options_keep_tasks(void);
 const char *rf_options_value(enum rf_option_id option);
 /* Writes the options that were given over `request`. */
 void rf_options_apply(struct rf_request *request);
+/* A request of those options alone. */
+struct rf_request rf_options_request(void);
 /* For a new job: replaces RF_REQUEST_VARIABLE, which stays only if the job gets no plan. */
-void rf_options_export(void);
+void rf_options_export(struct rf_variables *variables);
 
 /* Slurm hands a job's options on to every srun and sbatch inside it, where they would look typed.
  * This unsets those variables, and the others that the plugins pass around. */

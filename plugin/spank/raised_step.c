@@ -1,7 +1,6 @@
 #include "plugin/spank/raised_step.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "lib/base/arithmetic.h"
@@ -10,7 +9,6 @@
 #include "planner/request/nodelist.h"
 #include "planner/sizing/raising.h"
 #include "plugin/slurm_release.h"
-#include "plugin/spank/flags.h"
 #include "plugin/spank/restart.h"
 #include "plugin/spank/srun_flags.h"
 
@@ -23,16 +21,10 @@ struct plain_step {
     bool is_exact;          /* it takes its tasks' CPUs, and not all of the job's */
     bool shares_gpus;       /* it asks for some of them, or overlaps */
     bool has_whole_nodes;   /* all of their tasks and GPUs, so no other step runs beside it */
+    uint32_t slots;         /* how many of its tasks would have fitted on its nodes */
+    uint64_t job_cpus;      /* of the raised job; 0 if they are not known */
+    bool has_unequal_nodes;
 };
-
-static bool has_any(const struct rf_command_line *line, const struct rf_flag *const *flags)
-{
-    while (*flags && !rf_command_line_find(line, *flags))
-        flags++;
-    return *flags != NULL;
-}
-
-#define HAS_ANY(line, ...) has_any(line, (const struct rf_flag *const[]){__VA_ARGS__, NULL})
 
 static bool goes_by_gpu(const struct rf_command_line *line)
 {
@@ -45,18 +37,23 @@ static uint32_t first_given(uint32_t one, uint32_t other)
     return one ? one : other;
 }
 
-/* On the job's first `nodes`. An srun that makes the job has only the plan to go by. */
-static uint32_t count_slots(const struct rf_plan *plan, uint32_t nodes, uint32_t cpus_per_task)
+/* Fills in what follows from the CPUs of the job's nodes. An srun that makes the job does not know
+ * them yet, and has only the plan to go by. */
+static void measure_job(const struct rf_plan *plan, struct plain_step *step)
 {
     struct rf_variables variables;
-    uint32_t known, *cpus, slots = 0;
+    uint32_t nodes, *cpus;
 
     rf_variables_init(&variables, environ);
-    cpus = rf_job_cpus_per_node(&variables, &known);
-    for (uint32_t i = 0; i < rf_min(nodes, RF_MAX_RANKS); i++)
-        slots += rf_raised_slots(plan, cpus && i < known ? cpus[i] : UINT32_MAX, cpus_per_task);
+    cpus = rf_job_cpus_per_node(&variables, &nodes);
+    for (uint32_t i = 0; cpus && i < nodes; i++) {
+        step->job_cpus += cpus[i];
+        step->has_unequal_nodes |= cpus[i] != cpus[0];
+    }
+    for (uint32_t i = 0; i < rf_min(step->nodes, RF_MAX_RANKS); i++)
+        step->slots +=
+            rf_raised_slots(plan, cpus && i < nodes ? cpus[i] : UINT32_MAX, step->cpus_per_task);
     free(cpus);
-    return slots;
 }
 
 static struct plain_step read_step(const struct rf_plan *plan, const struct rf_command_line *line,
@@ -76,20 +73,21 @@ static struct plain_step read_step(const struct rf_plan *plan, const struct rf_c
         .is_exact = rf_srun_is_exact(line) || cpus_per_task,
     };
 
+    measure_job(plan, &step);
     /* srun may ignore --ntasks-per-node beside the job's count. */
     if (!step.tasks && rf_srun_typed_tasks_per_node(line))
         step.tasks = rf_max(rf_product(step.nodes, rf_srun_typed_tasks_per_node(line)),
                             rf_count_in_environment("SLURM_NTASKS"));
     if (!step.tasks && (getenv("SLURM_NTASKS") || getenv("SLURM_NTASKS_PER_NODE") ||
                         getenv("SLURM_NTASKS_PER_GPU") || getenv("SLURM_GPUS_PER_TASK") ||
-                        HAS_ANY(line, RF_FLAG_TASKS_PER_GPU)))
+                        RF_HAS_FLAG(line, RF_FLAG_TASKS_PER_GPU)))
         step.tasks = job_tasks;
     if (!step.tasks) {
         step.counts_tasks = false;
-        step.tasks = cpus_per_task ? count_slots(plan, step.nodes, cpus_per_task) : step.nodes;
+        step.tasks = cpus_per_task ? step.slots : step.nodes;
     }
-    step.shares_gpus = HAS_ANY(line, RF_FLAG_GRES, RF_FLAG_GPUS, RF_FLAG_GPUS_PER_NODE,
-                               RF_FLAG_GPUS_PER_TASK, RF_FLAG_OVERLAP);
+    step.shares_gpus = RF_HAS_FLAG(line, RF_FLAG_GRES, RF_FLAG_GPUS, RF_FLAG_GPUS_PER_NODE,
+                                   RF_FLAG_GPUS_PER_TASK, RF_FLAG_OVERLAP);
     step.has_whole_nodes =
         !step.shares_gpus &&
         step.tasks == (step.nodes == job_nodes
@@ -118,14 +116,8 @@ static uint32_t raised_cpus(const struct rf_plan *plan, const struct plain_step 
  * unequal nodes it also holds the tasks to the CPUs, which only tasks of one CPU were before. */
 static bool fills_job(const struct rf_plan *plan, const struct plain_step *step)
 {
-    struct rf_variables variables;
-    struct rf_job_size job;
-
-    rf_variables_init(&variables, environ);
-    return step->has_whole_nodes && rf_job_size_in(&variables, &job) &&
-           (uint64_t)step->tasks * plan->cpus_per_task == job.cpus &&
-           (plan->own_cpus_per_task <= 1 ||
-            !strchr(rf_variables_inherited(&variables, "SLURM_JOB_CPUS_PER_NODE"), ','));
+    return step->has_whole_nodes && (uint64_t)step->tasks * plan->cpus_per_task == step->job_cpus &&
+           (plan->own_cpus_per_task <= 1 || !step->has_unequal_nodes);
 }
 
 /* The job's memory may be fixed, so a step whose CPUs have grown keeps the memory that it had. */
@@ -156,15 +148,16 @@ bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *li
     bool changes_cpus;
 
     if (!plan->cpus_before || rf_restart_handover() ||
-        HAS_ANY(line, RF_FLAG_INTERACTIVE, RF_FLAG_OVERCOMMIT) ||
-        (!typed && HAS_ANY(line, RF_FLAG_CPUS_PER_GPU)))
+        RF_HAS_FLAG(line, RF_FLAG_INTERACTIVE, RF_FLAG_OVERCOMMIT) ||
+        (!typed && RF_HAS_FLAG(line, RF_FLAG_CPUS_PER_GPU)))
         return true;
     step = read_step(plan, line, !asks_for_jobs ? asked : typed ? rf_max(own, 1) : own);
     /* Any other value is the user's share for one of several steps, unless it is the header's. */
     if (!plan->cpus_per_gpu && (!asked || asks_for_jobs || (asked == own && step.has_whole_nodes)))
-        cpus = step.is_exact || (fills_job(plan, &step) && !HAS_ANY(line, RF_FLAG_MEMORY_PER_CPU))
-                   ? raised_cpus(plan, &step)
-                   : 0;
+        cpus =
+            step.is_exact || (fills_job(plan, &step) && !RF_HAS_FLAG(line, RF_FLAG_MEMORY_PER_CPU))
+                ? raised_cpus(plan, &step)
+                : 0;
     else if (typed && !step.counts_tasks && !step.shares_gpus) /* its tasks have filled the nodes */
         cpus = raised_cpus(plan, &step);
 
@@ -184,9 +177,10 @@ void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_lin
                                bool is_srun, struct rf_text *flags)
 {
     struct plain_step step = read_step(plan, line, plan->own_cpus_per_task);
-    bool is_implied = !step.counts_tasks && HAS_ANY(line, RF_FLAG_GPUS_PER_TASK);
+    bool is_implied = !step.counts_tasks && RF_HAS_FLAG(line, RF_FLAG_GPUS_PER_TASK);
     bool is_derived = is_srun && !step.counts_tasks && !is_implied;
-    bool has_open_tasks = is_srun && step.nodes > 1 && !HAS_ANY(line, RF_FLAG_NODES, RF_FLAG_TASKS);
+    bool has_open_tasks =
+        is_srun && step.nodes > 1 && !RF_HAS_FLAG(line, RF_FLAG_NODES, RF_FLAG_TASKS);
 
     if (!plan->cpus_before)
         return;

@@ -1,44 +1,79 @@
 #include "plugin/spank/rankfit_command.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-/* The user's own rankfit comes first, as it is the one that their job will run. */
-static int start(char *const *words, int output, pid_t *child)
-{
-    posix_spawn_file_actions_t actions;
-    int error = posix_spawn_file_actions_init(&actions);
+#include "lib/base/child.h"
+#include "planner/ranks/variables.h"
+#include "plugin/protocol.h"
 
-    if (error)
-        return error;
-    error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    if (!error && posix_spawnp(child, words[0], &actions, NULL, words, environ) != 0)
-        error = posix_spawn(child, RF_BINDIR "/rankfit", &actions, NULL, words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
+char *rf_rankfit_command_run(char *const *argv)
+{
+    struct rf_child child = {.command = argv};
+    struct rf_variables variables;
+    struct rf_capture capture;
+    char **environment, *output;
+    int status;
+
+    rf_variables_init(&variables, environ);
+    rf_variables_set(&variables, RF_PROTOCOL_VARIABLE, rf_span_of(RF_PROTOCOL_VERSION));
+    child.environment = environment = rf_variables_result(&variables);
+    if (!environment)
+        return NULL;
+    /* The user's own rankfit comes first, as it is the one that their job will run. */
+    capture = rf_capture_start(child, false);
+    child.program = RF_BINDIR "/rankfit";
+    if (capture.start_error)
+        capture = rf_capture_start(child, false);
+    free(environment);
+    output = rf_capture_finish(capture, &status);
+    if (!output || status == 0)
+        return output;
+    free(output);
+    errno = 0;
+    return NULL;
 }
 
-int rf_own_command_run(char *const *words, char *output, size_t size)
+/* Frees the reply. False if it is not of our version. */
+static bool forward(spank_t spank, const char *name, const struct rf_format *format, char *reply)
 {
-    int ends[2], error, status = -1;
-    size_t length = 0;
-    pid_t child = 0;
+    struct rf_span unused;
+    bool is_ours;
 
-    output[0] = '\0';
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return errno;
-    error = start(words, ends[1], &child);
-    close(ends[1]);
-    for (ssize_t got = 1; !error && got > 0 && length < size - 1;) {
-        got = TEMP_FAILURE_RETRY(read(ends[0], output + length, size - 1 - length));
-        length += got > 0 ? (size_t)got : 0;
-    }
-    close(ends[0]);
-    if (!error)
-        TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    output[status == 0 ? length : 0] = '\0';
-    return error;
+    reply[strcspn(reply, "\n")] = '\0';
+    is_ours = rf_find_word(reply, format->tag, &unused);
+    if (is_ours)
+        spank_job_control_setenv(spank, name, reply, 1);
+    free(reply);
+    return is_ours;
+}
+
+bool rf_send_search_size(spank_t spank, const char *file)
+{
+    char *reply =
+        rf_rankfit_command_run((char *const[]){"rankfit", "search-numbers", (char *)file, NULL});
+
+    if (!reply && errno)
+        slurm_error("rankfit: --dp-search needs the rankfit command (%s); put it on PATH",
+                    strerror(errno));
+    if (!reply)
+        return false;
+    if (forward(spank, RF_CONTROL_SEARCH, &rf_search_size_format, reply))
+        return true;
+    slurm_error("rankfit: " RF_COMMAND_MISMATCH);
+    return false;
+}
+
+void rf_send_learned_workers(spank_t spank)
+{
+    char *reply = rf_rankfit_command_run((char *const[]){"rankfit", "learn-workers", NULL});
+
+    if (!reply && errno)
+        slurm_info("rankfit: --dp-workers=auto reads reports with the rankfit command (%s); put it "
+                   "on PATH",
+                   strerror(errno));
+    if (reply && !forward(spank, RF_CONTROL_LEARNED, &rf_learned_format, reply))
+        slurm_info("rankfit: --dp-workers=auto reads no reports, as " RF_COMMAND_MISMATCH);
 }

@@ -1,12 +1,9 @@
-/* The submitting process's part in reports. The rankfit command does the reading and writing. */
+/* A job that srun or salloc has made has no batch script whose end would close its report. So they
+ * run `rankfit close-report` as they exit, which marks the job's end and prints its summary. */
 #pragma once
 
-#include <slurm/spank.h>
 #include <stdbool.h>
 #include <stdint.h>
-
-/* For --dp-workers=auto: tells job_submit what the user's reports suggest. */
-void rf_reporting_hand_over(spank_t spank);
 
 /* This srun or salloc makes a job with a request, and so will close its report. */
 void rf_report_closing_expect(bool is_quiet);

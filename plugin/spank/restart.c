@@ -1,34 +1,29 @@
 #include "plugin/spank/restart.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <slurm/spank.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
+#include <sysexits.h>
 #include <unistd.h>
 
-#include "plugin/protocol.h"
+#include "lib/base/child.h"
+#include "lib/node/process.h"
 
 #define HANDOVER_VARIABLE "RANKFIT_RESTARTED"
 
 static const char *handed_over;
-/* glibc never frees a variable's text, so the pointers alone are a faithful copy. */
-static char **environment;
-static size_t environment_size;
+static struct rf_variables changes; /* These have nothing inherited if memory was out. */
 
 void rf_restart_remember_environment(void)
 {
     handed_over = getenv(HANDOVER_VARIABLE);
-    unsetenv(HANDOVER_VARIABLE);
-    for (environment_size = 0; environ[environment_size];)
-        environment_size++;
-    environment = calloc(environment_size + 2, sizeof(char *));
-    if (environment)
-        memcpy(environment, environ, environment_size * sizeof(char *));
+    rf_variables_init(&changes, environ);
+    rf_variables_unset(&changes, HANDOVER_VARIABLE);
+    rf_process_apply(&changes);
+    /* glibc never frees a variable's text, so the pointers alone are a faithful copy. */
+    rf_variables_init(&changes, rf_variables_result(&changes));
 }
 
 const char *rf_restart_handover(void)
@@ -36,95 +31,75 @@ const char *rf_restart_handover(void)
     return handed_over;
 }
 
-void rf_restart_without(const char *name)
+struct rf_variables *rf_restart_variables(void)
 {
-    size_t length = strlen(name);
-
-    for (size_t i = environment_size; environment && i-- > 0;) {
-        if (strncmp(environment[i], name, length) == 0 && environment[i][length] == '=') {
-            environment[i] = environment[--environment_size];
-            environment[environment_size] = NULL;
-        }
-    }
+    return &changes;
 }
 
-void rf_restart_with(const char *name, const char *value)
+bool rf_refuse_for_memory(void)
 {
-    size_t before = environment_size;
-    char *entry;
+    if (rf_span_is(rf_span_of(handed_over), RF_HANDOVER_ASIDE))
+        _exit(EX_OSERR);
+    slurm_error("rankfit: out of memory on this machine; try again");
+    return false;
+}
 
-    rf_restart_without(name);
-    if (value && environment_size < before && asprintf(&entry, "%s=%s", name, value) >= 0)
-        environment[environment_size++] = entry;
+struct next_process {
+    char program[PATH_MAX];
+    char **argv;
+    char **environment;
+};
+
+/* The caller frees both lists, also after a failure, which sets errno. */
+static bool prepare(struct next_process *next, const struct rf_command_line *line, char *defaults,
+                    char *overrides, const char *handover)
+{
+    rf_variables_set(&changes, HANDOVER_VARIABLE, rf_span_of(handover));
+    next->argv = rf_command_line_extend(line, defaults, overrides);
+    next->environment = changes.inherited ? rf_variables_result(&changes) : NULL;
+    errno = ENOMEM;
+    return next->argv && next->environment && rf_process_program(next->program);
 }
 
 bool rf_restart(const struct rf_command_line *line, char *defaults, char *overrides,
                 const char *handover)
 {
-    char *entry = NULL;
+    struct next_process next;
 
-    if (environment && asprintf(&entry, HANDOVER_VARIABLE "=%s", handover) >= 0) {
-        environment[environment_size] = entry;
-        rf_command_line_execute(line, defaults, overrides, environment);
-        environment[environment_size] = NULL;
-        free(entry);
-    }
-    if (!environment || errno == ENOMEM)
-        slurm_error(RF_NO_MEMORY_REFUSAL);
-    else
-        slurm_error("rankfit: cannot start %s again with the plan's flags: %s", line->argv[0],
-                    strerror(errno));
+    if (prepare(&next, line, defaults, overrides, handover))
+        execve(next.program, next.argv, next.environment);
+    free(next.argv);
+    free(next.environment);
+    if (errno == ENOMEM)
+        return rf_refuse_for_memory();
+    slurm_error("rankfit: cannot start %s again with the plan's flags: %s", line->argv[0],
+                strerror(errno));
     return false;
 }
 
-/* `*failure` gets errno before closing the pipe can change it. */
-static char *read_to_end(int descriptor, int *failure)
+char *rf_restart_aside(const struct rf_command_line *line, char *defaults, char *overrides)
 {
-    FILE *file = fdopen(descriptor, "r");
-    char *text = NULL;
-    size_t size = 0;
-
-    if (!file) {
-        *failure = errno;
-        close(descriptor);
-        return NULL;
-    }
-    if (getdelim(&text, &size, '\0', file) < 0) {
-        *failure = errno;
-        free(text);
-        text = NULL;
-    }
-    fclose(file);
-    return text;
-}
-
-char *rf_restart_aside(const struct rf_command_line *line, char *defaults, char *overrides,
-                       const char *handover)
-{
+    struct next_process next;
     sigset_t none, blocked;
-    char *output;
-    int ends[2], failure = 0;
-    pid_t child;
+    char *output = NULL;
+    int status = 0;
 
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return NULL;
-    child = fork();
-    if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-        dup2(ends[1], STDOUT_FILENO);
-        dup2(ends[1], STDERR_FILENO);
-        rf_restart(line, defaults, overrides, handover);
-        _exit(1);
+    if (prepare(&next, line, defaults, overrides, RF_HANDOVER_ASIDE)) {
+        struct rf_child child = {next.argv, next.program, next.environment, .no_input = true,
+                                 .death_signal = SIGKILL};
+
+        /* srun has blocked Ctrl-C by now, and an unreachable controller takes long to give up on.
+         */
+        sigemptyset(&none);
+        pthread_sigmask(SIG_SETMASK, &none, &blocked);
+        output = rf_capture_finish(rf_capture_start(child, true), &status);
+        pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     }
-    close(ends[1]);
-    /* srun has blocked Ctrl-C by now, and an unreachable controller takes long to give up on. */
-    sigemptyset(&none);
-    pthread_sigmask(SIG_SETMASK, &none, &blocked);
-    output = read_to_end(ends[0], &failure);
-    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        continue;
-    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
-    errno = failure;
-    return output;
+    free(next.argv);
+    free(next.environment);
+    if (!output || !WIFEXITED(status) || WEXITSTATUS(status) != EX_OSERR)
+        return output;
+    free(output);
+    errno = ENOMEM;
+    return NULL;
 }

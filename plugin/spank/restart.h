@@ -1,21 +1,28 @@
-/* SPANK cannot change srun's or salloc's flags, so the plugin starts them again with others. */
+/* SPANK cannot change the flags of srun or salloc, so the plugin starts them again with others. The
+ * new process gets the environment that the first one began with, and a handover: a text that tells
+ * it why it was started. */
 #pragma once
 
+#include "planner/ranks/variables.h"
 #include "plugin/spank/command_line.h"
 
-/* Call before Slurm parses its flags, which writes to the environment. */
+/* The handover of a process that rf_restart_aside has started. */
+#define RF_HANDOVER_ASIDE "question"
+
+/* Call this before Slurm parses its flags, which writes to the environment. */
 void rf_restart_remember_environment(void);
 /* What the earlier process handed over, or NULL if this is the first. */
 const char *rf_restart_handover(void);
-/* Keeps a variable from the next process. */
-void rf_restart_without(const char *name);
-/* Changes one that is set, or with NULL keeps it from that process. */
-void rf_restart_with(const char *name, const char *value);
+/* The changes that the next process gets, for the caller to add to. */
+struct rf_variables *rf_restart_variables(void);
 
-/* As rf_command_line_execute. Returns false after printing why it failed. */
+/* Replaces this process; see rf_command_line_extend. Returns false after printing why it failed. */
 bool rf_restart(const struct rf_command_line *line, char *defaults, char *overrides,
                 const char *handover);
-/* The same in a child process. Returns all that it printed, for the caller to free, or NULL
- * with errno set. */
-char *rf_restart_aside(const struct rf_command_line *line, char *defaults, char *overrides,
-                       const char *handover);
+/* The same in a child process. Returns all that it printed, for the caller to free, or NULL with
+ * errno set. That is ENOMEM also if the child ran out of memory. */
+char *rf_restart_aside(const struct rf_command_line *line, char *defaults, char *overrides);
+
+/* Tells the user that memory is out, and returns false. Such a child exits instead, so that its
+ * parent can tell this from a controller that gives no plan. */
+bool rf_refuse_for_memory(void);

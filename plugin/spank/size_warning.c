@@ -2,10 +2,9 @@
 
 #include <stdlib.h>
 
-#include "planner/ranks/job_size.h"
 #include "planner/ranks/launch.h"
-#include "planner/request/gpus.h"
 #include "plugin/slurm_release.h"
+#include "plugin/spank/job_lookup.h"
 
 /* `*flags` are those of the plan, and empty if there was none. */
 static bool read_needs(const char *text, struct rf_job_size *needed, struct rf_span *flags)
@@ -60,27 +59,6 @@ void rf_size_warning_for_script(spank_t spank)
     spank_setenv(spank, RF_NEEDS_VARIABLE, RF_NEEDS_WARNED, 1);
 }
 
-static bool size_of_job(uint32_t id, struct rf_job_size *has)
-{
-    job_info_msg_t *reply = NULL;
-    bool known = false;
-
-    if (slurm_load_job(&reply, id, SHOW_ALL | SHOW_DETAIL) != SLURM_SUCCESS)
-        return false;
-    for (uint32_t i = 0; i < reply->record_count; i++) {
-        const slurm_job_info_t *record = &reply->job_array[i];
-        struct rf_gpus gpus;
-
-        if (record->job_id == id &&
-            rf_gpus_parse(record->gres_total, RF_GPUS_AMONG_RESOURCES, &gpus)) {
-            *has = (struct rf_job_size){record->num_cpus, gpus.count};
-            known = true;
-        }
-    }
-    slurm_free_job_info_msg(reply);
-    return known;
-}
-
 void rf_size_warning_for_step(spank_t spank)
 {
     struct rf_message warning;
@@ -91,7 +69,7 @@ void rf_size_warning_for_step(spank_t spank)
     /* `rankfit run` gives its own warning, for the worlds that it starts. */
     if (read_needs(getenv(RF_NEEDS_VARIABLE), &needed, &flags) && !getenv(RF_OWN_STEP_VARIABLE) &&
         spank_get_item(spank, S_JOB_STEPID, &step) == ESPANK_SUCCESS && step == 0 &&
-        spank_get_item(spank, S_JOB_ID, &job) == ESPANK_SUCCESS && size_of_job(job, &has) &&
+        spank_get_item(spank, S_JOB_ID, &job) == ESPANK_SUCCESS && rf_job_look_up_size(job, &has) &&
         falls_short(has, needed, flags, &warning))
         slurm_info("rankfit: %s", warning.text);
 }

@@ -1,5 +1,5 @@
-/* The warning to a job that got advice, and then less than it needs. It is given once: by the
- * batch script's start, or in a job without one by its first step. */
+/* A job that got only advice (see advice.h) may then run with less than its plan needs. It is
+ * warned once: when its batch script starts, or in a job without one by its first step. */
 #pragma once
 
 #include <slurm/spank.h>

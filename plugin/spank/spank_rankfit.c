@@ -1,8 +1,6 @@
 /* The hooks that Slurm calls, handed on by context. */
 #include <slurm/spank.h>
-#include <stdlib.h>
 
-#include "plugin/protocol.h"
 #include "plugin/spank/apptainer.h"
 #include "plugin/spank/client_hooks.h"
 #include "plugin/spank/options.h"
@@ -42,9 +40,7 @@ int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;
     rf_size_warning_for_step(spank);
-    return rf_step_created(spank) || setenv(RF_LAUNCH_VARIABLE, RF_LAUNCH_REFUSED, 1) == 0
-               ? ESPANK_SUCCESS
-               : -1;
+    return rf_step_created(spank) ? ESPANK_SUCCESS : -1;
 }
 
 /* It runs in the task, as root. */

@@ -5,7 +5,6 @@
 #include "lib/base/arithmetic.h"
 #include "lib/node/process.h"
 #include "plugin/slurm_release.h"
-#include "plugin/spank/flags.h"
 #include "plugin/spank/restart.h"
 
 uint32_t rf_srun_typed_tasks_per_node(const struct rf_command_line *line)
@@ -23,8 +22,7 @@ uint32_t rf_srun_typed_cpus_per_task(const struct rf_command_line *line)
 
 bool rf_srun_is_exact(const struct rf_command_line *line)
 {
-    return rf_command_line_find(line, RF_FLAG_EXACT) ||
-           rf_command_line_find(line, RF_FLAG_EXCLUSIVE) || getenv("SLURM_EXACT") ||
+    return RF_HAS_FLAG(line, RF_FLAG_EXACT, RF_FLAG_EXCLUSIVE) || getenv("SLURM_EXACT") ||
            getenv("SLURM_EXCLUSIVE");
 }
 
@@ -33,16 +31,22 @@ static void drop_inherited_cpus(void)
 {
     struct rf_span others = rf_span_of(getenv("SLURM_TRES_PER_TASK")), cpus;
 
-    rf_restart_without("SLURM_CPUS_PER_TASK");
-    if (rf_span_next(&others, ",", &cpus) && rf_span_skip(&cpus, RF_CPUS_AMONG_RESOURCES))
-        rf_restart_with("SLURM_TRES_PER_TASK", others.at);
+    rf_variables_unset(rf_restart_variables(), "SLURM_CPUS_PER_TASK");
+    /* srun may have set it since it started, and the next one would do that again. */
+    if (!rf_variables_inherited(rf_restart_variables(), "SLURM_TRES_PER_TASK") ||
+        !rf_span_next(&others, ",", &cpus) || !rf_span_skip(&cpus, RF_CPUS_AMONG_RESOURCES))
+        return;
+    if (others.at)
+        rf_variables_set(rf_restart_variables(), "SLURM_TRES_PER_TASK", others);
+    else
+        rf_variables_unset(rf_restart_variables(), "SLURM_TRES_PER_TASK");
 }
 
 void rf_srun_replace_cpus_per_task(struct rf_command_line *line, uint32_t cpus,
                                    struct rf_text *flags)
 {
     /* srun would take an earlier value for the job's, and warn that the step may never run. */
-    rf_restart_without("SRUN_CPUS_PER_TASK");
+    rf_variables_unset(rf_restart_variables(), "SRUN_CPUS_PER_TASK");
     rf_command_line_remove(line, RF_FLAG_CPUS_PER_TASK);
     rf_command_line_remove(line, RF_FLAG_CPUS_PER_GPU);
     if (cpus)

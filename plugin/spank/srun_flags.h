@@ -1,4 +1,5 @@
-/* What an srun asks for its step, by a flag or by the variable that stands for one. */
+/* srun takes some requests for its step from either of several flags, or from a variable that
+ * stands for one. This reads each such request as one value, and replaces it for a restart. */
 #pragma once
 
 #include "plugin/spank/command_line.h"

@@ -1,6 +1,5 @@
 #include "plugin/spank/srun_step.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,7 +12,6 @@
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/advice.h"
-#include "plugin/spank/flags.h"
 #include "plugin/spank/job_lookup.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/plan_query.h"
@@ -111,8 +109,7 @@ bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
 
     step.makes_job = !in_job;
     step.user_binds = user_binds(line);
-    step.tasks_typed = rf_command_line_find(line, RF_FLAG_TASKS) ||
-                       rf_command_line_find(line, RF_FLAG_TASKS_PER_NODE);
+    step.tasks_typed = RF_HAS_FLAG(line, RF_FLAG_TASKS, RF_FLAG_TASKS_PER_NODE);
     step.is_per_node = rf_srun_typed_tasks_per_node(line) == 1;
     step.is_helper = in_job &&
                      (rf_command_line_count(line, RF_FLAG_TASKS) == 1 ||
@@ -131,7 +128,7 @@ bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
     return (job.plan.keeps_tasks ? rf_raised_step_shape : rf_world_step_shape)(&job.plan, line);
 }
 
-static bool announce_world(uint32_t step_id, bool for_launcher)
+static bool announce_world(uint32_t step_id, bool for_launcher, struct rf_variables *variables)
 {
     const struct rf_plan *plan = &job.plan;
     struct rf_launch launch = {
@@ -145,7 +142,6 @@ static bool announce_world(uint32_t step_id, bool for_launcher)
     };
     char encoded[RF_ENCODED_LAUNCH_SIZE];
     struct rf_text text = rf_text_in(encoded, sizeof(encoded));
-    struct rf_variables variables;
     struct rf_message message;
 
     if (!rf_rendezvous_reserve(plan->ports, job.id, step_id, &launch, &message)) {
@@ -154,35 +150,35 @@ static bool announce_world(uint32_t step_id, bool for_launcher)
     }
     if (launch.nodes > 1)
         rf_job_first_address(&job, launch.address);
-    rf_variables_init(&variables, environ);
-    if (rf_environment_pins_threads(&variables, &message))
+    if (rf_environment_pins_threads(variables, &message))
         slurm_info("rankfit: %s", message.text);
     rf_launch_encode(&launch, &text);
-    return setenv(RF_LAUNCH_VARIABLE, encoded, 1) == 0;
+    rf_variables_set(variables, RF_LAUNCH_VARIABLE, rf_span_of(encoded));
+    return true;
 }
 
-static bool announce_plan(void)
+static void announce_plan(struct rf_variables *variables)
 {
-    char encoded[RF_ENCODED_PLAN_SIZE], start[16];
+    char encoded[RF_ENCODED_PLAN_SIZE];
     struct rf_text text = rf_text_in(encoded, sizeof(encoded));
 
     rf_plan_encode(&job.plan, &text);
-    snprintf(start, sizeof(start), "%u", job.start);
-    return setenv(RF_PLAN_VARIABLE, encoded, 1) == 0 && setenv(RF_START_VARIABLE, start, 1) == 0;
+    rf_variables_set(variables, RF_PLAN_VARIABLE, rf_span_of(encoded));
+    rf_variables_set_count(variables, RF_START_VARIABLE, job.start);
 }
 
 /* The step that Slurm made, not the flags, decides whether its tasks are a world. */
-static bool announce_if_world(spank_t spank)
+static bool announce_if_world(spank_t spank, struct rf_variables *variables)
 {
     const struct rf_plan *plan = &job.plan;
     uint32_t id = 0, nodes = 0, tasks = 0;
     char **command = NULL;
-    int words;
+    int argc;
 
     spank_get_item(spank, S_JOB_STEPID, &id);
     spank_get_item(spank, S_JOB_NNODES, &nodes);
     spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &tasks);
-    spank_get_item(spank, S_JOB_ARGV, &words, &command);
+    spank_get_item(spank, S_JOB_ARGV, &argc, &command);
     if (id == SLURM_INTERACTIVE_STEP || plan->keeps_tasks || !command)
         return true;
     if (job.change.text[0] && !step.is_helper) {
@@ -213,11 +209,12 @@ static bool announce_if_world(spank_t spank)
         (tasks == nodes && (nodes > 1 || rf_plan_is_for_launcher(plan) || step.is_per_node ||
                             rf_launcher_in(command))))
         return rf_step_accepts_launcher(plan, tasks / nodes, command, true) &&
-               announce_world(id, tasks == nodes);
+               announce_world(id, tasks == nodes, variables);
     return true;
 }
 
-bool rf_step_created(spank_t spank)
+/* Returns false after printing a refusal. */
+static bool announce(spank_t spank, struct rf_variables *variables)
 {
     uint32_t id = 0;
 
@@ -238,5 +235,19 @@ bool rf_step_created(spank_t spank)
                    "ask your admin to add rankfit to JobSubmitPlugins");
     if (step.makes_job)
         rf_report_closing_set_job(id);
-    return !job.has_plan || (announce_plan() && announce_if_world(spank));
+    if (!job.has_plan)
+        return true;
+    announce_plan(variables);
+    return announce_if_world(spank, variables);
+}
+
+bool rf_step_created(spank_t spank)
+{
+    struct rf_variables variables;
+
+    rf_variables_init(&variables, environ);
+    if (announce(spank, &variables) && (rf_process_apply(&variables) || rf_refuse_for_memory()))
+        return true;
+    rf_variables_set(&variables, RF_LAUNCH_VARIABLE, rf_span_of(RF_LAUNCH_REFUSED));
+    return rf_process_apply(&variables);
 }

@@ -5,10 +5,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "lib/base/arithmetic.h"
+#include "lib/base/read_file.h"
 #include "planner/request/nodelist.h"
-#include "plugin/spank/flags.h"
-#include "plugin/spank/script.h"
+#include "plugin/script_header.h"
 #include "plugin/spank/world_step.h"
 
 /* Each overrules those before it. */
@@ -19,62 +18,37 @@ enum source {
     ON_COMMAND_LINE
 };
 
-/* Flags of one group exclude each other, so the one from the strongest source stays. */
-enum group {
-    ALONE,
-    CPUS,
-    MEMORY,
-    THREADS,
-    GROUP_COUNT
+enum {
+    HEADER_BYTES = 1 << 20
 };
 
-#define FOR_ALL(name) "SBATCH_" name, "SALLOC_" name, "SLURM_" name
+/* A `path` of NULL stands for standard input. */
+static bool read_directives(const char *path, struct rf_command_line *directives)
+{
+    char *script = malloc(HEADER_BYTES);
+    size_t length = script ? rf_read_start(path ? path : "/proc/self/fd/0", RF_REGULAR_FILE, script,
+                                           HEADER_BYTES)
+                           : 0;
+    struct rf_script_header header = {.lines = {script, length}};
+    char *end;
 
-static const struct entry {
-    struct rf_flag flag;
-    enum group group;
-    const char *variables[RF_SUBMITTER_COUNT];
-} entries[] = {
-    {{"--partition", "--part", 'p', true}, ALONE, {FOR_ALL("PARTITION")}},
-    {{"--nodelist", "--nodel", 'w', true}, ALONE, {NULL}},
-    {{"--nodes", "--nodes", 'N', true}, ALONE, {[RF_SRUN] = "SLURM_JOB_NUM_NODES"}},
-    {{"--ntasks", "--ntasks", 'n', true}, ALONE, {[RF_SRUN] = "SLURM_NTASKS"}},
-    {{"--tasks-per-node", "--tasks", 0, true}, ALONE, {NULL}},
-    {{"--ntasks-per-node", "--ntasks-per-n", 0, true},
-     ALONE,
-     {[RF_SRUN] = "SLURM_NTASKS_PER_NODE"}},
-    {{"--ntasks-per-gpu", "--ntasks-per-g", 0, true}, ALONE, {[RF_SRUN] = "SLURM_NTASKS_PER_GPU"}},
-    {{"--gres", "--gres", 0, true}, ALONE, {FOR_ALL("GRES")}},
-    {{"--gpus", "--gpus", 'G', true}, ALONE, {FOR_ALL("GPUS")}},
-    {{"--gpus-per-node", "--gpus-per-n", 0, true}, ALONE, {FOR_ALL("GPUS_PER_NODE")}},
-    {{"--gpus-per-task", "--gpus-per-t", 0, true}, ALONE, {FOR_ALL("GPUS_PER_TASK")}},
-    {{"--cpus-per-task", "--cpus-per-t", 'c', true}, CPUS, {[RF_SRUN] = "SRUN_CPUS_PER_TASK"}},
-    {{"--cpus-per-gpu", "--cpus-per-g", 0, true}, CPUS, {FOR_ALL("CPUS_PER_GPU")}},
-    {{"--mincpus", "--min", 0, true}, ALONE, {NULL}},
-    {{"--threads-per-core", "--threads-", 0, true}, THREADS, {FOR_ALL("THREADS_PER_CORE")}},
-    {{"--hint", "--hi", 0, true}, THREADS, {FOR_ALL("HINT")}},
-    {{"--exclusive", "--exclus", 0, false}, ALONE, {FOR_ALL("EXCLUSIVE")}},
-    {{"--mem", "--mem", 0, true}, MEMORY, {FOR_ALL("MEM_PER_NODE")}},
-    {{"--mem-per-cpu", "--mem-per-c", 0, true}, MEMORY, {FOR_ALL("MEM_PER_CPU")}},
-    {{"--mem-per-gpu", "--mem-per-g", 0, true}, MEMORY, {FOR_ALL("MEM_PER_GPU")}},
-};
-
-_Static_assert(RF_COUNT_OF(entries) < RF_MOST_PLAN_FLAGS, "one more is for a launcher");
+    /* The words take no more room than their lines. The first, a program's name, stays empty. */
+    end = directives->store = length ? calloc(1, length + 2) : NULL;
+    while (end && rf_script_header_next(&header))
+        end = stpcpy(end + 1, header.word);
+    free(script);
+    return end && rf_command_line_split(directives, (size_t)(end + 1 - directives->store), 0);
+}
 
 void rf_submit_flags_read(struct rf_submit_flags *flags, const struct rf_command_line *line,
                           enum rf_submitter submitter)
 {
     *flags = (struct rf_submit_flags){.submitter = submitter, .line = line};
     if (submitter == RF_SBATCH && !rf_command_line_find(line, RF_FLAG_WRAP))
-        flags->script_unseen = !rf_script_read(line->command[0], &flags->directives);
+        flags->script_unseen = !read_directives(line->command[0], &flags->directives);
 }
 
-void rf_submit_flags_free(struct rf_submit_flags *flags)
-{
-    rf_command_line_free(&flags->directives);
-}
-
-bool rf_submit_flags_has(const struct rf_submit_flags *flags, const struct rf_flag *flag)
+bool rf_submit_flags_has(const struct rf_submit_flags *flags, enum rf_slurm_flag_id flag)
 {
     return rf_command_line_find(flags->line, flag) ||
            rf_command_line_find(&flags->directives, flag);
@@ -88,63 +62,80 @@ bool rf_submit_flags_is_heterogeneous(const struct rf_submit_flags *flags)
     return rf_span_is(rf_span_of(flags->line->command[0]), ":");
 }
 
-static enum source look_up(const struct rf_submit_flags *flags, const struct entry *entry,
+static const char *from_environment(enum rf_submitter submitter, enum rf_slurm_flag_id id)
+{
+    static const char *const prefixes[] = {
+        [RF_SBATCH] = "SBATCH", [RF_SALLOC] = "SALLOC", [RF_SRUN] = "SLURM"};
+    const struct rf_slurm_flag *flag = &rf_slurm_flags[id];
+    char name[64];
+
+    if (!flag->variable)
+        return flag->srun_variable && submitter == RF_SRUN ? getenv(flag->srun_variable) : NULL;
+    snprintf(name, sizeof(name), "%s_%s", prefixes[submitter], flag->variable);
+    /* All three commands take srun's variable for these two. */
+    if (!getenv(name) && (id == RF_FLAG_HINT || id == RF_FLAG_CLUSTERS))
+        snprintf(name, sizeof(name), "SLURM_%s", flag->variable);
+    return getenv(name);
+}
+
+static enum source look_up(const struct rf_submit_flags *flags, enum rf_slurm_flag_id flag,
                            const char **value)
 {
-    const char *variable = entry->variables[flags->submitter];
-
-    *value = rf_command_line_find(flags->line, &entry->flag);
+    *value = rf_command_line_find(flags->line, flag);
     if (*value)
         return ON_COMMAND_LINE;
-    *value = variable ? getenv(variable) : NULL;
-    if (!*value && strcmp(entry->flag.name, "--hint") == 0)
-        *value = getenv("SLURM_HINT");
+    *value = from_environment(flags->submitter, flag);
     if (*value)
         return IN_ENVIRONMENT;
-    *value = rf_command_line_find(&flags->directives, &entry->flag);
+    *value = rf_command_line_find(&flags->directives, flag);
     return *value ? IN_SCRIPT : NOWHERE;
 }
 
-/* Writes nothing for a flag that does not bear on the plan with this value. */
-static void translate(const char *name, const char *value, struct rf_text *word)
+bool rf_submit_flags_name_cluster(const struct rf_submit_flags *flags)
 {
-    if (strcmp(name, "--exclusive") == 0) {
-        if (!value[0] || strcasecmp(value, "exclusive") == 0) /* =user leaves room for others */
-            rf_text_add(word, "%s", name);
-    } else if (strcmp(name, "--hint") == 0) {
-        if (strcasestr(value, "nomultithread") || strcasestr(value, "_bound"))
-            rf_text_add(word, "--hint=nomultithread");
-    } else if (strcmp(name, "--nodelist") == 0) {
-        if (!strchr(value, '/') && rf_nodelist_count(value))
-            rf_text_add(word, "--nodes=%u", rf_nodelist_count(value));
-    } else if (value[0]) {
-        rf_text_add(word, "%s=%s", strcmp(name, "--tasks-per-node") ? name : "--ntasks-per-node",
-                    value);
-    }
+    const char *unused;
+
+    return look_up(flags, RF_FLAG_CLUSTERS, &unused) != NOWHERE;
 }
 
-bool rf_submit_flags_for_plan(const struct rf_submit_flags *flags, char **words)
+/* NULL if the flag does not bear on the plan with this value. */
+static const char *translate(enum rf_slurm_flag_id flag, const char *value)
 {
-    enum source sources[RF_COUNT_OF(entries)], strongest[GROUP_COUNT] = {NOWHERE};
-    const char *values[RF_COUNT_OF(entries)];
+    if (flag == RF_FLAG_EXCLUSIVE) /* --exclusive=user leaves room for other jobs. */
+        return !value[0] || strcasecmp(value, "exclusive") == 0 ? "" : NULL;
+    if (flag == RF_FLAG_HINT)
+        return strcasestr(value, "nomultithread") || strcasestr(value, "_bound") ? "nomultithread"
+                                                                                 : NULL;
+    return value[0] ? value : NULL;
+}
 
-    for (size_t i = 0; i < RF_COUNT_OF(entries); i++) {
-        sources[i] = look_up(flags, &entries[i], &values[i]);
-        if (entries[i].group != ALONE && sources[i] > strongest[entries[i].group])
-            strongest[entries[i].group] = sources[i];
-    }
-    /* Of two uses of a flag, the later one counts. */
-    if (flags->submitter == RF_SRUN && rf_step_makes_launchers_job(flags->line) &&
-        !(*words++ = strdup("--ntasks-per-node=1")))
-        return false;
-    for (size_t i = 0; i < RF_COUNT_OF(entries); i++) {
-        char buffer[2048];
-        struct rf_text word = rf_text_in(buffer, sizeof(buffer));
+void rf_submit_flags_for_plan(struct rf_submit_flags *flags, const char *values[RF_JOB_FLAG_COUNT])
+{
+    enum source sources[RF_JOB_FLAG_COUNT], strongest[RF_GROUP_COUNT] = {NOWHERE};
+    const char *nodes;
 
-        if (values[i] && sources[i] >= strongest[entries[i].group])
-            translate(entries[i].flag.name, values[i], &word);
-        if (word.length && !(*words++ = strdup(buffer)))
-            return false;
+    /* Of flags that exclude each other, the one from the strongest source stays. */
+    for (int i = 0; i < RF_JOB_FLAG_COUNT; i++) {
+        enum rf_flag_group group = rf_slurm_flags[i].group;
+
+        sources[i] = look_up(flags, i, &values[i]);
+        if (group != RF_GROUP_NONE && sources[i] > strongest[group])
+            strongest[group] = sources[i];
     }
-    return true;
+    for (int i = 0; i < RF_JOB_FLAG_COUNT; i++)
+        if (values[i])
+            values[i] =
+                sources[i] < strongest[rf_slurm_flags[i].group] ? NULL : translate(i, values[i]);
+
+    if (!values[RF_FLAG_TASKS_PER_NODE])
+        look_up(flags, RF_FLAG_TASKS_PER_NODE_ALIAS, &values[RF_FLAG_TASKS_PER_NODE]);
+    if (!values[RF_FLAG_TASKS_PER_NODE] && flags->submitter == RF_SRUN &&
+        rf_step_makes_launchers_job(flags->line))
+        values[RF_FLAG_TASKS_PER_NODE] = "1";
+    /* A node list with a slash is a file's name. */
+    look_up(flags, RF_FLAG_NODE_LIST, &nodes);
+    if (!values[RF_FLAG_NODES] && nodes && !strchr(nodes, '/') && rf_nodelist_count(nodes)) {
+        snprintf(flags->listed_nodes, sizeof(flags->listed_nodes), "%u", rf_nodelist_count(nodes));
+        values[RF_FLAG_NODES] = flags->listed_nodes;
+    }
 }

@@ -1,4 +1,6 @@
-/* The flags of a submission, wherever the user put them. Slurm has accepted them by now. */
+/* The flags of a submission, wherever the user has put them: on the command line, in a variable or
+ * in the script's #SBATCH lines. SPANK shows a plugin none of these. Slurm has accepted them all by
+ * the time they are read here. */
 #pragma once
 
 #include "plugin/spank/command_line.h"
@@ -6,28 +8,23 @@
 enum rf_submitter {
     RF_SBATCH,
     RF_SALLOC,
-    RF_SRUN,
-    RF_SUBMITTER_COUNT
-};
-
-enum {
-    RF_MOST_PLAN_FLAGS = 24
+    RF_SRUN
 };
 
 struct rf_submit_flags {
     enum rf_submitter submitter;
     const struct rf_command_line *line;
-    struct rf_command_line directives; /* a batch script's */
-    bool script_unseen;
+    struct rf_command_line directives; /* The words of the #SBATCH lines, for the caller to free. */
+    bool script_unseen;                /* It came through a pipe, which sbatch has drained. */
+    char listed_nodes[16];
 };
 
 void rf_submit_flags_read(struct rf_submit_flags *flags, const struct rf_command_line *line,
                           enum rf_submitter submitter);
-void rf_submit_flags_free(struct rf_submit_flags *flags);
 
-/* On the command line or in the script. */
-bool rf_submit_flags_has(const struct rf_submit_flags *flags, const struct rf_flag *flag);
+/* Whether the flag is on the command line or in the script. */
+bool rf_submit_flags_has(const struct rf_submit_flags *flags, enum rf_slurm_flag_id flag);
 bool rf_submit_flags_is_heterogeneous(const struct rf_submit_flags *flags);
-/* Those that bear on a plan, as `rankfit plan` takes them: at most RF_MOST_PLAN_FLAGS words, each
- * for the caller to free. False if memory is out. */
-bool rf_submit_flags_for_plan(const struct rf_submit_flags *flags, char **words);
+bool rf_submit_flags_name_cluster(const struct rf_submit_flags *flags);
+/* The values that count, as `rankfit plan` takes them: "" for a switch, and NULL for none. */
+void rf_submit_flags_for_plan(struct rf_submit_flags *flags, const char *values[RF_JOB_FLAG_COUNT]);

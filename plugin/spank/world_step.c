@@ -10,7 +10,6 @@
 #include "planner/ranks/launchers.h"
 #include "planner/ranks/rank_environment.h"
 #include "plugin/slurm_release.h"
-#include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/restart.h"
 #include "plugin/spank/srun_flags.h"
@@ -20,8 +19,8 @@ static bool inherits_plans_tasks(const struct rf_plan *plan)
     const char *text = getenv("SLURM_NTASKS");
     uint32_t tasks;
 
-    return !text || (rf_span_to_count(rf_span_of(text), UINT32_MAX, &tasks) &&
-                     tasks == plan->layout.grid.nodes * plan->layout.tasks_per_node);
+    return !text ||
+           (rf_span_to_count(rf_span_of(text), UINT32_MAX, &tasks) && tasks == rf_plan_tasks(plan));
 }
 
 void rf_step_clean_environment(const struct rf_plan *plan)
@@ -61,9 +60,7 @@ static bool wants_task_per_node(const struct rf_command_line *line)
 bool rf_step_makes_launchers_job(const struct rf_command_line *line)
 {
     return !rf_options_keep_tasks() && wants_task_per_node(line) &&
-           !rf_command_line_find(line, RF_FLAG_TASKS) &&
-           !rf_command_line_find(line, RF_FLAG_GPUS_PER_TASK) &&
-           !rf_command_line_find(line, RF_FLAG_TASKS_PER_GPU);
+           !RF_HAS_FLAG(line, RF_FLAG_TASKS, RF_FLAG_GPUS_PER_TASK, RF_FLAG_TASKS_PER_GPU);
 }
 
 /* The tasks per node of a step that runs the training, or 0 for a helper. */
@@ -92,8 +89,7 @@ static uint32_t training_tasks_per_node(const struct rf_plan *plan,
 static void write_cpus(const struct rf_plan *plan, struct rf_command_line *line, uint32_t per_node,
                        struct rf_text *flags)
 {
-    uint32_t planned = rf_round_down(plan->cpus_per_task * plan->layout.tasks_per_node / per_node,
-                                     plan->cpus_per_core);
+    uint32_t planned = rf_round_down(rf_plan_task_cpus(plan) / per_node, plan->cpus_per_core);
     uint32_t typed = rf_srun_typed_cpus_per_task(line);
     bool reshaped = per_node != plan->layout.tasks_per_node;
     bool is_inherited = RF_STEPS_INHERIT_CPUS && !typed &&
@@ -126,7 +122,7 @@ bool rf_world_step_shape(const struct rf_plan *plan, struct rf_command_line *lin
     char default_buffer[128], override_buffer[64];
     struct rf_text defaults = rf_text_in(default_buffer, sizeof(default_buffer));
     struct rf_text overrides = rf_text_in(override_buffer, sizeof(override_buffer));
-    int words = line->argc;
+    int argc = line->argc;
 
     if (per_node == 0 || rf_restart_handover())
         return true;
@@ -139,7 +135,7 @@ bool rf_world_step_shape(const struct rf_plan *plan, struct rf_command_line *lin
         rf_step_write_mpi_flag(line, &defaults);
     write_cpus(plan, line, per_node, &overrides);
     rf_step_drop_gpu_binding(line);
-    if (defaults.length == 0 && overrides.length == 0 && line->argc == words)
+    if (defaults.length == 0 && overrides.length == 0 && line->argc == argc)
         return true;
     return rf_restart(line, default_buffer, override_buffer, "shaped");
 }

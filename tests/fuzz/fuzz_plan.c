@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/plan_flags.h"
+#include "planner/request/replies.h"
 #include "planner/sizing/describe.h"
 #include "planner/sizing/plan_job.h"
 #include "tests/fuzz/input.h"
@@ -15,13 +16,15 @@ static void plan(const struct rf_site *site, const struct rf_arguments *argument
     struct rf_message error = {""};
     struct rf_request request;
     struct rf_job_flags job_flags;
+    struct rf_search_size size;
     const char *broken;
 
     rf_request_init(&request);
-    if (!rf_arguments_apply(arguments, &request, &error) ||
-        !rf_plan_flags_read(arguments, &job_flags, &error) ||
-        (request.is_search &&
-         !rf_request_set_search(&request, arguments->request[RF_OPTION_SEARCH], &error)) ||
+    if (!rf_decode(&rf_search_size_format, arguments->request[RF_OPTION_SEARCH], &size))
+        size = (struct rf_search_size){.workers = RF_UNSET};
+    if (!rf_request_set_all(&request, arguments->request, &error) ||
+        !rf_slurm_flags_read(arguments->flags + RF_PLAN_JOB_FLAGS, &job_flags, &error) ||
+        (request.is_search && !rf_request_set_search(&request, size, &error)) ||
         !rf_plan_job(site, &request, &job_flags, &proposal, &error)) {
         require_message(&error);
         return;
@@ -46,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     optind = 0;
     if (!site)
         require_message(&error);
-    else if (count && rf_arguments_parse(&rf_plan_syntax, count, words, &arguments, &status))
+    else if (count && rf_arguments_parse(rf_plan_syntax(), count, words, &arguments, &status))
         plan(site, &arguments);
     rf_site_destroy(site);
     input_end();

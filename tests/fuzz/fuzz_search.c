@@ -92,12 +92,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct rf_message error = {""};
     struct rf_definition *definition =
         rf_definition_read(scratch_file("state.yaml", input_part(&input)), &error);
-    char numbers[32];
+    struct rf_search_size job;
 
     if (!definition) {
         require_message(&error);
     } else if (definition->candidate_count <= MOST_CANDIDATES) {
-        if (definition->gpus <= MOST_GPUS && !rf_search_numbers(definition, numbers, &error))
+        if (definition->gpus <= MOST_GPUS && !rf_search_numbers(definition, &job, &error))
             require_message(&error);
         if (input.length)
             load_state(&input);

@@ -11,7 +11,6 @@
 #include "planner/request/nodelist.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
-#include "plugin/spank/flags.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/plan_query.h"
 #include "plugin/spank/raised_step.h"
@@ -79,15 +78,13 @@ static bool split(struct rf_command_line *line, struct rf_span flags, struct rf_
 
 static void read_submission(const struct rf_command_line *line, enum rf_submitter submitter)
 {
-    char *words[RF_MOST_PLAN_FLAGS + 1] = {0};
+    const char *values[RF_JOB_FLAG_COUNT];
     struct rf_submit_flags submitted;
 
     rf_submit_flags_read(&submitted, line, submitter);
     rf_submit_flags_is_heterogeneous(&submitted);
-    REQUIRE(rf_submit_flags_for_plan(&submitted, words));
-    for (char **word = words; *word; word++)
-        free(*word);
-    rf_submit_flags_free(&submitted);
+    rf_submit_flags_for_plan(&submitted, values);
+    rf_command_line_free(&submitted.directives);
 }
 
 static void read_plan(const char *text, struct rf_command_line *line)

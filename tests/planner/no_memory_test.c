@@ -122,8 +122,11 @@ static bool plan_request(int row)
     EXPECT(!broken, "\"%s\" fails when allocation %d does", broken, memory.failing);
     EXPECT(requests[row].fits || !planned, "%s got a plan", requests[row].flags);
     /* It must not blame a request that is sound, nor settle for fewer partitions. */
-    if (!planned && requests[row].fits)
+    if (!planned && requests[row].fits) {
         expect_within(job.error.text, "out of memory");
+        EXPECT(job.proposal.failure == RF_PLAN_NO_MEMORY, "allocation %d refuses it",
+               memory.failing);
+    }
     if (planned && job.job_flags.partitions)
         EXPECT(strstr(job.proposal.partitions, "big") &&
                    !strstr(job.job_flags.partitions, "gpu") ==

@@ -9,6 +9,8 @@ function slurm_job_submit(job)
 
     if has_gpus and job.comment == "no-account" then
         return refuse("Lua: GPUs need an account")
+    elseif (job.comment or ""):find("^say ") then
+        return refuse(job.comment:sub(5))
     elseif job.min_cpus > 40 then
         return refuse("Lua: at most 40 CPUs")
     elseif job.partition == "gpus-only" and not has_gpus then

@@ -123,6 +123,14 @@ EOF
     shows "no advice without the rankfit command" Submitted
 }
 
+@test "a rankfit command of another release gives no advice, and stops no job" {
+    lines '#!/bin/sh' 'echo "SLURM_RANKFIT_NEEDS=99 9"; echo "rankfit: misread"' >rankfit
+    chmod +x rankfit
+    PATH=$PWD:$PATH run -0 srun "${REQUEST[@]}" --gres=gpu:4 true
+    shows "no advice, as the rankfit command on PATH is of another release" "where it needs 24"
+    hides misread
+}
+
 @test "a batch job that is too small is warned once, with srun or without" {
     run -0 batch "${REQUEST[@]}" --gres=gpu:2 -n2 -c3 --export=NONE <<<true
     equal "$(grep "too small" job.out | sed 's/.*rankfit: //')" \

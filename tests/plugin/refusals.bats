@@ -101,7 +101,8 @@ become_forger() {
             run -1 env "$prefix$option=$value" sbatch --wrap=true
             shows "error: rankfit: "
         done
-        run env ${prefix}dp_world_sizes=2 "FORGED_RANKFIT_GPUS_PER_NODE=$value" \
+        run env ${prefix}dp_world_sizes=2 \
+            "FORGED_RANKFIT_ANSWER=rankfit-answer:2;partitions=gpu;gpus_per_node=$value" \
             sbatch --test-only --wrap=true
         [[ $status == 1 || $output == *"using 16 processors"* ]]
     done < <(forged_values)

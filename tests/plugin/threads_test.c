@@ -59,6 +59,7 @@ static void ask_plugin(size_t index, struct rf_text *answer)
 
     slurm_init_job_desc_msg(&job);
     job.het_job_offset = NO_VAL;
+    job.script = "#!/bin/sh\n";
     job.partition = slurm_xstrdup(requests[index].partitions);
     slurm_xrecalloc((void **)&job.spank_job_env, 2, sizeof(char *), true, false, __FILE__, __LINE__,
                     __func__);

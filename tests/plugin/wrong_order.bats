@@ -35,3 +35,16 @@ setup_file() {
     run -0 sbatch --hold --dp-world-sizes=8 --dp-workers=6 --wrap=true
     shows "advice, not applied: 48 CPUs"
 }
+
+# Only in this order can the site's plugin answer in the place of ours.
+@test "srun and salloc submit nothing after an answer of another release" {
+    local answer plan='worlds=2;workers=1;nodes=1;gpus_per_node=2;tasks_per_node=2;cpus_per_task=1;total=2'
+    for answer in " gpu 2 rankfit:1;$plan" "" "3;partitions=gpu;gpus_per_node=2 rankfit:1;$plan" \
+        "2;partitions=gpu;gpus_per_node=2 rankfit:2;$plan"; do
+        for command in srun salloc; do
+            run -1 $command --dp-world-sizes=2 --comment="say rankfit-answer:$answer" true
+            shows "of different releases; ask your admin"
+            hides rankfit-answer
+        done
+    done
+}

@@ -94,6 +94,10 @@ static const char *const forged_plans[] = {
     "rankfit:2;worlds=4,4",
     "rankfit:1;worlds=4,4;workers=6",
     "x" PLAN,
+    "rankfit:1;worlds=4;nodes=1;gpus_per_node=4;tasks_per_node=4;cpus_per_task=6;total=24",
+    "rankfit:1;worlds=4;workers=6;gpus_per_node=4;tasks_per_node=4;cpus_per_task=6;total=24",
+    "rankfit:12;worlds=4;workers=6;nodes=1;gpus_per_node=4;tasks_per_node=4;cpus_per_task=6;total="
+    "24",
     ONE_WORLD("worlds="),
     ONE_WORLD("worlds=0"),
     ONE_WORLD("worlds=7"),
@@ -116,6 +120,27 @@ START_TEST(a_forged_plan_is_no_plan)
 
     ck_assert(rf_plan_decode(ONE_WORLD("widest=4"), &plan));
     ck_assert(!rf_plan_decode(forged_plans[_i], &plan));
+}
+END_TEST
+
+/* 0.1.0 wrote worker_cpus among the options' keys. */
+START_TEST(a_plan_of_the_first_release_opens)
+{
+    struct rf_plan plan;
+
+    ck_assert(
+        rf_plan_decode("rankfit:1;worlds=8;workers=1;rank_cpus=1;worker_cpus=2;global_batch=64;"
+                       "micro_batch=2;tensor_parallel=2;pipeline_parallel=2;no_variables=1;"
+                       "report=1;nodes=2;gpus_per_node=4;widest=4;tasks_per_node=4;"
+                       "cpus_per_task=8;cpus_per_core=2;loader=8;ranks=8;rounding=48;kept=40;"
+                       "total=64;first_port=2000;last_port=3000",
+                       &plan));
+    ck_assert_mem_eq(&plan.request.training,
+                     (&(struct rf_training){1, 1, 2, 64, 2, 2, 2, 1, RF_REPORT_QUIET}),
+                     sizeof(struct rf_training));
+    ck_assert(!plan.keeps_tasks && plan.cpu_multiplier == 1);
+    ck_assert_uint_eq(plan.cpus.total, 64);
+    ck_assert_uint_eq(plan.ports.last, 3000);
 }
 END_TEST
 
@@ -198,6 +223,7 @@ void add_tests(TCase *tests)
     ADD_TABLE(tests, a_plan_survives_the_round_trip, requests);
     tcase_add_test(tests, the_largest_plan_fits_its_buffer);
     ADD_TABLE(tests, the_last_plan_is_found_among_other_words, surroundings);
+    tcase_add_test(tests, a_plan_of_the_first_release_opens);
     ADD_TABLE(tests, a_forged_plan_is_no_plan, forged_plans);
     tcase_add_test(tests, the_largest_launch_survives_the_round_trip);
     tcase_add_test(tests, the_largest_watch_survives_the_round_trip);

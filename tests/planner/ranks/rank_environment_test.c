@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "planner/ranks/rank_environment.h"
 #include "tests/planner/support/job.h"
 
@@ -258,8 +260,32 @@ START_TEST(changes_beyond_the_store_are_dropped_whole)
 }
 END_TEST
 
+START_TEST(a_child_gets_the_last_change_of_each_variable)
+{
+    char *inherited[] = {"A=1", "AB=2", "A=3", "C=4", NULL}, **result;
+    static struct rf_variables changes;
+    size_t count = 0;
+
+    rf_variables_init(&changes, inherited);
+    rf_variables_unset(&changes, "A");
+    rf_variables_set_count(&changes, "C", 5);
+    rf_variables_set_count(&changes, "D", 6);
+    rf_variables_set(&changes, "D", rf_span_of(""));
+    result = rf_variables_result(&changes);
+    rf_variables_init(&changes, result);
+    while (result[count])
+        count++;
+    ck_assert_uint_eq(count, 3);
+    ck_assert_str_eq(rf_variables_inherited(&changes, "AB"), "2");
+    ck_assert_str_eq(rf_variables_inherited(&changes, "C"), "5");
+    ck_assert_str_eq(rf_variables_inherited(&changes, "D"), "");
+    free(result);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_child_gets_the_last_change_of_each_variable);
     ADD_TABLE(tests, what_a_task_sees, tasks);
     ADD_TABLE(tests, the_script_sees_what_all_ranks_share, scripts);
     tcase_add_test(tests, slurms_variables_are_those_of_the_plain_flags);

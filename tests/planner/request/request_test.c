@@ -128,7 +128,9 @@ START_TEST(each_option_travels_under_its_own_name)
         rf_text_add(&text, "_SLURM_SPANK_OPTION_rankfit_%s", rf_options[option].name);
         for (char *dash; (dash = strchr(expected, '-'));)
             *dash = '_';
-        ck_assert_str_eq(rf_options[option].variable, expected);
+        ck_assert_int_eq(
+            rf_option_named(rf_span_of(expected + strlen(RF_OPTION_VARIABLE_PREFIX)), '_'), option);
+        ck_assert_ptr_eq(strstr(expected, RF_OPTION_VARIABLE_PREFIX), expected);
     }
 }
 END_TEST

@@ -114,7 +114,8 @@ START_TEST(only_the_site_and_a_wrong_request_refuse)
     struct job job;
 
     ck_assert(!job_try(&job, unplanned[_i].conf, unplanned[_i].flags));
-    ck_assert_int_eq(job.proposal.goes_in_unsized, unplanned[_i].goes_in);
+    ck_assert_int_eq(job.proposal.failure,
+                     unplanned[_i].goes_in ? RF_PLAN_SKIPPED : RF_PLAN_REFUSED);
     expect_within(job.error.text, unplanned[_i].cause);
 }
 END_TEST

@@ -130,7 +130,7 @@ void rf_plan_print_text(const struct rf_plan_view *view)
     print_cpus(plan);
     putchar('\n');
     if (view->preview)
-        rf_search_preview_print(view->definition, view->preview);
+        rf_search_preview_print(view->definition, view->preview, stdout);
     else
         print_worlds(proposal);
     for (uint32_t i = 0; i < proposal->note_count; i++)

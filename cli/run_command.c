@@ -1,4 +1,4 @@
-#include <signal.h>
+/* rankfit run: makes a run of the arguments and of the job that it is in, and starts its worlds. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,6 +14,7 @@
 #include "lib/launch/recording.h"
 #include "lib/launch/steps.h"
 #include "lib/launch/supervisor.h"
+#include "lib/node/environment.h"
 #include "lib/node/process.h"
 #include "lib/report/learning.h"
 #include "planner/ranks/launchers.h"
@@ -46,29 +47,28 @@ static const struct rf_syntax syntax = {
 };
 
 /* The step holds the job's resources, and --overlap would give every world the same GPUs. */
-static int prepare_inside_step(struct rf_run *run, const struct rf_allocation *allocation)
+static bool prepare_inside_step(struct rf_run *run, const struct rf_allocation *allocation,
+                                struct rf_message *error)
 {
     struct rf_span tasks = rf_span_of(getenv("SLURM_STEP_NUM_TASKS"));
 
     if (!rf_span_is(tasks, "1") && !getenv("SLURM_PTY_PORT"))
-        return RF_QUIT(RF_EXIT_BAD_INPUT,
+        return RF_FAIL(error,
                        "srun has started rankfit run %.*s times; call it once, without srun, from "
                        "the batch script or under salloc",
                        RF_SHOWN(tasks));
     if (allocation->node_count == 1)
-        return rf_local_prepare(run);
+        return rf_local_prepare(run, error);
     if (run->request.world_count > 1)
-        return RF_QUIT(RF_EXIT_BAD_INPUT,
+        return RF_FAIL(error,
                        "an srun step holds this job's GPUs, so several worlds cannot have their "
                        "own; call rankfit run from the batch script or under salloc");
-    return rf_steps_prepare(run, allocation);
+    return rf_steps_prepare(run, allocation, error);
 }
 
-static int prepare(struct rf_run *run, const struct rf_arguments *arguments,
-                   const struct rf_allocation *allocation)
+static bool prepare(struct rf_run *run, const struct rf_arguments *arguments,
+                    const struct rf_allocation *allocation, struct rf_message *error)
 {
-    struct rf_message error;
-
     if (allocation && allocation->has_plan) {
         run->request = allocation->plan.request;
         run->ports = allocation->plan.ports;
@@ -82,104 +82,98 @@ static int prepare(struct rf_run *run, const struct rf_arguments *arguments,
     }
     /* Under Mode=advise, or with no job_submit plugin, the job has its options but no plan. */
     if ((allocation && !allocation->has_plan &&
-         !rf_request_inherit(&run->request, getenv(RF_REQUEST_VARIABLE), &error)) ||
-        !rf_request_set_all(&run->request, arguments->request, &error))
-        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+         !rf_request_inherit(&run->request, getenv(RF_REQUEST_VARIABLE), error)) ||
+        !rf_request_set_all(&run->request, arguments->request, error))
+        return false;
     if (run->request.is_search && !arguments->request[RF_OPTION_WORLD_SIZES])
-        return RF_QUIT(RF_EXIT_BAD_INPUT,
-                       "rankfit run starts no search; use `rankfit search FILE`, "
-                       "or give --dp-world-sizes");
+        return RF_FAIL(error, "rankfit run starts no search; use `rankfit search FILE`, "
+                              "or give --dp-world-sizes");
     rf_request_learn_workers(&run->request);
     if (!allocation)
-        return rf_local_prepare(run);
+        return rf_local_prepare(run, error);
     /* Beside SLURM_CPU_BIND_TYPE it is an enclosing step's result, not the user's wish. */
     if (!run->cpu_bind && !allocation->inside_step && !getenv("SLURM_CPU_BIND_TYPE"))
         run->cpu_bind = getenv("SLURM_CPU_BIND");
-    return allocation->inside_step ? prepare_inside_step(run, allocation)
-                                   : rf_steps_prepare(run, allocation);
+    return allocation->inside_step ? prepare_inside_step(run, allocation, error)
+                                   : rf_steps_prepare(run, allocation, error);
 }
 
-static int choose_container(const struct rf_run *run, const struct rf_arguments *arguments,
-                            struct rf_pyxis *pyxis)
+static bool choose_container(const struct rf_run *run, const struct rf_arguments *arguments,
+                             struct rf_pyxis *pyxis, struct rf_message *error)
 {
     bool makes_steps = run->worlds[0].starter == RF_START_BY_SRUN;
-    struct rf_message error;
 
     *pyxis = (struct rf_pyxis){arguments->flags[FLAG_IMAGE], arguments->flags[FLAG_MOUNTS],
                                arguments->flags[FLAG_WORKDIR]};
     for (int flag = FLAG_IMAGE; flag <= FLAG_WORKDIR; flag++)
         if (arguments->flags[flag] && !arguments->flags[flag][0])
-            return RF_QUIT(RF_EXIT_BAD_INPUT, "--%s is empty; give it a value, or leave it out",
+            return RF_FAIL(error, "--%s is empty; give it a value, or leave it out",
                            flags[flag].name);
     if (makes_steps)
         rf_pyxis_inherit(pyxis);
     if (!pyxis->image && (pyxis->mounts || pyxis->workdir))
-        return RF_QUIT(RF_EXIT_BAD_INPUT, "--%s needs a container; add --container-image",
+        return RF_FAIL(error, "--%s needs a container; add --container-image",
                        flags[pyxis->mounts ? FLAG_MOUNTS : FLAG_WORKDIR].name);
     if (pyxis->image && !makes_steps)
-        return RF_QUIT(RF_EXIT_BAD_INPUT,
+        return RF_FAIL(error,
                        "pyxis makes containers for job steps alone; call rankfit run from a batch "
                        "script or under salloc, or begin the command with `apptainer exec`");
-    if (pyxis->image && !rf_pyxis_is_there(&error))
-        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
-    return RF_EXIT_DONE;
+    return !pyxis->image || rf_pyxis_is_there(error);
 }
 
-static int prepare_and_record(struct rf_run *run, const struct rf_arguments *arguments,
-                              const struct rf_allocation *allocation)
+static bool prepare_and_record(struct rf_run *run, const struct rf_arguments *arguments,
+                               const struct rf_allocation *allocation, struct rf_message *error)
 {
     const struct rf_request *request = &run->request;
-    int status = prepare(run, arguments, allocation);
-    struct rf_message error;
     struct rf_pyxis pyxis;
     uint32_t needed = 0;
 
-    if (status == RF_EXIT_DONE)
-        status = choose_container(run, arguments, &pyxis);
-    if (status != RF_EXIT_DONE)
-        return status;
+    if (!prepare(run, arguments, allocation, error) ||
+        !choose_container(run, arguments, &pyxis, error))
+        return false;
     for (uint32_t i = 0; i < request->world_count; i++)
         for (uint32_t rank = 0; rank < request->world_sizes[i]; rank++)
             needed += rf_training_need(
                 &request->training,
                 rf_training_loads(&request->training, request->world_sizes[i], rank));
     rf_recording_open(&(struct rf_recorded){allocation, rf_request_ranks(request), needed,
-                                            basename(run->command[0]), request->training.report});
+                                            basename(run->command[0]), request->training.report,
+                                            rf_say});
     for (uint32_t i = 0; i < request->world_count; i++) {
         char *series = rf_format("world %u", i);
 
         rf_recording_add_world(&run->worlds[i], series, RF_UNSET, RF_UNSET);
         free(series);
-        if (pyxis.image && !rf_pyxis_contain(&pyxis, NULL, &run->worlds[i], &error))
-            return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
     }
-    return status;
+    return !pyxis.image || rf_pyxis_contain(&pyxis, NULL, run, error);
 }
 
-static int prepare_here(struct rf_run *run, const struct rf_arguments *arguments)
+static int start(struct rf_run *run, const struct rf_arguments *arguments,
+                 const struct rf_allocation *allocation)
 {
-    struct rf_allocation allocation;
     struct rf_message error;
-    uint32_t job_id;
-    int status;
+    uint32_t failed = 0;
 
-    if (!rf_span_to_count(rf_span_of(getenv("SLURM_JOB_ID")), UINT32_MAX, &job_id))
-        return prepare_and_record(run, arguments, NULL);
-    if (rf_allocation_read(job_id, &allocation, &error))
-        status = prepare_and_record(run, arguments, &allocation);
-    else
-        status = RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
-    rf_allocation_clear(&allocation);
-    return status;
+    if (!prepare_and_record(run, arguments, allocation, &error))
+        return RF_QUIT(run->is_machine_at_fault ? RF_EXIT_FAILED : RF_EXIT_BAD_INPUT, "%s",
+                       error.text);
+    if (!rf_run_to_end(run, &error))
+        return RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
+    for (uint32_t i = 0; i < run->request.world_count; i++)
+        failed += run->worlds[i].result.failed;
+    if (failed && run->request.world_count > 1)
+        rf_say("%u of %u worlds failed", failed, run->request.world_count);
+    return failed ? RF_EXIT_FAILED : RF_EXIT_DONE;
 }
 
 int rf_run_command(int argc, char **argv)
 {
     struct rf_arguments arguments;
     struct rf_variables variables;
-    struct rf_message warning;
-    struct rlimit open_files;
-    struct rf_run run = {0};
+    struct rf_message message;
+    struct rf_allocation job = {0};
+    struct rf_run run = {.notify = rf_say};
+    uint32_t job_id;
     int status;
 
     if (!rf_arguments_parse(&syntax, argc, argv, &arguments, &status))
@@ -194,20 +188,22 @@ int rf_run_command(int argc, char **argv)
                        "use `rankfit run -- python SCRIPT`",
                        rf_launcher_in(run.command));
 
-    signal(SIGCHLD, SIG_DFL); /* if it came ignored, no child's status would reach us */
-    /* Each world takes a few descriptors, and the usual soft limit is 1024. */
-    getrlimit(RLIMIT_NOFILE, &open_files);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files.rlim_max, open_files.rlim_max});
+    rf_signals_restore_defaults();
     rf_process_withdraw_exports();
     rf_variables_init(&variables, environ);
-    if (rf_environment_pins_threads(&variables, &warning))
-        rf_say("%s", warning.text);
+    if (rf_environment_pins_threads(&variables, &message))
+        rf_say("%s", message.text);
 
-    status = prepare_here(&run, &arguments);
-    if (status == RF_EXIT_DONE)
-        status = rf_supervise(run.worlds, run.request.world_count, &open_files);
+    run.environment = rf_env_copy(NULL);
+    if (!rf_span_to_count(rf_span_of(getenv("SLURM_JOB_ID")), UINT32_MAX, &job_id))
+        status = start(&run, &arguments, NULL);
+    else if (rf_allocation_read(job_id, &job, &message))
+        status = start(&run, &arguments, &job);
+    else
+        status = RF_QUIT(RF_EXIT_FAILED, "%s", message.text);
     if (rf_recording_close())
         rf_report_summarise(rf_recording_folder());
-    rf_run_destroy_worlds(&run);
+    rf_run_clear(&run);
+    rf_allocation_clear(&job);
     return status;
 }

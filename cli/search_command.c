@@ -1,16 +1,15 @@
+/* rankfit search: runs, resumes or checks a search, and prints what came of it. */
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/report_summary.h"
-#include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/say.h"
 #include "lib/launch/recording.h"
 #include "lib/node/report_settings.h"
 #include "lib/search/check.h"
-#include "lib/search/executor.h"
 #include "lib/search/folder.h"
 #include "lib/search/results.h"
 
@@ -39,21 +38,29 @@ static const struct rf_syntax syntax = {
     .flag_count = RF_COUNT_OF(flags),
 };
 
-static char *folder_of(const struct rf_arguments *arguments, const struct rf_definition *definition)
+static struct rf_path folder_of(const struct rf_arguments *arguments,
+                                const struct rf_definition *definition)
 {
     const char *given = arguments->flags[FLAG_OUTPUT_DIR] ? arguments->flags[FLAG_OUTPUT_DIR]
                                                           : definition->output_dir;
     const char *ending = arguments->flags[FLAG_CHECK] ? "/check" : "", *home = getenv("HOME");
-    char *part, *folder;
 
     if (given && given[0] == '~' && given[1] == '/' && home)
-        return rf_format("%s%s%s", home, given + 1, ending);
+        return rf_path_of("%s%s%s", home, given + 1, ending);
     if (given && given[0])
-        return rf_format("%s%s", given, ending);
-    part = rf_path_part(definition->name);
-    folder = rf_format("runs/%s%s", part, ending);
-    free(part);
-    return folder;
+        return rf_path_of("%s%s", given, ending);
+    return rf_path_of("runs/%s%s", rf_path_part(definition->name).text, ending);
+}
+
+RF_PRINTF(1) static void print_finding(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+    putchar('\n');
+    fflush(stdout);
 }
 
 /* The slurm executor's jobs have done the recording. */
@@ -62,7 +69,7 @@ static bool wants_summary_of_jobs(const struct rf_search *search)
     struct rf_variables variables;
 
     rf_variables_init(&variables, environ);
-    return rf_executor_of(search)->is_detached &&
+    return search->executor->is_detached &&
            rf_report_mode_of(RF_UNSET, &variables) == RF_REPORT_SUMMARY;
 }
 
@@ -76,7 +83,7 @@ static int run_search(struct rf_controller *controller, const struct rf_argument
         rf_controller_run(controller);
     search = controller->search;
     goes_on = search->status == RF_SEARCH_RUNNING;
-    rf_display_close(&controller->display, search->folder);
+    rf_display_close(&controller->display);
     if (arguments->flags[FLAG_JSON])
         rf_json_print(rf_results_json(search), stdout);
     else
@@ -102,7 +109,8 @@ int rf_search_command(int argc, char **argv)
     struct rf_controller controller;
     struct rf_arguments arguments;
     struct rf_message error;
-    char *folder;
+    struct rf_control_options options;
+    struct rf_path folder;
     int status;
 
     if (!rf_arguments_parse(&syntax, argc, argv, &arguments, &status))
@@ -115,19 +123,22 @@ int rf_search_command(int argc, char **argv)
     definition = rf_definition_read(arguments.operands[0], &error);
     if (!definition)
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
-    if (arguments.flags[FLAG_DETACH] && definition->executor != RF_EXECUTOR_SLURM) {
+    if (arguments.flags[FLAG_DETACH] && !rf_executor_is_detached(definition->executor)) {
         rf_definition_destroy(definition);
         return RF_QUIT(RF_EXIT_BAD_INPUT, "--detach needs executor.type: slurm");
     }
     folder = folder_of(&arguments, definition);
-    status =
-        rf_controller_open(&controller, definition,
-                           &(struct rf_control_options){folder, arguments.flags[FLAG_PRUNE] != NULL,
-                                                        arguments.flags[FLAG_CHECK] != NULL});
-    free(folder);
-    if (status == RF_EXIT_DONE)
-        status = arguments.flags[FLAG_CHECK] ? rf_search_check(&controller)
-                                             : run_search(&controller, &arguments);
+    options = (struct rf_control_options){folder.text, arguments.flags[FLAG_PRUNE] != NULL,
+                                          arguments.flags[FLAG_CHECK] != NULL, stderr, rf_say};
+    if (!rf_controller_open(&controller, definition, &options, &error)) {
+        rf_controller_close(&controller);
+        return RF_QUIT(controller.is_machine_at_fault ? RF_EXIT_FAILED : RF_EXIT_BAD_INPUT, "%s",
+                       error.text);
+    }
+    if (options.is_check)
+        status = rf_search_check(&controller, print_finding) ? RF_EXIT_DONE : RF_EXIT_FAILED;
+    else
+        status = run_search(&controller, &arguments);
     rf_controller_close(&controller);
     return status;
 }

@@ -55,19 +55,6 @@ static void bind_to_list(const char *lists, uint32_t rank)
     free(text);
 }
 
-/* Returns in a child. */
-static void start_forwarder(uint32_t rank)
-{
-    const char *folder = getenv(RF_SUCCESSES_VARIABLE);
-    char *file = folder ? rf_format("%s/%u", folder, rank) : NULL;
-    int error = rf_forwarder_start(file);
-
-    if (error)
-        _exit(RF_QUIT(RF_EXIT_FAILED, "cannot start a process: %s", strerror(error)));
-    unsetenv(RF_SUCCESSES_VARIABLE);
-    free(file);
-}
-
 /* Returns in a child, unless the rank goes unmeasured. */
 static void start_monitor(const struct rf_launch *launch, const struct rf_task *task)
 {
@@ -95,7 +82,7 @@ int rf_start_rank_command(int argc, char **argv)
     struct rf_variables variables;
     struct rf_launch launch;
     struct rf_task task;
-    pid_t forwarder = getpid();
+    struct rf_message error;
     uint32_t rank;
     bool by_srun;
     int status;
@@ -123,19 +110,16 @@ int rf_start_rank_command(int argc, char **argv)
     rf_process_program(self);
     rf_environment_guard_task(&launch, &task, "rankfit", rf_probe_folder(self, probe), &variables);
     rf_process_apply(&variables);
-    start_forwarder(rank);
+    if (!rf_forwarder_start(rank, &error))
+        _exit(RF_QUIT(RF_EXIT_FAILED, "%s", error.text));
     start_monitor(&launch, &task);
-
-    if (by_srun && getenv("SLURM_STEP_ID"))
-        dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%s\n", getenv("SLURM_STEP_ID"));
-    else if (strcmp(argv[1], "mpiexec") == 0)
-        dprintf(STDERR_FILENO, RF_REPORT_PREFIX "%d\n", (int)forwarder);
 
     for (int i = FIRST_WORD; i < argc; i++)
         argv[i] = rf_placeholders_fill(argv[i] + (argv[i][0] == '='), &launch, rank);
     rf_apptainer_prepare(argv + FIRST_WORD);
     execvp(argv[FIRST_WORD], argv + FIRST_WORD);
     status = errno == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
-    rf_say("error: cannot start '%.200s': %s", argv[FIRST_WORD], strerror(errno));
-    _exit(status);
+    rf_message_set(&error, "cannot start '%.200s': %s", argv[FIRST_WORD], strerror(errno));
+    rf_forwarder_cannot_start(&error);
+    _exit(RF_QUIT(status, "%s", error.text));
 }

@@ -1,10 +1,10 @@
+/* rankfit status: shows the search in a folder. */
 #include <stdlib.h>
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "lib/base/say.h"
-#include "lib/search/executor.h"
-#include "lib/search/folder.h"
+#include "lib/search/controller.h"
 #include "lib/search/results.h"
 #include "lib/search/table.h"
 
@@ -14,18 +14,6 @@ static const struct rf_syntax syntax = {
     .flags = &(struct rf_flag_entry){"json", 0, NULL, "print the results as JSON"},
     .flag_count = 1,
 };
-
-/* A controller that was killed could not write that down. */
-static void notice_death(struct rf_search *search)
-{
-    if (rf_search_has_ended(search) || rf_executor_of(search)->is_detached ||
-        rf_folder_is_locked(search->folder, RF_LOCK_RUNNERS))
-        return;
-    search->status = RF_SEARCH_INTERRUPTED;
-    for (size_t i = 0; i < rf_attempt_total(search); i++)
-        if (search->attempts[i].status == RF_ATTEMPT_RUNNING)
-            search->attempts[i].status = RF_ATTEMPT_WAITING;
-}
 
 int rf_status_command(int argc, char **argv)
 {
@@ -43,11 +31,10 @@ int rf_status_command(int argc, char **argv)
     if (!folder)
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s holds no search; give its executor.output_dir",
                        arguments.operands[0]);
-    search = rf_search_load(folder, &error);
+    search = rf_search_inspect(folder, &error);
     free(folder);
     if (!search)
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
-    notice_death(search);
     if (arguments.flags[0])
         rf_json_print(rf_results_json(search), stdout);
     else

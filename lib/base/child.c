@@ -13,7 +13,8 @@
 #include "lib/base/clock.h"
 
 enum {
-    EXTRA_DESCRIPTOR = 3
+    EXTRA_DESCRIPTOR = 3,
+    SHELL_SIGNAL_STATUS = 128
 };
 
 static const sigset_t no_signals;
@@ -36,6 +37,13 @@ int rf_child_wait(pid_t pid)
 
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
     return status;
+}
+
+int rf_signal_in_status(int status)
+{
+    int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - SHELL_SIGNAL_STATUS;
+
+    return number > 0 && number < SIGRTMIN ? number : 0;
 }
 
 static int spawn(const struct rf_child *child, pid_t *pid)

@@ -37,6 +37,8 @@ struct rf_child {
 pid_t rf_child_start(const struct rf_child *child);
 /* Returns the wait status, or -1. */
 int rf_child_wait(pid_t pid);
+/* Returns the signal that ended a process, or that a shell passed on as its exit status, or 0. */
+int rf_signal_in_status(int status);
 /* It is fork(), for a child that goes on in the caller's code. Unless `death_signal` is 0, the
  * child gets that signal when the calling thread ends. */
 pid_t rf_child_fork(int death_signal);

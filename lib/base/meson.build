@@ -16,6 +16,7 @@ base_library = static_library(
   'allocate.c',
   'cells.c',
   'child.c',
+  'event_loop.c',
   'encoding.c',
   'files.c',
   'json_values.c',

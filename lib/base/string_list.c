@@ -27,6 +27,12 @@ void rf_strings_add_all(struct rf_strings *list, const struct rf_strings *more)
         rf_strings_add_copy(list, more->items[i]);
 }
 
+void rf_strings_add_list(struct rf_strings *words, const char *const *list)
+{
+    for (; *list; list++)
+        rf_strings_add_copy(words, *list);
+}
+
 void rf_strings_clear(struct rf_strings *list)
 {
     for (size_t i = 0; i < list->count; i++)

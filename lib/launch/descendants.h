@@ -1,4 +1,5 @@
-/* The processes below one process, and what each does with signals, as /proc shows them now. */
+/* The processes below one process, and what each does with signals, as /proc shows them now. A rank
+ * may be a whole tree of wrappers and workers, and a signal has to find its way in that. */
 #pragma once
 
 #include "lib/node/procfs.h"

@@ -2,28 +2,34 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/base/child.h"
+#include "lib/base/clock.h"
+#include "lib/base/event_loop.h"
+#include "lib/base/path.h"
+#include "lib/base/read_file.h"
+#include "lib/launch/broadcast.h"
+#include "lib/launch/rank_event.h"
 #include "lib/launch/recipients.h"
-#include "lib/node/witness.h"
+#include "lib/node/process.h"
 
-enum {
-    SHELL_SIGNAL_STATUS = 128
-};
+/* This is also how long a signal may take from one process of a step to the next. */
+#define PAUSE_SECONDS 0.25
 
-/* Also how long a signal may take from one process of a step to the next. */
-static const struct timespec pause_time = {0, 250000000};
+/* The rank's events go to this descriptor. */
+static int events = STDERR_FILENO;
 
 struct forwarder {
     pid_t parent;
     pid_t command; /* 0 once it has ended */
-    pid_t witness;
-    int link;
-    /* Those that were there before the command: the witness, and under pyxis a stopped process
+    struct rf_listener listener;
+    /* Those that were there before the command: the listener, and under pyxis a stopped process
      * that keeps the image mounted until it is woken. */
     struct rf_descendants bystanders;
     uint64_t received;
@@ -47,7 +53,7 @@ static void wake(const struct forwarder *forwarder)
 
     for (size_t i = 0; i < all.count; i++)
         kill(all.items[i].pid, SIGCONT);
-    kill(forwarder->witness, SIGCONT);
+    kill(forwarder->listener.pid, SIGCONT);
     free(all.items);
 }
 
@@ -85,32 +91,9 @@ static void handle(struct forwarder *forwarder, int signal_number)
         wake(forwarder);
     else if (signal_number == RF_STOP_SIGNAL && !(forwarder->received & rf_signal_bit(SIGTERM)))
         forward(forwarder, SIGTERM, false);
-    else if (signal_number > 0 && signal_number != RF_STOP_SIGNAL && signal_number != SIGCHLD)
+    else if (signal_number != RF_STOP_SIGNAL)
         forward(forwarder, signal_number,
-                rf_witness_saw(forwarder->link, signal_number, forwarder->witness));
-}
-
-/* A shell passes a signal on in its exit status. */
-static int signal_in(int status)
-{
-    int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - SHELL_SIGNAL_STATUS;
-
-    return number > 0 && number < SIGRTMIN && number != SIGKILL ? number : 0;
-}
-
-static void note_end_of_command(struct forwarder *forwarder, int status)
-{
-    sigset_t cause;
-
-    forwarder->command = 0;
-    forwarder->status = status;
-    forwarder->cause = signal_in(status);
-    if (!forwarder->cause || forwarder->received & rf_signal_bit(forwarder->cause))
-        return;
-    /* A sender that goes through all processes may not have come to this one yet. */
-    sigemptyset(&cause);
-    sigaddset(&cause, forwarder->cause);
-    handle(forwarder, sigtimedwait(&cause, NULL, &pause_time));
+                rf_signal_was_broadcast(&forwarder->listener, signal_number));
 }
 
 static bool is_awaited(const struct forwarder *forwarder, pid_t pid)
@@ -123,21 +106,22 @@ static bool is_awaited(const struct forwarder *forwarder, pid_t pid)
 }
 
 /* If a wrapper has died of the signal, the trainer behind it says how the rank has ended. */
-static void reap(struct forwarder *forwarder)
+static void reap(struct forwarder *forwarder, pid_t child)
 {
-    int status;
+    int status = rf_child_wait(child), cause = rf_signal_in_status(status);
 
-    if (forwarder->command && waitpid(forwarder->command, &status, WNOHANG) > 0)
-        note_end_of_command(forwarder, status);
-    for (siginfo_t end = {0}; waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-                              end.si_pid && end.si_pid != forwarder->command;
-         end.si_pid = 0) {
-        waitpid(end.si_pid, &status, 0);
-        if (is_awaited(forwarder, end.si_pid) && signal_in(status) != forwarder->cause &&
-            (!forwarder->was_passed || status != 0)) {
-            forwarder->status = status;
-            forwarder->was_passed = true;
-        }
+    if (child == forwarder->command) {
+        forwarder->command = 0;
+        forwarder->status = status;
+        forwarder->cause = cause == SIGKILL || cause == SIGCHLD ? 0 : cause;
+        /* A sender that goes through all processes may not have come to this one yet. */
+        if (forwarder->cause && !(forwarder->received & rf_signal_bit(cause)) &&
+            rf_signal_take(cause, PAUSE_SECONDS))
+            handle(forwarder, cause);
+    } else if (is_awaited(forwarder, child) && cause != forwarder->cause &&
+               (!forwarder->was_passed || status != 0)) {
+        forwarder->status = status;
+        forwarder->was_passed = true;
     }
 }
 
@@ -168,68 +152,88 @@ static _Noreturn void end_like(int status)
     sigemptyset(&cause);
     sigaddset(&cause, WTERMSIG(status));
     sigprocmask(SIG_UNBLOCK, &cause, NULL);
-    _exit(SHELL_SIGNAL_STATUS + WTERMSIG(status));
+    _exit(128 + WTERMSIG(status)); /* A shell would say it so. */
 }
 
-static _Noreturn void run(struct forwarder *forwarder, const sigset_t *all,
-                          const char *success_file)
+static unsigned long kernel_memory_kills(void)
 {
+    size_t size;
+    char *text = rf_read_whole("/proc/vmstat", RF_REGULAR_FILE, 1 << 20, &size);
+    const char *line = text ? strstr(text, "\noom_kill ") : NULL;
+    unsigned long count = line ? strtoul(line + strlen("\noom_kill "), NULL, 10) : 0;
+
+    free(text);
+    return count;
+}
+
+static _Noreturn void run(struct forwarder *forwarder, struct rf_loop *loop, uint32_t rank)
+{
+    const char *successes = getenv(RF_SUCCESSES_VARIABLE);
+    struct rf_rank_event failure = {.type = RF_RANK_FAILED, .rank = rank};
+    unsigned long memory_kills = kernel_memory_kills();
+
     /* Of the signals that could tell of the parent's death, only this wakes a stopped process. */
     prctl(PR_SET_PDEATHSIG, SIGCONT);
     if (getppid() != forwarder->parent)
         handle(forwarder, SIGCONT);
     while (forwarder->command || has_survivors(forwarder)) {
-        handle(forwarder, sigtimedwait(all, NULL, forwarder->command ? NULL : &pause_time));
-        reap(forwarder);
+        struct rf_event event =
+            rf_loop_next(loop, forwarder->command ? INFINITY : rf_steady_seconds() + PAUSE_SECONDS);
+
+        if (event.signal_number)
+            handle(forwarder, event.signal_number);
+        else if (event.child)
+            reap(forwarder, event.child);
     }
-    if (success_file && forwarder->status == 0)
-        close(creat(success_file, 0666));
-    close(forwarder->link);
-    waitpid(forwarder->witness, NULL, 0);
+    if (forwarder->status != 0) {
+        failure.status = (uint32_t)forwarder->status;
+        failure.out_of_memory = rf_signal_in_status(forwarder->status) == SIGKILL &&
+                                kernel_memory_kills() > memory_kills;
+        rf_rank_event_send(events, &failure);
+    } else if (successes) {
+        close(creat(rf_path_of("%s/%u", successes, rank).text, 0666));
+    }
+    rf_listener_stop(&forwarder->listener);
     end_like(forwarder->status);
 }
 
-static bool start_witness(struct forwarder *forwarder)
+bool rf_forwarder_start(uint32_t rank, struct rf_message *error)
 {
-    int link[2];
+    struct forwarder forwarder = {.parent = getppid(), .command = -1};
+    struct rf_rank_event start = {RF_RANK_STARTED, rank, (uint32_t)getpid(),
+                                  .step_id = rf_count_in_environment("SLURM_STEP_ID")};
+    struct rf_loop loop;
+    sigset_t all;
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) != 0)
-        return false;
-    forwarder->link = link[0];
-    forwarder->witness = fork();
-    if (forwarder->witness == 0) {
-        close(link[0]);
-        rf_witness_serve(link[1]);
-        _exit(0);
+    if (getenv(RF_EVENTS_VARIABLE)) {
+        events = (int)rf_count_in_environment(RF_EVENTS_VARIABLE);
+        fcntl(events, F_SETFD, FD_CLOEXEC);
     }
-    close(link[1]);
-    return forwarder->witness > 0;
-}
-
-int rf_forwarder_start(const char *success_file)
-{
-    struct forwarder forwarder = {.parent = getppid()};
-    pid_t self = getpid();
-    sigset_t all, before;
-
     sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
+    if (!rf_loop_open(&loop, all, error))
+        return false;
     signal(SIGCHLD, SIG_DFL); /* If it came ignored, the rank's status would be lost. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (!start_witness(&forwarder))
-        return errno;
-    forwarder.bystanders = rf_descendants_of(self);
-    forwarder.command = fork();
+    if (rf_listener_start(&forwarder.listener)) {
+        forwarder.bystanders = rf_descendants_of(getpid());
+        forwarder.command = rf_child_fork(SIGKILL);
+    }
     if (forwarder.command < 0)
-        return errno;
+        return RF_FAIL(error, "cannot start a process: %s", strerror(errno));
     if (forwarder.command > 0)
-        run(&forwarder, &all, success_file);
-    close(forwarder.link);
+        run(&forwarder, &loop, rank);
+    close(forwarder.listener.link);
     free(forwarder.bystanders.items);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != self)
-        raise(SIGKILL);
-    sigdelset(&before, RF_STOP_SIGNAL);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return 0;
+    unsetenv(RF_SUCCESSES_VARIABLE);
+    unsetenv(RF_EVENTS_VARIABLE);
+    sigdelset(&loop.blocked_before, RF_STOP_SIGNAL);
+    sigprocmask(SIG_SETMASK, &loop.blocked_before, NULL);
+    rf_loop_close(&loop);
+    rf_rank_event_send(events, &start);
+    return true;
+}
+
+void rf_forwarder_cannot_start(const struct rf_message *error)
+{
+    rf_rank_event_send(events, &(struct rf_rank_event){RF_RANK_CANNOT_START, .error = *error});
 }

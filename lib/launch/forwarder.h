@@ -1,16 +1,26 @@
-/* The process that stands for a rank, and forwards its signals.
+/* The process that stands for a rank: it forwards the rank's signals, and tells how the rank ends.
  *
  * With cgroups, Slurm signals a task alone, and elsewhere all of its descendants. `rankfit run`
- * signals the forwarder alone. Whoever sends a signal, the trainer gets it once. */
+ * signals the forwarder alone. Whoever sends a signal, the trainer gets it once, also behind a
+ * wrapper script. If that wrapper dies of it, the rank lasts until the trainer has ended. */
 #pragma once
 
 #include <signal.h>
+
+#include "lib/base/text.h"
 
 /* The forwarder turns this into SIGTERM, unless the rank has had one. It is harmless to the other
  * processes of a step, so Slurm may send it to them all. */
 #define RF_STOP_SIGNAL SIGWINCH
 
-/* Returns 0 in a child, which goes on as the rank. This process stays, and ends as the rank does.
- * If the rank succeeds, it first creates `success_file`, unless that is NULL. If there can be no
- * child, it returns the error number. */
-int rf_forwarder_start(const char *success_file);
+/* It names a folder in which each rank that succeeds leaves a file, with its number for a name.
+ * Unlike an event, that outlasts the death of the process that started the world. */
+#define RF_SUCCESSES_VARIABLE "RANKFIT_WORLD_SUCCESSES"
+
+/* Returns true in a child, which goes on as the rank. This process stays, and ends as the rank
+ * does.
+ */
+bool rf_forwarder_start(uint32_t rank, struct rf_message *error);
+/* The child calls this if it cannot start the rank's command, so that the world's result has why.
+ */
+void rf_forwarder_cannot_start(const struct rf_message *error);

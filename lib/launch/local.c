@@ -4,19 +4,19 @@
 
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
-#include "lib/base/say.h"
+#include "lib/node/environment.h"
 #include "lib/node/nvml.h"
 #include "lib/node/process.h"
 #include "planner/request/gpus.h"
 
-bool rf_machine_find_gpus(uint32_t *count, struct rf_message *error)
+bool rf_machine_find_gpus(struct rf_strings *environment, uint32_t *count, struct rf_message *error)
 {
     char buffer[4 * RF_MAX_GPUS_PER_NODE];
     struct rf_text ids = rf_text_in(buffer, sizeof(buffer));
 
     for (const char *const *name = rf_visible_gpu_variables; *name; name++) {
-        if (getenv(*name)) {
-            *count = rf_visible_gpu_count(getenv(*name));
+        if (rf_env_get(environment, *name)) {
+            *count = rf_visible_gpu_count(rf_env_get(environment, *name));
             return true;
         }
     }
@@ -26,8 +26,8 @@ bool rf_machine_find_gpus(uint32_t *count, struct rf_message *error)
     for (uint32_t i = 0; i < *count; i++)
         rf_text_add(&ids, "%s%u", i ? "," : "", i);
     if (*count) {
-        setenv("CUDA_VISIBLE_DEVICES", buffer, 1);
-        setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 0); /* the order of NVML, and of nvidia-smi */
+        rf_env_set(environment, "CUDA_VISIBLE_DEVICES", "%s", buffer);
+        rf_env_default(environment, "CUDA_DEVICE_ORDER", "PCI_BUS_ID"); /* as NVML counts them */
     }
     return true;
 }
@@ -73,7 +73,7 @@ static bool fit_request(struct rf_run *run, const struct rf_machine *machine,
                            "use smaller --dp-world-sizes",
                            RF_MAX_GPUS_PER_NODE, RF_MAX_WORLDS);
     if (!machine->gpu_count)
-        rf_say("no GPU is visible, so the ranks run on CPUs");
+        run->notify("no GPU is visible, so the ranks run on CPUs");
     return true;
 }
 
@@ -94,10 +94,10 @@ static struct rf_binding *divide_cpus(const struct rf_run *run, const struct rf_
         }
     }
     if (machine->cpu_count && need > machine->cpu_count)
-        rf_say("the ranks and their workers need %u CPUs, and share the %u here", need,
-               machine->cpu_count);
+        run->notify("the ranks and their workers need %u CPUs, and share the %u here", need,
+                    machine->cpu_count);
     if (machine->cpu_count && !run->cpu_bind) {
-        rf_nvml_locate_gpus(getenv("CUDA_VISIBLE_DEVICES"), binding);
+        rf_nvml_locate_gpus(rf_env_get(&run->environment, "CUDA_VISIBLE_DEVICES"), binding);
         if (rf_binding_divide(binding, machine->topology, machine->cpus))
             return binding;
     }
@@ -120,21 +120,22 @@ static char *list_cpus(const struct rf_binding *binding, uint32_t first, uint32_
         free(list);
         lists = joined;
     }
-    return lists ? lists : rf_format("-");
+    return lists;
 }
 
 static void give_gpus(struct rf_world *world, uint32_t first)
 {
     for (const char *const *name = rf_visible_gpu_variables; *name; name++) {
-        struct rf_span ids = rf_visible_gpu_range(getenv(*name), first, world->launch.world_size);
+        struct rf_span ids = rf_visible_gpu_range(rf_env_get(&world->environment, *name), first,
+                                                  world->launch.world_size);
 
         if (ids.length)
-            rf_strings_add(&world->variables, rf_format("%s=%.*s", *name, (int)ids.length, ids.at));
+            rf_env_set(&world->environment, *name, "%.*s", (int)ids.length, ids.at);
     }
 }
 
-/* Variables and not flags, which differ between MPIs. The user's own values stand. */
-static void configure_mpiexec(void)
+/* It is set up through variables, as flags differ between MPIs. The user's own values stand. */
+static void use_mpiexec(struct rf_world *world)
 {
     static const char *const settings[][2] = {
         {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
@@ -150,66 +151,44 @@ static void configure_mpiexec(void)
     };
 
     for (size_t i = 0; i < RF_COUNT_OF(settings); i++)
-        setenv(settings[i][0], settings[i][1], 0);
-}
-
-static void write_commands(struct rf_world *world, char *const *command, const char *cpus)
-{
-    bool by_mpiexec = rf_process_wants_mpi();
-
-    rf_world_set_starter(world, by_mpiexec ? RF_START_BY_MPIEXEC : RF_START_DIRECTLY);
-    for (uint32_t i = 0; i < world->process_count; i++) {
-        struct rf_strings *words = &world->processes[i].command;
-        char *source = by_mpiexec ? rf_format("mpiexec") : rf_format("%u", i);
-
-        if (by_mpiexec) {
-            rf_strings_add_copy(words, "mpiexec");
-            rf_strings_add_copy(words, "-n");
-            rf_strings_add(words, rf_format("%u", world->launch.world_size));
-        }
-        rf_add_rank_command(source, cpus, command, words);
-        free(source);
-    }
+        rf_env_default(&world->environment, settings[i][0], settings[i][1]);
+    world->starter = RF_START_BY_MPIEXEC;
+    RF_STRINGS_ADD(&world->prefix, "mpiexec", "-n");
+    rf_strings_add(&world->prefix, rf_format("%u", world->launch.world_size));
 }
 
 static void lay_out(struct rf_run *run, const struct rf_machine *machine)
 {
     struct rf_binding *binding = divide_cpus(run, machine);
-    uint32_t first = 0;
 
-    if (rf_process_wants_mpi())
-        configure_mpiexec();
-    if (run->request.world_count > 1) /* Python holds back what it writes to a pipe */
-        setenv("PYTHONUNBUFFERED", "1", 0);
-    for (uint32_t i = 0; i < run->request.world_count; i++) {
-        char *cpus = list_cpus(binding, first, run->request.world_sizes[i]);
+    for (uint32_t i = 0, first = 0; i < run->request.world_count; i++) {
+        struct rf_world *world = &run->worlds[i];
 
-        give_gpus(&run->worlds[i], first);
-        write_commands(&run->worlds[i], run->command, cpus);
-        first += run->request.world_sizes[i];
-        free(cpus);
+        world->cpus = list_cpus(binding, first, world->launch.world_size);
+        give_gpus(world, first);
+        first += world->launch.world_size;
+        if (rf_process_wants_mpi())
+            use_mpiexec(world);
+        if (!world->launch.only_world) /* Python holds back what it writes to a pipe. */
+            rf_env_default(&world->environment, "PYTHONUNBUFFERED", "1");
     }
     rf_binding_destroy(binding);
 }
 
-int rf_local_prepare(struct rf_run *run)
+bool rf_local_prepare(struct rf_run *run, struct rf_message *error)
 {
     struct rf_machine machine;
-    struct rf_message error;
-    int status;
+    uint32_t sharers;
+    bool sound;
 
-    if (!rf_machine_find_gpus(&machine.gpu_count, &error))
-        return RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
+    run->is_machine_at_fault = !rf_machine_find_gpus(&run->environment, &machine.gpu_count, error);
+    if (run->is_machine_at_fault || !fit_request(run, &machine, error))
+        return false;
     rf_machine_find_cpus(&machine);
-    if (fit_request(run, &machine, &error)) {
-        uint32_t sharers = rf_max(machine.gpu_count, rf_request_ranks(&run->request));
-
-        status = rf_run_create_worlds(run, machine.cpu_count / rf_max(sharers, 1), 0);
-    } else {
-        status = RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
-    }
-    if (status == RF_EXIT_DONE)
+    sharers = rf_max(machine.gpu_count, rf_request_ranks(&run->request));
+    sound = rf_run_create_worlds(run, machine.cpu_count / rf_max(sharers, 1), 0, error);
+    if (sound)
         lay_out(run, &machine);
     rf_machine_clear(&machine);
-    return status;
+    return sound;
 }

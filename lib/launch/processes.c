@@ -5,111 +5,197 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
+#include "lib/base/child.h"
 #include "lib/base/files.h"
-#include "lib/base/say.h"
 #include "lib/launch/descendants.h"
 #include "lib/launch/forwarder.h"
-#include "lib/slurm/scontrol.h"
+#include "lib/launch/rank_event.h"
+#include "lib/node/environment.h"
+#include "lib/node/process.h"
+#include "lib/slurm/srun.h"
 #include "planner/ranks/encoding.h"
 
-static _Noreturn void become(const struct rf_world *world, const struct rf_process *process,
-                             const int *outputs, const struct rf_inheritance *inheritance,
-                             pid_t parent)
+static const char *const starter_names[] = {
+    [RF_START_BY_MPIEXEC] = "mpiexec", [RF_START_BY_SRUN] = "srun"};
+
+/* Returns whether this is the world's first failure, which is the one that counts. */
+static bool blame(struct rf_world_result *result, uint32_t rank, int status)
 {
-    bool reads_input = world->launch.only_world && process == world->processes;
-    char launch[RF_ENCODED_LAUNCH_SIZE];
-    struct rf_text text = rf_text_in(launch, sizeof(launch));
-    sigset_t mask = inheritance->signal_mask;
-
-    /* In a session of its own, it gets the terminal's signals once, from us. */
-    setsid();
-    /* srun and mpiexec end their ranks on SIGTERM, and would leave them behind on SIGKILL. */
-    prctl(PR_SET_PDEATHSIG, world->starter == RF_START_DIRECTLY ? SIGKILL : SIGTERM);
-    if (getppid() != parent)
-        _exit(RF_EXIT_FAILED);
-    if (!reads_input)
-        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(outputs[RF_CHANNEL_OUTPUT], STDOUT_FILENO);
-    dup2(outputs[RF_CHANNEL_ERRORS], STDERR_FILENO);
-    if (world->starter == RF_START_BY_SRUN) {
-        int messages =
-            fcntl(outputs[RF_CHANNEL_SRUN], F_DUPFD_CLOEXEC, RF_TASK_ERRORS_DESCRIPTOR + 1);
-
-        dup2(STDERR_FILENO, RF_TASK_ERRORS_DESCRIPTOR);
-        dup2(messages, STDERR_FILENO);
-    }
-    for (size_t i = 0; i < world->variables.count; i++)
-        putenv(world->variables.items[i]);
-    rf_launch_encode(&world->launch, &text);
-    setenv(RF_WORLD_LAUNCH_VARIABLE, launch, 1);
-    setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
-    if (world->starter == RF_START_DIRECTLY) /* An early one then waits for the forwarder. */
-        sigaddset(&mask, RF_STOP_SIGNAL);
-    sigprocmask(SIG_SETMASK, &mask, NULL);
-    execvp(process->command.items[0], process->command.items);
-    _exit(RF_QUIT(RF_EXIT_FAILED, "cannot start %s: %s; is it installed and on PATH?",
-                  process->command.items[0], strerror(errno)));
-}
-
-/* A single world writes straight to our own output, and so keeps the terminal. */
-static bool open_relay(struct rf_world *world, struct rf_relay *relay, enum rf_channel channel,
-                       int *child_end)
-{
-    int target = channel == RF_CHANNEL_OUTPUT ? STDOUT_FILENO : STDERR_FILENO;
-    bool has_reports = channel == RF_CHANNEL_ERRORS && world->reports.expected;
-    int ends[2];
-
-    *child_end = target;
-    if (channel == RF_CHANNEL_SRUN ? world->starter != RF_START_BY_SRUN
-                                   : world->launch.only_world && !has_reports)
-        return true;
-    if (pipe2(ends, O_CLOEXEC) != 0)
+    if (result->failed || result->has_rank)
         return false;
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    *child_end = ends[1];
-    relay->source = ends[0];
-    relay->target = target;
-    relay->reports = has_reports ? &world->reports : NULL;
-    relay->death = channel == RF_CHANNEL_SRUN ? &world->death : NULL;
-    if (!world->launch.only_world)
-        snprintf(relay->label, sizeof(relay->label), "[world %u] ", world->launch.world);
+    result->has_rank = true;
+    result->rank = rank;
+    result->status = status;
     return true;
 }
 
-static bool start_process(struct rf_world *world, struct rf_process *process,
-                          const struct rf_inheritance *inheritance, struct rf_message *error)
+static void take_event(void *context, struct rf_span *line)
 {
-    int outputs[RF_CHANNEL_COUNT], opened = 0;
-    pid_t parent = getpid(), child = -1;
+    struct rf_world *world = context;
+    struct rf_rank_event event;
 
-    while (opened < RF_CHANNEL_COUNT &&
-           open_relay(world, &process->relays[opened], opened, &outputs[opened]))
-        opened++;
-    if (opened == RF_CHANNEL_COUNT)
-        child = fork();
-    if (child == 0)
-        become(world, process, outputs, inheritance, parent);
-    if (child < 0)
-        rf_message_set(error, "it could not start: %s", strerror(errno));
+    if (!rf_rank_event_take(line, &event) || event.rank >= world->launch.world_size)
+        return;
+    if (event.type == RF_RANK_STARTED) {
+        world->ranks_up += !world->forwarders[event.rank];
+        world->forwarders[event.rank] = (pid_t)event.forwarder;
+        world->step_id = event.step_id;
+    } else if (event.type == RF_RANK_FAILED) {
+        blame(&world->result, event.rank, (int)event.status);
+        world->result.out_of_memory |= event.out_of_memory != 0;
+    } else {
+        world->result.start_error = event.error;
+    }
+}
+
+/* Only srun knows of a lost node, a killed forwarder and a cgroup's limit. It also decides when a
+ * step has failed, as it keeps quiet while the ranks of a cancelled job have their time to save. */
+static void read_srun_message(void *context, struct rf_span *line)
+{
+    struct rf_world *world = context;
+    struct rf_world_result *result = &world->result;
+    struct rf_srun_news news;
+
+    if (!rf_srun_read_message(*line, &news))
+        return;
+    result->out_of_memory |= news.out_of_memory;
+    if (world->srun_complains)
+        return;
+    world->srun_complains = true;
+    if (news.lost_nodes.length) {
+        snprintf(result->lost_nodes, sizeof(result->lost_nodes), "%.*s", RF_SHOWN(news.lost_nodes));
+        return;
+    }
+    blame(result, news.first_task, news.status);
+    result->slurm_saw_memory_kill = news.out_of_memory;
+    if (news.several && (news.status == result->status || news.out_of_memory))
+        snprintf(result->ranks, sizeof(result->ranks), "%.*s", RF_SHOWN(news.tasks));
+}
+
+static void pump(void *relay)
+{
+    rf_relay_pump(relay);
+}
+
+/* Returns the descriptor that the child is to write to, or -1. A single world writes straight to
+ * our own output where it can, and so keeps the terminal. */
+static int open_relay(struct rf_loop *loop, struct rf_world *world, struct rf_relay *relay,
+                      enum rf_channel channel)
+{
+    bool is_direct = world->starter == RF_START_DIRECTLY, is_alone = world->launch.only_world;
+    int ends[2];
+
+    relay->target = channel == RF_CHANNEL_OUTPUT ? STDOUT_FILENO : STDERR_FILENO;
+    relay->whole_lines = !is_alone || channel == RF_CHANNEL_NEWS;
+    relay->context = world;
+    if (channel == (is_direct ? RF_CHANNEL_NEWS : RF_CHANNEL_ERRORS))
+        relay->filter = take_event;
+    else if (channel == RF_CHANNEL_NEWS && world->starter == RF_START_BY_SRUN)
+        relay->filter = read_srun_message;
+    else if (channel == RF_CHANNEL_NEWS || is_alone)
+        return relay->target;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    relay->source = ends[0];
+    if (!is_alone)
+        snprintf(relay->label, sizeof(relay->label), "[world %u] ", world->launch.world);
+    rf_loop_add_reader(loop, (struct rf_reader){&relay->source, pump, relay});
+    return ends[1];
+}
+
+/* PREFIX... rankfit start-rank SOURCE CPUS =WORD... */
+static struct rf_strings command_of(const struct rf_run *run, const struct rf_world *world,
+                                    uint32_t index)
+{
+    const char *starter = starter_names[world->starter];
+    struct rf_strings words = {0};
+    char own[PATH_MAX];
+
+    rf_strings_add_all(&words, &world->prefix);
+    if (world->program)
+        rf_strings_add_copy(&words, world->program);
     else
-        process->pid = child;
+        rf_strings_add_copy(&words, rf_process_program(own) ? own : "rankfit");
+    rf_strings_add_copy(&words, "start-rank");
+    rf_strings_add(&words, starter ? rf_format("%s", starter) : rf_format("%u", index));
+    rf_strings_add_copy(&words, world->cpus ? world->cpus : "-");
+    /* srun and mpiexec would take a lone ":" for the start of another program. */
+    for (char *const *word = run->command; *word; word++)
+        rf_strings_add(&words, rf_format("=%s", *word));
+    return words;
+}
+
+static pid_t start_child(const struct rf_run *run, struct rf_world *world, uint32_t index,
+                         const int *outputs)
+{
+    struct rf_strings command = command_of(run, world, index);
+    sigset_t blocked = run->blocked;
+    struct rf_child child = {
+        .command = command.items,
+        .no_input = !world->launch.only_world || index > 0,
+        .output = outputs[RF_CHANNEL_OUTPUT],
+        .errors = outputs[RF_CHANNEL_ERRORS],
+        .own_session = true, /* It then gets the terminal's signals once, from us. */
+        /* srun and mpiexec end their ranks on SIGTERM, and would leave them behind on SIGKILL. */
+        .death_signal = world->starter == RF_START_DIRECTLY ? SIGKILL : SIGTERM,
+        .blocked = &blocked,
+        .open_files = &run->open_files,
+    };
+    pid_t pid;
+
+    if (world->starter == RF_START_BY_SRUN) {
+        child.extra = outputs[RF_CHANNEL_ERRORS];
+        child.errors = outputs[RF_CHANNEL_NEWS];
+    } else if (world->starter == RF_START_DIRECTLY) {
+        sigaddset(&blocked, RF_STOP_SIGNAL); /* An early one then waits for the forwarder. */
+        fcntl(outputs[RF_CHANNEL_NEWS], F_SETFD, 0);
+        rf_env_set(&world->environment, RF_EVENTS_VARIABLE, "%d", outputs[RF_CHANNEL_NEWS]);
+    }
+    child.environment = world->environment.items;
+    pid = rf_child_start(&child);
+    if (pid < 0 && errno == ENOENT)
+        rf_message_set(&world->result.start_error,
+                       "cannot start %s: %s; is it installed and on PATH?", command.items[0],
+                       strerror(errno));
+    else if (pid < 0)
+        rf_message_set(&world->result.start_error, "cannot start %s: %s", command.items[0],
+                       strerror(errno));
+    rf_strings_clear(&command);
+    return pid > 0 ? pid : 0;
+}
+
+static bool start_process(const struct rf_run *run, struct rf_world *world, uint32_t index)
+{
+    struct rf_process *process = &world->processes[index];
+    int outputs[RF_CHANNEL_COUNT], opened = 0;
+
+    for (; opened < RF_CHANNEL_COUNT; opened++) {
+        process->relays[opened].source = -1;
+        outputs[opened] = open_relay(run->loop, world, &process->relays[opened], opened);
+        if (outputs[opened] < 0)
+            break;
+    }
+    if (opened == RF_CHANNEL_COUNT)
+        process->pid = start_child(run, world, index, outputs);
+    else
+        rf_message_set(&world->result.start_error, "it could not start: %s", strerror(errno));
     for (int i = 0; i < opened; i++)
         if (process->relays[i].source >= 0)
             close(outputs[i]);
-    return child > 0;
+    return process->pid != 0;
 }
 
 /* All of a user's Open MPI runs on a machine would share one folder, and race to make and remove
  * it. TMPDIR stays as it is, as the ranks may leave files there that they want to keep. */
 static bool make_mpi_folder(struct rf_world *world, struct rf_message *error)
 {
-    /* Open MPI 4's setting and Open MPI 5's, then the general ones, in the order that they count.
-     */
+    /* Open MPI 4's setting and Open MPI 5's count before the general ones, in this order. */
     static const char *const names[] = {"OMPI_MCA_orte_tmpdir_base", "PRTE_MCA_prte_tmpdir_base",
                                         "TMPDIR", "TEMP", "TMP"};
     const char *parent = "/tmp";
@@ -128,20 +214,53 @@ static bool make_mpi_folder(struct rf_world *world, struct rf_message *error)
         return false;
     }
     world->mpi_folder = folder;
-    rf_strings_add(&world->variables, rf_format("%s=%s", names[0], folder));
-    rf_strings_add(&world->variables, rf_format("%s=%s", names[1], folder));
+    rf_env_set(&world->environment, names[0], "%s", folder);
+    rf_env_set(&world->environment, names[1], "%s", folder);
     return true;
 }
 
-bool rf_world_start(struct rf_world *world, const struct rf_inheritance *inheritance,
-                    struct rf_message *error)
+bool rf_world_start(const struct rf_run *run, struct rf_world *world)
 {
-    if (world->starter == RF_START_BY_MPIEXEC && !make_mpi_folder(world, error))
-        return false;
-    for (uint32_t i = 0; i < world->process_count; i++)
-        if (!start_process(world, &world->processes[i], inheritance, error))
-            return false;
-    return true;
+    char launch[RF_ENCODED_LAUNCH_SIZE];
+    struct rf_text text = rf_text_in(launch, sizeof(launch));
+    bool sound =
+        world->starter != RF_START_BY_MPIEXEC || make_mpi_folder(world, &world->result.start_error);
+
+    rf_launch_encode(&world->launch, &text);
+    rf_env_set(&world->environment, RF_WORLD_LAUNCH_VARIABLE, "%s", launch);
+    world->result.is_step = world->starter == RF_START_BY_SRUN;
+    world->process_count = world->starter == RF_START_DIRECTLY ? world->launch.world_size : 1;
+    world->processes = rf_allocate(world->process_count, sizeof(*world->processes));
+    world->forwarders = rf_allocate(world->launch.world_size, sizeof(*world->forwarders));
+    for (uint32_t i = 0; sound && i < world->process_count; i++)
+        sound = start_process(run, world, i);
+    return sound;
+}
+
+bool rf_world_reap(struct rf_world *world, struct rf_process *process)
+{
+    struct rf_world_result *result = &world->result;
+    int status;
+
+    /* Its workers go with it. Until it is reaped, the group's id cannot be another's. */
+    if (world->starter == RF_START_DIRECTLY)
+        kill(-process->pid, SIGKILL);
+    status = rf_child_wait(process->pid);
+    process->pid = 0;
+    for (int channel = 0; channel < RF_CHANNEL_COUNT; channel++)
+        rf_relay_close(&process->relays[channel]);
+    if (status == 0 || result->failed || world->srun_complains)
+        return status == 0;
+    if (world->starter == RF_START_DIRECTLY) {
+        /* A forwarder that lives to see its rank fail has said so by now. */
+        if (blame(result, (uint32_t)(process - world->processes), status))
+            result->forwarder_killed = status == SIGKILL;
+    } else if (world->starter == RF_START_BY_MPIEXEC || !result->has_rank) {
+        /* After MPI_Abort, mpiexec ends every rank alike, and only its own status has the cause. */
+        result->starter = starter_names[world->starter];
+        result->status = status;
+    }
+    return false;
 }
 
 /* The forwarder cannot pass on the signals that it cannot catch. */
@@ -152,21 +271,11 @@ static void signal_rank(pid_t forwarder, int signal_number)
     kill(forwarder, signal_number);
 }
 
-/* srun would answer SIGTERM by killing its tasks outright, and SIGINT with a status line. */
 static bool signal_step(const struct rf_world *world, int signal_number)
 {
-    char *option = rf_format("--signal=%d", signal_number);
-    char *step = rf_format("%u.%u", world->job_id, world->reports.numbers[0]);
-    struct rf_message unused;
-    char *output = rf_query_finish(
-        rf_query_start((const char *const[]){"scancel", option, step, NULL}), &unused);
     /* Slurm refuses once the job is ending. It has then sent SIGTERM, and the ranks are saving. */
-    bool done = output != NULL || signal_number == RF_STOP_SIGNAL;
-
-    free(output);
-    free(step);
-    free(option);
-    return done;
+    return rf_step_signal(world->job_id, world->step_id, signal_number) ||
+           signal_number == RF_STOP_SIGNAL;
 }
 
 /* mpiexec would kill its ranks a second after a SIGTERM. */
@@ -177,8 +286,8 @@ static bool signal_mpi_ranks(const struct rf_world *world, int signal_number)
 
     /* By now a reported id may be another process's. */
     for (size_t i = 0; i < below.count; i++) {
-        for (uint32_t rank = 0; rank < world->reports.count; rank++) {
-            if (below.items[i].pid == (pid_t)world->reports.numbers[rank]) {
+        for (uint32_t rank = 0; rank < world->launch.world_size; rank++) {
+            if (below.items[i].pid == world->forwarders[rank]) {
                 signal_rank(below.items[i].pid, signal_number);
                 sent = true;
             }
@@ -186,11 +295,6 @@ static bool signal_mpi_ranks(const struct rf_world *world, int signal_number)
     }
     free(below.items);
     return sent;
-}
-
-static bool ends_a_process(int signal_number)
-{
-    return signal_number != SIGSTOP && signal_number != SIGCONT;
 }
 
 void rf_world_signal(const struct rf_world *world, int signal_number)
@@ -210,13 +314,13 @@ void rf_world_signal(const struct rf_world *world, int signal_number)
     /* The ranks are not up yet, so no handler of theirs is passed over. */
     if (signal_number == SIGUSR1 || signal_number == SIGUSR2)
         kill(world->processes[0].pid, signal_number);
-    else if (ends_a_process(signal_number))
+    else if (signal_number != SIGSTOP && signal_number != SIGCONT)
         kill(world->processes[0].pid, SIGTERM);
 }
 
 bool rf_world_is_up(const struct rf_world *world)
 {
-    return world->reports.count == world->reports.expected;
+    return world->starter == RF_START_DIRECTLY || world->ranks_up == world->launch.world_size;
 }
 
 bool rf_world_is_running(const struct rf_world *world)

@@ -1,20 +1,14 @@
-/* Starting a world's processes, and getting signals to its ranks. */
+/* One world's processes: starting them, getting signals to its ranks, and gathering its result from
+ * the ranks' events, srun's messages and the processes' ends. */
 #pragma once
 
-#include <signal.h>
-#include <sys/resource.h>
+#include "lib/launch/run.h"
 
-#include "lib/launch/worlds.h"
-
-/* What `rankfit run` changed for itself, and gives back to its children. */
-struct rf_inheritance {
-    sigset_t signal_mask;
-    struct rlimit open_files;
-};
-
-bool rf_world_start(struct rf_world *world, const struct rf_inheritance *inheritance,
-                    struct rf_message *error);
-/* Reaches each rank's forwarder. If the ranks are not up yet, it ends their start. */
+/* After a failure, the world's result has the cause, and some of its processes may be running. */
+bool rf_world_start(const struct rf_run *run, struct rf_world *world);
+/* Reaps one of its processes, which has ended, and returns whether that one succeeded. */
+bool rf_world_reap(struct rf_world *world, struct rf_process *process);
+/* The signal reaches each rank's forwarder. If the ranks are not up yet, it ends their start. */
 void rf_world_signal(const struct rf_world *world, int signal_number);
 bool rf_world_is_up(const struct rf_world *world);
 bool rf_world_is_running(const struct rf_world *world);

@@ -11,11 +11,11 @@
 
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
-#include "lib/base/say.h"
 #include "lib/launch/recording.h"
+#include "lib/node/environment.h"
 #include "lib/node/monitor_start.h"
 #include "lib/node/process.h"
-#include "lib/slurm/scontrol.h"
+#include "lib/slurm/srun.h"
 
 #define OWN_FOLDER "/.rankfit"
 #define LOADER "ld.so"
@@ -50,8 +50,7 @@ void rf_pyxis_inherit(struct rf_pyxis *pyxis)
 
 bool rf_pyxis_is_there(struct rf_message *error)
 {
-    char *help =
-        rf_query_finish(rf_query_start((const char *const[]){"srun", "--help", NULL}), error);
+    char *help = rf_srun_help(error);
     bool found = help && (strstr(help, "--container-image") ||
                           RF_FAIL(error, "this Slurm has no pyxis, which a container image needs; "
                                          "ask your admin for it, or use Apptainer"));
@@ -124,26 +123,26 @@ static void add_programs(struct mounts *mounts, const char *command)
 
 /* enroot's hook for PyTorch gives all steps of a job one address and port, so start-rank heeds
  * neither variable in a container. The user's own values reach it in the launch. */
-static void keep_own_rendezvous(struct rf_launch *launch)
+static void keep_own_rendezvous(struct rf_world *world)
 {
-    struct rf_span address = rf_span_of(getenv("MASTER_ADDR"));
+    struct rf_launch *launch = &world->launch;
+    struct rf_span address = rf_span_of(rf_env_get(&world->environment, "MASTER_ADDR"));
     uint32_t port;
 
     if (launch->only_world && address.length && address.length < sizeof(launch->address))
         rf_span_copy(address, launch->address, sizeof(launch->address));
     if (launch->only_world &&
-        rf_span_to_count(rf_span_of(getenv("MASTER_PORT")), UINT16_MAX, &port))
+        rf_span_to_count(rf_span_of(rf_env_get(&world->environment, "MASTER_PORT")), UINT16_MAX,
+                         &port))
         launch->port = port;
 }
 
-bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct rf_world *world,
+bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct rf_run *run,
                       struct rf_message *error)
 {
-    struct rf_strings *old = &world->processes[0].command, command = {0};
     struct mounts mounts = {.error = error};
     struct rf_message unmounted;
-    char here[PATH_MAX];
-    size_t next = 0;
+    char here[PATH_MAX], program[PATH_MAX];
 
     if (!pyxis->workdir && !getcwd(here, sizeof(here)))
         return RF_FAIL(error, "cannot find the current folder: %s", strerror(errno));
@@ -156,26 +155,23 @@ bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct r
         add_mount(&mounts, folder, NULL);
     if (rf_recording_folder() && rf_pyxis_can_mount(rf_recording_folder(), &unmounted))
         add_mount(&mounts, rf_recording_folder(), NULL);
-    else if (rf_recording_folder() && world->launch.world == 0)
-        rf_say(RF_NO_REPORT_NOTICE, unmounted.text);
+    else if (rf_recording_folder())
+        run->notify(RF_NO_REPORT_NOTICE, unmounted.text);
+    rf_process_program(program);
+    add_programs(&mounts, program);
 
-    while (strcmp(old->items[next + 1], RF_START_RANK) != 0)
-        rf_strings_add_copy(&command, old->items[next++]);
-    add_programs(&mounts, old->items[next++]);
-    rf_strings_add(&command, rf_format("--container-image=%s", pyxis->image));
-    rf_strings_add(&command, rf_format("--container-mounts=%s", mounts.list));
-    rf_strings_add(&command,
-                   rf_format("--container-workdir=%s", pyxis->workdir ? pyxis->workdir : here));
-    rf_strings_add_copy(&command, OWN_FOLDER "/" LOADER);
-    rf_strings_add_copy(&command, "--library-path");
-    rf_strings_add_copy(&command, OWN_FOLDER);
-    rf_strings_add_copy(&command, OWN_FOLDER "/rankfit");
-    while (next < old->count)
-        rf_strings_add_copy(&command, old->items[next++]);
-    rf_strings_clear(old);
-    *old = command;
+    for (uint32_t i = 0; i < run->request.world_count; i++) {
+        struct rf_strings *words = &run->worlds[i].prefix;
+
+        rf_strings_add(words, rf_format("--container-image=%s", pyxis->image));
+        rf_strings_add(words, rf_format("--container-mounts=%s", mounts.list));
+        rf_strings_add(words,
+                       rf_format("--container-workdir=%s", pyxis->workdir ? pyxis->workdir : here));
+        RF_STRINGS_ADD(words, OWN_FOLDER "/" LOADER, "--library-path", OWN_FOLDER);
+        run->worlds[i].program = OWN_FOLDER "/rankfit";
+        keep_own_rendezvous(&run->worlds[i]);
+    }
     free(mounts.list);
-    keep_own_rendezvous(&world->launch);
     return !mounts.failed;
 }
 

@@ -5,7 +5,7 @@
  * in a folder of their own, and that loader starts them. The rank's command uses the image's. */
 #pragma once
 
-#include "lib/launch/worlds.h"
+#include "lib/launch/run.h"
 #include "planner/ranks/monitor_settings.h"
 
 /* These are pyxis's options, and NULL where they are not given. */
@@ -20,9 +20,9 @@ void rf_pyxis_inherit(struct rf_pyxis *pyxis);
 /* False if this Slurm has no pyxis. */
 bool rf_pyxis_is_there(struct rf_message *error);
 bool rf_pyxis_can_mount(const char *path, struct rf_message *error);
-/* Moves a world that srun starts into the container. The recording's folder is mounted, and so is
- * `folder` unless it is NULL. */
-bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct rf_world *world,
+/* Moves the worlds of a run, which srun starts, into the container. The recording's folder is
+ * mounted, and so is `folder` unless it is NULL. */
+bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct rf_run *run,
                       struct rf_message *error);
 
 /* For start-rank: whether it runs in such a container, and how it starts the monitor there. */

@@ -6,7 +6,7 @@
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/clock.h"
-#include "lib/base/say.h"
+#include "lib/node/environment.h"
 #include "lib/node/process.h"
 #include "lib/node/report_settings.h"
 #include "lib/records/folders.h"
@@ -16,7 +16,8 @@
 static struct {
     char *folder;
     uint32_t mode;
-    bool job_closes; /* the SPANK plugin ends this job's report */
+    bool job_closes;    /* the SPANK plugin ends this job's report */
+    bool is_off_in_job; /* The ranks must then not write into the job's folder either. */
 } recording;
 
 static uint32_t mode_of(const struct rf_recorded *recorded, const struct rf_variables *variables)
@@ -70,14 +71,12 @@ const char *rf_recording_open(const struct rf_recorded *recorded)
     recording.mode = mode_of(recorded, &variables);
     recording.job_closes = in_job && ((job && job->has_plan) || getenv(RF_EXPORTED_VARIABLE) ||
                                       getenv(RF_REQUEST_VARIABLE));
-    if (recording.mode == RF_REPORT_NONE) {
-        if (in_job)
-            unsetenv(RF_RECORDS_VARIABLE);
+    recording.is_off_in_job = in_job && recording.mode == RF_REPORT_NONE;
+    if (recording.mode == RF_REPORT_NONE)
         return NULL;
-    }
     recording.folder = rf_job_folder_open(job ? job->start : 0, &error);
     if (!recording.folder) {
-        rf_say(RF_NO_REPORT_NOTICE, error.text);
+        recorded->notify(RF_NO_REPORT_NOTICE, error.text);
         return NULL;
     }
     if (job)
@@ -109,7 +108,9 @@ void rf_recording_add_world(struct rf_world *world, const char *series, uint32_t
     rf_writer_count(&writer, "target", target);
     rf_writer_close(&writer);
     if (folder)
-        rf_strings_add(&world->variables, rf_format(RF_WORLD_RECORDS_VARIABLE "=%s", folder));
+        rf_env_set(&world->environment, RF_WORLD_RECORDS_VARIABLE, "%s", folder);
+    if (recording.is_off_in_job)
+        rf_env_unset(&world->environment, RF_RECORDS_VARIABLE);
     free(folder);
     free(name);
 }

@@ -1,8 +1,10 @@
-/* The records of `rankfit run` and of a search. A process has one recording, which its forks share.
- * Whatever goes wrong here costs the report, and never the training. */
+/* Opening and closing the records of `rankfit run` and of a search.
+ *
+ * A process has one recording, which its forks share: the job's folder, and in it a folder for each
+ * world. Whatever goes wrong here costs the report, and never the training. */
 #pragma once
 
-#include "lib/launch/worlds.h"
+#include "lib/launch/run.h"
 #include "lib/slurm/allocation.h"
 
 /* Tells start-rank the folder of its world. It is not inherited, as RF_RECORDS_VARIABLE is. */
@@ -14,6 +16,7 @@ struct rf_recorded {
     uint32_t planned_cpus;
     const char *name;
     uint32_t report; /* --dp-report, or RF_UNSET */
+    rf_notify *notify;
 };
 
 /* The job's folder, or NULL if nothing is recorded. */

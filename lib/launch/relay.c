@@ -1,6 +1,5 @@
 #include "lib/launch/relay.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
+#include "lib/launch/rank_event.h"
 
 /* A longer line is cut into several, each with the label. */
 enum {
@@ -54,63 +54,6 @@ static void put_line(struct rf_relay *relay, struct output *output, struct rf_sp
         output->data[output->length++] = '\n';
 }
 
-static bool awaits_reports(const struct rf_relay *relay)
-{
-    return relay->reports && relay->reports->count < relay->reports->expected;
-}
-
-/* Another rank's unfinished line may stand before the report, and stays in `line`. */
-static void take_report(struct rf_relay *relay, struct rf_span *line)
-{
-    const char *start = memmem(line->at, line->length, RF_REPORT_PREFIX, strlen(RF_REPORT_PREFIX));
-    struct rf_span number;
-
-    if (!start)
-        return;
-    number = rf_span_trim((struct rf_span){start, line->length - (size_t)(start - line->at)});
-    rf_span_skip(&number, RF_REPORT_PREFIX);
-    if (rf_span_to_count(number, UINT32_MAX, &relay->reports->numbers[relay->reports->count])) {
-        relay->reports->count++;
-        line->length = (size_t)(start - line->at);
-    }
-}
-
-/* "srun: error: node1: task 1: Killed", or "...: tasks 0-3: Exited with exit code 7" */
-static void notice_death(struct rf_span line, struct rf_message *death)
-{
-    const char *start = memmem(line.at, line.length, ": task", strlen(": task"));
-    struct rf_span rest, ranks;
-    bool several;
-
-    if (!start || death->text[0] ||
-        !memmem(line.at, (size_t)(start - line.at), "error: ", strlen("error: ")))
-        return;
-    rest = rf_span_trim((struct rf_span){start, line.length - (size_t)(start - line.at)});
-    several = rf_span_skip(&rest, ": tasks ");
-    if ((!several && !rf_span_skip(&rest, ": task ")) || !rf_span_next(&rest, ":", &ranks) ||
-        !ranks.length || !isdigit((unsigned char)ranks.at[0]) || !rf_span_skip(&rest, " "))
-        return;
-    rf_message_set(death, "rank%s %.*s ", several ? "s" : "", RF_SHOWN(ranks));
-    if (rf_span_skip(&rest, "Exited with exit code "))
-        rf_message_set(death, "%sexited with status %.*s", death->text, RF_SHOWN(rest));
-    else
-        rf_message_set(death, "%sended (%.*s)", death->text, RF_SHOWN(rest));
-}
-
-/* No task is then reported, and srun may even exit 0. */
-static void notice_node_failure(struct rf_span line, struct rf_message *death)
-{
-    static const char words[] = "Node failure on ";
-    const char *start = memmem(line.at, line.length, words, strlen(words));
-    struct rf_span node;
-
-    if (!start || death->text[0])
-        return;
-    node = rf_span_trim((struct rf_span){start, line.length - (size_t)(start - line.at)});
-    rf_span_skip(&node, words);
-    rf_message_set(death, RF_NODE_FAILURE " %.*s", RF_SHOWN(node));
-}
-
 /* A carriage return ends a line too, so that progress bars keep moving. 0 if no line is whole. */
 static size_t line_length(struct rf_span text)
 {
@@ -133,17 +76,13 @@ static bool pass_on(struct rf_relay *relay, bool to_the_end)
         struct rf_span line = {rest.at, length};
 
         rest = (struct rf_span){rest.at + length, rest.length - length};
-        if (awaits_reports(relay))
-            take_report(relay, &line);
-        if (relay->death) {
-            notice_death(line, relay->death);
-            notice_node_failure(line, relay->death);
-        }
+        if (relay->filter)
+            relay->filter(relay->context, &line);
         if (line.length)
             put_line(relay, &output, line, line.length < length);
     }
     if (rest.length && (to_the_end || rest.length == BUFFER_SIZE ||
-                        (!relay->label[0] && !awaits_reports(relay) && !relay->death))) {
+                        (!relay->whole_lines && !memchr(rest.at, RF_EVENT_MARK, rest.length)))) {
         put_line(relay, &output, rest, true);
         rest.length = 0;
     }

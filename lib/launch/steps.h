@@ -1,12 +1,12 @@
+/* Laying a run out on the job that this process is in, with a step for each world.
+ *
+ * The planner places the worlds on the job's nodes and divides its CPUs, so that no step waits for
+ * another. A step cannot name its GPUs, so the worlds are also put in an order of starting. */
 #pragma once
 
-#include "lib/launch/worlds.h"
+#include "lib/launch/run.h"
 #include "lib/slurm/allocation.h"
 
-/* Creates the run's worlds as steps of the job. Returns an exit status, after printing any error.
- */
-int rf_steps_prepare(struct rf_run *run, const struct rf_allocation *allocation);
-
-/* Begins a command that srun runs once on each node, with all of its CPUs, and readies this
- * process's environment for it. */
-void rf_steps_once_per_node(const struct rf_allocation *allocation, struct rf_strings *words);
+/* Creates the run's worlds. */
+bool rf_steps_prepare(struct rf_run *run, const struct rf_allocation *allocation,
+                      struct rf_message *error);

@@ -1,13 +1,18 @@
+/* Runs the worlds of a prepared run side by side, until each has its result.
+ *
+ * Worlds start in waves, as the order of a job's steps decides their GPUs. A rank that fails ends
+ * its own world and no other: its peers get SIGTERM, and a little later SIGKILL. What a signal to
+ * this process means is the caller's to say, and rf_run_to_end says it for `rankfit run`. */
 #pragma once
 
-#include <sys/resource.h>
+#include "lib/launch/run.h"
 
-#include "lib/launch/worlds.h"
+void rf_run_start(struct rf_run *run, struct rf_loop *loop);
+bool rf_run_is_running(const struct rf_run *run);
+/* Deals with the loop's next event, and returns it if it is a signal, or else 0. */
+int rf_run_wait(struct rf_run *run, double deadline);
+/* A signal that ends ranks also keeps the worlds that have not started from starting. */
+void rf_run_signal(struct rf_run *run, int signal_number);
 
-/* The one signal that the supervisor does not pass on: it kills the ranks. */
-#define RF_KILL_RANKS_SIGNAL SIGALRM
-
-/* Runs the worlds side by side until all have ended, and returns the exit status. Signals go on to
- * the ranks. A rank that fails ends its own world and no other. `open_files` is the limit that
- * they get. */
-int rf_supervise(struct rf_world *worlds, uint32_t count, const struct rlimit *open_files);
+/* Starts the run, and passes this process's signals on to the ranks until all have ended. */
+bool rf_run_to_end(struct rf_run *run, struct rf_message *error);

@@ -3,6 +3,7 @@ node_needs = [headers_of['lib/node'], planner_dep, base_dep, dl_dep, threads_dep
 node_library = static_library(
   'rankfit_node',
   'apptainer_call.c',
+  'environment.c',
   'monitor_start.c',
   'nvml_library.c',
   'process.c',

@@ -5,7 +5,6 @@
 
 #include "lib/base/allocate.h"
 #include "lib/base/files.h"
-#include "lib/search/executor.h"
 #include "lib/search/folder.h"
 #include "lib/search/halving.h"
 #include "lib/search/results.h"
@@ -30,15 +29,6 @@ static bool save(struct rf_search *search, bool with_results)
     return false;
 }
 
-/* An earlier search in this folder may have left a try of the same number. */
-static void clear_try(const struct rf_search *search, const struct rf_attempt *attempt)
-{
-    char *path = rf_try_path(search, attempt, attempt->tries, "");
-
-    rf_tree_remove(path);
-    free(path);
-}
-
 static size_t reserve_planned(struct rf_search *search, size_t *chosen)
 {
     size_t count = 0;
@@ -50,12 +40,13 @@ static size_t reserve_planned(struct rf_search *search, size_t *chosen)
 
             if (attempt->status != RF_ATTEMPT_WAITING ||
                 attempt->world_size != search->capacity.sizes[size].world_size ||
-                !rf_executor_of(search)->reserve(search, attempt))
+                (search->executor->reserve && !search->executor->reserve(attempt)))
                 continue;
             attempt->status = RF_ATTEMPT_RUNNING;
             attempt->tries++;
             attempt->started = rf_now();
-            clear_try(search, attempt);
+            /* An earlier search in this folder may have left a try of the same number. */
+            rf_tree_remove(rf_try_path(search, attempt, "").text);
             chosen[count++] = i;
         }
     }
@@ -69,12 +60,12 @@ bool rf_search_start_planned(struct rf_search *search)
     bool saved = count == 0 || save(search, false);
     struct rf_message error = {""};
 
-    if (count && rf_executor_of(search)->arrange)
-        rf_executor_of(search)->arrange(search, chosen, count);
+    if (count && search->executor->arrange)
+        search->executor->arrange(search, chosen, count);
     for (size_t i = 0; i < count; i++) {
         struct rf_attempt *attempt = &search->attempts[chosen[i]];
 
-        if (saved && rf_executor_of(search)->start(search, attempt, &error))
+        if (saved && search->executor->start(search, attempt, &error))
             rf_search_log(search, "%.100s: rung %u %s on %u GPU%s",
                           rf_candidate_of(search, attempt)->name, attempt->rung + 1,
                           attempt->job_id ? "is submitted" : "starts", attempt->world_size,
@@ -93,7 +84,7 @@ bool rf_search_start_planned(struct rf_search *search)
 
 bool rf_search_advance(struct rf_search *search)
 {
-    const struct rf_executor *executor = rf_executor_of(search);
+    const struct rf_executor *executor = search->executor;
     uint32_t rung = search->rung, status = search->status;
     bool changed = executor->poll(search);
     size_t running;
@@ -129,6 +120,7 @@ bool rf_search_advance_shared(struct rf_search **search, const char *stop_reason
     bool sound = current != NULL;
 
     if (current) {
+        current->notify = (*search)->notify;
         rf_search_destroy(*search);
         *search = current;
     }
@@ -137,7 +129,7 @@ bool rf_search_advance_shared(struct rf_search **search, const char *stop_reason
         sound = rf_search_publish(current, error);
     }
     /* A job that has outlived its search's move to another executor. */
-    if (sound && rf_executor_of(current)->is_detached)
+    if (sound && current->executor->is_detached)
         sound = rf_search_advance(current) || RF_FAIL(error, "cannot save the search's state");
     if (lock >= 0)
         close(lock);

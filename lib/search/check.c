@@ -4,11 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "lib/base/allocate.h"
 #include "lib/base/files.h"
-#include "lib/base/say.h"
 #include "lib/search/advance.h"
-#include "lib/search/executor.h"
 #include "lib/search/folder.h"
 #include "lib/search/scheduling.h"
 
@@ -35,12 +32,12 @@ static bool run(struct rf_controller *controller, uint32_t rung, uint32_t world_
     attempt_of(controller, rung)->status = RF_ATTEMPT_WAITING;
     attempt_of(controller, rung)->world_size = world_size;
     search->stop_after = stop_after;
-    if (rf_search_start_planned(search) && rf_executor_of(search)->is_detached)
-        rf_search_save(search,
-                       &error); /* for the job's id; without it, the job is found by its mark */
+    /* This stores the job's id. If that fails, the job is found by its comment. */
+    if (rf_search_start_planned(search) && search->executor->is_detached)
+        rf_search_save(search, &error);
     close(lock);
     rf_controller_run(controller);
-    rf_display_close(&controller->display, controller->search->folder);
+    rf_display_close(&controller->display);
     if (attempt_of(controller, rung)->status == RF_ATTEMPT_WAITING)
         attempt_of(controller, rung)->world_size = 0;
     return controller->search->status == RF_SEARCH_RUNNING &&
@@ -56,55 +53,56 @@ static bool finish(struct rf_controller *controller, uint32_t rung, uint32_t wor
     return true;
 }
 
-static int give_up(const struct rf_controller *controller, uint32_t rung, const char *what)
+static bool give_up(const struct rf_controller *controller, rf_notify *tell, uint32_t rung,
+                    const char *what)
 {
     const char *reason = attempt_of(controller, rung)->reason;
     struct rf_message line;
 
     rf_message_set(&line, "FAILED  %s: %s", what, reason ? reason : "the check was stopped");
-    puts(line.text);
-    return RF_EXIT_FAILED;
+    tell("%s", line.text);
+    return false;
 }
 
 /* Whether this file system notes reads at all. */
 static bool notes_reads(const char *folder)
 {
-    char *path = rf_format("%s/probe", folder);
+    struct rf_path file = rf_path_of("%s/probe", folder);
     struct rf_message unused;
-    bool noted = rf_file_replace(path, "x", 1, &unused);
+    bool noted = rf_file_replace(file.text, "x", 1, &unused);
 
-    rf_tree_forget_reads(path);
-    free(rf_file_tail(path, 1));
-    noted = noted && rf_tree_stat(path).last_read > 0;
-    unlink(path);
-    free(path);
+    rf_tree_forget_reads(file.text);
+    free(rf_file_tail(file.text, 1));
+    noted = noted && rf_tree_stat(file.text).last_read > 0;
+    unlink(file.text);
     return noted;
 }
 
-static int compare(const struct rf_controller *controller, uint32_t rung, double unbroken)
+static bool compare(const struct rf_controller *controller, rf_notify *tell, uint32_t rung,
+                    double unbroken)
 {
     const char *metric = controller->search->definition->metric;
     double broken = attempt_of(controller, rung)->metric;
 
     if (fabs(broken - unbroken) <= TOLERANCE * fmax(fabs(broken), fabs(unbroken))) {
-        printf("ok      the same %s both ways: %.6g and %.6g\n", metric, unbroken, broken);
+        tell("ok      the same %s both ways: %.6g and %.6g", metric, unbroken, broken);
         if (rung && attempt_of(controller, 0)->status == RF_ATTEMPT_DONE &&
             fabs(attempt_of(controller, 0)->metric - unbroken) < 3 * TOLERANCE * fabs(unbroken))
-            puts("note    that shows little, as it hardly moves between the rungs; put a candidate "
+            tell("note    that shows little, as it hardly moves between the rungs; put a candidate "
                  "that learns first");
-        return RF_EXIT_DONE;
+        return true;
     }
-    printf("FAILED  %s is %.6g unbroken and %.6g resumed; seed the run, save the optimizer, the "
-           "schedule and the sampler, lay the schedule out for RANKFIT_FINAL, and keep the global "
-           "batch\n",
-           metric, unbroken, broken);
-    return RF_EXIT_FAILED;
+    tell("FAILED  %s is %.6g unbroken and %.6g resumed; seed the run, save the optimizer, the "
+         "schedule and the sampler, lay the schedule out for RANKFIT_FINAL, and keep the global "
+         "batch",
+         metric, unbroken, broken);
+    return false;
 }
 
 /* A signal during start-up ends even a candidate that can pause, and a late one finds it done. So
  * the moment is bisected, from `stop_after` and below `latest`. */
-static bool try_pausing(struct rf_controller *controller, uint32_t rung, uint32_t world_size,
-                        double stop_after, double latest)
+static bool try_pausing(struct rf_controller *controller, rf_notify *tell, uint32_t rung,
+                        uint32_t world_size, double stop_after, double latest)
 {
     double earliest = 0;
 
@@ -112,44 +110,43 @@ static bool try_pausing(struct rf_controller *controller, uint32_t rung, uint32_
         if (!run(controller, rung, world_size, stop_after))
             return false;
         if (attempt_of(controller, rung)->paused_try) {
-            puts("ok      it pauses on SIGTERM");
+            tell("ok      it pauses on SIGTERM");
             return true;
         }
         *(attempt_of(controller, rung)->status == RF_ATTEMPT_DONE ? &latest : &earliest) =
             stop_after;
         stop_after = (earliest + fmax(latest, earliest)) / 2;
     }
-    puts("note    no SIGTERM made it pause; unless the run is too short for that, an interruption "
+    tell("note    no SIGTERM made it pause; unless the run is too short for that, an interruption "
          "costs it the rung that it is in");
     return true;
 }
 
 /* From the first rung's checkpoint, if there is one, with a pause on the way. */
-static int check_resuming(struct rf_controller *controller, uint32_t rung, uint32_t world_size,
-                          double stop_after, double latest)
+static bool check_resuming(struct rf_controller *controller, rf_notify *tell, uint32_t rung,
+                           uint32_t world_size, double stop_after, double latest)
 {
-    char *source = rf_resume_path(controller->search, attempt_of(controller, rung));
-    bool watches = source && notes_reads(controller->search->folder), sound;
+    struct rf_path source = rf_resume_path(controller->search, attempt_of(controller, rung));
+    bool sees_reads = source.text[0] && notes_reads(controller->search->folder), sound;
 
-    if (watches)
-        rf_tree_forget_reads(source);
-    sound = try_pausing(controller, rung, world_size, stop_after, latest);
+    if (sees_reads)
+        rf_tree_forget_reads(source.text);
+    sound = try_pausing(controller, tell, rung, world_size, stop_after, latest);
     sound = sound && (attempt_of(controller, rung)->status == RF_ATTEMPT_DONE ||
                       finish(controller, rung, world_size));
-    watches = watches && rf_tree_stat(source).last_read == 0;
-    free(source);
+    sees_reads = sees_reads && rf_tree_stat(source.text).last_read == 0;
     if (!sound)
-        return give_up(controller, rung, "resuming");
-    if (watches) {
-        puts("FAILED  it never read its checkpoint; load it from RANKFIT_RESUME_DIR, or set "
+        return give_up(controller, tell, rung, "resuming");
+    if (sees_reads) {
+        tell("FAILED  it never read its checkpoint; load it from RANKFIT_RESUME_DIR, or set "
              "algorithm.resume: false");
-        return RF_EXIT_FAILED;
+        return false;
     }
-    printf("ok      it resumes on %u GPU%s\n", world_size, rf_plural(world_size));
-    return RF_EXIT_DONE;
+    tell("ok      it resumes on %u GPU%s", world_size, rf_plural(world_size));
+    return true;
 }
 
-int rf_search_check(struct rf_controller *controller)
+bool rf_search_check(struct rf_controller *controller, rf_notify *tell)
 {
     const struct rf_search *search = controller->search;
     const struct rf_algorithm algorithm = search->definition->algorithm;
@@ -159,22 +156,20 @@ int rf_search_check(struct rf_controller *controller)
     uint32_t small = search->capacity.sizes[__builtin_ctz(sizes)].world_size;
     uint32_t large = others ? search->capacity.sizes[__builtin_ctz(others)].world_size : small;
     double unbroken, seconds, start_up = 0;
-    int status;
 
-    setvbuf(stdout, NULL, _IOLBF, 0);
     attempt_of(controller, 0)->status = RF_ATTEMPT_ABSENT;
     if (!finish(controller, rung, small))
-        return give_up(controller, rung, "an unbroken run");
+        return give_up(controller, tell, rung, "an unbroken run");
     unbroken = attempt_of(controller, rung)->metric;
     seconds = attempt_of(controller, rung)->seconds;
-    printf("ok      an unbroken run to %u on %u GPU%s\n", algorithm.targets[rung], small,
-           rf_plural(small));
+    tell("ok      an unbroken run to %u on %u GPU%s", algorithm.targets[rung], small,
+         rf_plural(small));
     attempt_of(controller, rung)->paused_try = 0;
     if (!algorithm.resumes)
-        return finish(controller, rung, large) ? compare(controller, rung, unbroken)
-                                               : give_up(controller, rung, "a second run");
+        return finish(controller, rung, large) ? compare(controller, tell, rung, unbroken)
+                                               : give_up(controller, tell, rung, "a second run");
     if (rung && !finish(controller, 0, small))
-        return give_up(controller, 0, "the first rung");
+        return give_up(controller, tell, 0, "the first rung");
     if (rung) {
         double first = attempt_of(controller, 0)->seconds;
 
@@ -182,7 +177,8 @@ int rf_search_check(struct rf_controller *controller)
         start_up = fmax(first - seconds * algorithm.targets[0] / rf_rung_work(&algorithm, 1), 0);
     }
     /* Halfway through the work, if it scales. */
-    status = check_resuming(controller, rung, large, start_up + seconds * small / large / 2 + 1e-3,
-                            1.5 * (start_up + seconds));
-    return status == RF_EXIT_DONE ? compare(controller, rung, unbroken) : status;
+    return check_resuming(controller, tell, rung, large,
+                          start_up + seconds * small / large / 2 + 1e-3,
+                          1.5 * (start_up + seconds)) &&
+           compare(controller, tell, rung, unbroken);
 }

@@ -1,23 +1,15 @@
 #include "lib/search/controller.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "lib/base/allocate.h"
-#include "lib/base/say.h"
 #include "lib/search/advance.h"
-#include "lib/search/executor.h"
 #include "lib/search/folder.h"
 #include "lib/search/halving.h"
-#include "lib/search/pool.h"
 
+/* A try that ends advances the search at once. These are for a plan that has gone stale. */
 enum {
-    /* A try that ends brings a turn at once. These are for a plan that has gone stale. */
-    SECONDS_BETWEEN_TURNS = 5,
-    SECONDS_BETWEEN_QUEUE_TURNS = 30
+    SECONDS_BETWEEN_ADVANCES = 5,
+    SECONDS_BETWEEN_QUEUE_ADVANCES = 30
 };
 
 static bool advance_shared(struct rf_controller *controller, const char *stop_reason)
@@ -26,24 +18,24 @@ static bool advance_shared(struct rf_controller *controller, const char *stop_re
 
     if (rf_search_advance_shared(&controller->search, stop_reason, &error))
         return true;
-    rf_display_close(&controller->display, controller->search->folder);
-    rf_say("error: %s", error.text);
+    rf_display_close(&controller->display);
+    controller->search->notify("error: %s", error.text);
     controller->search->status = RF_SEARCH_INTERRUPTED;
     return false;
 }
 
 bool rf_controller_advance(struct rf_controller *controller)
 {
-    const struct rf_executor *executor = rf_executor_of(controller->search);
+    const struct rf_executor *executor = controller->search->executor;
     bool hurries = controller->search->status != RF_SEARCH_RUNNING || controller->search->is_check;
 
     if (executor->is_detached) {
-        controller->next_advance = rf_now() + (hurries ? 0 : SECONDS_BETWEEN_QUEUE_TURNS);
+        controller->next_advance = rf_now() + (hurries ? 0 : SECONDS_BETWEEN_QUEUE_ADVANCES);
         return advance_shared(controller, NULL);
     }
     /* If the state cannot be saved, it still has to see its tries to their end. */
     rf_search_advance(controller->search);
-    controller->next_advance = rf_now() + SECONDS_BETWEEN_TURNS;
+    controller->next_advance = rf_now() + SECONDS_BETWEEN_ADVANCES;
     if (controller->search->status == RF_SEARCH_INTERRUPTED && !controller->has_stopped_tries) {
         controller->has_stopped_tries = true;
         executor->stop(controller->search, false);
@@ -53,15 +45,13 @@ bool rf_controller_advance(struct rf_controller *controller)
 
 static bool answer_signal(struct rf_controller *controller, int number)
 {
-    const struct rf_executor *executor = rf_executor_of(controller->search);
+    const struct rf_executor *executor = controller->search->executor;
     const char *reason = number == SIGINT
                              ? "Ctrl-C; the candidates may save, and a second kills them"
                              : strsignal(number);
 
-    if (executor->is_detached && number == SIGHUP) {
-        controller->has_left = true;
+    if (executor->is_detached && number == SIGHUP) /* The user logs out, and the jobs go on. */
         return false;
-    }
     if (executor->is_detached && !advance_shared(controller, reason))
         return false;
     rf_search_interrupt(controller->search, reason);
@@ -72,47 +62,47 @@ static bool answer_signal(struct rf_controller *controller, int number)
     return true;
 }
 
-/* Jobs have taken turns if the log has grown. */
-static void follow_jobs(struct rf_controller *controller)
-{
-    char *path = rf_format(RF_EVENTS_FILE, controller->search->folder);
-    struct stat status;
-
-    if (stat(path, &status) == 0 && status.st_size != controller->display.shown)
-        controller->next_advance = 0;
-    free(path);
-}
-
 void rf_controller_run(struct rf_controller *controller)
 {
-    const struct rf_executor *executor = rf_executor_of(controller->search);
-    const struct timespec second = {1, 0};
-    sigset_t signals = rf_search_signals();
+    bool is_detached = controller->search->executor->is_detached;
     struct rf_message error;
 
     while (rf_search_count(controller->search, RF_ATTEMPT_RUNNING)) {
-        int received;
+        struct rf_event event;
 
         rf_display_update(&controller->display, controller->search);
-        received = sigtimedwait(&signals, NULL, &second);
-        if (received > 0 && received != SIGCHLD && !answer_signal(controller, received))
+        event = rf_loop_next(&controller->loop, rf_steady_seconds() + 1);
+        if (event.signal_number && !answer_signal(controller, event.signal_number))
             return;
-        if (executor->is_detached)
-            follow_jobs(controller);
-        /* The detached executor's own children are Slurm's commands. */
-        if (((received > 0 && !(received == SIGCHLD && executor->is_detached)) ||
-             (received != SIGCHLD && rf_now() >= controller->next_advance)) &&
+        /* If the log has grown, a job has advanced the search. */
+        if ((event.signal_number || rf_now() >= controller->next_advance ||
+             (is_detached ? rf_display_is_behind(&controller->display) : event.child != 0)) &&
             !rf_controller_advance(controller))
             return;
     }
-    if (!executor->is_detached && !rf_search_publish(controller->search, &error))
+    if (!is_detached && !rf_search_publish(controller->search, &error))
         rf_search_log(controller->search, "%s", error.text);
 }
 
 void rf_controller_close(struct rf_controller *controller)
 {
     if (controller->search)
-        rf_display_close(&controller->display, controller->search->folder);
+        rf_display_close(&controller->display);
     rf_search_destroy(controller->search);
+    rf_loop_close(&controller->loop);
     controller->search = NULL;
+}
+
+struct rf_search *rf_search_inspect(const char *folder, struct rf_message *error)
+{
+    struct rf_search *search = rf_search_load(folder, error);
+
+    if (!search || rf_search_has_ended(search) || search->executor->is_detached ||
+        rf_folder_is_locked(folder, RF_LOCK_RUNNERS))
+        return search;
+    search->status = RF_SEARCH_INTERRUPTED;
+    for (size_t i = 0; i < rf_attempt_total(search); i++)
+        if (search->attempts[i].status == RF_ATTEMPT_RUNNING)
+            search->attempts[i].status = RF_ATTEMPT_WAITING;
+    return search;
 }

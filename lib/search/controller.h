@@ -1,30 +1,41 @@
-/* The process that `rankfit search` is: it owns the folder, and takes turns until the end. */
+/* The process that `rankfit search` is. It owns the search's folder, and advances the search until
+ * no try is running.
+ *
+ * A signal interrupts the search, and its tries are asked to pause. Under a detached executor the
+ * jobs advance the search too, and the controller only looks on, so it may leave at any time. */
 #pragma once
 
+#include "lib/base/event_loop.h"
 #include "lib/search/table.h"
 
 struct rf_controller {
-    struct rf_search *search; /* replaced at each turn, if jobs take turns too */
+    struct rf_search *search; /* Under a detached executor, each advance replaces it. */
     struct rf_display display;
+    struct rf_loop loop;
     uint32_t stop_requests;
     bool has_stopped_tries;
-    bool has_left; /* and the jobs go on */
+    bool is_machine_at_fault; /* It could not open, although the file and the folder are sound. */
     double next_advance;
 };
 
 struct rf_control_options {
     const char *folder;
     bool prunes;
-    bool is_check; /* the folder's earlier contents are dropped */
+    bool is_check; /* The folder's earlier contents are then dropped. */
+    FILE *screen;  /* It shows the log and the live table. */
+    rf_notify *notify;
 };
 
 /* Locks the folder, starts the search there or takes it up, and opens its executor. It takes over
- * `definition`. Returns an exit status, after printing any error. */
-int rf_controller_open(struct rf_controller *controller, struct rf_definition *definition,
-                       const struct rf_control_options *options);
+ * `definition`. Close the controller after a failure too. */
+bool rf_controller_open(struct rf_controller *controller, struct rf_definition *definition,
+                        const struct rf_control_options *options, struct rf_message *error);
 void rf_controller_close(struct rf_controller *controller);
 
-/* False once the search cannot be carried on from here. */
+/* Returns false once the search cannot be carried on from here. */
 bool rf_controller_advance(struct rf_controller *controller);
-/* Takes turns until no try is running. */
 void rf_controller_run(struct rf_controller *controller);
+
+/* Loads a search to look at, and corrects what a controller that was killed could not write down.
+ */
+struct rf_search *rf_search_inspect(const char *folder, struct rf_message *error);

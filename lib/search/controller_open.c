@@ -1,49 +1,40 @@
-/* Taking a folder over, and taking up the search that is in it. */
+/* How a controller begins: it takes a folder over, and starts a search there or takes up the one
+ * that is in it. No trained work is ever given up, so a changed search file is refused unless there
+ * is nothing to lose. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/allocate.h"
 #include "lib/base/files.h"
-#include "lib/base/say.h"
 #include "lib/launch/pyxis.h"
 #include "lib/search/advance.h"
 #include "lib/search/controller.h"
-#include "lib/search/executor.h"
 #include "lib/search/folder.h"
 #include "lib/search/halving.h"
-#include "lib/search/pool.h"
 #include "lib/search/scheduling.h"
 
-/* The locks are held until this process ends. */
-static bool lock_folder(const char *folder, struct rf_message *error)
+/* Returns the descriptor of the controller's lock, or -1. Both locks last as long as this process.
+ */
+static int lock_folder(const char *folder, rf_notify *notify, struct rf_message *error)
 {
     int lock = rf_folder_lock(folder, RF_LOCK_CONTROLLER, false, error);
 
     if (lock < 0 && errno == EAGAIN)
-        return RF_FAIL(error,
+        rf_message_set(error,
                        "another rankfit search is using %s; see it with `rankfit status`, or give "
                        "this one another --output-dir",
                        folder);
     if (lock < 0)
-        return false;
-    rf_pool_hide(lock);
+        return -1;
     if (rf_folder_is_locked(folder, RF_LOCK_RUNNERS))
-        rf_say("waiting for the candidates of the last run to stop");
-    return rf_folder_lock(folder, RF_LOCK_RUNNERS, true, error) >= 0;
+        notify("waiting for the candidates of the last run to stop");
+    return rf_folder_lock(folder, RF_LOCK_RUNNERS, true, error) < 0 ? -1 : lock;
 }
 
-static enum rf_executor_type choose_executor(const struct rf_definition *definition)
+static const struct rf_executor *choose_executor(const struct rf_definition *definition)
 {
-    bool in_step = getenv("SLURM_STEP_NUM_TASKS") != NULL;
-
-    if (definition->executor != RF_EXECUTOR_UNSET)
-        return definition->executor;
-    return getenv("SLURM_JOB_ID") &&
-                   !(in_step && rf_span_is(rf_span_of(getenv("SLURM_JOB_NUM_NODES")), "1"))
-               ? RF_EXECUTOR_ALLOCATION
-               : RF_EXECUTOR_LOCAL;
+    return definition->executor ? definition->executor : rf_executor_by_default();
 }
 
 static bool has_work_to_keep(const struct rf_search *search)
@@ -57,8 +48,8 @@ static bool has_work_to_keep(const struct rf_search *search)
 /* Learns what became of the tries that were running when the last controller ended. */
 static void catch_up(struct rf_search *search)
 {
-    if (rf_executor_of(search)->is_detached) {
-        rf_executor_of(search)->poll(search);
+    if (search->executor->is_detached) {
+        search->executor->poll(search);
         return;
     }
     for (size_t i = 0; i < rf_attempt_total(search); i++) {
@@ -91,21 +82,9 @@ static bool can_go_on(const struct rf_search *search, const struct rf_definition
                    search->folder);
 }
 
-static void forget_search(const char *folder)
-{
-    char *state = rf_format("%s/state.json", folder);
-
-    unlink(state);
-    free(state);
-}
-
 static bool holds(const char *folder, const char *name)
 {
-    char *path = rf_format("%s/%s", folder, name);
-    bool found = access(path, F_OK) == 0;
-
-    free(path);
-    return found;
+    return access(rf_path_of("%s/%s", folder, name).text, F_OK) == 0;
 }
 
 static bool overwrites_nothing(const char *folder, struct rf_message *error)
@@ -121,31 +100,32 @@ static bool overwrites_nothing(const char *folder, struct rf_message *error)
     return true;
 }
 
-static struct rf_search *take_up(const char *folder, struct rf_definition *definition, bool anew,
-                                 struct rf_message *error)
+static struct rf_search *take_up(const char *folder, struct rf_definition *definition,
+                                 const struct rf_control_options *options, struct rf_message *error)
 {
     struct rf_search *search = NULL;
 
-    if (!anew && rf_search_is_in(folder)) {
+    if (!options->is_check && rf_search_is_in(folder)) {
         search = rf_search_load(folder, error);
-        if (search)
-            catch_up(search);
-        /* With nothing to lose, a mended file simply starts over. */
-        anew = search && !has_work_to_keep(search) &&
-               rf_definition_difference(search->definition, definition);
-        if (search && !anew && can_go_on(search, definition, error)) {
-            rf_definition_destroy(search->definition);
-            search->definition = definition;
-            return search;
-        }
-        rf_search_destroy(search);
-        if (!anew) {
-            rf_definition_destroy(definition);
+        if (!search)
             return NULL;
-        }
+        search->notify = options->notify;
+        catch_up(search);
     }
-    forget_search(folder);
-    return rf_search_create(folder, definition);
+    /* With nothing to lose, a mended file simply starts over. */
+    if (!search ||
+        (!has_work_to_keep(search) && rf_definition_difference(search->definition, definition))) {
+        rf_search_destroy(search);
+        unlink(rf_path_of("%s/state.json", folder).text);
+        return rf_search_create(folder, definition);
+    }
+    if (!can_go_on(search, definition, error)) {
+        rf_search_destroy(search);
+        return NULL;
+    }
+    rf_definition_destroy(search->definition);
+    search->definition = definition;
+    return search;
 }
 
 /* Otherwise every candidate would fail of it, and be dropped. */
@@ -153,7 +133,7 @@ static bool can_contain(const struct rf_search *search, struct rf_message *error
 {
     if (!search->definition->container_image)
         return true;
-    if (search->executor == RF_EXECUTOR_LOCAL)
+    if (!search->executor->makes_steps)
         return RF_FAIL(error,
                        "pyxis makes containers for job steps alone, so container_image needs "
                        "executor.type: slurm, or slurm_allocation in a job");
@@ -172,21 +152,24 @@ static bool open_executor(struct rf_search *search, struct rf_message *error)
     search->status = RF_SEARCH_RUNNING;
     search->executor = choose_executor(definition);
     search->workers = definition->workers;
-    if (!can_contain(search, error) || !rf_executor_of(search)->open(search, error) ||
+    if (!can_contain(search, error) || !search->executor->open(search, error) ||
         !rf_capacity_suits(definition, &search->capacity, error))
         return false;
     gpus = search->capacity.gpus;
     rf_search_log(search, "%.100s: %u candidate%s on %u GPU%s, by the %s executor, in %s",
                   search->name, definition->candidate_count, rf_plural(definition->candidate_count),
-                  gpus, rf_plural(gpus), rf_executor_types[search->executor], search->folder);
+                  gpus, rf_plural(gpus), search->executor->name, search->folder);
     if (rf_batch_holds_back(definition, &search->capacity, &warning))
         rf_search_log(search, "warning: %s", warning.text);
     return true;
 }
 
-static int prepare(struct rf_search *search, const struct rf_control_options *options,
-                   struct rf_message *error)
+static bool prepare(struct rf_controller *controller, const struct rf_control_options *options,
+                    struct rf_message *error)
 {
+    struct rf_search *search = controller->search;
+
+    search->notify = options->notify;
     search->prunes |= options->prunes;
     search->is_check = options->is_check;
     /* The command's paths keep their meaning if the search is taken up from elsewhere. */
@@ -194,49 +177,45 @@ static int prepare(struct rf_search *search, const struct rf_control_options *op
         free(search->directory);
         search->directory = NULL;
     }
-    if (!search->directory && !(search->directory = get_current_dir_name())) {
-        rf_message_set(error, "cannot tell the current folder: %s", strerror(errno));
-        return RF_EXIT_FAILED;
-    }
+    controller->is_machine_at_fault = true;
+    if (!search->directory && !(search->directory = get_current_dir_name()))
+        return RF_FAIL(error, "cannot tell the current folder: %s", strerror(errno));
     if (search->status == RF_SEARCH_FAILED)
         rf_search_retry(search);
-    if (!rf_search_has_ended(search) && !open_executor(search, error))
-        return RF_EXIT_BAD_INPUT;
-    return rf_search_save_definition(search, error) && rf_search_publish(search, error)
-               ? RF_EXIT_DONE
-               : RF_EXIT_FAILED;
+    if (!rf_search_has_ended(search) && !open_executor(search, error)) {
+        controller->is_machine_at_fault = false;
+        return false;
+    }
+    return rf_search_save_definition(search, error) && rf_search_publish(search, error) &&
+           rf_loop_open(&controller->loop, rf_stop_signals(), error);
 }
 
-int rf_controller_open(struct rf_controller *controller, struct rf_definition *definition,
-                       const struct rf_control_options *options)
+bool rf_controller_open(struct rf_controller *controller, struct rf_definition *definition,
+                        const struct rf_control_options *options, struct rf_message *error)
 {
-    sigset_t signals = rf_search_signals();
-    int status = RF_EXIT_BAD_INPUT, state_lock = -1;
-    struct rf_message error;
-    char *folder = NULL;
+    int lock = -1, state_lock = -1;
+    char folder[PATH_MAX];
+    bool sound;
 
     *controller = (struct rf_controller){0};
-    /* A shell ignores these in background commands. */
-    signal(SIGCHLD, SIG_DFL);
-    signal(SIGINT, SIG_DFL);
-    if (rf_folder_make(options->folder, &error) && !(folder = realpath(options->folder, NULL)))
-        rf_message_set(&error, "cannot find %s: %s", options->folder, strerror(errno));
-    if (folder && overwrites_nothing(folder, &error) && lock_folder(folder, &error))
-        state_lock = rf_folder_lock(folder, RF_LOCK_STATE, true, &error);
+    rf_signals_restore_defaults();
+    if (rf_folder_make(options->folder, error) &&
+        (realpath(options->folder, folder) ||
+         RF_FAIL(error, "cannot find %s: %s", options->folder, strerror(errno))) &&
+        overwrites_nothing(folder, error))
+        lock = lock_folder(folder, options->notify, error);
+    if (lock >= 0)
+        state_lock = rf_folder_lock(folder, RF_LOCK_STATE, true, error);
     if (state_lock >= 0) {
-        controller->display = rf_display_open(folder);
-        controller->search = take_up(folder, definition, options->is_check, &error);
-        if (controller->search)
-            status = prepare(controller->search, options, &error);
-        close(state_lock);
-    } else {
-        rf_definition_destroy(definition);
+        controller->display = rf_display_open(folder, options->screen);
+        controller->search = take_up(folder, definition, options, error);
     }
-    free(folder);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    signal(SIGPIPE, SIG_IGN); /* a closed terminal or pipe must not end the search midway */
-    if (status == RF_EXIT_DONE)
-        return status;
-    rf_controller_close(controller);
-    return RF_QUIT(status, "%s", error.text);
+    if (controller->search)
+        controller->search->controller_lock = lock;
+    else
+        rf_definition_destroy(definition);
+    sound = controller->search && prepare(controller, options, error);
+    if (state_lock >= 0)
+        close(state_lock);
+    return sound;
 }

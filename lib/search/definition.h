@@ -4,6 +4,7 @@
 #pragma once
 
 #include "lib/base/string_list.h"
+#include "lib/search/executor.h"
 #include "planner/request/request.h"
 #include "planner/rungs/preview.h"
 
@@ -17,13 +18,6 @@ struct rf_candidate {
     uint32_t micro_batch; /* its own, or the search's */
     bool is_fixed;
     size_t line;
-};
-
-enum rf_executor_type {
-    RF_EXECUTOR_LOCAL,
-    RF_EXECUTOR_ALLOCATION,
-    RF_EXECUTOR_SLURM,
-    RF_EXECUTOR_UNSET
 };
 
 /* The keys that only the slurm executor takes. */
@@ -56,8 +50,8 @@ struct rf_definition {
     uint32_t size_count;
     uint32_t sizes[RF_MAX_SIZES]; /* the allowed world sizes, ascending */
 
-    enum rf_executor_type executor;
-    char *output_dir; /* NULL if not given */
+    const struct rf_executor *executor; /* NULL if not given */
+    char *output_dir;                   /* NULL if not given */
     uint32_t max_concurrent;
     struct rf_strings node_setup;
     double silence_seconds; /* 0: for ever */

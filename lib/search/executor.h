@@ -1,36 +1,49 @@
-/* Where a search's tries run. The state is saved before each start. */
+/* An executor decides where a search's tries run: on this machine, as steps of a job, or as jobs.
+ *
+ * The search plans which attempts start and on how many GPUs, saves its state, and then calls on
+ * its executor through this table of functions. Whoever runs a try calls rf_run_try, which stores
+ * its outcome in the search's folder. A new executor is one file, and one word in executor.c. */
 #pragma once
 
-#include "lib/search/outcome.h"
+#include "lib/base/text.h"
 
+struct rf_search;
+struct rf_attempt;
+
+/* One process opens one executor, once. */
 struct rf_executor {
-    /* Its tries go on without the controller, and carry the search on themselves. */
-    bool is_detached;
+    const char *name; /* It stands in the search file and in the stored state. */
+    bool makes_steps; /* Its ranks are Slurm's tasks, so pyxis can contain them. */
+    bool is_detached; /* Its tries go on without the controller, and advance the search themselves.
+                       */
 
     /* Finds the search's GPUs, world sizes and workers, and sets up the nodes. */
     bool (*open)(struct rf_search *search, struct rf_message *error);
     /* Brings the capacity up to date. */
     void (*count_room)(struct rf_search *search);
-    /* Sets GPUs aside for the attempt's world size. False if they are not free after all. */
-    bool (*reserve)(struct rf_search *search, const struct rf_attempt *attempt);
-    /* Puts the indexes of the reserved attempts in the order of their starts. May be NULL. */
+    /* Sets GPUs aside for the attempt, or returns false if they are not free. It may be NULL. */
+    bool (*reserve)(const struct rf_attempt *attempt);
+    /* Puts the indexes of the reserved attempts in the order of their starts. It may be NULL. */
     void (*arrange)(const struct rf_search *search, size_t *chosen, size_t count);
     bool (*start)(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error);
-    /* Calls rf_search_collect for each try that has ended, and may interrupt the search. True if
-     * the state has changed. */
+    /* Calls rf_search_collect for each try that has ended, and may interrupt the search. It returns
+     * whether the state has changed. */
     bool (*poll)(struct rf_search *search);
     /* Asks all tries to pause, or kills them. */
     void (*stop)(struct rf_search *search, bool kills);
-    /* After a turn that has changed what runs. May be NULL. */
+    /* It is called whenever what runs has changed, and may be NULL. */
     void (*settle)(struct rf_search *search);
 };
 
-/* One process opens one executor, once. */
-extern const struct rf_executor rf_local_executor, rf_allocation_executor, rf_slurm_executor;
+/* All executors, with NULL at the end, and their names in the same order with '|' between them. */
+extern const struct rf_executor *const rf_executors[];
+extern const char *const rf_executor_names;
 
-static inline const struct rf_executor *rf_executor_of(const struct rf_search *search)
+/* `executor` may be NULL, as where the search file names none. */
+static inline bool rf_executor_is_detached(const struct rf_executor *executor)
 {
-    if (search->executor == RF_EXECUTOR_SLURM)
-        return &rf_slurm_executor;
-    return search->executor == RF_EXECUTOR_LOCAL ? &rf_local_executor : &rf_allocation_executor;
+    return executor && executor->is_detached;
 }
+
+/* It is for a search file that names none, and depends on where this process runs. */
+const struct rf_executor *rf_executor_by_default(void);

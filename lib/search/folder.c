@@ -5,75 +5,64 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "lib/base/allocate.h"
-#include "lib/base/say.h"
-
-char *rf_path_part(const char *name)
+struct rf_path rf_path_part(const char *name)
 {
     size_t length = strnlen(name, 60);
-    char *part;
+    struct rf_path part;
 
-    while ((name[length] & 0xc0) == 0x80) /* not within a letter */
+    while ((name[length] & 0xc0) == 0x80) /* It must not end within a letter. */
         length--;
-    part = rf_format("%.*s", (int)length, name);
-    for (char *letter = part; *letter; letter++)
+    part = rf_path_of("%.*s", (int)length, name);
+    for (char *letter = part.text; *letter; letter++)
         if (isascii(*letter) && !isalnum((unsigned char)*letter) &&
-            (letter == part || !strchr(".-+", *letter)))
+            (letter == part.text || !strchr(".-+", *letter)))
             *letter = '_';
     return part;
 }
 
 /* The number keeps names apart that differ only in what a path cannot hold. */
-static char *attempt_path(const struct rf_search *search, const struct rf_attempt *attempt,
-                          const char *ending)
+static struct rf_path stem_of(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    char *part = rf_path_part(rf_candidate_of(search, attempt)->name);
-    char *path = rf_format("%s/candidates/%u-%s/rung%u%s", search->folder, attempt->candidate + 1,
-                           part, attempt->rung + 1, ending);
-
-    free(part);
-    return path;
+    return rf_path_of("%s/candidates/%u-%s/rung%u", search->folder, attempt->candidate + 1,
+                      rf_path_part(rf_candidate_of(search, attempt)->name).text, attempt->rung + 1);
 }
 
-char *rf_log_path(const struct rf_search *search, const struct rf_attempt *attempt)
+struct rf_path rf_log_path(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    return attempt_path(search, attempt, ".log");
+    return rf_path_of("%s.log", stem_of(search, attempt).text);
 }
 
-char *rf_try_path(const struct rf_search *search, const struct rf_attempt *attempt, uint32_t number,
-                  const char *entry)
+struct rf_path rf_try_path(const struct rf_search *search, const struct rf_attempt *attempt,
+                           const char *entry)
 {
-    char ending[64];
-
-    snprintf(ending, sizeof(ending), "-try%u%s%s", number, entry[0] ? "/" : "", entry);
-    return attempt_path(search, attempt, ending);
+    return rf_path_of("%s-try%u%s%s", stem_of(search, attempt).text, attempt->tries,
+                      entry[0] ? "/" : "", entry);
 }
 
-char *rf_resume_path(const struct rf_search *search, const struct rf_attempt *attempt)
+struct rf_path rf_checkpoint_path(const struct rf_search *search, const struct rf_attempt *attempt,
+                                  uint32_t try_number)
 {
-    const struct rf_attempt *before = attempt->rung ? attempt - 1 : NULL;
+    return rf_path_of("%s-try%u/" RF_CHECKPOINT, stem_of(search, attempt).text, try_number);
+}
 
-    if (!search->definition->algorithm.resumes)
-        return NULL;
-    if (attempt->paused_try)
-        return rf_try_path(search, attempt, attempt->paused_try, RF_CHECKPOINT);
-    if (before && before->status == RF_ATTEMPT_DONE)
-        return rf_try_path(search, before, before->tries, RF_CHECKPOINT);
-    return NULL;
+struct rf_path rf_resume_path(const struct rf_search *search, const struct rf_attempt *attempt)
+{
+    bool resumes = search->definition->algorithm.resumes;
+
+    if (resumes && attempt->paused_try)
+        return rf_checkpoint_path(search, attempt, attempt->paused_try);
+    if (resumes && attempt->rung && attempt[-1].status == RF_ATTEMPT_DONE)
+        return rf_try_path(search, attempt - 1, RF_CHECKPOINT);
+    return (struct rf_path){""};
 }
 
 static int open_lock_file(const char *folder, int flags)
 {
-    char *path = rf_format("%s/lock", folder);
-    int file = open(path, flags | O_CLOEXEC, 0666);
-
-    free(path);
-    return file;
+    return open(rf_path_of("%s/lock", folder).text, flags | O_CLOEXEC, 0666);
 }
 
 int rf_folder_lock(const char *folder, enum rf_lock lock, bool waits, struct rf_message *error)
@@ -103,10 +92,16 @@ bool rf_folder_is_locked(const char *folder, enum rf_lock lock)
     return locked;
 }
 
+struct rf_path rf_search_log_path(const char *folder)
+{
+    return rf_path_of("%s/search.log", folder);
+}
+
 void rf_search_log(const struct rf_search *search, const char *format, ...)
 {
-    char *path = rf_format(RF_EVENTS_FILE, search->folder), stamp[32];
-    int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    char stamp[32];
+    int file = open(rf_search_log_path(search->folder).text,
+                    O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     time_t now = time(NULL);
     struct rf_message line;
     va_list arguments;
@@ -116,8 +111,7 @@ void rf_search_log(const struct rf_search *search, const char *format, ...)
     va_end(arguments);
     strftime(stamp, sizeof(stamp), "%F %T", localtime(&now));
     if (file < 0 || dprintf(file, "%s %s\n", stamp, line.text) < 0)
-        rf_say("%s", line.text);
+        search->notify("%s", line.text);
     if (file >= 0)
         close(file);
-    free(path);
 }

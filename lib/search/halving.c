@@ -16,19 +16,19 @@ enum {
 
 static void show_end_of_log(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    char *path = rf_log_path(search, attempt), *tail = rf_file_tail(path, SHOWN_BYTES);
+    struct rf_path path = rf_log_path(search, attempt);
+    char *tail = rf_file_tail(path.text, SHOWN_BYTES);
     struct rf_span rest = rf_span_of(tail), line, lines[SHOWN_LINES];
     size_t count = 0;
 
     while (rf_span_next(&rest, "\r\n", &line))
         if (rf_span_trim(line).length)
             lines[count++ % SHOWN_LINES] = line;
-    rf_search_log(search, "  the end of %s:", path);
+    rf_search_log(search, "  the end of %s:", path.text);
     for (size_t i = count > SHOWN_LINES ? count - SHOWN_LINES : 0; i < count; i++)
         rf_search_log(search, "  | %.*s", (int)lines[i % SHOWN_LINES].length,
                       lines[i % SHOWN_LINES].at);
     free(tail);
-    free(path);
 }
 
 static void drop(const struct rf_search *search, struct rf_attempt *attempt, char *reason)
@@ -248,11 +248,10 @@ void rf_search_prune(const struct rf_search *search)
 
         for (uint32_t number = 1;
              number <= attempt->tries && has_lost(search, attempt->candidate, winner); number++) {
-            char *path = rf_try_path(search, attempt, number, RF_CHECKPOINT);
+            struct rf_path path = rf_checkpoint_path(search, attempt, number);
 
-            if (!rf_tree_remove(path))
-                rf_search_log(search, "cannot remove %s", path);
-            free(path);
+            if (!rf_tree_remove(path.text))
+                rf_search_log(search, "cannot remove %s", path.text);
         }
     }
 }

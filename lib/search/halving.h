@@ -1,4 +1,8 @@
-/* The rules that move a search on: what an outcome means, and who is promoted. */
+/* The rules of successive halving, applied to a search's state.
+ *
+ * An outcome ends an attempt, drops its candidate or calls for another try. Once all contestants
+ * are through a rung, the best are promoted to the next. A baseline is a candidate that is always
+ * promoted, and takes nobody's place. Nothing here starts anything. */
 #pragma once
 
 #include "lib/search/outcome.h"

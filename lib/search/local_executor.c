@@ -1,15 +1,17 @@
-/* Tries as processes on this machine. Each GPU comes with its share of the CPUs. */
+/* The `local` executor, which runs tries as processes on this machine. Each GPU comes with its
+ * share of the CPUs. A try sees only its own GPUs, and is bound to their CPUs. */
 #include <stdlib.h>
 
 #include "lib/base/arithmetic.h"
 #include "lib/launch/local.h"
+#include "lib/node/environment.h"
 #include "lib/node/nvml.h"
-#include "lib/search/executor.h"
 #include "lib/search/folder.h"
 #include "lib/search/pool.h"
 #include "lib/search/record_links.h"
 #include "planner/request/gpus.h"
 
+static struct rf_strings environment; /* It lists the visible GPUs. */
 static uint32_t gpu_count;
 static struct rf_binding *shares; /* NULL if there are fewer CPUs than GPUs */
 
@@ -24,28 +26,12 @@ static void share_out_cpus(struct rf_search *search, uint32_t places)
     for (uint32_t i = 0; shares && i < places; i++)
         shares->ranks[i].need = 1;
     if (shares)
-        rf_nvml_locate_gpus(getenv("CUDA_VISIBLE_DEVICES"), shares);
+        rf_nvml_locate_gpus(rf_env_get(&environment, "CUDA_VISIBLE_DEVICES"), shares);
     if (shares && !rf_binding_divide(shares, machine.topology, machine.cpus)) {
         rf_binding_destroy(shares);
         shares = NULL;
     }
     rf_machine_clear(&machine);
-}
-
-static bool open_machine(struct rf_search *search, struct rf_message *error)
-{
-    uint32_t wanted = search->definition->gpus, places;
-
-    if (!rf_machine_find_gpus(&gpu_count, error))
-        return false;
-    places = gpu_count ? rf_min(gpu_count, wanted ? wanted : gpu_count) : rf_max(wanted, 1);
-    places = rf_min(places, RF_MAX_GPUS_PER_NODE);
-    if (!gpu_count)
-        rf_search_log(search, "no GPU is visible, so ranks on CPUs take their place");
-    share_out_cpus(search, places);
-    rf_pool_open(search, 1, places);
-    rf_search_open_records(search, NULL);
-    return rf_set_up_nodes(search, NULL, error);
 }
 
 static void show_gpus(const char *variable, uint64_t gpus)
@@ -54,36 +40,49 @@ static void show_gpus(const char *variable, uint64_t gpus)
     struct rf_text own = rf_text_in(buffer, sizeof(buffer));
 
     for (uint32_t gpu = 0; gpu < gpu_count && gpu < RF_MAX_GPUS_PER_NODE; gpu++) {
-        struct rf_span id = rf_visible_gpu_range(getenv(variable), gpu, 1);
+        struct rf_span id = rf_visible_gpu_range(rf_env_get(&environment, variable), gpu, 1);
 
         if (gpus >> gpu & 1 && id.length)
             rf_text_add(&own, "%s%.*s", own.length ? "," : "", (int)id.length, id.at);
     }
     if (own.length)
-        setenv(variable, buffer, 1);
+        rf_env_set(&environment, variable, "%s", buffer);
 }
 
-static struct rf_venue enter(const struct rf_slot *child)
+static struct rf_try_resources enter(const struct rf_slot *slot)
 {
     hwloc_bitmap_t cpus = shares ? hwloc_bitmap_alloc() : NULL;
 
     for (const char *const *variable = rf_visible_gpu_variables; *variable; variable++)
-        show_gpus(*variable, child->gpus[0]);
+        show_gpus(*variable, slot->gpus[0]);
     for (uint32_t i = 0; cpus && i < shares->count; i++)
-        if (child->gpus[0] >> i & 1)
+        if (slot->gpus[0] >> i & 1)
             hwloc_bitmap_or(cpus, cpus, shares->ranks[i].cpus);
     if (cpus)
         rf_bind_to(cpus);
     hwloc_bitmap_free(cpus);
-    return (struct rf_venue){0};
+    return (struct rf_try_resources){.environment = environment.items};
 }
 
-static bool start(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error)
+static bool open_machine(struct rf_search *search, struct rf_message *error)
 {
-    return rf_pool_start(search, attempt, enter, error);
+    uint32_t wanted = search->definition->gpus, places;
+
+    environment = rf_env_copy(NULL);
+    if (!rf_machine_find_gpus(&environment, &gpu_count, error))
+        return false;
+    places = gpu_count ? rf_min(gpu_count, wanted ? wanted : gpu_count) : rf_max(wanted, 1);
+    places = rf_min(places, RF_MAX_GPUS_PER_NODE);
+    if (!gpu_count)
+        rf_search_log(search, "no GPU is visible, so ranks on CPUs take their place");
+    share_out_cpus(search, places);
+    rf_pool_open(search, 1, places, enter);
+    rf_search_open_records(search, NULL);
+    return rf_set_up_nodes(search, &(struct rf_try_resources){.environment = environment.items},
+                           error);
 }
 
-static bool poll_children(struct rf_search *search)
+static bool poll_tries(struct rf_search *search)
 {
     bool troubled = false;
 
@@ -91,10 +90,11 @@ static bool poll_children(struct rf_search *search)
 }
 
 const struct rf_executor rf_local_executor = {
+    .name = "local",
     .open = open_machine,
     .count_room = rf_pool_count_room,
     .reserve = rf_pool_reserve,
-    .start = start,
-    .poll = poll_children,
+    .start = rf_pool_start,
+    .poll = poll_tries,
     .stop = rf_pool_stop,
 };

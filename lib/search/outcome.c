@@ -4,12 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
+#include "lib/base/child.h"
 #include "lib/base/files.h"
 #include "lib/base/json_values.h"
-#include "lib/launch/relay.h"
 #include "lib/search/folder.h"
+#include "lib/slurm/job_status.h"
+#include "lib/slurm/srun.h"
 
 enum {
     LARGEST_RESULT = 16 << 20
@@ -20,12 +21,10 @@ static const char *const endings[] = {"done", "paused", "failed", "lost", "stopp
 static bool has_checkpoint(const struct rf_search *search, const struct rf_attempt *attempt,
                            struct rf_message *reason)
 {
-    char *path = rf_try_path(search, attempt, attempt->tries, RF_CHECKPOINT);
-    bool saved = !search->definition->algorithm.resumes || rf_tree_stat(path).bytes > 0;
-
-    free(path);
-    return saved || RF_FAIL(reason, "its checkpoint is empty; save into RANKFIT_CHECKPOINT_DIR, or "
-                                    "set algorithm.resume: false");
+    return !search->definition->algorithm.resumes ||
+           rf_tree_stat(rf_try_path(search, attempt, RF_CHECKPOINT).text).bytes > 0 ||
+           RF_FAIL(reason, "its checkpoint is empty; save into RANKFIT_CHECKPOINT_DIR, or "
+                           "set algorithm.resume: false");
 }
 
 static bool keeps_batch(const struct rf_definition *definition, json_object *result,
@@ -63,14 +62,14 @@ static bool read_metric(const char *metric, json_object *result, struct rf_outco
 void rf_outcome_judge(const struct rf_search *search, const struct rf_attempt *attempt,
                       struct rf_outcome *outcome)
 {
-    char *path = rf_try_path(search, attempt, attempt->tries, RF_RESULT);
-    json_object *result = rf_json_load(path, LARGEST_RESULT, &outcome->reason);
+    struct rf_path path = rf_try_path(search, attempt, RF_RESULT);
+    json_object *result = rf_json_load(path.text, LARGEST_RESULT, &outcome->reason);
     json_object *paused = json_object_object_get(result, "paused");
     bool is_paused =
         json_object_is_type(paused, json_type_boolean) && json_object_get_boolean(paused);
 
     outcome->ending = RF_ENDED_FAILED;
-    if (access(path, F_OK) != 0)
+    if (access(path.text, F_OK) != 0)
         rf_message_set(&outcome->reason, "it wrote no result; rank 0 must write a JSON object to "
                                          "the file RANKFIT_RESULT");
     else if (result && keeps_batch(search->definition, result, &outcome->reason) &&
@@ -78,79 +77,75 @@ void rf_outcome_judge(const struct rf_search *search, const struct rf_attempt *a
              has_checkpoint(search, attempt, &outcome->reason))
         outcome->ending = is_paused ? RF_ENDED_PAUSED : RF_ENDED_DONE;
     json_object_put(result);
-    free(path);
 }
 
 static bool tells_of_memory(const char *printed)
 {
     /* Not the bare phrase, which a program that probes its batch size prints and survives. */
-    static const char *const signs[] = {
-        "CUDA out of memory", "error: out of memory", "Out Of Memory",   "oom-kill",
-        "oom_kill",           "MemoryError",          "allocate memory", "std::bad_alloc",
-        "RESOURCE_EXHAUSTED"};
+    static const char *const phrases[] = {"CUDA out of memory", "error: out of memory",
+                                          "MemoryError",        "allocate memory",
+                                          "std::bad_alloc",     "RESOURCE_EXHAUSTED"};
 
-    for (size_t i = 0; i < RF_COUNT_OF(signs); i++)
-        if (strstr(printed, signs[i]))
+    for (size_t i = 0; i < RF_COUNT_OF(phrases); i++)
+        if (strstr(printed, phrases[i]))
             return true;
-    return false;
+    return rf_log_shows_memory_kill(printed);
 }
 
-void rf_outcome_explain(const char *printed, bool kernel_ran_out, struct rf_outcome *outcome)
+void rf_outcome_explain(const struct rf_world_result *result, const char *printed,
+                        struct rf_outcome *outcome)
 {
-    static const char *const marks[] = {"rankfit: world 0 failed: ", "rankfit: error: "};
-    struct rf_message cause = {"its ranks failed"};
-
-    /* The later mark, as it is the more exact. */
-    for (size_t i = 0; i < RF_COUNT_OF(marks); i++) {
-        const char *at = strstr(printed, marks[i]);
-
-        at = at ? at + strlen(marks[i]) : NULL;
-        if (at)
-            rf_message_set(&cause, "%.*s", (int)strcspn(at, "\n"), at);
-    }
+    outcome->ending = RF_ENDED_LOST;
+    outcome->reason = rf_world_result_describe(result);
+    if (result->forwarder_killed)
+        rf_message_set(&outcome->reason, RF_KILLED_REASON);
+    if (result->forwarder_killed || result->lost_nodes[0])
+        return;
     outcome->ending = RF_ENDED_FAILED;
-    outcome->reason = cause;
-    if (tells_of_memory(printed) ||
-        (kernel_ran_out && (strstr(cause.text, "Killed") || strstr(cause.text, "status 137"))))
+    if (result->start_error.text[0])
+        outcome->reason = result->start_error;
+    if (result->out_of_memory || tells_of_memory(printed))
         rf_message_set(&outcome->reason,
                        "it ran out of memory (%.300s); use a smaller micro-batch, fewer workers or "
                        "more memory",
-                       cause.text);
-    else if (strstr(cause.text, "Terminated") || strstr(cause.text, "status 143"))
-        outcome->ending = RF_ENDED_LOST; /* a SIGTERM that was not ours */
-    if (strstr(cause.text, RF_NODE_FAILURE))
-        *outcome = (struct rf_outcome){.ending = RF_ENDED_LOST, .reason = cause};
+                       outcome->reason.text);
+    else if (rf_signal_in_status(result->status) == SIGTERM)
+        outcome->ending = RF_ENDED_LOST; /* If the signal was ours, the runner knows better. */
+}
+
+void rf_outcome_blame_job(const struct rf_allocation *part, struct rf_outcome *outcome)
+{
+    struct rf_job_status job = rf_job_status_of(part->job_id, part);
+
+    if (job.is_ending) {
+        outcome->ending = RF_ENDED_STOPPED;
+        outcome->was_signalled = true;
+    } else if (job.lost_node) {
+        outcome->ending = RF_ENDED_LOST;
+        rf_message_set(&outcome->reason, "node %s failed", job.lost_node);
+    }
 }
 
 bool rf_outcome_save(const struct rf_search *search, const struct rf_attempt *attempt,
                      const struct rf_outcome *outcome, struct rf_message *error)
 {
-    char *path = rf_try_path(search, attempt, attempt->tries, RF_OUTCOME);
     json_object *object = json_object_new_object();
-    bool saved;
 
     rf_json_add_text(object, "ending", endings[outcome->ending]);
     rf_json_add_count(object, "was_signalled", outcome->was_signalled);
     rf_json_add_number(object, "seconds", outcome->seconds);
     rf_json_add_number(object, "metric", outcome->ending == RF_ENDED_DONE ? outcome->metric : NAN);
     rf_json_add_text(object, "reason", outcome->reason.text);
-    saved = rf_json_save(path, object, error);
-    free(path);
-    return saved;
+    return rf_json_save(rf_try_path(search, attempt, RF_OUTCOME).text, object, error);
 }
 
 bool rf_ranks_have_succeeded(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    char *folder = rf_try_path(search, attempt, attempt->tries, RF_SUCCESSES);
+    struct rf_path folder = rf_try_path(search, attempt, RF_SUCCESSES);
     bool all = attempt->world_size > 0;
 
-    for (uint32_t rank = 0; all && rank < attempt->world_size; rank++) {
-        char *path = rf_format("%s/%u", folder, rank);
-
-        all = access(path, F_OK) == 0;
-        free(path);
-    }
-    free(folder);
+    for (uint32_t rank = 0; all && rank < attempt->world_size; rank++)
+        all = access(rf_path_of("%s/%u", folder.text, rank).text, F_OK) == 0;
     return all;
 }
 
@@ -172,8 +167,8 @@ static bool paused_unseen(const struct rf_search *search, const struct rf_attemp
 bool rf_outcome_load(const struct rf_search *search, const struct rf_attempt *attempt,
                      struct rf_outcome *outcome)
 {
-    char *path = rf_try_path(search, attempt, attempt->tries, RF_OUTCOME);
-    json_object *object = rf_json_load(path, LARGEST_RESULT, &outcome->reason);
+    json_object *object = rf_json_load(rf_try_path(search, attempt, RF_OUTCOME).text,
+                                       LARGEST_RESULT, &outcome->reason);
     const char *reason = rf_json_text(object, "reason");
     size_t ending = 0;
 
@@ -187,7 +182,6 @@ bool rf_outcome_load(const struct rf_search *search, const struct rf_attempt *at
                                    {""}};
     rf_message_set(&outcome->reason, "%s", reason ? reason : "");
     json_object_put(object);
-    free(path);
     if (ending == RF_COUNT_OF(endings))
         return paused_unseen(search, attempt, outcome);
     return ending != RF_ENDED_DONE || isfinite(outcome->metric);

@@ -1,8 +1,12 @@
-/* How one try ended. Whoever ran it writes this down, so it counts even if the controller is gone.
- */
+/* How one try ended, in the terms that the search acts on.
+ *
+ * An outcome is made of the world's result, the candidate's result file and its checkpoint. Whoever
+ * ran the try stores it in the try's folder, so it counts even if the controller is gone. */
 #pragma once
 
+#include "lib/launch/world_result.h"
 #include "lib/search/state.h"
+#include "lib/slurm/allocation.h"
 
 enum rf_ending {
     RF_ENDED_DONE,
@@ -23,16 +27,24 @@ struct rf_outcome {
 
 #define RF_UNWRITTEN_REASON \
     "a try could not write to the search's folder; see that it is writable and has room"
+#define RF_KILLED_REASON "the process of rankfit's that ran it was killed"
+#define RF_TIME_LIMIT_REASON                                                                    \
+    "it reached the job's time limit without saving; raise executor.time, or have it pause on " \
+    "SIGTERM"
 
 /* Judges the result and the checkpoint of ranks that exited 0. */
 void rf_outcome_judge(const struct rf_search *search, const struct rf_attempt *attempt,
                       struct rf_outcome *outcome);
-/* Explains ranks that did not, from the end of what they printed. */
-void rf_outcome_explain(const char *printed, bool kernel_ran_out, struct rf_outcome *outcome);
+/* Explains a world that failed. `printed` is the end of its log, which may show that memory ran
+ * out. */
+void rf_outcome_explain(const struct rf_world_result *result, const char *printed,
+                        struct rf_outcome *outcome);
+/* Changes the outcome of a failed try if its job is ending, or has lost one of the try's nodes. */
+void rf_outcome_blame_job(const struct rf_allocation *part, struct rf_outcome *outcome);
 
 bool rf_outcome_save(const struct rf_search *search, const struct rf_attempt *attempt,
                      const struct rf_outcome *outcome, struct rf_message *error);
-/* Of the attempt's latest try. False if it has none. */
+/* Loads that of the attempt's latest try, and returns false if it has none. */
 bool rf_outcome_load(const struct rf_search *search, const struct rf_attempt *attempt,
                      struct rf_outcome *outcome);
 /* Every rank of the try has exited with status 0, by its own account. */

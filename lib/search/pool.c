@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
-#include "lib/base/arithmetic.h"
+#include "lib/base/child.h"
+#include "lib/base/event_loop.h"
 #include "lib/search/halving.h"
 #include "lib/search/scheduling.h"
 #include "planner/rungs/free_gpus.h"
@@ -21,15 +21,17 @@ static struct {
     uint32_t *whole; /* GPUs of each node */
     uint32_t *free;
     uint32_t slot_count;
-    struct rf_slot *slots; /* free ones have no attempt */
+    struct rf_slot *slots;
     uint32_t serial;
     atomic_uint *starting; /* For each slot, its serial or 0. The children share this memory. */
-    atomic_uint *own;      /* A child's entry in it. */
-    int hidden;
-} pool = {.hidden = -1};
+    atomic_uint *own;      /* It is a try's own entry in that. */
+    struct rf_try_resources (*enter)(const struct rf_slot *slot);
+} pool;
 
-void rf_pool_open(struct rf_search *search, uint32_t node_count, uint32_t gpus_per_node)
+void rf_pool_open(struct rf_search *search, uint32_t node_count, uint32_t gpus_per_node,
+                  struct rf_try_resources (*enter)(const struct rf_slot *slot))
 {
+    pool.enter = enter;
     pool.node_count = node_count;
     pool.gpus_per_node = gpus_per_node;
     pool.whole = rf_allocate(node_count, sizeof(uint32_t));
@@ -47,11 +49,6 @@ void rf_pool_open(struct rf_search *search, uint32_t node_count, uint32_t gpus_p
     if (pool.starting == MAP_FAILED)
         rf_out_of_memory();
     rf_pool_count_room(search);
-}
-
-void rf_pool_hide(int descriptor)
-{
-    pool.hidden = descriptor;
 }
 
 void rf_pool_count_room(struct rf_search *search)
@@ -88,17 +85,17 @@ struct rf_slot *rf_slot_of(const struct rf_attempt *attempt)
     return NULL;
 }
 
-struct rf_slot *rf_pool_next(struct rf_slot *child)
+struct rf_slot *rf_pool_next(struct rf_slot *slot)
 {
-    for (child = child ? child + 1 : pool.slots; child < pool.slots + pool.slot_count; child++)
-        if (child->attempt)
-            return child;
+    for (slot = slot ? slot + 1 : pool.slots; slot < pool.slots + pool.slot_count; slot++)
+        if (slot->attempt)
+            return slot;
     return NULL;
 }
 
-bool rf_slot_is_starting(const struct rf_slot *child)
+bool rf_slot_is_starting(const struct rf_slot *slot)
 {
-    return pool.starting[child - pool.slots] == child->serial;
+    return pool.starting[slot - pool.slots] == slot->serial;
 }
 
 static void note_ranks_are_up(void)
@@ -106,56 +103,62 @@ static void note_ranks_are_up(void)
     *pool.own = 0;
 }
 
-bool rf_pool_reserve(struct rf_search *search, const struct rf_attempt *attempt)
+bool rf_pool_reserve(const struct rf_attempt *attempt)
 {
-    struct rf_slot *child = rf_slot_of(NULL);
+    struct rf_slot *slot = rf_slot_of(NULL);
 
-    (void)search;
-    if (!child || !rf_free_gpus_take(pool.free, pool.node_count, pool.gpus_per_node,
-                                     attempt->world_size, child->nodes))
+    if (!slot || !rf_free_gpus_take(pool.free, pool.node_count, pool.gpus_per_node,
+                                    attempt->world_size, slot->nodes))
         return false;
-    child->attempt = attempt;
-    child->gpus[0] = pool.node_count == 1 ? pick_gpus(attempt->world_size) : 0;
+    slot->attempt = attempt;
+    slot->gpus[0] = pool.node_count == 1 ? pick_gpus(attempt->world_size) : 0;
     return true;
 }
 
-static void release(struct rf_slot *child)
+static void release(struct rf_slot *slot)
 {
-    uint32_t each = rf_free_gpus_ranks_per_node(child->attempt->world_size, pool.gpus_per_node);
+    uint32_t each = rf_free_gpus_ranks_per_node(slot->attempt->world_size, pool.gpus_per_node);
 
     for (uint32_t node = 0; node < pool.node_count; node++)
-        if (child->nodes[node])
+        if (slot->nodes[node])
             pool.free[node] += each;
-    memset(child->gpus, 0, pool.node_count * sizeof(*child->gpus));
-    pool.starting[child - pool.slots] = 0;
-    child->attempt = NULL;
-    child->pid = 0;
+    memset(slot->gpus, 0, pool.node_count * sizeof(*slot->gpus));
+    pool.starting[slot - pool.slots] = 0;
+    slot->attempt = NULL;
+    slot->pid = 0;
 }
 
-bool rf_pool_start(struct rf_search *search, const struct rf_attempt *attempt,
-                   struct rf_venue (*enter)(const struct rf_slot *child), struct rf_message *error)
+/* It runs in the try's process, which must not keep a new controller out of the folder. */
+static int run_try(void *argument)
 {
-    struct rf_slot *child = rf_slot_of(attempt);
-    pid_t parent = getpid();
+    const struct rf_search *search = argument;
+    const struct rf_slot *slot = &pool.slots[pool.own - pool.starting];
+    struct rf_try_resources resources;
+    struct rf_outcome outcome;
 
-    pool.own = &pool.starting[child - pool.slots];
-    *pool.own = child->serial = ++pool.serial;
-    child->pid = fork();
-    if (child->pid == 0) {
-        struct rf_outcome outcome;
-        struct rf_venue venue;
+    close(search->controller_lock);
+    resources = pool.enter(slot);
+    resources.on_up = note_ranks_are_up;
+    return rf_run_try(search, slot->attempt, &resources, &outcome) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
 
-        /* Whatever kills the controller or its group, this lives to stop the ranks in order. */
-        setsid();
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        close(pool.hidden);
-        venue = enter(child);
-        venue.on_up = note_ranks_are_up;
-        _exit(getppid() == parent && rf_run_try(search, attempt, &venue, &outcome) ? 0 : 1);
-    }
-    if (child->pid > 0)
+bool rf_pool_start(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error)
+{
+    struct rf_slot *slot = rf_slot_of(attempt);
+    sigset_t signals = rf_stop_signals();
+
+    pool.own = &pool.starting[slot - pool.slots];
+    *pool.own = slot->serial = ++pool.serial;
+    /* Whatever kills the controller or its group, the child lives to stop the ranks in order. */
+    slot->pid = rf_child_start(&(struct rf_child){.function = run_try,
+                                                  .argument = search,
+                                                  .no_input = true,
+                                                  .own_session = true,
+                                                  .death_signal = SIGTERM,
+                                                  .blocked = &signals});
+    if (slot->pid > 0)
         return true;
-    release(child);
+    release(slot);
     return RF_FAIL(error, "cannot start a process: %s", strerror(errno));
 }
 
@@ -168,17 +171,17 @@ bool rf_pool_poll(struct rf_search *search, bool *troubled)
     int status;
 
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        for (struct rf_slot *child = pool.slots; child < pool.slots + pool.slot_count; child++) {
+        for (struct rf_slot *slot = pool.slots; slot < pool.slots + pool.slot_count; slot++) {
             struct rf_outcome outcome;
             struct rf_attempt *attempt;
 
-            if (child->pid != pid)
+            if (slot->pid != pid)
                 continue;
-            attempt = rf_attempt_of(search, child->attempt->candidate, child->attempt->rung);
+            attempt = rf_attempt_of(search, slot->attempt->candidate, slot->attempt->rung);
             if (!rf_outcome_load(search, attempt, &outcome))
                 outcome = WIFEXITED(status) ? unwritten : killed;
             *troubled |= outcome.ending >= RF_ENDED_LOST;
-            release(child);
+            release(slot);
             rf_search_collect(search, attempt, &outcome);
             changed = true;
         }

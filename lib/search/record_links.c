@@ -1,6 +1,5 @@
 #include "lib/search/record_links.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,31 +9,28 @@
 #include "lib/launch/recording.h"
 #include "lib/search/folder.h"
 
-char *rf_search_records_path(const struct rf_search *search)
+/* An earlier search in the same folder has another id. */
+static struct rf_path links_of(const struct rf_search *search)
 {
-    char *id = rf_path_part(search->id), *path = rf_format("%s/records/%s", search->folder, id);
-
-    free(id);
-    return path;
+    return rf_path_of("%s/records/%s", search->folder, rf_path_part(search->id).text);
 }
 
 void rf_search_open_records(const struct rf_search *search, const struct rf_allocation *allocation)
 {
     uint32_t gpus = search->capacity.gpus;
-    struct rf_recorded recorded = {allocation, gpus, gpus * rf_max(search->workers, 1),
-                                   search->name, search->is_check ? RF_REPORT_NONE : RF_UNSET};
+    struct rf_recorded recorded = {allocation,
+                                   gpus,
+                                   gpus * rf_max(search->workers, 1),
+                                   search->name,
+                                   search->is_check ? RF_REPORT_NONE : RF_UNSET,
+                                   search->notify};
     const char *folder = rf_recording_open(&recorded);
+    struct rf_path links = links_of(search);
     struct rf_message unused;
-    char *links, *link;
 
-    if (!folder)
-        return;
-    links = rf_search_records_path(search);
-    link = rf_format("%s/%s", links, basename(folder));
-    if (rf_folder_make(links, &unused))
-        (void)!symlink(folder, link); /* it is there if the search was taken up in the same job */
-    free(link);
-    free(links);
+    /* The link is there already if the search was taken up in the same job. */
+    if (folder && rf_folder_make(links.text, &unused))
+        (void)!symlink(folder, rf_path_of("%s/%s", links.text, basename(folder)).text);
 }
 
 bool rf_search_read_records(const char *folder, struct rf_records *records,
@@ -43,22 +39,21 @@ bool rf_search_read_records(const char *folder, struct rf_records *records,
     struct rf_search *search;
     struct rf_strings jobs = {0};
     size_t lost = 0;
-    char *links;
+    struct rf_path links;
 
     if (!rf_search_is_in(folder))
         return false;
     search = rf_search_load(folder, error);
     if (!search)
         return true;
-    links = rf_search_records_path(search);
+    links = links_of(search);
     records->search_name = rf_format("%s", search->name);
-    rf_folder_list(links, "", &jobs);
+    rf_folder_list(links.text, "", &jobs);
     for (size_t i = 0; i < jobs.count; i++) {
-        char *job = rf_format("%s/%s", links, jobs.items[i]);
+        struct rf_path job = rf_path_of("%s/%s", links.text, jobs.items[i]);
 
-        lost += access(job, R_OK) != 0;
-        rf_records_read_job(records, job, false);
-        free(job);
+        lost += access(job.text, R_OK) != 0;
+        rf_records_read_job(records, job.text, false);
     }
     if (lost)
         rf_strings_add(
@@ -70,6 +65,5 @@ bool rf_search_read_records(const char *folder, struct rf_records *records,
                         : "; no candidate has started, or reports were turned off");
     rf_strings_clear(&jobs);
     rf_search_destroy(search);
-    free(links);
     return true;
 }

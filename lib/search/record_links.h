@@ -1,12 +1,11 @@
-/* A search's records lie with those of the jobs that it ran in. Its folder links to them. */
+/* A search's records lie with those of the jobs that it ran in, and its folder links to them. So
+ * `rankfit report` finds them both by a job's id and by the search's folder. */
 #pragma once
 
 #include "lib/records/records.h"
 #include "lib/search/state.h"
 #include "lib/slurm/allocation.h"
 
-/* The folder of the links, for the caller to free. An earlier search there has another id. */
-char *rf_search_records_path(const struct rf_search *search);
 /* Opens this process's recording, in that job or with NULL on this machine. */
 void rf_search_open_records(const struct rf_search *search, const struct rf_allocation *allocation);
 /* False if no search is in `folder`. Otherwise it adds the records of the search's jobs, and sets

@@ -26,20 +26,14 @@ const char *rf_attempt_status(const struct rf_search *search, const struct rf_at
     }
 }
 
-char *rf_winner_checkpoint(const struct rf_search *search)
+struct rf_path rf_winner_checkpoint(const struct rf_search *search)
 {
-    uint32_t winner = rf_search_winner(search);
-    const struct rf_attempt *attempt;
-    char *path;
+    uint32_t winner = rf_search_winner(search), last = search->definition->algorithm.rung_count - 1;
+    struct rf_path path = {""};
 
-    if (winner == RF_NO_WINNER)
-        return NULL;
-    attempt = rf_attempt_of(search, winner, search->definition->algorithm.rung_count - 1);
-    path = rf_try_path(search, attempt, attempt->tries, RF_CHECKPOINT);
-    if (rf_tree_stat(path).bytes)
-        return path;
-    free(path);
-    return NULL;
+    if (winner != RF_NO_WINNER)
+        path = rf_try_path(search, rf_attempt_of(search, winner, last), RF_CHECKPOINT);
+    return rf_tree_stat(path.text).bytes ? path : (struct rf_path){""};
 }
 
 static uint32_t world_size_of(const struct rf_attempt *attempt)
@@ -53,9 +47,9 @@ static uint32_t accumulation_of(const struct rf_search *search, const struct rf_
                                      world_size_of(attempt));
 }
 
-static json_object *attempt_json(const struct rf_search *search, const struct rf_attempt *attempt)
+static void write_object(json_object *object, const struct rf_search *search,
+                         const struct rf_attempt *attempt)
 {
-    json_object *object = json_object_new_object();
     bool done = attempt->status == RF_ATTEMPT_DONE;
 
     rf_json_add_text(object, "name", rf_candidate_of(search, attempt)->name);
@@ -65,34 +59,31 @@ static json_object *attempt_json(const struct rf_search *search, const struct rf
     rf_json_add_number(object, "metric", done ? attempt->metric : NAN);
     rf_json_add_number(object, "seconds", done ? round(attempt->seconds * 1000) / 1000 : NAN);
     rf_json_add_text(object, "reason", attempt->reason);
-    return object;
 }
 
 json_object *rf_results_json(const struct rf_search *search)
 {
     const struct rf_definition *definition = search->definition;
-    json_object *results = json_object_new_object(), *rungs = json_object_new_array();
-    char *checkpoint = rf_winner_checkpoint(search);
+    json_object *results = json_object_new_object(), *rungs;
+    struct rf_path checkpoint = rf_winner_checkpoint(search);
     uint32_t winner = rf_search_winner(search);
 
     rf_json_add_text(results, "name", search->name);
     rf_json_add_text(results, "status", rf_search_statuses[search->status]);
     rf_json_add_text(results, "winner",
                      winner == RF_NO_WINNER ? NULL : definition->candidates[winner].name);
-    rf_json_add_text(results, "winner_checkpoint", checkpoint);
+    rf_json_add_text(results, "winner_checkpoint", checkpoint.text[0] ? checkpoint.text : NULL);
+    rungs = rf_json_add_array(results, "rungs");
     for (uint32_t rung = 0; rung < definition->algorithm.rung_count; rung++) {
-        json_object *entry = json_object_new_object(), *candidates = json_object_new_array();
+        json_object *entry = rf_json_append_object(rungs), *candidates;
 
+        rf_json_add_count(entry, "target", definition->algorithm.targets[rung]);
+        candidates = rf_json_add_array(entry, "candidates");
         for (uint32_t i = 0; i < definition->candidate_count; i++)
             if (rf_attempt_of(search, i, rung)->status != RF_ATTEMPT_ABSENT)
-                json_object_array_add(candidates,
-                                      attempt_json(search, rf_attempt_of(search, i, rung)));
-        rf_json_add_count(entry, "target", definition->algorithm.targets[rung]);
-        json_object_object_add(entry, "candidates", candidates);
-        json_object_array_add(rungs, entry);
+                write_object(rf_json_append_object(candidates), search,
+                             rf_attempt_of(search, i, rung));
     }
-    json_object_object_add(results, "rungs", rungs);
-    free(checkpoint);
     return results;
 }
 
@@ -119,8 +110,7 @@ static void write_row(FILE *csv, const struct rf_search *search, const struct rf
 
 bool rf_results_save(const struct rf_search *search, struct rf_message *error)
 {
-    char *json_path = rf_format("%s/results.json", search->folder);
-    char *csv_path = rf_format("%s/results.csv", search->folder), *text = NULL;
+    char *text = NULL;
     size_t size = 0;
     FILE *csv = open_memstream(&text, &size);
     bool saved;
@@ -132,10 +122,9 @@ bool rf_results_save(const struct rf_search *search, struct rf_message *error)
         if (search->attempts[i].status != RF_ATTEMPT_ABSENT)
             write_row(csv, search, &search->attempts[i]);
     fclose(csv);
-    saved = rf_file_replace(csv_path, text, size, error) &&
-            rf_json_save(json_path, rf_results_json(search), error);
+    saved = rf_file_replace(rf_path_of("%s/results.csv", search->folder).text, text, size, error) &&
+            rf_json_save(rf_path_of("%s/results.json", search->folder).text,
+                         rf_results_json(search), error);
     free(text);
-    free(csv_path);
-    free(json_path);
     return saved;
 }

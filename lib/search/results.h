@@ -1,16 +1,17 @@
-/* A search's results, for programs. */
+/* A search's results for programs, as results.json and results.csv and as `--json` prints them.
+ * They are made from the state each time, and never read back. */
 #pragma once
 
 #include "lib/base/json_values.h"
+#include "lib/base/path.h"
 #include "lib/search/state.h"
 
-/* waiting, paused, running, failed; and for an attempt that is done: promoted, eliminated, or
+/* Returns waiting, paused, running or failed. An attempt that is done is promoted, eliminated, or
  * finished if it is in the last rung or its rung is not decided yet. */
 const char *rf_attempt_status(const struct rf_search *search, const struct rf_attempt *attempt);
 
-/* For the caller to free; NULL if there is no winner, or the candidates keep no checkpoints. */
-char *rf_winner_checkpoint(const struct rf_search *search);
+/* The path is empty if there is no winner, or the candidates keep no checkpoints. */
+struct rf_path rf_winner_checkpoint(const struct rf_search *search);
 
 json_object *rf_results_json(const struct rf_search *search);
-/* results.json and results.csv */
 bool rf_results_save(const struct rf_search *search, struct rf_message *error);

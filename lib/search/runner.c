@@ -3,33 +3,31 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
+#include "lib/base/child.h"
 #include "lib/base/files.h"
-#include "lib/base/say.h"
 #include "lib/launch/apptainer.h"
 #include "lib/launch/descendants.h"
+#include "lib/launch/forwarder.h"
 #include "lib/launch/local.h"
 #include "lib/launch/pyxis.h"
 #include "lib/launch/recording.h"
 #include "lib/launch/steps.h"
 #include "lib/launch/supervisor.h"
-#include "lib/node/process.h"
+#include "lib/node/environment.h"
 #include "lib/search/folder.h"
-#include "lib/search/job_facts.h"
+#include "lib/slurm/srun.h"
 
 enum {
     TAIL_BYTES = 16384,
-    /* From killing the ranks to giving up on their supervisor. */
-    LAST_WAIT_SECONDS = 20
+    MARGIN_SECONDS = 5,
+    LAST_WAIT_SECONDS = 20 /* After killing the ranks, it waits so long for their end. */
 };
 
 enum stop_cause {
@@ -40,368 +38,301 @@ enum stop_cause {
     STOPPED_BY_SILENCE
 };
 
-struct watch {
+struct runner {
     const struct rf_search *search;
-    const struct rf_venue *venue;
-    int log;
-    pid_t supervisor;
+    const struct rf_attempt *attempt;
+    const struct rf_try_resources *resources;
+    struct rf_strings command;
+    struct rf_run run;
+    struct rf_loop loop;
     enum stop_cause cause;
-    double started, stopped, last_heard;
+    double started, last_heard;
     off_t log_size;
 };
 
-sigset_t rf_search_signals(void)
+double rf_time_to_stop(double time_left, double stop_seconds)
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD};
-    struct sigaction hangup;
-    sigset_t signals;
+    double needed = stop_seconds + MARGIN_SECONDS;
 
-    sigemptyset(&signals);
-    for (size_t i = 0; i < RF_COUNT_OF(numbers); i++)
-        sigaddset(&signals, numbers[i]);
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not nohup */
-        sigaddset(&signals, SIGHUP);
-    return signals;
+    return time_left > 2 * needed ? time_left - needed : INFINITY;
 }
 
-/* Takes over `value`. NULL unsets. */
-static void put(const char *name, char *value)
-{
-    if (value)
-        setenv(name, value, 1);
-    else
-        unsetenv(name);
-    free(value);
-}
-
-static void describe_attempt(const struct rf_search *search, const struct rf_attempt *attempt)
+static void write_environment(const struct rf_search *search, const struct rf_attempt *attempt,
+                              struct rf_strings *environment)
 {
     const struct rf_algorithm *algorithm = &search->definition->algorithm;
+    struct rf_path resume = rf_resume_path(search, attempt);
 
-    rf_process_withdraw_exports();
-    put("RANKFIT_CANDIDATE", rf_format("%s", rf_candidate_of(search, attempt)->name));
-    put("RANKFIT_RUN_ID", rf_format("%s-%u", search->id, attempt->candidate + 1));
-    put("RANKFIT_TARGET", rf_format("%u", algorithm->targets[attempt->rung]));
-    put("RANKFIT_FINAL", rf_format("%u", algorithm->targets[algorithm->rung_count - 1]));
-    put("RANKFIT_UNIT", rf_format("%s", search->definition->counts_steps ? "step" : "epoch"));
-    put("RANKFIT_RESUME_DIR", rf_resume_path(search, attempt));
-    put("RANKFIT_CHECKPOINT_DIR", rf_try_path(search, attempt, attempt->tries, RF_CHECKPOINT));
-    put("RANKFIT_RESULT", rf_try_path(search, attempt, attempt->tries, RF_RESULT));
-    put(RF_SUCCESSES_VARIABLE, rf_try_path(search, attempt, attempt->tries, RF_SUCCESSES));
+    rf_env_apply(environment, rf_variables_withdraw);
+    rf_env_set(environment, "RANKFIT_CANDIDATE", "%s", rf_candidate_of(search, attempt)->name);
+    rf_env_set(environment, "RANKFIT_RUN_ID", "%s-%u", search->id, attempt->candidate + 1);
+    rf_env_set(environment, "RANKFIT_TARGET", "%u", algorithm->targets[attempt->rung]);
+    rf_env_set(environment, "RANKFIT_FINAL", "%u", algorithm->targets[algorithm->rung_count - 1]);
+    rf_env_set(environment, "RANKFIT_UNIT", search->definition->counts_steps ? "step" : "epoch");
+    rf_env_set(environment, "RANKFIT_CHECKPOINT_DIR", "%s",
+               rf_try_path(search, attempt, RF_CHECKPOINT).text);
+    rf_env_set(environment, "RANKFIT_RESULT", "%s", rf_try_path(search, attempt, RF_RESULT).text);
+    rf_env_set(environment, RF_SUCCESSES_VARIABLE, "%s",
+               rf_try_path(search, attempt, RF_SUCCESSES).text);
+    rf_env_unset(environment, "RANKFIT_RESUME_DIR");
+    if (resume.text[0])
+        rf_env_set(environment, "RANKFIT_RESUME_DIR", "%s", resume.text);
     /* A single world would keep these, and candidates run side by side. */
-    unsetenv("MASTER_ADDR");
-    unsetenv("MASTER_PORT");
-    setenv("PYTHONUNBUFFERED", "1", 0); /* or a working candidate would seem silent */
+    rf_env_unset(environment, "MASTER_ADDR");
+    rf_env_unset(environment, "MASTER_PORT");
+    rf_env_default(environment, "PYTHONUNBUFFERED", "1"); /* A candidate must not seem silent. */
 }
 
-static void add_mount(const char *path, struct rf_strings *command)
+/* The image is looked for only now, as node_setup may bring it. With a colon, it may be a URI. */
+static bool add_apptainer(struct runner *runner, const char *image, struct rf_message *error)
 {
+    const struct rf_search *search = runner->search;
+    struct rf_strings *command = &runner->command;
+
+    if (!strchr(image, ':') && access(image, R_OK) != 0)
+        return RF_FAIL(error,
+                       "cannot read the image %.300s: %s; give executor.image a path that the "
+                       "nodes can read",
+                       image, strerror(errno));
+    RF_STRINGS_ADD(command, "apptainer", "exec", access("/dev/kfd", F_OK) == 0 ? "--rocm" : "--nv",
+                   "--mount");
+    rf_strings_add(command, rf_apptainer_mount(search->directory));
     rf_strings_add_copy(command, "--mount");
-    rf_strings_add(command, rf_apptainer_mount(path));
+    rf_strings_add(command, rf_apptainer_mount(search->folder));
+    rf_strings_add(command, rf_format("--pwd=%s", search->directory));
+    rf_strings_add(command, rf_format("%s%s", image[0] == '-' ? "./" : "", image));
+    /* Its shell would else expand the variables. */
+    rf_env_set(&runner->run.environment, "APPTAINER_NO_EVAL", "1");
+    return true;
 }
 
-static void write_command(const struct rf_search *search, const struct rf_attempt *attempt,
-                          struct rf_strings *command)
+static bool prepare(struct runner *runner, struct rf_message *error)
 {
-    const char *image = search->definition->slurm[RF_KEY_IMAGE];
-
-    /* Only now, as node_setup may bring the image. With a colon, it may be a URI. */
-    if (image && !strchr(image, ':') && access(image, R_OK) != 0)
-        _exit(RF_QUIT(RF_EXIT_FAILED,
-                      "cannot read the image %.300s: %s; give executor.image a path that the "
-                      "nodes can read",
-                      image, strerror(errno)));
-    if (image) {
-        rf_strings_add_copy(command, "apptainer");
-        rf_strings_add_copy(command, "exec");
-        rf_strings_add_copy(command, access("/dev/kfd", F_OK) == 0 ? "--rocm" : "--nv");
-        add_mount(search->directory, command);
-        add_mount(search->folder, command);
-        rf_strings_add(command, rf_format("--pwd=%s", search->directory));
-        rf_strings_add(command, rf_format("%s%s", image[0] == '-' ? "./" : "", image));
-        setenv("APPTAINER_NO_EVAL", "1", 1); /* or its shell would expand the variables */
-    }
-    rf_strings_add_all(command, &search->definition->command);
-    rf_strings_add_all(command, &rf_candidate_of(search, attempt)->args);
-}
-
-static int contain(const struct rf_search *search, struct rf_world *world)
-{
+    const struct rf_search *search = runner->search;
     const struct rf_definition *definition = search->definition;
+    const struct rf_candidate *candidate = rf_candidate_of(search, runner->attempt);
+    const struct rf_allocation *job = runner->resources->allocation;
     struct rf_pyxis pyxis = {definition->container_image, definition->container_mounts,
                              definition->container_workdir};
-    struct rf_message error;
+    struct rf_run *run = &runner->run;
 
-    if (world->starter == RF_START_BY_SRUN)
-        rf_pyxis_inherit(&pyxis);
-    if (pyxis.image && !rf_pyxis_contain(&pyxis, search->folder, world, &error))
-        return RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
-    return RF_EXIT_DONE;
-}
-
-static int supervise(const struct rf_search *search, const struct rf_attempt *attempt,
-                     const struct rf_venue *venue)
-{
-    const struct rf_allocation *allocation = venue->allocation;
-    bool planned = allocation && allocation->has_plan;
-    struct rf_run run = {.ports = planned ? allocation->plan.ports : rf_run_site_ports()};
-    struct rf_training *training = &run.request.training;
-    struct rf_strings command = {0};
-    struct rlimit open_files;
-    int status;
-
+    *run = (struct rf_run){.ports = job && job->has_plan ? job->plan.ports : rf_run_site_ports(),
+                           .environment = rf_env_copy(runner->resources->environment),
+                           .notify = search->notify,
+                           .on_up = runner->resources->on_up};
+    write_environment(search, runner->attempt, &run->environment);
     if (chdir(search->directory) != 0)
-        return RF_QUIT(RF_EXIT_FAILED, "cannot enter %s: %s", search->directory, strerror(errno));
-    describe_attempt(search, attempt);
-    write_command(search, attempt, &command);
-    run.command = command.items;
-    rf_request_init(&run.request);
-    training->workers = search->workers;
-    if (planned)
-        *training = allocation->plan.request.training;
-    training->global_batch = search->definition->global_batch;
-    training->micro_batch = rf_candidate_of(search, attempt)->micro_batch;
-    run.request.world_sizes[run.request.world_count++] = attempt->world_size;
-    getrlimit(RLIMIT_NOFILE, &open_files);
-    status = allocation ? rf_steps_prepare(&run, allocation) : rf_local_prepare(&run);
-    if (status == RF_EXIT_DONE)
-        status = contain(search, run.worlds);
-    if (status == RF_EXIT_DONE) {
-        rf_recording_add_world(run.worlds, rf_candidate_of(search, attempt)->name,
-                               attempt->rung + 1,
-                               search->definition->algorithm.targets[attempt->rung]);
-        run.worlds->on_up = venue->on_up;
-        status = rf_supervise(run.worlds, 1, &open_files);
-    }
-    rf_run_destroy_worlds(&run);
-    rf_strings_clear(&command);
-    return status;
+        return RF_FAIL(error, "cannot enter %s: %s", search->directory, strerror(errno));
+    if (definition->slurm[RF_KEY_IMAGE] &&
+        !add_apptainer(runner, definition->slurm[RF_KEY_IMAGE], error))
+        return false;
+    rf_strings_add_all(&runner->command, &definition->command);
+    rf_strings_add_all(&runner->command, &candidate->args);
+    run->command = runner->command.items;
+    rf_request_init(&run->request);
+    run->request.training.workers = search->workers;
+    if (job && job->has_plan)
+        run->request.training = job->plan.request.training;
+    run->request.training.global_batch = definition->global_batch;
+    run->request.training.micro_batch = candidate->micro_batch;
+    run->request.world_sizes[run->request.world_count++] = runner->attempt->world_size;
+    if (job)
+        rf_pyxis_inherit(&pyxis);
+    if (!(job ? rf_steps_prepare(run, job, error) : rf_local_prepare(run, error)) ||
+        (pyxis.image && !rf_pyxis_contain(&pyxis, search->folder, run, error)))
+        return false;
+    rf_recording_add_world(run->worlds, candidate->name, runner->attempt->rung + 1,
+                           definition->algorithm.targets[runner->attempt->rung]);
+    return true;
 }
 
-static pid_t start_supervisor(const struct watch *watch, const struct rf_attempt *attempt)
+static enum stop_cause cause_to_stop(struct runner *runner, double now)
 {
-    pid_t parent = getpid(), child = fork();
-    sigset_t none;
+    const struct rf_definition *definition = runner->search->definition;
+    struct stat log;
 
-    if (child != 0)
-        return child;
-    prctl(PR_SET_PDEATHSIG, RF_KILL_RANKS_SIGNAL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGPIPE, SIG_DFL);
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(watch->log, STDOUT_FILENO);
-    dup2(watch->log, STDERR_FILENO);
-    _exit(getppid() == parent ? supervise(watch->search, attempt, watch->venue) : 1);
-}
-
-static enum stop_cause cause_to_stop(struct watch *watch, double now)
-{
-    const struct rf_definition *definition = watch->search->definition;
-    struct stat status;
-
-    if (fstat(watch->log, &status) == 0 && status.st_size != watch->log_size) {
-        watch->log_size = status.st_size;
-        watch->last_heard = now;
+    if (fstat(STDOUT_FILENO, &log) == 0 && log.st_size != runner->log_size) {
+        runner->log_size = log.st_size;
+        runner->last_heard = now;
     }
-    if (definition->silence_seconds > 0 && now - watch->last_heard > definition->silence_seconds)
+    if (definition->silence_seconds > 0 && now - runner->last_heard > definition->silence_seconds)
         return STOPPED_BY_SILENCE;
-    if (watch->search->stop_after > 0 && now - watch->started > watch->search->stop_after)
+    if (runner->search->stop_after > 0 && now - runner->started > runner->search->stop_after)
         return STOPPED_BY_CHECK;
-    if (now - watch->started > rf_time_to_stop(watch->venue->time_left, definition->stop_seconds))
+    if (now - runner->started >
+        rf_time_to_stop(runner->resources->time_left, definition->stop_seconds))
         return STOPPED_BY_TIME_LIMIT;
     return NOT_STOPPED;
 }
 
-static void reap_adopted(pid_t supervisor)
+/* Returns once the world has ended, or there is a cause to stop it. */
+static void let_run(struct runner *runner)
 {
-    for (siginfo_t end = {0}; waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-                              end.si_pid && end.si_pid != supervisor;
-         end.si_pid = 0)
-        waitpid(end.si_pid, NULL, 0);
-}
+    double tick = runner->search->stop_after > 0 ? 0.02 : 1, now = runner->started;
 
-/* Gives the supervisor's wait status. */
-static int watch_over(struct watch *watch)
-{
-    const struct timespec tick = {watch->search->stop_after > 0 ? 0 : 1, 20000000};
-    double grace = watch->search->definition->stop_seconds, before = watch->started;
-    sigset_t signals = rf_search_signals();
-    int status = -1;
+    while (!runner->cause && rf_run_is_running(&runner->run)) {
+        double before = now;
+        int received = rf_run_wait(&runner->run, now + tick);
 
-    while (waitpid(watch->supervisor, &status, WNOHANG) == 0) {
-        int received = sigtimedwait(&signals, NULL, &tick);
-        double now = rf_steady_seconds();
-        bool asked = received > 0 && received != SIGCHLD;
-
-        reap_adopted(watch->supervisor);
-        if (now - before > 10) /* the job was suspended, and the candidate with it */
-            watch->last_heard = now;
-        before = now;
-        if (!watch->cause) {
-            watch->cause = asked ? STOPPED_BY_SIGNAL : cause_to_stop(watch, now);
-            watch->stopped = now;
-            if (watch->cause)
-                kill(watch->supervisor, SIGTERM);
-        } else if (now - watch->stopped > grace + LAST_WAIT_SECONDS) {
-            kill(watch->supervisor, SIGKILL);
-        } else if (now - watch->stopped > grace || received == SIGQUIT) {
-            kill(watch->supervisor, RF_KILL_RANKS_SIGNAL);
-        }
-    }
-    return status;
-}
-
-/* What a killed supervisor has left to this process. srun first gets time to end its step. */
-static void end_orphans(void)
-{
-    double start = rf_steady_seconds();
-
-    while (waitpid(-1, NULL, WNOHANG) >= 0 && rf_steady_seconds() - start < LAST_WAIT_SECONDS) {
-        if (rf_steady_seconds() - start > 2)
-            rf_descendants_signal(getpid(), SIGKILL);
-        nanosleep(&(struct timespec){0, 20000000}, NULL);
+        now = rf_steady_seconds();
+        if (now - before > 10) /* The job was suspended, and the candidate with it. */
+            runner->last_heard = now;
+        if (received)
+            runner->cause = STOPPED_BY_SIGNAL;
+        else if (rf_run_is_running(&runner->run))
+            runner->cause = cause_to_stop(runner, now);
     }
 }
 
-static uint32_t kernel_memory_kills(void)
+/* Waits for the world's end, and returns early on SIGQUIT, by which the controller asks for a kill.
+ */
+static void await_end(struct rf_run *run, double seconds)
 {
-    struct rf_message unused;
-    size_t size;
-    char *text = rf_file_read("/proc/vmstat", 1 << 20, &size, &unused);
-    const char *line = text ? strstr(text, "\noom_kill ") : NULL;
-    uint32_t count = line ? (uint32_t)strtoul(line + strlen("\noom_kill "), NULL, 10) : 0;
+    double deadline = rf_steady_seconds() + seconds;
 
-    free(text);
-    return count;
+    while (rf_run_is_running(run) && rf_steady_seconds() < deadline &&
+           rf_run_wait(run, deadline) != SIGQUIT)
+        continue;
 }
 
-static bool signal_is_pending(void)
+static struct rf_world_result run_world(struct runner *runner)
 {
-    sigset_t signals = rf_search_signals();
+    struct rf_run *run = &runner->run;
+    struct rf_world_result refused = {.failed = true};
 
-    sigdelset(&signals, SIGCHLD);
-    return sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0;
+    if (!rf_loop_open(&runner->loop, rf_stop_signals(), &refused.start_error) ||
+        !prepare(runner, &refused.start_error)) {
+        runner->search->notify("error: %s", refused.start_error.text);
+        return refused;
+    }
+    rf_run_start(run, &runner->loop);
+    let_run(runner);
+    rf_run_signal(run, RF_STOP_SIGNAL);
+    await_end(run, runner->search->definition->stop_seconds);
+    for (int second = 0; second < LAST_WAIT_SECONDS && rf_run_is_running(run); second++) {
+        rf_run_signal(run, SIGKILL);
+        await_end(run, 1);
+    }
+    if (rf_run_is_running(run)) { /* srun or mpiexec hangs, or a driver holds a rank. */
+        rf_descendants_signal(getpid(), SIGKILL);
+        run->worlds->result.failed = true;
+    }
+    return run->worlds->result;
 }
 
-static void account_for_stop(const struct watch *watch, struct rf_outcome *outcome)
+static void account_for_stop(struct runner *runner, struct rf_outcome *outcome)
 {
-    bool saved = outcome->ending == RF_ENDED_DONE || (outcome->ending == RF_ENDED_PAUSED &&
-                                                      watch->search->definition->algorithm.resumes);
+    const struct rf_definition *definition = runner->search->definition;
+    bool saved = outcome->ending == RF_ENDED_DONE ||
+                 (outcome->ending == RF_ENDED_PAUSED && definition->algorithm.resumes);
 
-    outcome->was_signalled = watch->cause == STOPPED_BY_SIGNAL;
-    if (watch->cause == STOPPED_BY_SILENCE && outcome->ending != RF_ENDED_DONE) {
+    outcome->was_signalled = runner->cause == STOPPED_BY_SIGNAL;
+    if (runner->cause == STOPPED_BY_SILENCE && outcome->ending != RF_ENDED_DONE) {
         outcome->ending = RF_ENDED_FAILED;
         rf_message_set(&outcome->reason,
                        "it hung: it printed nothing for %g s; if it is only quiet, raise "
                        "executor.silence_limit",
-                       watch->search->definition->silence_seconds);
-    } else if (watch->cause == STOPPED_BY_TIME_LIMIT && !saved) {
+                       definition->silence_seconds);
+    } else if (runner->cause == STOPPED_BY_TIME_LIMIT && !saved) {
         outcome->ending = RF_ENDED_FAILED;
         rf_message_set(&outcome->reason, RF_TIME_LIMIT_REASON);
-    } else if (watch->cause && !saved) {
+    } else if (runner->cause && !saved) {
         outcome->ending = RF_ENDED_STOPPED;
-    } else if (!saved && watch->venue->allocation) {
-        rf_job_take_blame(watch->venue->allocation, outcome);
+    } else if (!saved && runner->resources->allocation) {
+        rf_outcome_blame_job(runner->resources->allocation, outcome);
         /* Slurm may have reached the ranks first, and then ended that question too. */
-        if (signal_is_pending()) {
+        if (runner->loop.polled && rf_loop_next(&runner->loop, 0).signal_number) {
             outcome->ending = RF_ENDED_STOPPED;
             outcome->was_signalled = true;
         }
     }
 }
 
-static void run_and_judge(struct watch *watch, const struct rf_attempt *attempt,
-                          const char *log_path, struct rf_outcome *outcome)
+/* This process's output is the attempt's log by now. */
+static void run_and_judge(struct runner *runner, struct rf_outcome *outcome)
 {
-    uint32_t memory_kills = kernel_memory_kills();
-    off_t log_start = lseek(watch->log, 0, SEEK_END);
-    int status;
+    off_t log_start = lseek(STDOUT_FILENO, 0, SEEK_END);
+    struct rf_world_result result;
 
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    outcome->ending = RF_ENDED_LOST;
-    watch->started = watch->last_heard = rf_steady_seconds();
-    watch->supervisor = start_supervisor(watch, attempt);
-    if (watch->supervisor < 0) {
-        rf_message_set(&outcome->reason, "it could not start: %s", strerror(errno));
-        return;
-    }
-    status = watch_over(watch);
+    runner->started = runner->last_heard = rf_steady_seconds();
+    result = run_world(runner);
     /* srun may fail because its job is ending, although the ranks did not. */
-    if (status == 0 || (WIFEXITED(status) && rf_ranks_have_succeeded(watch->search, attempt))) {
-        rf_outcome_judge(watch->search, attempt, outcome);
-    } else if (WIFSIGNALED(status)) {
-        end_orphans();
-        rf_message_set(&outcome->reason, RF_KILLED_REASON);
+    if (!result.failed || rf_ranks_have_succeeded(runner->search, runner->attempt)) {
+        rf_outcome_judge(runner->search, runner->attempt, outcome);
     } else {
         char *printed = rf_file_tail(
-            log_path, rf_min(TAIL_BYTES, rf_saturate(lseek(watch->log, 0, SEEK_END) - log_start)));
+            rf_log_path(runner->search, runner->attempt).text,
+            rf_min(TAIL_BYTES, rf_saturate(lseek(STDOUT_FILENO, 0, SEEK_END) - log_start)));
 
-        rf_outcome_explain(printed, kernel_memory_kills() > memory_kills, outcome);
+        rf_outcome_explain(&result, printed, outcome);
         free(printed);
     }
-    outcome->seconds = rf_steady_seconds() - watch->started;
-    account_for_stop(watch, outcome);
+    outcome->seconds = rf_steady_seconds() - runner->started;
+    account_for_stop(runner, outcome);
+    rf_run_clear(&runner->run);
+    rf_loop_close(&runner->loop);
+    rf_strings_clear(&runner->command);
+}
+
+static bool write_to_log(const char *path, struct rf_message *error)
+{
+    int log = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+
+    if (log < 0)
+        return RF_FAIL(error, "cannot write %s: %s", path, strerror(errno));
+    dup2(log, STDOUT_FILENO);
+    dup2(log, STDERR_FILENO);
+    close(log);
+    return true;
 }
 
 bool rf_run_try(const struct rf_search *search, const struct rf_attempt *attempt,
-                const struct rf_venue *venue, struct rf_outcome *outcome)
+                const struct rf_try_resources *resources, struct rf_outcome *outcome)
 {
-    char *checkpoint = rf_try_path(search, attempt, attempt->tries, RF_CHECKPOINT);
-    char *successes = rf_try_path(search, attempt, attempt->tries, RF_SUCCESSES);
-    char *log_path = rf_log_path(search, attempt);
-    struct watch watch = {search, venue, .log = -1};
+    struct rf_path successes = rf_try_path(search, attempt, RF_SUCCESSES);
     struct rf_message error;
-    bool saved;
+    bool can_run;
 
     *outcome = (struct rf_outcome){.ending = RF_ENDED_BLOCKED};
-    if (rf_folder_make(checkpoint, &outcome->reason) && rf_folder_make(successes, &outcome->reason))
-        watch.log = open(log_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-    if (watch.log >= 0) {
-        dprintf(watch.log, "rankfit: try %u, on %u GPU%s\n", attempt->tries, attempt->world_size,
-                rf_plural(attempt->world_size));
-        run_and_judge(&watch, attempt, log_path, outcome);
-        close(watch.log);
-    } else if (!outcome->reason.text[0]) {
-        rf_message_set(&outcome->reason, "cannot write %s: %s", log_path, strerror(errno));
+    can_run = rf_folder_make(rf_try_path(search, attempt, RF_CHECKPOINT).text, &outcome->reason) &&
+              rf_folder_make(successes.text, &outcome->reason) &&
+              write_to_log(rf_log_path(search, attempt).text, &outcome->reason);
+    if (can_run) {
+        search->notify("try %u, on %u GPU%s", attempt->tries, attempt->world_size,
+                       rf_plural(attempt->world_size));
+        signal(SIGPIPE, SIG_DFL); /* The ranks would inherit it ignored, as from systemd. */
+        run_and_judge(&(struct runner){search, attempt, .resources = resources}, outcome);
     }
-    saved = rf_outcome_save(search, attempt, outcome, &error);
-    if (saved)
-        rf_tree_remove(successes);
-    else
-        rf_search_log(search, "%s", watch.log < 0 ? outcome->reason.text : error.text);
-    free(log_path);
-    free(successes);
-    free(checkpoint);
-    return saved;
+    if (!rf_outcome_save(search, attempt, outcome, &error)) {
+        rf_search_log(search, "%s", can_run ? error.text : outcome->reason.text);
+        return false;
+    }
+    rf_tree_remove(successes.text);
+    return true;
 }
 
-bool rf_set_up_nodes(const struct rf_search *search, const struct rf_allocation *allocation,
+bool rf_set_up_nodes(const struct rf_search *search, const struct rf_try_resources *resources,
                      struct rf_message *error)
 {
-    const struct rf_definition *definition = search->definition;
-    struct rf_strings command = {0};
-    int status = -1;
+    const struct rf_strings *setup = &search->definition->node_setup;
+    struct rf_strings command = {0}, environment;
     pid_t child;
 
-    if (!definition->node_setup.count)
+    if (!setup->count)
         return true;
-    child = fork();
-    if (child == 0) {
-        sigset_t none;
-
-        sigemptyset(&none);
-        sigprocmask(SIG_SETMASK, &none, NULL);
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        dup2(STDERR_FILENO, STDOUT_FILENO); /* the output is for the result */
-        if (allocation)
-            rf_steps_once_per_node(allocation, &command);
-        rf_strings_add_all(&command, &definition->node_setup);
-        if (chdir(search->directory) == 0)
-            execvp(command.items[0], command.items);
-        _exit(RF_QUIT(RF_EXIT_FAILED, "cannot start %s: %s", command.items[0], strerror(errno)));
-    }
-    return (child > 0 && waitpid(child, &status, 0) == child && status == 0) ||
+    environment = rf_env_copy(resources->environment);
+    if (resources->allocation)
+        rf_srun_once_per_node(resources->allocation, &command, &environment);
+    rf_strings_add_all(&command, setup);
+    /* Our standard output is for the search's result. */
+    child = rf_child_start(&(struct rf_child){command.items, .environment = environment.items,
+                                              .directory = search->directory,
+                                              .output = STDERR_FILENO, .death_signal = SIGTERM});
+    if (child < 0)
+        search->notify("error: cannot start %s: %s", command.items[0], strerror(errno));
+    rf_strings_clear(&environment);
+    rf_strings_clear(&command);
+    return (child > 0 && rf_child_wait(child) == 0) ||
            RF_FAIL(error, "executor.node_setup (%.100s) failed; mend it, and run the search again",
-                   definition->node_setup.items[0]);
+                   setup->items[0]);
 }

@@ -1,27 +1,30 @@
-/* Runs one try of an attempt to its end, under any executor. */
+/* Runs one try of an attempt to its end, under any executor.
+ *
+ * It tells the candidate its rung and folders through variables, and starts it as one world. It
+ * stops that world on a signal, before the job's time limit, or when its log has long stood still.
+ * Then it makes an outcome of the world's result and the candidate's files, and stores it. */
 #pragma once
-
-#include <signal.h>
 
 #include "lib/search/outcome.h"
 #include "lib/slurm/allocation.h"
 
-#define RF_KILLED_REASON "the process of rankfit's that ran it was killed"
-
-struct rf_venue {
-    const struct rf_allocation *allocation; /* the try's part of a job; NULL for this machine */
-    double time_left;                       /* until the job's limit; 0 if there is none */
+/* What an executor gives a try to run on. */
+struct rf_try_resources {
+    const struct rf_allocation *allocation; /* It is the try's part of a job, or NULL. */
+    char *const *environment;               /* With NULL, it is this process's. */
+    double time_left;                       /* It is until the job's limit, or 0 without one. */
     void (*on_up)(void);                    /* If it is set, it is called once the ranks are up. */
 };
 
-/* Those that stop a search or a try, and SIGCHLD. */
-sigset_t rf_search_signals(void);
-
-/* Call it in a process of the try's own, which it changes, with rf_search_signals blocked. The
- * outcome is saved, and given in `outcome` too. */
+/* Call it in a process of the try's own, whose folder, output and blocked signals it changes. It
+ * returns whether the outcome could be saved. */
 bool rf_run_try(const struct rf_search *search, const struct rf_attempt *attempt,
-                const struct rf_venue *venue, struct rf_outcome *outcome);
+                const struct rf_try_resources *resources, struct rf_outcome *outcome);
 
-/* Runs executor.node_setup on this machine, or with `allocation` once on each of its nodes. */
-bool rf_set_up_nodes(const struct rf_search *search, const struct rf_allocation *allocation,
+/* Runs executor.node_setup on this machine, or once on each node of the allocation. */
+bool rf_set_up_nodes(const struct rf_search *search, const struct rf_try_resources *resources,
                      struct rf_message *error);
+
+/* Returns the seconds after which to ask for a pause, so that it is saved within `time_left`. That
+ * is infinite if there is no limit, or too little time to do both. */
+double rf_time_to_stop(double time_left, double stop_seconds);

@@ -1,4 +1,6 @@
-/* Puts a search into the planner's terms, to ask it who starts next and on how many GPUs. */
+/* Puts a search into the planner's terms, to ask it who starts next and on how many GPUs. The
+ * planner learns how long a rung takes, and how candidates scale, from the attempts that are done.
+ */
 #pragma once
 
 #include "lib/search/state.h"

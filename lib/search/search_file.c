@@ -19,7 +19,6 @@ static const struct rf_definition defaults = {
     .workers = RF_UNSET,
     .size_count = 5,
     .sizes = {1, 2, 4, 8, 16},
-    .executor = RF_EXECUTOR_UNSET,
     .max_concurrent = RF_UNSET,
     .silence_seconds = 2 * 3600,
     .stop_seconds = 30,
@@ -180,7 +179,7 @@ static bool read_slurm_keys(struct rf_yaml *yaml, const struct rf_field *fields,
                             struct rf_definition *definition)
 {
     for (int key = 0; key < RF_SLURM_KEY_COUNT; key++) {
-        if (fields[key].node && definition->executor != RF_EXECUTOR_SLURM)
+        if (fields[key].node && !rf_executor_is_detached(definition->executor))
             return RF_YAML_FAIL(
                 yaml, fields[key].node, "only `type: slurm` takes %s; %s", fields[key].key,
                 key >= RF_KEY_MODULE ? "load the module in the batch script, and begin `command` "
@@ -263,12 +262,12 @@ static bool read_executor(struct rf_yaml *yaml, yaml_node_t *node, struct rf_def
                                 KEY("container_mounts"),
                                 KEY("container_workdir"),
                                 {0}};
-    uint32_t type = RF_EXECUTOR_UNSET;
+    uint32_t type = RF_UNSET;
 
     if (!rf_yaml_fields(yaml, node, "executor", fields) ||
-        !rf_yaml_choice(yaml, fields[0], "local|slurm_allocation|slurm", &type))
+        !rf_yaml_choice(yaml, fields[0], rf_executor_names, &type))
         return false;
-    definition->executor = type;
+    definition->executor = type == RF_UNSET ? NULL : rf_executors[type];
     return read_path(yaml, fields[1], &definition->output_dir) &&
            rf_yaml_count(yaml, fields[2], 1, RF_MAX_RANKS, &definition->max_concurrent) &&
            rf_yaml_words(yaml, fields[3], &definition->node_setup) &&

@@ -67,7 +67,7 @@ struct rf_preview *rf_search_preview_create(const struct rf_definition *definiti
         rf_capacity_of_nodes(definition, &definition->gpus, 1, definition->gpus, &capacity);
     if (rf_batch_holds_back(definition, &capacity, &warning))
         *rf_proposal_note(proposal) = warning;
-    if (definition->executor == RF_EXECUTOR_SLURM)
+    if (rf_executor_is_detached(definition->executor))
         rf_message_set(rf_proposal_note(proposal),
                        "the slurm executor submits jobs of its own; the CPUs are theirs together, "
                        "and `rankfit search` needs no job around it");
@@ -83,7 +83,7 @@ static uint32_t candidates_in(const struct rf_preview *preview, uint32_t rung)
     return count;
 }
 
-static void print_waves(const struct rf_preview *preview, uint32_t rung)
+static void print_waves(const struct rf_preview *preview, uint32_t rung, FILE *out)
 {
     const char *separator = "";
 
@@ -96,29 +96,30 @@ static void print_waves(const struct rf_preview *preview, uint32_t rung)
                 break;
         if (wave->rung != rung)
             continue;
-        printf("%s%u x %u GPU%s", separator, wave->count, wave->world_size,
-               rf_plural(wave->world_size));
+        fprintf(out, "%s%u x %u GPU%s", separator, wave->count, wave->world_size,
+                rf_plural(wave->world_size));
         if (repeats > 1)
-            printf(" (%u waves)", repeats);
+            fprintf(out, " (%u waves)", repeats);
         separator = i + repeats < preview->wave_count && wave[repeats].start == wave->start
                         ? " beside "
                         : ", then ";
     }
-    putchar('\n');
+    fputc('\n', out);
 }
 
 void rf_search_preview_print(const struct rf_definition *definition,
-                             const struct rf_preview *preview)
+                             const struct rf_preview *preview, FILE *out)
 {
     const char *unit = definition->counts_steps ? "step" : "epoch";
 
-    printf("rung  to %-7s candidates  waves\n", unit);
+    fprintf(out, "rung  to %-7s candidates  waves\n", unit);
     for (uint32_t rung = 0; rung < definition->algorithm.rung_count; rung++) {
-        printf("%4u  %10u %10u  ", rung + 1, definition->algorithm.targets[rung],
-               candidates_in(preview, rung));
-        print_waves(preview, rung);
+        fprintf(out, "%4u  %10u %10u  ", rung + 1, definition->algorithm.targets[rung],
+                candidates_in(preview, rung));
+        print_waves(preview, rung, out);
     }
-    printf(
+    fprintf(
+        out,
         "\n%s takes as long as %.4g %ss on one GPU, if scaling is perfect, and at most %u GPU%s\n",
         strategies[definition->strategy], preview->length, unit, preview->busiest_gpus,
         rf_plural(preview->busiest_gpus));
@@ -127,31 +128,29 @@ void rf_search_preview_print(const struct rf_definition *definition,
 json_object *rf_search_preview_json(const struct rf_definition *definition,
                                     const struct rf_preview *preview)
 {
-    json_object *outlook = json_object_new_object(), *rungs = json_object_new_array();
+    json_object *search = json_object_new_object(), *rungs;
 
-    rf_json_add_text(outlook, "strategy", strategies[definition->strategy]);
-    rf_json_add_number(outlook, "length", preview->length);
-    rf_json_add_count(outlook, "busiest_gpus", preview->busiest_gpus);
+    rf_json_add_text(search, "strategy", strategies[definition->strategy]);
+    rf_json_add_number(search, "length", preview->length);
+    rf_json_add_count(search, "busiest_gpus", preview->busiest_gpus);
+    rungs = rf_json_add_array(search, "rungs");
     for (uint32_t rung = 0; rung < definition->algorithm.rung_count; rung++) {
-        json_object *entry = json_object_new_object(), *waves = json_object_new_array();
+        json_object *entry = rf_json_append_object(rungs), *waves;
 
+        rf_json_add_count(entry, "target", definition->algorithm.targets[rung]);
+        rf_json_add_count(entry, "candidates", candidates_in(preview, rung));
+        waves = rf_json_add_array(entry, "waves");
         for (const struct rf_wave *wave = preview->waves;
              wave < preview->waves + preview->wave_count; wave++) {
             json_object *item;
 
             if (wave->rung != rung)
                 continue;
-            item = json_object_new_object();
+            item = rf_json_append_object(waves);
             rf_json_add_number(item, "start", wave->start);
             rf_json_add_count(item, "candidates", wave->count);
             rf_json_add_count(item, "world_size", wave->world_size);
-            json_object_array_add(waves, item);
         }
-        rf_json_add_count(entry, "target", definition->algorithm.targets[rung]);
-        rf_json_add_count(entry, "candidates", candidates_in(preview, rung));
-        json_object_object_add(entry, "waves", waves);
-        json_object_array_add(rungs, entry);
     }
-    json_object_object_add(outlook, "rungs", rungs);
-    return outlook;
+    return search;
 }

@@ -1,4 +1,5 @@
-/* What `rankfit plan --dp-search` adds to a plan: the rungs and their waves. */
+/* What `rankfit plan --dp-search` adds to a plan: the rungs and their waves. The planner plays the
+ * search through with perfect scaling, and its busiest moment is what sizes the job. */
 #pragma once
 
 #include "lib/base/json_values.h"
@@ -13,6 +14,6 @@ bool rf_search_numbers(const struct rf_definition *definition, struct rf_search_
 struct rf_preview *rf_search_preview_create(const struct rf_definition *definition,
                                             struct rf_proposal *proposal, struct rf_message *error);
 void rf_search_preview_print(const struct rf_definition *definition,
-                             const struct rf_preview *preview);
+                             const struct rf_preview *preview, FILE *out);
 json_object *rf_search_preview_json(const struct rf_definition *definition,
                                     const struct rf_preview *preview);

@@ -1,25 +1,93 @@
-/* A job for each try. A job that ends takes the search's next turn itself, so nothing has to stay
- * alive on the login node. For a job that cannot, a small guard job waits for any of them to end.
- */
+#include "lib/search/slurm_executor.h"
+
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/base/allocate.h"
-#include "lib/base/arithmetic.h"
+#include "lib/base/event_loop.h"
 #include "lib/base/files.h"
-#include "lib/search/executor.h"
+#include "lib/launch/recording.h"
+#include "lib/node/process.h"
+#include "lib/search/advance.h"
 #include "lib/search/folder.h"
 #include "lib/search/halving.h"
-#include "lib/search/job_facts.h"
-#include "lib/search/slurm_jobs.h"
+#include "lib/search/record_links.h"
+#include "lib/search/runner.h"
+#include "lib/slurm/batch.h"
+#include "lib/slurm/job_status.h"
 
-/* So that the guard does not cancel itself. */
-static uint32_t own_job;
+#define SCRIPT_FILE "%s/rankfit-job.sh"
+/* If the script cannot get as far as rankfit, it leaves the reason in a file beside its log. */
+#define ERROR_ENDING ".error"
 
-static void leave_job(void)
+/* Everything of the user's reaches it as an argument, and so stays text. */
+static const char script[] =
+    "#!/bin/bash\n"
+    "# Written by rankfit search. usage: rankfit-job.sh LOG MODULE COMMAND...\n"
+    "exec >>\"$1\" 2>&1\n"
+    "error_file=$1" ERROR_ENDING "\n"
+    "read -ra modules <<<\"$2\"\n"
+    "command=(\"${@:3}\")\n"
+    "set -- # or the module system's scripts would take them for theirs\n"
+    "quit() { echo \"rankfit: error: $1\"; printf %s \"$1\" >\"$error_file\"; exit 1; }\n"
+    "if [[ $modules ]]; then\n"
+    "    for init in \"${MODULESHOME-}/init/bash\" /etc/profile.d/*{lmod,modules}.sh; do\n"
+    "        type module &>/dev/null || { [[ -f $init ]] && source \"$init\"; }\n"
+    "    done\n"
+    "    type module &>/dev/null ||\n"
+    "        quit \"$HOSTNAME has no module command; export MODULESHOME, or drop "
+    "apptainer_module\"\n"
+    "    module load \"${modules[@]}\" ||\n"
+    "        quit \"cannot load the module ${modules[*]}; see 'module avail' for "
+    "apptainer_module\"\n"
+    "fi\n"
+    "exec \"${command[@]}\"\n";
+
+/* It is 0 outside a job. */
+static uint32_t own_job(void)
 {
-    rf_span_to_count(rf_span_of(getenv("SLURM_JOB_ID")), UINT32_MAX, &own_job);
-    rf_jobs_clean_environment();
+    return rf_count_in_environment("SLURM_JOB_ID");
+}
+
+/* Adds the script with its arguments to `words`. Without a world size, the job is the guard. */
+static struct rf_batch_job job_of(const struct rf_search *search, uint32_t world_size,
+                                  const char *log, struct rf_strings *words)
+{
+    char *const *keys = search->definition->slurm;
+    char program[PATH_MAX];
+
+    RF_STRINGS_ADD(words, rf_path_of(SCRIPT_FILE, search->folder).text, log,
+                   world_size && keys[RF_KEY_MODULE] ? keys[RF_KEY_MODULE] : "",
+                   rf_process_program(program) ? program : "rankfit", "search-job", search->folder);
+    return (struct rf_batch_job){
+        .script = words,
+        .directory = search->directory,
+        .partition = keys[RF_KEY_PARTITION],
+        .account = keys[RF_KEY_ACCOUNT],
+        .qos = keys[RF_KEY_QOS],
+        .time = world_size ? keys[RF_KEY_TIME] : "5",
+        .memory = world_size ? keys[RF_KEY_MEMORY] : "256M",
+        .world_size = world_size,
+        .workers = search->workers,
+    };
+}
+
+/* By this comment, a job is found even if its id never reached the state. */
+static char *comment_of(const struct rf_search *search, const struct rf_attempt *attempt)
+{
+    return rf_format("rankfit-%s-%u-%u-%u", search->id, attempt->candidate, attempt->rung,
+                     attempt->tries);
+}
+
+static struct rf_strings running_jobs(const struct rf_search *search)
+{
+    struct rf_strings ids = {0};
+
+    for (size_t i = 0; i < rf_attempt_total(search); i++)
+        if (search->attempts[i].status == RF_ATTEMPT_RUNNING && search->attempts[i].job_id)
+            rf_strings_add(&ids, rf_format("%u", search->attempts[i].job_id));
+    return ids;
 }
 
 static void count_room(struct rf_search *search)
@@ -38,93 +106,99 @@ static bool open_queue(struct rf_search *search, struct rf_message *error)
     struct rf_capacity *capacity = &search->capacity;
     bool refused = false;
 
-    leave_job();
     if (!definition->gpus)
         return RF_FAIL(error,
                        "the slurm executor needs resources.gpus, the most GPUs to hold at once");
-    if (!rf_jobs_write_script(search, error))
+    if (!rf_file_replace(rf_path_of(SCRIPT_FILE, search->folder).text, script, strlen(script),
+                         error))
         return false;
     *capacity = (struct rf_capacity){.gpus = definition->gpus};
     for (uint32_t i = 0; i < definition->size_count && definition->sizes[i] <= capacity->gpus;
          i++) {
+        struct rf_strings words = {0};
+        struct rf_batch_job job = job_of(search, definition->sizes[i], "", &words);
         struct rf_message refusal;
 
-        if (rf_jobs_test(search, definition->sizes[i], &refusal))
+        if (rf_batch_test(&job, &refusal))
             capacity->sizes[capacity->size_count++].world_size = definition->sizes[i];
         else if (capacity->size_count)
             rf_search_log(search, "worlds of %u are left out. %s", definition->sizes[i],
                           refusal.text);
         else if (!refused)
             refused = !RF_FAIL(error, "no job can be submitted. %s", refusal.text);
+        rf_strings_clear(&words);
     }
     count_room(search);
     return capacity->size_count || !refused;
 }
 
-static bool reserve(struct rf_search *search, const struct rf_attempt *attempt)
-{
-    (void)search, (void)attempt;
-    return true;
-}
-
 static bool start(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error)
 {
-    char *folder = rf_try_path(search, attempt, attempt->tries, "");
+    struct rf_strings words = {0};
+    struct rf_batch_job job =
+        job_of(search, attempt->world_size, rf_log_path(search, attempt).text, &words);
+    struct rf_path name = rf_path_of(
+        "%s.rung%u", rf_path_part(rf_candidate_of(search, attempt)->name).text, attempt->rung + 1);
+    char *comment = comment_of(search, attempt);
 
-    attempt->job_id =
-        rf_folder_make(folder, error) ? rf_jobs_submit_try(search, attempt, error) : 0;
-    free(folder);
+    job.name = name.text;
+    job.comment = comment;
+    rf_strings_add(&words, rf_format("%u", attempt->candidate));
+    rf_strings_add(&words, rf_format("%u", attempt->rung));
+    rf_strings_add(&words, rf_format("%u", attempt->tries));
+    attempt->job_id = rf_folder_make(rf_try_path(search, attempt, "").text, error)
+                          ? rf_batch_submit(&job, error)
+                          : 0;
+    rf_strings_clear(&words);
+    free(comment);
     return attempt->job_id != 0;
 }
 
-static bool is_over(struct rf_span state)
-{
-    static const char *const ends[] = {"",         "COMPLETED",    "FAILED",    "CANCELLED",
-                                       "TIMEOUT",  "NODE_FAIL",    "PREEMPTED", "BOOT_FAIL",
-                                       "DEADLINE", "OUT_OF_MEMORY"};
-
-    for (size_t i = 0; i < RF_COUNT_OF(ends); i++)
-        if (rf_span_is(state, ends[i]))
-            return true;
-    return false;
-}
-
-/* For a try that left no outcome, or only that it was stopped. */
+/* This is for a try that left no outcome, or only that it was stopped. */
 static void explain_end(const struct rf_search *search, const struct rf_attempt *attempt,
-                        struct rf_span state, struct rf_outcome *outcome)
+                        enum rf_batch_state state, struct rf_outcome *outcome)
 {
-    char *log = rf_log_path(search, attempt), *printed = rf_file_tail(log, 1024);
+    struct rf_path log = rf_log_path(search, attempt),
+                   file = rf_path_of("%s" ERROR_ENDING, log.text);
+    char *printed = rf_file_tail(log.text, 1024), *script_error = rf_file_tail(file.text, 1024);
+    struct rf_world_result result = {.failed = true,
+                                     .out_of_memory = state == RF_BATCH_OUT_OF_MEMORY};
 
+    rf_message_set(&result.start_error, "%s", script_error[0] ? script_error : "its ranks failed");
+    unlink(file.text);
     outcome->ending = RF_ENDED_LOST;
     if (search->status == RF_SEARCH_INTERRUPTED) {
         outcome->ending = RF_ENDED_STOPPED;
-    } else if (rf_span_is(state, "TIMEOUT")) {
+    } else if (state == RF_BATCH_TIMEOUT) {
         outcome->ending = RF_ENDED_FAILED;
         rf_message_set(&outcome->reason, RF_TIME_LIMIT_REASON);
-    } else if (rf_span_is(state, "FAILED") || rf_span_is(state, "OUT_OF_MEMORY")) {
-        rf_outcome_explain(rf_span_is(state, "FAILED") ? printed : "Out Of Memory", false, outcome);
-    } else if (rf_span_is(state, "COMPLETED") && !outcome->was_signalled) {
+    } else if (state == RF_BATCH_FAILED || state == RF_BATCH_OUT_OF_MEMORY) {
+        rf_outcome_explain(&result, printed, outcome);
+    } else if (state == RF_BATCH_COMPLETED && !outcome->was_signalled) {
         outcome->ending = RF_ENDED_BLOCKED;
         rf_message_set(&outcome->reason, RF_UNWRITTEN_REASON);
-    } else if (state.length) {
-        rf_message_set(&outcome->reason, "job %u ended as %.*s", attempt->job_id, RF_SHOWN(state));
+    } else if (state != RF_BATCH_UNKNOWN) {
+        rf_message_set(&outcome->reason, "job %u ended as %s", attempt->job_id,
+                       rf_batch_state_name(state));
     } else {
         rf_message_set(&outcome->reason, "Slurm does not know its job");
     }
+    free(script_error);
     free(printed);
-    free(log);
 }
 
-static bool poll_job(struct rf_search *search, struct rf_attempt *attempt, const char *jobs)
+static bool poll_job(struct rf_search *search, struct rf_attempt *attempt, const char *queue)
 {
-    struct rf_span state = rf_jobs_state(jobs, search, attempt);
+    char *comment = comment_of(search, attempt);
+    enum rf_batch_state state = rf_queue_find(queue, &attempt->job_id, comment);
     struct rf_outcome outcome;
     bool has_outcome = rf_outcome_load(search, attempt, &outcome);
 
+    free(comment);
     /* After a signal, only the job's last state tells whether the user has cancelled it. */
-    if ((!has_outcome || outcome.was_signalled) && !(jobs && is_over(state)))
+    if ((!has_outcome || outcome.was_signalled) && (!queue || state == RF_BATCH_NOT_OVER))
         return false;
-    if (rf_span_is(state, "CANCELLED"))
+    if (state == RF_BATCH_CANCELLED)
         rf_search_interrupt(search, "a job of it was cancelled");
     if (!has_outcome || outcome.ending == RF_ENDED_STOPPED)
         explain_end(search, attempt, state, &outcome);
@@ -134,58 +208,110 @@ static bool poll_job(struct rf_search *search, struct rf_attempt *attempt, const
 
 static bool poll_jobs(struct rf_search *search)
 {
-    bool changed;
-    char *jobs;
+    bool changed = own_job() && own_job() == search->guard_job; /* The guard is then used up. */
+    char *queue = rf_queue_read();
 
-    leave_job();
-    jobs = rf_jobs_list();
-    changed = own_job && own_job == search->guard_job; /* the guard is used up */
     for (size_t i = 0; i < rf_attempt_total(search); i++)
         if (search->attempts[i].status == RF_ATTEMPT_RUNNING)
-            changed |= poll_job(search, &search->attempts[i], jobs);
-    free(jobs);
+            changed |= poll_job(search, &search->attempts[i], queue);
+    free(queue);
     return changed;
 }
 
 static void stop(struct rf_search *search, bool kills)
 {
-    struct rf_strings ids = {0};
+    struct rf_strings ids = running_jobs(search);
 
-    for (size_t i = 0; i < rf_attempt_total(search); i++)
-        if (search->attempts[i].status == RF_ATTEMPT_RUNNING && search->attempts[i].job_id)
-            rf_strings_add(&ids, rf_format("%u", search->attempts[i].job_id));
-    rf_jobs_cancel((const char *[]){"--state=PENDING", NULL}, &ids);
-    /* Slurm's own SIGTERM would reach srun too, which kills the ranks before they have saved. */
-    rf_jobs_cancel((const char *[]){"--state=RUNNING", "--batch",
-                                    kills ? "--signal=QUIT" : "--signal=USR1", NULL},
-                   &ids);
+    rf_batch_cancel_pending(&ids);
+    rf_batch_signal(&ids, kills ? SIGQUIT : SIGUSR1);
     rf_strings_clear(&ids);
 }
 
 static void replace_guard(struct rf_search *search)
 {
     bool needed = !search->is_check && rf_search_count(search, RF_ATTEMPT_RUNNING);
-    struct rf_strings old = {0};
+    struct rf_strings old = {0}, words = {0}, running = running_jobs(search);
+    struct rf_batch_job guard = job_of(search, 0, rf_search_log_path(search->folder).text, &words);
     struct rf_message error;
 
-    if (search->guard_job && search->guard_job != own_job)
+    guard.name = "rankfit-guard";
+    guard.after = &running;
+    if (search->guard_job && search->guard_job != own_job())
         rf_strings_add(&old, rf_format("%u", search->guard_job));
-    search->guard_job = needed ? rf_jobs_submit_guard(search, &error) : 0;
+    search->guard_job = needed ? rf_batch_submit(&guard, &error) : 0;
     if (needed && !search->guard_job)
         rf_search_log(search,
                       "there is no guard job, so if the last job dies, run the search again. %s",
                       error.text);
-    rf_jobs_cancel((const char *[]){"--state=PENDING", NULL}, &old);
+    rf_batch_cancel_pending(&old);
     rf_strings_clear(&old);
+    rf_strings_clear(&words);
+    rf_strings_clear(&running);
 }
 
 const struct rf_executor rf_slurm_executor = {
+    .name = "slurm",
+    .makes_steps = true,
     .is_detached = true,
     .open = open_queue,
     .count_room = count_room,
-    .reserve = reserve,
     .start = start,
     .poll = poll_jobs,
     .stop = stop,
     .settle = replace_guard,
 };
+
+/* Returns NULL unless the search is waiting for that try. */
+static const struct rf_attempt *find_try(const struct rf_search *search, char **numbers)
+{
+    const struct rf_definition *definition = search->definition;
+    const struct rf_attempt *attempt;
+    uint32_t candidate, rung, number;
+
+    if (!rf_span_to_count(rf_span_of(numbers[0]), definition->candidate_count - 1, &candidate) ||
+        !rf_span_to_count(rf_span_of(numbers[1]), definition->algorithm.rung_count - 1, &rung) ||
+        !rf_span_to_count(rf_span_of(numbers[2]), UINT32_MAX, &number))
+        return NULL;
+    attempt = rf_attempt_of(search, candidate, rung);
+    return attempt->status == RF_ATTEMPT_RUNNING && attempt->tries == number ? attempt : NULL;
+}
+
+static void run_in_job(const struct rf_search *search, const struct rf_attempt *attempt,
+                       struct rf_outcome *outcome)
+{
+    sigset_t signals = rf_stop_signals();
+    struct rf_allocation job;
+    struct rf_try_resources resources = {.allocation = &job};
+    struct rf_message unused; /* Without an outcome, the job's state has to tell. */
+
+    outcome->ending = RF_ENDED_LOST;
+    if (rf_allocation_read(own_job(), &job, &outcome->reason)) {
+        outcome->ending = RF_ENDED_BLOCKED;
+        rf_search_open_records(search, &job);
+        if (rf_set_up_nodes(search, &resources, &outcome->reason)) {
+            sigprocmask(SIG_BLOCK, &signals, NULL); /* Until now there was nothing to save. */
+            resources.time_left = rf_job_status_of(job.job_id, NULL).time_left;
+            rf_run_try(search, attempt, &resources, outcome);
+            rf_allocation_clear(&job);
+            return;
+        }
+        rf_outcome_blame_job(&job, outcome);
+    }
+    rf_outcome_save(search, attempt, outcome, &unused);
+    rf_allocation_clear(&job);
+}
+
+bool rf_search_job_run(struct rf_search **search, char **numbers, struct rf_outcome *outcome,
+                       struct rf_message *error)
+{
+    const struct rf_attempt *attempt = numbers ? find_try(*search, numbers) : NULL;
+
+    *outcome = (struct rf_outcome){.ending = RF_ENDED_DONE};
+    rf_signals_restore_defaults();
+    if (attempt)
+        run_in_job(*search, attempt, outcome);
+    rf_recording_close();
+    /* A job that is being ended has no time to advance the search, and cannot tell why it is. */
+    return outcome->was_signalled || (*search)->is_check ||
+           rf_search_advance_shared(search, NULL, error);
+}

@@ -9,6 +9,7 @@
 #include "lib/base/allocate.h"
 #include "lib/base/files.h"
 #include "lib/base/json_values.h"
+#include "lib/base/path.h"
 
 #define STATE_FILE "%s/state.json"
 #define DEFINITION_FILE "%s/state.yaml"
@@ -20,7 +21,6 @@ enum {
 
 const char *const rf_search_statuses[] = {"running", "interrupted", "complete",
                                           "partial", "failed",      NULL};
-const char *const rf_executor_types[] = {"local", "slurm_allocation", "slurm", NULL};
 static const char *const attempt_statuses[] = {"absent", "waiting", "running",
                                                "done",   "failed",  NULL};
 
@@ -31,7 +31,8 @@ struct member {
         COUNT,
         NUMBER,
         TEXT,
-        CHOICE
+        CHOICE,
+        EXECUTOR
     } kind;
     size_t offset;
     const char *const *choices;
@@ -49,7 +50,7 @@ static const struct member search_members[] = {
     {OF_SEARCH(prunes, COUNT), NULL},
     {OF_SEARCH(is_check, COUNT), NULL},
     {OF_SEARCH(stop_after, NUMBER), NULL},
-    {OF_SEARCH(executor, CHOICE), rf_executor_types},
+    {OF_SEARCH(executor, EXECUTOR), NULL},
     {OF_SEARCH(workers, COUNT), NULL},
     {OF_SEARCH(guard_job, COUNT), NULL},
     {"gpus", COUNT, offsetof(struct rf_search, capacity.gpus), NULL},
@@ -81,6 +82,9 @@ static json_object *write_members(json_object *object, const struct member *memb
 
         if (member->kind == CHOICE)
             rf_json_add_text(object, member->key, member->choices[*(const uint32_t *)value]);
+        else if (member->kind == EXECUTOR)
+            rf_json_add_text(object, member->key,
+                             (*(const struct rf_executor *const *)value)->name);
         else if (member->kind == COUNT && *(const uint32_t *)value)
             rf_json_add_count(object, member->key, *(const uint32_t *)value);
         else if (member->kind == NUMBER && *(const double *)value != 0)
@@ -96,7 +100,7 @@ static bool read_member(json_object *object, const struct member *member, void *
     const char *text = rf_json_text(object, member->key);
     bool absent = !json_object_object_get(object, member->key);
     double number = absent ? 0 : rf_json_number(object, member->key);
-    uint32_t *count = value;
+    uint32_t *count = value, index;
 
     switch (member->kind) {
     case CHOICE:
@@ -104,6 +108,11 @@ static bool read_member(json_object *object, const struct member *member, void *
             if (strcmp(text, member->choices[*count]) == 0)
                 return true;
         return false;
+    case EXECUTOR:
+        if (!rf_span_to_choice(rf_span_of(text), rf_executor_names, &index))
+            return false;
+        *(const struct rf_executor **)value = rf_executors[index];
+        return true;
     case COUNT:
         *count = number >= 0 && number <= UINT32_MAX ? (uint32_t)number : 0;
         return *count == number;
@@ -170,11 +179,7 @@ void rf_search_destroy(struct rf_search *search)
 
 bool rf_search_is_in(const char *folder)
 {
-    char *path = rf_format(STATE_FILE, folder);
-    bool found = access(path, F_OK) == 0;
-
-    free(path);
-    return found;
+    return access(rf_path_of(STATE_FILE, folder).text, F_OK) == 0;
 }
 
 static bool read_attempts(json_object *attempts, struct rf_search *search)
@@ -218,11 +223,10 @@ static bool read_sizes(json_object *sizes, struct rf_capacity *capacity)
 static struct rf_search *read_search(const char *folder, json_object *state,
                                      struct rf_message *error)
 {
-    char *path = rf_format(DEFINITION_FILE, folder);
-    struct rf_definition *definition = rf_definition_read(path, error);
+    struct rf_definition *definition =
+        rf_definition_read(rf_path_of(DEFINITION_FILE, folder).text, error);
     struct rf_search *search = definition ? rf_search_create(folder, definition) : NULL;
 
-    free(path);
     if (!search || (read_members(state, search_members, search) && search->id && search->name &&
                     search->directory && search->rung < definition->algorithm.rung_count &&
                     read_sizes(json_object_object_get(state, "world_sizes"), &search->capacity) &&
@@ -239,8 +243,8 @@ static struct rf_search *read_search(const char *folder, json_object *state,
 
 struct rf_search *rf_search_load(const char *folder, struct rf_message *error)
 {
-    char *path = rf_format(STATE_FILE, folder);
-    json_object *state = rf_json_load(path, LARGEST_STATE, error);
+    struct rf_path path = rf_path_of(STATE_FILE, folder);
+    json_object *state = rf_json_load(path.text, LARGEST_STATE, error);
     double version = rf_json_number(state, "version");
     struct rf_search *search = NULL;
 
@@ -248,13 +252,12 @@ struct rf_search *rf_search_load(const char *folder, struct rf_message *error)
         search = read_search(folder, state, error);
     else if (version > FORMAT_VERSION)
         rf_message_set(error,
-                       "%s has format version %g, and this rankfit reads %d; use a later one", path,
-                       version, FORMAT_VERSION);
+                       "%s has format version %g, and this rankfit reads %d; use a later one",
+                       path.text, version, FORMAT_VERSION);
     else
         rf_message_set(error, "%s: %s; restore it, or use another folder", folder,
                        state ? "state.json has no version" : error->text);
     json_object_put(state);
-    free(path);
     return search;
 }
 
@@ -262,8 +265,6 @@ bool rf_search_save(const struct rf_search *search, struct rf_message *error)
 {
     json_object *state = json_object_new_object();
     json_object *attempts = json_object_new_array(), *sizes = json_object_new_array();
-    char *path = rf_format(STATE_FILE, search->folder);
-    bool saved;
 
     rf_json_add_count(state, "version", FORMAT_VERSION);
     write_members(state, search_members, search);
@@ -275,17 +276,11 @@ bool rf_search_save(const struct rf_search *search, struct rf_message *error)
                                                           &search->attempts[i]));
     json_object_object_add(state, "world_sizes", sizes);
     json_object_object_add(state, "legs", attempts);
-    saved = rf_json_save(path, state, error);
-    free(path);
-    return saved;
+    return rf_json_save(rf_path_of(STATE_FILE, search->folder).text, state, error);
 }
 
 bool rf_search_save_definition(const struct rf_search *search, struct rf_message *error)
 {
-    char *path = rf_format(DEFINITION_FILE, search->folder);
-    bool saved =
-        rf_file_replace(path, search->definition->source, search->definition->source_size, error);
-
-    free(path);
-    return saved;
+    return rf_file_replace(rf_path_of(DEFINITION_FILE, search->folder).text,
+                           search->definition->source, search->definition->source_size, error);
 }

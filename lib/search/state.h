@@ -1,8 +1,13 @@
-/* A search's progress, and its folder. An attempt is one candidate's way to one rung; it may take
- * several tries. */
+/* The state of a search, and its stored form in state.json.
+ *
+ * The state is a table with an attempt for each candidate and rung: the work that takes the
+ * candidate to that rung's target. An attempt may need several tries, as a try can pause or lose
+ * its node. The stored form calls the attempts "legs". */
 #pragma once
 
+#include "lib/base/notify.h"
 #include "lib/search/definition.h"
+#include "lib/search/executor.h"
 
 enum rf_attempt_status {
     RF_ATTEMPT_ABSENT, /* the candidate has not reached this rung */
@@ -37,11 +42,12 @@ enum rf_search_status {
 };
 
 extern const char *const rf_search_statuses[];
-extern const char *const rf_executor_types[];
 
 struct rf_search {
     char *folder; /* absolute */
     struct rf_definition *definition;
+    rf_notify *notify;   /* Whoever moves the search on sets it. */
+    int controller_lock; /* In the controller, it is the descriptor that holds the folder. */
     char *id;
     char *name;
     char *directory; /* in which the candidates run */
@@ -52,7 +58,7 @@ struct rf_search {
     double stop_after; /* seconds into an attempt, for --check; 0: never */
 
     /* As the last controller found them. */
-    uint32_t executor; /* enum rf_executor_type */
+    const struct rf_executor *executor;
     uint32_t workers;
     struct rf_capacity capacity;
     uint32_t guard_job;

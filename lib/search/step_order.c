@@ -5,28 +5,29 @@
 #include <time.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/event_loop.h"
 #include "planner/rungs/free_gpus.h"
 
-static uint32_t ranks_per_node(const struct rf_slot *child, const struct rf_allocation *job)
+static uint32_t ranks_per_node(const struct rf_slot *slot, const struct rf_allocation *job)
 {
-    return rf_free_gpus_ranks_per_node(child->attempt->world_size, job->gpus_per_node);
+    return rf_free_gpus_ranks_per_node(slot->attempt->world_size, job->gpus_per_node);
 }
 
 static void find_free_gpus(const struct rf_allocation *job, struct rf_node_gpus *nodes)
 {
     memcpy(nodes, job->gpus, job->node_count * sizeof(*nodes));
-    for (struct rf_slot *child = rf_pool_next(NULL); child; child = rf_pool_next(child))
-        for (uint32_t node = 0; child->pid && node < job->node_count; node++)
-            nodes[node].free &= ~child->gpus[node];
+    for (struct rf_slot *slot = rf_pool_next(NULL); slot; slot = rf_pool_next(slot))
+        for (uint32_t node = 0; slot->pid && node < job->node_count; node++)
+            nodes[node].free &= ~slot->gpus[node];
 }
 
-static struct rf_placed_world place_of(const struct rf_slot *child, const struct rf_allocation *job)
+static struct rf_placed_world place_of(const struct rf_slot *slot, const struct rf_allocation *job)
 {
-    struct rf_placed_world world = {0, ranks_per_node(child, job),
+    struct rf_placed_world world = {0, ranks_per_node(slot, job),
                                     rf_allocate(job->node_count, sizeof(uint32_t))};
 
     for (uint32_t node = 0; node < job->node_count; node++)
-        if (child->nodes[node])
+        if (slot->nodes[node])
             world.nodes[world.node_count++] = node;
     return world;
 }
@@ -74,18 +75,18 @@ static bool competes(const struct rf_slot *one, const struct rf_slot *other,
 
 static bool is_to_stop(void)
 {
-    sigset_t pending, stopping = rf_search_signals();
+    sigset_t pending, stopping = rf_stop_signals();
 
     sigpending(&pending);
     sigandset(&pending, &pending, &stopping);
     return !sigisemptyset(&pending);
 }
 
-void rf_step_order_await(const struct rf_slot *child, const struct rf_allocation *job)
+void rf_step_order_await(const struct rf_slot *slot, const struct rf_allocation *job)
 {
     /* This process's copy of the table has the ids of the tries that were started before it. */
     for (struct rf_slot *other = rf_pool_next(NULL); other; other = rf_pool_next(other))
-        if (other->pid && competes(child, other, job))
+        if (other->pid && competes(slot, other, job))
             while (rf_slot_is_starting(other) && !is_to_stop())
                 nanosleep(&(struct timespec){0, 20000000}, NULL);
 }

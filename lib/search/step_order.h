@@ -8,4 +8,4 @@
 void rf_step_order_arrange(const struct rf_search *search, const struct rf_allocation *job,
                            size_t *chosen, size_t count);
 /* In a try's process. It returns early if the try is to stop. */
-void rf_step_order_await(const struct rf_slot *child, const struct rf_allocation *job);
+void rf_step_order_await(const struct rf_slot *slot, const struct rf_allocation *job);

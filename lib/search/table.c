@@ -137,7 +137,7 @@ static void print_heading(const struct rf_search *search, FILE *out)
 
 void rf_table_print(const struct rf_search *search, FILE *out)
 {
-    char *checkpoint = rf_winner_checkpoint(search);
+    struct rf_path checkpoint = rf_winner_checkpoint(search);
     uint32_t winner = rf_search_winner(search);
 
     print_heading(search, out);
@@ -155,28 +155,38 @@ void rf_table_print(const struct rf_search *search, FILE *out)
     }
     if (winner != RF_NO_WINNER)
         fprintf(out, "winner: %s\n", search->definition->candidates[winner].name);
-    if (checkpoint)
-        fprintf(out, "checkpoint: %s\n", checkpoint);
-    free(checkpoint);
+    if (checkpoint.text[0])
+        fprintf(out, "checkpoint: %s\n", checkpoint.text);
 }
 
-struct rf_display rf_display_open(const char *folder)
+static long log_size(const struct rf_display *display)
 {
-    char *path = rf_format(RF_EVENTS_FILE, folder);
     struct stat status;
+
+    return stat(display->log.text, &status) == 0 ? status.st_size : display->shown;
+}
+
+struct rf_display rf_display_open(const char *folder, FILE *out)
+{
     struct rf_display display = {
-        .is_live = isatty(STDERR_FILENO) && !rf_span_is(rf_span_of(getenv("TERM")), "dumb"),
-        .shown = stat(path, &status) == 0 ? status.st_size : 0,
+        .out = out,
+        .log = rf_search_log_path(folder),
+        .is_live = isatty(fileno(out)) && !rf_span_is(rf_span_of(getenv("TERM")), "dumb"),
     };
 
-    free(path);
+    display.shown = log_size(&display);
     return display;
 }
 
-static void show_new_lines(struct rf_display *display, const char *folder, FILE *out)
+bool rf_display_is_behind(const struct rf_display *display)
 {
-    char *path = rf_format(RF_EVENTS_FILE, folder), *line = NULL;
-    FILE *log = fopen(path, "re");
+    return log_size(display) != display->shown;
+}
+
+static void show_new_lines(struct rf_display *display, FILE *out)
+{
+    FILE *log = fopen(display->log.text, "re");
+    char *line = NULL;
     size_t size = 0;
 
     if (display->drawn_lines)
@@ -192,7 +202,6 @@ static void show_new_lines(struct rf_display *display, const char *folder, FILE 
     if (log)
         fclose(log);
     free(line);
-    free(path);
 }
 
 void rf_display_update(struct rf_display *display, const struct rf_search *search)
@@ -204,9 +213,10 @@ void rf_display_update(struct rf_display *display, const struct rf_search *searc
 
     if (!frame)
         return;
-    show_new_lines(display, search->folder, frame);
+    show_new_lines(display, frame);
     if (display->is_live) {
-        if (ioctl(STDERR_FILENO, TIOCGWINSZ, &screen) != 0 || !screen.ws_row || !screen.ws_col)
+        if (ioctl(fileno(display->out), TIOCGWINSZ, &screen) != 0 || !screen.ws_row ||
+            !screen.ws_col)
             screen = (struct winsize){24, 80, 0, 0};
         fputs("\033[?7l\n", frame); /* a line that wrapped would spoil the count */
         print_heading(search, frame);
@@ -215,11 +225,11 @@ void rf_display_update(struct rf_display *display, const struct rf_search *searc
         fputs("\033[?7h", frame);
     }
     fclose(frame);
-    fwrite(text, 1, size, stderr);
+    fwrite(text, 1, size, display->out);
     free(text);
 }
 
-void rf_display_close(struct rf_display *display, const char *folder)
+void rf_display_close(struct rf_display *display)
 {
-    show_new_lines(display, folder, stderr);
+    show_new_lines(display, display->out);
 }

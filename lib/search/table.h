@@ -1,21 +1,26 @@
-/* A search for people: its table, and its log as it grows. */
+/* A search as people see it: a table of the candidates and their rungs, and search.log as it grows.
+ * On a terminal, the table stays below the log's lines and is drawn again in place. */
 #pragma once
 
 #include <stdio.h>
 
+#include "lib/base/path.h"
 #include "lib/search/state.h"
 
 /* The table, and what came of the search. */
 void rf_table_print(const struct rf_search *search, FILE *out);
 
 struct rf_display {
-    bool is_live; /* on a terminal: the table stays below the log's lines */
-    long shown;   /* of search.log */
+    FILE *out;
+    struct rf_path log;
+    bool is_live;
+    long shown; /* So many bytes of the log have been shown. */
     uint32_t drawn_lines;
 };
 
-/* On standard error, from the present end of the log on. */
-struct rf_display rf_display_open(const char *folder);
+/* It shows the log from its present end on. */
+struct rf_display rf_display_open(const char *folder, FILE *out);
+bool rf_display_is_behind(const struct rf_display *display);
 void rf_display_update(struct rf_display *display, const struct rf_search *search);
 /* Shows the last lines, and takes the table away. */
-void rf_display_close(struct rf_display *display, const char *folder);
+void rf_display_close(struct rf_display *display);

@@ -14,13 +14,6 @@
 /* Slurm numbers the batch, extern and interactive steps from here on. */
 #define FIRST_SPECIAL_STEP 0xfffffff0U
 
-static char *copy_field(struct rf_span entry, const char *key)
-{
-    struct rf_span value = rf_entry_field(entry, key);
-
-    return rf_format("%.*s", (int)value.length, value.at ? value.at : "");
-}
-
 static uint32_t index_of(const struct rf_allocation *allocation, struct rf_span name)
 {
     uint32_t index = 0;
@@ -32,7 +25,7 @@ static uint32_t index_of(const struct rf_allocation *allocation, struct rf_span 
 
 static void read_node_list(struct rf_allocation *allocation, struct rf_span line)
 {
-    char *list = copy_field(line, "NodeList");
+    char *list = rf_entry_copy(line, "NodeList");
 
     allocation->node_count = rf_nodelist_count(list);
     allocation->names = rf_allocate(allocation->node_count, sizeof(*allocation->names));
@@ -71,7 +64,7 @@ static uint64_t numbers_of_gpus(const char *gres, const char *label)
  * them evenly, and in order. */
 static uint32_t gpus_per_socket(struct rf_span node)
 {
-    char *gres = copy_field(node, "Gres");
+    char *gres = rf_entry_copy(node, "Gres");
     uint32_t sockets = (uint32_t)__builtin_popcountll(numbers_of_gpus(gres, "(S:"));
     struct rf_gpus gpus;
 
@@ -86,8 +79,8 @@ static uint32_t gpus_per_socket(struct rf_span node)
 /* Nodes=n[1-2] CPU_IDs=0-24 Mem=25600 GRES=gpu:4(IDX:0-3) */
 static void read_node_details(struct rf_allocation *allocation, struct rf_span line)
 {
-    char *list = copy_field(line, "Nodes"), *gres = copy_field(line, "GRES");
-    char *ids = copy_field(line, "CPU_IDs"), *as_hosts = rf_format("[%s]", ids);
+    char *list = rf_entry_copy(line, "Nodes"), *gres = rf_entry_copy(line, "GRES");
+    char *ids = rf_entry_copy(line, "CPU_IDs"), *as_hosts = rf_format("[%s]", ids);
     char name[RF_HOST_SIZE];
     struct rf_gpus gpus;
 

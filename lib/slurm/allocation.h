@@ -1,4 +1,5 @@
-/* The Slurm job that this process runs in, as scontrol describes it. */
+/* The Slurm job that this process runs in, as scontrol describes it: its plan, and the CPUs, memory
+ * and GPUs that it has on each node. `rankfit run` and a search cut their steps from it. */
 #pragma once
 
 #include "planner/ranks/steps.h"

@@ -2,8 +2,11 @@ slurm_needs = [headers_of['lib/slurm'], node_dep]
 slurm_library = static_library(
   'rankfit_slurm',
   'allocation.c',
+  'batch.c',
+  'job_status.c',
   'scontrol.c',
   'site_generate.c',
+  'srun.c',
   dependencies: slurm_needs,
   kwargs: library_options,
 )

@@ -4,12 +4,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 
 struct rf_query rf_query_start(const char *const *command)
 {
+    return rf_query_start_in(command, NULL);
+}
+
+struct rf_query rf_query_start_in(const char *const *command, char *const *environment)
+{
     /* Ctrl-C is for us to answer, and would leave a submission half made. */
-    struct rf_child child = {(char *const *)command, .no_input = true, .own_group = true};
+    struct rf_child child = {(char *const *)command, .environment = environment, .no_input = true,
+                             .own_group = true};
 
     return (struct rf_query){.capture = rf_capture_start(child, true)};
 }
@@ -46,6 +53,13 @@ struct rf_span rf_entry_field(struct rf_span entry, const char *key)
         if (rf_span_skip(&word, key) && rf_span_skip(&word, "="))
             return rf_span_is(word, "(null)") ? rf_span_of(NULL) : word;
     return rf_span_of(NULL);
+}
+
+char *rf_entry_copy(struct rf_span entry, const char *key)
+{
+    struct rf_span value = rf_entry_field(entry, key);
+
+    return rf_format("%.*s", (int)value.length, value.at ? value.at : "");
 }
 
 uint32_t rf_entry_count(struct rf_span entry, const char *key)

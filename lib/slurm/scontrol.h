@@ -14,6 +14,7 @@ struct rf_query {
 
 /* Several queries can be under way at once. `command` is NULL-terminated. */
 struct rf_query rf_query_start(const char *const *command);
+struct rf_query rf_query_start_in(const char *const *command, char *const *environment);
 /* What the command printed, for the caller to free; NULL, with its complaint, if it failed. */
 char *rf_query_finish(struct rf_query query, struct rf_message *error);
 
@@ -21,6 +22,8 @@ char *rf_query_finish(struct rf_query query, struct rf_message *error);
 
 /* The first Key=value among an entry's words; `at` is NULL if there is none, or it is (null). */
 struct rf_span rf_entry_field(struct rf_span entry, const char *key);
+/* The same for the caller to free, and empty if there is none. */
+char *rf_entry_copy(struct rf_span entry, const char *key);
 /* 0 if it is missing or no number, such as UNLIMITED. */
 uint32_t rf_entry_count(struct rf_span entry, const char *key);
 /* From `scontrol show config`, which pads its lines; empty if it is missing, or is (null). */

@@ -7,8 +7,8 @@
 #include "lib/search/halving.h"
 #include "lib/search/results.h"
 #include "lib/search/search_preview.h"
-#include "lib/search/slurm_jobs.h"
 #include "lib/search/table.h"
+#include "lib/slurm/batch.h"
 #include "tests/fuzz/input.h"
 
 int __wrap_fsync(int file);
@@ -28,13 +28,11 @@ int __wrap_fsync(int file)
 static void write_try_file(const struct rf_search *search, const struct rf_attempt *attempt,
                            const char *entry, struct rf_span part)
 {
-    char *path = rf_try_path(search, attempt, attempt->tries, entry);
-    char *folder = rf_try_path(search, attempt, attempt->tries, "");
     struct rf_message error;
 
-    REQUIRE(rf_folder_make(folder, &error) && rf_file_replace(path, part.at, part.length, &error));
-    free(folder);
-    free(path);
+    REQUIRE(
+        rf_folder_make(rf_try_path(search, attempt, "").text, &error) &&
+        rf_file_replace(rf_try_path(search, attempt, entry).text, part.at, part.length, &error));
 }
 
 static void end_try(struct rf_search *search, struct rf_attempt *attempt, struct rf_span *input)
@@ -43,7 +41,7 @@ static void end_try(struct rf_search *search, struct rf_attempt *attempt, struct
 
     write_try_file(search, attempt, RF_RESULT, input_part(input));
     write_try_file(search, attempt, RF_OUTCOME, input_part(input));
-    rf_jobs_state(input_text(input_part(input)), search, attempt);
+    rf_queue_find(input_text(input_part(input)), &attempt->job_id, "rankfit-0-0-0-1");
     rf_outcome_judge(search, attempt, &outcome);
     if (outcome.ending == RF_ENDED_FAILED)
         require_message(&outcome.reason);
@@ -51,11 +49,17 @@ static void end_try(struct rf_search *search, struct rf_attempt *attempt, struct
         rf_search_collect(search, attempt, &outcome);
 }
 
+RF_PRINTF(1) static void ignore(const char *format, ...)
+{
+    (void)format;
+}
+
 static void go_on(struct rf_search *search, struct rf_span *input)
 {
     struct rf_message error;
     struct rf_search *again;
 
+    search->notify = ignore;
     rf_table_print(search, stdout);
     json_object_put(rf_results_json(search));
     for (size_t i = 0; input->length && i < rf_attempt_total(search); i++)

@@ -4,10 +4,13 @@
 #include <stdio.h>
 
 #include "lib/launch/placeholders.h"
+#include "lib/launch/rank_event.h"
 #include "lib/launch/relay.h"
-#include "lib/search/job_facts.h"
+#include "lib/search/outcome.h"
+#include "lib/slurm/job_status.h"
 #include "lib/slurm/scontrol.h"
 #include "lib/slurm/site_generate.h"
+#include "lib/slurm/srun.h"
 #include "planner/request/nodelist.h"
 #include "tests/fuzz/input.h"
 
@@ -62,29 +65,43 @@ static void read_job(void)
 
     if (rf_allocation_read(JOB_ID, &allocation, &error)) {
         REQUIRE(allocation.node_count > 0 && allocation.cpus_per_core > 0);
-        rf_job_take_blame(&allocation, &outcome);
+        rf_outcome_blame_job(&allocation, &outcome);
     } else {
         require_message(&error);
     }
     rf_allocation_clear(&allocation);
-    REQUIRE(rf_job_facts_of(JOB_ID).time_left >= 0);
+    REQUIRE(rf_job_status_of(JOB_ID, NULL).time_left >= 0);
+}
+
+static void read_line(void *context, struct rf_span *line)
+{
+    struct rf_world_result *result = context;
+    struct rf_rank_event event;
+    struct rf_srun_news news;
+
+    if (rf_rank_event_take(line, &event))
+        *result = (struct rf_world_result){.has_rank = true,
+                                           .rank = event.rank,
+                                           .status = (int)event.status,
+                                           .start_error = event.error};
+    else if (rf_srun_read_message(*line, &news))
+        *result = (struct rf_world_result){
+            .has_rank = true, .rank = news.first_task, .status = news.status};
 }
 
 static void read_output(struct rf_span printed)
 {
     static int nowhere = -1;
-    uint32_t numbers[2];
-    struct rf_reports reports = {RF_COUNT_OF(numbers), 0, numbers};
-    struct rf_message death = {""};
+    struct rf_world_result result = {0};
     struct rf_outcome outcome = {0};
-    struct rf_relay relay = {.label = "[0] ", .reports = &reports, .death = &death};
+    struct rf_relay relay = {.label = "[0] ", .filter = read_line, .context = &result};
 
     if (nowhere < 0)
         nowhere = open("/dev/null", O_WRONLY);
     relay.source = open(scratch_file("output", printed), O_RDONLY);
     relay.target = nowhere;
     rf_relay_close(&relay);
-    rf_outcome_explain(input_text(printed), true, &outcome);
+    rf_outcome_explain(&result, input_text(printed), &outcome);
 }
 
 static void read_command(const char *line)

@@ -1,0 +1,50 @@
+/* Submitting, following and stopping batch jobs, through sbatch, squeue and scancel.
+ *
+ * The caller may itself be a job. So these commands run without the variables that describe one,
+ * which would else pass to the next. */
+#pragma once
+
+#include "lib/base/string_list.h"
+
+/* What is NULL or 0 is left to Slurm. A job is never requeued, as a retry is the caller's to make.
+ */
+struct rf_batch_job {
+    const struct rf_strings *script; /* It has the script's path and its arguments. */
+    const char *directory, *name, *comment;
+    const char *partition, *account, *qos, *time, *memory;
+    uint32_t world_size;
+    uint32_t workers; /* It counts with a world size, unless it is RF_UNSET. */
+    const struct rf_strings
+        *after; /* The job waits until any of the jobs with these ids has ended. */
+};
+
+/* Says whether Slurm would take the job. */
+bool rf_batch_test(const struct rf_batch_job *job, struct rf_message *error);
+/* Returns the job's id, or 0. */
+uint32_t rf_batch_submit(const struct rf_batch_job *job, struct rf_message *error);
+void rf_batch_cancel_pending(const struct rf_strings *ids);
+/* The signal reaches the batch script alone. Slurm's own SIGTERM would reach srun too, which kills
+ * the ranks before they have saved. */
+void rf_batch_signal(const struct rf_strings *ids, int signal_number);
+
+enum rf_batch_state {
+    RF_BATCH_UNKNOWN, /* Slurm has forgotten the job, or never had it. */
+    RF_BATCH_COMPLETED,
+    RF_BATCH_FAILED,
+    RF_BATCH_OUT_OF_MEMORY,
+    RF_BATCH_CANCELLED,
+    RF_BATCH_TIMEOUT,
+    RF_BATCH_NODE_FAIL,
+    RF_BATCH_PREEMPTED,
+    RF_BATCH_BOOT_FAIL,
+    RF_BATCH_DEADLINE,
+    RF_BATCH_NOT_OVER
+};
+
+/* Returns Slurm's word for a job that is over, and else an empty one. */
+const char *rf_batch_state_name(enum rf_batch_state state);
+
+/* Returns the user's jobs for rf_queue_find, and then for free(); NULL if Slurm does not answer. */
+char *rf_queue_read(void);
+/* If `*id` is 0, it finds the job by its comment, and fills the id in. */
+enum rf_batch_state rf_queue_find(const char *queue, uint32_t *id, const char *comment);

@@ -12,18 +12,15 @@
 #include "cli/commands.h"
 #include "lib/base/allocate.h"
 #include "lib/base/say.h"
-#include "lib/launch/apptainer.h"
 #include "lib/launch/forwarder.h"
 #include "lib/launch/placeholders.h"
 #include "lib/launch/pyxis.h"
-#include "lib/launch/recording.h"
+#include "lib/node/apptainer.h"
 #include "lib/node/binding.h"
-#include "lib/node/monitor_start.h"
-#include "lib/node/probe_folder.h"
+#include "lib/node/monitor_client.h"
 #include "lib/node/process.h"
-#include "lib/node/step_binding.h"
+#include "lib/node/rank_setup.h"
 #include "planner/ranks/encoding.h"
-#include "planner/ranks/rank_environment.h"
 
 enum {
     FIRST_WORD = 3,
@@ -55,68 +52,69 @@ static void bind_to_list(const char *lists, uint32_t rank)
     free(text);
 }
 
-/* Returns in a child, unless the rank goes unmeasured. */
-static void start_monitor(const struct rf_launch *launch, const struct rf_task *task)
+/* A world's ranks on a node share a monitor. The port tells apart two worlds of one folder's name.
+ */
+static void find_monitor(const struct rf_rank_setup *setup, struct rf_variables *variables,
+                         struct rf_monitor *monitor)
 {
+    static char program[PATH_MAX], *const command[] = {program, NULL};
     const char *folder = getenv(RF_WORLD_RECORDS_VARIABLE);
-    struct rf_monitor_settings watch = rf_monitor_settings_of(&launch->training);
-    char self[PATH_MAX], program[PATH_MAX], unused[PATH_MAX];
 
     if (!folder)
         return;
-    setenv(RF_RECORDS_VARIABLE, folder, 1);
-    unsetenv(RF_WORLD_RECORDS_VARIABLE);
-    rf_monitor_settings_set_task(&watch, launch, task);
-    watch.has_folder = true;
-    if (!rf_process_program(self) || !rf_monitor_find(self, program))
-        return;
-    if (rf_pyxis_is_around())
-        rf_pyxis_start_monitor(program, &watch);
-    else
-        rf_monitor_start(program, &watch, environ, unused);
+    rf_variables_set(variables, RF_RECORDS_VARIABLE, rf_span_of(folder));
+    rf_variables_unset(variables, RF_WORLD_RECORDS_VARIABLE);
+    snprintf(monitor->name, sizeof(monitor->name), RF_MONITOR_NAME "-%.48s-%u-%u", basename(folder),
+             setup->launch.port, setup->task.node);
+    monitor->settings.has_folder = true;
+    if (rf_monitor_find(setup->neighbour, program))
+        monitor->command = rf_pyxis_is_around() ? rf_pyxis_monitor_command : command;
 }
 
 int rf_start_rank_command(int argc, char **argv)
 {
-    char self[PATH_MAX], probe[PATH_MAX];
+    char self[PATH_MAX], unused[PATH_MAX];
+    struct rf_rank_setup setup = {.by_command = true, .neighbour = self};
+    struct rf_monitor monitor = {0};
     struct rf_variables variables;
-    struct rf_launch launch;
-    struct rf_task task;
     struct rf_message error;
     uint32_t rank;
-    bool by_srun;
     int status;
 
-    if (argc <= FIRST_WORD || !rf_launch_decode(getenv(RF_WORLD_LAUNCH_VARIABLE), &launch) ||
-        !rf_span_to_count(rf_span_of(rank_text(argv[1])), launch.world_size - 1, &rank))
+    if (argc <= FIRST_WORD || !rf_launch_decode(getenv(RF_WORLD_LAUNCH_VARIABLE), &setup.launch) ||
+        !rf_span_to_count(rf_span_of(rank_text(argv[1])), setup.launch.world_size - 1, &rank))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "start-rank is for rankfit's own use; see rankfit run");
-    by_srun = strcmp(argv[1], "srun") == 0;
-    task = rf_task_in_block(&launch, rank);
-
-    if (by_srun && launch.bind)
-        rf_bind_task(&launch, &task,
-                     &(struct rf_step_facts){.task_masks = getenv("SLURM_CPU_BIND_LIST")},
-                     getenv("CUDA_VISIBLE_DEVICES"));
+    setup.task = rf_task_in_block(&setup.launch, rank);
+    monitor.settings = rf_monitor_settings_of(&setup.launch.training);
+    rf_process_program(self);
+    if (strcmp(argv[1], "srun") == 0 && setup.launch.bind)
+        setup.bind = rf_bind_task;
     else if (strcmp(argv[2], "-") != 0)
         bind_to_list(argv[2], rank);
-    if (rf_pyxis_is_around()) { /* They may be enroot's, and the launch has the user's. */
-        unsetenv("MASTER_ADDR");
-        unsetenv("MASTER_PORT");
-    }
+
     rf_variables_init(&variables, environ);
     rf_variables_unset(&variables, RF_OWN_STEP_VARIABLE);
     rf_variables_unset(&variables, RF_WORLD_LAUNCH_VARIABLE);
-    rf_environment_of_task(&launch, &task, &variables);
-    rf_process_program(self);
-    rf_environment_guard_task(&launch, &task, "rankfit", rf_probe_folder(self, probe), &variables);
+    if (rf_pyxis_is_around()) { /* They may be enroot's, and the launch has the user's. */
+        rf_variables_unset(&variables, "MASTER_ADDR");
+        rf_variables_unset(&variables, "MASTER_PORT");
+    }
     rf_process_apply(&variables);
-    if (!rf_forwarder_start(rank, &error))
+    rf_rank_set_up(&setup, &variables, &monitor.settings);
+    find_monitor(&setup, &variables, &monitor);
+    rf_process_apply(&variables);
+    if (monitor.command)
+        rf_monitor_start(&monitor, environ);
+    if (!rf_forwarder_start(rank, &monitor, &error))
         _exit(RF_QUIT(RF_EXIT_FAILED, "%s", error.text));
-    start_monitor(&launch, &task);
+    if (monitor.command)
+        rf_monitor_join(&monitor, environ, unused);
 
     for (int i = FIRST_WORD; i < argc; i++)
-        argv[i] = rf_placeholders_fill(argv[i] + (argv[i][0] == '='), &launch, rank);
-    rf_apptainer_prepare(argv + FIRST_WORD);
+        argv[i] = rf_placeholders_fill(argv[i] + (argv[i][0] == '='), &setup.launch, rank);
+    rf_variables_init(&variables, environ);
+    rf_apptainer_prepare(argv + FIRST_WORD, true, &variables);
+    rf_process_apply(&variables);
     execvp(argv[FIRST_WORD], argv + FIRST_WORD);
     status = errno == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
     rf_message_set(&error, "cannot start '%.200s': %s", argv[FIRST_WORD], strerror(errno));

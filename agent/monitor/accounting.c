@@ -4,6 +4,8 @@
 
 /* Of a CPU. A parked PyTorch worker wakes every 5 s, and takes a tenth of this. */
 #define ACTIVE_SHARE 2e-4
+/* In seconds. /proc rounds each process's times down to clock ticks. */
+#define CPU_SLACK 0.5
 
 static void add_use(struct rf_use *sum, struct rf_use part)
 {
@@ -103,10 +105,38 @@ static void move_earlier_use(struct rf_process_tree *tree, struct rf_member *mem
     member->booked_group = member->group;
 }
 
-void rf_account_for_sample(struct rf_process_tree *tree, double now)
+static void share_out(double amount, double *own, double *workers)
 {
+    double of_workers = *own > 0 && *workers > 0 ? *workers / (*own + *workers) : *workers > 0;
+
+    *workers += fmax(amount, 0) * of_workers;
+    *own += fmax(amount, 0) * (1 - of_workers);
+}
+
+/* Of a task that has been reaped only the total is known. What the samples lack of it is divided as
+ * the use before was. More than its CPUs could have done is not the task's: slurmstepd's counters
+ * also take in a task epilog. */
+static void book_remainder(const struct rf_member *task, struct rf_group *group,
+                           struct rf_use total, double seconds)
+{
+    struct rf_usage *usage = &group->usage;
+    double cpu = total.cpu - task->status.cpu - task->status.children_cpu - task->credit.cpu;
+
+    if (task->had_foreign_children || cpu > seconds * group->cpus + CPU_SLACK)
+        return;
+    share_out(cpu, &usage->own.cpu, &usage->workers.cpu);
+    share_out(total.bytes_read - task->bytes_read - task->credit.bytes_read, &usage->own.bytes_read,
+              &usage->workers.bytes_read);
+}
+
+void rf_account_for_sample(struct rf_process_tree *tree, double now, const struct rf_use *total)
+{
+    const struct rf_member *task = tree->members[0];
+
     for (size_t i = tree->member_count; i-- > 0;)
         hand_credit_up(tree->members[i]);
+    if (task->has_gone)
+        book_remainder(task, &tree->groups[task->group], *total, now - tree->sampled);
     for (size_t i = 0; i < tree->member_count; i++) {
         struct rf_member *member = tree->members[i];
 

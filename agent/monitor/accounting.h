@@ -1,7 +1,10 @@
+/* Books what a tree's members have used since the sample before to their groups, as a rank's own or
+ * as its workers'. The kernel adds a child's counters to its parent's when that waits for it, and a
+ * thread's to its process's. So those that came and went between two samples are found there, and
+ * what was seen of the others is credited, so as not to count twice. */
 #pragma once
 
 #include "agent/monitor/tree.h"
 
-/* Books what the members have used since the sample before to their groups, as a rank's own or its
- * workers'. Threads and children that came and went unseen are found in their process's totals. */
-void rf_account_for_sample(struct rf_process_tree *tree, double now);
+/* For `total`, see rf_tree_sample. */
+void rf_account_for_sample(struct rf_process_tree *tree, double now, const struct rf_use *total);

@@ -1,11 +1,12 @@
-/* Utilisation and memory of the GPUs that the task was given, and of no other. */
+/* Samples the utilisation and memory of the GPUs that the step was given, and of no other. NVML is
+ * loaded at the first sample, if there is one to load. */
 #pragma once
 
 #include "lib/node/nvml_library.h"
 #include "lib/records/writer.h"
 #include "planner/request/bounds.h"
 
-struct rf_gpu_watch {
+struct rf_gpu_usage {
     nvml_device_t device;
     char uuid[NVML_TEXT_SIZE];
     char name[NVML_TEXT_SIZE];
@@ -14,13 +15,15 @@ struct rf_gpu_watch {
 };
 
 /* Start from all zeros. */
-struct rf_gpu_watches {
+struct rf_gpus_seen {
     struct rf_nvml nvml;
     bool is_opened;
-    struct rf_gpu_watch *gpus;
+    struct rf_gpu_usage *gpus;
     size_t count;
 };
 
 /* `seconds` have passed since the sample before. Without NVML it does nothing. */
-void rf_gpus_sample(struct rf_gpu_watches *watches, double seconds);
-void rf_gpus_write(const struct rf_gpu_watches *watches, struct rf_writer *writer);
+void rf_gpus_sample(struct rf_gpus_seen *seen, double seconds);
+/* For the next record to hold the GPUs, as a reader adds up the times of all records. */
+void rf_gpus_restart(struct rf_gpus_seen *seen);
+void rf_gpus_write(const struct rf_gpus_seen *seen, struct rf_writer *writer);

@@ -1,202 +1,217 @@
-/* rankfit-monitor TASK ANSWER WATCH
+/* rankfit-monitor measures the tasks of one step on one node, from beside them.
  *
- * The parent of a task, in the place where Slurm or `rankfit run` expects the task. It passes on
- * the signals that reach it alone, and ends as the task did. A second process does the measuring,
- * so that nothing there, a hanging disk included, can harm the task. All signals are blocked. */
+ * It is started with a listening socket and with all signals blocked; lib/node/monitor_client.h
+ * says how, and by whom. This file serves that socket, and says when to sample and when to end.
+ * Nothing that happens here, a hanging disk included, can harm a task. */
+#include <dirent.h>
 #include <fcntl.h>
+#include <linux/nsfs.h>
+#include <math.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/monitor/sampler.h"
+#include "agent/monitor/task.h"
+#include "lib/base/allocate.h"
 #include "lib/base/clock.h"
-#include "lib/base/say.h"
-#include "lib/node/monitor_start.h"
+#include "lib/node/monitor_client.h"
 #include "lib/node/process.h"
-#include "lib/node/witness.h"
-#include "planner/ranks/encoding.h"
+
+/* Samples and lines thin out as the step goes on: a short run has enough, and a long one few. */
+#define SHORTEST_PAUSE 0.25
+#define LONGEST_PAUSE 4.9
+#define LONGEST_PAUSE_IN_WRITING 60.0
+#define PAUSE_PER_TIME_RUN 0.1
+
+/* A task's end may never be reported, as its reaper can be killed. Under srun --wait-for-children,
+ * Slurm even waits for this process first. So the monitor looks this often whether its tasks are
+ * there, and gives up on a report after so many seconds, sooner if no task is left to measure. */
+#define LOOK_SECONDS 0.5
+#define LAST_REPORT_SECONDS 1.0
+#define REPORT_SECONDS 30.0
 
 enum {
-    LAST_SAMPLE_SECONDS = 3,
-    SUMMARY_SECONDS = 20
+    MESSAGE_MILLISECONDS = 1000,
+    BAD_INPUT = 2
 };
 
-struct sampler {
-    pid_t pid;
-    int lifeline; /* closing it asks for the last sample */
-    int witness;
-};
+static struct {
+    struct rf_monitor_settings settings; /* These and the reaper are the latest task's. */
+    pid_t reaper;
+    struct rf_measured_task *tasks; /* The first one's record has the GPUs' lines. */
+    size_t count;
+    bool has_had_tasks;
+    struct rf_gpus_seen gpus;
+} monitor;
 
-/* The witness outside the process group. */
-struct outsider {
-    pid_t pid;
-    int link;
-};
-
-static void close_standard_streams(void)
+static double now(void)
 {
-    int nothing = open("/dev/null", O_RDWR);
-
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
-        dup2(nothing, stream);
+    return rf_seconds_on(CLOCK_BOOTTIME);
 }
 
-static struct sampler start_sampler(const struct rf_monitor_settings *watch, pid_t task, int answer)
+/* Others wait for a task's pipes and sockets to close. A namespace may need this holder; see
+ * plugin/spank/pyxis.c. Standard error stays until it is known that no summary is due. */
+static void close_inherited(void)
 {
-    struct sampler sampler = {-1, -1, -1};
-    int lifeline[2], witness[2];
+    DIR *folder = opendir("/proc/self/fd");
+    const struct dirent *entry;
 
-    if (pipe2(lifeline, O_CLOEXEC) != 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, witness) != 0)
-        return sampler;
-    sampler = (struct sampler){fork(), lifeline[1], witness[0]};
-    if (sampler.pid == 0) {
-        close(sampler.lifeline);
-        close(sampler.witness);
-        close_standard_streams();
-        rf_witness_start(witness[1]);
-        rf_sampler_run(watch, task, answer, lifeline[0]);
-        _exit(0);
+    while (folder && (entry = readdir(folder))) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+
+        if (descriptor > RF_MONITOR_SOCKET && descriptor != dirfd(folder) &&
+            ioctl(descriptor, NS_GET_NSTYPE) < 0)
+            close(descriptor);
     }
-    close(lifeline[0]);
-    close(witness[1]);
-    return sampler;
+    if (folder)
+        closedir(folder);
+    (void)!freopen("/dev/null", "r", stdin);
+    (void)!freopen("/dev/null", "w", stdout);
 }
 
-static struct outsider start_outsider(pid_t task, const struct sampler *sampler)
+/* Each connection then continues this process, so one that was stopped still ends with its step. */
+static void wake_on_connections(void)
 {
-    struct outsider outsider = {-1, -1};
-    int link[2];
+    fcntl(RF_MONITOR_SOCKET, F_SETSIG, SIGCONT);
+    fcntl(RF_MONITOR_SOCKET, F_SETOWN, getpid());
+    fcntl(RF_MONITOR_SOCKET, F_SETFL, O_ASYNC | O_NONBLOCK);
+}
 
-    if (getpgrp() != getpid() || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) != 0)
-        return outsider;
-    outsider = (struct outsider){fork(), link[0]};
-    if (outsider.pid == 0) {
-        setpgid(0, 0);
-        close(outsider.link);
-        close(sampler->lifeline);
-        close(sampler->witness);
-        close_standard_streams();
-        rf_witness_serve(link[1]);
-        kill(-task, SIGKILL); /* the monitor had that signal, and could not pass it on */
-        _exit(0);
+static void add_task(int link, pid_t pid, const struct rf_monitor_message *message)
+{
+    struct rf_measured_task *task = RF_APPEND(monitor.tasks, monitor.count);
+    struct rf_message error = {""};
+    char *folder = rf_task_folder_open(&message->settings, &error);
+    const char *answer = folder ? folder : error.text;
+
+    monitor.settings = message->settings;
+    monitor.reaper = message->reaper;
+    monitor.has_had_tasks = true;
+    if (message->settings.role != RF_ROLE_SCRIPT)
+        dup2(STDOUT_FILENO, STDERR_FILENO);
+    rf_measured_task_open(task, pid, &message->settings, folder);
+    /* A task that has given up waiting writes no progress, and is measured all the same. */
+    send(link, answer, strlen(answer), MSG_NOSIGNAL);
+    rf_task_record_open(&task->record, folder, &message->settings, &task->tree);
+    free(folder);
+}
+
+static void end_task(size_t index, struct rf_use total)
+{
+    rf_measured_task_close(&monitor.tasks[index], total, index ? NULL : &monitor.gpus);
+    if (index == 0)
+        rf_gpus_restart(&monitor.gpus);
+    monitor.tasks[index] = monitor.tasks[--monitor.count];
+}
+
+/* In a container's user namespace, root looks like any stranger, and is known by its process. */
+static bool receive(int link, struct ucred *peer, struct rf_monitor_message *message)
+{
+    return getsockopt(link, SOL_SOCKET, SO_PEERCRED, peer, &(socklen_t){sizeof(*peer)}) == 0 &&
+           peer->pid > 0 &&
+           (peer->uid == geteuid() || peer->uid == 0 || peer->pid == monitor.reaper) &&
+           poll(&(struct pollfd){link, POLLIN, 0}, 1, MESSAGE_MILLISECONDS) > 0 &&
+           read(link, message, sizeof(*message)) == sizeof(*message) &&
+           message->protocol == RF_MONITOR_PROTOCOL && message->settings.role <= RF_ROLE_SCRIPT;
+}
+
+static void serve(void)
+{
+    int link = accept(RF_MONITOR_SOCKET, NULL, NULL);
+    struct rf_monitor_message message;
+    struct ucred peer;
+
+    if (receive(link, &peer, &message)) {
+        for (size_t i = monitor.count; message.is_end && i-- > 0;)
+            if (monitor.tasks[i].local_rank == message.settings.local_rank)
+                end_task(i, (struct rf_use){.cpu = message.cpu, .bytes_read = message.bytes_read});
+        if (!message.is_end)
+            add_task(link, peer.pid, &message);
     }
-    close(link[1]);
-    return outsider;
+    /* The last task's reaper waits on until this process has ended, and so for the summary. */
+    if (monitor.count || !monitor.has_had_tasks)
+        close(link);
 }
 
-static void pass_on(int number, pid_t task, int witness, const struct outsider *outsider)
+static bool has_work(double start)
 {
-    if (!rf_witness_saw(witness, number, task))
-        kill(task, number);
-    else if (outsider->pid > 0 && !rf_witness_saw(outsider->link, number, task))
-        kill(-task, number); /* there is no such group unless the task has made it */
+    double first_gone = INFINITY, last_gone = start;
+
+    for (size_t i = 0; i < monitor.count; i++) {
+        double gone = rf_measured_task_gone_at(&monitor.tasks[i]);
+
+        first_gone = fmin(first_gone, gone);
+        last_gone = fmax(last_gone, gone);
+    }
+    return (monitor.count || !monitor.has_had_tasks) && now() < last_gone + LAST_REPORT_SECONDS &&
+           now() < first_gone + REPORT_SECONDS;
 }
 
-/* The task stays a zombie, whose times the last sample reads. */
-static siginfo_t keep(pid_t task, const struct sampler *sampler)
+static void measure(void)
 {
-    struct outsider outsider = start_outsider(task, sampler);
-    siginfo_t end = {0}, received;
-    sigset_t all;
+    double start = now(), sampled = start;
 
-    sigfillset(&all);
-    while (waitid(P_PID, (id_t)task, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && !end.si_pid) {
-        int number = sigwaitinfo(&all, &received);
+    while (has_work(start)) {
+        double pause = (sampled - start) * PAUSE_PER_TIME_RUN;
+        double left = sampled + fmin(fmax(pause, SHORTEST_PAUSE), LONGEST_PAUSE) - now();
 
-        if (number <= 0 || number == SIGCHLD)
+        if (poll(&(struct pollfd){RF_MONITOR_SOCKET, POLLIN, 0}, 1,
+                 left > 0 ? (int)(fmin(left, LOOK_SECONDS) * 1000) + 1 : 0) > 0)
+            serve();
+        if (left > 0 || !monitor.count)
             continue;
-        if (received.si_pid == task)
-            rf_witness_saw(sampler->witness, number, task); /* so that it forgets this one */
-        else
-            pass_on(number, task, sampler->witness, &outsider);
+        rf_gpus_sample(&monitor.gpus, now() - sampled);
+        for (size_t i = 0; i < monitor.count; i++)
+            rf_measured_task_sample(&monitor.tasks[i], fmin(pause, LONGEST_PAUSE_IN_WRITING),
+                                    i ? NULL : &monitor.gpus);
+        sampled = now();
     }
-    if (outsider.pid > 0) {
-        kill(outsider.pid, SIGKILL);
-        waitpid(outsider.pid, NULL, 0);
-    }
-    return end;
+    while (monitor.count)
+        end_task(monitor.count - 1, (struct rf_use){0});
 }
 
-static void wait_at_most(pid_t child, double seconds)
+/* The command takes this process's place, with its connections and an alarm that ends it. */
+static void close_report(void)
 {
-    double deadline = rf_steady_seconds() + seconds;
-    sigset_t ended;
+    char *const command[] = {"rankfit", "close-report", getenv("SLURM_JOB_ID"),
+                             monitor.settings.report == RF_REPORT_SUMMARY ? "summary" : "quiet",
+                             NULL};
+    char self[PATH_MAX], program[PATH_MAX];
+    sigset_t alarm_alone;
 
-    sigemptyset(&ended);
-    sigaddset(&ended, SIGCHLD);
-    while (child > 0 && waitpid(child, NULL, WNOHANG) == 0) {
-        if (rf_steady_seconds() > deadline) {
-            kill(child, SIGKILL);
-            return;
-        }
-        sigtimedwait(&ended, NULL, &(struct timespec){0, 100000000});
-    }
-}
-
-static void close_report(const struct rf_monitor_settings *watch)
-{
-    char *const words[] = {"rankfit", "close-report", getenv("SLURM_JOB_ID"),
-                           watch->report == RF_REPORT_SUMMARY ? "summary" : "quiet", NULL};
-    char self[PATH_MAX], command[PATH_MAX];
-    pid_t child = fork();
-
-    if (child == 0) {
-        if (rf_process_program(self) && rf_path_beside(self, words[0], command))
-            execv(command, words);
-        _exit(RF_EXIT_FAILED);
-    }
-    wait_at_most(child, SUMMARY_SECONDS);
-}
-
-static _Noreturn void end_like(const siginfo_t *end)
-{
-    sigset_t cause;
-
-    if (end->si_code == CLD_EXITED)
-        _exit(end->si_status);
-    prctl(PR_SET_DUMPABLE, 0); /* the task's core file is the one to keep */
-    signal(end->si_status, SIG_DFL);
-    raise(end->si_status);
-    sigemptyset(&cause);
-    sigaddset(&cause, end->si_status);
-    sigprocmask(SIG_UNBLOCK, &cause, NULL);
-    _exit(128 + end->si_status);
+    (void)signal(SIGALRM, SIG_IGN); /* This drops one that the step was sent. */
+    (void)signal(SIGALRM, SIG_DFL);
+    sigemptyset(&alarm_alone);
+    sigaddset(&alarm_alone, SIGALRM);
+    sigprocmask(SIG_UNBLOCK, &alarm_alone, NULL);
+    alarm(RF_SUMMARY_SECONDS);
+    if (rf_process_program(self) && rf_path_beside(self, command[0], program))
+        execv(program, command);
 }
 
 int main(int argc, char **argv)
 {
-    struct sampler sampler;
-    struct rf_monitor_settings watch;
-    uint32_t task, answer;
-    siginfo_t end;
+    int listens = 0;
 
     if (argc == 2 && strcmp(argv[1], "--version") == 0)
-        return puts("rankfit-monitor " RF_VERSION) < 0 ? RF_EXIT_FAILED : RF_EXIT_DONE;
-    /* In a container a script starts it, whose path then comes first and has given it its name. */
-    if (argc == 5) {
-        prctl(PR_SET_NAME, RF_MONITOR_NAME);
-        argc--, argv++;
+        return puts(RF_MONITOR_NAME " " RF_VERSION) < 0;
+    getsockopt(RF_MONITOR_SOCKET, SOL_SOCKET, SO_ACCEPTCONN, &listens,
+               &(socklen_t){sizeof(listens)});
+    if (argc != 1 || !listens) {
+        fputs("rankfit: error: the monitor is for rankfit's own use; see rankfit report\n", stderr);
+        return BAD_INPUT;
     }
-    if (argc != 4 || !rf_span_to_count(rf_span_of(argv[1]), INT32_MAX, &task) ||
-        !rf_span_to_count(rf_span_of(argv[2]), INT32_MAX, &answer) ||
-        !rf_watch_decode(argv[3], &watch))
-        return RF_QUIT(RF_EXIT_BAD_INPUT,
-                       "the monitor is for rankfit's own use; see rankfit report");
-    signal(SIGCHLD, SIG_DFL); /* if it came ignored, the task's status would be lost */
-    sampler = start_sampler(&watch, (pid_t)task, watch.has_folder ? -1 : (int)answer);
-    if (!watch.has_folder)
-        close((int)answer);
-    end = keep((pid_t)task, &sampler);
-    close(sampler.lifeline);
-    wait_at_most(sampler.pid, LAST_SAMPLE_SECONDS);
-    waitpid((pid_t)task, NULL, 0); /* so that Slurm's accounting has its times */
-    if (watch.role == RF_ROLE_SCRIPT)
-        close_report(&watch);
-    end_like(&end);
+    prctl(PR_SET_NAME, RF_MONITOR_NAME); /* In a container it has had its loader's name. */
+    close_inherited();
+    wake_on_connections();
+    measure();
+    if (monitor.settings.role == RF_ROLE_SCRIPT)
+        close_report();
+    return EXIT_SUCCESS;
 }

@@ -1,5 +1,5 @@
-/* Peak memory with shared pages counted once. The kernel walks every page for that, so it is
- * measured as often as a small share of a CPU allows, and sooner when a rank has grown. */
+/* Samples each rank's memory, with shared pages counted once. The kernel walks every page for that,
+ * so it is measured as often as a small share of a CPU allows, and sooner when a rank has grown. */
 #pragma once
 
 #include "agent/monitor/tree.h"

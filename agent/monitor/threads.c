@@ -1,9 +1,6 @@
 #include "agent/monitor/threads.h"
 
-#include <dirent.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "lib/base/allocate.h"
 
@@ -30,22 +27,15 @@ static struct rf_thread *find_thread(struct rf_member *member, pid_t id)
 
 static void list_threads(struct rf_member *member)
 {
-    const struct dirent *entry;
-    size_t kept = 0;
-    char path[32];
-    uint32_t id;
-    DIR *folder;
+    static pid_t ids[MOST_THREADS];
+    size_t count = rf_proc_threads(member->pid, ids, MOST_THREADS), kept = 0;
 
-    snprintf(path, sizeof(path), "/proc/%d/task", (int)member->pid);
-    folder = opendir(path);
-    if (!folder)
+    if (!count)
         return;
     for (size_t i = 0; i < member->thread_count; i++)
         member->threads[i].is_listed = false;
-    while ((entry = readdir(folder)) && member->thread_count < MOST_THREADS)
-        if (rf_span_to_count(rf_span_of(entry->d_name), INT32_MAX, &id))
-            find_thread(member, (pid_t)id)->is_listed = true;
-    closedir(folder);
+    for (size_t i = 0; i < count; i++)
+        find_thread(member, ids[i])->is_listed = true;
     for (size_t i = 0; i < member->thread_count; i++)
         if (member->threads[i].is_listed)
             member->threads[kept++] = member->threads[i];
@@ -93,5 +83,7 @@ bool rf_threads_look(struct rf_member *member)
     }
     member->bytes_read_before = member->bytes_read;
     member->bytes_read = fmax(member->bytes_read, rf_proc_bytes_read(member->pid, 0));
+    if (isnan(member->bytes_read_before)) /* Counting begins now; see rf_tree_open. */
+        member->bytes_read_before = member->bytes_read = fmax(member->bytes_read, 0);
     return any;
 }

@@ -1,3 +1,5 @@
+/* Samples a process thread by thread. Only there does the kernel count the wait for a CPU, and some
+ * loaders' workers are threads. Those that have been idle are looked at less often. */
 #pragma once
 
 #include "agent/monitor/tree.h"

@@ -10,8 +10,8 @@
 #include "agent/monitor/threads.h"
 #include "lib/base/allocate.h"
 #include "lib/base/clock.h"
-#include "lib/node/monitor_start.h"
 #include "lib/node/process.h"
+#include "planner/request/request.h"
 
 enum {
     MOST_MEMBERS = 16384,
@@ -50,14 +50,21 @@ static struct rf_member *add_member(struct rf_process_tree *tree, pid_t pid,
 }
 
 void rf_tree_open(struct rf_process_tree *tree, pid_t task, const struct rf_rank_place *place,
-                  const char *progress_stem)
+                  char *progress_stem)
 {
     struct rf_member *first;
 
     *tree = (struct rf_process_tree){.progress_stem = progress_stem};
     first = add_member(tree, task, NULL);
-    /* It was forked a moment ago, and the kernel's own figure is coarser. */
-    first->status.start = rf_seconds_on(CLOCK_BOOTTIME);
+    tree->sampled = rf_seconds_on(CLOCK_BOOTTIME);
+    /* Setting the task up is not its own work, and under pyxis includes unpacking an image. The
+     * name is left empty, as the exec is still to come. */
+    rf_proc_status(task, &first->status);
+    tree->knows_waits = rf_threads_look(first);
+    if (!first->bytes_read && first->status.children_cpu > 0.1)
+        first->bytes_read = NAN; /* A fork of slurmstepd hides this count until its exec. */
+    first->status.name[0] = '\0';
+    first->status.start = tree->sampled;
     found_group(tree, first, place);
     first->leads_group = !progress_stem;
 }
@@ -159,8 +166,9 @@ static void look_at(struct rf_process_tree *tree, struct rf_member *member)
         member->status = member->before;
         return;
     }
-    member->is_foreign |= member->parent && (member->parent->is_foreign ||
-                                             strcmp(member->status.name, RF_MONITOR_NAME) == 0);
+    member->is_foreign |=
+        member->parent &&
+        (member->parent->is_foreign || rf_is_measured_apart(member->pid, member->status.name));
     for (struct rf_member *above = member->parent; member->is_foreign && above;
          above = above->parent)
         above->had_foreign_children = true;
@@ -169,6 +177,12 @@ static void look_at(struct rf_process_tree *tree, struct rf_member *member)
     sort_in(tree, member, strcmp(member->status.name, member->before.name) != 0);
     tree->knows_waits |= rf_threads_look(member);
     add_children(tree, member);
+}
+
+static void free_member(struct rf_member *member)
+{
+    free(member->threads);
+    free(member);
 }
 
 static void drop_gone(struct rf_process_tree *tree, double time_of_ends)
@@ -189,22 +203,32 @@ static void drop_gone(struct rf_process_tree *tree, double time_of_ends)
             tree->groups[member->group].is_alive = false;
             tree->groups[member->group].end = time_of_ends;
         }
-        free(member->threads);
-        free(member);
+        free_member(member);
     }
     tree->member_count = kept;
 }
 
-void rf_tree_sample(struct rf_process_tree *tree, bool is_last)
+bool rf_tree_sample(struct rf_process_tree *tree, double now, const struct rf_use *total)
 {
-    double now = rf_seconds_on(CLOCK_BOOTTIME);
-
-    for (size_t i = 0; i < tree->member_count; i++)
+    for (size_t i = 0; i < tree->member_count; i++) {
         look_at(tree, tree->members[i]);
-    rf_account_for_sample(tree, now);
-    drop_gone(tree, is_last ? now : (tree->sampled + now) / 2);
+        if (tree->members[0]->has_gone && !total)
+            return false;
+    }
+    rf_account_for_sample(tree, now, total);
+    drop_gone(tree, total ? now : (tree->sampled + now) / 2);
     for (size_t i = 0; i < tree->group_count; i++)
         if (tree->groups[i].is_alive)
             tree->groups[i].end = now;
     tree->sampled = now;
+    return true;
+}
+
+void rf_tree_close(struct rf_process_tree *tree)
+{
+    for (size_t i = 0; i < tree->member_count; i++)
+        free_member(tree->members[i]);
+    free(tree->members);
+    free(tree->groups);
+    free(tree->progress_stem);
 }

@@ -1,7 +1,11 @@
-/* The processes below a task, sorted into ranks, and what each rank has used. */
+/* Follows the processes below a task through /proc, and sorts them into ranks.
+ *
+ * A member is a process, and a group is a rank with its loader workers. The task may be a rank
+ * itself, or a launcher or script below which ranks come and go. Each sample looks at the known
+ * members, adds their new children, and books what they have used to their groups. */
 #pragma once
 
-#include "agent/monitor/kinds.h"
+#include "agent/monitor/identify.h"
 #include "lib/node/procfs.h"
 #include "lib/records/usage.h"
 
@@ -23,7 +27,7 @@ struct rf_member {
     bool is_worker;
     bool serves_worker; /* it is one, or was started by one */
     bool is_shell;
-    bool is_foreign; /* another monitor, or below one */
+    bool is_foreign; /* Another monitor measures it, or it is that monitor. */
     bool had_foreign_children;
     bool had_worker_children;
     bool has_gone;
@@ -53,13 +57,19 @@ struct rf_process_tree {
     size_t member_count;
     struct rf_group *groups;
     size_t group_count;
-    const char *progress_stem; /* a rank's file is this, its process id and ".jsonl"; NULL if the
-                                  task is a rank itself, so that none is looked for */
-    double sampled;            /* on CLOCK_BOOTTIME */
+    /* A rank's progress record is this, its process id and ".jsonl". It is NULL if the task is a
+     * rank itself, so that none is looked for. */
+    char *progress_stem;
+    double sampled; /* on CLOCK_BOOTTIME */
     bool knows_waits;
 };
 
-/* With `progress_stem` NULL the task is the rank at `place`. Otherwise the rest has that place. */
+/* With `progress_stem` NULL the task is the rank at `place`. Otherwise the rest has that place, and
+ * the tree owns the text. */
 void rf_tree_open(struct rf_process_tree *tree, pid_t task, const struct rf_rank_place *place,
-                  const char *progress_stem);
-void rf_tree_sample(struct rf_process_tree *tree, bool is_last);
+                  char *progress_stem);
+/* Only the last sample has a `total`: what the task's reaper says that it used, or zeros. Any other
+ * sample of a task that has gone does nothing and returns false, so that the last can still follow.
+ */
+bool rf_tree_sample(struct rf_process_tree *tree, double now, const struct rf_use *total);
+void rf_tree_close(struct rf_process_tree *tree);

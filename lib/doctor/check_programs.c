@@ -7,7 +7,7 @@
 #include "lib/doctor/access.h"
 #include "lib/doctor/checks.h"
 #include "lib/doctor/isolated_call.h"
-#include "lib/node/monitor_start.h"
+#include "lib/node/monitor_client.h"
 #include "lib/slurm/scontrol.h"
 
 static bool check_access(const struct rf_installation *machine, const char *path, mode_t rights,

@@ -26,6 +26,7 @@
 static int events = STDERR_FILENO;
 
 struct forwarder {
+    const struct rf_monitor *monitor;
     pid_t parent;
     pid_t command; /* 0 once it has ended */
     struct rf_listener listener;
@@ -108,8 +109,15 @@ static bool is_awaited(const struct forwarder *forwarder, pid_t pid)
 /* If a wrapper has died of the signal, the trainer behind it says how the rank has ended. */
 static void reap(struct forwarder *forwarder, pid_t child)
 {
-    int status = rf_child_wait(child), cause = rf_signal_in_status(status);
+    const struct rf_monitor *monitor = forwarder->monitor;
+    int status, cause;
 
+    if (child == forwarder->command &&
+        monitor->command) /* It takes its last sample of the zombie. */
+        rf_monitor_report_end(monitor->name, monitor->settings.local_rank, 0, 0,
+                              RF_LAST_SAMPLE_SECONDS);
+    status = rf_child_wait(child);
+    cause = rf_signal_in_status(status);
     if (child == forwarder->command) {
         forwarder->command = 0;
         forwarder->status = status;
@@ -197,9 +205,9 @@ static _Noreturn void run(struct forwarder *forwarder, struct rf_loop *loop, uin
     end_like(forwarder->status);
 }
 
-bool rf_forwarder_start(uint32_t rank, struct rf_message *error)
+bool rf_forwarder_start(uint32_t rank, const struct rf_monitor *monitor, struct rf_message *error)
 {
-    struct forwarder forwarder = {.parent = getppid(), .command = -1};
+    struct forwarder forwarder = {.monitor = monitor, .parent = getppid(), .command = -1};
     struct rf_rank_event start = {RF_RANK_STARTED, rank, (uint32_t)getpid(),
                                   .step_id = rf_count_in_environment("SLURM_STEP_ID")};
     struct rf_loop loop;

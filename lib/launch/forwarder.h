@@ -7,7 +7,7 @@
 
 #include <signal.h>
 
-#include "lib/base/text.h"
+#include "lib/node/monitor_client.h"
 
 /* The forwarder turns this into SIGTERM, unless the rank has had one. It is harmless to the other
  * processes of a step, so Slurm may send it to them all. */
@@ -20,7 +20,7 @@
 /* Returns true in a child, which goes on as the rank. This process stays, and ends as the rank
  * does.
  */
-bool rf_forwarder_start(uint32_t rank, struct rf_message *error);
+bool rf_forwarder_start(uint32_t rank, const struct rf_monitor *monitor, struct rf_message *error);
 /* The child calls this if it cannot start the rank's command, so that the world's result has why.
  */
 void rf_forwarder_cannot_start(const struct rf_message *error);

@@ -1,7 +1,6 @@
 launch_needs = [headers_of['lib/launch'], records_dep, binding_dep]
 launch_library = static_library(
   'rankfit_launch',
-  'apptainer.c',
   'broadcast.c',
   'descendants.c',
   'forwarder.c',

@@ -6,14 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/launch/recording.h"
 #include "lib/node/environment.h"
-#include "lib/node/monitor_start.h"
+#include "lib/node/monitor_client.h"
 #include "lib/node/process.h"
 #include "lib/slurm/srun.h"
 
@@ -182,22 +181,5 @@ bool rf_pyxis_is_around(void)
     return rf_process_program(self) && strcmp(self, OWN_FOLDER "/" LOADER) == 0;
 }
 
-/* The first line of a script is how a program is given a loader other than the one that it names.
- */
-void rf_pyxis_start_monitor(const char *program, const struct rf_monitor_settings *watch)
-{
-    int script = memfd_create(RF_MONITOR_NAME, MFD_CLOEXEC);
-    char *path = rf_format("/proc/self/fd/%d", script), unused[PATH_MAX];
-    struct rf_strings variables = {0};
-
-    rf_strings_add_copy(&variables, "LD_LIBRARY_PATH=" OWN_FOLDER);
-    for (char **entry = environ; *entry; entry++)
-        if (strncmp(*entry, "LD_", strlen("LD_")) != 0)
-            rf_strings_add_copy(&variables, *entry);
-    if (script >= 0 && dprintf(script, "#!" OWN_FOLDER "/" LOADER " %s\n", program) > 0)
-        rf_monitor_start(path, watch, variables.items, unused);
-    if (script >= 0)
-        close(script);
-    rf_strings_clear(&variables);
-    free(path);
-}
+char *const rf_pyxis_monitor_command[] = {OWN_FOLDER "/" LOADER, "--library-path", OWN_FOLDER,
+                                          OWN_FOLDER "/" RF_MONITOR_NAME, NULL};

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "lib/launch/run.h"
-#include "planner/ranks/monitor_settings.h"
 
 /* These are pyxis's options, and NULL where they are not given. */
 struct rf_pyxis {
@@ -27,4 +26,4 @@ bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct r
 
 /* For start-rank: whether it runs in such a container, and how it starts the monitor there. */
 bool rf_pyxis_is_around(void);
-void rf_pyxis_start_monitor(const char *program, const struct rf_monitor_settings *watch);
+extern char *const rf_pyxis_monitor_command[];

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
-#include "lib/node/monitor_start.h"
+#include "lib/node/monitor_client.h"
 
 /* What is known of a process once its children have been looked at. */
 struct branch {

@@ -7,9 +7,6 @@
 #include "lib/launch/run.h"
 #include "lib/slurm/allocation.h"
 
-/* Tells start-rank the folder of its world. It is not inherited, as RF_RECORDS_VARIABLE is. */
-#define RF_WORLD_RECORDS_VARIABLE "RANKFIT_WORLD_RECORDS"
-
 struct rf_recorded {
     const struct rf_allocation *allocation; /* NULL on this machine, whose share then follows */
     uint32_t gpus;

@@ -2,12 +2,15 @@ dl_dep = dependency('dl')
 node_needs = [headers_of['lib/node'], planner_dep, base_dep, dl_dep, threads_dep]
 node_library = static_library(
   'rankfit_node',
+  'apptainer.c',
   'apptainer_call.c',
   'environment.c',
-  'monitor_start.c',
+  'monitor_client.c',
   'nvml_library.c',
+  'probe_folder.c',
   'process.c',
   'procfs.c',
+  'rank_setup.c',
   'rendezvous.c',
   'report_settings.c',
   'site_file.c',

@@ -1,15 +1,13 @@
-/* Where the probe's Python files are, for the programs that start tasks. */
+/* Finds the probe's Python files, for the programs that start tasks. A task loads the probe from
+ * the first folder on its PYTHONPATH, and a container has to be shown that folder. */
 #pragma once
 
-#include <unistd.h>
-
-#include "lib/node/process.h"
+#include <limits.h>
+#include <stdbool.h>
 
 /* In a build it lies beside `neighbour`, which is a file, and `buffer` gets its path. */
-static inline const char *rf_probe_folder(const char *neighbour, char buffer[PATH_MAX])
-{
-    if (neighbour[0] == '/' && rf_path_beside(neighbour, RF_PROBE_NAME, buffer) &&
-        access(buffer, X_OK) == 0)
-        return buffer;
-    return RF_DATADIR "/" RF_PROBE_NAME;
-}
+const char *rf_probe_folder(const char *neighbour, char buffer[PATH_MAX]);
+
+/* Copies the first folder on a task's PYTHONPATH, with no slash at its end, if it is the probe's.
+ */
+bool rf_probe_folder_on(const char *python_path, char folder[PATH_MAX]);

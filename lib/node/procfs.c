@@ -1,11 +1,15 @@
 #include "lib/node/procfs.h"
 
-#include <fcntl.h>
+#include <dirent.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+#include "lib/base/arithmetic.h"
+#include "lib/base/read_file.h"
 
 /* Of /proc/PID/stat, as proc(5) numbers them. */
 enum {
@@ -22,19 +26,30 @@ enum {
 size_t rf_proc_read(pid_t pid, pid_t thread, const char *name, char *text, size_t size)
 {
     char path[64];
-    ssize_t length;
-    int file;
 
     if (thread)
         snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", (int)pid, (int)thread, name);
     else
         snprintf(path, sizeof(path), "/proc/%d/%s", (int)pid, name);
-    file = open(path, O_RDONLY | O_CLOEXEC);
-    length = file < 0 ? 0 : read(file, text, size - 1);
-    if (file >= 0)
-        close(file);
-    text[length > 0 ? length : 0] = '\0';
-    return length > 0 ? (size_t)length : 0;
+    return rf_read_start(path, RF_ANY_FILE, text, size);
+}
+
+size_t rf_proc_threads(pid_t pid, pid_t *threads, size_t most)
+{
+    const struct dirent *entry;
+    size_t count = 0;
+    char path[32];
+    uint32_t id;
+    DIR *folder;
+
+    snprintf(path, sizeof(path), "/proc/%d/task", (int)pid);
+    folder = opendir(path);
+    while (folder && count < most && (entry = readdir(folder)))
+        if (rf_span_to_count(rf_span_of(entry->d_name), INT32_MAX, &id))
+            threads[count++] = (pid_t)id;
+    if (folder)
+        closedir(folder);
+    return count;
 }
 
 bool rf_proc_status(pid_t pid, struct rf_process_status *status)
@@ -88,6 +103,20 @@ double rf_proc_bytes_read(pid_t pid, pid_t thread)
     asked = number_after(text, "rchar:");
     fetched = number_after(text, "\nread_bytes:");
     return fetched > asked ? fetched : asked;
+}
+
+/* A process's count of bytes is that of its threads and its reaped children together. */
+void rf_proc_reaped_use(double *cpu, double *bytes_read)
+{
+    pid_t self = getpid(), threads[256];
+    struct rusage children = {0};
+
+    getrusage(RUSAGE_CHILDREN, &children);
+    *cpu = (double)(children.ru_utime.tv_sec + children.ru_stime.tv_sec) +
+           (double)(children.ru_utime.tv_usec + children.ru_stime.tv_usec) / 1e6;
+    *bytes_read = rf_proc_bytes_read(self, 0);
+    for (size_t i = rf_proc_threads(self, threads, RF_COUNT_OF(threads)); i-- > 0;)
+        *bytes_read -= rf_proc_bytes_read(self, threads[i]);
 }
 
 double rf_proc_proportional_bytes(pid_t pid)

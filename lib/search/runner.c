@@ -12,7 +12,6 @@
 #include "lib/base/arithmetic.h"
 #include "lib/base/child.h"
 #include "lib/base/files.h"
-#include "lib/launch/apptainer.h"
 #include "lib/launch/descendants.h"
 #include "lib/launch/forwarder.h"
 #include "lib/launch/local.h"
@@ -20,6 +19,7 @@
 #include "lib/launch/recording.h"
 #include "lib/launch/steps.h"
 #include "lib/launch/supervisor.h"
+#include "lib/node/apptainer.h"
 #include "lib/node/environment.h"
 #include "lib/search/folder.h"
 #include "lib/slurm/srun.h"
@@ -83,6 +83,15 @@ static void write_environment(const struct rf_search *search, const struct rf_at
     rf_env_default(environment, "PYTHONUNBUFFERED", "1"); /* A candidate must not seem silent. */
 }
 
+static void add_mount(const char *path, struct rf_strings *command)
+{
+    char mount[5 * PATH_MAX];
+    struct rf_text text = rf_text_in(mount, sizeof(mount));
+
+    rf_apptainer_add_mount(&text, path);
+    rf_strings_add_copy(command, mount);
+}
+
 /* The image is looked for only now, as node_setup may bring it. With a colon, it may be a URI. */
 static bool add_apptainer(struct runner *runner, const char *image, struct rf_message *error)
 {
@@ -96,9 +105,9 @@ static bool add_apptainer(struct runner *runner, const char *image, struct rf_me
                        image, strerror(errno));
     RF_STRINGS_ADD(command, "apptainer", "exec", access("/dev/kfd", F_OK) == 0 ? "--rocm" : "--nv",
                    "--mount");
-    rf_strings_add(command, rf_apptainer_mount(search->directory));
+    add_mount(search->directory, command);
     rf_strings_add_copy(command, "--mount");
-    rf_strings_add(command, rf_apptainer_mount(search->folder));
+    add_mount(search->folder, command);
     rf_strings_add(command, rf_format("--pwd=%s", search->directory));
     rf_strings_add(command, rf_format("%s%s", image[0] == '-' ? "./" : "", image));
     /* Its shell would else expand the variables. */

@@ -2,7 +2,6 @@
 
 #define PLAN(name) offsetof(struct rf_plan, name)
 #define LAUNCH(name) offsetof(struct rf_launch, name)
-#define WATCH(name) offsetof(struct rf_monitor_settings, name)
 
 static const struct rf_count_field worker_cpus_field = {
     "worker_cpus", offsetof(struct rf_training, worker_cpus), 1, 1, RF_MAX_THREADS_PER_CORE};
@@ -49,30 +48,10 @@ static const struct rf_text_field launch_texts[] = {
     {0},
 };
 
-static const struct rf_count_field watch_fields[] = {
-    {"role", WATCH(role), 0, 0, RF_ROLE_SCRIPT},
-    {"report", WATCH(report), 0, 0, RF_UNSET},
-    {"has_folder", WATCH(has_folder), 0, 0, 1},
-    {"rank", WATCH(rank), 0, 0, RF_UNSET},
-    {"local_rank", WATCH(local_rank), 0, 0, RF_UNSET},
-    {"local_count", WATCH(local_count), 1, 0, RF_UNSET},
-    {"loads", WATCH(loads), 1, 0, 1},
-    {"step", WATCH(step), 0, 0, RF_UNSET},
-    {"start", WATCH(start), RF_UNSET, 0, RF_UNSET},
-    {"memory", WATCH(memory), RF_UNSET, 0, RF_UNSET},
-    {"workers", WATCH(workers), RF_UNSET, 0, RF_UNSET},
-    {"rank_cpus", WATCH(rank_cpus), RF_UNSET, 0, RF_UNSET},
-    {"planned_cpus", WATCH(planned_cpus), RF_UNSET, 0, RF_UNSET},
-    {"shortfall", WATCH(shortfall), RF_UNSET, 0, RF_UNSET},
-    {"planned_gpus", WATCH(planned_gpus), RF_UNSET, 0, RF_UNSET},
-    {0},
-};
-
 #define PLAN_TAG "rankfit:1"
 
 static const struct rf_format plan_format = {PLAN_TAG, plan_fields, NULL};
 static const struct rf_format launch_format = {"rankfit-launch:1", launch_fields, launch_texts};
-static const struct rf_format watch_format = {"rankfit-watch:1", watch_fields, NULL};
 
 static void write_training(const struct rf_training *training, struct rf_text *text)
 {
@@ -138,14 +117,4 @@ bool rf_launch_decode(const char *text, struct rf_launch *launch)
     request.world_count = 1;
     request.world_sizes[0] = launch->world_size;
     return lies_evenly(launch->world_size, launch->nodes) && rf_request_check(&request, &unused);
-}
-
-void rf_watch_encode(const struct rf_monitor_settings *watch, struct rf_text *text)
-{
-    rf_encode(&watch_format, watch, text);
-}
-
-bool rf_watch_decode(const char *text, struct rf_monitor_settings *watch)
-{
-    return rf_decode(&watch_format, text, watch);
 }

@@ -5,7 +5,8 @@
  * code relies on, as a user can put any text into the environment. */
 #pragma once
 
-#include "planner/ranks/monitor_settings.h"
+#include "planner/ranks/launch.h"
+#include "planner/sizing/plan.h"
 
 /* A batch script and salloc's shell have the plan here, in case a site's plugin or script has
  * overwritten the admin_comment. A user who changes it misleads only themselves. */
@@ -13,8 +14,7 @@
 
 enum {
     RF_ENCODED_PLAN_SIZE = 6 * RF_MAX_WORLDS + 640,
-    RF_ENCODED_LAUNCH_SIZE = 1024,
-    RF_ENCODED_WATCH_SIZE = 512
+    RF_ENCODED_LAUNCH_SIZE = 1024
 };
 
 void rf_plan_encode(const struct rf_plan *plan, struct rf_text *text);
@@ -23,6 +23,3 @@ bool rf_plan_decode(const char *text, struct rf_plan *plan);
 
 void rf_launch_encode(const struct rf_launch *launch, struct rf_text *text);
 bool rf_launch_decode(const char *text, struct rf_launch *launch);
-
-void rf_watch_encode(const struct rf_monitor_settings *watch, struct rf_text *text);
-bool rf_watch_decode(const char *text, struct rf_monitor_settings *watch);

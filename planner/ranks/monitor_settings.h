@@ -1,4 +1,5 @@
-/* What a task's monitor is told: all that the task's own variables do not say. */
+/* What a monitor is told about a task and its job: all that the task's variables do not say. It
+ * goes into the records, so that a report can compare what was used with what was planned. */
 #pragma once
 
 #include "planner/ranks/launch.h"
@@ -6,6 +7,9 @@
 
 /* The folder that a rank's progress records go to. */
 #define RF_RECORDS_VARIABLE "RANKFIT_RECORDS"
+/* Tells `rankfit start-rank` its world's folder. Unlike the one above, a rank does not inherit it.
+ */
+#define RF_WORLD_RECORDS_VARIABLE "RANKFIT_WORLD_RECORDS"
 /* Takes the values of --dp-report, which overrides it. It overrides the site's Report. */
 #define RF_REPORT_VARIABLE "RANKFIT_REPORT"
 /* A format, which takes the cause. */

@@ -21,13 +21,18 @@ const char *rf_entry_value(const char *entry, const char *name)
                                                                               : NULL;
 }
 
-const char *rf_variables_inherited(const struct rf_variables *variables, const char *name)
+const char *rf_environment_value(char *const *environment, const char *name)
 {
     const char *value = NULL;
 
-    for (char *const *entry = variables->inherited; !value && entry && *entry; entry++)
+    for (char *const *entry = environment; !value && entry && *entry; entry++)
         value = rf_entry_value(*entry, name);
     return value;
+}
+
+const char *rf_variables_inherited(const struct rf_variables *variables, const char *name)
+{
+    return rf_environment_value(variables->inherited, name);
 }
 
 char **rf_variables_result(const struct rf_variables *variables)

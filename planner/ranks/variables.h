@@ -18,12 +18,15 @@ struct rf_variables {
     struct {
         const char *name;
         const char *value; /* NULL to unset */
-    } changes[96];
+    } changes[256];
     size_t stored;
-    char store[16384];
+    char store[32768];
     size_t exported_length;
     char exported[2048];
 };
+
+/* It is getenv() for any list of NAME=VALUE, which may be NULL. */
+const char *rf_environment_value(char *const *environment, const char *name);
 
 void rf_variables_init(struct rf_variables *variables, char *const *inherited);
 /* The value in `entry`, a NAME=VALUE or NULL, if it has that name; else NULL. */

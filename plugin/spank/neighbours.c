@@ -4,9 +4,6 @@
 #include <link.h>
 #include <string.h>
 
-#include "lib/node/process.h"
-#include "planner/ranks/variables.h"
-
 static const struct link_map *this_plugin(void)
 {
     static const char in_this_plugin;
@@ -28,28 +25,11 @@ static const void *symbol_of(const struct link_map *library, const char *name)
     return symbol;
 }
 
-bool rf_plugin_neighbour(const char *name, char path[PATH_MAX])
+const char *rf_plugin_file(void)
 {
     const struct link_map *library = this_plugin();
 
-    return library && rf_path_beside(library->l_name, name, path);
-}
-
-bool rf_probe_parent(const char *python_path, char parent[PATH_MAX])
-{
-    struct rf_span rest = rf_span_of(python_path), first;
-    char *name;
-
-    if (!rf_span_next(&rest, ":", &first) || !rf_span_copy(first, parent, PATH_MAX) ||
-        parent[0] != '/')
-        return false;
-    if (parent[first.length - 1] == '/')
-        parent[first.length - 1] = '\0';
-    name = strrchr(parent, '/');
-    if (!name || strcmp(name + 1, RF_PROBE_NAME) != 0)
-        return false;
-    *name = '\0';
-    return true;
+    return library ? library->l_name : "";
 }
 
 bool rf_plugin_is_loaded(const char *name)

@@ -9,9 +9,10 @@
 #include <unistd.h>
 
 #include "lib/base/arithmetic.h"
-#include "planner/ranks/variables.h"
+#include "lib/node/probe_folder.h"
 #include "planner/request/request.h"
 #include "plugin/protocol.h"
+#include "plugin/spank/job_environment.h"
 #include "plugin/spank/neighbours.h"
 
 /* As pyxis's --container-env, which overrides it. */
@@ -52,30 +53,11 @@ static struct {
     int working_folder;
 } task = {.node_root = -1, .node_mounts = -1, .container_root = -1, .working_folder = -1};
 
-/* Valid until the next change of the job's variables. */
-static const char *value_of(spank_t spank, const char *name)
-{
-    struct rf_variables variables;
-    char **environment = NULL;
-
-    spank_get_item(spank, S_JOB_ENV, &environment);
-    rf_variables_init(&variables, environment);
-    return rf_variables_inherited(&variables, name);
-}
-
 static char *copy_of(spank_t spank, const char *name)
 {
-    const char *value = value_of(spank, name);
+    const char *value = rf_job_variable(spank, name);
 
     return value ? strdup(value) : NULL;
-}
-
-static void put(spank_t spank, const char *name, const char *value)
-{
-    if (value)
-        spank_setenv(spank, name, value, 1);
-    else
-        spank_unsetenv(spank, name);
 }
 
 void rf_pyxis_keep_rendezvous(spank_t spank)
@@ -83,7 +65,7 @@ void rf_pyxis_keep_rendezvous(spank_t spank)
     char buffer[PATH_MAX];
     struct rf_text names = rf_text_in(buffer, sizeof(buffer));
 
-    if (!value_of(spank, RF_LAUNCH_VARIABLE) || !rf_plugin_is_loaded("pyxis"))
+    if (!rf_job_variable(spank, RF_LAUNCH_VARIABLE) || !rf_plugin_is_loaded("pyxis"))
         return;
     task.kept_names = copy_of(spank, KEPT_NAMES_VARIABLE);
     rf_text_add(&names, "%s", task.kept_names ? task.kept_names : "");
@@ -92,7 +74,7 @@ void rf_pyxis_keep_rendezvous(spank_t spank)
             rf_text_add(&names, "%s%s", names.length ? "," : "", swapped[i].name);
     task.has_changed_kept_names = !names.cut;
     if (task.has_changed_kept_names)
-        put(spank, KEPT_NAMES_VARIABLE, buffer);
+        rf_job_variable_put(spank, KEPT_NAMES_VARIABLE, buffer);
 }
 
 /* Slurm looks an option up by its name, among those of all plugins. */
@@ -100,7 +82,7 @@ static bool is_given(spank_t spank, char *option, const char *variable)
 {
     char *unused;
 
-    return value_of(spank, variable) ||
+    return rf_job_variable(spank, variable) ||
            spank_option_getopt(spank, &(struct spank_option){.name = option, .has_arg = 1},
                                &unused) == ESPANK_SUCCESS;
 }
@@ -108,15 +90,15 @@ static bool is_given(spank_t spank, char *option, const char *variable)
 void rf_pyxis_remember_node(spank_t spank)
 {
     if (task.has_changed_kept_names)
-        put(spank, KEPT_NAMES_VARIABLE, task.kept_names);
+        rf_job_variable_put(spank, KEPT_NAMES_VARIABLE, task.kept_names);
     task.wants_container =
-        (value_of(spank, RF_PLAN_VARIABLE) || value_of(spank, RF_REQUEST_VARIABLE)) &&
+        (rf_job_variable(spank, RF_PLAN_VARIABLE) || rf_job_variable(spank, RF_REQUEST_VARIABLE)) &&
         rf_plugin_is_loaded("pyxis") &&
         (is_given(spank, "container-image", "PYXIS_CONTAINER_IMAGE") ||
          is_given(spank, "container-name", "PYXIS_CONTAINER_NAME"));
     if (!task.wants_container)
         return;
-    task.is_in_world = value_of(spank, RF_LAUNCH_VARIABLE) != NULL;
+    task.is_in_world = rf_job_variable(spank, RF_LAUNCH_VARIABLE) != NULL;
     task.node_root = open("/", FOLDER_FLAGS);
     task.node_mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
     for (size_t i = 0; i < RF_COUNT_OF(swapped); i++)
@@ -177,23 +159,24 @@ void rf_pyxis_leave_container(spank_t spank)
     release(&task.node_root);
     for (size_t i = 0; task.container_root >= 0 && i < RF_COUNT_OF(swapped); i++) {
         swapped[i].of_image = copy_of(spank, swapped[i].name);
-        put(spank, swapped[i].name, swapped[i].of_job);
+        rf_job_variable_put(spank, swapped[i].name, swapped[i].of_job);
     }
 }
 
 /* By way of its parent, as the probe is known by its folder's name. */
 static void share_probe(spank_t spank)
 {
-    const char *path = value_of(spank, "PYTHONPATH");
+    const char *path = rf_job_variable(spank, "PYTHONPATH");
     char parent[PATH_MAX], *shared;
 
-    if (!rf_probe_parent(path, parent))
+    if (!rf_probe_folder_on(path, parent))
         return;
+    *strrchr(parent, '/') = '\0';
     path += strlen(parent);
     rf_pyxis_share_folder(parent);
     if (asprintf(&shared, "%s%s", parent, path) < 0)
         return;
-    put(spank, "PYTHONPATH", shared);
+    rf_job_variable_put(spank, "PYTHONPATH", shared);
     free(shared);
 }
 
@@ -209,8 +192,9 @@ bool rf_pyxis_return_to_container(spank_t spank)
     if (!is_back)
         slurm_error("rankfit: the task cannot return to its container: %s", strerror(errno));
     for (size_t i = 0; task.container_root >= 0 && i < RF_COUNT_OF(swapped); i++)
-        if (!(swapped[i].is_rendezvous && task.is_in_world && value_of(spank, swapped[i].name)))
-            put(spank, swapped[i].name, swapped[i].of_image);
+        if (!(swapped[i].is_rendezvous && task.is_in_world &&
+              rf_job_variable(spank, swapped[i].name)))
+            rf_job_variable_put(spank, swapped[i].name, swapped[i].of_image);
     release(&task.node_mounts);
     release(&task.container_root);
     release(&task.working_folder);

@@ -1,7 +1,7 @@
-/* The hooks that Slurm calls, handed on by context. */
+/* The hooks that Slurm calls. One plugin is loaded by sbatch, srun and salloc as the user, and by
+ * slurmstepd as root, so this file only hands each hook on to the module for that place. */
 #include <slurm/spank.h>
 
-#include "plugin/spank/apptainer.h"
 #include "plugin/spank/client_hooks.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/pyxis.h"
@@ -9,6 +9,7 @@
 #include "plugin/spank/size_warning.h"
 #include "plugin/spank/srun_step.h"
 #include "plugin/spank/task.h"
+#include "plugin/spank/task_monitor.h"
 
 SPANK_PLUGIN(rankfit, 1)
 
@@ -25,8 +26,10 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
         rf_options_register(spank);
     if (is_client())
         rf_client_start(spank);
-    if (spank_context() == S_CTX_REMOTE)
+    if (spank_context() == S_CTX_REMOTE) {
         rf_pyxis_keep_rendezvous(spank);
+        rf_task_monitor_init(spank);
+    }
     return ESPANK_SUCCESS;
 }
 
@@ -55,11 +58,21 @@ int slurm_spank_task_init_privileged(spank_t spank, int count, char **arguments)
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;
-    rf_pyxis_leave_container(spank);
-    rf_size_warning_for_script(spank);
-    if (!rf_task_start(spank) || !rf_pyxis_return_to_container(spank))
-        return -1;
-    rf_apptainer_prepare(spank);
+    return rf_task_start(spank) ? ESPANK_SUCCESS : -1;
+}
+
+/* This hook and the next run in slurmstepd, as root. A failure here would drain the node. */
+int slurm_spank_task_post_fork(spank_t spank, int count, char **arguments)
+{
+    (void)count, (void)arguments;
+    rf_task_monitor_forked(spank);
+    return ESPANK_SUCCESS;
+}
+
+int slurm_spank_task_exit(spank_t spank, int count, char **arguments)
+{
+    (void)count, (void)arguments;
+    rf_task_monitor_ended(spank);
     return ESPANK_SUCCESS;
 }
 

@@ -1,13 +1,21 @@
 #include "plugin/spank/task.h"
 
+#include <dlfcn.h>
+#include <string.h>
+
+#include "lib/node/apptainer.h"
 #include "lib/node/probe_folder.h"
+#include "lib/node/process.h"
+#include "lib/node/rank_setup.h"
 #include "planner/ranks/encoding.h"
 #include "planner/ranks/rank_environment.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
+#include "plugin/spank/job_environment.h"
 #include "plugin/spank/neighbours.h"
 #include "plugin/spank/options.h"
-#include "plugin/spank/task_binding.h"
+#include "plugin/spank/pyxis.h"
+#include "plugin/spank/size_warning.h"
 #include "plugin/spank/task_monitor.h"
 
 static bool find_task(spank_t spank, const struct rf_launch *launch, struct rf_task *task)
@@ -41,36 +49,36 @@ static void warn_of_hidden_gpus(const struct rf_launch *launch,
                         visible, rf_launch_ranks_per_node(launch));
 }
 
-static const char *probe_folder(char buffer[PATH_MAX])
+/* It is a module of its own, so that sbatch does not pay for loading hwloc. */
+static rf_bind_task_function *load_binding(void)
 {
-    char neighbour[PATH_MAX] = "";
+    rf_bind_task_function *function = NULL;
+    char path[PATH_MAX];
+    void *module, *symbol;
 
-    rf_plugin_neighbour(RF_PROBE_NAME, neighbour);
-    return rf_probe_folder(neighbour, buffer);
+    if (!rf_path_beside(rf_plugin_file(), "rankfit_bind.so", path))
+        return NULL;
+    module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    symbol = module ? dlsym(module, "rf_bind_task") : NULL;
+    if (!symbol)
+        slurm_spank_log("rankfit: ranks keep Slurm's binding; tell your admin: %s", dlerror());
+    memcpy(&function, &symbol, sizeof(symbol));
+    return function;
 }
 
-static void start_in_world(spank_t spank, const struct rf_launch *launch,
-                           struct rf_variables *variables, struct rf_monitor_settings *watch)
+static void start_in_world(spank_t spank, struct rf_rank_setup *setup,
+                           struct rf_variables *variables, struct rf_monitor_settings *settings)
 {
-    struct rf_task task = {0};
-    char probe[PATH_MAX];
-
-    if (!find_task(spank, launch, &task)) {
+    if (!find_task(spank, &setup->launch, &setup->task)) {
         slurm_spank_log("rankfit: the tasks do not lie evenly on the nodes, so this one gets no "
                         "RANK; leave out --distribution");
         return;
     }
-    if (task.node == 0 && task.local_rank == 0)
-        warn_of_hidden_gpus(launch, variables);
-    rf_environment_of_srun_task(launch, &task, variables);
-    /* A step would keep the job's count, though it has its own, and Lightning goes by it. */
-    if (!launch->for_launcher)
-        rf_variables_set_count(variables, "SLURM_NTASKS_PER_NODE",
-                               rf_launch_ranks_per_node(launch));
-    rf_environment_guard_task(launch, &task, "srun", probe_folder(probe), variables);
-    rf_monitor_settings_set_task(watch, launch, &task);
-    if (launch->bind)
-        rf_task_bind(spank, launch, &task, variables);
+    if (setup->task.node == 0 && setup->task.local_rank == 0)
+        warn_of_hidden_gpus(&setup->launch, variables);
+    setup->bind = setup->launch.bind ? load_binding() : NULL;
+    spank_get_item(spank, S_STEP_ALLOC_CORES, &setup->step_cores);
+    rf_rank_set_up(setup, variables, settings);
 }
 
 static void set_variables_of_flags(const struct rf_plan *plan, struct rf_variables *variables)
@@ -87,27 +95,27 @@ static void set_variables_of_flags(const struct rf_plan *plan, struct rf_variabl
 
 /* False if the task is not to be measured. */
 static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables,
-                    struct rf_monitor_settings *watch)
+                    struct rf_monitor *monitor)
 {
     const char *options = rf_variables_inherited(variables, RF_REQUEST_VARIABLE);
+    struct rf_rank_setup setup = {.neighbour = rf_plugin_file()};
     struct rf_message unused;
-    struct rf_launch launch;
     struct rf_plan plan;
     char probe[PATH_MAX];
 
     if (!rf_plan_decode(rf_variables_inherited(variables, RF_PLAN_VARIABLE), &plan)) {
         rf_request_init(&plan.request);
         rf_request_inherit(&plan.request, options, &unused);
-        *watch = rf_task_watch(spank, &plan.request.training);
+        *monitor = rf_task_monitor(spank, &plan.request.training);
         return options && (is_batch || !rf_variables_inherited(variables, RF_OWN_STEP_VARIABLE));
     }
-    *watch = rf_task_watch(spank, &plan.request.training);
-    rf_monitor_settings_set_plan(watch, &plan);
+    *monitor = rf_task_monitor(spank, &plan.request.training);
+    rf_monitor_settings_set_plan(&monitor->settings, &plan);
     rf_span_to_count(rf_span_of(rf_variables_inherited(variables, RF_START_VARIABLE)), UINT32_MAX,
-                     &watch->start);
+                     &monitor->settings.start);
     if (!is_batch &&
-        rf_launch_decode(rf_variables_inherited(variables, RF_LAUNCH_VARIABLE), &launch)) {
-        start_in_world(spank, &launch, variables, watch);
+        rf_launch_decode(rf_variables_inherited(variables, RF_LAUNCH_VARIABLE), &setup.launch)) {
+        start_in_world(spank, &setup, variables, &monitor->settings);
         return true;
     }
     rf_variables_unset(variables, RF_REQUEST_VARIABLE);
@@ -117,35 +125,46 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
         rf_environment_of_raised_job(&plan, variables);
     rf_environment_of_script(&plan, true, variables);
     if (is_batch)
-        rf_environment_guard_script(&plan, probe_folder(probe), variables);
+        rf_environment_guard_script(&plan, rf_probe_folder(setup.neighbour, probe), variables);
     return true;
+}
+
+/* Applies the changes, and starts `variables` afresh on the result. */
+static void apply(spank_t spank, struct rf_variables *variables)
+{
+    for (size_t i = 0; i < variables->count; i++)
+        rf_job_variable_put(spank, variables->changes[i].name, variables->changes[i].value);
+    rf_variables_init(variables, rf_job_environment(spank));
 }
 
 bool rf_task_start(spank_t spank)
 {
     struct rf_variables variables;
-    struct rf_monitor_settings watch;
-    char **environment = NULL;
+    struct rf_monitor monitor;
+    char **command = NULL;
     uint32_t step = 0;
     bool is_batch, is_measured;
+    int words;
 
-    if (spank_get_item(spank, S_JOB_ENV, &environment) != ESPANK_SUCCESS || !environment ||
-        spank_get_item(spank, S_JOB_STEPID, &step) != ESPANK_SUCCESS)
-        return true;
+    rf_pyxis_leave_container(spank);
+    rf_size_warning_for_script(spank);
+    spank_get_item(spank, S_JOB_STEPID, &step);
     is_batch = step == SLURM_BATCH_SCRIPT;
-    rf_variables_init(&variables, environment);
-    if (!is_batch && rf_span_is(rf_span_of(rf_variables_inherited(&variables, RF_LAUNCH_VARIABLE)),
-                                RF_LAUNCH_REFUSED))
+    if (!is_batch &&
+        rf_span_is(rf_span_of(rf_job_variable(spank, RF_LAUNCH_VARIABLE)), RF_LAUNCH_REFUSED))
         return false;
+    rf_variables_init(&variables, rf_job_environment(spank));
     rf_options_unset_carriers(&variables);
-    is_measured = prepare(spank, is_batch, &variables, &watch);
-    for (size_t i = 0; i < variables.count; i++) {
-        if (variables.changes[i].value)
-            spank_setenv(spank, variables.changes[i].name, variables.changes[i].value, 1);
-        else
-            spank_unsetenv(spank, variables.changes[i].name);
-    }
+    is_measured = prepare(spank, is_batch, &variables, &monitor);
+    apply(spank, &variables);
     if (is_measured)
-        rf_task_monitor_start(spank, &watch);
+        rf_task_monitor_join(spank, monitor, &variables);
+    apply(spank, &variables);
+    if (!rf_pyxis_return_to_container(spank))
+        return false;
+    rf_variables_init(&variables, rf_job_environment(spank));
+    if (spank_get_item(spank, S_JOB_ARGV, &words, &command) == ESPANK_SUCCESS && command)
+        rf_apptainer_prepare(command, false, &variables);
+    apply(spank, &variables);
     return true;
 }

@@ -1,70 +1,135 @@
 #include "plugin/spank/task_monitor.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "lib/base/arithmetic.h"
-#include "lib/node/monitor_start.h"
+#include "lib/base/clock.h"
+#include "lib/node/procfs.h"
 #include "lib/node/report_settings.h"
+#include "planner/request/gpus.h"
+#include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
+#include "plugin/spank/job_environment.h"
 #include "plugin/spank/neighbours.h"
 #include "plugin/spank/pyxis.h"
 
-struct rf_monitor_settings rf_task_watch(spank_t spank, const struct rf_training *training)
+static struct {
+    char name[64]; /* The tasks inherit their monitor's name. */
+    uint32_t gpus;
+    bool has_request;
+    double seconds_left;    /* slurmstepd waits for monitors this long, over all its tasks. */
+    double cpu, bytes_read; /* The children that it has reaped so far have used this. */
+} step;
+
+static uint32_t visible_gpus(spank_t spank)
 {
-    struct rf_monitor_settings watch = rf_monitor_settings_of(training);
-    uint64_t memory = 0;
+    const char *ids = NULL;
+
+    for (const char *const *name = rf_visible_gpu_variables; *name && !ids; name++)
+        ids = rf_job_variable(spank, *name);
+    return rf_visible_gpu_count(ids);
+}
+
+/* With RF_UNSET, it is the one that the step's tasks share. */
+static void name_monitor(struct rf_monitor *monitor, uint32_t local_rank)
+{
+    snprintf(monitor->name, sizeof(monitor->name), "%s-%u", step.name, local_rank);
+}
+
+static uint32_t local_rank_of(spank_t spank)
+{
     int local = 0;
 
-    spank_get_item(spank, S_JOB_STEPID, &watch.step);
-    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &watch.local_count);
-    if (watch.step == SLURM_BATCH_SCRIPT)
-        watch.role = RF_ROLE_SCRIPT;
+    spank_get_item(spank, S_TASK_ID, &local);
+    return (uint32_t)local;
+}
+
+void rf_task_monitor_init(spank_t spank)
+{
+    uint32_t id = 0;
+
+    snprintf(step.name, sizeof(step.name), RF_MONITOR_NAME "-%d-%.9f", (int)getpid(),
+             rf_steady_seconds());
+    spank_get_item(spank, S_JOB_STEPID, &id);
+    step.gpus = visible_gpus(spank);
+    step.has_request =
+        rf_job_variable(spank, RF_PLAN_VARIABLE) || rf_job_variable(spank, RF_REQUEST_VARIABLE);
+    step.seconds_left =
+        RF_LAST_SAMPLE_SECONDS + (id == SLURM_BATCH_SCRIPT ? RF_SUMMARY_SECONDS : 0);
+}
+
+void rf_task_monitor_forked(spank_t spank)
+{
+    if (step.has_request && local_rank_of(spank) == 0)
+        rf_proc_reaped_use(&step.cpu, &step.bytes_read);
+}
+
+/* The task has left /proc by now, and what it used has gone into slurmstepd's own counters. */
+void rf_task_monitor_ended(spank_t spank)
+{
+    const uint32_t local_rank = local_rank_of(spank), owners[] = {local_rank, RF_UNSET};
+    double cpu = step.cpu, bytes_read = step.bytes_read, start = rf_steady_seconds();
+    struct rf_monitor monitor;
+
+    if (!step.has_request)
+        return;
+    rf_proc_reaped_use(&step.cpu, &step.bytes_read);
+    for (size_t i = 0; i < RF_COUNT_OF(owners); i++) {
+        name_monitor(&monitor, owners[i]);
+        if (rf_monitor_report_end(monitor.name, local_rank, step.cpu - cpu,
+                                  step.bytes_read - bytes_read, step.seconds_left))
+            break;
+    }
+    step.seconds_left -= rf_steady_seconds() - start;
+}
+
+struct rf_monitor rf_task_monitor(spank_t spank, const struct rf_training *training)
+{
+    struct rf_monitor monitor = {.settings = rf_monitor_settings_of(training)};
+    struct rf_monitor_settings *settings = &monitor.settings;
+    uint64_t memory = 0;
+
+    spank_get_item(spank, S_JOB_STEPID, &settings->step);
+    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &settings->local_count);
+    if (settings->step == SLURM_BATCH_SCRIPT)
+        settings->role = RF_ROLE_SCRIPT;
     else
-        spank_get_item(spank, S_TASK_GLOBAL_ID, &watch.rank);
-    if (spank_get_item(spank, S_TASK_ID, &local) == ESPANK_SUCCESS && local > 0)
-        watch.local_rank = (uint32_t)local;
+        spank_get_item(spank, S_TASK_GLOBAL_ID, &settings->rank);
+    settings->local_rank = local_rank_of(spank);
     if (spank_get_item(spank, S_JOB_ALLOC_MEM, &memory) == ESPANK_SUCCESS && memory)
-        watch.memory = rf_saturate(memory);
-    return watch;
+        settings->memory = rf_saturate(memory);
+    /* Where Slurm binds GPUs to tasks, a task's cgroup hides the others' GPUs from a monitor in it.
+     * Each such task needs a monitor of its own. */
+    name_monitor(&monitor, visible_gpus(spank) < step.gpus ? settings->local_rank : RF_UNSET);
+    return monitor;
 }
 
 /* A batch script speaks for its steps, and otherwise the first task of the first step does. */
-static bool speaks_for_job(spank_t spank, const struct rf_monitor_settings *watch)
+static bool speaks_for_job(spank_t spank, const struct rf_monitor_settings *settings)
 {
-    char kind[8] = "";
-
-    spank_getenv(spank, "ENVIRONMENT", kind, sizeof(kind));
-    return watch->role == RF_ROLE_SCRIPT ||
-           (watch->rank == 0 && watch->step == 0 && strcmp(kind, "BATCH") != 0);
+    return settings->role == RF_ROLE_SCRIPT ||
+           (settings->rank == 0 && settings->step == 0 &&
+            !rf_span_is(rf_span_of(rf_job_variable(spank, "ENVIRONMENT")), "BATCH"));
 }
 
-void rf_task_monitor_start(spank_t spank, struct rf_monitor_settings *watch)
+void rf_task_monitor_join(spank_t spank, struct rf_monitor monitor, struct rf_variables *variables)
 {
-    char neighbour[PATH_MAX] = "", program[PATH_MAX], folder[PATH_MAX] = "", pid[16];
-    struct rf_variables variables;
-    char **environment = NULL;
+    char program[PATH_MAX], answer[PATH_MAX] = "";
 
-    if (spank_get_item(spank, S_JOB_ENV, &environment) != ESPANK_SUCCESS)
-        return;
-    rf_variables_init(&variables, environment);
-    watch->report = rf_report_mode_of(watch->report, &variables);
-    if (watch->report != RF_REPORT_NONE && rf_plugin_neighbour(RF_MONITOR_NAME, neighbour)) {
-        if (rf_monitor_find(neighbour, program))
-            rf_monitor_start(program, watch, environment, folder);
-        else if (watch->role == RF_ROLE_SCRIPT)
-            slurm_spank_log("rankfit: this job gets no report; ask your admin to install %s",
-                            program);
+    monitor.command = (char *const[]){program, NULL};
+    monitor.settings.report = rf_report_mode_of(monitor.settings.report, variables);
+    if (monitor.settings.report == RF_REPORT_NONE)
+        rf_variables_unset(variables, RF_RECORDS_VARIABLE);
+    else if (rf_monitor_find(rf_plugin_file(), program))
+        rf_monitor_join(&monitor, variables->inherited, answer);
+    else if (monitor.settings.role == RF_ROLE_SCRIPT)
+        slurm_spank_log("rankfit: this job gets no report; ask your admin to install %s", program);
+
+    if (answer[0] == '/') {
+        rf_pyxis_share_folder(answer);
+        rf_variables_set(variables, RF_RECORDS_VARIABLE, rf_span_of(answer));
+    } else if (answer[0] && speaks_for_job(spank, &monitor.settings)) {
+        slurm_spank_log("rankfit: " RF_NO_REPORT_NOTICE, answer);
     }
-    if (folder[0] == '/') {
-        rf_pyxis_share_folder(folder);
-        spank_setenv(spank, RF_RECORDS_VARIABLE, folder, 1);
-    } else if (folder[0] && speaks_for_job(spank, watch)) {
-        slurm_spank_log("rankfit: " RF_NO_REPORT_NOTICE, folder);
-    } else if (watch->report == RF_REPORT_NONE) {
-        spank_unsetenv(spank, RF_RECORDS_VARIABLE);
-    }
-    snprintf(pid, sizeof(pid), "%d", (int)getpid());
-    spank_setenv(spank, "SLURM_TASK_PID", pid, 1);
 }

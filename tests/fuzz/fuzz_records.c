@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "agent/monitor/kinds.h"
+#include "agent/monitor/identify.h"
 #include "lib/node/procfs.h"
 #include "lib/report/document.h"
 #include "lib/report/html.h"

@@ -13,7 +13,7 @@ fuzz_targets = {
   'duty_log': {'dependencies': cli_dep},
   'plan': {'dependencies': [cli_dep, planner_promises_dep]},
   'records': {
-    'objects': monitor_program.extract_objects('kinds.c'),
+    'objects': monitor_program.extract_objects('identify.c'),
     'dependencies': [cli_dep, monitor_dep],
     'link_args': '-Wl,--wrap=open64',
   },

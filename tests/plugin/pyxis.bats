@@ -121,9 +121,10 @@ EOF
 @test "what another plugin hides from a task stays hidden" {
     ((EUID == 0)) || skip "only root's slurmd can hide a folder"
     local hider="required $SITE/lib/spank_hider.so $PWD/private"
-    local look='ls /proc/$PPID/root$0 && echo "> $(cat /proc/$PPID/comm)"'
+    local look='for each in $(grep -ls "^rankfit-monitor" /proc/[0-9]*/comm); do
+        grep -qs "$1" ${each%/*}/environ && ls ${each%/*}/root$0 && echo "> $(cat $each)"; done; true'
     mkdir private && touch private/secret
-    set -- --dp-world-sizes=1 --container-image="$IMAGE" sh -c "$look" "$PWD/private"
+    set -- --dp-world-sizes=1 --container-image="$IMAGE" sh -c "$look" "$PWD/private" "HOME=$HOME"
     use_pyxis before
     echo "$hider" >>"$CLUSTER/plugstack.conf"
     run srun "$@"

@@ -1,10 +1,16 @@
 #!/usr/bin/env bats
-# A task below its monitor behaves as one that Slurm started itself.
+# A measured task behaves as in plain Slurm. Every test's teardown shows that no node has drained.
 
 load ../../infra/cluster
+load ../../lib/report/report
+load beside
 
 setup_file() {
     start_cluster
+}
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" && fresh_reports
 }
 
 # It notes each signal, and ends at the file "finish".
@@ -41,7 +47,7 @@ gets_a_steps_signal_once() {
     gets_a_steps_signal_once
 }
 
-# As timeout does. It would have led its group already, were it not for the monitor.
+# As timeout does.
 export OWN_GROUP='import os, sys; os.setpgrp(); os.execvp("sh", ["sh", "-c", sys.argv[1]])'
 
 @test "a script that makes its own process group gets each signal once, and so do its children" {
@@ -87,7 +93,7 @@ export OWN_GROUP='import os, sys; os.setpgrp(); os.execvp("sh", ["sh", "-c", sys
     measured=$(echo text | srun -Q --dp-world-sizes=1 sh -c "$facts")
     equal "$measured" "$(echo text | srun -Q --dp-world-sizes=1 --dp-report=none sh -c "$facts")"
     equal "${measured:0:6}" "1 text"
-    equal "$(srun -Q --dp-world-sizes=1 sh -c 'cat /proc/$PPID/comm')" rankfit-monitor
+    equal "$(srun -Q --dp-world-sizes=1 sh -c 'cat /proc/$PPID/comm')" slurmstepd
 }
 
 @test "a shell on a terminal has job control" {
@@ -102,9 +108,63 @@ export OWN_GROUP='import os, sys; os.setpgrp(); os.execvp("sh", ["sh", "-c", sys
     shows "> 1"
 }
 
-@test "a sampler that is killed or stuck harms no task" {
-    for signal in KILL STOP; do
-        run -5 srun --dp-world-sizes=1 sh -c "
-            kill -$signal \$(tr ' ' '\n' </proc/\$PPID/task/\$PPID/children | grep -vx \$\$) && sleep 0.3 && exit 5"
-    done
+@test "a script's signal to its own process group arrives, as in plain Slurm" {
+    a_script_signals_its_own_group
+}
+
+@test "scancel --batch --signal=STOP stops the script, as in plain Slurm" {
+    scancel_stops_the_script
+}
+
+@test "a task's parent, group, session, children, signals and descriptors are plain Slurm's" {
+    tasks_are_as_in_plain_slurm
+}
+
+@test "a step has one monitor for all its tasks, which ends with them" {
+    a_step_has_one_monitor
+}
+
+@test "a last sample and the summary follow a crash and scancel" {
+    a_last_sample_follows 'os.kill(os.getpid(), 9)'
+    a_last_sample_follows 'time.sleep(3000)'
+}
+
+@test "a monitor that is killed or stopped holds nothing up, and is not left behind" {
+    a_lost_monitor_holds_nothing_up
+}
+
+@test "monitors survive the signals that a job is sent" {
+    monitors_survive_a_steps_signals
+}
+
+@test "each node of a step has its own monitor" {
+    submit --dp-world-sizes=8 --nodes=2 <<<"srun sh -c '$HOLD'"
+    eventually has_lines 8 up
+    has_monitors 3
+    finish
+    has_ended_records 9
+}
+
+@test "a task that ends early leaves the others measured" {
+    run -0 srun --dp-world-sizes=2 sh -c '[ $RANK = 0 ] && exit
+        until grep -qs "\"end\"" "$RANKFIT_RECORDS"/monitor-*; do sleep 0.1; done
+        exec python3 -ISc "while __import__(\"time\").process_time() < 0.5: pass"'
+    take
+    holds '[.worlds[0].ranks[].own.cpu_seconds] | .[0] < 0.2 and .[1] > 0.4 and .[1] < 0.9'
+}
+
+@test "ranks that rankfit run starts inside a task are counted once" {
+    run -0 srun --dp-workers=1 --gres=gpu:1 sh -c 'env -u SLURM_JOB_ID XDG_STATE_HOME=$PWD/inner rankfit run \
+        --dp-world-sizes=1 -- python3 -ISc "while __import__(\"time\").process_time() < 1.5: pass"'
+    take
+    holds '.cpus.used * .seconds < 1'
+    XDG_STATE_HOME=$PWD/inner take
+    holds '.cpus.used * .seconds > 1.4'
+}
+
+@test "tasks that Slurm gives GPUs of their own are measured with those (on the NVML stand-in)" {
+    LD_LIBRARY_PATH=$NVML_STAND_IN run -0 srun --ntasks=2 --nodes=1 --gpus-per-task=1 --dp-workers=1 sh -c \
+        'until [ $(grep -ls uuid "$RANKFIT_RECORDS"/monitor-* | wc -l) = 2 ]; do sleep 0.1; done'
+    take
+    equal "$(figure '.devices[].uuid, .worlds[0].ranks[].gpu')" "GPU-0 GPU-1 0 1"
 }

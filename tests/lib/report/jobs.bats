@@ -106,7 +106,7 @@ EOF
         else
             # As a node's crash would: no monitor gets to write.
             # shellcheck disable=SC2046
-            kill -KILL -- $(awk '{ print -$1 }' groups)
+            kill -KILL -- $(monitors) $(awk '{ print -$1 }' groups)
         fi
         eventually job_has_ended "$JOB"
         take "$JOB"

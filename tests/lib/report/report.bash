@@ -35,3 +35,11 @@ has_records() {
 has_duty() {
     [[ $(rankfit report --json "$@" 2>/dev/null | jq .duty) == [01]* ]]
 }
+
+# The ids of this test's monitors, whose variables name its folder of records.
+monitors() {
+    local pid
+    for pid in $(pgrep -x rankfit-monitor); do
+        ! grep -qsxzF "XDG_STATE_HOME=$XDG_STATE_HOME" "/proc/$pid/environ" || echo "$pid"
+    done
+}

@@ -168,21 +168,6 @@ START_TEST(the_largest_launch_survives_the_round_trip)
 }
 END_TEST
 
-START_TEST(the_largest_watch_survives_the_round_trip)
-{
-    struct rf_monitor_settings watch, decoded = {0};
-    char buffer[RF_ENCODED_WATCH_SIZE];
-    struct rf_text text = rf_text_in(buffer, sizeof(buffer));
-
-    memset(&watch, 0xfe, sizeof(watch));
-    watch.role = RF_ROLE_SCRIPT;
-    watch.has_folder = watch.loads = true;
-    rf_watch_encode(&watch, &text);
-    ck_assert(!text.cut && rf_watch_decode(buffer, &decoded));
-    ck_assert(memcmp(&decoded, &watch, sizeof(watch)) == 0);
-}
-END_TEST
-
 /* Whatever is accepted has to be safe for what slurmstepd then does with it. */
 START_TEST(damaged_text_is_refused_or_safe_to_use)
 {
@@ -226,6 +211,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_plan_of_the_first_release_opens);
     ADD_TABLE(tests, a_forged_plan_is_no_plan, forged_plans);
     tcase_add_test(tests, the_largest_launch_survives_the_round_trip);
-    tcase_add_test(tests, the_largest_watch_survives_the_round_trip);
     tcase_add_test(tests, damaged_text_is_refused_or_safe_to_use);
 }

@@ -1,4 +1,4 @@
-#include "agent/monitor/journal.h"
+#include "agent/monitor/record.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,15 +11,15 @@ static double wall_time(double since_boot)
     return since_boot + rf_now() - rf_seconds_on(CLOCK_BOOTTIME);
 }
 
-static void announce_groups(struct rf_journal *journal, const struct rf_process_tree *tree)
+static void announce_groups(struct rf_task_record *record, const struct rf_process_tree *tree)
 {
-    struct rf_writer *writer = &journal->writer;
+    struct rf_writer *writer = &record->writer;
 
-    for (; journal->groups_announced < tree->group_count; journal->groups_announced++) {
-        const struct rf_group *group = &tree->groups[journal->groups_announced];
+    for (; record->groups_announced < tree->group_count; record->groups_announced++) {
+        const struct rf_group *group = &tree->groups[record->groups_announced];
 
         line_file_begin(&writer->file, "group");
-        rf_writer_number(writer, "id", (double)journal->groups_announced);
+        rf_writer_number(writer, "id", (double)record->groups_announced);
         rf_writer_count(writer, "rank", group->place.rank);
         rf_writer_count(writer, "world_size", group->place.world_size);
         rf_writer_text(writer, "gpu", rf_span_of(group->place.gpu[0] ? group->place.gpu : NULL));
@@ -29,25 +29,26 @@ static void announce_groups(struct rf_journal *journal, const struct rf_process_
     }
 }
 
-void rf_journal_open(struct rf_journal *journal, const char *folder,
-                     const struct rf_monitor_settings *watch, const struct rf_process_tree *tree)
+void rf_task_record_open(struct rf_task_record *record, const char *folder,
+                         const struct rf_monitor_settings *settings,
+                         const struct rf_process_tree *tree)
 {
     static const char *const roles[] = {
         [RF_ROLE_RANK] = "rank", [RF_ROLE_TASK] = "task", [RF_ROLE_SCRIPT] = "script"};
-    struct rf_writer *writer = &journal->writer;
+    struct rf_writer *writer = &record->writer;
     const char *node = getenv("SLURMD_NODENAME");
     char host[HOST_NAME_MAX + 1] = "";
 
-    journal->groups_announced = 0;
-    journal->written = 0;
+    record->groups_announced = 0;
+    record->written = 0;
     gethostname(host, sizeof(host) - 1);
     rf_writer_open(writer, folder, "monitor");
-    rf_writer_text(writer, "role", rf_span_of(roles[watch->role]));
+    rf_writer_text(writer, "role", rf_span_of(roles[settings->role]));
     rf_writer_text(writer, "host", rf_span_of(host));
     rf_writer_text(writer, "node", rf_span_of(node ? node : host));
-    rf_writer_count(writer, "workers", watch->loads ? watch->workers : 0);
-    rf_writer_count(writer, "rank_cpus", watch->rank_cpus);
-    announce_groups(journal, tree);
+    rf_writer_count(writer, "workers", settings->loads ? settings->workers : 0);
+    rf_writer_count(writer, "rank_cpus", settings->rank_cpus);
+    announce_groups(record, tree);
     line_file_flush(&writer->file);
 }
 
@@ -68,18 +69,19 @@ static void write_sample(struct rf_writer *writer, const struct rf_process_tree 
     }
 }
 
-void rf_journal_write(struct rf_journal *journal, const struct rf_process_tree *tree,
-                      const struct rf_gpu_watches *gpus, bool is_last)
+void rf_task_record_write(struct rf_task_record *record, const struct rf_process_tree *tree,
+                          const struct rf_gpus_seen *gpus, bool is_last)
 {
-    if (!line_file_flush(&journal->writer.file)) /* or a full disk would fill the memory too */
+    if (!line_file_flush(&record->writer.file)) /* or a full disk would fill the memory too */
         return;
-    announce_groups(journal, tree);
+    announce_groups(record, tree);
     for (size_t i = 0; i < tree->group_count; i++)
-        if (tree->groups[i].end > journal->written)
-            write_sample(&journal->writer, tree, i);
-    rf_gpus_write(gpus, &journal->writer);
+        if (tree->groups[i].end > record->written)
+            write_sample(&record->writer, tree, i);
+    if (gpus)
+        rf_gpus_write(gpus, &record->writer);
     if (is_last)
-        line_file_begin(&journal->writer.file, "end");
-    line_file_flush(&journal->writer.file);
-    journal->written = tree->sampled;
+        line_file_begin(&record->writer.file, "end");
+    line_file_flush(&record->writer.file);
+    record->written = tree->sampled;
 }

@@ -1,4 +1,6 @@
-/* Telling ranks and loader workers from other processes, with no help from the program. */
+/* Tells ranks and loader workers from other processes, with no help from the program. It goes by
+ * what /proc shows of a process: its name, its command line and the variables that it began with.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -10,6 +12,8 @@
 bool rf_is_worker_process(pid_t pid, const char *name, pid_t parent);
 bool rf_is_worker_thread(pid_t pid, pid_t thread);
 bool rf_is_shell(pid_t pid);
+/* A rank that `rankfit run` has started below a task has a monitor already. True for both. */
+bool rf_is_measured_apart(pid_t pid, const char *name);
 
 /* The numbers are RF_UNSET, and the id empty, where they are not known. */
 struct rf_rank_place {

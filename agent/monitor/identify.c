@@ -1,4 +1,4 @@
-#include "agent/monitor/kinds.h"
+#include "agent/monitor/identify.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/allocate.h"
+#include "lib/node/monitor_client.h"
 #include "lib/node/procfs.h"
 #include "planner/request/gpus.h"
 #include "planner/request/request.h"
@@ -113,11 +113,24 @@ static void find_gpu(struct environment environment, struct rf_rank_place *place
         place->gpu[0] = '\0';
 }
 
+/* Valid until the next call. */
+static struct environment environment_of(pid_t pid)
+{
+    static char text[ENVIRONMENT_BYTES];
+
+    return (struct environment){text, rf_proc_read(pid, 0, "environ", text, sizeof(text))};
+}
+
+bool rf_is_measured_apart(pid_t pid, const char *name)
+{
+    return strcmp(name, RF_MONITOR_NAME) == 0 ||
+           (strcmp(name, "rankfit") == 0 &&
+            value_in(environment_of(pid), RF_WORLD_RECORDS_VARIABLE));
+}
+
 bool rf_rank_place_of_process(pid_t pid, struct rf_rank_place *place)
 {
-    char *text = rf_allocate(ENVIRONMENT_BYTES, 1);
-    struct environment environment = {text,
-                                      rf_proc_read(pid, 0, "environ", text, ENVIRONMENT_BYTES)};
+    struct environment environment = environment_of(pid);
 
     place->rank = count_in(environment, "RANK");
     place->local_rank = count_in(environment, "LOCAL_RANK");
@@ -125,7 +138,6 @@ bool rf_rank_place_of_process(pid_t pid, struct rf_rank_place *place)
     if (place->rank == RF_UNSET)
         place->rank = place->local_rank;
     find_gpu(environment, place);
-    free(text);
     return place->local_rank != RF_UNSET;
 }
 

@@ -1,0 +1,29 @@
+/* One task that the monitor measures: its processes, and the record that their samples go to. */
+#pragma once
+
+#include "agent/monitor/memory.h"
+#include "agent/monitor/record.h"
+
+struct rf_measured_task {
+    pid_t pid;
+    uint32_t local_rank;
+    double gone_at; /* It was first missed at this time on CLOCK_BOOTTIME, or is INFINITY. */
+    struct rf_process_tree tree;
+    struct rf_memory_budget budget;
+    struct rf_task_record record;
+};
+
+/* Returns the folder of the task's step, which it makes if need be, for the caller to free. */
+char *rf_task_folder_open(const struct rf_monitor_settings *settings, struct rf_message *error);
+
+/* The task has to wait meanwhile, as nothing that it has used so far will count. The caller opens
+ * the record afterwards. `folder` may be NULL. */
+void rf_measured_task_open(struct rf_measured_task *task, pid_t pid,
+                           const struct rf_monitor_settings *settings, const char *folder);
+double rf_measured_task_gone_at(struct rf_measured_task *task);
+/* The sample is written if the last line is `pause` seconds old. `gpus` may be NULL. */
+void rf_measured_task_sample(struct rf_measured_task *task, double pause,
+                             const struct rf_gpus_seen *gpus);
+/* Writes the last sample. For `total`, see rf_tree_sample. */
+void rf_measured_task_close(struct rf_measured_task *task, struct rf_use total,
+                            const struct rf_gpus_seen *gpus);

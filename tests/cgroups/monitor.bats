@@ -1,0 +1,73 @@
+#!/usr/bin/env bats
+# The monitor under proctrack/cgroup. Every teardown shows that no node has drained, and that no
+# process or cgroup is left.
+# shellcheck disable=SC2016 # the tasks expand these
+
+load ../infra/cgroups
+load ../lib/report/report
+load ../agent/monitor/beside
+
+setup() {
+    cd "$(mktemp -d "$CLUSTER/test-XXXXXX")" && chmod 1777 .
+    export XDG_STATE_HOME=$PWD/state
+    unset RANKFIT_REPORT
+}
+
+@test "a script's signal to its own process group arrives, as in plain Slurm" {
+    a_script_signals_its_own_group
+}
+
+@test "scancel --batch --signal=STOP stops the script, as in plain Slurm" {
+    scancel_stops_the_script
+}
+
+@test "a task's parent, group, session, children, signals and descriptors are plain Slurm's" {
+    tasks_are_as_in_plain_slurm
+}
+
+@test "a step has one monitor for all its tasks, which ends with them" {
+    a_step_has_one_monitor
+}
+
+@test "a last sample and the summary follow a crash and scancel" {
+    a_last_sample_follows 'os.kill(os.getpid(), 9)'
+    a_last_sample_follows 'time.sleep(3000)'
+}
+
+@test "a monitor that is killed or stopped holds nothing up, and is not left behind" {
+    a_lost_monitor_holds_nothing_up
+}
+
+@test "monitors survive the signals that a job is sent" {
+    monitors_survive_a_steps_signals
+}
+
+@test "a last sample follows a kill for memory" {
+    a_last_sample_follows 'b"x" * (900 << 20)' --mem=300M
+    grep -qiE "out.of.memory|oom.kill" job.out
+}
+
+@test "a monitor is in a cgroup of its step's tasks" {
+    hold_a_job
+    for pid in $(monitors); do cat "/proc/$pid/cgroup"; done >cgroups
+    equal "$(grep -oE 'step_\w+/user/task_' cgroups | sort | xargs)" "step_0/user/task_ step_batch/user/task_"
+    equal "$(sed 's|/step_.*||' cgroups | uniq)" "$(sed 's|/step_.*||' "/proc/$(head -1 up)/cgroup")"
+}
+
+@test "tasks whose cgroups hide each other's GPUs have a monitor each" {
+    submit --ntasks=2 --gpus-per-task=1 --dp-workers=1 <<<"srun sh -c '$HOLD'"
+    eventually has_lines 2 up
+    has_monitors 3
+    touch finish
+    eventually job_is "$JOB" COMPLETED
+    has_ended_records 3
+}
+
+@test "a step that waits for its tasks' children does not wait for the monitor for good" {
+    ! slurm_is_before 25.05 || skip "srun has --wait-for-children from Slurm 25.05"
+    run -0 srun "${MEASURED[@]}" --wait-for-children true
+    take
+    holds '.worlds[0].ranks | length == 2'
+    run ! srun "${MEASURED[@]}" --wait-for-children --kill-on-bad-exit sh -c '[ $RANK = 1 ] || kill -KILL $$; exec sleep 3000'
+    shows "task 0: Killed"
+}

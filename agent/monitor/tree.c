@@ -31,7 +31,7 @@ static void found_group(struct rf_process_tree *tree, struct rf_member *leader,
         .place = *place,
         .pid = leader->pid,
         .cpus = rf_process_cpu_count(leader->pid),
-        .start = leader->status.start,
+        .start = fmax(leader->status.start, tree->opened),
         .is_alive = true,
         .usage = {.peak_memory = NAN, .memory = NAN},
     };
@@ -56,7 +56,7 @@ void rf_tree_open(struct rf_process_tree *tree, pid_t task, const struct rf_rank
 
     *tree = (struct rf_process_tree){.progress_stem = progress_stem};
     first = add_member(tree, task, NULL);
-    tree->sampled = rf_seconds_on(CLOCK_BOOTTIME);
+    tree->opened = tree->sampled = rf_seconds_on(CLOCK_BOOTTIME);
     /* Setting the task up is not its own work, and under pyxis includes unpacking an image. The
      * name is left empty, as the exec is still to come. */
     rf_proc_status(task, &first->status);
@@ -64,7 +64,6 @@ void rf_tree_open(struct rf_process_tree *tree, pid_t task, const struct rf_rank
     if (!first->bytes_read && first->status.children_cpu > 0.1)
         first->bytes_read = NAN; /* A fork of slurmstepd hides this count until its exec. */
     first->status.name[0] = '\0';
-    first->status.start = tree->sampled;
     found_group(tree, first, place);
     first->leads_group = !progress_stem;
 }

@@ -60,7 +60,7 @@ struct rf_process_tree {
     /* A rank's progress record is this, its process id and ".jsonl". It is NULL if the task is a
      * rank itself, so that none is looked for. */
     char *progress_stem;
-    double sampled; /* on CLOCK_BOOTTIME */
+    double opened, sampled; /* on CLOCK_BOOTTIME */
     bool knows_waits;
 };
 

@@ -45,13 +45,14 @@ def close_the_loop(targets: Targets, folder: Path) -> None:
     targets.at_least("again with --dp-workers=auto: duty", duties[1], 0.85, "")
 
 
-def monitors_below(pid: int) -> list[Path]:
-    process = Path(f"/proc/{pid}")
-    children = [int(word) for word in (process / f"task/{pid}/children").read_text().split()]
-    if (process / "comm").read_text() == "rankfit-monitor\n":
-        return [process, *(path for child in children for path in monitors_below(child))]
-    is_launcher = (process / "comm").read_text() == "rankfit\n"
-    return [path for child in children for path in monitors_below(child)] if is_launcher else []
+def monitors_of(environment: dict[str, str]) -> list[Path]:
+    """A monitor is nobody's child, so it is known by its folder of records."""
+    mark = f"XDG_STATE_HOME={environment['XDG_STATE_HOME']}".encode()
+    listed = subprocess.run(
+        ["pgrep", "-x", "-u", str(os.getuid()), "rankfit-monitor"], capture_output=True, check=False
+    )
+    processes = (Path(f"/proc/{int(pid)}") for pid in listed.stdout.split())
+    return [each for each in processes if mark in (each / "environ").read_bytes().split(b"\0")]
 
 
 def cpu_seconds(processes: list[Path]) -> float:
@@ -72,7 +73,7 @@ def time_monitors(targets: Targets) -> None:
     with subprocess.Popen([*request, "--", *TRAIN, *costs], env=environment, stderr=quiet) as run:
         try:
             time.sleep(SETTLING_SECONDS)
-            monitors = monitors_below(run.pid)
+            monitors = monitors_of(environment)
             before = cpu_seconds(monitors)
             time.sleep(WATCHED_SECONDS)
             after, memory = cpu_seconds(monitors), proportional_bytes(monitors)
@@ -81,8 +82,8 @@ def time_monitors(targets: Targets) -> None:
     workers = sum(
         rank["workers"]["observed"] for rank in last_report(environment)["worlds"][0]["ranks"]
     )
-    if len(monitors) != 24 or workers != 64:
-        raise SystemExit(f"found {len(monitors)} processes of monitors, and {workers} workers")
+    if len(monitors) != 1 or workers != 64:
+        raise SystemExit(f"found {len(monitors)} monitors, and {workers} workers")
     print(f"  {'the first ' + str(SETTLING_SECONDS) + ' s':<56} {before / SETTLING_SECONDS:8.2%}")
     share = (after - before) / WATCHED_SECONDS * 100
     targets.at_most("monitors of 8 PyTorch ranks and 64 workers: of one CPU", share, 0.5, "%")

@@ -112,8 +112,8 @@ static void reap(struct forwarder *forwarder, pid_t child)
     const struct rf_monitor *monitor = forwarder->monitor;
     int status, cause;
 
-    if (child == forwarder->command &&
-        monitor->command) /* It takes its last sample of the zombie. */
+    /* The monitor takes its last sample of the zombie. */
+    if (child == forwarder->command && monitor->command)
         rf_monitor_report_end(monitor->name, monitor->settings.local_rank, 0, 0,
                               RF_LAST_SAMPLE_SECONDS);
     status = rf_child_wait(child);

@@ -1,6 +1,6 @@
-/* {workers} and the like in a command, for programs that take flags and not variables.
- * {{workers}} gives the text {workers}. ${workers} and any other braces are left as they are. In a
- * search, {checkpoint_dir} and its fellows stand for the candidate's variables. */
+/* Fills in {workers} and the like in a rank's command, for programs that take flags and not
+ * variables. {{workers}} gives the text {workers}. ${workers} and any other braces are left as they
+ * are. In a search, {checkpoint_dir} and the like stand for the candidate's variables. */
 #pragma once
 
 #include "planner/ranks/launch.h"

@@ -1,11 +1,9 @@
 #include "lib/node/apptainer_call.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "lib/base/read_file.h"
 #include "lib/base/text.h"
 
 enum {
@@ -94,22 +92,12 @@ static void read_text(struct rf_span rest, struct reader *reader)
 
 static void read_script(const char *path, struct reader *reader)
 {
-    struct stat status;
-    ssize_t length = 0;
-    char *text;
-    int file;
+    char *text = malloc(LONGEST_SCRIPT);
+    size_t length = text ? rf_read_start(path, RF_REGULAR_FILE, text, LONGEST_SCRIPT) : 0;
 
-    /* Opening a pipe or a device could wait, or take what is meant for the task. */
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        (file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
-        return;
-    text = malloc(LONGEST_SCRIPT);
-    if (text)
-        length = read(file, text, LONGEST_SCRIPT);
-    if (length > 0 && !memchr(text, '\0', (size_t)length))
-        read_text((struct rf_span){text, (size_t)length}, reader);
+    if (length && !memchr(text, '\0', length))
+        read_text((struct rf_span){text, length}, reader);
     free(text);
-    close(file);
 }
 
 struct rf_apptainer_call rf_apptainer_call_in(char *const *words, char *const *environment)

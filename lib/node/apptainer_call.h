@@ -1,4 +1,4 @@
-/* Whether a task will call Apptainer, and with which of the flags that matter to rankfit. It is
+/* Finds out whether a task will call Apptainer, and with which of the flags that matter. That is
  * read from the task's command line and its script, so a call that lies deeper is not seen. */
 #pragma once
 

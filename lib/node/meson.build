@@ -14,7 +14,6 @@ node_library = static_library(
   'rendezvous.c',
   'report_settings.c',
   'site_file.c',
-  'witness.c',
   dependencies: node_needs,
   kwargs: library_options,
 )

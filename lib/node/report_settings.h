@@ -1,4 +1,5 @@
-/* What the user and the site have chosen for a job's report. */
+/* Finds out what the user and the site have chosen for a job's report. The plugin, the monitor and
+ * the command all ask here, each with the job's variables. */
 #pragma once
 
 #include "planner/ranks/variables.h"

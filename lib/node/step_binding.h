@@ -1,4 +1,5 @@
-/* Binding a task of a Slurm step, after Slurm has bound it its own way. */
+/* Binds a task of a Slurm step to its share of the step's CPUs, after Slurm has bound it its own
+ * way. Each task works out the same division by itself, so none has to wait for another. */
 #pragma once
 
 #include "planner/ranks/launch.h"

@@ -1,4 +1,5 @@
-/* The CPUs that a Slurm step really has on this node, in the kernel's numbers. */
+/* Finds the CPUs that a Slurm step really has on this node, in the kernel's numbers. Slurm tells a
+ * task only its own mask, the other tasks' masks, and cores in a numbering of its own. */
 #pragma once
 
 #include <hwloc.h>

@@ -11,6 +11,7 @@
 
 #include "lib/base/allocate.h"
 #include "lib/base/clock.h"
+#include "lib/base/read_file.h"
 #include "lib/node/process.h"
 #include "lib/node/report_settings.h"
 #include "planner/ranks/monitor_settings.h"
@@ -24,15 +25,11 @@ enum {
 /* In a container that maps its one user to root, root stands for that user of the node. */
 static uid_t user_on_node(uid_t user)
 {
-    FILE *map = user == 0 ? fopen("/proc/self/uid_map", "re") : NULL;
     char text[128], *rest;
     unsigned long outside;
 
-    if (!map)
-        return user;
-    text[fread(text, 1, sizeof(text) - 1, map)] = '\0';
-    fclose(map);
-    if (strtoul(text, &rest, 10) != user)
+    if (user != 0 || !rf_read_start("/proc/self/uid_map", RF_ANY_FILE, text, sizeof(text)) ||
+        strtoul(text, &rest, 10) != 0)
         return user;
     outside = strtoul(rest, &rest, 10);
     return strtoul(rest, &rest, 10) == 1 && strcmp(rest, "\n") == 0 ? (uid_t)outside : user;

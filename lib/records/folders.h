@@ -1,4 +1,5 @@
-/* Where records lie. Paths are for the caller to free, and NULL after a failure.
+/* Finds and makes the folders of records. They lie in the site's ReportDir if the user can have a
+ * folder there, and else in their own. Paths are for the caller to free, and NULL after a failure.
  *
  *     ReportDir/USER/, or XDG_STATE_HOME/rankfit/
  *       job-ID-CLUSTER/, or outside Slurm run-TIME-HOST-PID/

@@ -1,4 +1,5 @@
-/* The records that say what a job had, and when it ended. Each launch may write one of each. */
+/* Writes the records that say what a job had, and when it ended. No process lasts as long as every
+ * kind of job, so each launch may write one of each, and the reader joins them. */
 #pragma once
 
 #include "planner/ranks/job_size.h"

@@ -1,4 +1,3 @@
-/* Joins what the monitors saw of each rank with what the rank wrote, and the ranks into worlds. */
 #include "lib/records/launch_reader.h"
 
 #include <stdlib.h>
@@ -10,10 +9,10 @@
 #define START_SLACK 0.05
 #define END_SLACK 5.0
 
-/* Finds sightings by their process or their rank's number, in a launch of any size. */
+/* Finds drafts by their process or their rank's number, in a launch of any size. */
 struct index_entry {
     uint32_t key;
-    size_t sighting;
+    size_t draft;
 };
 
 struct index {
@@ -27,7 +26,7 @@ static int by_key(const void *left, const void *right)
 
     if (a->key != b->key)
         return a->key < b->key ? -1 : 1;
-    return (a->sighting > b->sighting) - (a->sighting < b->sighting);
+    return (a->draft > b->draft) - (a->draft < b->draft);
 }
 
 static struct index make_index(const struct rf_launch_reading *launch, bool by_process)
@@ -35,9 +34,9 @@ static struct index make_index(const struct rf_launch_reading *launch, bool by_p
     struct index index = {rf_allocate(launch->count, sizeof(*index.entries)), 0};
 
     for (size_t i = 0; i < launch->count; i++)
-        if (!launch->sightings[i].is_rest)
+        if (!launch->drafts[i].is_rest)
             index.entries[index.count++] = (struct index_entry){
-                by_process ? launch->sightings[i].pid : launch->sightings[i].rank.rank, i};
+                by_process ? launch->drafts[i].pid : launch->drafts[i].rank.rank, i};
     qsort(index.entries, index.count, sizeof(*index.entries), by_key);
     return index;
 }
@@ -57,22 +56,22 @@ static size_t first_with(struct index index, uint32_t key)
     return low;
 }
 
-static bool is_file_of(const struct rf_sighting *sighting, const char *name)
+static bool is_file_of(const struct rf_rank_draft *draft, const char *name)
 {
     struct rf_span rest = rf_span_of(name);
 
-    return rf_span_skip(&rest, sighting->progress_name) && strchr(".-", rest.at[0]);
+    return rf_span_skip(&rest, draft->progress_name) && strchr(".-", rest.at[0]);
 }
 
 /* The latest that had begun by then. With a `name`, it must be that file's process. */
-static struct rf_sighting *find_owner(const struct rf_launch_reading *launch, struct index index,
-                                      const struct rf_sighting *progress, const char *name)
+static struct rf_rank_draft *find_owner(const struct rf_launch_reading *launch, struct index index,
+                                        const struct rf_rank_draft *progress, const char *name)
 {
     uint32_t key = name ? progress->pid : progress->rank.rank;
-    struct rf_sighting *owner = NULL;
+    struct rf_rank_draft *owner = NULL;
 
     for (size_t i = first_with(index, key); i < index.count && index.entries[i].key == key; i++) {
-        struct rf_sighting *other = &launch->sightings[index.entries[i].sighting];
+        struct rf_rank_draft *other = &launch->drafts[index.entries[i].draft];
 
         if ((!name || is_file_of(other, name)) &&
             other->rank.start <= progress->rank.end + START_SLACK &&
@@ -84,14 +83,14 @@ static struct rf_sighting *find_owner(const struct rf_launch_reading *launch, st
 }
 
 static void add_epochs(struct rf_epoch_record **epochs, size_t *count,
-                       const struct rf_sighting *from)
+                       const struct rf_rank_draft *from)
 {
     for (size_t i = 0; i < from->epoch_count; i++)
         *RF_APPEND(*epochs, *count) = from->epochs[i];
 }
 
 /* A rank's script can run one training after another, and each has its start-up. */
-static void add_progress(struct rf_sighting *owner, const struct rf_sighting *progress)
+static void add_progress(struct rf_rank_draft *owner, const struct rf_rank_draft *progress)
 {
     struct rf_rank_record *rank = &owner->rank;
     double ready = isnan(progress->first_batch) ? progress->rank.end : progress->first_batch;
@@ -114,7 +113,7 @@ static void read_progress(struct rf_launch_reading *launch, const struct rf_stri
     struct index processes = make_index(launch, true), ranks = make_index(launch, false);
 
     for (size_t i = 0; i < names->count; i++) {
-        struct rf_sighting progress, *owner;
+        struct rf_rank_draft progress, *owner;
 
         if (!rf_is_record_file(names->items[i], "progress") ||
             !rf_progress_file_read(launch, names->items[i], &progress))
@@ -123,8 +122,8 @@ static void read_progress(struct rf_launch_reading *launch, const struct rf_stri
         if (!owner)
             owner = find_owner(launch, ranks, &progress, NULL);
         if (!owner) {
-            owner = RF_APPEND(launch->sightings, launch->count);
-            *owner = rf_sighting_make();
+            owner = RF_APPEND(launch->drafts, launch->count);
+            *owner = rf_rank_draft_make();
             owner->rank.start = owner->rank.end = progress.rank.start;
         }
         add_progress(owner, &progress);
@@ -163,7 +162,7 @@ static void join_epochs(struct rf_epoch_record *epochs, size_t *count, bool of_o
 
 static int by_rank_and_start(const void *left, const void *right)
 {
-    const struct rf_sighting *a = left, *b = right;
+    const struct rf_rank_draft *a = left, *b = right;
 
     if (a->is_rest != b->is_rest)
         return a->is_rest - b->is_rest;
@@ -182,18 +181,18 @@ static struct rf_world_record *add_world(struct rf_world_record **worlds, size_t
     return world;
 }
 
-static void add_rank(struct rf_world_record *world, struct rf_sighting *sighting)
+static void add_rank(struct rf_world_record *world, struct rf_rank_draft *draft)
 {
     size_t epochs_before = world->epoch_count;
 
-    rf_sighting_sum_up(sighting);
-    join_epochs(sighting->epochs, &sighting->epoch_count, true);
-    add_epochs(&world->epochs, &world->epoch_count, sighting);
+    rf_rank_draft_sum_up(draft);
+    join_epochs(draft->epochs, &draft->epoch_count, true);
+    add_epochs(&world->epochs, &world->epoch_count, draft);
     if (epochs_before) /* at once, so that the list stays as short as the epochs */
         join_epochs(world->epochs, &world->epoch_count, false);
-    world->start = fmin(world->start, sighting->rank.start);
+    world->start = fmin(world->start, draft->rank.start);
     world->launched = fmin(world->launched, world->start);
-    *RF_APPEND(world->ranks, world->rank_count) = sighting->rank;
+    *RF_APPEND(world->ranks, world->rank_count) = draft->rank;
 }
 
 /* A rank's number comes again when a launcher restarts its world, or a script starts the next. */
@@ -201,22 +200,22 @@ static void make_worlds(struct rf_launch_reading *launch, const struct rf_world_
 {
     struct rf_records *records = launch->records;
     struct rf_world_record *rest = NULL;
-    size_t first = records->world_count, turn = 0;
+    size_t first = records->world_count, repeat = 0;
 
     if (launch->count)
-        qsort(launch->sightings, launch->count, sizeof(*launch->sightings), by_rank_and_start);
+        qsort(launch->drafts, launch->count, sizeof(*launch->drafts), by_rank_and_start);
     for (size_t i = 0; i < launch->count; i++) {
-        struct rf_sighting *sighting = &launch->sightings[i];
+        struct rf_rank_draft *draft = &launch->drafts[i];
 
-        if (sighting->is_rest) {
+        if (draft->is_rest) {
             rest = rest ? rest : add_world(&records->rests, &records->rest_count, model);
-            add_rank(rest, sighting);
+            add_rank(rest, draft);
             continue;
         }
-        turn = i && sighting[-1].rank.rank == sighting->rank.rank ? turn + 1 : 0;
-        if (first + turn == records->world_count)
+        repeat = i && draft[-1].rank.rank == draft->rank.rank ? repeat + 1 : 0;
+        if (first + repeat == records->world_count)
             add_world(&records->worlds, &records->world_count, model);
-        add_rank(&records->worlds[first + turn], sighting);
+        add_rank(&records->worlds[first + repeat], draft);
     }
 }
 
@@ -260,11 +259,11 @@ void rf_records_read_launch(struct rf_records *records, const char *folder)
     model = read_model(&launch, &names);
     make_worlds(&launch, &model);
     for (size_t i = 0; i < launch.count; i++) {
-        free(launch.sightings[i].progress_name);
-        free(launch.sightings[i].samples);
-        free(launch.sightings[i].epochs);
+        free(launch.drafts[i].progress_name);
+        free(launch.drafts[i].samples);
+        free(launch.drafts[i].epochs);
     }
-    free(launch.sightings);
+    free(launch.drafts);
     free(model.series);
     rf_strings_clear(&names);
 }

@@ -1,4 +1,9 @@
-/* The files of one launch, on their way to becoming worlds. */
+/* Reads the folder of one launch, which is a batch script, a step or a world, into worlds of ranks.
+ *
+ * A rank is known from two sides. The monitor's record has its processes' use, and the rank's own
+ * progress record has its training's times. Either may be missing. Each is read into a draft, the
+ * two drafts are joined by process id or else by rank, and the drafts are then sorted into worlds.
+ */
 #pragma once
 
 #include "lib/records/record_file.h"
@@ -9,8 +14,9 @@ struct rf_sample {
     struct rf_usage usage;
 };
 
-/* A rank as it is put together. */
-struct rf_sighting {
+/* A rank as it is put together, or with `is_rest` the processes of a task that belong to no rank.
+ */
+struct rf_rank_draft {
     struct rf_rank_record rank;
     bool is_rest;
     uint32_t pid;
@@ -26,17 +32,17 @@ struct rf_launch_reading {
     struct rf_records *records;
     const char *folder;
     bool is_script;
-    struct rf_sighting *sightings;
+    struct rf_rank_draft *drafts;
     size_t count;
 };
 
-struct rf_sighting rf_sighting_make(void);
+struct rf_rank_draft rf_rank_draft_make(void);
 
-/* Adds the monitor's groups to the sightings, and its GPUs to the records. */
+/* Adds the monitor's groups to the drafts, and its GPUs to the records. */
 void rf_monitor_file_read(struct rf_launch_reading *launch, const char *name);
 /* Sets the usage of the whole life and of the steady state from the samples. */
-void rf_sighting_sum_up(struct rf_sighting *sighting);
+void rf_rank_draft_sum_up(struct rf_rank_draft *draft);
 
-/* One process's progress, as a sighting of its own. */
+/* One process's progress, as a draft of its own. */
 bool rf_progress_file_read(const struct rf_launch_reading *launch, const char *name,
-                           struct rf_sighting *sighting);
+                           struct rf_rank_draft *draft);

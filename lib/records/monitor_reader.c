@@ -1,3 +1,5 @@
+/* Reads one `monitor` record, which agent/monitor/record.c writes for each task. Each of its groups
+ * becomes a draft with the samples that follow it. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,12 +12,12 @@ struct monitor {
     struct rf_rank_record common; /* what the first line says of all its ranks */
     char *host;
     bool is_rank, is_script;
-    size_t first_sighting, first_device;
+    size_t first_draft, first_device;
 };
 
-struct rf_sighting rf_sighting_make(void)
+struct rf_rank_draft rf_rank_draft_make(void)
 {
-    struct rf_sighting sighting = {
+    struct rf_rank_draft draft = {
         .rank = {.rank = RF_UNSET,
                  .world_size = RF_UNSET,
                  .cpus = RF_UNSET,
@@ -29,9 +31,9 @@ struct rf_sighting rf_sighting_make(void)
     };
 
     for (size_t i = 0; i < RF_USAGE_FIELDS; i++)
-        *rf_usage_field(&sighting.rank.usage, i) = NAN;
-    sighting.rank.steady_usage = sighting.rank.usage;
-    return sighting;
+        *rf_usage_field(&draft.rank.usage, i) = NAN;
+    draft.rank.steady_usage = draft.rank.usage;
+    return draft;
 }
 
 static void copy_text(const struct rf_record_file *lines, const char *key, char *buffer,
@@ -49,22 +51,22 @@ static void read_group(struct monitor *monitor)
 {
     struct rf_launch_reading *launch = monitor->launch;
     const struct rf_record_file *lines = &monitor->lines;
-    size_t id = launch->count - monitor->first_sighting;
-    struct rf_sighting *sighting;
+    size_t id = launch->count - monitor->first_draft;
+    struct rf_rank_draft *draft;
 
     if (rf_line_count(lines, "id") != id || isnan(rf_line_amount(lines, "start")))
         return;
-    sighting = RF_APPEND(launch->sightings, launch->count);
-    *sighting = rf_sighting_make();
-    sighting->rank = monitor->common;
-    sighting->is_rest = id == 0 && !monitor->is_rank;
-    sighting->pid = rf_line_count(lines, "pid");
-    sighting->progress_name = rf_format("progress-%s-%u", monitor->host, sighting->pid);
-    sighting->rank.rank = rf_line_count(lines, "rank");
-    sighting->rank.world_size = rf_line_count(lines, "world_size");
-    sighting->rank.cpus = rf_line_count(lines, "cpus");
-    sighting->rank.start = sighting->rank.end = rf_line_amount(lines, "start");
-    copy_text(lines, "gpu", sighting->rank.gpu, sizeof(sighting->rank.gpu));
+    draft = RF_APPEND(launch->drafts, launch->count);
+    *draft = rf_rank_draft_make();
+    draft->rank = monitor->common;
+    draft->is_rest = id == 0 && !monitor->is_rank;
+    draft->pid = rf_line_count(lines, "pid");
+    draft->progress_name = rf_format("progress-%s-%u", monitor->host, draft->pid);
+    draft->rank.rank = rf_line_count(lines, "rank");
+    draft->rank.world_size = rf_line_count(lines, "world_size");
+    draft->rank.cpus = rf_line_count(lines, "cpus");
+    draft->rank.start = draft->rank.end = rf_line_amount(lines, "start");
+    copy_text(lines, "gpu", draft->rank.gpu, sizeof(draft->rank.gpu));
 }
 
 static void read_sample(struct monitor *monitor)
@@ -72,15 +74,15 @@ static void read_sample(struct monitor *monitor)
     const struct rf_record_file *lines = &monitor->lines;
     double until = rf_line_amount(lines, "until");
     uint32_t id = rf_line_count(lines, "id");
-    struct rf_sighting *sighting;
+    struct rf_rank_draft *draft;
     struct rf_sample *sample;
 
-    if (id >= monitor->launch->count - monitor->first_sighting || isnan(until))
+    if (id >= monitor->launch->count - monitor->first_draft || isnan(until))
         return;
-    sighting = &monitor->launch->sightings[monitor->first_sighting + id];
-    sighting->rank.end = fmax(sighting->rank.end, until); /* the clock may have been set back */
-    sample = RF_APPEND(sighting->samples, sighting->sample_count);
-    sample->time = sighting->rank.end;
+    draft = &monitor->launch->drafts[monitor->first_draft + id];
+    draft->rank.end = fmax(draft->rank.end, until); /* the clock may have been set back */
+    sample = RF_APPEND(draft->samples, draft->sample_count);
+    sample->time = draft->rank.end;
     for (size_t i = 0; i < RF_USAGE_FIELDS; i++)
         *rf_usage_field(&sample->usage, i) = rf_line_amount(lines, rf_usage_fields[i].key);
 }
@@ -115,8 +117,8 @@ static void read_gpu(struct monitor *monitor)
 
 void rf_monitor_file_read(struct rf_launch_reading *launch, const char *name)
 {
-    struct monitor monitor = {launch, .common = rf_sighting_make().rank,
-                              .first_sighting = launch->count,
+    struct monitor monitor = {launch, .common = rf_rank_draft_make().rank,
+                              .first_draft = launch->count,
                               .first_device = launch->records->device_count};
     struct rf_record_file *lines = &monitor.lines;
     bool has_ended = false;
@@ -141,48 +143,48 @@ void rf_monitor_file_read(struct rf_launch_reading *launch, const char *name)
         has_ended |= rf_line_is(lines, "end");
     }
     /* A launcher's rank that has ended is missing from the latest sample. */
-    for (size_t i = monitor.first_sighting; i < launch->count; i++)
-        launch->sightings[i].rank.is_open =
-            !has_ended && launch->sightings[i].rank.end >=
-                              launch->sightings[monitor.first_sighting].rank.end - 0.01;
+    for (size_t i = monitor.first_draft; i < launch->count; i++)
+        launch->drafts[i].rank.is_open =
+            !has_ended &&
+            launch->drafts[i].rank.end >= launch->drafts[monitor.first_draft].rank.end - 0.01;
     launch->is_script |= monitor.is_script;
     free(monitor.host);
     rf_record_file_close(lines);
 }
 
-static size_t samples_until(const struct rf_sighting *sighting, double time)
+static size_t samples_until(const struct rf_rank_draft *draft, double time)
 {
     size_t count = 0;
 
-    while (count < sighting->sample_count && sighting->samples[count].time <= time)
+    while (count < draft->sample_count && draft->samples[count].time <= time)
         count++;
     return count;
 }
 
-void rf_sighting_sum_up(struct rf_sighting *sighting)
+void rf_rank_draft_sum_up(struct rf_rank_draft *draft)
 {
-    struct rf_rank_record *rank = &sighting->rank;
+    struct rf_rank_record *rank = &draft->rank;
     struct rf_sample birth = {.time = rank->start}, *from = &birth, *to;
-    size_t before = samples_until(sighting, sighting->first_batch);
-    size_t until_end = samples_until(sighting, sighting->last_batch);
+    size_t before = samples_until(draft, draft->first_batch);
+    size_t until_end = samples_until(draft, draft->last_batch);
 
-    if (!sighting->sample_count)
+    if (!draft->sample_count)
         return;
-    to = &sighting->samples[sighting->sample_count - 1];
+    to = &draft->samples[draft->sample_count - 1];
     rank->usage = to->usage;
-    rank->holds_from = sighting->samples[0].time;
-    rank->holds_until = fmax(sighting->last_batch,
-                             (to->usage.memory == 0 && to > sighting->samples ? to - 1 : to)->time);
-    for (size_t i = 0; sighting->is_rest && i < sighting->sample_count; i++)
+    rank->holds_from = draft->samples[0].time;
+    rank->holds_until =
+        fmax(draft->last_batch, (to->usage.memory == 0 && to > draft->samples ? to - 1 : to)->time);
+    for (size_t i = 0; draft->is_rest && i < draft->sample_count; i++)
         *RF_APPEND(rank->levels, rank->level_count) =
-            (struct rf_memory_level){sighting->samples[i].time, sighting->samples[i].usage.memory};
+            (struct rf_memory_level){draft->samples[i].time, draft->samples[i].usage.memory};
     /* The samples just inside the steady state; if there are no two, those around it. */
     if (until_end >= before + 2) {
-        from = &sighting->samples[before];
-        to = &sighting->samples[until_end - 1];
-    } else if (!isnan(sighting->last_batch)) {
-        from = before ? &sighting->samples[before - 1] : from;
-        to = until_end < sighting->sample_count ? &sighting->samples[until_end] : to;
+        from = &draft->samples[before];
+        to = &draft->samples[until_end - 1];
+    } else if (!isnan(draft->last_batch)) {
+        from = before ? &draft->samples[before - 1] : from;
+        to = until_end < draft->sample_count ? &draft->samples[until_end] : to;
     }
     if (!(to->time > from->time))
         return;

@@ -1,4 +1,5 @@
-/* What the monitor counts for a rank, and the report reads back. */
+/* What the monitor counts for a rank, and the report reads back. One table names the figures in a
+ * `sample` line, so that the writer and the reader cannot disagree. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-/* What lies beside this plugin: its files, and the other SPANK plugins in the process. Slurm tells
+/* Finds this plugin's own file, and the other SPANK plugins in the process. Slurm tells
  * a plugin nothing of the others, but it loads them in the order of plugstack.conf. */
 #pragma once
 

@@ -51,8 +51,12 @@ folders = [
   'agent',
   'plugin',
 ]
+planner_parts = ['request', 'sizing', 'ranks', 'rungs']
 foreach folder : folders + ['tests']
   layers += {folder: [folder]}
+endforeach
+foreach part : planner_parts
+  layers += {'planner' / part: ['planner' / part]}
 endforeach
 headers_of = {}
 foreach layer, paths : layers

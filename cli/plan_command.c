@@ -101,12 +101,11 @@ int rf_plan_command(int argc, char **argv)
 
 int rf_plan_advice_command(int argc, char **argv)
 {
-    char buffer[(RF_MAX_NOTES + 8) * sizeof(struct rf_message)];
-    struct rf_text advice = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text advice = RF_TEXT((RF_MAX_NOTES + 8) * sizeof(struct rf_message));
     struct rf_arguments arguments;
     struct rf_plan_view view = {0};
     const struct rf_cpus *cpus = &view.proposal.plan.cpus;
-    struct rf_needs needs = {0};
+    struct rf_job_size needs = {0};
     struct rf_message error;
     int status;
 
@@ -116,11 +115,11 @@ int rf_plan_advice_command(int argc, char **argv)
         return status;
     /* The CPUs of rounding and overhead are spare, so a job without them is not too small. */
     if (plan(&arguments, &view, &advice, &error))
-        needs = (struct rf_needs){rf_min(cpus->loader + cpus->ranks, cpus->total - cpus->kept),
-                                  rf_request_ranks(&view.proposal.plan.request)};
+        needs = (struct rf_job_size){rf_min(cpus->loader + cpus->ranks, cpus->total - cpus->kept),
+                                     rf_request_ranks(&view.proposal.plan.request)};
     else
         rf_text_add(&advice, "rankfit: advice, not applied: %s", error.text);
-    printf("%s %s\n%s\n", rf_reply_of(&rf_needs_format, &needs).text, view.flags, buffer);
+    printf("%s %s\n%s\n", rf_reply_of(&rf_needs_format, &needs).text, view.flags, advice.data);
     free(view.preview);
     rf_definition_destroy(view.definition);
     return status;

@@ -8,36 +8,30 @@ enum {
     MOST_WORLDS_LISTED = 16
 };
 
-static json_object *cpus_to_json(const struct rf_cpus *cpus)
+static void add_cpus(json_object *object, const struct rf_cpus *cpus)
 {
-    json_object *object = json_object_new_object();
-
     rf_json_add_count(object, "loader", cpus->loader);
     rf_json_add_count(object, "ranks", cpus->ranks);
     rf_json_add_count(object, "overhead", cpus->overhead);
     rf_json_add_count(object, "rounding", cpus->rounding);
     rf_json_add_count(object, "shortfall", cpus->shortfall);
     rf_json_add_count(object, "total", cpus->total);
-    return object;
 }
 
-static json_object *worlds_to_json(const struct rf_proposal *proposal)
+static void add_worlds(json_object *worlds, const struct rf_proposal *proposal)
 {
     const struct rf_request *request = &proposal->plan.request;
-    json_object *worlds = json_object_new_array();
 
     for (uint32_t i = 0; i < request->world_count; i++) {
         struct rf_batch batch = rf_training_batch(&request->training, request->world_sizes[i]);
-        json_object *world = json_object_new_object();
+        json_object *world = rf_json_append_object(worlds);
 
         rf_json_add_count(world, "world_size", request->world_sizes[i]);
         rf_json_add_count(world, "nodes", proposal->world_nodes[i]);
         rf_json_add_count(world, "accumulation_steps", batch.accumulation_steps);
         rf_json_add_count_or_null(world, "global_batch_size", batch.global);
         rf_json_add_count_or_null(world, "micro_batch_size", batch.micro);
-        json_object_array_add(worlds, world);
     }
-    return worlds;
 }
 
 void rf_plan_print_json(const struct rf_plan_view *view)
@@ -49,9 +43,8 @@ void rf_plan_print_json(const struct rf_plan_view *view)
 
     for (uint32_t i = 0; i < proposal->note_count; i++)
         json_object_array_add(notes, json_object_new_string(proposal->notes[i].text));
-    json_object_object_add(object, "partition", json_object_new_string(proposal->partitions));
-    json_object_object_add(object, "mode",
-                           json_object_new_string(proposal->advise_only ? "advise" : "enforce"));
+    rf_json_add_text(object, "partition", proposal->partitions);
+    rf_json_add_text(object, "mode", proposal->advise_only ? "advise" : "enforce");
     rf_json_add_count(object, "nodes", grid->nodes);
     rf_json_add_count(object, "gpus", rf_plan_gpus(plan));
     rf_json_add_count(object, "gpus_per_node", grid->gpus_per_node);
@@ -61,10 +54,10 @@ void rf_plan_print_json(const struct rf_plan_view *view)
     json_object_object_add(object, "keeps_tasks", json_object_new_boolean(plan->keeps_tasks != 0));
     rf_json_add_count(object, "workers", plan->request.training.workers);
     rf_json_add_count_or_null(object, "memory_per_node_mib", proposal->memory_per_node);
-    json_object_object_add(object, "cpus", cpus_to_json(&plan->cpus));
+    add_cpus(rf_json_add_object(object, "cpus"), &plan->cpus);
     rf_json_add_count(object, "requested_extra_cpus", plan->cpus.kept);
-    json_object_object_add(object, "worlds", worlds_to_json(proposal));
-    json_object_object_add(object, "sbatch_flags", json_object_new_string(view->flags));
+    add_worlds(rf_json_add_array(object, "worlds"), proposal);
+    rf_json_add_text(object, "sbatch_flags", view->flags);
     json_object_object_add(object, "notes", notes);
     if (view->preview)
         json_object_object_add(object, "search",
@@ -81,11 +74,10 @@ static void print_term(char sign, const char *name, uint32_t cpus, const char *m
 static void print_cpus(const struct rf_plan *plan)
 {
     const struct rf_cpus *cpus = &plan->cpus;
-    char buffer[160];
-    struct rf_text loader = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text loader = RF_TEXT(160);
 
     rf_describe_loader(plan, &loader);
-    printf("    %-10s %5u  %s\n", "loader", cpus->loader, buffer);
+    printf("    %-10s %5u  %s\n", "loader", cpus->loader, loader.data);
     print_term('+', "ranks", cpus->ranks, "for the ranks' own threads");
     print_term('+', "overhead", cpus->overhead, "for starting the worlds");
     print_term('+', "rounding", cpus->rounding - cpus->kept,
@@ -119,11 +111,10 @@ void rf_plan_print_text(const struct rf_plan_view *view)
 {
     const struct rf_proposal *proposal = &view->proposal;
     const struct rf_plan *plan = &proposal->plan;
-    char buffer[64];
-    struct rf_text nodes = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text nodes = RF_TEXT(64);
 
     rf_describe_nodes(plan, &nodes);
-    printf("%s in partition %s", buffer, proposal->partitions);
+    printf("%s in partition %s", nodes.data, proposal->partitions);
     if (proposal->memory_per_node)
         printf(", %.4g GiB of memory per node", proposal->memory_per_node / 1024.0);
     puts("\n");

@@ -1,6 +1,4 @@
-planner_needs = [headers_of['planner'], text_dep, geometry_dep, math_dep]
-planner_library = static_library(
-  'rankfit_planner',
+planner_sources = [
   'ranks/encoding.c',
   'ranks/job_size.c',
   'ranks/launchers.c',
@@ -37,7 +35,16 @@ planner_library = static_library(
   'sizing/raising.c',
   'sizing/sizing.c',
   'sizing/workers.c',
-  dependencies: planner_needs,
-  kwargs: library_options,
-)
-planner_dep = declare_dependency(link_with: planner_library, dependencies: planner_needs)
+]
+
+# Each folder sees its own headers, and those of the folders before it.
+planner_dep = declare_dependency(dependencies: [text_dep, geometry_dep, math_dep])
+foreach part : planner_parts
+  sources = []
+  foreach source : planner_sources
+    sources += source.startswith(part + '/') ? [source] : []
+  endforeach
+  needs = [headers_of['planner' / part], planner_dep]
+  library = static_library('rankfit_' + part, sources, dependencies: needs, kwargs: library_options)
+  planner_dep = declare_dependency(link_with: library, dependencies: needs)
+endforeach

@@ -54,6 +54,8 @@ struct rf_text {
 };
 
 struct rf_text rf_text_in(char *buffer, size_t size);
+/* An empty text with a buffer of its own, which lasts as long as the enclosing block. */
+#define RF_TEXT(size) rf_text_in((char[size]){""}, size)
 void rf_text_add(struct rf_text *text, const char *format, ...) RF_PRINTF(2);
 
 static inline const char *rf_plural(uint64_t count)

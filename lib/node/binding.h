@@ -1,4 +1,5 @@
-/* Which CPUs of a machine each rank gets: its share, in whole cores, nearest its GPU. */
+/* This decides which CPUs of this machine each rank gets: its share, in whole cores, as near to its
+ * GPU as hwloc's topology allows. Ranks take what is near before any looks further away. */
 #pragma once
 
 #include <hwloc.h>

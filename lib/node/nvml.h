@@ -1,4 +1,5 @@
-/* This machine's GPUs, and the CPUs near each. */
+/* This asks NVIDIA's driver how many GPUs this machine has, and which CPUs are near each. Without a
+ * driver there are simply none. */
 #pragma once
 
 #include "lib/node/binding.h"

@@ -1,4 +1,5 @@
-/* This process's own environment and program. */
+/* This process's own environment, program and CPUs. It is where changes that were listed in a
+ * struct rf_variables become real. */
 #pragma once
 
 #include <limits.h>

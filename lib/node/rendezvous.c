@@ -9,6 +9,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "lib/base/read_file.h"
+
 /* A prime, so that job ids walk through every pair of ports before one repeats. */
 enum {
     PAIRS_PER_JOB = 61
@@ -16,22 +18,16 @@ enum {
 
 struct rf_port_range rf_ephemeral_ports(void)
 {
-    struct rf_port_range range = {32768, 60999}, found;
-    FILE *file = fopen("/proc/sys/net/ipv4/ip_local_port_range", "re");
+    struct rf_port_range range;
+    struct rf_span last, first;
     char line[32];
 
-    if (!file)
+    rf_read_start("/proc/sys/net/ipv4/ip_local_port_range", RF_REGULAR_FILE, line, sizeof(line));
+    last = rf_span_trim(rf_span_of(line));
+    if (rf_span_next(&last, "\t ", &first) && rf_span_to_count(first, UINT16_MAX, &range.first) &&
+        rf_span_to_count(last, UINT16_MAX, &range.last))
         return range;
-    if (fgets(line, sizeof(line), file)) {
-        struct rf_span last = rf_span_trim(rf_span_of(line)), first;
-
-        if (rf_span_next(&last, "\t ", &first) &&
-            rf_span_to_count(first, UINT16_MAX, &found.first) &&
-            rf_span_to_count(last, UINT16_MAX, &found.last))
-            range = found;
-    }
-    fclose(file);
-    return range;
+    return (struct rf_port_range){32768, 60999}; /* the kernel's default */
 }
 
 static bool is_free(uint32_t port)

@@ -1,4 +1,5 @@
-/* Where the ranks of a world meet, and under which name. */
+/* This chooses the port on which the ranks of a world meet, and the secret run id by which they
+ * know each other. Several jobs may share a node, so no two worlds may get the same port. */
 #pragma once
 
 #include "planner/ranks/launch.h"

@@ -1,14 +1,11 @@
-/* A job's size, as its tasks see it. */
+/* This reads a job's size from the SLURM_ variables of one of its tasks, which cannot ask the
+ * controller. */
 #pragma once
 
 #include "planner/ranks/variables.h"
+#include "planner/request/request.h"
 
-struct rf_job_size {
-    uint32_t cpus;
-    uint32_t gpus;
-};
-
-/* A task cannot ask the controller, and is told the GPUs of its own node alone. */
+/* Unless a flag counts them all, every node is taken to have the GPUs of this one. */
 bool rf_job_size_in(const struct rf_variables *variables, struct rf_job_size *has);
 
 /* The CPUs of each of the job's `*nodes`, for the caller to free. NULL if they are not known. */

@@ -1,4 +1,5 @@
-/* One world as it is started: what its ranks need to know beyond their own numbers. */
+/* A launch describes one world as it is started: its size, its training and where its ranks meet.
+ * With a task's own numbers, that is all that is needed to set up a rank. */
 #pragma once
 
 #include "planner/request/request.h"

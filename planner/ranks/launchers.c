@@ -4,6 +4,9 @@
 
 #include "lib/base/arithmetic.h"
 
+#define CONFLICTS(...) (rf_message_set(__VA_ARGS__), RF_LAUNCHER_CONFLICTS)
+#define OVERRIDES(...) (rf_message_set(__VA_ARGS__), RF_LAUNCHER_OVERRIDES)
+
 /* A launcher's flags, as they are read one after the other, and the plan that they must fit. */
 struct flags {
     char *const *rest;
@@ -87,29 +90,23 @@ static enum rf_launcher_fit check_torchrun(struct flags *flags, struct rf_messag
     enum rf_launcher_fit fit = RF_LAUNCHER_FITS;
 
     while (next_flag(flags)) {
-        if (is_flag(flags->name, "--standalone", 6) && flags->nodes > 1) {
-            rf_message_set(message,
-                           "torchrun --standalone would start a separate training on each of the "
-                           "%u nodes; remove the flag",
-                           flags->nodes);
-            return RF_LAUNCHER_CONFLICTS;
-        }
-        if (is_flag(flags->name, "--nnodes", 4) && !admits(flags->value, flags->nodes)) {
-            rf_message_set(message,
-                           "torchrun --nnodes=%.*s contradicts the plan's %u node%s; "
-                           "remove the flag",
-                           RF_SHOWN(flags->value), flags->nodes, rf_plural(flags->nodes));
-            return RF_LAUNCHER_CONFLICTS;
-        }
+        if (is_flag(flags->name, "--standalone", 6) && flags->nodes > 1)
+            return CONFLICTS(message,
+                             "torchrun --standalone would start a separate training on each of the "
+                             "%u nodes; remove the flag",
+                             flags->nodes);
+        if (is_flag(flags->name, "--nnodes", 4) && !admits(flags->value, flags->nodes))
+            return CONFLICTS(message,
+                             "torchrun --nnodes=%.*s contradicts the plan's %u node%s; "
+                             "remove the flag",
+                             RF_SHOWN(flags->value), flags->nodes, rf_plural(flags->nodes));
         if (is_flag(flags->name, "--nproc-per-node", 4) &&
-            !admits(flags->value, flags->ranks_per_node)) {
-            rf_message_set(message,
-                           "torchrun --nproc-per-node=%.*s overrides the plan's %u rank%s "
-                           "per node; remove the flag to use the plan",
-                           RF_SHOWN(flags->value), flags->ranks_per_node,
-                           rf_plural(flags->ranks_per_node));
-            fit = RF_LAUNCHER_OVERRIDES;
-        }
+            !admits(flags->value, flags->ranks_per_node))
+            fit = OVERRIDES(message,
+                            "torchrun --nproc-per-node=%.*s overrides the plan's %u rank%s "
+                            "per node; remove the flag to use the plan",
+                            RF_SHOWN(flags->value), flags->ranks_per_node,
+                            rf_plural(flags->ranks_per_node));
     }
     return fit;
 }
@@ -127,49 +124,40 @@ static enum rf_launcher_fit check_accelerate(struct flags *flags, struct rf_mess
         may_be_elastic |=
             is_flag(flags->name, "--config-file", 8) ||
             (is_flag(flags->name, "--rdzv-backend", 8) && !rf_span_is(flags->value, "static"));
-        if (is_machines && !admits(flags->value, flags->nodes)) {
-            rf_message_set(message,
-                           "accelerate launch --num_machines=%.*s contradicts the plan's %u "
-                           "node%s; correct it, or use `srun torchrun` in its place",
-                           RF_SHOWN(flags->value), flags->nodes, rf_plural(flags->nodes));
-            return RF_LAUNCHER_CONFLICTS;
-        }
-        if (is_flag(flags->name, "--num-processes", 15) && !admits(flags->value, ranks)) {
-            rf_message_set(message,
-                           "accelerate launch --num_processes=%.*s is not the plan's %u rank%s; "
-                           "correct it to use the plan",
-                           RF_SHOWN(flags->value), ranks, rf_plural(ranks));
-            fit = RF_LAUNCHER_OVERRIDES;
-        }
+        if (is_machines && !admits(flags->value, flags->nodes))
+            return CONFLICTS(message,
+                             "accelerate launch --num_machines=%.*s contradicts the plan's %u "
+                             "node%s; correct it, or use `srun torchrun` in its place",
+                             RF_SHOWN(flags->value), flags->nodes, rf_plural(flags->nodes));
+        if (is_flag(flags->name, "--num-processes", 15) && !admits(flags->value, ranks))
+            fit = OVERRIDES(message,
+                            "accelerate launch --num_processes=%.*s is not the plan's %u rank%s; "
+                            "correct it to use the plan",
+                            RF_SHOWN(flags->value), ranks, rf_plural(ranks));
     }
     if (flags->nodes == 1 || !counts_machines || may_be_elastic)
         return fit;
-    rf_message_set(message,
-                   "accelerate launch would have the same --machine_rank on all %u nodes, and "
-                   "hang; use `srun torchrun` in its place",
-                   flags->nodes);
-    return RF_LAUNCHER_CONFLICTS;
+    return CONFLICTS(message,
+                     "accelerate launch would have the same --machine_rank on all %u nodes, and "
+                     "hang; use `srun torchrun` in its place",
+                     flags->nodes);
 }
 
 /* Each node's deepspeed would need a --node_rank of its own, and srun gives all the same words. */
 static enum rf_launcher_fit check_deepspeed(struct flags *flags, struct rf_message *message)
 {
-    if (flags->nodes > 1) {
-        rf_message_set(message,
-                       "deepspeed would start a separate training for each of the %u nodes; use "
-                       "`srun torchrun` in its place",
-                       flags->nodes);
-        return RF_LAUNCHER_CONFLICTS;
-    }
+    if (flags->nodes > 1)
+        return CONFLICTS(message,
+                         "deepspeed would start a separate training for each of the %u nodes; use "
+                         "`srun torchrun` in its place",
+                         flags->nodes);
     while (next_flag(flags)) {
-        if (is_flag(flags->name, "--num-gpus", 7) && !admits(flags->value, flags->ranks_per_node)) {
-            rf_message_set(message,
-                           "deepspeed --num_gpus=%.*s overrides the plan's %u rank%s per node; "
-                           "remove the flag to use the plan",
-                           RF_SHOWN(flags->value), flags->ranks_per_node,
-                           rf_plural(flags->ranks_per_node));
-            return RF_LAUNCHER_OVERRIDES;
-        }
+        if (is_flag(flags->name, "--num-gpus", 7) && !admits(flags->value, flags->ranks_per_node))
+            return OVERRIDES(message,
+                             "deepspeed --num_gpus=%.*s overrides the plan's %u rank%s per node; "
+                             "remove the flag to use the plan",
+                             RF_SHOWN(flags->value), flags->ranks_per_node,
+                             rf_plural(flags->ranks_per_node));
     }
     return RF_LAUNCHER_FITS;
 }
@@ -180,15 +168,14 @@ enum {
     DEEPSPEED
 };
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static const struct launcher launchers[] = {
-    [TORCHRUN] = {"torchrun",
-                  WORDS("torchrun", "torch.distributed.run", "torch.distributed.launch"),
+    [TORCHRUN] = {"torchrun", LIST("torchrun", "torch.distributed.run", "torch.distributed.launch"),
                   check_torchrun},
-    [ACCELERATE] = {"accelerate launch", WORDS("accelerate-launch", "accelerate.commands.launch"),
+    [ACCELERATE] = {"accelerate launch", LIST("accelerate-launch", "accelerate.commands.launch"),
                     check_accelerate},
-    [DEEPSPEED] = {"deepspeed", WORDS("deepspeed.launcher.runner"), check_deepspeed},
+    [DEEPSPEED] = {"deepspeed", LIST("deepspeed.launcher.runner"), check_deepspeed},
 };
 
 /* Takes the words of one command in turn. */

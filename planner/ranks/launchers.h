@@ -1,6 +1,6 @@
-/* Recognising a launcher in a command: torchrun, accelerate launch or deepspeed. A launcher starts
- * the ranks of its node itself, so it must run once per node, and its own flags override the plan's
- * variables. */
+/* This recognises a launcher in a command: torchrun, accelerate launch or deepspeed. A launcher
+ * starts the ranks of its node itself, so it must run once per node, and its own flags override the
+ * plan's variables. */
 #pragma once
 
 #include "lib/base/text.h"
@@ -10,8 +10,8 @@ const char *rf_launcher_in(char *const *command);
 
 enum rf_launcher_fit {
     RF_LAUNCHER_FITS,
-    RF_LAUNCHER_OVERRIDES,
-    RF_LAUNCHER_CONFLICTS
+    RF_LAUNCHER_OVERRIDES, /* It starts other ranks than planned, which is worth a warning. */
+    RF_LAUNCHER_CONFLICTS  /* It would hang, or start several trainings. */
 };
 
 /* Judges the launcher's flags against the plan. A command without a launcher is fine. */

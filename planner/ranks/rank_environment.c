@@ -66,13 +66,12 @@ static void export_torchrun_shape(uint32_t nodes, uint32_t ranks_per_node, uint3
 static void export_master(const struct rf_launch *launch, bool for_torchrun,
                           struct rf_variables *variables)
 {
-    char port[8];
-    struct rf_text text = rf_text_in(port, sizeof(port));
-    const char *const planned[] = {launch->address, port};
+    struct rf_text port = RF_TEXT(8);
+    const char *const planned[] = {launch->address, port.data};
     static const char *const names[][2] = {{"MASTER_ADDR", "PET_MASTER_ADDR"},
                                            {"MASTER_PORT", "PET_MASTER_PORT"}};
 
-    rf_text_add(&text, "%u", launch->port);
+    rf_text_add(&port, "%u", launch->port);
     for (size_t i = 0; i < RF_COUNT_OF(names); i++) {
         const char *own = rf_variables_inherited(variables, names[i][0]);
         bool keep_own = launch->only_world && own && own[0];
@@ -173,8 +172,7 @@ void rf_environment_guard_task(const struct rf_launch *launch, const struct rf_t
                                struct rf_variables *variables)
 {
     uint32_t tasks = launch->for_launcher ? launch->nodes : launch->world_size;
-    char description[RF_HOST_SIZE + 256];
-    struct rf_text text = rf_text_in(description, sizeof(description));
+    struct rf_text text = RF_TEXT(RF_HOST_SIZE + 256);
 
     if (tasks == 1 || launch->training.no_variables) {
         rf_variables_unset(variables, RF_GUARD_VARIABLE);
@@ -186,7 +184,7 @@ void rf_environment_guard_task(const struct rf_launch *launch, const struct rf_t
                 started_by, launch->for_launcher ? task->node : task->ranks[task->local_rank],
                 task->local_rank, task->node, tasks, launch->nodes, launch->world_size,
                 launch->address, launch->port);
-    rf_variables_set(variables, RF_GUARD_VARIABLE, rf_span_of(description));
+    rf_variables_set(variables, RF_GUARD_VARIABLE, rf_span_of(text.data));
     rf_variables_add_probe(variables, probe);
 }
 
@@ -214,8 +212,7 @@ void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *va
 void rf_environment_of_raised_job(const struct rf_plan *plan, struct rf_variables *variables)
 {
     uint32_t nodes, *slots = rf_job_cpus_per_node(variables, &nodes);
-    char buffer[4096];
-    struct rf_text list = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text list = RF_TEXT(4096);
 
     for (uint32_t i = 0; slots && i < nodes; i++)
         slots[i] = rf_raised_slots(plan, slots[i],
@@ -232,7 +229,7 @@ void rf_environment_of_raised_job(const struct rf_plan *plan, struct rf_variable
     if (list.length && !list.cut && !is_set(variables, "SLURM_NTASKS") &&
         !is_set(variables, "SLURM_NTASKS_PER_NODE") && !is_set(variables, "SLURM_NTASKS_PER_GPU") &&
         !is_set(variables, "SLURM_GPUS_PER_TASK"))
-        rf_variables_set(variables, "SLURM_TASKS_PER_NODE", rf_span_of(buffer));
+        rf_variables_set(variables, "SLURM_TASKS_PER_NODE", rf_span_of(list.data));
 }
 
 void rf_environment_without_replaced_flags(struct rf_variables *variables)

@@ -1,4 +1,5 @@
-/* What a rank, a launcher and the batch script see. */
+/* This decides which variables a rank, a launcher's task and the batch script get. Each function
+ * only adds to a struct rf_variables, so SPANK and the rankfit command give the same. */
 #pragma once
 
 #include "planner/ranks/launch.h"

@@ -1,4 +1,5 @@
-/* Dividing a node's cores among its ranks. */
+/* This decides how many of a node's cores each rank gets. Which cores they are is for
+ * lib/node/binding.h, which knows the machine. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
-/* Cutting an allocation into one job step per world, so that none waits on another. */
+/* This cuts an allocation into one job step for each world, so that none waits on another. It
+ * decides each step's CPUs, and the order in which the steps are made. */
 #pragma once
 
 #include "planner/sizing/placement.h"
@@ -20,7 +21,7 @@ struct rf_step {
     uint32_t needed_per_task;
 };
 
-/* Fills a step per world. CPUs go by need. */
+/* Fills in a step for each world, and shares each node's CPUs among them by their need. */
 bool rf_steps_cut(const struct rf_request *request, const struct rf_placement *placement,
                   const struct rf_resources *resources, struct rf_step *steps,
                   struct rf_message *error);

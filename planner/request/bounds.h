@@ -1,4 +1,5 @@
-/* The bounds that keep the planner's work and arithmetic small inside slurmctld. */
+/* The planner runs inside slurmctld on numbers that any user can send. These bounds keep its work
+ * small, and its products within 32 bits. */
 #pragma once
 
 enum {

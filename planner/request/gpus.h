@@ -1,4 +1,6 @@
-/* GPUs as Slurm and the drivers spell them. */
+/* This reads GPUs in the ways that they are written: as a count with a type, in Slurm's flags and
+ * resource lists of any release, and as the list of ids in variables such as
+ * CUDA_VISIBLE_DEVICES. */
 #pragma once
 
 #include "lib/base/text.h"
@@ -16,7 +18,7 @@ enum rf_gpu_spelling {
     RF_GPUS_ALONE,           /* also a100:4 and 4, as in --gpus */
 };
 
-/* NULL names no GPUs. False if a count or a type is out of bounds. */
+/* A `text` of NULL names no GPUs. False if a count or a type is out of bounds. */
 bool rf_gpus_parse(const char *text, enum rf_gpu_spelling spelling, struct rf_gpus *gpus);
 /* Takes the next GPU entry off a list; false at its end. An unreadable one is not `named`. */
 bool rf_gpus_next(struct rf_span *rest, enum rf_gpu_spelling spelling, struct rf_gpus *entry);

@@ -1,9 +1,10 @@
-/* What the user said with Slurm's own flags. The plan keeps it and fills in the rest. */
+/* A job's flags are what the user has asked for with Slurm's own options, such as --nodes and
+ * --gres. A plan keeps them, and fills in what they leave open. */
 #pragma once
 
 #include "planner/request/gpus.h"
 
-/* Zero means not stated. The numbers are untrusted and may have any size. */
+/* Zero means that a flag was not given. The numbers are untrusted and may have any size. */
 struct rf_job_flags {
     const char *partitions; /* a comma list, or NULL for the default */
     uint32_t min_nodes;
@@ -38,11 +39,11 @@ struct rf_job_flags_size {
 
 /* Refuses what no plan can keep. */
 bool rf_job_flags_check(const struct rf_job_flags *job_flags, struct rf_message *error);
-/* Empty if none is named. */
+/* This is empty if no flag names a type. */
 const char *rf_job_flags_gpu_type(const struct rf_job_flags *job_flags);
 /* All the GPUs that the flags ask for, or 0 if they ask for none. */
 uint64_t rf_job_flags_gpu_total(const struct rf_job_flags *job_flags);
 /* The least that the flags get a job. */
 struct rf_job_flags_size rf_job_flags_size(const struct rf_job_flags *job_flags);
-/* The flags that bear on the layout, each behind a space. */
+/* Writes the flags that bear on the layout, each after a space. */
 void rf_job_flags_write_shape(const struct rf_job_flags *job_flags, struct rf_text *text);

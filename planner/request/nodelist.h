@@ -1,4 +1,5 @@
-/* Slurm's compressed lists, of node names and of counts per node. */
+/* This reads Slurm's compressed lists, of node names and of counts per node. A list of names is
+ * never expanded, so a huge range costs no more than a small one. */
 #pragma once
 
 #include "lib/base/text.h"

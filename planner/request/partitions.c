@@ -27,18 +27,17 @@ static void write_known_names(const struct rf_site *site, struct rf_text *text)
 static bool refuse_name(const struct rf_site *site, struct rf_span name, const char *gpu_type,
                         struct rf_message *error)
 {
-    char buffer[200];
-    struct rf_text known = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text known = RF_TEXT(200);
 
     for (uint32_t i = 0; i < site->partition_count; i++)
         if (rf_span_is(name, site->partitions[i].name))
             rf_text_add(&known, "%s%s", known.length ? ", " : "", site->partitions[i].gpu_type);
     if (known.length)
         return RF_FAIL(error, "partition %.*s has no GPUs of type %s; use one of: %s",
-                       RF_SHOWN(name), gpu_type, buffer);
+                       RF_SHOWN(name), gpu_type, known.data);
     write_known_names(site, &known);
     return RF_FAIL(error, "rankfit.conf does not describe partition '%.*s'; use one of: %s",
-                   RF_SHOWN(name), buffer);
+                   RF_SHOWN(name), known.data);
 }
 
 static void add_line(struct rf_partitions *partitions, const struct rf_partition *line)
@@ -96,13 +95,12 @@ bool rf_partitions_find(const struct rf_site *site, const struct rf_job_flags *j
     partitions->advise_only = site->global.mode == RF_MODE_ADVISE;
     partitions->left_out.text[0] = '\0';
     if (!names) {
-        char buffer[200];
-        struct rf_text known = rf_text_in(buffer, sizeof(buffer));
+        struct rf_text known = RF_TEXT(200);
 
         write_known_names(site, &known);
         return RF_FAIL(error,
                        "rankfit.conf has no default partition; add --partition with one of: %s",
-                       buffer);
+                       known.data);
     }
     while (rf_span_next(&rest, ",", &name)) {
         if (++listed > RF_MAX_LISTED_PARTITIONS)

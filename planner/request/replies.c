@@ -13,8 +13,8 @@ static const struct rf_count_field learned_fields[] = {
 };
 
 static const struct rf_count_field needs_fields[] = {
-    {"cpus", offsetof(struct rf_needs, cpus), 0, 0, UINT32_MAX},
-    {"gpus", offsetof(struct rf_needs, gpus), 0, 0, UINT32_MAX},
+    {"cpus", offsetof(struct rf_job_size, cpus), 0, 0, UINT32_MAX},
+    {"gpus", offsetof(struct rf_job_size, gpus), 0, 0, UINT32_MAX},
     {0},
 };
 

@@ -15,18 +15,12 @@
     "the rankfit command on PATH is of another release than Slurm's rankfit plugin; " \
     "put the cluster's own first on PATH"
 
-/* The least that a job needs for its plan. Both are 0 if there is no plan. */
-struct rf_needs {
-    uint32_t cpus;
-    uint32_t gpus;
-};
-
 /* `rankfit search-numbers FILE` replies with a struct rf_search_size. */
 extern const struct rf_format rf_search_size_format;
 /* `rankfit learn-workers` replies with a struct rf_learned. */
 extern const struct rf_format rf_learned_format;
-/* `rankfit plan-advice` replies with a struct rf_needs. The plan's sbatch flags follow on the same
- * line, and the further lines are for the user. */
+/* `rankfit plan-advice` replies with the least struct rf_job_size that the plan needs, or zeros.
+ * The plan's sbatch flags follow on the same line, and the further lines are for the user. */
 extern const struct rf_format rf_needs_format;
 
 struct rf_reply {

@@ -109,12 +109,12 @@ static bool refuse_choice(const struct rf_option *option, struct rf_span value,
                           struct rf_message *error)
 {
     struct rf_span rest = rf_span_of(option->argument), choice;
-    char buffer[128];
-    struct rf_text list = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text list = RF_TEXT(128);
 
     while (rf_span_next(&rest, "|", &choice))
         rf_text_add(&list, "%s%.*s", !list.length ? "" : rest.at ? ", " : " or ", RF_SHOWN(choice));
-    return RF_FAIL(error, "--%s=%.*s is not valid; use %s", option->name, RF_SHOWN(value), buffer);
+    return RF_FAIL(error, "--%s=%.*s is not valid; use %s", option->name, RF_SHOWN(value),
+                   list.data);
 }
 
 static bool set_option(struct rf_request *request, const struct rf_option *option,
@@ -234,8 +234,7 @@ static bool refuse_batch(const struct rf_request *request, uint32_t data_size,
     uint64_t replica = rf_training_replica(training);
     uint64_t micro = training->micro_batch ? training->micro_batch : 1;
     uint64_t common = data_size;
-    char buffer[160];
-    struct rf_text text = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text text = RF_TEXT(160);
 
     /* The suggestion has to suit the other worlds too. */
     for (uint32_t i = 0; i < request->world_count && common * micro <= RF_MAX_BATCH; i++)
@@ -252,14 +251,13 @@ static bool refuse_batch(const struct rf_request *request, uint32_t data_size,
         write_nearest_multiples(training->global_batch, common * micro, RF_MAX_BATCH, &text);
     }
     return RF_FAIL(error, "global batch %u does not divide into %s", training->global_batch,
-                   buffer);
+                   text.data);
 }
 
 static bool refuse_mesh(const struct rf_training *training, uint32_t world_size,
                         struct rf_message *error)
 {
-    char buffer[64];
-    struct rf_text fix = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text fix = RF_TEXT(64);
 
     if (rf_training_replica(training) > RF_MAX_RANKS) {
         rf_text_add(&fix, "lower --dp-tensor-parallel or --dp-pipeline-parallel");
@@ -270,7 +268,7 @@ static bool refuse_mesh(const struct rf_training *training, uint32_t world_size,
     return RF_FAIL(error,
                    "a world of %u does not divide into tensor parallel %u x pipeline parallel %u; "
                    "%s",
-                   world_size, training->tensor_parallel, training->pipeline_parallel, buffer);
+                   world_size, training->tensor_parallel, training->pipeline_parallel, fix.data);
 }
 
 bool rf_request_check(const struct rf_request *request, struct rf_message *error)

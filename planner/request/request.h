@@ -69,6 +69,11 @@ bool rf_request_set_all(struct rf_request *request, const char *const values[RF_
 bool rf_request_set_worlds(struct rf_request *request, struct rf_span sizes,
                            struct rf_message *error);
 
+struct rf_job_size {
+    uint32_t cpus;
+    uint32_t gpus;
+};
+
 /* What a search's file says of its job's size. */
 struct rf_search_size {
     uint32_t gpus;    /* 0 if it leaves them to the job's flags */

@@ -48,112 +48,89 @@ const struct rf_slurm_flag rf_slurm_flags[RF_FLAG_COUNT] = {
     [RF_FLAG_TEST_ONLY] = {"test-only", .shortest = "tes"},
 };
 
-struct reader {
-    const char *const *values;
-    struct rf_message *error;
-};
-
-static bool refuse(const struct reader *reader, enum rf_slurm_flag_id flag, const char *wanted)
-{
-    return RF_FAIL(reader->error, "--%s=%.60s is not valid; give %s", rf_slurm_flags[flag].name,
-                   reader->values[flag], wanted);
-}
-
 static bool to_positive(struct rf_span text, uint32_t *count)
 {
     return rf_span_to_count(text, INT32_MAX, count) && *count > 0;
 }
 
-static bool read_count(const struct reader *reader, enum rf_slurm_flag_id flag, uint32_t *count)
+static bool read_nodes(struct rf_span most, struct rf_job_flags *flags)
 {
-    return !reader->values[flag] || to_positive(rf_span_of(reader->values[flag]), count) ||
-           refuse(reader, flag, "a whole number from 1 on");
+    struct rf_span least = most;
+
+    rf_span_next(&most, "-", &least);
+    return to_positive(least, &flags->min_nodes) &&
+           to_positive(most.at ? most : least, &flags->max_nodes) &&
+           flags->min_nodes <= flags->max_nodes;
 }
 
-static bool read_nodes(const struct reader *reader, struct rf_job_flags *job_flags)
+/* Returns NULL, or else what the flag would have taken. */
+static const char *read_flag(enum rf_slurm_flag_id id, struct rf_span value,
+                             struct rf_job_flags *flags)
 {
-    struct rf_span most = rf_span_of(reader->values[RF_FLAG_NODES]), least;
+    uint32_t *const counts[RF_JOB_FLAG_COUNT] = {
+        [RF_FLAG_TASKS] = &flags->tasks,
+        [RF_FLAG_TASKS_PER_NODE] = &flags->tasks_per_node,
+        [RF_FLAG_TASKS_PER_GPU] = &flags->tasks_per_gpu,
+        [RF_FLAG_CPUS_PER_TASK] = &flags->cpus_per_task,
+        [RF_FLAG_CPUS_PER_GPU] = &flags->cpus_per_gpu,
+        [RF_FLAG_MIN_CPUS] = &flags->cpus_per_node,
+        [RF_FLAG_THREADS_PER_CORE] = &flags->threads_per_core,
+        [RF_FLAG_MEMORY] = &flags->memory_per_node,
+        [RF_FLAG_MEMORY_PER_CPU] = &flags->memory_per_cpu,
+        [RF_FLAG_MEMORY_PER_GPU] = &flags->memory_per_gpu,
+    };
+    struct rf_gpus *const gpus[RF_JOB_FLAG_COUNT] = {
+        [RF_FLAG_GRES] = &flags->gpus_per_node,
+        [RF_FLAG_GPUS] = &flags->gpus,
+        [RF_FLAG_GPUS_PER_NODE] = &flags->gpus_per_node,
+        [RF_FLAG_GPUS_PER_TASK] = &flags->gpus_per_task,
+    };
 
-    if (!rf_span_next(&most, "-", &least))
-        return true;
-    return (to_positive(least, &job_flags->min_nodes) &&
-            to_positive(most.at ? most : least, &job_flags->max_nodes) &&
-            job_flags->min_nodes <= job_flags->max_nodes) ||
-           refuse(reader, RF_FLAG_NODES, "a number of nodes, or a range such as 2-4");
-}
-
-static bool read_gpus(const struct reader *reader, enum rf_slurm_flag_id flag, struct rf_gpus *gpus)
-{
-    enum rf_gpu_spelling spelling = flag == RF_FLAG_GRES ? RF_GPUS_AMONG_RESOURCES : RF_GPUS_ALONE;
-
-    return !reader->values[flag] || rf_gpus_parse(reader->values[flag], spelling, gpus) ||
-           refuse(reader, flag, rf_slurm_flags[flag].argument);
-}
-
-static bool read_memory(const struct reader *reader, enum rf_slurm_flag_id flag,
-                        uint32_t *mebibytes)
-{
-    return !reader->values[flag] ||
-           rf_span_to_mebibytes(rf_span_of(reader->values[flag]), mebibytes) ||
-           refuse(reader, flag, "a whole number of MiB, or one with K, M, G or T");
-}
-
-static bool read_hint(const struct reader *reader, struct rf_job_flags *job_flags)
-{
-    struct rf_span hint = rf_span_of(reader->values[RF_FLAG_HINT]);
-
-    if (rf_span_is_any_case(hint, "nomultithread"))
-        job_flags->threads_per_core = 1;
-    else if (hint.at && !rf_span_is_any_case(hint, "multithread"))
-        return refuse(reader, RF_FLAG_HINT, "multithread or nomultithread");
-    return true;
-}
-
-static bool has_one_of(const struct reader *reader, enum rf_flag_group group)
-{
-    const char *first = NULL;
-
-    for (int flag = 0; flag < RF_JOB_FLAG_COUNT; flag++) {
-        if (!reader->values[flag] || rf_slurm_flags[flag].group != group)
-            continue;
-        if (first)
-            return RF_FAIL(reader->error, "sbatch takes --%s or --%s, not both; keep one", first,
-                           rf_slurm_flags[flag].name);
-        first = rf_slurm_flags[flag].name;
-    }
-    return true;
+    if (rf_slurm_flags[id].group == RF_GROUP_MEMORY)
+        return rf_span_to_mebibytes(value, counts[id])
+                   ? NULL
+                   : "a whole number of MiB, or one with K, M, G or T";
+    if (counts[id])
+        return to_positive(value, counts[id]) ? NULL : "a whole number from 1 on";
+    if (gpus[id] &&
+        !rf_gpus_parse(value.at, id == RF_FLAG_GRES ? RF_GPUS_AMONG_RESOURCES : RF_GPUS_ALONE,
+                       gpus[id]))
+        return rf_slurm_flags[id].argument;
+    if (id == RF_FLAG_NODES && !read_nodes(value, flags))
+        return "a number of nodes, or a range such as 2-4";
+    if (id == RF_FLAG_HINT && rf_span_is_any_case(value, "nomultithread"))
+        flags->threads_per_core = 1;
+    else if (id == RF_FLAG_HINT && !rf_span_is_any_case(value, "multithread"))
+        return "multithread or nomultithread";
+    return NULL;
 }
 
 bool rf_slurm_flags_read(const char *const values[RF_JOB_FLAG_COUNT],
                          struct rf_job_flags *job_flags, struct rf_message *error)
 {
-    const struct reader *reader = &(struct reader){values, error};
-    struct rf_gpus by_gres = {0};
+    const char *given[RF_GROUP_COUNT] = {0};
+    struct rf_gpus by_gres;
 
-    *job_flags = (struct rf_job_flags){
-        .partitions = values[RF_FLAG_PARTITION],
-        .exclusive = values[RF_FLAG_EXCLUSIVE] != NULL,
-    };
-    if (!read_nodes(reader, job_flags) || !read_count(reader, RF_FLAG_TASKS, &job_flags->tasks) ||
-        !read_count(reader, RF_FLAG_TASKS_PER_NODE, &job_flags->tasks_per_node) ||
-        !read_count(reader, RF_FLAG_TASKS_PER_GPU, &job_flags->tasks_per_gpu) ||
-        !read_gpus(reader, RF_FLAG_GRES, &by_gres) ||
-        !read_gpus(reader, RF_FLAG_GPUS, &job_flags->gpus) ||
-        !read_gpus(reader, RF_FLAG_GPUS_PER_NODE, &job_flags->gpus_per_node) ||
-        !read_gpus(reader, RF_FLAG_GPUS_PER_TASK, &job_flags->gpus_per_task) ||
-        !read_count(reader, RF_FLAG_CPUS_PER_TASK, &job_flags->cpus_per_task) ||
-        !read_count(reader, RF_FLAG_CPUS_PER_GPU, &job_flags->cpus_per_gpu) ||
-        !read_count(reader, RF_FLAG_MIN_CPUS, &job_flags->cpus_per_node) ||
-        !read_count(reader, RF_FLAG_THREADS_PER_CORE, &job_flags->threads_per_core) ||
-        !read_hint(reader, job_flags) ||
-        !read_memory(reader, RF_FLAG_MEMORY, &job_flags->memory_per_node) ||
-        !read_memory(reader, RF_FLAG_MEMORY_PER_CPU, &job_flags->memory_per_cpu) ||
-        !read_memory(reader, RF_FLAG_MEMORY_PER_GPU, &job_flags->memory_per_gpu))
-        return false;
+    *job_flags = (struct rf_job_flags){.partitions = values[RF_FLAG_PARTITION],
+                                       .exclusive = values[RF_FLAG_EXCLUSIVE] != NULL};
+    for (int id = 0; id < RF_JOB_FLAG_COUNT; id++) {
+        const struct rf_slurm_flag *flag = &rf_slurm_flags[id];
+        const char *wanted = values[id] ? read_flag(id, rf_span_of(values[id]), job_flags) : NULL;
+
+        if (wanted)
+            return RF_FAIL(error, "--%s=%.60s is not valid; give %s", flag->name, values[id],
+                           wanted);
+        if (!values[id] || (flag->group != RF_GROUP_CPUS && flag->group != RF_GROUP_MEMORY))
+            continue;
+        if (given[flag->group])
+            return RF_FAIL(error, "sbatch takes --%s or --%s, not both; keep one",
+                           given[flag->group], flag->name);
+        given[flag->group] = flag->name;
+    }
     job_flags->all_memory = values[RF_FLAG_MEMORY] && job_flags->memory_per_node == 0;
-    if (by_gres.named && !job_flags->gpus_per_node.named)
+    rf_gpus_parse(values[RF_FLAG_GRES], RF_GPUS_AMONG_RESOURCES, &by_gres);
+    if (!job_flags->gpus_per_node.named)
         job_flags->gpus_per_node = by_gres;
-    return (!by_gres.named || by_gres.count == job_flags->gpus_per_node.count ||
-            RF_FAIL(error, "--gres and --gpus-per-node give different counts; keep one")) &&
-           has_one_of(reader, RF_GROUP_CPUS) && has_one_of(reader, RF_GROUP_MEMORY);
+    return !by_gres.named || by_gres.count == job_flags->gpus_per_node.count ||
+           RF_FAIL(error, "--gres and --gpus-per-node give different counts; keep one");
 }

@@ -1,4 +1,5 @@
-/* The CPUs that placed worlds ask of their nodes. */
+/* This works out how many CPUs a placed world needs on each of its nodes. A piece is the part of a
+ * world on one node. Pieces differ where only some ranks load data. */
 #pragma once
 
 #include "planner/sizing/placement.h"

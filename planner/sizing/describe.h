@@ -1,4 +1,5 @@
-/* A plan in words, the same for every front end. */
+/* This puts a plan into words and into plain sbatch flags. job_submit and the rankfit command both
+ * use it, so a user reads the same from each. */
 #pragma once
 
 #include "planner/sizing/plan.h"

@@ -1,4 +1,6 @@
-/* How many nodes a job takes, and how many GPUs and tasks on each. */
+/* A layout says how many nodes a job with worlds takes, and how many GPUs and tasks it has on each.
+ * All nodes are alike, as Slurm's flags can say nothing else. The search tries each number of GPUs
+ * per node, and keeps the best that holds the worlds and agrees with the job's own flags. */
 #pragma once
 
 #include "planner/request/job_flags.h"
@@ -10,18 +12,20 @@ struct rf_layout {
     uint32_t tasks_per_node;
 };
 
-/* The fewest idle GPUs, then the fewest nodes; or the best so far when `effort` runs out. */
+/* The best has the fewest idle GPUs, then the fewest nodes. If `effort` runs out, it is the best so
+ * far. */
 enum rf_fit rf_layout_find(const struct rf_request *request, const struct rf_job_flags *job_flags,
                            const struct rf_partition *partition, uint32_t *effort,
                            struct rf_layout *layout);
 
 #define RF_NO_GPUS_REFUSAL "partition %s has no GPUs; name another with --partition"
 
+/* The arguments with which rf_layout_find has found none. */
 struct rf_failed_layout {
     const struct rf_request *request;
     const struct rf_job_flags *job_flags;
     const struct rf_partition *partition;
-    bool world_is_implied; /* a search's, by the GPU flags, so the job cannot do without them */
+    bool world_is_implied; /* A search takes its GPUs from the flags, so it needs them. */
     uint32_t *effort;
 };
 

@@ -1,11 +1,12 @@
-/* Why a request has no layout. Each suggestion has been tested against the partition. */
+/* This tells the user why a request has no layout. It tries each suggestion against the partition
+ * before it makes it. */
 #include "planner/sizing/layout.h"
 
 #include "lib/base/arithmetic.h"
 
 static const struct rf_job_flags no_flags;
 
-/* Whether a world of this size has a layout when it is alone and no flag is stated. */
+/* Whether a world of this size has a layout when it is alone and the job has no flags. */
 static bool has_layout(const struct rf_training *training, const struct rf_partition *partition,
                        uint32_t size)
 {
@@ -99,7 +100,7 @@ static void explain_world(const struct rf_failed_layout *failed, uint32_t size,
         rf_text_add(text, "; lower --dp-tensor-parallel or --dp-pipeline-parallel");
 }
 
-/* The layout in the kinds of flag that the user chose. */
+/* Writes the layout with the same flags as the user has used. */
 static void suggest_flags(const struct rf_job_flags *job_flags, const struct rf_layout *layout,
                           struct rf_text *text)
 {
@@ -173,8 +174,7 @@ void rf_layout_explain(const struct rf_failed_layout *failed, struct rf_message 
 {
     const struct rf_request *request = failed->request;
     const struct rf_partition *partition = failed->partition;
-    char buffer[sizeof(error->text)];
-    struct rf_text text = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text text = RF_TEXT(sizeof(error->text));
     struct rf_layout free_layout;
     uint32_t world = 0;
 
@@ -189,5 +189,5 @@ void rf_layout_explain(const struct rf_failed_layout *failed, struct rf_message 
         explain_flags(failed, &free_layout, &text);
     else
         explain_together(failed, &text);
-    rf_message_set(error, "%s", buffer);
+    rf_message_set(error, "%s", text.data);
 }

@@ -1,4 +1,6 @@
-/* Which nodes each world lies on, given how many nodes there are and how many GPUs each has. */
+/* A placement says on which of a job's nodes each world lies. A world has the same number of ranks
+ * on each of its nodes, and several worlds may share a node. The result depends on the arguments
+ * alone, so it need not be stored with the job. */
 #pragma once
 
 #include "planner/request/request.h"

@@ -1,5 +1,6 @@
-/* The CPUs that plain Slurm gives a job of a known shape, by its flags and the site's defaults.
- * Where releases differ, this takes the least. CPUs are counted as --cpus-per-task counts them. */
+/* This predicts the CPUs that plain Slurm gives a job of a known shape, by its flags and the site's
+ * defaults. Where releases differ, it takes the least. CPUs are counted as --cpus-per-task counts
+ * them. */
 #pragma once
 
 #include "planner/sizing/plain_shape.h"

@@ -1,4 +1,4 @@
-/* What plain Slurm makes of a job's own flags: its nodes, and the tasks and GPUs on them.
+/* This predicts what plain Slurm makes of a job's flags: its nodes, and their tasks and GPUs.
  *
  * Some flags leave that open. Under --gpus=6 Slurm may give one node 4 and the other 2, and under
  * --nodes=2 --ntasks=8 it spreads the tasks as it likes. So a shape holds bounds. */

@@ -1,4 +1,6 @@
-/* From a request to the job that serves it. Nothing here has state, does I/O or exits. */
+/* A plan is the planner's result: the job's layout, its CPUs and how they add up. It stays with the
+ * job, so that srun and the tasks can act on it later. A proposal adds what matters only at
+ * submission. */
 #pragma once
 
 #include "planner/sizing/layout.h"
@@ -68,7 +70,7 @@ struct rf_proposal {
     struct rf_message notes[RF_MAX_NOTES];
 };
 
-/* A slot for rf_message_set. When all are taken, the last is used again. */
+/* Adds an empty note. When all are taken, the last is used again. */
 static inline struct rf_message *rf_proposal_note(struct rf_proposal *proposal)
 {
     if (proposal->note_count < RF_MAX_NOTES)
@@ -76,7 +78,9 @@ static inline struct rf_message *rf_proposal_note(struct rf_proposal *proposal)
     return &proposal->notes[proposal->note_count - 1];
 }
 
-/* Idle ones included. */
+#define RF_NOTE(proposal, ...) rf_message_set(rf_proposal_note(proposal), __VA_ARGS__)
+
+/* This counts the idle ones too. */
 static inline uint32_t rf_plan_gpus(const struct rf_plan *plan)
 {
     return plan->keeps_tasks ? plan->request.world_sizes[0]

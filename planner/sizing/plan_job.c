@@ -54,15 +54,15 @@ static void note_memory(const struct rf_partition *partition, const struct rf_jo
     if (plan->keeps_tasks) /* its CPUs have been raised no further than the memory allows */
         return;
     if (per_cpu && partition->memory_per_node && memory > partition->memory_per_node)
-        rf_message_set(rf_proposal_note(proposal),
-                       "%u CPUs at %u MiB each come to more than a node's %u MiB; "
-                       "give the memory with --mem",
-                       cpus, per_cpu, partition->memory_per_node);
+        RF_NOTE(proposal,
+                "%u CPUs at %u MiB each come to more than a node's %u MiB; "
+                "give the memory with --mem",
+                cpus, per_cpu, partition->memory_per_node);
     else if (partition->max_memory_per_cpu && per_cpu > partition->max_memory_per_cpu)
-        rf_message_set(rf_proposal_note(proposal),
-                       "%u MiB per CPU is above MaxMemPerCpu=%u, so Slurm will add CPUs to the "
-                       "plan's; give the memory with --mem",
-                       per_cpu, partition->max_memory_per_cpu);
+        RF_NOTE(proposal,
+                "%u MiB per CPU is above MaxMemPerCpu=%u, so Slurm will add CPUs to the "
+                "plan's; give the memory with --mem",
+                per_cpu, partition->max_memory_per_cpu);
 }
 
 static void note_idle_gpus(struct rf_proposal *proposal)
@@ -71,8 +71,7 @@ static void note_idle_gpus(struct rf_proposal *proposal)
     uint32_t ranks = rf_request_ranks(&plan->request), gpus = rf_plan_gpus(plan);
 
     if (gpus > ranks)
-        rf_message_set(rf_proposal_note(proposal), "%u of the job's %u GPUs will be idle",
-                       gpus - ranks, gpus);
+        RF_NOTE(proposal, "%u of the job's %u GPUs will be idle", gpus - ranks, gpus);
 }
 
 static uint32_t pieces_of(const struct rf_request *request, const struct rf_placement *placement)
@@ -184,9 +183,8 @@ static bool lay_out_and_size(struct planner *planner, const struct rf_partition 
     sized = rf_size_cpus(partition, &planner->job_flags, placement, proposal, error);
     rf_placement_destroy(placement);
     if (planner->job_flags.binds_gpus)
-        rf_message_set(rf_proposal_note(proposal),
-                       "--gpu-bind is dropped: a rank sees its world's GPUs on its node, and "
-                       "LOCAL_RANK indexes its own");
+        RF_NOTE(proposal, "--gpu-bind is dropped: a rank sees its world's GPUs on its node, and "
+                          "LOCAL_RANK indexes its own");
     return sized;
 }
 
@@ -270,8 +268,8 @@ bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
         struct rf_span rest = rf_span_of(partitions.left_out.text), cause = rest;
 
         rf_span_next(&rest, ";", &cause);
-        rf_message_set(rf_proposal_note(proposal), "the job can only run in partition %s: %.*s",
-                       proposal->partitions, (int)cause.length, cause.at);
+        RF_NOTE(proposal, "the job can only run in partition %s: %.*s", proposal->partitions,
+                (int)cause.length, cause.at);
     }
     return true;
 }

@@ -12,8 +12,8 @@ struct raiser {
     struct rf_plain_shape shape;
     struct rf_plain_cpus own;
     uint32_t node_cpus;
-    uint32_t room; /* what the node with the most GPUs may be raised to */
-    char limit[64];
+    uint32_t room;           /* what the node with the most GPUs may be raised to */
+    struct rf_message limit; /* what sets `room`, as rf_node_demand words it */
 };
 
 /* Of ranks that lie in blocks, the first node's load the most. */
@@ -79,14 +79,16 @@ static bool goes_by_gpu(const struct raiser *raiser)
            !(gpus_are_known && (shape->tasks_are_even || evens_tasks(raiser)));
 }
 
-/* True if `cpus` is the tightest limit so far, whose description the caller then writes. */
-static bool lowers_room(struct raiser *raiser, uint32_t cpus, struct rf_text *limit)
+RF_PRINTF(3) static void limit_room(struct raiser *raiser, uint32_t cpus, const char *format, ...)
 {
+    va_list arguments;
+
     if (cpus >= raiser->room)
-        return false;
+        return;
     raiser->room = cpus;
-    *limit = rf_text_in(raiser->limit, sizeof(raiser->limit));
-    return true;
+    va_start(arguments, format);
+    rf_message_set_list(&raiser->limit, format, arguments);
+    va_end(arguments);
 }
 
 static void find_room(struct raiser *raiser)
@@ -94,27 +96,25 @@ static void find_room(struct raiser *raiser)
     const struct rf_partition *partition = raiser->partition;
     uint32_t gpus = raiser->shape.most_gpus, memory = raiser->own.memory_per_cpu;
     uint32_t threads = rf_threads_per_cpu(partition, raiser->plan);
-    struct rf_text limit = rf_text_in(raiser->limit, sizeof(raiser->limit));
 
     raiser->room = raiser->node_cpus;
-    rf_text_add(&limit, "it can give");
-    if (lowers_room(raiser, rf_product(partition->max_cpus_per_gpu, gpus) / threads, &limit))
-        rf_text_add(&limit, "MaxCpusPerGpu=%u allows", partition->max_cpus_per_gpu);
-    if (raiser->job_flags->stays_near_gpus &&
-        lowers_room(raiser, raiser->node_cpus / partition->gpus_per_node * gpus, &limit))
-        rf_text_add(&limit, "its GPUs' share of their sockets is");
-    if (memory && partition->memory_per_node &&
-        lowers_room(raiser,
-                    rf_product(partition->memory_per_node / memory, raiser->own.multiplier) /
-                        threads,
-                    &limit))
-        rf_text_add(&limit, "at %u MiB per CPU its memory allows", memory);
+    rf_message_set(&raiser->limit, "it can give");
+    limit_room(raiser, rf_product(partition->max_cpus_per_gpu, gpus) / threads,
+               "MaxCpusPerGpu=%u allows", partition->max_cpus_per_gpu);
+    if (raiser->job_flags->stays_near_gpus)
+        limit_room(raiser, raiser->node_cpus / partition->gpus_per_node * gpus,
+                   "its GPUs' share of their sockets is");
+    if (memory && partition->memory_per_node)
+        limit_room(raiser,
+                   rf_product(partition->memory_per_node / memory, raiser->own.multiplier) /
+                       threads,
+                   "at %u MiB per CPU its memory allows", memory);
     /* Slurm 22.05 then takes a core for each CPU per GPU. */
-    if (raiser->job_flags->task_per_core && goes_by_gpu(raiser) &&
-        lowers_room(raiser, raiser->node_cpus / raiser->plan->cpus_per_core, &limit))
-        rf_text_add(&limit, "under --ntasks-per-core=1 it can give");
-    if (raiser->job_flags->overcommit && lowers_room(raiser, 0, &limit))
-        rf_text_add(&limit, "under --overcommit it keeps its");
+    if (raiser->job_flags->task_per_core && goes_by_gpu(raiser))
+        limit_room(raiser, raiser->node_cpus / raiser->plan->cpus_per_core,
+                   "under --ntasks-per-core=1 it can give");
+    if (raiser->job_flags->overcommit)
+        limit_room(raiser, 0, "under --overcommit it keeps its");
 }
 
 /* The GPUs or the tasks that share the fullest node's CPUs. */
@@ -212,27 +212,26 @@ static void note_changes(const struct raiser *raiser, struct rf_proposal *propos
     uint32_t need = need_of(raiser, &plan->request.training, raiser->shape.most_gpus);
 
     if (job_flags->cpus_per_gpu && plan->cpus_per_gpu > job_flags->cpus_per_gpu)
-        rf_message_set(rf_proposal_note(proposal), "--cpus-per-gpu raised from %u to %u",
-                       job_flags->cpus_per_gpu, plan->cpus_per_gpu);
+        RF_NOTE(proposal, "--cpus-per-gpu raised from %u to %u", job_flags->cpus_per_gpu,
+                plan->cpus_per_gpu);
     if (job_flags->cpus_per_task && plan->cpus_per_task > job_flags->cpus_per_task)
-        rf_message_set(rf_proposal_note(proposal), "--cpus-per-task raised from %u to %u",
-                       job_flags->cpus_per_task, plan->cpus_per_task);
+        RF_NOTE(proposal, "--cpus-per-task raised from %u to %u", job_flags->cpus_per_task,
+                plan->cpus_per_task);
     if (plan->cpus_before && job_flags->memory_per_cpu)
-        rf_message_set(rf_proposal_note(proposal),
-                       "under --mem-per-cpu, its memory grows with them");
+        RF_NOTE(proposal, "under --mem-per-cpu, its memory grows with them");
     if (job_flags->exclusive && job_flags->cpus_per_task && raiser->shape.counts_tasks &&
         need > rf_product(job_flags->cpus_per_task, raiser->shape.tasks_per_node))
-        rf_message_set(rf_proposal_note(proposal),
-                       "the job has whole nodes, but a step with --cpus-per-task=%u uses too few "
-                       "of their CPUs; make it %u",
-                       job_flags->cpus_per_task,
-                       rf_min(need, raiser->own.fullest) / raiser->shape.tasks_per_node);
+        RF_NOTE(proposal,
+                "the job has whole nodes, but a step with --cpus-per-task=%u uses too few "
+                "of their CPUs; make it %u",
+                job_flags->cpus_per_task,
+                rf_min(need, raiser->own.fullest) / raiser->shape.tasks_per_node);
     if (gpus > 1)
-        rf_message_set(
-            rf_proposal_note(proposal),
-            "the job's tasks are Slurm's; with --dp-world-sizes=%u%s, rankfit starts a "
-            "rank on each GPU",
-            gpus, job_flags->tasks || job_flags->tasks_per_node ? " in place of their count" : "");
+        RF_NOTE(proposal,
+                "the job's tasks are Slurm's; with --dp-world-sizes=%u%s, rankfit starts a "
+                "rank on each GPU",
+                gpus,
+                job_flags->tasks || job_flags->tasks_per_node ? " in place of their count" : "");
 }
 
 bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_job_flags *job_flags,
@@ -266,7 +265,7 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_job_fla
     if (!rf_request_check(&plan->request, error) ||
         !rf_workers_choose(
             partition,
-            &(struct rf_node_demand){need_of_fullest, &raiser, cap_of(&raiser), raiser.limit},
+            &(struct rf_node_demand){need_of_fullest, &raiser, cap_of(&raiser), raiser.limit.text},
             proposal, error))
         return false;
     add_up(&raiser);

@@ -1,4 +1,4 @@
-/* Sizing a job whose tasks, nodes and GPUs stay plain Slurm's: only its CPUs rise.
+/* This sizes a job whose tasks, nodes and GPUs stay plain Slurm's: only its CPUs rise.
  *
  * A node needs the CPUs of the ranks on its GPUs. A job that has them is not changed. Otherwise
  * --cpus-per-task rises to that need over the node's tasks. Where Slurm decides how many GPUs or

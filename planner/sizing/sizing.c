@@ -135,8 +135,7 @@ static bool set_caps(struct sizer *sizer, struct rf_message *error)
 static bool choose_workers(struct sizer *sizer, struct rf_message *error)
 {
     struct rf_training *training = &sizer->plan->request.training, bare = *training;
-    char buffer[64];
-    struct rf_text limit = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text limit = RF_TEXT(64);
 
     bare.workers = bare.rank_cpus = 0;
     if (measure(sizer, &bare) > sizer->cap)
@@ -146,7 +145,7 @@ static bool choose_workers(struct sizer *sizer, struct rf_message *error)
     else
         rf_text_add(&limit, "it can give");
     return rf_workers_choose(sizer->partition,
-                             &(struct rf_node_demand){measure, sizer, sizer->cap, buffer},
+                             &(struct rf_node_demand){measure, sizer, sizer->cap, limit.data},
                              sizer->proposal, error);
 }
 
@@ -183,22 +182,20 @@ static void note_users_cpus(const struct sizer *sizer)
     uint32_t typed = typed_cpus(sizer);
 
     if (typed && typed < given && sizer->job_flags->cpus_per_gpu)
-        rf_message_set(rf_proposal_note(sizer->proposal),
-                       "--cpus-per-gpu=%u gives %u CPUs on a node; raised to %u",
-                       sizer->job_flags->cpus_per_gpu, typed, given);
+        RF_NOTE(sizer->proposal, "--cpus-per-gpu=%u gives %u CPUs on a node; raised to %u",
+                sizer->job_flags->cpus_per_gpu, typed, given);
     else if (typed && typed < given)
-        rf_message_set(rf_proposal_note(sizer->proposal), "--cpus-per-task raised from %u to %u",
-                       sizer->job_flags->cpus_per_task, plan->cpus_per_task);
+        RF_NOTE(sizer->proposal, "--cpus-per-task raised from %u to %u",
+                sizer->job_flags->cpus_per_task, plan->cpus_per_task);
     else if (typed > given)
-        rf_message_set(rf_proposal_note(sizer->proposal),
-                       "your flags ask for %u CPUs on a node; lowered to %u, the most that it has "
-                       "in equal tasks of whole cores",
-                       typed, given);
+        RF_NOTE(sizer->proposal,
+                "your flags ask for %u CPUs on a node; lowered to %u, the most that it has "
+                "in equal tasks of whole cores",
+                typed, given);
     if (given > sizer->site_cap && !sizer->job_flags->exclusive)
-        rf_message_set(
-            rf_proposal_note(sizer->proposal),
-            "your flags ask for %u CPUs on a node, above the %u of MaxCpusPerGpu=%u; kept", given,
-            sizer->site_cap, sizer->partition->max_cpus_per_gpu);
+        RF_NOTE(sizer->proposal,
+                "your flags ask for %u CPUs on a node, above the %u of MaxCpusPerGpu=%u; kept",
+                given, sizer->site_cap, sizer->partition->max_cpus_per_gpu);
 }
 
 bool rf_size_cpus(const struct rf_partition *partition, const struct rf_job_flags *job_flags,

@@ -1,4 +1,6 @@
-/* The CPUs of a job whose worlds have been placed. */
+/* This gives a job its CPUs once its worlds have been placed. Every node gets those of the
+ * neediest, in equal tasks of whole cores, within the site's cap and no fewer than the user has
+ * asked for. */
 #pragma once
 
 #include "planner/sizing/plan.h"

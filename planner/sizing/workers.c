@@ -58,27 +58,25 @@ static bool handle_excess(const struct rf_partition *partition, const struct rf_
     uint32_t policy = defaulted ? RF_EXCESS_REDUCE : partition->on_excess;
     uint32_t refusing = proposal->plan.keeps_tasks ? RF_EXCESS_REJECT : RF_EXCESS_REDUCE;
     uint32_t fitting = most_workers(demand, *training);
-    char buffer[160];
-    struct rf_text limit = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text limit = RF_TEXT(160);
 
     rf_text_add(&limit, "%u CPUs on a node, and %s %u", demand->need(demand->context, training),
                 demand->limit, demand->cap);
     if (fitting == RF_UNSET && partition->on_excess >= refusing)
         return RF_FAIL(error, "ranks with %u CPUs of their own need %s; lower --dp-rank-cpus",
-                       training->rank_cpus, buffer);
+                       training->rank_cpus, limit.data);
     if (fitting == RF_UNSET) {
-        rf_message_set(rf_proposal_note(proposal), "the ranks need %s, so they share them", buffer);
+        RF_NOTE(proposal, "the ranks need %s, so they share them", limit.data);
     } else if (policy == RF_EXCESS_REJECT) {
         return RF_FAIL(error, "%u workers per rank need %s; use --dp-workers=%u", training->workers,
-                       buffer, fitting);
+                       limit.data, fitting);
     } else if (policy == RF_EXCESS_SHARE) {
-        rf_message_set(rf_proposal_note(proposal),
-                       "%u workers per rank need %s, so they share them; --dp-workers=%u would fit",
-                       training->workers, buffer, fitting);
+        RF_NOTE(proposal,
+                "%u workers per rank need %s, so they share them; --dp-workers=%u would fit",
+                training->workers, limit.data, fitting);
     } else {
-        rf_message_set(rf_proposal_note(proposal),
-                       "%u workers per rank need %s, so the workers are reduced to %u",
-                       training->workers, buffer, fitting);
+        RF_NOTE(proposal, "%u workers per rank need %s, so the workers are reduced to %u",
+                training->workers, limit.data, fitting);
         training->workers = fitting;
     }
     return true;

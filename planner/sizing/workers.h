@@ -1,5 +1,5 @@
-/* The workers of a plan: the count that was asked for or the default, and what becomes of a count
- * whose CPUs a node cannot give. Both ways of sizing a job share this. */
+/* This settles the loader workers of a plan: the count that was asked for or the default, and what
+ * becomes of a count whose CPUs a node cannot give. sizing.h and raising.h both use it. */
 #pragma once
 
 #include "planner/sizing/plan.h"
@@ -9,7 +9,7 @@ struct rf_node_demand {
     uint32_t (*need)(void *context, const struct rf_training *training);
     void *context;
     uint32_t cap;
-    const char *limit; /* the words before `cap` in a message, such as "it can give" */
+    const char *limit; /* what stands before `cap` in a message, such as "it can give" */
 };
 
 /* Fills in what one CPU, one core and one worker are for this job, and the ranks' own CPUs. */

@@ -29,8 +29,7 @@ static void add_text(struct rf_text *line, const char *key, const char *value, s
 
 static void add_plan(struct rf_text *line, const struct rf_plan *plan)
 {
-    char buffer[LONGEST_VALUE];
-    struct rf_text worlds = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text worlds = RF_TEXT(LONGEST_VALUE);
 
     rf_text_add(line, " nodes=%u gpus=%u cpus=%u workers=%u shortfall=%u", plan->layout.grid.nodes,
                 rf_plan_gpus(plan), plan->cpus.total, plan->request.training.workers,
@@ -39,14 +38,13 @@ static void add_plan(struct rf_text *line, const struct rf_plan *plan)
         rf_text_add(&worlds, "search");
     else
         rf_request_write_worlds(&plan->request, ',', &worlds);
-    add_text(line, "worlds", buffer, LONGEST_VALUE);
+    add_text(line, "worlds", worlds.data, LONGEST_VALUE);
 }
 
 void rf_advice_log(const job_desc_msg_t *job, const struct rf_submission *submission,
                    const struct rf_proposal *proposal, const char *refusal)
 {
-    char buffer[LINE_SIZE];
-    struct rf_text line = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text line = RF_TEXT(LINE_SIZE);
     struct rf_job_flags_size asked = submission->asked;
     const char *verdict = "refuse";
 
@@ -68,5 +66,5 @@ void rf_advice_log(const job_desc_msg_t *job, const struct rf_submission *submis
         add_text(&line, "reason", refusal, LONGEST_VALUE);
     else
         add_plan(&line, &proposal->plan);
-    slurm_info("%s", buffer);
+    slurm_info("%s", line.data);
 }

@@ -96,8 +96,8 @@ static void write_answer(const struct rf_job_flags *job_flags, const struct rf_p
 
 static int submit_request(job_desc_msg_t *job, char **message)
 {
-    char buffer[RF_ENCODED_PLAN_SIZE + (RF_MAX_NOTES + 8) * sizeof(struct rf_message)];
-    struct rf_text reply = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text reply =
+        RF_TEXT(RF_ENCODED_PLAN_SIZE + (RF_MAX_NOTES + 8) * sizeof(struct rf_message));
     struct rf_submission submission;
     struct rf_proposal proposal;
     struct rf_message error;
@@ -124,7 +124,7 @@ static int submit_request(job_desc_msg_t *job, char **message)
     else if (planned && enforced)
         rf_resize_job(job, &submission.job_flags, &proposal);
     if (message && reply.length)
-        rf_append_to_field(message, "\n", buffer);
+        rf_append_to_field(message, "\n", reply.data);
     return submission.is_question || (!planned && enforced && proposal.failure != RF_PLAN_SKIPPED)
                ? EINVAL
                : SLURM_SUCCESS;

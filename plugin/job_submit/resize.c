@@ -44,14 +44,13 @@ static void drop_cpus(char **field, bool and_gpus)
 static void set_gpus(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
                      uint32_t gpus_per_node)
 {
-    char buffer[RF_NAME_SIZE + 32];
-    struct rf_text text = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text text = RF_TEXT(RF_NAME_SIZE + 32);
     struct rf_gpus own;
 
     if (rf_gpus_parse(job->tres_per_node, RF_GPUS_AMONG_RESOURCES, &own) && !own.named) {
         rf_text_add(&text, RF_GPU_RESOURCE ":");
         rf_describe_gpus(job_flags, gpus_per_node, &text);
-        rf_append_to_field(&job->tres_per_node, ",", buffer);
+        rf_append_to_field(&job->tres_per_node, ",", text.data);
     }
     /* Any binding would hide the other ranks' GPUs from NCCL. */
     if (job->tres_bind && strstr(job->tres_bind, "gpu"))
@@ -158,16 +157,15 @@ void rf_resize_job(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
                    const struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
-    char encoded[RF_ENCODED_PLAN_SIZE];
-    struct rf_text text = rf_text_in(encoded, sizeof(encoded));
+    struct rf_text text = RF_TEXT(RF_ENCODED_PLAN_SIZE);
     struct rf_variables variables;
 
     rf_plan_encode(plan, &text);
-    rf_append_to_field(&job->admin_comment, " ", encoded);
+    rf_append_to_field(&job->admin_comment, " ", text.data);
     rf_variables_init(&variables, NULL);
     /* The batch script's hook cannot ask slurmctld for the plan. */
-    rf_variables_set(&variables, RF_PLAN_VARIABLE, rf_span_of(encoded));
-    rf_variables_set(&variables, RF_JOB_PLAN_VARIABLE, rf_span_of(encoded));
+    rf_variables_set(&variables, RF_PLAN_VARIABLE, rf_span_of(text.data));
+    rf_variables_set(&variables, RF_JOB_PLAN_VARIABLE, rf_span_of(text.data));
     if (!plan->keeps_tasks)
         lay_out(job, job_flags, proposal);
     else if (plan->cpus_before)

@@ -44,7 +44,7 @@ static bool controller_lacks_plugin(void)
 }
 
 /* Leaves RF_NEEDS_VARIABLE for size_warning.c. `flags` are empty, or begin with a space. */
-static void remember_needs(struct rf_needs needs, struct rf_span flags)
+static void remember_needs(struct rf_job_size needs, struct rf_span flags)
 {
     struct rf_variables variables;
     char text[2048];
@@ -68,7 +68,7 @@ static void remember_request(void)
     for (uint32_t i = 0; training->workers != RF_UNSET && i < request.world_count; i++)
         cpus += (uint64_t)training->workers *
                 rf_training_loaders_below(training, request.world_sizes[i], request.world_sizes[i]);
-    remember_needs((struct rf_needs){rf_saturate(cpus), rf_request_ranks(&request)},
+    remember_needs((struct rf_job_size){rf_saturate(cpus), rf_request_ranks(&request)},
                    rf_span_of(""));
 }
 
@@ -107,7 +107,7 @@ static char *ask_command(struct rf_submit_flags *flags)
 static void read_reply(char *reply, struct rf_text *advice)
 {
     const char *first_line = strsep(&reply, "\n");
-    struct rf_needs needs;
+    struct rf_job_size needs;
 
     if (!reply || !rf_decode(&rf_needs_format, first_line, &needs)) {
         rf_text_add(advice, "rankfit: no advice, as " RF_COMMAND_MISMATCH "\n");
@@ -144,8 +144,7 @@ static void write_advice(struct rf_submit_flags *flags, struct rf_text *advice)
 
 void rf_advice_offer(struct rf_submit_flags *flags)
 {
-    char buffer[(RF_MAX_NOTES + 10) * sizeof(struct rf_message)];
-    struct rf_text advice = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text advice = RF_TEXT((RF_MAX_NOTES + 10) * sizeof(struct rf_message));
     struct rf_span rest, line;
 
     if (given || rf_restart_handover() || rf_submit_flags_name_cluster(flags) ||
@@ -157,6 +156,6 @@ void rf_advice_offer(struct rf_submit_flags *flags)
                          "is; `rankfit run -- COMMAND` starts its ranks");
     if (rf_submit_flags_has(flags, RF_FLAG_QUIET))
         return;
-    for (rest = rf_span_of(buffer); rf_span_next(&rest, "\n", &line);)
+    for (rest = rf_span_of(advice.data); rf_span_next(&rest, "\n", &line);)
         slurm_info("%.*s", (int)line.length, line.at);
 }

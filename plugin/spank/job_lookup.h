@@ -2,7 +2,6 @@
  * users cannot change, and compared with what the job has become since. */
 #pragma once
 
-#include "planner/ranks/job_size.h"
 #include "planner/sizing/plan.h"
 
 struct rf_job_info {

@@ -77,14 +77,13 @@ struct rf_request rf_options_request(void)
 
 void rf_options_export(struct rf_variables *variables)
 {
-    char buffer[2 * RF_MAX_OPTION_LENGTH];
-    struct rf_text text = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text text = RF_TEXT(2 * RF_MAX_OPTION_LENGTH);
 
     for (int i = 0; i < RF_OPTION_COUNT; i++)
         if (values[i] && i != RF_OPTION_SEARCH)
             rf_text_add(&text, "%s%s=%s", text.length ? ";" : "", rf_options[i].name, values[i]);
     if (text.length)
-        rf_variables_set(variables, RF_REQUEST_VARIABLE, rf_span_of(buffer));
+        rf_variables_set(variables, RF_REQUEST_VARIABLE, rf_span_of(text.data));
     else
         rf_variables_unset(variables, RF_REQUEST_VARIABLE);
 }

@@ -81,9 +81,8 @@ static bool restart_as_answered(struct rf_command_line *line, bool is_srun, cons
 {
     struct rf_answer answer;
     struct rf_plan plan;
-    char default_buffer[32], override_buffer[sizeof(answer.partitions) + RF_ENCODED_PLAN_SIZE];
-    struct rf_text defaults = rf_text_in(default_buffer, sizeof(default_buffer));
-    struct rf_text overrides = rf_text_in(override_buffer, sizeof(override_buffer));
+    struct rf_text defaults = RF_TEXT(32);
+    struct rf_text overrides = RF_TEXT(sizeof(answer.partitions) + RF_ENCODED_PLAN_SIZE);
 
     if (!rf_decode(&rf_answer_format, text, &answer) ||
         (answer.partitions[0] && !rf_plan_decode(text, &plan))) {
@@ -106,7 +105,7 @@ static bool restart_as_answered(struct rf_command_line *line, bool is_srun, cons
         write_layout(&plan, answer.partitions, line, &overrides);
     if (is_srun && !plan.keeps_tasks)
         rf_step_write_mpi_flag(line, &defaults);
-    return rf_restart(line, default_buffer, override_buffer, text);
+    return rf_restart(line, defaults.data, overrides.data, text);
 }
 
 static bool fetch_plan_and_restart(struct rf_command_line *line, bool is_srun)

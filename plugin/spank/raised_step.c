@@ -142,8 +142,8 @@ bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *li
     uint32_t asked = first_given(typed, inherited), cpus = asked;
     /* The job's new value has come through SLURM_CPUS_PER_TASK, and stands for its old one. */
     bool asks_for_jobs = !plan->cpus_per_gpu && asked == plan->cpus_per_task;
-    char buffer[96], nothing[] = "";
-    struct rf_text flags = rf_text_in(buffer, sizeof(buffer));
+    char nothing[] = "";
+    struct rf_text flags = RF_TEXT(96);
     struct plain_step step;
     bool changes_cpus;
 
@@ -170,7 +170,7 @@ bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *li
         write_memory(line, plan->cpus_before, rf_plan_cpus_after(plan), &flags);
     else if (step.is_exact)
         write_memory(line, rf_max(step.cpus_per_task, 1), cpus, &flags);
-    return (!changes_cpus && !flags.length) || rf_restart(line, nothing, buffer, "shaped");
+    return (!changes_cpus && !flags.length) || rf_restart(line, nothing, flags.data, "shaped");
 }
 
 void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_line *line,

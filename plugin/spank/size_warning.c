@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "planner/ranks/job_size.h"
 #include "planner/ranks/launch.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/job_lookup.h"
@@ -20,8 +21,7 @@ static bool read_needs(const char *text, struct rf_job_size *needed, struct rf_s
 static bool falls_short(struct rf_job_size has, struct rf_job_size needed, struct rf_span flags,
                         struct rf_message *warning)
 {
-    char buffer[128];
-    struct rf_text lack = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text lack = RF_TEXT(128);
 
     if (has.gpus < needed.gpus)
         rf_text_add(&lack, "%u GPU%s for %u rank%s", has.gpus, rf_plural(has.gpus), needed.gpus,
@@ -30,11 +30,11 @@ static bool falls_short(struct rf_job_size has, struct rf_job_size needed, struc
         rf_text_add(&lack, "%s%u CPU%s where it needs %u", lack.length ? ", and " : "", has.cpus,
                     rf_plural(has.cpus), needed.cpus);
     if (flags.length)
-        rf_message_set(warning, "this job is too small: it has %s; submit it with %.*s", buffer,
+        rf_message_set(warning, "this job is too small: it has %s; submit it with %.*s", lack.data,
                        (int)flags.length, flags.at);
     else
         rf_message_set(warning, "this job is too small: it has %s; ask Slurm for that many",
-                       buffer);
+                       lack.data);
     return lack.length > 0;
 }
 

@@ -140,8 +140,7 @@ static bool announce_world(uint32_t step_id, bool for_launcher, struct rf_variab
         .only_world = true,
         .address = RF_ONE_NODE_ADDRESS,
     };
-    char encoded[RF_ENCODED_LAUNCH_SIZE];
-    struct rf_text text = rf_text_in(encoded, sizeof(encoded));
+    struct rf_text text = RF_TEXT(RF_ENCODED_LAUNCH_SIZE);
     struct rf_message message;
 
     if (!rf_rendezvous_reserve(plan->ports, job.id, step_id, &launch, &message)) {
@@ -153,17 +152,16 @@ static bool announce_world(uint32_t step_id, bool for_launcher, struct rf_variab
     if (rf_environment_pins_threads(variables, &message))
         slurm_info("rankfit: %s", message.text);
     rf_launch_encode(&launch, &text);
-    rf_variables_set(variables, RF_LAUNCH_VARIABLE, rf_span_of(encoded));
+    rf_variables_set(variables, RF_LAUNCH_VARIABLE, rf_span_of(text.data));
     return true;
 }
 
 static void announce_plan(struct rf_variables *variables)
 {
-    char encoded[RF_ENCODED_PLAN_SIZE];
-    struct rf_text text = rf_text_in(encoded, sizeof(encoded));
+    struct rf_text text = RF_TEXT(RF_ENCODED_PLAN_SIZE);
 
     rf_plan_encode(&job.plan, &text);
-    rf_variables_set(variables, RF_PLAN_VARIABLE, rf_span_of(encoded));
+    rf_variables_set(variables, RF_PLAN_VARIABLE, rf_span_of(text.data));
     rf_variables_set_count(variables, RF_START_VARIABLE, job.start);
 }
 

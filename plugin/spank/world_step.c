@@ -119,9 +119,8 @@ void rf_step_drop_gpu_binding(struct rf_command_line *line)
 bool rf_world_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
 {
     uint32_t per_node = training_tasks_per_node(plan, line);
-    char default_buffer[128], override_buffer[64];
-    struct rf_text defaults = rf_text_in(default_buffer, sizeof(default_buffer));
-    struct rf_text overrides = rf_text_in(override_buffer, sizeof(override_buffer));
+    struct rf_text defaults = RF_TEXT(128);
+    struct rf_text overrides = RF_TEXT(64);
     int argc = line->argc;
 
     if (per_node == 0 || rf_restart_handover())
@@ -137,7 +136,7 @@ bool rf_world_step_shape(const struct rf_plan *plan, struct rf_command_line *lin
     rf_step_drop_gpu_binding(line);
     if (defaults.length == 0 && overrides.length == 0 && line->argc == argc)
         return true;
-    return rf_restart(line, default_buffer, override_buffer, "shaped");
+    return rf_restart(line, defaults.data, overrides.data, "shaped");
 }
 
 bool rf_step_accepts_launcher(const struct rf_plan *plan, uint32_t tasks_per_node,

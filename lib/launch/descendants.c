@@ -6,19 +6,15 @@
 #include <string.h>
 
 #include "lib/base/allocate.h"
-#include "lib/base/files.h"
+#include "lib/base/path.h"
+#include "lib/base/read_file.h"
 
-enum {
-    LARGEST_FILE = 1 << 20
-};
-
-/* NULL if the process has gone. */
+/* Returns NULL if the process has gone. */
 static char *read_file(const char *path)
 {
-    struct rf_message unused;
     size_t size;
 
-    return rf_file_read(path, LARGEST_FILE, &size, &unused);
+    return rf_read_whole(path, RF_REGULAR_FILE, 1 << 20, &size);
 }
 
 static uint64_t mask_after(const char *status, const char *label)
@@ -30,7 +26,7 @@ static uint64_t mask_after(const char *status, const char *label)
 
 static void add(struct rf_descendants *list, pid_t pid, pid_t parent)
 {
-    char *path = rf_format("/proc/%d/status", (int)pid), *status = read_file(path);
+    char *status = read_file(rf_path_of("/proc/%d/status", (int)pid).text);
     struct rf_span rest = rf_span_of(status), name;
 
     if (rf_span_skip(&rest, "Name:\t") && rf_span_next(&rest, "\n", &name)) {
@@ -43,16 +39,14 @@ static void add(struct rf_descendants *list, pid_t pid, pid_t parent)
         process->ignored = mask_after(status, "\nSigIgn:");
     }
     free(status);
-    free(path);
 }
 
 /* The kernel lists a child under the thread that forked it. */
 static void add_children(struct rf_descendants *list, pid_t parent)
 {
-    char *pattern = rf_format("/proc/%d/task/*/children", (int)parent);
     glob_t threads = {0};
 
-    glob(pattern, 0, NULL, &threads);
+    glob(rf_path_of("/proc/%d/task/*/children", (int)parent).text, 0, NULL, &threads);
     for (size_t i = 0; i < threads.gl_pathc; i++) {
         char *children = read_file(threads.gl_pathv[i]);
         struct rf_span rest = rf_span_of(children), word;
@@ -64,7 +58,6 @@ static void add_children(struct rf_descendants *list, pid_t parent)
         free(children);
     }
     globfree(&threads);
-    free(pattern);
 }
 
 struct rf_descendants rf_descendants_of(pid_t ancestor)

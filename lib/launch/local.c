@@ -77,7 +77,7 @@ static bool fit_request(struct rf_run *run, const struct rf_machine *machine,
     return true;
 }
 
-/* NULL if the ranks stay unbound. */
+/* Returns NULL if the ranks stay unbound. */
 static struct rf_binding *divide_cpus(const struct rf_run *run, const struct rf_machine *machine)
 {
     const struct rf_request *request = &run->request;
@@ -105,7 +105,7 @@ static struct rf_binding *divide_cpus(const struct rf_run *run, const struct rf_
     return NULL;
 }
 
-/* In the form that start-rank reads. */
+/* Returns the lists in the form that start-rank reads, or NULL without a binding. */
 static char *list_cpus(const struct rf_binding *binding, uint32_t first, uint32_t count)
 {
     char *lists = NULL;

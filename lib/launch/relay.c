@@ -54,7 +54,7 @@ static void put_line(struct rf_relay *relay, struct output *output, struct rf_sp
         output->data[output->length++] = '\n';
 }
 
-/* A carriage return ends a line too, so that progress bars keep moving. 0 if no line is whole. */
+/* It is 0 if no line is whole. A carriage return ends one too, so that progress bars move. */
 static size_t line_length(struct rf_span text)
 {
     for (size_t i = 0; i < text.length; i++)
@@ -64,7 +64,7 @@ static size_t line_length(struct rf_span text)
     return 0;
 }
 
-/* False once nobody reads our output. */
+/* Returns false once nobody reads our output. */
 static bool pass_on(struct rf_relay *relay, bool to_the_end)
 {
     static struct output output;
@@ -121,7 +121,7 @@ bool rf_relay_pump(struct rf_relay *relay)
 
 void rf_relay_close(struct rf_relay *relay)
 {
-    /* Bounded, as a process that escaped its rank may write for ever. */
+    /* This is bounded, as a process that escaped its rank may write for ever. */
     for (int i = 0; i < MOST_READS_AT_CLOSE && rf_relay_pump(relay); i++)
         continue;
     if (relay->source >= 0)

@@ -56,7 +56,7 @@ static void warn_of_shortfall(const struct rf_run *run, const struct rf_allocati
 {
     const char *needs = getenv(RF_NEEDS_VARIABLE);
 
-    /* Said at submission, or at the script's start. */
+    /* The user has heard of it at submission, or at the script's start. */
     if ((allocation->has_plan && allocation->plan.cpus.shortfall) ||
         rf_span_is(rf_span_of(needs), RF_NEEDS_WARNED))
         return;

@@ -16,8 +16,7 @@ struct rf_world_result {
     /* The rank was killed while the kernel of its node killed for memory, or Slurm has said so. */
     bool out_of_memory;
     bool slurm_saw_memory_kill;
-    bool forwarder_killed; /* On this machine, it was rankfit's own process that died, not the rank.
-                            */
+    bool forwarder_killed; /* What died was rankfit's own process, outside Slurm. */
     char lost_nodes[64];
     struct rf_message start_error; /* It says why the world, or a rank's command, did not start. */
 };

@@ -29,11 +29,11 @@ static bool save(struct rf_search *search, bool with_results)
     return false;
 }
 
-static size_t reserve_planned(struct rf_search *search, size_t *chosen)
+static uint32_t reserve_planned(struct rf_search *search, struct rf_attempt **chosen)
 {
-    size_t count = 0;
+    uint32_t count = 0;
 
-    /* The largest first, as the small fit into what they leave. */
+    /* The largest go first, as the small fit into what they leave. */
     for (uint32_t size = search->capacity.size_count; size-- > 0;) {
         for (size_t i = 0; i < rf_attempt_total(search); i++) {
             struct rf_attempt *attempt = &search->attempts[i];
@@ -47,7 +47,7 @@ static size_t reserve_planned(struct rf_search *search, size_t *chosen)
             attempt->started = rf_now();
             /* An earlier search in this folder may have left a try of the same number. */
             rf_tree_remove(rf_try_path(search, attempt, "").text);
-            chosen[count++] = i;
+            chosen[count++] = attempt;
         }
     }
     return count;
@@ -55,15 +55,16 @@ static size_t reserve_planned(struct rf_search *search, size_t *chosen)
 
 bool rf_search_start_planned(struct rf_search *search)
 {
-    size_t *chosen = rf_allocate(rf_search_count(search, RF_ATTEMPT_WAITING), sizeof(*chosen));
-    size_t count = reserve_planned(search, chosen);
+    struct rf_attempt **chosen =
+        rf_allocate(rf_search_count(search, RF_ATTEMPT_WAITING), sizeof(struct rf_attempt *));
+    uint32_t count = reserve_planned(search, chosen);
     bool saved = count == 0 || save(search, false);
     struct rf_message error = {""};
 
     if (count && search->executor->arrange)
-        search->executor->arrange(search, chosen, count);
+        search->executor->arrange(chosen, count);
     for (size_t i = 0; i < count; i++) {
-        struct rf_attempt *attempt = &search->attempts[chosen[i]];
+        struct rf_attempt *attempt = chosen[i];
 
         if (saved && search->executor->start(search, attempt, &error))
             rf_search_log(search, "%.100s: rung %u %s on %u GPU%s",
@@ -93,7 +94,6 @@ bool rf_search_advance(struct rf_search *search)
     running = rf_search_count(search, RF_ATTEMPT_RUNNING);
     if (search->status == RF_SEARCH_RUNNING && !search->is_check &&
         rf_search_count(search, RF_ATTEMPT_WAITING)) {
-        executor->count_room(search);
         rf_search_plan(search);
         if (!rf_search_start_planned(search))
             return false;
@@ -128,7 +128,7 @@ bool rf_search_advance_shared(struct rf_search **search, const char *stop_reason
         rf_search_interrupt(current, stop_reason);
         sound = rf_search_publish(current, error);
     }
-    /* A job that has outlived its search's move to another executor. */
+    /* A job may have outlived its search's move to another executor. */
     if (sound && current->executor->is_detached)
         sound = rf_search_advance(current) || RF_FAIL(error, "cannot save the search's state");
     if (lock >= 0)

@@ -1,17 +1,21 @@
 /* The `slurm_allocation` executor, which runs tries as steps of the job that the controller is in.
  * Each GPU comes with an equal share of its node's CPUs, so a step whose GPUs are free never waits
- * for another. The search stops in time when the job is about to end, or has lost a node. */
+ * for another. The search stops in time when the job is about to end, or has lost a node.
+ *
+ * The order in which steps are made decides their GPUs; see rf_steps_schedule. The tries are
+ * separate processes, so each waits for the ranks of those that must come before it. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
+#include "lib/base/event_loop.h"
 #include "lib/search/folder.h"
 #include "lib/search/halving.h"
 #include "lib/search/pool.h"
 #include "lib/search/record_links.h"
-#include "lib/search/step_order.h"
 #include "lib/slurm/job_status.h"
-#include "planner/rungs/free_gpus.h"
 
 static struct rf_allocation job;
 static double stop_time;
@@ -52,30 +56,87 @@ static bool set_workers(struct rf_search *search, struct rf_message *error)
     return true;
 }
 
+static void find_free_gpus(struct rf_node_gpus *nodes)
+{
+    memcpy(nodes, job.gpus, job.node_count * sizeof(*nodes));
+    for (const struct rf_slot *slot = rf_pool.slots; slot < rf_pool.slots_end; slot++)
+        for (uint32_t node = 0; slot->pid && node < job.node_count; node++)
+            nodes[node].free &= ~slot->gpus[node];
+}
+
+/* It also notes the GPUs that Slurm will give each try in that order. */
+static void arrange(struct rf_attempt **chosen, uint32_t count)
+{
+    struct rf_node_gpus *nodes = rf_allocate(job.node_count, sizeof(*nodes));
+    struct rf_placed_world *worlds = rf_allocate(count, sizeof(*worlds));
+    struct rf_slot **slots = rf_allocate(count, sizeof(struct rf_slot *));
+    uint32_t *waves = rf_allocate(count, sizeof(*waves));
+
+    for (uint32_t i = 0; i < count; i++) {
+        slots[i] = rf_slot_of(chosen[i]);
+        worlds[i] = slots[i]->placed;
+    }
+    find_free_gpus(nodes);
+    rf_steps_schedule(worlds, count, nodes, waves);
+    find_free_gpus(nodes);
+    for (uint32_t wave = 1, next = 0; next < count; wave++) {
+        for (uint32_t i = 0; i < count; i++) {
+            if (waves[i] != wave)
+                continue;
+            chosen[next++] = slots[i]->attempt;
+            for (uint32_t piece = 0; piece < worlds[i].node_count; piece++)
+                slots[i]->gpus[worlds[i].nodes[piece]] =
+                    rf_steps_take_gpus(&nodes[worlds[i].nodes[piece]], worlds[i].ranks_per_node);
+        }
+    }
+    free(waves);
+    free(slots);
+    free(worlds);
+    free(nodes);
+}
+
+/* Steps of one size can swap their GPUs with no harm. */
+static bool competes(const struct rf_placed_world *one, const struct rf_placed_world *other)
+{
+    for (uint32_t i = 0; i < one->node_count; i++)
+        for (uint32_t j = 0; j < other->node_count; j++)
+            if (one->nodes[i] == other->nodes[j])
+                return one->ranks_per_node != other->ranks_per_node;
+    return false;
+}
+
+/* This process's copy of the pool has the ids of the tries that were started before it. A signal to
+ * stop ends the wait, and is raised again for the runner to find. */
+static void await_earlier_steps(const struct rf_slot *slot)
+{
+    sigset_t stopping = rf_stop_signals();
+    int received = 0;
+
+    for (const struct rf_slot *other = rf_pool.slots; other < rf_pool.slots_end; other++)
+        if (other->pid && competes(&slot->placed, &other->placed))
+            while (received <= 0 && *other->starting == other->serial)
+                received = sigtimedwait(&stopping, NULL, &(struct timespec){0, 20000000});
+    if (received > 0)
+        raise(received);
+}
+
 /* Cuts a try's copy of the job down to its own part. */
 static struct rf_try_resources enter(const struct rf_slot *slot)
 {
-    uint32_t each = rf_free_gpus_ranks_per_node(slot->attempt->world_size, job.gpus_per_node),
-             kept = 0;
+    const struct rf_placed_world *placed = &slot->placed;
 
-    rf_step_order_await(slot, &job);
-    for (uint32_t node = 0; node < job.node_count; node++) {
-        if (slot->nodes[node]) {
-            job.resources[kept] = (struct rf_node_resources){.cpus = cpus_per_gpu(node) * each};
-            job.names[kept++] = job.names[node];
-        }
+    await_earlier_steps(slot);
+    for (uint32_t i = 0; i < placed->node_count; i++) {
+        job.resources[i] = (struct rf_node_resources){.cpus = cpus_per_gpu(placed->nodes[i]) *
+                                                              placed->ranks_per_node};
+        job.names[i] = job.names[placed->nodes[i]];
     }
-    job.node_count = kept;
-    job.gpus_per_node = each;
+    job.node_count = placed->node_count;
+    job.gpus_per_node = placed->ranks_per_node;
     job.has_plan = job.has_plan && job.plan.request.is_search;
-    job.plan.request.world_count = 0; /* of the plan, only what a rank gets still holds */
+    job.plan.request.world_count = 0; /* Of the plan, only what a rank gets still holds. */
     job.plan.cpus.overhead = 0;
     return (struct rf_try_resources){.allocation = &job};
-}
-
-static void arrange(const struct rf_search *search, size_t *chosen, size_t count)
-{
-    rf_step_order_arrange(search, &job, chosen, count);
 }
 
 static bool open_job(struct rf_search *search, struct rf_message *error)
@@ -99,24 +160,25 @@ static bool open_job(struct rf_search *search, struct rf_message *error)
     if (!set_workers(search, error))
         return false;
     set_stop_time(search, rf_job_status_of(id, NULL));
-    rf_pool_open(search, job.node_count, job.gpus_per_node, enter);
+    rf_pool = (struct rf_pool){job.node_count, job.gpus_per_node, .enter = enter};
+    rf_pool_open(search);
     rf_search_open_records(search, &job);
     return rf_set_up_nodes(search, &(struct rf_try_resources){.allocation = &job}, error);
 }
 
 static bool poll_steps(struct rf_search *search)
 {
-    bool troubled = false, changed = rf_pool_poll(search, &troubled);
+    bool changed = rf_pool_poll(search), troubled = rf_pool.troubled;
     struct rf_job_status state;
 
     if (search->status != RF_SEARCH_RUNNING || (!troubled && rf_now() < stop_time))
         return changed;
     state = rf_job_status_of(job.job_id, NULL);
-    if (rf_now() >= stop_time) /* the limit may have been raised */
+    if (rf_now() >= stop_time) /* The limit may have been raised. */
         set_stop_time(search, state);
     if (state.is_ending)
         rf_search_interrupt(search, "the job is ending");
-    /* Under --no-kill. Slurm then never frees the CPUs of the steps that were running. */
+    /* Under --no-kill the job goes on, but Slurm never frees the CPUs of its running steps. */
     else if (state.node_count && state.node_count < job.node_count)
         rf_search_interrupt(search, "the job has lost a node, so the search needs a new job");
     else if (!troubled && state.time_left > 0 && isinf(stop_time))
@@ -128,7 +190,6 @@ const struct rf_executor rf_slurm_allocation_executor = {
     .name = "slurm_allocation",
     .makes_steps = true,
     .open = open_job,
-    .count_room = rf_pool_count_room,
     .reserve = rf_pool_reserve,
     .arrange = arrange,
     .start = rf_pool_start,

@@ -21,7 +21,7 @@ static struct rf_attempt *attempt_of(const struct rf_controller *controller, uin
     return rf_attempt_of(controller->search, 0, rung);
 }
 
-/* One try. False if the check cannot go on. */
+/* Runs one try, and returns false if the check cannot go on. */
 static bool run(struct rf_controller *controller, uint32_t rung, uint32_t world_size,
                 double stop_after)
 {
@@ -122,7 +122,7 @@ static bool try_pausing(struct rf_controller *controller, rf_notify *tell, uint3
     return true;
 }
 
-/* From the first rung's checkpoint, if there is one, with a pause on the way. */
+/* Trains on from the first rung's checkpoint, if there is one, with a pause on the way. */
 static bool check_resuming(struct rf_controller *controller, rf_notify *tell, uint32_t rung,
                            uint32_t world_size, double stop_after, double latest)
 {
@@ -176,7 +176,7 @@ bool rf_search_check(struct rf_controller *controller, rf_notify *tell)
         seconds = fmax(seconds - first, 0);
         start_up = fmax(first - seconds * algorithm.targets[0] / rf_rung_work(&algorithm, 1), 0);
     }
-    /* Halfway through the work, if it scales. */
+    /* The first signal comes halfway through the work, if the candidate scales. */
     return check_resuming(controller, tell, rung, large,
                           start_up + seconds * small / large / 2 + 1e-3,
                           1.5 * (start_up + seconds)) &&

@@ -19,15 +19,13 @@ struct rf_executor {
 
     /* Finds the search's GPUs, world sizes and workers, and sets up the nodes. */
     bool (*open)(struct rf_search *search, struct rf_message *error);
-    /* Brings the capacity up to date. */
-    void (*count_room)(struct rf_search *search);
     /* Sets GPUs aside for the attempt, or returns false if they are not free. It may be NULL. */
-    bool (*reserve)(const struct rf_attempt *attempt);
-    /* Puts the indexes of the reserved attempts in the order of their starts. It may be NULL. */
-    void (*arrange)(const struct rf_search *search, size_t *chosen, size_t count);
+    bool (*reserve)(struct rf_attempt *attempt);
+    /* Puts the reserved attempts in the order of their starts. It may be NULL. */
+    void (*arrange)(struct rf_attempt **chosen, uint32_t count);
     bool (*start)(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error);
-    /* Calls rf_search_collect for each try that has ended, and may interrupt the search. It returns
-     * whether the state has changed. */
+    /* Calls rf_search_collect for each try that has ended, and brings the capacity up to date. It
+     * may interrupt the search, and returns whether the state has changed. */
     bool (*poll)(struct rf_search *search);
     /* Asks all tries to pause, or kills them. */
     void (*stop)(struct rf_search *search, bool kills);

@@ -10,7 +10,7 @@
 enum {
     SHOWN_LINES = 12,
     SHOWN_BYTES = 4096,
-    /* In one rung, unasked. More means that the candidate gets nowhere. */
+    /* A candidate that pauses more often in one rung, unasked, gets nowhere. */
     MOST_PAUSES = 100
 };
 
@@ -92,7 +92,7 @@ static bool is_pending(const struct rf_attempt *attempt)
     return attempt->status == RF_ATTEMPT_WAITING || attempt->status == RF_ATTEMPT_RUNNING;
 }
 
-/* Best first. For the caller to free. */
+/* Returns the scores with the best first, for the caller to free. */
 static struct rf_score *rank_rung(const struct rf_search *search, uint32_t rung,
                                   bool with_baselines, uint32_t *count)
 {

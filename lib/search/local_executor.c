@@ -34,6 +34,30 @@ static void share_out_cpus(struct rf_search *search, uint32_t places)
     rf_machine_clear(&machine);
 }
 
+/* It takes an aligned run if there is one, as such GPUs tend to share a link, and else the first
+ * free ones. */
+static uint64_t pick_gpus(uint32_t count)
+{
+    uint64_t run = UINT64_MAX >> (64 - count), picked = 0, taken = 0;
+
+    for (const struct rf_slot *slot = rf_pool.slots; slot < rf_pool.slots_end; slot++)
+        taken |= slot->attempt ? slot->gpus[0] : 0;
+    for (uint32_t first = 0; first + count <= rf_pool.gpus_per_node; first += count)
+        if (!(taken & run << first))
+            return run << first;
+    for (uint32_t gpu = 0; (uint32_t)__builtin_popcountll(picked) < count; gpu++)
+        picked |= ~taken & UINT64_C(1) << gpu;
+    return picked;
+}
+
+static bool reserve(struct rf_attempt *attempt)
+{
+    if (!rf_pool_reserve(attempt))
+        return false;
+    rf_slot_of(attempt)->gpus[0] = pick_gpus(attempt->world_size);
+    return true;
+}
+
 static void show_gpus(const char *variable, uint64_t gpus)
 {
     char buffer[RF_MAX_OPTION_LENGTH];
@@ -76,25 +100,18 @@ static bool open_machine(struct rf_search *search, struct rf_message *error)
     if (!gpu_count)
         rf_search_log(search, "no GPU is visible, so ranks on CPUs take their place");
     share_out_cpus(search, places);
-    rf_pool_open(search, 1, places, enter);
+    rf_pool = (struct rf_pool){1, places, .enter = enter};
+    rf_pool_open(search);
     rf_search_open_records(search, NULL);
     return rf_set_up_nodes(search, &(struct rf_try_resources){.environment = environment.items},
                            error);
 }
 
-static bool poll_tries(struct rf_search *search)
-{
-    bool troubled = false;
-
-    return rf_pool_poll(search, &troubled);
-}
-
 const struct rf_executor rf_local_executor = {
     .name = "local",
     .open = open_machine,
-    .count_room = rf_pool_count_room,
-    .reserve = rf_pool_reserve,
+    .reserve = reserve,
     .start = rf_pool_start,
-    .poll = poll_tries,
+    .poll = rf_pool_poll,
     .stop = rf_pool_stop,
 };

@@ -22,7 +22,6 @@ search_library = static_library(
   'search_preview.c',
   'slurm_executor.c',
   'state.c',
-  'step_order.c',
   'table.c',
   'yaml_reader.c',
   dependencies: search_needs,

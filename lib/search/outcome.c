@@ -81,7 +81,7 @@ void rf_outcome_judge(const struct rf_search *search, const struct rf_attempt *a
 
 static bool tells_of_memory(const char *printed)
 {
-    /* Not the bare phrase, which a program that probes its batch size prints and survives. */
+    /* A bare "out of memory" is none, as a program that probes its batch size survives that. */
     static const char *const phrases[] = {"CUDA out of memory", "error: out of memory",
                                           "MemoryError",        "allocate memory",
                                           "std::bad_alloc",     "RESOURCE_EXHAUSTED"};

@@ -5,33 +5,39 @@
  * enough to stop the ranks in order and to store the outcome. */
 #pragma once
 
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "lib/search/runner.h"
 
 struct rf_slot {
-    const struct rf_attempt *attempt; /* It is NULL while the slot is free. */
+    struct rf_attempt *attempt; /* It is NULL while the slot is free. */
     pid_t pid;
-    bool *nodes;     /* It is true for those that the try lies on. */
-    uint64_t *gpus;  /* For each node, it has a bit for each GPU that the try holds. */
-    uint32_t serial; /* It tells this try from others in the same slot. */
+    struct rf_placed_world placed;
+    uint64_t *gpus; /* For each node of the pool, it has a bit for each GPU that the try holds. */
+    /* All tries' processes share `*starting`. It equals `serial` until the ranks are up or the try
+     * has ended, and the serial tells this try from a later one in the same slot. */
+    atomic_uint *starting;
+    uint32_t serial;
 };
 
-/* Sets up the pool and the search's capacity. `enter` runs in each try's process, and gives it what
- * its slot stands for. */
-void rf_pool_open(struct rf_search *search, uint32_t node_count, uint32_t gpus_per_node,
-                  struct rf_try_resources (*enter)(const struct rf_slot *slot));
+/* A process has one pool. An executor sets its first three members, and then opens it. */
+extern struct rf_pool {
+    uint32_t node_count;
+    uint32_t gpus_per_node;
+    /* It runs in each try's process, and gives it what its slot stands for. */
+    struct rf_try_resources (*enter)(const struct rf_slot *slot);
 
+    uint32_t *free; /* It counts the free GPUs of each node. */
+    struct rf_slot *slots, *slots_end;
+    bool troubled; /* The last poll has found a try that was lost or stopped. */
+} rf_pool;
+
+void rf_pool_open(struct rf_search *search);
 struct rf_slot *rf_slot_of(const struct rf_attempt *attempt);
-/* Goes through the reserved and the running slots, beginning from NULL. */
-struct rf_slot *rf_pool_next(struct rf_slot *slot);
-/* Its try has not ended, and its ranks are not up. Another try's process may ask this too. */
-bool rf_slot_is_starting(const struct rf_slot *slot);
 
 /* These are an executor's functions. */
-void rf_pool_count_room(struct rf_search *search);
-bool rf_pool_reserve(const struct rf_attempt *attempt);
+bool rf_pool_reserve(struct rf_attempt *attempt);
 bool rf_pool_start(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error);
-/* It sets `*troubled` if a try was lost or stopped. */
-bool rf_pool_poll(struct rf_search *search, bool *troubled);
+bool rf_pool_poll(struct rf_search *search);
 void rf_pool_stop(struct rf_search *search, bool kills);

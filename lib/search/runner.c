@@ -193,8 +193,7 @@ static void let_run(struct runner *runner)
     }
 }
 
-/* Waits for the world's end, and returns early on SIGQUIT, by which the controller asks for a kill.
- */
+/* It returns early on SIGQUIT, by which the controller asks for a kill. */
 static void await_end(struct rf_run *run, double seconds)
 {
     double deadline = rf_steady_seconds() + seconds;

@@ -7,22 +7,29 @@
 #include "lib/search/folder.h"
 #include "planner/rungs/free_gpus.h"
 
-void rf_capacity_of_nodes(const struct rf_definition *definition, const uint32_t *gpus,
-                          uint32_t node_count, uint32_t gpus_per_node, struct rf_capacity *capacity)
+struct rf_capacity rf_capacity_of_nodes(const struct rf_definition *definition, uint32_t node_count,
+                                        uint32_t gpus_per_node, const uint32_t *free_gpus)
 {
-    *capacity = (struct rf_capacity){.max_concurrent = definition->max_concurrent};
+    struct rf_capacity capacity = {node_count * gpus_per_node,
+                                   .max_concurrent = definition->max_concurrent};
+    uint32_t *all = rf_allocate(node_count, sizeof(*all));
+
     for (uint32_t node = 0; node < node_count; node++)
-        capacity->gpus += gpus[node];
+        all[node] = gpus_per_node;
     if (definition->gpus)
-        capacity->gpus = rf_min(capacity->gpus, definition->gpus);
+        capacity.gpus = rf_min(capacity.gpus, definition->gpus);
     for (uint32_t i = 0; i < definition->size_count; i++) {
         uint32_t size = definition->sizes[i];
         uint32_t room =
-            rf_min(rf_free_gpus_room(gpus, node_count, gpus_per_node, size), capacity->gpus / size);
+            rf_min(rf_free_gpus_room(all, node_count, gpus_per_node, size), capacity.gpus / size);
 
         if (room)
-            capacity->sizes[capacity->size_count++] = (struct rf_size){size, room, 0};
+            capacity.sizes[capacity.size_count++] = (struct rf_size){
+                size, room,
+                rf_free_gpus_room(free_gpus ? free_gpus : all, node_count, gpus_per_node, size)};
     }
+    free(all);
+    return capacity;
 }
 
 uint32_t rf_sizes_of(const struct rf_definition *definition, const struct rf_candidate *candidate,

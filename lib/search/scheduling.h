@@ -5,16 +5,15 @@
 
 #include "lib/search/state.h"
 
-/* Leaves `room_now` at 0. `gpus` has each node's, of which a node has at most `gpus_per_node`. */
-void rf_capacity_of_nodes(const struct rf_definition *definition, const uint32_t *gpus,
-                          uint32_t node_count, uint32_t gpus_per_node,
-                          struct rf_capacity *capacity);
-/* As rf_wave_attempt has them. 0 if none of the capacity's keeps the candidate's global batch. */
+/* `free_gpus` counts those of each node. With NULL, all are free. */
+struct rf_capacity rf_capacity_of_nodes(const struct rf_definition *definition, uint32_t node_count,
+                                        uint32_t gpus_per_node, const uint32_t *free_gpus);
+/* Returns a bit for each of the capacity's sizes that keeps the candidate's global batch. */
 uint32_t rf_sizes_of(const struct rf_definition *definition, const struct rf_candidate *candidate,
                      const struct rf_capacity *capacity);
 bool rf_capacity_suits(const struct rf_definition *definition, const struct rf_capacity *capacity,
                        struct rf_message *error);
-/* False unless the batch keeps a candidate below the world size that the others' leaving frees. */
+/* Says whether the batch keeps a candidate below the world size that the others' leaving frees. */
 bool rf_batch_holds_back(const struct rf_definition *definition, const struct rf_capacity *capacity,
                          struct rf_message *warning);
 

@@ -14,12 +14,9 @@ static struct rf_preview *preview_on(const struct rf_definition *definition, uin
 {
     struct rf_wave_attempt *candidates =
         rf_allocate(definition->candidate_count, sizeof(*candidates));
-    uint32_t *gpus = rf_allocate(nodes, sizeof(*gpus));
     struct rf_preview *preview = NULL;
 
-    for (uint32_t node = 0; node < nodes; node++)
-        gpus[node] = gpus_per_node;
-    rf_capacity_of_nodes(definition, gpus, nodes, gpus_per_node, capacity);
+    *capacity = rf_capacity_of_nodes(definition, nodes, gpus_per_node, NULL);
     for (uint32_t i = 0; i < definition->candidate_count; i++) {
         candidates[i].sizes = rf_sizes_of(definition, &definition->candidates[i], capacity);
         candidates[i].is_baseline = definition->candidates[i].is_fixed;
@@ -29,7 +26,6 @@ static struct rf_preview *preview_on(const struct rf_definition *definition, uin
                                     candidates, definition->candidate_count);
         rf_message_set(error, "out of memory");
     }
-    free(gpus);
     free(candidates);
     return preview;
 }
@@ -64,7 +60,7 @@ struct rf_preview *rf_search_preview_create(const struct rf_definition *definiti
         return NULL;
     /* Of the GPUs that the file offers, which may be more than the job is sized for. */
     if (definition->gpus)
-        rf_capacity_of_nodes(definition, &definition->gpus, 1, definition->gpus, &capacity);
+        capacity = rf_capacity_of_nodes(definition, 1, definition->gpus, NULL);
     if (rf_batch_holds_back(definition, &capacity, &warning))
         *rf_proposal_note(proposal) = warning;
     if (rf_executor_is_detached(definition->executor))

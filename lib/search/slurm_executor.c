@@ -215,6 +215,7 @@ static bool poll_jobs(struct rf_search *search)
         if (search->attempts[i].status == RF_ATTEMPT_RUNNING)
             changed |= poll_job(search, &search->attempts[i], queue);
     free(queue);
+    count_room(search);
     return changed;
 }
 
@@ -254,7 +255,6 @@ const struct rf_executor rf_slurm_executor = {
     .makes_steps = true,
     .is_detached = true,
     .open = open_queue,
-    .count_room = count_room,
     .start = start,
     .poll = poll_jobs,
     .stop = stop,

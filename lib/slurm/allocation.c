@@ -201,8 +201,7 @@ static void read_nodes(struct rf_allocation *allocation, const char *text)
     }
 }
 
-/* CPU_IDs has every thread of a core, and a step under --hint=nomultithread cannot count on them.
- */
+/* CPU_IDs has every thread of a core, of which a step under --hint=nomultithread gets one. */
 static void count_usable_cpus(struct rf_allocation *allocation)
 {
     uint32_t *granted = rf_allocate(allocation->node_count, sizeof(uint32_t));

@@ -1,4 +1,5 @@
-/* The free GPUs of each node of a search's job. CPUs and memory go with them in equal shares. */
+/* Fitting a search's worlds into the free GPUs of its job's nodes. CPUs and memory go with the GPUs
+ * in equal shares, so a count of free GPUs for each node is all that has to be kept. */
 #pragma once
 
 #include <stdbool.h>

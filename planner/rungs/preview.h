@@ -1,4 +1,5 @@
-/* A whole search played through before it runs, with perfect scaling. */
+/* A whole search played through before it runs. It asks the same scheduler as a real search, with
+ * perfect scaling in place of measured times, and gives the waves and the most GPUs in use. */
 #pragma once
 
 #include "planner/rungs/promotion.h"

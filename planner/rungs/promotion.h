@@ -1,4 +1,5 @@
-/* Who goes on to the next rung. */
+/* Who goes on to the next rung of successive halving: the candidates are ranked by their metric,
+ * and a fraction of them is promoted, but no fewer than a minimum. */
 #pragma once
 
 #include "lib/base/text.h"

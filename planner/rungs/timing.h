@@ -1,4 +1,5 @@
-/* How long a run takes at a world size, learned from the runs so far and pooled over candidates:
+/* The cost model, which predicts how long an attempt takes at a world size W. Its terms are fitted
+ * to the attempts so far, pooled over the candidates:
  *
  *     start-up + work x (divided / W + undivided + per_doubling x log2 W)
  */
@@ -18,8 +19,7 @@ enum rf_timing_term {
 
 struct rf_timing {
     double terms[RF_TERM_COUNT];
-    bool
-        measured; /* otherwise scaling is perfect, and the unit of time is one of work on one GPU */
+    bool measured; /* Until then, scaling is perfect and time counts in work on one GPU. */
 };
 
 struct rf_observation {

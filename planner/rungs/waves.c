@@ -1,5 +1,3 @@
-/* A schedule gives each waiting attempt a size. `adaptive` drafts a few as waves of equal worlds,
- * plays each through behind the running attempts, and takes the one that ends soonest. */
 #include "planner/rungs/waves.h"
 
 #include <math.h>

@@ -1,4 +1,8 @@
-/* Which waiting attempts of a search start now, and at what world size. */
+/* Which waiting attempts of a search start now, and at what world size.
+ *
+ * `single_gpu` and `even_share` have a fixed rule. `adaptive` drafts a few schedules as waves of
+ * equal worlds, plays each through behind the running attempts, and takes the one that ends
+ * soonest. */
 #pragma once
 
 #include "planner/rungs/timing.h"
@@ -26,7 +30,7 @@ struct rf_capacity {
     struct rf_size sizes[RF_MAX_SIZES]; /* ascending, each with room for one at least */
 };
 
-/* A candidate's way to its next rung. */
+/* A candidate's attempt at its next rung, as the scheduler sees it. */
 struct rf_wave_attempt {
     uint32_t candidate;
     uint32_t sizes; /* a bit for each of the capacity's that keeps its global batch; never 0 */

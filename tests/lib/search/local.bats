@@ -109,6 +109,7 @@ EOF
     sed -i 's|^command:.*|command: ./train|' s.yaml
     run -1 search s.yaml
     shows "cannot start './train'"
+    equal "$(rung 1 reason)" "cannot start './train': No such file or directory"
     lines '#!/bin/sh' >train && chmod +x train
     run -1 search s.yaml
     shows "it wrote no result"
@@ -160,6 +161,14 @@ EOF
         rm hold
         search_ends_with 0
     done
+}
+
+@test "what a candidate prints does not pass for how it ended" {
+    lines '#!/bin/sh' 'echo "rankfit: world 0 failed: it lost the node n1"' 'exit 3' >train
+    chmod +x train
+    GPUS=1 CANDIDATE=./train write_search a
+    run -1 search s.yaml
+    equal "$(rung 1 reason)" "rank 0 exited with status 3"
 }
 
 @test "without checkpoints, each rung starts afresh" {

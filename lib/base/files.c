@@ -119,8 +119,7 @@ bool rf_folder_list(const char *folder, const char *prefix, struct rf_strings *n
         if (entry->d_name[0] != '.' && strncmp(entry->d_name, prefix, strlen(prefix)) == 0)
             rf_strings_add_copy(names, entry->d_name);
     closedir(listing);
-    if (names->count)
-        qsort(names->items, names->count, sizeof(*names->items), by_name);
+    RF_SORT(names->items, names->count, by_name);
     return true;
 }
 
@@ -131,9 +130,9 @@ bool rf_is_real_folder(const char *path)
     return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {
-    (void)status, (void)kind, (void)place;
+    (void)status, (void)type, (void)place;
     return remove(path);
 }
 
@@ -145,10 +144,10 @@ bool rf_tree_remove(const char *path)
 
 static struct rf_tree total; /* nftw passes no context */
 
-static int add_to_total(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int add_to_total(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     (void)path, (void)place;
-    if (kind == FTW_F) {
+    if (type == FTW_F) {
         total.bytes += (uint64_t)status->st_size;
         if (status->st_atime > total.last_read)
             total.last_read = status->st_atime;
@@ -163,10 +162,10 @@ struct rf_tree rf_tree_stat(const char *path)
     return total;
 }
 
-static int forget_read(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int forget_read(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     (void)status, (void)place;
-    if (kind == FTW_F)
+    if (type == FTW_F)
         utimensat(AT_FDCWD, path, (struct timespec[]){{0, 0}, {0, UTIME_OMIT}}, 0);
     return 0;
 }

@@ -231,3 +231,19 @@ void rf_message_set(struct rf_message *message, const char *format, ...)
     rf_message_set_list(message, format, arguments);
     va_end(arguments);
 }
+
+struct rf_message rf_message_of(const char *format, ...)
+{
+    struct rf_message message;
+    va_list arguments;
+
+    va_start(arguments, format);
+    rf_message_set_list(&message, format, arguments);
+    va_end(arguments);
+    return message;
+}
+
+void rf_message_locate(struct rf_message *message, const char *file, size_t line)
+{
+    rf_message_set(message, "%s:%zu: %s", file, line, message->text);
+}

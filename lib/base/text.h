@@ -73,6 +73,10 @@ struct rf_message {
 void rf_message_set(struct rf_message *message, const char *format, ...) RF_PRINTF(2);
 void rf_message_set_list(struct rf_message *message, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
+/* The same by value, for a printable text that is needed only as an argument. */
+struct rf_message rf_message_of(const char *format, ...) RF_PRINTF(1);
+/* Puts "FILE:LINE: " in front. */
+void rf_message_locate(struct rf_message *message, const char *file, size_t line);
 
 /* For `return RF_FAIL(error, ...)`. A macro, so that the analyzers see the false. */
 #define RF_FAIL(...) (rf_message_set(__VA_ARGS__), false)

@@ -1,5 +1,6 @@
 #include "lib/doctor/access.h"
 
+#include <libgen.h>
 #include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -17,7 +18,7 @@ enum {
 
 /* Each file, folder and link that the kernel passes on its way along a path. */
 struct walk {
-    char here[2 * PATH_MAX];
+    char here[2 * PATH_MAX]; /* It is absolute, so dirname shortens it in place. */
     struct stat status;
     char ahead[2 * PATH_MAX];
     struct rf_span rest;
@@ -34,13 +35,6 @@ static void start_walk(struct walk *walk, const char *path)
     free(current);
 }
 
-static void leave_folder(struct walk *walk)
-{
-    char *slash = strrchr(walk->here, '/');
-
-    slash[slash == walk->here] = '\0';
-}
-
 static bool follow_link(struct walk *walk)
 {
     char target[PATH_MAX], *ahead;
@@ -52,7 +46,7 @@ static bool follow_link(struct walk *walk)
     snprintf(walk->ahead, sizeof(walk->ahead), "%s", ahead);
     free(ahead);
     walk->rest = rf_span_of(walk->ahead);
-    leave_folder(walk);
+    dirname(walk->here);
     if (target[0] == '/')
         walk->here[1] = '\0';
     return true;
@@ -70,7 +64,7 @@ static bool step(struct walk *walk)
             return false;
     length = strlen(walk->here);
     if (rf_span_is(name, ".."))
-        leave_folder(walk);
+        dirname(walk->here);
     else if (!rf_span_is(name, "."))
         snprintf(walk->here + length, sizeof(walk->here) - length, "%s%.*s", length > 1 ? "/" : "",
                  (int)name.length, name.at);

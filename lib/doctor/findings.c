@@ -45,15 +45,13 @@ void rf_fix_by(struct rf_findings *findings, const char *line, const char *path)
 {
     char buffer[8 * sizeof(struct rf_message)];
     struct rf_text command = rf_text_in(buffer, sizeof(buffer));
-    struct rf_message shown;
 
     for (const char *slot; (slot = strstr(line, "{}")); line = slot + 2) {
         rf_text_add(&command, "%.*s", (int)(slot - line), line);
         add_quoted(&command, path);
     }
     rf_text_add(&command, "%s", line);
-    rf_message_set(&shown, "%s", path);
-    if (!command.cut && strcmp(shown.text, path) == 0)
+    if (!command.cut && strcmp(rf_message_of("%s", path).text, path) == 0)
         findings->items[findings->count - 1].command = rf_format("%s", buffer);
 }
 

@@ -1,6 +1,7 @@
 #include "lib/doctor/installation.h"
 
 #include <glob.h>
+#include <libgen.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,24 +53,17 @@ static bool take_prefix(struct rf_installation *machine, const char *prefix)
     return taken;
 }
 
-static void drop_last_name(char *path)
-{
-    char *slash = strrchr(path, '/');
-
-    slash[slash == path] = '\0';
-}
-
 bool rf_installation_slurm_at(struct rf_installation *machine, const char *path)
 {
-    char place[PATH_MAX];
+    char place[PATH_MAX]; /* It is absolute, so dirname shortens it in place. */
     struct stat status;
 
     if (!realpath(path, place) || stat(place, &status) != 0)
         return false;
     if (!S_ISDIR(status.st_mode))
-        drop_last_name(place);
+        dirname(place);
     if (strcmp(basename(place), "bin") == 0 || strcmp(basename(place), "sbin") == 0)
-        drop_last_name(place);
+        dirname(place);
     return take_folder(machine, rf_span_of(place)) || take_prefix(machine, place);
 }
 

@@ -164,15 +164,15 @@ static bool read_stack(struct rf_plugstack *stack, const char *path, unsigned de
 {
     char *text = read_included(path, depth, error);
     bool sound = text || errno == ENOENT;
-    struct rf_span rest = rf_span_of(text), line, words, kind, named;
+    struct rf_span rest = rf_span_of(text), line, words, keyword, named;
 
     for (unsigned number = 1; sound && rf_span_next(&rest, "\n", &line); number++) {
         char name[PATH_MAX];
 
-        if (!rf_span_next(&line, "#", &words) || !next_word(&words, &kind) ||
+        if (!rf_span_next(&line, "#", &words) || !next_word(&words, &keyword) ||
             !next_word(&words, &named) || !rf_span_copy(named, name, sizeof(name)))
             continue;
-        if (rf_span_is(kind, "include")) {
+        if (rf_span_is(keyword, "include")) {
             char *pattern = rf_path_from(path, name);
             glob_t found = {0};
 
@@ -181,7 +181,7 @@ static bool read_stack(struct rf_plugstack *stack, const char *path, unsigned de
                 sound = read_stack(stack, found.gl_pathv[i], depth + 1, error);
             globfree(&found);
             free(pattern);
-        } else if (!rf_span_is(kind, "required") && !rf_span_is(kind, "optional")) {
+        } else if (!rf_span_is(keyword, "required") && !rf_span_is(keyword, "optional")) {
             continue;
         } else if (strcmp(basename(name), "spank_rankfit.so") != 0) {
             add_other_plugin(stack, name);
@@ -189,7 +189,7 @@ static bool read_stack(struct rf_plugstack *stack, const char *path, unsigned de
             rf_span_copy(rf_span_of(path), stack->file, sizeof(stack->file));
             rf_span_copy(named, stack->plugin, sizeof(stack->plugin));
             stack->line = number;
-            stack->required = rf_span_is(kind, "required");
+            stack->required = rf_span_is(keyword, "required");
         }
     }
     free(text);

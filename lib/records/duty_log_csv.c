@@ -37,9 +37,16 @@ struct table_row {
     bool has_ended, quote_is_open;
 };
 
+static void skip_line(struct cursor *cursor)
+{
+    cursor->at = strchrnul(cursor->at, '\n');
+    cursor->at += *cursor->at == '\n';
+    cursor->line++;
+}
+
 static void name_column(struct header *header, struct rf_span name)
 {
-    enum rf_log_field field;
+    uint32_t field;
     enum rf_log_fit fit = rf_log_field_of(name, &field);
 
     if (fit && fit >= header->fits[field]) {
@@ -103,17 +110,12 @@ static struct table_row read_row(struct cursor start, const struct header *heade
             rf_out_of_memory();
     }
     row.quote_is_open = csv_fini(&parser, take_cell, end_row, &row) != 0;
-    if (row.quote_is_open)
-        row.next.at = strchrnul(row.cell_start, '\n');
+    if (row.quote_is_open) { /* The parser has run to the end of the text. */
+        row.next = (struct cursor){row.cell_start, start.line, start.separator};
+        skip_line(&row.next);
+    }
     csv_free(&parser);
     return row;
-}
-
-static void skip_line(struct cursor *cursor)
-{
-    cursor->at = strchrnul(cursor->at, '\n');
-    cursor->at += *cursor->at == '\n';
-    cursor->line++;
 }
 
 /* Takes the line and the separator that name the most fields, and leaves the cursor after it. */

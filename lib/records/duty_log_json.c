@@ -25,7 +25,7 @@ static void take_fields(json_object *object, bool is_nested, struct rf_log_row *
         return;
     json_object_object_foreach(object, key, value)
     {
-        enum rf_log_field field;
+        uint32_t field;
         enum rf_log_fit fit = rf_log_field_of(rf_span_of(key), &field);
 
         if (fit && is_nested)

@@ -10,11 +10,11 @@
 const char *const rf_log_field_names[RF_LOG_FIELDS] = {"epoch", "world_size", "gpu_seconds",
                                                        "epoch_train_seconds"};
 
-static void place(struct rf_message *message, const char *path, size_t line)
+void rf_log_locate(struct rf_message *message, const char *path, size_t line)
 {
     size_t cut = strlen(path) > 160 ? strlen(path) - 160 : 0; /* That leaves room for the fix. */
 
-    rf_message_set(message, "%s%s:%zu: %s", cut ? "..." : "", path + cut, line, message->text);
+    rf_message_locate(message, rf_message_of("%s%s", cut ? "..." : "", path + cut).text, line);
 }
 
 void rf_log_warn(struct rf_log_notes *notes, enum rf_log_warning warning, size_t line,
@@ -27,28 +27,17 @@ void rf_log_warn(struct rf_log_notes *notes, enum rf_log_warning warning, size_t
     va_start(arguments, format);
     rf_message_set_list(&notes->first[warning], format, arguments);
     va_end(arguments);
-    place(&notes->first[warning], basename(notes->path), line);
-}
-
-void rf_log_set_error(struct rf_log_notes *notes, size_t line, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    rf_message_set_list(&notes->error, format, arguments);
-    va_end(arguments);
-    place(&notes->error, notes->path, line);
+    rf_log_locate(&notes->first[warning], basename(notes->path), line);
 }
 
 void rf_log_cell_set(struct rf_log_row *row, enum rf_log_field field, struct rf_span text)
 {
-    static const char *const blanks[] = {"nan", "-nan", "null", "none", "na", "n/a", "#n/a", "-"};
     struct rf_text cell = rf_text_in(row->cells[field], sizeof(row->cells[field]));
+    uint32_t unused;
 
     text = rf_span_trim(text);
-    for (size_t i = 0; i < RF_COUNT_OF(blanks); i++)
-        if (rf_span_is_any_case(text, blanks[i]))
-            return;
+    if (rf_span_to_choice(text, "nan|-nan|null|none|na|n/a|#n/a|-", &unused))
+        return;
     if (text.length < cell.size)
         rf_span_copy(text, cell.data, cell.size);
     else
@@ -61,10 +50,8 @@ bool rf_log_row_has_values(const struct rf_log_row *row)
            row->cells[RF_LOG_SECONDS][0];
 }
 
-enum rf_log_fit rf_log_field_of(struct rf_span name, enum rf_log_field *field)
+enum rf_log_fit rf_log_field_of(struct rf_span name, uint32_t *field)
 {
-    static const char *const bare_names[RF_LOG_FIELDS] = {"epoch", "worldsize", "gpuseconds",
-                                                          "epochtrainseconds"};
     char letters[32];
     struct rf_span bare = {letters, 0};
     bool is_prefixed;
@@ -80,10 +67,9 @@ enum rf_log_fit rf_log_field_of(struct rf_span name, enum rf_log_field *field)
         if (!strchr(" \t\n_-./`'*#", name.at[i]))
             letters[bare.length++] = (char)tolower((unsigned char)name.at[i]);
     is_prefixed = rf_span_skip(&bare, "progress");
-    for (*field = 0; *field < RF_LOG_FIELDS; (*field)++)
-        if (rf_span_is(bare, bare_names[*field]))
-            return is_prefixed ? RF_LOG_PREFIXED : RF_LOG_PLAIN;
-    return RF_LOG_NO_FIT;
+    if (!rf_span_to_choice(bare, "epoch|worldsize|gpuseconds|epochtrainseconds", field))
+        return RF_LOG_NO_FIT;
+    return is_prefixed ? RF_LOG_PREFIXED : RF_LOG_PLAIN;
 }
 
 /* The length of the thousands mark at `at`, or 0. */

@@ -42,12 +42,13 @@ struct rf_log_notes {
     struct rf_message error;
 };
 
-/* Both put the file and the line in front. */
+/* These put the file and the line in front. */
 void rf_log_warn(struct rf_log_notes *notes, enum rf_log_warning warning, size_t line,
                  const char *format, ...) RF_PRINTF(4);
-void rf_log_set_error(struct rf_log_notes *notes, size_t line, const char *format, ...)
-    RF_PRINTF(3);
-#define RF_LOG_FAIL(...) (rf_log_set_error(__VA_ARGS__), false)
+void rf_log_locate(struct rf_message *message, const char *path, size_t line);
+#define RF_LOG_FAIL(notes, line, ...)              \
+    (rf_message_set(&(notes)->error, __VA_ARGS__), \
+     rf_log_locate(&(notes)->error, (notes)->path, line), false)
 
 struct rf_log_row {
     size_t line;
@@ -71,7 +72,7 @@ enum rf_log_fit {
     RF_LOG_PREFIXED
 };
 
-enum rf_log_fit rf_log_field_of(struct rf_span name, enum rf_log_field *field);
+enum rf_log_fit rf_log_field_of(struct rf_span name, uint32_t *field);
 
 /* In these, lines end with '\n' alone. */
 bool rf_log_is_json(const char *text);

@@ -11,7 +11,7 @@
 #include "lib/records/folders.h"
 #include "lib/slurm/scontrol.h"
 
-/* Takes over `path`, which may be NULL. */
+/* Takes over `path`, and leaves it out if it is NULL, empty or leads nowhere. */
 static void add_once(struct rf_strings *paths, char *path)
 {
     char *real = path ? realpath(path, NULL) : NULL;
@@ -33,35 +33,11 @@ static struct rf_strings report_dirs(void)
     struct rf_strings folders = {0};
     struct rf_site_file file;
 
-    for (uint32_t i = 0,
-                  count = rf_site_file_load(NULL, &file) ? file.site->partition_count + 1 : 0;
-         i < count; i++) {
-        const char *folder = (i ? &file.site->partitions[i - 1] : &file.site->global)->report_dir;
-
-        if (folder[0])
-            add_once(&folders, rf_format("%s", folder));
-    }
+    if (rf_site_file_load(NULL, &file))
+        add_once(&folders, rf_format("%s", file.site->global.report_dir));
+    for (uint32_t i = 0; file.site && i < file.site->partition_count; i++)
+        add_once(&folders, rf_format("%s", file.site->partitions[i].report_dir));
     rf_site_file_clear(&file);
-    return folders;
-}
-
-static struct rf_strings own_folders(void)
-{
-    struct rf_strings shared = report_dirs(), folders = {0};
-    struct stat status;
-
-    for (size_t i = 0; i < shared.count; i++) {
-        char *folder = rf_user_folder_in(shared.items[i]);
-
-        /* Another user may have taken the name, and filled it. */
-        if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
-            add_once(&folders, folder);
-        else
-            free(folder);
-    }
-    add_once(&folders, rf_state_folder(true));
-    add_once(&folders, rf_state_folder(false));
-    rf_strings_clear(&shared);
     return folders;
 }
 
@@ -74,64 +50,64 @@ static int latest_first(const void *left, const void *right)
     return a->changed > b->changed ? -1 : 1;
 }
 
-/* It clears `folders`. */
-static struct rf_job_list list_jobs(struct rf_strings *folders, const char *prefix)
+/* Links are left out. */
+static void add_subfolders(struct rf_job_list *list, const char *parent, const char *prefix)
 {
-    struct rf_job_list list = {0};
+    struct rf_strings names = {0};
+    struct stat status;
 
-    for (size_t i = 0; i < folders->count; i++) {
-        struct rf_strings names = {0};
-        struct stat status;
+    list->unreadable += !rf_folder_list(parent, prefix, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = rf_format("%s/%s", parent, names.items[i]);
 
-        list.unreadable += !rf_folder_list(folders->items[i], prefix, &names);
-        for (size_t j = 0; j < names.count; j++) {
-            char *path = rf_format("%s/%s", folders->items[i], names.items[j]);
-
-            if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
-                *RF_APPEND(list.jobs, list.count) = (struct rf_listed_job){
-                    path, (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9};
-            else
-                free(path);
-        }
-        rf_strings_clear(&names);
+        if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
+            *RF_APPEND(list->jobs, list->count) = (struct rf_listed_job){
+                path, (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9};
+        else
+            free(path);
     }
-    if (list.count)
-        qsort(list.jobs, list.count, sizeof(*list.jobs), latest_first);
-    rf_strings_clear(folders);
+    rf_strings_clear(&names);
+}
+
+static struct rf_job_list list_jobs(const char *prefix, bool of_all_users)
+{
+    struct rf_strings shared = report_dirs(), parents = {0};
+    struct rf_job_list users = {0}, list = {0};
+    struct stat status;
+
+    for (size_t i = 0; i < shared.count; i++) {
+        char *own = rf_user_folder_in(shared.items[i]);
+
+        /* Another user may have taken the name, and filled it. */
+        if (lstat(own, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
+            add_once(&parents, own);
+        else
+            free(own);
+        if (of_all_users)
+            add_subfolders(&users, shared.items[i], "");
+    }
+    add_once(&parents, rf_state_folder(true));
+    add_once(&parents, rf_state_folder(false));
+    for (size_t i = 0; i < users.count; i++)
+        add_once(&parents, users.jobs[i].folder);
+    list.unreadable = users.unreadable;
+    for (size_t i = 0; i < parents.count; i++)
+        add_subfolders(&list, parents.items[i], prefix);
+    RF_SORT(list.jobs, list.count, latest_first);
+    free(users.jobs);
+    rf_strings_clear(&parents);
+    rf_strings_clear(&shared);
     return list;
 }
 
 struct rf_job_list rf_job_list_own(const char *prefix)
 {
-    struct rf_strings folders = own_folders();
-
-    return list_jobs(&folders, prefix);
+    return list_jobs(prefix, false);
 }
 
 struct rf_job_list rf_job_list_all(void)
 {
-    struct rf_strings folders = own_folders(), shared = report_dirs();
-    size_t unlisted = 0;
-    struct rf_job_list list;
-
-    for (size_t i = 0; i < shared.count; i++) {
-        struct rf_strings users = {0};
-
-        unlisted += !rf_folder_list(shared.items[i], "", &users);
-        for (size_t j = 0; j < users.count; j++) {
-            char *folder = rf_format("%s/%s", shared.items[i], users.items[j]);
-
-            if (rf_is_real_folder(folder))
-                add_once(&folders, folder);
-            else
-                free(folder);
-        }
-        rf_strings_clear(&users);
-    }
-    rf_strings_clear(&shared);
-    list = list_jobs(&folders, "");
-    list.unreadable += unlisted;
-    return list;
+    return list_jobs("", true);
 }
 
 void rf_job_list_clear(struct rf_job_list *list)

@@ -29,11 +29,8 @@ bool rf_is_record_file(const char *name, const char *prefix)
 
 static void warn(const struct rf_record_file *file, const char *fault)
 {
-    struct rf_message warning;
-
-    rf_message_set(&warning, "%s: %s", file->path, fault);
     if (file->warnings->count < MOST_WARNINGS)
-        rf_strings_add_copy(file->warnings, warning.text);
+        rf_strings_add_copy(file->warnings, rf_message_of("%s: %s", file->path, fault).text);
 }
 
 bool rf_record_file_open(struct rf_record_file *file, const char *folder, const char *name,
@@ -101,12 +98,10 @@ bool rf_record_file_next(struct rf_record_file *file)
 
 void rf_record_file_close(struct rf_record_file *file)
 {
-    char fault[64];
-
-    snprintf(fault, sizeof(fault), "%zu damaged line%s skipped", file->damaged,
-             file->damaged == 1 ? " is" : "s are");
     if (file->damaged)
-        warn(file, fault);
+        warn(file, rf_message_of("%zu damaged line%s skipped", file->damaged,
+                                 file->damaged == 1 ? " is" : "s are")
+                       .text);
     if (!file->bytes_left)
         warn(file, "it is too large, and its end is left out");
     json_object_put(file->line);
@@ -139,10 +134,7 @@ uint32_t rf_line_count(const struct rf_record_file *file, const char *key)
 char *rf_line_text(const struct rf_record_file *file, const char *key, const char *otherwise)
 {
     const char *text = rf_json_text(file->line, key);
-    struct rf_message printable;
 
-    if (!text && !otherwise)
-        return NULL;
-    rf_message_set(&printable, "%s", text ? text : otherwise);
-    return rf_format("%s", printable.text);
+    text = text ? text : otherwise;
+    return text ? rf_format("%s", rf_message_of("%s", text).text) : NULL;
 }

@@ -86,8 +86,7 @@ static void join_devices(struct rf_records *records)
 {
     size_t kept = 0;
 
-    if (records->device_count)
-        qsort(records->devices, records->device_count, sizeof(*records->devices), by_device);
+    RF_SORT(records->devices, records->device_count, by_device);
     for (size_t i = 0; i < records->device_count; i++) {
         struct rf_device_record *device = &records->devices[i];
         struct rf_device_record *last = kept ? &records->devices[kept - 1] : NULL;
@@ -111,11 +110,8 @@ void rf_records_finish(struct rf_records *records)
 {
     if (!records->world_count)
         guess_ranks(records);
-    if (records->world_count)
-        qsort(records->worlds, records->world_count, sizeof(*records->worlds), by_launch);
-    if (records->allocation_count)
-        qsort(records->allocations, records->allocation_count, sizeof(*records->allocations),
-              by_allocation_start);
+    RF_SORT(records->worlds, records->world_count, by_launch);
+    RF_SORT(records->allocations, records->allocation_count, by_allocation_start);
     join_devices(records);
 }
 

@@ -115,5 +115,10 @@ static inline double rf_sum(double one, double other)
     return isnan(one) ? other : isnan(other) ? one : one + other;
 }
 
+static inline double rf_count_or_nan(uint32_t count)
+{
+    return count == RF_UNSET ? NAN : (double)count;
+}
+
 void rf_training_time_add(struct rf_training_time *sum, const struct rf_training_time *part);
 double rf_world_end(const struct rf_world_record *world);

@@ -108,12 +108,11 @@ json_object *rf_report_of_records(const struct rf_records *records)
 json_object *rf_report_of_log(const struct rf_duty_log *log, const char *path)
 {
     struct rf_training_time known = RF_NO_TRAINING;
-    json_object *report, *epochs = json_object_new_array();
-    struct rf_message title;
+    json_object *epochs = json_object_new_array();
+    json_object *report =
+        begin_report("log", rf_message_of("%s", basename(path)).text, &log->warnings);
     struct rf_ledger ledger;
 
-    rf_message_set(&title, "%s", basename(path));
-    report = begin_report("log", title.text, &log->warnings);
     for (size_t i = 0; i < log->count; i++) {
         rf_report_add_epoch(epochs, NULL, &log->epochs[i]);
         if (!isnan(log->epochs[i].time.compute))

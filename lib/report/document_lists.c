@@ -2,11 +2,6 @@
 #include "lib/report/document.h"
 #include "planner/rungs/preview.h"
 
-static void add_count_if_set(json_object *object, const char *key, uint32_t count)
-{
-    rf_json_add_measure(object, key, count == RF_UNSET ? NAN : (double)count);
-}
-
 void rf_report_add_epoch(json_object *epochs, const char *series,
                          const struct rf_epoch_record *epoch)
 {
@@ -36,14 +31,14 @@ static void add_rank(json_object *ranks, const struct rf_rank_record *rank)
     struct rf_ledger ledger = rf_ledger_of_rank(rank);
     json_object *item = rf_json_append_object(ranks);
 
-    add_count_if_set(item, "rank", rank->rank);
+    rf_json_add_measure(item, "rank", rf_count_or_nan(rank->rank));
     rf_json_add_text(item, "node", rank->node[0] ? rank->node : NULL);
     rf_json_add_text(item, "gpu", rank->gpu[0] ? rank->gpu : NULL);
     rf_json_add_measure(item, "start", rank->start);
     rf_json_add_measure(item, "end", rank->end);
     rf_json_add_measure(item, "first_batch_seconds", rank->startup);
     rf_ledger_describe(&ledger, item);
-    add_count_if_set(item, "cpus", rank->cpus);
+    rf_json_add_measure(item, "cpus", rf_count_or_nan(rank->cpus));
     rf_json_add_measure(item, "peak_memory_bytes", rank->usage.peak_memory);
     add_use(item, "own", &rank->usage.own);
     rf_json_add_measure(add_use(item, "workers", &rank->usage.workers), "observed",
@@ -57,7 +52,7 @@ static void add_world(json_object *worlds, const struct rf_world_record *world,
     json_object *item = rf_json_append_object(worlds), *ranks;
 
     rf_json_add_text(item, "series", world->series);
-    add_count_if_set(item, "rung", world->rung);
+    rf_json_add_measure(item, "rung", rf_count_or_nan(world->rung));
     rf_json_add_count(item, "world_size", world->rank_count);
     rf_json_add_measure(item, "start", world->start);
     rf_json_add_measure(item, "end", rf_world_end(world));
@@ -88,7 +83,7 @@ static void add_rungs(json_object *rungs, const struct rf_records *records)
                 target = records->worlds[i].target;
             }
         }
-        add_count_if_set(item, "target", target);
+        rf_json_add_measure(item, "target", rf_count_or_nan(target));
         rf_ledger_describe(&sum, item);
     }
 }

@@ -30,15 +30,14 @@ static double across(const struct chart *chart, double seconds)
 static void write_lane_name(const struct chart *chart, const struct rf_lane *lane, bool names_node,
                             FILE *out)
 {
-    struct rf_message gpu;
+    /* A UUID's first digits tell a node's GPUs apart. */
+    struct rf_message gpu =
+        rf_message_of(strncmp(lane->gpu, "GPU-", 4) == 0 ? "%.10s" : "GPU %.10s", lane->gpu);
 
     if (names_node && *lane->node)
         fprintf(out, "<bdi>%s</bdi>", rf_html_name(lane->node).text);
-    if (chart->lane_height < TEXT_HEIGHT)
-        return;
-    /* A UUID's first digits tell a node's GPUs apart. */
-    rf_message_set(&gpu, strncmp(lane->gpu, "GPU-", 4) == 0 ? "%.10s" : "GPU %.10s", lane->gpu);
-    fprintf(out, "<small>%s</small>", rf_html_name(gpu.text).text);
+    if (chart->lane_height >= TEXT_HEIGHT)
+        fprintf(out, "<small>%s</small>", rf_html_name(gpu.text).text);
 }
 
 static void write_lane_names(const struct chart *chart, size_t unused, FILE *out)

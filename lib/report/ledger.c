@@ -109,6 +109,6 @@ json_object *rf_ledger_json(const struct rf_ledger *ledger)
 
 void rf_ledger_describe(const struct rf_ledger *ledger, json_object *object)
 {
-    rf_json_add_measure(object, "duty", rf_duty_of(&ledger->steady));
+    rf_json_add_measure(object, "duty", ledger->steady.compute / ledger->steady.seconds);
     json_object_object_add(object, "ledger", rf_ledger_json(ledger));
 }

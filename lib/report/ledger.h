@@ -38,11 +38,6 @@ struct rf_ledger rf_ledger_of_world(const struct rf_world_record *world);
 /* It covers the job's allocations, of which what no rank has held is idle. */
 struct rf_ledger rf_ledger_of_job(const struct rf_records *records);
 
-static inline double rf_duty_of(const struct rf_training_time *time)
-{
-    return time->compute / time->seconds;
-}
-
 /* Adds "duty", that of the steady state, and "ledger". */
 void rf_ledger_describe(const struct rf_ledger *ledger, json_object *object);
 json_object *rf_ledger_json(const struct rf_ledger *ledger);

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/allocate.h"
 #include "lib/base/clock.h"
 #include "lib/slurm/scontrol.h"
 
@@ -23,10 +22,9 @@ static bool was_heard_lately(double time)
 
 static bool job_is_running(const struct rf_allocation_record *allocation)
 {
-    char *id = rf_format("%u", allocation->id);
-    struct rf_message error;
-    char *text = rf_query_finish(RF_SCONTROL("--all", "--oneliner", "show", "job", id), &error);
-    char *start = rf_format("JobId=%u ", allocation->id);
+    struct rf_message id = rf_message_of("%u", allocation->id), error;
+    char *text =
+        rf_query_finish(RF_SCONTROL("--all", "--oneliner", "show", "job", id.text), &error);
     struct rf_span rest = rf_span_of(text), line;
     /* A machine without Slurm, or a controller that is down. */
     bool running =
@@ -35,16 +33,14 @@ static bool job_is_running(const struct rf_allocation_record *allocation)
     while (rf_span_next(&rest, "\n", &line)) { /* an array's id brings all its tasks */
         struct rf_span state = rf_entry_field(line, "JobState");
 
-        if (rf_span_skip(&line, start))
+        if (rf_span_skip(&line, rf_message_of("JobId=%s ", id.text).text))
             running = (rf_span_is(state, "RUNNING") || rf_span_is(state, "SUSPENDED")) &&
                       rf_entry_count(line, "Restarts") == allocation->restart &&
                       /* The id may be a later job's, or another cluster's. */
                       rf_now() - rf_duration_seconds(rf_entry_field(line, "RunTime")) <
                           allocation->end + 1;
     }
-    free(start);
     free(text);
-    free(id);
     return running;
 }
 

@@ -102,9 +102,10 @@ static bool find_id(const char *name, uint32_t *id)
 json_object *rf_report_find(const char *name, rf_search_reader *read_search,
                             struct rf_message *error)
 {
+    struct rf_message which;
     struct stat status;
     json_object *report;
-    char *folder = NULL, which[96];
+    char *folder = NULL;
     uint32_t id;
     bool is_id, is_elsewhere;
 
@@ -128,7 +129,7 @@ json_object *rf_report_find(const char *name, rf_search_reader *read_search,
                        name, strerror(errno));
         return NULL;
     }
-    snprintf(which, sizeof(which), "job %.24s%s", name,
-             id ? "" : " (sacct -o JobIDRaw has the id of an array's task)");
-    return refuse_job(which, error);
+    rf_message_set(&which, "job %.24s%s", name,
+                   id ? "" : " (sacct -o JobIDRaw has the id of an array's task)");
+    return refuse_job(which.text, error);
 }

@@ -41,11 +41,6 @@ void rf_metrics_add(struct rf_metrics *sum, const struct rf_metrics *part)
         sum->straggler = part->straggler;
 }
 
-static double count_or_nan(uint32_t count)
-{
-    return count == RF_UNSET ? NAN : (double)count;
-}
-
 /* Under tensor and pipeline parallelism some ranks have no workers, and wait by design. */
 static bool loads(const struct rf_rank_record *rank, bool some_have_workers)
 {
@@ -110,8 +105,8 @@ struct rf_metrics rf_metrics_of_world(const struct rf_world_record *world)
                                   .trained = rank->trained,
                                   .usage = rank->steady_usage,
                                   .usage_seconds = rank->steady_usage_seconds,
-                                  .planned_workers = count_or_nan(rank->planned_workers),
-                                  .planned_rank_cpus = count_or_nan(rank->planned_rank_cpus),
+                                  .planned_workers = rf_count_or_nan(rank->planned_workers),
+                                  .planned_rank_cpus = rf_count_or_nan(rank->planned_rank_cpus),
                                   .observed_workers = rank->usage.most_workers};
 
         if (loads(rank, some_have_workers))

@@ -45,8 +45,7 @@ static double highest(struct changes changes)
 {
     double held = 0, most = NAN;
 
-    if (changes.count)
-        qsort(changes.items, changes.count, sizeof(*changes.items), by_place_and_time);
+    RF_SORT(changes.items, changes.count, by_place_and_time);
     for (size_t i = 0; i < changes.count; i++) {
         held += changes.items[i].amount;
         most = fmax(most, held);

@@ -152,14 +152,12 @@ static void add_log_epochs(struct rf_paragraphs *screen, json_object *report)
         add_epoch_line(screen, report);
     for (size_t i = count > MOST_ROWS ? count - MOST_ROWS : 0; i < count; i++) {
         json_object *epoch = rf_json_item(report, "epochs", i);
-        double ranks = rf_json_number(epoch, "world_size");
-        char *label = rf_format("epoch %.0f", rf_json_number(epoch, "epoch"));
-        char *remark =
-            rf_format("%.0f x %s", ranks, rf_figure_seconds(rf_json_number(epoch, "seconds")).text);
+        struct rf_message remark =
+            rf_message_of("%.0f x %s", rf_json_number(epoch, "world_size"),
+                          rf_figure_seconds(rf_json_number(epoch, "seconds")).text);
 
-        add_bar(screen, RF_USEFUL, label, rf_json_number(epoch, "duty"), remark);
-        free(remark);
-        free(label);
+        add_bar(screen, RF_USEFUL, rf_message_of("epoch %.0f", rf_json_number(epoch, "epoch")).text,
+                rf_json_number(epoch, "duty"), remark.text);
     }
 }
 
@@ -173,13 +171,12 @@ static void add_parts(struct rf_paragraphs *screen, json_object *report)
         json_object *part = rf_json_item(report, key, i);
         const char *series = rf_json_text(part, "series"),
                    *diagnosis = rf_json_text(part, "diagnosis");
-        char *label =
-            series ? rf_format("duty of %s", series) : rf_format("duty of rung %zu", i + 1);
+        struct rf_message label =
+            series ? rf_message_of("duty of %s", series) : rf_message_of("duty of rung %zu", i + 1);
 
         if (!isnan(rf_json_number(part, "duty")))
-            add_bar(screen, RF_DETAIL, label, rf_json_number(part, "duty"),
+            add_bar(screen, RF_DETAIL, label.text, rf_json_number(part, "duty"),
                     diagnosis ? diagnosis : "");
-        free(label);
     }
 }
 

@@ -64,8 +64,7 @@ struct rf_totals rf_totals_collect(double since)
 
     for (size_t i = 0; i < list.count && list.jobs[i].changed > since - CLOCKS_DIFFER_SECONDS; i++)
         add_job(&totals, list.jobs[i].folder);
-    if (totals.count)
-        qsort(totals.rows, totals.count, sizeof(*totals.rows), most_lost_first);
+    RF_SORT(totals.rows, totals.count, most_lost_first);
     rf_job_list_clear(&list);
     return totals;
 }

@@ -9,10 +9,8 @@ enum {
 
 bool rf_name_check(struct rf_yaml *yaml, size_t line, const char *name)
 {
-    struct rf_message shown;
-
-    rf_message_set(&shown, "%s", name);
-    return (name[0] && strlen(name) <= LONGEST_NAME && strcmp(shown.text, name) == 0) ||
+    return (name[0] && strlen(name) <= LONGEST_NAME &&
+            strcmp(rf_message_of("%s", name).text, name) == 0) ||
            RF_YAML_FAIL_AT(yaml, line, "'%.60s' is no name; give one line of 1 to %d bytes", name,
                            LONGEST_NAME);
 }

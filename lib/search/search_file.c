@@ -299,10 +299,9 @@ static bool read_command(struct rf_yaml *yaml, struct rf_field field, struct rf_
 static char *stem_of(const char *path)
 {
     const char *name = basename(path), *dot = strrchr(name, '.');
-    struct rf_message shown;
+    int length = dot && dot > name ? (int)(dot - name) : (int)strlen(name);
 
-    rf_message_set(&shown, "%.*s", dot && dot > name ? (int)(dot - name) : (int)strlen(name), name);
-    return rf_format("%s", shown.text);
+    return rf_format("%s", rf_message_of("%.*s", length, name).text);
 }
 
 static bool read_search(struct rf_yaml *yaml, struct rf_definition *definition)

@@ -1,8 +1,6 @@
 #include "lib/search/yaml_reader.h"
 
 #include <math.h>
-#include <stdarg.h>
-#include <strings.h>
 
 #include "lib/base/allocate.h"
 #include "lib/base/encoding.h"
@@ -14,17 +12,6 @@ enum {
     MOST_ANCHORS = 20000,
     DEEPEST = 16
 };
-
-void rf_yaml_describe(struct rf_yaml *yaml, size_t line, const char *format, ...)
-{
-    struct rf_message cause;
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(cause.text, sizeof(cause.text), format, arguments);
-    va_end(arguments);
-    rf_message_set(yaml->error, "%s:%zu: %s", yaml->file, line, cause.text);
-}
 
 static bool explain_syntax(struct rf_yaml *yaml, const yaml_parser_t *parser, const char *text,
                            size_t size)
@@ -77,10 +64,9 @@ static bool is_modest(struct rf_yaml *yaml, const char *text, size_t size)
     }
     yaml_parser_delete(&parser);
     if (depth > DEEPEST)
-        rf_yaml_describe(yaml, line, "more than %d brackets are open; close some", DEEPEST);
-    else if (anchors > MOST_ANCHORS)
-        rf_yaml_describe(yaml, line, "there are more than %d anchors; use fewer", MOST_ANCHORS);
-    return depth <= DEEPEST && anchors <= MOST_ANCHORS;
+        return RF_YAML_FAIL_AT(yaml, line, "more than %d brackets are open; close some", DEEPEST);
+    return anchors <= MOST_ANCHORS ||
+           RF_YAML_FAIL_AT(yaml, line, "there are more than %d anchors; use fewer", MOST_ANCHORS);
 }
 
 static struct rf_span text_of(const yaml_node_t *node)
@@ -313,38 +299,33 @@ static double number_in(const yaml_node_t *node, char unit[static 8])
 bool rf_yaml_count(struct rf_yaml *yaml, struct rf_field field, uint32_t least, uint32_t most,
                    uint32_t *count)
 {
-    char unit[8], wanted[64];
-    double number;
-
-    if (!field.node)
-        return true;
-    number = number_in(field.node, unit);
-    snprintf(wanted, sizeof(wanted), "a whole number from %u to %u", least, most);
-    if (unit[0] || !(number >= least && number <= most) || number != floor(number))
-        return refuse(yaml, field, wanted);
-    *count = (uint32_t)number;
-    return true;
-}
-
-bool rf_yaml_seconds(struct rf_yaml *yaml, struct rf_field field, double *seconds)
-{
-    static const struct {
-        const char *unit;
-        double seconds;
-    } units[] = {{"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}, {0}};
     char unit[8];
     double number;
 
     if (!field.node)
         return true;
     number = number_in(field.node, unit);
-    for (size_t i = 0; units[i].unit && number >= 0 && number < 1e9; i++) {
-        if (strcasecmp(unit, units[i].unit) == 0) {
-            *seconds = number * units[i].seconds;
-            return true;
-        }
-    }
-    return refuse(yaml, field, "seconds, or a time such as 90s, 15m or 2h");
+    if (unit[0] || !(number >= least && number <= most) || number != floor(number))
+        return refuse(yaml, field, rf_message_of("a whole number from %u to %u", least, most).text);
+    *count = (uint32_t)number;
+    return true;
+}
+
+bool rf_yaml_seconds(struct rf_yaml *yaml, struct rf_field field, double *seconds)
+{
+    static const double seconds_in[] = {1, 1, 60, 60, 3600, 86400};
+    char unit[8];
+    uint32_t index;
+    double number;
+
+    if (!field.node)
+        return true;
+    number = number_in(field.node, unit);
+    if (!(number >= 0 && number < 1e9) ||
+        !rf_span_to_choice(rf_span_of(unit), "|s|m|min|h|d", &index))
+        return refuse(yaml, field, "seconds, or a time such as 90s, 15m or 2h");
+    *seconds = number * seconds_in[index];
+    return true;
 }
 
 static bool find_choice(const yaml_node_t *node, const char *choices, uint32_t *index)
@@ -367,10 +348,8 @@ bool rf_yaml_switch(struct rf_yaml *yaml, struct rf_field field, bool *value)
 bool rf_yaml_choice(struct rf_yaml *yaml, struct rf_field field, const char *choices,
                     uint32_t *index)
 {
-    char wanted[96];
-
-    snprintf(wanted, sizeof(wanted), "one of %s", choices);
-    return !field.node || find_choice(field.node, choices, index) || refuse(yaml, field, wanted);
+    return !field.node || find_choice(field.node, choices, index) ||
+           refuse(yaml, field, rf_message_of("one of %s", choices).text);
 }
 
 static bool add_split(struct rf_yaml *yaml, struct rf_field field, struct rf_strings *words)

@@ -18,8 +18,9 @@ struct rf_yaml {
 bool rf_yaml_open(struct rf_yaml *yaml, const char *source, size_t size);
 void rf_yaml_close(struct rf_yaml *yaml);
 
-void rf_yaml_describe(struct rf_yaml *yaml, size_t line, const char *format, ...) RF_PRINTF(3);
-#define RF_YAML_FAIL_AT(yaml, line, ...) (rf_yaml_describe(yaml, line, __VA_ARGS__), false)
+#define RF_YAML_FAIL_AT(yaml, line, ...)         \
+    (rf_message_set((yaml)->error, __VA_ARGS__), \
+     rf_message_locate((yaml)->error, (yaml)->file, line), false)
 #define RF_YAML_FAIL(yaml, node, ...) RF_YAML_FAIL_AT(yaml, rf_yaml_line(node), __VA_ARGS__)
 
 static inline size_t rf_yaml_line(const yaml_node_t *node)

@@ -170,7 +170,7 @@ struct rf_site *rf_site_create(struct rf_span text, const char *file, struct rf_
         sound = site ? fill_site(&parser, site, error) : RF_FAIL(error, "out of memory");
     }
     if (!site || !sound) {
-        rf_message_set(error, "%s:%u: %s", file, parser.error_line, error->text);
+        rf_message_locate(error, file, parser.error_line);
         rf_site_destroy(site);
         site = NULL;
     }

@@ -29,7 +29,6 @@ static double stale_before(const struct rf_monitor_settings *settings)
 char *rf_task_folder_open(const struct rf_monitor_settings *settings, struct rf_message *error)
 {
     uint32_t restart = rf_count_in_environment("SLURM_RESTART_COUNT");
-    struct rf_variables variables;
     struct rf_job_size size;
     char *name, *job, *launch;
 
@@ -42,8 +41,7 @@ char *rf_task_folder_open(const struct rf_monitor_settings *settings, struct rf_
     if (job && !launch)
         rf_message_set(error, "cannot make a folder in %s: %s", job, strerror(errno));
     if (launch && settings->rank == 0) {
-        rf_variables_init(&variables, environ);
-        rf_job_size_in(&variables, &size);
+        rf_job_size_in(environ, &size);
         rf_job_record_write(job, settings, settings->start == RF_UNSET ? rf_now() : settings->start,
                             size, NULL);
     }

@@ -82,7 +82,7 @@ const char *rf_recording_open(const struct rf_recorded *recorded)
     if (job)
         size = describe_allocation(job, &settings);
     else if (in_job)
-        rf_job_size_in(&variables, &size);
+        rf_job_size_in(environ, &size);
     else
         size = describe_machine(recorded, &settings);
     rf_job_record_write(recording.folder, &settings, job && job->start > 0 ? job->start : rf_now(),

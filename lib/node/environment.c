@@ -14,26 +14,15 @@ struct rf_strings rf_env_copy(char *const *entries)
     return copy;
 }
 
-static const char *value_in(const char *entry, const char *name)
-{
-    struct rf_span rest = rf_span_of(entry);
-
-    return rf_span_skip(&rest, name) && rf_span_skip(&rest, "=") ? rest.at : NULL;
-}
-
 const char *rf_env_get(const struct rf_strings *environment, const char *name)
 {
-    const char *value = NULL;
-
-    for (size_t i = 0; i < environment->count && !value; i++)
-        value = value_in(environment->items[i], name);
-    return value;
+    return rf_environment_value(environment->items, name);
 }
 
 void rf_env_unset(struct rf_strings *environment, const char *name)
 {
     for (size_t i = environment->count; i-- > 0;) {
-        if (value_in(environment->items[i], name)) {
+        if (rf_entry_value(environment->items[i], name)) {
             free(environment->items[i]);
             environment->items[i] = environment->items[--environment->count];
             environment->items[environment->count] = NULL;

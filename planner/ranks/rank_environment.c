@@ -211,7 +211,7 @@ void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *va
 
 void rf_environment_of_raised_job(const struct rf_plan *plan, struct rf_variables *variables)
 {
-    uint32_t nodes, *slots = rf_job_cpus_per_node(variables, &nodes);
+    uint32_t nodes, *slots = rf_job_cpus_per_node(variables->inherited, &nodes);
     struct rf_text list = RF_TEXT(4096);
 
     for (uint32_t i = 0; slots && i < nodes; i++)

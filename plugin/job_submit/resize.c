@@ -165,7 +165,6 @@ void rf_resize_job(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
     rf_variables_init(&variables, NULL);
     /* The batch script's hook cannot ask slurmctld for the plan. */
     rf_variables_set(&variables, RF_PLAN_VARIABLE, rf_span_of(text.data));
-    rf_variables_set(&variables, RF_JOB_PLAN_VARIABLE, rf_span_of(text.data));
     if (!plan->keeps_tasks)
         lay_out(job, job_flags, proposal);
     else if (plan->cpus_before)

@@ -9,6 +9,7 @@
 #include "planner/ranks/encoding.h"
 #include "planner/ranks/rank_environment.h"
 #include "plugin/protocol.h"
+#include "plugin/spank/options.h"
 #include "plugin/spank/raised_step.h"
 #include "plugin/spank/restart.h"
 #include "plugin/spank/srun_flags.h"
@@ -86,8 +87,9 @@ static bool restart_as_answered(struct rf_command_line *line, bool is_srun, cons
 
     if (!rf_decode(&rf_answer_format, text, &answer) ||
         (answer.partitions[0] && !rf_plan_decode(text, &plan))) {
-        slurm_error("rankfit: " RF_CONTROLLER_MISMATCH);
-        return false;
+        /* A job that asks for no worlds would run without rankfit too, so it is not refused. */
+        (rf_options_keep_tasks() ? slurm_info : slurm_error)("rankfit: " RF_CONTROLLER_MISMATCH);
+        return rf_options_keep_tasks();
     }
     /* Without a plan the job goes in as it is, and Slurm shows the refusal or the advice. */
     if (!answer.partitions[0])

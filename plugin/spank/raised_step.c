@@ -41,11 +41,8 @@ static uint32_t first_given(uint32_t one, uint32_t other)
  * them yet, and has only the plan to go by. */
 static void measure_job(const struct rf_plan *plan, struct plain_step *step)
 {
-    struct rf_variables variables;
-    uint32_t nodes, *cpus;
+    uint32_t nodes, *cpus = rf_job_cpus_per_node(environ, &nodes);
 
-    rf_variables_init(&variables, environ);
-    cpus = rf_job_cpus_per_node(&variables, &nodes);
     for (uint32_t i = 0; cpus && i < nodes; i++) {
         step->job_cpus += cpus[i];
         step->has_unequal_nodes |= cpus[i] != cpus[0];

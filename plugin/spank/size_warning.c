@@ -5,6 +5,7 @@
 #include "planner/ranks/job_size.h"
 #include "planner/ranks/launch.h"
 #include "plugin/slurm_release.h"
+#include "plugin/spank/job_environment.h"
 #include "plugin/spank/job_lookup.h"
 
 /* `*flags` are those of the plan, and empty if there was none. */
@@ -40,23 +41,19 @@ static bool falls_short(struct rf_job_size has, struct rf_job_size needed, struc
 
 void rf_size_warning_for_script(spank_t spank)
 {
-    struct rf_variables variables;
     struct rf_message warning;
     struct rf_job_size has, needed;
     struct rf_span flags;
-    char **environment = NULL;
     uint32_t step = 0;
 
     if (spank_get_item(spank, S_JOB_STEPID, &step) != ESPANK_SUCCESS ||
         step != SLURM_BATCH_SCRIPT ||
-        spank_get_item(spank, S_JOB_ENV, &environment) != ESPANK_SUCCESS || !environment)
-        return;
-    rf_variables_init(&variables, environment);
-    if (!read_needs(rf_variables_inherited(&variables, RF_NEEDS_VARIABLE), &needed, &flags) ||
-        !rf_job_size_in(&variables, &has) || !falls_short(has, needed, flags, &warning))
+        !read_needs(rf_job_variable(spank, RF_NEEDS_VARIABLE), &needed, &flags) ||
+        !rf_job_size_in(rf_job_environment(spank), &has) ||
+        !falls_short(has, needed, flags, &warning))
         return;
     slurm_spank_log("rankfit: %s", warning.text);
-    spank_setenv(spank, RF_NEEDS_VARIABLE, RF_NEEDS_WARNED, 1);
+    rf_job_variable_put(spank, RF_NEEDS_VARIABLE, RF_NEEDS_WARNED);
 }
 
 void rf_size_warning_for_step(spank_t spank)

@@ -97,13 +97,14 @@ static void set_variables_of_flags(const struct rf_plan *plan, struct rf_variabl
 static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables,
                     struct rf_monitor *monitor)
 {
+    const char *stored_plan = rf_variables_inherited(variables, RF_PLAN_VARIABLE);
     const char *options = rf_variables_inherited(variables, RF_REQUEST_VARIABLE);
     struct rf_rank_setup setup = {.neighbour = rf_plugin_file()};
     struct rf_message unused;
     struct rf_plan plan;
     char probe[PATH_MAX];
 
-    if (!rf_plan_decode(rf_variables_inherited(variables, RF_PLAN_VARIABLE), &plan)) {
+    if (!rf_plan_decode(stored_plan, &plan)) {
         rf_request_init(&plan.request);
         rf_request_inherit(&plan.request, options, &unused);
         *monitor = rf_task_monitor(spank, &plan.request.training);
@@ -124,8 +125,10 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
     else if (is_batch && plan.cpus_before)
         rf_environment_of_raised_job(&plan, variables);
     rf_environment_of_script(&plan, true, variables);
-    if (is_batch)
+    if (is_batch) {
         rf_environment_guard_script(&plan, rf_probe_folder(setup.neighbour, probe), variables);
+        rf_variables_set(variables, RF_JOB_PLAN_VARIABLE, rf_span_of(stored_plan));
+    }
     return true;
 }
 

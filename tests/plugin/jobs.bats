@@ -8,6 +8,11 @@ setup_file() {
         --slurm-conf 'PartitionName=other Nodes=node1' --slurm-conf JobRequeue=1
 }
 
+@test "a batch script has its plan in one variable" {
+    run -0 batch --dp-world-sizes=2 --dp-workers=3 --export=NONE <<<'env | sed -n "s/^\(.*\)=rankfit:1;.*/> \1/p"'
+    equal "$(said)" RANKFIT_PLAN
+}
+
 @test "every task of an array is sized, and has a port of its own" {
     submit --array=0-2 --dp-world-sizes=2 --dp-workers=5 <<'SCRIPT'
 srun sh -c 'echo "$SLURM_ARRAY_TASK_ID:$RANK:$SLURM_CPUS_PER_TASK $MASTER_PORT" >>ranks'

@@ -37,7 +37,7 @@ setup_file() {
 }
 
 # Only in this order can the site's plugin answer in the place of ours.
-@test "srun and salloc submit nothing after an answer of another release" {
+@test "srun and salloc submit no worlds after an answer of another release" {
     local answer plan='worlds=2;workers=1;nodes=1;gpus_per_node=2;tasks_per_node=2;cpus_per_task=1;total=2'
     for answer in " gpu 2 rankfit:1;$plan" "" "3;partitions=gpu;gpus_per_node=2 rankfit:1;$plan" \
         "2;partitions=gpu;gpus_per_node=2 rankfit:2;$plan"; do
@@ -47,4 +47,7 @@ setup_file() {
             hides rankfit-answer
         done
     done
+    # A job without worlds goes on to its real submission, which gets the same reply here.
+    run -1 salloc --gres=gpu:1 --dp-workers=1 --comment="say rankfit-answer: other" true
+    shows "salloc: rankfit: the rankfit plugins" "error: rankfit-answer: other"
 }

@@ -36,7 +36,8 @@ void rf_log_cell_set(struct rf_log_row *row, enum rf_log_field field, struct rf_
     uint32_t unused;
 
     text = rf_span_trim(text);
-    if (rf_span_to_choice(text, "nan|-nan|null|none|na|n/a|#n/a|-", &unused))
+    if (text.length && !isdigit((unsigned char)text.at[0]) &&
+        rf_span_to_choice(text, "nan|-nan|null|none|na|n/a|#n/a|-", &unused))
         return;
     if (text.length < cell.size)
         rf_span_copy(text, cell.data, cell.size);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/base/say.h"
+#include "cli/say.h"
 
 /* getopt's codes for long options, clear of any letter. */
 enum {

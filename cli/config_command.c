@@ -7,8 +7,8 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/say.h"
 #include "lib/base/arithmetic.h"
-#include "lib/base/say.h"
 #include "lib/doctor/config_warnings.h"
 #include "lib/node/site_file.h"
 #include "lib/slurm/site_generate.h"

@@ -1,8 +1,8 @@
 /* `rankfit doctor`: reads its flags, and prints the findings of lib/doctor. */
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/say.h"
 #include "lib/base/arithmetic.h"
-#include "lib/base/say.h"
 #include "lib/doctor/doctor.h"
 #include "lib/doctor/plugin_file.h"
 

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/say.h"
 #include "lib/base/arithmetic.h"
-#include "lib/base/say.h"
 
 static const struct {
     const char *name;

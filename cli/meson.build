@@ -10,6 +10,7 @@ cli_library = static_library(
   'report_command.c',
   'report_summary.c',
   'run_command.c',
+  'say.c',
   'search_command.c',
   'search_inner_commands.c',
   'start_rank_command.c',

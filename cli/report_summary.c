@@ -1,6 +1,6 @@
 #include "cli/report_summary.h"
 
-#include "lib/base/say.h"
+#include "cli/say.h"
 #include "lib/report/lookup.h"
 #include "lib/report/terminal.h"
 #include "lib/search/record_links.h"

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
-#include "lib/base/say.h"
+#include "cli/say.h"
 #include "lib/search/search_preview.h"
 #include "lib/search/slurm_executor.h"
 #include "planner/request/replies.h"

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/say.h"
 #include "lib/base/allocate.h"
-#include "lib/base/say.h"
 #include "lib/launch/forwarder.h"
 #include "lib/launch/placeholders.h"
 #include "lib/launch/pyxis.h"

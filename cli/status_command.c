@@ -3,7 +3,7 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "lib/base/say.h"
+#include "cli/say.h"
 #include "lib/search/controller.h"
 #include "lib/search/results.h"
 #include "lib/search/table.h"

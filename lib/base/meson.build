@@ -21,7 +21,6 @@ base_library = static_library(
   'files.c',
   'json_values.c',
   'read_file.c',
-  'say.c',
   'string_list.c',
   dependencies: base_needs,
   kwargs: library_options,

@@ -1,6 +1,5 @@
 /* Writes the page of any report's JSON, so that the tests need not run a job of each shape. */
 #include "lib/base/json_values.h"
-#include "lib/base/say.h"
 #include "lib/report/html.h"
 
 int main(void)
@@ -8,9 +7,11 @@ int main(void)
     struct rf_message error;
     json_object *report = rf_json_load("/dev/stdin", (size_t)1 << 30, &error);
 
-    if (!report)
-        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+    if (!report) {
+        fprintf(stderr, "%s\n", error.text);
+        return 2;
+    }
     rf_report_write_html(report, stdout);
     json_object_put(report);
-    return RF_EXIT_DONE;
+    return 0;
 }

@@ -1,4 +1,4 @@
-#include "lib/base/say.h"
+#include "cli/say.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,4 +1,5 @@
-/* Messages for the user of a command, and its exit status. */
+/* Messages for the user of the command, and its exit statuses. Only cli/ prints; the libraries
+ * under it return their results and errors. */
 #pragma once
 
 #include "lib/base/text.h"

@@ -169,7 +169,7 @@ static int copy_output(const struct rf_capture *capture, FILE *memory)
 {
     char block[16384];
 
-    for (size_t total = 0; !capture->most_bytes || total <= capture->most_bytes;) {
+    for (;;) {
         double left = capture->started + capture->most_seconds - rf_steady_seconds();
         int wait = capture->most_seconds <= 0 ? -1 : left > 0 ? (int)(left * 1000) : 0;
         ssize_t got;
@@ -181,9 +181,7 @@ static int copy_output(const struct rf_capture *capture, FILE *memory)
             return 0;
         if (fwrite(block, (size_t)got, 1, memory) != 1)
             return ENOMEM;
-        total += (size_t)got;
     }
-    return EFBIG;
 }
 
 char *rf_capture_finish(struct rf_capture capture, int *status)

@@ -49,14 +49,12 @@ struct rf_capture {
     int source;
     int start_error; /* It is the errno of a child that could not start, and else 0. */
     double started;
-    /* The caller may set these limits before it finishes the capture. */
-    double most_seconds;
-    size_t most_bytes;
+    double most_seconds; /* The caller may set this limit before it finishes the capture. */
 };
 
 /* Collects the child's standard output, and with `with_errors` its standard error too. */
 struct rf_capture rf_capture_start(struct rf_child child, bool with_errors);
 /* Returns the output, for the caller to free, and sets the wait status. Otherwise it returns NULL
- * and sets errno: to the start's error, or to ETIMEDOUT, EFBIG or ENOMEM after killing the child.
+ * and sets errno: to the start's error, or to ETIMEDOUT or ENOMEM after killing the child.
  */
 char *rf_capture_finish(struct rf_capture capture, int *status);

@@ -96,6 +96,9 @@ struct rf_event rf_loop_next(struct rf_loop *loop, double deadline)
     if (loop->last_child)
         waitpid(loop->last_child, NULL, WNOHANG);
     loop->last_child = 0;
+    /* A child that the caller has waited for itself, such as squeue, must not cut the wait short.
+     */
+    rf_signal_take(SIGCHLD, 0);
     child = ended_child();
     wait = timespec_of(child ? 0 : fmin(fmax(deadline - rf_steady_seconds(), 0), INT32_MAX));
     for (size_t i = 0; i < count; i++)

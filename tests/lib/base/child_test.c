@@ -63,21 +63,16 @@ START_TEST(a_missing_program_is_the_caller_s_error)
 }
 END_TEST
 
-START_TEST(a_child_that_passes_a_limit_is_killed)
+START_TEST(a_child_that_takes_too_long_is_killed)
 {
     struct rf_capture slow =
         rf_capture_start((struct rf_child){.command = SHELL("exec sleep 600")}, false);
-    struct rf_capture long_one =
-        rf_capture_start((struct rf_child){.command = SHELL("exec yes")}, false);
     int status;
 
     slow.most_seconds = 0.01;
     ck_assert_ptr_null(rf_capture_finish(slow, &status));
     ck_assert_int_eq(errno, ETIMEDOUT);
     ck_assert_int_eq(rf_child_wait(slow.pid), SIGKILL);
-    long_one.most_bytes = 100;
-    ck_assert_ptr_null(rf_capture_finish(long_one, &status));
-    ck_assert_int_eq(errno, EFBIG);
 }
 END_TEST
 
@@ -104,6 +99,6 @@ void add_tests(TCase *tests)
     ADD_TABLE(tests, a_child_gets_what_its_description_says, death_signals);
     ADD_TABLE(tests, our_blocked_signals_are_not_the_child_s, death_signals);
     ADD_TABLE(tests, a_missing_program_is_the_caller_s_error, death_signals);
-    tcase_add_test(tests, a_child_that_passes_a_limit_is_killed);
+    tcase_add_test(tests, a_child_that_takes_too_long_is_killed);
     tcase_add_test(tests, a_child_gets_its_death_signal);
 }

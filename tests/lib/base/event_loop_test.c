@@ -44,12 +44,15 @@ START_TEST(output_comes_before_a_signal_and_a_signal_before_a_child)
 }
 END_TEST
 
-START_TEST(a_deadline_ends_the_wait)
+START_TEST(a_wait_lasts_to_its_deadline_although_a_child_was_reaped)
 {
     struct rf_loop loop = open_loop();
-    double deadline = rf_steady_seconds() + 0.01;
-    struct rf_event event = rf_loop_next(&loop, deadline);
+    struct rf_event event;
+    double deadline;
 
+    rf_child_wait(rf_child_start(&(struct rf_child){.command = (char *[]){"true", NULL}}));
+    deadline = rf_steady_seconds() + 0.05;
+    event = rf_loop_next(&loop, deadline);
     ck_assert(!event.signal_number && !event.child);
     ck_assert(rf_steady_seconds() >= deadline - 1e-6);
     rf_loop_close(&loop);
@@ -69,6 +72,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, output_comes_before_a_signal_and_a_signal_before_a_child);
-    tcase_add_test(tests, a_deadline_ends_the_wait);
+    tcase_add_test(tests, a_wait_lasts_to_its_deadline_although_a_child_was_reaped);
     tcase_add_loop_test(tests, under_nohup_a_hangup_stops_nothing, 0, 2);
 }

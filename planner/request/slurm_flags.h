@@ -58,8 +58,8 @@ struct rf_slurm_flag {
     const char *name;
     const char *shortest; /* getopt takes any beginning of the name that is at least this long. */
     char letter;
-    const char *argument; /* NULL for a switch */
     enum rf_flag_group group;
+    const char *argument; /* NULL for a switch */
     /* The variable that stands for it, after SBATCH_, SALLOC_ or SLURM_; or srun's own, whole. */
     const char *variable;
     const char *srun_variable;

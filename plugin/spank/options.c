@@ -77,7 +77,7 @@ struct rf_request rf_options_request(void)
 
 void rf_options_export(struct rf_variables *variables)
 {
-    struct rf_text text = RF_TEXT(2 * RF_MAX_OPTION_LENGTH);
+    struct rf_text text = RF_TEXT((size_t)2 * RF_MAX_OPTION_LENGTH);
 
     for (int i = 0; i < RF_OPTION_COUNT; i++)
         if (values[i] && i != RF_OPTION_SEARCH)

@@ -50,7 +50,8 @@ START_TEST(an_event_comes_out_of_another_rank_s_unfinished_line)
     ck_assert_int_gt(read(ends[0], buffer + 3, sizeof(buffer) - 4), 0);
     line = rf_span_of(buffer);
     ck_assert(rf_rank_event_take(&line, &event) && rf_span_is(line, "50%"));
-    ck_assert_mem_eq(&event, &sent, offsetof(struct rf_rank_event, error));
+    ck_assert(event.type == RF_RANK_FAILED && event.rank == 3 && event.forwarder == 4);
+    ck_assert(event.step_id == 5 && event.status == SIGKILL && event.out_of_memory);
     ck_assert_str_eq(event.error.text, "a b");
     line = rf_span_of("\036rankfit is a word\n");
     ck_assert(!rf_rank_event_take(&line, &event) && line.length == strlen(line.at));

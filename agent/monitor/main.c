@@ -139,6 +139,13 @@ static void serve(void)
         close(link);
 }
 
+static bool has_caller_within(double seconds)
+{
+    struct pollfd listener = {RF_MONITOR_SOCKET, POLLIN, 0};
+
+    return poll(&listener, 1, seconds > 0 ? (int)(seconds * 1000) + 1 : 0) > 0;
+}
+
 static bool has_work(double start)
 {
     double first_gone = INFINITY, last_gone = start;
@@ -149,8 +156,11 @@ static bool has_work(double start)
         first_gone = fmin(first_gone, gone);
         last_gone = fmax(last_gone, gone);
     }
-    return (monitor.count || !monitor.has_had_tasks) && now() < last_gone + LAST_REPORT_SECONDS &&
-           now() < first_gone + REPORT_SECONDS;
+    if (!monitor.count && monitor.has_had_tasks)
+        return false;
+    /* If this process has been slow, the report may be there already. */
+    return now() < fmin(last_gone + LAST_REPORT_SECONDS, first_gone + REPORT_SECONDS) ||
+           has_caller_within(0);
 }
 
 static void measure(void)
@@ -161,8 +171,7 @@ static void measure(void)
         double pause = (sampled - start) * PAUSE_PER_TIME_RUN;
         double left = sampled + fmin(fmax(pause, SHORTEST_PAUSE), LONGEST_PAUSE) - now();
 
-        if (poll(&(struct pollfd){RF_MONITOR_SOCKET, POLLIN, 0}, 1,
-                 left > 0 ? (int)(fmin(left, LOOK_SECONDS) * 1000) + 1 : 0) > 0)
+        if (has_caller_within(fmin(left, LOOK_SECONDS)))
             serve();
         if (left > 0 || !monitor.count)
             continue;

@@ -38,6 +38,10 @@ setup() {
     a_lost_monitor_holds_nothing_up
 }
 
+@test "nor does one that hangs" {
+    a_hanging_monitor_holds_nothing_up
+}
+
 @test "monitors survive the signals that a job is sent" {
     monitors_survive_a_steps_signals
 }

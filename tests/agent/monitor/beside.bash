@@ -133,6 +133,24 @@ a_lost_monitor_holds_nothing_up() {
     done
 }
 
+# It hangs in opening NVML, which is a pipe without a writer.
+a_hanging_monitor_holds_nothing_up() {
+    local status=0
+    mkdir driver && mkfifo driver/libnvidia-ml.so.1
+    LD_LIBRARY_PATH=$PWD/driver srun --gres=gpu:1 --dp-workers=1 sh -c "$HOLD; exit 5" 3>&- &
+    eventually monitor_opens_a_pipe
+    touch finish
+    eventually has_ended $!
+    wait $! || status=$?
+    equal "$status" 5
+    : <>driver/libnvidia-ml.so.1
+    eventually has_monitors 0
+}
+
+monitor_opens_a_pipe() {
+    grep -qsE 'wait_for_partner|fifo_open|pipe_wait' "/proc/$(monitors)/wchan"
+}
+
 monitors_survive_a_steps_signals() {
     local signal
     submit "${MEASURED[@]}" <<<"trap '' HUP INT USR1 ALRM TERM; srun sh -c 'trap \"\" HUP INT USR1 ALRM TERM; $HOLD'"

@@ -75,7 +75,7 @@ int rf_start_rank_command(int argc, char **argv)
 {
     char self[PATH_MAX], unused[PATH_MAX];
     struct rf_rank_setup setup = {.by_command = true, .neighbour = self};
-    struct rf_monitor monitor = {0};
+    struct rf_monitor monitor = {.user = geteuid()};
     struct rf_variables variables;
     struct rf_message error;
     uint32_t rank;

@@ -114,8 +114,7 @@ static void reap(struct forwarder *forwarder, pid_t child)
 
     /* The monitor takes its last sample of the zombie. */
     if (child == forwarder->command && monitor->command)
-        rf_monitor_report_end(monitor->name, monitor->settings.local_rank, 0, 0,
-                              RF_LAST_SAMPLE_SECONDS);
+        rf_monitor_report_end(monitor, 0, 0, RF_LAST_SAMPLE_SECONDS);
     status = rf_child_wait(child);
     cause = rf_signal_in_status(status);
     if (child == forwarder->command) {

@@ -93,12 +93,12 @@ static bool exchange(int link, const struct rf_monitor_message *message, short e
 }
 
 /* Any user can take an abstract name. */
-static bool is_own(int link)
+static bool belongs_to(int link, uid_t user)
 {
     struct ucred peer;
 
     return getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
-           peer.uid == geteuid();
+           peer.uid == user;
 }
 
 static void pause_briefly(void)
@@ -117,7 +117,7 @@ void rf_monitor_join(const struct rf_monitor *monitor, char *const *environment,
     for (int starts = 0; starts <= MOST_STARTS && rf_steady_seconds() < deadline;) {
         int link = open_socket(monitor->name, connect, SOCK_NONBLOCK);
 
-        if (link >= 0 && is_own(link) && exchange(link, &message, POLLIN, deadline))
+        if (link >= 0 && belongs_to(link, geteuid()) && exchange(link, &message, POLLIN, deadline))
             length = read(link, answer, PATH_MAX - 1);
         if (link >= 0)
             close(link);
@@ -131,24 +131,24 @@ void rf_monitor_join(const struct rf_monitor *monitor, char *const *environment,
     answer[length > 0 ? length : 0] = '\0';
 }
 
-bool rf_monitor_report_end(const char *name, uint32_t local_rank, double cpu, double bytes_read,
+bool rf_monitor_report_end(const struct rf_monitor *monitor, double cpu, double bytes_read,
                            double seconds)
 {
     struct rf_monitor_message message;
-    int link = open_socket(name, connect, SOCK_NONBLOCK);
+    int link = open_socket(monitor->name, connect, SOCK_NONBLOCK);
+    bool is_there = link >= 0 && belongs_to(link, monitor->user);
 
-    if (link < 0)
-        return false;
     memset(&message, 0, sizeof(message)); /* None of root's memory may go out as padding. */
     message.protocol = RF_MONITOR_PROTOCOL;
     message.is_end = true;
     message.cpu = cpu;
     message.bytes_read = bytes_read;
-    message.settings.local_rank = local_rank;
+    message.settings.local_rank = monitor->settings.local_rank;
     /* A monitor that hangs up by ending is in the step's cgroup for a moment longer, and Slurm
      * sleeps for a second if it finds a process there. */
-    if (exchange(link, &message, 0, rf_steady_seconds() + seconds))
+    if (is_there && exchange(link, &message, 0, rf_steady_seconds() + seconds))
         pause_briefly();
-    close(link);
-    return true;
+    if (link >= 0)
+        close(link);
+    return is_there;
 }

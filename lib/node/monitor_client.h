@@ -37,6 +37,7 @@ struct rf_monitor_message {
 /* A task's view of its monitor. */
 struct rf_monitor {
     char name[96];
+    uid_t user;           /* Only a monitor of this user's is told of the task's end. */
     char *const *command; /* It starts the monitor, and is NULL if the task is not measured. */
     struct rf_monitor_settings settings;
 };
@@ -55,6 +56,6 @@ void rf_monitor_join(const struct rf_monitor *monitor, char *const *environment,
                      char answer[PATH_MAX]);
 
 /* Reports a task's end, and waits up to `seconds` for the monitor to hang up. It is safe for root,
- * as it reads nothing. False at once if no monitor has that name. */
-bool rf_monitor_report_end(const char *name, uint32_t local_rank, double cpu, double bytes_read,
+ * as it reads nothing. False at once if the user has no monitor of that name. */
+bool rf_monitor_report_end(const struct rf_monitor *monitor, double cpu, double bytes_read,
                            double seconds);

@@ -8,6 +8,7 @@ nvml_stand_in = shared_library(
 
 foreach name, extra : {
   'binding': ['machine.c'],
+  'monitor_client': [],
   'nvml': ['machine.c'],
   'process': [],
   'rendezvous': [],

@@ -1,4 +1,4 @@
-records_needs = [headers_of['lib/records'], slurm_dep, line_file_dep]
+records_needs = [headers_of['lib/records'], slurm_dep, line_file_dep.partial_dependency(includes: true)]
 records_library = static_library(
   'rankfit_records',
   'duty_log.c',
@@ -16,7 +16,7 @@ records_library = static_library(
   'progress_reader.c',
   'records.c',
   'writer.c',
-  dependencies: records_needs,
+  dependencies: [records_needs, line_file_dep],
   kwargs: library_options,
 )
 records_dep = declare_dependency(link_with: records_library, dependencies: records_needs)

@@ -1,5 +1,6 @@
 /* This is the processor for GPUs. It launches each operation as a kernel on the caller's stream,
- * and only wait_for_stream() waits. */
+ * and only wait_for_stream() waits. So a cast is three launches: one measures, unless there is a
+ * history, one chooses the scale, and one casts while it measures. */
 #include "device.h"
 #include "kernels.h"
 #include "processor.h"

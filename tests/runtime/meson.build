@@ -131,7 +131,7 @@ foreach backend : ['mpi', 'nccl']
       args: [backend, '2', large_counts],
       env: env,
       is_parallel: false,
-      kwargs: common,
+      kwargs: common + {'suite': ['runtime', 'slow']},
     )
   endif
 endforeach

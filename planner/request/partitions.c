@@ -24,20 +24,21 @@ static void write_known_names(const struct rf_site *site, struct rf_text *text)
             rf_text_add(text, "%s%s", i ? ", " : "", site->partitions[i].name);
 }
 
-static bool refuse_name(const struct rf_site *site, struct rf_span name, const char *gpu_type,
-                        struct rf_message *error)
+static void refuse_name(const struct rf_site *site, struct rf_span name, const char *gpu_type,
+                        struct rf_message *cause, struct rf_message *error)
 {
     struct rf_text known = RF_TEXT(200);
 
     for (uint32_t i = 0; i < site->partition_count; i++)
         if (rf_span_is(name, site->partitions[i].name))
             rf_text_add(&known, "%s%s", known.length ? ", " : "", site->partitions[i].gpu_type);
-    if (known.length)
-        return RF_FAIL(error, "partition %.*s has no GPUs of type %s; use one of: %s",
-                       RF_SHOWN(name), gpu_type, known.data);
-    write_known_names(site, &known);
-    return RF_FAIL(error, "rankfit.conf does not describe partition '%.*s'; use one of: %s",
-                   RF_SHOWN(name), known.data);
+    if (known.length) {
+        rf_message_set(cause, "partition %.*s has no GPUs of type %s", RF_SHOWN(name), gpu_type);
+    } else {
+        rf_message_set(cause, "rankfit.conf does not describe partition '%.*s'", RF_SHOWN(name));
+        write_known_names(site, &known);
+    }
+    rf_message_set(error, "%s; use one of: %s", cause->text, known.data);
 }
 
 static void add_line(struct rf_partitions *partitions, const struct rf_partition *line)
@@ -107,13 +108,13 @@ bool rf_partitions_find(const struct rf_site *site, const struct rf_job_flags *j
             return RF_FAIL(error, "--partition lists more than %d partitions; shorten the list",
                            RF_MAX_LISTED_PARTITIONS);
         if (!add_partition(site, name, gpu_type, partitions) && !partitions->left_out.text[0])
-            refuse_name(site, name, gpu_type, &partitions->left_out);
+            refuse_name(site, name, gpu_type, &partitions->left_out, error);
         add_partition(site, name, "", &of_any_type);
     }
     if (of_any_type.count)
         partitions->advise_only =
             rf_partitions_advise(partitions->count ? partitions : &of_any_type);
-    return partitions->count > 0 || RF_FAIL(error, "%s", partitions->left_out.text);
+    return partitions->count > 0;
 }
 
 static bool has_gpus_for(const struct rf_partition *line, const struct rf_job_flags *job_flags)

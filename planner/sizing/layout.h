@@ -18,8 +18,6 @@ enum rf_fit rf_layout_find(const struct rf_request *request, const struct rf_job
                            const struct rf_partition *partition, uint32_t *effort,
                            struct rf_layout *layout);
 
-#define RF_NO_GPUS_REFUSAL "partition %s has no GPUs; name another with --partition"
-
 /* The arguments with which rf_layout_find has found none. */
 struct rf_failed_layout {
     const struct rf_request *request;
@@ -29,5 +27,6 @@ struct rf_failed_layout {
     uint32_t *effort;
 };
 
-/* Says why rf_layout_find found none, and names the nearest request that works. */
-void rf_layout_explain(const struct rf_failed_layout *failed, struct rf_message *error);
+/* Says why a partition with GPUs has none, and as the fix names the nearest request that works. */
+void rf_layout_explain(const struct rf_failed_layout *failed, struct rf_text *cause,
+                       struct rf_text *fix);

@@ -57,7 +57,7 @@ static bool works_instead(const struct rf_failed_layout *failed, uint32_t wrong,
 }
 
 static bool suggest_sizes(const struct rf_failed_layout *failed, const struct rf_training *training,
-                          uint32_t size, struct rf_text *text)
+                          uint32_t size, struct rf_text *fix)
 {
     uint32_t below = nearest_size(training, failed->partition, size, false);
     uint32_t above = nearest_size(training, failed->partition, size, true);
@@ -66,38 +66,38 @@ static bool suggest_sizes(const struct rf_failed_layout *failed, const struct rf
 
     /* If neither works, the job has a second fault, and that gets its own refusal. */
     if (below && above && below_works == above_works)
-        rf_text_add(text, "; use a world of %u or %u", below, above);
+        rf_text_add(fix, "use a world of %u or %u", below, above);
     else if (below || above)
-        rf_text_add(text, "; use a world of %u", above_works || !below ? above : below);
+        rf_text_add(fix, "use a world of %u", above_works || !below ? above : below);
     return below || above;
 }
 
 static void explain_world(const struct rf_failed_layout *failed, uint32_t size,
-                          struct rf_text *text)
+                          struct rf_text *cause, struct rf_text *fix)
 {
     const struct rf_partition *partition = failed->partition;
     struct rf_training training = failed->request->training;
 
-    rf_text_add(text, "a world of %u ", size);
+    rf_text_add(cause, "a world of %u ", size);
     if (size > partition->max_world_size)
-        rf_text_add(text, "is above MaxWorldSize=%u of partition %s", partition->max_world_size,
+        rf_text_add(cause, "is above MaxWorldSize=%u of partition %s", partition->max_world_size,
                     partition->name);
     else if (size > capacity_of(partition))
-        rf_text_add(text, "needs more than the %u GPU%s of partition %s", capacity_of(partition),
+        rf_text_add(cause, "needs more than the %u GPU%s of partition %s", capacity_of(partition),
                     rf_plural(capacity_of(partition)), partition->name);
     else if (size % rf_training_replica(&training))
-        rf_text_add(text, "does not divide into tensor parallel %u x pipeline parallel %u",
+        rf_text_add(cause, "does not divide into tensor parallel %u x pipeline parallel %u",
                     training.tensor_parallel, training.pipeline_parallel);
     else
-        rf_text_add(text, "does not lie evenly on nodes of %u GPUs", partition->gpus_per_node);
+        rf_text_add(cause, "does not lie evenly on nodes of %u GPUs", partition->gpus_per_node);
 
-    if (suggest_sizes(failed, &training, size, text))
+    if (suggest_sizes(failed, &training, size, fix))
         return;
     training.global_batch = 0;
-    if (suggest_sizes(failed, &training, size, text))
-        rf_text_add(text, ", with another --dp-global-batch");
+    if (suggest_sizes(failed, &training, size, fix))
+        rf_text_add(fix, ", with another --dp-global-batch");
     else
-        rf_text_add(text, "; lower --dp-tensor-parallel or --dp-pipeline-parallel");
+        rf_text_add(fix, "lower --dp-tensor-parallel or --dp-pipeline-parallel");
 }
 
 /* Writes the layout with the same flags as the user has used. */
@@ -120,7 +120,8 @@ static void suggest_flags(const struct rf_job_flags *job_flags, const struct rf_
 }
 
 static void explain_flags(const struct rf_failed_layout *failed,
-                          const struct rf_layout *free_layout, struct rf_text *text)
+                          const struct rf_layout *free_layout, struct rf_text *cause,
+                          struct rf_text *fix)
 {
     const struct rf_request *request = failed->request;
     const struct rf_job_flags *job_flags = failed->job_flags;
@@ -129,65 +130,63 @@ static void explain_flags(const struct rf_failed_layout *failed,
     bool one_world = request->world_count == 1;
 
     if (one_world)
-        rf_text_add(text, "a world of %u does not fit", ranks);
+        rf_text_add(cause, "a world of %u does not fit", ranks);
     else
-        rf_text_add(text, "%u worlds with %u ranks do not fit", request->world_count, ranks);
-    rf_job_flags_write_shape(job_flags, text);
+        rf_text_add(cause, "%u worlds with %u ranks do not fit", request->world_count, ranks);
+    rf_job_flags_write_shape(job_flags, cause);
     if (job_flags->gpus_per_node.count > partition->gpus_per_node)
-        rf_text_add(text, " on nodes of %u GPU%s", partition->gpus_per_node,
+        rf_text_add(cause, " on nodes of %u GPU%s", partition->gpus_per_node,
                     rf_plural(partition->gpus_per_node));
     else if (job_flags->min_nodes > partition->nodes)
-        rf_text_add(text, " on the %u node%s of partition %s", partition->nodes,
+        rf_text_add(cause, " on the %u node%s of partition %s", partition->nodes,
                     rf_plural(partition->nodes), partition->name);
     else if (one_world && (job_flags->tasks || job_flags->tasks_per_node))
-        rf_text_add(text, " (it takes a task per rank, or a task per node for a launcher)");
+        rf_text_add(cause, " (it takes a task per rank, or a task per node for a launcher)");
 
-    rf_text_add(text, "; %suse", failed->world_is_implied ? "" : "leave that to the plan, or ");
-    suggest_flags(job_flags, free_layout, text);
+    rf_text_add(fix, "%suse", failed->world_is_implied ? "" : "leave that to the plan, or ");
+    suggest_flags(job_flags, free_layout, fix);
     if (one_world && gpus < ranks && rf_training_suits(&request->training, gpus) &&
         works_instead(failed, ranks, gpus))
-        rf_text_add(text, ", or --dp-world-sizes=%u", gpus);
+        rf_text_add(fix, ", or --dp-world-sizes=%u", gpus);
 }
 
-static void explain_together(const struct rf_failed_layout *failed, struct rf_text *text)
+static void explain_together(const struct rf_failed_layout *failed, struct rf_text *cause,
+                             struct rf_text *fix)
 {
     const struct rf_partition *partition = failed->partition;
     uint32_t ranks = rf_request_ranks(failed->request), worlds = failed->request->world_count;
 
     if (failed->request->is_search && ranks > capacity_of(partition))
-        rf_text_add(text, "the search needs %u GPUs, and partition %s has %u", ranks,
+        rf_text_add(cause, "the search needs %u GPUs, and partition %s has %u", ranks,
                     partition->name, capacity_of(partition));
     else if (ranks > capacity_of(partition))
-        rf_text_add(text, "the %u worlds need %u GPUs, and partition %s has %u", worlds, ranks,
+        rf_text_add(cause, "the %u worlds need %u GPUs, and partition %s has %u", worlds, ranks,
                     partition->name, capacity_of(partition));
     else if (*failed->effort == 0)
-        rf_text_add(text, "the search for a layout of the %u worlds takes too long", worlds);
+        rf_text_add(cause, "the search for a layout of the %u worlds takes too long", worlds);
     else
-        rf_text_add(text, "the %u worlds do not lie evenly on %u nodes of %u GPUs together", worlds,
-                    rf_min(partition->nodes, ranks), partition->gpus_per_node);
-    rf_text_add(text, "; %s",
+        rf_text_add(cause, "the %u worlds do not lie evenly on %u nodes of %u GPUs together",
+                    worlds, rf_min(partition->nodes, ranks), partition->gpus_per_node);
+    rf_text_add(fix, "%s",
                 failed->request->is_search ? "lower resources.gpus"
                                            : "submit them as several jobs");
 }
 
-void rf_layout_explain(const struct rf_failed_layout *failed, struct rf_message *error)
+void rf_layout_explain(const struct rf_failed_layout *failed, struct rf_text *cause,
+                       struct rf_text *fix)
 {
     const struct rf_request *request = failed->request;
     const struct rf_partition *partition = failed->partition;
-    struct rf_text text = RF_TEXT(sizeof(error->text));
     struct rf_layout free_layout;
     uint32_t world = 0;
 
     while (world < request->world_count &&
            has_layout(&request->training, partition, request->world_sizes[world]))
         world++;
-    if (partition->gpus_per_node == 0)
-        rf_text_add(&text, RF_NO_GPUS_REFUSAL, partition->name);
-    else if (world < request->world_count)
-        explain_world(failed, request->world_sizes[world], &text);
+    if (world < request->world_count)
+        explain_world(failed, request->world_sizes[world], cause, fix);
     else if (rf_layout_find(request, &no_flags, partition, failed->effort, &free_layout) == RF_FITS)
-        explain_flags(failed, &free_layout, &text);
+        explain_flags(failed, &free_layout, cause, fix);
     else
-        explain_together(failed, &text);
-    rf_message_set(error, "%s", text.data);
+        explain_together(failed, cause, fix);
 }

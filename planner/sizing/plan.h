@@ -60,8 +60,9 @@ struct rf_raised_flags {
 struct rf_proposal {
     struct rf_plan plan;
     struct rf_raised_flags raised;
-    bool advise_only; /* This is set after a failure too. */
+    bool advise_only; /* also after a failure */
     enum rf_plan_failure failure;
+    struct rf_message cause; /* of the last rf_refuse */
 
     char partitions[RF_MAX_LISTED_PARTITIONS * RF_NAME_SIZE];
     uint32_t world_nodes[RF_MAX_WORLDS];
@@ -80,7 +81,15 @@ static inline struct rf_message *rf_proposal_note(struct rf_proposal *proposal)
 
 #define RF_NOTE(proposal, ...) rf_message_set(rf_proposal_note(proposal), __VA_ARGS__)
 
-/* This counts the idle ones too. */
+/* For a job that one partition cannot take. If another can, the user is told the cause alone. */
+static inline bool rf_refuse(struct rf_proposal *proposal, struct rf_message *error,
+                             struct rf_message cause, struct rf_message fix)
+{
+    proposal->cause = cause;
+    return RF_FAIL(error, "%s; %s", cause.text, fix.text);
+}
+
+/* The job's GPUs, with those that stay idle. */
 static inline uint32_t rf_plan_gpus(const struct rf_plan *plan)
 {
     return plan->keeps_tasks ? plan->request.world_sizes[0]

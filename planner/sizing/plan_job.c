@@ -19,12 +19,16 @@ struct planner {
     uint32_t effort; /* for all of the job's partitions together */
 };
 
-/* For a search whose file leaves its GPUs to the job's flags. */
-static bool spread_search(struct rf_request *request, const struct rf_job_flags *job_flags,
+/* Checks a request for worlds. A search whose file names no GPUs gets those of the job's flags. */
+static bool settle_worlds(struct rf_request *request, const struct rf_job_flags *job_flags,
                           struct rf_message *error)
 {
     uint64_t gpus = rf_job_flags_gpu_total(job_flags);
 
+    if (!rf_job_flags_check(job_flags, error))
+        return false;
+    if (request->world_count)
+        return true;
     return gpus ? rf_request_spread_search(request, gpus, error)
                 : RF_FAIL(error, "the search names no GPUs; set resources.gpus in its file");
 }
@@ -150,13 +154,10 @@ static bool lay_out(struct planner *planner, const struct rf_partition *partitio
     struct rf_plan *plan = &planner->proposal->plan;
     struct rf_failed_layout failed = {&plan->request, &planner->job_flags, partition,
                                       planner->request->world_count == 0, &planner->effort};
-    enum rf_fit fit;
+    enum rf_fit fit = rf_layout_find(&plan->request, &planner->job_flags, partition,
+                                     &planner->effort, &plan->layout);
+    struct rf_text cause = RF_TEXT(sizeof(error->text)), fix = RF_TEXT(sizeof(error->text));
 
-    if (!rf_job_flags_check(&planner->job_flags, error) ||
-        (failed.world_is_implied && !spread_search(&plan->request, &planner->job_flags, error)))
-        return false;
-    fit = rf_layout_find(&plan->request, &planner->job_flags, partition, &planner->effort,
-                         &plan->layout);
     /* Only now, so that no batch is suggested for a world that cannot run. */
     if (fit == RF_FITS && !rf_request_check(&plan->request, error))
         return false;
@@ -164,9 +165,11 @@ static bool lay_out(struct planner *planner, const struct rf_partition *partitio
         fit = place_plan(plan, &planner->effort, placement);
     if (fit == RF_FIT_OUT_OF_MEMORY)
         planner->proposal->failure = RF_PLAN_NO_MEMORY;
-    else if (fit != RF_FITS)
-        rf_layout_explain(&failed, error);
-    return fit == RF_FITS;
+    if (fit == RF_FITS || fit == RF_FIT_OUT_OF_MEMORY)
+        return fit == RF_FITS;
+    rf_layout_explain(&failed, &cause, &fix);
+    return rf_refuse(planner->proposal, error, rf_message_of("%s", cause.data),
+                     rf_message_of("%s", fix.data));
 }
 
 static bool lay_out_and_size(struct planner *planner, const struct rf_partition *partition,
@@ -203,6 +206,12 @@ static bool plan_on(struct planner *planner, const struct rf_partitions *partiti
                                       .ports = partition.ports,
                                       .cpu_multiplier = 1,
                                       .keeps_tasks = rf_request_keeps_tasks(planner->request)};
+    if (!proposal->plan.keeps_tasks &&
+        !settle_worlds(&proposal->plan.request, &planner->job_flags, error))
+        return false;
+    if (partition.gpus_per_node == 0)
+        return rf_refuse(proposal, error, rf_message_of("partition %s has no GPUs", partition.name),
+                         rf_message_of("name another with --partition"));
     if (!(proposal->plan.keeps_tasks
               ? rf_raise_cpus(&partition, &planner->job_flags, proposal, error)
               : lay_out_and_size(planner, &partition, error)))
@@ -223,15 +232,16 @@ static bool plan_on_fewer(struct planner *planner, struct rf_partitions *partiti
 
     for (uint32_t i = 0; i < partitions->count; i++) {
         one.lines[0] = partitions->lines[i];
-        if (plan_on(planner, &one, &reason))
+        if (plan_on(planner, &one, &reason)) {
             partitions->lines[able++] = partitions->lines[i];
-        else if (i == able)
+        } else if (i == able) { /* The first that fails stands for them all. */
             *error = reason;
+            partitions->left_out = planner->proposal->cause;
+        }
     }
     if (able == 0)
         return false;
     partitions->count = able;
-    partitions->left_out = *error;
     if (plan_on(planner, partitions, &reason))
         return true;
     rf_message_set(&partitions->left_out, "no one plan suits all of %s",
@@ -252,6 +262,7 @@ bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
 
     proposal->advise_only = partitions.advise_only;
     proposal->failure = keeps_tasks ? RF_PLAN_SKIPPED : RF_PLAN_REFUSED;
+    proposal->cause.text[0] = '\0';
     /* Such a job keeps its partitions too, so it must suit them all. */
     if (keeps_tasks)
         return found && plan_on(&planner, &partitions, error);
@@ -264,12 +275,8 @@ bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
         return false;
     proposal->advise_only = rf_partitions_advise(&partitions);
     if (partitions.left_out.text[0] && job_flags->partitions &&
-        strcmp(job_flags->partitions, proposal->partitions) != 0) {
-        struct rf_span rest = rf_span_of(partitions.left_out.text), cause = rest;
-
-        rf_span_next(&rest, ";", &cause);
-        RF_NOTE(proposal, "the job can only run in partition %s: %.*s", proposal->partitions,
-                (int)cause.length, cause.at);
-    }
+        strcmp(job_flags->partitions, proposal->partitions) != 0)
+        RF_NOTE(proposal, "the job can only run in partition %s: %s", proposal->partitions,
+                partitions.left_out.text);
     return true;
 }

@@ -79,16 +79,12 @@ static bool goes_by_gpu(const struct raiser *raiser)
            !(gpus_are_known && (shape->tasks_are_even || evens_tasks(raiser)));
 }
 
-RF_PRINTF(3) static void limit_room(struct raiser *raiser, uint32_t cpus, const char *format, ...)
+static void limit_room(struct raiser *raiser, uint32_t cpus, struct rf_message limit)
 {
-    va_list arguments;
-
-    if (cpus >= raiser->room)
-        return;
-    raiser->room = cpus;
-    va_start(arguments, format);
-    rf_message_set_list(&raiser->limit, format, arguments);
-    va_end(arguments);
+    if (cpus < raiser->room) {
+        raiser->room = cpus;
+        raiser->limit = limit;
+    }
 }
 
 static void find_room(struct raiser *raiser)
@@ -98,23 +94,23 @@ static void find_room(struct raiser *raiser)
     uint32_t threads = rf_threads_per_cpu(partition, raiser->plan);
 
     raiser->room = raiser->node_cpus;
-    rf_message_set(&raiser->limit, "it can give");
+    raiser->limit = rf_message_of("it can give");
     limit_room(raiser, rf_product(partition->max_cpus_per_gpu, gpus) / threads,
-               "MaxCpusPerGpu=%u allows", partition->max_cpus_per_gpu);
+               rf_message_of("MaxCpusPerGpu=%u allows", partition->max_cpus_per_gpu));
     if (raiser->job_flags->stays_near_gpus)
         limit_room(raiser, raiser->node_cpus / partition->gpus_per_node * gpus,
-                   "its GPUs' share of their sockets is");
+                   rf_message_of("its GPUs' share of their sockets is"));
     if (memory && partition->memory_per_node)
         limit_room(raiser,
                    rf_product(partition->memory_per_node / memory, raiser->own.multiplier) /
                        threads,
-                   "at %u MiB per CPU its memory allows", memory);
+                   rf_message_of("at %u MiB per CPU its memory allows", memory));
     /* Slurm 22.05 then takes a core for each CPU per GPU. */
     if (raiser->job_flags->task_per_core && goes_by_gpu(raiser))
         limit_room(raiser, raiser->node_cpus / raiser->plan->cpus_per_core,
-                   "under --ntasks-per-core=1 it can give");
+                   rf_message_of("under --ntasks-per-core=1 it can give"));
     if (raiser->job_flags->overcommit)
-        limit_room(raiser, 0, "under --overcommit it keeps its");
+        limit_room(raiser, 0, rf_message_of("under --overcommit it keeps its"));
 }
 
 /* The GPUs or the tasks that share the fullest node's CPUs. */
@@ -241,9 +237,7 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_job_fla
     struct raiser raiser = {partition, job_flags, .plan = plan};
     const struct rf_plain_shape *shape = &raiser.shape;
 
-    if (partition->gpus_per_node == 0)
-        return RF_FAIL(error, RF_NO_GPUS_REFUSAL, partition->name);
-    if (!rf_workers_set_units(partition, job_flags, plan, error))
+    if (!rf_workers_set_units(partition, job_flags, proposal, error))
         return false;
     raiser.node_cpus = partition->cpus_per_node / rf_threads_per_cpu(partition, plan);
     if (!rf_plain_shape_find(job_flags, partition, raiser.node_cpus, &raiser.shape, error))
@@ -265,7 +259,7 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_job_fla
     if (!rf_request_check(&plan->request, error) ||
         !rf_workers_choose(
             partition,
-            &(struct rf_node_demand){need_of_fullest, &raiser, cap_of(&raiser), raiser.limit.text},
+            &(struct rf_node_demand){need_of_fullest, &raiser, cap_of(&raiser), raiser.limit},
             proposal, error))
         return false;
     add_up(&raiser);

@@ -8,8 +8,8 @@
 
 #include "planner/sizing/plan.h"
 
-/* Completes a proposal that holds a request without worlds. It sets `failure` to RF_PLAN_REFUSED
- * only if the request itself is wrong or the site refuses it. */
+/* Completes a proposal that holds a request without worlds, for a partition that has GPUs. It sets
+ * `failure` to RF_PLAN_REFUSED only if the request itself is wrong or the site refuses it. */
 bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_job_flags *job_flags,
                    struct rf_proposal *proposal, struct rf_message *error);
 

@@ -9,10 +9,6 @@
 #include "planner/sizing/demand.h"
 #include "planner/sizing/workers.h"
 
-#define NO_CORE_EACH                                             \
-    "a node cannot give a core to each of its ranks and tasks; " \
-    "spread the job with a larger --nodes, or use fewer tasks"
-
 struct sizer {
     const struct rf_partition *partition;
     const struct rf_job_flags *job_flags;
@@ -85,6 +81,13 @@ static uint32_t typed_cpus(const struct sizer *sizer)
     return rf_saturate(by_task > by_gpu ? by_task : by_gpu);
 }
 
+static bool refuse_cores(const struct sizer *sizer, struct rf_message *error)
+{
+    return rf_refuse(sizer->proposal, error,
+                     rf_message_of("a node cannot give a core to each of its ranks and tasks"),
+                     rf_message_of("spread the job with a larger --nodes, or use fewer tasks"));
+}
+
 /* Suggests the flag that was typed, as sbatch refuses -c beside --cpus-per-gpu. */
 static bool refuse_cpus(const struct sizer *sizer, uint32_t asked, struct rf_message *error)
 {
@@ -98,10 +101,10 @@ static bool refuse_cpus(const struct sizer *sizer, uint32_t asked, struct rf_mes
         flag = per_gpu ? "cpus-per-gpu" : "cpus-per-task";
         most /= per_gpu ? layout->grid.gpus_per_node : layout->tasks_per_node;
     }
-    return RF_FAIL(error,
-                   "the job asks for %u CPUs on nodes of %u; leave the CPUs to the plan, "
-                   "or use --%s=%u",
-                   asked, node_cpus(sizer), flag, most);
+    return rf_refuse(
+        sizer->proposal, error,
+        rf_message_of("the job asks for %u CPUs on nodes of %u", asked, node_cpus(sizer)),
+        rf_message_of("leave the CPUs to the plan, or use --%s=%u", flag, most));
 }
 
 /* Slurm adds CPUs for --exclusive and for MaxMemPerCPU. Planning them gives them to the tasks. */
@@ -114,7 +117,7 @@ static bool set_caps(struct sizer *sizer, struct rf_message *error)
     uint32_t asked = rf_max(typed_cpus(sizer), job_flags->cpus_per_node);
 
     if (whole_node == 0)
-        return RF_FAIL(error, NO_CORE_EACH);
+        return refuse_cores(sizer, error);
     if (asked > node_cpus(sizer))
         return refuse_cpus(sizer, asked, error);
     if (partition->max_memory_per_cpu)
@@ -134,19 +137,16 @@ static bool set_caps(struct sizer *sizer, struct rf_message *error)
 
 static bool choose_workers(struct sizer *sizer, struct rf_message *error)
 {
-    struct rf_training *training = &sizer->plan->request.training, bare = *training;
-    struct rf_text limit = RF_TEXT(64);
+    struct rf_node_demand demand = {measure, sizer, sizer->cap, {"it can give"}};
+    struct rf_training bare = sizer->plan->request.training;
 
     bare.workers = bare.rank_cpus = 0;
     if (measure(sizer, &bare) > sizer->cap)
-        return RF_FAIL(error, NO_CORE_EACH);
+        return refuse_cores(sizer, error);
     if (sizer->site_cap < node_cpus(sizer) && sizer->cap <= sizer->site_cap)
-        rf_text_add(&limit, "MaxCpusPerGpu=%u allows", sizer->partition->max_cpus_per_gpu);
-    else
-        rf_text_add(&limit, "it can give");
-    return rf_workers_choose(sizer->partition,
-                             &(struct rf_node_demand){measure, sizer, sizer->cap, limit.data},
-                             sizer->proposal, error);
+        rf_message_set(&demand.limit, "MaxCpusPerGpu=%u allows",
+                       sizer->partition->max_cpus_per_gpu);
+    return rf_workers_choose(sizer->partition, &demand, sizer->proposal, error);
 }
 
 static void add_up(struct sizer *sizer)
@@ -206,7 +206,7 @@ bool rf_size_cpus(const struct rf_partition *partition, const struct rf_job_flag
     uint32_t nodes = proposal->plan.layout.grid.nodes;
     bool sized;
 
-    if (!rf_workers_set_units(partition, job_flags, sizer.plan, error))
+    if (!rf_workers_set_units(partition, job_flags, proposal, error))
         return false;
     sizer.threads_per_cpu = rf_threads_per_cpu(partition, sizer.plan);
     if (!set_caps(&sizer, error))

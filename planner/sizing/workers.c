@@ -4,17 +4,19 @@
 #include "planner/sizing/describe.h"
 
 bool rf_workers_set_units(const struct rf_partition *partition,
-                          const struct rf_job_flags *job_flags, struct rf_plan *plan,
+                          const struct rf_job_flags *job_flags, struct rf_proposal *proposal,
                           struct rf_message *error)
 {
     uint32_t threads = partition->threads_per_core;
     uint32_t used = job_flags->threads_per_core ? job_flags->threads_per_core : threads;
-    struct rf_training *training = &plan->request.training;
+    struct rf_training *training = &proposal->plan.request.training;
 
     if (used > threads || threads % used)
-        return RF_FAIL(error, "--threads-per-core=%u does not divide cores of %u thread%s; use %u",
-                       used, threads, rf_plural(threads), threads);
-    plan->cpus_per_core = used;
+        return rf_refuse(proposal, error,
+                         rf_message_of("--threads-per-core=%u does not divide cores of %u thread%s",
+                                       used, threads, rf_plural(threads)),
+                         rf_message_of("use %u", threads));
+    proposal->plan.cpus_per_core = used;
     training->worker_cpus = partition->cpu_unit == RF_UNIT_CORE ? used : 1;
     if (training->rank_cpus == RF_UNSET)
         training->rank_cpus = partition->rank_cpus;
@@ -58,25 +60,26 @@ static bool handle_excess(const struct rf_partition *partition, const struct rf_
     uint32_t policy = defaulted ? RF_EXCESS_REDUCE : partition->on_excess;
     uint32_t refusing = proposal->plan.keeps_tasks ? RF_EXCESS_REJECT : RF_EXCESS_REDUCE;
     uint32_t fitting = most_workers(demand, *training);
-    struct rf_text limit = RF_TEXT(160);
+    struct rf_message limit =
+        rf_message_of("%u CPUs on a node, and %s %u", demand->need(demand->context, training),
+                      demand->limit.text, demand->cap);
+    struct rf_message excess =
+        rf_message_of("%u workers per rank need %s", training->workers, limit.text);
 
-    rf_text_add(&limit, "%u CPUs on a node, and %s %u", demand->need(demand->context, training),
-                demand->limit, demand->cap);
     if (fitting == RF_UNSET && partition->on_excess >= refusing)
-        return RF_FAIL(error, "ranks with %u CPUs of their own need %s; lower --dp-rank-cpus",
-                       training->rank_cpus, limit.data);
+        return rf_refuse(proposal, error,
+                         rf_message_of("ranks with %u CPUs of their own need %s",
+                                       training->rank_cpus, limit.text),
+                         rf_message_of("lower --dp-rank-cpus"));
     if (fitting == RF_UNSET) {
-        RF_NOTE(proposal, "the ranks need %s, so they share them", limit.data);
+        RF_NOTE(proposal, "the ranks need %s, so they share them", limit.text);
     } else if (policy == RF_EXCESS_REJECT) {
-        return RF_FAIL(error, "%u workers per rank need %s; use --dp-workers=%u", training->workers,
-                       limit.data, fitting);
+        return rf_refuse(proposal, error, excess, rf_message_of("use --dp-workers=%u", fitting));
     } else if (policy == RF_EXCESS_SHARE) {
-        RF_NOTE(proposal,
-                "%u workers per rank need %s, so they share them; --dp-workers=%u would fit",
-                training->workers, limit.data, fitting);
+        RF_NOTE(proposal, "%s, so they share them; --dp-workers=%u would fit", excess.text,
+                fitting);
     } else {
-        RF_NOTE(proposal, "%u workers per rank need %s, so the workers are reduced to %u",
-                training->workers, limit.data, fitting);
+        RF_NOTE(proposal, "%s, so the workers are reduced to %u", excess.text, fitting);
         training->workers = fitting;
     }
     return true;

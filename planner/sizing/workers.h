@@ -9,12 +9,12 @@ struct rf_node_demand {
     uint32_t (*need)(void *context, const struct rf_training *training);
     void *context;
     uint32_t cap;
-    const char *limit; /* what stands before `cap` in a message, such as "it can give" */
+    struct rf_message limit; /* what stands before `cap` in a message, such as "it can give" */
 };
 
 /* Fills in what one CPU, one core and one worker are for this job, and the ranks' own CPUs. */
 bool rf_workers_set_units(const struct rf_partition *partition,
-                          const struct rf_job_flags *job_flags, struct rf_plan *plan,
+                          const struct rf_job_flags *job_flags, struct rf_proposal *proposal,
                           struct rf_message *error);
 
 /* Under --hint=nomultithread, Slurm charges a whole core for each CPU of a task. */

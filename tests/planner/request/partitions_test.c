@@ -29,6 +29,7 @@ static const struct {
      "can only run in partition big: a world of 8 needs more than the 4 GPUs of partition small"},
     {W("8", 6) "--partition=big,cpu,smt", "big,smt", 1, 48, "partition cpu has no GPUs"},
     {W("8", 6) "--partition=other,big", "big", 1, 48, "does not describe partition 'other'"},
+    {W("8", 6) "--partition=big;smt,big", "big", 1, 48, "does not describe partition 'big;smt'"},
 
     /* A type picks its line; without one, the job suits every type that can hold it. */
     {WORLDS "4 --partition=mixed --gres=gpu:a100:4", "mixed", 1, 48, NULL},

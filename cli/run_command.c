@@ -169,7 +169,6 @@ static int start(struct rf_run *run, const struct rf_arguments *arguments,
 int rf_run_command(int argc, char **argv)
 {
     struct rf_arguments arguments;
-    struct rf_variables variables;
     struct rf_message message;
     struct rf_allocation job = {0};
     struct rf_run run = {.notify = rf_say};
@@ -190,8 +189,7 @@ int rf_run_command(int argc, char **argv)
 
     rf_signals_restore_defaults();
     rf_process_withdraw_exports();
-    rf_variables_init(&variables, environ);
-    if (rf_environment_pins_threads(&variables, &message))
+    if (rf_environment_pins_threads(environ, &message))
         rf_say("%s", message.text);
 
     run.environment = rf_env_copy(NULL);

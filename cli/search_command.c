@@ -66,9 +66,8 @@ RF_PRINTF(1) static void print_finding(const char *format, ...)
 /* The slurm executor's jobs have done the recording. */
 static bool wants_summary_of_jobs(const struct rf_search *search)
 {
-    struct rf_variables variables;
+    struct rf_variables variables = {.inherited = environ};
 
-    rf_variables_init(&variables, environ);
     return search->executor->is_detached &&
            rf_report_mode_of(RF_UNSET, &variables) == RF_REPORT_SUMMARY;
 }

@@ -62,7 +62,7 @@ static void find_monitor(const struct rf_rank_setup *setup, struct rf_variables 
 
     if (!folder)
         return;
-    rf_variables_set(variables, RF_RECORDS_VARIABLE, rf_span_of(folder));
+    rf_variables_set(variables, RF_RECORDS_VARIABLE, "%s", folder);
     rf_variables_unset(variables, RF_WORLD_RECORDS_VARIABLE);
     snprintf(monitor->name, sizeof(monitor->name), RF_MONITOR_NAME "-%.48s-%u-%u", basename(folder),
              setup->launch.port, setup->task.node);
@@ -92,7 +92,7 @@ int rf_start_rank_command(int argc, char **argv)
     else if (strcmp(argv[2], "-") != 0)
         bind_to_list(argv[2], rank);
 
-    rf_variables_init(&variables, environ);
+    variables = (struct rf_variables){.inherited = environ};
     rf_variables_unset(&variables, RF_OWN_STEP_VARIABLE);
     rf_variables_unset(&variables, RF_WORLD_LAUNCH_VARIABLE);
     if (rf_pyxis_is_around()) { /* They may be enroot's, and the launch has the user's. */
@@ -112,7 +112,7 @@ int rf_start_rank_command(int argc, char **argv)
 
     for (int i = FIRST_WORD; i < argc; i++)
         argv[i] = rf_placeholders_fill(argv[i] + (argv[i][0] == '='), &setup.launch, rank);
-    rf_variables_init(&variables, environ);
+    variables = (struct rf_variables){.inherited = environ};
     rf_apptainer_prepare(argv + FIRST_WORD, true, &variables);
     rf_process_apply(&variables);
     execvp(argv[FIRST_WORD], argv + FIRST_WORD);

@@ -24,7 +24,6 @@ planner_sources = [
   'rungs/promotion.c',
   'rungs/timing.c',
   'rungs/waves.c',
-  'sizing/demand.c',
   'sizing/describe.c',
   'sizing/layout.c',
   'sizing/layout_refusal.c',

@@ -63,11 +63,10 @@ const char *rf_recording_open(const struct rf_recorded *recorded)
     const struct rf_allocation *job = recorded->allocation;
     struct rf_monitor_settings settings = rf_monitor_settings_of(&(struct rf_training){0});
     bool in_job = rf_count_in_environment("SLURM_JOB_ID") != 0;
-    struct rf_variables variables;
+    struct rf_variables variables = {.inherited = environ};
     struct rf_job_size size = {0};
     struct rf_message error;
 
-    rf_variables_init(&variables, environ);
     recording.mode = mode_of(recorded, &variables);
     recording.job_closes = in_job && ((job && job->has_plan) || getenv(RF_EXPORTED_VARIABLE) ||
                                       getenv(RF_REQUEST_VARIABLE));

@@ -32,7 +32,7 @@ static bool runs_the_plan(const struct rf_request *request, const struct rf_allo
 }
 
 static bool place(const struct rf_request *request, const struct rf_allocation *allocation,
-                  struct rf_placement **placement, struct rf_message *error)
+                  struct rf_placed_world **placement, struct rf_message *error)
 {
     struct rf_grid grid = {allocation->node_count, places_per_node(allocation), 0};
     char buffer[80];
@@ -74,13 +74,13 @@ static void warn_of_shortfall(const struct rf_run *run, const struct rf_allocati
 }
 
 static void order(struct rf_run *run, const struct rf_allocation *allocation,
-                  const struct rf_placement *placement)
+                  const struct rf_placed_world *placement)
 {
     struct rf_node_gpus *nodes = rf_allocate(allocation->node_count, sizeof(*nodes));
     uint32_t *waves = rf_allocate(run->request.world_count, sizeof(*waves));
 
     memcpy(nodes, allocation->gpus, allocation->node_count * sizeof(*nodes));
-    rf_steps_schedule(placement->worlds, run->request.world_count, nodes, waves);
+    rf_steps_schedule(placement, run->request.world_count, nodes, waves);
     for (uint32_t i = 0; i < run->request.world_count; i++)
         run->worlds[i].waves_before = waves[i] - 1;
     free(waves);
@@ -88,7 +88,7 @@ static void order(struct rf_run *run, const struct rf_allocation *allocation,
 }
 
 static bool cut(struct rf_run *run, const struct rf_allocation *allocation,
-                const struct rf_placement *placement, struct rf_message *error)
+                const struct rf_placed_world *placement, struct rf_message *error)
 {
     struct rf_resources resources = {allocation->node_count, allocation->resources,
                                      allocation->cpus_per_core, 0};
@@ -105,7 +105,7 @@ static bool cut(struct rf_run *run, const struct rf_allocation *allocation,
     if (allocation->gpus_per_node)
         order(run, allocation, placement);
     for (uint32_t i = 0; i < run->request.world_count; i++) {
-        const struct rf_placed_world *placed = &placement->worlds[i];
+        const struct rf_placed_world *placed = &placement[i];
         struct rf_world *world = &run->worlds[i];
 
         world->launch.nodes = placed->node_count;
@@ -125,7 +125,7 @@ bool rf_steps_prepare(struct rf_run *run, const struct rf_allocation *allocation
                       struct rf_message *error)
 {
     struct rf_request *request = &run->request;
-    struct rf_placement *placement = NULL;
+    struct rf_placed_world *placement = NULL;
     uint32_t fewest_cpus = UINT32_MAX, sharers;
     bool sound;
 
@@ -142,6 +142,6 @@ bool rf_steps_prepare(struct rf_run *run, const struct rf_allocation *allocation
     sound =
         rf_run_create_worlds(run, fewest_cpus / rf_max(sharers, 1), allocation->job_id, error) &&
         cut(run, allocation, placement, error);
-    rf_placement_destroy(placement);
+    free(placement);
     return sound;
 }

@@ -26,7 +26,7 @@ static const char *value_of(const struct container *container, const char *name)
 static void put(const struct container *container, const char *name, const char *value)
 {
     if (container->by_command)
-        rf_variables_set(container->variables, name, rf_span_of(value));
+        rf_variables_set(container->variables, name, "%s", value);
     else
         rf_variables_export(container->variables, name, value);
 }
@@ -136,7 +136,6 @@ void rf_apptainer_prepare(char *const *command, bool by_command, struct rf_varia
     if (!exported ||
         !rf_span_copy(rf_span_of(exported), variables->exported, sizeof(variables->exported)))
         return;
-    variables->exported_length = strlen(exported);
     call = rf_apptainer_call_in(command, variables->inherited);
     if (!call.is_found)
         return;
@@ -151,7 +150,7 @@ void rf_apptainer_prepare(char *const *command, bool by_command, struct rf_varia
     if (!call.is_writable)
         mount_folders(&container, value_of(&container, RF_RECORDS_VARIABLE),
                       has_probe ? probe : NULL);
-    if (variables->exported_length + 1 < sizeof(variables->exported))
+    if (strlen(variables->exported) + 1 < sizeof(variables->exported))
         rf_variables_seal(variables);
     else
         variables->count = 0; /* What the list of exports cannot hold could not be withdrawn. */

@@ -52,9 +52,8 @@ void rf_env_default(struct rf_strings *environment, const char *name, const char
 
 void rf_env_apply(struct rf_strings *environment, void (*decide)(struct rf_variables *variables))
 {
-    struct rf_variables variables;
+    struct rf_variables variables = {.inherited = environment->items};
 
-    rf_variables_init(&variables, environment->items);
     decide(&variables);
     for (size_t i = 0; i < variables.count; i++) {
         if (variables.changes[i].value)

@@ -18,15 +18,14 @@ bool rf_process_apply(struct rf_variables *variables)
         else
             unsetenv(variables->changes[i].name);
     }
-    rf_variables_init(variables, environ);
+    *variables = (struct rf_variables){.inherited = environ};
     return applied;
 }
 
 void rf_process_withdraw_exports(void)
 {
-    struct rf_variables variables;
+    struct rf_variables variables = {.inherited = environ};
 
-    rf_variables_init(&variables, environ);
     rf_variables_withdraw(&variables);
     rf_process_apply(&variables);
 }

@@ -24,8 +24,8 @@ void rf_rank_set_up(const struct rf_rank_setup *setup, struct rf_variables *vari
         rf_environment_of_srun_task(launch, task, variables);
     /* A step would keep the job's count, though it has its own, and Lightning goes by it. */
     if (!setup->by_command && !launch->for_launcher)
-        rf_variables_set_count(variables, "SLURM_NTASKS_PER_NODE",
-                               rf_launch_ranks_per_node(launch));
+        rf_variables_set(variables, "SLURM_NTASKS_PER_NODE", "%u",
+                         rf_launch_ranks_per_node(launch));
     rf_environment_guard_task(launch, task, setup->by_command ? "rankfit" : "srun",
                               rf_probe_folder(setup->neighbour, probe), variables);
     rf_monitor_settings_set_task(settings, launch, task);

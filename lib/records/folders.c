@@ -82,12 +82,11 @@ static bool make_folder(const char *path, mode_t mode)
 /* Anyone can make an entry in ReportDir, and so under another's name. */
 static char *open_in_report_dir(void)
 {
-    struct rf_variables variables;
+    struct rf_variables variables = {.inherited = environ};
     struct rf_partition site;
     struct stat status;
     char *path;
 
-    rf_variables_init(&variables, environ);
     site = rf_report_site(&variables);
     if (!site.report_dir[0] || stat(site.report_dir, &status) != 0)
         return NULL;

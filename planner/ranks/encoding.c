@@ -106,15 +106,10 @@ void rf_launch_encode(const struct rf_launch *launch, struct rf_text *text)
 
 bool rf_launch_decode(const char *text, struct rf_launch *launch)
 {
-    struct rf_request request;
-    struct rf_message unused;
     struct rf_span pairs;
 
-    if (!rf_find_word(text, launch_format.tag, &pairs) ||
-        !rf_decode(&launch_format, text, launch) || !read_training(pairs, &launch->training))
-        return false;
-    request.training = launch->training;
-    request.world_count = 1;
-    request.world_sizes[0] = launch->world_size;
-    return lies_evenly(launch->world_size, launch->nodes) && rf_request_check(&request, &unused);
+    return rf_find_word(text, launch_format.tag, &pairs) &&
+           rf_decode(&launch_format, text, launch) && read_training(pairs, &launch->training) &&
+           lies_evenly(launch->world_size, launch->nodes) &&
+           rf_training_suits(&launch->training, launch->world_size);
 }

@@ -49,9 +49,10 @@ static void show_only(uint32_t gpus, struct rf_variables *variables)
 {
     for (const char *const *name = rf_visible_gpu_variables; *name; name++) {
         const char *ids = rf_variables_inherited(variables, *name);
+        struct rf_span shown = rf_visible_gpu_range(ids, 0, gpus);
 
         if (rf_visible_gpu_count(ids) > gpus)
-            rf_variables_set(variables, *name, rf_visible_gpu_range(ids, 0, gpus));
+            rf_variables_set(variables, *name, "%.*s", (int)shown.length, shown.at);
     }
 }
 
@@ -66,12 +67,11 @@ static void export_torchrun_shape(uint32_t nodes, uint32_t ranks_per_node, uint3
 static void export_master(const struct rf_launch *launch, bool for_torchrun,
                           struct rf_variables *variables)
 {
-    struct rf_text port = RF_TEXT(8);
-    const char *const planned[] = {launch->address, port.data};
+    struct rf_message port = rf_message_of("%u", launch->port);
+    const char *const planned[] = {launch->address, port.text};
     static const char *const names[][2] = {{"MASTER_ADDR", "PET_MASTER_ADDR"},
                                            {"MASTER_PORT", "PET_MASTER_PORT"}};
 
-    rf_text_add(&port, "%u", launch->port);
     for (size_t i = 0; i < RF_COUNT_OF(names); i++) {
         const char *own = rf_variables_inherited(variables, names[i][0]);
         bool keep_own = launch->only_world && own && own[0];
@@ -172,19 +172,18 @@ void rf_environment_guard_task(const struct rf_launch *launch, const struct rf_t
                                struct rf_variables *variables)
 {
     uint32_t tasks = launch->for_launcher ? launch->nodes : launch->world_size;
-    struct rf_text text = RF_TEXT(RF_HOST_SIZE + 256);
 
     if (tasks == 1 || launch->training.no_variables) {
         rf_variables_unset(variables, RF_GUARD_VARIABLE);
         return;
     }
-    rf_text_add(&text,
-                "started_by=%s;number=%u;local_number=%u;node=%u;tasks=%u;nodes=%u;world_size=%u;"
-                "address=%s;port=%u",
-                started_by, launch->for_launcher ? task->node : task->ranks[task->local_rank],
-                task->local_rank, task->node, tasks, launch->nodes, launch->world_size,
-                launch->address, launch->port);
-    rf_variables_set(variables, RF_GUARD_VARIABLE, rf_span_of(text.data));
+    rf_variables_set(
+        variables, RF_GUARD_VARIABLE,
+        "started_by=%s;number=%u;local_number=%u;node=%u;tasks=%u;nodes=%u;world_size=%u;"
+        "address=%s;port=%u",
+        started_by, launch->for_launcher ? task->node : task->ranks[task->local_rank],
+        task->local_rank, task->node, tasks, launch->nodes, launch->world_size, launch->address,
+        launch->port);
     rf_variables_add_probe(variables, probe);
 }
 
@@ -194,7 +193,7 @@ void rf_environment_guard_script(const struct rf_plan *plan, const char *probe,
     if (plan->keeps_tasks || !rf_request_is_one_world(&plan->request) ||
         plan->request.training.no_variables || rf_plan_tasks(plan) == 1)
         return;
-    rf_variables_set(variables, RF_GUARD_VARIABLE, rf_span_of("started_by=sbatch"));
+    rf_variables_set(variables, RF_GUARD_VARIABLE, "started_by=sbatch");
     rf_variables_add_probe(variables, probe);
 }
 
@@ -203,10 +202,10 @@ void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *va
     uint32_t tasks = rf_plan_tasks(plan);
 
     rf_environment_without_replaced_flags(variables);
-    rf_variables_set_count(variables, "SLURM_NTASKS", tasks);
-    rf_variables_set_count(variables, "SLURM_NPROCS", tasks);
-    rf_variables_set_count(variables, "SLURM_NTASKS_PER_NODE", plan->layout.tasks_per_node);
-    rf_variables_set_count(variables, "SLURM_CPUS_PER_TASK", plan->cpus_per_task);
+    rf_variables_set(variables, "SLURM_NTASKS", "%u", tasks);
+    rf_variables_set(variables, "SLURM_NPROCS", "%u", tasks);
+    rf_variables_set(variables, "SLURM_NTASKS_PER_NODE", "%u", plan->layout.tasks_per_node);
+    rf_variables_set(variables, "SLURM_CPUS_PER_TASK", "%u", plan->cpus_per_task);
 }
 
 void rf_environment_of_raised_job(const struct rf_plan *plan, struct rf_variables *variables)
@@ -229,7 +228,7 @@ void rf_environment_of_raised_job(const struct rf_plan *plan, struct rf_variable
     if (list.length && !list.cut && !is_set(variables, "SLURM_NTASKS") &&
         !is_set(variables, "SLURM_NTASKS_PER_NODE") && !is_set(variables, "SLURM_NTASKS_PER_GPU") &&
         !is_set(variables, "SLURM_GPUS_PER_TASK"))
-        rf_variables_set(variables, "SLURM_TASKS_PER_NODE", rf_span_of(list.data));
+        rf_variables_set(variables, "SLURM_TASKS_PER_NODE", "%s", list.data);
 }
 
 void rf_environment_without_replaced_flags(struct rf_variables *variables)
@@ -243,13 +242,13 @@ void rf_environment_without_replaced_flags(struct rf_variables *variables)
         rf_variables_unset(variables, names[i]);
 }
 
-bool rf_environment_pins_threads(const struct rf_variables *variables, struct rf_message *warning)
+bool rf_environment_pins_threads(char *const *environment, struct rf_message *warning)
 {
     static const char *const names[] = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"};
 
     for (size_t i = 0; i < RF_COUNT_OF(names); i++) {
         struct rf_span value =
-            rf_span_trim(rf_span_of(rf_variables_inherited(variables, names[i])));
+            rf_span_trim(rf_span_of(rf_environment_value(environment, names[i])));
 
         if (rf_span_is_any_case(value, "false")) /* OMP_PROC_BIND=false overrules the others */
             return false;

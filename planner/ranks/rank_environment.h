@@ -39,5 +39,5 @@ void rf_environment_of_raised_job(const struct rf_plan *plan, struct rf_variable
 /* Drops what srun would read as flags that the plan has replaced. */
 void rf_environment_without_replaced_flags(struct rf_variables *variables);
 
-/* True, with a warning, if an inherited OpenMP setting would undo the binding. */
-bool rf_environment_pins_threads(const struct rf_variables *variables, struct rf_message *warning);
+/* True, with a warning, if an OpenMP setting in the environment would undo the binding. */
+bool rf_environment_pins_threads(char *const *environment, struct rf_message *warning);

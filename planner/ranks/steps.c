@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/arithmetic.h"
-#include "planner/sizing/demand.h"
+#include "planner/sizing/sizing.h"
 
 struct node_use {
     uint32_t ranks;
@@ -30,7 +30,7 @@ static bool grow(const struct rf_placed_world *world, const struct rf_resources 
 }
 
 /* All worlds rise together, each to the same fraction of its need, until the nodes are full. */
-static void share_cpus(uint32_t world_count, const struct rf_placement *placement,
+static void share_cpus(uint32_t world_count, const struct rf_placed_world *placement,
                        const struct rf_resources *resources, struct node_use *use,
                        struct rf_step *steps)
 {
@@ -43,13 +43,13 @@ static void share_cpus(uint32_t world_count, const struct rf_placement *placemen
         for (uint32_t i = 0; i < world_count; i++) {
             uint32_t due = rf_divide_up(level * steps[i].needed_per_task, largest_need);
 
-            growing += steps[i].cpus_per_task >= due ||
-                       grow(&placement->worlds[i], resources, use, &steps[i]);
+            growing +=
+                steps[i].cpus_per_task >= due || grow(&placement[i], resources, use, &steps[i]);
         }
     }
 }
 
-bool rf_steps_cut(const struct rf_request *request, const struct rf_placement *placement,
+bool rf_steps_cut(const struct rf_request *request, const struct rf_placed_world *placement,
                   const struct rf_resources *resources, struct rf_step *steps,
                   struct rf_message *error)
 {
@@ -60,9 +60,9 @@ bool rf_steps_cut(const struct rf_request *request, const struct rf_placement *p
     if (!use)
         return RF_FAIL(error, "out of memory");
     for (uint32_t i = 0; i < request->world_count; i++) {
-        const struct rf_placed_world *world = &placement->worlds[i];
+        const struct rf_placed_world *world = &placement[i];
 
-        steps[i] = (struct rf_step){core, rf_demand_per_task(&request->training, world, core)};
+        steps[i] = (struct rf_step){core, rf_size_task(&request->training, world, core)};
         for (uint32_t piece = 0; piece < world->node_count; piece++) {
             use[world->nodes[piece]].ranks += world->ranks_per_node;
             use[world->nodes[piece]].cpus += world->ranks_per_node * core;

@@ -22,7 +22,7 @@ struct rf_step {
 };
 
 /* Fills in a step for each world, and shares each node's CPUs among them by their need. */
-bool rf_steps_cut(const struct rf_request *request, const struct rf_placement *placement,
+bool rf_steps_cut(const struct rf_request *request, const struct rf_placed_world *placement,
                   const struct rf_resources *resources, struct rf_step *steps,
                   struct rf_message *error);
 

@@ -6,13 +6,6 @@
 
 #include "lib/base/arithmetic.h"
 
-void rf_variables_init(struct rf_variables *variables, char *const *inherited)
-{
-    variables->inherited = inherited;
-    variables->count = variables->stored = variables->exported_length = 0;
-    variables->exported[0] = '\0';
-}
-
 const char *rf_entry_value(const char *entry, const char *name)
 {
     size_t length = strlen(name);
@@ -64,48 +57,31 @@ char **rf_variables_result(const struct rf_variables *variables)
     return entries;
 }
 
-static const char *store(struct rf_variables *variables, struct rf_span text)
+static void add_change(struct rf_variables *variables, const char *name, const char *value)
 {
     char *copy = variables->store + variables->stored;
 
-    if (!rf_span_copy(text, copy, sizeof(variables->store) - variables->stored))
-        return NULL;
-    variables->stored += text.length + 1;
-    return copy;
+    if (variables->count == RF_COUNT_OF(variables->changes) ||
+        !rf_span_copy(rf_span_of(name), copy, sizeof(variables->store) - variables->stored))
+        return;
+    variables->stored += strlen(name) + 1;
+    variables->changes[variables->count].name = copy;
+    variables->changes[variables->count++].value = value;
 }
 
-static void add_change(struct rf_variables *variables, const char *name, const char *value)
+void rf_variables_set(struct rf_variables *variables, const char *name, const char *format, ...)
 {
-    name = store(variables, rf_span_of(name));
-    if (name && variables->count < RF_COUNT_OF(variables->changes)) {
-        variables->changes[variables->count].name = name;
-        variables->changes[variables->count++].value = value;
+    char *value = variables->store + variables->stored;
+    size_t room = sizeof(variables->store) - variables->stored, length;
+    va_list arguments;
+
+    va_start(arguments, format);
+    length = (size_t)vsnprintf(value, room, format, arguments);
+    va_end(arguments);
+    if (length < room) {
+        variables->stored += length + 1;
+        add_change(variables, name, value);
     }
-}
-
-void rf_variables_set(struct rf_variables *variables, const char *name, struct rf_span value)
-{
-    const char *copy = store(variables, value);
-
-    if (copy)
-        add_change(variables, name, copy);
-}
-
-struct digits {
-    char text[24];
-};
-
-static struct digits digits_of(uint64_t value)
-{
-    struct digits digits;
-
-    snprintf(digits.text, sizeof(digits.text), "%llu", (unsigned long long)value);
-    return digits;
-}
-
-void rf_variables_set_count(struct rf_variables *variables, const char *name, uint64_t value)
-{
-    rf_variables_set(variables, name, rf_span_of(digits_of(value).text));
 }
 
 void rf_variables_unset(struct rf_variables *variables, const char *name)
@@ -117,22 +93,21 @@ void rf_variables_unset(struct rf_variables *variables, const char *name)
 void rf_variables_export(struct rf_variables *variables, const char *name, const char *value)
 {
     struct rf_text list = {variables->exported, sizeof(variables->exported),
-                           variables->exported_length, false};
+                           strlen(variables->exported), false};
 
-    rf_variables_set(variables, name, rf_span_of(value));
+    rf_variables_set(variables, name, "%s", value);
     /* With ':' for '=', `env | grep RANK=` finds RANK alone. */
     rf_text_add(&list, "%s%s:%s", list.length ? "," : "", name, value);
-    variables->exported_length = list.length;
 }
 
 void rf_variables_export_count(struct rf_variables *variables, const char *name, uint64_t value)
 {
-    rf_variables_export(variables, name, digits_of(value).text);
+    rf_variables_export(variables, name, rf_message_of("%llu", (unsigned long long)value).text);
 }
 
 void rf_variables_seal(struct rf_variables *variables)
 {
-    rf_variables_set(variables, RF_EXPORTED_VARIABLE, rf_span_of(variables->exported));
+    rf_variables_set(variables, RF_EXPORTED_VARIABLE, "%s", variables->exported);
 }
 
 /* What rf_variables_add_probe has put into `path`, with the ':' or '/' that ends it. */
@@ -153,19 +128,6 @@ static bool find_probe(const char *path, struct rf_span *added)
     return false;
 }
 
-static void set_python_path(struct rf_variables *variables, struct rf_span start,
-                            const char *separator, const char *end)
-{
-    char path[sizeof(variables->store)];
-    struct rf_text text = rf_text_in(path, sizeof(path));
-
-    rf_text_add(&text, "%.*s%s%s", (int)start.length, start.at, separator, end);
-    if (text.length == 0)
-        rf_variables_unset(variables, "PYTHONPATH");
-    else if (!text.cut)
-        rf_variables_set(variables, "PYTHONPATH", rf_span_of(path));
-}
-
 void rf_variables_add_probe(struct rf_variables *variables, const char *folder)
 {
     const char *path = rf_variables_inherited(variables, "PYTHONPATH");
@@ -173,9 +135,9 @@ void rf_variables_add_probe(struct rf_variables *variables, const char *folder)
 
     /* The slash tells the probe that it stands in the place of an empty path. */
     if (!path || !path[0])
-        set_python_path(variables, rf_span_of(folder), "/", "");
+        rf_variables_set(variables, "PYTHONPATH", "%s/", folder);
     else if (!find_probe(path, &added))
-        set_python_path(variables, rf_span_of(folder), ":", path);
+        rf_variables_set(variables, "PYTHONPATH", "%s:%s", folder, path);
 }
 
 static void withdraw_probe(struct rf_variables *variables)
@@ -184,9 +146,13 @@ static void withdraw_probe(struct rf_variables *variables)
     struct rf_span added;
 
     rf_variables_unset(variables, RF_GUARD_VARIABLE);
-    if (path && find_probe(path, &added))
-        set_python_path(variables, (struct rf_span){path, (size_t)(added.at - path)}, "",
-                        added.at + added.length);
+    if (!path || !find_probe(path, &added))
+        return;
+    if (added.length == strlen(path))
+        rf_variables_unset(variables, "PYTHONPATH");
+    else
+        rf_variables_set(variables, "PYTHONPATH", "%.*s%s", (int)(added.at - path), path,
+                         added.at + added.length);
 }
 
 void rf_variables_withdraw(struct rf_variables *variables)

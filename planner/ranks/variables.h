@@ -12,6 +12,7 @@
 #define RF_GUARD_VARIABLE "RANKFIT_GUARD"
 #define RF_PROBE_NAME "rankfit-probe"
 
+/* Start from `inherited` and zeros. */
 struct rf_variables {
     char *const *inherited; /* NAME=VALUE, NULL-terminated; not read once changes are applied */
     size_t count;
@@ -21,14 +22,11 @@ struct rf_variables {
     } changes[256];
     size_t stored;
     char store[32768];
-    size_t exported_length;
     char exported[2048];
 };
 
-/* It is getenv() for any list of NAME=VALUE, which may be NULL. */
+/* Looks a name up as getenv() does, in any list of NAME=VALUE. The list may be NULL. */
 const char *rf_environment_value(char *const *environment, const char *name);
-
-void rf_variables_init(struct rf_variables *variables, char *const *inherited);
 /* The value in `entry`, a NAME=VALUE or NULL, if it has that name; else NULL. */
 const char *rf_entry_value(const char *entry, const char *name);
 /* The inherited value, or NULL. */
@@ -37,11 +35,11 @@ const char *rf_variables_inherited(const struct rf_variables *variables, const c
 char **rf_variables_result(const struct rf_variables *variables);
 
 /* A change that does not fit is dropped; none of rankfit's own values comes near that. */
-void rf_variables_set(struct rf_variables *variables, const char *name, struct rf_span value);
-void rf_variables_set_count(struct rf_variables *variables, const char *name, uint64_t value);
+void rf_variables_set(struct rf_variables *variables, const char *name, const char *format, ...)
+    RF_PRINTF(3);
 void rf_variables_unset(struct rf_variables *variables, const char *name);
 
-/* Like the two setters, and listed in RF_EXPORTED_VARIABLE by rf_variables_seal. */
+/* These set a variable too, and rf_variables_seal then lists it in RF_EXPORTED_VARIABLE. */
 void rf_variables_export(struct rf_variables *variables, const char *name, const char *value);
 void rf_variables_export_count(struct rf_variables *variables, const char *name, uint64_t value);
 void rf_variables_seal(struct rf_variables *variables);

@@ -24,9 +24,9 @@ const struct rf_format rf_learned_format = {"rankfit-learned:" RF_PROTOCOL_VERSI
                                             NULL};
 const struct rf_format rf_needs_format = {"rankfit-needs:" RF_PROTOCOL_VERSION, needs_fields, NULL};
 
-struct rf_reply rf_reply_of(const struct rf_format *format, const void *object)
+struct rf_message rf_reply_of(const struct rf_format *format, const void *object)
 {
-    struct rf_reply reply;
+    struct rf_message reply;
     struct rf_text text = rf_text_in(reply.text, sizeof(reply.text));
 
     rf_encode(format, object, &text);

@@ -23,12 +23,8 @@ extern const struct rf_format rf_learned_format;
  * The plan's sbatch flags follow on the same line, and the further lines are for the user. */
 extern const struct rf_format rf_needs_format;
 
-struct rf_reply {
-    char text[64];
-};
-
 /* `object` is the struct of that format. */
-struct rf_reply rf_reply_of(const struct rf_format *format, const void *object);
+struct rf_message rf_reply_of(const struct rf_format *format, const void *object);
 
 /* For the command: whether `version`, the caller's RF_PROTOCOL_VARIABLE or NULL, is its own. */
 static inline bool rf_protocol_check(const char *version, struct rf_message *error)

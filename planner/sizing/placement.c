@@ -28,7 +28,7 @@ struct search {
     uint32_t nodes_with_free[RF_MAX_GPUS_PER_NODE + 1];
     uint32_t best_pieces;
     uint32_t level_count;
-    struct level *levels;
+    struct level *levels; /* followed by their rows of `take` and `best_take` */
     uint32_t effort;
 };
 
@@ -181,9 +181,9 @@ static int ascending(const void *a, const void *b)
 }
 
 /* Returns the fewest pieces that any placement can have, or 0 if some world fits nowhere. */
-static uint32_t prepare_levels(struct search *search, const struct rf_request *request,
-                               uint32_t *takes)
+static uint32_t prepare_levels(struct search *search, const struct rf_request *request)
 {
+    uint32_t *takes = (uint32_t *)(search->levels + search->level_count);
     uint32_t row = search->grid->gpus_per_node + 1, least_pieces = 0;
 
     for (uint32_t i = 0; i < search->level_count; i++)
@@ -203,18 +203,25 @@ static uint32_t prepare_levels(struct search *search, const struct rf_request *r
     return least_pieces;
 }
 
-/* Replays the best counts on numbered nodes, kept in one stack per number of free GPUs. */
-static void name_nodes(const struct search *search, uint32_t *below, struct rf_placement *placement)
+/* Replays the best counts on numbered nodes, kept in one stack per number of free GPUs. Returns the
+ * placement, or NULL if memory is out. */
+static struct rf_placed_world *name_nodes(const struct search *search)
 {
     const struct rf_grid *grid = search->grid;
-    uint32_t top[RF_MAX_GPUS_PER_NODE + 1] = {0};
-    uint32_t *next_free = placement->node_store;
+    struct rf_placed_world *placement =
+        calloc(1, search->level_count * sizeof(*placement) +
+                      ((size_t)search->best_pieces + grid->nodes) * sizeof(uint32_t));
+    uint32_t top[RF_MAX_GPUS_PER_NODE + 1] = {0}, *next_free, *below;
 
+    if (!placement)
+        return NULL;
+    next_free = (uint32_t *)(placement + search->level_count);
+    below = next_free + search->best_pieces;
     for (uint32_t node = 0; node < grid->nodes; node++)
         below[node] = node + 1;
     for (uint32_t i = 0; i < search->level_count; i++) {
         const struct level *level = &search->levels[i];
-        struct rf_placed_world *world = &placement->worlds[level->world];
+        struct rf_placed_world *world = &placement[level->world];
 
         *world = (struct rf_placed_world){0, level->best_ranks_per_node, next_free};
         for (uint32_t gpus = world->ranks_per_node; gpus <= grid->gpus_per_node; gpus++) {
@@ -230,70 +237,41 @@ static void name_nodes(const struct search *search, uint32_t *below, struct rf_p
         qsort(world->nodes, world->node_count, sizeof(uint32_t), ascending);
         next_free += world->node_count;
     }
-}
-
-static struct rf_placement *write_out(const struct search *search)
-{
-    struct rf_placement *placement =
-        malloc(sizeof(*placement) + search->level_count * sizeof(placement->worlds[0]));
-    uint32_t *store = calloc((size_t)search->best_pieces + search->grid->nodes, sizeof(uint32_t));
-
-    if (!placement || !store) {
-        free(placement);
-        free(store);
-        return NULL;
-    }
-    placement->node_store = store;
-    name_nodes(search, store + search->best_pieces, placement);
     return placement;
 }
 
 enum rf_fit rf_placement_search(const struct rf_request *request, const struct rf_grid *grid,
-                                uint32_t *effort, struct rf_placement **placement)
+                                uint32_t *effort, struct rf_placed_world **placement)
 {
     struct search search = {grid, {0}, UINT32_MAX, request->world_count, NULL, *effort};
-    enum rf_fit fit = RF_FIT_OUT_OF_MEMORY;
-    uint32_t *takes, least_pieces = 0;
+    uint32_t least_pieces = 0;
 
     if (request->world_count == 0 || grid->gpus_per_node > RF_MAX_GPUS_PER_NODE ||
         (uint64_t)grid->nodes * grid->gpus_per_node < rf_request_ranks(request))
         return RF_DOES_NOT_FIT;
     search.nodes_with_free[grid->gpus_per_node] = grid->nodes;
-    search.levels = malloc(search.level_count * sizeof(struct level));
-    takes = calloc((size_t)2 * search.level_count * (grid->gpus_per_node + 1), sizeof(uint32_t));
-    if (!search.levels || !takes)
-        goto out;
+    search.levels = calloc(search.level_count,
+                           sizeof(struct level) + sizeof(uint32_t) * 2 * (grid->gpus_per_node + 1));
+    if (!search.levels)
+        return RF_FIT_OUT_OF_MEMORY;
 
     if (spend(&search, search.level_count))
-        least_pieces = prepare_levels(&search, request, takes);
+        least_pieces = prepare_levels(&search, request);
     if (least_pieces)
         explore(&search, placement ? least_pieces : UINT32_MAX);
-    *effort = search.effort;
-    if (search.best_pieces == UINT32_MAX) {
-        fit = search.effort ? RF_DOES_NOT_FIT : RF_FIT_OUT_OF_EFFORT;
-        goto out;
-    }
-    if (placement)
-        *placement = write_out(&search);
-    if (!placement || *placement)
-        fit = RF_FITS;
-out:
-    free(takes);
+    if (placement && search.best_pieces != UINT32_MAX)
+        *placement = name_nodes(&search);
     free(search.levels);
-    return fit;
+    *effort = search.effort;
+    if (search.best_pieces == UINT32_MAX)
+        return search.effort ? RF_DOES_NOT_FIT : RF_FIT_OUT_OF_EFFORT;
+    return !placement || *placement ? RF_FITS : RF_FIT_OUT_OF_MEMORY;
 }
 
 enum rf_fit rf_placement_create(const struct rf_request *request, const struct rf_grid *grid,
-                                struct rf_placement **placement)
+                                struct rf_placed_world **placement)
 {
     uint32_t effort = RF_MAX_EFFORT;
 
     return rf_placement_search(request, grid, &effort, placement);
-}
-
-void rf_placement_destroy(struct rf_placement *placement)
-{
-    if (placement)
-        free(placement->node_store);
-    free(placement);
 }

@@ -19,11 +19,6 @@ struct rf_placed_world {
     uint32_t *nodes; /* ascending; node i has the ranks from i x ranks_per_node on */
 };
 
-struct rf_placement {
-    uint32_t *node_store;
-    struct rf_placed_world worlds[]; /* in the request's order */
-};
-
 enum rf_fit {
     RF_FITS,
     RF_DOES_NOT_FIT,
@@ -35,12 +30,12 @@ enum rf_fit {
 bool rf_grid_allows(const struct rf_grid *grid, uint32_t world_size, uint32_t ranks_per_node);
 
 /* Splits the worlds as little as it can. The search is exact for everyday requests, and gives up
- * after a fixed number of steps on the others. */
+ * after a fixed number of steps on the others. `*placement` gets the worlds in the request's order,
+ * as one block for the caller to free. */
 enum rf_fit rf_placement_create(const struct rf_request *request, const struct rf_grid *grid,
-                                struct rf_placement **placement);
+                                struct rf_placed_world **placement);
 /* The same within `*effort`, from which each step takes about a node's number of GPUs. A layout
  * needs many searches, so they share one allowance. With `placement` NULL, this only tests whether
  * there is any. */
 enum rf_fit rf_placement_search(const struct rf_request *request, const struct rf_grid *grid,
-                                uint32_t *effort, struct rf_placement **placement);
-void rf_placement_destroy(struct rf_placement *placement);
+                                uint32_t *effort, struct rf_placed_world **placement);

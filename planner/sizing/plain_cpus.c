@@ -1,4 +1,6 @@
-#include "planner/sizing/plain_cpus.h"
+/* This predicts the CPUs that plain Slurm gives a job of a known shape, by its flags and the site's
+ * defaults. Where releases differ, it takes the least. */
+#include "planner/sizing/plain_slurm.h"
 
 #include "lib/base/arithmetic.h"
 

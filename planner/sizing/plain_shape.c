@@ -1,4 +1,5 @@
-#include "planner/sizing/plain_shape.h"
+/* This predicts the nodes, tasks and GPUs that plain Slurm gives a job. */
+#include "planner/sizing/plain_slurm.h"
 
 #include "lib/base/arithmetic.h"
 

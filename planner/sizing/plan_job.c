@@ -1,5 +1,6 @@
 #include "planner/sizing/plan_job.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/arithmetic.h"
@@ -78,19 +79,19 @@ static void note_idle_gpus(struct rf_proposal *proposal)
         RF_NOTE(proposal, "%u of the job's %u GPUs will be idle", gpus - ranks, gpus);
 }
 
-static uint32_t pieces_of(const struct rf_request *request, const struct rf_placement *placement)
+static uint32_t pieces_of(const struct rf_request *request, const struct rf_placed_world *placement)
 {
     uint32_t pieces = 0;
 
     for (uint32_t i = 0; i < request->world_count; i++)
-        pieces += placement->worlds[i].node_count;
+        pieces += placement[i].node_count;
     return pieces;
 }
 
 /* Each placement has a budget of its own, so that whoever repeats it gets the same. What it spends
  * comes out of `*effort` all the same. */
 static enum rf_fit place_on(const struct rf_request *request, const struct rf_grid *grid,
-                            uint32_t *effort, struct rf_placement **placement)
+                            uint32_t *effort, struct rf_placed_world **placement)
 {
     uint32_t left = RF_MAX_EFFORT;
     enum rf_fit fit = rf_placement_search(request, grid, &left, placement);
@@ -102,32 +103,32 @@ static enum rf_fit place_on(const struct rf_request *request, const struct rf_gr
 /* Placing packs the worlds tightly, which with spare GPUs would leave whole nodes idle while the
  * others run short of CPUs. So it is tried with fewer GPUs per node, if that splits no more. */
 static enum rf_fit even_out(const struct rf_plan *plan, uint32_t *effort,
-                            struct rf_placement **placement)
+                            struct rf_placed_world **placement)
 {
     const struct rf_request *request = &plan->request;
     struct rf_grid grid = plan->layout.grid;
     uint32_t least = rf_divide_up(rf_request_ranks(request), grid.nodes), end;
 
     for (uint32_t i = 0; i < request->world_count; i++)
-        least = rf_max(least, (*placement)->worlds[i].ranks_per_node);
+        least = rf_max(least, (*placement)[i].ranks_per_node);
     end = rf_min(least + EVENING_TRIES, grid.gpus_per_node);
     for (grid.gpus_per_node = least; grid.gpus_per_node < end; grid.gpus_per_node++) {
-        struct rf_placement *evener = NULL;
+        struct rf_placed_world *evener = NULL;
         enum rf_fit fit = place_on(request, &grid, effort, &evener);
 
         if (fit == RF_FIT_OUT_OF_MEMORY ||
             (evener && pieces_of(request, evener) <= pieces_of(request, *placement))) {
-            rf_placement_destroy(*placement);
+            free(*placement);
             *placement = evener;
             return fit;
         }
-        rf_placement_destroy(evener);
+        free(evener);
     }
     return RF_FITS;
 }
 
 static enum rf_fit place_plan(const struct rf_plan *plan, uint32_t *effort,
-                              struct rf_placement **placement)
+                              struct rf_placed_world **placement)
 {
     struct rf_grid grid = plan->layout.grid;
     enum rf_fit fit;
@@ -141,7 +142,7 @@ static enum rf_fit place_plan(const struct rf_plan *plan, uint32_t *effort,
     return fit == RF_FITS ? even_out(plan, effort, placement) : fit;
 }
 
-enum rf_fit rf_plan_place(const struct rf_plan *plan, struct rf_placement **placement)
+enum rf_fit rf_plan_place(const struct rf_plan *plan, struct rf_placed_world **placement)
 {
     uint32_t uncounted = 0;
 
@@ -149,7 +150,7 @@ enum rf_fit rf_plan_place(const struct rf_plan *plan, struct rf_placement **plac
 }
 
 static bool lay_out(struct planner *planner, const struct rf_partition *partition,
-                    struct rf_placement **placement, struct rf_message *error)
+                    struct rf_placed_world **placement, struct rf_message *error)
 {
     struct rf_plan *plan = &planner->proposal->plan;
     struct rf_failed_layout failed = {&plan->request, &planner->job_flags, partition,
@@ -176,15 +177,15 @@ static bool lay_out_and_size(struct planner *planner, const struct rf_partition 
                              struct rf_message *error)
 {
     struct rf_proposal *proposal = planner->proposal;
-    struct rf_placement *placement = NULL;
+    struct rf_placed_world *placement = NULL;
     bool sized;
 
     if (!lay_out(planner, partition, &placement, error))
         return false;
     for (uint32_t i = 0; i < proposal->plan.request.world_count; i++)
-        proposal->world_nodes[i] = placement->worlds[i].node_count;
+        proposal->world_nodes[i] = placement[i].node_count;
     sized = rf_size_cpus(partition, &planner->job_flags, placement, proposal, error);
-    rf_placement_destroy(placement);
+    free(placement);
     if (planner->job_flags.binds_gpus)
         RF_NOTE(proposal, "--gpu-bind is dropped: a rank sees its world's GPUs on its node, and "
                           "LOCAL_RANK indexes its own");

@@ -12,4 +12,4 @@ bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
                  struct rf_message *error);
 
 /* Finds again the placement that the plan was sized for. */
-enum rf_fit rf_plan_place(const struct rf_plan *plan, struct rf_placement **placement);
+enum rf_fit rf_plan_place(const struct rf_plan *plan, struct rf_placed_world **placement);

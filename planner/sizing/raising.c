@@ -2,7 +2,7 @@
 #include "planner/sizing/raising.h"
 
 #include "lib/base/arithmetic.h"
-#include "planner/sizing/plain_cpus.h"
+#include "planner/sizing/plain_slurm.h"
 #include "planner/sizing/workers.h"
 
 struct raiser {

@@ -6,13 +6,12 @@
 #include <string.h>
 
 #include "lib/base/arithmetic.h"
-#include "planner/sizing/demand.h"
 #include "planner/sizing/workers.h"
 
 struct sizer {
     const struct rf_partition *partition;
     const struct rf_job_flags *job_flags;
-    const struct rf_placement *placement;
+    const struct rf_placed_world *placement;
     struct rf_proposal *proposal;
     struct rf_plan *plan;
     uint32_t threads_per_cpu;
@@ -22,6 +21,35 @@ struct sizer {
     uint32_t *node_needs; /* of the ranks on each node */
     uint32_t *node_steps; /* the same in steps of equal tasks */
 };
+
+/* Whether every rank loads, so that all pieces of a world need the same. */
+static bool all_load(const struct rf_training *training)
+{
+    return training->tensor_parallel == 1 && training->pipeline_parallel <= 2;
+}
+
+/* Whole cores for each rank in one piece of a world, which is its part on one node. */
+static uint32_t need_of_piece(const struct rf_training *training,
+                              const struct rf_placed_world *world, uint32_t piece,
+                              uint32_t cpus_per_core)
+{
+    uint32_t ranks = world->ranks_per_node, size = world->node_count * ranks;
+    uint32_t loaders = rf_training_loaders_below(training, size, (piece + 1) * ranks) -
+                       rf_training_loaders_below(training, size, piece * ranks);
+
+    return loaders * rf_round_up(rf_training_need(training, true), cpus_per_core) +
+           (ranks - loaders) * rf_round_up(rf_training_need(training, false), cpus_per_core);
+}
+
+uint32_t rf_size_task(const struct rf_training *training, const struct rf_placed_world *world,
+                      uint32_t cpus_per_core)
+{
+    uint32_t neediest = 0, pieces = all_load(training) ? 1 : world->node_count;
+
+    for (uint32_t piece = 0; piece < pieces; piece++)
+        neediest = rf_max(neediest, need_of_piece(training, world, piece, cpus_per_core));
+    return rf_round_up(rf_divide_up(neediest, world->ranks_per_node), cpus_per_core);
+}
 
 static uint32_t largest_of(const uint32_t *values, uint32_t count)
 {
@@ -42,13 +70,13 @@ static uint32_t measure(void *context, const struct rf_training *training)
     memset(sizer->node_needs, 0, nodes * sizeof(uint32_t));
     memset(sizer->node_steps, 0, nodes * sizeof(uint32_t));
     for (uint32_t i = 0; i < plan->request.world_count; i++) {
-        const struct rf_placed_world *world = &sizer->placement->worlds[i];
-        uint32_t per_task = rf_demand_per_task(training, world, plan->cpus_per_core);
+        const struct rf_placed_world *world = &sizer->placement[i];
+        uint32_t per_task = rf_size_task(training, world, plan->cpus_per_core);
         uint32_t need = 0;
 
         for (uint32_t piece = 0; piece < world->node_count; piece++) {
-            if (piece == 0 || !rf_demand_is_even(training))
-                need = rf_demand_of_piece(training, world, piece, plan->cpus_per_core);
+            if (piece == 0 || !all_load(training))
+                need = need_of_piece(training, world, piece, plan->cpus_per_core);
             sizer->node_needs[world->nodes[piece]] += need;
             sizer->node_steps[world->nodes[piece]] += per_task * world->ranks_per_node;
         }
@@ -199,7 +227,7 @@ static void note_users_cpus(const struct sizer *sizer)
 }
 
 bool rf_size_cpus(const struct rf_partition *partition, const struct rf_job_flags *job_flags,
-                  const struct rf_placement *placement, struct rf_proposal *proposal,
+                  const struct rf_placed_world *placement, struct rf_proposal *proposal,
                   struct rf_message *error)
 {
     struct sizer sizer = {partition, job_flags, placement, proposal, .plan = &proposal->plan};

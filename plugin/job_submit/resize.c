@@ -61,25 +61,22 @@ static void set_gpus(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
         replace_field(&job->cpus_per_tres, NULL);
 }
 
-/* Only a batch job brings its environment to the controller. Nothing is ever unset here. */
-static void apply_variables(job_desc_msg_t *job, const struct rf_variables *variables)
+/* Only a batch job brings its environment to the controller. */
+static void set_variable(job_desc_msg_t *job, const char *name, const char *value)
 {
-    for (size_t change = 0; job->script && job->environment && change < variables->count;
-         change++) {
-        const char *name = variables->changes[change].name;
-        uint32_t i = 0;
+    uint32_t i = 0;
 
-        while (i < job->env_size && !rf_entry_value(job->environment[i], name))
-            i++;
-        if (i == job->env_size) {
-            slurm_xrecalloc((void **)&job->environment, (size_t)job->env_size + 2, sizeof(char *),
-                            true, false, __FILE__, __LINE__, __func__);
-            job->environment[job->env_size++] = NULL;
-            job->environment[job->env_size] = NULL;
-        }
-        replace_field(&job->environment[i],
-                      slurm_xstrdup_printf("%s=%s", name, variables->changes[change].value));
+    if (!job->script || !job->environment)
+        return;
+    while (i < job->env_size && !rf_entry_value(job->environment[i], name))
+        i++;
+    if (i == job->env_size) {
+        slurm_xrecalloc((void **)&job->environment, (size_t)job->env_size + 2, sizeof(char *), true,
+                        false, __FILE__, __LINE__, __func__);
+        job->environment[job->env_size++] = NULL;
+        job->environment[job->env_size] = NULL;
     }
+    replace_field(&job->environment[i], slurm_xstrdup_printf("%s=%s", name, value));
 }
 
 static void lay_out(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
@@ -102,7 +99,7 @@ static void lay_out(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
 
 /* Sets all that sbatch would have set for --cpus-per-task. */
 static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
-                              uint32_t tasks, uint32_t cpus, struct rf_variables *variables)
+                              uint32_t tasks, uint32_t cpus)
 {
     job->cpus_per_task = (uint16_t)cpus;
     job->pn_min_cpus = (uint16_t)rf_min(
@@ -110,7 +107,7 @@ static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_job_flags *jo
         NO_VAL16 - 1);
     job->min_cpus = rf_max(job->min_cpus == NO_VAL ? 0 : job->min_cpus, rf_product(tasks, cpus));
     job->bitflags |= JOB_CPUS_SET;
-    rf_variables_set_count(variables, "SLURM_CPUS_PER_TASK", cpus);
+    set_variable(job, "SLURM_CPUS_PER_TASK", rf_message_of("%u", cpus).text);
     if (!RF_CPUS_AMONG_RESOURCES[0])
         return;
     drop_cpus(&job->tres_per_task, false);
@@ -118,11 +115,11 @@ static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_job_flags *jo
                   slurm_xstrdup_printf(RF_CPUS_AMONG_RESOURCES "%u%s%s", cpus,
                                        job->tres_per_task ? "," : "",
                                        job->tres_per_task ? job->tres_per_task : ""));
-    rf_variables_set(variables, "SLURM_TRES_PER_TASK", rf_span_of(job->tres_per_task));
+    set_variable(job, "SLURM_TRES_PER_TASK", job->tres_per_task);
 }
 
 static void raise_cpus(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
-                       const struct rf_proposal *proposal, struct rf_variables *variables)
+                       const struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
     const struct rf_raised_flags *raised = &proposal->raised;
@@ -133,15 +130,15 @@ static void raise_cpus(job_desc_msg_t *job, const struct rf_job_flags *job_flags
     if (per_gpu)
         replace_field(&job->cpus_per_tres, slurm_xstrdup_printf(RF_GPU_RESOURCE ":%u", per_gpu));
     if (job_flags->cpus_per_gpu) {
-        rf_variables_set_count(variables, "SLURM_CPUS_PER_GPU", plan->cpus_per_gpu);
+        set_variable(job, "SLURM_CPUS_PER_GPU", rf_message_of("%u", plan->cpus_per_gpu).text);
         /* Slurm derives it anew from --gpus-per-task. srun would refuse a variable for both. */
         job->cpus_per_task = plan->cpus_per_task > 1 ? (uint16_t)plan->cpus_per_task : NO_VAL16;
     } else if (plan->cpus_per_task > 1) {
         /* srun and salloc have given the flag already, and derived other fields from it. */
         uint32_t given = job->cpus_per_task == NO_VAL16 ? 0 : job->cpus_per_task;
 
-        set_cpus_per_task(job, job_flags, raised->counted_tasks, rf_max(plan->cpus_per_task, given),
-                          variables);
+        set_cpus_per_task(job, job_flags, raised->counted_tasks,
+                          rf_max(plan->cpus_per_task, given));
     }
     if (raised->tasks_per_node)
         job->ntasks_per_node = (uint16_t)raised->tasks_per_node;
@@ -158,17 +155,14 @@ void rf_resize_job(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
 {
     const struct rf_plan *plan = &proposal->plan;
     struct rf_text text = RF_TEXT(RF_ENCODED_PLAN_SIZE);
-    struct rf_variables variables;
 
     rf_plan_encode(plan, &text);
     rf_append_to_field(&job->admin_comment, " ", text.data);
-    rf_variables_init(&variables, NULL);
     /* The batch script's hook cannot ask slurmctld for the plan. */
-    rf_variables_set(&variables, RF_PLAN_VARIABLE, rf_span_of(text.data));
+    set_variable(job, RF_PLAN_VARIABLE, text.data);
     if (!plan->keeps_tasks)
         lay_out(job, job_flags, proposal);
     else if (plan->cpus_before)
-        raise_cpus(job, job_flags, proposal, &variables);
-    apply_variables(job, &variables);
+        raise_cpus(job, job_flags, proposal);
     rf_job_drop_request(job);
 }

@@ -8,7 +8,7 @@
 
 #include "lib/base/arithmetic.h"
 #include "lib/node/process.h"
-#include "planner/sizing/plan.h"
+#include "planner/sizing/workers.h"
 #include "plugin/plugin_order.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
@@ -44,14 +44,11 @@ static bool controller_lacks_plugin(void)
 }
 
 /* Leaves RF_NEEDS_VARIABLE for size_warning.c. `flags` are empty, or begin with a space. */
-static void remember_needs(struct rf_job_size needs, struct rf_span flags)
+static void remember_needs(uint32_t cpus, uint32_t gpus, const char *flags)
 {
-    struct rf_variables variables;
-    char text[2048];
+    struct rf_variables variables = {.inherited = environ};
 
-    snprintf(text, sizeof(text), "%u %u%.*s", needs.cpus, needs.gpus, (int)flags.length, flags.at);
-    rf_variables_init(&variables, environ);
-    rf_variables_set(&variables, RF_NEEDS_VARIABLE, rf_span_of(text));
+    rf_variables_set(&variables, RF_NEEDS_VARIABLE, "%u %u%s", cpus, gpus, flags);
     rf_process_apply(&variables);
 }
 
@@ -59,17 +56,14 @@ static void remember_needs(struct rf_job_size needs, struct rf_span flags)
 static void remember_request(void)
 {
     struct rf_request request = rf_options_request();
-    const struct rf_training *training = &request.training;
+    struct rf_cpus cpus = {0};
     struct rf_message unused;
-    uint64_t cpus = 0;
 
     if (!rf_request_check(&request, &unused))
         return;
-    for (uint32_t i = 0; training->workers != RF_UNSET && i < request.world_count; i++)
-        cpus += (uint64_t)training->workers *
-                rf_training_loaders_below(training, request.world_sizes[i], request.world_sizes[i]);
-    remember_needs((struct rf_job_size){rf_saturate(cpus), rf_request_ranks(&request)},
-                   rf_span_of(""));
+    if (request.training.workers != RF_UNSET)
+        rf_workers_count_terms(&request, &cpus);
+    remember_needs(cpus.loader, rf_request_ranks(&request), "");
 }
 
 /* Adds nothing if `value` is NULL. False if memory is out. */
@@ -114,7 +108,7 @@ static void read_reply(char *reply, struct rf_text *advice)
         return;
     }
     if (needs.gpus)
-        remember_needs(needs, rf_span_of(strchrnul(first_line, ' ')));
+        remember_needs(needs.cpus, needs.gpus, strchrnul(first_line, ' '));
     rf_text_add(advice, "%s", reply);
 }
 

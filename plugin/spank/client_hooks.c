@@ -37,9 +37,8 @@ static enum rf_submitter find_submitter(void)
 void rf_client_start(spank_t spank)
 {
     bool inside_job = getenv("SLURM_JOB_ID") != NULL;
-    struct rf_variables variables;
+    struct rf_variables variables = {.inherited = environ};
 
-    rf_variables_init(&variables, environ);
     rf_options_unset_carriers(&variables);
     /* srun has already copied SLURM_SPANK_* into what it would send with a new job. */
     for (size_t i = 0; is_srun() && i < variables.count; i++) {
@@ -72,23 +71,12 @@ static bool is_heterogeneous(const struct rf_command_line *line, unsigned compon
     return component > 0;
 }
 
-static void warn_of_pinned_threads(void)
-{
-    struct rf_variables variables;
-    struct rf_message warning;
-
-    rf_variables_init(&variables, environ);
-    if (rf_environment_pins_threads(&variables, &warning))
-        slurm_info("rankfit: %s", warning.text);
-}
-
 /* Sends job_submit the control values of protocol.h that every new job has. */
 static bool describe_new_job(spank_t spank, const struct rf_submit_flags *flags)
 {
     const char *search = rf_options_value(RF_OPTION_SEARCH);
-    struct rf_variables variables;
+    struct rf_variables variables = {.inherited = environ};
 
-    rf_variables_init(&variables, environ);
     rf_options_export(&variables);
     rf_process_apply(&variables);
     if (!rf_options_given())
@@ -109,12 +97,14 @@ static bool handle_flags(spank_t spank, struct rf_command_line *line, struct rf_
                          unsigned component)
 {
     bool in_job = is_srun() && (getenv("SLURM_JOB_ID") || RF_HAS_FLAG(line, RF_FLAG_JOB_ID));
+    struct rf_message warning;
 
     if (!in_job && !describe_new_job(spank, flags))
         return false;
     if (flags->submitter == RF_SBATCH) {
         rf_advice_offer(flags);
-        warn_of_pinned_threads();
+        if (rf_environment_pins_threads(environ, &warning))
+            slurm_info("rankfit: %s", warning.text);
         return true; /* job_submit and the task hook do the rest. */
     }
     if (is_heterogeneous(line, component)) {

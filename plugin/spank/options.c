@@ -83,7 +83,7 @@ void rf_options_export(struct rf_variables *variables)
         if (values[i] && i != RF_OPTION_SEARCH)
             rf_text_add(&text, "%s%s=%s", text.length ? ";" : "", rf_options[i].name, values[i]);
     if (text.length)
-        rf_variables_set(variables, RF_REQUEST_VARIABLE, rf_span_of(text.data));
+        rf_variables_set(variables, RF_REQUEST_VARIABLE, "%s", text.data);
     else
         rf_variables_unset(variables, RF_REQUEST_VARIABLE);
 }

@@ -136,9 +136,9 @@ static bool submit_as_answered(spank_t spank, const char *handover, bool is_srun
         return true;
     answered = true;
     spank_job_control_setenv(spank, RF_CONTROL_ANSWER, answer, 1);
-    rf_variables_init(&variables, environ);
+    variables = (struct rf_variables){.inherited = environ};
     rf_variables_unset(&variables, RF_REQUEST_VARIABLE);
-    rf_variables_set(&variables, RF_JOB_PLAN_VARIABLE, encoded_plan);
+    rf_variables_set(&variables, RF_JOB_PLAN_VARIABLE, "%s", encoded_plan.at);
     if (!is_srun)
         rf_environment_of_script(&plan, false, &variables);
     return rf_process_apply(&variables) || rf_refuse_for_memory();

@@ -12,13 +12,12 @@
 char *rf_rankfit_command_run(char *const *argv)
 {
     struct rf_child child = {.command = argv};
-    struct rf_variables variables;
+    struct rf_variables variables = {.inherited = environ};
     struct rf_capture capture;
     char **environment, *output;
     int status;
 
-    rf_variables_init(&variables, environ);
-    rf_variables_set(&variables, RF_PROTOCOL_VARIABLE, rf_span_of(RF_PROTOCOL_VERSION));
+    rf_variables_set(&variables, RF_PROTOCOL_VARIABLE, "%s", RF_PROTOCOL_VERSION);
     child.environment = environment = rf_variables_result(&variables);
     if (!environment)
         return NULL;

@@ -31,13 +31,12 @@ void rf_report_closing_set_job(uint32_t id)
 void rf_report_closing_run(void)
 {
     uint32_t id = job.id ? job.id : rf_count_in_environment("SLURM_JOB_ID"), mode;
-    struct rf_variables variables;
+    struct rf_variables variables = {.inherited = environ};
     char digits[16];
 
     if (job.closer != getpid() || id == job.enclosing_id)
         return;
     job.closer = 0;
-    rf_variables_init(&variables, environ);
     mode = rf_report_mode_of(rf_options_request().training.report, &variables);
     snprintf(digits, sizeof(digits), "%u", id);
     if (mode != RF_REPORT_NONE)

@@ -19,11 +19,11 @@ static struct rf_variables changes; /* These have nothing inherited if memory wa
 void rf_restart_remember_environment(void)
 {
     handed_over = getenv(HANDOVER_VARIABLE);
-    rf_variables_init(&changes, environ);
+    changes.inherited = environ;
     rf_variables_unset(&changes, HANDOVER_VARIABLE);
     rf_process_apply(&changes);
     /* glibc never frees a variable's text, so the pointers alone are a faithful copy. */
-    rf_variables_init(&changes, rf_variables_result(&changes));
+    changes.inherited = rf_variables_result(&changes);
 }
 
 const char *rf_restart_handover(void)
@@ -54,7 +54,7 @@ struct next_process {
 static bool prepare(struct next_process *next, const struct rf_command_line *line, char *defaults,
                     char *overrides, const char *handover)
 {
-    rf_variables_set(&changes, HANDOVER_VARIABLE, rf_span_of(handover));
+    rf_variables_set(&changes, HANDOVER_VARIABLE, "%s", handover);
     next->argv = rf_command_line_extend(line, defaults, overrides);
     next->environment = changes.inherited ? rf_variables_result(&changes) : NULL;
     errno = ENOMEM;

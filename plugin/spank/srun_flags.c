@@ -37,7 +37,7 @@ static void drop_inherited_cpus(void)
         !rf_span_next(&others, ",", &cpus) || !rf_span_skip(&cpus, RF_CPUS_AMONG_RESOURCES))
         return;
     if (others.at)
-        rf_variables_set(rf_restart_variables(), "SLURM_TRES_PER_TASK", others);
+        rf_variables_set(rf_restart_variables(), "SLURM_TRES_PER_TASK", "%s", others.at);
     else
         rf_variables_unset(rf_restart_variables(), "SLURM_TRES_PER_TASK");
 }

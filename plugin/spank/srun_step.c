@@ -149,10 +149,10 @@ static bool announce_world(uint32_t step_id, bool for_launcher, struct rf_variab
     }
     if (launch.nodes > 1)
         rf_job_first_address(&job, launch.address);
-    if (rf_environment_pins_threads(variables, &message))
+    if (rf_environment_pins_threads(environ, &message))
         slurm_info("rankfit: %s", message.text);
     rf_launch_encode(&launch, &text);
-    rf_variables_set(variables, RF_LAUNCH_VARIABLE, rf_span_of(text.data));
+    rf_variables_set(variables, RF_LAUNCH_VARIABLE, "%s", text.data);
     return true;
 }
 
@@ -161,8 +161,8 @@ static void announce_plan(struct rf_variables *variables)
     struct rf_text text = RF_TEXT(RF_ENCODED_PLAN_SIZE);
 
     rf_plan_encode(&job.plan, &text);
-    rf_variables_set(variables, RF_PLAN_VARIABLE, rf_span_of(text.data));
-    rf_variables_set_count(variables, RF_START_VARIABLE, job.start);
+    rf_variables_set(variables, RF_PLAN_VARIABLE, "%s", text.data);
+    rf_variables_set(variables, RF_START_VARIABLE, "%u", job.start);
 }
 
 /* The step that Slurm made, not the flags, decides whether its tasks are a world. */
@@ -241,11 +241,10 @@ static bool announce(spank_t spank, struct rf_variables *variables)
 
 bool rf_step_created(spank_t spank)
 {
-    struct rf_variables variables;
+    struct rf_variables variables = {.inherited = environ};
 
-    rf_variables_init(&variables, environ);
     if (announce(spank, &variables) && (rf_process_apply(&variables) || rf_refuse_for_memory()))
         return true;
-    rf_variables_set(&variables, RF_LAUNCH_VARIABLE, rf_span_of(RF_LAUNCH_REFUSED));
+    rf_variables_set(&variables, RF_LAUNCH_VARIABLE, RF_LAUNCH_REFUSED);
     return rf_process_apply(&variables);
 }

@@ -83,14 +83,10 @@ static void start_in_world(spank_t spank, struct rf_rank_setup *setup,
 
 static void set_variables_of_flags(const struct rf_plan *plan, struct rf_variables *variables)
 {
-    char buffer[32];
-    struct rf_text resources = rf_text_in(buffer, sizeof(buffer));
-
     rf_environment_of_flags(plan, variables);
-    if (!RF_CPUS_AMONG_RESOURCES[0])
-        return;
-    rf_text_add(&resources, RF_CPUS_AMONG_RESOURCES "%u", plan->cpus_per_task);
-    rf_variables_set(variables, "SLURM_TRES_PER_TASK", rf_span_of(buffer));
+    if (RF_CPUS_AMONG_RESOURCES[0])
+        rf_variables_set(variables, "SLURM_TRES_PER_TASK", RF_CPUS_AMONG_RESOURCES "%u",
+                         plan->cpus_per_task);
 }
 
 /* False if the task is not to be measured. */
@@ -127,7 +123,7 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
     rf_environment_of_script(&plan, true, variables);
     if (is_batch) {
         rf_environment_guard_script(&plan, rf_probe_folder(setup.neighbour, probe), variables);
-        rf_variables_set(variables, RF_JOB_PLAN_VARIABLE, rf_span_of(stored_plan));
+        rf_variables_set(variables, RF_JOB_PLAN_VARIABLE, "%s", stored_plan);
     }
     return true;
 }
@@ -137,7 +133,7 @@ static void apply(spank_t spank, struct rf_variables *variables)
 {
     for (size_t i = 0; i < variables->count; i++)
         rf_job_variable_put(spank, variables->changes[i].name, variables->changes[i].value);
-    rf_variables_init(variables, rf_job_environment(spank));
+    *variables = (struct rf_variables){.inherited = rf_job_environment(spank)};
 }
 
 bool rf_task_start(spank_t spank)
@@ -156,7 +152,7 @@ bool rf_task_start(spank_t spank)
     if (!is_batch &&
         rf_span_is(rf_span_of(rf_job_variable(spank, RF_LAUNCH_VARIABLE)), RF_LAUNCH_REFUSED))
         return false;
-    rf_variables_init(&variables, rf_job_environment(spank));
+    variables = (struct rf_variables){.inherited = rf_job_environment(spank)};
     rf_options_unset_carriers(&variables);
     is_measured = prepare(spank, is_batch, &variables, &monitor);
     apply(spank, &variables);
@@ -165,7 +161,7 @@ bool rf_task_start(spank_t spank)
     apply(spank, &variables);
     if (!rf_pyxis_return_to_container(spank))
         return false;
-    rf_variables_init(&variables, rf_job_environment(spank));
+    variables = (struct rf_variables){.inherited = rf_job_environment(spank)};
     if (spank_get_item(spank, S_JOB_ARGV, &words, &command) == ESPANK_SUCCESS && command)
         rf_apptainer_prepare(command, false, &variables);
     apply(spank, &variables);

@@ -128,7 +128,7 @@ void rf_task_monitor_join(spank_t spank, struct rf_monitor monitor, struct rf_va
 
     if (answer[0] == '/') {
         rf_pyxis_share_folder(answer);
-        rf_variables_set(variables, RF_RECORDS_VARIABLE, rf_span_of(answer));
+        rf_variables_set(variables, RF_RECORDS_VARIABLE, "%s", answer);
     } else if (answer[0] && speaks_for_job(spank, &monitor.settings)) {
         slurm_spank_log("rankfit: " RF_NO_REPORT_NOTICE, answer);
     }

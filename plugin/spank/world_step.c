@@ -25,10 +25,9 @@ static bool inherits_plans_tasks(const struct rf_plan *plan)
 
 void rf_step_clean_environment(const struct rf_plan *plan)
 {
-    struct rf_variables variables;
+    struct rf_variables variables = {.inherited = environ};
     struct rf_command_line line;
 
-    rf_variables_init(&variables, environ);
     rf_environment_without_replaced_flags(&variables);
     /* srun would rather ignore --ntasks-per-node than the job's task count, which it can derive. */
     if (rf_command_line_read(&line, 0) && rf_srun_typed_tasks_per_node(&line) &&

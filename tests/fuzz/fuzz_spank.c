@@ -101,7 +101,7 @@ static void read_plan(const char *text, struct rf_command_line *line)
     REQUIRE(rf_request_same_worlds(&plan.request, &again.request));
     REQUIRE(memcmp(&plan.request.training, &again.request.training, sizeof(struct rf_training)) ==
             0);
-    rf_variables_init(&variables, task_environment);
+    variables = (struct rf_variables){.inherited = task_environment};
     rf_environment_of_flags(&plan, &variables);
     rf_environment_of_script(&plan, true, &variables);
     if (plan.keeps_tasks)
@@ -155,10 +155,10 @@ static void read_environment(struct rf_command_line *line)
     static struct rf_variables variables;
     struct rf_message warning;
 
-    rf_variables_init(&variables, task_environment);
+    variables = (struct rf_variables){.inherited = task_environment};
     rf_options_unset_carriers(&variables);
     rf_variables_withdraw(&variables);
-    if (rf_environment_pins_threads(&variables, &warning))
+    if (rf_environment_pins_threads(task_environment, &warning))
         require_message(&warning);
     read_launch(&variables);
     read_plan(rf_variables_inherited(&variables, RF_PLAN_VARIABLE), line);

@@ -177,7 +177,7 @@ static bool cut_steps(int row)
 {
     const struct rf_node_resources nodes[] = {{32, 1024}, {32, 1024}};
     const struct rf_resources resources = {2, nodes, 1, 1};
-    struct rf_placement *placement = NULL;
+    struct rf_placed_world *placement = NULL;
     enum rf_fit fit = rf_plan_place(&job.proposal.plan, &placement);
     struct rf_step steps[3];
     bool is_cut = fit == RF_FITS && rf_steps_cut(&job.proposal.plan.request, placement, &resources,
@@ -186,7 +186,7 @@ static bool cut_steps(int row)
     (void)row;
     EXPECT(fit == RF_FITS || fit == RF_FIT_OUT_OF_MEMORY, "the plan no longer fits");
     EXPECT(is_cut != has_run_out(), "a failure goes unnoticed");
-    rf_placement_destroy(placement);
+    free(placement);
     return is_cut;
 }
 

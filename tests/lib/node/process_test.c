@@ -9,7 +9,7 @@ START_TEST(a_nested_job_drops_our_exports_and_keeps_the_users_changes)
     struct rf_variables variables;
 
     setenv("SLURM_CPUS_PER_GPU", "2", 1);
-    rf_variables_init(&variables, environ);
+    variables = (struct rf_variables){.inherited = environ};
     rf_variables_export_count(&variables, "RANK", 3);
     rf_variables_export_count(&variables, "OMP_NUM_THREADS", 1);
     rf_variables_unset(&variables, "SLURM_CPUS_PER_GPU");

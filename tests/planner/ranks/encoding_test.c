@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "planner/ranks/encoding.h"
 #include "planner/ranks/rank_environment.h"
 #include "tests/planner/support/job.h"
@@ -178,17 +180,17 @@ START_TEST(damaged_text_is_refused_or_safe_to_use)
 
     for (int round = 0; round < 20000; round++) {
         char plan_text[256] = PLAN, launch_text[256] = LAUNCH ";tensor_parallel=2;global_batch=8";
-        struct rf_placement *placement = NULL;
+        struct rf_placed_world *placement = NULL;
         struct rf_launch launch;
         struct rf_plan plan;
 
         damage(&seed, plan_text, sizeof(plan_text), alphabet);
         damage(&seed, launch_text, sizeof(launch_text), alphabet);
-        rf_variables_init(&variables, NULL);
+        variables = (struct rf_variables){.inherited = NULL};
         if (rf_plan_decode(plan_text, &plan)) {
             rf_environment_of_script(&plan, true, &variables);
             plans += rf_plan_place(&plan, &placement) == RF_FITS;
-            rf_placement_destroy(placement);
+            free(placement);
         }
         if (rf_launch_decode(launch_text, &launch)) {
             struct rf_task task = rf_task_in_block(&launch, launch.world_size - 1);

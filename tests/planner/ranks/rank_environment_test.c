@@ -99,12 +99,12 @@ START_TEST(what_a_task_sees)
     };
     struct rf_task task = rf_task_in_block(&launch, tasks[_i].rank);
 
-    rf_variables_init(&variables, tasks[_i].inherited);
+    variables = (struct rf_variables){.inherited = tasks[_i].inherited};
     rf_environment_of_task(&launch, &task, &variables);
     expect_variables(tasks[_i].expected);
     ck_assert_ptr_nonnull(value_after_changes(RF_EXPORTED_VARIABLE));
 
-    rf_variables_init(&variables, tasks[_i].inherited);
+    variables = (struct rf_variables){.inherited = tasks[_i].inherited};
     rf_environment_of_srun_task(&launch, &task, &variables);
     expect_variables("TORCHELASTIC_RUN_ID RANKFIT_RENDEZVOUS_SECRET=run");
 }
@@ -131,7 +131,7 @@ START_TEST(the_script_sees_what_all_ranks_share)
 {
     struct job job;
 
-    rf_variables_init(&variables, NULL);
+    variables = (struct rf_variables){.inherited = NULL};
     rf_environment_of_script(job_plan(&job, TWO_NODES, scripts[_i].flags),
                              scripts[_i].on_the_jobs_node, &variables);
     expect_variables(scripts[_i].expected);
@@ -142,9 +142,9 @@ START_TEST(slurms_variables_are_those_of_the_plain_flags)
 {
     struct job job;
 
-    rf_variables_init(&variables,
-                      INHERITED("SLURM_CPUS_PER_TASK=4", "SLURM_TRES_PER_TASK=cpu=8",
-                                "SLURM_CPUS_PER_GPU=2", "SLURM_GPUS_PER_TASK=1", "SLURM_JOB_ID=7"));
+    variables = (struct rf_variables){
+        .inherited = INHERITED("SLURM_CPUS_PER_TASK=4", "SLURM_TRES_PER_TASK=cpu=8",
+                               "SLURM_CPUS_PER_GPU=2", "SLURM_GPUS_PER_TASK=1", "SLURM_JOB_ID=7")};
     rf_environment_of_flags(job_plan(&job, TWO_NODES, W("8", 6)), &variables);
     expect_variables("SLURM_NTASKS=8 SLURM_NPROCS=8 SLURM_NTASKS_PER_NODE=4 SLURM_CPUS_PER_TASK=6 "
                      "SLURM_TRES_PER_TASK SLURM_CPUS_PER_GPU SLURM_GPUS_PER_TASK SLURM_JOB_ID=7");
@@ -167,8 +167,8 @@ START_TEST(openmp_pinning_gets_a_warning)
 {
     struct rf_message warning;
 
-    rf_variables_init(&variables, openmp[_i].inherited);
-    ck_assert_int_eq(rf_environment_pins_threads(&variables, &warning), openmp[_i].named != NULL);
+    ck_assert_int_eq(rf_environment_pins_threads(openmp[_i].inherited, &warning),
+                     openmp[_i].named != NULL);
     if (openmp[_i].named)
         expect_within(warning.text, openmp[_i].named);
 }
@@ -176,8 +176,9 @@ END_TEST
 
 START_TEST(a_damaged_list_of_exports_withdraws_only_what_matches)
 {
-    rf_variables_init(&variables, INHERITED("RANKFIT_EXPORTED=,:,HOME,PATH:/,RANK:3,B:", "HOME=",
-                                            "PATH=/bin", "RANK=3"));
+    variables = (struct rf_variables){
+        .inherited =
+            INHERITED("RANKFIT_EXPORTED=,:,HOME,PATH:/,RANK:3,B:", "HOME=", "PATH=/bin", "RANK=3")};
     rf_variables_withdraw(&variables);
     expect_variables("RANKFIT_EXPORTED RANK HOME= PATH=/bin");
 }
@@ -185,7 +186,8 @@ END_TEST
 
 START_TEST(a_value_with_commas_is_withdrawn)
 {
-    rf_variables_init(&variables, INHERITED("RANKFIT_EXPORTED=A:0,1,B:2,3", "A=0,1", "B=2,4"));
+    variables = (struct rf_variables){
+        .inherited = INHERITED("RANKFIT_EXPORTED=A:0,1,B:2,3", "A=0,1", "B=2,4")};
     rf_variables_withdraw(&variables);
     expect_variables("RANKFIT_EXPORTED A B=2,4");
 }
@@ -220,10 +222,10 @@ START_TEST(the_guard_is_loaded_beside_the_users_own_path)
     };
     struct rf_task task = rf_task_in_block(&launch, 5);
 
-    rf_variables_init(&variables, guards[_i].inherited);
+    variables = (struct rf_variables){.inherited = guards[_i].inherited};
     rf_environment_guard_task(&launch, &task, "srun", "/a/rankfit-probe", &variables);
     expect_variables(guards[_i].of_rank_5);
-    rf_variables_init(&variables, guards[_i].inherited);
+    variables = (struct rf_variables){.inherited = guards[_i].inherited};
     rf_environment_guard_script(plan, "/a/rankfit-probe", &variables);
     expect_variables(guards[_i].of_script);
 }
@@ -241,7 +243,8 @@ static const struct {
 
 START_TEST(the_path_is_withdrawn_to_what_it_would_have_been)
 {
-    rf_variables_init(&variables, INHERITED(paths[_i].path, "RANKFIT_GUARD=started_by=sbatch"));
+    variables = (struct rf_variables){
+        .inherited = INHERITED(paths[_i].path, "RANKFIT_GUARD=started_by=sbatch")};
     rf_variables_withdraw(&variables);
     expect_variables(paths[_i].expected);
 }
@@ -252,7 +255,7 @@ START_TEST(changes_beyond_the_store_are_dropped_whole)
     static char huge[sizeof(variables.store) + 1];
 
     memset(huge, 'x', sizeof(huge) - 1);
-    rf_variables_init(&variables, NULL);
+    variables = (struct rf_variables){.inherited = NULL};
     rf_variables_export(&variables, "HUGE", huge);
     for (int i = 0; i < 1000; i++)
         rf_variables_export_count(&variables, "MANY", 5);
@@ -266,13 +269,13 @@ START_TEST(a_child_gets_the_last_change_of_each_variable)
     static struct rf_variables changes;
     size_t count = 0;
 
-    rf_variables_init(&changes, inherited);
+    changes = (struct rf_variables){.inherited = inherited};
     rf_variables_unset(&changes, "A");
-    rf_variables_set_count(&changes, "C", 5);
-    rf_variables_set_count(&changes, "D", 6);
-    rf_variables_set(&changes, "D", rf_span_of(""));
+    rf_variables_set(&changes, "C", "%u", 5U);
+    rf_variables_set(&changes, "D", "%u", 6U);
+    rf_variables_set(&changes, "D", "%s", "");
     result = rf_variables_result(&changes);
-    rf_variables_init(&changes, result);
+    changes = (struct rf_variables){.inherited = result};
     while (result[count])
         count++;
     ck_assert_uint_eq(count, 3);

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "planner/ranks/steps.h"
 #include "tests/planner/support/job.h"
 
@@ -28,12 +30,12 @@ static bool cut(struct job *job, const char *flags, const uint32_t *cpus, uint32
     const struct rf_plan *plan = job_plan(job, TWO_NODES, flags);
     const struct rf_node_resources nodes[] = {{.cpus = cpus[0]}, {.cpus = cpus[1]}};
     const struct rf_resources resources = {plan->layout.grid.nodes, nodes, cpus_per_core, 1};
-    struct rf_placement *placement = NULL;
+    struct rf_placed_world *placement = NULL;
     bool fits;
 
     ck_assert_int_eq(rf_plan_place(plan, &placement), RF_FITS);
     fits = rf_steps_cut(&plan->request, placement, &resources, steps, &job->error);
-    rf_placement_destroy(placement);
+    free(placement);
     return fits;
 }
 

@@ -1,4 +1,6 @@
 /* The search against one that tries everything. */
+#include <stdlib.h>
+
 #include "tests/planner/support/job.h"
 
 enum {
@@ -47,12 +49,12 @@ static uint32_t brute_force(const struct rf_request *request, const struct rf_gr
 
 /* Returns its pieces. */
 static uint32_t expect_sound(const struct rf_request *request, const struct rf_grid *grid,
-                             const struct rf_placement *placement)
+                             const struct rf_placed_world *placement)
 {
     uint32_t used[256] = {0}, pieces = 0;
 
     for (uint32_t i = 0; i < request->world_count; i++) {
-        const struct rf_placed_world *world = &placement->worlds[i];
+        const struct rf_placed_world *world = &placement[i];
 
         EXPECT(world->node_count * world->ranks_per_node == request->world_sizes[i], "lost ranks");
         EXPECT(may_lie_on(grid, request->world_sizes[i], world->node_count), "spread too far");
@@ -84,7 +86,7 @@ START_TEST(the_placement_has_the_fewest_pieces)
 
     for (uint32_t round = 0; round < rounds; round++) {
         struct rf_grid grid = {random_between(&seed, 2, MOST_NODES), 0, 0};
-        struct rf_placement *placement = NULL;
+        struct rf_placed_world *placement = NULL;
         struct rf_request request;
         uint32_t pieces = NOWHERE, least;
 
@@ -96,7 +98,7 @@ START_TEST(the_placement_has_the_fewest_pieces)
             pieces = expect_sound(&request, &grid, placement);
         EXPECT(pieces == least, "round %u: %u pieces, not %u", round, pieces, least);
         fitting += placement != NULL;
-        rf_placement_destroy(placement);
+        free(placement);
     }
     ck_assert(fitting > rounds / 4 && fitting < rounds * 3 / 4);
 }
@@ -154,7 +156,7 @@ START_TEST(large_placements_give_no_gpu_twice)
     uint64_t seed = 6;
 
     for (uint32_t round = 0; round < 200; round++) {
-        struct rf_placement *placement = NULL;
+        struct rf_placed_world *placement = NULL;
         struct rf_grid grid = {0, 8, 8};
         struct rf_request request;
 
@@ -162,7 +164,7 @@ START_TEST(large_placements_give_no_gpu_twice)
         grid.nodes = rf_divide_up(rf_request_ranks(&request), 8) + round % 16;
         if (rf_placement_create(&request, &grid, &placement) == RF_FITS)
             fitting += expect_sound(&request, &grid, placement) > 0;
-        rf_placement_destroy(placement);
+        free(placement);
     }
     ck_assert_uint_gt(fitting, 100);
 }

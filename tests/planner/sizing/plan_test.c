@@ -1,4 +1,6 @@
 /* What holds for every plan, whatever the site and the request. */
+#include <stdlib.h>
+
 #include "planner/ranks/encoding.h"
 #include "planner/ranks/steps.h"
 #include "planner/sizing/describe.h"
@@ -116,7 +118,7 @@ static void expect_the_steps_to_fit(const struct sample *sample)
     char buffer[RF_ENCODED_PLAN_SIZE];
     struct rf_text text = rf_text_in(buffer, sizeof(buffer));
     struct rf_node_resources nodes[8], used[8] = {0};
-    struct rf_placement *placement = NULL;
+    struct rf_placed_world *placement = NULL;
     struct rf_resources resources;
     struct rf_message error;
     struct rf_step steps[32];
@@ -130,7 +132,7 @@ static void expect_the_steps_to_fit(const struct sample *sample)
         nodes[i] = (struct rf_node_resources){plan.cpus_per_task * plan.layout.tasks_per_node, 999};
     HOLDS(sample, rf_steps_cut(&plan.request, placement, &resources, steps, &error));
     for (uint32_t i = 0; i < plan.request.world_count; i++) {
-        const struct rf_placed_world *world = &placement->worlds[i];
+        const struct rf_placed_world *world = &placement[i];
 
         HOLDS(sample, world->node_count == sample->job.proposal.world_nodes[i]);
         HOLDS(sample, !plan.cpus.overhead || steps[i].cpus_per_task >= steps[i].needed_per_task);
@@ -141,7 +143,7 @@ static void expect_the_steps_to_fit(const struct sample *sample)
             HOLDS(sample, node->cpus <= nodes[0].cpus);
         }
     }
-    rf_placement_destroy(placement);
+    free(placement);
 }
 
 static void expect_the_plain_flags_to_give_the_same_job(const struct sample *sample)

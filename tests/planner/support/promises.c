@@ -122,13 +122,13 @@ static const char *check_wishes(const struct rf_request *request,
 
 /* Hands out each node's GPUs one by one. */
 static const char *check_gpus(const struct rf_proposal *proposal,
-                              const struct rf_placement *placement, uint32_t *given)
+                              const struct rf_placed_world *placement, uint32_t *given)
 {
     const struct rf_request *request = &proposal->plan.request;
     const struct rf_grid *grid = &proposal->plan.layout.grid;
 
     for (uint32_t i = 0; i < request->world_count; i++) {
-        const struct rf_placed_world *world = &placement->worlds[i];
+        const struct rf_placed_world *world = &placement[i];
 
         PROMISE(world->node_count * world->ranks_per_node == request->world_sizes[i],
                 "a world lies evenly, with a GPU for each rank");
@@ -150,7 +150,7 @@ static const char *check_placement(const struct rf_proposal *proposal)
 {
     char encoded[RF_ENCODED_PLAN_SIZE], again[RF_ENCODED_PLAN_SIZE];
     struct rf_text text = rf_text_in(encoded, sizeof(encoded));
-    struct rf_placement *placement = NULL;
+    struct rf_placed_world *placement = NULL;
     const char *broken;
     struct rf_plan plan;
     uint32_t *given;
@@ -164,7 +164,7 @@ static const char *check_placement(const struct rf_proposal *proposal)
     given = calloc(plan.layout.grid.nodes, sizeof(*given));
     broken = given ? check_gpus(proposal, placement, given) : "the test has memory";
     free(given);
-    rf_placement_destroy(placement);
+    free(placement);
     return broken;
 }
 

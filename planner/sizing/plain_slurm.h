@@ -1,4 +1,4 @@
-/* This predicts what plain Slurm makes of a job's flags: its nodes, and their tasks and GPUs.
+/* This predicts what plain Slurm makes of a job's flags: its nodes, their tasks and GPUs, and CPUs.
  *
  * Some flags leave that open. Under --gpus=6 Slurm may give one node 4 and the other 2, and under
  * --nodes=2 --ntasks=8 it spreads the tasks as it likes. So a shape holds bounds. */
@@ -24,3 +24,19 @@ struct rf_plain_shape {
 bool rf_plain_shape_find(const struct rf_job_flags *job_flags, const struct rf_partition *partition,
                          uint32_t node_cpus, struct rf_plain_shape *shape,
                          struct rf_message *error);
+
+/* CPUs are counted as --cpus-per-task counts them. */
+struct rf_plain_cpus {
+    uint32_t fullest; /* on the node with the most GPUs, in whole cores */
+    uint32_t total;
+    uint32_t possible;       /* on that node, if Slurm grants all that the flags may mean */
+    uint32_t per_gpu;        /* the user's or the site's, where that counts; else 0 */
+    uint32_t for_memory;     /* on a node, for its --mem under MaxMemPerCPU */
+    uint32_t multiplier;     /* by which Slurm raises --cpus-per-task for MaxMemPerCPU */
+    uint32_t memory_per_cpu; /* MiB; 0 if the job's memory does not grow with its CPUs */
+};
+
+struct rf_plain_cpus rf_plain_cpus_count(const struct rf_job_flags *job_flags,
+                                         const struct rf_partition *partition,
+                                         const struct rf_plain_shape *shape,
+                                         uint32_t cpus_per_core);

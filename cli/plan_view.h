@@ -1,5 +1,4 @@
-/* What `rankfit plan` prints: a plan's arithmetic, its worlds or its search, and its plain flags.
- */
+/* What `rankfit plan` prints: a plan's arithmetic, its worlds or search, and its plain flags. */
 #pragma once
 
 #include "lib/search/search_preview.h"

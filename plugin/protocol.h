@@ -18,8 +18,7 @@
 /* The user gave --test-only, which Slurm does not tell job_submit. */
 #define RF_CONTROL_TEST_ONLY "RANKFIT_TEST_ONLY"
 
-/* These hold the answer, and the rankfit command's replies for --dp-search and --dp-workers=auto.
- */
+/* These hold the answer, and the command's replies for --dp-search and --dp-workers=auto. */
 #define RF_CONTROL_ANSWER "RANKFIT_ANSWER"
 #define RF_CONTROL_SEARCH "RANKFIT_SEARCH"
 #define RF_CONTROL_LEARNED "RANKFIT_LEARNED"
@@ -41,8 +40,8 @@ extern const struct rf_format rf_answer_format;
 #define RF_PLAN_VARIABLE "SLURM_RANKFIT_PLAN"
 #define RF_LAUNCH_VARIABLE "SLURM_RANKFIT_LAUNCH"
 #define RF_START_VARIABLE "SLURM_RANKFIT_START" /* the job's, in Unix time */
-/* In place of a launch. If srun gave up on a step that it has made, the step would hold its
- * resources for as long as the job runs; so its tasks start, and fail. */
+/* This stands in place of a launch. If srun gave up on a step that it has made, the step would hold
+ * its resources for as long as the job runs; so its tasks start, and fail. */
 #define RF_LAUNCH_REFUSED "refused"
 
 #define RF_CONTROLLER_MISMATCH                                                                  \

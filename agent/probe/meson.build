@@ -4,7 +4,7 @@ install_data(
   '_rankfit_probe/__init__.py',
   '_rankfit_probe/guard.py',
   '_rankfit_probe/imports.py',
-  '_rankfit_probe/roll_call.py',
+  '_rankfit_probe/peers.py',
   '_rankfit_probe/task.py',
   install_dir: probe_dir / '_rankfit_probe',
 )

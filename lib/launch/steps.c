@@ -41,7 +41,7 @@ static bool place(const struct rf_request *request, const struct rf_allocation *
     if (runs_the_plan(request, allocation) &&
         rf_plan_place(&allocation->plan, placement) == RF_FITS)
         return true;
-    if (rf_placement_create(request, &grid, placement) == RF_FITS)
+    if (rf_placement_search(request, &grid, &(uint32_t){RF_MAX_EFFORT}, placement) == RF_FITS)
         return true;
     rf_request_write_worlds(request, ',', &worlds);
     return RF_FAIL(error,

@@ -19,13 +19,10 @@ enum {
 struct rf_port_range rf_ephemeral_ports(void)
 {
     struct rf_port_range range;
-    struct rf_span last, first;
     char line[32];
 
     rf_read_start("/proc/sys/net/ipv4/ip_local_port_range", RF_REGULAR_FILE, line, sizeof(line));
-    last = rf_span_trim(rf_span_of(line));
-    if (rf_span_next(&last, "\t ", &first) && rf_span_to_count(first, UINT16_MAX, &range.first) &&
-        rf_span_to_count(last, UINT16_MAX, &range.last))
+    if (sscanf(line, "%u %u", &range.first, &range.last) == 2)
         return range;
     return (struct rf_port_range){32768, 60999}; /* the kernel's default */
 }
@@ -33,14 +30,14 @@ struct rf_port_range rf_ephemeral_ports(void)
 static bool is_free(uint32_t port)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
-    int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), reuse = 1;
+    int tester = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), reuse = 1;
     bool bound;
 
-    if (probe < 0)
+    if (tester < 0)
         return false;
-    setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof(reuse));
-    bound = bind(probe, (struct sockaddr *)&address, sizeof(address)) == 0;
-    close(probe);
+    setsockopt(tester, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof(reuse));
+    bound = bind(tester, (struct sockaddr *)&address, sizeof(address)) == 0;
+    close(tester);
     return bound;
 }
 

@@ -10,8 +10,8 @@ const char *rf_launcher_in(char *const *command);
 
 enum rf_launcher_fit {
     RF_LAUNCHER_FITS,
-    RF_LAUNCHER_OVERRIDES, /* It starts other ranks than planned, which is worth a warning. */
-    RF_LAUNCHER_CONFLICTS  /* It would hang, or start several trainings. */
+    RF_LAUNCHER_OVERRIDES, /* The launcher starts other ranks than planned, so warn. */
+    RF_LAUNCHER_CONFLICTS  /* The launcher would hang, or start several trainings. */
 };
 
 /* Judges the launcher's flags against the plan. A command without a launcher is fine. */

@@ -27,9 +27,9 @@ bool rf_steps_cut(const struct rf_request *request, const struct rf_placed_world
                   struct rf_message *error);
 
 struct rf_node_gpus {
-    uint64_t free;       /* A bit for each of the job's that no step holds, by Slurm's index. */
-    uint32_t per_socket; /* It is 0 if that is not known. */
-    /* The scheduler's own, which start from 0: of the latest step on the node. */
+    uint64_t free;       /* a bit for each of the job's GPUs that no step holds, by Slurm's index */
+    uint32_t per_socket; /* 0 if not known */
+    /* rf_steps_schedule keeps those of the node's latest step here. Both start from 0. */
     uint32_t wave;
     uint32_t ranks;
 };

@@ -21,7 +21,7 @@ struct rf_count_field {
     uint32_t largest;
 };
 
-/* A char array. It is required, and holds no blank or semicolon. */
+/* A char array, which every word must have, and which holds no blank or semicolon. */
 struct rf_text_field {
     const char *key;
     size_t offset;

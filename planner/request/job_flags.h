@@ -39,7 +39,7 @@ struct rf_job_flags_size {
 
 /* Refuses what no plan can keep. */
 bool rf_job_flags_check(const struct rf_job_flags *job_flags, struct rf_message *error);
-/* This is empty if no flag names a type. */
+/* Returns "" if no flag names a type. */
 const char *rf_job_flags_gpu_type(const struct rf_job_flags *job_flags);
 /* All the GPUs that the flags ask for, or 0 if they ask for none. */
 uint64_t rf_job_flags_gpu_total(const struct rf_job_flags *job_flags);

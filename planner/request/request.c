@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "lib/base/arithmetic.h"
-
 static bool parse_workers(struct rf_request *request, struct rf_span value,
                           struct rf_message *error)
 {

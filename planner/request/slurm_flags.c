@@ -1,5 +1,8 @@
 #include "planner/request/slurm_flags.h"
 
+static const struct rf_slurm_flag old_tasks = {"tasks-per-node", .shortest = "tasks"};
+static const struct rf_slurm_flag old_cpu_bind = {"cpu_bind", .shortest = "cpu_"};
+
 const struct rf_slurm_flag rf_slurm_flags[RF_FLAG_COUNT] = {
     [RF_FLAG_PARTITION] = {"partition", "part", 'p', .argument = "NAME[,...]",
                            .variable = "PARTITION"},
@@ -7,7 +10,7 @@ const struct rf_slurm_flag rf_slurm_flags[RF_FLAG_COUNT] = {
                        .srun_variable = "SLURM_JOB_NUM_NODES"},
     [RF_FLAG_TASKS] = {"ntasks", "ntasks", 'n', .argument = "N", .srun_variable = "SLURM_NTASKS"},
     [RF_FLAG_TASKS_PER_NODE] = {"ntasks-per-node", "ntasks-per-n", .argument = "N",
-                                .srun_variable = "SLURM_NTASKS_PER_NODE"},
+                                .srun_variable = "SLURM_NTASKS_PER_NODE", .alias = &old_tasks},
     [RF_FLAG_TASKS_PER_GPU] = {"ntasks-per-gpu", "ntasks-per-g", .argument = "N",
                                .srun_variable = "SLURM_NTASKS_PER_GPU"},
     [RF_FLAG_GRES] = {"gres", "gres", .argument = "gpu[:TYPE]:N", .variable = "GRES"},
@@ -30,13 +33,11 @@ const struct rf_slurm_flag rf_slurm_flags[RF_FLAG_COUNT] = {
                                 .variable = "MEM_PER_CPU"},
     [RF_FLAG_MEMORY_PER_GPU] = {"mem-per-gpu", "mem-per-g", 0, RF_GROUP_MEMORY, "SIZE",
                                 .variable = "MEM_PER_GPU"},
-    [RF_FLAG_TASKS_PER_NODE_ALIAS] = {"tasks-per-node", "tasks", .argument = "N"},
     [RF_FLAG_TASKS_PER_TRES] = {"ntasks-per-tres", "ntasks-per-t", .argument = "N"},
     [RF_FLAG_GPU_BIND] = {"gpu-bind", "gpu-b", .argument = "TYPE"},
     [RF_FLAG_TRES_BIND] = {"tres-bind", "tres-b", .argument = "TYPE"},
     [RF_FLAG_NODE_LIST] = {"nodelist", "nodel", 'w', .argument = "HOSTS"},
-    [RF_FLAG_CPU_BIND] = {"cpu-bind", "cpu-b", .argument = "TYPE"},
-    [RF_FLAG_CPU_BIND_ALIAS] = {"cpu_bind", "cpu_", .argument = "TYPE"},
+    [RF_FLAG_CPU_BIND] = {"cpu-bind", "cpu-b", .argument = "TYPE", .alias = &old_cpu_bind},
     [RF_FLAG_JOB_ID] = {"jobid", "jobi", .argument = "ID"},
     [RF_FLAG_MPI] = {"mpi", "mp", .argument = "TYPE"},
     [RF_FLAG_CLUSTERS] = {"clusters", "cluster", 'M', .argument = "NAME[,...]",

@@ -24,13 +24,11 @@ enum rf_slurm_flag_id {
     RF_FLAG_MEMORY_PER_CPU,
     RF_FLAG_MEMORY_PER_GPU,
     RF_JOB_FLAG_COUNT, /* Those above are the ones that `rankfit plan` takes. */
-    RF_FLAG_TASKS_PER_NODE_ALIAS = RF_JOB_FLAG_COUNT,
-    RF_FLAG_TASKS_PER_TRES,
+    RF_FLAG_TASKS_PER_TRES = RF_JOB_FLAG_COUNT,
     RF_FLAG_GPU_BIND,
     RF_FLAG_TRES_BIND,
     RF_FLAG_NODE_LIST,
     RF_FLAG_CPU_BIND,
-    RF_FLAG_CPU_BIND_ALIAS,
     RF_FLAG_JOB_ID,
     RF_FLAG_MPI,
     RF_FLAG_CLUSTERS,
@@ -63,6 +61,7 @@ struct rf_slurm_flag {
     /* The variable that stands for it, after SBATCH_, SALLOC_ or SLURM_; or srun's own, whole. */
     const char *variable;
     const char *srun_variable;
+    const struct rf_slurm_flag *alias; /* its other name, or NULL */
 };
 
 extern const struct rf_slurm_flag rf_slurm_flags[RF_FLAG_COUNT];

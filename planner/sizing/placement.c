@@ -267,11 +267,3 @@ enum rf_fit rf_placement_search(const struct rf_request *request, const struct r
         return search.effort ? RF_DOES_NOT_FIT : RF_FIT_OUT_OF_EFFORT;
     return !placement || *placement ? RF_FITS : RF_FIT_OUT_OF_MEMORY;
 }
-
-enum rf_fit rf_placement_create(const struct rf_request *request, const struct rf_grid *grid,
-                                struct rf_placed_world **placement)
-{
-    uint32_t effort = RF_MAX_EFFORT;
-
-    return rf_placement_search(request, grid, &effort, placement);
-}

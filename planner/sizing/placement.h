@@ -30,12 +30,10 @@ enum rf_fit {
 bool rf_grid_allows(const struct rf_grid *grid, uint32_t world_size, uint32_t ranks_per_node);
 
 /* Splits the worlds as little as it can. The search is exact for everyday requests, and gives up
- * after a fixed number of steps on the others. `*placement` gets the worlds in the request's order,
- * as one block for the caller to free. */
-enum rf_fit rf_placement_create(const struct rf_request *request, const struct rf_grid *grid,
-                                struct rf_placed_world **placement);
-/* The same within `*effort`, from which each step takes about a node's number of GPUs. A layout
- * needs many searches, so they share one allowance. With `placement` NULL, this only tests whether
- * there is any. */
+ * after a fixed number of steps on the others. Each step takes about a node's number of GPUs from
+ * `*effort`, which starts at RF_MAX_EFFORT and which the many searches of a layout share.
+ *
+ * `*placement` gets the worlds in the request's order, as one block for the caller to free. With
+ * `placement` NULL, this only tests whether there is any. */
 enum rf_fit rf_placement_search(const struct rf_request *request, const struct rf_grid *grid,
                                 uint32_t *effort, struct rf_placed_world **placement);

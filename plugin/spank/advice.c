@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/arithmetic.h"
 #include "lib/node/process.h"
 #include "planner/sizing/workers.h"
 #include "plugin/plugin_order.h"
@@ -23,11 +22,6 @@ bool rf_advice_was_given(void)
     return given;
 }
 
-static bool lists_rankfit(const char *plugins)
-{
-    return rf_place_among_plugins(plugins) != RF_UNSET;
-}
-
 /* The configuration that this command has read settles the usual case at no cost. It may be older
  * than the controller's, which therefore has the last word before we speak in its place. */
 static bool controller_lacks_plugin(void)
@@ -35,10 +29,10 @@ static bool controller_lacks_plugin(void)
     slurm_conf_t *running = NULL;
     bool lacks;
 
-    if ((&slurm_conf && lists_rankfit(slurm_conf.job_submit_plugins)) ||
+    if ((&slurm_conf && rf_place_among_plugins(slurm_conf.job_submit_plugins) != RF_UNSET) ||
         slurm_load_ctl_conf(0, &running) != SLURM_SUCCESS)
         return false;
-    lacks = !lists_rankfit(running->job_submit_plugins);
+    lacks = rf_place_among_plugins(running->job_submit_plugins) == RF_UNSET;
     slurm_free_conf(running);
     return lacks;
 }

@@ -39,7 +39,7 @@ void rf_client_start(spank_t spank)
     bool inside_job = getenv("SLURM_JOB_ID") != NULL;
     struct rf_variables variables = {.inherited = environ};
 
-    rf_options_unset_carriers(&variables);
+    rf_options_unset_inherited(&variables);
     /* srun has already copied SLURM_SPANK_* into what it would send with a new job. */
     for (size_t i = 0; is_srun() && i < variables.count; i++) {
         struct rf_span name = rf_span_of(variables.changes[i].name);
@@ -61,14 +61,6 @@ void rf_client_start(spank_t spank)
         rf_step_start();
     rf_restart_remember_environment();
     rf_process_withdraw_exports();
-}
-
-static bool is_heterogeneous(const struct rf_command_line *line, unsigned component)
-{
-    for (char **word = line->command; *word; word++)
-        if (strcmp(*word, ":") == 0)
-            return true;
-    return component > 0;
 }
 
 /* Sends job_submit the control values of protocol.h that every new job has. */
@@ -107,7 +99,7 @@ static bool handle_flags(spank_t spank, struct rf_command_line *line, struct rf_
             slurm_info("rankfit: %s", warning.text);
         return true; /* job_submit and the task hook do the rest. */
     }
-    if (is_heterogeneous(line, component)) {
+    if (component > 0 || rf_submit_flags_is_heterogeneous(flags)) {
         if (!rf_options_keep_tasks())
             slurm_error("rankfit: " RF_HETEROGENEOUS_REFUSAL);
         return rf_options_keep_tasks();

@@ -49,27 +49,17 @@ void rf_command_line_free(struct rf_command_line *line)
 }
 
 /* Where the flag's letter is in a word such as -c4 or -lc4; 0 if it is not there. */
-static size_t letter_place(const struct rf_slurm_flag *flag, struct rf_span word)
+static size_t letter_place(const struct rf_slurm_flag *flag, const char *word)
 {
     static const char switches[] = "EHlOQsuvXZ";
+    const char *letter = flag->letter && word[0] == '-' ? strchr(word, flag->letter) : NULL;
 
-    for (size_t i = 1; flag->letter && i < word.length && word.at[0] == '-'; i++) {
-        if (word.at[i] == flag->letter)
-            return i;
-        if (!strchr(switches, word.at[i]))
-            break;
-    }
-    return 0;
+    return letter && letter <= word + 1 + strspn(word + 1, switches) ? (size_t)(letter - word) : 0;
 }
 
-static bool names_flag(const struct rf_slurm_flag *flag, struct rf_span word)
+static bool is_name_of(const struct rf_slurm_flag *flag, struct rf_span name)
 {
-    struct rf_span name = word;
-
-    if (letter_place(flag, word))
-        return true;
-    rf_span_next(&word, "=", &name);
-    return rf_span_skip(&name, "--") && name.length >= strlen(flag->shortest) &&
+    return flag && rf_span_skip(&name, "--") && name.length >= strlen(flag->shortest) &&
            strncmp(name.at, flag->name, name.length) == 0;
 }
 
@@ -78,14 +68,15 @@ static int match(const struct rf_command_line *line, int index, const struct rf_
                  const char **value)
 {
     const char *word = line->argv[index];
-    size_t name_length = strcspn(word, "="), letter = letter_place(flag, rf_span_of(word));
+    struct rf_span name = {word, strcspn(word, "=")};
+    size_t letter = letter_place(flag, word);
 
-    if (!names_flag(flag, rf_span_of(word)))
-        return 0;
     if (letter)
         *value = word[letter + 1] ? word + letter + 1 : NULL;
+    else if (is_name_of(flag, name) || is_name_of(flag->alias, name))
+        *value = word[name.length] ? word + name.length + 1 : NULL;
     else
-        *value = word[name_length] ? word + name_length + 1 : NULL;
+        return 0;
     if (!*value && flag->argument && index + 1 < line->flags_end) {
         *value = line->argv[index + 1];
         return 2;
@@ -127,7 +118,7 @@ void rf_command_line_remove(struct rf_command_line *line, enum rf_slurm_flag_id 
     for (int i = 1; i < line->flags_end;) {
         const char *value;
         int words = match(line, i, &rf_slurm_flags[flag], &value);
-        size_t letter = letter_place(&rf_slurm_flags[flag], rf_span_of(line->argv[i]));
+        size_t letter = letter_place(&rf_slurm_flags[flag], line->argv[i]);
 
         if (letter > 1) { /* the switches before it stay */
             line->argv[i++][letter] = '\0';

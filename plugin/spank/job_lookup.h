@@ -15,6 +15,7 @@ struct rf_job_info {
 
 /* Asks once per job id. `spare_plan`, which may be NULL, counts if the job has lost its own. */
 void rf_job_look_up(struct rf_job_info *job, uint32_t id, const char *spare_plan);
+/* Asks for the CPUs and GPUs that the job has been granted. */
 bool rf_job_look_up_size(uint32_t id, struct rf_job_size *size);
 /* The first node's NodeAddr, as its name need not resolve. */
 void rf_job_first_address(const struct rf_job_info *job, char address[RF_HOST_SIZE]);

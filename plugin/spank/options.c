@@ -88,7 +88,7 @@ void rf_options_export(struct rf_variables *variables)
         rf_variables_unset(variables, RF_REQUEST_VARIABLE);
 }
 
-void rf_options_unset_carriers(struct rf_variables *variables)
+void rf_options_unset_inherited(struct rf_variables *variables)
 {
     for (char *const *entry = variables->inherited; *entry; entry++) {
         struct rf_span name = {*entry, strcspn(*entry, "=")}, rest = name;

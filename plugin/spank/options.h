@@ -9,7 +9,7 @@
 
 void rf_options_register(spank_t spank);
 bool rf_options_given(void);
-/* As rf_request_keeps_tasks. */
+/* Whether the options leave the job's tasks to Slurm, as neither worlds nor a search is given. */
 bool rf_options_keep_tasks(void);
 /* NULL if it was not given. */
 const char *rf_options_value(enum rf_option_id option);
@@ -22,4 +22,4 @@ void rf_options_export(struct rf_variables *variables);
 
 /* Slurm hands a job's options on to every srun and sbatch inside it, where they would look typed.
  * This unsets those variables, and the others that the plugins pass around. */
-void rf_options_unset_carriers(struct rf_variables *variables);
+void rf_options_unset_inherited(struct rf_variables *variables);

@@ -9,10 +9,10 @@
 #include "planner/ranks/encoding.h"
 #include "planner/ranks/rank_environment.h"
 #include "plugin/protocol.h"
+#include "plugin/spank/cpus_flag.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/raised_step.h"
 #include "plugin/spank/restart.h"
-#include "plugin/spank/srun_flags.h"
 #include "plugin/spank/world_step.h"
 
 static bool answered;
@@ -29,8 +29,8 @@ static char *ask(const struct rf_command_line *line, bool is_srun, char **answer
     char launcher[] = "--ntasks-per-node=1", nothing[] = "";
     /* Either keeps a controller without our plugin from granting the job. */
     char srun_guard[] = "--test-only", salloc_guard[] = "--hold --immediate";
-    char *output =
-        rf_restart_aside(line, per_node ? launcher : nothing, is_srun ? srun_guard : salloc_guard);
+    char *output = rf_restart_as_child(line, per_node ? launcher : nothing,
+                                       is_srun ? srun_guard : salloc_guard);
 
     *answer = output ? strstr(output, ": " RF_ANSWER_PREFIX) : NULL;
     if (*answer) {
@@ -150,7 +150,7 @@ bool rf_plan_query_prepare(spank_t spank, struct rf_command_line *line, bool is_
 
     if (!handover)
         return RF_HAS_FLAG(line, RF_FLAG_TEST_ONLY) || fetch_plan_and_restart(line, is_srun);
-    if (strcmp(handover, RF_HANDOVER_ASIDE) != 0)
+    if (strcmp(handover, RF_HANDOVER_QUESTION) != 0)
         return submit_as_answered(spank, handover, is_srun);
     spank_job_control_setenv(spank, RF_CONTROL_QUESTION, "1", 1);
     return true;

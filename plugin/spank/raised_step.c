@@ -9,8 +9,8 @@
 #include "planner/request/nodelist.h"
 #include "planner/sizing/raising.h"
 #include "plugin/slurm_release.h"
+#include "plugin/spank/cpus_flag.h"
 #include "plugin/spank/restart.h"
-#include "plugin/spank/srun_flags.h"
 
 /* The step as it would be in the job without rankfit. */
 struct plain_step {
@@ -62,19 +62,21 @@ static struct plain_step read_step(const struct rf_plan *plan, const struct rf_c
                                      rf_product(job_nodes, plan->layout.tasks_per_node));
     uint32_t nodes = first_given(rf_command_line_count(line, RF_FLAG_NODES),
                                  rf_nodelist_count(rf_command_line_find(line, RF_FLAG_NODE_LIST)));
+    uint32_t per_node = rf_command_line_count(line, RF_FLAG_TASKS_PER_NODE);
     struct plain_step step = {
         .nodes = rf_min(first_given(nodes, job_nodes), job_nodes),
         .tasks = rf_command_line_count(line, RF_FLAG_TASKS),
         .cpus_per_task = cpus_per_task,
         .counts_tasks = true,
-        .is_exact = rf_srun_is_exact(line) || cpus_per_task,
+        .is_exact = cpus_per_task || RF_HAS_FLAG(line, RF_FLAG_EXACT, RF_FLAG_EXCLUSIVE) ||
+                    getenv("SLURM_EXACT") || getenv("SLURM_EXCLUSIVE"),
     };
 
     measure_job(plan, &step);
     /* srun may ignore --ntasks-per-node beside the job's count. */
-    if (!step.tasks && rf_srun_typed_tasks_per_node(line))
-        step.tasks = rf_max(rf_product(step.nodes, rf_srun_typed_tasks_per_node(line)),
-                            rf_count_in_environment("SLURM_NTASKS"));
+    if (!step.tasks && per_node)
+        step.tasks =
+            rf_max(rf_product(step.nodes, per_node), rf_count_in_environment("SLURM_NTASKS"));
     if (!step.tasks && (getenv("SLURM_NTASKS") || getenv("SLURM_NTASKS_PER_NODE") ||
                         getenv("SLURM_NTASKS_PER_GPU") || getenv("SLURM_GPUS_PER_TASK") ||
                         RF_HAS_FLAG(line, RF_FLAG_TASKS_PER_GPU)))

@@ -14,7 +14,7 @@
 #define HANDOVER_VARIABLE "RANKFIT_RESTARTED"
 
 static const char *handed_over;
-static struct rf_variables changes; /* These have nothing inherited if memory was out. */
+static struct rf_variables changes; /* Its `inherited` is NULL if memory was out. */
 
 void rf_restart_remember_environment(void)
 {
@@ -38,7 +38,7 @@ struct rf_variables *rf_restart_variables(void)
 
 bool rf_refuse_for_memory(void)
 {
-    if (rf_span_is(rf_span_of(handed_over), RF_HANDOVER_ASIDE))
+    if (rf_span_is(rf_span_of(handed_over), RF_HANDOVER_QUESTION))
         _exit(EX_OSERR);
     slurm_error("rankfit: out of memory on this machine; try again");
     return false;
@@ -77,19 +77,18 @@ bool rf_restart(const struct rf_command_line *line, char *defaults, char *overri
     return false;
 }
 
-char *rf_restart_aside(const struct rf_command_line *line, char *defaults, char *overrides)
+char *rf_restart_as_child(const struct rf_command_line *line, char *defaults, char *overrides)
 {
     struct next_process next;
     sigset_t none, blocked;
     char *output = NULL;
     int status = 0;
 
-    if (prepare(&next, line, defaults, overrides, RF_HANDOVER_ASIDE)) {
+    if (prepare(&next, line, defaults, overrides, RF_HANDOVER_QUESTION)) {
         struct rf_child child = {next.argv, next.program, next.environment, .no_input = true,
                                  .death_signal = SIGKILL};
 
-        /* srun has blocked Ctrl-C by now, and an unreachable controller takes long to give up on.
-         */
+        /* srun has blocked Ctrl-C by now, and may wait long for an unreachable controller. */
         sigemptyset(&none);
         pthread_sigmask(SIG_SETMASK, &none, &blocked);
         output = rf_capture_finish(rf_capture_start(child, true), &status);

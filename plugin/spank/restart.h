@@ -6,8 +6,8 @@
 #include "planner/ranks/variables.h"
 #include "plugin/spank/command_line.h"
 
-/* The handover of a process that rf_restart_aside has started. */
-#define RF_HANDOVER_ASIDE "question"
+/* The handover of a process that rf_restart_as_child has started. */
+#define RF_HANDOVER_QUESTION "question"
 
 /* Call this before Slurm parses its flags, which writes to the environment. */
 void rf_restart_remember_environment(void);
@@ -21,7 +21,7 @@ bool rf_restart(const struct rf_command_line *line, char *defaults, char *overri
                 const char *handover);
 /* The same in a child process. Returns all that it printed, for the caller to free, or NULL with
  * errno set. That is ENOMEM also if the child ran out of memory. */
-char *rf_restart_aside(const struct rf_command_line *line, char *defaults, char *overrides);
+char *rf_restart_as_child(const struct rf_command_line *line, char *defaults, char *overrides);
 
 /* Tells the user that memory is out, and returns false. Such a child exits instead, so that its
  * parent can tell this from a controller that gives no plan. */

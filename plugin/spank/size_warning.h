@@ -4,7 +4,7 @@
 
 #include <slurm/spank.h>
 
-/* In a task, as the user. */
+/* This runs in a task, as the user. */
 void rf_size_warning_for_script(spank_t spank);
-/* In srun, once it has its step. */
+/* This runs in srun, once it has its step. */
 void rf_size_warning_for_step(spank_t spank);

@@ -18,13 +18,12 @@
 #include "plugin/spank/raised_step.h"
 #include "plugin/spank/report_closing.h"
 #include "plugin/spank/restart.h"
-#include "plugin/spank/srun_flags.h"
 #include "plugin/spank/world_step.h"
 
 static struct rf_job_info job;
 static struct {
-    bool left_alone;
-    bool marked; /* as being in a job with a plan */
+    bool left_alone; /* The rankfit command has started it. */
+    bool marked;     /* The environment is that of a job with a plan. */
     bool makes_job;
     bool user_binds;
     bool tasks_typed;
@@ -61,10 +60,10 @@ void rf_step_start(void)
 static bool is_binding(const char *value)
 {
     struct rf_span rest = rf_span_of(value), word;
+    uint32_t unused;
 
     while (rf_span_next(&rest, ",", &word))
-        if (!rf_span_is_any_case(word, "verbose") && !rf_span_is_any_case(word, "v") &&
-            !rf_span_is_any_case(word, "quiet") && !rf_span_is_any_case(word, "q"))
+        if (!rf_span_to_choice(word, "verbose|v|quiet|q", &unused))
             return true;
     return false;
 }
@@ -73,7 +72,6 @@ static bool user_binds(const struct rf_command_line *line)
 {
     /* SLURM_CPU_BIND beside SLURM_CPU_BIND_TYPE is an enclosing step's result, not a wish. */
     return is_binding(rf_command_line_find(line, RF_FLAG_CPU_BIND)) ||
-           is_binding(rf_command_line_find(line, RF_FLAG_CPU_BIND_ALIAS)) ||
            (is_binding(getenv("SLURM_CPU_BIND")) && !getenv("SLURM_CPU_BIND_TYPE"));
 }
 
@@ -110,7 +108,7 @@ bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
     step.makes_job = !in_job;
     step.user_binds = user_binds(line);
     step.tasks_typed = RF_HAS_FLAG(line, RF_FLAG_TASKS, RF_FLAG_TASKS_PER_NODE);
-    step.is_per_node = rf_srun_typed_tasks_per_node(line) == 1;
+    step.is_per_node = rf_command_line_count(line, RF_FLAG_TASKS_PER_NODE) == 1;
     step.is_helper = in_job &&
                      (rf_command_line_count(line, RF_FLAG_TASKS) == 1 ||
                       rf_command_line_find(line, RF_FLAG_OVERLAP)) &&
@@ -154,15 +152,6 @@ static bool announce_world(uint32_t step_id, bool for_launcher, struct rf_variab
     rf_launch_encode(&launch, &text);
     rf_variables_set(variables, RF_LAUNCH_VARIABLE, "%s", text.data);
     return true;
-}
-
-static void announce_plan(struct rf_variables *variables)
-{
-    struct rf_text text = RF_TEXT(RF_ENCODED_PLAN_SIZE);
-
-    rf_plan_encode(&job.plan, &text);
-    rf_variables_set(variables, RF_PLAN_VARIABLE, "%s", text.data);
-    rf_variables_set(variables, RF_START_VARIABLE, "%u", job.start);
 }
 
 /* The step that Slurm made, not the flags, decides whether its tasks are a world. */
@@ -214,6 +203,7 @@ static bool announce_if_world(spank_t spank, struct rf_variables *variables)
 /* Returns false after printing a refusal. */
 static bool announce(spank_t spank, struct rf_variables *variables)
 {
+    struct rf_text plan = RF_TEXT(RF_ENCODED_PLAN_SIZE);
     uint32_t id = 0;
 
     if (step.left_alone || (step.makes_job && !rf_options_given()) ||
@@ -235,7 +225,9 @@ static bool announce(spank_t spank, struct rf_variables *variables)
         rf_report_closing_set_job(id);
     if (!job.has_plan)
         return true;
-    announce_plan(variables);
+    rf_plan_encode(&job.plan, &plan);
+    rf_variables_set(variables, RF_PLAN_VARIABLE, "%s", plan.data);
+    rf_variables_set(variables, RF_START_VARIABLE, "%u", job.start);
     return announce_if_world(spank, variables);
 }
 

@@ -7,6 +7,7 @@
 
 #include "plugin/spank/command_line.h"
 
+/* Call this before srun parses its flags. */
 void rf_step_start(void);
 /* This may replace the process. It returns false after printing a refusal. */
 bool rf_step_options_parsed(struct rf_command_line *line, bool in_job);

@@ -59,7 +59,12 @@ bool rf_submit_flags_is_heterogeneous(const struct rf_submit_flags *flags)
     for (int i = 0; i < flags->directives.argc; i++)
         if (strcasecmp(flags->directives.argv[i], "hetjob") == 0)
             return true;
-    return rf_span_is(rf_span_of(flags->line->command[0]), ":");
+    /* What follows sbatch's script is the script's own. */
+    for (char **word = flags->line->command; *word; word++)
+        if (strcmp(*word, ":") == 0 &&
+            (flags->submitter != RF_SBATCH || word == flags->line->command))
+            return true;
+    return false;
 }
 
 static const char *from_environment(enum rf_submitter submitter, enum rf_slurm_flag_id id)
@@ -127,8 +132,6 @@ void rf_submit_flags_for_plan(struct rf_submit_flags *flags, const char *values[
             values[i] =
                 sources[i] < strongest[rf_slurm_flags[i].group] ? NULL : translate(i, values[i]);
 
-    if (!values[RF_FLAG_TASKS_PER_NODE])
-        look_up(flags, RF_FLAG_TASKS_PER_NODE_ALIAS, &values[RF_FLAG_TASKS_PER_NODE]);
     if (!values[RF_FLAG_TASKS_PER_NODE] && flags->submitter == RF_SRUN &&
         rf_step_makes_launchers_job(flags->line))
         values[RF_FLAG_TASKS_PER_NODE] = "1";

@@ -153,7 +153,7 @@ bool rf_task_start(spank_t spank)
         rf_span_is(rf_span_of(rf_job_variable(spank, RF_LAUNCH_VARIABLE)), RF_LAUNCH_REFUSED))
         return false;
     variables = (struct rf_variables){.inherited = rf_job_environment(spank)};
-    rf_options_unset_carriers(&variables);
+    rf_options_unset_inherited(&variables);
     is_measured = prepare(spank, is_batch, &variables, &monitor);
     apply(spank, &variables);
     if (is_measured)

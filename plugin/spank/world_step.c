@@ -10,17 +10,14 @@
 #include "planner/ranks/launchers.h"
 #include "planner/ranks/rank_environment.h"
 #include "plugin/slurm_release.h"
+#include "plugin/spank/cpus_flag.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/restart.h"
-#include "plugin/spank/srun_flags.h"
 
 static bool inherits_plans_tasks(const struct rf_plan *plan)
 {
-    const char *text = getenv("SLURM_NTASKS");
-    uint32_t tasks;
-
-    return !text ||
-           (rf_span_to_count(rf_span_of(text), UINT32_MAX, &tasks) && tasks == rf_plan_tasks(plan));
+    return !getenv("SLURM_NTASKS") ||
+           rf_count_in_environment("SLURM_NTASKS") == rf_plan_tasks(plan);
 }
 
 void rf_step_clean_environment(const struct rf_plan *plan)
@@ -30,7 +27,7 @@ void rf_step_clean_environment(const struct rf_plan *plan)
 
     rf_environment_without_replaced_flags(&variables);
     /* srun would rather ignore --ntasks-per-node than the job's task count, which it can derive. */
-    if (rf_command_line_read(&line, 0) && rf_srun_typed_tasks_per_node(&line) &&
+    if (rf_command_line_read(&line, 0) && rf_command_line_count(&line, RF_FLAG_TASKS_PER_NODE) &&
         inherits_plans_tasks(plan)) {
         rf_variables_unset(&variables, "SLURM_NTASKS");
         rf_variables_unset(&variables, "SLURM_NPROCS");
@@ -69,7 +66,7 @@ static uint32_t training_tasks_per_node(const struct rf_plan *plan,
     uint32_t nodes = plan->layout.grid.nodes, ranks = plan->request.world_sizes[0] / nodes;
     uint32_t typed_nodes = rf_command_line_count(line, RF_FLAG_NODES);
     uint32_t tasks = rf_command_line_count(line, RF_FLAG_TASKS);
-    uint32_t per_node = rf_srun_typed_tasks_per_node(line);
+    uint32_t typed = rf_command_line_count(line, RF_FLAG_TASKS_PER_NODE), per_node = typed;
     bool launcher = wants_task_per_node(line);
 
     if ((typed_nodes && typed_nodes != nodes) || tasks % nodes ||
@@ -79,8 +76,7 @@ static uint32_t training_tasks_per_node(const struct rf_plan *plan,
         per_node = tasks / nodes;
     else if (!per_node && inherits_plans_tasks(plan))
         per_node = launcher ? 1 : plan->layout.tasks_per_node;
-    if (per_node == 1 && nodes == 1 && !launcher && rf_srun_typed_tasks_per_node(line) != 1 &&
-        !rf_plan_is_for_launcher(plan))
+    if (per_node == 1 && nodes == 1 && !launcher && typed != 1 && !rf_plan_is_for_launcher(plan))
         return 0;
     return per_node == 1 || per_node == ranks ? per_node : 0;
 }

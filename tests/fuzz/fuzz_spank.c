@@ -19,7 +19,7 @@
 #include "plugin/spank/world_step.h"
 #include "tests/fuzz/input.h"
 
-char *__wrap_rf_restart_aside(const struct rf_command_line *line);
+char *__wrap_rf_restart_as_child(const struct rf_command_line *line);
 bool __wrap_rf_restart(const struct rf_command_line *line);
 
 static char **task_environment;
@@ -45,7 +45,7 @@ spank_err_t spank_setenv(spank_t spank, const char *var, const char *val, int ov
     return ESPANK_SUCCESS;
 }
 
-char *__wrap_rf_restart_aside(const struct rf_command_line *line)
+char *__wrap_rf_restart_as_child(const struct rf_command_line *line)
 {
     (void)line;
     return strdup(answer);
@@ -156,7 +156,7 @@ static void read_environment(struct rf_command_line *line)
     struct rf_message warning;
 
     variables = (struct rf_variables){.inherited = task_environment};
-    rf_options_unset_carriers(&variables);
+    rf_options_unset_inherited(&variables);
     rf_variables_withdraw(&variables);
     if (rf_environment_pins_threads(task_environment, &warning))
         require_message(&warning);

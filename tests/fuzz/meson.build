@@ -37,7 +37,7 @@ fuzz_targets = {
     'dependencies': [plugin_dep, binding_dep, libslurm],
     # Only Slurm's own programs have the spank_ calls, and the target reaches few of them.
     'link_args': [
-      '-Wl,--wrap=rf_restart,--wrap=rf_restart_aside',
+      '-Wl,--wrap=rf_restart,--wrap=rf_restart_as_child',
       '-Wl,--unresolved-symbols=ignore-in-object-files,--export-dynamic,-z,lazy',
     ],
   },

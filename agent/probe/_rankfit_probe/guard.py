@@ -143,7 +143,7 @@ def _refusal(check: Check, arguments: Mapping[str, Any]) -> str | None:
     complaint = check(task, arguments) if task else None
     if not task or not complaint:
         return None
-    from .roll_call import others_do_the_same
+    from .peers import others_do_the_same
 
     if others_do_the_same(task):
         return f"{complaint}. If that is meant, add --dp-env=none"

@@ -1,4 +1,8 @@
-"""Calls a function when the program has imported a module, and imports nothing itself."""
+"""Calls a function when the program has imported a module, and imports nothing itself.
+
+Importing PyTorch takes seconds, and most Python processes of a job never need it. So a finder at
+the front of sys.meta_path waits for the named modules, and calls back once each has been executed.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class _Watcher:
+class _Finder:
     """A finder that lets the others find the module, and follows its loader's work."""
 
     def __init__(self, names: Container[str], callback: Callable[[ModuleType], None]) -> None:
@@ -51,4 +55,4 @@ class _Watcher:
 
 def after_import(names: Container[str], callback: Callable[[ModuleType], None]) -> None:
     """The callback gets each of the modules before whoever imports it does."""
-    sys.meta_path.insert(0, _Watcher(names, callback))
+    sys.meta_path.insert(0, _Finder(names, callback))

@@ -1,4 +1,8 @@
-"""The task that this process descends from, as planner/ranks/rank_environment.c describes it."""
+"""The task that this process descends from, as planner/ranks/rank_environment.c describes it.
+
+rankfit puts the task's place in its world into one variable, which every Python process under the
+task inherits. The guard reads it to judge a call, and removes it once a training has passed.
+"""
 
 from __future__ import annotations
 

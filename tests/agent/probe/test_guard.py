@@ -1,4 +1,4 @@
-"""What the guard lets pass, and the roll call. tests/frameworks has the jobs that it stops.
+"""What the guard lets pass, and how tasks find their peers. tests/frameworks has what it stops.
 
 Each task is a fork of this process, with the real PyTorch behind the guard.
 """
@@ -17,7 +17,7 @@ import torch.distributed as dist
 from torch.distributed.launcher import api
 
 sys.path.append(str(Path(__file__).resolve().parents[3] / "agent/probe"))
-from _rankfit_probe import guard, roll_call
+from _rankfit_probe import guard, peers
 from _rankfit_probe.task import Task
 
 FORK = multiprocessing.get_context("fork")
@@ -48,7 +48,7 @@ def as_task(task, program, folder, may_ask):
     guard.put_before(dist, "init_process_group", guard.check_process_group)
     guard.put_before(api, "launch_agent", guard.check_torchrun)
     if not may_ask:  # A sound program must not even be held up.
-        roll_call.others_do_the_same = lambda _: os._exit(ASKED)
+        peers.others_do_the_same = lambda _: os._exit(ASKED)
     program(task)
 
 
@@ -142,7 +142,7 @@ def test_a_sound_program_passes_at_once(program, nodes, tmp_path):
 
 
 def test_one_task_may_launch_a_helper(tmp_path, monkeypatch):
-    monkeypatch.setattr(roll_call, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(peers, "PATIENCE_SECONDS", 0.5)
     assert run_world(lambda task: task.number or launch(2), tmp_path, may_ask=True) == [0, 0]
 
 
@@ -160,15 +160,15 @@ def test_every_caller_is_answered_and_one_task_alone_is_not(monkeypatch):
     port = free_port()
     tasks = [task_of(number, 8, 2, port) for number in range(8)]
     with ThreadPoolExecutor(8) as pool:
-        assert all(pool.map(roll_call.others_do_the_same, tasks))
-        monkeypatch.setattr(roll_call, "PATIENCE_SECONDS", 0.5)
-        assert not any(pool.map(roll_call.others_do_the_same, [tasks[1]] * 3))
+        assert all(pool.map(peers.others_do_the_same, tasks))
+        monkeypatch.setattr(peers, "PATIENCE_SECONDS", 0.5)
+        assert not any(pool.map(peers.others_do_the_same, [tasks[1]] * 3))
 
 
 def test_a_task_of_another_job_is_not_heard(tmp_path, monkeypatch):
     def with_its_own_secret(task):
         os.environ["RANKFIT_RENDEZVOUS_SECRET"] = str(task.number)
-        sys.exit(roll_call.others_do_the_same(task))
+        sys.exit(peers.others_do_the_same(task))
 
-    monkeypatch.setattr(roll_call, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(peers, "PATIENCE_SECONDS", 1)
     assert run_world(with_its_own_secret, tmp_path, may_ask=True) == [0, 0]

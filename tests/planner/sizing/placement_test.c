@@ -94,7 +94,7 @@ START_TEST(the_placement_has_the_fewest_pieces)
         grid.widest = round % 2 ? grid.gpus_per_node : 0;
         draw_worlds(&seed, 5, 8, &request);
         least = brute_force(&request, &grid);
-        if (rf_placement_create(&request, &grid, &placement) == RF_FITS)
+        if (rf_placement_search(&request, &grid, &(uint32_t){RF_MAX_EFFORT}, &placement) == RF_FITS)
             pieces = expect_sound(&request, &grid, placement);
         EXPECT(pieces == least, "round %u: %u pieces, not %u", round, pieces, least);
         fitting += placement != NULL;
@@ -162,7 +162,7 @@ START_TEST(large_placements_give_no_gpu_twice)
 
         draw_worlds(&seed, 100, 10, &request);
         grid.nodes = rf_divide_up(rf_request_ranks(&request), 8) + round % 16;
-        if (rf_placement_create(&request, &grid, &placement) == RF_FITS)
+        if (rf_placement_search(&request, &grid, &(uint32_t){RF_MAX_EFFORT}, &placement) == RF_FITS)
             fitting += expect_sound(&request, &grid, placement) > 0;
         free(placement);
     }

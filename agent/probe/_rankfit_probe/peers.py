@@ -25,7 +25,7 @@ _CALL_AGAIN_SECONDS = 0.2
 def _password() -> bytes:
     """Keeps other jobs out, without putting the secret itself on the network."""
     secret = os.environ.get("RANKFIT_RENDEZVOUS_SECRET", "")
-    return hashlib.sha256(f"roll call {secret}".encode()).digest()
+    return hashlib.sha256(f"peers {secret}".encode()).digest()
 
 
 def _listen(listener: socket.socket, place: Any) -> bool:

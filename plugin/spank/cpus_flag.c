@@ -1,17 +1,10 @@
-#include "plugin/spank/srun_flags.h"
+#include "plugin/spank/cpus_flag.h"
 
 #include <stdlib.h>
 
-#include "lib/base/arithmetic.h"
 #include "lib/node/process.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/restart.h"
-
-uint32_t rf_srun_typed_tasks_per_node(const struct rf_command_line *line)
-{
-    return rf_max(rf_command_line_count(line, RF_FLAG_TASKS_PER_NODE),
-                  rf_command_line_count(line, RF_FLAG_TASKS_PER_NODE_ALIAS));
-}
 
 uint32_t rf_srun_typed_cpus_per_task(const struct rf_command_line *line)
 {
@@ -20,26 +13,21 @@ uint32_t rf_srun_typed_cpus_per_task(const struct rf_command_line *line)
     return count ? count : rf_count_in_environment("SRUN_CPUS_PER_TASK");
 }
 
-bool rf_srun_is_exact(const struct rf_command_line *line)
-{
-    return RF_HAS_FLAG(line, RF_FLAG_EXACT, RF_FLAG_EXCLUSIVE) || getenv("SLURM_EXACT") ||
-           getenv("SLURM_EXCLUSIVE");
-}
-
 /* From 23.11 the variable repeats --cpus-per-task, before the task's other resources. */
 static void drop_inherited_cpus(void)
 {
+    struct rf_variables *next = rf_restart_variables();
     struct rf_span others = rf_span_of(getenv("SLURM_TRES_PER_TASK")), cpus;
 
-    rf_variables_unset(rf_restart_variables(), "SLURM_CPUS_PER_TASK");
+    rf_variables_unset(next, "SLURM_CPUS_PER_TASK");
     /* srun may have set it since it started, and the next one would do that again. */
-    if (!rf_variables_inherited(rf_restart_variables(), "SLURM_TRES_PER_TASK") ||
+    if (!rf_variables_inherited(next, "SLURM_TRES_PER_TASK") ||
         !rf_span_next(&others, ",", &cpus) || !rf_span_skip(&cpus, RF_CPUS_AMONG_RESOURCES))
         return;
     if (others.at)
-        rf_variables_set(rf_restart_variables(), "SLURM_TRES_PER_TASK", "%s", others.at);
+        rf_variables_set(next, "SLURM_TRES_PER_TASK", "%s", others.at);
     else
-        rf_variables_unset(rf_restart_variables(), "SLURM_TRES_PER_TASK");
+        rf_variables_unset(next, "SLURM_TRES_PER_TASK");
 }
 
 void rf_srun_replace_cpus_per_task(struct rf_command_line *line, uint32_t cpus,

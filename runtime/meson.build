@@ -58,6 +58,7 @@ if not get_option('wheel')
   install_headers(
     'include/rankfit.h',
     'include/rankfit_candidate.h',
+    'include/rankfit_collectives.h',
     'include/rankfit_float8.h',
     'include/rankfit_geometry.h',
     'include/rankfit_progress.h',

@@ -4,7 +4,7 @@
  * what was seen of the others is credited, so as not to count twice. */
 #pragma once
 
-#include "agent/monitor/tree.h"
+#include "agent/monitor/members.h"
 
 /* For `total`, see rf_tree_sample. */
 void rf_account_for_sample(struct rf_process_tree *tree, double now, const struct rf_use *total);

@@ -2,7 +2,7 @@
  * so it is measured as often as a small share of a CPU allows, and sooner when a rank has grown. */
 #pragma once
 
-#include "agent/monitor/tree.h"
+#include "agent/monitor/members.h"
 
 struct rf_memory_budget {
     double cpu_share;

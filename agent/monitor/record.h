@@ -4,7 +4,7 @@
 #pragma once
 
 #include "agent/monitor/gpus.h"
-#include "agent/monitor/tree.h"
+#include "agent/monitor/members.h"
 #include "planner/ranks/monitor_settings.h"
 
 struct rf_task_record {

@@ -3,6 +3,7 @@
 
 #include "agent/monitor/memory.h"
 #include "agent/monitor/record.h"
+#include "agent/monitor/tree.h"
 
 struct rf_measured_task {
     pid_t pid;

@@ -2,7 +2,7 @@
  * loaders' workers are threads. Those that have been idle are looked at less often. */
 #pragma once
 
-#include "agent/monitor/tree.h"
+#include "agent/monitor/members.h"
 
 /* Brings the member's threads and its bytes read up to date. False if the kernel keeps no times
  * for threads. */

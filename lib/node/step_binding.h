@@ -2,14 +2,8 @@
  * way. Each task works out the same division by itself, so none has to wait for another. */
 #pragma once
 
+#include "lib/node/step_facts.h"
 #include "planner/ranks/launch.h"
-
-/* What Slurm tells a task of its step's CPUs on the node. Each may be NULL. */
-struct rf_step_facts {
-    const char *task_masks; /* SLURM_CPU_BIND_LIST */
-    const char *cores;      /* S_STEP_ALLOC_CORES, if the step may use all their threads */
-    const char *cpu_count;  /* SLURM_CPUS_ON_NODE */
-};
 
 /* Binds the calling process to its share of the step's CPUs on this node; a launcher's task gets
  * them all. Where it cannot divide them, the process keeps the step's CPUs. */

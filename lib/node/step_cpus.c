@@ -1,5 +1,8 @@
 #include "lib/node/step_cpus.h"
 
+#include "lib/base/text.h"
+#include "planner/request/bounds.h"
+
 /* task/affinity gives each task a mask, and lists those of the whole node. */
 static void add_other_tasks(const char *mask_list, hwloc_bitmap_t cpus, hwloc_bitmap_t mask,
                             hwloc_bitmap_t all)

@@ -4,7 +4,7 @@
 
 #include <hwloc.h>
 
-#include "lib/node/step_binding.h"
+#include "lib/node/step_facts.h"
 
 /* Widens `cpus` from one task's affinity mask to the step's. Evidence that does not agree with the
  * mask is ignored, so the result never leaves the step. */

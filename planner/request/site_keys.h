@@ -2,7 +2,7 @@
  * it takes, so a new key is a field there and a row here. */
 #pragma once
 
-#include "planner/request/site.h"
+#include "planner/request/site_partition.h"
 
 /* The keys that one line gives, or those that stand on no partition line. */
 struct rf_site_keys {

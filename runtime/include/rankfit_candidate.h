@@ -6,7 +6,7 @@
 #ifndef RANKFIT_CANDIDATE_H
 #define RANKFIT_CANDIDATE_H
 
-#include "rankfit.h"
+#include "rankfit_collectives.h"
 
 #ifdef __cplusplus
 extern "C" {

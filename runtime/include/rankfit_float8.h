@@ -10,7 +10,7 @@
  *          `stream`, unless it says that it blocks, and makes that GPU the thread's current device.
  *          The buffers stay the caller's, and must stay allocated until that work has ended.
  */
-#include "rankfit.h"
+#include "rankfit_collectives.h"
 
 #ifndef RANKFIT_FLOAT8_H
 #define RANKFIT_FLOAT8_H

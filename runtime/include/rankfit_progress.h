@@ -15,7 +15,7 @@
 #ifndef RANKFIT_PROGRESS_H
 #define RANKFIT_PROGRESS_H
 
-#include "rankfit.h"
+#include "rankfit_collectives.h"
 
 #ifdef __cplusplus
 extern "C" {

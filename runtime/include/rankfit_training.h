@@ -6,7 +6,7 @@
 #ifndef RANKFIT_TRAINING_H
 #define RANKFIT_TRAINING_H
 
-#include "rankfit.h"
+#include "rankfit_collectives.h"
 
 #ifdef __cplusplus
 extern "C" {

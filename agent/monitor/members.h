@@ -1,0 +1,62 @@
+/* What the monitor knows of the processes below a task. A member is a process, and a group is a
+ * rank with its loader workers. tree.h keeps these up to date. */
+#pragma once
+
+#include "agent/monitor/identify.h"
+#include "lib/node/procfs.h"
+#include "lib/records/usage.h"
+
+struct rf_thread {
+    pid_t id;
+    bool is_worker;
+    bool is_listed;
+    uint32_t looks;            /* samples that it has been in */
+    uint32_t idle_looks;       /* the latest of them in which it had not run */
+    struct rf_use total, step; /* so far, and since the sample before */
+};
+
+struct rf_member {
+    pid_t pid;
+    struct rf_member *parent; /* NULL for the task, and for an orphan */
+    size_t group;
+    size_t booked_group; /* which has what it used until the sample before */
+    bool leads_group;
+    bool is_worker;
+    bool serves_worker; /* it is one, or was started by one */
+    bool is_shell;
+    bool is_foreign; /* Another monitor measures it, or it is that monitor. */
+    bool had_foreign_children;
+    bool had_worker_children;
+    bool has_gone;
+    struct rf_process_status status, before;
+    double bytes_read, bytes_read_before;
+    /* What its children had used when last seen. It comes again in the parent's own counters once
+     * they are waited for. */
+    struct rf_use credit;
+    struct rf_thread *threads;
+    size_t thread_count;
+};
+
+/* A rank with its workers. The first group is the rest: what belongs to no rank. */
+struct rf_group {
+    struct rf_rank_place place;
+    pid_t pid;
+    uint32_t cpus;
+    double start, end; /* on CLOCK_BOOTTIME; it ends at the latest sample while it lives */
+    bool is_alive;
+    struct rf_usage usage;
+    double measured_resident;          /* the highest at which its memory has been measured */
+    double step_loading, step_workers; /* for the accounting of one sample */
+};
+
+struct rf_process_tree {
+    struct rf_member **members; /* parents come before their children */
+    size_t member_count;
+    struct rf_group *groups;
+    size_t group_count;
+    /* A rank's progress record is this, its process id and ".jsonl". It is NULL if the task is a
+     * rank itself, so that none is looked for. */
+    char *progress_stem;
+    double opened, sampled; /* on CLOCK_BOOTTIME */
+    bool knows_waits;
+};

@@ -138,7 +138,15 @@ START_TEST(a_plan_of_the_first_release_opens)
                        "total=64;first_port=2000;last_port=3000",
                        &plan));
     ck_assert_mem_eq(&plan.request.training,
-                     (&(struct rf_training){1, 1, 2, 64, 2, 2, 2, 1, RF_REPORT_QUIET}),
+                     (&(struct rf_training){.workers = 1,
+                                            .rank_cpus = 1,
+                                            .worker_cpus = 2,
+                                            .global_batch = 64,
+                                            .micro_batch = 2,
+                                            .tensor_parallel = 2,
+                                            .pipeline_parallel = 2,
+                                            .no_variables = 1,
+                                            .report = RF_REPORT_QUIET}),
                      sizeof(struct rf_training));
     ck_assert(!plan.keeps_tasks && plan.cpu_multiplier == 1);
     ck_assert_uint_eq(plan.cpus.total, 64);
@@ -150,7 +158,15 @@ START_TEST(the_largest_launch_survives_the_round_trip)
 {
     struct rf_launch decoded = {0};
     struct rf_launch launch = {
-        .training = {1024, 1024, 16, 1 << 29, 1 << 19, 256, 16, 1, RF_REPORT_QUIET},
+        .training = {.workers = 1024,
+                     .rank_cpus = 1024,
+                     .worker_cpus = 16,
+                     .global_batch = 1 << 29,
+                     .micro_batch = 1 << 19,
+                     .tensor_parallel = 256,
+                     .pipeline_parallel = 16,
+                     .no_variables = 1,
+                     .report = RF_REPORT_QUIET},
         .world = RF_MAX_WORLDS - 1,
         .world_size = RF_MAX_RANKS,
         .nodes = RF_MAX_RANKS,

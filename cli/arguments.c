@@ -15,14 +15,13 @@ enum {
 
 static void print_flag(const struct rf_flag_entry *flag)
 {
-    char buffer[64];
-    struct rf_text text = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text text = RF_TEXT(64);
 
     if (flag->letter)
         rf_text_add(&text, "-%c, ", flag->letter);
     rf_text_add(&text, "--%s%s%s", flag->name, flag->argument ? "=" : "",
                 flag->argument ? flag->argument : "");
-    printf("  %-28s %s\n", buffer, flag->help);
+    printf("  %-28s %s\n", text.data, flag->help);
 }
 
 static void print_help(const struct rf_syntax *syntax)
@@ -84,14 +83,13 @@ bool rf_arguments_parse(const struct rf_syntax *syntax, int argc, char **argv,
                         struct rf_arguments *arguments, int *status)
 {
     struct option options[RF_OPTION_COUNT + RF_MAX_FLAGS + 2] = {0};
-    char buffer[2 * RF_MAX_FLAGS + 4];
-    struct rf_text letters = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text letters = RF_TEXT(2 * RF_MAX_FLAGS + 4);
     int code;
 
     *arguments = (struct rf_arguments){0};
     *status = RF_EXIT_DONE;
     build_tables(syntax, options, &letters);
-    while ((code = getopt_long(argc, argv, buffer, options, NULL)) != -1) {
+    while ((code = getopt_long(argc, argv, letters.data, options, NULL)) != -1) {
         if (code == HELP_CODE) {
             print_help(syntax);
         } else if (code == ':') {

@@ -19,3 +19,6 @@ int rf_learn_workers_command(int argc, char **argv);
 int rf_close_report_command(int argc, char **argv);
 /* Not for users: `rankfit run` has Slurm or MPI start it in each rank's place. */
 int rf_start_rank_command(int argc, char **argv);
+
+/* Prints the few lines that end the output of a job, a run or a search, on standard error. */
+void rf_report_summarise(const char *folder);

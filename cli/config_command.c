@@ -9,7 +9,7 @@
 #include "cli/commands.h"
 #include "cli/say.h"
 #include "lib/base/arithmetic.h"
-#include "lib/doctor/config_warnings.h"
+#include "lib/doctor/checks.h"
 #include "lib/node/site_file.h"
 #include "lib/slurm/site_generate.h"
 #include "planner/request/request.h"
@@ -53,12 +53,13 @@ static void describe_partition(const struct rf_partition *partition)
 
 static void warn_about(const struct rf_partition *partition, const char *path)
 {
-    struct rf_config_warning warnings[RF_MOST_CONFIG_WARNINGS];
-    size_t count = rf_config_warnings(partition, warnings);
+    struct rf_findings findings = {.list = json_object_new_array()};
+    json_object *finding;
 
-    for (size_t i = 0; i < count; i++)
-        rf_say("warning: %s:%u: %s; %s", path, partition->line, warnings[i].cause.text,
-               warnings[i].fix);
+    rf_check_partition(partition, path, &findings);
+    for (size_t i = 0; (finding = json_object_array_get_idx(findings.list, i)); i++)
+        rf_say("warning: %s; %s", rf_json_text(finding, "message"), rf_json_text(finding, "fix"));
+    json_object_put(findings.list);
 }
 
 static int check(const char *path)

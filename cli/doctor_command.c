@@ -82,22 +82,21 @@ static bool read_flags(const char *const *values, struct rf_installation *machin
 int rf_doctor_command(int argc, char **argv)
 {
     struct rf_installation machine = {.timeout = USUAL_TIMEOUT};
-    struct rf_findings findings;
     struct rf_arguments arguments;
     struct rf_message error;
+    json_object *result;
     int status;
 
     if (!rf_arguments_parse(&syntax, argc, argv, &arguments, &status))
         return status;
     if (!read_flags(arguments.flags, &machine, &error))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
-    findings = rf_doctor_run(&machine);
+    result = rf_doctor_run(&machine);
     if (arguments.flags[FLAG_JSON])
-        rf_json_print(rf_doctor_json(&machine, &findings), stdout);
+        rf_json_print(json_object_get(result), stdout);
     else
-        rf_doctor_write_text(&machine, &findings, stdout);
-    status = rf_findings_count(&findings, RF_ERROR) ? RF_EXIT_FAILED : RF_EXIT_DONE;
-    rf_findings_clear(&findings);
-    rf_installation_clear(&machine);
+        rf_doctor_write_text(result, stdout);
+    status = rf_json_number(result, "errors") > 0 ? RF_EXIT_FAILED : RF_EXIT_DONE;
+    json_object_put(result);
     return status;
 }

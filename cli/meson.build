@@ -8,7 +8,6 @@ cli_library = static_library(
   'plan_flags.c',
   'plan_view.c',
   'report_command.c',
-  'report_summary.c',
   'run_command.c',
   'say.c',
   'search_command.c',

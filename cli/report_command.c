@@ -8,7 +8,6 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "cli/report_summary.h"
 #include "cli/say.h"
 #include "lib/base/arithmetic.h"
 #include "lib/records/job_list.h"
@@ -207,14 +206,23 @@ int rf_report_command(int argc, char **argv)
     return arguments.flags[FLAG_ALL] ? report_all(&arguments) : report_one(&arguments);
 }
 
+void rf_report_summarise(const char *folder)
+{
+    struct rf_message unused;
+    json_object *report = rf_report_of_folder(folder, rf_search_read_records, &unused);
+
+    rf_report_summary(report, rf_search_is_in(folder) ? folder : NULL, rf_say);
+    json_object_put(report);
+}
+
 /* close-report JOBID summary|quiet */
 int rf_close_report_command(int argc, char **argv)
 {
-    const char *version =
-        getenv(RF_PROTOCOL_VARIABLE); /* The monitor, of our release, gives none. */
+    /* The monitor gives no version, as it is of the same release as the command beside it. */
+    const char *version = getenv(RF_PROTOCOL_VARIABLE);
     struct rf_message error;
     uint32_t id;
-    char *folder;
+    struct rf_path folder;
 
     if (version && !rf_protocol_check(version, &error))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
@@ -222,11 +230,10 @@ int rf_close_report_command(int argc, char **argv)
         return RF_QUIT(RF_EXIT_BAD_INPUT,
                        "close-report is for rankfit's own use; see rankfit report");
     folder = rf_job_folder_find(id, NULL);
-    if (folder)
-        rf_end_record_write(folder);
-    if (folder && strcmp(argv[2], "summary") == 0)
-        rf_report_summarise(folder);
-    free(folder);
+    if (folder.text[0])
+        rf_end_record_write(folder.text);
+    if (folder.text[0] && strcmp(argv[2], "summary") == 0)
+        rf_report_summarise(folder.text);
     return RF_EXIT_DONE;
 }
 

@@ -4,7 +4,6 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "cli/report_summary.h"
 #include "cli/say.h"
 #include "lib/base/arithmetic.h"
 #include "lib/launch/recording.h"

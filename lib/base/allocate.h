@@ -14,8 +14,8 @@ void *rf_grow(void *items, size_t *count, size_t size) __attribute__((returns_no
 /* Grows an array that starts as NULL, and gives a pointer to its new last item. */
 #define RF_APPEND(items, count) \
     ((items) = rf_grow(items, &(count), sizeof(*(items))), &(items)[(count)-1])
-/* It is qsort for such an array, which is still NULL while it is empty. */
+/* Sorts such an array. qsort itself must not get the NULL of an empty one. */
 #define RF_SORT(items, count, order) \
     ((count) ? qsort(items, count, sizeof(*(items)), order) : (void)0)
-/* It is sprintf into a new string, for the caller to free. */
+/* Formats into a new string, for the caller to free. */
 char *rf_format(const char *format, ...) RF_PRINTF(1) __attribute__((returns_nonnull));

@@ -5,6 +5,8 @@
 #include <stdint.h>
 
 #define RF_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+/* Gives -1, 0 or 1, as qsort wants. */
+#define RF_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static inline uint32_t rf_min(uint32_t a, uint32_t b)
 {

@@ -14,13 +14,17 @@ uint32_t rf_letters_in(const char *text)
     return count;
 }
 
-void rf_print_cell(const char *name, uint32_t width, FILE *out)
+struct rf_cell rf_cell_of(const char *name, uint32_t width)
 {
     uint32_t letters = rf_letters_in(name), kept = letters > width ? width - 1 : letters;
+    struct rf_cell cell;
+    int bytes = 0;
 
-    for (uint32_t count = 0; *name && (count += (*name & 0xc0) != 0x80) <= kept; name++)
-        fputc(*name, out);
-    fprintf(out, "%*s", (int)(width - kept), letters > width ? "~" : "");
+    for (uint32_t count = 0; name[bytes] && (count += (name[bytes] & 0xc0) != 0x80) <= kept;)
+        bytes++;
+    snprintf(cell.text, sizeof(cell.text), "%.*s%*s", bytes, name, (int)(width - kept),
+             letters > width ? "~" : "");
+    return cell;
 }
 
 void rf_print_csv_text(FILE *csv, const char *text)

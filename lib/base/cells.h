@@ -6,7 +6,9 @@
 
 /* Counts the characters of UTF-8, not its bytes. */
 uint32_t rf_letters_in(const char *text);
-/* Pads or cuts it to `width` letters. */
-void rf_print_cell(const char *name, uint32_t width, FILE *out);
+/* Pads or cuts it to `width` letters. The cell has room for the longest name of a candidate. */
+struct rf_cell {
+    char text[1024];
+} rf_cell_of(const char *name, uint32_t width);
 /* Quotes it, with an apostrophe in front if a spreadsheet would take it for a formula. */
 void rf_print_csv_text(FILE *csv, const char *text);

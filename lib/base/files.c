@@ -51,38 +51,35 @@ char *rf_file_tail(const char *path, size_t most)
     return text;
 }
 
-char *rf_path_from(const char *file, const char *name)
+struct rf_path rf_path_from(const char *file, const char *name)
 {
-    return rf_format("%.*s%s", name[0] == '/' ? 0 : (int)(basename(file) - file), file, name);
+    return rf_path_of("%.*s%s", name[0] == '/' ? 0 : (int)(basename(file) - file), file, name);
 }
 
 /* A failure is ignored: file systems that cannot sync a folder have stored the name by then. */
 static void sync_parent(const char *path)
 {
-    char *parent = rf_path_from(path, ".");
-    int folder = open(parent, O_RDONLY | O_CLOEXEC);
+    int folder = open(rf_path_from(path, ".").text, O_RDONLY | O_CLOEXEC);
 
     if (folder >= 0) {
         fsync(folder);
         close(folder);
     }
-    free(parent);
 }
 
 bool rf_file_replace(const char *path, const char *data, size_t size, struct rf_message *error)
 {
-    char *draft = rf_format("%s.new", path);
-    FILE *file = fopen(draft, "we");
+    struct rf_path draft = rf_path_of("%s.new", path);
+    FILE *file = fopen(draft.text, "we");
     bool written = file && fwrite(data, 1, size, file) == size && fflush(file) == 0 &&
                    fsync(fileno(file)) == 0;
 
-    written = (file && fclose(file) == 0 && written && rename(draft, path) == 0) ||
+    written = (file && fclose(file) == 0 && written && rename(draft.text, path) == 0) ||
               complain("write", path, error);
     if (written)
         sync_parent(path);
     else
-        unlink(draft);
-    free(draft);
+        unlink(draft.text);
     return written;
 }
 

@@ -5,15 +5,14 @@
 
 #include "lib/base/allocate.h"
 
-void rf_strings_add(struct rf_strings *list, char *owned)
+char *rf_strings_add(struct rf_strings *list, char *owned)
 {
-    char **items = realloc(list->items, (list->count + 2) * sizeof(char *));
-
-    if (!items)
+    list->items = reallocarray(list->items, list->count + 2, sizeof(char *));
+    if (!list->items)
         rf_out_of_memory();
-    list->items = items;
     list->items[list->count++] = owned;
     list->items[list->count] = NULL;
+    return owned;
 }
 
 void rf_strings_add_copy(struct rf_strings *list, const char *word)

@@ -13,7 +13,8 @@ struct rf_strings {
     size_t count;
 };
 
-void rf_strings_add(struct rf_strings *list, char *owned);
+/* Returns `owned`, which lasts until the list is cleared. */
+char *rf_strings_add(struct rf_strings *list, char *owned);
 void rf_strings_add_copy(struct rf_strings *list, const char *word);
 void rf_strings_add_all(struct rf_strings *list, const struct rf_strings *more);
 /* `list` ends with NULL. */

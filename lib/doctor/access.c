@@ -18,7 +18,7 @@ enum {
 
 /* Each file, folder and link that the kernel passes on its way along a path. */
 struct walk {
-    char here[2 * PATH_MAX]; /* It is absolute, so dirname shortens it in place. */
+    char here[2 * PATH_MAX]; /* dirname can shorten an absolute path in place. */
     struct stat status;
     char ahead[2 * PATH_MAX];
     struct rf_span rest;
@@ -108,11 +108,13 @@ bool rf_check_writers(struct rf_findings *findings, const char *path, struct rf_
     return safe;
 }
 
-bool rf_check_readers(struct rf_findings *findings, const char *path, mode_t rights)
+void rf_check_readers(const struct rf_installation *machine, struct rf_findings *findings,
+                      const char *path, mode_t rights)
 {
     struct walk walk;
 
-    for (start_walk(&walk, path); step(&walk);) {
+    /* A cluster that one user runs has no other users. */
+    for (start_walk(&walk, path); machine->slurmd_user == 0 && step(&walk);) {
         bool is_folder = S_ISDIR(walk.status.st_mode);
         mode_t needed = is_folder ? S_IXOTH : rights;
 
@@ -126,7 +128,6 @@ bool rf_check_readers(struct rf_findings *findings, const char *path, mode_t rig
                   : needed & S_IXOTH ? "chmod o+rx {}"
                                      : "chmod o+r {}",
                   walk.here);
-        return false;
+        return;
     }
-    return true;
 }

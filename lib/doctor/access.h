@@ -2,9 +2,7 @@
  * through every link, and neither knows of access control lists. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "lib/doctor/findings.h"
+#include "lib/doctor/checks.h"
 
 struct rf_trust {
     uid_t owner; /* besides root */
@@ -16,5 +14,6 @@ struct rf_trust {
 
 /* False, with a finding, if others can change or replace what is at `path`. */
 bool rf_check_writers(struct rf_findings *findings, const char *path, struct rf_trust trust);
-/* False, with a warning, unless every user can reach it and has `rights`, such as S_IROTH. */
-bool rf_check_readers(struct rf_findings *findings, const char *path, mode_t rights);
+/* Warns unless every user can reach it and has `rights`, such as S_IROTH. */
+void rf_check_readers(const struct rf_installation *machine, struct rf_findings *findings,
+                      const char *path, mode_t rights);

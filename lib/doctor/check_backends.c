@@ -19,7 +19,8 @@ static const struct backend {
     {"mpi", "MPI"},
 };
 
-/* The one that a program would get, else the one that was installed with this command. */
+/* Finds the library that a program would get, or else the one that was installed with this command.
+ */
 static bool find_library(const void *given_folder, struct rf_message *path)
 {
     const char *folder = given_folder;
@@ -29,10 +30,9 @@ static bool find_library(const void *given_folder, struct rf_message *path)
     struct link_map *map;
 
     for (size_t i = 0; i < RF_COUNT_OF(usual); i++) {
-        char *name = folder ? rf_format("%s/%s", folder, given[i]) : rf_format("%s", usual[i]);
-        void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+        void *library = dlopen(folder ? rf_path_of("%s/%s", folder, given[i]).text : usual[i],
+                               RTLD_NOW | RTLD_LOCAL);
 
-        free(name);
         if (library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 &&
             realpath(map->l_name, resolved)) {
             rf_message_set(path, "%s", resolved);
@@ -44,16 +44,16 @@ static bool find_library(const void *given_folder, struct rf_message *path)
 
 struct files {
     const char *library;
-    const char *module;
+    struct rf_path module;
 };
 
-/* As librankfit does at a program's start. A backend's table begins with its version. */
+/* Loads it as librankfit does when a program starts. A backend's table begins with its version. */
 static bool load_backend(const void *argument, struct rf_message *outcome)
 {
     const struct files *files = argument;
     void *library = dlopen(files->library, RTLD_NOW | RTLD_LOCAL);
     void *symbol = library ? dlsym(library, "rankfit_version") : NULL;
-    void *module = symbol ? dlopen(files->module, RTLD_NOW | RTLD_LOCAL) : NULL;
+    void *module = symbol ? dlopen(files->module.text, RTLD_NOW | RTLD_LOCAL) : NULL;
     const char *const *table = module ? dlsym(module, "rankfit_backend") : NULL;
     const char *(*version)(void);
 
@@ -66,29 +66,27 @@ static bool load_backend(const void *argument, struct rf_message *outcome)
 
 static void check_pmix(const struct rf_installation *machine, struct rf_findings *findings)
 {
-    char *path = rf_format("%s/mpi_pmix.so", machine->slurm_folder);
+    struct rf_path path = rf_path_of("%s/mpi_pmix.so", machine->slurm_folder);
 
-    if (machine->slurm_folder[0] && access(path, F_OK) != 0) {
+    if (machine->slurm_folder[0] && access(path.text, F_OK) != 0) {
         rf_find(
             findings, RF_WARNING, "no_pmix",
             "there is no %s, so Slurm cannot connect the ranks of the mpi backend under Open MPI",
-            path);
+            path.text);
         rf_fix(findings, "if anybody uses that backend, build Slurm with PMIx, or use MPICH "
                          "and MpiDefault=pmi2");
     }
-    free(path);
 }
 
 static void check_backend(const struct rf_installation *machine, const char *library,
                           const struct backend *backend, struct rf_findings *findings)
 {
-    char *name = rf_format("librankfit-%s.so", backend->name);
-    char *module = rf_path_from(library, name);
-    struct files files = {library, module};
+    struct rf_path name = rf_path_of("librankfit-%s.so", backend->name);
+    struct files files = {library, rf_path_from(library, name.text)};
     bool computes = machine->roles & RF_COMPUTE;
     struct rf_message outcome;
 
-    if (access(module, F_OK) != 0) {
+    if (access(files.module.text, F_OK) != 0) {
         rf_find(findings, RF_NOTE, backend->name, "%s is not installed", backend->name);
         rf_fix(findings, "to have it, build rankfit on a machine with %s", backend->needs);
     } else if (!rf_call_isolated(load_backend, &files, machine->timeout, &outcome)) {
@@ -96,14 +94,12 @@ static void check_backend(const struct rf_installation *machine, const char *lib
                 backend->name, outcome.text);
         rf_fix(findings,
                "on compute nodes, put %s on LD_LIBRARY_PATH, and install %s with its library",
-               backend->needs, name);
+               backend->needs, name.text);
     } else {
-        rf_find(findings, RF_OK, backend->name, "%s loads (%s)", backend->name, module);
+        rf_find(findings, RF_OK, backend->name, "%s loads (%s)", backend->name, files.module.text);
         if (computes && strcmp(backend->name, "mpi") == 0)
             check_pmix(machine, findings);
     }
-    free(module);
-    free(name);
 }
 
 static bool count_gpus(const void *unused, struct rf_message *outcome)

@@ -28,23 +28,33 @@ static bool fits(const struct rf_installation *machine, const struct plugin *plu
     return version && (!machine->version || !((version ^ machine->version) & plugin->compared));
 }
 
-/* Takes the first file that fits, as Slurm does, or else the first that is there. */
-static bool find_plugin(const struct rf_installation *machine, const struct plugin *plugin,
-                        char path[PATH_MAX])
+/* Takes the first file that fits, as Slurm does, or else the first that is there, or else "". */
+static struct rf_path find_plugin(const struct rf_installation *machine,
+                                  const struct plugin *plugin)
 {
     struct rf_span rest = rf_span_of(rf_plugin_dir(machine)), folder;
+    struct rf_path first = {""};
     struct rf_message unused;
-    bool found = false, fitting = false;
 
-    while (!fitting && rf_span_next(&rest, ":", &folder)) {
-        char *each = rf_format("%.*s/%s", (int)folder.length, folder.at, plugin->file);
+    while (rf_span_next(&rest, ":", &folder)) {
+        struct rf_path each = rf_path_of("%.*s/%s", (int)folder.length, folder.at, plugin->file);
 
-        fitting = fits(machine, plugin, rf_plugin_file_version(each, plugin->type, &unused));
-        if (fitting || (!found && access(each, F_OK) == 0))
-            found = rf_span_copy(rf_span_of(each), path, PATH_MAX);
-        free(each);
+        if (fits(machine, plugin, rf_plugin_file_version(each.text, plugin->type, &unused)))
+            return each;
+        if (!first.text[0] && access(each.text, F_OK) == 0)
+            first = each;
     }
-    return found;
+    return first;
+}
+
+/* Finds a plugin that plugstack.conf lists, by its path or by its name in PluginDir. */
+static struct rf_path find_listed(const struct rf_installation *machine, const char *listed,
+                                  const char *file)
+{
+    struct rf_path found =
+        find_plugin(machine, &(struct plugin){file, spank.type, spank.compared, NULL});
+
+    return listed[0] != '/' && found.text[0] ? found : rf_path_of("%s", listed);
 }
 
 static bool check_file(const struct rf_installation *machine, const struct plugin *plugin,
@@ -70,53 +80,47 @@ static bool check_file(const struct rf_installation *machine, const struct plugi
     return version != 0;
 }
 
-static void check_new_file(const struct rf_installation *machine, const struct plugin *plugin,
-                           struct rf_findings *findings)
-{
-    char *path = rf_format("%s/%s", machine->new_plugins, plugin->file);
-
-    check_file(machine, plugin, path, findings);
-    free(path);
-}
-
-static void check_job_submit_file(const struct rf_installation *machine,
+static void check_job_submit_file(const struct rf_installation *machine, bool listed,
                                   struct rf_findings *findings)
 {
     struct rf_trust trust = {machine->slurm_user, RF_WARNING, "run code in slurmctld"};
-    char path[PATH_MAX];
+    struct rf_path path = find_plugin(machine, &job_submit);
 
+    /* While it is not enabled, what would keep it from loading is no error yet. */
+    findings->is_lenient = !listed;
     if (machine->new_plugins) {
-        check_new_file(machine, &job_submit, findings);
-    } else if (!find_plugin(machine, &job_submit, path)) {
+        check_file(machine, &job_submit,
+                   rf_path_of("%s/%s", machine->new_plugins, job_submit.file).text, findings);
+    } else if (!path.text[0] && listed) {
         rf_find(findings, RF_ERROR, "missing", "%s is not in PluginDir (%s), so %s",
                 job_submit.file, rf_plugin_dir(machine), job_submit.without_it);
         rf_fix(findings, "install it, and set PluginDir=%s:%s in slurm.conf",
                rf_plugin_dir(machine), RF_LIBDIR "/rankfit");
-    } else if (check_file(machine, &job_submit, path, findings)) {
-        rf_check_writers(findings, path, trust);
+    } else if (path.text[0] && check_file(machine, &job_submit, path.text, findings)) {
+        rf_check_writers(findings, path.text, trust);
     }
+    findings->is_lenient = false;
 }
 
 static void check_listing(const struct rf_installation *machine, struct rf_findings *findings)
 {
-    char buffer[256];
-    struct rf_text others = rf_text_in(buffer, sizeof(buffer));
+    const char *restart = "see that all machines have the same slurm.conf, and restart slurmctld";
+    struct rf_text others = RF_TEXT(256);
     unsigned place = rf_job_submit_place(&machine->conf, &others);
     unsigned running_place = rf_job_submit_place(&machine->running, NULL);
+    struct rf_message put_first = rf_message_of(
+        "write JobSubmitPlugins=rankfit%s in slurm.conf, and restart slurmctld", others.data);
     bool runs = running_place > 0;
 
     if (machine->controller_answers && runs != (place > 0)) {
         rf_find(findings, RF_WARNING, "not_restarted",
                 "JobSubmitPlugins %s rankfit in %s, but slurmctld runs %s it",
                 place ? "lists" : "lacks", machine->conf_path, runs ? "with" : "without");
-        rf_fix(findings, "see that all machines have the same slurm.conf, and restart slurmctld");
+        rf_fix(findings, "%s", restart);
     } else if (!place) {
         rf_find(findings, RF_WARNING, "not_enabled",
                 "JobSubmitPlugins lacks rankfit, so users get advice and no job is resized");
-        rf_fix(
-            findings,
-            "to go further, write JobSubmitPlugins=rankfit%s in slurm.conf, and restart slurmctld",
-            buffer);
+        rf_fix(findings, "to go further, %s", put_first.text);
     } else if (runs) {
         rf_find(findings, RF_OK, "loaded", "slurmctld has loaded it");
     }
@@ -125,35 +129,19 @@ static void check_listing(const struct rf_installation *machine, struct rf_findi
                 "%s a job_submit plugin before rankfit, which would judge jobs before they are "
                 "resized, so rankfit refuses every job that it would enlarge",
                 place > 1 ? "slurm.conf lists" : "slurmctld still runs");
-        if (place > 1)
-            rf_fix(findings,
-                   "write JobSubmitPlugins=rankfit%s in slurm.conf, and restart slurmctld", buffer);
-        else
-            rf_fix(findings,
-                   "see that all machines have the same slurm.conf, and restart slurmctld");
+        rf_fix(findings, "%s", place > 1 ? put_first.text : restart);
     }
 }
 
 void rf_check_job_submit(struct rf_installation *machine, struct rf_findings *findings)
 {
     bool listed = rf_job_submit_place(&machine->conf, NULL);
-    char path[PATH_MAX];
 
     check_listing(machine, findings);
-    if (machine->roles & RF_CONTROLLER && listed) {
-        check_job_submit_file(machine, findings);
-    } else if (machine->roles & RF_CONTROLLER) {
-        size_t before = findings->count;
-
-        /* Whether it could be enabled, which is no error while it is not. */
-        if (machine->new_plugins || find_plugin(machine, &job_submit, path))
-            check_job_submit_file(machine, findings);
-        for (size_t i = before; i < findings->count; i++)
-            if (findings->items[i].level == RF_ERROR)
-                findings->items[i].level = RF_WARNING;
-    } else if (listed) {
+    if (machine->roles & RF_CONTROLLER)
+        check_job_submit_file(machine, listed, findings);
+    else if (listed)
         rf_find(findings, RF_NOTE, "elsewhere", "its file is checked on the controller alone");
-    }
 }
 
 static void check_node_releases(const struct rf_installation *machine, struct rf_findings *findings)
@@ -184,33 +172,23 @@ static void check_spank_file(struct rf_installation *machine, const struct rf_pl
                              struct rf_findings *findings)
 {
     struct rf_trust trust = {machine->slurmd_user, RF_WARNING, "run code as root and as any user"};
+    struct rf_path path = machine->new_plugins
+                              ? rf_path_of("%s/%s", machine->new_plugins, spank.file)
+                              : find_listed(machine, stack->plugin, spank.file);
     struct plugin plugin = spank;
-    char path[PATH_MAX];
 
     if (!stack->required)
         plugin.without_it = "Slurm runs without it";
-    if (machine->new_plugins) {
-        check_new_file(machine, &plugin, findings);
+    if (!check_file(machine, &plugin, path.text, findings) || machine->new_plugins)
         return;
-    }
-    if (stack->plugin[0] == '/' || !find_plugin(machine, &plugin, path))
-        memcpy(path, stack->plugin, sizeof(path));
-    if (!check_file(machine, &plugin, path, findings))
-        return;
-    memcpy(machine->spank_path, path, sizeof(path));
-    rf_check_writers(findings, path, trust);
-    if (machine->slurmd_user == 0)
-        rf_check_readers(findings, path, S_IROTH);
+    machine->spank_path = path;
+    rf_check_writers(findings, path.text, trust);
+    rf_check_readers(machine, findings, path.text, S_IROTH);
 }
 
 static bool sets_up_tasks_as_root(const struct rf_installation *machine, const char *listed)
 {
-    struct plugin plugin = spank;
-    char path[PATH_MAX];
-
-    plugin.file = listed;
-    return rf_plugin_file_exports(listed[0] != '/' && find_plugin(machine, &plugin, path) ? path
-                                                                                          : listed,
+    return rf_plugin_file_exports(find_listed(machine, listed, listed).text,
                                   "slurm_spank_task_init_privileged");
 }
 
@@ -260,19 +238,20 @@ static void check_stack(struct rf_installation *machine, const struct rf_plugsta
 void rf_check_spank(struct rf_installation *machine, struct rf_findings *findings)
 {
     const char *named = rf_slurm_conf_value(&machine->conf, "PlugStackConfig");
-    char *path = rf_path_from(machine->conf_path, named ? named : "plugstack.conf");
+    struct rf_path path = rf_path_from(machine->conf_path, named ? named : "plugstack.conf");
     struct rf_plugstack stack;
     struct rf_message error;
 
-    if (!rf_plugstack_read(&stack, path, &error)) {
+    if (!rf_plugstack_read(&stack, path.text, &error)) {
         rf_find(findings, RF_ERROR, "stack_broken", "%s, so %s", error.text, spank.without_it);
         rf_fix(findings, "mend that file, and let every user read it");
     } else if (stack.count) {
         check_stack(machine, &stack, findings);
-    } else if (!machine->conf_is_read && access(path, F_OK) != 0) {
+    } else if (!machine->conf_is_read && access(path.text, F_OK) != 0) {
         rf_find(findings, RF_NOTE, "configless", "plugstack.conf is not on this machine");
     } else if (machine->roles & RF_SUBMITS) {
-        rf_find(findings, RF_ERROR, "not_enabled", "%s does not list %s, so %s", path, spank.file,
+        rf_find(findings, RF_ERROR, "not_enabled", "%s does not list %s, so %s", path.text,
+                spank.file,
                 machine->roles & RF_COMPUTE ? "ranks get no variables here"
                                             : "there are no --dp- options here");
         rf_fix(findings, "add the line `required %s/%s`, and restart slurmd where there is one",
@@ -281,5 +260,4 @@ void rf_check_spank(struct rf_installation *machine, struct rf_findings *finding
         rf_find(findings, RF_NOTE, "elsewhere", "not enabled, which a controller does not need");
     }
     rf_strings_clear(&stack.later);
-    free(path);
 }

@@ -104,7 +104,7 @@ static bool has_room_for(struct folder *folder, enum rf_level level)
     return folder->faults <= MOST_ENTRIES_SHOWN;
 }
 
-static void report_stranger(struct folder *folder, const char *path, const struct stat *status)
+static void check_stray_entry(struct folder *folder, const char *path, const struct stat *status)
 {
     bool has_victim = getpwnam(basename(path)) != NULL;
     enum rf_level level = has_victim ? RF_ERROR : RF_WARNING;
@@ -147,20 +147,20 @@ static void check_users_folder(struct folder *folder, const char *path, const st
     }
 }
 
+/* `name` may lie in getpwuid's buffer, so it is not read after another look-up of a user. */
 static void check_entry(struct folder *folder, const char *resolved, const char *name)
 {
-    char *path = rf_format("%s/%s", resolved, name);
+    struct rf_path path = rf_path_of("%s/%s", resolved, name);
     struct rf_span start = rf_span_of(name);
     bool is_roots_own = rf_span_is(start, "lost+found") || rf_span_skip(&start, SET_ASIDE);
     struct stat status;
 
-    if (lstat(path, &status) == 0 && !(is_roots_own && status.st_uid == folder->status.st_uid)) {
-        if (S_ISDIR(status.st_mode) && is_named_for(name, status.st_uid))
-            check_users_folder(folder, path, &status);
-        else
-            report_stranger(folder, path, &status);
-    }
-    free(path);
+    if (lstat(path.text, &status) != 0 || (is_roots_own && status.st_uid == folder->status.st_uid))
+        return;
+    if (S_ISDIR(status.st_mode) && is_named_for(basename(path.text), status.st_uid))
+        check_users_folder(folder, path.text, &status);
+    else
+        check_stray_entry(folder, path.text, &status);
 }
 
 static void check_entries(struct folder *folder)
@@ -172,12 +172,9 @@ static void check_entries(struct folder *folder)
         return;
     listing = opendir(resolved);
     if (!listing) {
-        char *own = rf_format("%s", rf_user_name(geteuid()));
-
-        check_entry(folder, resolved, own);
+        check_entry(folder, resolved, rf_user_name(geteuid()));
         rf_find(folder->findings, RF_NOTE, "not_listed",
                 "other users' folders are checked only for root and the admin group");
-        free(own);
         return;
     }
     for (const struct dirent *entry; (entry = readdir(listing));)
@@ -195,22 +192,18 @@ static void check_entries(struct folder *folder)
 static bool check_presence(struct folder *folder)
 {
     struct rf_findings *findings = folder->findings;
+    int cause = lstat(folder->path, &folder->status) == 0 ? 0 : errno;
+    bool is_link = S_ISLNK(folder->status.st_mode);
 
-    if (lstat(folder->path, &folder->status) != 0) {
-        bool absent = errno == ENOENT;
-
-        if (!(folder->machine->roles & RF_SUBMITS)) {
-            rf_find(findings, RF_NOTE, "elsewhere",
-                    "%s is not here, which a controller does not need", folder->path);
-            return false;
-        }
-        rf_find(findings, RF_ERROR, "missing", "cannot use %s: %s", folder->path, strerror(errno));
+    if (cause && !(folder->machine->roles & RF_SUBMITS)) {
+        rf_find(findings, RF_NOTE, "elsewhere", "%s is not here, which a controller does not need",
+                folder->path);
+    } else if (cause) {
+        rf_find(findings, RF_ERROR, "missing", "cannot use %s: %s", folder->path, strerror(cause));
         rf_fix(findings, "have it on a disk that the login and compute nodes share");
-        if (absent)
+        if (cause == ENOENT)
             rf_fix_by(findings, "install -d -m 3773 {}", folder->path);
     } else if (!S_ISDIR(folder->status.st_mode)) {
-        bool is_link = S_ISLNK(folder->status.st_mode);
-
         rf_find(findings, RF_ERROR, is_link ? "link" : "no_folder", "%s is a %s", folder->path,
                 is_link ? "link" : "file");
         rf_fix(findings, "set ReportDir to the folder's own path");
@@ -219,32 +212,26 @@ static bool check_presence(struct folder *folder)
 }
 
 static void check_one(const struct rf_installation *machine, struct rf_findings *findings,
-                      const char *written)
+                      struct rf_path path)
 {
     struct rf_trust trust = {machine->slurmd_user, RF_ERROR, "replace ReportDir"};
-    size_t before = findings->count;
-    char *path = rf_format("%s", written), *parent;
-    struct folder folder = {.machine = machine, .findings = findings, .path = path};
+    struct folder folder = {.machine = machine, .findings = findings, .path = path.text};
+    unsigned faults = findings->warnings + findings->errors;
+    const struct group *group;
 
     /* With a slash at the end, lstat would follow a link. */
-    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
-        path[--length] = '\0';
-    parent = rf_path_from(path, ".");
-    if (check_presence(&folder)) {
-        const struct group *group;
-
-        rf_check_writers(findings, parent, trust);
-        if (machine->slurmd_user == 0)
-            rf_check_readers(findings, parent, S_IXOTH);
-        check_folder(&folder);
-        check_entries(&folder);
-        group = getgrgid(folder.status.st_gid);
-        if (findings->count == before || findings->items[before].level == RF_NOTE)
-            rf_find(findings, RF_OK, "safe", "%s is safe; the group %s reads all reports", path,
-                    group ? group->gr_name : "without a name");
-    }
-    free(parent);
-    free(path);
+    for (size_t length = strlen(path.text); length > 1 && path.text[length - 1] == '/';)
+        path.text[--length] = '\0';
+    if (!check_presence(&folder))
+        return;
+    rf_check_writers(findings, rf_path_from(path.text, ".").text, trust);
+    rf_check_readers(machine, findings, rf_path_from(path.text, ".").text, S_IXOTH);
+    check_folder(&folder);
+    check_entries(&folder);
+    group = getgrgid(folder.status.st_gid);
+    if (findings->warnings + findings->errors == faults)
+        rf_find(findings, RF_OK, "safe", "%s is safe; the group %s reads all reports", path.text,
+                group ? group->gr_name : "without a name");
 }
 
 void rf_check_report_dir(struct rf_installation *machine, struct rf_findings *findings)
@@ -259,7 +246,7 @@ void rf_check_report_dir(struct rf_installation *machine, struct rf_findings *fi
         while (strcmp(site->partitions[first].report_dir, path) != 0)
             first++;
         if (path[0] && first == i)
-            check_one(machine, findings, path);
+            check_one(machine, findings, rf_path_of("%s", path));
     }
     if (site && findings->count == before)
         rf_find(findings, RF_NOTE, "not_set", "not set, so each user keeps their own reports");

@@ -5,7 +5,7 @@
 
 #include "lib/doctor/access.h"
 #include "lib/doctor/checks.h"
-#include "lib/doctor/config_warnings.h"
+#include "lib/node/rendezvous.h"
 #include "planner/request/partitions.h"
 #include "planner/request/request.h"
 
@@ -79,33 +79,31 @@ static void compare_shape(const struct comparison *at, const struct rf_partition
     }
 }
 
-/* Those that a job would be planned on: the type's, else the one without a type, else all. */
-static void find_live_lines(const struct comparison *at, struct rf_partitions *lines)
+/* Finds the lines that a job would be planned on: the type's, else the one without a type, else
+ * all. */
+static struct rf_partitions find_live_lines(const struct comparison *at)
 {
-    const struct rf_partition *line = at->line;
+    struct rf_partitions lines = {0};
 
-    lines->count = 0;
     for (uint32_t i = 0; i < at->live->partition_count; i++) {
         const struct rf_partition *live = &at->live->partitions[i];
 
-        if (strcmp(live->name, line->name) != 0)
+        if (strcmp(live->name, at->line->name) != 0)
             continue;
-        if (strcmp(live->gpu_type, line->gpu_type) == 0) {
-            *lines = (struct rf_partitions){.count = 1, .lines = {live}};
-            return;
-        }
-        if (!line->gpu_type[0] && lines->count < RF_MAX_PARTITION_LINES)
-            lines->lines[lines->count++] = live;
+        if (strcmp(live->gpu_type, at->line->gpu_type) == 0)
+            return (struct rf_partitions){.count = 1, .lines = {live}};
+        if (!at->line->gpu_type[0] && lines.count < RF_MAX_PARTITION_LINES)
+            lines.lines[lines.count++] = live;
     }
+    return lines;
 }
 
 static void compare_line(const struct comparison *at)
 {
     const struct rf_partition *line = at->line;
-    struct rf_partitions lines;
+    struct rf_partitions lines = find_live_lines(at);
     struct rf_partition live;
 
-    find_live_lines(at, &lines);
     if (lines.count) {
         rf_partitions_tightest(&lines, &live);
         compare_shape(at, &live,
@@ -175,6 +173,26 @@ static void compare_with_cluster(const struct rf_installation *machine,
     free(text);
 }
 
+void rf_check_partition(const struct rf_partition *line, const char *path,
+                        struct rf_findings *findings)
+{
+    struct rf_port_range ephemeral = rf_ephemeral_ports();
+
+    if (line->cpus_per_node / line->threads_per_core < line->gpus_per_node) {
+        rf_find(findings, RF_WARNING, "few_cores",
+                "%s:%u: fewer cores than GPUs, so no job can use all of a node's GPUs", path,
+                line->line);
+        rf_fix(findings, "count threads in CpusPerNode, not cores");
+    }
+    if (line->ports.first >= ephemeral.first && line->ports.last <= ephemeral.last) {
+        rf_find(findings, RF_WARNING, "ephemeral_ports",
+                "%s:%u: PortRange lies within the kernel's ephemeral ports, %u-%u, where any "
+                "connection may take one",
+                path, line->line, ephemeral.first, ephemeral.last);
+        rf_fix(findings, "choose a range outside them");
+    }
+}
+
 static void check_lines(const struct rf_installation *machine, struct rf_findings *findings)
 {
     const struct rf_site *site = machine->site_file.site;
@@ -186,14 +204,7 @@ static void check_lines(const struct rf_installation *machine, struct rf_finding
         rf_fix(findings, "remove the earlier one");
     }
     for (uint32_t i = 0; i < site->partition_count; i++) {
-        struct rf_config_warning warnings[RF_MOST_CONFIG_WARNINGS];
-        size_t count = rf_config_warnings(&site->partitions[i], warnings);
-
-        for (size_t j = 0; j < count; j++) {
-            rf_find(findings, RF_WARNING, warnings[j].code, "%s:%u: %s", machine->site_file.path,
-                    site->partitions[i].line, warnings[j].cause.text);
-            rf_fix(findings, "%s", warnings[j].fix);
-        }
+        rf_check_partition(&site->partitions[i], machine->site_file.path, findings);
         advises |= site->partitions[i].mode == RF_MODE_ADVISE;
     }
     if (advises && log_level && strstr("quiet fatal error", log_level)) {
@@ -222,6 +233,7 @@ static void explain_absence(const struct rf_installation *machine, struct rf_fin
 
 void rf_check_site(struct rf_installation *machine, struct rf_findings *findings)
 {
+    struct rf_trust trust = {machine->slurm_user, RF_WARNING, "change the site's limits"};
     const char *path = machine->site_file.path;
 
     if (!machine->site_file.site) {
@@ -233,9 +245,6 @@ void rf_check_site(struct rf_installation *machine, struct rf_findings *findings
     else
         rf_find(findings, RF_OK, "sound", "%s is sound; it is not compared with the nodes", path);
     check_lines(machine, findings);
-    rf_check_writers(
-        findings, path,
-        (struct rf_trust){machine->slurm_user, RF_WARNING, "change the site's limits"});
-    if (machine->slurmd_user == 0)
-        rf_check_readers(findings, path, S_IROTH);
+    rf_check_writers(findings, path, trust);
+    rf_check_readers(machine, findings, path, S_IROTH);
 }

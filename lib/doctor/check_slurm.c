@@ -15,19 +15,18 @@ static void check_plugin_path(const struct rf_installation *machine, struct rf_f
     uint32_t version = 0;
 
     while (rf_span_next(&rest, ":", &folder)) {
-        char *name = rf_format("%.*s", (int)folder.length, folder.at);
+        struct rf_path name = rf_path_of("%.*s", (int)folder.length, folder.at);
         struct stat status;
 
-        if (name[0] && (stat(name, &status) != 0 || !S_ISDIR(status.st_mode))) {
+        if (folder.length && (stat(name.text, &status) != 0 || !S_ISDIR(status.st_mode))) {
             rf_find(findings, RF_ERROR, "plugin_dir_missing",
                     "PluginDir lists %s, which is no folder here, so no Slurm program starts",
-                    name);
+                    name.text);
             rf_fix(findings, "make it on every machine that has this slurm.conf, even if empty");
-            rf_fix_by(findings, "install -d {}", name);
+            rf_fix_by(findings, "install -d {}", name.text);
         } else if (!version && (version = rf_slurm_version_in(folder))) {
             slurms = folder;
         }
-        free(name);
     }
     if (path && !version) {
         rf_find(findings, RF_ERROR, "plugin_dir_lacks_slurm",
@@ -119,10 +118,10 @@ void rf_check_submission(struct rf_installation *machine, struct rf_findings *fi
     struct rf_query query;
     char *flag, *answer;
 
-    if (!machine->spank_path[0] || machine->is_new_slurm || machine->new_plugins ||
+    if (!machine->spank_path.text[0] || machine->is_new_slurm || machine->new_plugins ||
         !machine->controller_answers)
         return;
-    if (rf_findings_count(findings, RF_ERROR)) {
+    if (findings->errors) {
         rf_find(findings, RF_NOTE, "not_tried", "not tried, after the errors above");
         return;
     }

@@ -15,3 +15,8 @@ rf_check rf_check_site;
 rf_check rf_check_submission;
 rf_check rf_check_report_dir;
 rf_check rf_check_backends;
+
+/* Warns of what a line of the rankfit.conf at `path` may say, though its admin can hardly have
+ * meant it. `rankfit config check` shows these warnings too. */
+void rf_check_partition(const struct rf_partition *line, const char *path,
+                        struct rf_findings *findings);

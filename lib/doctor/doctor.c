@@ -1,5 +1,7 @@
 #include "lib/doctor/doctor.h"
 
+#include <string.h>
+
 #include "lib/base/arithmetic.h"
 #include "lib/doctor/plugin_file.h"
 
@@ -17,12 +19,11 @@ static const struct {
     {"ReportDir", rf_check_report_dir}, {"backends", rf_check_backends},
 };
 
-static const char *const role_names[] = {"controller", "login", "compute"}; /* by their bits */
-static const char *const level_names[] = {"ok", "note", "warning", "error"};
-
-struct rf_findings rf_doctor_run(struct rf_installation *machine)
+json_object *rf_doctor_run(struct rf_installation *machine)
 {
-    struct rf_findings findings = {0};
+    static const char *const role_names[] = {"controller", "login", "compute"}; /* by their bits */
+    struct rf_findings findings = {.list = json_object_new_array()};
+    json_object *result = json_object_new_object();
 
     rf_installation_inspect(machine);
     for (size_t i = 0; i < RF_COUNT_OF(checks); i++) {
@@ -31,61 +32,40 @@ struct rf_findings rf_doctor_run(struct rf_installation *machine)
         if (!machine->conf_is_read && !machine->controller_answers)
             break; /* All else would follow from that. */
     }
-    return findings;
+    rf_json_add_count(result, "version", JSON_VERSION);
+    rf_json_add_text(result, "host", machine->host);
+    rf_json_add_array(result, "roles");
+    for (size_t i = 0; i < RF_COUNT_OF(role_names); i++)
+        if (machine->roles & 1U << i)
+            rf_json_append_text(result, "roles", "%s", role_names[i]);
+    rf_json_add_text(result, "slurm", machine->version ? RF_VERSION_TEXT(machine->version) : NULL);
+    rf_json_add_count(result, "errors", findings.errors);
+    rf_json_add_count(result, "warnings", findings.warnings);
+    json_object_object_add(result, "findings", findings.list);
+    rf_installation_clear(machine);
+    return result;
 }
 
-void rf_doctor_write_text(const struct rf_installation *machine, const struct rf_findings *findings,
-                          FILE *out)
+void rf_doctor_write_text(json_object *result, FILE *out)
 {
-    unsigned errors = rf_findings_count(findings, RF_ERROR);
-    unsigned warnings = rf_findings_count(findings, RF_WARNING);
-    const char *separator = ", as";
+    unsigned errors = (unsigned)rf_json_number(result, "errors");
+    unsigned warnings = (unsigned)rf_json_number(result, "warnings");
+    const char *role;
+    json_object *finding;
 
-    fputs(machine->host, out);
-    for (size_t i = 0; i < RF_COUNT_OF(role_names); i++) {
-        if (machine->roles & 1U << i) {
-            fprintf(out, "%s a %s%s", separator, role_names[i], i ? " node" : "");
-            separator = " and";
-        }
-    }
+    fputs(rf_json_text(result, "host"), out);
+    for (size_t i = 0; (role = rf_json_item_text(result, "roles", i)); i++)
+        fprintf(out, "%s a %s%s", i ? " and" : ", as", role,
+                strcmp(role, "controller") == 0 ? "" : " node");
     fputs(":\n\n", out);
-    for (const struct rf_finding *each = findings->items; each < findings->items + findings->count;
-         each++) {
-        fprintf(out, "%-8s %-13s %s\n", level_names[each->level], each->check, each->message.text);
-        if (each->fix.text[0])
-            fprintf(out, "%22s %s\n", "fix:", each->fix.text);
-        if (each->command)
-            fprintf(out, "%22s %s\n", "run:", each->command);
+    for (size_t i = 0; (finding = rf_json_item(result, "findings", i)); i++) {
+        fprintf(out, "%-8s %-13s %s\n", rf_json_text(finding, "level"),
+                rf_json_text(finding, "check"), rf_json_text(finding, "message"));
+        if (rf_json_text(finding, "fix"))
+            fprintf(out, "%22s %s\n", "fix:", rf_json_text(finding, "fix"));
+        if (rf_json_text(finding, "command"))
+            fprintf(out, "%22s %s\n", "run:", rf_json_text(finding, "command"));
     }
     fprintf(out, "\n%u error%s, %u warning%s\n", errors, rf_plural(errors), warnings,
             rf_plural(warnings));
-}
-
-json_object *rf_doctor_json(const struct rf_installation *machine,
-                            const struct rf_findings *findings)
-{
-    json_object *object = json_object_new_object(), *list;
-
-    rf_json_add_count(object, "version", JSON_VERSION);
-    rf_json_add_text(object, "host", machine->host);
-    rf_json_add_array(object, "roles");
-    for (size_t i = 0; i < RF_COUNT_OF(role_names); i++)
-        if (machine->roles & 1U << i)
-            rf_json_append_text(object, "roles", "%s", role_names[i]);
-    rf_json_add_text(object, "slurm", machine->version ? RF_VERSION_TEXT(machine->version) : NULL);
-    rf_json_add_count(object, "errors", rf_findings_count(findings, RF_ERROR));
-    rf_json_add_count(object, "warnings", rf_findings_count(findings, RF_WARNING));
-    list = rf_json_add_array(object, "findings");
-    for (const struct rf_finding *each = findings->items; each < findings->items + findings->count;
-         each++) {
-        json_object *entry = rf_json_append_object(list);
-
-        rf_json_add_text(entry, "check", each->check);
-        rf_json_add_text(entry, "level", level_names[each->level]);
-        rf_json_add_text(entry, "code", each->code);
-        rf_json_add_text(entry, "message", each->message.text);
-        rf_json_add_text(entry, "fix", each->fix.text[0] ? each->fix.text : NULL);
-        rf_json_add_text(entry, "command", each->command);
-    }
-    return object;
 }

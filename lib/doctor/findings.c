@@ -1,29 +1,40 @@
 #include "lib/doctor/findings.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-#include "lib/base/allocate.h"
 
 void rf_find(struct rf_findings *findings, enum rf_level level, const char *code,
              const char *format, ...)
 {
-    struct rf_finding *finding = RF_APPEND(findings->items, findings->count);
+    static const char *const level_names[] = {"ok", "note", "warning", "error"};
+    struct rf_message message;
     va_list arguments;
 
-    *finding = (struct rf_finding){.level = level, .check = findings->check, .code = code};
     va_start(arguments, format);
-    rf_message_set_list(&finding->message, format, arguments);
+    rf_message_set_list(&message, format, arguments);
     va_end(arguments);
+    if (findings->is_lenient && level == RF_ERROR)
+        level = RF_WARNING;
+    findings->count++;
+    findings->warnings += level == RF_WARNING;
+    findings->errors += level == RF_ERROR;
+    findings->last = rf_json_append_object(findings->list);
+    rf_json_add_text(findings->last, "check", findings->check);
+    rf_json_add_text(findings->last, "level", level_names[level]);
+    rf_json_add_text(findings->last, "code", code);
+    rf_json_add_text(findings->last, "message", message.text);
+    rf_json_add_text(findings->last, "fix", NULL);
+    rf_json_add_text(findings->last, "command", NULL);
 }
 
 void rf_fix(struct rf_findings *findings, const char *format, ...)
 {
+    struct rf_message fix;
     va_list arguments;
 
     va_start(arguments, format);
-    rf_message_set_list(&findings->items[findings->count - 1].fix, format, arguments);
+    rf_message_set_list(&fix, format, arguments);
     va_end(arguments);
+    rf_json_add_text(findings->last, "fix", fix.text);
 }
 
 static void add_quoted(struct rf_text *line, const char *word)
@@ -43,8 +54,7 @@ static void add_quoted(struct rf_text *line, const char *word)
 
 void rf_fix_by(struct rf_findings *findings, const char *line, const char *path)
 {
-    char buffer[8 * sizeof(struct rf_message)];
-    struct rf_text command = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text command = RF_TEXT(8 * sizeof(struct rf_message));
 
     for (const char *slot; (slot = strstr(line, "{}")); line = slot + 2) {
         rf_text_add(&command, "%.*s", (int)(slot - line), line);
@@ -52,22 +62,5 @@ void rf_fix_by(struct rf_findings *findings, const char *line, const char *path)
     }
     rf_text_add(&command, "%s", line);
     if (!command.cut && strcmp(rf_message_of("%s", path).text, path) == 0)
-        findings->items[findings->count - 1].command = rf_format("%s", buffer);
-}
-
-unsigned rf_findings_count(const struct rf_findings *findings, enum rf_level level)
-{
-    unsigned count = 0;
-
-    for (size_t i = 0; i < findings->count; i++)
-        count += findings->items[i].level == level;
-    return count;
-}
-
-void rf_findings_clear(struct rf_findings *findings)
-{
-    for (size_t i = 0; i < findings->count; i++)
-        free(findings->items[i].command);
-    free(findings->items);
-    *findings = (struct rf_findings){0};
+        rf_json_add_text(findings->last, "command", command.data);
 }

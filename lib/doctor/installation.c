@@ -18,12 +18,10 @@
  * most wait a minute for a missing slurm.conf, and an unpacked package's load the old library. */
 uint32_t rf_slurm_version_in(struct rf_span folder)
 {
-    char *path = rf_format("%.*s/select_cons_tres.so", (int)folder.length, folder.at);
+    struct rf_path path = rf_path_of("%.*s/select_cons_tres.so", (int)folder.length, folder.at);
     struct rf_message unused;
-    uint32_t version = rf_plugin_file_version(path, "select/cons_tres", &unused);
 
-    free(path);
-    return version;
+    return rf_plugin_file_version(path.text, "select/cons_tres", &unused);
 }
 
 static bool take_folder(struct rf_installation *machine, struct rf_span folder)
@@ -38,15 +36,14 @@ static bool take_folder(struct rf_installation *machine, struct rf_span folder)
 
 static bool take_prefix(struct rf_installation *machine, const char *prefix)
 {
-    char buffer[2 * PATH_MAX + 64];
-    struct rf_text pattern = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text pattern = RF_TEXT(2 * PATH_MAX + 64);
     glob_t found = {0};
     bool taken = false;
 
     for (const char *letter = strcmp(prefix, "/") ? prefix : ""; *letter; letter++)
         rf_text_add(&pattern, *letter == '/' ? "%c" : "\\%c", *letter);
     rf_text_add(&pattern, "{,/usr}/lib{,64,/*}/slurm{,-wlm}");
-    glob(buffer, GLOB_BRACE, NULL, &found);
+    glob(pattern.data, GLOB_BRACE, NULL, &found);
     for (size_t i = 0; !taken && i < found.gl_pathc; i++)
         taken = take_folder(machine, rf_span_of(found.gl_pathv[i]));
     globfree(&found);
@@ -55,7 +52,7 @@ static bool take_prefix(struct rf_installation *machine, const char *prefix)
 
 bool rf_installation_slurm_at(struct rf_installation *machine, const char *path)
 {
-    char place[PATH_MAX]; /* It is absolute, so dirname shortens it in place. */
+    char place[PATH_MAX]; /* dirname can shorten an absolute path in place. */
     struct stat status;
 
     if (!realpath(path, place) || stat(place, &status) != 0)
@@ -67,18 +64,17 @@ bool rf_installation_slurm_at(struct rf_installation *machine, const char *path)
     return take_folder(machine, rf_span_of(place)) || take_prefix(machine, place);
 }
 
-char *rf_program_find(const char *name)
+struct rf_path rf_program_find(const char *name)
 {
     struct rf_span rest = rf_span_of(getenv("PATH")), folder;
 
     while (rf_span_next(&rest, ":", &folder)) {
-        char *path = rf_format("%.*s/%s", (int)folder.length, folder.at, name);
+        struct rf_path path = rf_path_of("%.*s/%s", (int)folder.length, folder.at, name);
 
-        if (folder.length && access(path, X_OK) == 0)
+        if (folder.length && access(path.text, X_OK) == 0)
             return path;
-        free(path);
     }
-    return NULL;
+    return (struct rf_path){""};
 }
 
 /* PluginDir comes first: whatever PATH holds, the daemons cannot be of another version. */
@@ -90,27 +86,23 @@ static void find_installed_slurm(struct rf_installation *machine)
 
     while (!found && rf_span_next(&rest, ":", &folder))
         found = take_folder(machine, folder);
-    for (size_t i = 0; !found && i < RF_COUNT_OF(programs); i++) {
-        char *program = rf_program_find(programs[i]);
-
-        found = program && rf_installation_slurm_at(machine, program);
-        free(program);
-    }
+    for (size_t i = 0; !found && i < RF_COUNT_OF(programs); i++)
+        found = rf_installation_slurm_at(machine, rf_program_find(programs[i]).text);
     /* The commands on PATH may be a site's wrappers. */
     rest = rf_span_of(rf_slurm_conf_value(&machine->running, "PluginDir"));
     while (!found && rf_span_next(&rest, ":", &folder))
         found = take_folder(machine, folder);
 }
 
-static void locate_conf(struct rf_installation *machine)
+static const char *locate_conf(void)
 {
     static const char usual[] = RF_SLURM_CONF_DIR "/slurm.conf";
     static const char fetched[] = "/run/slurm/conf/slurm.conf";
-    const char *path = getenv("SLURM_CONF");
+    const char *named = getenv("SLURM_CONF");
 
-    if (!path || !path[0])
-        path = access(usual, F_OK) != 0 && access(fetched, F_OK) == 0 ? fetched : usual;
-    snprintf(machine->conf_path, sizeof(machine->conf_path), "%s", path);
+    if (named && named[0])
+        return named;
+    return access(usual, F_OK) != 0 && access(fetched, F_OK) == 0 ? fetched : usual;
 }
 
 static bool is_this_host(const struct rf_installation *machine, const char *name)
@@ -181,7 +173,7 @@ void rf_installation_inspect(struct rf_installation *machine)
 {
     gethostname(machine->host, sizeof(machine->host) - 1);
     machine->host[strcspn(machine->host, ".")] = '\0';
-    locate_conf(machine);
+    machine->conf_path = locate_conf();
     machine->conf_is_read =
         rf_slurm_conf_read(&machine->conf, machine->conf_path, &machine->conf_error);
     /* Slurm's commands would wait a minute for the file that SLURM_CONF names. */

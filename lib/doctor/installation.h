@@ -24,7 +24,7 @@ struct rf_installation {
     unsigned timeout; /* seconds, for each answer */
 
     char host[HOST_NAME_MAX + 1];
-    char conf_path[PATH_MAX];
+    const char *conf_path;
     struct rf_slurm_conf conf; /* as a restart would read it */
     bool conf_is_read;         /* else it is the controller's, or empty */
     struct rf_message conf_error;
@@ -36,7 +36,7 @@ struct rf_installation {
     uid_t slurmd_user; /* root, but for a cluster that one user runs */
     struct rf_site_file site_file;
 
-    char spank_path[PATH_MAX]; /* set by its check; empty if there is none */
+    struct rf_path spank_path; /* set by its check; empty if there is none */
 };
 
 /* Finds the folder of Slurm's own plugins from its prefix or one of its programs. */
@@ -52,5 +52,5 @@ const char *rf_plugin_dir(const struct rf_installation *machine);
 /* The place of rankfit in JobSubmitPlugins, from 1; 0 if it is not there. Unless `others` is NULL,
  * it gets the other plugins, each after a comma. */
 unsigned rf_job_submit_place(const struct rf_slurm_conf *conf, struct rf_text *others);
-/* On PATH, and for the caller to free; or NULL. */
-char *rf_program_find(const char *name);
+/* Looks on PATH, and gives "" if it is not there. */
+struct rf_path rf_program_find(const char *name);

@@ -14,7 +14,7 @@ struct call {
     const void *argument;
 };
 
-/* It replies with + or -, and then the outcome. What the foreign code prints is no part of that. */
+/* The reply is + or -, and then the outcome. What the foreign code prints is no part of it. */
 static int run_in_child(void *argument)
 {
     const struct call *call = argument;

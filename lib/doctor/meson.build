@@ -8,7 +8,6 @@ doctor_library = static_library(
   'check_report_dir.c',
   'check_site.c',
   'check_slurm.c',
-  'config_warnings.c',
   'doctor.c',
   'findings.c',
   'installation.c',

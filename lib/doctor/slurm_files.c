@@ -15,11 +15,6 @@ enum {
 
 static const char blanks[] = " \t\r";
 
-static char *copy_of(struct rf_span span)
-{
-    return rf_format("%.*s", (int)span.length, span.at ? span.at : "");
-}
-
 static bool next_word(struct rf_span *rest, struct rf_span *word)
 {
     while (rf_span_next(rest, blanks, word))
@@ -62,8 +57,9 @@ static void simplify(char *text)
 
 static void add_pair(struct rf_slurm_conf *conf, struct rf_span key, struct rf_span value)
 {
-    rf_strings_add(&conf->keys, copy_of(rf_span_trim(key)));
-    rf_strings_add(&conf->values, copy_of(value));
+    key = rf_span_trim(key);
+    rf_strings_add(&conf->keys, rf_format("%.*s", (int)key.length, key.at));
+    rf_strings_add(&conf->values, rf_format("%.*s", (int)value.length, value.at));
 }
 
 static void add_pairs(struct rf_slurm_conf *conf, struct rf_span rest)
@@ -78,11 +74,11 @@ static void add_pairs(struct rf_slurm_conf *conf, struct rf_span rest)
 }
 
 /* %c in an Include stands for the cluster's name. */
-static char *included_path(const struct rf_slurm_conf *conf, const char *top, struct rf_span name)
+static struct rf_path included_path(const struct rf_slurm_conf *conf, const char *top,
+                                    struct rf_span name)
 {
     const char *cluster = rf_slurm_conf_value(conf, "ClusterName");
-    char buffer[PATH_MAX];
-    struct rf_text path = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text path = RF_TEXT(PATH_MAX);
 
     while (name.length) {
         if (cluster && rf_span_skip(&name, "%c")) {
@@ -93,7 +89,7 @@ static char *included_path(const struct rf_slurm_conf *conf, const char *top, st
             name.length--;
         }
     }
-    return rf_path_from(top, buffer);
+    return rf_path_from(top, path.data);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_INCLUDE bounds it
@@ -109,14 +105,10 @@ static bool read_conf(struct rf_slurm_conf *conf, const char *top, const char *p
     for (rest = rf_span_of(text); sound && rf_span_next(&rest, "\n", &line);) {
         struct rf_span words = line, first, name;
 
-        if (!next_word(&words, &first) || !rf_span_is_any_case(first, "include")) {
+        if (!next_word(&words, &first) || !rf_span_is_any_case(first, "include"))
             add_pairs(conf, line);
-        } else if (next_word(&words, &name) && !memchr(name.at, '*', name.length)) {
-            char *included = included_path(conf, top, name);
-
-            sound = read_conf(conf, top, included, depth + 1, error);
-            free(included);
-        }
+        else if (next_word(&words, &name) && !memchr(name.at, '*', name.length))
+            sound = read_conf(conf, top, included_path(conf, top, name).text, depth + 1, error);
     }
     free(text);
     return sound;
@@ -173,14 +165,12 @@ static bool read_stack(struct rf_plugstack *stack, const char *path, unsigned de
             !next_word(&words, &named) || !rf_span_copy(named, name, sizeof(name)))
             continue;
         if (rf_span_is(keyword, "include")) {
-            char *pattern = rf_path_from(path, name);
             glob_t found = {0};
 
-            glob(pattern, 0, NULL, &found);
+            glob(rf_path_from(path, name).text, 0, NULL, &found);
             for (size_t i = 0; sound && i < found.gl_pathc; i++)
                 sound = read_stack(stack, found.gl_pathv[i], depth + 1, error);
             globfree(&found);
-            free(pattern);
         } else if (!rf_span_is(keyword, "required") && !rf_span_is(keyword, "optional")) {
             continue;
         } else if (strcmp(basename(name), "spank_rankfit.so") != 0) {

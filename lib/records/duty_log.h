@@ -6,8 +6,8 @@
 #include "lib/records/records.h"
 
 struct rf_duty_log {
-    /* They are in the order in which they ran, so one that a resume repeated is there twice. With a
-     * warning, an epoch's compute can be up to 2% more than its seconds. */
+    /* The epochs stand in the order in which they ran, so one that a resume repeated is there
+     * twice. With a warning, an epoch's compute can be up to 2% more than its seconds. */
     struct rf_epoch_record *epochs;
     size_t count; /* at least 1 */
     struct rf_strings warnings;

@@ -165,7 +165,7 @@ static bool any_cell_has(const struct rf_log_row *row, int (*is_wanted)(int))
     return false;
 }
 
-/* It may hold units, a rule, or the header again, as a resumed run writes it. */
+/* A row without digits may hold units, a rule, or the header again, as a resumed run writes it. */
 static bool skip_text_row(struct cursor start, const struct rf_log_row *row, struct header *header,
                           struct rf_log_notes *notes)
 {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
 #include "lib/records/duty_log_rows.h"
 
 #define CLOCKS_DIFFER 1.02 /* the highest duty that rounding and two clocks explain */
@@ -63,7 +64,7 @@ static size_t drop_timeless(struct rf_log_reading *rows, size_t count)
 
 static int by_epoch(const void *left, const void *right)
 {
-    return (epoch_of(left) > epoch_of(right)) - (epoch_of(left) < epoch_of(right));
+    return RF_COMPARE(epoch_of(left), epoch_of(right));
 }
 
 /* A table may be sorted by any column. With no epoch twice there was no repeat, whose order would
@@ -124,7 +125,7 @@ static double increase_on_repeat(double checkpoint, double last, const struct rf
                 "the log goes back to epoch %.0f, as after a resume; an epoch that ran twice "
                 "counts twice",
                 epoch_of(row));
-    for (size_t i = 0; i < sizeof(starts) / sizeof(*starts); i++) {
+    for (size_t i = 0; i < RF_COUNT_OF(starts); i++) {
         double possible = counter_of(row) - starts[i];
 
         if (is_possible(possible, row)) {

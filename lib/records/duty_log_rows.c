@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,17 +33,15 @@ void rf_log_warn(struct rf_log_notes *notes, enum rf_log_warning warning, size_t
 
 void rf_log_cell_set(struct rf_log_row *row, enum rf_log_field field, struct rf_span text)
 {
-    struct rf_text cell = rf_text_in(row->cells[field], sizeof(row->cells[field]));
+    char *cell = row->cells[field];
     uint32_t unused;
 
     text = rf_span_trim(text);
     if (text.length && !isdigit((unsigned char)text.at[0]) &&
         rf_span_to_choice(text, "nan|-nan|null|none|na|n/a|#n/a|-", &unused))
-        return;
-    if (text.length < cell.size)
-        rf_span_copy(text, cell.data, cell.size);
-    else
-        rf_text_add(&cell, "%.40s...", text.at); /* no longer a number */
+        cell[0] = '\0';
+    else if (!rf_span_copy(text, cell, RF_LOG_CELL_BYTES))
+        snprintf(cell, RF_LOG_CELL_BYTES, "%.40s...", text.at); /* no longer a number */
 }
 
 bool rf_log_row_has_values(const struct rf_log_row *row)
@@ -87,26 +86,24 @@ static size_t thousands_mark_at(const char *at, char decimal_mark)
 double rf_log_number(const char *cell, char decimal_mark)
 {
     static const char digits[] = "0123456789";
-    char plain[64], *end;
-    struct rf_text text = rf_text_in(plain, sizeof(plain));
     size_t length = strspn(cell, digits), mark;
+    char plain[RF_LOG_CELL_BYTES], *to = mempcpy(plain, cell, length), *end;
     bool may_group = length >= 1 && length <= 3 && *cell != '0';
     double value;
 
-    rf_text_add(&text, "%.*s", (int)length, cell);
     cell += length;
     while (may_group && (mark = thousands_mark_at(cell, decimal_mark)) &&
            strspn(cell + mark, digits) == 3) {
-        rf_text_add(&text, "%.3s", cell + mark);
+        to = mempcpy(to, cell + mark, 3);
         cell += mark + 3;
     }
     if (*cell == decimal_mark) {
-        rf_text_add(&text, ".");
+        *to++ = '.';
         cell++;
     }
     if (cell[strspn(cell, "0123456789eE+-")])
         return NAN;
-    rf_text_add(&text, "%s", cell);
+    stpcpy(to, cell);
     value = strtod(plain, &end);
     return end > plain && !*end && isfinite(value) ? value : NAN;
 }

@@ -50,9 +50,11 @@ void rf_log_locate(struct rf_message *message, const char *path, size_t line);
     (rf_message_set(&(notes)->error, __VA_ARGS__), \
      rf_log_locate(&(notes)->error, (notes)->path, line), false)
 
+#define RF_LOG_CELL_BYTES 48
+
 struct rf_log_row {
     size_t line;
-    char cells[RF_LOG_FIELDS][48]; /* "" where there is no value */
+    char cells[RF_LOG_FIELDS][RF_LOG_CELL_BYTES]; /* "" where there is no value */
 };
 
 struct rf_log_rows {
@@ -79,7 +81,8 @@ bool rf_log_is_json(const char *text);
 void rf_log_read_json(const char *text, struct rf_log_rows *rows, struct rf_log_notes *notes);
 bool rf_log_read_csv(const char *text, struct rf_log_rows *rows, struct rf_log_notes *notes);
 
-/* NAN unless it is a number with this decimal mark, '.' or ','; the other may mark thousands. */
+/* NAN unless a row's cell is a number with this decimal mark, '.' or ','. The other may mark
+ * thousands. */
 double rf_log_number(const char *cell, char decimal_mark);
 
 /* A row as numbers, NAN where it has none. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
 #include "lib/base/files.h"
 #include "lib/node/site_file.h"
 #include "lib/records/folders.h"
@@ -14,17 +15,14 @@
 /* Takes over `path`, and leaves it out if it is NULL, empty or leads nowhere. */
 static void add_once(struct rf_strings *paths, char *path)
 {
-    char *real = path ? realpath(path, NULL) : NULL;
+    char real[PATH_MAX];
+    bool is_new = path && realpath(path, real);
 
+    for (size_t i = 0; is_new && i < paths->count; i++)
+        is_new = strcmp(paths->items[i], real) != 0;
+    if (is_new)
+        rf_strings_add_copy(paths, real);
     free(path);
-    for (size_t i = 0; real && i < paths->count; i++) {
-        if (strcmp(paths->items[i], real) == 0) {
-            free(real);
-            return;
-        }
-    }
-    if (real)
-        rf_strings_add(paths, real);
 }
 
 /* Each partition can have a ReportDir of its own. */
@@ -45,9 +43,8 @@ static int latest_first(const void *left, const void *right)
 {
     const struct rf_listed_job *a = left, *b = right;
 
-    if (a->changed == b->changed)
-        return strverscmp(b->folder, a->folder);
-    return a->changed > b->changed ? -1 : 1;
+    return a->changed == b->changed ? strverscmp(b->folder, a->folder)
+                                    : RF_COMPARE(b->changed, a->changed);
 }
 
 /* Links are left out. */
@@ -69,7 +66,7 @@ static void add_subfolders(struct rf_job_list *list, const char *parent, const c
     rf_strings_clear(&names);
 }
 
-static struct rf_job_list list_jobs(const char *prefix, bool of_all_users)
+struct rf_job_list rf_job_list_find(const char *prefix, bool of_all_users)
 {
     struct rf_strings shared = report_dirs(), parents = {0};
     struct rf_job_list users = {0}, list = {0};
@@ -100,16 +97,6 @@ static struct rf_job_list list_jobs(const char *prefix, bool of_all_users)
     return list;
 }
 
-struct rf_job_list rf_job_list_own(const char *prefix)
-{
-    return list_jobs(prefix, false);
-}
-
-struct rf_job_list rf_job_list_all(void)
-{
-    return list_jobs("", true);
-}
-
 void rf_job_list_clear(struct rf_job_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -118,41 +105,36 @@ void rf_job_list_clear(struct rf_job_list *list)
     *list = (struct rf_job_list){0};
 }
 
-/* For the caller to free; empty if there is no Slurm here. */
-static char *this_cluster(void)
+/* Gives "" if there is no Slurm here. */
+static struct rf_path this_cluster(void)
 {
     const char *name = getenv("SLURM_CLUSTER_NAME");
     struct rf_message unused;
-    char *text = name ? NULL : rf_query_finish(RF_SCONTROL("show", "config"), &unused), *found;
+    char *text = name ? NULL : rf_query_finish(RF_SCONTROL("show", "config"), &unused);
     struct rf_span cluster = name ? rf_span_of(name) : rf_config_value(text, "ClusterName");
+    struct rf_path found = rf_path_of("%.*s", (int)cluster.length, cluster.at);
 
-    found = rf_format("%.*s", (int)cluster.length, cluster.at);
     free(text);
     return found;
 }
 
-char *rf_job_folder_find(uint32_t id, bool *is_elsewhere)
+struct rf_path rf_job_folder_find(uint32_t id, bool *is_elsewhere)
 {
-    char *prefix = rf_format(RF_JOB_FOLDER_PREFIX, id), *found = NULL;
-    struct rf_job_list list = rf_job_list_own(prefix);
-    /* It may cost a question to slurmctld. */
-    char *cluster = list.count > (is_elsewhere ? 0 : 1) ? this_cluster() : NULL;
-    bool is_here = !cluster || !cluster[0];
-    size_t chosen = 0;
+    struct rf_path prefix = rf_path_of(RF_JOB_FOLDER_PREFIX, id), cluster = {""};
+    struct rf_job_list list = rf_job_list_find(prefix.text, false);
+    struct rf_path found = rf_path_of("%s", list.count ? list.jobs[0].folder : "");
+    bool is_here = false;
 
-    for (size_t i = list.count; cluster && i-- > 0;) {
-        if (strcmp(cluster, basename(list.jobs[i].folder) + strlen(prefix)) == 0) {
-            chosen = i;
-            is_here = true;
-        }
+    if (list.count > (is_elsewhere ? 0 : 1)) /* It may cost a question to slurmctld. */
+        cluster = this_cluster();
+    for (size_t i = 0; i < list.count && !is_here; i++) {
+        is_here = strcmp(cluster.text, basename(list.jobs[i].folder) + strlen(prefix.text)) == 0;
+        if (is_here)
+            found = rf_path_of("%s", list.jobs[i].folder);
     }
     if (is_elsewhere)
-        *is_elsewhere = !is_here;
-    if (list.count)
-        found = rf_format("%s", list.jobs[chosen].folder);
+        *is_elsewhere = cluster.text[0] && !is_here;
     rf_job_list_clear(&list);
-    free(cluster);
-    free(prefix);
     return found;
 }
 

@@ -2,7 +2,7 @@
  * home folder, or those of every user. folders.h says how they are laid out. */
 #pragma once
 
-#include "lib/base/string_list.h"
+#include "lib/base/path.h"
 
 struct rf_job_list {
     struct rf_listed_job {
@@ -13,15 +13,14 @@ struct rf_job_list {
     size_t unreadable; /* of the users' folders */
 };
 
-/* The caller's own, whose names begin with `prefix`. */
-struct rf_job_list rf_job_list_own(const char *prefix);
-/* And those in every folder of ReportDir that the caller may read. */
-struct rf_job_list rf_job_list_all(void);
+/* Lists the folders whose names begin with `prefix`: the caller's own, and with `of_all_users` also
+ * those in every user's folder of ReportDir that the caller may read. */
+struct rf_job_list rf_job_list_find(const char *prefix, bool of_all_users);
 void rf_job_list_clear(struct rf_job_list *list);
 
-/* For the caller to free; NULL if the user has no records of that job. Where clusters share a home,
- * it is this cluster's if that is known, and else the latest. `is_elsewhere`, which may be NULL,
- * says that it is known to be another's. */
-char *rf_job_folder_find(uint32_t id, bool *is_elsewhere);
+/* Gives "" if the user has no records of that job. Where clusters share a home, it gives this
+ * cluster's folder if that is known, and else the latest. `is_elsewhere`, which may be NULL, says
+ * that the folder is known to be another cluster's. */
+struct rf_path rf_job_folder_find(uint32_t id, bool *is_elsewhere);
 /* Where the user's new records go, for a message. For the caller to free. */
 char *rf_records_location(void);

@@ -66,7 +66,7 @@ static void read_job_file(const struct job *job, const struct rf_record_file *fi
     allocation->memory = fmax(allocation->memory, rf_line_amount(file, "memory"));
 }
 
-/* The one that was under way at that time, or else the first. NULL if there is none. */
+/* Finds the allocation that was under way at that time, or else the first, or else NULL. */
 static struct rf_allocation_record *allocation_at(const struct job *job, double time)
 {
     struct rf_allocation_record *found = NULL;
@@ -132,11 +132,10 @@ void rf_records_read_job(struct rf_records *records, const char *folder, bool fa
     read_files(&job, &names, "job", read_job_file);
     read_files(&job, &names, "end", read_end_file);
     for (size_t i = 0; i < names.count && !facts_only; i++) {
-        char *launch = rf_format("%s/%s", folder, names.items[i]);
+        struct rf_path launch = rf_path_of("%s/%s", folder, names.items[i]);
 
-        if (rf_is_real_folder(launch))
-            rf_records_read_launch(records, launch);
-        free(launch);
+        if (rf_is_real_folder(launch.text))
+            rf_records_read_launch(records, launch.text);
     }
     cover(&job, records->worlds, first_world, records->world_count);
     cover(&job, records->rests, first_rest, records->rest_count);

@@ -30,24 +30,24 @@ bool rf_is_record_file(const char *name, const char *prefix)
 static void warn(const struct rf_record_file *file, const char *fault)
 {
     if (file->warnings->count < MOST_WARNINGS)
-        rf_strings_add_copy(file->warnings, rf_message_of("%s: %s", file->path, fault).text);
+        rf_strings_add_copy(file->warnings, rf_message_of("%s: %s", file->path.text, fault).text);
 }
 
 bool rf_record_file_open(struct rf_record_file *file, const char *folder, const char *name,
                          struct rf_strings *warnings)
 {
-    char *path = rf_format("%s/%s", folder, name);
+    struct rf_path path = rf_path_of("%s/%s", folder, name);
     /* A link or a pipe in another's folder must not lead an admin astray, or hold the report up. */
-    int descriptor = rf_open_to_read(path, RF_REGULAR_FILE_NO_LINK);
+    int descriptor = rf_open_to_read(path.text, RF_REGULAR_FILE_NO_LINK);
 
     *file = (struct rf_record_file){.path = path, .bytes_left = FILE_BYTES, .warnings = warnings};
-    if (descriptor >= 0 && !(file->stream = fdopen(descriptor, "r")))
-        rf_out_of_memory();
-    if (!file->stream)
+    if (descriptor < 0) {
         warn(file, errno == EINVAL || errno == EISDIR ? "it is no plain file" : strerror(errno));
-    else
-        file->tokener = json_tokener_new();
-    if (file->tokener && rf_record_file_next(file)) {
+        return false;
+    }
+    if (!(file->stream = fdopen(descriptor, "r")) || !(file->tokener = json_tokener_new()))
+        rf_out_of_memory();
+    if (rf_record_file_next(file)) {
         uint32_t format = rf_line_count(file, "format");
 
         if (format == RF_RECORDS_FORMAT)
@@ -59,7 +59,7 @@ bool rf_record_file_open(struct rf_record_file *file, const char *folder, const 
     return false;
 }
 
-/* As much of the line as fits. `*is_whole` is false for the last, if its writer was cut off. */
+/* Reads as much of a line as fits. `*is_whole` is false if its writer was cut off. */
 static size_t read_line(struct rf_record_file *file, char text[LINE_BYTES], bool *is_whole)
 {
     size_t length = 0;
@@ -105,11 +105,8 @@ void rf_record_file_close(struct rf_record_file *file)
     if (!file->bytes_left)
         warn(file, "it is too large, and its end is left out");
     json_object_put(file->line);
-    if (file->tokener)
-        json_tokener_free(file->tokener);
-    if (file->stream)
-        fclose(file->stream);
-    free(file->path);
+    json_tokener_free(file->tokener);
+    fclose(file->stream);
 }
 
 bool rf_line_is(const struct rf_record_file *file, const char *type)

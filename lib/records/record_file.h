@@ -10,7 +10,7 @@
 
 struct rf_record_file {
     FILE *stream;
-    char *path;
+    struct rf_path path;
     json_tokener *tokener;
     json_object *line; /* valid until the next is read */
     size_t bytes_left;

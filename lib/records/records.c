@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
 
 void rf_training_time_add(struct rf_training_time *sum, const struct rf_training_time *part)
 {
@@ -51,18 +52,18 @@ static void guess_ranks(struct rf_records *records)
 static int by_launch(const void *left, const void *right)
 {
     const struct rf_world_record *a = left, *b = right;
-    int order = (a->launched > b->launched) - (a->launched < b->launched);
+    int order = RF_COMPARE(a->launched, b->launched);
 
     if (!order)
         order = strverscmp(a->series, b->series);
-    return order ? order : (a->start > b->start) - (a->start < b->start);
+    return order ? order : RF_COMPARE(a->start, b->start);
 }
 
 static int by_allocation_start(const void *left, const void *right)
 {
     const struct rf_allocation_record *a = left, *b = right;
 
-    return (a->start > b->start) - (a->start < b->start);
+    return RF_COMPARE(a->start, b->start);
 }
 
 static int by_device(const void *left, const void *right)

@@ -19,7 +19,7 @@ struct rf_diagnosis {
     const char *title; /* NULL for "unknown" */
     const char *finding, *advice;
     bool (*applies)(const struct rf_verdict *verdict);
-    /* It adds the evidence to the report, and may replace the finding or the advice. */
+    /* Adds the evidence to the report, and may replace the finding or the advice. */
     void (*explain)(const struct rf_verdict *verdict, json_object *report);
     /* The workers to submit next. Without it, the planned ones stay. */
     double (*workers)(const struct rf_verdict *verdict);
@@ -29,6 +29,7 @@ struct rf_diagnosis {
 };
 
 struct rf_verdict rf_diagnose(const struct rf_metrics *metrics, const struct rf_job_metrics *job);
+struct rf_verdict rf_diagnose_job(const struct rf_records *records);
 /* Adds "diagnosis", "finding", "evidence", "advice" and "suggested_options", and to the report's
  * "warnings". `world_count` is that of the whole job. */
 void rf_verdict_describe(const struct rf_verdict *verdict, size_t world_count, json_object *report);

@@ -13,9 +13,3 @@ json_object *rf_report_of_records(const struct rf_records *records);
 json_object *rf_report_of_log(const struct rf_duty_log *log, const char *path);
 /* "still running" or "cut short", for a view; NULL if the job has ended. */
 const char *rf_report_state_text(json_object *report);
-
-/* For the first two: "epochs", "rungs", "worlds" and "devices"; and one item of "epochs". */
-void rf_report_add_lists(const struct rf_records *records, const struct rf_job_metrics *job,
-                         json_object *report);
-void rf_report_add_epoch(json_object *epochs, const char *series,
-                         const struct rf_epoch_record *epoch);

@@ -5,15 +5,6 @@
 
 #include "lib/report/html_parts.h"
 
-static void write_fact(json_object *report, const char *key, const char *label, FILE *out)
-{
-    if (!rf_json_text(report, key))
-        return;
-    fprintf(out, "<li>%s <bdi>", label);
-    rf_html_text(rf_json_text(report, key), out);
-    fputs("</bdi></li>", out);
-}
-
 static void write_amount(json_object *report, const char *key, const char *thing, FILE *out)
 {
     double count = rf_json_number(report, key);
@@ -38,17 +29,15 @@ static void write_times(json_object *report, FILE *out)
 
 static void write_header(json_object *report, const char *title, FILE *out)
 {
-    fputs("<header><p class=\"brand\">rankfit report</p><h1><bdi>", out);
-    rf_html_text(title, out);
-    fputs("</bdi></h1><ul class=\"facts\">", out);
-    if (rf_report_state_text(report))
-        fprintf(out, "<li class=\"state\">%s</li>", rf_report_state_text(report));
+    fputs("<header><p class=\"brand\">rankfit report</p>", out);
+    rf_html_text("<h1><bdi>", title, "</bdi></h1><ul class=\"facts\">", out);
+    rf_html_text("<li class=\"state\">", rf_report_state_text(report), "</li>", out);
     write_amount(report, "gpus", "GPU", out);
     write_amount(report, "nodes", "node", out);
     write_times(report, out);
-    write_fact(report, "user", "user", out);
-    write_fact(report, "partition", "partition", out);
-    write_fact(report, "cluster", "cluster", out);
+    rf_html_text("<li>user <bdi>", rf_json_text(report, "user"), "</bdi></li>", out);
+    rf_html_text("<li>partition <bdi>", rf_json_text(report, "partition"), "</bdi></li>", out);
+    rf_html_text("<li>cluster <bdi>", rf_json_text(report, "cluster"), "</bdi></li>", out);
     fputs("</ul></header>\n", out);
 }
 
@@ -58,7 +47,7 @@ static void write_footer(json_object *report, FILE *out)
           "how busy the GPUs were. <code>rankfit report --json</code> has every figure.</p>"
           "<ul class=\"facts\">",
           out);
-    write_fact(report, "submit_dir", "started in", out);
+    rf_html_text("<li>started in <bdi>", rf_json_text(report, "submit_dir"), "</bdi></li>", out);
     fputs("</ul></footer>\n", out);
 }
 

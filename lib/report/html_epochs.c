@@ -31,21 +31,20 @@ struct plot {
     double first_epoch, last_epoch;
 };
 
-/* Grey first, so that it lies below. */
+/* The grey series come first, so that the coloured ones are drawn over them. */
 static int by_series(const void *left, const void *right)
 {
     const struct point *a = left, *b = right;
-    int order = a->colour == b->colour  ? strverscmp(a->series, b->series)
-                : a->colour > b->colour ? -1
-                                        : 1;
+    int order = a->colour == b->colour ? strverscmp(a->series, b->series)
+                                       : RF_COMPARE(b->colour, a->colour);
 
-    return order ? order : (a->order > b->order) - (a->order < b->order);
+    return order ? order : RF_COMPARE(a->order, b->order);
 }
 
 static struct plot gather(const struct rf_page *page)
 {
     size_t count = rf_json_count(page->report, "epochs");
-    struct plot plot = {rf_allocate(count + 1, sizeof(*plot.points)), 0, 0, NAN, NAN};
+    struct plot plot = {rf_allocate(count, sizeof(*plot.points)), 0, 0, NAN, NAN};
 
     for (size_t i = 0; i < count; i++) {
         json_object *item = rf_json_item(page->report, "epochs", i);
@@ -70,17 +69,7 @@ static void group_by_series(struct plot *plot)
             i == 0 || strcmp(plot->points[i].series, plot->points[i - 1].series) != 0;
 }
 
-static void write_ledger_keys(const struct rf_page *page)
-{
-    json_object *steady = json_object_object_get(page->report, "steady_ledger");
-
-    fputs("<ul class=\"keys\">", page->out);
-    rf_html_ledger_keys(steady ? steady : json_object_object_get(page->report, "ledger"),
-                        page->out);
-    fputs("</ul>", page->out);
-}
-
-/* For a single epoch, where a line would have no length. */
+/* Rows suit a single epoch, where a line would have no length. */
 static void write_rows(const struct rf_page *page, const struct plot *plot)
 {
     FILE *out = page->out;
@@ -91,9 +80,9 @@ static void write_rows(const struct rf_page *page, const struct plot *plot)
                 "%s</small></span>",
                 point->colour, rf_html_name(point->series).text,
                 rf_figure_number(point->epoch).text);
-        rf_html_ledger_row(json_object_object_get(point->item, "ledger"), point->duty, out);
+        rf_html_ledger_row(point->item, out);
     }
-    write_ledger_keys(page);
+    rf_html_ledger_keys(page);
 }
 
 static void begin_plot(FILE *out)
@@ -127,7 +116,7 @@ static void write_columns(const struct rf_page *page, const struct plot *plot)
         fputs("</div>\n", out);
     }
     fputs("</div><div class=\"axis\"></div></div>", out);
-    write_ledger_keys(page);
+    rf_html_ledger_keys(page);
 }
 
 static double x_of(const struct plot *plot, double epoch)

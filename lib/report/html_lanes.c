@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "lib/base/allocate.h"
-#include "lib/report/html_parts.h"
+#include "lib/base/arithmetic.h"
 
 /* As fractions of the timeline: what the eye cannot tell apart. */
 #define SAME_MOMENT 0.001
@@ -18,11 +18,6 @@ struct rank_span {
     double world_start;
     size_t rank;
 };
-
-static int compare(double a, double b)
-{
-    return (a > b) - (a < b);
-}
 
 static int by_place(const struct rf_lane *a, const struct rf_lane *b)
 {
@@ -37,26 +32,25 @@ static int by_place_and_time(const void *left, const void *right)
     int order = by_place(&a->place, &b->place);
 
     if (!order)
-        order = compare(a->world_start, b->world_start);
+        order = RF_COMPARE(a->world_start, b->world_start);
     if (!order)
-        order = compare((double)a->block.world, (double)b->block.world);
-    return order ? order : compare((double)a->rank, (double)b->rank);
+        order = RF_COMPARE(a->block.world, b->block.world);
+    return order ? order : RF_COMPARE(a->rank, b->rank);
 }
 
 static int by_world_and_lane(const void *left, const void *right)
 {
     const struct rf_block *a = left, *b = right;
 
-    return a->world != b->world ? compare((double)a->world, (double)b->world)
-                                : compare((double)a->lane, (double)b->lane);
+    return a->world != b->world ? RF_COMPARE(a->world, b->world) : RF_COMPARE(a->lane, b->lane);
 }
 
 static int by_falling_area(const void *left, const void *right)
 {
     const struct rf_block *a = left, *b = right;
 
-    return compare((b->end - b->start) * (double)b->lane_count,
-                   (a->end - a->start) * (double)a->lane_count);
+    return RF_COMPARE((b->end - b->start) * (double)b->lane_count,
+                      (a->end - a->start) * (double)a->lane_count);
 }
 
 static double time_of(json_object *rank, json_object *world, const char *key)
@@ -66,12 +60,11 @@ static double time_of(json_object *rank, json_object *world, const char *key)
     return isnan(own) ? rf_json_number(world, key) : own;
 }
 
-/* Also widens the timeline to hold them. Returns their number. */
-static size_t add_spans(json_object *report, size_t index, struct rank_span *spans,
-                        struct rf_lanes *all)
+/* Adds the spans of one world, and widens the timeline to hold them. */
+static void add_spans(json_object *report, size_t index, struct rank_span **spans,
+                      struct rf_lanes *all)
 {
     json_object *world = rf_json_item(report, "worlds", index);
-    size_t count = 0;
 
     for (size_t i = 0; i < rf_json_count(world, "ranks"); i++) {
         json_object *rank = rf_json_item(world, "ranks", i);
@@ -82,7 +75,7 @@ static size_t add_spans(json_object *report, size_t index, struct rank_span *spa
             end = rf_json_number(report, "end");
         if (!isfinite(end - start) || end < start)
             continue;
-        spans[count++] = (struct rank_span){
+        *RF_APPEND(*spans, all->block_count) = (struct rank_span){
             .place = {node ? node : "", gpu ? gpu : "", end},
             .block = {index, 0, 1, start, end, start + rf_json_number(rank, "first_batch_seconds")},
             .world_start =
@@ -92,17 +85,18 @@ static size_t add_spans(json_object *report, size_t index, struct rank_span *spa
         all->start = fmin(all->start, start);
         all->end = fmax(all->end, end);
     }
-    return count;
 }
 
 /* Each span takes the first free lane of its place, or opens one. */
-static void pack(struct rank_span *spans, size_t count, struct rf_lanes *all)
+static void pack(struct rank_span *spans, struct rf_lanes *all)
 {
     double slack = (all->end - all->start) * SAME_MOMENT;
     size_t first = 0, lane = 0;
 
-    qsort(spans, count, sizeof(*spans), by_place_and_time);
-    for (size_t i = 0; i < count; i++) {
+    all->lanes = rf_allocate(all->block_count, sizeof(*all->lanes));
+    all->blocks = rf_allocate(all->block_count, sizeof(*all->blocks));
+    RF_SORT(spans, all->block_count, by_place_and_time);
+    for (size_t i = 0; i < all->block_count; i++) {
         if (i && by_place(&spans[i].place, &spans[i - 1].place) != 0)
             lane = first = all->lane_count;
         else
@@ -114,7 +108,6 @@ static void pack(struct rank_span *spans, size_t count, struct rf_lanes *all)
         all->blocks[i] = spans[i].block;
         all->blocks[i].lane = lane;
     }
-    all->block_count = count;
 }
 
 static bool continues(const struct rf_block *block, const struct rf_block *next, double tolerance)
@@ -157,18 +150,14 @@ struct rf_lanes rf_lanes_make(json_object *report, size_t most_blocks)
 {
     struct rf_lanes all = {.start = rf_json_number(report, "start"),
                            .end = rf_json_number(report, "end")};
-    size_t worlds = rf_json_count(report, "worlds"), room = rf_html_rank_count(report) + 1,
-           count = 0;
-    struct rank_span *spans = rf_allocate(room, sizeof(*spans));
+    struct rank_span *spans = NULL;
 
-    all.lanes = rf_allocate(room, sizeof(*all.lanes));
-    all.blocks = rf_allocate(room, sizeof(*all.blocks));
-    for (size_t i = 0; i < worlds; i++)
-        count += add_spans(report, i, spans + count, &all);
-    if (all.end > all.start && isfinite(all.end - all.start)) {
-        pack(spans, count, &all);
-        simplify(&all, most_blocks);
-    }
+    for (size_t i = 0; i < rf_json_count(report, "worlds"); i++)
+        add_spans(report, i, &spans, &all);
+    if (!(all.end > all.start && isfinite(all.end - all.start)))
+        all.block_count = 0;
+    pack(spans, &all);
+    simplify(&all, most_blocks);
     free(spans);
     return all;
 }
@@ -177,5 +166,4 @@ void rf_lanes_clear(struct rf_lanes *lanes)
 {
     free(lanes->lanes);
     free(lanes->blocks);
-    *lanes = (struct rf_lanes){0};
 }

@@ -26,6 +26,6 @@ struct rf_lanes {
     double start, end;
 };
 
-/* It points into `report`. */
+/* The names of the lanes point into `report`. */
 struct rf_lanes rf_lanes_make(json_object *report, size_t most_blocks);
 void rf_lanes_clear(struct rf_lanes *lanes);

@@ -25,17 +25,22 @@ void rf_html_ledger_parts(json_object *ledger, FILE *out)
     }
 }
 
-void rf_html_ledger_keys(json_object *ledger, FILE *out)
+void rf_html_ledger_keys(const struct rf_page *page)
 {
+    json_object *steady = json_object_object_get(page->report, "steady_ledger");
+
+    fputs("<ul class=\"keys\">", page->out);
     for (size_t i = 0; i < RF_LEDGER_PARTS; i++)
-        if (share_of(ledger, i) > 0)
-            fprintf(out, "<li><i class=\"%s\"></i>%s</li>", rf_ledger_parts[i].key,
+        if (share_of(steady ? steady : json_object_object_get(page->report, "ledger"), i) > 0)
+            fprintf(page->out, "<li><i class=\"%s\"></i>%s</li>", rf_ledger_parts[i].key,
                     rf_ledger_parts[i].name);
+    fputs("</ul>", page->out);
 }
 
-void rf_html_ledger_row(json_object *ledger, double duty, FILE *out)
+void rf_html_ledger_row(json_object *item, FILE *out)
 {
-    double total = rf_json_number(ledger, "total");
+    json_object *ledger = json_object_object_get(item, "ledger");
+    double total = rf_json_number(ledger, "total"), duty = rf_json_number(item, "duty");
 
     fputs("<span class=\"bar\">", out);
     rf_html_ledger_parts(ledger, out);
@@ -94,8 +99,7 @@ static void write_rungs(json_object *report, FILE *out)
 
         fprintf(out, "<div class=\"row\"><span>rung %zu <small>up to %s</small></span>", i + 1,
                 rf_figure_number(rf_json_number(rung, "target")).text);
-        rf_html_ledger_row(json_object_object_get(rung, "ledger"), rf_json_number(rung, "duty"),
-                           out);
+        rf_html_ledger_row(rung, out);
     }
 }
 
@@ -115,7 +119,7 @@ static void write_world(const struct rf_page *page, json_object *world)
     if (diagnosis)
         fprintf(out, " · %s", diagnosis);
     fputs("</small></span>", out);
-    rf_html_ledger_row(json_object_object_get(world, "ledger"), rf_json_number(world, "duty"), out);
+    rf_html_ledger_row(world, out);
 }
 
 static void write_worlds(const struct rf_page *page)

@@ -8,15 +8,6 @@ enum {
     PIECE = 400 /* That fits a message, and once escaped an rf_markup. */
 };
 
-size_t rf_html_rank_count(json_object *report)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < rf_json_count(report, "worlds"); i++)
-        count += rf_json_count(rf_json_item(report, "worlds", i), "ranks");
-    return count;
-}
-
 /* Escapes whole letters, up to `most` bytes, and returns what is left. */
 static const char *escape(const char *text, size_t most, struct rf_markup *markup)
 {
@@ -32,10 +23,14 @@ static const char *escape(const char *text, size_t most, struct rf_markup *marku
     return text + length;
 }
 
-void rf_html_text(const char *text, FILE *out)
+void rf_html_text(const char *before, const char *text, const char *after, FILE *out)
 {
-    for (struct rf_markup markup; text && *text; fputs(markup.text, out))
+    if (!text)
+        return;
+    fputs(before, out);
+    for (struct rf_markup markup; *text; fputs(markup.text, out))
         text = escape(text, PIECE, &markup);
+    fputs(after, out);
 }
 
 struct rf_markup rf_html_name(const char *name)

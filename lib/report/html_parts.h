@@ -2,6 +2,7 @@
  * that has nothing to show writes nothing. */
 #pragma once
 
+#include "lib/base/arithmetic.h"
 #include "lib/report/document.h"
 #include "lib/report/figures.h"
 
@@ -25,10 +26,9 @@ void rf_html_epochs(const struct rf_page *page);
 void rf_html_resources(const struct rf_page *page);
 void rf_html_tables(const struct rf_page *page);
 
-size_t rf_html_rank_count(json_object *report);
-
-/* Every text from the report goes through one of these two; the second shortens it. */
-void rf_html_text(const char *text, FILE *out);
+/* Every text from the report is escaped by one of these two. The first puts it between two pieces
+ * of markup, or writes nothing if it is NULL. The second shortens it. */
+void rf_html_text(const char *before, const char *text, const char *after, FILE *out);
 struct rf_markup {
     char text[2048];
 } rf_html_name(const char *name);
@@ -49,8 +49,8 @@ void rf_html_series_keys(const struct rf_page *page);
 
 /* The coloured parts of a ledger, for an element that lays them out. */
 void rf_html_ledger_parts(json_object *ledger, FILE *out);
-void rf_html_ledger_keys(json_object *ledger, FILE *out);
-/* A bar and its figures, after the row's label. It ends the row. */
-void rf_html_ledger_row(json_object *ledger, double duty, FILE *out);
+void rf_html_ledger_keys(const struct rf_page *page);
+/* Ends a row, after its label, with the bar and the figures of an epoch, a rung or a world. */
+void rf_html_ledger_row(json_object *item, FILE *out);
 
 void rf_html_epoch_table(const struct rf_page *page);

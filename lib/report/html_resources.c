@@ -1,4 +1,4 @@
-/* What was planned, granted and used, side by side. */
+/* The page's section that shows what was planned, granted and used, side by side. */
 #include <math.h>
 
 #include "lib/report/html_parts.h"
@@ -30,8 +30,6 @@ static const struct comparison {
      rf_figure_bytes,
      {{"granted_bytes", "granted", false}, {"peak_bytes", "peak", true}}},
 };
-
-#define COMPARISON_COUNT (sizeof(comparisons) / sizeof(*comparisons))
 
 /* NAN if there is no figure at all. */
 static double largest_of(json_object *report, const struct comparison *comparison)
@@ -69,14 +67,14 @@ void rf_html_resources(const struct rf_page *page)
 {
     double any = NAN;
 
-    for (size_t i = 0; i < COMPARISON_COUNT; i++)
+    for (size_t i = 0; i < RF_COUNT_OF(comparisons); i++)
         any = fmax(any, largest_of(page->report, &comparisons[i]));
     if (isnan(any))
         return;
     rf_html_section("resources", "CPUs, workers and memory",
                     "What the job was meant to have, what it had, and what it used.", page->out);
     fputs("<div class=\"columns\">", page->out);
-    for (size_t i = 0; i < COMPARISON_COUNT; i++)
+    for (size_t i = 0; i < RF_COUNT_OF(comparisons); i++)
         write_comparison(page->report, &comparisons[i], page->out);
     fputs("</div></section>\n", page->out);
 }

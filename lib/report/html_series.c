@@ -19,16 +19,11 @@ const char *rf_html_series_of(json_object *item)
     return series ? series : "";
 }
 
-static int by_name(const void *left, const void *right)
-{
-    return strcmp(((const struct series *)left)->name, ((const struct series *)right)->name);
-}
-
 static int by_appearance(const void *left, const void *right)
 {
     const struct series *a = left, *b = right;
 
-    return (a->first_seen > b->first_seen) - (a->first_seen < b->first_seen);
+    return RF_COMPARE(a->first_seen, b->first_seen);
 }
 
 static int by_weight(const void *left, const void *right)
@@ -42,41 +37,28 @@ static int by_weight(const void *left, const void *right)
     return by_appearance(left, right);
 }
 
-/* Returns the new count. */
-static size_t join_namesakes(struct series *all, size_t count)
-{
-    size_t kept = 0;
-
-    qsort(all, count, sizeof(*all), by_name);
-    for (size_t i = 0; i < count; i++) {
-        struct series *last = kept ? &all[kept - 1] : NULL;
-
-        if (!last || by_name(last, &all[i]) != 0) {
-            all[kept++] = all[i];
-            continue;
-        }
-        last->last_rung = fmax(last->last_rung, all[i].last_rung);
-        last->gpu_seconds += all[i].gpu_seconds;
-        if (all[i].first_seen < last->first_seen)
-            last->first_seen = all[i].first_seen;
-    }
-    return kept;
-}
-
 void rf_html_choose_colours(struct rf_page *page)
 {
     const char *key = rf_json_count(page->report, "worlds") ? "worlds" : "epochs";
     size_t count = rf_json_count(page->report, key);
-    struct series *all = rf_allocate(count + 1, sizeof(*all));
+    struct series *all = rf_allocate(count, sizeof(*all));
+    json_object *index_of = json_object_new_object(); /* A search can have thousands of names. */
 
     for (size_t i = 0; i < count; i++) {
         json_object *item = rf_json_item(page->report, key, i);
+        const char *name = rf_html_series_of(item);
+        struct series *series;
 
-        all[i] = (struct series){
-            rf_html_series_of(item), i, fmax(rf_json_number(item, "rung"), 0),
-            fmax(rf_json_number(json_object_object_get(item, "ledger"), "total"), 0)};
+        if (!json_object_object_get(index_of, name)) {
+            rf_json_add_count(index_of, name, page->series_count);
+            all[page->series_count++] = (struct series){.name = name, .first_seen = i};
+        }
+        series = &all[(size_t)rf_json_number(index_of, name)];
+        series->last_rung = fmax(series->last_rung, rf_json_number(item, "rung"));
+        series->gpu_seconds +=
+            fmax(rf_json_number(json_object_object_get(item, "ledger"), "total"), 0);
     }
-    page->series_count = join_namesakes(all, count);
+    json_object_put(index_of);
     qsort(all, page->series_count, sizeof(*all), by_weight);
     count = page->series_count < RF_SERIES_COLOURS ? page->series_count : RF_SERIES_COLOURS;
     qsort(all, count, sizeof(*all), by_appearance);

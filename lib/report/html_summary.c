@@ -24,25 +24,13 @@ static void write_gauge(json_object *report, FILE *out)
     fputs("</p></div>\n", out);
 }
 
-static void write_paragraph(const char *text, FILE *out)
-{
-    if (!text)
-        return;
-    fputs("<p>", out);
-    rf_html_text(text, out);
-    fputs("</p>", out);
-}
-
 static void write_list(json_object *report, const char *key, FILE *out)
 {
     if (!rf_json_count(report, key))
         return;
     fprintf(out, "<ul class=\"%s\">", key);
-    for (size_t i = 0; i < rf_json_count(report, key); i++) {
-        fputs("<li>", out);
-        rf_html_text(rf_json_item_text(report, key, i), out);
-        fputs("</li>", out);
-    }
+    for (size_t i = 0; i < rf_json_count(report, key); i++)
+        rf_html_text("<li>", rf_json_item_text(report, key, i), "</li>", out);
     fputs("</ul>", out);
 }
 
@@ -54,12 +42,11 @@ static void write_next(json_object *report, FILE *out)
     if (!count && !advice)
         return;
     fprintf(out, "<div class=\"next\"><h3>%s</h3>", count ? "Submit next with" : "What to do");
-    for (size_t i = 0; i < count; i++) {
-        fputs(i ? " <span>" : "<code><span>", out);
-        rf_html_text(rf_json_item_text(report, "suggested_options", i), out);
-        fputs(i + 1 < count ? "</span>" : "</span></code>", out);
-    }
-    write_paragraph(advice, out);
+    for (size_t i = 0; i < count; i++)
+        rf_html_text(i ? " <span>" : "<code><span>",
+                     rf_json_item_text(report, "suggested_options", i),
+                     i + 1 < count ? "</span>" : "</span></code>", out);
+    rf_html_text("<p>", advice, "</p>", out);
     fputs("</div>", out);
 }
 
@@ -81,7 +68,7 @@ void rf_html_summary(const struct rf_page *page)
     fprintf(out, "<section id=\"diagnosis\" class=\"%s\">", mood);
     write_gauge(report, out);
     fprintf(out, "<div class=\"finding\"><h2>%s</h2>", name ? name : "No diagnosis");
-    write_paragraph(finding, out);
+    rf_html_text("<p>", finding, "</p>", out);
     write_list(report, "evidence", out);
     fputs("</div>", out);
     write_next(report, out);

@@ -86,16 +86,15 @@ static int by_order(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
 
-    return (a->order > b->order) - (a->order < b->order);
+    return RF_COMPARE(a->order, b->order);
 }
 
 static int by_value(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
 
-    return a->sort_value == b->sort_value  ? by_order(left, right)
-           : a->sort_value < b->sort_value ? -1
-                                           : 1;
+    return a->sort_value == b->sort_value ? by_order(a, b)
+                                          : RF_COMPARE(a->sort_value, b->sort_value);
 }
 
 /* Moves the lowest and the highest rows to the front, in the report's order. False if no row has a
@@ -107,7 +106,6 @@ static bool keep_extremes(const struct table *table, struct row *rows, size_t co
     for (size_t i = 0; i < count; i++) {
         double sort_value = rf_json_number(rows[i].item, table->sort_key);
 
-        rows[i].order = i;
         rows[i].sort_value = isnan(sort_value) ? INFINITY : sort_value;
         measured += !isnan(sort_value);
     }
@@ -141,8 +139,7 @@ static void write_grid(const struct table *table, const struct row *rows, size_t
 {
     const struct column *shown[MOST_COLUMNS];
     size_t width = 0;
-    char buffer[512];
-    struct rf_text absent = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text absent = RF_TEXT(512);
 
     fputs("<div class=\"wide\"><table><tr>", out);
     for (const struct column *column = table->columns; column->heading; column++) {
@@ -186,59 +183,58 @@ static void write_table(const struct table *table, struct row *rows, size_t coun
     free(rows);
 }
 
-static struct row *rows_of(json_object *report, const char *key)
-{
-    struct row *rows = rf_allocate(rf_json_count(report, key), sizeof(*rows));
+struct rows {
+    struct row *items;
+    size_t count;
+};
 
-    for (size_t i = 0; i < rf_json_count(report, key); i++)
-        rows[i].item = rf_json_item(report, key, i);
-    return rows;
+static void add_rows(struct rows *rows, json_object *holder, const char *key, json_object *world)
+{
+    for (size_t i = 0; i < rf_json_count(holder, key); i++) {
+        struct row row = {rf_json_item(holder, key, i), world, rows->count, NAN};
+
+        *RF_APPEND(rows->items, rows->count) = row;
+    }
 }
 
 void rf_html_epoch_table(const struct rf_page *page)
 {
-    size_t count = rf_json_count(page->report, "epochs");
+    struct rows epochs = {0};
 
-    if (count)
-        write_table(&epoch_table, rows_of(page->report, "epochs"), count, true, page->out);
-}
-
-static void write_ranks(json_object *report, FILE *out)
-{
-    size_t count = rf_html_rank_count(report), next = 0;
-    struct row *rows;
-
-    if (!count)
-        return;
-    rows = rf_allocate(count, sizeof(*rows));
-    for (size_t i = 0; i < rf_json_count(report, "worlds"); i++) {
-        json_object *world = rf_json_item(report, "worlds", i);
-
-        for (size_t j = 0; j < rf_json_count(world, "ranks"); j++)
-            rows[next++] = (struct row){.item = rf_json_item(world, "ranks", j), .world = world};
-    }
-    rf_html_section("ranks", "Ranks",
-                    "CPU wait is time spent ready to run, without a CPU. Peak memory includes the "
-                    "workers.",
-                    out);
-    write_table(&rank_table, rows, count, count > OPEN_ROWS, out);
-    fputs("</section>\n", out);
+    add_rows(&epochs, page->report, "epochs", NULL);
+    if (epochs.count)
+        write_table(&epoch_table, epochs.items, epochs.count, true, page->out);
 }
 
 void rf_html_tables(const struct rf_page *page)
 {
-    size_t count = rf_json_count(page->report, "devices");
+    size_t worlds = rf_json_count(page->report, "worlds");
+    struct rows ranks = {0}, devices = {0};
+    FILE *out = page->out;
 
-    write_ranks(page->report, page->out);
-    if (!count && !rf_json_count(page->report, "worlds"))
+    for (size_t i = 0; i < worlds; i++) {
+        json_object *world = rf_json_item(page->report, "worlds", i);
+
+        add_rows(&ranks, world, "ranks", world);
+    }
+    if (ranks.count) {
+        rf_html_section(
+            "ranks", "Ranks",
+            "CPU wait is time spent ready to run, without a CPU. Peak memory includes the "
+            "workers.",
+            out);
+        write_table(&rank_table, ranks.items, ranks.count, ranks.count > OPEN_ROWS, out);
+        fputs("</section>\n", out);
+    }
+    add_rows(&devices, page->report, "devices", NULL);
+    if (!devices.count && !worlds)
         return;
     rf_html_section(
         "devices", "Devices",
-        count ? "Utilisation is the share of time in which a kernel ran, as NVML tells it."
-              : "Not measured: NVML told nothing about this job's GPUs.",
-        page->out);
-    if (count)
-        write_table(&device_table, rows_of(page->report, "devices"), count, count > OPEN_ROWS,
-                    page->out);
-    fputs("</section>\n", page->out);
+        devices.count ? "Utilisation is the share of time in which a kernel ran, as NVML tells it."
+                      : "Not measured: NVML told nothing about this job's GPUs.",
+        out);
+    if (devices.count)
+        write_table(&device_table, devices.items, devices.count, devices.count > OPEN_ROWS, out);
+    fputs("</section>\n", out);
 }

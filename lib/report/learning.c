@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "lib/records/job_list.h"
-#include "lib/report/job_verdict.h"
+#include "lib/report/diagnosis.h"
 
 /* sbatch waits for the answer. */
 enum {
@@ -24,9 +24,10 @@ static bool was_submitted_from(const char *job, const char *directory)
     return matches;
 }
 
-/* False if the report cannot tell. */
-static bool suggestion_of(const char *job, struct rf_learned *learned)
+/* The workers are RF_UNSET if the report cannot tell. */
+static struct rf_learned suggestion_of(const char *job)
 {
+    struct rf_learned learned = {.workers = RF_UNSET};
     struct rf_records records = {0};
     double workers;
 
@@ -34,25 +35,23 @@ static bool suggestion_of(const char *job, struct rf_learned *learned)
     rf_records_finish(&records);
     workers = records.allocation_count ? rf_diagnose_job(&records).workers : NAN;
     if (!isnan(workers))
-        *learned =
-            (struct rf_learned){(uint32_t)fmin(workers, RF_UNSET), records.allocations[0].id};
+        learned = (struct rf_learned){(uint32_t)workers, records.allocations[0].id};
     rf_records_clear(&records);
-    return !isnan(workers);
+    return learned;
 }
 
 struct rf_learned rf_learned_workers(void)
 {
     struct rf_learned learned = {.workers = RF_UNSET};
-    struct rf_job_list list = rf_job_list_own("");
+    struct rf_job_list list = rf_job_list_find("", false);
     char *current = getcwd(NULL, 0);
-    struct rf_message directory;
-    bool found = false;
+    struct rf_message directory = rf_message_of("%s", current ? current : ""); /* as recorded */
 
-    rf_message_set(&directory, "%s", current ? current : ""); /* as a record holds it */
-    for (size_t i = 0, made = 0;
-         !found && i < list.count && i < MOST_JOBS_LOOKED_AT && made < MOST_REPORTS_MADE; i++) {
+    for (size_t i = 0, made = 0; learned.workers == RF_UNSET && i < list.count &&
+                                 i < MOST_JOBS_LOOKED_AT && made < MOST_REPORTS_MADE;
+         i++) {
         if (was_submitted_from(list.jobs[i].folder, directory.text)) {
-            found = suggestion_of(list.jobs[i].folder, &learned);
+            learned = suggestion_of(list.jobs[i].folder);
             made++;
         }
     }

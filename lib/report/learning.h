@@ -4,8 +4,6 @@
 
 #include "planner/request/request.h"
 
-/* Under --dp-workers=auto, sets the workers that the user's latest report from this folder
- * suggests, if there is one. */
-void rf_request_learn_workers(struct rf_request *request);
-/* What that report suggests. */
 struct rf_learned rf_learned_workers(void);
+/* Sets those workers in a request that has --dp-workers=auto. */
+void rf_request_learn_workers(struct rf_request *request);

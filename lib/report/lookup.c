@@ -49,10 +49,7 @@ static json_object *report_of_file(const char *path, rf_search_reader *read_sear
         report = rf_report_of_log(&log, path);
         rf_duty_log_clear(&log);
     } else if (rf_is_record_file(basename(path), "progress")) {
-        char *folder = rf_path_from(path, ".");
-
-        report = rf_report_of_folder(folder, read_search, error);
-        free(folder);
+        report = rf_report_of_folder(rf_path_from(path, ".").text, read_search, error);
     }
     return report;
 }
@@ -71,7 +68,7 @@ static json_object *refuse_job(const char *which, struct rf_message *error)
 
 static json_object *report_of_last_job(rf_search_reader *read_search, struct rf_message *error)
 {
-    struct rf_job_list list = rf_job_list_own("");
+    struct rf_job_list list = rf_job_list_find("", false);
     json_object *report = NULL;
 
     for (size_t i = 0; i < list.count && !report; i++)
@@ -104,21 +101,23 @@ json_object *rf_report_find(const char *name, rf_search_reader *read_search,
 {
     struct rf_message which;
     struct stat status;
-    json_object *report;
-    char *folder = NULL;
+    struct rf_path folder = {""};
     uint32_t id;
     bool is_id, is_elsewhere;
 
     if (!name)
         return report_of_last_job(read_search, error);
     is_id = find_id(name, &id);
-    if (is_id && (folder = rf_job_folder_find(id, &is_elsewhere))) {
-        report = rf_report_of_folder(folder, read_search, error);
+    if (is_id)
+        folder = rf_job_folder_find(id, &is_elsewhere);
+    if (folder.text[0]) {
+        json_object *report = rf_report_of_folder(folder.text, read_search, error);
+
         if (report && is_elsewhere)
             rf_json_append_text(
                 report, "warnings",
-                "This cluster's job %u has no records; these are another's, from %s.", id, folder);
-        free(folder);
+                "This cluster's job %u has no records; these are another's, from %s.", id,
+                folder.text);
         return report;
     }
     if (stat(name, &status) == 0)

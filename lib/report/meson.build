@@ -11,7 +11,6 @@ report_library = static_library(
   'rankfit_report',
   'diagnosis.c',
   'document.c',
-  'document_lists.c',
   'figures.c',
   'html.c',
   'html_epochs.c',

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
 
 /* Of a rank's time: how far it must stand out from the median of the others. */
 #define STRAGGLER_GAP 0.15
@@ -56,7 +57,7 @@ static int by_share(const void *left, const void *right)
 {
     const struct rank_share *a = left, *b = right;
 
-    return (a->share > b->share) - (a->share < b->share);
+    return RF_COMPARE(a->share, b->share);
 }
 
 /* The straggler is the rank that waits most for data, or least in collectives. */

@@ -28,7 +28,7 @@ struct rf_paragraphs {
     size_t count;
 };
 
-/* It is wrapped at spaces, and goes on indented. */
+/* A paragraph is wrapped at spaces, and its further rows are indented. */
 void rf_paragraphs_add(struct rf_paragraphs *screen, enum rf_importance importance,
                        const char *format, ...) RF_PRINTF(3);
 /* Prints what fits, and frees all. */

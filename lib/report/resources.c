@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
 #include "lib/report/figures.h"
 
 #define NEARLY_USED_UP 0.9
@@ -36,8 +37,8 @@ static int by_place_and_time(const void *left, const void *right)
     int order = strcmp(a->place, b->place);
 
     if (!order)
-        order = (a->time > b->time) - (a->time < b->time);
-    return order ? order : (a->amount > b->amount) - (a->amount < b->amount);
+        order = RF_COMPARE(a->time, b->time);
+    return order ? order : RF_COMPARE(a->amount, b->amount);
 }
 
 /* The most that one place held at a time; NAN if none held anything. It frees the changes. */

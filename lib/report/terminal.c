@@ -4,12 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/cells.h"
 #include "lib/report/document.h"
 #include "lib/report/figures.h"
-#include "lib/report/ledger.h"
 #include "lib/report/paragraphs.h"
 
 enum {
@@ -38,34 +36,19 @@ static int steps_of(double share, int steps)
     return share > 0 ? (int)round(fmin(share, 1) * steps) : 0;
 }
 
-static struct rf_message bar(double share)
-{
-    struct rf_message line;
-    struct rf_text text = rf_text_in(line.text, sizeof(line.text));
-    bool is_utf8 = takes_utf8();
-
-    for (int i = 0; i < BAR_WIDTH; i++)
-        rf_text_add(&text, "%s",
-                    i < steps_of(share, BAR_WIDTH) ? is_utf8 ? "█" : "#"
-                    : is_utf8                      ? "·"
-                                                   : ".");
-    return line;
-}
-
 static void add_bar(struct rf_paragraphs *screen, enum rf_importance importance, const char *label,
                     double share, const char *remark)
 {
-    struct rf_message cell = {""};
-    FILE *out = fmemopen(cell.text, sizeof(cell.text), "w");
+    const char *full = takes_utf8() ? "█" : "#", *empty = takes_utf8() ? "·" : ".";
+    struct rf_text bar = RF_TEXT(4 * BAR_WIDTH);
+    struct rf_cell cell = rf_cell_of(label, LABEL_WIDTH - 1);
 
-    if (out) {
-        rf_print_cell(label, LABEL_WIDTH - 1, out);
-        fclose(out);
-    }
+    for (int i = 0; i < BAR_WIDTH; i++)
+        rf_text_add(&bar, "%s", i < steps_of(share, BAR_WIDTH) ? full : empty);
     if (isnan(share))
         rf_paragraphs_add(screen, importance, "%s " RF_NOT_MEASURED, cell.text);
     else
-        rf_paragraphs_add(screen, importance, "%s %s %4s%s%s", cell.text, bar(share).text,
+        rf_paragraphs_add(screen, importance, "%s %s %4s%s%s", cell.text, bar.data,
                           rf_figure_percent(share).text, remark[0] ? "  " : "", remark);
 }
 
@@ -83,8 +66,7 @@ static void add_heading(struct rf_paragraphs *screen, json_object *report)
 {
     double gpus = rf_json_number(report, "gpus"), seconds = rf_json_number(report, "seconds");
     double duty = rf_json_number(report, "duty"), whole = rf_json_number(report, "whole_job_duty");
-    struct rf_message facts;
-    struct rf_text text = rf_text_in(facts.text, sizeof(facts.text));
+    struct rf_text text = RF_TEXT(256);
 
     if (gpus > 0)
         rf_text_add(&text, ", %.0f GPU%s", gpus, gpus == 1 ? "" : "s");
@@ -92,7 +74,7 @@ static void add_heading(struct rf_paragraphs *screen, json_object *report)
         rf_text_add(&text, ", %s", rf_figure_seconds(seconds).text);
     if (rf_report_state_text(report))
         rf_text_add(&text, ", %s", rf_report_state_text(report));
-    rf_paragraphs_add(screen, RF_ESSENTIAL, "%.100s%s", rf_json_text(report, "title"), facts.text);
+    rf_paragraphs_add(screen, RF_ESSENTIAL, "%.100s%s", rf_json_text(report, "title"), text.data);
     if (!isnan(whole))
         rf_paragraphs_add(screen, RF_ESSENTIAL, "duty %s in steady state, %s over the whole job",
                           rf_figure_percent(duty).text, rf_figure_percent(whole).text);
@@ -121,8 +103,7 @@ static void add_epoch_line(struct rf_paragraphs *screen, json_object *report)
                                                   {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}};
     size_t count = rf_json_count(report, "epochs"), columns = count < BAR_WIDTH ? count : BAR_WIDTH;
     double lowest = NAN, highest = NAN;
-    struct rf_message line;
-    struct rf_text text = rf_text_in(line.text, sizeof(line.text));
+    struct rf_text text = RF_TEXT(4 * BAR_WIDTH);
 
     for (size_t column = 0, i = 0; column < columns; column++) {
         double sum = 0, known = 0;
@@ -140,7 +121,7 @@ static void add_epoch_line(struct rf_paragraphs *screen, json_object *report)
     }
     if (count > 1 && !isnan(lowest))
         rf_paragraphs_add(screen, RF_IMPORTANT, "%-*s%s  %s to %s", LABEL_WIDTH, "duty by epoch",
-                          line.text, rf_figure_percent(lowest).text,
+                          text.data, rf_figure_percent(lowest).text,
                           rf_figure_percent(highest).text);
 }
 
@@ -201,8 +182,7 @@ static void add_resources(struct rf_paragraphs *screen, json_object *report)
     json_object *workers = json_object_object_get(report, "workers");
     json_object *memory = json_object_object_get(report, "memory");
     double utilisation = 0, known = 0, peak = NAN;
-    struct rf_message row;
-    struct rf_text text = rf_text_in(row.text, sizeof(row.text));
+    struct rf_text text = RF_TEXT(256);
 
     add_figure(&text, cpus, "planned", "planned", rf_figure_number);
     add_figure(&text, cpus, "granted", "granted", rf_figure_number);
@@ -227,19 +207,13 @@ static void add_resources(struct rf_paragraphs *screen, json_object *report)
     add_row(screen, "GPUs", &text);
 }
 
-static const char *title_of_diagnosis(json_object *report)
-{
-    const char *title = rf_diagnosis_title(rf_json_text(report, "diagnosis"));
-
-    return title ? title : "No diagnosis";
-}
-
 static void add_diagnosis(struct rf_paragraphs *screen, json_object *report)
 {
+    const char *title = rf_diagnosis_title(rf_json_text(report, "diagnosis"));
     struct rf_message options = joined_options(report);
 
     rf_paragraphs_add(screen, RF_USEFUL, "%s", "");
-    rf_paragraphs_add(screen, RF_ESSENTIAL, "%s. %s", title_of_diagnosis(report),
+    rf_paragraphs_add(screen, RF_ESSENTIAL, "%s. %s", title ? title : "No diagnosis",
                       rf_json_text(report, "finding"));
     for (size_t i = 0; i < rf_json_count(report, "evidence"); i++)
         rf_paragraphs_add(screen, RF_IMPORTANT, "- %s", rf_json_item_text(report, "evidence", i));
@@ -280,43 +254,37 @@ void rf_report_write_text(json_object *report, FILE *out)
     rf_paragraphs_write(&screen, out);
 }
 
-struct rf_strings rf_report_summary(json_object *report, const char *folder)
+void rf_report_summary(json_object *report, const char *folder, rf_notify *tell)
 {
     json_object *steady = json_object_object_get(report, "steady_ledger");
     json_object *cpus = json_object_object_get(report, "cpus");
+    const char *title = rf_diagnosis_title(rf_json_text(report, "diagnosis"));
+    double waiting = rf_json_number(steady, "data") / rf_json_number(steady, "total");
+    double used = rf_json_number(cpus, "used"), granted = rf_json_number(cpus, "granted");
     double id = rf_json_number(report, "job_id");
-    struct rf_strings lines = {0};
-    struct rf_message options = joined_options(report), line;
-    struct rf_text text = rf_text_in(line.text, sizeof(line.text));
+    struct rf_message options = joined_options(report);
+    struct rf_text first = RF_TEXT(256), last = RF_TEXT(sizeof(struct rf_message));
 
     if (!rf_json_count(report, "worlds"))
-        return lines;
-    rf_text_add(&text, "duty %s", rf_figure_percent(rf_json_number(report, "duty")).text);
+        return;
     if (steady)
-        rf_text_add(
-            &text, ", waiting for data %s",
-            rf_figure_percent(rf_json_number(steady, "data") / rf_json_number(steady, "total"))
-                .text);
+        rf_text_add(&first, ", waiting for data %s", rf_figure_percent(waiting).text);
     else
-        rf_text_add(&text, " (it needs rankfit.progress)");
-    if (!isnan(rf_json_number(cpus, "used") + rf_json_number(cpus, "granted")))
-        rf_text_add(&text, "; %s of %s CPUs used",
-                    rf_figure_number(rf_json_number(cpus, "used")).text,
-                    rf_figure_number(rf_json_number(cpus, "granted")).text);
-    rf_strings_add_copy(&lines, line.text);
-    if (rf_diagnosis_title(rf_json_text(report, "diagnosis")))
-        rf_strings_add(&lines, rf_format("%s. %s", title_of_diagnosis(report),
-                                         rf_json_text(report, "finding")));
+        rf_text_add(&first, " (it needs rankfit.progress)");
+    if (!isnan(used + granted))
+        rf_text_add(&first, "; %s of %s CPUs used", rf_figure_number(used).text,
+                    rf_figure_number(granted).text);
+    tell("duty %s%s", rf_figure_percent(rf_json_number(report, "duty")).text, first.data);
+    if (title)
+        tell("%s. %s", title, rf_json_text(report, "finding"));
     for (size_t i = 0; i < rf_json_count(report, "warnings") && i < MOST_WARNINGS; i++)
-        rf_strings_add(&lines, rf_format("warning: %s", rf_json_item_text(report, "warnings", i)));
-    text = rf_text_in(line.text, sizeof(line.text));
+        tell("warning: %s", rf_json_item_text(report, "warnings", i));
     if (options.text[0])
-        rf_text_add(&text, "submit next with %s; ", options.text);
-    rf_text_add(&text, "more in `rankfit report");
+        rf_text_add(&last, "submit next with %s; ", options.text);
+    rf_text_add(&last, "more in `rankfit report");
     if (folder)
-        rf_text_add(&text, " %s", folder);
+        rf_text_add(&last, " %s", folder);
     else if (!isnan(id))
-        rf_text_add(&text, " %.0f", id);
-    rf_strings_add(&lines, rf_format("%s`", line.text));
-    return lines;
+        rf_text_add(&last, " %.0f", id);
+    tell("%s`", last.data);
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "lib/base/json_values.h"
-#include "lib/base/string_list.h"
+#include "lib/base/notify.h"
 
 /* Writes what fits on one screen. */
 void rf_report_write_text(json_object *report, FILE *out);
-/* The few lines that end a job's output, for the caller to clear. The last names `rankfit report`,
- * with `folder` if the report is a search's. */
-struct rf_strings rf_report_summary(json_object *report, const char *folder);
+/* Tells the few lines that end a job's output. The last names `rankfit report`, with `folder` if
+ * the report is a search's. */
+void rf_report_summary(json_object *report, const char *folder, rf_notify *tell);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
 #include "lib/base/cells.h"
 #include "lib/records/folders.h"
 #include "lib/records/job_list.h"
@@ -49,8 +50,7 @@ static void add_job(struct rf_totals *totals, const char *folder)
 static int most_lost_first(const void *left, const void *right)
 {
     const struct rf_total *a = left, *b = right;
-    double one = fmax(a->ledger.steady.data, -1), other = fmax(b->ledger.steady.data, -1);
-    int order = (one < other) - (one > other);
+    int order = RF_COMPARE(fmax(b->ledger.steady.data, -1), fmax(a->ledger.steady.data, -1));
 
     if (!order)
         order = strcmp(a->user, b->user);
@@ -59,7 +59,7 @@ static int most_lost_first(const void *left, const void *right)
 
 struct rf_totals rf_totals_collect(double since)
 {
-    struct rf_job_list list = rf_job_list_all();
+    struct rf_job_list list = rf_job_list_find("", true);
     struct rf_totals totals = {.since = since, .is_partial = list.unreadable > 0};
 
     for (size_t i = 0; i < list.count && list.jobs[i].changed > since - CLOCKS_DIFFER_SECONDS; i++)
@@ -81,7 +81,7 @@ void rf_totals_clear(struct rf_totals *totals)
 static const char *const figure_keys[] = {"gpu_hours", "measured_gpu_hours", "data_gpu_hours",
                                           "data_share"};
 
-#define FIGURES (sizeof(figure_keys) / sizeof(*figure_keys))
+#define FIGURES RF_COUNT_OF(figure_keys)
 
 static void figures_of(const struct rf_total *row, double figures[FIGURES])
 {
@@ -96,10 +96,9 @@ static void write_table_row(const struct rf_total *row, FILE *out)
     double figures[FIGURES];
 
     figures_of(row, figures);
-    rf_print_cell(row->user, NAME_WIDTH - 1, out);
-    fputc(' ', out);
-    rf_print_cell(row->partition[0] ? row->partition : "-", NAME_WIDTH - 1, out);
-    fprintf(out, " %6zu %10.2f %10.2f", row->jobs, figures[0], figures[1]);
+    fprintf(out, "%s %s %6zu %10.2f %10.2f", rf_cell_of(row->user, NAME_WIDTH - 1).text,
+            rf_cell_of(row->partition[0] ? row->partition : "-", NAME_WIDTH - 1).text, row->jobs,
+            figures[0], figures[1]);
     if (isnan(figures[2]))
         fprintf(out, " %17s\n", RF_NOT_MEASURED);
     else

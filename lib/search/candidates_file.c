@@ -1,6 +1,7 @@
 #include "lib/search/candidates_file.h"
 
 #include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
 
 enum {
     LONGEST_NAME = 400,
@@ -24,20 +25,13 @@ static struct rf_candidate *add_candidate(struct rf_definition *definition, cons
     return candidate;
 }
 
-static void append(char **text, const char *separator, const char *more)
-{
-    char *longer = rf_format("%s%s%s", *text ? *text : "", *text ? separator : "", more);
-
-    free(*text);
-    *text = longer;
-}
-
 static bool read_candidate(struct rf_yaml *yaml, yaml_node_t *node,
                            struct rf_definition *definition)
 {
     struct rf_field fields[] = {
         {.key = "name"}, {.key = "args"}, {.key = "micro_batch_size"}, {.key = "fixed"}, {0}};
     struct rf_candidate *candidate = add_candidate(definition, node);
+    struct rf_text name = RF_TEXT(LONGEST_NAME + 1);
 
     if (!rf_yaml_fields(yaml, node, "a candidate", fields) ||
         !rf_yaml_text(yaml, fields[0], &candidate->name) ||
@@ -45,13 +39,15 @@ static bool read_candidate(struct rf_yaml *yaml, yaml_node_t *node,
         !rf_yaml_count(yaml, fields[2], 1, RF_MAX_BATCH, &candidate->micro_batch) ||
         !rf_yaml_switch(yaml, fields[3], &candidate->is_fixed))
         return false;
-    for (size_t i = 0; !fields[0].node && i < candidate->args.count; i++) {
-        append(&candidate->name, " ", candidate->args.items[i]);
-        if (strlen(candidate->name) > LONGEST_NAME)
-            return RF_YAML_FAIL(yaml, node,
-                                "a candidate's args are too long to name it; give it a name");
-    }
-    return candidate->name || RF_YAML_FAIL(yaml, node, "a candidate has no name; give it one");
+    if (candidate->name)
+        return true;
+    if (!candidate->args.count)
+        return RF_YAML_FAIL(yaml, node, "a candidate has no name; give it one");
+    for (size_t i = 0; i < candidate->args.count; i++)
+        rf_text_add(&name, "%s%s", i ? " " : "", candidate->args.items[i]);
+    candidate->name = rf_strings_add(yaml->texts, rf_format("%s", name.data));
+    return !name.cut ||
+           RF_YAML_FAIL(yaml, node, "a candidate's args are too long to name it; give it a name");
 }
 
 struct axis {
@@ -79,27 +75,19 @@ struct grid {
     size_t mappings; /* that have been read */
 };
 
-/* Takes over the flag. The axes before `first_own` come from mappings of higher rank. */
+/* The axes before `first_own` come from mappings of higher rank. */
 static bool add_axis(struct rf_yaml *yaml, const yaml_node_t *key, struct axis axis,
                      size_t first_own, struct grid *grid)
 {
-    size_t index = 0;
-    bool sound;
-
-    while (index < grid->count && strcmp(grid->axes[index].flag, axis.flag) != 0)
-        index++;
-    if (index == grid->count && index < MOST_AXES) {
-        grid->axes[grid->count++] = axis;
-        return check_values(yaml, key, &axis);
-    }
-    if (index == MOST_AXES)
-        sound =
-            RF_YAML_FAIL(yaml, key, "grid has more than %d flags; move some to command", MOST_AXES);
-    else
-        sound = index < first_own ||
-                RF_YAML_FAIL(yaml, key, "grid has the key '%.60s' twice; keep one", axis.flag);
-    free(axis.flag);
-    return sound;
+    for (size_t i = 0; i < grid->count; i++)
+        if (strcmp(grid->axes[i].flag, axis.flag) == 0)
+            return i < first_own ||
+                   RF_YAML_FAIL(yaml, key, "grid has the key '%.60s' twice; keep one", axis.flag);
+    if (grid->count == MOST_AXES)
+        return RF_YAML_FAIL(yaml, key, "grid has more than %d flags; move some to command",
+                            MOST_AXES);
+    grid->axes[grid->count++] = axis;
+    return check_values(yaml, key, &axis);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_AXES
@@ -153,30 +141,25 @@ static bool add_point(struct rf_yaml *yaml, const struct axis *axes, size_t poin
                       struct rf_definition *definition)
 {
     struct rf_candidate *candidate = add_candidate(definition, axes->values);
+    struct rf_text name = RF_TEXT(2 * LONGEST_NAME);
 
     for (const struct axis *axis = axes; axis->flag; axis++) {
         size_t count = rf_yaml_length(axis->values), length = strlen(axis->flag);
         bool joined = length && axis->flag[length - 1] == '=';
-        char *value = NULL;
+        struct rf_field field = {.key = "a value of the grid"};
+        char *value = "";
 
         points /= count;
-        if (!rf_yaml_text(
-                yaml,
-                (struct rf_field){"a value of the grid",
-                                  rf_yaml_item(yaml, axis->values, point / points % count)},
-                &value))
+        field.node = rf_yaml_item(yaml, axis->values, point / points % count);
+        if (!rf_yaml_text(yaml, field, &value) || !rf_yaml_check_dash(yaml, axis->values, value))
             return false;
-        if (!rf_yaml_check_dash(yaml, axis->values, value)) {
-            free(value);
-            return false;
-        }
         if (!joined)
             rf_strings_add_copy(&candidate->args, axis->flag);
         rf_strings_add(&candidate->args, rf_format("%s%s", joined ? axis->flag : "", value));
-        append(&candidate->name, ",", axis->flag + strspn(axis->flag, "-+"));
-        append(&candidate->name, joined ? "" : "=", value);
-        free(value);
+        rf_text_add(&name, "%s%s%s%s", axis == axes ? "" : ",",
+                    axis->flag + strspn(axis->flag, "-+"), joined ? "" : "=", value);
     }
+    candidate->name = rf_strings_add(yaml->texts, rf_format("%s", name.data));
     return rf_name_check(yaml, candidate->line, candidate->name);
 }
 
@@ -207,7 +190,7 @@ static int by_name(const void *left, const void *right)
     const struct rf_candidate *a = left, *b = right;
     int order = strcmp(a->name, b->name);
 
-    return order ? order : (a->line > b->line) - (a->line < b->line);
+    return order ? order : RF_COMPARE(a->line, b->line);
 }
 
 static bool check_candidates(struct rf_yaml *yaml, const struct rf_definition *definition)
@@ -237,9 +220,9 @@ bool rf_candidates_read(struct rf_yaml *yaml, yaml_node_t *grid, yaml_node_t *li
                         struct rf_definition *definition)
 {
     struct grid flags = {0};
-    struct axis *axes = flags.axes;
     size_t points = 0, listed = rf_yaml_length(list);
-    bool sound = !grid || (read_axes(yaml, grid, &flags) && count_points(yaml, axes, &points));
+    bool sound =
+        !grid || (read_axes(yaml, grid, &flags) && count_points(yaml, flags.axes, &points));
 
     if (sound && (points + listed == 0 || points + listed > RF_MAX_CANDIDATES))
         sound = RF_YAML_FAIL(yaml, list,
@@ -249,10 +232,8 @@ bool rf_candidates_read(struct rf_yaml *yaml, yaml_node_t *grid, yaml_node_t *li
     if (sound)
         definition->candidates = rf_allocate(points + listed, sizeof(struct rf_candidate));
     for (size_t i = 0; sound && i < points; i++)
-        sound = add_point(yaml, axes, i, points, definition);
+        sound = add_point(yaml, flags.axes, i, points, definition);
     for (size_t i = 0; sound && i < listed; i++)
         sound = read_candidate(yaml, rf_yaml_item(yaml, list, i), definition);
-    for (struct axis *axis = axes; axis->flag; axis++)
-        free(axis->flag);
     return sound && check_candidates(yaml, definition);
 }

@@ -8,21 +8,13 @@ void rf_definition_destroy(struct rf_definition *definition)
 {
     if (!definition)
         return;
-    for (uint32_t i = 0; i < definition->candidate_count; i++) {
-        free(definition->candidates[i].name);
+    for (uint32_t i = 0; i < definition->candidate_count; i++)
         rf_strings_clear(&definition->candidates[i].args);
-    }
-    for (int key = 0; key < RF_SLURM_KEY_COUNT; key++)
-        free(definition->slurm[key]);
     rf_strings_clear(&definition->command);
     rf_strings_clear(&definition->node_setup);
+    rf_strings_clear(&definition->texts);
     free(definition->candidates);
-    free(definition->container_image);
     free(definition->container_mounts);
-    free(definition->container_workdir);
-    free(definition->output_dir);
-    free(definition->metric);
-    free(definition->name);
     free(definition->source);
     free(definition);
 }

@@ -35,6 +35,7 @@ enum rf_slurm_key {
 struct rf_definition {
     char *source; /* the file's bytes */
     size_t source_size;
+    struct rf_strings texts; /* owns the single strings below, but for container_mounts */
     char *name;
     struct rf_strings command;
     char *metric;
@@ -58,7 +59,7 @@ struct rf_definition {
     double stop_seconds;
     uint32_t retries;
     char *slurm[RF_SLURM_KEY_COUNT]; /* NULL if not given */
-    char *container_image;           /* These three are for pyxis, and likewise. */
+    char *container_image;           /* These three are for pyxis, and NULL if not given. */
     char *container_mounts;
     char *container_workdir;
 

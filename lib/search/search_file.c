@@ -78,14 +78,12 @@ static bool read_fraction(struct rf_yaml *yaml, struct rf_field field,
                           struct rf_promotion *promotion)
 {
     char *text = NULL;
-    bool sound = rf_yaml_text(yaml, field, &text) &&
-                 (!text || rf_promotion_set_fraction(promotion, rf_span_trim(rf_span_of(text))) ||
-                  RF_YAML_FAIL(yaml, field.node,
-                               "%s is '%.60s'; give a number above 0 and up to 1, as in 0.5 or 1/3",
-                               field.key, text));
 
-    free(text);
-    return sound;
+    return rf_yaml_text(yaml, field, &text) &&
+           (!text || rf_promotion_set_fraction(promotion, rf_span_trim(rf_span_of(text))) ||
+            RF_YAML_FAIL(yaml, field.node,
+                         "%s is '%.60s'; give a number above 0 and up to 1, as in 0.5 or 1/3",
+                         field.key, text));
 }
 
 static bool read_algorithm(struct rf_yaml *yaml, yaml_node_t *node,
@@ -160,8 +158,7 @@ static bool expand_path(struct rf_yaml *yaml, struct rf_field field, char **path
     char *typed = *path;
 
     if (typed[0] == '~' && typed[1] == '/' && home) {
-        *path = rf_format("%s%s", home, typed + 1);
-        free(typed);
+        *path = rf_strings_add(yaml->texts, rf_format("%s%s", home, typed + 1));
         return true;
     }
     return (typed[0] && typed[0] != '~' && typed[0] != '$' && !strstr(typed, "/$")) ||
@@ -197,13 +194,14 @@ static bool read_slurm_keys(struct rf_yaml *yaml, const struct rf_field *fields,
 static bool add_mount(struct rf_yaml *yaml, struct rf_field field, struct rf_span typed,
                       char **mounts)
 {
-    char *mount = rf_format("%.*s", (int)typed.length, typed.at), *before = *mounts;
-    bool sound = expand_path(yaml, field, &mount);
+    char *mount = rf_strings_add(yaml->texts, rf_format("%.*s", (int)typed.length, typed.at));
+    char *before = *mounts;
 
+    if (!expand_path(yaml, field, &mount))
+        return false;
     *mounts = before ? rf_format("%s,%s", before, mount) : rf_format("%s", mount);
     free(before);
-    free(mount);
-    return sound;
+    return true;
 }
 
 /* A list of mounts, or pyxis's own string with commas between them. */
@@ -220,7 +218,6 @@ static bool read_mounts(struct rf_yaml *yaml, struct rf_field field, char **moun
              sound && rf_span_next(&rest, ",", &mount);)
             sound =
                 !rf_span_trim(mount).length || add_mount(yaml, item, rf_span_trim(mount), mounts);
-        free(text);
     }
     return sound;
 }
@@ -315,7 +312,7 @@ static bool read_search(struct rf_yaml *yaml, struct rf_definition *definition)
         !rf_yaml_text(yaml, fields[0], &definition->name))
         return false;
     if (!definition->name)
-        definition->name = stem_of(yaml->file);
+        definition->name = rf_strings_add(yaml->texts, stem_of(yaml->file));
     return rf_name_check(yaml, rf_yaml_line(fields[0].node), definition->name) &&
            read_command(yaml, fields[1], &definition->command) &&
            require(yaml, root, fields[2], "objective: {metric: validation_loss, mode: min}") &&
@@ -330,7 +327,7 @@ static bool read_search(struct rf_yaml *yaml, struct rf_definition *definition)
 struct rf_definition *rf_definition_read(const char *path, struct rf_message *error)
 {
     struct rf_definition *definition = rf_allocate(1, sizeof(*definition));
-    struct rf_yaml yaml = {.file = path, .error = error};
+    struct rf_yaml yaml = {.file = path, .error = error, .texts = &definition->texts};
     bool sound;
 
     *definition = defaults;

@@ -96,7 +96,7 @@ static uint32_t print_rows(const struct rf_search *search, uint32_t most_rows, u
     columns = rf_min(rf_min(columns, MOST_RUNG_COLUMNS), definition->algorithm.rung_count);
     first = search->rung + 1 - rf_min(search->rung + 1, columns);
 
-    rf_print_cell("candidate", name_width, out);
+    fputs(rf_cell_of("candidate", name_width).text, out);
     for (uint32_t rung = first; rung < first + columns; rung++) {
         char heading[32];
 
@@ -106,7 +106,7 @@ static uint32_t print_rows(const struct rf_search *search, uint32_t most_rows, u
     }
     fputs("  status\n", out);
     for (uint32_t i = 0; i < shown; i++) {
-        rf_print_cell(rf_candidate_of(search, rows[i].last)->name, name_width, out);
+        fputs(rf_cell_of(rf_candidate_of(search, rows[i].last)->name, name_width).text, out);
         for (uint32_t rung = first; rung < first + columns; rung++) {
             const struct rf_attempt *attempt = rf_attempt_of(search, rows[i].last->candidate, rung);
 

@@ -145,8 +145,7 @@ static bool refuse_key(struct rf_yaml *yaml, const yaml_node_t *key, const char 
                        const struct rf_field *fields)
 {
     struct rf_nearest nearest = {.typed = text_of(key)};
-    char buffer[256];
-    struct rf_text known = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text known = RF_TEXT(256);
 
     for (const struct rf_field *field = fields; field->key; field++) {
         rf_nearest_offer(&nearest, field->key);
@@ -157,12 +156,12 @@ static bool refuse_key(struct rf_yaml *yaml, const yaml_node_t *key, const char 
                             what, RF_SHOWN(nearest.typed));
     if (!nearest.typed.at)
         return RF_YAML_FAIL(yaml, key, "%s has a list or a mapping for a key; it takes %s", what,
-                            buffer);
+                            known.data);
     if (nearest.word)
         return RF_YAML_FAIL(yaml, key, "%s has no key '%.*s'; did you mean %s?", what,
                             RF_SHOWN(nearest.typed), nearest.word);
     return RF_YAML_FAIL(yaml, key, "%s has no key '%.*s'; it takes %s", what,
-                        RF_SHOWN(nearest.typed), buffer);
+                        RF_SHOWN(nearest.typed), known.data);
 }
 
 /* `taken` has a bit for each field that a mapping of higher rank has given. */
@@ -228,16 +227,16 @@ static bool refuse(struct rf_yaml *yaml, struct rf_field field, const char *want
                         wanted);
 }
 
-/* Unquoted, {workers} is a mapping to YAML. */
-static struct rf_span placeholder_in(struct rf_yaml *yaml, const yaml_node_t *node)
+/* Unquoted, {workers} is a mapping to YAML. Gives the key of such a mapping, or else `node`. */
+static const yaml_node_t *without_braces(struct rf_yaml *yaml, const yaml_node_t *node)
 {
     const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
 
     if (node->type != YAML_MAPPING_NODE || node->data.mapping.pairs.top != pair + 1 ||
         node->data.mapping.style != YAML_FLOW_MAPPING_STYLE ||
         !is_null(yaml_document_get_node(&yaml->document, pair->value)))
-        return rf_span_of(NULL);
-    return text_of(yaml_document_get_node(&yaml->document, pair->key));
+        return node;
+    return yaml_document_get_node(&yaml->document, pair->key);
 }
 
 const char *rf_yaml_unquoted(const yaml_node_t *node)
@@ -261,25 +260,20 @@ bool rf_yaml_check_dash(struct rf_yaml *yaml, const yaml_node_t *node, const cha
 
 bool rf_yaml_text(struct rf_yaml *yaml, struct rf_field field, char **text)
 {
-    struct rf_span span, placeholder;
+    const yaml_node_t *scalar;
+    struct rf_span span;
 
     if (!field.node)
         return true;
-    span = text_of(field.node);
-    placeholder = placeholder_in(yaml, field.node);
-    if (!placeholder.at && (!span.at || strlen(span.at) != span.length))
+    scalar = without_braces(yaml, field.node);
+    span = text_of(scalar);
+    if (!span.at || (scalar == field.node && strlen(span.at) != span.length))
         return refuse(yaml, field, "plain text, in quotes if it holds : or brackets");
-    if (!visit(yaml,
-               placeholder.at ? yaml_document_get_node(&yaml->document,
-                                                       field.node->data.mapping.pairs.start->key)
-                              : field.node,
-               0))
-        return false;
-    *text = placeholder.at ? rf_format("{%s}", placeholder.at) : rf_format("%s", span.at);
-    return true;
+    *text = rf_strings_add(yaml->texts, rf_format(scalar == field.node ? "%s" : "{%s}", span.at));
+    return visit(yaml, scalar, 0);
 }
 
-/* Also 1e3 and 1_000. `*unit` gets what follows it. NaN if there is no number. */
+/* Takes 1e3 and 1_000 too, and puts what follows the number into `unit`. NaN if there is none. */
 static double number_in(const yaml_node_t *node, char unit[static 8])
 {
     struct rf_span text = rf_span_trim(text_of(node));
@@ -328,18 +322,14 @@ bool rf_yaml_seconds(struct rf_yaml *yaml, struct rf_field field, double *second
     return true;
 }
 
-static bool find_choice(const yaml_node_t *node, const char *choices, uint32_t *index)
-{
-    return rf_span_to_choice(rf_span_trim(text_of(node)), choices, index);
-}
-
 bool rf_yaml_switch(struct rf_yaml *yaml, struct rf_field field, bool *value)
 {
     uint32_t index;
 
     if (!field.node)
         return true;
-    if (!find_choice(field.node, "false|true|no|yes|off|on|0|1", &index))
+    if (!rf_span_to_choice(rf_span_trim(text_of(field.node)), "false|true|no|yes|off|on|0|1",
+                           &index))
         return refuse(yaml, field, "true or false");
     *value = index % 2;
     return true;
@@ -348,7 +338,7 @@ bool rf_yaml_switch(struct rf_yaml *yaml, struct rf_field field, bool *value)
 bool rf_yaml_choice(struct rf_yaml *yaml, struct rf_field field, const char *choices,
                     uint32_t *index)
 {
-    return !field.node || find_choice(field.node, choices, index) ||
+    return !field.node || rf_span_to_choice(rf_span_trim(text_of(field.node)), choices, index) ||
            refuse(yaml, field, rf_message_of("one of %s", choices).text);
 }
 
@@ -382,7 +372,7 @@ static bool add_items(struct rf_yaml *yaml, struct rf_field field, struct rf_str
     if (field.node->type != YAML_SEQUENCE_NODE) {
         if (!rf_yaml_text(yaml, field, &text))
             return false;
-        rf_strings_add(words, text);
+        rf_strings_add_copy(words, text);
         return true;
     }
     for (size_t i = 0; i < rf_yaml_length(field.node); i++)

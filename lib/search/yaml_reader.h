@@ -10,6 +10,7 @@
 struct rf_yaml {
     const char *file;
     struct rf_message *error;
+    struct rf_strings *texts; /* The caller's list, which owns the text that is read. */
     yaml_document_t document;
     size_t budget; /* of nodes left to visit: aliases can make a small file endless */
 };
@@ -46,7 +47,7 @@ const char *rf_yaml_unquoted(const yaml_node_t *node);
 /* Refuses a word that begins with an editor's dash, which may stand for - or for --. */
 bool rf_yaml_check_dash(struct rf_yaml *yaml, const yaml_node_t *node, const char *word);
 
-/* A scalar as it was typed, for the caller to free. */
+/* Gives a scalar as it was typed, which lasts as long as `texts`. */
 bool rf_yaml_text(struct rf_yaml *yaml, struct rf_field field, char **text);
 bool rf_yaml_count(struct rf_yaml *yaml, struct rf_field field, uint32_t least, uint32_t most,
                    uint32_t *count);

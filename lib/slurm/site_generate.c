@@ -94,26 +94,15 @@ static bool is_in_partition(struct rf_span node, const char *partition)
     return false;
 }
 
-static uint32_t cluster_count(const char *config, const char *key)
-{
-    uint32_t count = 0;
-
-    rf_span_to_count(rf_config_value(config, key), UINT32_MAX, &count);
-    return count;
-}
-
 /* A partition's own limit, per CPU or per node, replaces the cluster's. */
 static void write_memory_limit(const char *config, struct rf_span partition, const char *prefix,
                                FILE *out)
 {
-    char per_cpu[16], per_node[16];
-    uint32_t limit;
+    struct rf_message per_cpu = rf_message_of("%sMemPerCPU", prefix);
+    uint32_t limit = rf_entry_count(partition, per_cpu.text);
 
-    snprintf(per_cpu, sizeof(per_cpu), "%sMemPerCPU", prefix);
-    snprintf(per_node, sizeof(per_node), "%sMemPerNode", prefix);
-    limit = rf_entry_count(partition, per_cpu);
-    if (!limit && !rf_entry_count(partition, per_node))
-        limit = cluster_count(config, per_cpu);
+    if (!limit && !rf_entry_count(partition, rf_message_of("%sMemPerNode", prefix).text))
+        rf_span_to_count(rf_config_value(config, per_cpu.text), UINT32_MAX, &limit);
     if (limit)
         fprintf(out, " %sMemPerCpu=%u", prefix, limit);
 }

@@ -22,7 +22,6 @@ struct rf_generated_site {
 
 struct rf_generated_site rf_site_generate(const struct rf_cluster_text *cluster,
                                           struct rf_message *error);
-/* These two ask the cluster, and give that text or the site that it describes; NULL if they fail.
- */
+/* These ask the cluster, and give that text or the site that it describes, or else NULL. */
 char *rf_site_text_of_cluster(struct rf_message *error);
 struct rf_site *rf_site_of_cluster(struct rf_message *error);

@@ -40,14 +40,22 @@ static void make_folder(const char *name)
     mkdir(path, 0700);
 }
 
+RF_PRINTF(1) static void print_line(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+}
+
 static void show(json_object *report)
 {
     double duty = rf_json_number(report, "duty");
-    struct rf_strings summary = rf_report_summary(report, NULL);
 
     REQUIRE(isnan(duty) || (duty >= 0 && duty <= 1.021));
     rf_report_write_text(report, stdout);
-    rf_strings_clear(&summary);
+    rf_report_summary(report, NULL, print_line);
     rf_report_write_html(report, stdout);
     json_object_put(report);
 }

@@ -85,10 +85,12 @@ static void end_row(int letter, void *row)
 }
 
 /* libcsv's lenient mode would read `"best" run` as an open quote, and swallow the rows after it. So
- * the parser is strict, and gets the text in pieces; a cell that it refuses stays as typed. */
+ * the parser is strict, and a cell that it refuses stays as typed. It gets a row cell by cell if
+ * the row has quotes, or if tabs must be turned into the separator, and otherwise all at once. */
 static struct table_row read_row(struct cursor start, const struct header *header)
 {
-    const char stops[] = {'\n', start.separator, start.separator == ' ' ? '\t' : '\0', '\0'};
+    const char of_cell[] = {'\n', start.separator, start.separator == ' ' ? '\t' : '\0', '\0'};
+    bool by_cell = start.separator == ' ' || start.at[strcspn(start.at, "\"\n")] == '"';
     struct table_row row = {start, header, .as_header.line = start.line, .fields.line = start.line,
                             .cell_start = start.at};
     struct csv_parser parser;
@@ -96,9 +98,9 @@ static struct table_row read_row(struct cursor start, const struct header *heade
     csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL | CSV_EMPTY_IS_NULL);
     csv_set_delim(&parser, (unsigned char)start.separator);
     while (*row.next.at && !row.has_ended) {
-        const char *piece = row.next.at, *stop = piece + strcspn(piece, stops);
+        const char *piece = row.next.at, *stop = piece + strcspn(piece, by_cell ? of_cell : "\n");
 
-        if (piece + csv_parse(&parser, piece, (size_t)(stop - piece), NULL, NULL, NULL) < stop)
+        if (piece + csv_parse(&parser, piece, (size_t)(stop - piece), take_cell, NULL, &row) < stop)
             row.as_typed =
                 rf_span_trim((struct rf_span){row.cell_start, (size_t)(stop - row.cell_start)});
         row.next.at = stop + (*stop != '\0');

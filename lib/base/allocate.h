@@ -1,5 +1,6 @@
 /* Allocation for rankfit's own programs, which end when memory is out, so that no caller has to
- * check. The plugins live in Slurm's processes, and must not use it. */
+ * check. The plugins live in Slurm's processes, and must not use it. It brings in
+ * stdlib.h, for the callers' free and qsort. */
 #pragma once
 
 #include <stdlib.h>

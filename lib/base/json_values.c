@@ -1,7 +1,6 @@
 #include "lib/base/json_values.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "lib/base/allocate.h"

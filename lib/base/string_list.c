@@ -26,10 +26,10 @@ void rf_strings_add_all(struct rf_strings *list, const struct rf_strings *more)
         rf_strings_add_copy(list, more->items[i]);
 }
 
-void rf_strings_add_list(struct rf_strings *words, const char *const *list)
+void rf_strings_add_list(struct rf_strings *list, const char *const *more)
 {
-    for (; *list; list++)
-        rf_strings_add_copy(words, *list);
+    for (; *more; more++)
+        rf_strings_add_copy(list, *more);
 }
 
 void rf_strings_clear(struct rf_strings *list)

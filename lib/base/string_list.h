@@ -17,10 +17,10 @@ struct rf_strings {
 char *rf_strings_add(struct rf_strings *list, char *owned);
 void rf_strings_add_copy(struct rf_strings *list, const char *word);
 void rf_strings_add_all(struct rf_strings *list, const struct rf_strings *more);
-/* `list` ends with NULL. */
-void rf_strings_add_list(struct rf_strings *words, const char *const *list);
-#define RF_STRINGS_ADD(words, ...) \
-    rf_strings_add_list(words, (const char *const[]){__VA_ARGS__, NULL})
+/* `more` ends with NULL. */
+void rf_strings_add_list(struct rf_strings *list, const char *const *more);
+#define RF_STRINGS_ADD(list, ...) \
+    rf_strings_add_list(list, (const char *const[]){__VA_ARGS__, NULL})
 void rf_strings_clear(struct rf_strings *list);
 
 /* Adds the words of a line, with a shell's quotes and backslashes but none of its other syntax. */

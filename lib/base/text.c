@@ -1,6 +1,5 @@
 #include "lib/base/text.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 

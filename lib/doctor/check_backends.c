@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/doctor/checks.h"
 #include "lib/doctor/isolated_call.h"
@@ -19,8 +18,7 @@ static const struct backend {
     {"mpi", "MPI"},
 };
 
-/* Finds the library that a program would get, or else the one that was installed with this command.
- */
+/* Finds the library that a program would get, or else the one installed with this command. */
 static bool find_library(const void *given_folder, struct rf_message *path)
 {
     const char *folder = given_folder;

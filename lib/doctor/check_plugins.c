@@ -1,10 +1,6 @@
 /* Checks that the two plugins are enabled, in place, and built for this Slurm. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "lib/base/allocate.h"
 #include "lib/doctor/access.h"
 #include "lib/doctor/checks.h"
 #include "lib/doctor/plugin_file.h"

@@ -1,7 +1,6 @@
 /* Checks ReportDir, where every user may make a folder, and none may see or take another's. */
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -9,7 +8,6 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/doctor/access.h"
 #include "lib/doctor/checks.h"

@@ -79,8 +79,7 @@ static void compare_shape(const struct comparison *at, const struct rf_partition
     }
 }
 
-/* Finds the lines that a job would be planned on: the type's, else the one without a type, else
- * all. */
+/* A job is planned on its GPU type's line, or else on the one without a type, or else on all. */
 static struct rf_partitions find_live_lines(const struct comparison *at)
 {
     struct rf_partitions lines = {0};

@@ -1,6 +1,5 @@
 /* Checks Slurm itself: its files, its version, and whether it takes a job with --dp- options. */
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/allocate.h"

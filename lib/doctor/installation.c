@@ -3,12 +3,10 @@
 #include <glob.h>
 #include <libgen.h>
 #include <pwd.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/doctor/plugin_file.h"
 #include "lib/slurm/scontrol.h"
@@ -125,7 +123,7 @@ static bool lists_this_host(const struct rf_installation *machine, const char *l
     return is_this_host(machine, list);
 }
 
-/* It goes by the host's name: where all machines mount one Slurm, each has all of its programs. */
+/* The host's name decides, since machines that mount one Slurm all have all of its programs. */
 static unsigned find_roles(const struct rf_installation *machine)
 {
     const struct rf_slurm_conf *conf = &machine->conf;

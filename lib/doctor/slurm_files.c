@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <glob.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/allocate.h"

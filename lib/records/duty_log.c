@@ -1,8 +1,6 @@
 #include "lib/records/duty_log.h"
 
 #include <errno.h>
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/allocate.h"

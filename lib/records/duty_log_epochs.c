@@ -1,7 +1,6 @@
 /* Turns a duty log's gpu_seconds, a counter that runs through the whole log, into each epoch's own
  * increase. Resumes and holes break the counter, and an epoch then gets a duty only where one
  * reading of the log is possible. */
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,7 +1,6 @@
 #include "lib/records/duty_log_rows.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -81,8 +81,7 @@ bool rf_log_is_json(const char *text);
 void rf_log_read_json(const char *text, struct rf_log_rows *rows, struct rf_log_notes *notes);
 bool rf_log_read_csv(const char *text, struct rf_log_rows *rows, struct rf_log_notes *notes);
 
-/* NAN unless a row's cell is a number with this decimal mark, '.' or ','. The other may mark
- * thousands. */
+/* NAN unless the cell is a number with that decimal mark. The other mark may group thousands. */
 double rf_log_number(const char *cell, char decimal_mark);
 
 /* A row as numbers, NAN where it has none. */

@@ -1,6 +1,5 @@
 /* Reads a job's folder. Its job files say what each allocation had and its end files when that
  * ended, and each subfolder is a launch, which launch_reader turns into worlds. */
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "lib/base/allocate.h"

@@ -40,10 +40,10 @@ struct rf_rank_record {
     /* From its first batch to its last, or without progress records over its whole life. */
     struct rf_usage steady_usage;
     double steady_usage_seconds;
-    /* When it surely held its memory. Before, that may have counted with the rest's; and its end is
-     * only known to a pause, in which the next program may have begun. */
+    /* The time in which it surely held its memory. Earlier, that may have counted with the rest's.
+     * Its end is known only to within a pause, in which the next program may have begun. */
     double holds_from, holds_until;
-    /* Only of a rest, where one program follows another; each level holds until the next. */
+    /* Only a rest has levels, as its programs follow one another. Each holds until the next. */
     struct rf_memory_level *levels;
     size_t level_count;
 };

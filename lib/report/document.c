@@ -1,6 +1,5 @@
 #include "lib/report/document.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/records/folders.h"

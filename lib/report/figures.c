@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "lib/base/arithmetic.h"
 #include "lib/base/text.h"
 
 /* Three digits, or all before the point. */
@@ -50,7 +51,7 @@ struct rf_figure rf_figure_bytes(double bytes)
     static const char *const units[] = {" B", " KiB", " MiB", " GiB", " TiB", " PiB"};
     size_t unit = 0;
 
-    for (; bytes >= 1024 && unit + 1 < sizeof(units) / sizeof(*units); unit++)
+    for (; bytes >= 1024 && unit + 1 < RF_COUNT_OF(units); unit++)
         bytes /= 1024;
     return with_unit(bytes, units[unit]);
 }

@@ -1,6 +1,5 @@
 #include "lib/report/html.h"
 
-#include <math.h>
 #include <time.h>
 
 #include "lib/report/html_parts.h"

@@ -1,7 +1,5 @@
 /* The page's chart of duty per epoch. It has rows for one epoch, columns for one short series, and
  * otherwise a line for each series. */
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/allocate.h"

@@ -1,7 +1,6 @@
 #include "lib/report/html_lanes.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/allocate.h"

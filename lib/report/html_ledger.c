@@ -1,6 +1,4 @@
-/* Where the GPU time went: for the job, its steady state, each rung and each world. */
-#include <math.h>
-
+/* The page shows where the GPU time went for the job, its steady state, its rungs and worlds. */
 #include "lib/report/html_parts.h"
 
 enum {

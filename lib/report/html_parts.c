@@ -1,6 +1,5 @@
 #include "lib/report/html_parts.h"
 
-#include <math.h>
 #include <string.h>
 
 enum {

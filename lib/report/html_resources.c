@@ -1,6 +1,4 @@
 /* The page's section that shows what was planned, granted and used, side by side. */
-#include <math.h>
-
 #include "lib/report/html_parts.h"
 
 enum {

@@ -1,6 +1,4 @@
 /* A series is a world of a job or a candidate of a search. It keeps its colour across the page. */
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/allocate.h"

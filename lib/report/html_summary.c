@@ -1,5 +1,4 @@
 /* The top of the page: duty, the diagnosis, and what to submit next. */
-#include <math.h>
 #include <string.h>
 
 #include "lib/report/html_parts.h"

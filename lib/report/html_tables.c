@@ -1,7 +1,4 @@
 /* The figures of epochs, ranks and devices. A long table shows its two extremes. */
-#include <math.h>
-#include <stdlib.h>
-
 #include "lib/base/allocate.h"
 #include "lib/report/html_parts.h"
 
@@ -23,6 +20,11 @@ struct row {
     json_object *world; /* gives the labels that the item lacks */
     size_t order;
     double sort_value;
+};
+
+struct rows {
+    struct row *items;
+    size_t count;
 };
 
 struct table {
@@ -164,11 +166,14 @@ static void write_grid(const struct table *table, const struct row *rows, size_t
         fprintf(out, "<p class=\"note\">Not measured: %s.</p>", absent.data);
 }
 
-/* It frees `rows`. */
-static void write_table(const struct table *table, struct row *rows, size_t count, bool is_folded,
-                        FILE *out)
+/* Writes nothing if there are no rows, and frees them. */
+static void write_table(const struct table *table, struct rows rows, bool is_folded, FILE *out)
 {
-    if (count > MOST_ROWS && keep_extremes(table, rows, count))
+    size_t count = rows.count;
+
+    if (!count)
+        return;
+    if (count > MOST_ROWS && keep_extremes(table, rows.items, count))
         fprintf(out, "<details><summary>The %d of %zu %s with the lowest and highest %s</summary>",
                 MOST_ROWS, count, table->things, table->sort_key);
     else if (count > MOST_ROWS)
@@ -177,16 +182,11 @@ static void write_table(const struct table *table, struct row *rows, size_t coun
     else if (is_folded)
         fprintf(out, "<details><summary>The figures of all %s (%zu)</summary>", table->things,
                 count);
-    write_grid(table, rows, count < MOST_ROWS ? count : MOST_ROWS, out);
+    write_grid(table, rows.items, count < MOST_ROWS ? count : MOST_ROWS, out);
     if (is_folded || count > MOST_ROWS)
         fputs("</details>", out);
-    free(rows);
+    free(rows.items);
 }
-
-struct rows {
-    struct row *items;
-    size_t count;
-};
 
 static void add_rows(struct rows *rows, json_object *holder, const char *key, json_object *world)
 {
@@ -202,8 +202,7 @@ void rf_html_epoch_table(const struct rf_page *page)
     struct rows epochs = {0};
 
     add_rows(&epochs, page->report, "epochs", NULL);
-    if (epochs.count)
-        write_table(&epoch_table, epochs.items, epochs.count, true, page->out);
+    write_table(&epoch_table, epochs, true, page->out);
 }
 
 void rf_html_tables(const struct rf_page *page)
@@ -223,7 +222,7 @@ void rf_html_tables(const struct rf_page *page)
             "CPU wait is time spent ready to run, without a CPU. Peak memory includes the "
             "workers.",
             out);
-        write_table(&rank_table, ranks.items, ranks.count, ranks.count > OPEN_ROWS, out);
+        write_table(&rank_table, ranks, ranks.count > OPEN_ROWS, out);
         fputs("</section>\n", out);
     }
     add_rows(&devices, page->report, "devices", NULL);
@@ -234,7 +233,6 @@ void rf_html_tables(const struct rf_page *page)
         devices.count ? "Utilisation is the share of time in which a kernel ran, as NVML tells it."
                       : "Not measured: NVML told nothing about this job's GPUs.",
         out);
-    if (devices.count)
-        write_table(&device_table, devices.items, devices.count, devices.count > OPEN_ROWS, out);
+    write_table(&device_table, devices, devices.count > OPEN_ROWS, out);
     fputs("</section>\n", out);
 }

@@ -1,5 +1,5 @@
-/* GPUs against time. It is laid out in percentages, so that its text keeps its size on a phone. */
-#include <math.h>
+/* The page's chart of GPUs against time. Its layout is in percentages and not a scaled picture, so
+ * that its text keeps its size on a phone. */
 #include <string.h>
 
 #include "lib/report/html_lanes.h"

@@ -26,7 +26,7 @@ static bool job_is_running(const struct rf_allocation_record *allocation)
     char *text =
         rf_query_finish(RF_SCONTROL("--all", "--oneliner", "show", "job", id.text), &error);
     struct rf_span rest = rf_span_of(text), line;
-    /* A machine without Slurm, or a controller that is down. */
+    /* Without Slurm here, or with its controller down, recent records have to do. */
     bool running =
         !text && !strstr(error.text, "Invalid job id") && was_heard_lately(allocation->end);
 
@@ -73,7 +73,7 @@ void rf_records_ask_if_running(struct rf_records *records)
             any = true;
         }
     }
-    /* Or the time since their last lines would count as idle. */
+    /* Running ranks are extended too, or the time since their last lines would count as idle. */
     for (size_t i = 0; any && i < records->world_count; i++) {
         for (size_t j = 0; j < records->worlds[i].rank_count; j++) {
             struct rf_rank_record *rank = &records->worlds[i].ranks[j];

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/base/allocate.h"
 #include "lib/records/job_list.h"
 #include "lib/records/record_file.h"
 #include "lib/report/document.h"

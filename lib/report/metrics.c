@@ -1,7 +1,5 @@
 #include "lib/report/metrics.h"
 
-#include <stdlib.h>
-
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 

@@ -1,6 +1,5 @@
 #include "lib/report/paragraphs.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/allocate.h"

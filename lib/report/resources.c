@@ -1,6 +1,5 @@
 #include "lib/report/resources.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/allocate.h"
@@ -84,7 +83,7 @@ static void hold_rank(struct use *use, const struct rf_rank_record *rank)
     hold(&use->memory, rank->node, rank->holds_from, rank->holds_until, rank->usage.peak_memory);
 }
 
-/* Its peak would add a script's preparations to the training that follows them. */
+/* Levels count and not the peak, which would add a script's preparations to its training. */
 static void hold_rest(struct use *use, const struct rf_rank_record *rest)
 {
     for (size_t i = 1; i < rest->level_count; i++)

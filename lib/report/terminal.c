@@ -1,6 +1,5 @@
 #include "lib/report/terminal.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -322,14 +322,18 @@ bool rf_yaml_seconds(struct rf_yaml *yaml, struct rf_field field, double *second
     return true;
 }
 
+static bool find_choice(const yaml_node_t *node, const char *choices, uint32_t *index)
+{
+    return rf_span_to_choice(rf_span_trim(text_of(node)), choices, index);
+}
+
 bool rf_yaml_switch(struct rf_yaml *yaml, struct rf_field field, bool *value)
 {
     uint32_t index;
 
     if (!field.node)
         return true;
-    if (!rf_span_to_choice(rf_span_trim(text_of(field.node)), "false|true|no|yes|off|on|0|1",
-                           &index))
+    if (!find_choice(field.node, "false|true|no|yes|off|on|0|1", &index))
         return refuse(yaml, field, "true or false");
     *value = index % 2;
     return true;
@@ -338,7 +342,7 @@ bool rf_yaml_switch(struct rf_yaml *yaml, struct rf_field field, bool *value)
 bool rf_yaml_choice(struct rf_yaml *yaml, struct rf_field field, const char *choices,
                     uint32_t *index)
 {
-    return !field.node || rf_span_to_choice(rf_span_trim(text_of(field.node)), choices, index) ||
+    return !field.node || find_choice(field.node, choices, index) ||
            refuse(yaml, field, rf_message_of("one of %s", choices).text);
 }
 

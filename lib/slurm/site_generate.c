@@ -1,7 +1,6 @@
 #include "lib/slurm/site_generate.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/allocate.h"

@@ -14,8 +14,8 @@ struct rf_launch {
     uint32_t nodes;
     uint32_t for_launcher; /* a task per node, which starts that node's ranks */
     uint32_t bind;
-    uint32_t
-        only_world; /* The job has no other, so the user's MASTER_ADDR and MASTER_PORT stand. */
+    /* The job has no other world, so the user's own MASTER_ADDR and MASTER_PORT can stand. */
+    uint32_t only_world;
     uint32_t port;
     char address[RF_HOST_SIZE];
     char run_id[96];

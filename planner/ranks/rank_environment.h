@@ -11,8 +11,8 @@
 void rf_environment_of_srun_task(const struct rf_launch *launch, const struct rf_task *task,
                                  struct rf_variables *variables);
 
-/* One that the rankfit command starts also gets TORCHELASTIC_RUN_ID, which makes Lightning
- * read RANK; it would otherwise take the job's shape for the world's, and requeue the whole job. */
+/* One that the rankfit command starts also gets TORCHELASTIC_RUN_ID, which makes Lightning read
+ * RANK. It would otherwise take the job's shape for the world's, and requeue the whole job. */
 void rf_environment_of_task(const struct rf_launch *launch, const struct rf_task *task,
                             struct rf_variables *variables);
 

@@ -1,5 +1,5 @@
-/* What Slurm tells a task of its step's CPUs on the node. The plugin gathers this without hwloc, and
- * the binding reads it. Each member may be NULL. */
+/* What Slurm tells a task of its step's CPUs on the node. The plugin gathers this without hwloc,
+ * and the binding reads it. Each member may be NULL. */
 #pragma once
 
 struct rf_step_facts {

@@ -39,7 +39,7 @@ static void add_bar(struct rf_paragraphs *screen, enum rf_importance importance,
                     double share, const char *remark)
 {
     const char *full = takes_utf8() ? "█" : "#", *empty = takes_utf8() ? "·" : ".";
-    struct rf_text bar = RF_TEXT(4 * BAR_WIDTH);
+    struct rf_text bar = RF_TEXT(256);
     struct rf_cell cell = rf_cell_of(label, LABEL_WIDTH - 1);
 
     for (int i = 0; i < BAR_WIDTH; i++)
@@ -102,7 +102,7 @@ static void add_epoch_line(struct rf_paragraphs *screen, json_object *report)
                                                   {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}};
     size_t count = rf_json_count(report, "epochs"), columns = count < BAR_WIDTH ? count : BAR_WIDTH;
     double lowest = NAN, highest = NAN;
-    struct rf_text text = RF_TEXT(4 * BAR_WIDTH);
+    struct rf_text text = RF_TEXT(256);
 
     for (size_t column = 0, i = 0; column < columns; column++) {
         double sum = 0, known = 0;

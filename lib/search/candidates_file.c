@@ -141,7 +141,7 @@ static bool add_point(struct rf_yaml *yaml, const struct axis *axes, size_t poin
                       struct rf_definition *definition)
 {
     struct rf_candidate *candidate = add_candidate(definition, axes->values);
-    struct rf_text name = RF_TEXT(2 * LONGEST_NAME);
+    struct rf_text name = RF_TEXT(LONGEST_NAME + 2); /* If it is cut, it is still too long. */
 
     for (const struct axis *axis = axes; axis->flag; axis++) {
         size_t count = rf_yaml_length(axis->values), length = strlen(axis->flag);

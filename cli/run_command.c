@@ -6,7 +6,6 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/say.h"
-#include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/launch/local.h"
 #include "lib/launch/pyxis.h"
@@ -46,8 +45,7 @@ static const struct rf_syntax syntax = {
 };
 
 /* The step holds the job's resources, and --overlap would give every world the same GPUs. */
-static bool prepare_inside_step(struct rf_run *run, const struct rf_allocation *allocation,
-                                struct rf_message *error)
+static bool prepare_inside_step(struct rf_run *run, struct rf_message *error)
 {
     struct rf_span tasks = rf_span_of(getenv("SLURM_STEP_NUM_TASKS"));
 
@@ -56,31 +54,29 @@ static bool prepare_inside_step(struct rf_run *run, const struct rf_allocation *
                        "srun has started rankfit run %.*s times; call it once, without srun, from "
                        "the batch script or under salloc",
                        RF_SHOWN(tasks));
-    if (allocation->node_count == 1)
+    if (run->job->node_count == 1)
         return rf_local_prepare(run, error);
     if (run->request.world_count > 1)
         return RF_FAIL(error,
                        "an srun step holds this job's GPUs, so several worlds cannot have their "
                        "own; call rankfit run from the batch script or under salloc");
-    return rf_steps_prepare(run, allocation, error);
+    return rf_steps_prepare(run, error);
 }
 
 static bool prepare(struct rf_run *run, const struct rf_arguments *arguments,
-                    const struct rf_allocation *allocation, struct rf_message *error)
+                    struct rf_message *error)
 {
-    if (allocation && allocation->has_plan) {
-        run->request = allocation->plan.request;
-        run->ports = allocation->plan.ports;
+    const struct rf_allocation *job = run->job;
+
+    rf_request_init(&run->request);
+    if (job && job->has_plan) {
+        run->request = job->plan.request;
         /* Slurm has had its choice from a range of nodes, and the world is all of the GPUs. */
-        if (allocation->plan.keeps_tasks &&
-            allocation->node_count != allocation->plan.layout.grid.nodes)
+        if (job->plan.keeps_tasks && job->node_count != job->plan.layout.grid.nodes)
             run->request.world_count = 0;
-    } else {
-        rf_request_init(&run->request);
-        run->ports = rf_run_site_ports();
     }
     /* Under Mode=advise, or with no job_submit plugin, the job has its options but no plan. */
-    if ((allocation && !allocation->has_plan &&
+    if ((job && !job->has_plan &&
          !rf_request_inherit(&run->request, getenv(RF_REQUEST_VARIABLE), error)) ||
         !rf_request_set_all(&run->request, arguments->request, error))
         return false;
@@ -88,13 +84,12 @@ static bool prepare(struct rf_run *run, const struct rf_arguments *arguments,
         return RF_FAIL(error, "rankfit run starts no search; use `rankfit search FILE`, "
                               "or give --dp-world-sizes");
     rf_request_learn_workers(&run->request);
-    if (!allocation)
+    if (!job)
         return rf_local_prepare(run, error);
     /* Beside SLURM_CPU_BIND_TYPE it is an enclosing step's result, not the user's wish. */
-    if (!run->cpu_bind && !allocation->inside_step && !getenv("SLURM_CPU_BIND_TYPE"))
+    if (!run->cpu_bind && !job->inside_step && !getenv("SLURM_CPU_BIND_TYPE"))
         run->cpu_bind = getenv("SLURM_CPU_BIND");
-    return allocation->inside_step ? prepare_inside_step(run, allocation, error)
-                                   : rf_steps_prepare(run, allocation, error);
+    return job->inside_step ? prepare_inside_step(run, error) : rf_steps_prepare(run, error);
 }
 
 static bool choose_container(const struct rf_run *run, const struct rf_arguments *arguments,
@@ -121,43 +116,36 @@ static bool choose_container(const struct rf_run *run, const struct rf_arguments
 }
 
 static bool prepare_and_record(struct rf_run *run, const struct rf_arguments *arguments,
-                               const struct rf_allocation *allocation, struct rf_message *error)
+                               struct rf_message *error)
 {
     const struct rf_request *request = &run->request;
     struct rf_pyxis pyxis;
     uint32_t needed = 0;
 
-    if (!prepare(run, arguments, allocation, error) ||
-        !choose_container(run, arguments, &pyxis, error))
+    if (!prepare(run, arguments, error) || !choose_container(run, arguments, &pyxis, error))
         return false;
     for (uint32_t i = 0; i < request->world_count; i++)
         for (uint32_t rank = 0; rank < request->world_sizes[i]; rank++)
             needed += rf_training_need(
                 &request->training,
                 rf_training_loads(&request->training, request->world_sizes[i], rank));
-    rf_recording_open(&(struct rf_recorded){allocation, rf_request_ranks(request), needed,
+    rf_recording_open(&(struct rf_recorded){run->job, rf_request_ranks(request), needed,
                                             basename(run->command[0]), request->training.report,
                                             rf_say});
-    for (uint32_t i = 0; i < request->world_count; i++) {
-        char *series = rf_format("world %u", i);
-
-        rf_recording_add_world(&run->worlds[i], series, RF_UNSET, RF_UNSET);
-        free(series);
-    }
+    for (uint32_t i = 0; i < request->world_count; i++)
+        rf_recording_add_world(&run->worlds[i], rf_message_of("world %u", i).text, RF_UNSET,
+                               RF_UNSET);
     return !pyxis.image || rf_pyxis_contain(&pyxis, NULL, run, error);
 }
 
-static int start(struct rf_run *run, const struct rf_arguments *arguments,
-                 const struct rf_allocation *allocation)
+static int start(struct rf_run *run, const struct rf_arguments *arguments)
 {
     struct rf_message error;
     uint32_t failed = 0;
 
-    if (!prepare_and_record(run, arguments, allocation, &error))
+    if (!prepare_and_record(run, arguments, &error) || !rf_run_to_end(run, &error))
         return RF_QUIT(run->is_machine_at_fault ? RF_EXIT_FAILED : RF_EXIT_BAD_INPUT, "%s",
                        error.text);
-    if (!rf_run_to_end(run, &error))
-        return RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
     for (uint32_t i = 0; i < run->request.world_count; i++)
         failed += run->worlds[i].result.failed;
     if (failed && run->request.world_count > 1)
@@ -171,7 +159,7 @@ int rf_run_command(int argc, char **argv)
     struct rf_message message;
     struct rf_allocation job = {0};
     struct rf_run run = {.notify = rf_say};
-    uint32_t job_id;
+    uint32_t job_id = 0;
     int status;
 
     if (!rf_arguments_parse(&syntax, argc, argv, &arguments, &status))
@@ -192,10 +180,10 @@ int rf_run_command(int argc, char **argv)
         rf_say("%s", message.text);
 
     run.environment = rf_env_copy(NULL);
-    if (!rf_span_to_count(rf_span_of(getenv("SLURM_JOB_ID")), UINT32_MAX, &job_id))
-        status = start(&run, &arguments, NULL);
-    else if (rf_allocation_read(job_id, &job, &message))
-        status = start(&run, &arguments, &job);
+    if (rf_span_to_count(rf_span_of(getenv("SLURM_JOB_ID")), UINT32_MAX, &job_id))
+        run.job = &job;
+    if (!run.job || rf_allocation_read(job_id, &job, &message))
+        status = start(&run, &arguments);
     else
         status = RF_QUIT(RF_EXIT_FAILED, "%s", message.text);
     if (rf_recording_close())

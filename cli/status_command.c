@@ -6,7 +6,6 @@
 #include "cli/say.h"
 #include "lib/search/controller.h"
 #include "lib/search/results.h"
-#include "lib/search/table.h"
 
 static const struct rf_syntax syntax = {
     .usage = "rankfit status [--json] FOLDER\n\nShows the search in a folder, and changes nothing.",

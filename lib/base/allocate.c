@@ -42,3 +42,11 @@ char *rf_format(const char *format, ...)
         rf_out_of_memory();
     return text;
 }
+
+char *rf_join(char *list, const char *separator, const char *item)
+{
+    char *longer = list ? rf_format("%s%s%s", list, separator, item) : rf_format("%s", item);
+
+    free(list);
+    return longer;
+}

@@ -20,3 +20,6 @@ void *rf_grow(void *items, size_t *count, size_t size) __attribute__((returns_no
     ((count) ? qsort(items, count, sizeof(*(items)), order) : (void)0)
 /* Formats into a new string, for the caller to free. */
 char *rf_format(const char *format, ...) RF_PRINTF(1) __attribute__((returns_nonnull));
+/* Frees `list`, and returns it with `separator` and `item` added. After NULL, `item` stands alone.
+ */
+char *rf_join(char *list, const char *separator, const char *item);

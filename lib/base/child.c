@@ -79,8 +79,8 @@ static int spawn(const struct rf_child *child, pid_t *pid)
 /* Runs in the forked child. If it cannot become what was asked for, `report` gets the reason. */
 static _Noreturn void become(const struct rf_child *child, int report)
 {
-    report =
-        report > EXTRA_DESCRIPTOR ? report : fcntl(report, F_DUPFD_CLOEXEC, EXTRA_DESCRIPTOR + 1);
+    if (report <= EXTRA_DESCRIPTOR)
+        report = fcntl(report, F_DUPFD_CLOEXEC, EXTRA_DESCRIPTOR + 1);
     if (child->own_session)
         setsid();
     if (child->own_group)

@@ -9,14 +9,13 @@
 
 #include <signal.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <sys/resource.h>
 #include <sys/types.h>
 
 /* A member that is left at zero gives the child what this process has, unless it says otherwise. */
 struct rf_child {
-    char *const *command; /* It ends with NULL, and its first word is looked up on our PATH. */
-    const char *program;  /* It is run in place of the first word. */
+    char *const *command; /* NULL ends the list. The first word is looked up on our PATH. */
+    const char *program;  /* If given, this runs in place of the first word. */
     char *const *environment;
     /* In place of a command, the child calls this and exits with its result. */
     int (*function)(void *argument);
@@ -39,15 +38,14 @@ pid_t rf_child_start(const struct rf_child *child);
 int rf_child_wait(pid_t pid);
 /* Returns the signal that ended a process, or that a shell passed on as its exit status, or 0. */
 int rf_signal_in_status(int status);
-/* It is fork(), for a child that goes on in the caller's code. Unless `death_signal` is 0, the
- * child gets that signal when the calling thread ends. */
+/* Forks a child that goes on in the caller's code, with a `death_signal` as above, or 0. */
 pid_t rf_child_fork(int death_signal);
 
 /* A child whose output is being collected. Several can be under way at once. */
 struct rf_capture {
     pid_t pid;
     int source;
-    int start_error; /* It is the errno of a child that could not start, and else 0. */
+    int start_error; /* The errno of a child that could not start, or 0. */
     double started;
     double most_seconds; /* The caller may set this limit before it finishes the capture. */
 };
@@ -55,6 +53,5 @@ struct rf_capture {
 /* Collects the child's standard output, and with `with_errors` its standard error too. */
 struct rf_capture rf_capture_start(struct rf_child child, bool with_errors);
 /* Returns the output, for the caller to free, and sets the wait status. Otherwise it returns NULL
- * and sets errno: to the start's error, or to ETIMEDOUT or ENOMEM after killing the child.
- */
+ * and sets errno: to the start's error, or to ETIMEDOUT or ENOMEM after killing the child. */
 char *rf_capture_finish(struct rf_capture capture, int *status);

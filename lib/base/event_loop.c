@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
@@ -48,6 +49,15 @@ bool rf_signal_take(int signal_number, double seconds)
     return sigtimedwait(&one, NULL, &wait) == signal_number;
 }
 
+int rf_stop_signal_take(double seconds)
+{
+    struct timespec wait = timespec_of(seconds);
+    sigset_t signals = rf_stop_signals();
+    int number = sigtimedwait(&signals, NULL, &wait);
+
+    return number > 0 ? number : 0;
+}
+
 bool rf_loop_open(struct rf_loop *loop, sigset_t signals, struct rf_message *error)
 {
     sigaddset(&signals, SIGCHLD);
@@ -56,24 +66,19 @@ bool rf_loop_open(struct rf_loop *loop, sigset_t signals, struct rf_message *err
         return RF_FAIL(error, "cannot watch for signals: %s", strerror(errno));
     sigaddset(&signals, SIGPIPE);
     sigprocmask(SIG_BLOCK, &signals, &loop->blocked_before);
-    loop->polled = rf_allocate(1, sizeof(*loop->polled));
     return true;
 }
 
 void rf_loop_close(struct rf_loop *loop)
 {
-    if (loop->polled)
+    if (loop->signals > 0)
         close(loop->signals);
-    free(loop->polled);
     free(loop->readers);
     *loop = (struct rf_loop){0};
 }
 
 void rf_loop_add_reader(struct rf_loop *loop, struct rf_reader reader)
 {
-    size_t polled_count = loop->reader_count + 1;
-
-    loop->polled = rf_grow(loop->polled, &polled_count, sizeof(*loop->polled));
     *RF_APPEND(loop->readers, loop->reader_count) = reader;
 }
 
@@ -89,6 +94,7 @@ static pid_t ended_child(void)
 struct rf_event rf_loop_next(struct rf_loop *loop, double deadline)
 {
     size_t count = loop->reader_count;
+    struct pollfd *polled = rf_allocate(count + 1, sizeof(*polled));
     struct signalfd_siginfo received;
     struct timespec wait;
     pid_t child;
@@ -96,18 +102,18 @@ struct rf_event rf_loop_next(struct rf_loop *loop, double deadline)
     if (loop->last_child)
         waitpid(loop->last_child, NULL, WNOHANG);
     loop->last_child = 0;
-    /* A child that the caller has waited for itself, such as squeue, must not cut the wait short.
-     */
+    /* A child that the caller has reaped itself, such as squeue, must not cut the wait short. */
     rf_signal_take(SIGCHLD, 0);
     child = ended_child();
     wait = timespec_of(child ? 0 : fmin(fmax(deadline - rf_steady_seconds(), 0), INT32_MAX));
     for (size_t i = 0; i < count; i++)
-        loop->polled[i] = (struct pollfd){*loop->readers[i].descriptor, POLLIN, 0};
-    loop->polled[count] = (struct pollfd){loop->signals, POLLIN, 0};
-    ppoll(loop->polled, count + 1, &wait, NULL);
+        polled[i] = (struct pollfd){*loop->readers[i].descriptor, POLLIN, 0};
+    polled[count] = (struct pollfd){loop->signals, POLLIN, 0};
+    ppoll(polled, count + 1, &wait, NULL);
     for (size_t i = 0; i < count; i++)
-        if (loop->polled[i].revents)
+        if (polled[i].revents)
             loop->readers[i].read(loop->readers[i].argument);
+    free(polled);
     while (read(loop->signals, &received, sizeof(received)) == sizeof(received))
         if (received.ssi_signo != SIGCHLD)
             return (struct rf_event){.signal_number = (int)received.ssi_signo};

@@ -6,7 +6,6 @@
  * forwarder must leave a rank's as they are, and a search forks without exec. */
 #pragma once
 
-#include <poll.h>
 #include <signal.h>
 
 #include "lib/base/text.h"
@@ -18,28 +17,28 @@ struct rf_reader {
 };
 
 struct rf_loop {
-    sigset_t blocked_before; /* It is what a child of the caller's should start with. */
+    sigset_t blocked_before; /* The signals that were blocked before the loop was opened. */
     int signals;
     pid_t last_child;
     size_t reader_count;
     struct rf_reader *readers;
-    struct pollfd *polled;
 };
 
 /* At most one member is set. With none, a reader has run or the deadline has passed. */
 struct rf_event {
     int signal_number;
-    pid_t child; /* It has ended. Unless the caller reaps it, the next call does. */
+    pid_t child; /* This one has ended. Unless the caller reaps it, the next call does. */
 };
 
 /* A shell ignores SIGINT and SIGQUIT in background commands, which their ranks would inherit, and
  * with SIGCHLD ignored no child's status arrives. A command that starts ranks calls this first. */
 void rf_signals_restore_defaults(void);
-/* These are the signals by which a user or Slurm stops a command. Under nohup, SIGHUP is not one.
- */
+/* The signals by which a user or Slurm stops a command. Under nohup, SIGHUP is not one. */
 sigset_t rf_stop_signals(void);
 /* Waits up to `seconds` for one blocked signal alone, and says whether it came. */
 bool rf_signal_take(int signal_number, double seconds);
+/* Likewise for any stop signal. It returns the one that came, or 0. */
+int rf_stop_signal_take(double seconds);
 
 /* Blocks `signals`, which then come as events, and SIGPIPE, so that a closed pipe is an error and
  * not the end. They stay blocked after the loop is closed. */

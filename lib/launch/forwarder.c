@@ -34,7 +34,7 @@ struct forwarder {
      * that keeps the image mounted until it is woken. */
     struct rf_descendants bystanders;
     uint64_t received;
-    struct rf_recipients recipients; /* of each signal's latest occurrence */
+    struct rf_recipients recipients[NSIG]; /* of each signal's latest occurrence */
     int status;
     int cause;       /* the signal that ended the command, or 0 */
     bool was_passed; /* The status is now that of a process that outlived the command. */
@@ -58,29 +58,20 @@ static void wake(const struct forwarder *forwarder)
     free(all.items);
 }
 
-static void forget(struct rf_recipients *recipients, size_t index)
-{
-    recipients->items[index] = recipients->items[--recipients->count];
-}
-
 static void forward(struct forwarder *forwarder, int signal_number, bool all_had_it)
 {
-    struct rf_recipients *recipients = &forwarder->recipients;
+    struct rf_recipients *recipients = &forwarder->recipients[signal_number];
     struct rf_descendants all = processes_of_rank(forwarder);
-    size_t first;
 
-    for (size_t i = recipients->count; i-- > 0;)
-        if (recipients->items[i].signal_number == signal_number)
-            forget(recipients, i);
-    first = recipients->count;
     forwarder->received |= rf_signal_bit(signal_number);
-    rf_recipients_add(recipients, signal_number, &all);
+    free(recipients->items);
+    *recipients = rf_recipients_among(&all, signal_number);
     free(all.items);
-    for (size_t i = first; !all_had_it && i < recipients->count; i++)
+    for (size_t i = 0; !all_had_it && i < recipients->count; i++)
         if (!recipients->items[i].through_shell)
             kill(recipients->items[i].pid, signal_number);
     /* A container is still being set up. */
-    if (!all_had_it && first == recipients->count && forwarder->command)
+    if (!all_had_it && !recipients->count && forwarder->command)
         kill(forwarder->command, signal_number);
 }
 
@@ -99,9 +90,10 @@ static void handle(struct forwarder *forwarder, int signal_number)
 
 static bool is_awaited(const struct forwarder *forwarder, pid_t pid)
 {
-    for (size_t i = 0; i < forwarder->recipients.count; i++)
-        if (forwarder->recipients.items[i].pid == pid &&
-            forwarder->recipients.items[i].signal_number == forwarder->cause)
+    const struct rf_recipients *recipients = &forwarder->recipients[forwarder->cause];
+
+    for (size_t i = 0; i < recipients->count; i++)
+        if (recipients->items[i].pid == pid)
             return true;
     return false;
 }

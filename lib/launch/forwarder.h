@@ -13,14 +13,11 @@
  * processes of a step, so Slurm may send it to them all. */
 #define RF_STOP_SIGNAL SIGWINCH
 
-/* It names a folder in which each rank that succeeds leaves a file, with its number for a name.
+/* This names a folder in which each rank that succeeds leaves a file, with its number for a name.
  * Unlike an event, that outlasts the death of the process that started the world. */
 #define RF_SUCCESSES_VARIABLE "RANKFIT_WORLD_SUCCESSES"
 
-/* Returns true in a child, which goes on as the rank. This process stays, and ends as the rank
- * does.
- */
+/* Returns true in a child, which goes on as the rank. The parent stays, and ends as that does. */
 bool rf_forwarder_start(uint32_t rank, const struct rf_monitor *monitor, struct rf_message *error);
-/* The child calls this if it cannot start the rank's command, so that the world's result has why.
- */
+/* The child calls this if it cannot start the rank's command, to tell its world why. */
 void rf_forwarder_cannot_start(const struct rf_message *error);

@@ -9,10 +9,9 @@
 #include "lib/node/process.h"
 #include "planner/request/gpus.h"
 
-bool rf_machine_find_gpus(struct rf_strings *environment, uint32_t *count, struct rf_message *error)
+static bool find_gpus(struct rf_strings *environment, uint32_t *count, struct rf_message *error)
 {
-    char buffer[4 * RF_MAX_GPUS_PER_NODE];
-    struct rf_text ids = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text ids = RF_TEXT(4 * RF_MAX_GPUS_PER_NODE);
 
     for (const char *const *name = rf_visible_gpu_variables; *name; name++) {
         if (rf_env_get(environment, *name)) {
@@ -26,20 +25,35 @@ bool rf_machine_find_gpus(struct rf_strings *environment, uint32_t *count, struc
     for (uint32_t i = 0; i < *count; i++)
         rf_text_add(&ids, "%s%u", i ? "," : "", i);
     if (*count) {
-        rf_env_set(environment, "CUDA_VISIBLE_DEVICES", "%s", buffer);
+        rf_env_set(environment, "CUDA_VISIBLE_DEVICES", "%s", ids.data);
         rf_env_default(environment, "CUDA_DEVICE_ORDER", "PCI_BUS_ID"); /* as NVML counts them */
     }
     return true;
 }
 
-void rf_machine_find_cpus(struct rf_machine *machine)
+bool rf_machine_open(struct rf_machine *machine, struct rf_strings *environment,
+                     struct rf_message *error)
 {
+    *machine = (struct rf_machine){.environment = environment};
+    if (!find_gpus(environment, &machine->gpu_count, error))
+        return false;
     machine->topology = rf_topology_load();
     machine->cpus = hwloc_bitmap_alloc();
-    machine->cpu_count = 0;
     if (machine->topology && machine->cpus &&
         hwloc_get_cpubind(machine->topology, machine->cpus, HWLOC_CPUBIND_THREAD) == 0)
         machine->cpu_count = (uint32_t)hwloc_bitmap_weight(machine->cpus);
+    return true;
+}
+
+struct rf_binding *rf_machine_divide(const struct rf_machine *machine, struct rf_binding *binding)
+{
+    if (binding && machine->cpu_count) {
+        rf_nvml_locate_gpus(rf_env_get(machine->environment, "CUDA_VISIBLE_DEVICES"), binding);
+        if (rf_binding_divide(binding, machine->topology, machine->cpus))
+            return binding;
+    }
+    rf_binding_destroy(binding);
+    return NULL;
 }
 
 void rf_machine_clear(struct rf_machine *machine)
@@ -96,11 +110,8 @@ static struct rf_binding *divide_cpus(const struct rf_run *run, const struct rf_
     if (machine->cpu_count && need > machine->cpu_count)
         run->notify("the ranks and their workers need %u CPUs, and share the %u here", need,
                     machine->cpu_count);
-    if (machine->cpu_count && !run->cpu_bind) {
-        rf_nvml_locate_gpus(rf_env_get(&run->environment, "CUDA_VISIBLE_DEVICES"), binding);
-        if (rf_binding_divide(binding, machine->topology, machine->cpus))
-            return binding;
-    }
+    if (!run->cpu_bind)
+        return rf_machine_divide(machine, binding);
     rf_binding_destroy(binding);
     return NULL;
 }
@@ -111,14 +122,12 @@ static char *list_cpus(const struct rf_binding *binding, uint32_t first, uint32_
     char *lists = NULL;
 
     for (uint32_t i = first; binding && i < first + count; i++) {
-        char *list = NULL, *joined;
+        char *list = NULL;
 
         if (hwloc_bitmap_list_asprintf(&list, binding->ranks[i].cpus) < 0)
             rf_out_of_memory();
-        joined = rf_format("%s%s%s", lists ? lists : "", lists ? "/" : "", list);
-        free(lists);
+        lists = rf_join(lists, "/", list);
         free(list);
-        lists = joined;
     }
     return lists;
 }
@@ -134,7 +143,7 @@ static void give_gpus(struct rf_world *world, uint32_t first)
     }
 }
 
-/* It is set up through variables, as flags differ between MPIs. The user's own values stand. */
+/* Variables set mpiexec up, as flags differ between MPIs. The user's own values stand. */
 static void use_mpiexec(struct rf_world *world)
 {
     static const char *const settings[][2] = {
@@ -175,18 +184,20 @@ static void lay_out(struct rf_run *run, const struct rf_machine *machine)
     rf_binding_destroy(binding);
 }
 
+/* A run with fewer ranks than GPUs leaves the other GPUs their share. */
+static uint32_t cpus_per_rank(const struct rf_run *run, const struct rf_machine *machine)
+{
+    return machine->cpu_count / rf_max(machine->gpu_count, rf_request_ranks(&run->request));
+}
+
 bool rf_local_prepare(struct rf_run *run, struct rf_message *error)
 {
     struct rf_machine machine;
-    uint32_t sharers;
     bool sound;
 
-    run->is_machine_at_fault = !rf_machine_find_gpus(&run->environment, &machine.gpu_count, error);
-    if (run->is_machine_at_fault || !fit_request(run, &machine, error))
-        return false;
-    rf_machine_find_cpus(&machine);
-    sharers = rf_max(machine.gpu_count, rf_request_ranks(&run->request));
-    sound = rf_run_create_worlds(run, machine.cpu_count / rf_max(sharers, 1), 0, error);
+    run->is_machine_at_fault = !rf_machine_open(&machine, &run->environment, error);
+    sound = !run->is_machine_at_fault && fit_request(run, &machine, error) &&
+            rf_run_create_worlds(run, cpus_per_rank(run, &machine), 0, error);
     if (sound)
         lay_out(run, &machine);
     rf_machine_clear(&machine);

@@ -12,12 +12,15 @@ struct rf_machine {
     hwloc_bitmap_t cpus;       /* that this process may use */
     uint32_t cpu_count;
     uint32_t gpu_count;
+    const struct rf_strings *environment;
 };
 
-/* Afterwards one of the environment's variables lists the GPUs, if there are any. */
-bool rf_machine_find_gpus(struct rf_strings *environment, uint32_t *count,
-                          struct rf_message *error);
-void rf_machine_find_cpus(struct rf_machine *machine);
+/* Finds the CPUs and the GPUs, which a variable of `environment` then lists if there are any. */
+bool rf_machine_open(struct rf_machine *machine, struct rf_strings *environment,
+                     struct rf_message *error);
+/* Divides the CPUs among the binding's ranks, and returns it. If that cannot be done, the binding
+ * is destroyed and the result is NULL. */
+struct rf_binding *rf_machine_divide(const struct rf_machine *machine, struct rf_binding *binding);
 void rf_machine_clear(struct rf_machine *machine);
 
 /* Creates the run's worlds. */

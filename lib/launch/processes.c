@@ -2,16 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/child.h"
 #include "lib/base/files.h"
+#include "lib/base/path.h"
 #include "lib/launch/descendants.h"
 #include "lib/launch/forwarder.h"
 #include "lib/launch/rank_event.h"
@@ -131,6 +130,18 @@ static struct rf_strings command_of(const struct rf_run *run, const struct rf_wo
     return words;
 }
 
+/* errno has the cause. */
+static void fail_to_start(struct rf_world_result *result, const char *program)
+{
+    result->is_machine_at_fault =
+        errno == EAGAIN || errno == ENOMEM || errno == EMFILE || errno == ENFILE;
+    if (result->is_machine_at_fault)
+        rf_message_set(&result->start_error, "it could not start: %s", strerror(errno));
+    else
+        rf_message_set(&result->start_error, "cannot start %s: %s; is it installed and on PATH?",
+                       program, strerror(errno));
+}
+
 static pid_t start_child(const struct rf_run *run, struct rf_world *world, uint32_t index,
                          const int *outputs)
 {
@@ -159,32 +170,27 @@ static pid_t start_child(const struct rf_run *run, struct rf_world *world, uint3
     }
     child.environment = world->environment.items;
     pid = rf_child_start(&child);
-    if (pid < 0 && errno == ENOENT)
-        rf_message_set(&world->result.start_error,
-                       "cannot start %s: %s; is it installed and on PATH?", command.items[0],
-                       strerror(errno));
-    else if (pid < 0)
-        rf_message_set(&world->result.start_error, "cannot start %s: %s", command.items[0],
-                       strerror(errno));
+    if (pid < 0)
+        fail_to_start(&world->result, command.items[0]);
     rf_strings_clear(&command);
     return pid > 0 ? pid : 0;
 }
 
-static bool start_process(const struct rf_run *run, struct rf_world *world, uint32_t index)
+static bool start_process(struct rf_run *run, struct rf_world *world, uint32_t index)
 {
     struct rf_process *process = &world->processes[index];
     int outputs[RF_CHANNEL_COUNT], opened = 0;
 
     for (; opened < RF_CHANNEL_COUNT; opened++) {
         process->relays[opened].source = -1;
-        outputs[opened] = open_relay(run->loop, world, &process->relays[opened], opened);
+        outputs[opened] = open_relay(&run->loop, world, &process->relays[opened], opened);
         if (outputs[opened] < 0)
             break;
     }
     if (opened == RF_CHANNEL_COUNT)
         process->pid = start_child(run, world, index, outputs);
     else
-        rf_message_set(&world->result.start_error, "it could not start: %s", strerror(errno));
+        fail_to_start(&world->result, "rankfit");
     for (int i = 0; i < opened; i++)
         if (process->relays[i].source >= 0)
             close(outputs[i]);
@@ -199,35 +205,31 @@ static bool make_mpi_folder(struct rf_world *world, struct rf_message *error)
     static const char *const names[] = {"OMPI_MCA_orte_tmpdir_base", "PRTE_MCA_prte_tmpdir_base",
                                         "TMPDIR", "TEMP", "TMP"};
     const char *parent = "/tmp";
-    char *folder;
+    struct rf_path folder;
 
     for (size_t i = RF_COUNT_OF(names); i-- > 0;)
         if (rf_span_of(getenv(names[i])).length)
             parent = getenv(names[i]);
-    folder = rf_format("%s/rankfit-mpi-XXXXXX", parent);
-    if (!rf_folder_make(parent, error) || !mkdtemp(folder)) {
-        rf_message_set(error,
+    folder = rf_path_of("%s/rankfit-mpi-XXXXXX", parent);
+    if (!rf_folder_make(parent, error) || !mkdtemp(folder.text))
+        return RF_FAIL(error,
                        "cannot make mpiexec's folder in %.300s: %s; set TMPDIR to a folder that "
                        "you can write",
                        parent, strerror(errno));
-        free(folder);
-        return false;
-    }
-    world->mpi_folder = folder;
-    rf_env_set(&world->environment, names[0], "%s", folder);
-    rf_env_set(&world->environment, names[1], "%s", folder);
+    world->mpi_folder = rf_format("%s", folder.text);
+    rf_env_set(&world->environment, names[0], "%s", folder.text);
+    rf_env_set(&world->environment, names[1], "%s", folder.text);
     return true;
 }
 
-bool rf_world_start(const struct rf_run *run, struct rf_world *world)
+bool rf_world_start(struct rf_run *run, struct rf_world *world)
 {
-    char launch[RF_ENCODED_LAUNCH_SIZE];
-    struct rf_text text = rf_text_in(launch, sizeof(launch));
+    struct rf_text launch = RF_TEXT(RF_ENCODED_LAUNCH_SIZE);
     bool sound =
         world->starter != RF_START_BY_MPIEXEC || make_mpi_folder(world, &world->result.start_error);
 
-    rf_launch_encode(&world->launch, &text);
-    rf_env_set(&world->environment, RF_WORLD_LAUNCH_VARIABLE, "%s", launch);
+    rf_launch_encode(&world->launch, &launch);
+    rf_env_set(&world->environment, RF_WORLD_LAUNCH_VARIABLE, "%s", launch.data);
     world->result.is_step = world->starter == RF_START_BY_SRUN;
     world->process_count = world->starter == RF_START_DIRECTLY ? world->launch.world_size : 1;
     world->processes = rf_allocate(world->process_count, sizeof(*world->processes));

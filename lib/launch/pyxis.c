@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <link.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -18,6 +17,7 @@
 
 #define OWN_FOLDER "/.rankfit"
 #define LOADER "ld.so"
+#define OPTION "SLURM_SPANK__SLURM_SPANK_OPTION_pyxis_container_"
 
 struct mounts {
     char *list; /* as --container-mounts takes it */
@@ -27,10 +27,8 @@ struct mounts {
 
 static const char *inherited(const char *option, const char *variable)
 {
-    char *name = rf_format("SLURM_SPANK__SLURM_SPANK_OPTION_pyxis_container_%s", option);
-    const char *value = getenv(name) ? getenv(name) : getenv(variable);
+    const char *value = getenv(option) ? getenv(option) : getenv(variable);
 
-    free(name);
     return value && value[0] ? value : NULL;
 }
 
@@ -40,11 +38,11 @@ void rf_pyxis_inherit(struct rf_pyxis *pyxis)
     if (getenv("ENROOT_PID"))
         return;
     if (!pyxis->image)
-        pyxis->image = inherited("image", "PYXIS_CONTAINER_IMAGE");
+        pyxis->image = inherited(OPTION "image", "PYXIS_CONTAINER_IMAGE");
     if (pyxis->image && !pyxis->mounts)
-        pyxis->mounts = inherited("mounts", "PYXIS_CONTAINER_MOUNTS");
+        pyxis->mounts = inherited(OPTION "mounts", "PYXIS_CONTAINER_MOUNTS");
     if (pyxis->image && !pyxis->workdir)
-        pyxis->workdir = inherited("workdir", "PYXIS_CONTAINER_WORKDIR");
+        pyxis->workdir = inherited(OPTION "workdir", "PYXIS_CONTAINER_WORKDIR");
 }
 
 bool rf_pyxis_is_there(struct rf_message *error)
@@ -68,14 +66,6 @@ bool rf_pyxis_can_mount(const char *path, struct rf_message *error)
                    path, *found);
 }
 
-static void add_entry(struct mounts *mounts, const char *entry)
-{
-    char *longer = mounts->list ? rf_format("%s,%s", mounts->list, entry) : rf_format("%s", entry);
-
-    free(mounts->list);
-    mounts->list = longer;
-}
-
 /* Without a `name` among rankfit's files, it appears at its own path. */
 static void add_mount(struct mounts *mounts, const char *path, const char *name)
 {
@@ -83,7 +73,7 @@ static void add_mount(struct mounts *mounts, const char *path, const char *name)
         name ? rf_format("%s:" OWN_FOLDER "/%s", path, name) : rf_format("%s:%s", path, path);
 
     mounts->failed |= !rf_pyxis_can_mount(path, mounts->error);
-    add_entry(mounts, entry);
+    mounts->list = rf_join(mounts->list, ",", entry);
     free(entry);
 }
 
@@ -110,30 +100,18 @@ static int add_library(struct dl_phdr_info *library, size_t size, void *mounts)
     return 0;
 }
 
-static void add_programs(struct mounts *mounts, const char *command)
-{
-    char monitor[PATH_MAX];
-
-    add_mount(mounts, command, "rankfit");
-    if (rf_monitor_find(command, monitor))
-        add_mount(mounts, monitor, RF_MONITOR_NAME);
-    dl_iterate_phdr(add_library, mounts);
-}
-
 /* enroot's hook for PyTorch gives all steps of a job one address and port, so start-rank heeds
  * neither variable in a container. The user's own values reach it in the launch. */
 static void keep_own_rendezvous(struct rf_world *world)
 {
     struct rf_launch *launch = &world->launch;
     struct rf_span address = rf_span_of(rf_env_get(&world->environment, "MASTER_ADDR"));
-    uint32_t port;
+    struct rf_span port = rf_span_of(rf_env_get(&world->environment, "MASTER_PORT"));
 
-    if (launch->only_world && address.length && address.length < sizeof(launch->address))
+    if (launch->only_world && address.length)
         rf_span_copy(address, launch->address, sizeof(launch->address));
-    if (launch->only_world &&
-        rf_span_to_count(rf_span_of(rf_env_get(&world->environment, "MASTER_PORT")), UINT16_MAX,
-                         &port))
-        launch->port = port;
+    if (launch->only_world)
+        rf_span_to_count(port, UINT16_MAX, &launch->port);
 }
 
 bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct rf_run *run,
@@ -141,7 +119,7 @@ bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct r
 {
     struct mounts mounts = {.error = error};
     struct rf_message unmounted;
-    char here[PATH_MAX], program[PATH_MAX];
+    char here[PATH_MAX], program[PATH_MAX], monitor[PATH_MAX];
 
     if (!pyxis->workdir && !getcwd(here, sizeof(here)))
         return RF_FAIL(error, "cannot find the current folder: %s", strerror(errno));
@@ -149,7 +127,7 @@ bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct r
     if (!pyxis->workdir && strcmp(here, "/") != 0)
         add_mount(&mounts, here, NULL);
     if (pyxis->mounts)
-        add_entry(&mounts, pyxis->mounts);
+        mounts.list = rf_join(mounts.list, ",", pyxis->mounts);
     if (folder)
         add_mount(&mounts, folder, NULL);
     if (rf_recording_folder() && rf_pyxis_can_mount(rf_recording_folder(), &unmounted))
@@ -157,7 +135,10 @@ bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct r
     else if (rf_recording_folder())
         run->notify(RF_NO_REPORT_NOTICE, unmounted.text);
     rf_process_program(program);
-    add_programs(&mounts, program);
+    add_mount(&mounts, program, "rankfit");
+    if (rf_monitor_find(program, monitor))
+        add_mount(&mounts, monitor, RF_MONITOR_NAME);
+    dl_iterate_phdr(add_library, &mounts);
 
     for (uint32_t i = 0; i < run->request.world_count; i++) {
         struct rf_strings *words = &run->worlds[i].prefix;

@@ -7,7 +7,7 @@
 
 #include "lib/launch/run.h"
 
-/* These are pyxis's options, and NULL where they are not given. */
+/* An option of pyxis's that is not given is NULL. */
 struct rf_pyxis {
     const char *image;
     const char *mounts;

@@ -8,7 +8,7 @@
 
 #include "lib/base/text.h"
 
-/* It has the number of that pipe's descriptor. */
+/* This holds the number of that pipe's descriptor. */
 #define RF_EVENTS_VARIABLE "RANKFIT_WORLD_EVENTS"
 #define RF_EVENT_MARK '\036'
 
@@ -23,7 +23,7 @@ struct rf_rank_event {
     uint32_t rank;
     uint32_t forwarder; /* Signals reach the rank through this process id, or through its step. */
     uint32_t step_id;
-    uint32_t status; /* It is a wait status. */
+    uint32_t status; /* as wait() gives it */
     uint32_t out_of_memory;
     struct rf_message error;
 };

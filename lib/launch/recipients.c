@@ -1,19 +1,19 @@
 #include "lib/launch/recipients.h"
 
-#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/path.h"
 #include "lib/node/monitor_client.h"
 
 /* What is known of a process once its children have been looked at. */
 struct branch {
     bool is_shell;
     bool is_plumbing;
-    bool handles;       /* This process itself does. */
+    bool handles;       /* This process handles the signal. */
     bool handled_below; /* One of its descendants does. */
     bool handled_in_background;
     bool is_reached;
@@ -21,37 +21,32 @@ struct branch {
     struct branch *parent;
 };
 
-static bool is_one_of(const char *name, const char *const *names)
+static bool is_one_of(const char *name, const char *choices)
 {
-    while (*names && strcmp(name, *names) != 0)
-        names++;
-    return *names != NULL;
+    for (struct rf_span rest = rf_span_of(choices), choice; rf_span_next(&rest, "|", &choice);)
+        if (rf_span_is(choice, name))
+            return true;
+    return false;
 }
 
 /* A script's process has the script's name, so its program has to tell. */
 static bool is_shell(pid_t pid)
 {
-    static const char *const shells[] = {"sh",    "bash", "dash", "ash",  "busybox", "zsh", "ksh",
-                                         "ksh93", "mksh", "csh",  "tcsh", "fish",    NULL};
-    char *link = rf_format("/proc/%d/exe", (int)pid), program[PATH_MAX], *name;
-    ssize_t length = readlink(link, program, sizeof(program) - 1);
+    char program[PATH_MAX], *name;
+    ssize_t length = readlink(rf_path_of("/proc/%d/exe", (int)pid).text, program, PATH_MAX - 1);
 
-    free(link);
     program[length > 0 ? length : 0] = '\0';
     name = basename(program);
     name[strcspn(name, " ")] = '\0'; /* After an upgrade, " (deleted)" follows. */
-    return is_one_of(name, shells);
+    return is_one_of(name, "sh|bash|dash|ash|busybox|zsh|ksh|ksh93|mksh|csh|tcsh|fish");
 }
 
 /* These stand around the rank's own processes. Apptainer's would pass a signal to a wrapper in the
  * container and no further, and its helpers would unmount the image. */
 static bool is_plumbing(const char *name)
 {
-    static const char *const names[] = {
-        RF_MONITOR_NAME, "starter",        "starter-suid", "appinit",   "sinit", "squashfuse",
-        "squashfuse_ll", "fuse-overlayfs", "fuse2fs",      "gocryptfs", NULL};
-
-    return is_one_of(name, names);
+    return is_one_of(name, RF_MONITOR_NAME "|starter|starter-suid|appinit|sinit|squashfuse|"
+                                           "squashfuse_ll|fuse-overlayfs|fuse2fs|gocryptfs");
 }
 
 /* A shell without job control starts its background jobs with this signal ignored. */
@@ -111,9 +106,9 @@ static bool is_recipient(const struct branch *branch, const struct rf_descendant
            (!branch->is_shell || !has_exit_trap(process) || branch->handled_in_background);
 }
 
-void rf_recipients_add(struct rf_recipients *recipients, int signal_number,
-                       const struct rf_descendants *all)
+struct rf_recipients rf_recipients_among(const struct rf_descendants *all, int signal_number)
 {
+    struct rf_recipients recipients = {0};
     struct branch root = {.is_reached = true};
     struct branch *branches = survey(all, signal_number, &root);
 
@@ -125,8 +120,9 @@ void rf_recipients_add(struct rf_recipients *recipients, int signal_number,
             parent->through_shell || (parent->handles && is_in_background(&all->items[i]) &&
                                       !has_exit_trap(&all->items[parent - branches]));
         if (is_recipient(branch, &all->items[i]) && (branch->handles || !branch->through_shell))
-            *RF_APPEND(recipients->items, recipients->count) =
-                (struct rf_recipient){all->items[i].pid, signal_number, branch->through_shell};
+            *RF_APPEND(recipients.items, recipients.count) =
+                (struct rf_recipient){all->items[i].pid, branch->through_shell};
     }
     free(branches);
+    return recipients;
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/clock.h"
 #include "lib/node/environment.h"
@@ -16,7 +15,7 @@
 static struct {
     char *folder;
     uint32_t mode;
-    bool job_closes;    /* the SPANK plugin ends this job's report */
+    bool job_closes;    /* The SPANK plugin ends this job's report. */
     bool is_off_in_job; /* The ranks must then not write into the job's folder either. */
 } recording;
 
@@ -97,8 +96,9 @@ const char *rf_recording_folder(void)
 void rf_recording_add_world(struct rf_world *world, const char *series, uint32_t rung,
                             uint32_t target)
 {
-    char *name = rf_format("world-%.0f-%d-%u", rf_now(), (int)getpid(), world->launch.world);
-    char *folder = rf_launch_folder_open(recording.folder, name);
+    struct rf_message name =
+        rf_message_of("world-%.0f-%d-%u", rf_now(), (int)getpid(), world->launch.world);
+    char *folder = rf_launch_folder_open(recording.folder, name.text);
     struct rf_writer writer;
 
     rf_writer_open(&writer, folder, "launch");
@@ -111,7 +111,6 @@ void rf_recording_add_world(struct rf_world *world, const char *series, uint32_t
     if (recording.is_off_in_job)
         rf_env_unset(&world->environment, RF_RECORDS_VARIABLE);
     free(folder);
-    free(name);
 }
 
 bool rf_recording_close(void)

@@ -5,10 +5,9 @@
 #pragma once
 
 #include "lib/launch/run.h"
-#include "lib/slurm/allocation.h"
 
 struct rf_recorded {
-    const struct rf_allocation *allocation; /* NULL on this machine, whose share then follows */
+    const struct rf_allocation *allocation; /* Outside a job it is NULL, and the next two count. */
     uint32_t gpus;
     uint32_t planned_cpus;
     const char *name;
@@ -16,7 +15,7 @@ struct rf_recorded {
     rf_notify *notify;
 };
 
-/* The job's folder, or NULL if nothing is recorded. */
+/* Both return the job's folder, or NULL if nothing is recorded. */
 const char *rf_recording_open(const struct rf_recorded *recorded);
 const char *rf_recording_folder(void);
 /* `rung` counts from 1. It and `target` are RF_UNSET outside a search. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,46 +16,31 @@ enum {
     MOST_READS_AT_CLOSE = 64
 };
 
-struct output {
-    int target;
-    bool reader_gone;
-    size_t length;
-    char data[BUFFER_SIZE + 64];
-};
-
-/* A full disk loses the output but not the training. */
-static void flush(struct output *output)
+/* Returns false once nobody reads. A full disk loses the output, but not the training. */
+static bool write_all(int target, const char *data, size_t size)
 {
-    for (size_t done = 0; done < output->length;) {
-        ssize_t written = write(output->target, output->data + done, output->length - done);
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(target, data + done, size - done);
 
-        if (written >= 0) {
+        if (written >= 0)
             done += (size_t)written;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){output->target, POLLOUT, 0}, 1, -1);
-        } else if (errno != EINTR) {
-            output->reader_gone = errno == EPIPE;
-            break;
-        }
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){target, POLLOUT, 0}, 1, -1);
+        else if (errno != EINTR)
+            return errno != EPIPE;
     }
-    output->length = 0;
+    return true;
 }
 
-static void put_line(struct rf_relay *relay, struct output *output, struct rf_span line,
-                     bool add_newline)
+static void put_line(const struct rf_relay *relay, FILE *output, struct rf_span line, bool is_cut)
 {
-    size_t label_length = strlen(relay->label);
-
-    if (output->length + label_length + line.length + 1 > sizeof(output->data))
-        flush(output);
-    memcpy(output->data + output->length, relay->label, label_length);
-    memcpy(output->data + output->length + label_length, line.at, line.length);
-    output->length += label_length + line.length;
-    if (add_newline && label_length)
-        output->data[output->length++] = '\n';
+    fputs_unlocked(relay->label, output);
+    fwrite_unlocked(line.at, 1, line.length, output);
+    if (is_cut && relay->label[0])
+        fputc('\n', output);
 }
 
-/* It is 0 if no line is whole. A carriage return ends one too, so that progress bars move. */
+/* Returns 0 if no line is whole. A carriage return ends one too, so that progress bars move. */
 static size_t line_length(struct rf_span text)
 {
     for (size_t i = 0; i < text.length; i++)
@@ -67,11 +53,14 @@ static size_t line_length(struct rf_span text)
 /* Returns false once nobody reads our output. */
 static bool pass_on(struct rf_relay *relay, bool to_the_end)
 {
-    static struct output output;
     struct rf_span rest = {relay->buffer, relay->length};
+    char *text = NULL;
+    size_t size = 0;
+    FILE *output = open_memstream(&text, &size);
+    bool is_read;
 
-    output.target = relay->target;
-    output.reader_gone = false;
+    if (!output)
+        rf_out_of_memory();
     for (size_t length; (length = line_length(rest));) {
         struct rf_span line = {rest.at, length};
 
@@ -79,17 +68,19 @@ static bool pass_on(struct rf_relay *relay, bool to_the_end)
         if (relay->filter)
             relay->filter(relay->context, &line);
         if (line.length)
-            put_line(relay, &output, line, line.length < length);
+            put_line(relay, output, line, line.length < length);
     }
     if (rest.length && (to_the_end || rest.length == BUFFER_SIZE ||
                         (!relay->whole_lines && !memchr(rest.at, RF_EVENT_MARK, rest.length)))) {
-        put_line(relay, &output, rest, true);
+        put_line(relay, output, rest, true);
         rest.length = 0;
     }
-    flush(&output);
+    fclose(output);
+    is_read = write_all(relay->target, text, size);
+    free(text);
     memmove(relay->buffer, rest.at, rest.length);
     relay->length = rest.length;
-    return !output.reader_gone;
+    return is_read;
 }
 
 static void finish(struct rf_relay *relay)

@@ -7,7 +7,7 @@
 #include "lib/base/text.h"
 
 struct rf_relay {
-    int source; /* It does not block, and is -1 once it is closed. */
+    int source; /* A descriptor that does not block, or -1 once it is closed. */
     int target;
     char label[24];
     bool whole_lines; /* Otherwise text passes as it comes, unless a rank's event may be in it. */

@@ -11,11 +11,13 @@
 #include "lib/node/site_file.h"
 #include "planner/sizing/describe.h"
 
-struct rf_port_range rf_run_site_ports(void)
+static struct rf_port_range ports_of(const struct rf_allocation *job)
 {
     struct rf_port_range ports = {RF_DEFAULT_FIRST_PORT, RF_DEFAULT_LAST_PORT};
     struct rf_site_file file;
 
+    if (job && job->has_plan)
+        return job->plan.ports;
     if (rf_site_file_load(NULL, &file))
         ports = file.site->global.ports;
     rf_site_file_clear(&file);
@@ -26,6 +28,7 @@ bool rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id,
                           struct rf_message *error)
 {
     struct rf_training *training = &run->request.training;
+    struct rf_port_range ports = ports_of(run->job);
     bool is_given = training->workers != RF_UNSET;
     struct rf_message note;
 
@@ -58,7 +61,7 @@ bool rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id,
             .only_world = run->request.world_count == 1,
             .address = RF_ONE_NODE_ADDRESS,
         };
-        if (!rf_rendezvous_reserve(run->ports, job_id, i, &run->worlds[i].launch, error)) {
+        if (!rf_rendezvous_reserve(ports, job_id, i, &run->worlds[i].launch, error)) {
             run->is_machine_at_fault = true;
             return false;
         }
@@ -69,6 +72,7 @@ bool rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id,
 void rf_run_clear(struct rf_run *run)
 {
     rf_strings_clear(&run->environment);
+    rf_loop_close(&run->loop);
     if (!run->worlds)
         return;
     for (uint32_t i = 0; i < run->request.world_count; i++) {
@@ -84,6 +88,5 @@ void rf_run_clear(struct rf_run *run)
         free(world->forwarders);
     }
     free(run->worlds);
-    run->worlds = NULL;
     setrlimit(RLIMIT_NOFILE, &run->open_files);
 }

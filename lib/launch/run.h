@@ -13,8 +13,8 @@
 #include "lib/base/string_list.h"
 #include "lib/launch/relay.h"
 #include "lib/launch/world_result.h"
+#include "lib/slurm/allocation.h"
 #include "planner/ranks/launch.h"
-#include "planner/request/site.h"
 
 /* Carries a world's launch to start-rank. It holds the rendezvous's address and secret, and every
  * user can read a command line, in ps and in Slurm's accounting. */
@@ -26,7 +26,7 @@ enum rf_starter {
     RF_START_BY_SRUN
 };
 
-/* These are a process's outputs. The third has srun's own messages, or a direct rank's events. */
+/* A process has three outputs. The third has srun's own messages, or a direct rank's events. */
 enum rf_channel {
     RF_CHANNEL_OUTPUT,
     RF_CHANNEL_ERRORS,
@@ -35,16 +35,16 @@ enum rf_channel {
 };
 
 struct rf_process {
-    pid_t pid; /* It leads a session and a process group. It is 0 unless it is running. */
+    pid_t pid; /* The leader of a session and a process group, or 0 if none is running. */
     struct rf_relay relays[RF_CHANNEL_COUNT];
 };
 
 struct rf_world {
     struct rf_launch launch;
     enum rf_starter starter;
-    struct rf_strings prefix; /* It is srun or mpiexec with its flags, and stands before rankfit. */
-    const char *program;      /* It is rankfit's path in a container, and else NULL. */
-    char *cpus;               /* It has a list for each rank, between slashes, or is NULL. */
+    struct rf_strings prefix; /* srun or mpiexec with its flags, to stand before rankfit. */
+    const char *program;      /* rankfit's path in a container, or NULL. */
+    char *cpus;               /* A list for each rank, between slashes, or NULL. */
     struct rf_strings environment;
     uint32_t job_id;
     uint32_t waves_before; /* So many waves of other worlds must be up before it starts. */
@@ -54,31 +54,29 @@ struct rf_world {
     struct rf_process *processes;
     uint32_t ranks_up;
     uint32_t step_id;
-    pid_t *forwarders;   /* They are by rank, as the ranks have told them. */
+    pid_t *forwarders;   /* Each rank's forwarder, once it has told of its start. */
     bool srun_complains; /* srun has told of a dead rank or a lost node. */
-    double kill_time;    /* What is left of it is then killed. It is 0 if that is not due. */
+    double kill_time;    /* When to kill what is left of a failed world, or 0. */
     struct rf_world_result result;
 };
 
 struct rf_run {
+    const struct rf_allocation *job; /* The job that this process is in, or NULL. */
     struct rf_request request;
-    struct rf_port_range ports;
-    const char *cpu_bind; /* It is the user's, or NULL. */
+    const char *cpu_bind; /* The user's --cpu-bind, or NULL. */
     char **command;
     struct rf_strings environment;
     sigset_t blocked; /* The ranks start with these signals blocked. */
     rf_notify *notify;
-    void (*on_up)(void); /* If it is set, it is called once the ranks of all worlds are up. */
+    void (*on_up)(void); /* If set, this is called once the ranks of all worlds are up. */
 
-    bool is_machine_at_fault; /* It could not be prepared, although the request is sound. */
+    bool is_machine_at_fault; /* The run could not start, although the request is sound. */
     struct rf_world *worlds;  /* There is one for each world of the request. */
-    struct rlimit open_files; /* It is the limit that we found, and that the ranks get. */
-    struct rf_loop *loop;
+    struct rlimit open_files; /* The limit that we found, and that the ranks get. */
+    struct rf_loop loop;
     uint32_t waves_started;
 };
 
-/* A run without a plan takes its ports from rankfit.conf. */
-struct rf_port_range rf_run_site_ports(void);
 /* Completes and checks the request, then creates each world with its port. `share` is the CPUs per
  * rank from which the default workers come. */
 bool rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id,

@@ -5,8 +5,6 @@
 #pragma once
 
 #include "lib/launch/run.h"
-#include "lib/slurm/allocation.h"
 
 /* Creates the run's worlds. */
-bool rf_steps_prepare(struct rf_run *run, const struct rf_allocation *allocation,
-                      struct rf_message *error);
+bool rf_steps_prepare(struct rf_run *run, struct rf_message *error);

@@ -50,10 +50,12 @@ static void start_due(struct rf_run *run)
     }
 }
 
-void rf_run_start(struct rf_run *run, struct rf_loop *loop)
+bool rf_run_start(struct rf_run *run, sigset_t signals, struct rf_message *error)
 {
-    run->loop = loop;
-    start_due(run);
+    run->is_machine_at_fault = !rf_loop_open(&run->loop, signals, error);
+    if (!run->is_machine_at_fault)
+        start_due(run);
+    return !run->is_machine_at_fault;
 }
 
 bool rf_run_is_running(const struct rf_run *run)
@@ -84,10 +86,10 @@ int rf_run_wait(struct rf_run *run, double deadline)
     for (const struct rf_world *world = run->worlds; world < end_of(run); world++)
         if (world->kill_time)
             deadline = fmin(deadline, world->kill_time);
-    event = rf_loop_next(run->loop, deadline);
+    event = rf_loop_next(&run->loop, deadline);
     for (struct rf_world *world = run->worlds; world < end_of(run); world++)
         look_after(run, world, event.child);
-    if (!event.signal_number) /* It may be one that calls the next wave off. */
+    if (!event.signal_number) /* A signal may call the next wave off, so it goes first. */
         start_due(run);
     return event.signal_number;
 }
@@ -105,20 +107,19 @@ void rf_run_signal(struct rf_run *run, int signal_number)
             fail(run, world);
         }
     }
-    start_due(run);
+    if (signal_number != SIGSTOP)
+        start_due(run);
 }
 
 bool rf_run_to_end(struct rf_run *run, struct rf_message *error)
 {
     sigset_t signals = rf_stop_signals();
     bool interrupted = false, terminated = false;
-    struct rf_loop loop;
 
     sigaddset(&signals, SIGTSTP);
-    if (!rf_loop_open(&loop, signals, error))
+    sigprocmask(SIG_BLOCK, NULL, &run->blocked);
+    if (!rf_run_start(run, signals, error))
         return false;
-    run->blocked = loop.blocked_before;
-    rf_run_start(run, &loop);
     while (rf_run_is_running(run)) {
         int received = rf_run_wait(run, INFINITY);
 
@@ -138,7 +139,5 @@ bool rf_run_to_end(struct rf_run *run, struct rf_message *error)
             rf_run_signal(run, received);
         }
     }
-    rf_loop_close(&loop);
-    run->loop = NULL;
     return true;
 }

@@ -7,9 +7,10 @@
 
 #include "lib/launch/run.h"
 
-void rf_run_start(struct rf_run *run, struct rf_loop *loop);
+/* Starts the first wave. From now on, `signals` are blocked and come through rf_run_wait. */
+bool rf_run_start(struct rf_run *run, sigset_t signals, struct rf_message *error);
 bool rf_run_is_running(const struct rf_run *run);
-/* Deals with the loop's next event, and returns it if it is a signal, or else 0. */
+/* Deals with the next event, and returns it if it is a signal, or else 0. */
 int rf_run_wait(struct rf_run *run, double deadline);
 /* A signal that ends ranks also keeps the worlds that have not started from starting. */
 void rf_run_signal(struct rf_run *run, int signal_number);

@@ -7,18 +7,19 @@
 /* The first failure is the one that counts, as the other ranks usually die of it. */
 struct rf_world_result {
     bool failed;
-    bool is_step; /* srun started it. */
+    bool is_step; /* srun started the world. */
     bool has_rank;
     uint32_t rank;
-    char ranks[64]; /* If srun lists several ranks that ended alike, this has them, as in 0-3. */
-    int status;     /* It is the rank's wait status, unless `starter` is set. */
-    const char *starter; /* It is "srun" or "mpiexec", if `status` is that program's. */
+    char ranks[64];      /* Several ranks that ended alike, as srun lists them: 0-3. */
+    int status;          /* The rank's wait status, or else the starter's. */
+    const char *starter; /* "srun" or "mpiexec", if `status` is that program's. */
     /* The rank was killed while the kernel of its node killed for memory, or Slurm has said so. */
     bool out_of_memory;
     bool slurm_saw_memory_kill;
     bool forwarder_killed; /* What died was rankfit's own process, outside Slurm. */
     char lost_nodes[64];
-    struct rf_message start_error; /* It says why the world, or a rank's command, did not start. */
+    struct rf_message start_error; /* Why the world, or a rank's command, did not start. */
+    bool is_machine_at_fault;      /* The start lacked a process, a descriptor or a port. */
 };
 
 /* Gives a clause such as "rank 1 exited with status 7". */

@@ -35,9 +35,7 @@ static uint32_t reserve_planned(struct rf_search *search, struct rf_attempt **ch
 
     /* The largest go first, as the small fit into what they leave. */
     for (uint32_t size = search->capacity.size_count; size-- > 0;) {
-        for (size_t i = 0; i < rf_attempt_total(search); i++) {
-            struct rf_attempt *attempt = &search->attempts[i];
-
+        RF_FOR_EACH_ATTEMPT (attempt, search) {
             if (attempt->status != RF_ATTEMPT_WAITING ||
                 attempt->world_size != search->capacity.sizes[size].world_size ||
                 (search->executor->reserve && !search->executor->reserve(attempt)))

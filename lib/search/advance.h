@@ -6,11 +6,11 @@
 
 #include "lib/search/state.h"
 
-/* Starts the waiting attempts that have a world size, once that is on disk. False, with the search
- * interrupted, if the state cannot be saved. */
+/* Starts the waiting attempts that have a world size, once that is on disk. If the state cannot be
+ * saved, this interrupts the search and returns false. */
 bool rf_search_start_planned(struct rf_search *search);
 
-/* The caller holds RF_LOCK_STATE, or is the only one that can. False as above. */
+/* The caller holds RF_LOCK_STATE, or is the only one that can. It fails as the above does. */
 bool rf_search_advance(struct rf_search *search);
 
 /* Takes the lock, replaces `*search` by the state on disk, and advances that. With `stop_reason` it
@@ -18,5 +18,5 @@ bool rf_search_advance(struct rf_search *search);
 bool rf_search_advance_shared(struct rf_search **search, const char *stop_reason,
                               struct rf_message *error);
 
-/* The state, and the results beside it. */
+/* Saves the state, and the results beside it. */
 bool rf_search_publish(const struct rf_search *search, struct rf_message *error);

@@ -14,19 +14,15 @@
 #include "lib/search/folder.h"
 #include "lib/search/halving.h"
 #include "lib/search/pool.h"
-#include "lib/search/record_links.h"
-#include "lib/slurm/job_status.h"
 
 static struct rf_allocation job;
 static double stop_time;
 
 static uint32_t cpus_per_gpu(uint32_t node)
 {
-    uint32_t cpus = job.resources[node].cpus;
-    uint32_t overhead =
-        job.has_plan ? rf_divide_up(job.plan.cpus.overhead, job.plan.layout.grid.nodes) : 0;
+    uint32_t cpus = job.resources[node].cpus - rf_min(job.resources[node].cpus, job.overhead_cpus);
 
-    return rf_round_down((cpus - rf_min(cpus, overhead)) / job.gpus_per_node, job.cpus_per_core);
+    return rf_round_down(cpus / job.gpus_per_node, job.cpus_per_core);
 }
 
 static void set_stop_time(const struct rf_search *search, struct rf_job_status state)
@@ -64,7 +60,7 @@ static void find_free_gpus(struct rf_node_gpus *nodes)
             nodes[node].free &= ~slot->gpus[node];
 }
 
-/* It also notes the GPUs that Slurm will give each try in that order. */
+/* Orders the tries, and notes the GPUs that Slurm will give each in that order. */
 static void arrange(struct rf_attempt **chosen, uint32_t count)
 {
     struct rf_node_gpus *nodes = rf_allocate(job.node_count, sizeof(*nodes));
@@ -109,14 +105,13 @@ static bool competes(const struct rf_placed_world *one, const struct rf_placed_w
  * stop ends the wait, and is raised again for the runner to find. */
 static void await_earlier_steps(const struct rf_slot *slot)
 {
-    sigset_t stopping = rf_stop_signals();
     int received = 0;
 
     for (const struct rf_slot *other = rf_pool.slots; other < rf_pool.slots_end; other++)
         if (other->pid && competes(&slot->placed, &other->placed))
-            while (received <= 0 && *other->starting == other->serial)
-                received = sigtimedwait(&stopping, NULL, &(struct timespec){0, 20000000});
-    if (received > 0)
+            while (!received && *other->starting == other->serial)
+                received = rf_stop_signal_take(0.02);
+    if (received)
         raise(received);
 }
 
@@ -135,7 +130,7 @@ static struct rf_try_resources enter(const struct rf_slot *slot)
     job.gpus_per_node = placed->ranks_per_node;
     job.has_plan = job.has_plan && job.plan.request.is_search;
     job.plan.request.world_count = 0; /* Of the plan, only what a rank gets still holds. */
-    job.plan.cpus.overhead = 0;
+    job.plan.cpus.overhead = job.overhead_cpus = 0;
     return (struct rf_try_resources){.allocation = &job};
 }
 
@@ -161,9 +156,7 @@ static bool open_job(struct rf_search *search, struct rf_message *error)
         return false;
     set_stop_time(search, rf_job_status_of(id, NULL));
     rf_pool = (struct rf_pool){job.node_count, job.gpus_per_node, .enter = enter};
-    rf_pool_open(search);
-    rf_search_open_records(search, &job);
-    return rf_set_up_nodes(search, &(struct rf_try_resources){.allocation = &job}, error);
+    return rf_pool_open(search, (struct rf_try_resources){.allocation = &job}, error);
 }
 
 static bool poll_steps(struct rf_search *search)

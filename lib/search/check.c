@@ -57,14 +57,13 @@ static bool give_up(const struct rf_controller *controller, rf_notify *tell, uin
                     const char *what)
 {
     const char *reason = attempt_of(controller, rung)->reason;
-    struct rf_message line;
 
-    rf_message_set(&line, "FAILED  %s: %s", what, reason ? reason : "the check was stopped");
-    tell("%s", line.text);
+    tell("%s",
+         rf_message_of("FAILED  %s: %s", what, reason ? reason : "the check was stopped").text);
     return false;
 }
 
-/* Whether this file system notes reads at all. */
+/* Says whether this file system notes reads at all. */
 static bool notes_reads(const char *folder)
 {
     struct rf_path file = rf_path_of("%s/probe", folder);

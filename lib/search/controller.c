@@ -6,7 +6,7 @@
 #include "lib/search/folder.h"
 #include "lib/search/halving.h"
 
-/* A try that ends advances the search at once. These are for a plan that has gone stale. */
+/* A try that ends advances the search at once. These intervals renew a stale plan. */
 enum {
     SECONDS_BETWEEN_ADVANCES = 5,
     SECONDS_BETWEEN_QUEUE_ADVANCES = 30
@@ -101,8 +101,8 @@ struct rf_search *rf_search_inspect(const char *folder, struct rf_message *error
         rf_folder_is_locked(folder, RF_LOCK_RUNNERS))
         return search;
     search->status = RF_SEARCH_INTERRUPTED;
-    for (size_t i = 0; i < rf_attempt_total(search); i++)
-        if (search->attempts[i].status == RF_ATTEMPT_RUNNING)
-            search->attempts[i].status = RF_ATTEMPT_WAITING;
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        if (attempt->status == RF_ATTEMPT_RUNNING)
+            attempt->status = RF_ATTEMPT_WAITING;
     return search;
 }

@@ -14,7 +14,7 @@ struct rf_controller {
     struct rf_loop loop;
     uint32_t stop_requests;
     bool has_stopped_tries;
-    bool is_machine_at_fault; /* It could not open, although the file and the folder are sound. */
+    bool is_machine_at_fault; /* Opening failed, although the file and the folder are sound. */
     double next_advance;
 };
 
@@ -22,7 +22,7 @@ struct rf_control_options {
     const char *folder;
     bool prunes;
     bool is_check; /* The folder's earlier contents are then dropped. */
-    FILE *screen;  /* It shows the log and the live table. */
+    FILE *screen;  /* for the log and the live table */
     rf_notify *notify;
 };
 
@@ -36,6 +36,5 @@ void rf_controller_close(struct rf_controller *controller);
 bool rf_controller_advance(struct rf_controller *controller);
 void rf_controller_run(struct rf_controller *controller);
 
-/* Loads a search to look at, and corrects what a controller that was killed could not write down.
- */
+/* Loads a search to look at, and corrects what a killed controller could not write down. */
 struct rf_search *rf_search_inspect(const char *folder, struct rf_message *error);

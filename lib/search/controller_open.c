@@ -14,8 +14,7 @@
 #include "lib/search/halving.h"
 #include "lib/search/scheduling.h"
 
-/* Returns the descriptor of the controller's lock, or -1. Both locks last as long as this process.
- */
+/* Returns the controller's lock, or -1. Both locks last as long as this process. */
 static int lock_folder(const char *folder, rf_notify *notify, struct rf_message *error)
 {
     int lock = rf_folder_lock(folder, RF_LOCK_CONTROLLER, false, error);
@@ -39,10 +38,11 @@ static const struct rf_executor *choose_executor(const struct rf_definition *def
 
 static bool has_work_to_keep(const struct rf_search *search)
 {
-    for (size_t i = 0; i < rf_attempt_total(search); i++)
-        if (search->attempts[i].paused_try)
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        if (attempt->paused_try || attempt->status == RF_ATTEMPT_DONE ||
+            attempt->status == RF_ATTEMPT_RUNNING)
             return true;
-    return rf_search_count(search, RF_ATTEMPT_DONE) || rf_search_count(search, RF_ATTEMPT_RUNNING);
+    return false;
 }
 
 /* Learns what became of the tries that were running when the last controller ended. */
@@ -52,15 +52,14 @@ static void catch_up(struct rf_search *search)
         search->executor->poll(search);
         return;
     }
-    for (size_t i = 0; i < rf_attempt_total(search); i++) {
+    RF_FOR_EACH_ATTEMPT (attempt, search) {
         struct rf_outcome outcome;
 
-        if (search->attempts[i].status != RF_ATTEMPT_RUNNING)
+        if (attempt->status != RF_ATTEMPT_RUNNING)
             continue;
-        if (!rf_outcome_load(search, &search->attempts[i], &outcome) ||
-            outcome.ending == RF_ENDED_LOST)
+        if (!rf_outcome_load(search, attempt, &outcome) || outcome.ending == RF_ENDED_LOST)
             outcome = (struct rf_outcome){.ending = RF_ENDED_STOPPED};
-        rf_search_collect(search, &search->attempts[i], &outcome);
+        rf_search_collect(search, attempt, &outcome);
     }
 }
 
@@ -147,7 +146,6 @@ static bool open_executor(struct rf_search *search, struct rf_message *error)
 {
     const struct rf_definition *definition = search->definition;
     struct rf_message warning;
-    uint32_t gpus;
 
     search->status = RF_SEARCH_RUNNING;
     search->executor = choose_executor(definition);
@@ -155,10 +153,10 @@ static bool open_executor(struct rf_search *search, struct rf_message *error)
     if (!can_contain(search, error) || !search->executor->open(search, error) ||
         !rf_capacity_suits(definition, &search->capacity, error))
         return false;
-    gpus = search->capacity.gpus;
     rf_search_log(search, "%.100s: %u candidate%s on %u GPU%s, by the %s executor, in %s",
                   search->name, definition->candidate_count, rf_plural(definition->candidate_count),
-                  gpus, rf_plural(gpus), search->executor->name, search->folder);
+                  search->capacity.gpus, rf_plural(search->capacity.gpus), search->executor->name,
+                  search->folder);
     if (rf_batch_holds_back(definition, &search->capacity, &warning))
         rf_search_log(search, "warning: %s", warning.text);
     return true;

@@ -10,18 +10,17 @@
 struct rf_search;
 struct rf_attempt;
 
-/* One process opens one executor, once. */
+/* One process opens one executor, once. `reserve`, `arrange` and `settle` may be NULL. */
 struct rf_executor {
-    const char *name; /* It stands in the search file and in the stored state. */
+    const char *name; /* as in the search file and the stored state */
     bool makes_steps; /* Its ranks are Slurm's tasks, so pyxis can contain them. */
-    bool is_detached; /* Its tries go on without the controller, and advance the search themselves.
-                       */
+    bool is_detached; /* Its tries outlive the controller, and advance the search themselves. */
 
     /* Finds the search's GPUs, world sizes and workers, and sets up the nodes. */
     bool (*open)(struct rf_search *search, struct rf_message *error);
-    /* Sets GPUs aside for the attempt, or returns false if they are not free. It may be NULL. */
+    /* Sets GPUs aside for the attempt, or returns false if they are not free. */
     bool (*reserve)(struct rf_attempt *attempt);
-    /* Puts the reserved attempts in the order of their starts. It may be NULL. */
+    /* Puts the reserved attempts in the order of their starts. */
     void (*arrange)(struct rf_attempt **chosen, uint32_t count);
     bool (*start)(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error);
     /* Calls rf_search_collect for each try that has ended, and brings the capacity up to date. It
@@ -29,7 +28,7 @@ struct rf_executor {
     bool (*poll)(struct rf_search *search);
     /* Asks all tries to pause, or kills them. */
     void (*stop)(struct rf_search *search, bool kills);
-    /* It is called whenever what runs has changed, and may be NULL. */
+    /* Answers any change in what is running. */
     void (*settle)(struct rf_search *search);
 };
 
@@ -43,5 +42,5 @@ static inline bool rf_executor_is_detached(const struct rf_executor *executor)
     return executor && executor->is_detached;
 }
 
-/* It is for a search file that names none, and depends on where this process runs. */
+/* Chooses by where this process runs, for a search file that names no executor. */
 const struct rf_executor *rf_executor_by_default(void);

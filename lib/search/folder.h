@@ -13,9 +13,9 @@
 #define RF_CHECKPOINT "checkpoint"
 #define RF_RESULT "result.json"
 #define RF_OUTCOME "outcome.json"
-#define RF_SUCCESSES "exited" /* It is there only until the outcome is. */
+#define RF_SUCCESSES "exited" /* This is removed once the outcome is stored. */
 
-/* Makes a name fit for a path: it keeps letters, digits and a few signs, and never only dots. */
+/* Makes a name fit for a path: it keeps letters, digits and a few marks, and never only dots. */
 struct rf_path rf_path_part(const char *name);
 struct rf_path rf_log_path(const struct rf_search *search, const struct rf_attempt *attempt);
 /* `entry` is a name within the folder of the attempt's latest try, or "" for that folder. */
@@ -28,7 +28,7 @@ struct rf_path rf_resume_path(const struct rf_search *search, const struct rf_at
 
 enum rf_lock {
     RF_LOCK_CONTROLLER, /* `rankfit search` holds it for as long as it runs. */
-    RF_LOCK_STATE,      /* It is held from reading the state to writing it. */
+    RF_LOCK_STATE,      /* Whoever reads the state to change it holds this until it is written. */
     RF_LOCK_RUNNERS     /* A controller and all that it forks hold it, until the last has ended. */
 };
 

@@ -1,11 +1,11 @@
 #include "lib/search/halving.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "lib/base/allocate.h"
 #include "lib/base/files.h"
 #include "lib/search/folder.h"
+#include "lib/search/scheduling.h"
 
 enum {
     SHOWN_LINES = 12,
@@ -87,11 +87,6 @@ void rf_search_interrupt(struct rf_search *search, const char *why)
     rf_search_log(search, "stopping: %s", why);
 }
 
-static bool is_pending(const struct rf_attempt *attempt)
-{
-    return attempt->status == RF_ATTEMPT_WAITING || attempt->status == RF_ATTEMPT_RUNNING;
-}
-
 /* Returns the scores with the best first, for the caller to free. */
 static struct rf_score *rank_rung(const struct rf_search *search, uint32_t rung,
                                   bool with_baselines, uint32_t *count)
@@ -121,13 +116,15 @@ uint32_t rf_search_winner(const struct rf_search *search)
     return winner;
 }
 
-static bool contestants_are_through(const struct rf_search *search)
+/* Counts the contestants whose attempt at the current rung has that status. */
+static uint32_t count_contestants(const struct rf_search *search, enum rf_attempt_status status)
 {
+    uint32_t count = 0;
+
     for (uint32_t i = 0; i < search->definition->candidate_count; i++)
-        if (!search->definition->candidates[i].is_fixed &&
-            is_pending(rf_attempt_of(search, i, search->rung)))
-            return false;
-    return true;
+        count += !search->definition->candidates[i].is_fixed &&
+                 rf_attempt_of(search, i, search->rung)->status == status;
+    return count;
 }
 
 static void promote_contestants(struct rf_search *search)
@@ -150,9 +147,7 @@ static bool move_baselines(struct rf_search *search)
 {
     bool moved = false;
 
-    for (size_t i = 0; i < rf_attempt_total(search); i++) {
-        struct rf_attempt *attempt = &search->attempts[i];
-
+    RF_FOR_EACH_ATTEMPT (attempt, search) {
         if (attempt->status == RF_ATTEMPT_DONE && attempt->rung < search->rung &&
             rf_candidate_of(search, attempt)->is_fixed && attempt[1].status == RF_ATTEMPT_ABSENT) {
             attempt[1].status = RF_ATTEMPT_WAITING;
@@ -165,16 +160,7 @@ static bool move_baselines(struct rf_search *search)
 /* They would win for want of anyone to compare them with. */
 static bool only_baselines_are_left(const struct rf_search *search)
 {
-    bool had_contestants = false;
-
-    for (uint32_t i = 0; i < search->definition->candidate_count; i++) {
-        if (search->definition->candidates[i].is_fixed)
-            continue;
-        if (rf_attempt_of(search, i, search->rung)->status == RF_ATTEMPT_DONE)
-            return false;
-        had_contestants = true;
-    }
-    return had_contestants;
+    return rf_contestant_count(search->definition) && !count_contestants(search, RF_ATTEMPT_DONE);
 }
 
 bool rf_search_promote(struct rf_search *search)
@@ -184,7 +170,8 @@ bool rf_search_promote(struct rf_search *search)
     if (rf_search_has_ended(search))
         return false;
     for (; search->rung + 1 < search->definition->algorithm.rung_count &&
-           contestants_are_through(search);
+           !count_contestants(search, RF_ATTEMPT_WAITING) &&
+           !count_contestants(search, RF_ATTEMPT_RUNNING);
          changed = true)
         promote_contestants(search);
     changed |= move_baselines(search);
@@ -201,16 +188,11 @@ bool rf_search_promote(struct rf_search *search)
 void rf_search_retry(struct rf_search *search)
 {
     search->rung = 0;
-    for (size_t i = 0; i < rf_attempt_total(search); i++) {
-        const struct rf_attempt *attempt = &search->attempts[i];
-
+    RF_FOR_EACH_ATTEMPT (attempt, search)
         if (attempt->status != RF_ATTEMPT_ABSENT && !rf_candidate_of(search, attempt)->is_fixed &&
             attempt->rung > search->rung)
             search->rung = attempt->rung;
-    }
-    for (size_t i = 0; i < rf_attempt_total(search); i++) {
-        struct rf_attempt *attempt = &search->attempts[i];
-
+    RF_FOR_EACH_ATTEMPT (attempt, search) {
         if (attempt->status == RF_ATTEMPT_FAILED &&
             (attempt->rung == search->rung || rf_candidate_of(search, attempt)->is_fixed)) {
             attempt->status = RF_ATTEMPT_WAITING;
@@ -236,16 +218,12 @@ static bool has_lost(const struct rf_search *search, uint32_t candidate, uint32_
 void rf_search_prune(const struct rf_search *search)
 {
     uint32_t winner = rf_search_winner(search);
-    bool has_contestants = false;
+    bool has_contestants =
+        count_contestants(search, RF_ATTEMPT_ABSENT) < rf_contestant_count(search->definition);
 
-    for (uint32_t i = 0; i < search->definition->candidate_count; i++)
-        has_contestants |= !search->definition->candidates[i].is_fixed &&
-                           rf_attempt_of(search, i, search->rung)->status != RF_ATTEMPT_ABSENT;
     if (search->status == RF_SEARCH_FAILED || (!has_contestants && winner == RF_NO_WINNER))
         return;
-    for (size_t i = 0; i < rf_attempt_total(search); i++) {
-        const struct rf_attempt *attempt = &search->attempts[i];
-
+    RF_FOR_EACH_ATTEMPT (attempt, search) {
         for (uint32_t number = 1;
              number <= attempt->tries && has_lost(search, attempt->candidate, winner); number++) {
             struct rf_path path = rf_checkpoint_path(search, attempt, number);

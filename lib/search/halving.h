@@ -11,7 +11,7 @@
 
 void rf_search_collect(struct rf_search *search, struct rf_attempt *attempt,
                        const struct rf_outcome *outcome);
-/* No further try starts. */
+/* After this, no further try starts. */
 void rf_search_interrupt(struct rf_search *search, const char *why);
 /* Promotes where a rung is over, and ends the search after the last. True if anything changed. */
 bool rf_search_promote(struct rf_search *search);

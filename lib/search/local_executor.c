@@ -1,40 +1,17 @@
 /* The `local` executor, which runs tries as processes on this machine. Each GPU comes with its
  * share of the CPUs. A try sees only its own GPUs, and is bound to their CPUs. */
-#include <stdlib.h>
-
 #include "lib/base/arithmetic.h"
 #include "lib/launch/local.h"
 #include "lib/node/environment.h"
-#include "lib/node/nvml.h"
 #include "lib/search/folder.h"
 #include "lib/search/pool.h"
-#include "lib/search/record_links.h"
 #include "planner/request/gpus.h"
 
-static struct rf_strings environment; /* It lists the visible GPUs. */
-static uint32_t gpu_count;
+static struct rf_strings environment; /* in which the visible GPUs are listed */
+static bool has_gpus;
 static struct rf_binding *shares; /* NULL if there are fewer CPUs than GPUs */
 
-static void share_out_cpus(struct rf_search *search, uint32_t places)
-{
-    struct rf_machine machine;
-
-    rf_machine_find_cpus(&machine);
-    if (search->workers == RF_UNSET)
-        search->workers = rf_min(machine.cpu_count / places, RF_MAX_WORKERS);
-    shares = machine.cpu_count ? rf_binding_create(places) : NULL;
-    for (uint32_t i = 0; shares && i < places; i++)
-        shares->ranks[i].need = 1;
-    if (shares)
-        rf_nvml_locate_gpus(rf_env_get(&environment, "CUDA_VISIBLE_DEVICES"), shares);
-    if (shares && !rf_binding_divide(shares, machine.topology, machine.cpus)) {
-        rf_binding_destroy(shares);
-        shares = NULL;
-    }
-    rf_machine_clear(&machine);
-}
-
-/* It takes an aligned run if there is one, as such GPUs tend to share a link, and else the first
+/* Takes an aligned run if there is one, as such GPUs tend to share a link, and else the first
  * free ones. */
 static uint64_t pick_gpus(uint32_t count)
 {
@@ -60,17 +37,16 @@ static bool reserve(struct rf_attempt *attempt)
 
 static void show_gpus(const char *variable, uint64_t gpus)
 {
-    char buffer[RF_MAX_OPTION_LENGTH];
-    struct rf_text own = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text own = RF_TEXT(RF_MAX_OPTION_LENGTH);
 
-    for (uint32_t gpu = 0; gpu < gpu_count && gpu < RF_MAX_GPUS_PER_NODE; gpu++) {
+    for (uint32_t gpu = 0; has_gpus && gpu < rf_pool.gpus_per_node; gpu++) {
         struct rf_span id = rf_visible_gpu_range(rf_env_get(&environment, variable), gpu, 1);
 
         if (gpus >> gpu & 1 && id.length)
             rf_text_add(&own, "%s%.*s", own.length ? "," : "", (int)id.length, id.at);
     }
     if (own.length)
-        rf_env_set(&environment, variable, "%s", buffer);
+        rf_env_set(&environment, variable, "%s", own.data);
 }
 
 static struct rf_try_resources enter(const struct rf_slot *slot)
@@ -91,20 +67,25 @@ static struct rf_try_resources enter(const struct rf_slot *slot)
 static bool open_machine(struct rf_search *search, struct rf_message *error)
 {
     uint32_t wanted = search->definition->gpus, places;
+    struct rf_machine machine;
 
     environment = rf_env_copy(NULL);
-    if (!rf_machine_find_gpus(&environment, &gpu_count, error))
+    if (!rf_machine_open(&machine, &environment, error))
         return false;
-    places = gpu_count ? rf_min(gpu_count, wanted ? wanted : gpu_count) : rf_max(wanted, 1);
+    has_gpus = machine.gpu_count > 0;
+    places = has_gpus ? rf_min(machine.gpu_count, wanted ? wanted : UINT32_MAX) : rf_max(wanted, 1);
     places = rf_min(places, RF_MAX_GPUS_PER_NODE);
-    if (!gpu_count)
+    if (!has_gpus)
         rf_search_log(search, "no GPU is visible, so ranks on CPUs take their place");
-    share_out_cpus(search, places);
+    if (search->workers == RF_UNSET)
+        search->workers = rf_min(machine.cpu_count / places, RF_MAX_WORKERS);
+    shares = rf_binding_create(places);
+    for (uint32_t i = 0; shares && i < places; i++)
+        shares->ranks[i].need = 1;
+    shares = rf_machine_divide(&machine, shares);
+    rf_machine_clear(&machine);
     rf_pool = (struct rf_pool){1, places, .enter = enter};
-    rf_pool_open(search);
-    rf_search_open_records(search, NULL);
-    return rf_set_up_nodes(search, &(struct rf_try_resources){.environment = environment.items},
-                           error);
+    return rf_pool_open(search, (struct rf_try_resources){.environment = environment.items}, error);
 }
 
 const struct rf_executor rf_local_executor = {

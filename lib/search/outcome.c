@@ -9,7 +9,6 @@
 #include "lib/base/files.h"
 #include "lib/base/json_values.h"
 #include "lib/search/folder.h"
-#include "lib/slurm/job_status.h"
 #include "lib/slurm/srun.h"
 
 enum {
@@ -17,6 +16,16 @@ enum {
 };
 
 static const char *const endings[] = {"done", "paused", "failed", "lost", "stopped", "blocked"};
+
+void rf_outcome_set(struct rf_outcome *outcome, enum rf_ending ending, const char *reason, ...)
+{
+    va_list arguments;
+
+    outcome->ending = ending;
+    va_start(arguments, reason);
+    rf_message_set_list(&outcome->reason, reason, arguments);
+    va_end(arguments);
+}
 
 static bool has_checkpoint(const struct rf_search *search, const struct rf_attempt *attempt,
                            struct rf_message *reason)
@@ -44,14 +53,15 @@ static bool read_metric(const char *metric, json_object *result, struct rf_outco
 {
     const char *text = rf_json_text(result, metric);
     json_object *value = NULL;
-    char buffer[200], *end = NULL;
-    struct rf_text keys = rf_text_in(buffer, sizeof(buffer));
+    struct rf_text keys = RF_TEXT(200);
+    char *end = NULL;
 
     if (!json_object_object_get_ex(result, metric, &value)) {
         for (struct lh_entry *entry = lh_table_head(json_object_get_object(result)); entry;
              entry = lh_entry_next(entry))
             rf_text_add(&keys, "%s%s", keys.length ? ", " : "", (const char *)lh_entry_k(entry));
-        return RF_FAIL(&outcome->reason, "its result has no '%.100s', only {%s}", metric, buffer);
+        return RF_FAIL(&outcome->reason, "its result has no '%.100s', only {%s}", metric,
+                       keys.data);
     }
     outcome->metric = text ? strtod(text, &end) : rf_json_number(result, metric);
     return (isfinite(outcome->metric) && (!text || (end != text && !*end))) ||
@@ -95,22 +105,23 @@ static bool tells_of_memory(const char *printed)
 void rf_outcome_explain(const struct rf_world_result *result, const char *printed,
                         struct rf_outcome *outcome)
 {
-    outcome->ending = RF_ENDED_LOST;
-    outcome->reason = rf_world_result_describe(result);
+    struct rf_message cause = result->start_error.text[0] && !result->lost_nodes[0]
+                                  ? result->start_error
+                                  : rf_world_result_describe(result);
+
     if (result->forwarder_killed)
-        rf_message_set(&outcome->reason, RF_KILLED_REASON);
-    if (result->forwarder_killed || result->lost_nodes[0])
-        return;
-    outcome->ending = RF_ENDED_FAILED;
-    if (result->start_error.text[0])
-        outcome->reason = result->start_error;
-    if (result->out_of_memory || tells_of_memory(printed))
-        rf_message_set(&outcome->reason,
+        rf_outcome_set(outcome, RF_ENDED_LOST, RF_KILLED_REASON);
+    else if (result->lost_nodes[0] || result->is_machine_at_fault)
+        rf_outcome_set(outcome, RF_ENDED_LOST, "%s", cause.text);
+    else if (result->out_of_memory || tells_of_memory(printed))
+        rf_outcome_set(outcome, RF_ENDED_FAILED,
                        "it ran out of memory (%.300s); use a smaller micro-batch, fewer workers or "
                        "more memory",
-                       outcome->reason.text);
-    else if (rf_signal_in_status(result->status) == SIGTERM)
-        outcome->ending = RF_ENDED_LOST; /* If the signal was ours, the runner knows better. */
+                       cause.text);
+    else if (rf_signal_in_status(result->status) == SIGTERM) /* The runner knows if it was ours. */
+        rf_outcome_set(outcome, RF_ENDED_LOST, "%s", cause.text);
+    else
+        rf_outcome_set(outcome, RF_ENDED_FAILED, "%s", cause.text);
 }
 
 void rf_outcome_blame_job(const struct rf_allocation *part, struct rf_outcome *outcome)
@@ -121,8 +132,7 @@ void rf_outcome_blame_job(const struct rf_allocation *part, struct rf_outcome *o
         outcome->ending = RF_ENDED_STOPPED;
         outcome->was_signalled = true;
     } else if (job.lost_node) {
-        outcome->ending = RF_ENDED_LOST;
-        rf_message_set(&outcome->reason, "node %s failed", job.lost_node);
+        rf_outcome_set(outcome, RF_ENDED_LOST, "node %s failed", job.lost_node);
     }
 }
 
@@ -172,15 +182,12 @@ bool rf_outcome_load(const struct rf_search *search, const struct rf_attempt *at
     const char *reason = rf_json_text(object, "reason");
     size_t ending = 0;
 
-    while (ending < RF_COUNT_OF(endings) &&
-           !rf_span_is(rf_span_of(rf_json_text(object, "ending")), endings[ending]))
+    while (ending < RF_COUNT_OF(endings) && !rf_json_text_is(object, "ending", endings[ending]))
         ending++;
-    *outcome = (struct rf_outcome){ending,
-                                   rf_json_number(object, "was_signalled") > 0,
+    *outcome = (struct rf_outcome){ending, rf_json_number(object, "was_signalled") > 0,
                                    fmax(rf_json_number(object, "seconds"), 0),
                                    rf_json_number(object, "metric"),
-                                   {""}};
-    rf_message_set(&outcome->reason, "%s", reason ? reason : "");
+                                   rf_message_of("%s", reason ? reason : "")};
     json_object_put(object);
     if (ending == RF_COUNT_OF(endings))
         return paused_unseen(search, attempt, outcome);

@@ -32,11 +32,12 @@ struct rf_outcome {
     "it reached the job's time limit without saving; raise executor.time, or have it pause on " \
     "SIGTERM"
 
+void rf_outcome_set(struct rf_outcome *outcome, enum rf_ending ending, const char *reason, ...)
+    RF_PRINTF(3);
 /* Judges the result and the checkpoint of ranks that exited 0. */
 void rf_outcome_judge(const struct rf_search *search, const struct rf_attempt *attempt,
                       struct rf_outcome *outcome);
-/* Explains a world that failed. `printed` is the end of its log, which may show that memory ran
- * out. */
+/* Explains a failed world. `printed`, the end of its log, may show that memory ran out. */
 void rf_outcome_explain(const struct rf_world_result *result, const char *printed,
                         struct rf_outcome *outcome);
 /* Changes the outcome of a failed try if its job is ending, or has lost one of the try's nodes. */
@@ -47,5 +48,5 @@ bool rf_outcome_save(const struct rf_search *search, const struct rf_attempt *at
 /* Loads that of the attempt's latest try, and returns false if it has none. */
 bool rf_outcome_load(const struct rf_search *search, const struct rf_attempt *attempt,
                      struct rf_outcome *outcome);
-/* Every rank of the try has exited with status 0, by its own account. */
+/* Says whether every rank of the try has exited with status 0, by its own account. */
 bool rf_ranks_have_succeeded(const struct rf_search *search, const struct rf_attempt *attempt);

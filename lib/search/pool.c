@@ -11,6 +11,7 @@
 #include "lib/base/child.h"
 #include "lib/base/event_loop.h"
 #include "lib/search/halving.h"
+#include "lib/search/record_links.h"
 #include "lib/search/scheduling.h"
 #include "planner/rungs/free_gpus.h"
 
@@ -24,7 +25,7 @@ static void count_room(struct rf_search *search)
                                             rf_pool.gpus_per_node, rf_pool.free);
 }
 
-void rf_pool_open(struct rf_search *search)
+bool rf_pool_open(struct rf_search *search, struct rf_try_resources all, struct rf_message *error)
 {
     uint32_t count = rf_pool.node_count * rf_pool.gpus_per_node;
     atomic_uint *shared = mmap(NULL, count * sizeof(*shared), PROT_READ | PROT_WRITE,
@@ -40,6 +41,8 @@ void rf_pool_open(struct rf_search *search)
     for (uint32_t i = 0; i < count; i++)
         rf_pool.slots[i].starting = &shared[i];
     count_room(search);
+    rf_search_open_records(search, all.allocation);
+    return rf_set_up_nodes(search, &all, error);
 }
 
 struct rf_slot *rf_slot_of(const struct rf_attempt *attempt)
@@ -86,7 +89,7 @@ static void note_ranks_are_up(void)
     *latest->starting = 0;
 }
 
-/* It runs in the try's process, which must not keep a new controller out of the folder. */
+/* Runs in the try's process, which must not keep a new controller out of the folder. */
 static int run_try(void *argument)
 {
     const struct rf_search *search = argument;
@@ -122,9 +125,8 @@ bool rf_pool_start(struct rf_search *search, struct rf_attempt *attempt, struct 
 
 bool rf_pool_poll(struct rf_search *search)
 {
-    static const struct rf_outcome unwritten = {.ending = RF_ENDED_BLOCKED,
-                                                .reason = {RF_UNWRITTEN_REASON}};
-    static const struct rf_outcome killed = {.ending = RF_ENDED_LOST, .reason = {RF_KILLED_REASON}};
+    static const struct rf_outcome unwritten = {RF_ENDED_BLOCKED, .reason = {RF_UNWRITTEN_REASON}};
+    static const struct rf_outcome killed = {RF_ENDED_LOST, .reason = {RF_KILLED_REASON}};
     bool changed = false;
     int status;
 

@@ -11,10 +11,10 @@
 #include "lib/search/runner.h"
 
 struct rf_slot {
-    struct rf_attempt *attempt; /* It is NULL while the slot is free. */
+    struct rf_attempt *attempt; /* NULL while the slot is free */
     pid_t pid;
     struct rf_placed_world placed;
-    uint64_t *gpus; /* For each node of the pool, it has a bit for each GPU that the try holds. */
+    uint64_t *gpus; /* The GPUs that the try holds, as bits for each of the pool's nodes. */
     /* All tries' processes share `*starting`. It equals `serial` until the ranks are up or the try
      * has ended, and the serial tells this try from a later one in the same slot. */
     atomic_uint *starting;
@@ -25,15 +25,16 @@ struct rf_slot {
 extern struct rf_pool {
     uint32_t node_count;
     uint32_t gpus_per_node;
-    /* It runs in each try's process, and gives it what its slot stands for. */
+    /* Runs in each try's process, and gives it what its slot stands for. */
     struct rf_try_resources (*enter)(const struct rf_slot *slot);
 
-    uint32_t *free; /* It counts the free GPUs of each node. */
+    uint32_t *free; /* GPUs of each node */
     struct rf_slot *slots, *slots_end;
     bool troubled; /* The last poll has found a try that was lost or stopped. */
 } rf_pool;
 
-void rf_pool_open(struct rf_search *search);
+/* Also opens the search's records, and runs node_setup on `all` of the pool's nodes. */
+bool rf_pool_open(struct rf_search *search, struct rf_try_resources all, struct rf_message *error);
 struct rf_slot *rf_slot_of(const struct rf_attempt *attempt);
 
 /* These are an executor's functions. */

@@ -8,7 +8,7 @@
 
 /* Opens this process's recording, in that job or with NULL on this machine. */
 void rf_search_open_records(const struct rf_search *search, const struct rf_allocation *allocation);
-/* False if no search is in `folder`. Otherwise it adds the records of the search's jobs, and sets
- * `error` to why there may be none. */
+/* Returns false if no search is in `folder`. Otherwise it adds the records of the search's jobs,
+ * and sets `error` to why there may be none. */
 bool rf_search_read_records(const char *folder, struct rf_records *records,
                             struct rf_message *error);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "lib/base/allocate.h"
 #include "lib/base/cells.h"
@@ -118,9 +117,9 @@ bool rf_results_save(const struct rf_search *search, struct rf_message *error)
     if (!csv)
         rf_out_of_memory();
     fputs("name,rung,target,status,world_size,accumulation_steps,metric,seconds,reason\n", csv);
-    for (size_t i = 0; i < rf_attempt_total(search); i++)
-        if (search->attempts[i].status != RF_ATTEMPT_ABSENT)
-            write_row(csv, search, &search->attempts[i]);
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        if (attempt->status != RF_ATTEMPT_ABSENT)
+            write_row(csv, search, attempt);
     fclose(csv);
     saved = rf_file_replace(rf_path_of("%s/results.csv", search->folder).text, text, size, error) &&
             rf_json_save(rf_path_of("%s/results.json", search->folder).text,

@@ -27,7 +27,7 @@
 enum {
     TAIL_BYTES = 16384,
     MARGIN_SECONDS = 5,
-    LAST_WAIT_SECONDS = 20 /* After killing the ranks, it waits so long for their end. */
+    LAST_WAIT_SECONDS = 20 /* from the first kill to giving up on the world */
 };
 
 enum stop_cause {
@@ -44,7 +44,6 @@ struct runner {
     const struct rf_try_resources *resources;
     struct rf_strings command;
     struct rf_run run;
-    struct rf_loop loop;
     enum stop_cause cause;
     double started, last_heard;
     off_t log_size;
@@ -85,11 +84,10 @@ static void write_environment(const struct rf_search *search, const struct rf_at
 
 static void add_mount(const char *path, struct rf_strings *command)
 {
-    char mount[5 * PATH_MAX];
-    struct rf_text text = rf_text_in(mount, sizeof(mount));
+    struct rf_text mount = RF_TEXT(5 * (size_t)PATH_MAX);
 
-    rf_apptainer_add_mount(&text, path);
-    rf_strings_add_copy(command, mount);
+    rf_apptainer_add_mount(&mount, path);
+    RF_STRINGS_ADD(command, "--mount", mount.data);
 }
 
 /* The image is looked for only now, as node_setup may bring it. With a colon, it may be a URI. */
@@ -103,14 +101,12 @@ static bool add_apptainer(struct runner *runner, const char *image, struct rf_me
                        "cannot read the image %.300s: %s; give executor.image a path that the "
                        "nodes can read",
                        image, strerror(errno));
-    RF_STRINGS_ADD(command, "apptainer", "exec", access("/dev/kfd", F_OK) == 0 ? "--rocm" : "--nv",
-                   "--mount");
+    RF_STRINGS_ADD(command, "apptainer", "exec", access("/dev/kfd", F_OK) == 0 ? "--rocm" : "--nv");
     add_mount(search->directory, command);
-    rf_strings_add_copy(command, "--mount");
     add_mount(search->folder, command);
     rf_strings_add(command, rf_format("--pwd=%s", search->directory));
     rf_strings_add(command, rf_format("%s%s", image[0] == '-' ? "./" : "", image));
-    /* Its shell would else expand the variables. */
+    /* Its shell would otherwise expand the variables. */
     rf_env_set(&runner->run.environment, "APPTAINER_NO_EVAL", "1");
     return true;
 }
@@ -125,7 +121,7 @@ static bool prepare(struct runner *runner, struct rf_message *error)
                              definition->container_workdir};
     struct rf_run *run = &runner->run;
 
-    *run = (struct rf_run){.ports = job && job->has_plan ? job->plan.ports : rf_run_site_ports(),
+    *run = (struct rf_run){.job = job,
                            .environment = rf_env_copy(runner->resources->environment),
                            .notify = search->notify,
                            .on_up = runner->resources->on_up};
@@ -147,7 +143,7 @@ static bool prepare(struct runner *runner, struct rf_message *error)
     run->request.world_sizes[run->request.world_count++] = runner->attempt->world_size;
     if (job)
         rf_pyxis_inherit(&pyxis);
-    if (!(job ? rf_steps_prepare(run, job, error) : rf_local_prepare(run, error)) ||
+    if (!(job ? rf_steps_prepare(run, error) : rf_local_prepare(run, error)) ||
         (pyxis.image && !rf_pyxis_contain(&pyxis, search->folder, run, error)))
         return false;
     rf_recording_add_world(run->worlds, candidate->name, runner->attempt->rung + 1,
@@ -193,7 +189,7 @@ static void let_run(struct runner *runner)
     }
 }
 
-/* It returns early on SIGQUIT, by which the controller asks for a kill. */
+/* Returns early on SIGQUIT, by which the controller asks for a kill. */
 static void await_end(struct rf_run *run, double seconds)
 {
     double deadline = rf_steady_seconds() + seconds;
@@ -203,21 +199,12 @@ static void await_end(struct rf_run *run, double seconds)
         continue;
 }
 
-static struct rf_world_result run_world(struct runner *runner)
+static void kill_world(struct rf_run *run)
 {
-    struct rf_run *run = &runner->run;
-    struct rf_world_result refused = {.failed = true};
+    /* The clock bounds this, as each kill can take long when Slurm does not answer. */
+    double deadline = rf_steady_seconds() + LAST_WAIT_SECONDS;
 
-    if (!rf_loop_open(&runner->loop, rf_stop_signals(), &refused.start_error) ||
-        !prepare(runner, &refused.start_error)) {
-        runner->search->notify("error: %s", refused.start_error.text);
-        return refused;
-    }
-    rf_run_start(run, &runner->loop);
-    let_run(runner);
-    rf_run_signal(run, RF_STOP_SIGNAL);
-    await_end(run, runner->search->definition->stop_seconds);
-    for (int second = 0; second < LAST_WAIT_SECONDS && rf_run_is_running(run); second++) {
+    while (rf_run_is_running(run) && rf_steady_seconds() < deadline) {
         rf_run_signal(run, SIGKILL);
         await_end(run, 1);
     }
@@ -225,6 +212,23 @@ static struct rf_world_result run_world(struct runner *runner)
         rf_descendants_signal(getpid(), SIGKILL);
         run->worlds->result.failed = true;
     }
+}
+
+static struct rf_world_result run_world(struct runner *runner)
+{
+    struct rf_run *run = &runner->run;
+    struct rf_world_result refused = {.failed = true};
+
+    if (!prepare(runner, &refused.start_error) ||
+        !rf_run_start(run, rf_stop_signals(), &refused.start_error)) {
+        runner->search->notify("error: %s", refused.start_error.text);
+        refused.is_machine_at_fault = run->is_machine_at_fault;
+        return refused;
+    }
+    let_run(runner);
+    rf_run_signal(run, RF_STOP_SIGNAL);
+    await_end(run, runner->search->definition->stop_seconds);
+    kill_world(run);
     return run->worlds->result;
 }
 
@@ -236,20 +240,18 @@ static void account_for_stop(struct runner *runner, struct rf_outcome *outcome)
 
     outcome->was_signalled = runner->cause == STOPPED_BY_SIGNAL;
     if (runner->cause == STOPPED_BY_SILENCE && outcome->ending != RF_ENDED_DONE) {
-        outcome->ending = RF_ENDED_FAILED;
-        rf_message_set(&outcome->reason,
+        rf_outcome_set(outcome, RF_ENDED_FAILED,
                        "it hung: it printed nothing for %g s; if it is only quiet, raise "
                        "executor.silence_limit",
                        definition->silence_seconds);
     } else if (runner->cause == STOPPED_BY_TIME_LIMIT && !saved) {
-        outcome->ending = RF_ENDED_FAILED;
-        rf_message_set(&outcome->reason, RF_TIME_LIMIT_REASON);
+        rf_outcome_set(outcome, RF_ENDED_FAILED, RF_TIME_LIMIT_REASON);
     } else if (runner->cause && !saved) {
         outcome->ending = RF_ENDED_STOPPED;
     } else if (!saved && runner->resources->allocation) {
         rf_outcome_blame_job(runner->resources->allocation, outcome);
         /* Slurm may have reached the ranks first, and then ended that question too. */
-        if (runner->loop.polled && rf_loop_next(&runner->loop, 0).signal_number) {
+        if (rf_stop_signal_take(0)) {
             outcome->ending = RF_ENDED_STOPPED;
             outcome->was_signalled = true;
         }
@@ -278,7 +280,6 @@ static void run_and_judge(struct runner *runner, struct rf_outcome *outcome)
     outcome->seconds = rf_steady_seconds() - runner->started;
     account_for_stop(runner, outcome);
     rf_run_clear(&runner->run);
-    rf_loop_close(&runner->loop);
     rf_strings_clear(&runner->command);
 }
 

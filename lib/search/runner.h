@@ -6,18 +6,17 @@
 #pragma once
 
 #include "lib/search/outcome.h"
-#include "lib/slurm/allocation.h"
 
 /* What an executor gives a try to run on. */
 struct rf_try_resources {
-    const struct rf_allocation *allocation; /* It is the try's part of a job, or NULL. */
-    char *const *environment;               /* With NULL, it is this process's. */
-    double time_left;                       /* It is until the job's limit, or 0 without one. */
-    void (*on_up)(void);                    /* If it is set, it is called once the ranks are up. */
+    const struct rf_allocation *allocation; /* The try's part of a job, or NULL. */
+    char *const *environment;               /* NULL stands for this process's. */
+    double time_left;                       /* Seconds to the job's limit, or 0 without one. */
+    void (*on_up)(void);                    /* If set, this is called once the ranks are up. */
 };
 
-/* Call it in a process of the try's own, whose folder, output and blocked signals it changes. It
- * returns whether the outcome could be saved. */
+/* Call it in a process of the try's own, with the stop signals blocked. It changes that process's
+ * folder and output, and returns whether the outcome could be saved. */
 bool rf_run_try(const struct rf_search *search, const struct rf_attempt *attempt,
                 const struct rf_try_resources *resources, struct rf_outcome *outcome);
 

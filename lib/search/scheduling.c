@@ -4,8 +4,17 @@
 
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
-#include "lib/search/folder.h"
+#include "lib/base/clock.h"
 #include "planner/rungs/free_gpus.h"
+
+uint32_t rf_contestant_count(const struct rf_definition *definition)
+{
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < definition->candidate_count; i++)
+        count += !definition->candidates[i].is_fixed;
+    return count;
+}
 
 struct rf_capacity rf_capacity_of_nodes(const struct rf_definition *definition, uint32_t node_count,
                                         uint32_t gpus_per_node, const uint32_t *free_gpus)
@@ -59,10 +68,9 @@ bool rf_capacity_suits(const struct rf_definition *definition, const struct rf_c
 bool rf_batch_holds_back(const struct rf_definition *definition, const struct rf_capacity *capacity,
                          struct rf_message *warning)
 {
-    uint32_t contestants = 0, baselines = 0;
+    uint32_t contestants = rf_contestant_count(definition);
+    uint32_t baselines = definition->candidate_count - contestants;
 
-    for (uint32_t i = 0; i < definition->candidate_count; i++)
-        *(definition->candidates[i].is_fixed ? &baselines : &contestants) += 1;
     for (uint32_t rung = 1; rung < definition->algorithm.rung_count; rung++)
         contestants = rf_promoted_count(&definition->algorithm.promotion, contestants);
     for (uint32_t i = 0; i < definition->candidate_count; i++) {
@@ -95,14 +103,11 @@ static struct rf_timing learn_timing(const struct rf_search *search)
     struct rf_timing timing;
     size_t count = 0;
 
-    for (size_t i = 0; i < rf_attempt_total(search); i++) {
-        const struct rf_attempt *attempt = &search->attempts[i];
-
+    RF_FOR_EACH_ATTEMPT (attempt, search)
         if (is_observation(attempt))
             observations[count++] = (struct rf_observation){
                 attempt->world_size, rf_rung_work(&search->definition->algorithm, attempt->rung),
                 attempt->seconds};
-    }
     timing = rf_timing_fit(observations, count);
     free(observations);
     return timing;
@@ -133,10 +138,9 @@ void rf_search_plan(struct rf_search *search)
     struct rf_wave_attempt *attempts = rf_allocate(definition->candidate_count, sizeof(*attempts));
     struct rf_situation situation = {
         definition->strategy, &search->capacity, &timing, 0, attempts, 0};
-    size_t *waiting = rf_allocate(definition->candidate_count, sizeof(*waiting));
+    uint32_t *rungs = rf_allocate(definition->candidate_count, sizeof(*rungs));
 
-    for (size_t i = 0; i < rf_attempt_total(search); i++) {
-        struct rf_attempt *attempt = &search->attempts[i];
+    RF_FOR_EACH_ATTEMPT (attempt, search) {
         const struct rf_candidate *candidate = rf_candidate_of(search, attempt);
         uint32_t sizes;
 
@@ -150,7 +154,7 @@ void rf_search_plan(struct rf_search *search)
         if ((!sizes && !attempt->world_size) ||
             situation.attempt_count == definition->candidate_count)
             continue;
-        waiting[attempt->candidate] = i;
+        rungs[attempt->candidate] = attempt->rung;
         attempts[situation.attempt_count++] = (struct rf_wave_attempt){
             .candidate = attempt->candidate,
             .sizes = sizes,
@@ -164,7 +168,8 @@ void rf_search_plan(struct rf_search *search)
     if (!rf_waves_decide(&situation))
         rf_out_of_memory();
     for (uint32_t i = 0; i < situation.attempt_count; i++)
-        search->attempts[waiting[attempts[i].candidate]].world_size = attempts[i].world_size;
-    free(waiting);
+        rf_attempt_of(search, attempts[i].candidate, rungs[attempts[i].candidate])->world_size =
+            attempts[i].world_size;
+    free(rungs);
     free(attempts);
 }

@@ -1,10 +1,11 @@
 /* Puts a search into the planner's terms, to ask it who starts next and on how many GPUs. The
- * planner learns how long a rung takes, and how candidates scale, from the attempts that are done.
- */
+ * planner learns from the finished attempts how long a rung takes, and how candidates scale. */
 #pragma once
 
 #include "lib/search/state.h"
 
+/* Counts the candidates that are no baselines. */
+uint32_t rf_contestant_count(const struct rf_definition *definition);
 /* `free_gpus` counts those of each node. With NULL, all are free. */
 struct rf_capacity rf_capacity_of_nodes(const struct rf_definition *definition, uint32_t node_count,
                                         uint32_t gpus_per_node, const uint32_t *free_gpus);

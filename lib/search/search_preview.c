@@ -1,9 +1,6 @@
 #include "lib/search/search_preview.h"
 
-#include <stdio.h>
-
 #include "lib/base/allocate.h"
-#include "lib/base/arithmetic.h"
 #include "lib/search/scheduling.h"
 
 static const char *const strategies[] = {"adaptive", "even_share", "single_gpu"};
@@ -37,13 +34,13 @@ bool rf_search_numbers(const struct rf_definition *definition, struct rf_search_
     struct rf_preview *preview;
 
     *size = (struct rf_search_size){0, definition->workers};
-    if (definition->gpus) {
-        preview = preview_on(definition, 1, definition->gpus, &capacity, error);
-        if (!preview)
-            return false;
-        size->gpus = preview->busiest_gpus;
-        free(preview);
-    }
+    if (!definition->gpus)
+        return true;
+    preview = preview_on(definition, 1, definition->gpus, &capacity, error);
+    if (!preview)
+        return false;
+    size->gpus = preview->busiest_gpus;
+    free(preview);
     return true;
 }
 
@@ -58,7 +55,7 @@ struct rf_preview *rf_search_preview_create(const struct rf_definition *definiti
 
     if (!preview)
         return NULL;
-    /* Of the GPUs that the file offers, which may be more than the job is sized for. */
+    /* The warning is about the GPUs that the file offers, and the job may be sized for fewer. */
     if (definition->gpus)
         capacity = rf_capacity_of_nodes(definition, 1, definition->gpus, NULL);
     if (rf_batch_holds_back(definition, &capacity, &warning))

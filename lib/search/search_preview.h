@@ -6,11 +6,11 @@
 #include "lib/search/definition.h"
 #include "planner/sizing/plan.h"
 
-/* The numbers that size a job for the search, as rf_request_set_search takes them. */
+/* Finds the numbers that size a job for the search, as rf_request_set_search takes them. */
 bool rf_search_numbers(const struct rf_definition *definition, struct rf_search_size *size,
                        struct rf_message *error);
 
-/* The search on the proposal's GPUs; warnings become its notes. For the caller to free. */
+/* Plays the search on the proposal's GPUs, and adds warnings to its notes. The caller frees it. */
 struct rf_preview *rf_search_preview_create(const struct rf_definition *definition,
                                             struct rf_proposal *proposal, struct rf_message *error);
 void rf_search_preview_print(const struct rf_definition *definition,

@@ -15,7 +15,7 @@
 #include "lib/search/record_links.h"
 #include "lib/search/runner.h"
 #include "lib/slurm/batch.h"
-#include "lib/slurm/job_status.h"
+#include "lib/slurm/srun.h"
 
 #define SCRIPT_FILE "%s/rankfit-job.sh"
 /* If the script cannot get as far as rankfit, it leaves the reason in a file beside its log. */
@@ -44,7 +44,7 @@ static const char script[] =
     "fi\n"
     "exec \"${command[@]}\"\n";
 
-/* It is 0 outside a job. */
+/* Returns 0 outside a job. */
 static uint32_t own_job(void)
 {
     return rf_count_in_environment("SLURM_JOB_ID");
@@ -74,19 +74,20 @@ static struct rf_batch_job job_of(const struct rf_search *search, uint32_t world
 }
 
 /* By this comment, a job is found even if its id never reached the state. */
-static char *comment_of(const struct rf_search *search, const struct rf_attempt *attempt)
+static struct rf_message comment_of(const struct rf_search *search,
+                                    const struct rf_attempt *attempt)
 {
-    return rf_format("rankfit-%s-%u-%u-%u", search->id, attempt->candidate, attempt->rung,
-                     attempt->tries);
+    return rf_message_of("rankfit-%s-%u-%u-%u", search->id, attempt->candidate, attempt->rung,
+                         attempt->tries);
 }
 
 static struct rf_strings running_jobs(const struct rf_search *search)
 {
     struct rf_strings ids = {0};
 
-    for (size_t i = 0; i < rf_attempt_total(search); i++)
-        if (search->attempts[i].status == RF_ATTEMPT_RUNNING && search->attempts[i].job_id)
-            rf_strings_add(&ids, rf_format("%u", search->attempts[i].job_id));
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        if (attempt->status == RF_ATTEMPT_RUNNING && attempt->job_id)
+            rf_strings_add(&ids, rf_format("%u", attempt->job_id));
     return ids;
 }
 
@@ -139,10 +140,10 @@ static bool start(struct rf_search *search, struct rf_attempt *attempt, struct r
         job_of(search, attempt->world_size, rf_log_path(search, attempt).text, &words);
     struct rf_path name = rf_path_of(
         "%s.rung%u", rf_path_part(rf_candidate_of(search, attempt)->name).text, attempt->rung + 1);
-    char *comment = comment_of(search, attempt);
+    struct rf_message comment = comment_of(search, attempt);
 
     job.name = name.text;
-    job.comment = comment;
+    job.comment = comment.text;
     rf_strings_add(&words, rf_format("%u", attempt->candidate));
     rf_strings_add(&words, rf_format("%u", attempt->rung));
     rf_strings_add(&words, rf_format("%u", attempt->tries));
@@ -150,51 +151,49 @@ static bool start(struct rf_search *search, struct rf_attempt *attempt, struct r
                           ? rf_batch_submit(&job, error)
                           : 0;
     rf_strings_clear(&words);
-    free(comment);
     return attempt->job_id != 0;
 }
 
-/* This is for a try that left no outcome, or only that it was stopped. */
+/* Explains a try that left no outcome, or only that it was stopped. A candidate's own failure would
+ * have left one, so a job that just failed has lost rankfit's process. */
 static void explain_end(const struct rf_search *search, const struct rf_attempt *attempt,
                         enum rf_batch_state state, struct rf_outcome *outcome)
 {
     struct rf_path log = rf_log_path(search, attempt),
                    file = rf_path_of("%s" ERROR_ENDING, log.text);
     char *printed = rf_file_tail(log.text, 1024), *script_error = rf_file_tail(file.text, 1024);
-    struct rf_world_result result = {.failed = true,
-                                     .out_of_memory = state == RF_BATCH_OUT_OF_MEMORY};
+    struct rf_world_result result = {
+        .failed = true,
+        .out_of_memory = state == RF_BATCH_OUT_OF_MEMORY || rf_log_shows_memory_kill(printed),
+        .start_error = rf_message_of("%s", script_error[0] ? script_error : "its ranks failed")};
 
-    rf_message_set(&result.start_error, "%s", script_error[0] ? script_error : "its ranks failed");
     unlink(file.text);
-    outcome->ending = RF_ENDED_LOST;
-    if (search->status == RF_SEARCH_INTERRUPTED) {
+    if (search->status == RF_SEARCH_INTERRUPTED)
         outcome->ending = RF_ENDED_STOPPED;
-    } else if (state == RF_BATCH_TIMEOUT) {
-        outcome->ending = RF_ENDED_FAILED;
-        rf_message_set(&outcome->reason, RF_TIME_LIMIT_REASON);
-    } else if (state == RF_BATCH_FAILED || state == RF_BATCH_OUT_OF_MEMORY) {
+    else if (state == RF_BATCH_TIMEOUT)
+        rf_outcome_set(outcome, RF_ENDED_FAILED, RF_TIME_LIMIT_REASON);
+    else if (state == RF_BATCH_FAILED && !script_error[0] && !result.out_of_memory)
+        rf_outcome_set(outcome, RF_ENDED_LOST, RF_KILLED_REASON);
+    else if (state == RF_BATCH_FAILED || state == RF_BATCH_OUT_OF_MEMORY)
         rf_outcome_explain(&result, printed, outcome);
-    } else if (state == RF_BATCH_COMPLETED && !outcome->was_signalled) {
-        outcome->ending = RF_ENDED_BLOCKED;
-        rf_message_set(&outcome->reason, RF_UNWRITTEN_REASON);
-    } else if (state != RF_BATCH_UNKNOWN) {
-        rf_message_set(&outcome->reason, "job %u ended as %s", attempt->job_id,
+    else if (state == RF_BATCH_COMPLETED && !outcome->was_signalled)
+        rf_outcome_set(outcome, RF_ENDED_BLOCKED, RF_UNWRITTEN_REASON);
+    else if (state != RF_BATCH_UNKNOWN)
+        rf_outcome_set(outcome, RF_ENDED_LOST, "job %u ended as %s", attempt->job_id,
                        rf_batch_state_name(state));
-    } else {
-        rf_message_set(&outcome->reason, "Slurm does not know its job");
-    }
+    else
+        rf_outcome_set(outcome, RF_ENDED_LOST, "Slurm does not know its job");
     free(script_error);
     free(printed);
 }
 
 static bool poll_job(struct rf_search *search, struct rf_attempt *attempt, const char *queue)
 {
-    char *comment = comment_of(search, attempt);
-    enum rf_batch_state state = rf_queue_find(queue, &attempt->job_id, comment);
+    enum rf_batch_state state =
+        rf_queue_find(queue, &attempt->job_id, comment_of(search, attempt).text);
     struct rf_outcome outcome;
     bool has_outcome = rf_outcome_load(search, attempt, &outcome);
 
-    free(comment);
     /* After a signal, only the job's last state tells whether the user has cancelled it. */
     if ((!has_outcome || outcome.was_signalled) && (!queue || state == RF_BATCH_NOT_OVER))
         return false;
@@ -211,9 +210,9 @@ static bool poll_jobs(struct rf_search *search)
     bool changed = own_job() && own_job() == search->guard_job; /* The guard is then used up. */
     char *queue = rf_queue_read();
 
-    for (size_t i = 0; i < rf_attempt_total(search); i++)
-        if (search->attempts[i].status == RF_ATTEMPT_RUNNING)
-            changed |= poll_job(search, &search->attempts[i], queue);
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        if (attempt->status == RF_ATTEMPT_RUNNING)
+            changed |= poll_job(search, attempt, queue);
     free(queue);
     count_room(search);
     return changed;
@@ -223,8 +222,7 @@ static void stop(struct rf_search *search, bool kills)
 {
     struct rf_strings ids = running_jobs(search);
 
-    rf_batch_cancel_pending(&ids);
-    rf_batch_signal(&ids, kills ? SIGQUIT : SIGUSR1);
+    rf_batch_stop(&ids, kills ? SIGQUIT : SIGUSR1);
     rf_strings_clear(&ids);
 }
 
@@ -244,7 +242,7 @@ static void replace_guard(struct rf_search *search)
         rf_search_log(search,
                       "there is no guard job, so if the last job dies, run the search again. %s",
                       error.text);
-    rf_batch_cancel_pending(&old);
+    rf_batch_stop(&old, 0);
     rf_strings_clear(&old);
     rf_strings_clear(&words);
     rf_strings_clear(&running);
@@ -277,39 +275,38 @@ static const struct rf_attempt *find_try(const struct rf_search *search, char **
 }
 
 static void run_in_job(const struct rf_search *search, const struct rf_attempt *attempt,
-                       struct rf_outcome *outcome)
+                       struct rf_allocation *job, struct rf_outcome *outcome)
 {
     sigset_t signals = rf_stop_signals();
-    struct rf_allocation job;
-    struct rf_try_resources resources = {.allocation = &job};
+    struct rf_try_resources resources = {.allocation = job};
     struct rf_message unused; /* Without an outcome, the job's state has to tell. */
 
     outcome->ending = RF_ENDED_LOST;
-    if (rf_allocation_read(own_job(), &job, &outcome->reason)) {
+    if (rf_allocation_read(own_job(), job, &outcome->reason)) {
         outcome->ending = RF_ENDED_BLOCKED;
-        rf_search_open_records(search, &job);
+        rf_search_open_records(search, job);
         if (rf_set_up_nodes(search, &resources, &outcome->reason)) {
             sigprocmask(SIG_BLOCK, &signals, NULL); /* Until now there was nothing to save. */
-            resources.time_left = rf_job_status_of(job.job_id, NULL).time_left;
+            resources.time_left = rf_job_status_of(job->job_id, NULL).time_left;
             rf_run_try(search, attempt, &resources, outcome);
-            rf_allocation_clear(&job);
             return;
         }
-        rf_outcome_blame_job(&job, outcome);
+        rf_outcome_blame_job(job, outcome);
     }
     rf_outcome_save(search, attempt, outcome, &unused);
-    rf_allocation_clear(&job);
 }
 
 bool rf_search_job_run(struct rf_search **search, char **numbers, struct rf_outcome *outcome,
                        struct rf_message *error)
 {
     const struct rf_attempt *attempt = numbers ? find_try(*search, numbers) : NULL;
+    struct rf_allocation job = {0};
 
     *outcome = (struct rf_outcome){.ending = RF_ENDED_DONE};
     rf_signals_restore_defaults();
     if (attempt)
-        run_in_job(*search, attempt, outcome);
+        run_in_job(*search, attempt, &job, outcome);
+    rf_allocation_clear(&job);
     rf_recording_close();
     /* A job that is being ended has no time to advance the search, and cannot tell why it is. */
     return outcome->was_signalled || (*search)->is_check ||

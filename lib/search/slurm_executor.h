@@ -6,7 +6,7 @@
 
 #include "lib/search/outcome.h"
 
-/* This is the work of one such job. It runs the try that `numbers` name, as candidate, rung and
+/* Does the work of one such job. It runs the try that `numbers` name, as candidate, rung and
  * try, and then advances the search, which it loads anew. The guard has NULL for them. */
 bool rf_search_job_run(struct rf_search **search, char **numbers, struct rf_outcome *outcome,
                        struct rf_message *error);

@@ -33,13 +33,13 @@ struct member {
         TEXT,
         CHOICE,
         EXECUTOR
-    } kind;
+    } type;
     size_t offset;
     const char *const *choices;
 };
 
-#define OF_SEARCH(name, kind) #name, kind, offsetof(struct rf_search, name)
-#define OF_ATTEMPT(name, kind) #name, kind, offsetof(struct rf_attempt, name)
+#define OF_SEARCH(name, type) #name, type, offsetof(struct rf_search, name)
+#define OF_ATTEMPT(name, type) #name, type, offsetof(struct rf_attempt, name)
 
 static const struct member search_members[] = {
     {OF_SEARCH(id, TEXT), NULL},
@@ -80,16 +80,16 @@ static json_object *write_members(json_object *object, const struct member *memb
     for (const struct member *member = members; member->key; member++) {
         const void *value = (const char *)owner + member->offset;
 
-        if (member->kind == CHOICE)
+        if (member->type == CHOICE)
             rf_json_add_text(object, member->key, member->choices[*(const uint32_t *)value]);
-        else if (member->kind == EXECUTOR)
+        else if (member->type == EXECUTOR)
             rf_json_add_text(object, member->key,
                              (*(const struct rf_executor *const *)value)->name);
-        else if (member->kind == COUNT && *(const uint32_t *)value)
+        else if (member->type == COUNT && *(const uint32_t *)value)
             rf_json_add_count(object, member->key, *(const uint32_t *)value);
-        else if (member->kind == NUMBER && *(const double *)value != 0)
+        else if (member->type == NUMBER && *(const double *)value != 0)
             rf_json_add_number(object, member->key, *(const double *)value);
-        else if (member->kind == TEXT && *(char *const *)value)
+        else if (member->type == TEXT && *(char *const *)value)
             rf_json_add_text(object, member->key, *(char *const *)value);
     }
     return object;
@@ -102,7 +102,7 @@ static bool read_member(json_object *object, const struct member *member, void *
     double number = absent ? 0 : rf_json_number(object, member->key);
     uint32_t *count = value, index;
 
-    switch (member->kind) {
+    switch (member->type) {
     case CHOICE:
         for (*count = 0; text && member->choices[*count]; ++*count)
             if (strcmp(text, member->choices[*count]) == 0)
@@ -138,8 +138,8 @@ size_t rf_search_count(const struct rf_search *search, enum rf_attempt_status st
 {
     size_t count = 0;
 
-    for (size_t i = 0; i < rf_attempt_total(search); i++)
-        count += search->attempts[i].status == status;
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        count += attempt->status == status;
     return count;
 }
 
@@ -166,8 +166,8 @@ void rf_search_destroy(struct rf_search *search)
 {
     if (!search)
         return;
-    for (size_t i = 0; i < rf_attempt_total(search); i++)
-        free(search->attempts[i].reason);
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        free(attempt->reason);
     rf_definition_destroy(search->definition);
     free(search->attempts);
     free(search->directory);
@@ -270,10 +270,10 @@ bool rf_search_save(const struct rf_search *search, struct rf_message *error)
     write_members(state, search_members, search);
     for (uint32_t i = 0; i < search->capacity.size_count; i++)
         json_object_array_add(sizes, json_object_new_int64(search->capacity.sizes[i].world_size));
-    for (size_t i = 0; i < rf_attempt_total(search); i++)
-        if (search->attempts[i].status != RF_ATTEMPT_ABSENT)
-            json_object_array_add(attempts, write_members(json_object_new_object(), attempt_members,
-                                                          &search->attempts[i]));
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        if (attempt->status != RF_ATTEMPT_ABSENT)
+            json_object_array_add(
+                attempts, write_members(json_object_new_object(), attempt_members, attempt));
     json_object_object_add(state, "world_sizes", sizes);
     json_object_object_add(state, "legs", attempts);
     return rf_json_save(rf_path_of(STATE_FILE, search->folder).text, state, error);

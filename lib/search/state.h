@@ -7,7 +7,6 @@
 
 #include "lib/base/notify.h"
 #include "lib/search/definition.h"
-#include "lib/search/executor.h"
 
 enum rf_attempt_status {
     RF_ATTEMPT_ABSENT, /* the candidate has not reached this rung */
@@ -47,7 +46,7 @@ struct rf_search {
     char *folder; /* absolute */
     struct rf_definition *definition;
     rf_notify *notify;   /* Whoever moves the search on sets it. */
-    int controller_lock; /* In the controller, it is the descriptor that holds the folder. */
+    int controller_lock; /* The descriptor by which the controller holds the folder. */
     char *id;
     char *name;
     char *directory; /* in which the candidates run */
@@ -57,7 +56,7 @@ struct rf_search {
     uint32_t is_check; /* then only --check starts anything */
     double stop_after; /* seconds into an attempt, for --check; 0: never */
 
-    /* As the last controller found them. */
+    /* These are as the last controller found them. */
     const struct rf_executor *executor;
     uint32_t workers;
     struct rf_capacity capacity;
@@ -77,6 +76,11 @@ static inline size_t rf_attempt_total(const struct rf_search *search)
     return (size_t)search->definition->candidate_count * search->definition->algorithm.rung_count;
 }
 
+/* Goes through the table, candidate by candidate. */
+#define RF_FOR_EACH_ATTEMPT(attempt, search)              \
+    for (struct rf_attempt *attempt = (search)->attempts; \
+         attempt < (search)->attempts + rf_attempt_total(search); attempt++)
+
 static inline const struct rf_candidate *rf_candidate_of(const struct rf_search *search,
                                                          const struct rf_attempt *attempt)
 {
@@ -90,12 +94,12 @@ static inline bool rf_search_has_ended(const struct rf_search *search)
 
 size_t rf_search_count(const struct rf_search *search, enum rf_attempt_status status);
 
-/* With every candidate waiting for the first rung. It takes over `definition`. */
+/* Every candidate then waits for the first rung. The search takes over `definition`. */
 struct rf_search *rf_search_create(const char *folder, struct rf_definition *definition);
 void rf_search_destroy(struct rf_search *search);
 
 bool rf_search_is_in(const char *folder);
 struct rf_search *rf_search_load(const char *folder, struct rf_message *error);
 bool rf_search_save(const struct rf_search *search, struct rf_message *error);
-/* The copy of the search file that rf_search_load reads. */
+/* Saves the copy of the search file that rf_search_load reads. */
 bool rf_search_save_definition(const struct rf_search *search, struct rf_message *error);

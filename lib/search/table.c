@@ -1,7 +1,6 @@
 #include "lib/search/table.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -46,8 +45,7 @@ static struct row *make_rows(const struct rf_search *search)
     const struct rf_definition *definition = search->definition;
     struct row *rows = rf_allocate(definition->candidate_count, sizeof(*rows));
 
-    for (size_t i = 0; i < rf_attempt_total(search); i++) {
-        const struct rf_attempt *attempt = &search->attempts[i];
+    RF_FOR_EACH_ATTEMPT (attempt, search) {
         struct row *row = &rows[attempt->candidate];
 
         if (attempt->status != RF_ATTEMPT_ABSENT || attempt->rung == 0)
@@ -142,8 +140,7 @@ void rf_table_print(const struct rf_search *search, FILE *out)
 
     print_heading(search, out);
     print_rows(search, UINT32_MAX, UINT32_MAX, out);
-    for (size_t i = 0; i < rf_attempt_total(search); i++) {
-        const struct rf_attempt *attempt = &search->attempts[i];
+    RF_FOR_EACH_ATTEMPT (attempt, search) {
         struct rf_message line;
 
         if (attempt->status != RF_ATTEMPT_FAILED)

@@ -7,7 +7,7 @@
 #include "lib/base/path.h"
 #include "lib/search/state.h"
 
-/* The table, and what came of the search. */
+/* Prints the table, and what came of the search. */
 void rf_table_print(const struct rf_search *search, FILE *out);
 
 struct rf_display {
@@ -18,7 +18,7 @@ struct rf_display {
     uint32_t drawn_lines;
 };
 
-/* It shows the log from its present end on. */
+/* The display shows the log from its present end on. */
 struct rf_display rf_display_open(const char *folder, FILE *out);
 bool rf_display_is_behind(const struct rf_display *display);
 void rf_display_update(struct rf_display *display, const struct rf_search *search);

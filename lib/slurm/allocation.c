@@ -1,5 +1,6 @@
 #include "lib/slurm/allocation.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,6 +14,21 @@
 
 /* Slurm numbers the batch, extern and interactive steps from here on. */
 #define FIRST_SPECIAL_STEP 0xfffffff0U
+
+/* scontrol answers an array's id with all its tasks. The entry's first line is left out, as the
+ * job's name there could be taken for a field. */
+static struct rf_span entry_of(const char *text, uint32_t job_id)
+{
+    struct rf_span rest = rf_span_of(text), line;
+    const char *next;
+
+    while (rf_span_next(&rest, "\n", &line))
+        if (strncmp(line.at, "JobId=", strlen("JobId=")) == 0 &&
+            rf_entry_count(line, "JobId") == job_id)
+            break;
+    next = rest.at ? strstr(rest.at, "\nJobId=") : NULL;
+    return next ? (struct rf_span){rest.at, (size_t)(next - rest.at)} : rest;
+}
 
 static uint32_t index_of(const struct rf_allocation *allocation, struct rf_span name)
 {
@@ -122,7 +138,6 @@ static uint32_t mebibytes_in(const char *text)
 static void read_totals(struct totals *totals, struct rf_span line)
 {
     struct rf_span key = line, entry;
-    char *text;
 
     if (rf_span_skip(&key, "   NumNodes=")) {
         totals->cpus = rf_entry_count(line, "NumCPUs");
@@ -131,7 +146,8 @@ static void read_totals(struct totals *totals, struct rf_span line)
             if (rf_span_skip(&entry, "mem="))
                 totals->memory = mebibytes_in(entry.at);
     } else if (rf_span_skip(&key, "   TresPerJob=") || rf_span_skip(&key, "   TresPerNode=")) {
-        text = rf_format("%.*s", (int)key.length, key.at);
+        char *text = rf_format("%.*s", (int)key.length, key.at);
+
         rf_gpus_parse(text, RF_GPUS_AMONG_RESOURCES,
                       rf_entry_field(line, "TresPerJob").at ? &totals->gpus
                                                             : &totals->gpus_per_node);
@@ -152,16 +168,13 @@ static void divide_evenly(struct rf_allocation *allocation, const struct totals 
 /* Keys count only at the start of a line, as a job's name or comment can look like one. */
 static void read_job(struct rf_allocation *allocation, const char *text)
 {
-    struct rf_span rest = rf_span_of(text), line;
+    struct rf_span rest = entry_of(text, allocation->job_id), line;
     struct totals totals = {0};
-    bool ours = false; /* an array's id brings all its tasks */
 
     while (rf_span_next(&rest, "\n", &line)) {
         struct rf_span key = line;
 
-        if (rf_span_skip(&key, "JobId=")) {
-            ours = rf_entry_count(line, "JobId") == allocation->job_id;
-        } else if (ours && rf_span_skip(&key, "   AdminComment=")) {
+        if (rf_span_skip(&key, "   AdminComment=")) {
             /* Another plugin's part of the comment may run over several lines. */
             const char *end = strstr(key.at, "\n   Std");
             char *comment =
@@ -169,14 +182,14 @@ static void read_job(struct rf_allocation *allocation, const char *text)
 
             allocation->has_plan = rf_plan_decode(comment, &allocation->plan);
             free(comment);
-        } else if (ours && !allocation->names && rf_span_skip(&key, "   NodeList=")) {
+        } else if (!allocation->names && rf_span_skip(&key, "   NodeList=")) {
             read_node_list(allocation, line);
-        } else if (ours && rf_span_skip(&key, "     Nodes=")) {
+        } else if (rf_span_skip(&key, "     Nodes=")) {
             read_node_details(allocation, line);
-        } else if (ours && rf_span_skip(&key, "   RunTime=")) {
+        } else if (rf_span_skip(&key, "   RunTime=")) {
             /* StartTime would be in the user's own format. */
             allocation->start = rf_now() - rf_duration_seconds(rf_entry_field(line, "RunTime"));
-        } else if (ours) {
+        } else {
             read_totals(&totals, line);
         }
     }
@@ -226,84 +239,69 @@ static void count_usable_cpus(struct rf_allocation *allocation)
 /* A job submitted from a step inherits that step's variables, so Slurm has to confirm it. */
 static bool is_inside_step(uint32_t job_id)
 {
-    struct rf_message unused;
-    char *name, *text;
+    char *text;
     uint32_t step;
     bool running;
 
     if (!rf_span_to_count(rf_span_of(getenv("SLURM_STEP_ID")), FIRST_SPECIAL_STEP - 1, &step))
         return false;
-    name = rf_format("%u.%u", job_id, step);
-    text = rf_query_finish(RF_SCONTROL("show", "step", name), &unused);
+    text = rf_query_finish(RF_SCONTROL("show", "step", rf_message_of("%u.%u", job_id, step).text),
+                           NULL);
     running = rf_span_is(rf_entry_field(rf_span_of(text), "State"), "RUNNING");
     free(text);
-    free(name);
     return running;
 }
 
-static struct rf_query ask_for_nodes(const char *list)
+static bool has_no_mpi_type(void)
 {
-    return list ? RF_SCONTROL("--all", "--oneliner", "show", "node", list)
-                : RF_SCONTROL("--all", "--oneliner", "show", "node");
-}
+    const char *chosen = getenv("SLURM_MPI_TYPE");
+    char *config = chosen ? NULL : rf_query_finish(RF_SCONTROL("show", "config"), NULL);
+    struct rf_span type = chosen ? rf_span_of(chosen) : rf_config_value(config, "MpiDefault");
+    bool has_none = type.length == 0 || rf_span_is(type, "none");
 
-static bool is_no_mpi_type(struct rf_span type)
-{
-    return type.length == 0 || rf_span_is(type, "none");
-}
-
-static bool site_has_no_mpi_type(struct rf_query config)
-{
-    struct rf_message unused;
-    char *text = rf_query_finish(config, &unused);
-    bool has_none = is_no_mpi_type(rf_config_value(text, "MpiDefault"));
-
-    free(text);
+    free(config);
     return has_none;
 }
 
 bool rf_allocation_read(uint32_t job_id, struct rf_allocation *allocation, struct rf_message *error)
 {
-    char *id = rf_format("%u", job_id), *job_text, *nodes_text;
-    struct rf_query job = RF_SCONTROL("--all", "--details", "show", "job", id);
-    struct rf_query nodes = ask_for_nodes(getenv("SLURM_JOB_NODELIST"));
-    const char *mpi_type = getenv("SLURM_MPI_TYPE");
-    bool readable;
+    const struct rf_plan *plan = &allocation->plan;
+    struct rf_message id = rf_message_of("%u", job_id);
+    struct rf_query job = RF_SCONTROL("--all", "--details", "show", "job", id.text);
+    /* Without the variable, the command ends a word sooner, and shows all nodes. */
+    struct rf_query nodes =
+        RF_SCONTROL("--all", "--oneliner", "show", "node", getenv("SLURM_JOB_NODELIST"));
+    char *job_text, *nodes_text;
 
     *allocation =
         (struct rf_allocation){.job_id = job_id, .gpus_per_node = UINT32_MAX, .cpus_per_core = 1};
-    if (rf_process_wants_mpi())
-        allocation->needs_pmix = mpi_type ? is_no_mpi_type(rf_span_of(mpi_type))
-                                          : site_has_no_mpi_type(RF_SCONTROL("show", "config"));
+    allocation->needs_pmix = rf_process_wants_mpi() && has_no_mpi_type();
     nodes_text = rf_query_finish(nodes, error);
     job_text = rf_query_finish(job, error);
-    if (!job_text && !nodes_text) /* under PrivateData=nodes, --details crashes scontrol 22.05 */
-        job_text = rf_query_finish(RF_SCONTROL("--all", "show", "job", id), error);
-    readable = job_text != NULL;
-    if (readable) {
-        read_job(allocation, job_text);
-        if (!allocation->has_plan)
-            allocation->has_plan = rf_plan_decode(getenv(RF_JOB_PLAN_VARIABLE), &allocation->plan);
-        /* PrivateData=nodes hides them. Their names then stand for their addresses. */
-        if (nodes_text)
-            read_nodes(allocation, nodes_text);
-        else if (allocation->has_plan)
-            allocation->cpus_per_core = allocation->plan.cpus_per_core;
-        readable = allocation->node_count || RF_FAIL(error, "it holds no nodes");
-    }
-    if (readable) {
+    if (!job_text && !nodes_text) /* Under PrivateData=nodes, --details crashes scontrol 22.05. */
+        job_text = rf_query_finish(RF_SCONTROL("--all", "show", "job", id.text), error);
+    read_job(allocation, job_text);
+    if (!allocation->has_plan)
+        allocation->has_plan = rf_plan_decode(getenv(RF_JOB_PLAN_VARIABLE), &allocation->plan);
+    if (allocation->has_plan)
+        allocation->overhead_cpus = rf_divide_up(plan->cpus.overhead, plan->layout.grid.nodes);
+    /* PrivateData=nodes hides them. Their names then stand for their addresses. */
+    if (nodes_text)
+        read_nodes(allocation, nodes_text);
+    else if (allocation->has_plan)
+        allocation->cpus_per_core = plan->cpus_per_core;
+    if (allocation->node_count) {
         count_usable_cpus(allocation);
         allocation->inside_step = is_inside_step(job_id);
     } else {
         rf_message_set(error,
                        "cannot read job %u, which SLURM_JOB_ID names (%s); unset that to "
                        "run on this machine",
-                       job_id, error->text);
+                       job_id, job_text ? "it holds no nodes" : error->text);
     }
     free(nodes_text);
     free(job_text);
-    free(id);
-    return readable;
+    return allocation->node_count > 0;
 }
 
 void rf_allocation_clear(struct rf_allocation *allocation)
@@ -311,7 +309,37 @@ void rf_allocation_clear(struct rf_allocation *allocation)
     free(allocation->names);
     free(allocation->resources);
     free(allocation->gpus);
-    allocation->gpus = NULL;
-    allocation->names = NULL;
-    allocation->resources = NULL;
+}
+
+static bool is_listed(const char *list, const char *wanted)
+{
+    char name[RF_HOST_SIZE];
+
+    for (uint32_t i = 0; rf_nodelist_host(list, i, name); i++)
+        if (strcmp(name, wanted) == 0)
+            return true;
+    return false;
+}
+
+struct rf_job_status rf_job_status_of(uint32_t job_id, const struct rf_allocation *part)
+{
+    char *text = rf_query_finish(
+        RF_SCONTROL("--all", "show", "job", rf_message_of("%u", job_id).text), NULL);
+    struct rf_span entry = entry_of(text, job_id), state = rf_entry_field(entry, "JobState");
+    double limit = rf_duration_seconds(rf_entry_field(entry, "TimeLimit"));
+    double used = rf_duration_seconds(rf_entry_field(entry, "RunTime"));
+    char *nodes = rf_entry_copy(entry, "NodeList");
+    struct rf_job_status job = {
+        .is_ending = state.at && !rf_span_is(state, "RUNNING") && !rf_span_is(state, "SUSPENDED") &&
+                     !rf_span_is(state, "RESIZING"),
+        .node_count = rf_entry_count(entry, "NumNodes"),
+        .time_left = limit > 0 ? fmax(limit - used, 1) : 0,
+    };
+
+    for (uint32_t i = 0; part && nodes[0] && i < part->node_count; i++)
+        if (!is_listed(nodes, part->names[i].name))
+            job.lost_node = part->names[i].name;
+    free(nodes);
+    free(text);
+    return job;
 }

@@ -1,7 +1,6 @@
 #include "lib/slurm/batch.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "lib/base/allocate.h"
 #include "lib/node/environment.h"
@@ -17,7 +16,7 @@ const char *rf_batch_state_name(enum rf_batch_state state)
     return names[state];
 }
 
-/* It describes a job, or would change what one of the commands does. */
+/* Such a variable describes a job, or would change what one of the commands does. */
 static bool is_in_the_way(struct rf_span entry)
 {
     if (rf_span_skip(&entry, "SLURM_"))
@@ -44,16 +43,6 @@ static char *run(struct rf_strings *words, struct rf_message *error)
     return output;
 }
 
-static char *dependency_flag(const struct rf_strings *ids)
-{
-    size_t size = sizeof("--dependency=") + sizeof("?afterany:4294967295") * ids->count;
-    struct rf_text flag = rf_text_in(rf_allocate(size, 1), size);
-
-    for (size_t i = 0; i < ids->count; i++)
-        rf_text_add(&flag, "%safterany:%s", i ? "?" : "--dependency=", ids->items[i]);
-    return flag.data;
-}
-
 static char *run_sbatch(const struct rf_batch_job *job, bool only_tests, struct rf_message *error)
 {
     const char *const flags[][2] = {
@@ -61,6 +50,7 @@ static char *run_sbatch(const struct rf_batch_job *job, bool only_tests, struct 
         {"partition", job->partition}, {"account", job->account}, {"qos", job->qos},
         {"time", job->time},           {"mem", job->memory},      {NULL}};
     struct rf_strings words = {0};
+    char *after = NULL;
 
     RF_STRINGS_ADD(&words, "sbatch", "--parsable", "--no-requeue", "--export=ALL",
                    "--output=/dev/null", only_tests ? "--test-only" : NULL);
@@ -73,8 +63,11 @@ static char *run_sbatch(const struct rf_batch_job *job, bool only_tests, struct 
     }
     if (job->world_size && job->workers != RF_UNSET)
         rf_strings_add(&words, rf_format("--dp-workers=%u", job->workers));
+    for (size_t i = 0; job->after && i < job->after->count; i++)
+        after = rf_join(after, "?afterany:", job->after->items[i]);
     if (job->after)
-        rf_strings_add(&words, dependency_flag(job->after));
+        rf_strings_add(&words, rf_format("--dependency=afterany:%s", after ? after : ""));
+    free(after);
     rf_strings_add_all(&words, job->script);
     return run(&words, error);
 }
@@ -104,39 +97,31 @@ uint32_t rf_batch_submit(const struct rf_batch_job *job, struct rf_message *erro
     return id;
 }
 
-static void run_scancel(const char *const *command, const struct rf_strings *ids)
+/* scancel's failure means nothing, as a job may have ended by now. */
+void rf_batch_stop(const struct rf_strings *ids, int signal_number)
 {
     struct rf_strings words = {0};
-    struct rf_message unused; /* A job may have ended by now. */
 
     if (!ids->count)
         return;
-    rf_strings_add_list(&words, command);
+    RF_STRINGS_ADD(&words, "scancel", "--state=PENDING");
     rf_strings_add_all(&words, ids);
-    free(run(&words, &unused));
-}
-
-void rf_batch_cancel_pending(const struct rf_strings *ids)
-{
-    run_scancel((const char *[]){"scancel", "--state=PENDING", NULL}, ids);
-}
-
-void rf_batch_signal(const struct rf_strings *ids, int signal_number)
-{
-    char *flag = rf_format("--signal=%d", signal_number);
-
-    run_scancel((const char *[]){"scancel", "--state=RUNNING", "--batch", flag, NULL}, ids);
-    free(flag);
+    free(run(&words, NULL));
+    if (!signal_number)
+        return;
+    RF_STRINGS_ADD(&words, "scancel", "--state=RUNNING", "--batch");
+    rf_strings_add(&words, rf_format("--signal=%d", signal_number));
+    rf_strings_add_all(&words, ids);
+    free(run(&words, NULL));
 }
 
 char *rf_queue_read(void)
 {
     struct rf_strings words = {0};
-    struct rf_message unused;
 
     RF_STRINGS_ADD(&words, "squeue", "--me", "--all", "--states=all", "--noheader",
                    "--format=%A %T %k");
-    return run(&words, &unused);
+    return run(&words, NULL);
 }
 
 enum rf_batch_state rf_queue_find(const char *queue, uint32_t *id, const char *comment)

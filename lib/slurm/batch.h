@@ -1,31 +1,29 @@
 /* Submitting, following and stopping batch jobs, through sbatch, squeue and scancel.
  *
  * The caller may itself be a job. So these commands run without the variables that describe one,
- * which would else pass to the next. */
+ * which would otherwise pass to the next. */
 #pragma once
 
 #include "lib/base/string_list.h"
 
-/* What is NULL or 0 is left to Slurm. A job is never requeued, as a retry is the caller's to make.
- */
+/* What is NULL or 0 is left to Slurm. A job is never requeued, as retrying is up to the caller. */
 struct rf_batch_job {
-    const struct rf_strings *script; /* It has the script's path and its arguments. */
+    const struct rf_strings *script; /* The script's path, and then its arguments. */
     const char *directory, *name, *comment;
     const char *partition, *account, *qos, *time, *memory;
     uint32_t world_size;
-    uint32_t workers; /* It counts with a world size, unless it is RF_UNSET. */
-    const struct rf_strings
-        *after; /* The job waits until any of the jobs with these ids has ended. */
+    uint32_t workers; /* RF_UNSET leaves it to the site. Without a world size, it is ignored. */
+    const struct rf_strings *after; /* The job waits until any of these jobs has ended. */
 };
 
 /* Says whether Slurm would take the job. */
 bool rf_batch_test(const struct rf_batch_job *job, struct rf_message *error);
 /* Returns the job's id, or 0. */
 uint32_t rf_batch_submit(const struct rf_batch_job *job, struct rf_message *error);
-void rf_batch_cancel_pending(const struct rf_strings *ids);
-/* The signal reaches the batch script alone. Slurm's own SIGTERM would reach srun too, which kills
+/* Cancels those of the jobs that are pending. Unless `signal_number` is 0, the running ones get
+ * that signal, in their batch script alone: Slurm's own SIGTERM would reach srun too, which kills
  * the ranks before they have saved. */
-void rf_batch_signal(const struct rf_strings *ids, int signal_number);
+void rf_batch_stop(const struct rf_strings *ids, int signal_number);
 
 enum rf_batch_state {
     RF_BATCH_UNKNOWN, /* Slurm has forgotten the job, or never had it. */

@@ -3,7 +3,6 @@ slurm_library = static_library(
   'rankfit_slurm',
   'allocation.c',
   'batch.c',
-  'job_status.c',
   'scontrol.c',
   'site_generate.c',
   'srun.c',

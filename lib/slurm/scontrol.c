@@ -24,9 +24,11 @@ struct rf_query rf_query_start_in(const char *const *command, char *const *envir
 char *rf_query_finish(struct rf_query query, struct rf_message *error)
 {
     struct rf_span rest, line = {"", 0};
+    struct rf_message unwanted;
     char *text;
     int status;
 
+    error = error ? error : &unwanted;
     query.capture.most_seconds = query.patience;
     text = rf_capture_finish(query.capture, &status);
     if (!text && errno == ETIMEDOUT)

@@ -15,22 +15,24 @@ struct rf_query {
 /* Several queries can be under way at once. `command` is NULL-terminated. */
 struct rf_query rf_query_start(const char *const *command);
 struct rf_query rf_query_start_in(const char *const *command, char *const *environment);
-/* What the command printed, for the caller to free; NULL, with its complaint, if it failed. */
+/* Returns what the command printed, for the caller to free. If it failed, this returns NULL, and
+ * puts its complaint in `error` unless that is NULL. */
 char *rf_query_finish(struct rf_query query, struct rf_message *error);
 
-#define RF_SCONTROL(...) rf_query_start((const char *const[]){"scontrol", __VA_ARGS__, NULL})
+#define RF_QUERY(...) rf_query_start((const char *const[]){__VA_ARGS__, NULL})
+#define RF_SCONTROL(...) RF_QUERY("scontrol", __VA_ARGS__)
 
-/* The first Key=value among an entry's words; `at` is NULL if there is none, or it is (null). */
+/* Finds the first Key=value in an entry. `at` is NULL if there is none, or if it is (null). */
 struct rf_span rf_entry_field(struct rf_span entry, const char *key);
-/* The same for the caller to free, and empty if there is none. */
+/* Gives a copy of that value for the caller to free, which is empty if there is none. */
 char *rf_entry_copy(struct rf_span entry, const char *key);
-/* 0 if it is missing or no number, such as UNLIMITED. */
+/* Gives 0 if the field is missing or is no number, as UNLIMITED is. */
 uint32_t rf_entry_count(struct rf_span entry, const char *key);
-/* From `scontrol show config`, which pads its lines; empty if it is missing, or is (null). */
+/* Reads `scontrol show config`, which pads its lines. A missing value, or (null), is empty. */
 struct rf_span rf_config_value(const char *config, const char *key);
-/* [DAYS-]HH:MM:SS; 0 for anything else. */
+/* Reads [DAYS-]HH:MM:SS, and gives 0 for anything else. */
 double rf_duration_seconds(struct rf_span time);
-/* From `scontrol show partition`: each job gets whole nodes. */
+/* Says of an entry of `scontrol show partition` whether each job gets whole nodes. */
 bool rf_partition_is_exclusive(struct rf_span entry);
-/* From `scontrol show node`. It is 1 where slurm.conf counts cores as CPUs. */
+/* Reads an entry of `scontrol show node`, and gives 1 where slurm.conf counts cores as CPUs. */
 uint32_t rf_node_cpus_per_core(struct rf_span entry);

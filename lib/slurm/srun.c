@@ -18,8 +18,7 @@ static void clean_environment(struct rf_strings *environment)
             "SLURM_CPUS_PER_TASK SRUN_CPUS_PER_TASK SLURM_OVERCOMMIT SLURM_OVERLAP SLURM_WHOLE "
             "SLURM_GPUS SLURM_GPUS_PER_NODE SLURM_GPUS_PER_SOCKET SLURM_GRES SLURM_STEP_GRES "
             "SLURM_MEM_PER_CPU SLURM_MEM_PER_GPU SLURM_MEM_PER_NODE SLURM_DISTRIBUTION "
-            "SLURM_HOSTFILE "
-            "SLURM_LABELIO SLURM_STDINMODE SLURM_STDOUTMODE SLURM_STDERRMODE "
+            "SLURM_HOSTFILE SLURM_LABELIO SLURM_STDINMODE SLURM_STDOUTMODE SLURM_STDERRMODE "
             "SRUN_INPUT SRUN_OUTPUT SRUN_ERROR SLURM_CPU_BIND SLURM_CPU_BIND_LIST "
             "SLURM_CPU_BIND_TYPE");
     char copy[32];
@@ -30,28 +29,20 @@ static void clean_environment(struct rf_strings *environment)
     rf_env_set(environment, RF_OWN_STEP_VARIABLE, "1");
 }
 
-static char *node_list_flag(const struct rf_srun_step *step)
-{
-    size_t size = sizeof("--nodelist=") + (size_t)step->placed->node_count * RF_HOST_SIZE;
-    struct rf_text text = rf_text_in(rf_allocate(size, 1), size);
-
-    for (uint32_t i = 0; i < step->placed->node_count; i++)
-        rf_text_add(&text, "%s%s",
-                    i ? "," : "--nodelist=", step->job->names[step->placed->nodes[i]].name);
-    return text.data;
-}
-
 void rf_srun_world(const struct rf_srun_step *step, struct rf_strings *words,
                    struct rf_strings *environment)
 {
     const struct rf_placed_world *placed = step->placed;
+    char *nodes = rf_format("--nodelist");
 
     clean_environment(environment);
-    /* We end a failed world ourselves: srun would first wait for the site's KillWait, by default 30
-     * s, and no signal gets through in that time. */
+    /* We end a failed world ourselves: srun would first wait for the site's KillWait, by default
+     * 30 s, and no signal gets through in that time. */
     RF_STRINGS_ADD(words, "srun", "--exact", "--distribution=block", "--kill-on-bad-exit=0",
                    "--wait=0", "--export=ALL", "--error=/dev/fd/3");
-    rf_strings_add(words, node_list_flag(step));
+    for (uint32_t i = 0; i < placed->node_count; i++)
+        nodes = rf_join(nodes, i ? "," : "=", step->job->names[placed->nodes[i]].name);
+    rf_strings_add(words, nodes);
     rf_strings_add(words, rf_format("--nodes=%u", placed->node_count));
     rf_strings_add(words, rf_format("--ntasks=%u", placed->node_count * placed->ranks_per_node));
     rf_strings_add(words, rf_format("--ntasks-per-node=%u", placed->ranks_per_node));
@@ -83,21 +74,17 @@ void rf_srun_once_per_node(const struct rf_allocation *job, struct rf_strings *w
 
 char *rf_srun_help(struct rf_message *error)
 {
-    return rf_query_finish(rf_query_start((const char *const[]){"srun", "--help", NULL}), error);
+    return rf_query_finish(RF_QUERY("srun", "--help"), error);
 }
 
 bool rf_step_signal(uint32_t job_id, uint32_t step_id, int signal_number)
 {
-    char *option = rf_format("--signal=%d", signal_number);
-    char *step = rf_format("%u.%u", job_id, step_id);
-    struct rf_message unused;
-    char *output = rf_query_finish(
-        rf_query_start((const char *const[]){"scancel", option, step, NULL}), &unused);
+    struct rf_message option = rf_message_of("--signal=%d", signal_number);
+    struct rf_message step = rf_message_of("%u.%u", job_id, step_id);
+    char *output = rf_query_finish(RF_QUERY("scancel", option.text, step.text), NULL);
     bool sent = output != NULL;
 
     free(output);
-    free(step);
-    free(option);
     return sent;
 }
 

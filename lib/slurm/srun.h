@@ -10,8 +10,8 @@ struct rf_srun_step {
     const struct rf_allocation *job;
     const struct rf_placed_world *placed;
     uint32_t cpus_per_task;
-    bool reads_input;     /* Its first task does. */
-    const char *cpu_bind; /* It is the user's, or NULL. */
+    bool reads_input;     /* The first task gets srun's standard input. */
+    const char *cpu_bind; /* The user's --cpu-bind, or NULL. */
 };
 
 /* These add srun and its flags to `words`, and ready `environment` for it. For a world, the tasks'
@@ -23,8 +23,8 @@ void rf_srun_once_per_node(const struct rf_allocation *job, struct rf_strings *w
 
 /* Returns srun's help, which lists the options of the site's plugins, for the caller to free. */
 char *rf_srun_help(struct rf_message *error);
-/* It goes through scancel, as srun would answer SIGTERM by killing its tasks outright, and SIGINT
- * with a status line. Slurm refuses once the job is ending. */
+/* The signal goes through scancel, as srun would answer SIGTERM by killing its tasks outright, and
+ * SIGINT with a status line. Slurm refuses once the job is ending. */
 bool rf_step_signal(uint32_t job_id, uint32_t step_id, int signal_number);
 
 /* Bad news of a step. It has either lost nodes or tasks that have failed. */
@@ -33,7 +33,7 @@ struct rf_srun_news {
     struct rf_span tasks; /* as in 1 or 0-3,7 */
     bool several;
     uint32_t first_task;
-    int status; /* It is their wait status. */
+    int status; /* as wait() would give it */
     bool out_of_memory;
 };
 

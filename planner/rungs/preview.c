@@ -9,7 +9,6 @@ struct player {
     struct rf_situation situation;
     struct rf_capacity capacity;
     struct rf_preview *preview;
-    uint32_t wave_room;
     uint32_t rung;
 };
 
@@ -24,13 +23,10 @@ static bool add_to_wave(struct player *player, uint32_t world_size)
             return true;
         }
     }
-    if (preview->wave_count == player->wave_room) {
-        player->wave_room *= 2;
-        preview = realloc(preview, sizeof(*preview) + player->wave_room * sizeof(wave));
-        if (!preview)
-            return false;
-        player->preview = preview;
-    }
+    preview = realloc(preview, sizeof(*preview) + (preview->wave_count + 1) * sizeof(wave));
+    if (!preview)
+        return false;
+    player->preview = preview;
     preview->waves[preview->wave_count++] = wave;
     return true;
 }
@@ -86,24 +82,20 @@ struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm,
                                      const struct rf_wave_attempt *candidates, uint32_t count)
 {
     const struct rf_timing perfect = {.terms = {[RF_TERM_DIVIDED] = 1}, .measured = true};
-    struct player player = {.capacity = *capacity, .wave_room = 16};
+    struct player player = {.capacity = *capacity, .preview = calloc(1, sizeof(struct rf_preview))};
     struct rf_wave_attempt *attempts = calloc(count, sizeof(*attempts));
     uint32_t contestants = 0;
-    bool sound;
+    bool sound = attempts && player.preview;
 
     player.situation = (struct rf_situation){strategy, &player.capacity, &perfect, 0, attempts, 0};
-    player.preview =
-        calloc(1, sizeof(struct rf_preview) + player.wave_room * sizeof(struct rf_wave));
-    sound = attempts && player.preview;
     for (uint32_t i = 0; i < count; i++)
         contestants += !candidates[i].is_baseline;
     for (; sound && player.rung < algorithm->rung_count; player.rung++) {
         for (uint32_t i = 0, entered = 0; i < count; i++)
             if (candidates[i].is_baseline || entered++ < contestants)
                 attempts[player.situation.attempt_count++] = (struct rf_wave_attempt){
-                    i, candidates[i].sizes,       rf_rung_work(algorithm, player.rung),
-                    1, candidates[i].is_baseline, 0,
-                    0};
+                    i, candidates[i].sizes, rf_rung_work(algorithm, player.rung), .slowness = 1,
+                    .is_baseline = candidates[i].is_baseline};
         player.situation.rung_candidates = player.situation.attempt_count;
         while (sound && player.situation.attempt_count)
             sound = advance(&player);

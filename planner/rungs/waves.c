@@ -27,7 +27,7 @@ struct planner {
     double best_cost;
 };
 
-/* Running first. Then contestants before baselines, and the longest first. */
+/* Running attempts come first, then contestants before baselines, and then the longest. */
 static int by_urgency(const void *left, const void *right)
 {
     const struct rf_wave_attempt *a = left, *b = right;
@@ -104,9 +104,7 @@ static void note_running(struct planner *planner)
     }
 }
 
-/* Plays a schedule through, and gives its cost. With `start`, attempts that begin now get their
- * size.
- */
+/* Plays a schedule through for its cost. With `start`, attempts that begin now get their size. */
 static double play(const struct planner *planner, const uint8_t *schedule, bool start)
 {
     const struct rf_capacity *capacity = planner->capacity;

@@ -7,7 +7,6 @@
 #include "lib/launch/rank_event.h"
 #include "lib/launch/relay.h"
 #include "lib/search/outcome.h"
-#include "lib/slurm/job_status.h"
 #include "lib/slurm/scontrol.h"
 #include "lib/slurm/site_generate.h"
 #include "lib/slurm/srun.h"
@@ -36,7 +35,8 @@ struct rf_query __wrap_rf_query_start(const char *const *command)
 
 char *__wrap_rf_query_finish(struct rf_query query, struct rf_message *error)
 {
-    rf_message_set(error, "no reply");
+    if (error)
+        rf_message_set(error, "no reply");
     return query.capture.source >= 0 && replies[query.capture.source][0]
                ? strdup(replies[query.capture.source])
                : NULL;

@@ -51,6 +51,15 @@ launch() {
     eventually has_ended $(<workers)
 }
 
+@test "eight ranks start side by side, with no descriptor of rankfit's" {
+    list='ls /proc/self/fd | xargs'
+    meet='echo >>up; until [ "$(wc -l <up)" = 8 ]; do sleep 0.05; done'
+    run -0 sh -c "$list"
+    plain=$output
+    CUDA_VISIBLE_DEVICES='' run -0 rankfit run --dp-world-sizes=8 -- sh -c "$meet; echo \"> \$($list)\""
+    equal "$(said | uniq -c | xargs)" "8 $plain"
+}
+
 @test "a second Ctrl-C kills ranks that ignore the first" {
     launch_in_background 2 --dp-world-sizes=2 -- sh -c "trap '' INT; $WAIT"
     kill -INT "$RUN"

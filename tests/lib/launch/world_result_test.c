@@ -11,7 +11,7 @@
 
 static const struct {
     const char *line;
-    int first_task; /* It is -1 for a line that is no news. */
+    int first_task; /* -1 for a line that is no news */
     int status;
     bool several, out_of_memory;
 } messages[] = {
@@ -62,7 +62,7 @@ static const struct {
     struct rf_world_result result;
     const char *printed;
     enum rf_ending ending;
-    const char *reason; /* It is the beginning of the outcome's. */
+    const char *reason; /* how the outcome's reason begins */
 } endings[] = {
     {{.has_rank = true, .rank = 1, .status = SIGKILL},
      "",
@@ -88,6 +88,10 @@ static const struct {
      "std::bad_alloc",
      RF_ENDED_FAILED,
      "it ran out of memory"},
+    {{.start_error = {"it could not start"}, .is_machine_at_fault = true},
+     "Cannot allocate memory",
+     RF_ENDED_LOST,
+     "it could not start"},
     {{.lost_nodes = "n2"}, "MemoryError", RF_ENDED_LOST, "it lost the node n2"},
     {{.has_rank = true, .status = SIGKILL, .forwarder_killed = true},
      "",

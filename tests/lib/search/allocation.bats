@@ -154,3 +154,21 @@ EOF
     eventually job_is "$JOB" COMPLETED
     equal "$(<b.gpus), $(sort a.gpus c.gpus | xargs)" "0,1, 2 3"
 }
+
+@test "it gives up on an srun that hangs, however slow scancel is, and keeps what the ranks saved" {
+    mkdir slow
+    lines '#!/bin/bash' '[[ $1 != --signal=9 ]] || { echo >>kills && sleep 5; }' \
+        "exec $(command -v scancel) \"\$@\"" >slow/scancel
+    chmod +x slow/scancel
+    touch hold
+    GPUS=1 RUNGS=1 SETTINGS="stop_limit: 3" write_search "a, args: [1]"
+    PATH=$PWD/slow:$PATH search_in_background s.yaml
+    eventually are_holding 1
+    srun=$(pgrep -x srun -P "$(pgrep -P "$SEARCH")")
+    kill -STOP "$srun"
+    kill -INT "$SEARCH"
+    search_ends_with 1
+    eventually has_ended "$srun"
+    equal "$(result .status), $(rung 1 status)" "interrupted, paused"
+    (($(wc -l <kills) <= 4)) # More do not fit into the 20 s that it waits.
+}

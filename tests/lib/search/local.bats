@@ -163,6 +163,14 @@ EOF
     done
 }
 
+@test "a candidate for whose ranks the machine has no descriptors is tried again" {
+    RUNGS=1 RESOURCES="strategy: even_share" write_search "a, args: [1]"
+    # The limit lets the controller work, but not eight ranks have a pipe each.
+    run -1 bash -c 'for fd in {3..15}; do exec {fd}>&-; done; ulimit -n 14; exec "$@"' - \
+        env CUDA_VISIBLE_DEVICES= rankfit search s.yaml
+    shows "a: rung 1 will be tried again" "Too many open files"
+}
+
 @test "what a candidate prints does not pass for how it ended" {
     lines '#!/bin/sh' 'echo "rankfit: world 0 failed: it lost the node n1"' 'exit 3' >train
     chmod +x train

@@ -134,3 +134,15 @@ job_of() {
 @test "a candidate behind a wrapper pauses when the search is stopped" {
     pauses_behind_a_wrapper
 }
+
+@test "a candidate is tried again if the process of rankfit's in its job is killed" {
+    touch hold
+    GPUS=1 RUNGS=1 write_search "a, args: [1, deaf]"
+    run -0 search --detach s.yaml
+    eventually are_holding 1
+    kill -KILL "$(pgrep -f "rankfit search-job $PWD/out 0 0 1")"
+    eventually grep -qs -e "tried again" -e failed out/search.log
+    rm hold
+    grep "a: rung 1 will be tried again" out/search.log
+    eventually search_has_ended complete
+}

@@ -11,7 +11,7 @@
 
 static bool find_gpus(struct rf_strings *environment, uint32_t *count, struct rf_message *error)
 {
-    struct rf_text ids = RF_TEXT(4 * RF_MAX_GPUS_PER_NODE);
+    struct rf_text ids = RF_TEXT(sizeof("99,") * RF_MAX_GPUS_PER_NODE);
 
     for (const char *const *name = rf_visible_gpu_variables; *name; name++) {
         if (rf_env_get(environment, *name)) {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,28 +15,43 @@ enum {
     MOST_READS_AT_CLOSE = 64
 };
 
-/* Returns false once nobody reads. A full disk loses the output, but not the training. */
-static bool write_all(int target, const char *data, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(target, data + done, size - done);
+struct output {
+    int target;
+    bool reader_gone;
+    size_t length;
+    char data[BUFFER_SIZE + 64];
+};
 
-        if (written >= 0)
+/* A full disk loses the output but not the training. */
+static void flush(struct output *output)
+{
+    for (size_t done = 0; done < output->length;) {
+        ssize_t written = write(output->target, output->data + done, output->length - done);
+
+        if (written >= 0) {
             done += (size_t)written;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){target, POLLOUT, 0}, 1, -1);
-        else if (errno != EINTR)
-            return errno != EPIPE;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){output->target, POLLOUT, 0}, 1, -1);
+        } else if (errno != EINTR) {
+            output->reader_gone = errno == EPIPE;
+            break;
+        }
     }
-    return true;
+    output->length = 0;
 }
 
-static void put_line(const struct rf_relay *relay, FILE *output, struct rf_span line, bool is_cut)
+static void put_line(struct rf_relay *relay, struct output *output, struct rf_span line,
+                     bool add_newline)
 {
-    fputs_unlocked(relay->label, output);
-    fwrite_unlocked(line.at, 1, line.length, output);
-    if (is_cut && relay->label[0])
-        fputc('\n', output);
+    size_t label_length = strlen(relay->label);
+
+    if (output->length + label_length + line.length + 1 > sizeof(output->data))
+        flush(output);
+    memcpy(output->data + output->length, relay->label, label_length);
+    memcpy(output->data + output->length + label_length, line.at, line.length);
+    output->length += label_length + line.length;
+    if (add_newline && label_length)
+        output->data[output->length++] = '\n';
 }
 
 /* Returns 0 if no line is whole. A carriage return ends one too, so that progress bars move. */
@@ -53,14 +67,11 @@ static size_t line_length(struct rf_span text)
 /* Returns false once nobody reads our output. */
 static bool pass_on(struct rf_relay *relay, bool to_the_end)
 {
+    static struct output output;
     struct rf_span rest = {relay->buffer, relay->length};
-    char *text = NULL;
-    size_t size = 0;
-    FILE *output = open_memstream(&text, &size);
-    bool is_read;
 
-    if (!output)
-        rf_out_of_memory();
+    output.target = relay->target;
+    output.reader_gone = false;
     for (size_t length; (length = line_length(rest));) {
         struct rf_span line = {rest.at, length};
 
@@ -68,19 +79,17 @@ static bool pass_on(struct rf_relay *relay, bool to_the_end)
         if (relay->filter)
             relay->filter(relay->context, &line);
         if (line.length)
-            put_line(relay, output, line, line.length < length);
+            put_line(relay, &output, line, line.length < length);
     }
     if (rest.length && (to_the_end || rest.length == BUFFER_SIZE ||
                         (!relay->whole_lines && !memchr(rest.at, RF_EVENT_MARK, rest.length)))) {
-        put_line(relay, output, rest, true);
+        put_line(relay, &output, rest, true);
         rest.length = 0;
     }
-    fclose(output);
-    is_read = write_all(relay->target, text, size);
-    free(text);
+    flush(&output);
     memmove(relay->buffer, rest.at, rest.length);
     relay->length = rest.length;
-    return is_read;
+    return !output.reader_gone;
 }
 
 static void finish(struct rf_relay *relay)

@@ -105,23 +105,21 @@ static bool tells_of_memory(const char *printed)
 void rf_outcome_explain(const struct rf_world_result *result, const char *printed,
                         struct rf_outcome *outcome)
 {
-    struct rf_message cause = result->start_error.text[0] && !result->lost_nodes[0]
-                                  ? result->start_error
-                                  : rf_world_result_describe(result);
-
+    outcome->ending = RF_ENDED_LOST;
+    outcome->reason = rf_world_result_describe(result);
     if (result->forwarder_killed)
-        rf_outcome_set(outcome, RF_ENDED_LOST, RF_KILLED_REASON);
-    else if (result->lost_nodes[0] || result->is_machine_at_fault)
-        rf_outcome_set(outcome, RF_ENDED_LOST, "%s", cause.text);
-    else if (result->out_of_memory || tells_of_memory(printed))
+        rf_message_set(&outcome->reason, RF_KILLED_REASON);
+    if (result->forwarder_killed || result->lost_nodes[0] || result->is_machine_at_fault)
+        return;
+    if (result->start_error.text[0])
+        outcome->reason = result->start_error;
+    if (result->out_of_memory || tells_of_memory(printed))
         rf_outcome_set(outcome, RF_ENDED_FAILED,
                        "it ran out of memory (%.300s); use a smaller micro-batch, fewer workers or "
                        "more memory",
-                       cause.text);
-    else if (rf_signal_in_status(result->status) == SIGTERM) /* The runner knows if it was ours. */
-        rf_outcome_set(outcome, RF_ENDED_LOST, "%s", cause.text);
-    else
-        rf_outcome_set(outcome, RF_ENDED_FAILED, "%s", cause.text);
+                       outcome->reason.text);
+    else if (rf_signal_in_status(result->status) != SIGTERM) /* The runner knows whose that was. */
+        outcome->ending = RF_ENDED_FAILED;
 }
 
 void rf_outcome_blame_job(const struct rf_allocation *part, struct rf_outcome *outcome)

@@ -77,9 +77,9 @@ static inline size_t rf_attempt_total(const struct rf_search *search)
 }
 
 /* Goes through the table, candidate by candidate. */
-#define RF_FOR_EACH_ATTEMPT(attempt, search)              \
-    for (struct rf_attempt *attempt = (search)->attempts; \
-         attempt < (search)->attempts + rf_attempt_total(search); attempt++)
+#define RF_FOR_EACH_ATTEMPT(attempt, search)                 \
+    for (struct rf_attempt * (attempt) = (search)->attempts; \
+         (attempt) < (search)->attempts + rf_attempt_total(search); (attempt)++)
 
 static inline const struct rf_candidate *rf_candidate_of(const struct rf_search *search,
                                                          const struct rf_attempt *attempt)

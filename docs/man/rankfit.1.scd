@@ -71,7 +71,7 @@ Shows what a request would get, without submitting it. It needs a
 *--json*
 	Prints the plan as JSON.
 
-These mean the same as for *sbatch*(1):
+These mean the same as for *sbatch*(1), but *--exclusive* takes no value:
 
 *-p*, *--partition*; *-N*, *--nodes*; *-n*, *--ntasks*; *--ntasks-per-node*;
 *--ntasks-per-gpu*; *--gres*; *-G*, *--gpus*; *--gpus-per-node*;
@@ -152,7 +152,9 @@ Shows where the GPU time went, by default in your last job or run. See _report.m
 ## rankfit config
 
 *generate* asks *scontrol*(1) about the cluster, and prints a *rankfit.conf*(5) for it.
-*check* shows what _file_ means, by default the cluster's, and needs no cluster.
+*check* shows what _file_ means, by default the cluster's, and needs no cluster. It warns
+of a repeated key, a node with fewer cores than GPUs, and a *PortRange* within the
+kernel's ephemeral ports, but exits with 0 for those.
 
 *-o*, *--output*=_file_
 	With *generate*, writes this file, unless it exists.

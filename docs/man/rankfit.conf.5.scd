@@ -27,7 +27,8 @@ PartitionName=mixed GpuType=h100 Nodes=1 CpusPerNode=96 GpusPerNode=8 OnExcess=r
 
 *Mode*=*enforce*|*advise*
 	*advise* shows and logs the plan, and changes no job. It still refuses a
-	malformed option, a heterogeneous job and a broken file. A job for several
+	malformed option. A job with *--dp-world-sizes* or *--dp-search* is also refused
+	if it is heterogeneous, or while this file is broken. A job for several
 	partitions is only advised if all of them are set so. Default: *enforce*.
 
 *MaxCpusPerGpu*=_N_|*UNLIMITED*
@@ -115,12 +116,14 @@ precedes it, and a backslash at the end of a line continues the line. The last o
 a repeated key counts.
 
 *PartitionName* starts a partition line, and *Default* and *GpuType* stand only there.
-Any other key may also stand alone and unindented, for all partitions. A partition
+Any other key may also stand alone, for all partitions. Under a partition line it
+must not be indented, as it would look like a key of that line. A partition
 line overrides an earlier *PartitionName=DEFAULT* line, and both override the keys
 that stand alone.
 
-The file is UTF-8, or UTF-16 with a byte-order mark. It holds at most 1 MiB and
-1,024 partition lines, and a name has at most 63 bytes.
+The file is UTF-8 or UTF-16. No-break spaces, curly quotes and en dashes count as
+the plain characters. It holds at most 1 MiB and 1,024 partition lines, and a name
+has at most 63 bytes.
 
 # SEE ALSO
 

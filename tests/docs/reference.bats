@@ -67,7 +67,7 @@ completions() {
 @test "the search page has every key of the search file" {
     # shellcheck disable=SC2046
     has "$(sed -n '/^## The search file$/,/^## /p' "$ROOT/docs/search.md" | grep '^| `' | grep -oP '`[\w.]+`' | grep -oP '\w+')" docs/search.md \
-        $(grep -ohP '(KEY\(|\.key = )"\K\w+' "$ROOT"/lib/search/{search,candidates}_file.c)
+        $(grep -ohP '(KEY\(|\.key = )"\K\w+(?=")' "$ROOT"/lib/search/{search,candidates}_file.c)
 }
 
 @test "the man pages format without a warning" {

@@ -122,6 +122,9 @@ static void book_remainder(const struct rf_member *task, struct rf_group *group,
     struct rf_usage *usage = &group->usage;
     double cpu = total.cpu - task->status.cpu - task->status.children_cpu - task->credit.cpu;
 
+    for (size_t i = 0; i < task->thread_count; i++)
+        if (task->threads[i].id == task->pid)
+            usage->own.cpu_wait += fmax(total.cpu_wait - task->threads[i].total.cpu_wait, 0);
     if (task->had_foreign_children || cpu > seconds * group->cpus + CPU_SLACK)
         return;
     share_out(cpu, &usage->own.cpu, &usage->workers.cpu);

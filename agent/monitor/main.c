@@ -8,6 +8,7 @@
 #include <linux/nsfs.h>
 #include <math.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,8 +31,10 @@
 #define PAUSE_PER_TIME_RUN 0.1
 
 /* A task's end may never be reported, as its reaper can be killed. Under srun --wait-for-children,
- * Slurm even waits for this process first. So the monitor looks this often whether its tasks are
- * there, and gives up on a report after so many seconds, sooner if no task is left to measure. */
+ * Slurm even waits for this process first. So the monitor looks whether its tasks are there, less
+ * often as they grow older. It gives up on a report after so many seconds, sooner if no task is
+ * left to measure. */
+#define SHORTEST_LOOK_SECONDS 0.02
 #define LOOK_SECONDS 0.5
 #define LAST_REPORT_SECONDS 1.0
 #define REPORT_SECONDS 30.0
@@ -83,6 +86,18 @@ static void wake_on_connections(void)
     fcntl(RF_MONITOR_SOCKET, F_SETFL, O_ASYNC | O_NONBLOCK);
 }
 
+/* This process began on the first task's CPUs, and that rank should not pay for all. */
+static void run_on_cpus_of(pid_t task)
+{
+    cpu_set_t own, others;
+
+    if (sched_getaffinity(0, sizeof(own), &own) == 0 &&
+        sched_getaffinity(task, sizeof(others), &others) == 0) {
+        CPU_OR(&own, &own, &others);
+        sched_setaffinity(0, sizeof(own), &own);
+    }
+}
+
 static void add_task(int link, pid_t pid, const struct rf_monitor_message *message)
 {
     struct rf_measured_task *task = RF_APPEND(monitor.tasks, monitor.count);
@@ -95,6 +110,7 @@ static void add_task(int link, pid_t pid, const struct rf_monitor_message *messa
     monitor.has_had_tasks = true;
     if (message->settings.role != RF_ROLE_SCRIPT)
         dup2(STDOUT_FILENO, STDERR_FILENO);
+    run_on_cpus_of(pid);
     rf_measured_task_open(task, pid, &message->settings, folder);
     /* A task that has given up waiting writes no progress, and is measured all the same. */
     send(link, answer, strlen(answer), MSG_NOSIGNAL);
@@ -151,7 +167,7 @@ static bool has_work(double start)
     double first_gone = INFINITY, last_gone = start;
 
     for (size_t i = 0; i < monitor.count; i++) {
-        double gone = rf_measured_task_gone_at(&monitor.tasks[i]);
+        double gone = rf_measured_task_look(&monitor.tasks[i]);
 
         first_gone = fmin(first_gone, gone);
         last_gone = fmax(last_gone, gone);
@@ -170,8 +186,9 @@ static void measure(void)
     while (has_work(start)) {
         double pause = (sampled - start) * PAUSE_PER_TIME_RUN;
         double left = sampled + fmin(fmax(pause, SHORTEST_PAUSE), LONGEST_PAUSE) - now();
+        double look = fmin(fmax(pause, SHORTEST_LOOK_SECONDS), LOOK_SECONDS);
 
-        if (has_caller_within(fmin(left, LOOK_SECONDS)))
+        if (has_caller_within(fmin(left, look)))
             serve();
         if (left > 0 || !monitor.count)
             continue;

@@ -75,9 +75,14 @@ void rf_measured_task_open(struct rf_measured_task *task, pid_t pid,
                  settings->role == RF_ROLE_RANK || !folder ? NULL : progress_stem(folder));
 }
 
-double rf_measured_task_gone_at(struct rf_measured_task *task)
+double rf_measured_task_look(struct rf_measured_task *task)
 {
-    if (isinf(task->gone_at) && kill(task->pid, 0) != 0 && errno == ESRCH)
+    double running;
+
+    /* The kernel hands a reaper all counters but the wait for a CPU, so that is noted here. */
+    if (isinf(task->gone_at) &&
+        !rf_proc_schedule(task->pid, task->pid, &running, &task->main_wait) &&
+        kill(task->pid, 0) != 0 && errno == ESRCH)
         task->gone_at = rf_seconds_on(CLOCK_BOOTTIME);
     return task->gone_at;
 }
@@ -96,6 +101,7 @@ void rf_measured_task_sample(struct rf_measured_task *task, double pause,
 void rf_measured_task_close(struct rf_measured_task *task, struct rf_use total,
                             const struct rf_gpus_seen *gpus)
 {
+    total.cpu_wait = task->main_wait;
     rf_tree_sample(&task->tree, fmin(task->gone_at, rf_seconds_on(CLOCK_BOOTTIME)), &total);
     rf_task_record_write(&task->record, &task->tree, gpus, true);
     rf_writer_close(&task->record.writer);

@@ -8,7 +8,8 @@
 struct rf_measured_task {
     pid_t pid;
     uint32_t local_rank;
-    double gone_at; /* It was first missed at this time on CLOCK_BOOTTIME, or is INFINITY. */
+    double gone_at;   /* It was first missed at this time on CLOCK_BOOTTIME, or is INFINITY. */
+    double main_wait; /* Its main thread had waited this long for a CPU at the last look. */
     struct rf_process_tree tree;
     struct rf_memory_budget budget;
     struct rf_task_record record;
@@ -21,7 +22,8 @@ char *rf_task_folder_open(const struct rf_monitor_settings *settings, struct rf_
  * the record afterwards. `folder` may be NULL. */
 void rf_measured_task_open(struct rf_measured_task *task, pid_t pid,
                            const struct rf_monitor_settings *settings, const char *folder);
-double rf_measured_task_gone_at(struct rf_measured_task *task);
+/* Looks whether the task is still there, which is far cheaper than a sample. Returns `gone_at`. */
+double rf_measured_task_look(struct rf_measured_task *task);
 /* The sample is written if the last line is `pause` seconds old. `gpus` may be NULL. */
 void rf_measured_task_sample(struct rf_measured_task *task, double pause,
                              const struct rf_gpus_seen *gpus);

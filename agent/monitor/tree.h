@@ -11,8 +11,9 @@
  * the tree owns the text. */
 void rf_tree_open(struct rf_process_tree *tree, pid_t task, const struct rf_rank_place *place,
                   char *progress_stem);
-/* Only the last sample has a `total`: what the task's reaper says that it used, or zeros. Any other
- * sample of a task that has gone does nothing and returns false, so that the last can still follow.
+/* Only the last sample has a `total`: what the task's reaper says that it used, or zeros, with the
+ * wait of its main thread alone. Any other sample of a task that has gone does nothing and returns
+ * false, so that the last can still follow.
  */
 bool rf_tree_sample(struct rf_process_tree *tree, double now, const struct rf_use *total);
 void rf_tree_close(struct rf_process_tree *tree);

@@ -11,12 +11,14 @@ rankfit-monitor - measure a job step for rankfit's report
 # DESCRIPTION
 
 rankfit starts one monitor for each step on each node. It reads _/proc_ and NVML,
-and writes the records that *rankfit report* reads. Do not call it by hand, as its
-arguments may change.
+and writes the records that *rankfit report* reads. It cannot be started by hand.
 
-It runs beside the tasks, as the job's user and within the job's limits. A task's
-parent, process group, signals and exit status are plain Slurm's, and the task
-goes on if the monitor fails.
+It runs beside the tasks, as the job's user, on the tasks' CPUs and in the first
+task's cgroup. It has a session of its own, and is no child of slurmstepd.
+*SLURM_JOB_ID* in its environment names its job. It ends with the last task.
+
+A task's parent, process group, signals and exit status are plain Slurm's, and
+the task goes on if the monitor fails.
 
 *--dp-report=none*, or *Report=none* in *rankfit.conf*(5), turns it off.
 

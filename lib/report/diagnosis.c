@@ -111,7 +111,9 @@ static void tell_of_loader(const struct rf_verdict *verdict, json_object *report
     tell_of_gpus(verdict, report);
     if (!isnan(mean->busy))
         EVIDENCE(report, "%s: on a CPU %s, waiting for one %s, asleep %s.",
-                 mean->workers > 0 ? "Workers" : "Ranks, with no workers",
+                 mean->workers > 0                       ? "Workers"
+                 : verdict->metrics.observed_workers > 0 ? "Ranks, whose workers were idle"
+                                                         : "Ranks, with no workers",
                  PERCENT(mean->busy / whole), PERCENT(mean->waiting / whole),
                  PERCENT(1 - awake(mean) / whole));
 }

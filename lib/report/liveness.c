@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/base/allocate.h"
 #include "lib/base/clock.h"
 #include "lib/slurm/scontrol.h"
 
@@ -57,13 +58,14 @@ static bool run_is_running(const struct rf_allocation_record *allocation)
 
 void rf_records_ask_if_running(struct rf_records *records)
 {
-    double now = rf_now();
-    size_t questions = 0;
+    double now = rf_now(), end = 0;
+    size_t questions = 0, unfinished = 0;
     bool any = false;
 
     for (size_t i = records->allocation_count; i-- > 0 && questions < MOST_QUESTIONS;) {
         struct rf_allocation_record *allocation = &records->allocations[i];
 
+        end = fmax(end, allocation->end);
         if (allocation->state != RF_JOB_CUT_SHORT)
             continue;
         questions++;
@@ -74,12 +76,19 @@ void rf_records_ask_if_running(struct rf_records *records)
         }
     }
     /* Running ranks are extended too, or the time since their last lines would count as idle. */
-    for (size_t i = 0; any && i < records->world_count; i++) {
+    for (size_t i = 0; i < records->world_count; i++) {
         for (size_t j = 0; j < records->worlds[i].rank_count; j++) {
             struct rf_rank_record *rank = &records->worlds[i].ranks[j];
 
-            if (rank->is_open && was_heard_lately(rank->end))
+            unfinished += rank->is_open && rank->end < end - 1;
+            if (any && rank->is_open && was_heard_lately(rank->end))
                 rank->end = fmax(rank->end, now);
         }
     }
+    /* A job that runs or was cut short says so itself. */
+    if (unfinished && !questions)
+        rf_strings_add(&records->warnings,
+                       rf_format("The figures of %zu rank%s stop early: the job ended first, or "
+                                 "the monitor was killed.",
+                                 unfinished, rf_plural(unfinished)));
 }

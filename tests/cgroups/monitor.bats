@@ -58,6 +58,14 @@ setup() {
     equal "$(sed 's|/step_.*||' cgroups | uniq)" "$(sed 's|/step_.*||' "/proc/$(head -1 up)/cgroup")"
 }
 
+@test "a step's monitor runs on the CPUs of all its ranks, and on no others" {
+    run -0 srun "${MEASURED[@]}" sh -c 'echo $$ >>up; until [ $(wc -l <up) = 2 ]; do sleep 0.2; done
+        echo "> $RANK $(taskset -p $$ | cut -d: -f2) $(taskset -p $(pgrep -nx rankfit-monitor) | cut -d: -f2)"
+        echo $$ >>seen; until [ $(wc -l <seen) = 2 ]; do sleep 0.2; done'
+    read -r _ _ first monitor _ _ second _ < <(grep '^>' <<<"$output" | sort | xargs)
+    ((0x$first != 0x$second && (0x$first | 0x$second) == 0x$monitor))
+}
+
 @test "tasks whose cgroups hide each other's GPUs have a monitor each" {
     submit --ntasks=2 --gpus-per-task=1 --dp-workers=1 <<<"srun sh -c '$HOLD'"
     eventually has_lines 2 up

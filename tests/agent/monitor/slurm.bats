@@ -172,3 +172,37 @@ export OWN_GROUP='import os, sys; os.setpgrp(); os.execvp("sh", ["sh", "-c", sys
     take
     equal "$(figure '.devices[].uuid, .worlds[0].ranks[].gpu')" "GPU-0 GPU-1 0 1"
 }
+
+# The task and a rival share one CPU, and both end before the first sample is due.
+@test "a task's wait for a CPU since the last sample counts" {
+    cat >compete <<'SCRIPT'
+import os, time
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+waited = lambda: int(open("/proc/self/schedstat").read().split()[1]) / 1e9
+before = waited()
+if not (rival := os.fork()):
+    while True: pass
+while waited() < before + 0.03: pass
+os.kill(rival, 9)
+time.sleep(0.1)
+SCRIPT
+    # On a busy machine the monitor itself may get no CPU in that time.
+    for _ in 1 2 3 4 5; do
+        run -0 srun --dp-world-sizes=1 --dp-workers=1 /usr/bin/python3 -IS compete
+        take
+        ! holds '.worlds[0].ranks[0].own.cpu_wait_seconds >= 0.03' || return 0
+    done
+    false
+}
+
+@test "the report says so if a step's monitor was killed" {
+    submit --dp-world-sizes=2 <<<"srun sh -c '$HOLD; sleep 1.5'"
+    eventually has_lines 2 up
+    eventually has_monitors 2
+    for pid in $(monitors); do
+        ! grep -qz '^SLURM_STEP_ID=' "/proc/$pid/environ" || kill -KILL "$pid"
+    done
+    finish
+    take "$JOB"
+    equal "$(figure '.warnings[]')" "The figures of 2 ranks stop early: the job ended first, or the monitor was killed."
+}

@@ -35,7 +35,8 @@ static void add(struct rf_descendants *list, pid_t pid, pid_t parent)
         process->pid = pid;
         process->parent = parent;
         rf_span_copy(name, process->name, sizeof(process->name));
-        process->handled = mask_after(status, "\nSigCgt:") | mask_after(status, "\nSigBlk:");
+        process->caught = mask_after(status, "\nSigCgt:");
+        process->blocked = mask_after(status, "\nSigBlk:");
         process->ignored = mask_after(status, "\nSigIgn:");
     }
     free(status);

@@ -8,8 +8,7 @@ struct rf_descendant {
     pid_t pid;
     pid_t parent;
     char name[RF_TASK_NAME_SIZE];
-    uint64_t handled; /* The signals that it catches, or blocks so as to wait for them. */
-    uint64_t ignored;
+    uint64_t caught, blocked, ignored; /* Each has a bit for a signal. */
 };
 
 /* A parent stands before its children. */

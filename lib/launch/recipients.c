@@ -59,7 +59,7 @@ static bool is_in_background(const struct rf_descendant *process)
  * up and dies at once. */
 static bool has_exit_trap(const struct rf_descendant *shell)
 {
-    return shell->handled & rf_signal_bit(SIGVTALRM);
+    return shell->caught & rf_signal_bit(SIGVTALRM);
 }
 
 static struct branch *survey(const struct rf_descendants *all, int signal_number,
@@ -77,7 +77,10 @@ static struct branch *survey(const struct rf_descendants *all, int signal_number
                 branch->parent = &branches[above];
         branch->is_shell = is_shell(process->pid);
         branch->is_plumbing = is_plumbing(process->name);
-        branch->handles = !branch->is_plumbing && process->handled & rf_signal_bit(signal_number);
+        /* A program may block a signal to wait for it, but dash blocks all whenever it forks. */
+        branch->handles =
+            !branch->is_plumbing && (process->caught | (branch->is_shell ? 0 : process->blocked)) &
+                                        rf_signal_bit(signal_number);
         if (branch->handles || branch->handled_below) {
             branch->parent->handled_below = true;
             branch->parent->handled_in_background |= is_in_background(process);

@@ -3,6 +3,7 @@ foreach path, library : {
   'base/read_file': base_dep,
   'base/event_loop': base_dep,
   'base/text': base_dep,
+  'launch/recipients': launch_dep,
   'launch/world_result': search_dep,
   'records/duty_log': records_dep,
   'search/search_file': search_dep,

@@ -88,20 +88,23 @@ static void handle(struct forwarder *forwarder, int signal_number)
                 rf_signal_was_broadcast(&forwarder->listener, signal_number));
 }
 
-static bool is_awaited(const struct forwarder *forwarder, pid_t pid)
+/* Returns NULL unless the signal that ended the command was for that process too. */
+static const struct rf_recipient *find_awaited(const struct forwarder *forwarder, pid_t pid)
 {
     const struct rf_recipients *recipients = &forwarder->recipients[forwarder->cause];
 
     for (size_t i = 0; i < recipients->count; i++)
         if (recipients->items[i].pid == pid)
-            return true;
-    return false;
+            return &recipients->items[i];
+    return NULL;
 }
 
-/* If a wrapper has died of the signal, the trainer behind it says how the rank has ended. */
+/* If a wrapper has died of the signal, the trainer behind it says how the rank has ended. A
+ * process that could not have survived the signal says nothing, as it had ended before. */
 static void reap(struct forwarder *forwarder, pid_t child)
 {
     const struct rf_monitor *monitor = forwarder->monitor;
+    const struct rf_recipient *awaited = find_awaited(forwarder, child);
     int status, cause;
 
     /* The monitor takes its last sample of the zombie. */
@@ -117,7 +120,7 @@ static void reap(struct forwarder *forwarder, pid_t child)
         if (forwarder->cause && !(forwarder->received & rf_signal_bit(cause)) &&
             rf_signal_take(cause, PAUSE_SECONDS))
             handle(forwarder, cause);
-    } else if (is_awaited(forwarder, child) && cause != forwarder->cause &&
+    } else if (awaited && awaited->can_survive && cause != forwarder->cause &&
                (!forwarder->was_passed || status != 0)) {
         forwarder->status = status;
         forwarder->was_passed = true;
@@ -132,7 +135,7 @@ static bool has_survivors(const struct forwarder *forwarder)
 
     /* Background jobs and nohup's ignore a terminal's signals, and would never end. */
     for (size_t i = 0; i < left.count; i++)
-        found |= is_awaited(forwarder, left.items[i].pid) &&
+        found |= find_awaited(forwarder, left.items[i].pid) &&
                  !(left.items[i].ignored & rf_signal_bit(forwarder->cause) &
                    (rf_signal_bit(SIGINT) | rf_signal_bit(SIGQUIT) | rf_signal_bit(SIGHUP)));
     free(left.items);

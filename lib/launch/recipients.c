@@ -123,8 +123,10 @@ struct rf_recipients rf_recipients_among(const struct rf_descendants *all, int s
             parent->through_shell || (parent->handles && is_in_background(&all->items[i]) &&
                                       !has_exit_trap(&all->items[parent - branches]));
         if (is_recipient(branch, &all->items[i]) && (branch->handles || !branch->through_shell))
-            *RF_APPEND(recipients.items, recipients.count) =
-                (struct rf_recipient){all->items[i].pid, branch->through_shell};
+            *RF_APPEND(recipients.items, recipients.count) = (struct rf_recipient){
+                all->items[i].pid,
+                branch->handles || all->items[i].ignored & rf_signal_bit(signal_number),
+                branch->through_shell};
     }
     free(branches);
     return recipients;

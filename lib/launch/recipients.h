@@ -10,6 +10,7 @@
 
 struct rf_recipient {
     pid_t pid;
+    bool can_survive;   /* It handles or ignores the signal. */
     bool through_shell; /* A background job is left to its shell's trap to signal. */
 };
 

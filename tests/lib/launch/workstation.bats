@@ -132,6 +132,16 @@ launch() {
     [[ ! -e went-on ]]
 }
 
+@test "a child that had ended before the signal does not make a success of a rank that dies of it" {
+    is_zombie() { [[ $(ps -o stat= -p "$1") == Z* ]]; }
+    launch_in_background 1 --dp-world-sizes=1 -- sh -c 'sh -c "$WAIT" & exec sleep 600'
+    touch finish
+    eventually is_zombie "$(<pids.0)"
+    kill -TERM "$RUN"
+    ends_with 1
+    shows "signal 15"
+}
+
 @test "Ctrl-Z stops a trainer behind a wrapper, and killing the command then leaves nothing" {
     is_stopped() { [[ $(ps -o stat= -p "$1") == T* ]]; }
     launch_in_background 1 --dp-world-sizes=1 -- sh -c 'setsid "$TRAINER"; exit'

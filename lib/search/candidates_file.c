@@ -10,8 +10,10 @@ enum {
 
 bool rf_name_check(struct rf_yaml *yaml, size_t line, const char *name)
 {
-    return (name[0] && strlen(name) <= LONGEST_NAME &&
-            strcmp(rf_message_of("%s", name).text, name) == 0) ||
+    struct rf_message printable = rf_message_of("%s", name);
+
+    return (name[0] && strlen(printable.text) <= LONGEST_NAME &&
+            rf_span_is(rf_span_of(name), printable.text)) ||
            RF_YAML_FAIL_AT(yaml, line, "'%.60s' is no name; give one line of 1 to %d bytes", name,
                            LONGEST_NAME);
 }

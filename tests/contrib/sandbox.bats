@@ -114,7 +114,7 @@ AS_NOBODY=(setpriv --reuid=nobody --regid=nogroup --clear-groups)
 two_worlds_in_a_copy() {
     local copy status=0
     copy=$(mktemp -d /tmp/rankfit-test-XXXXXX)
-    (cd "$ROOT" && cp -r --parents contrib/{sandbox,lib} build/{build.ninja,cli/rankfit{,-monitor},plugin/*.so} "$copy")
+    (cd "$ROOT" && cp -rL --parents contrib/{sandbox,setup.sh,cluster} build/{build.ninja,cli/rankfit{,-monitor},plugin/*.so} "$copy")
     # So that the sandbox takes the copy for built, even as root.
     : >"$copy/build/build.ninja"
     chmod -R a=rX "$copy"

@@ -12,7 +12,7 @@ need_root() {
 start_root() {
     local own=$BATS_TEST_TMPDIR
     mkdir -p "$own"/{machine,empty,kit/contrib}
-    cp -r "$ROOT"/contrib/{sandbox,lib,examples} "$own/kit/contrib"
+    cp -r "$ROOT"/contrib/{sandbox,setup.sh,cluster,examples} "$own/kit/contrib"
     cp "$ROOT/tests/packaging/main_job" "$own/kit"
     setpriv --pdeathsig KILL unshare --mount --propagation private --ipc --pid --kill-child --mount-proc \
         sh -c 'mount --bind / "$1" && exec "$0" --layers "$@"' "$ROOT/tests/infra/enter_root" "$own/machine" \

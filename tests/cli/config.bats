@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # rankfit config, on a cluster with several kinds of node. The extra nodes have no daemon.
+# bats file_tags=quick
 
 load ../infra/cluster
 

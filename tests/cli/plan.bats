@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # rankfit plan, which needs no cluster. The arithmetic itself is tested in tests/planner.
+# bats file_tags=quick
 
 load ../infra/workstation
 

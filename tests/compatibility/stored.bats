@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What the release 93d236e left with Slurm: the plan of a waiting job, and lines in the log.
+# bats file_tags=quick
 
 load ../infra/cluster
 

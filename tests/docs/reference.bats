@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Every command, option and key that the product takes is in the man pages and the completion.
+# bats file_tags=quick
 
 load ../infra/workstation
 

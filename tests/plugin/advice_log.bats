@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What Mode=advise writes to slurmctld's log.
+# bats file_tags=quick
 
 load ../infra/cluster
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Without --dp-world-sizes, a job is plain Slurm's but for its CPUs. The twins draw the general case.
+# bats file_tags=quick
 
 load ../infra/cluster
 

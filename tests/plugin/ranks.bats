@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What the batch script, the ranks, launchers and helper steps see.
+# bats file_tags=quick
 
 load ../infra/cluster
 

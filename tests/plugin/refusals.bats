@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Bad and forged input. The teardown checks that slurmctld lives and that no node has drained.
+# bats file_tags=quick
 
 load ../infra/cluster
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Slurm grants what the plan says, on two nodes of 32 CPUs and 4 GPUs.
+# bats file_tags=quick
 
 load ../infra/cluster
 

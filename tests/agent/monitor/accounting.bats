@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What the monitor counts, against what the processes are known to use.
+# bats file_tags=quick
 
 load ../../infra/workstation
 load ../../lib/report/report

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # rankfit doctor on rankfit.conf and ReportDir. The extra nodes have no daemon.
+# bats file_tags=quick
 
 load doctor
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # rankfit run outside Slurm.
+# bats file_tags=quick
 
 load ../../infra/workstation
 load ../../infra/run_contract

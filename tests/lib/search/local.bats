@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # rankfit search on this machine, and what does not depend on the executor.
+# bats file_tags=quick
 
 load ../../infra/workstation
 load ../../infra/search

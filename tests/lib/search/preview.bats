@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # rankfit plan --dp-search, which needs no cluster.
+# bats file_tags=quick
 
 load ../../infra/workstation
 load ../../infra/search

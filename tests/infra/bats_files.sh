@@ -39,14 +39,14 @@ run_bats_file() {
 }
 
 # run_bats_files COUNT FILE...: so many at once. The slowest should start first, and those are the
-# examples and builds, then the largest.
+# examples, the builds and the monitor in its virtual machine, then the largest.
 run_bats_files() {
     local count=$1 failed
     shift
     (($#)) || return 0
     local -x FAILED_FILES
     FAILED_FILES=$(mktemp)
-    stat --format='%s %n' -- "$@" | sed -E 's#^([0-9]+ tests/(contrib|gpu)/)#9999\1#' | sort -rn |
+    stat --format='%s %n' -- "$@" | sed -E 's#^([0-9]+ tests/(contrib/|gpu/|cgroups/monitor))#9999\1#' | sort -rn |
         cut -d' ' -f2- |
         xargs -d '\n' -P "$count" -n 1 bash -c "$(declare -f run_bats_file); run_bats_file \"\$0\"" ||
         echo "(xargs)" >>"$FAILED_FILES"

@@ -135,15 +135,17 @@ a_lost_monitor_holds_nothing_up() {
 
 # It hangs in opening NVML, which is a pipe without a writer.
 a_hanging_monitor_holds_nothing_up() {
-    local status=0
-    mkdir driver && mkfifo driver/libnvidia-ml.so.1
-    LD_LIBRARY_PATH=$PWD/driver srun --gres=gpu:1 --dp-workers=1 sh -c "$HOLD; exit 5" 3>&- &
+    local status=0 driver
+    driver=$(mktemp -d /dev/shm/rankfit-test-XXXXXX) # A virtual machine's shared folders hold no pipe.
+    mkfifo "$driver/libnvidia-ml.so.1"
+    LD_LIBRARY_PATH=$driver srun --gres=gpu:1 --dp-workers=1 sh -c "$HOLD; exit 5" 3>&- &
     eventually monitor_opens_a_pipe
     touch finish
     eventually has_ended $!
     wait $! || status=$?
     equal "$status" 5
-    : <>driver/libnvidia-ml.so.1
+    : <>"$driver/libnvidia-ml.so.1"
+    rm -r "$driver"
     eventually has_monitors 0
 }
 

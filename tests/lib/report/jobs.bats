@@ -216,7 +216,9 @@ EOF
     completes --dp-world-sizes=1 <<<"$late --no-progress; $late; $late; srun $late"
     take "$JOB"
     holds '.memory.peak_bytes / 1048576 | . > 200 and . < 300'
-    holds '[.worlds[].ranks[].own.cpu_seconds] | length == 3 and min > max / 4'
+    # But for its sleep, a rank's start-up is time on a CPU or in wait for one.
+    holds '[.worlds[].ranks[]] | length == 3 and
+        all(.own.cpu_seconds + .own.cpu_wait_seconds > (.first_batch_seconds - 1) / 4)'
 }
 
 @test "a side step beside the ranks adds no GPU time" {

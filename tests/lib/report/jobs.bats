@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Every way to run a job leaves a report, however the job ends.
-# bats file_tags=quick
 
 load ../../infra/cluster
 load report

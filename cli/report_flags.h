@@ -1,0 +1,17 @@
+/* The options of `rankfit report`, and the two halves of the command that act on them. Each half
+ * returns the exit status, and gets only options that go together. */
+#pragma once
+
+#include "cli/arguments.h"
+
+enum {
+    FLAG_JSON,
+    FLAG_HTML,
+    FLAG_MIN_DUTY,
+    FLAG_ALL,
+    FLAG_SINCE,
+    FLAG_CSV
+};
+
+int rf_report_job(const struct rf_arguments *arguments);
+int rf_report_totals(const struct rf_arguments *arguments);

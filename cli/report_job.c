@@ -1,0 +1,67 @@
+/* `rankfit report` without --all: the report of one job, search or log. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/report_flags.h"
+#include "cli/report_page.h"
+#include "cli/say.h"
+#include "lib/base/json_values.h"
+#include "lib/report/html.h"
+#include "lib/report/lookup.h"
+#include "lib/report/terminal.h"
+#include "lib/search/record_links.h"
+
+/* NAN unless it is from 0 to 1. */
+static double read_duty(const char *text)
+{
+    char *end;
+    double duty = strtod(text, &end);
+
+    if (end != text && strcmp(end, "%") == 0)
+        duty /= 100;
+    else if (end == text || *end)
+        return NAN;
+    return duty >= 0 && duty <= 1 ? duty : NAN;
+}
+
+static int check_duty(json_object *report, double least)
+{
+    double duty = rf_json_number(report, "duty");
+
+    fflush(stdout);
+    if (isnan(duty))
+        return RF_QUIT(RF_EXIT_FAILED, "--min-duty needs a duty, and none was measured; wrap the "
+                                       "loader in rankfit.progress()");
+    return duty >= least ? RF_EXIT_DONE
+                         : RF_QUIT(RF_EXIT_FAILED, "duty %.4g is below --min-duty=%g", duty, least);
+}
+
+int rf_report_job(const struct rf_arguments *arguments)
+{
+    const char *const *given = arguments->flags;
+    double least = given[FLAG_MIN_DUTY] ? read_duty(given[FLAG_MIN_DUTY]) : 0;
+    int status = RF_EXIT_DONE;
+    struct rf_message error;
+    json_object *report;
+
+    if (isnan(least))
+        return RF_QUIT(RF_EXIT_BAD_INPUT,
+                       "--min-duty=%.60s is not valid; give a fraction such as 0.5, or 50%%",
+                       given[FLAG_MIN_DUTY]);
+    if (given[FLAG_HTML] && !rf_page_path_check(given[FLAG_HTML], arguments->operands[0]))
+        return RF_EXIT_BAD_INPUT;
+    report = rf_report_find(arguments->operands[0], rf_search_read_records, &error);
+    if (!report)
+        return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+    if (given[FLAG_HTML])
+        status = rf_page_write(given[FLAG_HTML], 0666, rf_report_write_html, report);
+    if (given[FLAG_JSON])
+        rf_json_print(json_object_get(report), stdout);
+    else if (!given[FLAG_HTML])
+        rf_report_write_text(report, stdout);
+    if (status == RF_EXIT_DONE && given[FLAG_MIN_DUTY])
+        status = check_duty(report, least);
+    json_object_put(report);
+    return status;
+}

@@ -9,6 +9,10 @@
 #include "lib/base/path.h"
 #include "lib/base/read_file.h"
 
+enum {
+    MOST_ROUNDS = 8
+};
+
 /* Returns NULL if the process has gone. */
 static char *read_file(const char *path)
 {
@@ -22,6 +26,14 @@ static uint64_t mask_after(const char *status, const char *label)
     const char *found = strstr(status, label);
 
     return found ? strtoull(found + strlen(label), NULL, 16) : 0;
+}
+
+static bool is_listed(const struct rf_descendants *list, pid_t pid)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].pid == pid)
+            return true;
+    return false;
 }
 
 static void add(struct rf_descendants *list, pid_t pid, pid_t parent)
@@ -54,7 +66,7 @@ static void add_children(struct rf_descendants *list, pid_t parent)
         uint32_t pid;
 
         while (rf_span_next(&rest, " ", &word))
-            if (rf_span_to_count(word, INT32_MAX, &pid) && pid > 1)
+            if (rf_span_to_count(word, INT32_MAX, &pid) && pid > 1 && !is_listed(list, (pid_t)pid))
                 add(list, (pid_t)pid, parent);
         free(children);
     }
@@ -64,10 +76,17 @@ static void add_children(struct rf_descendants *list, pid_t parent)
 struct rf_descendants rf_descendants_of(pid_t ancestor)
 {
     struct rf_descendants list = {0};
+    size_t walked = 0;
 
-    add_children(&list, ancestor);
-    for (size_t i = 0; i < list.count; i++)
-        add_children(&list, list.items[i].pid);
+    /* A wrapper that dies during the walk takes its children out of sight, as they move up to the
+     * subreaper. So the ancestor is asked again, until it has no new child. */
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        add_children(&list, ancestor);
+        if (walked == list.count)
+            break;
+        while (walked < list.count)
+            add_children(&list, list.items[walked++].pid);
+    }
     return list;
 }
 

@@ -1,5 +1,6 @@
 /* Reads a job's folder. Its job files say what each allocation had and its end files when that
  * ended, and each subfolder is a launch, which launch_reader turns into worlds. */
+#include <string.h>
 #include <sys/stat.h>
 
 #include "lib/base/allocate.h"
@@ -46,6 +47,21 @@ static struct rf_allocation_record *allocation_for(const struct job *job,
     return &records->allocations[records->allocation_count - 1];
 }
 
+/* A shell under salloc may run one training after another. */
+static void read_training(struct rf_allocation_record *allocation,
+                          const struct rf_record_file *file)
+{
+    char *training = rf_line_text(file, "training", NULL);
+
+    if (!allocation->training) {
+        allocation->training = training;
+        return;
+    }
+    if (training && strcmp(training, allocation->training) != 0)
+        allocation->training[0] = '\0';
+    free(training);
+}
+
 /* A step may know of less than the job has. */
 static void read_job_file(const struct job *job, const struct rf_record_file *file)
 {
@@ -54,6 +70,7 @@ static void read_job_file(const struct job *job, const struct rf_record_file *fi
     if (isnan(rf_line_amount(file, "start")))
         return;
     allocation = allocation_for(job, file);
+    read_training(allocation, file);
     allocation->start = fmin(allocation->start, rf_line_amount(file, "start"));
     allocation->last_launch = fmax(allocation->last_launch, rf_line_amount(file, "time"));
     allocation->end = fmax(allocation->last_launch, allocation->start);
@@ -127,6 +144,7 @@ void rf_records_read_job(struct rf_records *records, const char *folder, bool fa
     size_t first_world = records->world_count, first_rest = records->rest_count;
     struct rf_strings names = {0};
 
+    records->pauses.count = 0;
     rf_folder_list(folder, "", &names);
     read_files(&job, &names, "job", read_job_file);
     read_files(&job, &names, "end", read_end_file);
@@ -138,5 +156,9 @@ void rf_records_read_job(struct rf_records *records, const char *folder, bool fa
     }
     cover(&job, records->worlds, first_world, records->world_count);
     cover(&job, records->rests, first_rest, records->rest_count);
+    rf_pauses_join(&records->pauses);
+    for (size_t i = job.first; i < records->allocation_count; i++)
+        records->allocations[i].paused = rf_pauses_within(
+            &records->pauses, records->allocations[i].start, records->allocations[i].end);
     rf_strings_clear(&names);
 }

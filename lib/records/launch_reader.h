@@ -34,6 +34,7 @@ struct rf_launch_reading {
     bool is_script;
     struct rf_rank_draft *drafts;
     size_t count;
+    struct rf_pauses pauses;
 };
 
 struct rf_rank_draft rf_rank_draft_make(void);
@@ -43,6 +44,16 @@ void rf_monitor_file_read(struct rf_launch_reading *launch, const char *name);
 /* Sets the usage of the whole life and of the steady state from the samples. */
 void rf_rank_draft_sum_up(struct rf_rank_draft *draft);
 
-/* One process's progress, as a draft of its own. */
+/* What one progress record says, with the launch's pauses left out. */
+struct rf_progress {
+    const char *name; /* of its file */
+    struct rf_rank_draft draft;
+    bool is_probes;  /* The program itself has not spoken in it. */
+    bool only_tells; /* of an exception, or that the probe is off; it shows no training */
+};
+
+/* After true, the caller frees the draft's epochs. */
 bool rf_progress_file_read(const struct rf_launch_reading *launch, const char *name,
-                           struct rf_rank_draft *draft);
+                           struct rf_progress *progress);
+/* Reads the progress records among `names`, and adds each to the draft of its rank. */
+void rf_launch_read_progress(struct rf_launch_reading *launch, const struct rf_strings *names);

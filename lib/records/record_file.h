@@ -1,19 +1,17 @@
 /* Reads one file of records, which has a JSON object on each line. The file may have been cut short
  * by a kill, or be another user's and hold anything. So lines and values have bounds, and what is
- * damaged is skipped with a warning. */
+ * damaged is skipped with a warning. Its writer may be rewriting its last lines just now. */
 #pragma once
-
-#include <stdio.h>
 
 #include "lib/base/files.h"
 #include "lib/base/json_values.h"
 
 struct rf_record_file {
-    FILE *stream;
+    char *text;
+    struct rf_span unread;
     struct rf_path path;
     json_tokener *tokener;
     json_object *line; /* valid until the next is read */
-    size_t bytes_left;
     size_t damaged;
     struct rf_strings *warnings;
 };
@@ -32,5 +30,7 @@ bool rf_line_is(const struct rf_record_file *file, const char *type);
 /* NAN and RF_UNSET for what is missing, negative or absurd. */
 double rf_line_amount(const struct rf_record_file *file, const char *key);
 uint32_t rf_line_count(const struct rf_record_file *file, const char *key);
+/* As much of the text as fits, made printable; empty if there is none. */
+void rf_line_copy(const struct rf_record_file *file, const char *key, char *buffer, size_t size);
 /* A printable copy, for the caller to free; of `otherwise` if there is none, which may be NULL. */
 char *rf_line_text(const struct rf_record_file *file, const char *key, const char *otherwise);

@@ -5,13 +5,20 @@
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 
+#define FIELD(name) #name, offsetof(struct rf_training_time, name)
+
+const struct rf_usage_field rf_training_fields[] = {
+    {FIELD(seconds)},    {FIELD(compute)}, {FIELD(data)},  {FIELD(collectives)}, {FIELD(samples)},
+    {FIELD(validation)}, {FIELD(saving)},  {FIELD(steps)}, {FIELD(unsplit)},
+};
+
 void rf_training_time_add(struct rf_training_time *sum, const struct rf_training_time *part)
 {
-    sum->seconds = rf_sum(sum->seconds, part->seconds);
-    sum->compute = rf_sum(sum->compute, part->compute);
-    sum->data = rf_sum(sum->data, part->data);
-    sum->collectives = rf_sum(sum->collectives, part->collectives);
-    sum->samples = rf_sum(sum->samples, part->samples);
+    struct rf_training_time added = *part;
+
+    for (size_t i = 0; i < RF_TRAINING_FIELDS; i++)
+        *rf_training_field(sum, i) =
+            rf_sum(*rf_training_field(sum, i), *rf_training_field(&added, i));
 }
 
 double rf_world_end(const struct rf_world_record *world)
@@ -134,6 +141,7 @@ void rf_records_clear(struct rf_records *records)
         free(records->allocations[i].cluster);
         free(records->allocations[i].partition);
         free(records->allocations[i].submit_dir);
+        free(records->allocations[i].training);
         free(records->allocations[i].host);
     }
     for (size_t i = 0; i < records->device_count; i++)
@@ -143,6 +151,7 @@ void rf_records_clear(struct rf_records *records)
     free(records->search_name);
     free(records->allocations);
     free(records->devices);
+    free(records->pauses.items);
     rf_strings_clear(&records->warnings);
     *records = (struct rf_records){0};
 }

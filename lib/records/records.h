@@ -7,20 +7,63 @@
 #include <sys/types.h>
 
 #include "lib/base/string_list.h"
+#include "lib/records/pauses.h"
 #include "lib/records/usage.h"
 #include "planner/request/request.h"
 
-/* Time within epochs. */
+/* `seconds` is steady state, the time within epochs, of which the next three are parts. */
 struct rf_training_time {
     double seconds, compute, data, collectives, samples;
+    double validation, saving; /* These lie outside `seconds`. */
+    double steps;
+    double unsplit; /* Of `seconds`, those in which compute could not be told from data. */
 };
 
-#define RF_NO_TRAINING ((struct rf_training_time){NAN, NAN, NAN, NAN, NAN})
+#define RF_NO_TRAINING ((struct rf_training_time){NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN})
 
+/* One epoch, or `count` of them from `epoch` on, which were recorded together. */
 struct rf_epoch_record {
     int64_t epoch;
     uint32_t rank_count;
-    struct rf_training_time time; /* summed over those ranks */
+    struct rf_training_time time; /* summed over those ranks and epochs */
+    uint32_t count;
+};
+
+enum rf_phase {
+    RF_PHASE_NONE,
+    RF_PHASE_STARTUP,
+    RF_PHASE_DATA,
+    RF_PHASE_COMPUTE,
+    RF_PHASE_COLLECTIVES,
+    RF_PHASE_VALIDATION,
+    RF_PHASE_SAVING
+};
+
+enum {
+    RF_WHERE_SIZE = 128
+};
+
+/* What a rank was doing at `time`, when it was last heard. The phase so far is in the rank's times.
+ * A pause moves `since` and `still_since` forward by its length. */
+struct rf_rank_state {
+    enum rf_phase in; /* RF_PHASE_NONE after a clean end, or if the program does not tell */
+    double time, since, still_since, longest_step;
+    char where[RF_WHERE_SIZE]; /* FILE:LINE, or empty */
+};
+
+enum rf_exception_cause {
+    RF_CAUSE_OTHER,
+    RF_CAUSE_GPU_MEMORY,
+    RF_CAUSE_SHARED_MEMORY,
+    RF_CAUSE_COLLECTIVE_TIMEOUT,
+    RF_CAUSE_PEER /* It only says that another rank went away. */
+};
+
+struct rf_exception {
+    char name[RF_NAME_SIZE]; /* empty if there was none */
+    enum rf_exception_cause cause;
+    double time;
+    char where[RF_WHERE_SIZE];
 };
 
 struct rf_memory_level {
@@ -36,6 +79,10 @@ struct rf_rank_record {
     bool is_open; /* its monitor has not written its last line */
     double startup;
     struct rf_training_time trained;
+    double paused; /* between start and end; `startup` and `trained` are without it */
+    double last_batch;
+    struct rf_rank_state state;
+    struct rf_exception exception;
     struct rf_usage usage;
     /* From its first batch to its last, or without progress records over its whole life. */
     struct rf_usage steady_usage;
@@ -77,10 +124,12 @@ struct rf_allocation_record {
     uint32_t id; /* 0 outside Slurm */
     uint32_t restart;
     char *name, *cluster, *partition, *submit_dir;
+    char *training; /* see lib/node/training_name.h; NULL if unknown, and empty for several */
     char *host; /* with `pid`, of a run outside Slurm */
     uint32_t pid;
     uid_t user; /* the folder's owner: a record could name anyone */
     double start, end;
+    double paused; /* between start and end */
     double last_launch;
     enum rf_job_state state;
     double nodes, gpus, cpus, planned_cpus, shortfall, memory;
@@ -96,8 +145,10 @@ struct rf_records {
     struct rf_world_record *rests; /* processes that belong to no rank, a "rank" per task */
     size_t rest_count;
     bool ranks_are_guessed; /* none was found, so the tasks stand for them */
+    bool probe_is_off;      /* in some process; a warning has the reason */
     struct rf_device_record *devices;
     size_t device_count;
+    struct rf_pauses pauses; /* of the job that is being read */
     struct rf_strings warnings;
 };
 
@@ -118,6 +169,16 @@ static inline double rf_sum(double one, double other)
 static inline double rf_count_or_nan(uint32_t count)
 {
     return count == RF_UNSET ? NAN : (double)count;
+}
+
+/* The members of struct rf_training_time, by the names that they have in records. */
+extern const struct rf_usage_field rf_training_fields[sizeof(struct rf_training_time) /
+                                                      sizeof(double)];
+#define RF_TRAINING_FIELDS (sizeof(rf_training_fields) / sizeof(*rf_training_fields))
+
+static inline double *rf_training_field(struct rf_training_time *time, size_t index)
+{
+    return (double *)(void *)((char *)time + rf_training_fields[index].offset);
 }
 
 void rf_training_time_add(struct rf_training_time *sum, const struct rf_training_time *part);

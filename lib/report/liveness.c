@@ -16,7 +16,7 @@ enum {
     MOST_QUESTIONS = 64
 };
 
-static bool was_heard_lately(double time)
+bool rf_was_heard_lately(double time)
 {
     return rf_now() - time < QUIET_SECONDS;
 }
@@ -29,7 +29,7 @@ static bool job_is_running(const struct rf_allocation_record *allocation)
     struct rf_span rest = rf_span_of(text), line;
     /* Without Slurm here, or with its controller down, recent records have to do. */
     bool running =
-        !text && !strstr(error.text, "Invalid job id") && was_heard_lately(allocation->end);
+        !text && !strstr(error.text, "Invalid job id") && rf_was_heard_lately(allocation->end);
 
     while (rf_span_next(&rest, "\n", &line)) { /* an array's id brings all its tasks */
         struct rf_span state = rf_entry_field(line, "JobState");
@@ -50,43 +50,65 @@ static bool run_is_running(const struct rf_allocation_record *allocation)
     char host[HOST_NAME_MAX + 1] = "";
 
     gethostname(host, sizeof(host) - 1);
-    return was_heard_lately(allocation->end) &&
+    return rf_was_heard_lately(allocation->end) &&
            (!rf_span_is(rf_span_of(allocation->host), host) ||
             (allocation->pid > 0 && allocation->pid <= INT32_MAX &&
              (kill((pid_t)allocation->pid, 0) == 0 || errno == EPERM)));
 }
 
-void rf_records_ask_if_running(struct rf_records *records)
+/* Running ranks are extended too, or the time since their last lines would count as idle. */
+static void extend_to_now(struct rf_records *records, struct rf_allocation_record *allocation)
 {
-    double now = rf_now(), end = 0;
-    size_t questions = 0, unfinished = 0;
-    bool any = false;
+    double now = rf_now();
 
-    for (size_t i = records->allocation_count; i-- > 0 && questions < MOST_QUESTIONS;) {
-        struct rf_allocation_record *allocation = &records->allocations[i];
-
-        end = fmax(end, allocation->end);
-        if (allocation->state != RF_JOB_CUT_SHORT)
-            continue;
-        questions++;
-        if (allocation->id ? job_is_running(allocation) : run_is_running(allocation)) {
-            allocation->state = RF_JOB_RUNNING;
-            allocation->end = fmax(allocation->end, now);
-            any = true;
-        }
-    }
-    /* Running ranks are extended too, or the time since their last lines would count as idle. */
+    allocation->state = RF_JOB_RUNNING;
+    allocation->end = fmax(allocation->end, now);
     for (size_t i = 0; i < records->world_count; i++) {
         for (size_t j = 0; j < records->worlds[i].rank_count; j++) {
             struct rf_rank_record *rank = &records->worlds[i].ranks[j];
 
-            unfinished += rank->is_open && rank->end < end - 1;
-            if (any && rank->is_open && was_heard_lately(rank->end))
+            if (rank->is_open && rf_was_heard_lately(rank->end))
                 rank->end = fmax(rank->end, now);
         }
     }
-    /* A job that runs or was cut short says so itself. */
-    if (unfinished && !questions)
+}
+
+void rf_records_set_running(struct rf_records *records)
+{
+    if (records->allocation_count)
+        extend_to_now(records, &records->allocations[records->allocation_count - 1]);
+}
+
+void rf_records_ask_if_running(struct rf_records *records)
+{
+    size_t questions = 0;
+
+    for (size_t i = records->allocation_count; i-- > 0 && questions < MOST_QUESTIONS;) {
+        struct rf_allocation_record *allocation = &records->allocations[i];
+
+        if (allocation->state != RF_JOB_CUT_SHORT)
+            continue;
+        questions++;
+        if (allocation->id ? job_is_running(allocation) : run_is_running(allocation))
+            extend_to_now(records, allocation);
+    }
+}
+
+void rf_records_warn_of_open_ranks(struct rf_records *records)
+{
+    size_t unfinished = 0;
+    double end = 0;
+
+    for (size_t i = 0; i < records->allocation_count; i++) {
+        if (records->allocations[i].state != RF_JOB_ENDED)
+            return;
+        end = fmax(end, records->allocations[i].end);
+    }
+    for (size_t i = 0; i < records->world_count; i++)
+        for (size_t j = 0; j < records->worlds[i].rank_count; j++)
+            unfinished +=
+                records->worlds[i].ranks[j].is_open && records->worlds[i].ranks[j].end < end - 1;
+    if (unfinished)
         rf_strings_add(&records->warnings,
                        rf_format("The figures of %zu rank%s stop early: the job ended first, or "
                                  "the monitor was killed.",

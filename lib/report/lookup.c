@@ -29,6 +29,7 @@ json_object *rf_report_of_folder(const char *folder, rf_search_reader *read_sear
     rf_records_finish(&records);
     if (records.allocation_count || records.world_count) {
         rf_records_ask_if_running(&records);
+        rf_records_warn_of_open_ranks(&records);
         report = rf_report_of_records(&records);
     } else if (records.warnings.count && !records.search_name) {
         rf_message_set(error, "%s", records.warnings.items[0]);

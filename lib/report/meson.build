@@ -30,6 +30,8 @@ report_library = static_library(
   'metrics.c',
   'paragraphs.c',
   'resources.c',
+  'summary.c',
+  'summary_file.c',
   'terminal.c',
   'totals.c',
   style_source,

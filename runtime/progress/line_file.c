@@ -12,10 +12,11 @@
 #include <unistd.h>
 
 enum {
-    FLAGS = O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK,
+    FLAGS = O_WRONLY | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK,
     MODE = 0640,
     /* Containers on one node can share both the host's name and a process id. */
-    MOST_NAMESAKES = 1000
+    MOST_NAMESAKES = 1000,
+    LONGEST_TAIL = 1 << 20
 };
 
 bool line_file_place(struct line_file *file, const char *folder, const char *kind)
@@ -135,46 +136,78 @@ static bool may_grow_to(off_t size)
 {
     struct rlimit limit;
 
+    errno = EFBIG;
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)size <= limit.rlim_cur;
 }
 
-/* False unless the file then ends with the last line that was written whole. */
-static bool cut_torn_line(const struct line_file *file, int descriptor)
+/* One write covers all of the old tail, with empty lines where that was longer. So a reader never
+ * finds a rest of it, nor a file without a tail. A line that the disk has torn is cut off. */
+static bool replace_tail(struct line_file *file, int descriptor)
 {
+    size_t length = file->length;
+    off_t end = file->size + (off_t)length;
     struct stat status;
+    int error;
 
     if (fstat(descriptor, &status) != 0 || status.st_size < file->size)
         return false;
-    return status.st_size == file->size || ftruncate(descriptor, file->size) == 0;
+    if (status.st_size > end && status.st_size - end <= LONGEST_TAIL &&
+        may_grow_to(status.st_size)) {
+        char *longer = realloc(file->waiting, (size_t)(status.st_size - file->size) + 1);
+
+        if (!longer)
+            return false;
+        file->waiting = longer;
+        memset(longer + length, '\n', (size_t)(status.st_size - end));
+        length = (size_t)(status.st_size - file->size);
+    }
+    errno = ENOSPC; /* A short write names no cause. */
+    if (pwrite(descriptor, file->waiting, length, file->size) == (ssize_t)length)
+        return status.st_size <= end || ftruncate(descriptor, end) == 0;
+    error = errno;
+    (void)!ftruncate(descriptor, file->size);
+    errno = error;
+    return false;
 }
 
-static bool append(struct line_file *file)
+static bool write_waiting(struct line_file *file)
 {
-    ssize_t length = (ssize_t)file->length;
     int descriptor = file->size ? open(file->path, FLAGS) : create(file);
     bool written;
 
     if (descriptor < 0)
         return false;
-    written =
-        cut_torn_line(file, descriptor) && write(descriptor, file->waiting, file->length) == length;
-    if (!written)
-        cut_torn_line(file, descriptor);
+    written = replace_tail(file, descriptor);
     /* NFS reports a full disk or a quota only here. */
     if (close(descriptor) != 0)
         written = false;
-    if (written)
-        file->size += length;
-    else if (!file->size)
+    if (!written && !file->size)
         unlink(file->path);
     return written;
 }
 
-bool line_file_flush(struct line_file *file)
+static bool flush(struct line_file *file, bool keeps)
 {
     end_line(file);
     if (file->is_placed && file->length && may_grow_to(file->size + (off_t)file->length) &&
-        append(file))
+        write_waiting(file)) {
+        file->size += keeps ? (off_t)file->length : 0;
         file->length = 0;
+    }
     return file->is_placed && !file->length;
+}
+
+bool line_file_flush(struct line_file *file)
+{
+    return flush(file, true);
+}
+
+bool line_file_flush_tail(struct line_file *file)
+{
+    return flush(file, !file->size);
+}
+
+void line_file_drop(struct line_file *file)
+{
+    file->length = 0;
 }

@@ -1,0 +1,26 @@
+/* The file that holds a job's summary. It is one JSON object, whose first line has every member but
+ * the last, "report". So the figures of thousands of jobs can be read without their reports. */
+#pragma once
+
+#include "lib/report/summary.h"
+
+enum {
+    RF_SUMMARY_BYTES = 4 << 20
+};
+
+/* The summary and the records that it was made from. */
+struct rf_summary_head {
+    struct rf_summary summary;
+    struct rf_stamp stamp;
+    bool is_settled; /* The job and all its monitors had ended, so no record can grow. */
+};
+
+/* After true, the caller clears the head's summary. */
+bool rf_summary_file_read(DIR *job, struct rf_summary_head *head);
+/* The whole object, with every text made printable; NULL if it cannot be read. */
+json_object *rf_summary_file_load(DIR *job);
+/* Replaces the file at once, and leaves the folder's time as it was, which orders the jobs. It
+ * fails, with errno set, in a folder that is not the caller's. */
+bool rf_summary_file_write(DIR *job, const struct rf_summary_head *head, json_object *report);
+/* The report's size in that file. */
+size_t rf_summary_report_bytes(json_object *report);

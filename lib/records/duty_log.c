@@ -8,9 +8,13 @@
 #include "lib/base/files.h"
 #include "lib/base/typography.h"
 #include "lib/records/duty_log_rows.h"
+#include "lib/records/epochs.h"
 
 enum {
-    LARGEST_MEBIBYTES = 512
+    LARGEST_MEBIBYTES = 512,
+    /* An epoch takes a hundred times as much memory in a report as in the log. */
+    MOST_EPOCHS = 100000,
+    LAST_EPOCHS = 100 /* are never merged */
 };
 
 /* The cure for a file that is no text, or NULL. */
@@ -99,15 +103,15 @@ static bool interpret(const struct rf_log_rows *rows, char decimal_mark, struct 
                       struct rf_log_notes *notes)
 {
     struct rf_log_reading *readings = rf_allocate(rows->count, sizeof(*readings));
+    struct rf_log_row row;
     size_t count = 0;
     bool sound = true;
 
-    for (const struct rf_log_row *row = rows->items; sound && row < rows->items + rows->count;
-         row++)
+    for (size_t offset = 0; sound && rf_log_rows_next(rows, &offset, &row);)
         /* A run's settings name world_size too. */
-        if (row->cells[RF_LOG_EPOCH][0] || row->cells[RF_LOG_GPU_SECONDS][0] ||
-            row->cells[RF_LOG_SECONDS][0])
-            sound = read_row(row, decimal_mark, &readings[count++], notes);
+        if (row.cells[RF_LOG_EPOCH][0] || row.cells[RF_LOG_GPU_SECONDS][0] ||
+            row.cells[RF_LOG_SECONDS][0])
+            sound = read_row(&row, decimal_mark, &readings[count++], notes);
     log->epochs = rf_allocate(count, sizeof(*log->epochs));
     log->count = sound ? rf_log_make_epochs(readings, count, log->epochs, notes) : 0;
     free(readings);
@@ -128,27 +132,31 @@ static bool makes_sense(const struct rf_log_rows *rows, char decimal_mark)
 /* What the cells say about the decimal mark. */
 struct marks {
     bool has_point, has_comma;
-    const char *unclear; /* the first such as 1,234 */
+    char unclear[RF_LOG_CELL_BYTES]; /* the first such as 1,234 */
     size_t unclear_line;
 };
+
+static void note_marks(struct marks *marks, const char cell[RF_LOG_CELL_BYTES], size_t line)
+{
+    bool fits_point = !isnan(rf_log_number(cell, '.'));
+    bool fits_comma = !isnan(rf_log_number(cell, ','));
+
+    marks->has_point |= fits_point && !fits_comma;
+    marks->has_comma |= fits_comma && !fits_point;
+    if (!marks->unclear[0] && fits_point && fits_comma && strpbrk(cell, ".,")) {
+        memcpy(marks->unclear, cell, sizeof(marks->unclear));
+        marks->unclear_line = line;
+    }
+}
 
 static struct marks find_marks(const struct rf_log_rows *rows)
 {
     struct marks marks = {0};
+    struct rf_log_row row = {0};
 
-    for (size_t i = 0; i < rows->count * RF_LOG_FIELDS; i++) {
-        const struct rf_log_row *row = &rows->items[i / RF_LOG_FIELDS];
-        const char *cell = row->cells[i % RF_LOG_FIELDS];
-        bool fits_point = !isnan(rf_log_number(cell, '.'));
-        bool fits_comma = !isnan(rf_log_number(cell, ','));
-
-        marks.has_point |= fits_point && !fits_comma;
-        marks.has_comma |= fits_comma && !fits_point;
-        if (!marks.unclear && fits_point && fits_comma && strpbrk(cell, ".,")) {
-            marks.unclear = cell;
-            marks.unclear_line = row->line;
-        }
-    }
+    for (size_t offset = 0; rf_log_rows_next(rows, &offset, &row);)
+        for (enum rf_log_field field = 0; field < RF_LOG_FIELDS; field++)
+            note_marks(&marks, row.cells[field], row.line);
     return marks;
 }
 
@@ -159,7 +167,7 @@ static bool choose_decimal_mark(const struct rf_log_rows *rows, char *mark,
     bool point_fits, comma_fits;
 
     *mark = rows->separator && marks.has_comma && !marks.has_point ? ',' : '.';
-    if (!marks.unclear || !rows->separator || marks.has_point != marks.has_comma ||
+    if (!marks.unclear[0] || !rows->separator || marks.has_point != marks.has_comma ||
         (rows->separator == ',' && strchr(marks.unclear, '.')))
         return true;
     point_fits = makes_sense(rows, '.');
@@ -193,7 +201,7 @@ static bool read_text(const char *text, struct rf_duty_log *log, struct rf_log_n
         sound = rf_log_read_csv(text, &rows, notes);
     sound = sound && choose_decimal_mark(&rows, &decimal_mark, notes) &&
             (!rows.count || interpret(&rows, decimal_mark, log, notes));
-    free(rows.items);
+    free(rows.bytes);
     return sound;
 }
 
@@ -209,6 +217,25 @@ static bool check_not_empty(const struct rf_duty_log *log, struct rf_log_notes *
     return RF_FAIL(&notes->error,
                    "%s has no whole epoch; log " RF_LOG_FIELD_LIST " at the end of each%s%s%s",
                    notes->path, *hint ? " (" : "", hint, *hint ? ")" : "");
+}
+
+static void sum_up(struct rf_duty_log *log)
+{
+    size_t merged;
+
+    log->known = RF_NO_TRAINING;
+    for (size_t i = 0; i < log->count; i++)
+        if (!isnan(log->epochs[i].time.compute))
+            rf_training_time_add(&log->known, &log->epochs[i].time);
+    if (log->count <= MOST_EPOCHS)
+        return;
+    rf_strings_add(&log->warnings,
+                   rf_format("The log has %zu epochs, so all but the last %d are shown in groups.",
+                             log->count, LAST_EPOCHS));
+    merged = rf_epochs_merge(log->epochs, log->count - LAST_EPOCHS, MOST_EPOCHS - LAST_EPOCHS);
+    memmove(log->epochs + merged, log->epochs + log->count - LAST_EPOCHS,
+            LAST_EPOCHS * sizeof(*log->epochs));
+    log->count = merged + LAST_EPOCHS;
 }
 
 bool rf_duty_log_read(const char *path, struct rf_duty_log *log, struct rf_message *error)
@@ -233,6 +260,7 @@ bool rf_duty_log_read(const char *path, struct rf_duty_log *log, struct rf_messa
                            rf_format("%s (and %zu more like it)", notes.first[warning].text,
                                      notes.counts[warning] - 1));
     }
+    sum_up(log);
     return true;
 }
 

@@ -9,7 +9,8 @@ struct rf_duty_log {
     /* The epochs stand in the order in which they ran, so one that a resume repeated is there
      * twice. With a warning, an epoch's compute can be up to 2% more than its seconds. */
     struct rf_epoch_record *epochs;
-    size_t count; /* at least 1 */
+    size_t count; /* at least 1; in a very long log, an item stands for several epochs */
+    struct rf_training_time known; /* the sum of the epochs that have a duty */
     struct rf_strings warnings;
 };
 

@@ -230,7 +230,7 @@ static bool read_rows(struct cursor cursor, struct header header, struct rf_log_
             if (!check_width(&row, &header, usual_width ? usual_width : row.width, notes))
                 return false;
             usual_width = row.width;
-            *RF_APPEND(rows->items, rows->count) = row.fields;
+            rf_log_rows_add(rows, &row.fields);
         }
     }
     return true;

@@ -3,7 +3,6 @@
 #include <json.h>
 #include <string.h>
 
-#include "lib/base/allocate.h"
 #include "lib/records/duty_log_rows.h"
 
 enum {
@@ -45,7 +44,7 @@ static void take_object(json_object *object, size_t line, struct rf_log_rows *ro
     take_fields(object, false, &row, fits);
     take_fields(json_object_object_get(object, "progress"), true, &row, fits);
     if (rf_log_row_has_values(&row))
-        *RF_APPEND(rows->items, rows->count) = row;
+        rf_log_rows_add(rows, &row);
 }
 
 /* Returns the line's end. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 
 const char *const rf_log_field_names[RF_LOG_FIELDS] = {"epoch", "world_size", "gpu_seconds",
@@ -28,6 +29,34 @@ void rf_log_warn(struct rf_log_notes *notes, enum rf_log_warning warning, size_t
     rf_message_set_list(&notes->first[warning], format, arguments);
     va_end(arguments);
     rf_log_locate(&notes->first[warning], basename(notes->path), line);
+}
+
+void rf_log_rows_add(struct rf_log_rows *rows, const struct rf_log_row *row)
+{
+    char *end;
+
+    if (rows->room - rows->size < sizeof(*row)) {
+        rows->room += rows->room / 2 + sizeof(*row);
+        rows->bytes = realloc(rows->bytes, rows->room);
+    }
+    if (!rows->bytes)
+        rf_out_of_memory();
+    end = mempcpy(rows->bytes + rows->size, &row->line, sizeof(row->line));
+    for (enum rf_log_field field = 0; field < RF_LOG_FIELDS; field++)
+        end = stpcpy(end, row->cells[field]) + 1;
+    rows->size = (size_t)(end - rows->bytes);
+    rows->count++;
+}
+
+bool rf_log_rows_next(const struct rf_log_rows *rows, size_t *offset, struct rf_log_row *row)
+{
+    if (*offset == rows->size)
+        return false;
+    memcpy(&row->line, rows->bytes + *offset, sizeof(row->line));
+    *offset += sizeof(row->line);
+    for (enum rf_log_field field = 0; field < RF_LOG_FIELDS; field++)
+        *offset += (size_t)(stpcpy(row->cells[field], rows->bytes + *offset) - row->cells[field]) + 1;
+    return true;
 }
 
 void rf_log_cell_set(struct rf_log_row *row, enum rf_log_field field, struct rf_span text)

@@ -57,11 +57,17 @@ struct rf_log_row {
     char cells[RF_LOG_FIELDS][RF_LOG_CELL_BYTES]; /* "" where there is no value */
 };
 
+/* The rows are packed, as most cells are short. Start from all zeros, and free `bytes`. */
 struct rf_log_rows {
-    struct rf_log_row *items;
+    char *bytes;
+    size_t size, room;
     size_t count;
     char separator; /* 0 for JSON */
 };
+
+void rf_log_rows_add(struct rf_log_rows *rows, const struct rf_log_row *row);
+/* Gives the row at `*offset`, which begins at 0, and moves that on. False after the last. */
+bool rf_log_rows_next(const struct rf_log_rows *rows, size_t *offset, struct rf_log_row *row);
 
 void rf_log_cell_set(struct rf_log_row *row, enum rf_log_field field, struct rf_span text);
 /* False for a row of other metrics. */

@@ -158,7 +158,7 @@ void rf_records_read_job(struct rf_records *records, const char *folder, bool fa
     cover(&job, records->rests, first_rest, records->rest_count);
     rf_pauses_join(&records->pauses);
     for (size_t i = job.first; i < records->allocation_count; i++)
-        records->allocations[i].paused = rf_pauses_within(
+        records->allocations[i].paused = rf_paused_between(
             &records->pauses, records->allocations[i].start, records->allocations[i].end);
     rf_strings_clear(&names);
 }

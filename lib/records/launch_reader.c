@@ -31,7 +31,7 @@ static void add_rank(const struct rf_launch_reading *launch, struct rf_world_rec
 {
     rf_rank_draft_sum_up(draft);
     draft->rank.last_batch = draft->last_batch;
-    draft->rank.paused = rf_pauses_within(&launch->pauses, draft->rank.start, draft->rank.end);
+    draft->rank.paused = rf_paused_between(&launch->pauses, draft->rank.start, draft->rank.end);
     rf_world_add_epochs(world, draft->epochs, draft->epoch_count);
     world->start = fmin(world->start, draft->rank.start);
     world->launched = fmin(world->launched, world->start);
@@ -108,7 +108,7 @@ void rf_records_read_launch(struct rf_records *records, const char *folder)
         free(launch.drafts[i].epochs);
     }
     for (size_t i = 0; i < launch.pauses.count; i++)
-        rf_pauses_add(&records->pauses, launch.pauses.items[i].start, launch.pauses.items[i].end);
+        rf_pauses_add(&records->pauses, launch.pauses.items[i]);
     free(launch.pauses.items);
     free(launch.drafts);
     free(model.series);

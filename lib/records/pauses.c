@@ -5,17 +5,25 @@
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 
-void rf_pauses_add(struct rf_pauses *pauses, double start, double end)
+void rf_pauses_add(struct rf_pauses *pauses, struct rf_pause pause)
 {
-    if (end > start)
-        *RF_APPEND(pauses->items, pauses->count) = (struct rf_pause){start, end, 0};
+    if (!(pause.until > pause.from && pause.seconds > 0))
+        return;
+    pause.seconds = fmin(pause.seconds, pause.until - pause.from);
+    *RF_APPEND(pauses->items, pauses->count) = pause;
+}
+
+static double part_between(const struct rf_pause *pause, double from, double until)
+{
+    return pause->seconds * fmax(fmin(until, pause->until) - fmax(from, pause->from), 0) /
+           (pause->until - pause->from);
 }
 
 static int by_start(const void *left, const void *right)
 {
     const struct rf_pause *a = left, *b = right;
 
-    return RF_COMPARE(a->start, b->start);
+    return RF_COMPARE(a->from, b->from);
 }
 
 void rf_pauses_join(struct rf_pauses *pauses)
@@ -24,38 +32,34 @@ void rf_pauses_join(struct rf_pauses *pauses)
 
     RF_SORT(pauses->items, pauses->count, by_start);
     for (size_t i = 0; i < pauses->count; i++) {
-        struct rf_pause *last = kept ? &pauses->items[kept - 1] : NULL, next = pauses->items[i];
+        struct rf_pause next = pauses->items[i], *last = kept ? &pauses->items[kept - 1] : NULL;
 
-        if (last && next.start <= last->end) {
-            last->end = fmax(last->end, next.end);
+        if (!last || next.from > last->until) {
+            pauses->items[kept++] = next;
             continue;
         }
-        next.earlier = last ? last->earlier + last->end - last->start : 0;
-        pauses->items[kept++] = next;
+        last->seconds += part_between(&next, last->until, INFINITY);
+        last->until = fmax(last->until, next.until);
     }
     pauses->count = kept;
 }
 
-static double paused_before(const struct rf_pauses *pauses, double time)
+double rf_paused_between(const struct rf_pauses *pauses, double from, double until)
 {
     size_t low = 0, high = pauses->count;
-    const struct rf_pause *last;
+    double seconds = 0;
 
+    if (!(until > from))
+        return 0;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
-        if (pauses->items[middle].start < time)
+        if (pauses->items[middle].until <= from)
             low = middle + 1;
         else
             high = middle;
     }
-    if (!low)
-        return 0;
-    last = &pauses->items[low - 1];
-    return last->earlier + fmin(last->end, time) - last->start;
-}
-
-double rf_pauses_within(const struct rf_pauses *pauses, double from, double until)
-{
-    return until > from ? fmax(paused_before(pauses, until) - paused_before(pauses, from), 0) : 0;
+    for (; low < pauses->count && pauses->items[low].from < until; low++)
+        seconds += part_between(&pauses->items[low], from, until);
+    return seconds;
 }

@@ -1,21 +1,24 @@
-/* The times in which a job stood suspended, as its monitors have seen them. A training's own clock
- * runs on meanwhile, so the readers take them out of whatever it has booked them as. */
+/* The times in which a job stood still because it was suspended. A monitor notes them, and the
+ * reader takes them out of every duration, as the GPUs were not the job's to use then. */
 #pragma once
 
 #include <stddef.h>
 
-/* Start from all zeros, and free `items`. */
+/* Of a job that is suspended very often, one item holds several pauses. It then has fewer `seconds`
+ * than lie between its ends. */
+struct rf_pause {
+    double from, until, seconds;
+};
+
+/* Start from all zeros. The owner frees the items. */
 struct rf_pauses {
-    struct rf_pause {
-        double start, end; /* Unix times */
-        double earlier;    /* the seconds of all pauses before it */
-    } * items;
+    struct rf_pause *items;
     size_t count;
 };
 
-/* It ignores one that has no length, or NAN. */
-void rf_pauses_add(struct rf_pauses *pauses, double start, double end);
-/* Each monitor of a job reports the same pause. This leaves it once, and must precede the next. */
+/* What cannot be a pause is left out. */
+void rf_pauses_add(struct rf_pauses *pauses, struct rf_pause pause);
+/* Sorts them, and leaves each moment once, however many monitors have noted it. */
 void rf_pauses_join(struct rf_pauses *pauses);
-/* The paused seconds between two times; 0 if either is NAN. */
-double rf_pauses_within(const struct rf_pauses *pauses, double from, double until);
+/* The seconds of joined pauses between two times; 0 if either is NAN. */
+double rf_paused_between(const struct rf_pauses *pauses, double from, double until);

@@ -110,7 +110,7 @@ static void add_progress(const struct rf_launch_reading *launch, struct rf_rank_
     }
     take_ending(owner, &progress->rank);
     rank->startup = rf_sum(
-        rank->startup, fmax(ready - begun - rf_pauses_within(&launch->pauses, begun, ready), 0));
+        rank->startup, fmax(ready - begun - rf_paused_between(&launch->pauses, begun, ready), 0));
     rank->end = fmax(rank->end, progress->rank.end);
     rf_training_time_add(&rank->trained, &progress->rank.trained);
     owner->first_batch = fmin(owner->first_batch, progress->first_batch);

@@ -51,8 +51,8 @@ static double pause_in(const struct reading *reading, const struct rf_epoch_reco
     double earliest = fmax(reading->draft->first_batch, reading->draft->last_batch);
 
     if (interval->count == 1 || !(earliest < start))
-        return rf_pauses_within(&reading->launch->pauses, start, end);
-    return rf_pauses_within(&reading->launch->pauses, earliest, end) - (start - earliest);
+        return rf_paused_between(&reading->launch->pauses, start, end);
+    return rf_paused_between(&reading->launch->pauses, earliest, end) - (start - earliest);
 }
 
 /* An epoch comes in several intervals. */
@@ -197,8 +197,8 @@ static void read_lines(struct reading *reading)
     if (state->in == RF_PHASE_NONE)
         return;
     count_open_phase(reading);
-    state->since += rf_pauses_within(&reading->launch->pauses, state->since, state->time);
-    state->still_since += rf_pauses_within(&reading->launch->pauses, state->still_since, state->time);
+    state->since += rf_paused_between(&reading->launch->pauses, state->since, state->time);
+    state->still_since += rf_paused_between(&reading->launch->pauses, state->still_since, state->time);
 }
 
 bool rf_progress_file_read(const struct rf_launch_reading *launch, const char *name,

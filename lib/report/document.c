@@ -216,18 +216,14 @@ json_object *rf_report_of_records(const struct rf_records *records)
 
 json_object *rf_report_of_log(const struct rf_duty_log *log, const char *path)
 {
-    struct rf_training_time known = RF_NO_TRAINING;
     json_object *epochs = json_object_new_array();
     json_object *report =
         begin_report("log", rf_message_of("%s", basename(path)).text, &log->warnings);
     struct rf_ledger ledger;
 
-    for (size_t i = 0; i < log->count; i++) {
+    for (size_t i = 0; i < log->count; i++)
         add_epoch(epochs, NULL, &log->epochs[i]);
-        if (!isnan(log->epochs[i].time.compute))
-            rf_training_time_add(&known, &log->epochs[i].time);
-    }
-    ledger = rf_ledger_of_training(&known);
+    ledger = rf_ledger_of_training(&log->known);
     rf_ledger_describe(&ledger, report);
     json_object_object_add(report, "epochs", epochs);
     return report;

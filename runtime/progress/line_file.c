@@ -101,7 +101,7 @@ void line_file_text(struct line_file *file, const char *key, const char *text)
     add(file, "\"");
 }
 
-void line_file_begin(struct line_file *file, const char *type)
+void line_file_begin_earlier(struct line_file *file, const char *type, int64_t ago)
 {
     struct timespec now;
 
@@ -110,7 +110,12 @@ void line_file_begin(struct line_file *file, const char *type)
     if (!file->size && !file->length)
         line_file_number(file, "format", LINE_FILE_FORMAT, 0);
     line_file_text(file, "type", type);
-    line_file_number(file, "time", now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000, 6);
+    line_file_number(file, "time", now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000 - ago, 6);
+}
+
+void line_file_begin(struct line_file *file, const char *type)
+{
+    line_file_begin_earlier(file, type, 0);
 }
 
 static int create(struct line_file *file)

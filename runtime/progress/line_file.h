@@ -36,6 +36,8 @@ struct line_file {
 bool line_file_place(struct line_file *file, const char *folder, const char *kind);
 
 void line_file_begin(struct line_file *file, const char *type);
+/* The same for a line whose time is so many microseconds ago. */
+void line_file_begin_earlier(struct line_file *file, const char *type, int64_t ago);
 /* The number is `value` over 10 to the power of `decimals`. A negative one is written as null. */
 void line_file_number(struct line_file *file, const char *key, int64_t value, int decimals);
 /* `text` is UTF-8 without control characters, or NULL for null. */

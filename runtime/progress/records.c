@@ -55,13 +55,13 @@ static void add_seconds(const char *key, nanoseconds duration)
 
 /* Puts errno back to `error`. A thread that was cancelled in here would keep the account's lock for
  * good. */
-static bool flush(int error)
+static bool flush(bool keeps, int error)
 {
     bool written;
     int state;
 
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    written = line_file_flush(&file);
+    written = keeps ? line_file_flush(&file) : line_file_flush_tail(&file);
     pthread_setcancelstate(state, &state);
     errno = error;
     return written;
@@ -84,7 +84,7 @@ bool records_start(void)
     line_file_number(&file, "world_size", size, 0);
     line_file_number(&file, "pid", getpid(), 0);
     add_seconds("process_start", time - (now - process_start));
-    flush(error);
+    flush(true, error);
     return true;
 }
 
@@ -94,28 +94,32 @@ void records_first_batch(void)
 
     line_file_begin(&file, "first_batch");
     add_seconds("seconds", read_clock(CLOCK_BOOTTIME) - process_start);
-    flush(error);
+    flush(true, error);
 }
 
 /* The first two lines wait until they can be written, as no later one makes sense without them. An
  * interval does not wait: the caller makes it part of the next. */
-bool records_interval(const struct interval *interval)
+bool records_interval(const struct interval *interval, nanoseconds end, bool is_kept)
 {
+    nanoseconds collectives = interval->collectives == NOT_MEASURED ? 0 : interval->collectives;
     int error = errno;
     bool written;
 
-    if (!flush(error))
+    if (!flush(true, error))
         return false;
-    line_file_begin(&file, "interval");
-    line_file_number(&file, "epoch", (int64_t)interval->epoch, 0);
+    line_file_begin_earlier(&file, "interval", (clock_now() - end) / MICROSECOND);
+    line_file_number(&file, "epoch", (int64_t)interval->first_epoch, 0);
+    if (interval->last_epoch > interval->first_epoch)
+        line_file_number(&file, "epochs",
+                         (int64_t)(interval->last_epoch - interval->first_epoch + 1), 0);
     /* The length is rounded up and its parts down, so they fit into it as doubles too. */
-    add_seconds("seconds", interval->length + MICROSECOND);
+    add_seconds("seconds", interval->data + interval->compute + collectives + MICROSECOND);
     add_seconds("data", interval->data);
     add_seconds("compute", interval->compute);
     add_seconds("collectives", interval->collectives);
     line_file_number(&file, "samples", interval->samples, 0);
     line_file_number(&file, "steps", (int64_t)interval->steps, 0);
-    written = flush(error);
-    file.length = 0;
+    written = flush(is_kept, error);
+    line_file_drop(&file);
     return written;
 }

@@ -1,5 +1,5 @@
 /* This module writes the process's file of progress records, in the format of docs/formats.md: a
- * first line about the process, one for its first batch, and one for each interval of an epoch. It
+ * first line about the process, one for its first batch, and one for each interval of training. It
  * is not thread-safe, so its caller holds a lock. */
 #ifndef RANKFIT_RECORDS_H
 #define RANKFIT_RECORDS_H
@@ -13,8 +13,7 @@ enum {
 };
 
 struct interval {
-    uint64_t epoch;
-    nanoseconds length;
+    uint64_t first_epoch, last_epoch;
     nanoseconds data;
     nanoseconds compute;
     nanoseconds collectives; /* or NOT_MEASURED */
@@ -27,7 +26,8 @@ bool records_start(void);
 
 void records_first_batch(void);
 
-/* The interval ends now. After false, it is not in the file. */
-bool records_interval(const struct interval *interval);
+/* The interval has ended at `end`, on clock_now(). Unless it is kept, the next one replaces it.
+ * After false, it is not in the file. */
+bool records_interval(const struct interval *interval, nanoseconds end, bool is_kept);
 
 #endif

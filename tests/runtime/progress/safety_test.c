@@ -80,7 +80,7 @@ START_TEST(without_a_usable_folder_nothing_happens)
 }
 END_TEST
 
-START_TEST(a_folder_that_cannot_be_written_costs_only_its_epochs)
+START_TEST(an_epoch_that_cannot_be_written_goes_into_the_next)
 {
     uid_t user = geteuid();
 
@@ -88,7 +88,7 @@ START_TEST(a_folder_that_cannot_be_written_costs_only_its_epochs)
     train(0);
     CHECK(seteuid(user) == 0 && chmod(folder, 0700) == 0 && records_file_count() == 0);
     train(1);
-    CHECK(read_epoch(0).intervals == 0 && read_epoch(1).samples == 2);
+    CHECK(read_epoch(0).samples == 4 && read_field(2, "interval", "epochs") == 2);
 }
 END_TEST
 
@@ -102,11 +102,11 @@ START_TEST(a_limit_on_file_size_raises_no_signal_and_a_long_epoch_waits_for_room
     take_step(2);
     compute = nap(2.01);
     take_step(2);
-    CHECK(read_epoch(2).intervals == 0);
+    CHECK(read_epoch(1).intervals == 0);
     limit_files_to(RLIM_INFINITY);
     rankfit_progress_end_epoch();
-    CHECK(read_epoch(1).intervals == 0 && read_epoch(2).steps == 2);
-    AT_LEAST(read_epoch(2).compute, compute);
+    CHECK(read_epoch(1).steps == 3 && read_field(3, "interval", "epochs") == 2);
+    AT_LEAST(read_epoch(1).compute, compute);
 }
 END_TEST
 
@@ -228,14 +228,16 @@ static void *write_epochs(void *unused)
 START_TEST(a_cancelled_thread_leaves_the_account_usable)
 {
     pthread_t thread;
+    double before;
 
     train(0);
     CHECK(pthread_create(&thread, NULL, write_epochs, NULL) == 0);
     nap(0.01);
     pthread_cancel(thread);
     pthread_join(thread, NULL);
-    train(1);
-    CHECK(read_epoch(1).steps == 1);
+    before = read_epoch(0).steps;
+    train(0);
+    CHECK(read_epoch(0).steps == before + 1);
 }
 END_TEST
 
@@ -244,7 +246,7 @@ void add_tests(TCase *tests)
     tcase_set_timeout(tests, 60);
     tcase_add_checked_fixture(tests, begin, records_remove);
     ADD_TABLE(tests, without_a_usable_folder_nothing_happens, unusable);
-    tcase_add_test(tests, a_folder_that_cannot_be_written_costs_only_its_epochs);
+    tcase_add_test(tests, an_epoch_that_cannot_be_written_goes_into_the_next);
     tcase_add_test(tests, a_limit_on_file_size_raises_no_signal_and_a_long_epoch_waits_for_room);
     tcase_add_test(tests, a_file_that_is_taken_away_is_not_followed);
     tcase_add_test(tests, a_namesakes_file_is_kept);

@@ -6,11 +6,13 @@
  */
 #pragma once
 
+#include "lib/records/pauses.h"
 #include "lib/records/record_file.h"
 #include "lib/records/records.h"
 
 struct rf_sample {
     double time;
+    double paused; /* seconds, since the rank began */
     struct rf_usage usage;
 };
 
@@ -19,6 +21,7 @@ struct rf_sample {
 struct rf_rank_draft {
     struct rf_rank_record rank;
     bool is_rest;
+    bool rank_is_guessed; /* from the order in which processes were started */
     uint32_t pid;
     char *progress_name; /* how the name of its process's progress file would begin */
     struct rf_sample *samples;
@@ -39,7 +42,8 @@ struct rf_launch_reading {
 
 struct rf_rank_draft rf_rank_draft_make(void);
 
-/* Adds the monitor's groups to the drafts, and its GPUs to the records. */
+/* Adds the monitor's groups to the drafts, its pauses to the launch, and its node to the records.
+ */
 void rf_monitor_file_read(struct rf_launch_reading *launch, const char *name);
 /* Sets the usage of the whole life and of the steady state from the samples. */
 void rf_rank_draft_sum_up(struct rf_rank_draft *draft);

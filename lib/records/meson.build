@@ -14,6 +14,7 @@ records_library = static_library(
   'job_list.c',
   'record_file.c',
   'monitor_reader.c',
+  'node_reader.c',
   'pauses.c',
   'progress_owners.c',
   'progress_reader.c',

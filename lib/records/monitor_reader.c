@@ -1,10 +1,14 @@
 /* Reads one `monitor` record, which agent/monitor/record.c writes for each task. Each of its groups
  * becomes a draft with the samples that follow it. */
+#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "lib/base/allocate.h"
 #include "lib/records/launch_reader.h"
+#include "lib/records/node_reader.h"
+
+/* A launcher that is told to end gives its ranks up to 30 s. */
+#define STOPPING_SECONDS 35.0
 
 struct monitor {
     struct rf_launch_reading *launch;
@@ -12,7 +16,7 @@ struct monitor {
     struct rf_rank_record common; /* what the first line says of all its ranks */
     char *host;
     bool is_rank, is_script;
-    size_t first_draft, first_device;
+    size_t first_draft, first_device, first_node;
 };
 
 struct rf_rank_draft rf_rank_draft_make(void)
@@ -23,6 +27,11 @@ struct rf_rank_draft rf_rank_draft_make(void)
                  .cpus = RF_UNSET,
                  .planned_workers = RF_UNSET,
                  .planned_rank_cpus = RF_UNSET,
+                 .ending.time = NAN,
+                 .task_ending.time = NAN,
+                 .oom_kills = NAN,
+                 .oom_limit = NAN,
+                 .active_at = NAN,
                  .startup = NAN,
                  .trained = RF_NO_TRAINING,
                  .last_batch = NAN,
@@ -63,6 +72,7 @@ static void read_group(struct monitor *monitor)
     *draft = rf_rank_draft_make();
     draft->rank = monitor->common;
     draft->is_rest = id == 0 && !monitor->is_rank;
+    draft->rank_is_guessed = rf_line_amount(lines, "guessed") > 0;
     draft->pid = rf_line_count(lines, "pid");
     draft->progress_name = rf_format("progress-%s-%u", monitor->host, draft->pid);
     draft->rank.rank = rf_line_count(lines, "rank");
@@ -72,57 +82,96 @@ static void read_group(struct monitor *monitor)
     copy_text(lines, "gpu", draft->rank.gpu, sizeof(draft->rank.gpu));
 }
 
+static struct rf_rank_draft *draft_of_line(const struct monitor *monitor)
+{
+    uint32_t id = rf_line_count(&monitor->lines, "id");
+
+    return id < monitor->launch->count - monitor->first_draft
+               ? &monitor->launch->drafts[monitor->first_draft + id]
+               : NULL;
+}
+
 static void read_sample(struct monitor *monitor)
 {
     const struct rf_record_file *lines = &monitor->lines;
+    struct rf_rank_draft *draft = draft_of_line(monitor);
     double until = rf_line_amount(lines, "until");
-    uint32_t id = rf_line_count(lines, "id");
-    struct rf_rank_draft *draft;
     struct rf_sample *sample;
 
-    if (id >= monitor->launch->count - monitor->first_draft || isnan(until))
+    if (!draft || isnan(until))
         return;
-    draft = &monitor->launch->drafts[monitor->first_draft + id];
+    draft->rank.active_at = rf_line_amount(lines, "active_at");
     draft->rank.end = fmax(draft->rank.end, until); /* the clock may have been set back */
     sample = RF_APPEND(draft->samples, draft->sample_count);
     sample->time = draft->rank.end;
+    sample->paused = fmax(rf_line_amount(lines, "paused"), 0);
     for (size_t i = 0; i < RF_USAGE_FIELDS; i++)
         *rf_usage_field(&sample->usage, i) = rf_line_amount(lines, rf_usage_fields[i].key);
 }
 
-static void read_gpu(struct monitor *monitor)
+static void read_exit(struct monitor *monitor)
 {
-    struct rf_records *records = monitor->launch->records;
     const struct rf_record_file *lines = &monitor->lines;
-    char *uuid = rf_line_text(lines, "uuid", NULL);
-    size_t index = monitor->first_device;
-    struct rf_device_record *device;
+    struct rf_rank_draft *draft = draft_of_line(monitor);
+    uint32_t status = rf_line_count(lines, "status"), signal = rf_line_count(lines, "signal");
 
-    while (uuid && index < records->device_count && strcmp(records->devices[index].uuid, uuid) != 0)
-        index++;
-    if (!uuid || index - monitor->first_device >= RF_MAX_GPUS_PER_NODE) {
-        free(uuid);
-        return;
+    if (draft && (status <= UINT8_MAX || signal < NSIG))
+        draft->rank.ending = (struct rf_process_end){
+            .time = draft->rank.end,
+            .status = signal < NSIG ? 0 : status,
+            .signal = signal < NSIG ? signal : 0,
+            .was_stopped = rf_line_amount(lines, "stopped") > 0,
+        };
+}
+
+static void read_line(struct monitor *monitor)
+{
+    struct rf_launch_reading *launch = monitor->launch;
+    const struct rf_record_file *lines = &monitor->lines;
+
+    if (rf_line_is(lines, "sample")) {
+        read_sample(monitor);
+    } else if (rf_line_is(lines, "gpu")) {
+        rf_device_line_read(launch->records, monitor->first_device, lines, monitor->common.node);
+    } else if (rf_line_is(lines, "group")) {
+        read_group(monitor);
+    } else if (rf_line_is(lines, "exit")) {
+        read_exit(monitor);
+    } else if (rf_line_is(lines, "pause")) {
+        rf_pauses_add(&launch->pauses, (struct rf_pause){rf_line_amount(lines, "from"),
+                                                         rf_line_amount(lines, "until"),
+                                                         rf_line_amount(lines, "seconds")});
+    } else if (rf_line_is(lines, "node")) {
+        rf_node_line_read(launch->records, monitor->first_node, lines, monitor->common.node);
+        monitor->common.oom_kills = rf_line_amount(lines, "step_oom_kills");
+        monitor->common.oom_limit = rf_line_amount(lines, "step_memory_limit");
     }
-    if (index == records->device_count)
-        *RF_APPEND(records->devices, records->device_count) =
-            (struct rf_device_record){.uuid = rf_format("%s", uuid),
-                                      .name = rf_line_text(lines, "name", NULL),
-                                      .node = rf_format("%s", monitor->common.node),
-                                      .by_script = monitor->is_script};
-    device = &records->devices[index];
-    device->seconds = rf_line_amount(lines, "seconds");
-    device->busy_seconds = rf_line_amount(lines, "busy_seconds");
-    device->memory = rf_line_amount(lines, "memory");
-    device->peak_memory = rf_line_amount(lines, "peak_memory");
-    free(uuid);
+}
+
+/* The first draft is the task's. */
+static void complete_drafts(struct monitor *monitor, bool has_ended)
+{
+    struct rf_launch_reading *launch = monitor->launch;
+
+    for (size_t i = monitor->first_draft; i < launch->count; i++) {
+        const struct rf_rank_record *task = &launch->drafts[monitor->first_draft].rank;
+        struct rf_rank_record *rank = &launch->drafts[i].rank;
+
+        /* A launcher's rank that has ended is missing from the latest sample. */
+        rank->is_open = !has_ended && isnan(rank->ending.time) && rank->end >= task->end - 0.01;
+        rank->task_ending = task->ending;
+        rank->ending.was_stopped |=
+            task->ending.was_stopped && rank->ending.time > task->ending.time - STOPPING_SECONDS;
+        rank->oom_kills = monitor->common.oom_kills;
+        rank->oom_limit = monitor->common.oom_limit;
+    }
 }
 
 void rf_monitor_file_read(struct rf_launch_reading *launch, const char *name)
 {
-    struct monitor monitor = {launch, .common = rf_rank_draft_make().rank,
-                              .first_draft = launch->count,
-                              .first_device = launch->records->device_count};
+    struct monitor monitor = {
+        launch, .common = rf_rank_draft_make().rank, .first_draft = launch->count,
+        .first_device = launch->records->device_count, .first_node = launch->records->node_count};
     struct rf_record_file *lines = &monitor.lines;
     bool has_ended = false;
     struct rf_span role;
@@ -137,19 +186,10 @@ void rf_monitor_file_read(struct rf_launch_reading *launch, const char *name)
     monitor.common.planned_rank_cpus = rf_line_count(lines, "rank_cpus");
     copy_text(lines, "node", monitor.common.node, sizeof(monitor.common.node));
     while (rf_record_file_next(lines)) {
-        if (rf_line_is(lines, "sample"))
-            read_sample(&monitor);
-        else if (rf_line_is(lines, "gpu"))
-            read_gpu(&monitor);
-        else if (rf_line_is(lines, "group"))
-            read_group(&monitor);
+        read_line(&monitor);
         has_ended |= rf_line_is(lines, "end");
     }
-    /* A launcher's rank that has ended is missing from the latest sample. */
-    for (size_t i = monitor.first_draft; i < launch->count; i++)
-        launch->drafts[i].rank.is_open =
-            !has_ended &&
-            launch->drafts[i].rank.end >= launch->drafts[monitor.first_draft].rank.end - 0.01;
+    complete_drafts(&monitor, has_ended);
     launch->is_script |= monitor.is_script;
     free(monitor.host);
     rf_record_file_close(lines);
@@ -170,6 +210,7 @@ void rf_rank_draft_sum_up(struct rf_rank_draft *draft)
     struct rf_sample birth = {.time = rank->start}, *from = &birth, *to;
     size_t before = samples_until(draft, draft->first_batch);
     size_t until_end = samples_until(draft, draft->last_batch);
+    double seconds;
 
     if (!draft->sample_count)
         return;
@@ -189,9 +230,10 @@ void rf_rank_draft_sum_up(struct rf_rank_draft *draft)
         from = before ? &draft->samples[before - 1] : from;
         to = until_end < draft->sample_count ? &draft->samples[until_end] : to;
     }
-    if (!(to->time > from->time))
+    seconds = to->time - from->time - fmax(to->paused - from->paused, 0);
+    if (!(seconds > 0))
         return;
-    rank->steady_usage_seconds = to->time - from->time;
+    rank->steady_usage_seconds = seconds;
     for (size_t i = 0; i < RF_USAGE_FIELDS; i++) {
         double increase = *rf_usage_field(&to->usage, i) - *rf_usage_field(&from->usage, i);
 

@@ -104,7 +104,7 @@ static void add_progress(const struct rf_launch_reading *launch, struct rf_rank_
     double ready = isnan(progress->first_batch) ? progress->rank.end : progress->first_batch;
     double begun = isnan(rank->startup) ? rank->start : progress->rank.start;
 
-    if (rank->rank == RF_UNSET) {
+    if (rank->rank == RF_UNSET || owner->rank_is_guessed) {
         rank->rank = progress->rank.rank;
         rank->world_size = progress->rank.world_size;
     }
@@ -181,8 +181,8 @@ static void prefer_programs(struct rf_progress *files, size_t count)
     for (size_t first = 0, end; first < count; first = end) {
         struct rf_rank_record *own = NULL;
 
-        for (end = first; end < count && (end == first || is_same_process(&files[first], &files[end]));
-             end++)
+        for (end = first;
+             end < count && (end == first || is_same_process(&files[first], &files[end])); end++)
             own = files[end].is_probes ? own : &files[end].draft.rank;
         for (struct rf_progress *file = &files[first]; own && file < &files[end]; file++) {
             if (!file->is_probes)

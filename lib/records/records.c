@@ -4,6 +4,7 @@
 
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
+#include "lib/records/node_reader.h"
 
 #define FIELD(name) #name, offsetof(struct rf_training_time, name)
 
@@ -72,54 +73,13 @@ static int by_allocation_start(const void *left, const void *right)
     return RF_COMPARE(a->start, b->start);
 }
 
-static int by_device(const void *left, const void *right)
-{
-    const struct rf_device_record *a = left, *b = right;
-    int order = strcmp(a->node, b->node);
-
-    if (!order)
-        order = strcmp(a->uuid, b->uuid);
-    return order ? order : a->by_script - b->by_script;
-}
-
-static void clear_device(struct rf_device_record *device)
-{
-    free(device->uuid);
-    free(device->name);
-    free(device->node);
-}
-
-static void join_devices(struct rf_records *records)
-{
-    size_t kept = 0;
-
-    RF_SORT(records->devices, records->device_count, by_device);
-    for (size_t i = 0; i < records->device_count; i++) {
-        struct rf_device_record *device = &records->devices[i];
-        struct rf_device_record *last = kept ? &records->devices[kept - 1] : NULL;
-
-        if (!last || strcmp(last->uuid, device->uuid) != 0) {
-            records->devices[kept++] = *device;
-            continue;
-        }
-        if (last->by_script == device->by_script) {
-            last->seconds = rf_sum(last->seconds, device->seconds);
-            last->busy_seconds = rf_sum(last->busy_seconds, device->busy_seconds);
-        }
-        last->memory = fmax(last->memory, device->memory);
-        last->peak_memory = fmax(last->peak_memory, device->peak_memory);
-        clear_device(device);
-    }
-    records->device_count = kept;
-}
-
 void rf_records_finish(struct rf_records *records)
 {
     if (!records->world_count)
         guess_ranks(records);
     RF_SORT(records->worlds, records->world_count, by_launch);
     RF_SORT(records->allocations, records->allocation_count, by_allocation_start);
-    join_devices(records);
+    rf_records_join_nodes(records);
 }
 
 static void free_worlds(struct rf_world_record *worlds, size_t count)
@@ -144,13 +104,11 @@ void rf_records_clear(struct rf_records *records)
         free(records->allocations[i].training);
         free(records->allocations[i].host);
     }
-    for (size_t i = 0; i < records->device_count; i++)
-        clear_device(&records->devices[i]);
+    rf_records_clear_nodes(records);
     free_worlds(records->worlds, records->world_count);
     free_worlds(records->rests, records->rest_count);
     free(records->search_name);
     free(records->allocations);
-    free(records->devices);
     free(records->pauses.items);
     rf_strings_clear(&records->warnings);
     *records = (struct rf_records){0};

@@ -70,6 +70,21 @@ struct rf_memory_level {
     double since, bytes;
 };
 
+/* How a process ended. */
+struct rf_process_end {
+    double time;     /* NAN if it still runs, or if its end was not seen */
+    uint32_t status; /* its exit status; 0 after a signal */
+    uint32_t signal; /* 0 if it has exited */
+    /* It was told to end, so the status is no fault of its own: by SIGTERM, SIGINT or SIGHUP, or as
+     * Slurm cancelled, timed out, preempted or requeued the job. */
+    bool was_stopped;
+};
+
+static inline bool rf_ending_is_failure(const struct rf_process_end *ending)
+{
+    return (ending->status || ending->signal) && !ending->was_stopped;
+}
+
 struct rf_rank_record {
     uint32_t rank, world_size;
     uint32_t cpus;
@@ -77,6 +92,14 @@ struct rf_rank_record {
     char node[RF_HOST_SIZE], gpu[RF_NAME_SIZE];
     double start, end;
     bool is_open; /* its monitor has not written its last line */
+    /* The second is that of the launcher or script that it ran in, or else its own again. */
+    struct rf_process_end ending, task_ending;
+    /* The kernel killed so many processes of its step on its node for memory, under this limit in
+     * bytes. They are NAN without a cgroup. */
+    double oom_kills, oom_limit;
+    /* When it or its workers last used a tenth of a CPU or read 100 kB a second, or a pause ended.
+     */
+    double active_at;
     double startup;
     struct rf_training_time trained;
     double paused; /* between start and end; `startup` and `trained` are without it */
@@ -107,10 +130,35 @@ struct rf_world_record {
     size_t epoch_count;
 };
 
+/* A GPU. Each second counts once, however many monitors saw it, and pauses are left out. While
+ * others used it too, its utilisation and memory are those of the job's own processes. */
 struct rf_device_record {
     char *uuid, *name, *node;
-    bool by_script; /* whose monitor also sees the time before and after the ranks */
-    double seconds, busy_seconds, memory, peak_memory;
+    char *id;           /* as a rank's `gpu` names it, or NULL */
+    bool is_slice;      /* of a GPU in MIG mode, which has neither utilisation nor energy */
+    bool is_shared;     /* Others used it for more than a moment. */
+    double from, until; /* the first and the last time at which it was watched */
+    /* Of the time watched, the job had a process on it for so long, and others for so long. What
+     * is on it and cannot be told from the job's own counts as the job's. */
+    double watched_seconds, used_seconds, shared_seconds;
+    double seconds,
+        busy_seconds; /* the time with a known utilisation, and that time weighted by it */
+    double gpm_seconds, sm_seconds, tensor_seconds; /* likewise for SM and tensor activity */
+    double joules;                                  /* NAN if it is shared */
+    /* When it last had any utilisation, and an SM activity of 30%; at least when that was first
+     * known, or a pause ended. */
+    double busy_at, worked_at;
+    double memory, peak_memory;
+};
+
+/* A node's memory, in bytes. */
+struct rf_node_record {
+    char name[RF_HOST_SIZE];
+    /* These are of the job's cgroup, and NAN without one. The peak has files in /dev/shm, but no
+     * page cache that the kernel could drop. */
+    double peak_memory, memory_limit, oom_kills;
+    /* The fullest /dev/shm that a task saw. Unless the job has its own, others' files count too. */
+    double shm_size, shm_peak;
 };
 
 enum rf_job_state {
@@ -125,7 +173,7 @@ struct rf_allocation_record {
     uint32_t restart;
     char *name, *cluster, *partition, *submit_dir;
     char *training; /* see lib/node/training_name.h; NULL if unknown, and empty for several */
-    char *host; /* with `pid`, of a run outside Slurm */
+    char *host;     /* with `pid`, of a run outside Slurm */
     uint32_t pid;
     uid_t user; /* the folder's owner: a record could name anyone */
     double start, end;
@@ -149,6 +197,8 @@ struct rf_records {
     struct rf_device_record *devices;
     size_t device_count;
     struct rf_pauses pauses; /* of the job that is being read */
+    struct rf_node_record *nodes;
+    size_t node_count;
     struct rf_strings warnings;
 };
 
@@ -172,8 +222,8 @@ static inline double rf_count_or_nan(uint32_t count)
 }
 
 /* The members of struct rf_training_time, by the names that they have in records. */
-extern const struct rf_usage_field rf_training_fields[sizeof(struct rf_training_time) /
-                                                      sizeof(double)];
+extern const struct rf_usage_field
+    rf_training_fields[sizeof(struct rf_training_time) / sizeof(double)];
 #define RF_TRAINING_FIELDS (sizeof(rf_training_fields) / sizeof(*rf_training_fields))
 
 static inline double *rf_training_field(struct rf_training_time *time, size_t index)

@@ -7,6 +7,7 @@
 #include "cli/report_page.h"
 #include "cli/say.h"
 #include "lib/base/json_values.h"
+#include "lib/report/duty_gate.h"
 #include "lib/report/html.h"
 #include "lib/report/lookup.h"
 #include "lib/report/terminal.h"
@@ -27,14 +28,12 @@ static double read_duty(const char *text)
 
 static int check_duty(json_object *report, double least)
 {
-    double duty = rf_json_number(report, "duty");
+    struct rf_message error;
 
     fflush(stdout);
-    if (isnan(duty))
-        return RF_QUIT(RF_EXIT_FAILED, "--min-duty needs a duty, and none was measured; wrap the "
-                                       "loader in rankfit.progress()");
-    return duty >= least ? RF_EXIT_DONE
-                         : RF_QUIT(RF_EXIT_FAILED, "duty %.4g is below --min-duty=%g", duty, least);
+    return rf_report_reaches_duty(report, least, &error)
+               ? RF_EXIT_DONE
+               : RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
 }
 
 int rf_report_job(const struct rf_arguments *arguments)

@@ -41,7 +41,7 @@ static void describe_times(const struct rf_records *records, json_object *report
 {
     static const char *const states[] = {
         [RF_JOB_ENDED] = "ended", [RF_JOB_CUT_SHORT] = "cut_short", [RF_JOB_RUNNING] = "running"};
-    double start = NAN, end = NAN, seconds = 0;
+    double start = NAN, end = NAN, seconds = 0, paused = 0;
     const char *state = NULL;
 
     /* The time in the queue between two allocations is not the job's. */
@@ -49,6 +49,7 @@ static void describe_times(const struct rf_records *records, json_object *report
         const struct rf_allocation_record *allocation = &records->allocations[i];
 
         seconds += fmax(allocation->end - fmax(allocation->start, end), 0);
+        paused += fmax(allocation->paused, 0);
         start = fmin(start, allocation->start);
         end = fmax(end, allocation->end);
         if (state != states[RF_JOB_RUNNING])
@@ -62,7 +63,8 @@ static void describe_times(const struct rf_records *records, json_object *report
     rf_json_add_text(report, "state", state);
     rf_json_add_measure(report, "start", start);
     rf_json_add_measure(report, "end", end);
-    rf_json_add_measure(report, "seconds", seconds);
+    rf_json_add_measure(report, "seconds", fmax(seconds - paused, 0));
+    rf_json_add_measure(report, "paused_seconds", paused);
 }
 
 const char *rf_report_state_text(json_object *report)
@@ -72,16 +74,92 @@ const char *rf_report_state_text(json_object *report)
     return rf_json_text_is(report, "state", "cut_short") ? "cut short" : NULL;
 }
 
+double rf_report_unused_gpus(json_object *report)
+{
+    return fmax(rf_json_number(report, "gpus") - rf_json_number(report, "gpus_used"), 0);
+}
+
+double rf_report_duty(json_object *report)
+{
+    return rf_json_number(report, rf_report_unused_gpus(report) > 0 ? "duty_of_all_gpus" : "duty");
+}
+
+/* `time` is summed over `ranks`, which take each step together. */
+static void add_steps(json_object *object, const struct rf_training_time *time, double ranks)
+{
+    rf_json_add_measure(object, "steps", round(time->steps / ranks));
+    rf_json_add_measure(object, "step_seconds", time->seconds / time->steps);
+}
+
+static void add_steps_of_job(const struct rf_records *records, json_object *report)
+{
+    struct rf_training_time sum = RF_NO_TRAINING;
+
+    for (size_t i = 0; i < records->world_count; i++) {
+        const struct rf_world_record *world = &records->worlds[i];
+        struct rf_training_time most = RF_NO_TRAINING;
+
+        for (size_t j = 0; j < world->rank_count; j++)
+            if (world->ranks[j].trained.steps > fmax(most.steps, 0))
+                most = world->ranks[j].trained;
+        rf_training_time_add(&sum, &most);
+    }
+    add_steps(report, &sum, 1);
+}
+
+static void add_ending(json_object *object, const struct rf_process_end *ending)
+{
+    bool is_known = ending && !isnan(ending->time);
+
+    rf_json_add_measure(object, "exit_status",
+                        is_known && !ending->signal ? (double)ending->status : NAN);
+    rf_json_add_count_or_null(object, "signal", is_known ? ending->signal : 0);
+}
+
+static const char *text_or_null(const char *text)
+{
+    return text[0] ? text : NULL;
+}
+
+static void add_failure(const struct rf_records *records, const struct rf_failure *failure,
+                        json_object *report)
+{
+    static const char *const lacks[] = {[RF_LACKS_MEMORY] = "memory",
+                                        [RF_LACKS_GPU_MEMORY] = "gpu_memory",
+                                        [RF_LACKS_SHARED_MEMORY] = "shared_memory"};
+    const struct rf_rank_record *rank = failure->rank;
+    json_object *object;
+
+    if (!failure->world) {
+        json_object_object_add(report, "failure", NULL);
+        if (rf_script_failure(records))
+            rf_json_append_text(report, "warnings",
+                                "The batch script %s, through no fault of a rank.",
+                                rf_ending_text(rf_script_failure(records)).text);
+        return;
+    }
+    object = rf_json_add_object(report, "failure");
+    rf_json_add_text(object, "series", failure->world->series);
+    rf_json_add_measure(object, "rank", failure->is_of_task ? NAN : rf_count_or_nan(rank->rank));
+    rf_json_add_text(object, "node", text_or_null(rank->node));
+    add_ending(object, failure->ending);
+    rf_json_add_text(object, "exception", text_or_null(rank->exception.name));
+    rf_json_add_text(object, "where", text_or_null(rank->exception.where));
+    rf_json_add_text(object, "lacked", lacks[failure->lack]);
+}
+
 static void add_epoch(json_object *epochs, const char *series, const struct rf_epoch_record *epoch)
 {
     struct rf_ledger ledger = rf_ledger_of_training(&epoch->time);
     json_object *item = rf_json_append_object(epochs);
 
     json_object_object_add(item, "epoch", json_object_new_int64(epoch->epoch));
+    rf_json_add_count(item, "epochs", epoch->count);
     rf_json_add_text(item, "series", series);
     rf_json_add_count(item, "world_size", epoch->rank_count);
     rf_json_add_measure(item, "seconds", epoch->time.seconds / epoch->rank_count);
     rf_json_add_measure(item, "samples", epoch->time.samples);
+    add_steps(item, &epoch->time, epoch->rank_count);
     rf_ledger_describe(&ledger, item);
 }
 
@@ -101,11 +179,13 @@ static void add_rank(json_object *ranks, const struct rf_rank_record *rank)
     json_object *item = rf_json_append_object(ranks);
 
     rf_json_add_measure(item, "rank", rf_count_or_nan(rank->rank));
-    rf_json_add_text(item, "node", rank->node[0] ? rank->node : NULL);
-    rf_json_add_text(item, "gpu", rank->gpu[0] ? rank->gpu : NULL);
+    rf_json_add_text(item, "node", text_or_null(rank->node));
+    rf_json_add_text(item, "gpu", text_or_null(rank->gpu));
     rf_json_add_measure(item, "start", rank->start);
     rf_json_add_measure(item, "end", rank->end);
     rf_json_add_measure(item, "first_batch_seconds", rank->startup);
+    add_steps(item, &rank->trained, 1);
+    add_ending(item, &rank->ending);
     rf_ledger_describe(&ledger, item);
     rf_json_add_measure(item, "cpus", rf_count_or_nan(rank->cpus));
     rf_json_add_measure(item, "peak_memory_bytes", rank->usage.peak_memory);
@@ -114,10 +194,10 @@ static void add_rank(json_object *ranks, const struct rf_rank_record *rank)
                         rank->usage.most_workers);
 }
 
-static void add_world(json_object *worlds, const struct rf_world_record *world,
-                      const struct rf_job_metrics *job)
+static void add_world(json_object *worlds, const struct rf_records *records,
+                      const struct rf_world_record *world, const struct rf_job_metrics *job)
 {
-    struct rf_metrics metrics = rf_metrics_of_world(world);
+    struct rf_ledger ledger = rf_ledger_of_world(world);
     json_object *item = rf_json_append_object(worlds), *ranks;
 
     rf_json_add_text(item, "series", world->series);
@@ -125,8 +205,8 @@ static void add_world(json_object *worlds, const struct rf_world_record *world,
     rf_json_add_count(item, "world_size", world->rank_count);
     rf_json_add_measure(item, "start", world->start);
     rf_json_add_measure(item, "end", rf_world_end(world));
-    rf_ledger_describe(&metrics.ledger, item);
-    rf_json_add_text(item, "diagnosis", rf_diagnose(&metrics, job).diagnosis->key);
+    rf_ledger_describe(&ledger, item);
+    rf_json_add_text(item, "diagnosis", rf_diagnose_world(records, world, job)->key);
     ranks = rf_json_add_array(item, "ranks");
     for (size_t i = 0; i < world->rank_count; i++)
         add_rank(ranks, &world->ranks[i]);
@@ -165,6 +245,14 @@ static void add_device(json_object *devices, const struct rf_device_record *devi
     rf_json_add_text(item, "node", device->node);
     rf_json_add_text(item, "name", device->name);
     rf_json_add_measure(item, "utilisation", device->busy_seconds / device->seconds);
+    rf_json_add_measure(item, "sm_activity", device->sm_seconds / device->gpm_seconds);
+    rf_json_add_measure(item, "tensor_activity", device->tensor_seconds / device->gpm_seconds);
+    rf_json_add_measure(item, "used_seconds", device->used_seconds);
+    rf_json_add_number(item, "energy_kwh", rf_kilowatt_hours(device->joules));
+    json_object_object_add(item, "mig", json_object_new_boolean(device->is_slice));
+    json_object_object_add(
+        item, "shared",
+        isnan(device->shared_seconds) ? NULL : json_object_new_boolean(device->is_shared));
     rf_json_add_measure(item, "peak_memory_bytes", device->peak_memory);
     rf_json_add_measure(item, "memory_bytes", device->memory);
 }
@@ -179,7 +267,7 @@ static void add_lists(const struct rf_records *records, const struct rf_job_metr
     for (size_t i = 0; i < records->world_count; i++) {
         const struct rf_world_record *world = &records->worlds[i];
 
-        add_world(worlds, world, job);
+        add_world(worlds, records, world, job);
         for (size_t j = 0; j < world->epoch_count; j++)
             add_epoch(epochs, world->series, &world->epochs[j]);
     }
@@ -194,8 +282,9 @@ json_object *rf_report_of_records(const struct rf_records *records)
     const struct rf_allocation_record *latest =
         records->allocation_count ? &records->allocations[records->allocation_count - 1] : &none;
     struct rf_verdict verdict = rf_diagnose_job(records);
-    struct rf_ledger ledger = rf_ledger_of_job(records);
-    struct rf_ledger steady = rf_ledger_of_training(&ledger.steady);
+    struct rf_ledger ledger = verdict.facts.metrics.ledger;
+    const struct rf_gpu_use *gpus = &verdict.facts.job.gpus;
+    struct rf_ledger steady = rf_ledger_of_steady_state(&ledger.steady);
     json_object *report = begin_job(records, latest);
 
     rf_json_add_count_or_null(report, "job_id", records->search_name ? 0 : latest->id);
@@ -205,12 +294,16 @@ json_object *rf_report_of_records(const struct rf_records *records)
     rf_json_add_text(report, "submit_dir", latest->submit_dir);
     describe_times(records, report);
     rf_ledger_describe(&ledger, report);
+    rf_json_add_measure(report, "duty_of_all_gpus",
+                        rf_duty_of(&ledger.steady) * fmin(gpus->used / gpus->held, 1));
     rf_json_add_measure(report, "whole_job_duty", ledger.parts[RF_PART_COMPUTE] / ledger.total);
     json_object_object_add(report, "steady_ledger",
                            steady.total > 0 ? rf_ledger_json(&steady) : NULL);
-    rf_verdict_describe(&verdict, records->world_count, report);
+    add_steps_of_job(records, report);
+    rf_verdict_describe(&verdict, report);
+    add_failure(records, &verdict.facts.metrics.failure, report);
     rf_resources_describe(records, &verdict, report);
-    add_lists(records, &verdict.job, report);
+    add_lists(records, &verdict.facts.job, report);
     return report;
 }
 

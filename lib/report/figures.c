@@ -46,6 +46,17 @@ struct rf_figure rf_figure_seconds(double seconds)
     return figure;
 }
 
+struct rf_figure rf_figure_step_time(double seconds)
+{
+    return seconds < 1 ? with_unit(seconds * 1000, " ms") : rf_figure_seconds(seconds);
+}
+
+struct rf_figure rf_figure_energy(double kilowatt_hours)
+{
+    return kilowatt_hours < 0.1 ? with_unit(kilowatt_hours * 1000, " Wh")
+                                : with_unit(kilowatt_hours, " kWh");
+}
+
 struct rf_figure rf_figure_bytes(double bytes)
 {
     static const char *const units[] = {" B", " KiB", " MiB", " GiB", " TiB", " PiB"};

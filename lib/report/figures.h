@@ -11,6 +11,9 @@ struct rf_figure {
 struct rf_figure rf_figure_number(double value);
 struct rf_figure rf_figure_percent(double fraction);
 struct rf_figure rf_figure_seconds(double seconds);
+/* In milliseconds where it is short. */
+struct rf_figure rf_figure_step_time(double seconds);
+struct rf_figure rf_figure_energy(double kilowatt_hours);
 struct rf_figure rf_figure_bytes(double bytes);
 /* In the unit that suits `total`, so that a ledger's parts can be added up by eye. */
 struct rf_figure rf_figure_gpu_time(double seconds, double total);

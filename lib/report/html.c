@@ -16,14 +16,29 @@ static void write_amount(json_object *report, const char *key, const char *thing
 static void write_times(json_object *report, FILE *out)
 {
     double start = rf_json_number(report, "start"), seconds = rf_json_number(report, "seconds");
+    double paused = rf_json_number(report, "paused_seconds");
     time_t when = start > 0 && start < 1e11 ? (time_t)start : 0;
     struct tm parts;
     char date[64];
 
     if (seconds >= 0)
         fprintf(out, "<li><b>%s</b></li>", rf_figure_seconds(seconds).text);
+    if (paused > 0)
+        fprintf(out, "<li><b>%s</b> suspended</li>", rf_figure_seconds(paused).text);
     if (when && localtime_r(&when, &parts) && strftime(date, sizeof(date), "%F %R %Z", &parts))
         fprintf(out, "<li>from %s</li>", rf_html_name(date).text);
+}
+
+static void write_work(json_object *report, FILE *out)
+{
+    double steps = rf_json_number(report, "steps"), energy = rf_json_number(report, "energy_kwh");
+
+    if (steps > 0)
+        fprintf(out, "<li><b>%s</b> step%s of <b>%s</b></li>", rf_figure_number(steps).text,
+                steps == 1 ? "" : "s",
+                rf_figure_step_time(rf_json_number(report, "step_seconds")).text);
+    if (energy > 0)
+        fprintf(out, "<li><b>%s</b> on the GPUs</li>", rf_figure_energy(energy).text);
 }
 
 static void write_header(json_object *report, const char *title, FILE *out)
@@ -34,6 +49,7 @@ static void write_header(json_object *report, const char *title, FILE *out)
     write_amount(report, "gpus", "GPU", out);
     write_amount(report, "nodes", "node", out);
     write_times(report, out);
+    write_work(report, out);
     rf_html_text("<li>user <bdi>", rf_json_text(report, "user"), "</bdi></li>", out);
     rf_html_text("<li>partition <bdi>", rf_json_text(report, "partition"), "</bdi></li>", out);
     rf_html_text("<li>cluster <bdi>", rf_json_text(report, "cluster"), "</bdi></li>", out);

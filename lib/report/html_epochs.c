@@ -102,7 +102,7 @@ static void write_columns(const struct rf_page *page, const struct plot *plot)
         const struct point *point = &plot->points[i];
 
         fputs("<div>", out);
-        if (isnan(point->duty))
+        if (!(rf_json_number(json_object_object_get(point->item, "ledger"), "total") > 0))
             fputs("<i class=\"not_measured\" style=\"flex:1\" title=\"" RF_NOT_MEASURED "\"></i>",
                   out);
         else
@@ -226,8 +226,8 @@ void rf_html_epochs(const struct rf_page *page)
     struct plot plot = gather(page);
 
     rf_html_section("epochs", "Duty per epoch",
-                    plot.count ? "The share of each epoch's GPU time that was compute."
-                               : "Not measured: the program wrote no progress records.",
+                    plot.count ? "The share of each epoch's steady state that was compute."
+                               : "Not measured: no training loop was seen.",
                     page->out);
     if (plot.count && plot.first_epoch == plot.last_epoch && plot.count <= MOST_ROWS) {
         write_rows(page, &plot);

@@ -1,6 +1,8 @@
 /* The page shows where the GPU time went for the job, its steady state, its rungs and worlds. */
 #include "lib/report/html_parts.h"
 
+#define LEAST_DRAWN 0.0005 /* of a bar */
+
 enum {
     OPEN_WORLDS = 8, /* more are folded away */
     MOST_ROWS = 300
@@ -16,7 +18,7 @@ void rf_html_ledger_parts(json_object *ledger, FILE *out)
     for (size_t i = 0; i < RF_LEDGER_PARTS; i++) {
         double share = share_of(ledger, i);
 
-        if (share >= 0.0005)
+        if (share >= LEAST_DRAWN)
             fprintf(out, "<i class=\"%s\" style=\"flex:%.2f\" title=\"%s: %s\"></i>",
                     rf_ledger_parts[i].key, rf_html_share(share), rf_ledger_parts[i].name,
                     rf_figure_percent(share).text);
@@ -25,11 +27,17 @@ void rf_html_ledger_parts(json_object *ledger, FILE *out)
 
 void rf_html_ledger_keys(const struct rf_page *page)
 {
-    json_object *steady = json_object_object_get(page->report, "steady_ledger");
+    bool is_drawn[RF_LEDGER_PARTS] = {0};
 
+    for (size_t i = 0; i < rf_json_count(page->report, "epochs"); i++) {
+        json_object *epoch = rf_json_item(page->report, "epochs", i);
+
+        for (size_t j = 0; j < RF_LEDGER_PARTS; j++)
+            is_drawn[j] |= share_of(json_object_object_get(epoch, "ledger"), j) >= LEAST_DRAWN;
+    }
     fputs("<ul class=\"keys\">", page->out);
     for (size_t i = 0; i < RF_LEDGER_PARTS; i++)
-        if (share_of(steady ? steady : json_object_object_get(page->report, "ledger"), i) > 0)
+        if (is_drawn[i])
             fprintf(page->out, "<li><i class=\"%s\"></i>%s</li>", rf_ledger_parts[i].key,
                     rf_ledger_parts[i].name);
     fputs("</ul>", page->out);

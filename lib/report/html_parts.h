@@ -49,6 +49,7 @@ void rf_html_series_keys(const struct rf_page *page);
 
 /* The coloured parts of a ledger, for an element that lays them out. */
 void rf_html_ledger_parts(json_object *ledger, FILE *out);
+/* Names the parts that the epochs have. */
 void rf_html_ledger_keys(const struct rf_page *page);
 /* Ends a row, after its label, with the bar and the figures of an epoch, a rung or a world. */
 void rf_html_ledger_row(json_object *item, FILE *out);

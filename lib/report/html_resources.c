@@ -61,6 +61,23 @@ static void write_comparison(json_object *report, const struct comparison *compa
     fputs("</dl></div>\n", out);
 }
 
+static void write_memory_note(json_object *memory, FILE *out)
+{
+    double size = rf_json_number(memory, "shm_bytes");
+
+    if (!rf_json_text(memory, "source"))
+        return;
+    fprintf(out, "<p class=\"note\">The peak is that of %s.",
+            rf_json_text_is(memory, "source", "cgroup")
+                ? "the job's cgroup, with its files in /dev/shm"
+                : "the job's processes");
+    if (size > 0)
+        fprintf(out, " /dev/shm held up to %s of its %s.",
+                rf_figure_bytes(rf_json_number(memory, "shm_peak_bytes")).text,
+                rf_figure_bytes(size).text);
+    fputs("</p>", out);
+}
+
 void rf_html_resources(const struct rf_page *page)
 {
     double any = NAN;
@@ -74,5 +91,7 @@ void rf_html_resources(const struct rf_page *page)
     fputs("<div class=\"columns\">", page->out);
     for (size_t i = 0; i < RF_COUNT_OF(comparisons); i++)
         write_comparison(page->report, &comparisons[i], page->out);
-    fputs("</div></section>\n", page->out);
+    fputs("</div>", page->out);
+    write_memory_note(json_object_object_get(page->report, "memory"), page->out);
+    fputs("</section>\n", page->out);
 }

@@ -5,7 +5,7 @@
 
 static void write_gauge(json_object *report, FILE *out)
 {
-    double duty = rf_json_number(report, "duty"), whole = rf_json_number(report, "whole_job_duty");
+    double duty = rf_report_duty(report), whole = rf_json_number(report, "whole_job_duty");
 
     fputs(
         "<div class=\"gauge\"><div class=\"dial\"><svg viewBox=\"0 0 40 40\" aria-hidden=\"true\">"
@@ -16,8 +16,14 @@ static void write_gauge(json_object *report, FILE *out)
                 "<circle cx=\"20\" cy=\"20\" r=\"18\" pathLength=\"100\" "
                 "stroke-dasharray=\"%.1f 100\"/>",
                 rf_html_share(duty));
-    fprintf(out, "</svg><b%s>%s</b></div><p><b>duty</b> in steady state",
-            isnan(duty) ? " class=\"none\"" : "", rf_figure_percent(duty).text);
+    fprintf(out, "</svg><b%s>%s</b></div><p><b>duty</b> ", isnan(duty) ? " class=\"none\"" : "",
+            rf_figure_percent(duty).text);
+    if (rf_report_unused_gpus(report) > 0)
+        fprintf(out, "with %s of %s GPUs in use",
+                rf_figure_number(rf_json_number(report, "gpus_used")).text,
+                rf_figure_number(rf_json_number(report, "gpus")).text);
+    else
+        fputs("in steady state", out);
     if (!isnan(whole))
         fprintf(out, "<br><b>%s</b> over the whole job", rf_figure_percent(whole).text);
     fputs("</p></div>\n", out);

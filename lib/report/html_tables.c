@@ -11,7 +11,7 @@ enum {
 struct column {
     const char *heading;
     const char *within, *key;           /* `within` names an inner object, or is NULL */
-    struct rf_figure (*figure)(double); /* NULL for text */
+    struct rf_figure (*figure)(double); /* NULL for text, and for yes or no */
     bool is_label;                      /* says which row this is, and is no measurement */
 };
 
@@ -38,9 +38,12 @@ static const struct table epoch_table = {
     "duty",
     {{"series", NULL, "series", NULL, true},
      {"epoch", NULL, "epoch", rf_figure_number, true},
+     {"epochs in it", NULL, "epochs", rf_figure_number, true},
      {"ranks", NULL, "world_size", rf_figure_number, true},
      {"time", NULL, "seconds", rf_figure_seconds, false},
      {"samples", NULL, "samples", rf_figure_number, false},
+     {"steps", NULL, "steps", rf_figure_number, false},
+     {"a step", NULL, "step_seconds", rf_figure_step_time, false},
      {"duty", NULL, "duty", rf_figure_percent, false}},
 };
 
@@ -71,7 +74,13 @@ static const struct table device_table = {
     {{"node", NULL, "node", NULL, true},
      {"model", NULL, "name", NULL, true},
      {"UUID", NULL, "uuid", NULL, true},
+     {"MIG slice", NULL, "mig", NULL, true},
+     {"shared", NULL, "shared", NULL, true},
+     {"in use", NULL, "used_seconds", rf_figure_seconds, false},
      {"utilisation", NULL, "utilisation", rf_figure_percent, false},
+     {"SM activity", NULL, "sm_activity", rf_figure_percent, false},
+     {"tensor activity", NULL, "tensor_activity", rf_figure_percent, false},
+     {"energy", NULL, "energy_kwh", rf_figure_energy, false},
      {"peak memory", NULL, "peak_memory_bytes", rf_figure_bytes, false},
      {"memory", NULL, "memory_bytes", rf_figure_bytes, false}},
 };
@@ -121,9 +130,12 @@ static bool keep_extremes(const struct table *table, struct row *rows, size_t co
 static void write_cell(const struct row *row, const struct column *column, FILE *out)
 {
     json_object *holder = holder_of(row, column);
+    json_object *member = json_object_object_get(holder, column->key);
     double value = rf_json_number(holder, column->key);
 
-    if (!column->figure) {
+    if (json_object_is_type(member, json_type_boolean)) {
+        fprintf(out, "<td class=\"text\">%s</td>", json_object_get_boolean(member) ? "yes" : "no");
+    } else if (!column->figure) {
         fprintf(out, "<td class=\"text\"><bdi>%s</bdi></td>",
                 rf_html_name(rf_json_text(holder, column->key)).text);
     } else if (isnan(value)) {
@@ -228,11 +240,12 @@ void rf_html_tables(const struct rf_page *page)
     add_rows(&devices, page->report, "devices", NULL);
     if (!devices.count && !worlds)
         return;
-    rf_html_section(
-        "devices", "Devices",
-        devices.count ? "Utilisation is the share of time in which a kernel ran, as NVML tells it."
-                      : "Not measured: NVML told nothing about this job's GPUs.",
-        out);
+    rf_html_section("devices", "Devices",
+                    devices.count
+                        ? "Utilisation is the share of time in which a kernel ran, even one that "
+                          "only waited. SM activity is the share of the GPU that was at work."
+                        : "Not measured: NVML told nothing about this job's GPUs.",
+                    out);
     write_table(&device_table, devices, devices.count > OPEN_ROWS, out);
     fputs("</section>\n", out);
 }

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "lib/records/job_list.h"
-#include "lib/report/diagnosis.h"
+#include "lib/report/verdict.h"
 
 /* sbatch waits for the answer. */
 enum {

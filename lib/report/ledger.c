@@ -1,11 +1,15 @@
 #include "lib/report/ledger.h"
 
 #include "lib/report/figures.h"
+#include "lib/report/gpu_use.h"
+#include "lib/report/worlds.h"
 
 const struct rf_ledger_part_name rf_ledger_parts[RF_LEDGER_PARTS] = {
     {"compute", "compute", false},
     {"data", "waiting for data", false},
     {"collectives", "collectives", false},
+    {"validation", "validation", true},
+    {"saving", "saving", true},
     {"startup", "start-up and resizing", true},
     {"idle", "idle", true},
     {"not_measured", RF_NOT_MEASURED, false},
@@ -13,7 +17,7 @@ const struct rf_ledger_part_name rf_ledger_parts[RF_LEDGER_PARTS] = {
 
 struct rf_ledger rf_ledger_empty(void)
 {
-    return (struct rf_ledger){0, {NAN, NAN, NAN, NAN, NAN}, RF_NO_TRAINING};
+    return (struct rf_ledger){0, {NAN, NAN, NAN, NAN, NAN, NAN, NAN}, RF_NO_TRAINING};
 }
 
 void rf_ledger_add(struct rf_ledger *sum, const struct rf_ledger *part)
@@ -33,10 +37,38 @@ static double measured(const struct rf_ledger *ledger)
     return sum;
 }
 
+double rf_split_seconds(const struct rf_training_time *time)
+{
+    double split = time->seconds - fmax(time->unsplit, 0);
+
+    return split > 0 ? split : NAN;
+}
+
+double rf_duty_of(const struct rf_training_time *time)
+{
+    return time->compute / rf_split_seconds(time);
+}
+
+struct rf_ledger rf_ledger_of_steady_state(const struct rf_training_time *time)
+{
+    struct rf_ledger ledger = rf_ledger_empty();
+
+    ledger.total = fmax(time->seconds, 0);
+    ledger.parts[RF_PART_COMPUTE] = time->compute;
+    ledger.parts[RF_PART_DATA] = time->data;
+    ledger.parts[RF_PART_COLLECTIVES] = time->collectives;
+    ledger.steady = *time;
+    return ledger;
+}
+
 struct rf_ledger rf_ledger_of_training(const struct rf_training_time *time)
 {
-    return (struct rf_ledger){
-        fmax(time->seconds, 0), {time->compute, time->data, time->collectives, NAN, NAN}, *time};
+    struct rf_ledger ledger = rf_ledger_of_steady_state(time);
+
+    ledger.parts[RF_PART_VALIDATION] = time->validation;
+    ledger.parts[RF_PART_SAVING] = time->saving;
+    ledger.total = rf_sum(ledger.total, rf_sum(time->validation, time->saving));
+    return ledger;
 }
 
 struct rf_ledger rf_ledger_of_rank(const struct rf_rank_record *rank)
@@ -44,7 +76,8 @@ struct rf_ledger rf_ledger_of_rank(const struct rf_rank_record *rank)
     struct rf_ledger ledger = rf_ledger_of_training(&rank->trained);
 
     ledger.parts[RF_PART_STARTUP] = rank->startup;
-    ledger.total = fmax(rank->end - rank->start, rf_sum(ledger.total, rank->startup));
+    ledger.total =
+        fmax(rank->end - rank->start - fmax(rank->paused, 0), rf_sum(ledger.total, rank->startup));
     return ledger;
 }
 
@@ -60,34 +93,42 @@ struct rf_ledger rf_ledger_of_world(const struct rf_world_record *world)
     return sum;
 }
 
-/* A rank that left no record may have held its GPU all the while. */
-static double time_of_missing_ranks(const struct rf_world_record *world)
+void rf_ledger_multiply(struct rf_ledger *ledger, double factor)
 {
-    uint32_t size = world->ranks[0].world_size;
+    struct rf_training_time *steady = &ledger->steady;
 
-    if (size > RF_MAX_RANKS || size <= world->rank_count)
-        return 0;
-    return (double)(size - world->rank_count) * (rf_world_end(world) - world->start);
+    ledger->total *= factor;
+    for (int i = 0; i < RF_PART_NOT_MEASURED; i++)
+        ledger->parts[i] *= factor;
+    steady->seconds *= factor;
+    steady->compute *= factor;
+    steady->data *= factor;
+    steady->collectives *= factor;
+    steady->unsplit *= factor;
 }
 
 struct rf_ledger rf_ledger_of_job(const struct rf_records *records)
 {
+    struct rf_gpu_use use = rf_gpu_use_of(records);
     struct rf_ledger sum = rf_ledger_empty();
     double allocated = NAN, missing = 0;
 
     for (size_t i = 0; i < records->world_count; i++) {
-        struct rf_ledger part = rf_ledger_of_world(&records->worlds[i]);
+        const struct rf_world_record *world = &records->worlds[i];
+        struct rf_ledger part = rf_ledger_of_world(world);
 
         rf_ledger_add(&sum, &part);
-        missing += time_of_missing_ranks(&records->worlds[i]);
+        missing += rf_missing_ranks(world) *
+                   fmax(rf_world_end(world) - world->start - fmax(world->ranks[0].paused, 0), 0);
     }
-    for (size_t i = 0; i < records->allocation_count; i++) {
-        const struct rf_allocation_record *allocation = &records->allocations[i];
-
-        allocated = rf_sum(allocated, allocation->gpus * (allocation->end - allocation->start));
-    }
+    rf_ledger_multiply(&sum, use.gpus_per_rank);
+    for (size_t i = 0; i < records->allocation_count; i++)
+        allocated = rf_sum(allocated, records->allocations[i].gpus *
+                                          rf_allocation_seconds(&records->allocations[i]));
     if (!isnan(allocated) && records->world_count && !records->ranks_are_guessed)
         sum.parts[RF_PART_IDLE] = fmax(allocated - sum.total - missing, 0);
+    else if (rf_unused_gpus(&use) > 0)
+        sum.parts[RF_PART_IDLE] = allocated * rf_unused_gpus(&use) / use.held;
     /* A side step that records nothing adds no GPU time. But trainings can share a GPU, or run
      * without one. */
     sum.total =
@@ -109,6 +150,6 @@ json_object *rf_ledger_json(const struct rf_ledger *ledger)
 
 void rf_ledger_describe(const struct rf_ledger *ledger, json_object *object)
 {
-    rf_json_add_measure(object, "duty", ledger->steady.compute / ledger->steady.seconds);
+    rf_json_add_measure(object, "duty", rf_duty_of(&ledger->steady));
     json_object_object_add(object, "ledger", rf_ledger_json(ledger));
 }

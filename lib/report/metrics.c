@@ -7,6 +7,11 @@
 #define STRAGGLER_GAP 0.15
 /* Of the time watched: workers that were active for less did no part of the loading. */
 #define LEAST_LOADING 0.1
+/* A GPU is slow if it ran for less than this share of the others' time, while they hardly rested.
+ */
+#define SLOW_GPU 0.7
+#define HARDLY_RESTS 0.9
+#define SECONDS_TO_JUDGE_GPUS 2.0 /* NVML averages over up to a second. */
 
 struct rf_metrics rf_metrics_empty(void)
 {
@@ -27,6 +32,10 @@ void rf_metrics_add(struct rf_metrics *sum, const struct rf_metrics *part)
     struct rf_usage usage = part->usage;
 
     rf_ledger_add(&sum->ledger, &part->ledger);
+    sum->gpus += part->gpus;
+    sum->validation += part->validation;
+    sum->saving += part->saving;
+    sum->exchange += part->exchange;
     sum->rank_count += part->rank_count;
     rf_training_time_add(&sum->trained, &part->trained);
     for (size_t i = 0; i < RF_USAGE_FIELDS; i++)
@@ -40,10 +49,32 @@ void rf_metrics_add(struct rf_metrics *sum, const struct rf_metrics *part)
         sum->straggler = part->straggler;
 }
 
+/* A world as its ranks are compared. */
+struct peers {
+    const struct rf_world_record *world;
+    bool some_have_workers;
+    double validation, saving; /* the longest of any rank */
+};
+
 /* Under tensor and pipeline parallelism some ranks have no workers, and wait by design. */
-static bool loads(const struct rf_rank_record *rank, bool some_have_workers)
+static bool loads(const struct rf_rank_record *rank, const struct peers *peers)
 {
-    return rank->planned_workers || !some_have_workers;
+    return rank->planned_workers || !peers->some_have_workers;
+}
+
+/* A rank that does not validate or save waits in its next collective for one that does. */
+static struct rf_training_time own_time(const struct rf_rank_record *rank,
+                                        const struct peers *peers)
+{
+    struct rf_training_time time = rank->trained;
+    double lag =
+        peers->validation - fmax(time.validation, 0) + peers->saving - fmax(time.saving, 0);
+    double waited = fmin(lag, fmax(time.collectives, 0));
+
+    time.seconds -= waited;
+    time.collectives -= waited;
+    time.unsplit -= fmin(waited, time.unsplit);
+    return time;
 }
 
 struct rank_share {
@@ -59,9 +90,9 @@ static int by_share(const void *left, const void *right)
 }
 
 /* The straggler is the rank that waits most for data, or least in collectives. */
-static struct rf_straggler find_straggler(const struct rf_world_record *world,
-                                          bool some_have_workers, bool by_data)
+static struct rf_straggler find_straggler(const struct peers *peers, bool by_data)
 {
+    const struct rf_world_record *world = peers->world;
     struct rank_share *all = rf_allocate(world->rank_count, sizeof(*all));
     struct rf_straggler found = {0};
     double seconds = 0;
@@ -69,12 +100,12 @@ static struct rf_straggler find_straggler(const struct rf_world_record *world,
 
     for (size_t i = 0; i < world->rank_count; i++) {
         const struct rf_rank_record *rank = &world->ranks[i];
-        double share =
-            (by_data ? rank->trained.data : rank->trained.collectives) / rank->trained.seconds;
+        struct rf_training_time time = own_time(rank, peers);
+        double share = (by_data ? time.data : time.collectives) / time.seconds;
 
-        if (loads(rank, some_have_workers) && isfinite(share)) {
+        if (loads(rank, peers) && isfinite(share)) {
             all[count++] = (struct rank_share){by_data ? -share : share, rank};
-            seconds += rank->trained.seconds;
+            seconds += time.seconds;
         }
     }
     qsort(all, count, sizeof(*all), by_share);
@@ -90,44 +121,59 @@ static struct rf_straggler find_straggler(const struct rf_world_record *world,
     return found;
 }
 
-struct rf_metrics rf_metrics_of_world(const struct rf_world_record *world)
+struct rf_metrics rf_metrics_of_world(const struct rf_world_record *world, double gpus_per_rank)
 {
     struct rf_metrics metrics = rf_metrics_empty();
-    bool some_have_workers = false;
+    struct rf_straggler *straggler = &metrics.straggler;
+    struct peers peers = {.world = world};
+    double gpus = (double)world->rank_count * gpus_per_rank;
 
-    for (size_t i = 0; i < world->rank_count; i++)
-        some_have_workers |= world->ranks[i].planned_workers != 0;
+    for (size_t i = 0; i < world->rank_count; i++) {
+        peers.some_have_workers |= world->ranks[i].planned_workers != 0;
+        peers.validation = fmax(peers.validation, world->ranks[i].trained.validation);
+        peers.saving = fmax(peers.saving, world->ranks[i].trained.saving);
+    }
     for (size_t i = 0; i < world->rank_count; i++) {
         const struct rf_rank_record *rank = &world->ranks[i];
         struct rf_metrics part = {.ledger = rf_ledger_empty(),
                                   .rank_count = 1,
-                                  .trained = rank->trained,
+                                  .trained = own_time(rank, &peers),
                                   .usage = rank->steady_usage,
                                   .usage_seconds = rank->steady_usage_seconds,
                                   .planned_workers = rf_count_or_nan(rank->planned_workers),
                                   .planned_rank_cpus = rf_count_or_nan(rank->planned_rank_cpus),
                                   .observed_workers = rank->usage.most_workers};
 
-        if (loads(rank, some_have_workers))
+        if (loads(rank, &peers))
             rf_metrics_add(&metrics, &part);
     }
     metrics.ledger = rf_ledger_of_world(world);
-    metrics.straggler = find_straggler(world, some_have_workers, true);
-    if (!metrics.straggler.world)
-        metrics.straggler = find_straggler(world, some_have_workers, false);
+    rf_ledger_multiply(&metrics.ledger, gpus_per_rank);
+    *straggler = find_straggler(&peers, true);
+    if (!straggler->world)
+        *straggler = find_straggler(&peers, false);
+    metrics.gpus = gpus;
+    metrics.validation = peers.validation * gpus;
+    metrics.saving = peers.saving * gpus;
+    /* All but the straggler itself wait for it. */
+    metrics.exchange =
+        fmax(metrics.trained.collectives - straggler->lost_seconds * (1 - 1 / metrics.rank_count),
+             0) *
+        gpus / metrics.rank_count;
+    straggler->lost_seconds *= gpus_per_rank;
     return metrics;
 }
 
 struct rf_averages rf_averages_of(const struct rf_metrics *metrics)
 {
     const struct rf_usage *usage = &metrics->usage;
-    double seconds = metrics->usage_seconds, startup = metrics->ledger.parts[RF_PART_STARTUP];
+    double seconds = metrics->usage_seconds;
     bool has_workers = usage->loading_seconds > LEAST_LOADING * seconds;
 
     return (struct rf_averages){
         .seconds = metrics->trained.seconds / metrics->rank_count,
-        .data = metrics->trained.data / metrics->trained.seconds,
-        .startup = startup / rf_sum(startup, metrics->ledger.steady.seconds),
+        .data = metrics->trained.data / rf_split_seconds(&metrics->trained),
+        .collectives = metrics->trained.collectives / metrics->trained.seconds,
         .workers = has_workers      ? usage->active_seconds / usage->loading_seconds
                    : isnan(seconds) ? NAN
                                     : 0,
@@ -140,16 +186,66 @@ struct rf_averages rf_averages_of(const struct rf_metrics *metrics)
     };
 }
 
+static int by_busy_time(const void *left, const void *right)
+{
+    const struct rf_device_record *const *a = left, *const *b = right;
+
+    return RF_COMPARE((*a)->busy_seconds, (*b)->busy_seconds);
+}
+
+/* A kernel of NCCL's that waits counts as utilisation, so the GPU of the slow rank is the one that
+ * rests. `seconds` is the time for which a rank trained. */
+static void find_slow_gpu(const struct rf_records *records, double seconds,
+                          struct rf_job_metrics *job)
+{
+    size_t count = records->device_count;
+    const struct rf_device_record **devices;
+    double others;
+
+    if (records->world_count != 1 || records->ranks_are_guessed || count < 2 ||
+        count != records->worlds[0].rank_count || isnan(job->gpus.busy_seconds))
+        return;
+    devices = rf_allocate(count, sizeof(const struct rf_device_record *));
+    for (size_t i = 0; i < count; i++)
+        devices[i] = &records->devices[i];
+    qsort(devices, count, sizeof(const struct rf_device_record *), by_busy_time);
+    others = devices[(count + 1) / 2]->busy_seconds;
+    if (others >= HARDLY_RESTS * seconds && devices[0]->busy_seconds < SLOW_GPU * others) {
+        job->slow_gpu = devices[0];
+        job->others_busy_seconds = others;
+    }
+    free(devices);
+}
+
+/* The GPUs also run outside the steps, so this errs on the side of calling them busy. */
+static void compare_with_nvml(const struct rf_records *records, struct rf_job_metrics *job)
+{
+    struct rf_training_time steady = rf_ledger_of_job(records).steady;
+    const struct rf_gpu_use *gpus = &job->gpus;
+    double count = (double)records->device_count, in_steps = rf_seconds_in_steps(&steady);
+    double seconds = (isnan(steady.seconds) ? gpus->watched_seconds : steady.seconds) / count;
+
+    if (!(seconds >= SECONDS_TO_JUDGE_GPUS) || gpus->used < gpus->ranks)
+        return;
+    find_slow_gpu(records, seconds, job);
+    if (count < gpus->ranks || !(gpus->watched_seconds >= HARDLY_RESTS * in_steps) ||
+        !(in_steps > 0))
+        return;
+    if (!isnan(gpus->busy_seconds))
+        job->gpu_rest = fmax(1 - gpus->busy_seconds / in_steps, 0);
+    job->sm_activity = gpus->sm_seconds / in_steps;
+}
+
 struct rf_job_metrics rf_metrics_of_job(const struct rf_records *records)
 {
-    struct rf_job_metrics job = {NAN, NAN, NAN};
-    double seconds = 0, busy = 0;
+    struct rf_job_metrics job = {.gpus = rf_gpu_use_of(records),
+                                 .gpu_rest = NAN,
+                                 .sm_activity = NAN,
+                                 .cpus_per_gpu = NAN,
+                                 .shortfall = NAN};
 
-    for (size_t i = 0; i < records->device_count; i++) {
-        seconds = rf_sum(seconds, records->devices[i].seconds);
-        busy = rf_sum(busy, records->devices[i].busy_seconds);
-    }
-    job.utilisation = busy / seconds;
+    job.utilisation = job.gpus.busy_seconds / job.gpus.watched_seconds;
+    compare_with_nvml(records, &job);
     for (size_t i = 0; i < records->allocation_count; i++) {
         const struct rf_allocation_record *allocation = &records->allocations[i];
 

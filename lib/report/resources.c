@@ -9,6 +9,7 @@
 #define NEARLY_USED_UP 0.9
 #define GPU_NEARLY_USED_UP 0.97 /* frameworks keep what they have freed */
 #define MEMORY_HEADROOM 1.25
+#define JOULES_IN_KWH 3.6e6
 #define CLOCK_SLACK 0.01 /* seconds between the lines of one sample */
 
 /* Amounts that are held for a while, each in some place. */
@@ -106,12 +107,22 @@ static void add_use(struct use *use, const struct rf_world_record *worlds, size_
     }
 }
 
-static void warn_of_memory(const struct rf_records *records, double granted, double peak,
+double rf_kilowatt_hours(double joules)
+{
+    return round(joules) / JOULES_IN_KWH;
+}
+
+static void warn_of_memory(const struct rf_records *records, json_object *memory,
                            json_object *report)
 {
+    double granted = rf_json_number(memory, "granted_bytes");
+    double peak = rf_json_number(memory, "peak_bytes"), kills = rf_json_number(memory, "oom_kills");
     bool in_slurm = records->allocation_count && records->allocations[0].id;
     double fullest = NAN;
 
+    if (kills > 0)
+        rf_json_append_text(report, "warnings", "The kernel killed %.0f process%s for memory.",
+                            kills, kills == 1 ? "" : "es");
     if (peak >= NEARLY_USED_UP * granted) {
         rf_json_append_text(
             report, "warnings",
@@ -129,30 +140,72 @@ static void warn_of_memory(const struct rf_records *records, double granted, dou
                             rf_figure_percent(fullest).text);
 }
 
+/* The cgroup also counts what no process holds, such as files in /dev/shm. */
+static json_object *describe_memory(const struct rf_records *records, double peak_of_processes,
+                                    json_object *report)
+{
+    json_object *object = rf_json_add_object(report, "memory");
+    double granted = NAN, limit = NAN, peak = NAN, kills = NAN;
+    const struct rf_node_record *fullest = NULL;
+
+    for (size_t i = 0; i < records->allocation_count; i++)
+        granted = fmax(granted, records->allocations[i].memory);
+    for (size_t i = 0; i < records->node_count; i++) {
+        const struct rf_node_record *node = &records->nodes[i];
+
+        limit = fmax(limit, node->memory_limit);
+        peak = fmax(peak, node->peak_memory);
+        kills = rf_sum(kills, node->oom_kills);
+        if (node->shm_peak >= 0 && (!fullest || node->shm_peak > fullest->shm_peak))
+            fullest = node;
+    }
+    rf_json_add_measure(object, "granted_bytes", isnan(granted) ? limit : granted);
+    rf_json_add_measure(object, "peak_bytes", isnan(peak) ? peak_of_processes : peak);
+    rf_json_add_text(object, "source",
+                     !isnan(peak)                ? "cgroup"
+                     : !isnan(peak_of_processes) ? "processes"
+                                                 : NULL);
+    rf_json_add_measure(object, "oom_kills", kills);
+    rf_json_add_measure(object, "shm_bytes", fullest ? fullest->shm_size : NAN);
+    rf_json_add_measure(object, "shm_peak_bytes", fullest ? fullest->shm_peak : NAN);
+    return object;
+}
+
+/* Outside Slurm nothing is held, and a command's GPUs are those that it used. */
+static void describe_gpus(const struct rf_records *records, const struct rf_gpu_use *use,
+                          json_object *report)
+{
+    double gpus = MOST_OF(records, gpus);
+
+    if (isnan(gpus) && records->device_count && records->allocation_count &&
+        !records->allocations[0].id)
+        gpus = (double)records->device_count;
+    rf_json_add_measure(report, "gpus", gpus);
+    rf_json_add_measure(report, "gpus_used", use->used);
+    rf_json_add_number(report, "energy_kwh", rf_kilowatt_hours(use->joules));
+}
+
 void rf_resources_describe(const struct rf_records *records, const struct rf_verdict *verdict,
                            json_object *report)
 {
+    const struct rf_metrics *metrics = &verdict->facts.metrics;
     struct use use = {.cpu_seconds = NAN, .highest_rest = NAN};
-    double granted_memory = NAN, peak;
     json_object *object;
 
     add_use(&use, records->worlds, records->world_count, hold_rank);
     add_use(&use, records->rests, records->rest_count, hold_rest);
-    peak = fmax(highest(use.memory), use.highest_rest);
-    for (size_t i = 0; i < records->allocation_count; i++)
-        granted_memory = fmax(granted_memory, records->allocations[i].memory);
-    rf_json_add_measure(report, "gpus", MOST_OF(records, gpus));
+    describe_gpus(records, &verdict->facts.job.gpus, report);
     rf_json_add_measure(report, "nodes", MOST_OF(records, nodes));
     object = rf_json_add_object(report, "cpus");
     rf_json_add_measure(object, "planned", MOST_OF(records, planned_cpus));
     rf_json_add_measure(object, "granted", MOST_OF(records, cpus));
     rf_json_add_measure(object, "used", use.cpu_seconds / rf_json_number(report, "seconds"));
     object = rf_json_add_object(report, "workers");
-    rf_json_add_measure(object, "planned", verdict->metrics.planned_workers);
-    rf_json_add_measure(object, "observed", verdict->metrics.observed_workers);
+    rf_json_add_measure(object, "planned", metrics->planned_workers);
+    rf_json_add_measure(object, "observed", metrics->observed_workers);
     rf_json_add_measure(object, "suggested", verdict->workers);
-    object = rf_json_add_object(report, "memory");
-    rf_json_add_measure(object, "granted_bytes", granted_memory);
-    rf_json_add_measure(object, "peak_bytes", peak);
-    warn_of_memory(records, granted_memory, peak, report);
+    object = describe_memory(records, fmax(highest(use.memory), use.highest_rest), report);
+    /* The verdict has said it already, and has its own --mem. */
+    if (verdict->diagnosis != &rf_memory_ran_out)
+        warn_of_memory(records, object, report);
 }

@@ -2,9 +2,11 @@
  * job's ranks overlap in time, so each figure is that of the busiest moment. */
 #pragma once
 
-#include "lib/report/diagnosis.h"
+#include "lib/report/verdict.h"
 
-/* Adds "gpus", "nodes", "cpus", "workers" and "memory", and warns of memory that was nearly used
- * up. Call it after rf_verdict_describe. */
+double rf_kilowatt_hours(double joules);
+
+/* Adds "gpus", "gpus_used", "energy_kwh", "nodes", "cpus", "workers" and "memory", and warns of
+ * memory that was nearly used up. Call it after rf_verdict_describe. */
 void rf_resources_describe(const struct rf_records *records, const struct rf_verdict *verdict,
                            json_object *report);

@@ -32,15 +32,6 @@ static bool has_open_rank(const struct rf_world_record *worlds, size_t count)
     return false;
 }
 
-static double joules_of(const struct rf_records *records, double gpus)
-{
-    double joules = 0;
-
-    for (size_t i = 0; i < records->device_count; i++)
-        joules += NAN; /* JOULES */
-    return records->device_count && !((double)records->device_count < gpus) ? joules : NAN;
-}
-
 static struct rf_summary_head head_of(const struct rf_records *records, struct rf_stamp stamp)
 {
     const struct rf_allocation_record *first = records->allocations;
@@ -60,10 +51,10 @@ static struct rf_summary_head head_of(const struct rf_records *records, struct r
         .gpus = latest->gpus,
         .ledger = rf_ledger_of_job(records),
         .diagnosis = copy_of(verdict.diagnosis->key),
-        .lost_seconds = verdict.diagnosis->lost_seconds ? verdict.diagnosis->lost_seconds(&verdict) : NAN,
-        .planned_workers = verdict.metrics.planned_workers,
+        .lost_seconds = verdict.lost_seconds,
+        .planned_workers = verdict.facts.metrics.planned_workers,
         .suggested_workers = verdict.workers,
-        .joules = joules_of(records, latest->gpus),
+        .joules = verdict.facts.job.gpus.joules,
     };
 
     if (summary.state == RF_JOB_CUT_SHORT && rf_was_heard_lately(summary.end))

@@ -11,7 +11,7 @@
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/clock.h"
-#include "lib/report/diagnosis.h"
+#include "lib/report/verdict.h"
 
 #define STYLE (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
 #define LARGEST_AMOUNT 1e18
@@ -29,9 +29,8 @@ static const struct member {
     size_t offset;
 } texts[] = {{MEMBER(cluster)},    {MEMBER(name)},     {MEMBER(partition)},
              {MEMBER(submit_dir)}, {MEMBER(training)}, {MEMBER(diagnosis)}},
-  amounts[] = {{MEMBER(start)},        {MEMBER(end)},
-               {MEMBER(gpus)},         {MEMBER(planned_workers)},
-               {MEMBER(lost_seconds)}, {MEMBER(suggested_workers)},
+  amounts[] = {{MEMBER(start)},           {MEMBER(end)},          {MEMBER(gpus)},
+               {MEMBER(planned_workers)}, {MEMBER(lost_seconds)}, {MEMBER(suggested_workers)},
                {MEMBER(joules)}};
 
 static const char *const states[] = {

@@ -61,24 +61,48 @@ static struct rf_message joined_options(json_object *report)
     return line;
 }
 
+/* A duty alone would flatter a job that trained on few of its GPUs, or for little of its time. */
+static void add_duty(struct rf_text *text, json_object *report)
+{
+    double duty = rf_report_duty(report), whole = rf_json_number(report, "whole_job_duty");
+
+    rf_text_add(text, "duty %s", rf_figure_percent(duty).text);
+    if (rf_report_unused_gpus(report) > 0)
+        rf_text_add(text, " with %.0f of %.0f GPUs in use", rf_json_number(report, "gpus_used"),
+                    rf_json_number(report, "gpus"));
+    else if (!isnan(duty + whole))
+        rf_text_add(text, " in steady state");
+    if (!isnan(duty + whole))
+        rf_text_add(text, ", %s over the whole job", rf_figure_percent(whole).text);
+}
+
+static void add_steps(struct rf_text *text, json_object *report)
+{
+    double steps = rf_json_number(report, "steps");
+
+    if (steps > 0)
+        rf_text_add(text, "; %s step%s of %s", rf_figure_number(steps).text, steps == 1 ? "" : "s",
+                    rf_figure_step_time(rf_json_number(report, "step_seconds")).text);
+}
+
 static void add_heading(struct rf_paragraphs *screen, json_object *report)
 {
     double gpus = rf_json_number(report, "gpus"), seconds = rf_json_number(report, "seconds");
-    double duty = rf_json_number(report, "duty"), whole = rf_json_number(report, "whole_job_duty");
-    struct rf_text text = RF_TEXT(256);
+    double paused = rf_json_number(report, "paused_seconds");
+    struct rf_text text = RF_TEXT(256), duty = RF_TEXT(256);
 
     if (gpus > 0)
         rf_text_add(&text, ", %.0f GPU%s", gpus, gpus == 1 ? "" : "s");
     if (!isnan(seconds))
         rf_text_add(&text, ", %s", rf_figure_seconds(seconds).text);
+    if (paused > 0)
+        rf_text_add(&text, " and %s suspended", rf_figure_seconds(paused).text);
     if (rf_report_state_text(report))
         rf_text_add(&text, ", %s", rf_report_state_text(report));
     rf_paragraphs_add(screen, RF_ESSENTIAL, "%.100s%s", rf_json_text(report, "title"), text.data);
-    if (!isnan(whole))
-        rf_paragraphs_add(screen, RF_ESSENTIAL, "duty %s in steady state, %s over the whole job",
-                          rf_figure_percent(duty).text, rf_figure_percent(whole).text);
-    else
-        rf_paragraphs_add(screen, RF_ESSENTIAL, "duty %s", rf_figure_percent(duty).text);
+    add_duty(&duty, report);
+    add_steps(&duty, report);
+    rf_paragraphs_add(screen, RF_ESSENTIAL, "%s", duty.data);
     rf_paragraphs_add(screen, RF_USEFUL, "%s", "");
 }
 
@@ -89,7 +113,7 @@ static void add_ledger(struct rf_paragraphs *screen, json_object *ledger)
     for (int i = 0; i < RF_LEDGER_PARTS; i++) {
         double seconds = rf_json_number(ledger, rf_ledger_parts[i].key);
 
-        if (!isnan(seconds))
+        if (seconds > 0 || (seconds == 0 && i != RF_PART_VALIDATION && i != RF_PART_SAVING))
             add_bar(screen, RF_ESSENTIAL, rf_ledger_parts[i].name, total > 0 ? seconds / total : 0,
                     rf_figure_gpu_time(seconds, total).text);
     }
@@ -175,12 +199,56 @@ static void add_row(struct rf_paragraphs *screen, const char *label, struct rf_t
     *text = rf_text_in(text->data, text->size);
 }
 
+/* Over the GPUs that have the figure. */
+static double mean_of_devices(json_object *report, const char *key)
+{
+    double sum = 0, known = 0;
+
+    for (size_t i = 0; i < rf_json_count(report, "devices"); i++) {
+        double value = rf_json_number(rf_json_item(report, "devices", i), key);
+
+        sum += fmax(value, 0);
+        known += !isnan(value);
+    }
+    return sum / known;
+}
+
+static void add_gpus(struct rf_paragraphs *screen, json_object *report)
+{
+    double sm = mean_of_devices(report, "sm_activity"), peak = NAN;
+    double energy = rf_json_number(report, "energy_kwh");
+    size_t slices = 0, shared = 0;
+    struct rf_text text = RF_TEXT(256);
+
+    for (size_t i = 0; i < rf_json_count(report, "devices"); i++) {
+        json_object *device = rf_json_item(report, "devices", i);
+
+        peak = fmax(peak, rf_json_number(device, "peak_memory_bytes"));
+        slices += json_object_get_boolean(json_object_object_get(device, "mig")) != 0;
+        shared += json_object_get_boolean(json_object_object_get(device, "shared")) != 0;
+    }
+    if (rf_json_count(report, "devices"))
+        rf_text_add(&text, "utilisation %s, peak memory %s",
+                    rf_figure_percent(mean_of_devices(report, "utilisation")).text,
+                    rf_figure_bytes(peak).text);
+    if (!isnan(energy))
+        rf_text_add(&text, "%s%s", text.length ? ", " : "", rf_figure_energy(energy).text);
+    add_row(screen, "GPUs", &text);
+    if (!isnan(sm))
+        rf_text_add(&text, "SMs %s active, tensor cores %s", rf_figure_percent(sm).text,
+                    rf_figure_percent(mean_of_devices(report, "tensor_activity")).text);
+    if (slices)
+        rf_text_add(&text, "%s%zu MIG slice%s", text.length ? ", " : "", slices, rf_plural(slices));
+    if (shared)
+        rf_text_add(&text, "%s%zu shared with others", text.length ? ", " : "", shared);
+    add_row(screen, "", &text);
+}
+
 static void add_resources(struct rf_paragraphs *screen, json_object *report)
 {
     json_object *cpus = json_object_object_get(report, "cpus");
     json_object *workers = json_object_object_get(report, "workers");
     json_object *memory = json_object_object_get(report, "memory");
-    double utilisation = 0, known = 0, peak = NAN;
     struct rf_text text = RF_TEXT(256);
 
     add_figure(&text, cpus, "planned", "planned", rf_figure_number);
@@ -191,19 +259,11 @@ static void add_resources(struct rf_paragraphs *screen, json_object *report)
     add_figure(&text, workers, "observed", "observed", rf_figure_number);
     add_row(screen, "workers per rank", &text);
     add_figure(&text, memory, "granted_bytes", "granted", rf_figure_bytes);
-    add_figure(&text, memory, "peak_bytes", "at the peak", rf_figure_bytes);
+    add_figure(&text, memory, "peak_bytes",
+               rf_json_text_is(memory, "source", "cgroup") ? "at its cgroup's peak" : "at the peak",
+               rf_figure_bytes);
     add_row(screen, "memory of a node", &text);
-    for (size_t i = 0; i < rf_json_count(report, "devices"); i++) {
-        json_object *device = rf_json_item(report, "devices", i);
-
-        utilisation += fmax(rf_json_number(device, "utilisation"), 0);
-        known += !isnan(rf_json_number(device, "utilisation"));
-        peak = fmax(peak, rf_json_number(device, "peak_memory_bytes"));
-    }
-    if (rf_json_count(report, "devices"))
-        rf_text_add(&text, "utilisation %s, peak memory %s",
-                    rf_figure_percent(utilisation / known).text, rf_figure_bytes(peak).text);
-    add_row(screen, "GPUs", &text);
+    add_gpus(screen, report);
 }
 
 static void add_diagnosis(struct rf_paragraphs *screen, json_object *report)
@@ -253,6 +313,18 @@ void rf_report_write_text(json_object *report, FILE *out)
     rf_paragraphs_write(&screen, out);
 }
 
+void rf_report_tell_verdict(json_object *verdict, rf_notify *tell)
+{
+    const char *title = rf_diagnosis_title(rf_json_text(verdict, "diagnosis"));
+    const char *evidence = rf_json_item_text(verdict, "evidence", 0);
+    const char *advice = rf_json_text(verdict, "advice");
+    struct rf_message options = joined_options(verdict);
+
+    tell("%s. %s %s", title, rf_json_text(verdict, "finding"), evidence ? evidence : "");
+    if (advice)
+        tell("%s%s%s", advice, options.text[0] ? " Submit next with " : "", options.text);
+}
+
 void rf_report_summary(json_object *report, const char *folder, rf_notify *tell)
 {
     json_object *steady = json_object_object_get(report, "steady_ledger");
@@ -266,16 +338,20 @@ void rf_report_summary(json_object *report, const char *folder, rf_notify *tell)
 
     if (!rf_json_count(report, "worlds"))
         return;
-    if (steady)
-        rf_text_add(&first, ", waiting for data %s", rf_figure_percent(waiting).text);
+    add_duty(&first, report);
+    if (isnan(waiting))
+        add_steps(&first, report);
     else
-        rf_text_add(&first, " (it needs rankfit.progress)");
+        rf_text_add(&first, "; waiting for data %s", rf_figure_percent(waiting).text);
     if (!isnan(used + granted))
         rf_text_add(&first, "; %s of %s CPUs used", rf_figure_number(used).text,
                     rf_figure_number(granted).text);
-    tell("duty %s%s", rf_figure_percent(rf_json_number(report, "duty")).text, first.data);
+    tell("%s", first.data);
     if (title)
         tell("%s. %s", title, rf_json_text(report, "finding"));
+    /* Where there is an option to submit, that is the advice. */
+    if (title && rf_json_text(report, "advice") && !options.text[0])
+        tell("%s", rf_json_text(report, "advice"));
     for (size_t i = 0; i < rf_json_count(report, "warnings") && i < MOST_WARNINGS; i++)
         tell("warning: %s", rf_json_item_text(report, "warnings", i));
     if (options.text[0])

@@ -6,6 +6,8 @@
 
 /* Writes what fits on one screen. */
 void rf_report_write_text(json_object *report, FILE *out);
+/* Tells an alarm, in two lines. */
+void rf_report_tell_verdict(json_object *verdict, rf_notify *tell);
 /* Tells the few lines that end a job's output. The last names `rankfit report`, with `folder` if
  * the report is a search's. */
 void rf_report_summary(json_object *report, const char *folder, rf_notify *tell);

@@ -163,6 +163,8 @@ def test_the_ledger_and_the_resources_have_the_reports_figures():
         "compute 304 GPU-s 74%",
         "waiting for data not measured",
         "collectives not measured",
+        "validation not measured",
+        "saving not measured",
         "start-up and resizing 20 GPU-s 5%",
         "idle 10 GPU-s 2%",
         "not measured 76 GPU-s 19%",

@@ -69,6 +69,8 @@ def test_the_ledger_of_a_resized_training_adds_up():
         "compute": 1040,
         "data": 40 + 120,
         "collectives": 80,
+        "validation": None,
+        "saving": None,
         "startup": 40 + 160,
         "idle": 4 * 210 + 8 * 10,
         "not_measured": 0,
@@ -120,7 +122,7 @@ def test_progress_alone_gives_a_duty_and_null_for_the_rest():
         ({"busy": 0.03, "waiting": 0.2, "workers": 1}, "cpu_starved", ["--dp-workers=2"]),
         ({"compute": 1, "data": 0, "busy": 0.01, "workers": 12}, "cpus_idle", ["--dp-workers=6"]),
         ({"compute": 1, "data": 0, "startup": 100}, "startup_bound", []),
-        ({"startup": 1000}, "too_few_workers", ["--dp-workers=4"]),
+        ({"startup": 1000}, "startup_bound", ["--dp-workers=4"]),
     ],
 )
 def test_diagnoses(fields, diagnosis, options):

@@ -1,0 +1,26 @@
+/* How many of a job's GPUs it put to work, and what NVML saw on them. A rank stands for one GPU,
+ * unless NVML shows that the ranks drove more, or left some untouched. What is not known is NAN. */
+#pragma once
+
+#include "lib/records/records.h"
+
+struct rf_gpu_use {
+    double held, used;
+    double ranks;         /* the most at a time, while the job trained */
+    double gpus_per_rank; /* 1, or more where a process drives several */
+    double nodes, nodes_used;
+    double seconds; /* for which they were held */
+    /* These are summed over the GPUs, and known only if they are for each. */
+    double watched_seconds, busy_seconds, sm_seconds, joules;
+};
+
+struct rf_gpu_use rf_gpu_use_of(const struct rf_records *records);
+
+/* 0 unless it is known that some were never used. */
+static inline double rf_unused_gpus(const struct rf_gpu_use *use)
+{
+    return fmax(use->held - use->used, 0);
+}
+
+/* An allocation's time, without its pauses. */
+double rf_allocation_seconds(const struct rf_allocation_record *allocation);

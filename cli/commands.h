@@ -5,6 +5,7 @@ int rf_plan_command(int argc, char **argv);
 int rf_config_command(int argc, char **argv);
 int rf_doctor_command(int argc, char **argv);
 int rf_run_command(int argc, char **argv);
+int rf_measure_command(int argc, char **argv);
 int rf_search_command(int argc, char **argv);
 int rf_status_command(int argc, char **argv);
 int rf_report_command(int argc, char **argv);

@@ -44,7 +44,7 @@ _rankfit() {
         names[${letter:-$name}]=$name
     done < <("$1" "${words[1]}" --help 2>/dev/null)
 
-    if [[ ${words[1]} == run ]]; then
+    if [[ ${words[1]} == run || ${words[1]} == measure ]]; then
         for ((i = 2; i < COMP_CWORD; i++)); do
             [[ ${COMP_WORDS[i]} == -- ]] || continue
             _command_offset $((i + 1))
@@ -62,7 +62,7 @@ _rankfit() {
         _rankfit_offer "generate check"
     elif [[ ${words[1]} == status ]]; then
         _filedir -d
-    elif [[ ${words[1]} == run ]]; then
+    elif [[ ${words[1]} == run || ${words[1]} == measure ]]; then
         mapfile -t COMPREPLY < <(compgen -c -- "$cur")
     elif [[ ${words[1]} != plan ]]; then
         _filedir

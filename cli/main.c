@@ -15,6 +15,7 @@ static const struct {
 } commands[] = {
     {"plan", rf_plan_command, "show how a request would be sized; needs no cluster"},
     {"run", rf_run_command, "start a request's worlds, in a Slurm job or on this machine"},
+    {"measure", rf_measure_command, "run any command, and say where its GPU time went"},
     {"search", rf_search_command, "find the best candidate, giving survivors the freed GPUs"},
     {"status", rf_status_command, "show a search's folder"},
     {"report", rf_report_command, "show where a job's GPU time went, and what to submit next"},

@@ -4,6 +4,7 @@ cli_library = static_library(
   'arguments.c',
   'config_command.c',
   'doctor_command.c',
+  'measure_command.c',
   'plan_command.c',
   'plan_flags.c',
   'plan_view.c',

@@ -129,9 +129,12 @@ static bool prepare_and_record(struct rf_run *run, const struct rf_arguments *ar
             needed += rf_training_need(
                 &request->training,
                 rf_training_loads(&request->training, request->world_sizes[i], rank));
-    rf_recording_open(&(struct rf_recorded){run->job, rf_request_ranks(request), needed,
-                                            basename(run->command[0]), request->training.report,
-                                            rf_say});
+    rf_recording_open(&(struct rf_recorded){.allocation = run->job,
+                                            .gpus = rf_request_ranks(request),
+                                            .planned_cpus = needed,
+                                            .name = basename(run->command[0]),
+                                            .report = request->training.report,
+                                            .notify = rf_say});
     for (uint32_t i = 0; i < request->world_count; i++)
         rf_recording_add_world(&run->worlds[i], rf_message_of("world %u", i).text, RF_UNSET,
                                RF_UNSET);

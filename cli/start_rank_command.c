@@ -18,6 +18,7 @@
 #include "lib/node/apptainer.h"
 #include "lib/node/binding.h"
 #include "lib/node/monitor_client.h"
+#include "lib/node/probe_folder.h"
 #include "lib/node/process.h"
 #include "lib/node/rank_setup.h"
 #include "planner/ranks/encoding.h"
@@ -54,27 +55,29 @@ static void bind_to_list(const char *lists, uint32_t rank)
 
 /* A world's ranks on a node share a monitor. The port tells apart two worlds of one folder's name.
  */
-static void find_monitor(const struct rf_rank_setup *setup, struct rf_variables *variables,
-                         struct rf_monitor *monitor)
+static void find_monitor(const struct rf_rank_setup *setup, const char *self,
+                         struct rf_variables *variables, struct rf_monitor *monitor)
 {
     static char program[PATH_MAX], *const command[] = {program, NULL};
     const char *folder = getenv(RF_WORLD_RECORDS_VARIABLE);
 
     if (!folder)
         return;
-    rf_variables_set(variables, RF_RECORDS_VARIABLE, "%s", folder);
+    rf_variables_set_records(variables, folder);
     rf_variables_unset(variables, RF_WORLD_RECORDS_VARIABLE);
     snprintf(monitor->name, sizeof(monitor->name), RF_MONITOR_NAME "-%.48s-%u-%u", basename(folder),
              setup->launch.port, setup->task.node);
     monitor->settings.has_folder = true;
-    if (rf_monitor_find(setup->neighbour, program))
+    monitor->settings.speaks =
+        monitor->settings.rank == 0 && monitor->settings.report == RF_REPORT_SUMMARY;
+    if (rf_monitor_find(self, program))
         monitor->command = rf_pyxis_is_around() ? rf_pyxis_monitor_command : command;
 }
 
 int rf_start_rank_command(int argc, char **argv)
 {
     char self[PATH_MAX], unused[PATH_MAX];
-    struct rf_rank_setup setup = {.by_command = true, .neighbour = self};
+    struct rf_rank_setup setup = {.by_command = true};
     struct rf_monitor monitor = {.user = geteuid()};
     struct rf_variables variables;
     struct rf_message error;
@@ -101,7 +104,9 @@ int rf_start_rank_command(int argc, char **argv)
     }
     rf_process_apply(&variables);
     rf_rank_set_up(&setup, &variables, &monitor.settings);
-    find_monitor(&setup, &variables, &monitor);
+    find_monitor(&setup, self, &variables, &monitor);
+    rf_process_apply(&variables);
+    rf_probe_place(self, &variables);
     rf_process_apply(&variables);
     if (monitor.command)
         rf_monitor_start(&monitor, environ);

@@ -2,6 +2,7 @@ planner_sources = [
   'ranks/encoding.c',
   'ranks/job_size.c',
   'ranks/launchers.c',
+  'ranks/probe_variables.c',
   'ranks/rank_environment.c',
   'ranks/shares.c',
   'ranks/steps.c',

@@ -209,14 +209,8 @@ static void close_report(void)
                              monitor.settings.report == RF_REPORT_SUMMARY ? "summary" : "quiet",
                              NULL};
     char self[PATH_MAX], program[PATH_MAX];
-    sigset_t alarm_alone;
 
-    (void)signal(SIGALRM, SIG_IGN); /* This drops one that the step was sent. */
-    (void)signal(SIGALRM, SIG_DFL);
-    sigemptyset(&alarm_alone);
-    sigaddset(&alarm_alone, SIGALRM);
-    sigprocmask(SIG_UNBLOCK, &alarm_alone, NULL);
-    alarm(RF_SUMMARY_SECONDS);
+    rf_process_end_after(RF_SUMMARY_SECONDS);
     if (rf_process_program(self) && rf_path_beside(self, command[0], program))
         execv(program, command);
 }

@@ -1,5 +1,5 @@
 probe_dir = get_option('datadir') / 'rankfit-probe'
-install_data('sitecustomize.py', install_dir: probe_dir)
+install_data('apptainer.sh', 'sitecustomize.py', install_dir: probe_dir)
 install_data(
   '_rankfit_probe/__init__.py',
   '_rankfit_probe/guard.py',

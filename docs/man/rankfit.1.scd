@@ -8,6 +8,7 @@ rankfit - size and start data-parallel training on Slurm
 
 *rankfit plan* [_options_]++
 *rankfit run* [_options_] *--* _command_ [_argument_...]++
+*rankfit measure* *--* _command_ [_argument_...]++
 *rankfit search* [_options_] _file_++
 *rankfit status* [*--json*] _folder_++
 *rankfit report* [_options_] [_jobid_ | _folder_ | _file_]++
@@ -96,6 +97,12 @@ variables and the signals.
 
 *--container-workdir*=_path_
 	The container's working folder. By default, the current folder is mounted and used.
+
+## rankfit measure
+
+Runs _command_ unchanged, measures it, and prints the summary at its end. It needs no
+plugin, and works on a workstation, in a batch script and after *srun*(1). The exit
+status is the command's. See _report.md_.
 
 ## rankfit search
 

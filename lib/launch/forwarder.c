@@ -15,6 +15,7 @@
 #include "lib/base/path.h"
 #include "lib/base/read_file.h"
 #include "lib/launch/broadcast.h"
+#include "lib/launch/pass_through.h"
 #include "lib/launch/rank_event.h"
 #include "lib/launch/recipients.h"
 #include "lib/node/process.h"
@@ -142,21 +143,6 @@ static bool has_survivors(const struct forwarder *forwarder)
     return found;
 }
 
-static _Noreturn void end_like(int status)
-{
-    sigset_t cause;
-
-    if (WIFEXITED(status))
-        _exit(WEXITSTATUS(status));
-    prctl(PR_SET_DUMPABLE, 0); /* The rank's core file is the one to keep. */
-    signal(WTERMSIG(status), SIG_DFL);
-    raise(WTERMSIG(status));
-    sigemptyset(&cause);
-    sigaddset(&cause, WTERMSIG(status));
-    sigprocmask(SIG_UNBLOCK, &cause, NULL);
-    _exit(128 + WTERMSIG(status)); /* A shell would say it so. */
-}
-
 static unsigned long kernel_memory_kills(void)
 {
     size_t size;
@@ -196,7 +182,7 @@ static _Noreturn void run(struct forwarder *forwarder, struct rf_loop *loop, uin
         close(creat(rf_path_of("%s/%u", successes, rank).text, 0666));
     }
     rf_listener_stop(&forwarder->listener);
-    end_like(forwarder->status);
+    rf_end_like(forwarder->status);
 }
 
 bool rf_forwarder_start(uint32_t rank, const struct rf_monitor *monitor, struct rf_message *error)

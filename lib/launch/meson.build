@@ -5,6 +5,8 @@ launch_library = static_library(
   'descendants.c',
   'forwarder.c',
   'local.c',
+  'measure.c',
+  'pass_through.c',
   'placeholders.c',
   'processes.c',
   'pyxis.c',

@@ -12,6 +12,7 @@
 #include "lib/launch/recording.h"
 #include "lib/node/environment.h"
 #include "lib/node/monitor_client.h"
+#include "lib/node/probe_folder.h"
 #include "lib/node/process.h"
 #include "lib/slurm/srun.h"
 
@@ -119,7 +120,8 @@ bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct r
 {
     struct mounts mounts = {.error = error};
     struct rf_message unmounted;
-    char here[PATH_MAX], program[PATH_MAX], monitor[PATH_MAX];
+    char here[PATH_MAX], program[PATH_MAX], monitor[PATH_MAX], buffer[PATH_MAX];
+    const char *probe;
 
     if (!pyxis->workdir && !getcwd(here, sizeof(here)))
         return RF_FAIL(error, "cannot find the current folder: %s", strerror(errno));
@@ -138,6 +140,9 @@ bool rf_pyxis_contain(const struct rf_pyxis *pyxis, const char *folder, struct r
     add_mount(&mounts, program, "rankfit");
     if (rf_monitor_find(program, monitor))
         add_mount(&mounts, monitor, RF_MONITOR_NAME);
+    probe = rf_probe_folder(program, buffer);
+    if (access(probe, X_OK) == 0)
+        add_mount(&mounts, probe, RF_PROBE_NAME);
     dl_iterate_phdr(add_library, &mounts);
 
     for (uint32_t i = 0; i < run->request.world_count; i++) {

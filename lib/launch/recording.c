@@ -15,8 +15,8 @@
 static struct {
     char *folder;
     uint32_t mode;
-    bool job_closes;    /* The SPANK plugin ends this job's report. */
-    bool is_off_in_job; /* The ranks must then not write into the job's folder either. */
+    bool is_own;
+    bool job_closes; /* The SPANK plugin, or an enclosing `rankfit measure`, ends the report. */
 } recording;
 
 static uint32_t mode_of(const struct rf_recorded *recorded, const struct rf_variables *variables)
@@ -67,12 +67,16 @@ const char *rf_recording_open(const struct rf_recorded *recorded)
     struct rf_message error;
 
     recording.mode = mode_of(recorded, &variables);
-    recording.job_closes = in_job && ((job && job->has_plan) || getenv(RF_EXPORTED_VARIABLE) ||
-                                      getenv(RF_REQUEST_VARIABLE));
-    recording.is_off_in_job = in_job && recording.mode == RF_REPORT_NONE;
+    recording.is_own = !rf_variables_are_of_measured_job(&variables);
+    recording.job_closes =
+        !recording.is_own ||
+        (in_job && !recorded->is_unplanned &&
+         ((job && job->has_plan) || getenv(RF_EXPORTED_VARIABLE) || getenv(RF_REQUEST_VARIABLE)));
     if (recording.mode == RF_REPORT_NONE)
         return NULL;
     recording.folder = rf_job_folder_open(job ? job->start : 0, &error);
+    if (recorded->is_later_task)
+        return recording.folder;
     if (!recording.folder) {
         recorded->notify(RF_NO_REPORT_NOTICE, error.text);
         return NULL;
@@ -93,6 +97,11 @@ const char *rf_recording_folder(void)
     return recording.folder;
 }
 
+bool rf_recording_is_own(void)
+{
+    return recording.is_own;
+}
+
 void rf_recording_add_world(struct rf_world *world, const char *series, uint32_t rung,
                             uint32_t target)
 {
@@ -108,8 +117,11 @@ void rf_recording_add_world(struct rf_world *world, const char *series, uint32_t
     rf_writer_close(&writer);
     if (folder)
         rf_env_set(&world->environment, RF_WORLD_RECORDS_VARIABLE, "%s", folder);
-    if (recording.is_off_in_job)
-        rf_env_unset(&world->environment, RF_RECORDS_VARIABLE);
+    else /* The ranks must not write into the job's folder either. */
+        rf_env_apply(&world->environment, rf_variables_unset_records);
+    /* That tells start-rank whether its monitor speaks. A candidate's output is no job's. */
+    world->launch.training.report =
+        recording.is_own && rung == RF_UNSET ? recording.mode : RF_REPORT_QUIET;
     free(folder);
 }
 

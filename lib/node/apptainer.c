@@ -10,6 +10,11 @@
 #include "planner/ranks/monitor_settings.h"
 #include "planner/request/gpus.h"
 
+/* agent/probe/apptainer.sh says what this script does there, and reads this variable. */
+#define PROBE_SCRIPT "apptainer.sh"
+#define PROBE_SCRIPT_TARGET "/.singularity.d/env/zz-rankfit.sh"
+#define PROBE_VARIABLE "APPTAINERENV_RANKFIT_PROBE"
+
 struct container {
     struct rf_variables *variables;
     bool by_command;
@@ -32,51 +37,64 @@ static void put(const struct container *container, const char *name, const char 
 }
 
 /* It is a line of CSV, whereas --bind would split a path at commas and colons. */
-void rf_apptainer_add_mount(struct rf_text *text, const char *path)
+static void add_mount(struct rf_text *text, const char *source, const char *destination)
 {
-    static const char *const keys[] = {"source", "destination"};
+    const char *const fields[][2] = {{"source", source}, {"destination", destination}};
 
     rf_text_add(text, "type=bind");
-    for (size_t i = 0; i < RF_COUNT_OF(keys); i++) {
-        rf_text_add(text, ",\"%s=", keys[i]);
-        for (const char *letter = path; *letter; letter++)
+    for (size_t i = 0; i < RF_COUNT_OF(fields); i++) {
+        rf_text_add(text, ",\"%s=", fields[i][0]);
+        for (const char *letter = fields[i][1]; *letter; letter++)
             rf_text_add(text, "%c%s", *letter, *letter == '"' ? "\"" : "");
         rf_text_add(text, "\"");
     }
 }
 
-/* A folder under /proc is reached through a descriptor, from within pyxis's container. */
-static bool can_mount(const struct container *container, const char *folder)
+void rf_apptainer_add_mount(struct rf_text *text, const char *path)
 {
-    return folder && !strpbrk(folder, container->expands ? "\"\\$`\n" : "\n") &&
-           strncmp(folder, "/proc/", strlen("/proc/")) != 0 && access(folder, X_OK) == 0;
+    add_mount(text, path, path);
+}
+
+/* A folder under /proc is reached through a descriptor, from within pyxis's container. */
+static bool can_mount(const struct container *container, const char *path)
+{
+    return path && path[0] == '/' && !strpbrk(path, container->expands ? "\"\\$`\n" : "\n") &&
+           strncmp(path, "/proc/", strlen("/proc/")) != 0 && access(path, R_OK) == 0;
 }
 
 /* Scripts and modules often replace APPTAINER_BIND, and seldom these two. An export is withdrawn as
  * a whole, so it cannot share a variable with the user's own mounts. */
-static void mount_folders(const struct container *container, const char *records, const char *probe)
+static void mount_records_and_probe(const struct container *container)
 {
-    const char *own = value_of(container, "APPTAINER_MOUNT"), *folders[] = {records, probe};
+    const char *own = value_of(container, "APPTAINER_MOUNT");
+    const char *records = value_of(container, RF_RECORDS_VARIABLE);
     bool as_paths = own && !container->by_command;
-    char buffer[4 * PATH_MAX];
+    char buffer[6 * PATH_MAX], probe[PATH_MAX], script[PATH_MAX + sizeof(PROBE_SCRIPT)] = "";
+    const char *const mounts[][2] = {
+        {records, records}, {probe, probe}, {script, PROBE_SCRIPT_TARGET}};
     struct rf_text list = rf_text_in(buffer, sizeof(buffer));
 
     if (as_paths && value_of(container, "APPTAINER_BINDPATH"))
         return;
+    if (rf_probe_folder_on(value_of(container, "PYTHONPATH"), probe))
+        snprintf(script, sizeof(script), "%s/" PROBE_SCRIPT, probe);
+    else
+        probe[0] = '\0';
     rf_text_add(&list, "%s", own && !as_paths ? own : "");
-    for (size_t i = 0; i < RF_COUNT_OF(folders); i++) {
-        if (!can_mount(container, folders[i]) || (as_paths && strpbrk(folders[i], ",:")))
+    for (size_t i = 0; i < RF_COUNT_OF(mounts); i++) {
+        if (!can_mount(container, mounts[i][0]) || (as_paths && strpbrk(mounts[i][0], ",:")))
             continue;
-        rf_text_add(&list, "%s%s",
-                    !list.length ? ""
-                    : as_paths   ? ","
-                                 : "\n",
-                    as_paths ? folders[i] : "");
-        if (!as_paths)
-            rf_apptainer_add_mount(&list, folders[i]);
+        if (list.length)
+            rf_text_add(&list, "%c", as_paths ? ',' : '\n');
+        if (as_paths)
+            rf_text_add(&list, "%s:%s", mounts[i][0], mounts[i][1]);
+        else
+            add_mount(&list, mounts[i][0], mounts[i][1]);
     }
     if (list.length && !list.cut)
         put(container, as_paths ? "APPTAINER_BINDPATH" : "APPTAINER_MOUNT", buffer);
+    if (can_mount(container, probe))
+        put(container, PROBE_VARIABLE, probe);
 }
 
 /* The user's own APPTAINERENV_ variable wins, and so does --env. A value that would not stay text
@@ -130,10 +148,10 @@ void rf_apptainer_prepare(char *const *command, bool by_command, struct rf_varia
     const struct container container = {variables, by_command,
                                         !rf_span_is(rf_span_of(no_eval), "1")};
     struct rf_apptainer_call call;
-    char probe[PATH_MAX];
-    bool has_probe;
 
-    if (!exported ||
+    /* With the probe's variable, `rankfit measure` is inside a task that was prepared before. */
+    if ((!exported && !value_of(&container, RF_MEASURED_VARIABLE)) ||
+        value_of(&container, PROBE_VARIABLE) ||
         !rf_span_copy(rf_span_of(exported), variables->exported, sizeof(variables->exported)))
         return;
     call = rf_apptainer_call_in(command, variables->inherited);
@@ -144,12 +162,8 @@ void rf_apptainer_prepare(char *const *command, bool by_command, struct rf_varia
         pass_in_all_of_rank(&container);
     else if (call.drops_variables)
         pass_in_exports(&container, exported);
-    /* PYTHONPATH is not passed in under --cleanenv, as it would replace the image's. */
-    has_probe =
-        !call.drops_variables && rf_probe_folder_on(value_of(&container, "PYTHONPATH"), probe);
-    if (!call.is_writable)
-        mount_folders(&container, value_of(&container, RF_RECORDS_VARIABLE),
-                      has_probe ? probe : NULL);
+    if (!call.refuses_mounts)
+        mount_records_and_probe(&container);
     if (strlen(variables->exported) + 1 < sizeof(variables->exported))
         rf_variables_seal(variables);
     else

@@ -44,7 +44,7 @@ static void read_long_flag(struct rf_span word, struct rf_apptainer_call *call)
 {
     call->drops_variables |= is_one_of(word, "--cleanenv|--containall|--compat|APPTAINER_CLEANENV|"
                                              "APPTAINER_CONTAINALL|APPTAINER_COMPAT");
-    call->is_writable |= is_one_of(word, "--writable|APPTAINER_WRITABLE|SINGULARITY_WRITABLE");
+    call->refuses_mounts |= is_one_of(word, "--writable|APPTAINER_WRITABLE|SINGULARITY_WRITABLE");
 }
 
 static void read_short_flags(struct rf_span word, struct rf_apptainer_call *call)
@@ -52,7 +52,7 @@ static void read_short_flags(struct rf_span word, struct rf_apptainer_call *call
     /* What follows one of -B, -H, -o, -S and -W is its value. */
     for (size_t i = 1; i < word.length && !strchr("-BHoSW", word.at[i]); i++) {
         call->drops_variables |= word.at[i] == 'e' || word.at[i] == 'C';
-        call->is_writable |= word.at[i] == 'w';
+        call->refuses_mounts |= word.at[i] == 'w';
     }
 }
 
@@ -67,6 +67,7 @@ static void read_word(struct rf_span word, struct reader *reader)
     } else if (reader->place == AFTER_PROGRAM && is_operand) {
         reader->place = is_one_of(word, "exec|run|shell") ? AMONG_FLAGS : ELSEWHERE;
         reader->call.is_found |= reader->place == AMONG_FLAGS;
+        reader->call.refuses_mounts |= is_one_of(word, "build");
         is_operand = false;
     } else if (reader->place == AMONG_FLAGS && is_flag) {
         read_short_flags(word, &reader->call);

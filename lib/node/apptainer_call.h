@@ -7,7 +7,7 @@
 struct rf_apptainer_call {
     bool is_found;
     bool drops_variables; /* --cleanenv, or a flag that implies it */
-    bool is_writable;     /* Apptainer then refuses a mount whose target the image lacks */
+    bool refuses_mounts;  /* whose target the image lacks, as it does if writable or being built */
 };
 
 /* Of all the calls together. Both lists end with NULL. It opens the user's files, as the user. */

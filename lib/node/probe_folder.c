@@ -13,6 +13,13 @@ const char *rf_probe_folder(const char *neighbour, char buffer[PATH_MAX])
     return RF_DATADIR "/" RF_PROBE_NAME;
 }
 
+void rf_probe_place(const char *neighbour, struct rf_variables *variables)
+{
+    char buffer[PATH_MAX];
+
+    rf_variables_place_probe(variables, rf_probe_folder(neighbour, buffer));
+}
+
 bool rf_probe_folder_on(const char *python_path, char folder[PATH_MAX])
 {
     struct rf_span rest = rf_span_of(python_path), first;

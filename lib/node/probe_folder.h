@@ -3,10 +3,13 @@
 #pragma once
 
 #include <limits.h>
-#include <stdbool.h>
+
+#include "planner/ranks/probe_variables.h"
 
 /* In a build it lies beside `neighbour`, which is a file, and `buffer` gets its path. */
 const char *rf_probe_folder(const char *neighbour, char buffer[PATH_MAX]);
+/* This is rf_variables_place_probe with that folder. */
+void rf_probe_place(const char *neighbour, struct rf_variables *variables);
 
 /* Copies the first folder on a task's PYTHONPATH, with no slash at its end, if it is the probe's.
  */

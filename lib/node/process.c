@@ -1,6 +1,7 @@
 #include "lib/node/process.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +59,18 @@ bool rf_path_beside(const char *neighbour, const char *name, char path[PATH_MAX]
 {
     return snprintf(path, PATH_MAX, "%.*s%s", (int)(basename(neighbour) - neighbour), neighbour,
                     name) < PATH_MAX;
+}
+
+void rf_process_end_after(unsigned seconds)
+{
+    sigset_t alarm_alone;
+
+    (void)signal(SIGALRM, SIG_IGN); /* This drops one that the step was sent. */
+    (void)signal(SIGALRM, SIG_DFL);
+    sigemptyset(&alarm_alone);
+    sigaddset(&alarm_alone, SIGALRM);
+    sigprocmask(SIG_UNBLOCK, &alarm_alone, NULL);
+    alarm(seconds);
 }
 
 bool rf_process_wants_mpi(void)

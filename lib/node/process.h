@@ -18,5 +18,7 @@ bool rf_process_program(char path[PATH_MAX]);
 uint32_t rf_process_cpu_count(pid_t pid);
 /* The path of `name` in the folder of the file `neighbour`. False if it is too long. */
 bool rf_path_beside(const char *neighbour, const char *name, char path[PATH_MAX]);
+/* Has SIGALRM end this process after so long, whatever it has blocked or inherited. */
+void rf_process_end_after(unsigned seconds);
 /* Whether the ranks will use librankfit's MPI backend, and so need a launcher that MPI knows. */
 bool rf_process_wants_mpi(void);

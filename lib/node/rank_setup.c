@@ -1,6 +1,5 @@
 #include "lib/node/rank_setup.h"
 
-#include "lib/node/probe_folder.h"
 #include "planner/ranks/rank_environment.h"
 
 void rf_rank_set_up(const struct rf_rank_setup *setup, struct rf_variables *variables,
@@ -14,7 +13,6 @@ void rf_rank_set_up(const struct rf_rank_setup *setup, struct rf_variables *vari
             rf_variables_inherited(variables, "SLURM_THREADS_PER_CORE") ? NULL : setup->step_cores,
         .cpu_count = rf_variables_inherited(variables, "SLURM_CPUS_ON_NODE"),
     };
-    char probe[PATH_MAX];
 
     if (setup->bind)
         setup->bind(launch, task, &step, rf_variables_inherited(variables, "CUDA_VISIBLE_DEVICES"));
@@ -26,7 +24,6 @@ void rf_rank_set_up(const struct rf_rank_setup *setup, struct rf_variables *vari
     if (!setup->by_command && !launch->for_launcher)
         rf_variables_set(variables, "SLURM_NTASKS_PER_NODE", "%u",
                          rf_launch_ranks_per_node(launch));
-    rf_environment_guard_task(launch, task, setup->by_command ? "rankfit" : "srun",
-                              rf_probe_folder(setup->neighbour, probe), variables);
+    rf_environment_guard_task(launch, task, setup->by_command ? "rankfit" : "srun", variables);
     rf_monitor_settings_set_task(settings, launch, task);
 }

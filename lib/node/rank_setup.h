@@ -1,8 +1,8 @@
 /* Turns a process that is about to exec into a rank of a world, or into its launcher's task.
  *
  * The SPANK plugin does so for the user's own srun, and `rankfit start-rank` for the worlds that
- * the command starts. Both take the same three steps, and apply the changes to the variables after
- * each: this one, rf_monitor_join and rf_apptainer_prepare. */
+ * the command starts. Both take the same four steps, and apply the changes to the variables after
+ * each: this one, rf_monitor_join, rf_probe_place and rf_apptainer_prepare. */
 #pragma once
 
 #include "lib/node/step_binding.h"
@@ -12,13 +12,11 @@
 struct rf_rank_setup {
     struct rf_launch launch;
     struct rf_task task;
-    bool by_command;       /* It is rankfit that started the world, and not the user's srun. */
-    const char *neighbour; /* In a build, the probe lies beside this file. */
+    bool by_command; /* It is rankfit that started the world, and not the user's srun. */
     rf_bind_task_function *bind; /* With NULL, the process keeps its CPUs. */
     const char *step_cores;      /* This is SPANK's S_STEP_ALLOC_CORES, or NULL. */
 };
 
-/* Binds this process, adds its variables and the probe to `variables`, and its place to `settings`.
- */
+/* Binds this process, adds its variables to `variables`, and its place to `settings`. */
 void rf_rank_set_up(const struct rf_rank_setup *setup, struct rf_variables *variables,
                     struct rf_monitor_settings *settings);

@@ -128,13 +128,15 @@ static char *job_folder_name(uint32_t id)
     return name;
 }
 
-/* A script may change HOME after its own records have begun. */
+/* A script may change HOME after its own records have begun. Outside Slurm, a run inside `rankfit
+ * measure` is a part of that. */
 static char *inherited_folder(const char *name)
 {
     const char *launch = absolute(getenv(RF_RECORDS_VARIABLE));
     char *folder = launch ? rf_format("%.*s", (int)(basename(launch) - 1 - launch), launch) : NULL;
+    bool is_in_run = getenv(RF_MEASURED_VARIABLE) && !getenv("SLURM_JOB_ID");
 
-    if (folder && strcmp(basename(folder), name) == 0 && access(folder, W_OK) == 0)
+    if (folder && (is_in_run || strcmp(basename(folder), name) == 0) && access(folder, W_OK) == 0)
         return folder;
     free(folder);
     return NULL;

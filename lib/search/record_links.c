@@ -18,12 +18,12 @@ static struct rf_path links_of(const struct rf_search *search)
 void rf_search_open_records(const struct rf_search *search, const struct rf_allocation *allocation)
 {
     uint32_t gpus = search->capacity.gpus;
-    struct rf_recorded recorded = {allocation,
-                                   gpus,
-                                   gpus * rf_max(search->workers, 1),
-                                   search->name,
-                                   search->is_check ? RF_REPORT_NONE : RF_UNSET,
-                                   search->notify};
+    struct rf_recorded recorded = {.allocation = allocation,
+                                   .gpus = gpus,
+                                   .planned_cpus = gpus * rf_max(search->workers, 1),
+                                   .name = search->name,
+                                   .report = search->is_check ? RF_REPORT_NONE : RF_UNSET,
+                                   .notify = search->notify};
     const char *folder = rf_recording_open(&recorded);
     struct rf_path links = links_of(search);
     struct rf_message unused;

@@ -5,6 +5,7 @@
 #include "lib/base/allocate.h"
 #include "lib/node/environment.h"
 #include "lib/slurm/scontrol.h"
+#include "planner/ranks/probe_variables.h"
 #include "planner/request/request.h"
 
 const char *rf_batch_state_name(enum rf_batch_state state)
@@ -32,6 +33,7 @@ static char *run(struct rf_strings *words, struct rf_message *error)
     char *output;
 
     rf_env_apply(&all, rf_variables_withdraw);
+    rf_env_apply(&all, rf_variables_leave_job);
     for (size_t i = 0; i < all.count; i++)
         if (!is_in_the_way(rf_span_of(all.items[i])))
             rf_strings_add_copy(&kept, all.items[i]);

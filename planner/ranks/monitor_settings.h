@@ -3,12 +3,10 @@
 #pragma once
 
 #include "planner/ranks/launch.h"
+#include "planner/ranks/probe_variables.h"
 #include "planner/sizing/plan.h"
 
-/* The folder that a rank's progress records go to. */
-#define RF_RECORDS_VARIABLE "RANKFIT_RECORDS"
-/* Tells `rankfit start-rank` its world's folder. Unlike the one above, a rank does not inherit it.
- */
+/* Tells `rankfit start-rank` its world's folder. A rank does not inherit it. */
 #define RF_WORLD_RECORDS_VARIABLE "RANKFIT_WORLD_RECORDS"
 /* Takes the values of --dp-report, which overrides it. It overrides the site's Report. */
 #define RF_REPORT_VARIABLE "RANKFIT_REPORT"
@@ -27,6 +25,8 @@ struct rf_monitor_settings {
     uint32_t role;       /* enum rf_role */
     uint32_t report;     /* enum rf_report_mode */
     uint32_t has_folder; /* RF_RECORDS_VARIABLE names the task's folder already */
+    uint32_t speaks;     /* its monitor tells the job's notices, as none above it does */
+    uint32_t is_watched; /* the site has the job measured, and its user has not asked */
     uint32_t rank;       /* or the task's number */
     uint32_t local_rank;
     uint32_t local_count;

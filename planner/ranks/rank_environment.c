@@ -168,8 +168,7 @@ void rf_environment_of_script(const struct rf_plan *plan, bool on_the_jobs_node,
 }
 
 void rf_environment_guard_task(const struct rf_launch *launch, const struct rf_task *task,
-                               const char *started_by, const char *probe,
-                               struct rf_variables *variables)
+                               const char *started_by, struct rf_variables *variables)
 {
     uint32_t tasks = launch->for_launcher ? launch->nodes : launch->world_size;
 
@@ -184,17 +183,14 @@ void rf_environment_guard_task(const struct rf_launch *launch, const struct rf_t
         started_by, launch->for_launcher ? task->node : task->ranks[task->local_rank],
         task->local_rank, task->node, tasks, launch->nodes, launch->world_size, launch->address,
         launch->port);
-    rf_variables_add_probe(variables, probe);
 }
 
-void rf_environment_guard_script(const struct rf_plan *plan, const char *probe,
-                                 struct rf_variables *variables)
+void rf_environment_guard_script(const struct rf_plan *plan, struct rf_variables *variables)
 {
     if (plan->keeps_tasks || !rf_request_is_one_world(&plan->request) ||
         plan->request.training.no_variables || rf_plan_tasks(plan) == 1)
         return;
     rf_variables_set(variables, RF_GUARD_VARIABLE, "started_by=sbatch");
-    rf_variables_add_probe(variables, probe);
 }
 
 void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *variables)

@@ -20,15 +20,13 @@ void rf_environment_of_task(const struct rf_launch *launch, const struct rf_task
 void rf_environment_of_script(const struct rf_plan *plan, bool on_the_jobs_node,
                               struct rf_variables *variables);
 
-/* Loads the guard, from the folder `probe`, into the task's Python processes. It stops a world
- * whose tasks each start a training of their own. `started_by` is "srun" or "rankfit". */
+/* Turns on the probe's guard in the task's Python processes. It stops a world whose tasks each
+ * start a training of their own. `started_by` is "srun" or "rankfit". */
 void rf_environment_guard_task(const struct rf_launch *launch, const struct rf_task *task,
-                               const char *started_by, const char *probe,
-                               struct rf_variables *variables);
+                               const char *started_by, struct rf_variables *variables);
 
 /* In a batch script, the guard stops a program that would wait for tasks that nobody starts. */
-void rf_environment_guard_script(const struct rf_plan *plan, const char *probe,
-                                 struct rf_variables *variables);
+void rf_environment_guard_script(const struct rf_plan *plan, struct rf_variables *variables);
 
 /* The SLURM_* values that the equivalent plain flags would have given. */
 void rf_environment_of_flags(const struct rf_plan *plan, struct rf_variables *variables);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/base/arithmetic.h"
+#include "planner/request/gpus.h"
 
 const char *rf_entry_value(const char *entry, const char *name)
 {
@@ -26,6 +27,15 @@ const char *rf_environment_value(char *const *environment, const char *name)
 const char *rf_variables_inherited(const struct rf_variables *variables, const char *name)
 {
     return rf_environment_value(variables->inherited, name);
+}
+
+uint32_t rf_variables_visible_gpus(const struct rf_variables *variables)
+{
+    const char *ids = NULL;
+
+    for (const char *const *name = rf_visible_gpu_variables; *name && !ids; name++)
+        ids = rf_variables_inherited(variables, *name);
+    return rf_visible_gpu_count(ids);
 }
 
 char **rf_variables_result(const struct rf_variables *variables)
@@ -110,51 +120,6 @@ void rf_variables_seal(struct rf_variables *variables)
     rf_variables_set(variables, RF_EXPORTED_VARIABLE, "%s", variables->exported);
 }
 
-/* What rf_variables_add_probe has put into `path`, with the ':' or '/' that ends it. */
-static bool find_probe(const char *path, struct rf_span *added)
-{
-    struct rf_span rest = rf_span_of(path);
-
-    while (rf_span_next(&rest, ":", added)) {
-        struct rf_span folders = *added, name = {0}, next;
-
-        while (rf_span_next(&folders, "/", &next))
-            name = next.length ? next : name;
-        if (rf_span_is(name, RF_PROBE_NAME)) {
-            added->length += added->at[added->length - 1] != '/' && added->at[added->length] == ':';
-            return true;
-        }
-    }
-    return false;
-}
-
-void rf_variables_add_probe(struct rf_variables *variables, const char *folder)
-{
-    const char *path = rf_variables_inherited(variables, "PYTHONPATH");
-    struct rf_span added;
-
-    /* The slash tells the probe that it stands in the place of an empty path. */
-    if (!path || !path[0])
-        rf_variables_set(variables, "PYTHONPATH", "%s/", folder);
-    else if (!find_probe(path, &added))
-        rf_variables_set(variables, "PYTHONPATH", "%s:%s", folder, path);
-}
-
-static void withdraw_probe(struct rf_variables *variables)
-{
-    const char *path = rf_variables_inherited(variables, "PYTHONPATH");
-    struct rf_span added;
-
-    rf_variables_unset(variables, RF_GUARD_VARIABLE);
-    if (!path || !find_probe(path, &added))
-        return;
-    if (added.length == strlen(path))
-        rf_variables_unset(variables, "PYTHONPATH");
-    else
-        rf_variables_set(variables, "PYTHONPATH", "%.*s%s", (int)(added.at - path), path,
-                         added.at + added.length);
-}
-
 void rf_variables_withdraw(struct rf_variables *variables)
 {
     struct rf_span rest = rf_span_of(rf_variables_inherited(variables, RF_EXPORTED_VARIABLE));
@@ -173,5 +138,5 @@ void rf_variables_withdraw(struct rf_variables *variables)
             (!value.length || value.at[0] == ','))
             add_change(variables, name, NULL);
     }
-    withdraw_probe(variables);
+    rf_variables_unset(variables, RF_GUARD_VARIABLE);
 }

@@ -8,9 +8,8 @@
 /* Lists what rankfit has exported, with the values. That tells ours from the user's own, so that
  * a job submitted from inside this one can drop ours. It also marks a job that has a plan. */
 #define RF_EXPORTED_VARIABLE "RANKFIT_EXPORTED"
-/* Describes the task to the guard in agent/probe, which Python loads from a folder of this name. */
+/* Describes the task to the guard in agent/probe. */
 #define RF_GUARD_VARIABLE "RANKFIT_GUARD"
-#define RF_PROBE_NAME "rankfit-probe"
 
 /* Start from `inherited` and zeros. */
 struct rf_variables {
@@ -31,6 +30,8 @@ const char *rf_environment_value(char *const *environment, const char *name);
 const char *rf_entry_value(const char *entry, const char *name);
 /* The inherited value, or NULL. */
 const char *rf_variables_inherited(const struct rf_variables *variables, const char *name);
+/* How many GPUs the inherited variables show. */
+uint32_t rf_variables_visible_gpus(const struct rf_variables *variables);
 /* The changed environment, as one block for the caller to free. NULL if memory is out. */
 char **rf_variables_result(const struct rf_variables *variables);
 
@@ -44,9 +45,5 @@ void rf_variables_export(struct rf_variables *variables, const char *name, const
 void rf_variables_export_count(struct rf_variables *variables, const char *name, uint64_t value);
 void rf_variables_seal(struct rf_variables *variables);
 
-/* Puts the probe's folder first on PYTHONPATH, unless a probe is there already. */
-void rf_variables_add_probe(struct rf_variables *variables, const char *folder);
-
-/* Unsets what rankfit exported earlier, unless the user has since changed it, and takes the probe
- * off PYTHONPATH. */
+/* Unsets the guard, and what rankfit exported earlier unless the user has since changed it. */
 void rf_variables_withdraw(struct rf_variables *variables);

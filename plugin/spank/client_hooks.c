@@ -7,7 +7,7 @@
 
 #include "lib/node/process.h"
 #include "planner/ranks/encoding.h"
-#include "planner/ranks/monitor_settings.h"
+#include "planner/ranks/probe_variables.h"
 #include "planner/ranks/rank_environment.h"
 #include "plugin/protocol.h"
 #include "plugin/spank/advice.h"
@@ -52,10 +52,8 @@ void rf_client_start(spank_t spank)
     if (!is_srun() || !inside_job) {
         rf_variables_unset(&variables, RF_NEEDS_VARIABLE);
         rf_variables_unset(&variables, RF_JOB_PLAN_VARIABLE);
+        rf_variables_leave_job(&variables);
     }
-    /* A new job's progress does not belong in this one's report. */
-    if (!is_srun() && inside_job)
-        rf_variables_unset(&variables, RF_RECORDS_VARIABLE);
     rf_process_apply(&variables);
     if (is_srun())
         rf_step_start();

@@ -8,6 +8,7 @@
 #include "lib/node/rendezvous.h"
 #include "planner/ranks/encoding.h"
 #include "planner/ranks/launchers.h"
+#include "planner/ranks/probe_variables.h"
 #include "planner/ranks/rank_environment.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
@@ -37,6 +38,17 @@ static void look_up(uint32_t id)
     bool is_own = step.makes_job || id == rf_count_in_environment("SLURM_JOB_ID");
 
     rf_job_look_up(&job, id, is_own ? getenv(RF_JOB_PLAN_VARIABLE) : NULL);
+}
+
+/* A step in another job has no part in this one's report. */
+static void enter_job(uint32_t id)
+{
+    struct rf_variables variables = {.inherited = environ};
+
+    if (id != rf_count_in_environment("SLURM_JOB_ID"))
+        rf_variables_leave_job(&variables);
+    rf_process_apply(&variables);
+    look_up(id);
 }
 
 void rf_step_start(void)
@@ -116,7 +128,7 @@ bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
     if (!in_job || step.left_alone)
         return true;
     if (typed_job)
-        look_up(typed_job);
+        enter_job(typed_job);
     if (rf_options_given() && !apply_step_options())
         return false;
     /* A plain `srun --jobid` from outside is someone looking in on the job. */

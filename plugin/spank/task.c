@@ -95,10 +95,9 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
 {
     const char *stored_plan = rf_variables_inherited(variables, RF_PLAN_VARIABLE);
     const char *options = rf_variables_inherited(variables, RF_REQUEST_VARIABLE);
-    struct rf_rank_setup setup = {.neighbour = rf_plugin_file()};
+    struct rf_rank_setup setup = {0};
     struct rf_message unused;
     struct rf_plan plan;
-    char probe[PATH_MAX];
 
     if (!rf_plan_decode(stored_plan, &plan)) {
         rf_request_init(&plan.request);
@@ -122,7 +121,7 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
         rf_environment_of_raised_job(&plan, variables);
     rf_environment_of_script(&plan, true, variables);
     if (is_batch) {
-        rf_environment_guard_script(&plan, rf_probe_folder(setup.neighbour, probe), variables);
+        rf_environment_guard_script(&plan, variables);
         rf_variables_set(variables, RF_JOB_PLAN_VARIABLE, "%s", stored_plan);
     }
     return true;
@@ -156,9 +155,12 @@ bool rf_task_start(spank_t spank)
     rf_options_unset_inherited(&variables);
     is_measured = prepare(spank, is_batch, &variables, &monitor);
     apply(spank, &variables);
-    if (is_measured)
+    if (is_measured) {
         rf_task_monitor_join(spank, monitor, &variables);
-    apply(spank, &variables);
+        apply(spank, &variables);
+        rf_probe_place(rf_plugin_file(), &variables);
+        apply(spank, &variables);
+    }
     if (!rf_pyxis_return_to_container(spank))
         return false;
     variables = (struct rf_variables){.inherited = rf_job_environment(spank)};

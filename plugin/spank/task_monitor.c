@@ -7,7 +7,6 @@
 #include "lib/base/clock.h"
 #include "lib/node/procfs.h"
 #include "lib/node/report_settings.h"
-#include "planner/request/gpus.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/job_environment.h"
@@ -24,11 +23,8 @@ static struct {
 
 static uint32_t visible_gpus(spank_t spank)
 {
-    const char *ids = NULL;
-
-    for (const char *const *name = rf_visible_gpu_variables; *name && !ids; name++)
-        ids = rf_job_variable(spank, *name);
-    return rf_visible_gpu_count(ids);
+    return rf_variables_visible_gpus(
+        &(struct rf_variables){.inherited = rf_job_environment(spank)});
 }
 
 /* With RF_UNSET, it is the one that the step's tasks share. */
@@ -120,7 +116,7 @@ void rf_task_monitor_join(spank_t spank, struct rf_monitor monitor, struct rf_va
     monitor.command = (char *const[]){program, NULL};
     monitor.settings.report = rf_report_mode_of(monitor.settings.report, variables);
     if (monitor.settings.report == RF_REPORT_NONE)
-        rf_variables_unset(variables, RF_RECORDS_VARIABLE);
+        rf_variables_unset_records(variables);
     else if (rf_monitor_find(rf_plugin_file(), program))
         rf_monitor_join(&monitor, variables->inherited, answer);
     else if (monitor.settings.role == RF_ROLE_SCRIPT)
@@ -128,7 +124,7 @@ void rf_task_monitor_join(spank_t spank, struct rf_monitor monitor, struct rf_va
 
     if (answer[0] == '/') {
         rf_pyxis_share_folder(answer);
-        rf_variables_set(variables, RF_RECORDS_VARIABLE, "%s", answer);
+        rf_variables_set_records(variables, answer);
     } else if (answer[0] && speaks_for_job(spank, &monitor.settings)) {
         slurm_spank_log("rankfit: " RF_NO_REPORT_NOTICE, answer);
     }

@@ -62,11 +62,24 @@ TWO=(--dp-world-sizes=2 --dp-workers=1)
     done
 }
 
-@test "ranks can load the probe, and the image keeps its own PYTHONPATH" {
-    run -0 srun "${TWO[@]}" apptainer exec --contain "$IMAGE" sh -c "$FINDS_PROBE"
-    equal "$(said | xargs)" "found found"
-    run -0 srun "${TWO[@]}" apptainer exec --contain --cleanenv "$IMAGE" sh -c 'echo "> ${PYTHONPATH-none}"'
-    equal "$(said | xargs)" "none none"
+@test "the probe stands before the PYTHONPATH that the container has in plain Slurm" {
+    cp -a "$IMAGE" built
+    mkdir -p built/.singularity.d/env
+    touch built/.singularity.d/env/99-base.sh
+    echo 'export PYTHONPATH=/of/image' >built/.singularity.d/env/90-environment.sh
+    lines "$FINDS_PROBE" 'echo "> ${PYTHONPATH#*/rankfit-probe} $GIVEN"' >look
+    PYTHONPATH=/of/job run -0 batch --gres=gpu:1 --dp-workers=1 <<'EOF'
+look() { apptainer exec --env GIVEN="$1" "${@:2}" sh <look; }
+look a --contain "$IMAGE"
+look b --contain --cleanenv "$IMAGE"
+look c --contain built
+look d --compat built
+look e --cleanenv --env PYTHONPATH=/of/flag built
+PYTHONPATH=. look f "$IMAGE"
+EOF
+    equal "$(said | grep -c found)" 6
+    equal "$(said | grep -v found | sort -k2)" \
+        "$(lines ":/of/job a" "/ b" ":/of/image c" ":/of/image d" ":/of/flag e" ":. f")"
 }
 
 @test "signals reach the ranks" {
@@ -81,7 +94,9 @@ TWO=(--dp-world-sizes=2 --dp-workers=1)
     run -0 srun sh -c 'sh ours # apptainer exec -e'
     equal "$(said)" ""
     run -0 srun --dp-world-sizes=1 sh -c 'sh ours # apptainer exec image python -e'
-    equal "$(said)" APPTAINER_MOUNT
+    equal "$(said | xargs)" "APPTAINERENV_RANKFIT_PROBE APPTAINER_MOUNT"
+    run -0 srun --dp-world-sizes=1 sh -c 'sh ours # apptainer build image x.def; apptainer exec image'
+    equal "$(said)" ""
     run -0 batch "${TWO[@]}" <<<'# apptainer exec -e
         sh ours >own; srun sh ours; sbatch --output=next.out --wrap="sh ours; echo done"'
     equal "$(said)" ""

@@ -99,6 +99,15 @@ EOF
     done
 }
 
+@test "with rankfit last, the probe goes before an image's own PYTHONPATH" {
+    make_image own PYTHONPATH=/of/image
+    chown -R "$WHO" own
+    use_pyxis before
+    run -0 srun --gres=gpu:1 --dp-workers=1 --container-image="$PWD/own" sh -c "$FINDS_PROBE"'
+        echo "> ${PYTHONPATH#*:}"'
+    equal "$(said | xargs)" "/of/image found"
+}
+
 @test "signals reach the ranks" {
     for order in before after; do
         use_pyxis $order
@@ -106,13 +115,13 @@ EOF
     done
 }
 
-@test "a task holds no descriptor of a folder but that of its records, and none without a report" {
+@test "a task holds no descriptor of a folder but those of its records and the probe, and none without a report" {
     local folders='for each in /proc/$$/fd/*; do [ ! -d $each ] || echo "> $each"; done
         echo "> ${RANKFIT_RECORDS-none}"'
     for order in before after; do
         use_pyxis $order
         run -0 srun --dp-world-sizes=1 --container-image="$IMAGE" sh -c "$folders"
-        equal "$(said | uniq -c | awk '{print $1}')" 2
+        equal "$(said | uniq -c | awk '{print $1}' | sort | xargs)" "1 2"
         run -0 srun --dp-world-sizes=1 --dp-report=none --container-image="$IMAGE" sh -c "$folders"
         equal "$(said)" none
     done

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "planner/ranks/probe_variables.h"
 #include "planner/ranks/rank_environment.h"
 #include "tests/planner/support/job.h"
 
@@ -195,21 +196,16 @@ END_TEST
 
 static const struct {
     const char *flags;
-    char *const *inherited;
     const char *of_rank_5, *of_script;
 } guards[] = {
-    {W("8", 6), NULL,
-     "PYTHONPATH=/a/rankfit-probe/ RANKFIT_GUARD=started_by=srun;number=5;local_number=1;node=1;"
-     "tasks=8;nodes=2;world_size=8;address=n1;port=20002",
-     "PYTHONPATH=/a/rankfit-probe/ RANKFIT_GUARD=started_by=sbatch"},
-    {W("8", 6), INHERITED("PYTHONPATH=/b:"),
-     "PYTHONPATH=/a/rankfit-probe:/b:", "PYTHONPATH=/a/rankfit-probe:/b:"},
-    {W("8", 6), INHERITED("PYTHONPATH=/b:/c/rankfit-probe/"), "PYTHONPATH=/b:/c/rankfit-probe/",
-     "PYTHONPATH=/b:/c/rankfit-probe/"},
-    {W("8", 6) "--dp-env=none", NULL, "PYTHONPATH RANKFIT_GUARD", "PYTHONPATH RANKFIT_GUARD"},
+    {W("8", 6),
+     "RANKFIT_GUARD=started_by=srun;number=5;local_number=1;node=1;tasks=8;nodes=2;world_size=8;"
+     "address=n1;port=20002",
+     "RANKFIT_GUARD=started_by=sbatch"},
+    {W("8", 6) "--dp-env=none", "RANKFIT_GUARD", "RANKFIT_GUARD"},
 };
 
-START_TEST(the_guard_is_loaded_beside_the_users_own_path)
+START_TEST(the_guard_is_told_of_its_task)
 {
     struct job job;
     const struct rf_plan *plan = job_plan(&job, TWO_NODES, guards[_i].flags);
@@ -222,31 +218,57 @@ START_TEST(the_guard_is_loaded_beside_the_users_own_path)
     };
     struct rf_task task = rf_task_in_block(&launch, 5);
 
-    variables = (struct rf_variables){.inherited = guards[_i].inherited};
-    rf_environment_guard_task(&launch, &task, "srun", "/a/rankfit-probe", &variables);
+    variables = (struct rf_variables){.inherited = NULL};
+    rf_environment_guard_task(&launch, &task, "srun", &variables);
     expect_variables(guards[_i].of_rank_5);
-    variables = (struct rf_variables){.inherited = guards[_i].inherited};
-    rf_environment_guard_script(plan, "/a/rankfit-probe", &variables);
+    variables = (struct rf_variables){.inherited = NULL};
+    rf_environment_guard_script(plan, &variables);
     expect_variables(guards[_i].of_script);
 }
 END_TEST
 
 static const struct {
     char *path;
-    const char *expected;
+    const char *placed, *withdrawn;
 } paths[] = {
-    {"PYTHONPATH=/a/rankfit-probe/", "PYTHONPATH RANKFIT_GUARD"},
-    {"PYTHONPATH=/a/rankfit-probe/:/b", "PYTHONPATH=:/b"},
-    {"PYTHONPATH=/c:/a/rankfit-probe:/b", "PYTHONPATH=/c:/b"},
-    {"PYTHONPATH=/a/rankfit-probe/mine::", "PYTHONPATH=/a/rankfit-probe/mine::"},
+    {"OTHER=", "PYTHONPATH=/p/rankfit-probe/", "PYTHONPATH"},
+    {"PYTHONPATH=", "PYTHONPATH=/p/rankfit-probe/", "PYTHONPATH="},
+    {"PYTHONPATH=/b:", "PYTHONPATH=/p/rankfit-probe:/b:", "PYTHONPATH=/b:"},
+    {"PYTHONPATH=/a/rankfit-probe/", "PYTHONPATH=/p/rankfit-probe/", "PYTHONPATH"},
+    {"PYTHONPATH=/a/rankfit-probe/:/b", "PYTHONPATH=/p/rankfit-probe::/b", "PYTHONPATH=:/b"},
+    {"PYTHONPATH=/b:/a/rankfit-probe/", "PYTHONPATH=/p/rankfit-probe:/b:", "PYTHONPATH=/b:"},
+    {"PYTHONPATH=/c:/a/rankfit-probe:/b", "PYTHONPATH=/p/rankfit-probe:/c:/b", "PYTHONPATH=/c:/b"},
+    {"PYTHONPATH=/a/rankfit-probe/mine::", "PYTHONPATH=/p/rankfit-probe:/a/rankfit-probe/mine::",
+     "PYTHONPATH=/a/rankfit-probe/mine::"},
 };
 
-START_TEST(the_path_is_withdrawn_to_what_it_would_have_been)
+START_TEST(the_probe_stands_first_and_once_and_leaves_the_path_as_it_would_have_been)
 {
+    char *const reasons[] = {"RANKFIT_GUARD=started_by=sbatch", RF_MEASURED_VARIABLE "=7.0"};
+
+    for (size_t i = 0; i < 2; i++) {
+        variables = (struct rf_variables){.inherited = INHERITED(paths[_i].path, reasons[i])};
+        rf_variables_place_probe(&variables, "/p/rankfit-probe");
+        expect_variables(paths[_i].placed);
+    }
+    variables = (struct rf_variables){.inherited = INHERITED(paths[_i].path)};
+    rf_variables_place_probe(&variables, "/p/rankfit-probe");
+    expect_variables(paths[_i].withdrawn);
+    variables = (struct rf_variables){.inherited = INHERITED(paths[_i].path, reasons[1])};
+    rf_variables_leave_job(&variables);
+    expect_variables(paths[_i].withdrawn);
+}
+END_TEST
+
+START_TEST(a_new_job_keeps_only_the_users_own_folder_of_records)
+{
+    variables = (struct rf_variables){.inherited = INHERITED("RANKFIT_RECORDS=/mine")};
+    rf_variables_leave_job(&variables);
+    expect_variables("RANKFIT_RECORDS=/mine");
     variables = (struct rf_variables){
-        .inherited = INHERITED(paths[_i].path, "RANKFIT_GUARD=started_by=sbatch")};
-    rf_variables_withdraw(&variables);
-    expect_variables(paths[_i].expected);
+        .inherited = INHERITED("RANKFIT_RECORDS=/ours", RF_MEASURED_VARIABLE "=7.0")};
+    rf_variables_leave_job(&variables);
+    expect_variables("RANKFIT_RECORDS " RF_MEASURED_VARIABLE);
 }
 END_TEST
 
@@ -295,7 +317,9 @@ void add_tests(TCase *tests)
     ADD_TABLE(tests, openmp_pinning_gets_a_warning, openmp);
     tcase_add_test(tests, a_damaged_list_of_exports_withdraws_only_what_matches);
     tcase_add_test(tests, a_value_with_commas_is_withdrawn);
-    ADD_TABLE(tests, the_guard_is_loaded_beside_the_users_own_path, guards);
-    ADD_TABLE(tests, the_path_is_withdrawn_to_what_it_would_have_been, paths);
+    ADD_TABLE(tests, the_guard_is_told_of_its_task, guards);
+    ADD_TABLE(tests, the_probe_stands_first_and_once_and_leaves_the_path_as_it_would_have_been,
+              paths);
+    tcase_add_test(tests, a_new_job_keeps_only_the_users_own_folder_of_records);
     tcase_add_test(tests, changes_beyond_the_store_are_dropped_whole);
 }

@@ -79,7 +79,10 @@ def submit(job, flags, folder, patience):
 
 
 def read_variables(path):
-    return dict(entry.split("=", 1) for entry in path.read_text().split("\0") if entry)
+    """PYTHONPATH is given without the probe at its front."""
+    variables = dict(entry.split("=", 1) for entry in path.read_text().split("\0") if entry)
+    own = re.sub(r"^[^:]*/rankfit-probe(/$|:)", "", variables.pop("PYTHONPATH", ""))
+    return variables | {"PYTHONPATH": own}
 
 
 def read_nodes(description):

@@ -15,7 +15,7 @@ custom_target(
        done
        ln -sfn ../../cli/rankfit agent/monitor
        touch "$1"''',
-    meson.current_source_dir() / 'probe',
+    meson.current_build_dir() / 'probe/rankfit-probe',
     '@OUTPUT@',
   ],
   build_by_default: true,

@@ -1,10 +1,33 @@
 probe_dir = get_option('datadir') / 'rankfit-probe'
-install_data('apptainer.sh', 'sitecustomize.py', install_dir: probe_dir)
-install_data(
+probe_entries = files('apptainer.sh', 'sitecustomize.py')
+probe_modules = files(
   '_rankfit_probe/__init__.py',
+  '_rankfit_probe/collectives.py',
+  '_rankfit_probe/failure.py',
   '_rankfit_probe/guard.py',
   '_rankfit_probe/imports.py',
+  '_rankfit_probe/loaders.py',
+  '_rankfit_probe/measure.py',
   '_rankfit_probe/peers.py',
   '_rankfit_probe/task.py',
-  install_dir: probe_dir / '_rankfit_probe',
+)
+probe_recording = runtime.get_variable('recording_files')
+install_data(probe_entries, install_dir: probe_dir)
+install_data(probe_modules, install_dir: probe_dir / '_rankfit_probe')
+install_data(probe_recording, install_dir: probe_dir / '_rankfit_probe/recording')
+
+# A copy, as a container that gets this folder could not follow the source's link to the recording.
+custom_target(
+  'probe-folder',
+  input: [probe_entries, probe_modules, probe_recording],
+  output: 'copied',
+  command: [
+    'sh',
+    '-ec',
+    'rm -rf "$1"; cp -rL "$0" "$1"; touch "$2"',
+    meson.current_source_dir(),
+    meson.current_build_dir() / 'rankfit-probe',
+    '@OUTPUT@',
+  ],
+  build_by_default: true,
 )

@@ -2,20 +2,18 @@ package_files = files(
   'rankfit/__init__.py',
   'rankfit/_batch_in.py',
   'rankfit/_batch_out.py',
-  'rankfit/_batch_size.py',
   'rankfit/_data_loader.py',
   'rankfit/_domino.py',
   'rankfit/_error.py',
   'rankfit/_float8_library.py',
   'rankfit/_float8_tensors.py',
   'rankfit/_geometry.py',
-  'rankfit/_gpu_timer.py',
   'rankfit/_group.py',
   'rankfit/_library.py',
   'rankfit/_loss_weights.py',
+  'rankfit/_marks.py',
   'rankfit/_packing.py',
   'rankfit/_progress.py',
-  'rankfit/_recorder.py',
   'rankfit/_rung.py',
   'rankfit/_sample_groups.py',
   'rankfit/_sampler.py',
@@ -33,9 +31,24 @@ package_files = files(
   'rankfit/float8.py',
   'rankfit/py.typed',
 )
+# The probe ships these too.
+recording_files = files(
+  'rankfit/_recording/__init__.py',
+  'rankfit/_recording/account.py',
+  'rankfit/_recording/hooking.py',
+  'rankfit/_recording/intervals.py',
+  'rankfit/_recording/loaders.py',
+  'rankfit/_recording/passes.py',
+  'rankfit/_recording/process.py',
+  'rankfit/_recording/record_file.py',
+  'rankfit/_recording/recorder.py',
+  'rankfit/_recording/timeline.py',
+  'rankfit/_recording/writer.py',
+)
 
 if get_option('wheel')
   python.install_sources(package_files, subdir: 'rankfit')
+  python.install_sources(recording_files, subdir: 'rankfit/_recording')
 else
   # Links, so that PYTHONPATH=BUILD/python imports the package as it is in the source.
   custom_target(
@@ -50,6 +63,7 @@ else
       meson.global_build_root() / 'python' / 'rankfit',
       '@OUTPUT@',
       '@INPUT@',
+      meson.current_source_dir() / 'rankfit/_recording',
     ],
     build_by_default: true,
   )
@@ -58,6 +72,7 @@ endif
 if get_option('python_dir') != ''
   package_folder = get_option('python_dir') / 'rankfit'
   install_data(package_files, install_dir: package_folder)
+  install_data(recording_files, install_dir: package_folder / '_recording')
   install_symlink(
     'librankfit.so',
     pointing_to: get_option('prefix') / library_folder / 'librankfit.so.0',

@@ -12,9 +12,9 @@ from ._geometry import BatchGeometry, batch_geometry
 from ._group import Group, Mesh, Stats
 from ._library import VERSION
 from ._loss_weights import loss_weights
+from ._marks import time_ddp, timed_collective
 from ._packing import join_packs
 from ._progress import progress
-from ._recorder import time_ddp, timed_collective
 from ._sampler import Sampler
 from ._stop import request_stop, should_stop, stop_on_signal
 from ._work import Work

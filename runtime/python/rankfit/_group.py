@@ -30,6 +30,7 @@ from ._library import (
     kept_alive,
     lib,
 )
+from ._marks import as_collective
 from ._signals import after_wait, before_wait, inside_a_wait
 from ._tensors import DTYPE_NAMES, FLOAT32, Memory, memory_of, stream_handle
 from ._work import ENDED, Work
@@ -301,8 +302,15 @@ class Group:
                 return sent
         stream = 0 if device is None else stream_handle(None, device)
         slot = self._pool.free_slot()
-        status = lib.rankfit_broadcast_batch(
-            group, array, len(sent), narrowing, root, stream, slot.handle
+        status = as_collective(
+            lib.rankfit_broadcast_batch,
+            group,
+            array,
+            len(sent),
+            narrowing,
+            root,
+            stream,
+            slot.handle,
         )
         after_wait(status)
         if status == END_OF_DATA:
@@ -378,7 +386,7 @@ class Group:
         """For the library's calls that may wait."""
         before_wait()
         with self._lock:
-            status = function(self._open(), *arguments)
+            status = as_collective(function, self._open(), *arguments)
         after_wait(status)
         return status
 

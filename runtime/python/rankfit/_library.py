@@ -134,13 +134,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "request_stop": (None,),
     "should_stop": (c_int, _P, _P, _P),
     "write_result": (c_int, _P, c_size_t, c_bool),
-    "progress_wait": (None, c_uint64),
-    "progress_batch": (None, c_int64),
-    "progress_end_epoch": (None,),
-    "progress_begin_collective": (None,),
-    "progress_end_collective": (None,),
-    "progress_limit_wait": (None, c_double),
-    "progress_add_collective": (None, c_double),
     "stream_fork": (c_int, _P, _P, _P),
     "stream_join": (c_int, _P, _P),
 }

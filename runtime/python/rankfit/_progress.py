@@ -10,29 +10,13 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any, Generic, TypeVar
 
-from ._batch_size import SampleCounter, sample_counter
 from ._data_loader import as_data_loader, is_data_loader
 from ._error import Error
 from ._geometry import whole_number
-from ._recorder import recorder
-from ._sampler import Sampler
+from ._marks import recorder
+from ._recording.loaders import SampleCounter, sample_counter, sampler_position
 
 Batch = TypeVar("Batch")
-
-
-def _sampler_position(loader: Any) -> tuple[int, int] | None:
-    """The epoch and the step at which the loader's sampler is about to begin."""
-    batches = getattr(loader, "batch_sampler", None)
-    inner = getattr(batches, "sampler", None)
-    for sampler in (loader, batches, inner, getattr(loader, "sampler", None)):
-        if isinstance(sampler, Sampler):
-            return divmod(
-                sampler.epoch * sampler.steps_per_epoch + sampler.step, sampler.steps_per_epoch
-            )
-        epoch = getattr(sampler, "epoch", None)
-        if hasattr(sampler, "set_epoch") and epoch is not None and hasattr(epoch, "__index__"):
-            return max(epoch.__index__(), 0), 0
-    return None
 
 
 class _Epochs:
@@ -53,7 +37,7 @@ class _Epochs:
         if given is not None:
             self.current = given
         elif not self.open_passes:  # else it feeds the same epoch, as in zip()
-            position = _sampler_position(loader)
+            position = sampler_position(loader)
             # A sampler that nobody moves on says nothing about the epoch.
             moved = position != self._position
             following = self.current + (not self._only_peeked)

@@ -7,6 +7,7 @@ import threading
 
 from ._error import Error
 from ._library import error_of, kept_alive, lib
+from ._marks import as_collective
 from ._signals import after_wait, before_wait, inside_a_wait
 
 
@@ -41,7 +42,7 @@ class Work:
         before_wait()
         with self._lock:
             handle, self._handle.value = self._handle.value, None
-            status = lib.rankfit_wait(handle)
+            status = as_collective(lib.rankfit_wait, handle)
             if status < 0:
                 self._error = error_of(status)
                 if self._on_host:

@@ -12,7 +12,7 @@ from typing import Any
 from transformers import TrainerCallback
 
 from ._error import Error
-from ._recorder import recorder, time_ddp
+from ._marks import recorder, time_ddp
 from ._rung import Rung, current_rung, exit_paused, job_number, numbers_among, write_result
 from ._stop import should_stop, stop_on_signal
 
@@ -52,12 +52,12 @@ class ProgressCallback(TrainerCallback):
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         # Over data of unknown length, state.epoch stays below 1.
         self._epoch, self._in_epoch = max(int(state.epoch or 0), self._epoch + 1), True
-        recorder.wait(self._epoch)
+        self._wait()
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._in_step = True
         if self._in_epoch and not recorder.computing:  # else a second callback has counted it
-            recorder.wait(self._epoch)
+            self._wait()
             recorder.batch(None)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -78,6 +78,10 @@ class ProgressCallback(TrainerCallback):
         self._in_epoch = self._in_step = False
         recorder.end_epoch()
 
+    def _wait(self) -> None:
+        # With the batches, the Trainer gathers the number of all ranks' labels.
+        recorder.wait(self._epoch, holds_collectives=True)
+
     def _after_step(self, control: Any) -> None:
         # Logging comes first and waits for the GPU, so it still belongs to the step.
         if not self._in_epoch or self._in_step or control.should_log:
@@ -85,7 +89,7 @@ class ProgressCallback(TrainerCallback):
         if control.should_evaluate or control.should_save:
             recorder.end_epoch()
         else:
-            recorder.wait(self._epoch)
+            self._wait()
 
 
 class SearchCallback(ProgressCallback):

@@ -11,9 +11,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ._batch_size import SampleCounter, sample_counter
 from ._error import Error
-from ._recorder import recorder, time_ddp
+from ._marks import recorder, time_ddp
+from ._recording.loaders import SampleCounter, sample_counter
 from ._rung import Rung, current_rung, exit_paused, job_number, numbers_among, write_result
 from ._sampler import Sampler
 from ._stop import should_stop, stop_on_signal

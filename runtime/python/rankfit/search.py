@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from ._error import Error
 from ._geometry import torch_distributed, whole_number
 from ._group import Group
-from ._recorder import recorder
+from ._marks import recorder
 from ._rung import Rung, current_rung, exit_paused, job_number, write_result
 from ._sampler import Sampler
 from ._stop import should_stop, stop_on_signal

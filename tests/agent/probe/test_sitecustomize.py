@@ -11,7 +11,7 @@ PROBE = Path(__file__).resolve().parents[3] / "agent/probe"
 
 
 def python(code, path, folder):
-    variables = {"PYTHONPATH": path, "RANKFIT_GUARD": "damaged"}
+    variables = {"PYTHONPATH": path, "RANKFIT_GUARD": "damaged", "RANKFIT_RECORDS": str(folder)}
     command = [sys.executable, "-B", "-c", code]
     return subprocess.run(command, env=variables, cwd=folder, capture_output=True, text=True)
 
@@ -39,7 +39,7 @@ def test_a_path_that_grows_from_nothing_keeps_the_current_folder(tmp_path, patte
 def test_it_imports_next_to_nothing(tmp_path):
     code = "import sys; names = [*sys.modules]; import json; print(json.dumps(names))"
     plain, probed = (json.loads(python(code, path, tmp_path).stdout) for path in ("", str(PROBE)))
-    added = set(probed) - set(plain) - {"sitecustomize", "__future__"}
+    added = set(probed) - set(plain) - {"sitecustomize", "__future__", "atexit"}
     assert added == {"_rankfit_probe", "_rankfit_probe.imports"}
 
 

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import torch
+from rankfit._marks import recorder
 from ranks import PATIENCE
 from rungs import in_a_fork
 
@@ -34,10 +35,13 @@ def recording(test):
 
 
 def read_lines(folder="."):
+    """Those of this process are brought up to date first."""
+    recorder.flush()
     (path,) = Path(folder).glob("progress-*.jsonl")
     text = path.read_text()
     assert text.endswith("\n")
-    return [json.loads(line) for line in text.splitlines()]
+    lines = [json.loads(line) for line in text.splitlines() if line]
+    return [line for line in lines if line["type"] != "state"]
 
 
 def read_epochs(folder="."):

@@ -1,6 +1,6 @@
 """A stand-in for torch.cuda's events: one stream, which works off queued time on the host's clock.
 
-No GPU is used.
+No GPU is used. It has no synchronize(), as nothing may make the host wait.
 """
 
 import sys
@@ -13,12 +13,17 @@ class StandinCuda:
         self.busy_until = 0.0
         self.capturing = False
         self.error = None
-        self.events = 0
-        self.blocked = 0.0  # what the host has waited for work that was still queued
+        self.made = []
         sys.modules["torch.cuda"] = self
 
     def launch(self, seconds):
         self.busy_until = max(self.busy_until, time.monotonic()) + seconds
+
+    def finish(self):
+        """The queued work turns out to end now."""
+        self.busy_until = time.monotonic()
+        for event in self.made:
+            event.reached_at = min(event.reached_at, self.busy_until)
 
     def is_initialized(self):
         return True
@@ -41,8 +46,8 @@ class StandinCuda:
 
     def Event(self, enable_timing):
         assert enable_timing
-        self.events += 1
-        return StandinEvent(self)
+        self.made.append(StandinEvent(self))
+        return self.made[-1]
 
 
 class StandinEvent:
@@ -58,11 +63,6 @@ class StandinEvent:
         if self.cuda.error:
             raise self.cuda.error
         return time.monotonic() >= self.reached_at
-
-    def synchronize(self):
-        left = max(self.reached_at - time.monotonic(), 0)
-        self.cuda.blocked += left
-        time.sleep(left)
 
     def elapsed_time(self, end):
         assert self.query() and end.query(), "CUDA refuses events that it has not reached"

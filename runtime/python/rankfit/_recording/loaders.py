@@ -1,7 +1,7 @@
-"""This module counts the samples in a batch, for the progress records.
+"""What a loader tells of its epoch, and of the samples in a batch.
 
-It goes by the loader's sampler or by the batch's shapes, and only where that is certain. A wrong
-count is worse than none.
+The count goes by the loader's sampler or by the batch's shapes, and only where that is certain. A
+wrong count is worse than none. Nothing here keeps a loader or a batch alive.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sized
 from typing import Any
 
-from ._sampler import Sampler
+from .hooking import is_from_signal_handler
 
 # Takes the batch and its index in the epoch.
 SampleCounter = Callable[[Any, int], "int | None"]
@@ -22,6 +22,25 @@ _MOST_FIELDS = 64
 def _is_torchs(thing: Any, name: str) -> bool:
     module = getattr(thing, "__module__", None) or ""
     return module.startswith("torch.utils.data") and getattr(thing, "__name__", None) == name
+
+
+def _is_rankfits(sampler: Any) -> bool:
+    return any(kind.__module__ == "rankfit" for kind in type(sampler).__mro__)
+
+
+def sampler_position(loader: Any) -> tuple[int, int] | None:
+    """The epoch and the step at which the loader's sampler is about to begin."""
+    batches = getattr(loader, "batch_sampler", None)
+    inner = getattr(batches, "sampler", None)
+    sampler: Any
+    for sampler in (loader, batches, inner, getattr(loader, "sampler", None)):
+        if _is_rankfits(sampler):
+            steps: int = sampler.steps_per_epoch
+            return divmod(int(sampler.epoch * steps + sampler.step), steps)
+        epoch = getattr(sampler, "epoch", None)
+        if hasattr(sampler, "set_epoch") and epoch is not None and hasattr(epoch, "__index__"):
+            return max(epoch.__index__(), 0), 0
+    return None
 
 
 def _shapes(batch: Any, depth: int = 0) -> Iterator[tuple[int, ...]]:
@@ -51,32 +70,41 @@ def _of_labelled(batch: Any, _: int) -> int | None:
     return shapes[0][0]
 
 
-def _choose_counter(loader: Any) -> SampleCounter:
-    batches = getattr(loader, "batch_sampler", None)
-    if isinstance(batches, Sampler):
+def _choose_counter(loader: Any, is_asked: bool) -> SampleCounter:
+    batches: Any = getattr(loader, "batch_sampler", None)
+    if _is_rankfits(batches):
         micro_batch_size = batches.geometry.micro_batch_size
         return lambda *_: micro_batch_size
     if batches is None:
         return _of_labelled
-    if _is_torchs(type(batches), "BatchSampler") and isinstance(batches.sampler, Sized):
-        size, total = batches.batch_size, len(batches.sampler)
-        return lambda _, index: min(size, total - index * size) if index * size < total else None
+    if _is_torchs(type(batches), "BatchSampler"):
+        size, sampler = batches.batch_size, batches.sampler
+        # The len() of the user's own sampler may draw random numbers.
+        is_torchs = type(sampler).__module__.startswith("torch.utils.data")
+        if isinstance(sampler, Sized) and (is_asked or is_torchs):
+            total = len(sampler)
+            return lambda _, at: min(size, total - at * size) if at * size < total else None
     if _is_torchs(getattr(loader, "collate_fn", None), "default_collate"):
         return _of_stacked
     return _of_labelled
 
 
-def sample_counter(loader: Any) -> SampleCounter:
-    """Loaders and batches may be anything, so a count that fails is just unknown."""
+def sample_counter(loader: Any, is_asked: bool = True) -> SampleCounter:
+    """Loaders and batches may be anything, so a count that fails is just unknown.
+
+    `is_asked` says that the program itself has asked for records.
+    """
     counter: SampleCounter = _of_labelled
     with contextlib.suppress(Exception):
-        counter = _choose_counter(loader)
+        counter = _choose_counter(loader, is_asked)
 
     def count(batch: Any, index: int) -> int | None:
         try:
             samples = counter(batch, index)
             return None if samples is None else operator.index(samples)
-        except Exception:
+        except Exception as error:
+            if is_from_signal_handler(error):
+                raise
             return None
 
     return count

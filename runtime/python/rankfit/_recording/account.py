@@ -1,0 +1,502 @@
+"""Books the time between a training's marks as data, compute, collectives, validation or saving.
+
+The account is arithmetic alone: it gets marks in order, each a method of its own with a time and an
+argument. Time belongs to the *holder*, the pass that was last asked for a batch, and gathers there
+as its trail. The trail counts once a step or the pass's next batch shows that it was work on a
+batch. So whatever a program does after its training counts nowhere.
+
+Where the program speaks for itself, through progress() or a callback, it is one more pass. Its
+word decides on epochs, steps and samples, and the probe's marks add what it leaves unsaid.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from .intervals import Intervals
+from .passes import READ_AHEAD, Pass, feeders
+
+Mark = tuple[Callable[["Account", Any], None], float, Any]
+
+# What the records are about.
+_NOTHING, _INFERENCE, _BARE_STEPS, _LOADERS, _PROGRAM = range(5)
+# Where the time goes that is passing now.
+_WORK, _COLLECTIVES, _WAIT, _SAVING = range(4)
+_PART_NAMES = ("compute", "collectives", "data", "saving")
+
+# Inference or bare steps that are shorter than this were only the start-up of what follows.
+_REHEARSAL_SECONDS = 60.0
+_REHEARSAL_STEPS = 10
+_MOST_STEPS_ON_ONE_BATCH = 32
+_IDLE_STEPS = 8  # A pass that has given no batch for so many has been left behind.
+_MOST_UNJUDGED = 16
+_PAUSE_SECONDS = 2.0
+
+
+class Account:
+    def __init__(self) -> None:
+        self.intervals: Intervals | None = None  # None during the start-up
+        self.now = 0.0
+        self._mode = _NOTHING
+        self._is_probed = self._infers = self._has_collectives = False
+
+        self._spent = [0.0] * 4
+        self._part = _WORK
+        self._fetched: Pass | None = None
+        self._saves = self._collectives = 0  # that are open, one inside the other
+
+        self._own = Pass(trains=True)  # the program's, or that of steps without a loader
+        self._holder: Pass | None = None
+        self._last: Pass | None = None  # It gave the latest batch.
+        self._unjudged: list[Pass] = []
+        self._training: list[Pass] = []
+        self._with_gradients = True
+
+        self._epoch = -1
+        self._epoch_passes: list[Pass] = []
+        self._position: tuple[int, int] | None = None
+
+        self._has_trained = self._has_new_batch = self._has_new_gradients = False
+        self._steps = self._fed_steps = self._steps_without_batch = self._steps_per_batch = 0
+        self._optimizers: set[int] = set()  # those that have taken the latest step
+
+        self._in_epoch = self._waits = self._wait_holds_collectives = False
+
+    def take(self, mark: Mark) -> None:
+        method, time, argument = mark
+        if time > self.now:
+            self._spent[self._part] += time - self.now
+            self.now = time
+        method(self, argument)
+
+    def phase(self) -> str:
+        if not self.intervals:
+            return "startup"
+        holder = self._holder
+        if self._part != _SAVING and holder and not self._is_live(holder):
+            is_odd = holder.with_gradients != self._with_gradients
+            if holder.validates or is_odd or holder.unbooked_batches > READ_AHEAD:
+                return "validation"
+        return _PART_NAMES[self._part]
+
+    # ---- Booking ----
+
+    def _route(self) -> None:
+        if self._fetched:
+            self._part = _WAIT
+        elif self._saves:
+            self._part = _SAVING
+        elif self._collectives and (not self._waits or self._wait_holds_collectives):
+            self._part = _COLLECTIVES
+        else:
+            self._part = _WAIT if self._waits else _WORK
+
+    def _start(self, mode: int, first_batch: float) -> None:
+        """Ends the start-up. What was booked before was part of it."""
+        self._mode = mode
+        self.intervals = Intervals(first_batch, max(self._epoch, 0), split=mode != _BARE_STEPS)
+        self.intervals.knows_collectives = self._has_collectives
+        self.intervals.knows_validation = self._is_probed and mode != _BARE_STEPS
+        self.intervals.knows_saving = self._is_probed
+
+    def _is_rehearsal(self) -> bool:
+        if not self.intervals:
+            return True
+        is_short = self._mode == _BARE_STEPS and self._steps <= _REHEARSAL_STEPS
+        is_young = self.now - self.intervals.first_batch < _REHEARSAL_SECONDS
+        return is_young and (is_short or self._mode == _INFERENCE)
+
+    def _is_live(self, each: Pass) -> bool:
+        """Whether its time is steady state."""
+        return each.trains or self._mode == _INFERENCE
+
+    def _is_under_way(self, each: Pass) -> bool:
+        return not each.ended and self._fed_steps - each.batch_step <= _IDLE_STEPS
+
+    def _book(self, end: float, data: float, work: float, collectives: float) -> None:
+        if self.intervals and (self._in_epoch or self._mode != _PROGRAM):
+            self.intervals.add_steady(end, data, work, collectives)
+
+    def _count(self, steps: int, samples: int | None) -> None:
+        if self.intervals and self._mode != _PROGRAM:
+            self.intervals.count(steps, samples)
+
+    def _hand_over(self, successor: Pass | None) -> None:
+        spent, holder = self._spent, self._holder
+        if holder:
+            holder.trail += spent[_WORK] + spent[_COLLECTIVES]
+            holder.trail_collectives += spent[_COLLECTIVES]
+            holder.trail_end = self.now
+            if holder.ended and holder is not successor:
+                self._close_trail(holder)
+        spent[_WORK] = spent[_COLLECTIVES] = 0.0
+        self._holder = successor
+
+    def _book_trail(self, each: Pass, limit: float = math.inf) -> None:
+        """Counts its beginning as work on a batch, and forgets the rest."""
+        seconds, collectives, end = each.trail, each.trail_collectives, each.trail_end
+        if not seconds:
+            return
+        each.trail = each.trail_collectives = 0.0
+        if seconds > limit:
+            seconds, collectives, end = limit, collectives * limit / seconds, end - seconds + limit
+        if self._is_live(each):
+            self._book(end, 0.0, seconds - collectives, collectives)
+        else:
+            each.unbooked_work += seconds - collectives
+            each.unbooked_collectives += collectives
+            each.unbooked_end = end
+
+    def _close_trail(self, each: Pass) -> None:
+        self._book_trail(each, each.last_batchs_work())
+        each.owed = 0.0
+        if each.validates:
+            self._book_validation(each)
+
+    def _book_validation(self, each: Pass) -> None:
+        seconds = each.unbooked_wait + each.unbooked_work + each.unbooked_collectives
+        if self.intervals and seconds:
+            self.intervals.add_aside(each.unbooked_end, seconds)
+        each.forget_unbooked()
+        each.validates = True
+
+    def _take_for_validation(self, each: Pass) -> None:
+        self._book_trail(each, each.last_batchs_work())
+        self._book_validation(each)
+
+    def _begin_epoch_with(self, passes: list[Pass]) -> None:
+        """Unless the loaders that began the present one are still under way."""
+        before = self._epoch_passes
+        if self._mode == _PROGRAM or any(map(self._is_under_way, before)):
+            return
+        position = passes[0].position
+        # A sampler that nobody moves on says nothing about the epoch.
+        if position and position != self._position:
+            self._epoch = position[0]
+        elif not before or any(each.exhausted or each.batches > 1 for each in before):
+            self._epoch += 1
+        self._position, self._epoch_passes = position, passes
+        if self.intervals:
+            self.intervals.begin_epoch(self._epoch)
+
+    def _forget_rehearsal(self) -> None:
+        self.intervals, self._mode, self._position = None, _NOTHING, None
+        self._epoch, self._epoch_passes = -1, []
+
+    # ---- What the probe sees of loaders ----
+
+    def note_probe(self, _: None) -> None:
+        self._is_probed = True
+
+    def note_inference(self, _: None) -> None:
+        """The program runs a model, so its loaders matter even if it never trains."""
+        self._infers = True
+
+    def begin_fetch(self, each: Pass) -> None:
+        if self._waits:  # The program counts this batch itself.
+            each.trains = True
+            self._book(self.now, each.unbooked_wait, 0.0, 0.0)
+            each.forget_unbooked()
+        elif self._in_epoch and not self._has_trained:
+            return  # Without steps to go by, all of the program's compute stays compute.
+        else:
+            self._hand_over(each)
+            each.usual_trail = each.trail
+            if each.batches == 1:
+                each.first_trail = each.trail
+            self._book_trail(each)
+        self._fetched, self._part = each, _WAIT
+
+    def _end_fetch(self) -> Pass | None:
+        """Gives the pass, unless its batches are the program's to count."""
+        each, self._fetched = self._fetched, None
+        self._route()
+        if not each or self._waits:
+            return None
+        wait, self._spent[_WAIT] = self._spent[_WAIT], 0.0
+        if self._is_live(each):
+            self._book(self.now, wait, 0.0, 0.0)
+        else:
+            each.unbooked_wait += wait
+            each.unbooked_end = self.now
+        return each
+
+    def end_fetch(self, exhausted: bool) -> None:
+        """No batch has come of it."""
+        fetched = self._fetched
+        self._end_fetch()
+        if fetched and exhausted and not fetched.ended:
+            fetched.ended = fetched.exhausted = True
+            # A wrapper that reads ahead asked for its second batch at once, and still has one.
+            fetched.owed = max(fetched.usual_trail - fetched.first_trail, 0.0)
+
+    def deliver(self, samples: int | None) -> None:
+        fetched = self._fetched
+        if fetched and self._mode == _INFERENCE and not fetched.batches:
+            self._begin_epoch_with([fetched])
+        each = self._end_fetch()
+        if not each:
+            return
+        each.batches += 1
+        each.batch_time, each.batch_step = self.now, self._fed_steps
+        self._last = each
+        if each.trains:
+            self._has_new_batch = True
+            self._count(1, samples)
+            return
+        if self._mode == _NOTHING and self._infers:
+            self._begin_epoch_with([each])
+            self._start(_INFERENCE, self.now)
+        if self._mode == _INFERENCE:
+            self._count(1, samples)
+        self._hold(each, samples)
+
+    def _hold(self, each: Pass, samples: int | None) -> None:
+        """Keeps a batch until the next step shows what it was for."""
+        # A long validation is not kept out of the records until then.
+        work = each.unbooked_work + each.unbooked_collectives
+        is_long = work >= _PAUSE_SECONDS or each.unbooked_wait >= _REHEARSAL_SECONDS
+        if self.intervals and (each.validates or (is_long and each.unbooked_batches > READ_AHEAD)):
+            self._book_validation(each)
+        each.unbooked_batches += 1
+        known = each.unbooked_samples
+        each.unbooked_samples = None if known is None or samples is None else known + samples
+        if each not in self._unjudged:
+            self._unjudged.append(each)
+            if len(self._unjudged) > _MOST_UNJUDGED:
+                self._take_for_validation(self._unjudged.pop(0))
+
+    def drop(self, each: Pass) -> None:
+        """Its loop was left, or its loader has begun another."""
+        if not each.ended:
+            if each is self._holder:
+                self._hand_over(each)
+            self._close_trail(each)
+            each.ended = True
+
+    # ---- What the probe sees of steps ----
+
+    def backward(self, _: None) -> None:
+        self._has_new_gradients = True
+        self._train()
+        if not self._optimizers:  # The program may update its weights by hand.
+            self._count_step()
+
+    def step(self, optimizer: int) -> None:
+        self._train()
+        is_first = not self._optimizers
+        if is_first:
+            if self._mode == _BARE_STEPS:
+                self._count(-self._steps, None)
+            self._steps_without_batch = 0
+        # Several optimizers make one step together, and one may call another.
+        if is_first or (optimizer in self._optimizers and self._has_new_gradients):
+            self._optimizers.clear()
+            self._count_step()
+        self._optimizers.add(optimizer)
+        self._has_new_gradients = False
+
+    def _train(self) -> None:
+        self._has_trained = True
+        if self._unjudged or self._mode == _NOTHING:
+            self._judge()
+        holder = self._holder
+        if not holder or self._waits:
+            return
+        self._hand_over(holder)
+        if holder.ended and self.intervals:
+            # Long after its last batch, a step belongs to something else.
+            limit = max(10 * self.intervals.longest_step, _PAUSE_SECONDS)
+            is_late = self._steps_without_batch and not self._has_new_batch and holder.trail > limit
+            self._book_trail(holder, self.intervals.longest_step if is_late else math.inf)
+            holder.owed = holder.usual_trail
+        else:
+            self._book_trail(holder)
+        if self._has_new_batch:
+            self._has_new_batch = False
+            self._fed_steps += 1
+            self._steps_per_batch, self._steps_without_batch = self._steps_without_batch, 0
+
+    def _judge(self) -> None:
+        """A step has been taken, so it shows what the batches since the one before were for."""
+        passes = [each for each in self._unjudged if not each.trains]
+        self._unjudged.clear()
+        fed = self._find_feeders(passes)
+        if self._mode == _INFERENCE and not self._is_rehearsal():
+            self._mode = _LOADERS
+            for each in passes:
+                each.forget_unbooked()
+        elif self._mode == _INFERENCE or (fed and self._mode != _PROGRAM and self._is_rehearsal()):
+            self._forget_rehearsal()
+
+        holder, trail, collectives = self._holder, 0.0, 0.0
+        if holder and not holder.trains and holder not in fed:
+            # The step came straight after a validation, so it has most of that one's trail.
+            self._hand_over(holder)
+            limit = holder.usual_trail if holder.owed is None else holder.owed
+            trail = max(holder.trail - limit, 0.0)
+            collectives = min(holder.trail_collectives, trail)
+            holder.trail -= trail
+            holder.trail_collectives -= collectives
+            self._holder = None
+        for each in passes:
+            each.judged_at = self._steps
+            if each not in fed:
+                self._take_for_validation(each)
+        if fed:
+            self._adopt(fed)
+        elif self._mode == _NOTHING:
+            self._start(_BARE_STEPS, self.now)
+            self._spent[_WORK] = self._spent[_COLLECTIVES] = trail = collectives = 0.0
+        if not self._holder and (self._in_epoch or self._mode != _PROGRAM):
+            self._holder = self._training[-1] if self._mode == _LOADERS and self._training else None
+            self._holder = self._holder or self._own
+            self._book(self.now, 0.0, trail - collectives, collectives)
+
+    def _find_feeders(self, passes: list[Pass]) -> list[Pass]:
+        last = self._last
+        fed = feeders(
+            passes,
+            last,
+            step=self._steps,
+            steps_without_batch=self._steps_without_batch,
+            beside_training=self._in_epoch or any(map(self._is_under_way, self._training)),
+            without_loader=self._mode == _BARE_STEPS and not self._is_rehearsal(),
+            with_gradients=self._with_gradients,
+        )
+        is_first_step = self._mode in (_NOTHING, _INFERENCE)
+        return [last] if not fed and is_first_step and last and not last.ended else fed
+
+    def _adopt(self, passes: list[Pass]) -> None:
+        """These feed the training from now on."""
+        self._begin_epoch_with(passes)
+        is_first = self._mode == _NOTHING
+        if is_first:
+            self._start(_LOADERS, max(each.batch_time for each in passes))
+        elif self._mode == _BARE_STEPS:
+            self._mode = _LOADERS
+        for each in passes:
+            each.trains, each.validates = True, False
+            if not is_first:
+                self._book(each.batch_time, each.unbooked_wait, 0.0, 0.0)
+                self._book(each.batch_time, 0.0, each.unbooked_work, each.unbooked_collectives)
+            elif each is not self._holder:
+                each.trail = each.trail_collectives = 0.0
+            self._count(each.unbooked_batches, each.unbooked_samples)
+            each.forget_unbooked()
+        self._training = [*filter(self._is_under_way, self._training), *passes]
+        self._with_gradients = passes[-1].with_gradients
+        self._has_new_batch = True
+
+    def _count_step(self) -> None:
+        self._steps += 1
+        self._steps_without_batch += 1
+        if self._mode == _BARE_STEPS:
+            self._count(1, None)
+        elif self._steps_without_batch > READ_AHEAD and self._mode == _LOADERS and self.intervals:
+            self._count_step_without_batch(self.intervals.first_batch)
+
+    def _count_step_without_batch(self, first_batch: float) -> None:
+        steps = self._steps_without_batch
+        has_loader = any(not each.ended for each in self._training)
+        if self._fed_steps > 1:
+            # The loader's batches have been kept, as itertools.cycle() does.
+            if not has_loader and self._steps_per_batch <= 1:
+                self._count(READ_AHEAD - 1 if steps == READ_AHEAD + 1 else 1, None)
+        elif not has_loader or steps > _MOST_STEPS_ON_ONE_BATCH:
+            # The program only took a look at that loader, and gets its batches elsewhere.
+            for each in self._training:
+                each.trains = False
+            self._forget_rehearsal()
+            self._training, self._holder, self._fed_steps = [], self._own, 0
+            self._start(_BARE_STEPS, first_batch)
+            self._book(self.now, 0.0, self.now - first_batch, 0.0)
+            self._count(steps, None)
+
+    # ---- Collectives and saving ----
+
+    def begin_collective(self, _: None) -> None:
+        self._collectives += 1
+        self._route()
+        if self._part == _COLLECTIVES:
+            self._has_collectives = True
+            if self.intervals:
+                self.intervals.knows_collectives = True
+
+    def end_collective(self, _: None) -> None:
+        self._collectives = max(self._collectives - 1, 0)
+        self._route()
+
+    def begin_save(self, _: None) -> None:
+        self._saves += 1
+        self._route()
+
+    def end_save(self, _: None) -> None:
+        self._saves = max(self._saves - 1, 0)
+        self._route()
+        seconds, self._spent[_SAVING] = self._spent[_SAVING], 0.0
+        if self.intervals and seconds:
+            self.intervals.add_aside(self.now, saving=seconds)
+
+    # ---- What the program says ----
+
+    def wait(self, epoch_and_kind: tuple[int, bool]) -> None:
+        if self._mode != _PROGRAM:
+            if self._is_rehearsal():
+                self._forget_rehearsal()
+            self._mode = _PROGRAM
+        if self._in_epoch:
+            self._end_programs_phase()
+        else:
+            self._end_passes()
+        self._epoch, self._wait_holds_collectives = epoch_and_kind
+        if self.intervals:
+            self.intervals.begin_epoch(self._epoch)
+        self._holder = self._own
+        self._in_epoch = self._waits = True
+        self._collectives = 0  # A mark that an exception has left open ends here.
+        self._route()
+
+    def batch(self, samples: int | None) -> None:
+        if not self._in_epoch:
+            return
+        self._end_programs_phase()
+        if not self.intervals:
+            self._start(_PROGRAM, self.now)
+        if self.intervals:
+            self.intervals.count(1, samples)
+
+    def end_epoch(self, _: None) -> None:
+        if self._in_epoch:
+            self._end_programs_phase()
+            self._in_epoch, self._holder = False, None
+
+    def _end_programs_phase(self) -> None:
+        holder = self._holder
+        self._hand_over(self._own)
+        if holder and holder is not self._own and holder.trains:
+            self._book_trail(holder)
+        self._book_trail(self._own)
+        if self._waits:
+            self._book(self.now, self._spent[_WAIT], 0.0, 0.0)
+            self._spent[_WAIT], self._waits = 0.0, False
+            self._route()
+
+    def _end_passes(self) -> None:
+        self._hand_over(None)
+        for each in self._unjudged:
+            if self._is_live(each):
+                self._close_trail(each)
+            else:
+                self._take_for_validation(each)
+        self._unjudged.clear()
+
+    def close(self, _: None) -> None:
+        """The process ends."""
+        if self._in_epoch:
+            self.end_epoch(None)
+        self._end_passes()
+        for each in self._training:
+            self._close_trail(each)

@@ -1,0 +1,103 @@
+"""Moves a training's marks from the host's clock to the GPU's, with CUDA events.
+
+The host runs ahead of the GPU, so its own clock would blame the loader for time in which the GPU
+is still busy. Two events on the training's stream lie as far apart as the stream stood still
+between them, or waited for another stream's collective. A mark stays here until the GPU has got to
+its event. The host only ever asks whether it has, and never waits for it.
+
+Only the training's own threads may call CUDA: a query from any other would invalidate a graph that
+is being captured.
+"""
+
+from __future__ import annotations
+
+import sys
+import time
+from _thread import allocate_lock
+from collections import deque
+from typing import Any
+
+from .account import Mark
+
+# A mark that only says what has happened needs no event. The others begin or end a wait.
+NO_EDGE, BEGINS, ENDS = range(3)
+_POLL_SECONDS = 0.001
+
+
+def started_cuda() -> Any:
+    """torch.cuda, once the program has begun to use it."""
+    cuda = sys.modules.get("torch.cuda")
+    return cuda if cuda is not None and cuda.is_initialized() else None
+
+
+class Timeline:
+    def __init__(self, cuda: Any, device: int, reached: deque[Mark]) -> None:
+        self.ahead: deque[tuple[Mark, int, Any]] = deque()  # with their edges and events
+        self.stream = cuda.current_stream(device)
+        self.is_capturing = cuda.is_current_stream_capturing
+        self._cuda, self._device, self._reached = cuda, device, reached
+        self._spare_events: list[Any] = []
+        self._latest_event: Any = None
+        self._latest_time = 0.0
+        self._lock = allocate_lock()
+
+    @classmethod
+    def find(cls, cuda: Any, reached: deque[Mark]) -> Timeline | None:
+        """For the GPU that holds this process's tensors. An event on another would take memory."""
+        devices = (cuda.current_device(), *range(cuda.device_count()))
+        device = next((each for each in devices if cuda.memory_reserved(each)), None)
+        if device is None or cuda.is_current_stream_capturing():
+            return None
+        return cls(cuda, device, reached)
+
+    def follow(self) -> None:
+        """The current stream is the one that computes. Others may copy or communicate."""
+        if not self.is_capturing():
+            self.stream = self._cuda.current_stream(self._device)
+
+    def add(self, mark: Mark, edge: int) -> None:
+        event = None
+        if edge and not self.is_capturing():  # It would become part of the graph.
+            spare = self._spare_events
+            try:
+                event = spare.pop()
+            except IndexError:
+                event = self._cuda.Event(enable_timing=True)
+            event.record(self.stream)
+        self.ahead.append((mark, edge, event))
+
+    def catch_up(self) -> None:
+        """Passes on the marks that the GPU has got to."""
+        if self.is_capturing() or not self._lock.acquire(False):
+            return
+        try:
+            while self.ahead:
+                mark, edge, event = self.ahead[0]
+                if event is not None:
+                    if not event.query():
+                        return
+                    mark = mark[0], self._time_of(event, edge, mark[1]), mark[2]
+                self.ahead.popleft()
+                self._reached.append(mark)
+        finally:
+            self._lock.release()
+
+    def _time_of(self, event: Any, edge: int, host_time: float) -> float:
+        reached = host_time
+        if self._latest_event is not None:
+            reached = self._latest_time + self._latest_event.elapsed_time(event) / 1000
+            self._spare_events.append(self._latest_event)
+            # The first event came later than the host made it, and the two clocks drift apart.
+            # What puts that right must not count as a wait.
+            if edge == BEGINS:
+                reached = min(max(reached, host_time), time.monotonic())
+        self._latest_event, self._latest_time = event, reached
+        return reached
+
+    def drain(self, seconds: float) -> None:
+        """For the process's end. After a peer's death, the GPU may never get there."""
+        deadline = time.monotonic() + seconds
+        self.catch_up()
+        while self.ahead and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+            self.catch_up()

@@ -4,9 +4,9 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* Counts the characters of UTF-8, not its bytes. */
-uint32_t rf_letters_in(const char *text);
-/* Pads or cuts it to `width` letters. The cell has room for the longest name of a candidate. */
+/* The columns that UTF-8 takes on a terminal, where a Chinese letter has two. */
+uint32_t rf_columns_of(const char *text);
+/* Pads or cuts it to `width` columns. The cell has room for the longest name of a candidate. */
 struct rf_cell {
     char text[1024];
 } rf_cell_of(const char *name, uint32_t width);

@@ -201,6 +201,9 @@ static size_t printable_length(const unsigned char *text)
             return 0;
         code = code << 6 | (text[i] & 0x3fU);
     }
+    /* These break a line, or turn the rest of it from right to left. */
+    if ((code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069))
+        return 0;
     return code < least[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0
                                                                                         : length;
 }

@@ -87,7 +87,7 @@ static uint32_t print_rows(const struct rf_search *search, uint32_t most_rows, u
     struct row *rows = make_rows(search);
 
     for (uint32_t i = 0; i < shown; i++)
-        name_width = rf_max(name_width, rf_letters_in(rf_candidate_of(search, rows[i].last)->name));
+        name_width = rf_max(name_width, rf_columns_of(rf_candidate_of(search, rows[i].last)->name));
     name_width =
         rf_min(name_width, width == UINT32_MAX ? width : rf_min(WIDEST_NAME, rf_max(width / 3, 9)));
     columns = rf_max((width - rf_min(width, name_width + STATUS_WIDTH)) / METRIC_WIDTH, 1);

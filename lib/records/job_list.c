@@ -12,15 +12,20 @@
 #include "lib/records/folders.h"
 #include "lib/slurm/scontrol.h"
 
+static bool has(const struct rf_strings *paths, const char *path)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (strcmp(paths->items[i], path) == 0)
+            return true;
+    return false;
+}
+
 /* Takes over `path`, and leaves it out if it is NULL, empty or leads nowhere. */
 static void add_once(struct rf_strings *paths, char *path)
 {
     char real[PATH_MAX];
-    bool is_new = path && realpath(path, real);
 
-    for (size_t i = 0; is_new && i < paths->count; i++)
-        is_new = strcmp(paths->items[i], real) != 0;
-    if (is_new)
+    if (path && realpath(path, real) && !has(paths, real))
         rf_strings_add_copy(paths, real);
     free(path);
 }
@@ -47,8 +52,9 @@ static int latest_first(const void *left, const void *right)
                                     : RF_COMPARE(b->changed, a->changed);
 }
 
-/* Links are left out. */
-static void add_subfolders(struct rf_job_list *list, const char *parent, const char *prefix)
+/* Links are left out, and so are the folders of all but `owner`, unless that is root. */
+static void add_subfolders(struct rf_job_list *list, const char *parent, const char *prefix,
+                           uid_t owner)
 {
     struct rf_strings names = {0};
     struct stat status;
@@ -57,9 +63,11 @@ static void add_subfolders(struct rf_job_list *list, const char *parent, const c
     for (size_t i = 0; i < names.count; i++) {
         char *path = rf_format("%s/%s", parent, names.items[i]);
 
-        if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+            (owner == 0 || status.st_uid == owner))
             *RF_APPEND(list->jobs, list->count) = (struct rf_listed_job){
-                path, (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9};
+                path, (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9,
+                status.st_uid};
         else
             free(path);
     }
@@ -81,17 +89,19 @@ struct rf_job_list rf_job_list_find(const char *prefix, bool of_all_users)
         else
             free(own);
         if (of_all_users)
-            add_subfolders(&users, shared.items[i], "");
+            add_subfolders(&users, shared.items[i], "", 0);
     }
     add_once(&parents, rf_state_folder(true));
     add_once(&parents, rf_state_folder(false));
-    for (size_t i = 0; i < users.count; i++)
-        add_once(&parents, users.jobs[i].folder);
     list.unreadable = users.unreadable;
     for (size_t i = 0; i < parents.count; i++)
-        add_subfolders(&list, parents.items[i], prefix);
+        add_subfolders(&list, parents.items[i], prefix, 0);
+    /* A user could swap their folder for a link to another's, whose jobs would then count twice. */
+    for (size_t i = 0; i < users.count; i++)
+        if (!has(&parents, users.jobs[i].folder))
+            add_subfolders(&list, users.jobs[i].folder, prefix, users.jobs[i].owner);
     RF_SORT(list.jobs, list.count, latest_first);
-    free(users.jobs);
+    rf_job_list_clear(&users);
     rf_strings_clear(&parents);
     rf_strings_clear(&shared);
     return list;

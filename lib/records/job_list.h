@@ -2,13 +2,16 @@
  * home folder, or those of every user. folders.h says how they are laid out. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "lib/base/path.h"
 
 struct rf_job_list {
     struct rf_listed_job {
         char *folder;
         double changed; /* when its last launch began, or its job ended */
-    } * jobs;           /* the latest first */
+        uid_t owner;
+    } * jobs; /* the latest first */
     size_t count;
     size_t unreadable; /* of the users' folders */
 };

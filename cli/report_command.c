@@ -10,9 +10,11 @@ static const struct rf_flag_entry flags[] = {
     [FLAG_HTML] = {"html", 0, "FILE", "write a page that needs no other file; - for the output"},
     [FLAG_MIN_DUTY] = {"min-duty", 0, "DUTY",
                        "exit with 1 unless duty reaches this, as 0.5 or 50%"},
-    [FLAG_ALL] = {"all", 0, NULL, "GPU-hours lost to waiting for data, by user and partition"},
+    [FLAG_ALL] = {"all", 0, NULL, "the totals of all jobs: who lost GPU-hours, and why"},
     [FLAG_SINCE] = {"since", 0, "DATE", "with --all: from YYYY-MM-DD[THH:MM], today, or 7d ago"},
+    [FLAG_BY] = {"by", 0, RF_GROUPINGS, "with --all: only that table, with every row"},
     [FLAG_CSV] = {"csv", 0, NULL, "with --all: print CSV"},
+    [FLAG_PROMETHEUS] = {"prometheus", 0, NULL, "with --all: print metrics for node_exporter"},
 };
 
 static const struct rf_syntax syntax = {
@@ -25,7 +27,7 @@ static const struct rf_syntax syntax = {
 };
 
 static const int for_one_job[] = {FLAG_MIN_DUTY};
-static const int for_totals[] = {FLAG_SINCE, FLAG_CSV};
+static const int for_totals[] = {FLAG_SINCE, FLAG_BY, FLAG_CSV, FLAG_PROMETHEUS};
 
 /* The name of the first of these options that is given, or NULL. */
 static const char *first_given(const struct rf_arguments *arguments, const int *among, size_t count)

@@ -4,13 +4,17 @@
 
 #include "cli/arguments.h"
 
+#define RF_GROUPINGS "user|partition|cause|job"
+
 enum {
     FLAG_JSON,
     FLAG_HTML,
     FLAG_MIN_DUTY,
     FLAG_ALL,
     FLAG_SINCE,
-    FLAG_CSV
+    FLAG_BY,
+    FLAG_CSV,
+    FLAG_PROMETHEUS
 };
 
 int rf_report_job(const struct rf_arguments *arguments);

@@ -36,6 +36,15 @@ static int check_duty(json_object *report, double least)
                : RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
 }
 
+static int write_page(json_object *report, const char *path)
+{
+    FILE *out = rf_page_open(path, 0666);
+
+    if (out)
+        rf_report_write_html(report, out);
+    return rf_page_close(out, path);
+}
+
 int rf_report_job(const struct rf_arguments *arguments)
 {
     const char *const *given = arguments->flags;
@@ -54,7 +63,7 @@ int rf_report_job(const struct rf_arguments *arguments)
     if (!report)
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
     if (given[FLAG_HTML])
-        status = rf_page_write(given[FLAG_HTML], 0666, rf_report_write_html, report);
+        status = write_page(report, given[FLAG_HTML]);
     if (given[FLAG_JSON])
         rf_json_print(json_object_get(report), stdout);
     else if (!given[FLAG_HTML])

@@ -36,20 +36,18 @@ bool rf_page_path_check(const char *path, const char *named)
     return false;
 }
 
-static FILE *create(const char *path, mode_t mode)
+FILE *rf_page_open(const char *path, mode_t mode)
 {
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+    int file;
 
+    if (strcmp(path, "-") == 0)
+        return stdout;
+    file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
     return file < 0 ? NULL : fdopen(file, "w");
 }
 
-int rf_page_write(const char *path, mode_t mode, void (*write)(json_object *, FILE *),
-                  json_object *document)
+int rf_page_close(FILE *out, const char *path)
 {
-    FILE *out = strcmp(path, "-") == 0 ? stdout : create(path, mode);
-
-    if (out)
-        write(document, out);
     if (!out || (out != stdout && (ferror(out) | fclose(out)) != 0))
         return RF_QUIT(RF_EXIT_FAILED, "cannot write %.300s: %s", path, strerror(errno));
     if (out != stdout)

@@ -147,14 +147,23 @@ Shows where the GPU time went, by default in your last job or run. See _report.m
 	Exits with 1 unless duty reaches this, given as 0.5 or 50%.
 
 *--all*
-	Sums up all reports that you may read, by user and partition.
+	Sums up all reports that you may read: by user and partition, the GPU-hours lost
+	by cause, the users and jobs that lost most, idle GPU-hours and energy. A job
+	that still runs counts up to its latest record. With *--html*, only you can read
+	a new page, as it names users' jobs.
 
 *--since*=_date_
 	With *--all*, counts only jobs that began since then, given as 2026-01-31,
 	2026-01-31T08:00, *today*, *yesterday* or *7d*.
 
+*--by*=*user*|*partition*|*cause*|*job*
+	With *--all*, shows only that table, with every row: as text, CSV or JSON.
+
 *--csv*
-	With *--all*, prints CSV.
+	With *--all*, prints CSV: by user and partition, unless *--by* names a table.
+
+*--prometheus*
+	With *--all*, prints gauges for node_exporter's textfile collector.
 
 ## rankfit config
 

@@ -72,13 +72,7 @@ void rf_report_write_html(json_object *report, FILE *out)
     const char *title = rf_json_text(report, "title") ? rf_json_text(report, "title") : "untitled";
 
     rf_html_choose_colours(&page);
-    fputs("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
-          "<meta http-equiv=\"Content-Security-Policy\" "
-          "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>",
-          out);
-    fprintf(out, "%s · rankfit report</title>\n<style>\n%s</style></head>\n<body>\n",
-            rf_html_name(title).text, rf_html_style);
+    rf_html_begin(title, out);
     write_header(report, title, out);
     fputs("<main>\n", out);
     rf_html_summary(&page);

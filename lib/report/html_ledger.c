@@ -55,8 +55,8 @@ void rf_html_ledger_row(json_object *item, FILE *out)
             rf_figure_percent(duty).text);
 }
 
-static void write_account(json_object *ledger, const char *heading, const char *explanation,
-                          bool is_of_epochs, FILE *out)
+void rf_html_account(json_object *ledger, const char *heading, const char *explanation,
+                     bool is_of_epochs, FILE *out)
 {
     double total = rf_json_number(ledger, "total");
 
@@ -157,11 +157,11 @@ void rf_html_ledger(const struct rf_page *page)
                     out);
     fputs("<div class=\"columns\">", out);
     if (is_log) {
-        write_account(whole, "The log", "its epochs", true, out);
+        rf_html_account(whole, "The log", "its epochs", true, out);
     } else {
-        write_account(whole, "Whole job", "all the time that GPUs were held", false, out);
-        write_account(json_object_object_get(page->report, "steady_ledger"), "Steady state",
-                      "the epochs alone", true, out);
+        rf_html_account(whole, "Whole job", "all the time that GPUs were held", false, out);
+        rf_html_account(json_object_object_get(page->report, "steady_ledger"), "Steady state",
+                        "the epochs alone", true, out);
     }
     fputs("</div>", out);
     write_rungs(page->report, out);

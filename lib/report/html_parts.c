@@ -58,3 +58,14 @@ void rf_html_section(const char *id, const char *heading, const char *explanatio
     fprintf(out, "<section id=\"%s\"><h2>%s</h2><p class=\"note\">%s</p>\n", id, heading,
             explanation);
 }
+
+void rf_html_begin(const char *title, FILE *out)
+{
+    fputs("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+          "<meta http-equiv=\"Content-Security-Policy\" "
+          "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>",
+          out);
+    fprintf(out, "%s · rankfit report</title>\n<style>\n%s</style></head>\n<body>\n",
+            rf_html_name(title).text, rf_html_style);
+}

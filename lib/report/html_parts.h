@@ -38,6 +38,8 @@ double rf_html_share(double fraction);
 /* The next number that is 1, 2 or 5 times a power of ten. */
 double rf_html_tick_step(double least);
 
+/* Writes all that comes before the body's content. */
+void rf_html_begin(const char *title, FILE *out);
 void rf_html_section(const char *id, const char *heading, const char *explanation, FILE *out);
 
 /* The series of a world or an epoch; "" if it has none. */
@@ -51,6 +53,9 @@ void rf_html_series_keys(const struct rf_page *page);
 void rf_html_ledger_parts(json_object *ledger, FILE *out);
 /* Names the parts that the epochs have. */
 void rf_html_ledger_keys(const struct rf_page *page);
+/* A ledger as a bar and a table of its parts. */
+void rf_html_account(json_object *ledger, const char *heading, const char *explanation,
+                     bool is_of_epochs, FILE *out);
 /* Ends a row, after its label, with the bar and the figures of an epoch, a rung or a world. */
 void rf_html_ledger_row(json_object *item, FILE *out);
 

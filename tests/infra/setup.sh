@@ -32,6 +32,22 @@ need_module_systems() {
     exclusively modules unpack_module_systems
 }
 
+unpack_promtool() {
+    local tree=$RANKFIT_CACHE/promtool
+    [[ ! -x $tree/promtool ]] || return 0
+    say "unpacking from Debian into $tree: promtool"
+    rm -rf "$tree" && mkdir -p "$tree/new" && cd "$tree/new" || return
+    apt-get download -qq -o APT::Sandbox::User=root prometheus &&
+        dpkg-deb --fsys-tarfile ./*.deb | tar --extract ./usr/bin/promtool &&
+        mv usr/bin/promtool "$tree" && rm -r "$tree/new"
+}
+
+# need_promtool: unpacks it into $RANKFIT_CACHE/promtool. Debian 12 has it only in the package of
+# the server, which installing would start.
+need_promtool() (
+    exclusively promtool unpack_promtool
+)
+
 # Apptainer needs this of the kernel.
 has_user_namespaces() {
     unshare --user --map-root-user --mount mount --rbind /proc /proc 2>/dev/null

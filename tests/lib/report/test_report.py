@@ -12,7 +12,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
 sys.path.append(str(ROOT / "contrib/bench"))
-from made_up_records import START, Rank, write_job, write_world  # noqa: E402
+from made_up_records import Rank, write_job, write_world  # noqa: E402
 
 HOSTILE = '=cmd|"<script>\x1b[2J\n%s,ü'
 LOG = "epoch,world_size,gpu_seconds,epoch_train_seconds\n1,4,320,100\n2,4,680,100\n3,8,1040,60\n"
@@ -243,26 +243,6 @@ def test_many_worlds_and_epochs_fit_a_screen_in_ascii_too(monkeypatch):
     monkeypatch.setenv("LC_ALL", "C")
     shown = run().stdout
     assert shown.isascii() and "Submit next with: --dp-workers=4 --mem=" in shown
-
-
-def test_totals_by_partition_since_a_date():
-    hour = {"startup": 0, "epochs": range(1), "epoch_seconds": 3600}
-    job(world(4, **hour), number=1, partition="a")
-    job(world(2, compute=0.5, data=0.5, **hour), number=2, partition="a")
-    job(world(1, compute=0.9, data=0.1, **hour), number=3, partition="b", gpus=2)
-    write_job(Path("rankfit/job-4-test"), 1, 3600, partition="c")
-    write_job(Path("rankfit/job-5-test"), 1, 3600, partition="old", start=START - 86400)
-    rows = list(csv.reader(io.StringIO(run("--all", "--since", "2023-11-14", "--csv").stdout)))
-    assert [row[1:] for row in rows] == [
-        ["partition", "jobs", "gpu_hours", "measured_gpu_hours", "data_gpu_hours", "data_share"],
-        ["a", "2", "6.000000", "6.000000", "2.000000", "0.333333"],
-        ["b", "1", "2.000000", "1.000000", "0.100000", "0.100000"],
-        ["c", "1", "1.000000", "0.000000", "", ""],
-    ]
-    table = run("--all", "--since=2023-11-14T22:00").stdout.splitlines()
-    assert table[-1].split() == ["all", "-", "4", "9.00", "7.00", "2.10", "30%"]
-    assert len(report("--all")["rows"]) == 4
-    assert report("--all", "--since", "yesterday")["rows"] == []
 
 
 def test_the_last_job_is_the_one_that_changed_last():

@@ -1,5 +1,6 @@
 subdir('planner')
 subdir('lib')
+subdir('agent/monitor')
 subdir('plugin')
 subdir('fuzz')
 subdir('runtime')

@@ -6,5 +6,6 @@
 
 #include "agent/monitor/members.h"
 
-/* For `total`, see rf_tree_sample. */
-void rf_account_for_sample(struct rf_process_tree *tree, double now, const struct rf_use *total);
+/* The step was `paused` for so long since the sample before. For `total`, see rf_tree_sample. */
+void rf_account_for_sample(struct rf_process_tree *tree, double now, double paused,
+                           const struct rf_use *total);

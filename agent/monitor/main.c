@@ -18,16 +18,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "agent/monitor/clock.h"
+#include "agent/monitor/ending.h"
 #include "agent/monitor/task.h"
 #include "lib/base/allocate.h"
-#include "lib/base/clock.h"
 #include "lib/node/monitor_client.h"
 #include "lib/node/process.h"
 
 /* Samples and lines thin out as the step goes on: a short run has enough, and a long one few. */
 #define SHORTEST_PAUSE 0.25
 #define LONGEST_PAUSE 4.9
-#define LONGEST_PAUSE_IN_WRITING 60.0
+#define LONGEST_PAUSE_IN_WRITING 20.0
 #define PAUSE_PER_TIME_RUN 0.1
 
 /* A task's end may never be reported, as its reaper can be killed. Under srun --wait-for-children,
@@ -47,16 +48,11 @@ enum {
 static struct {
     struct rf_monitor_settings settings; /* These and the reaper are the latest task's. */
     pid_t reaper;
-    struct rf_measured_task *tasks; /* The first one's record has the GPUs' lines. */
+    struct rf_measured_task *tasks; /* The first one's record has the GPUs and the pauses. */
     size_t count;
     bool has_had_tasks;
-    struct rf_gpus_seen gpus;
+    struct rf_measured_node node;
 } monitor;
-
-static double now(void)
-{
-    return rf_seconds_on(CLOCK_BOOTTIME);
-}
 
 /* Others wait for a task's pipes and sockets to close. A namespace may need this holder; see
  * plugin/spank/pyxis.c. Standard error stays until it is known that no summary is due. */
@@ -111,19 +107,23 @@ static void add_task(int link, pid_t pid, const struct rf_monitor_message *messa
     if (message->settings.role != RF_ROLE_SCRIPT)
         dup2(STDOUT_FILENO, STDERR_FILENO);
     run_on_cpus_of(pid);
-    rf_measured_task_open(task, pid, &message->settings, folder);
+    rf_measured_task_open(task, pid, &message->settings, folder, &monitor.node);
+    task->record.has_step = monitor.count == 1;
     /* A task that has given up waiting writes no progress, and is measured all the same. */
     send(link, answer, strlen(answer), MSG_NOSIGNAL);
     rf_task_record_open(&task->record, folder, &message->settings, &task->tree);
     free(folder);
 }
 
-static void end_task(size_t index, struct rf_use total)
+static void end_task(size_t index, const struct rf_task_end *end)
 {
-    rf_measured_task_close(&monitor.tasks[index], total, index ? NULL : &monitor.gpus);
-    if (index == 0)
-        rf_gpus_restart(&monitor.gpus);
+    rf_measured_node_sample_memory(&monitor.node);
+    rf_measured_task_close(&monitor.tasks[index], end, &monitor.node);
     monitor.tasks[index] = monitor.tasks[--monitor.count];
+    if (index == 0) {
+        rf_gpus_restart(&monitor.node.gpus);
+        monitor.tasks[0].record.has_step = true;
+    }
 }
 
 /* In a container's user namespace, root looks like any stranger, and is known by its process. */
@@ -146,7 +146,7 @@ static void serve(void)
     if (receive(link, &peer, &message)) {
         for (size_t i = monitor.count; message.is_end && i-- > 0;)
             if (monitor.tasks[i].local_rank == message.settings.local_rank)
-                end_task(i, (struct rf_use){.cpu = message.cpu, .bytes_read = message.bytes_read});
+                end_task(i, &message.end);
         if (!message.is_end)
             add_task(link, peer.pid, &message);
     }
@@ -155,11 +155,38 @@ static void serve(void)
         close(link);
 }
 
+/* It also returns when a rank ends, whose status has to be read at once. */
 static bool has_caller_within(double seconds)
 {
-    struct pollfd listener = {RF_MONITOR_SOCKET, POLLIN, 0};
+    struct pollfd events[] = {{RF_MONITOR_SOCKET, POLLIN, 0}, {rf_endings_descriptor(), POLLIN, 0}};
 
-    return poll(&listener, 1, seconds > 0 ? (int)(seconds * 1000) + 1 : 0) > 0;
+    poll(events, 2, seconds > 0 ? (int)(seconds * 1000) + 1 : 0);
+    for (size_t i = 0; events[1].revents && i < monitor.count; i++)
+        rf_tree_take_endings(&monitor.tasks[i].tree);
+    return events[0].revents != 0;
+}
+
+static bool is_member(pid_t pid)
+{
+    for (size_t i = 0; i < monitor.count; i++)
+        if (rf_tree_has_member(&monitor.tasks[i].tree, pid))
+            return true;
+    return false;
+}
+
+/* These cost little, and would be missed between two samples. */
+static void look_at_node(void)
+{
+    bool is_stopped = monitor.count > 0, has_stopped_task = false;
+
+    for (size_t i = 0; i < monitor.count; i++)
+        is_stopped = is_stopped && rf_tree_is_stopped(&monitor.tasks[i].tree);
+    if (monitor.count) {
+        has_stopped_task = monitor.node.cgroup.is_v1 && monitor.node.cgroup.job.text[0] &&
+                           rf_tree_has_stopped_task(&monitor.tasks[0].tree);
+        rf_measured_node_look_at_shm(&monitor.node, rf_tree_trainer(&monitor.tasks[0].tree)->pid);
+    }
+    rf_suspension_look(&monitor.node.suspension, rf_boot_time(), is_stopped, has_stopped_task);
 }
 
 static bool has_work(double start)
@@ -175,31 +202,37 @@ static bool has_work(double start)
     if (!monitor.count && monitor.has_had_tasks)
         return false;
     /* If this process has been slow, the report may be there already. */
-    return now() < fmin(last_gone + LAST_REPORT_SECONDS, first_gone + REPORT_SECONDS) ||
+    return rf_boot_time() < fmin(last_gone + LAST_REPORT_SECONDS, first_gone + REPORT_SECONDS) ||
            has_caller_within(0);
 }
 
 static void measure(void)
 {
-    double start = now(), sampled = start;
+    struct rf_measured_node *node = &monitor.node;
+    double start = rf_boot_time(), sampled = start, paused = 0;
 
+    node->gpus.is_member = is_member;
+    rf_measured_node_open(node);
     while (has_work(start)) {
         double pause = (sampled - start) * PAUSE_PER_TIME_RUN;
-        double left = sampled + fmin(fmax(pause, SHORTEST_PAUSE), LONGEST_PAUSE) - now();
+        double left = sampled + fmin(fmax(pause, SHORTEST_PAUSE), LONGEST_PAUSE) - rf_boot_time();
         double look = fmin(fmax(pause, SHORTEST_LOOK_SECONDS), LOOK_SECONDS);
+        bool has_caller = has_caller_within(fmin(left, look));
 
-        if (has_caller_within(fmin(left, look)))
+        look_at_node();
+        if (has_caller)
             serve();
         if (left > 0 || !monitor.count)
             continue;
-        rf_gpus_sample(&monitor.gpus, now() - sampled);
+        rf_gpus_sample(&node->gpus, sampled, rf_boot_time(), node->suspension.seconds - paused);
+        paused = node->suspension.seconds;
+        rf_measured_node_sample_memory(node);
         for (size_t i = 0; i < monitor.count; i++)
-            rf_measured_task_sample(&monitor.tasks[i], fmin(pause, LONGEST_PAUSE_IN_WRITING),
-                                    i ? NULL : &monitor.gpus);
-        sampled = now();
+            rf_measured_task_sample(&monitor.tasks[i], fmin(pause, LONGEST_PAUSE_IN_WRITING), node);
+        sampled = rf_boot_time();
     }
     while (monitor.count)
-        end_task(monitor.count - 1, (struct rf_use){0});
+        end_task(monitor.count - 1, &(struct rf_task_end){.status = RF_NO_STATUS});
 }
 
 /* The command takes this process's place, with its connections and an alarm that ends it. */

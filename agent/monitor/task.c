@@ -7,9 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/monitor/clock.h"
+#include "agent/monitor/ending.h"
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
-#include "lib/base/clock.h"
 #include "lib/node/process.h"
 #include "lib/records/folders.h"
 #include "lib/records/job_record.h"
@@ -60,19 +61,28 @@ static char *progress_stem(const char *folder)
 }
 
 void rf_measured_task_open(struct rf_measured_task *task, pid_t pid,
-                           const struct rf_monitor_settings *settings, const char *folder)
+                           const struct rf_monitor_settings *settings, const char *folder,
+                           const struct rf_measured_node *node)
 {
     struct rf_rank_place place = {.rank = settings->rank, .local_rank = settings->local_rank};
+    struct rf_cgroup *cgroup = rf_allocate(1, sizeof(*cgroup));
 
     *task = (struct rf_measured_task){
         .pid = pid,
         .local_rank = settings->local_rank,
+        .is_slurms = !settings->has_folder,
         .gone_at = INFINITY,
+        .tree = {.progress_stem = folder ? progress_stem(folder) : NULL,
+                 .is_rank = settings->role == RF_ROLE_RANK || !folder,
+                 .cgroup = cgroup,
+                 .paused = node->suspension.seconds},
         .budget.cpu_share = MEMORY_CPU_SHARE / rf_max(settings->local_count, 1),
     };
+    if (task->is_slurms) /* What rankfit starts itself may share a task's cgroup. */
+        rf_cgroup_of_process(pid, cgroup);
+    task->cgroup_memory = rf_cgroup_meter_open(cgroup, cgroup->task.text);
     rf_rank_place_complete(&place);
-    rf_tree_open(&task->tree, pid, &place,
-                 settings->role == RF_ROLE_RANK || !folder ? NULL : progress_stem(folder));
+    rf_tree_open(&task->tree, pid, &place);
 }
 
 double rf_measured_task_look(struct rf_measured_task *task)
@@ -83,27 +93,41 @@ double rf_measured_task_look(struct rf_measured_task *task)
     if (isinf(task->gone_at) &&
         !rf_proc_schedule(task->pid, task->pid, &running, &task->main_wait) &&
         kill(task->pid, 0) != 0 && errno == ESRCH)
-        task->gone_at = rf_seconds_on(CLOCK_BOOTTIME);
+        task->gone_at = rf_boot_time();
     return task->gone_at;
 }
 
 void rf_measured_task_sample(struct rf_measured_task *task, double pause,
-                             const struct rf_gpus_seen *gpus)
+                             const struct rf_measured_node *node)
 {
-    if (!rf_tree_sample(&task->tree, rf_seconds_on(CLOCK_BOOTTIME), NULL))
+    if (!rf_tree_sample(&task->tree, rf_boot_time(), node->suspension.seconds, NULL))
         return;
-    rf_memory_sample(&task->tree, &task->budget);
-    if (task->record.groups_announced < task->tree.group_count ||
+    if (!rf_memory_sample_cgroup(&task->tree, &task->cgroup_memory))
+        rf_memory_sample_pages(&task->tree, &task->budget);
+    if (rf_task_record_has_news(&task->record, &task->tree) ||
         task->tree.sampled - task->record.written >= pause)
-        rf_task_record_write(&task->record, &task->tree, gpus, false);
+        rf_task_record_write(&task->record, &task->tree, node, false);
 }
 
-void rf_measured_task_close(struct rf_measured_task *task, struct rf_use total,
-                            const struct rf_gpus_seen *gpus)
+void rf_measured_task_close(struct rf_measured_task *task, const struct rf_task_end *end,
+                            const struct rf_measured_node *node)
 {
-    total.cpu_wait = task->main_wait;
-    rf_tree_sample(&task->tree, fmin(task->gone_at, rf_seconds_on(CLOCK_BOOTTIME)), &total);
-    rf_task_record_write(&task->record, &task->tree, gpus, true);
+    struct rf_use total = {end->cpu, task->main_wait, end->bytes_read};
+    struct rf_process_tree *tree = &task->tree;
+    bool has_failed = end->status != 0 && end->status != RF_NO_STATUS;
+    bool was_stopped;
+
+    rf_tree_sample(tree, fmin(task->gone_at, rf_boot_time()), node->suspension.seconds, &total);
+    rf_memory_sample_cgroup(tree, &task->cgroup_memory);
+    was_stopped = end->was_stopped || rf_status_is_of_stop(end->status) ||
+                  (has_failed && task->is_slurms && rf_job_is_being_ended());
+    for (size_t i = 0; i < tree->group_count; i++) {
+        if (tree->groups[i].pid == task->pid) {
+            tree->groups[i].status = end->status;
+            tree->groups[i].was_stopped = was_stopped;
+        }
+    }
+    rf_task_record_write(&task->record, tree, node, true);
     rf_writer_close(&task->record.writer);
-    rf_tree_close(&task->tree);
+    rf_tree_close(tree);
 }

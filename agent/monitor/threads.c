@@ -49,7 +49,7 @@ static bool look_at_thread(const struct rf_member *member, struct rf_thread *thr
     bool is_main = thread->id == member->pid;
 
     thread->step = (struct rf_use){0};
-    if (!is_main && !thread->is_worker && thread->idle_looks >= IDLE_AFTER_LOOKS &&
+    if (!is_main && thread->kind != RF_THREAD_OF_LOADER && thread->idle_looks >= IDLE_AFTER_LOOKS &&
         thread->idle_looks % LOOK_AT_IDLE_EVERY) {
         thread->idle_looks++;
         return true;
@@ -57,8 +57,8 @@ static bool look_at_thread(const struct rf_member *member, struct rf_thread *thr
     if (!rf_proc_schedule(member->pid, thread->id, &now.cpu, &now.cpu_wait))
         return false;
     thread->idle_looks = now.cpu > thread->total.cpu ? 0 : thread->idle_looks + 1;
-    if (thread->looks++ < LOOKS_FOR_A_NAME && !is_main && !member->serves_worker)
-        thread->is_worker = rf_is_worker_thread(member->pid, thread->id);
+    if (thread->looks++ < LOOKS_FOR_A_NAME && !is_main)
+        thread->kind = rf_thread_kind_of(member->pid, thread->id);
     /* All of a worker's bytes are the workers', so its process's total will do. */
     if (!thread->idle_looks && !member->serves_worker)
         now.bytes_read = fmax(now.bytes_read, rf_proc_bytes_read(member->pid, thread->id));
@@ -79,6 +79,8 @@ bool rf_threads_look(struct rf_member *member)
         list_threads(member);
     for (size_t i = 0; i < member->thread_count; i++) {
         member->threads[i].is_listed = look_at_thread(member, &member->threads[i]);
+        member->trains |=
+            member->looks_like_worker && member->threads[i].kind == RF_THREAD_OF_TRAINING;
         any |= member->threads[i].is_listed;
     }
     member->bytes_read_before = member->bytes_read;

@@ -100,6 +100,18 @@ static const struct rf_recipient *find_awaited(const struct forwarder *forwarder
     return NULL;
 }
 
+/* It leaves the zombie as it is. */
+static struct rf_task_end end_of_command(const struct forwarder *forwarder)
+{
+    uint64_t stops = rf_signal_bit(SIGTERM) | rf_signal_bit(SIGINT) | rf_signal_bit(SIGHUP);
+    siginfo_t end = {0};
+
+    waitid(P_PID, (id_t)forwarder->command, &end, WEXITED | WNOWAIT);
+    return (struct rf_task_end){.status = end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0)
+                                                                    : end.si_status,
+                                .was_stopped = (forwarder->received & stops) != 0};
+}
+
 /* If a wrapper has died of the signal, the trainer behind it says how the rank has ended. A
  * process that could not have survived the signal says nothing, as it had ended before. */
 static void reap(struct forwarder *forwarder, pid_t child)
@@ -110,7 +122,7 @@ static void reap(struct forwarder *forwarder, pid_t child)
 
     /* The monitor takes its last sample of the zombie. */
     if (child == forwarder->command && monitor->command)
-        rf_monitor_report_end(monitor, 0, 0, RF_LAST_SAMPLE_SECONDS);
+        rf_monitor_report_end(monitor, end_of_command(forwarder), RF_LAST_SAMPLE_SECONDS);
     status = rf_child_wait(child);
     cause = rf_signal_in_status(status);
     if (child == forwarder->command) {

@@ -204,7 +204,9 @@ _Noreturn void rf_measure(char **command, rf_notify *notify, void (*summarise)(c
         execute(&measuring);
     }
     status = rf_pass_through_wait(&parent);
-    rf_monitor_report_end(monitor, 0, 0, RF_LAST_SAMPLE_SECONDS);
+    rf_monitor_report_end(
+        monitor, (struct rf_task_end){.status = status, .was_stopped = parent.was_told_to_end},
+        RF_LAST_SAMPLE_SECONDS);
     rf_child_wait(parent.command);
     close_report(&measuring, summarise);
     rf_end_like(status);

@@ -131,8 +131,7 @@ void rf_monitor_join(const struct rf_monitor *monitor, char *const *environment,
     answer[length > 0 ? length : 0] = '\0';
 }
 
-bool rf_monitor_report_end(const struct rf_monitor *monitor, double cpu, double bytes_read,
-                           double seconds)
+bool rf_monitor_report_end(const struct rf_monitor *monitor, struct rf_task_end end, double seconds)
 {
     struct rf_monitor_message message;
     int link = open_socket(monitor->name, connect, SOCK_NONBLOCK);
@@ -141,8 +140,7 @@ bool rf_monitor_report_end(const struct rf_monitor *monitor, double cpu, double 
     memset(&message, 0, sizeof(message)); /* None of root's memory may go out as padding. */
     message.protocol = RF_MONITOR_PROTOCOL;
     message.is_end = true;
-    message.cpu = cpu;
-    message.bytes_read = bytes_read;
+    message.end = end;
     message.settings.local_rank = monitor->settings.local_rank;
     /* A monitor that hangs up by ending is in the step's cgroup for a moment longer, and Slurm
      * sleeps for a second if it finds a process there. */

@@ -18,9 +18,17 @@
 
 enum {
     RF_MONITOR_SOCKET = 3, /* The monitor is started with the listening socket here. */
-    RF_MONITOR_PROTOCOL = 1,
+    RF_MONITOR_PROTOCOL = 2,
     RF_LAST_SAMPLE_SECONDS = 3,
     RF_SUMMARY_SECONDS = 20
+};
+
+/* What a task's reaper tells of its end. */
+struct rf_task_end {
+    /* It has used this much with its children. They are 0 while /proc still shows it. */
+    double cpu, bytes_read;
+    int32_t status;       /* as wait() gives it, or -1 */
+    uint32_t was_stopped; /* The reaper has seen a signal that told it to end. */
 };
 
 /* A connection carries one of these. The monitor answers a joining task with its folder of records,
@@ -29,8 +37,7 @@ struct rf_monitor_message {
     uint32_t protocol;
     uint32_t is_end;
     pid_t reaper; /* A joining task names its parent. */
-    /* An ended task has used this much with its children. They are 0 while /proc still shows it. */
-    double cpu, bytes_read;
+    struct rf_task_end end;
     struct rf_monitor_settings settings; /* At an end, only `local_rank` counts. */
 };
 
@@ -57,5 +64,5 @@ void rf_monitor_join(const struct rf_monitor *monitor, char *const *environment,
 
 /* Reports a task's end, and waits up to `seconds` for the monitor to hang up. It is safe for root,
  * as it reads nothing. False at once if the user has no monitor of that name. */
-bool rf_monitor_report_end(const struct rf_monitor *monitor, double cpu, double bytes_read,
+bool rf_monitor_report_end(const struct rf_monitor *monitor, struct rf_task_end end,
                            double seconds);

@@ -10,11 +10,11 @@ bool rf_nvml_count_gpus(uint32_t *count, struct rf_message *error)
     int status = rf_nvml_start(&nvml);
 
     *count = 0;
-    if (status == NVML_SUCCESS) {
+    if (status == RF_NVML_SUCCESS) {
         status = nvml.count(count);
         nvml.shutdown();
     }
-    return status == NVML_SUCCESS || status == NVML_ERROR_DRIVER_NOT_LOADED ||
+    return status == RF_NVML_SUCCESS || status == RF_NVML_DRIVER_NOT_LOADED ||
            RF_FAIL(error,
                    "the NVIDIA driver cannot list its GPUs: %s; check nvidia-smi, or set "
                    "CUDA_VISIBLE_DEVICES (empty for CPU ranks)",
@@ -26,7 +26,7 @@ void rf_nvml_locate_gpus(const char *ids, struct rf_binding *binding)
     uint32_t count = rf_min(rf_visible_gpu_count(ids), binding->count);
     struct rf_nvml nvml = {0};
 
-    if (count == 0 || rf_nvml_start(&nvml) != NVML_SUCCESS)
+    if (count == 0 || rf_nvml_start(&nvml) != RF_NVML_SUCCESS)
         return;
     for (uint32_t i = 0; i < count; i++) {
         unsigned long mask[RF_CPU_MASK_WORDS] = {0};
@@ -34,9 +34,8 @@ void rf_nvml_locate_gpus(const char *ids, struct rf_binding *binding)
         nvml_device_t device;
 
         if (rf_nvml_find(&nvml, id, &device) &&
-            (!rf_span_skip(&id, "MIG-") ||
-             (nvml.parent_of_mig && nvml.parent_of_mig(device, &device) == NVML_SUCCESS)) &&
-            nvml.cpu_affinity(device, RF_COUNT_OF(mask), mask) == NVML_SUCCESS)
+            (!rf_span_skip(&id, "MIG-") || RF_NVML_TRY(nvml.parent_of_mig, device, &device)) &&
+            nvml.cpu_affinity(device, RF_COUNT_OF(mask), mask) == RF_NVML_SUCCESS)
             hwloc_bitmap_from_ulongs(binding->ranks[i].near_gpu, RF_COUNT_OF(mask), mask);
     }
     nvml.shutdown();

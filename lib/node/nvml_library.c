@@ -11,24 +11,22 @@ static bool find_function(void *library, const char *name, void *function_pointe
     return symbol != NULL;
 }
 
+#define FIND_IF_THERE(member, symbol, ...) find_function(library, #symbol, &nvml->member);
+#define FIND(member, symbol, ...) is_whole &= find_function(library, #symbol, &nvml->member);
+
 /* The library stays loaded: it may have started threads. */
 int rf_nvml_start(struct rf_nvml *nvml)
 {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
+    bool is_whole;
 
-    if (!library || !find_function(library, "nvmlInit_v2", &nvml->init) ||
-        !find_function(library, "nvmlShutdown", &nvml->shutdown) ||
-        !find_function(library, "nvmlErrorString", &nvml->error_string) ||
-        !find_function(library, "nvmlDeviceGetCount_v2", &nvml->count) ||
-        !find_function(library, "nvmlDeviceGetHandleByIndex_v2", &nvml->by_index) ||
-        !find_function(library, "nvmlDeviceGetHandleByUUID", &nvml->by_uuid) ||
-        !find_function(library, "nvmlDeviceGetCpuAffinity", &nvml->cpu_affinity) ||
-        !find_function(library, "nvmlDeviceGetUUID", &nvml->uuid) ||
-        !find_function(library, "nvmlDeviceGetName", &nvml->name) ||
-        !find_function(library, "nvmlDeviceGetUtilizationRates", &nvml->utilization) ||
-        !find_function(library, "nvmlDeviceGetMemoryInfo", &nvml->memory))
-        return NVML_ERROR_DRIVER_NOT_LOADED;
-    find_function(library, "nvmlDeviceGetDeviceHandleFromMigDeviceHandle", &nvml->parent_of_mig);
+    if (!library)
+        return RF_NVML_DRIVER_NOT_LOADED;
+    RF_NVML_OPTIONAL(FIND_IF_THERE)
+    is_whole = find_function(library, "nvmlErrorString", &nvml->error_string);
+    RF_NVML_NEEDED(FIND)
+    if (!is_whole)
+        return RF_NVML_DRIVER_NOT_LOADED;
     return nvml->init();
 }
 
@@ -39,6 +37,6 @@ bool rf_nvml_find(const struct rf_nvml *nvml, struct rf_span id, nvml_device_t *
     char uuid[128];
 
     if (rf_span_to_count(id, UINT16_MAX, &index))
-        return nvml->by_index(index, device) == NVML_SUCCESS;
-    return rf_span_copy(id, uuid, sizeof(uuid)) && nvml->by_uuid(uuid, device) == NVML_SUCCESS;
+        return nvml->by_index(index, device) == RF_NVML_SUCCESS;
+    return rf_span_copy(id, uuid, sizeof(uuid)) && nvml->by_uuid(uuid, device) == RF_NVML_SUCCESS;
 }

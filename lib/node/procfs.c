@@ -14,13 +14,15 @@
 /* Of /proc/PID/stat, as proc(5) numbers them. */
 enum {
     FIELD_STATE = 3,
+    FIELD_PARENT,
     FIELD_USER_TIME = 14,
     FIELD_SYSTEM_TIME,
     FIELD_CHILDREN_USER_TIME,
     FIELD_CHILDREN_SYSTEM_TIME,
     FIELD_THREADS = 20,
     FIELD_START = 22,
-    FIELD_RESIDENT = 24
+    FIELD_RESIDENT = 24,
+    FIELD_WAIT_STATUS = 52
 };
 
 size_t rf_proc_read(pid_t pid, pid_t thread, const char *name, char *text, size_t size)
@@ -54,7 +56,7 @@ size_t rf_proc_threads(pid_t pid, pid_t *threads, size_t most)
 
 bool rf_proc_status(pid_t pid, struct rf_process_status *status)
 {
-    double fields[FIELD_RESIDENT + 1], tick = 1.0 / (double)sysconf(_SC_CLK_TCK);
+    double fields[FIELD_WAIT_STATUS + 1], tick = 1.0 / (double)sysconf(_SC_CLK_TCK);
     char text[1024], *name, *rest;
 
     rf_proc_read(pid, 0, "stat", text, sizeof(text));
@@ -63,9 +65,12 @@ bool rf_proc_status(pid_t pid, struct rf_process_status *status)
     if (!name || !rest || strlen(rest) < sizeof(") S"))
         return false;
     snprintf(status->name, sizeof(status->name), "%.*s", (int)(rest - name - 1), name + 1);
+    status->state = rest[strlen(") ")];
     rest += strlen(") S");
-    for (int field = FIELD_STATE + 1; field <= FIELD_RESIDENT; field++)
+    for (int field = FIELD_STATE + 1; field <= FIELD_WAIT_STATUS; field++)
         fields[field] = (double)strtoll(rest, &rest, 10);
+    status->parent = (pid_t)fmin(fmax(fields[FIELD_PARENT], 0), INT32_MAX);
+    status->wait_status = (int)fmin(fmax(fields[FIELD_WAIT_STATUS], 0), UINT16_MAX);
     status->start = fields[FIELD_START] * tick;
     status->cpu = (fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME]) * tick;
     status->children_cpu =

@@ -12,7 +12,10 @@ enum {
 
 struct rf_process_status {
     char name[RF_TASK_NAME_SIZE];
-    double start; /* on CLOCK_BOOTTIME */
+    char state; /* as ps shows it */
+    pid_t parent;
+    int wait_status; /* of a zombie */
+    double start;    /* on CLOCK_BOOTTIME */
     double cpu;
     double children_cpu; /* of those that it has waited for */
     double resident_bytes;

@@ -31,7 +31,8 @@ struct rf_rank_draft rf_rank_draft_make(void)
                  .task_ending.time = NAN,
                  .oom_kills = NAN,
                  .oom_limit = NAN,
-                 .active_at = NAN,
+                 .quiet_from = NAN,
+                 .quiet_until = NAN,
                  .startup = NAN,
                  .trained = RF_NO_TRAINING,
                  .last_batch = NAN,
@@ -46,16 +47,6 @@ struct rf_rank_draft rf_rank_draft_make(void)
         *rf_usage_field(&draft.rank.usage, i) = NAN;
     draft.rank.steady_usage = draft.rank.usage;
     return draft;
-}
-
-static void copy_text(const struct rf_record_file *lines, const char *key, char *buffer,
-                      size_t size)
-{
-    char *text = rf_line_text(lines, key, "");
-
-    if (!rf_span_copy(rf_span_of(text), buffer, size))
-        buffer[0] = '\0';
-    free(text);
 }
 
 /* Groups are numbered in the order of their lines. */
@@ -79,7 +70,7 @@ static void read_group(struct monitor *monitor)
     draft->rank.world_size = rf_line_count(lines, "world_size");
     draft->rank.cpus = rf_line_count(lines, "cpus");
     draft->rank.start = draft->rank.end = rf_line_amount(lines, "start");
-    copy_text(lines, "gpu", draft->rank.gpu, sizeof(draft->rank.gpu));
+    rf_line_copy(lines, "gpu", draft->rank.gpu, sizeof(draft->rank.gpu));
 }
 
 static struct rf_rank_draft *draft_of_line(const struct monitor *monitor)
@@ -100,7 +91,8 @@ static void read_sample(struct monitor *monitor)
 
     if (!draft || isnan(until))
         return;
-    draft->rank.active_at = rf_line_amount(lines, "active_at");
+    draft->rank.quiet_from = rf_line_amount(lines, "quiet_from");
+    draft->rank.quiet_until = rf_line_amount(lines, "quiet_until");
     draft->rank.end = fmax(draft->rank.end, until); /* the clock may have been set back */
     sample = RF_APPEND(draft->samples, draft->sample_count);
     sample->time = draft->rank.end;
@@ -132,7 +124,8 @@ static void read_line(struct monitor *monitor)
     if (rf_line_is(lines, "sample")) {
         read_sample(monitor);
     } else if (rf_line_is(lines, "gpu")) {
-        rf_device_line_read(launch->records, monitor->first_device, lines, monitor->common.node);
+        rf_device_line_read(launch->records, monitor->first_device, lines, monitor->common.node,
+                            monitor->is_script);
     } else if (rf_line_is(lines, "group")) {
         read_group(monitor);
     } else if (rf_line_is(lines, "exit")) {
@@ -184,7 +177,7 @@ void rf_monitor_file_read(struct rf_launch_reading *launch, const char *name)
     monitor.host = rf_line_text(lines, "host", "");
     monitor.common.planned_workers = rf_line_count(lines, "workers");
     monitor.common.planned_rank_cpus = rf_line_count(lines, "rank_cpus");
-    copy_text(lines, "node", monitor.common.node, sizeof(monitor.common.node));
+    rf_line_copy(lines, "node", monitor.common.node, sizeof(monitor.common.node));
     while (rf_record_file_next(lines)) {
         read_line(&monitor);
         has_ended |= rf_line_is(lines, "end");

@@ -17,7 +17,7 @@ static void clear_device(struct rf_device_record *device)
 }
 
 void rf_device_line_read(struct rf_records *records, size_t first,
-                         const struct rf_record_file *lines, const char *node)
+                         const struct rf_record_file *lines, const char *node, bool by_script)
 {
     char *uuid = rf_line_text(lines, "uuid", NULL);
     double seconds = rf_line_amount(lines, "seconds"), until = rf_line_amount(lines, "time");
@@ -39,6 +39,7 @@ void rf_device_line_read(struct rf_records *records, size_t first,
         .node = rf_format("%s", node),
         .id = rf_line_text(lines, "id", NULL),
         .is_slice = rf_line_amount(lines, "slice") > 0,
+        .is_second_choice = by_script && isnan(rf_line_amount(lines, "from")),
         .from = fmin(rf_line_amount(lines, "from"), until - fmax(seconds, 0)),
         .until = until,
         .watched_seconds = fmax(rf_line_amount(lines, "watched_seconds"), seconds),
@@ -81,6 +82,8 @@ static int by_device_and_start(const void *left, const void *right)
 
     if (!order)
         order = strcmp(a->uuid, b->uuid);
+    if (!order)
+        order = a->is_second_choice - b->is_second_choice;
     return order ? order : RF_COMPARE(a->from, b->from);
 }
 
@@ -92,6 +95,8 @@ static void add_device(struct rf_device_record *sum, const struct rf_device_reco
                        ? (next->until - sum->until) / (next->until - next->from)
                        : 0;
 
+    if (next->is_second_choice != sum->is_second_choice)
+        share = 0;
     sum->until = fmax(sum->until, next->until);
     sum->watched_seconds = rf_sum(sum->watched_seconds, share * next->watched_seconds);
     sum->used_seconds = rf_sum(sum->used_seconds, share * next->used_seconds);

@@ -9,7 +9,7 @@
 /* These read a `gpu` and a `node` line. It has totals, and replaces an item from `first` on, which
  * is of the same monitor. */
 void rf_device_line_read(struct rf_records *records, size_t first,
-                         const struct rf_record_file *lines, const char *node);
+                         const struct rf_record_file *lines, const char *node, bool by_script);
 void rf_node_line_read(struct rf_records *records, size_t first, const struct rf_record_file *lines,
                        const char *node);
 

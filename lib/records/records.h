@@ -97,9 +97,9 @@ struct rf_rank_record {
     /* The kernel killed so many processes of its step on its node for memory, under this limit in
      * bytes. They are NAN without a cgroup. */
     double oom_kills, oom_limit;
-    /* When it or its workers last used a tenth of a CPU or read 100 kB a second, or a pause ended.
-     */
-    double active_at;
+    /* The latest time of 5 s or more in which it and its workers used under a tenth of a CPU, and
+     * read under 100 kB a second; NAN if there was none. A pause ends it. */
+    double quiet_from, quiet_until;
     double startup;
     struct rf_training_time trained;
     double paused; /* between start and end; `startup` and `trained` are without it */
@@ -134,10 +134,11 @@ struct rf_world_record {
  * others used it too, its utilisation and memory are those of the job's own processes. */
 struct rf_device_record {
     char *uuid, *name, *node;
-    char *id;           /* as a rank's `gpu` names it, or NULL */
-    bool is_slice;      /* of a GPU in MIG mode, which has neither utilisation nor energy */
-    bool is_shared;     /* Others used it for more than a moment. */
-    double from, until; /* the first and the last time at which it was watched */
+    char *id;              /* as a rank's `gpu` names it, or NULL */
+    bool is_slice;         /* of a GPU in MIG mode, which has neither utilisation nor energy */
+    bool is_shared;        /* Others used it for more than a moment. */
+    bool is_second_choice; /* A script's record that lacks its start yields to those of steps. */
+    double from, until;    /* the first and the last time at which it was watched */
     /* Of the time watched, the job had a process on it for so long, and others for so long. What
      * is on it and cannot be told from the job's own counts as the job's. */
     double watched_seconds, used_seconds, shared_seconds;

@@ -43,7 +43,10 @@ static bool has_left(const struct rf_rank_record *rank, double end)
 
 static bool is_quiet(const struct rf_rank_record *rank, double seconds)
 {
-    return rank->state.time - rank->active_at >= QUIET * seconds;
+    double from = fmax(rank->quiet_from, rank->state.time - seconds);
+
+    return !isnan(rank->quiet_from) &&
+           fmin(rank->quiet_until, rank->state.time) - from >= QUIET * seconds;
 }
 
 /* What the GPUs did while the world stood still. */

@@ -67,14 +67,17 @@ void rf_task_monitor_ended(spank_t spank)
     const uint32_t local_rank = local_rank_of(spank), owners[] = {local_rank, RF_UNSET};
     double cpu = step.cpu, bytes_read = step.bytes_read, start = rf_steady_seconds();
     struct rf_monitor monitor = {.settings.local_rank = local_rank};
+    struct rf_task_end end = {.status = -1};
 
     if (!step.has_request || spank_get_item(spank, S_JOB_UID, &monitor.user) != ESPANK_SUCCESS)
         return;
     rf_proc_reaped_use(&step.cpu, &step.bytes_read);
+    end.cpu = step.cpu - cpu;
+    end.bytes_read = step.bytes_read - bytes_read;
+    spank_get_item(spank, S_TASK_EXIT_STATUS, &end.status);
     for (size_t i = 0; i < RF_COUNT_OF(owners); i++) {
         name_monitor(&monitor, owners[i]);
-        if (rf_monitor_report_end(&monitor, step.cpu - cpu, step.bytes_read - bytes_read,
-                                  step.seconds_left))
+        if (rf_monitor_report_end(&monitor, end, step.seconds_left))
             break;
     }
     step.seconds_left -= rf_steady_seconds() - start;

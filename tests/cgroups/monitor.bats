@@ -49,6 +49,44 @@ setup() {
 @test "a last sample follows a kill for memory" {
     a_last_sample_follows 'b"x" * (900 << 20)' --mem=300M
     grep -qiE "out.of.memory|oom.kill" job.out
+    recorded step-0-0
+    holds '.exit[0].signal == 9 and (.node[0] | .step_oom_kills >= 1 and .oom_kills >= 1 and
+        .memory_limit == 314572800 and .step_memory_limit == 314572800 and .peak_memory > 200 * 1048576)'
+}
+
+@test "memory is the cgroup's, with files in /dev/shm and without the page cache, and a daemon counts" {
+    cat >task <<'SCRIPT'
+head -c 40M /dev/zero >/dev/shm/held
+(sh -c 'until [ -e orphaned ]; do sleep 1; done; exec python3 -ISc "$DAEMON"' &)
+touch orphaned
+eval "$HOLD"
+grep -E '^(in)?active_file ' "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/memory.stat" | awk '{ sum += $2 } END { print sum }' >cache
+rm /dev/shm/held
+SCRIPT
+    LARGE=$(gcc -print-prog-name=cc1)
+    export LARGE
+    DAEMON='import os, time
+with open(os.environ["LARGE"], "rb", 0) as file:
+    while file.read(1 << 20): pass
+time.sleep(3000)' submit --dp-world-sizes=1 --dp-workers=1 --mem=500M <<<"srun sh task"
+    eventually has_recorded step-0-0 ".sample[-1].read >= $(stat -c %s "$LARGE")"
+    touch finish
+    eventually job_is "$JOB" COMPLETED
+    recorded step-0-0
+    holds ".sample[-1].peak_memory - 40 * 1048576 | . > 0 and . < $(<cache)"
+    holds '.node[0] | .peak_memory > 40 * 1048576 and .shm_peak >= 40 * 1048576 and .shm_size > .shm_peak and .oom_kills == 0'
+}
+
+@test "a task's ending is recorded, and a cancelled one has not failed" {
+    a_cancelled_task_has_not_failed
+}
+
+is_frozen() {
+    grep -qx "frozen 1" "/sys/fs/cgroup$(cut -d: -f3 "/proc/$(<up)/cgroup")/cgroup.events"
+}
+
+@test "a suspension, which freezes the monitor too, is a pause" {
+    a_suspension_is_a_pause is_frozen
 }
 
 @test "a monitor is in a cgroup of its step's tasks" {

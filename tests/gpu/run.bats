@@ -22,7 +22,9 @@ has_timed_everything() {
 
 @test "with one GPU, groups of one go through NCCL" {
     use_standin
-    CUDA_VISIBLE_DEVICES=0 run -0 gpu_run
+    LD_LIBRARY_PATH+=:$ROOT/build/tests/lib/node
+    CUDA_VISIBLE_DEVICES=0 NVML_STAND_IN_GPUS=0:sm=30,tensor=10,pids=1 run -0 gpu_run
+    shows "utilisation 0.20, SM 0.30, tensor 0.10, " "process 1: utilisation 0.20, 256 MiB"
     shows "1 on nccl without shortcuts" "fault cases need two" "all passed on 1 x stand-in"
     hides "2 on nccl"
     has_timed_everything

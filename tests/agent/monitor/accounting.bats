@@ -4,6 +4,7 @@
 
 load ../../infra/workstation
 load ../../lib/report/report
+load beside
 
 # measure COMMAND...: as one rank, whose part of the report it leaves in REPORT.
 measure() {
@@ -96,4 +97,51 @@ done.set()'
         rankfit report --json | jq .epochs[1].samples'
     shows trained
     equal "${lines[-1]}" 12
+}
+
+@test "a rank that rankfit stops for another's failure has not failed" {
+    fresh_reports
+    run ! rankfit run --dp-world-sizes=2 -- sh -c '[ $RANK = 0 ] || { trap "exit 1" TERM; eval "$HOLD"; }
+        until [ -e up ]; do sleep 0.1; done; exit 3'
+    recorded 'world-*'
+    equal "$(figure '[.exit[] | [.status, .stopped]] | sort')" "[[1,1],[3,0]]"
+}
+
+@test "a worker that only sleeps is active, and one that waits for its queue is not" {
+    fresh_reports
+    rankfit run --dp-world-sizes=1 -- python3 -ISc '
+import os, signal, time
+workers = []
+for wait in (lambda: time.sleep(3000), lambda: os.read(os.pipe()[0], 1)):
+    workers.append(os.fork() or wait())
+os.system(os.environ["HOLD"])
+for pid in workers: os.kill(pid, signal.SIGKILL)' 3>&- &
+    eventually has_recorded 'world-*' '.sample[-3:] | length == 3 and .[0].workers == 2 and
+        ((.[2].active_seconds - .[0].active_seconds) / (.[2].until - .[0].until) - 1 | fabs < 0.01)'
+    touch finish
+    wait $!
+}
+
+# watch_gpus VARIABLE=VALUE...: leaves in REPORT the GPUs of a rank, which has a process on the third.
+watch_gpus() {
+    fresh_reports
+    rm -rf finish "$XDG_STATE_HOME"
+    env LD_LIBRARY_PATH="$NVML_STAND_IN" NVML_STAND_IN_GPUS="@$PWD/gpus" "$@" rankfit run --dp-world-sizes=1 -- \
+        sh -c 'echo "2:pids=$$,sm=30,model=$MODEL" >new; mv new gpus; eval "$HOLD"' 3>&- &
+    eventually has_recorded 'world-*' '.gpu and (.sample | length > 3)'
+    touch finish
+    wait $!
+    recorded 'world-*'
+}
+
+@test "a slice, an old driver, and GPUs that CUDA counts otherwise (on the NVML stand-in)" {
+    local figures='.gpu[] | [.uuid, .slice, (.seconds, .sm_seconds, .used_seconds, .joules | . != null)]'
+    echo 2:model=1 >gpus
+    watch_gpus CUDA_VISIBLE_DEVICES=0 MODEL=1
+    equal "$(figure '.gpu[].uuid')" GPU-2
+    watch_gpus CUDA_VISIBLE_DEVICES=MIG-2
+    equal "$(figure "$figures")" '["MIG-2",1,false,true,true,false]'
+    ln -s "$NVML_STAND_IN/libold-nvml.so" libnvidia-ml.so.1
+    watch_gpus CUDA_VISIBLE_DEVICES=2 LD_LIBRARY_PATH="$PWD"
+    equal "$(figure "$figures")" '["GPU-2",0,true,false,false,false]'
 }

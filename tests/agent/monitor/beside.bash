@@ -167,3 +167,43 @@ monitors_survive_a_steps_signals() {
     has_ended_records 3
     grep -q "rankfit: more in" job.out
 }
+
+# recorded LAUNCH: sets REPORT to the lines of that launch's monitors, such as step-0-0, for `holds`.
+recorded() {
+    # shellcheck disable=SC2034,SC2086 # `holds` reads it, and the name may be a pattern
+    REPORT=$(cat "$XDG_STATE_HOME"/rankfit/*/$1/monitor-* 2>/dev/null |
+        jq --null-input --raw-input '[inputs | fromjson?] | group_by(.type) | map({(.[0].type): .}) | add')
+}
+
+has_recorded() {
+    recorded "$1" && holds "$2" 2>/dev/null
+}
+
+# The rank answers SIGTERM with status 1, as torchrun does.
+a_cancelled_task_has_not_failed() {
+    submit --dp-world-sizes=1 --dp-workers=1 <<<"srun sh -c 'exit 3'; srun sh -c 'trap \"exit 1\" TERM; $HOLD'"
+    eventually has_lines 1 up
+    scancel "$JOB"
+    eventually job_has_ended "$JOB"
+    recorded step-0-0
+    equal "$(figure '.exit[] | [.status, .signal, .stopped]')" "[3,null,0]"
+    recorded step-0-1
+    equal "$(figure '.exit[].stopped')" 1
+    recorded script-0
+    equal "$(figure '.exit[].stopped')" 1
+}
+
+# a_suspension_is_a_pause CONDITION...: the task stands still once that holds. It ignores SIGTSTP, so
+# that only the real thing can be taken for a pause.
+a_suspension_is_a_pause() {
+    submit --dp-world-sizes=1 --dp-workers=1 <<<"srun sh -c 'trap \"\" TSTP; $HOLD'"
+    eventually has_lines 1 up
+    scontrol suspend "$JOB"
+    eventually "$@"
+    sleep 1.5
+    scontrol resume "$JOB"
+    touch finish
+    eventually job_is "$JOB" COMPLETED
+    recorded step-0-0
+    holds '([.pause[].seconds] | add) as $paused | $paused >= 1 and (.sample[-1].paused - $paused | fabs < 0.01)'
+}

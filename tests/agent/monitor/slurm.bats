@@ -158,7 +158,7 @@ export OWN_GROUP='import os, sys; os.setpgrp(); os.execvp("sh", ["sh", "-c", sys
 }
 
 @test "ranks that rankfit run starts inside a task are counted once" {
-    run -0 srun --dp-workers=1 --gres=gpu:1 sh -c 'env -u SLURM_JOB_ID XDG_STATE_HOME=$PWD/inner rankfit run \
+    run -0 srun --dp-workers=1 --gres=gpu:1 sh -c 'env -u SLURM_JOB_ID -u RANKFIT_RECORDS XDG_STATE_HOME=$PWD/inner rankfit run \
         --dp-world-sizes=1 -- python3 -ISc "while __import__(\"time\").process_time() < 1.5: pass"'
     take
     holds '.cpus.used * .seconds < 1'
@@ -205,4 +205,85 @@ SCRIPT
     finish
     take "$JOB"
     equal "$(figure '.warnings[]')" "The figures of 2 ranks stop early: the job ended first, or the monitor was killed."
+}
+
+@test "a task's ending is recorded, and a cancelled one has not failed" {
+    a_cancelled_task_has_not_failed
+}
+
+@test "a suspension is a pause" {
+    a_suspension_is_a_pause has_recorded step-0-0 .pause
+}
+
+@test "a monitor that stood still alone has seen no pause, and a launcher's ranks have their endings" {
+    cat >launcher <<'SCRIPT'
+import os, subprocess
+hold = os.environ["HOLD"]
+ranks = [subprocess.Popen(["sh", "-c", f"{hold}; {end}"], env={**os.environ, "LOCAL_RANK": str(rank)})
+         for rank, end in enumerate(["exit 4", "kill -KILL $$", "kill -TERM $$"])]
+os.system('until [ $(cat "$RANKFIT_RECORDS"/monitor-* | grep -c \\"exit\\") = 3 ]; do sleep 0.2; done')
+exit(1)
+SCRIPT
+    submit --gres=gpu:3 --dp-workers=1 <<<"exec python3 -IS launcher"
+    eventually has_recorded script-0 '.group | length == 4'
+    kill -STOP "$(monitors)"
+    sleep 1.2
+    kill -CONT "$(monitors)"
+    touch finish
+    eventually job_has_ended "$JOB"
+    recorded script-0
+    equal "$(figure '.pause, ([.group as $groups | .exit[] | [.id > 0, $groups[.id].rank, .status, .signal, .stopped]] | sort[])')" \
+        "null [false,0,1,null,0] [true,0,4,null,0] [true,1,null,9,0] [true,2,null,15,1]"
+}
+
+# The second begins its loader before it is known for a rank.
+@test "processes of torch.multiprocessing are ranks, and their own children the workers" {
+    cat >spawning.py <<'SCRIPT'
+import multiprocessing, os, time
+import torch
+
+def wait_for(name):
+    while not os.path.exists(name): time.sleep(0.1)
+
+def train(rank):
+    if rank == 1:
+        multiprocessing.Process(target=wait_for, args=["finish"]).start()
+    wait_for("join")
+    torch.distributed.init_process_group("gloo", "file://" + os.path.abspath("store"), rank=rank, world_size=2)
+    wait_for("finish")
+
+torch.multiprocessing.start_processes(train, nprocs=2, start_method="fork")
+SCRIPT
+    submit --gres=gpu:2 --dp-workers=1 <<<"python3 spawning.py"
+    eventually has_recorded script-0 '.sample[-1].workers >= 2'
+    touch join
+    eventually has_recorded script-0 '.group | length == 3'
+    touch finish
+    eventually job_is "$JOB" COMPLETED
+    take "$JOB"
+    equal "$(figure '.worlds[] | [.ranks[] | [.rank, .gpu, .workers.observed]]')" '[[0,"0",0],[1,"1",1]]'
+}
+
+# on_gpus SETTINGS SBATCH_FLAG...: runs a step on the NVML stand-in, in whose settings $$ is its task.
+# It leaves the step's GPUs in REPORT.
+on_gpus() {
+    rm -rf up finish "$XDG_STATE_HOME"
+    LD_LIBRARY_PATH=$NVML_STAND_IN NVML_STAND_IN_GPUS=@$PWD/gpus submit --dp-workers=1 "${@:2}" <<<"
+        echo \"$1\" >gpus; srun sh -c '$HOLD'"
+    eventually has_recorded step-0-0 '.gpu[0].joules or .gpu[0].shared_seconds > 0'
+    touch finish
+    eventually job_is "$JOB" COMPLETED
+    recorded step-0-0
+}
+
+@test "a GPU that is shared counts the job's processes alone, and an idle one is known (on the NVML stand-in)" {
+    # The script is no process of the step's, but of the job's.
+    on_gpus "0:util=90,sm=40,tensor=10,pids=\$\$ 1:util=80,sm=50,pids=\$\$+$$ 2:util=50,pids=$$ 3:util=0" --gres=gpu:4
+    equal "$(figure 'def percent(parts; $whole): parts | if . then . / $whole * 100 | round else . end;
+        .gpu[] | [.id, percent(.busy_seconds; .seconds), percent(.sm_seconds, .tensor_seconds; .gpm_seconds),
+            percent(.used_seconds, .shared_seconds; .watched_seconds), .joules > 0, .peak_memory / 1048576]')" \
+        '["0",90,40,10,100,0,true,1024] ["1",40,null,null,100,100,false,256] ["2",0,null,null,0,100,false,0] ["3",0,null,null,0,0,true,4096]'
+    # Clients of MPS have no utilisation of their own, and an id of another namespace may be the job's.
+    on_gpus "0:util=90,mps=\$\$+$$ 1:util=0,pids=4194305" --gres=gpu:2
+    equal "$(figure '.gpu[] | [.seconds > 0, .used_seconds > 0, .shared_seconds > 0]')" "[false,true,true] [true,true,false]"
 }

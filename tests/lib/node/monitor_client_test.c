@@ -19,7 +19,7 @@ static ssize_t bytes_sent_for(uid_t user, bool *reported)
     memcpy(address.sun_path + 1, monitor.name, strlen(monitor.name));
     ck_assert_int_eq(bind(listener, (struct sockaddr *)&address, sizeof(address)), 0);
     ck_assert_int_eq(listen(listener, 1), 0);
-    *reported = rf_monitor_report_end(&monitor, 1, 1, 0);
+    *reported = rf_monitor_report_end(&monitor, (struct rf_task_end){0}, 0);
     return read(accept(listener, NULL, NULL), &message, sizeof(message));
 }
 

@@ -9,6 +9,7 @@ int rf_measure_command(int argc, char **argv);
 int rf_search_command(int argc, char **argv);
 int rf_status_command(int argc, char **argv);
 int rf_report_command(int argc, char **argv);
+int rf_prune_command(int argc, char **argv);
 /* Not for users: the SPANK plugin calls the first for --dp-search, and the slurm executor's jobs
  * are the second. */
 int rf_search_numbers_command(int argc, char **argv);

@@ -64,7 +64,7 @@ _rankfit() {
         _filedir -d
     elif [[ ${words[1]} == run || ${words[1]} == measure ]]; then
         mapfile -t COMPREPLY < <(compgen -c -- "$cur")
-    elif [[ ${words[1]} != plan ]]; then
+    elif [[ ${words[1]} != plan && ${words[1]} != prune ]]; then
         _filedir
     fi
 }

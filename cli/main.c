@@ -19,6 +19,7 @@ static const struct {
     {"search", rf_search_command, "find the best candidate, giving survivors the freed GPUs"},
     {"status", rf_status_command, "show a search's folder"},
     {"report", rf_report_command, "show where a job's GPU time went, and what to submit next"},
+    {"prune", rf_prune_command, "remove old records, and keep each job's summary"},
     {"config", rf_config_command, "write or check rankfit.conf"},
     {"doctor", rf_doctor_command, "check the installation, and say how to mend it"},
     {"start-rank", rf_start_rank_command, NULL},

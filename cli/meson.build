@@ -8,6 +8,7 @@ cli_library = static_library(
   'plan_command.c',
   'plan_flags.c',
   'plan_view.c',
+  'prune_command.c',
   'report_command.c',
   'report_inner_commands.c',
   'report_job.c',

@@ -7,8 +7,10 @@
 #include "cli/say.h"
 #include "lib/records/job_list.h"
 #include "lib/records/job_record.h"
+#include "lib/records/record_file.h"
 #include "lib/report/learning.h"
 #include "lib/report/lookup.h"
+#include "lib/report/summary.h"
 #include "lib/report/terminal.h"
 #include "lib/search/record_links.h"
 #include "planner/request/replies.h"
@@ -30,6 +32,7 @@ int rf_close_report_command(int argc, char **argv)
     struct rf_message error;
     uint32_t id;
     struct rf_path folder;
+    bool has_end;
 
     if (version && !rf_protocol_check(version, &error))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
@@ -37,10 +40,15 @@ int rf_close_report_command(int argc, char **argv)
         return RF_QUIT(RF_EXIT_BAD_INPUT,
                        "close-report is for rankfit's own use; see rankfit report");
     folder = rf_job_folder_find(id, NULL);
-    if (folder.text[0])
-        rf_end_record_write(folder.text);
-    if (folder.text[0] && strcmp(argv[2], "summary") == 0)
+    if (!folder.text[0])
+        return RF_EXIT_DONE;
+    has_end = rf_end_record_write(folder.text, &error);
+    if (strcmp(argv[2], "summary") == 0)
         rf_report_summarise(folder.text);
+    /* A job that has had no records at all has said so at its start. */
+    if (!has_end && strcmp(argv[2], "quiet") != 0 && rf_folder_has_records(folder.text, "job"))
+        rf_say("this job's records stop early: %s", error.text);
+    rf_summary_close(folder.text);
     return RF_EXIT_DONE;
 }
 

@@ -14,7 +14,9 @@
 #include "lib/launch/supervisor.h"
 #include "lib/node/environment.h"
 #include "lib/node/process.h"
+#include "lib/node/training_name.h"
 #include "lib/report/learning.h"
+#include "lib/report/summary.h"
 #include "planner/ranks/launchers.h"
 #include "planner/ranks/rank_environment.h"
 
@@ -183,6 +185,7 @@ int rf_run_command(int argc, char **argv)
         rf_say("%s", message.text);
 
     run.environment = rf_env_copy(NULL);
+    rf_training_name_adopt(run.command);
     if (rf_span_to_count(rf_span_of(getenv("SLURM_JOB_ID")), UINT32_MAX, &job_id))
         run.job = &job;
     if (!run.job || rf_allocation_read(job_id, &job, &message))
@@ -191,6 +194,7 @@ int rf_run_command(int argc, char **argv)
         status = RF_QUIT(RF_EXIT_FAILED, "%s", message.text);
     if (rf_recording_close())
         rf_report_summarise(rf_recording_folder());
+    rf_summary_close(rf_recording_folder());
     rf_run_clear(&run);
     rf_allocation_clear(&job);
     return status;

@@ -8,6 +8,7 @@
 #include "lib/base/arithmetic.h"
 #include "lib/launch/recording.h"
 #include "lib/node/report_settings.h"
+#include "lib/report/summary.h"
 #include "lib/search/check.h"
 #include "lib/search/folder.h"
 #include "lib/search/results.h"
@@ -89,6 +90,7 @@ static int run_search(struct rf_controller *controller, const struct rf_argument
     fflush(stdout);
     if (rf_recording_close() || (!goes_on && wants_summary_of_jobs(search)))
         rf_report_summarise(search->folder);
+    rf_summary_close(rf_recording_folder());
     if (goes_on)
         rf_say("its jobs carry the search on; see it with `rankfit status %s`", search->folder);
     else if (search->status == RF_SEARCH_INTERRUPTED)

@@ -43,8 +43,12 @@ char *rf_task_folder_open(const struct rf_monitor_settings *settings, struct rf_
         rf_message_set(error, "cannot make a folder in %s: %s", job, strerror(errno));
     if (launch && settings->rank == 0) {
         rf_job_size_in(environ, &size);
-        rf_job_record_write(job, settings, settings->start == RF_UNSET ? rf_now() : settings->start,
-                            size, NULL);
+        if (!rf_job_record_write(job, settings,
+                                 settings->start == RF_UNSET ? rf_now() : settings->start, size,
+                                 NULL, error)) {
+            free(launch);
+            launch = NULL;
+        }
     }
     free(job);
     free(name);

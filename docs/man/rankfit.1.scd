@@ -12,6 +12,7 @@ rankfit - size and start data-parallel training on Slurm
 *rankfit search* [_options_] _file_++
 *rankfit status* [*--json*] _folder_++
 *rankfit report* [_options_] [_jobid_ | _folder_ | _file_]++
+*rankfit prune* *--older-than* _age_ [*--dry-run*]++
 *rankfit config generate* [*--output* _file_]++
 *rankfit config check* [_file_]++
 *rankfit doctor* [_options_]
@@ -36,7 +37,7 @@ These options work on *rankfit plan*, *rankfit run*, *sbatch*(1), *srun*(1) and
 *salloc*(1). _sizing.md_ has their defaults and rules.
 
 *--dp-workers*=_N_|*auto*
-	Loader workers for each rank, or as many as your last report suggests.
+	Loader workers for each rank, or as many as the same training's last report suggests.
 
 *--dp-world-sizes*=_N_[,_N_...]
 	The GPUs of each world. rankfit then lays out the job and starts its ranks.
@@ -164,6 +165,18 @@ Shows where the GPU time went, by default in your last job or run. See _report.m
 
 *--prometheus*
 	With *--all*, prints gauges for node_exporter's textfile collector.
+
+## rankfit prune
+
+Removes the records of your old jobs. Each keeps its summary, so its report, the totals and
+*--dp-workers=auto* go on working. Jobs that still run, and those of a search whose folder
+is still there, keep their records.
+
+*--older-than*=_age_
+	Takes the jobs whose last record is older than this, given as 12h, 30d or 8w.
+
+*--dry-run*
+	Lists those jobs, and removes nothing.
 
 ## rankfit config
 

@@ -87,8 +87,13 @@ const char *rf_recording_open(const struct rf_recorded *recorded)
         rf_job_size_in(environ, &size);
     else
         size = describe_machine(recorded, &settings);
-    rf_job_record_write(recording.folder, &settings, job && job->start > 0 ? job->start : rf_now(),
-                        size, recorded->name);
+    if (!rf_job_record_write(recording.folder, &settings,
+                             job && job->start > 0 ? job->start : rf_now(), size, recorded->name,
+                             &error)) {
+        recorded->notify(RF_NO_REPORT_NOTICE, error.text);
+        free(recording.folder);
+        recording.folder = NULL;
+    }
     return recording.folder;
 }
 
@@ -127,8 +132,10 @@ void rf_recording_add_world(struct rf_world *world, const char *series, uint32_t
 
 bool rf_recording_close(void)
 {
+    struct rf_message unused;
+
     if (!recording.folder || recording.job_closes)
         return false;
-    rf_end_record_write(recording.folder);
+    rf_end_record_write(recording.folder, &unused);
     return recording.mode == RF_REPORT_SUMMARY;
 }

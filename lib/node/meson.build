@@ -16,6 +16,7 @@ node_library = static_library(
   'rendezvous.c',
   'report_settings.c',
   'site_file.c',
+  'training_name.c',
   dependencies: node_needs,
   kwargs: library_options,
 )

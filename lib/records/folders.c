@@ -1,8 +1,10 @@
 #include "lib/records/folders.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <pwd.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +13,7 @@
 
 #include "lib/base/allocate.h"
 #include "lib/base/clock.h"
+#include "lib/base/path.h"
 #include "lib/base/read_file.h"
 #include "lib/node/process.h"
 #include "lib/node/report_settings.h"
@@ -193,4 +196,37 @@ char *rf_launch_folder_open(const char *job_folder, const char *name)
         return path;
     free(path);
     return NULL;
+}
+
+bool rf_is_job_folder(const char *path)
+{
+    struct rf_span name = rf_span_of(basename(path));
+
+    return rf_span_skip(&name, "job-") || rf_span_skip(&name, "run-");
+}
+
+/* Returns the cause of a failure, or 0. NFS reports a full disk only when the file is closed. */
+static int write_a_byte(char *template)
+{
+    void (*before)(int) = signal(SIGXFSZ, SIG_IGN);
+    int file = mkostemp(template, O_CLOEXEC);
+    int error = file < 0 || write(file, "", 1) != 1 ? errno : 0;
+
+    if (file >= 0 && close(file) != 0)
+        error = errno;
+    if (file >= 0)
+        unlink(template);
+    (void)signal(SIGXFSZ, before);
+    return error;
+}
+
+bool rf_folder_is_full(const char *folder)
+{
+    struct rf_path path = rf_path_of("%s/.room-XXXXXX", folder);
+    struct stat status;
+
+    if (lstat(folder, &status) != 0 || status.st_uid != geteuid())
+        return false;
+    errno = write_a_byte(path.text);
+    return errno == ENOSPC || errno == EDQUOT;
 }

@@ -3,7 +3,8 @@
  *
  *     ReportDir/USER/, or XDG_STATE_HOME/rankfit/
  *       job-ID-CLUSTER/, or outside Slurm run-TIME-HOST-PID/
- *         job-*.jsonl, end-*.jsonl
+ *         job-*.jsonl, end-*.jsonl, summary.json
+ *         search-ID                    a link to each search that the job has served
  *         LAUNCH/                      one per batch script, step or world
  *           launch-*.jsonl, monitor-*.jsonl, progress-*.jsonl
  */
@@ -14,6 +15,7 @@
 #include "lib/base/text.h"
 
 #define RF_JOB_FOLDER_PREFIX "job-%u-"
+#define RF_SEARCH_LINK_PREFIX "search-"
 
 /* Or the number, where it has no name. Valid until the next call. */
 const char *rf_user_name(uid_t user);
@@ -25,3 +27,9 @@ char *rf_user_folder_in(const char *report_dir);
  * folder from well before `start` is an earlier job's of the same id, and is set aside. */
 char *rf_job_folder_open(double start, struct rf_message *error);
 char *rf_launch_folder_open(const char *job_folder, const char *name);
+
+/* Whether the path's name is that of a job's or a run's folder. */
+bool rf_is_job_folder(const char *path);
+/* Whether a byte cannot be written there for want of room; errno then has the cause. It tries only
+ * in a folder of the caller's own. */
+bool rf_folder_is_full(const char *folder);

@@ -1,10 +1,13 @@
 #include "lib/records/job_record.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "lib/node/process.h"
+#include "lib/node/training_name.h"
 #include "lib/records/folders.h"
 #include "lib/records/writer.h"
 
@@ -36,8 +39,15 @@ static void write_run(struct rf_writer *writer, const char *name)
     rf_writer_count(writer, "pid", (uint32_t)getpid());
 }
 
-void rf_job_record_write(const char *folder, const struct rf_monitor_settings *settings,
-                         double start, struct rf_job_size size, const char *name)
+static bool close_record(struct rf_writer *writer, const char *folder, struct rf_message *error)
+{
+    return rf_writer_close(writer) ||
+           RF_FAIL(error, "cannot write in %s: %s", folder, strerror(errno));
+}
+
+bool rf_job_record_write(const char *folder, const struct rf_monitor_settings *settings,
+                         double start, struct rf_job_size size, const char *name,
+                         struct rf_message *error)
 {
     uint32_t id = rf_count_in_environment("SLURM_JOB_ID");
     struct rf_writer writer;
@@ -49,6 +59,7 @@ void rf_job_record_write(const char *folder, const struct rf_monitor_settings *s
         write_run(&writer, name);
     if (settings->planned_gpus != RF_UNSET && settings->planned_gpus > size.gpus)
         size.gpus = settings->planned_gpus;
+    write_variable(&writer, "training", RF_TRAINING_VARIABLE);
     rf_writer_number(&writer, "start", start);
     rf_writer_count(&writer, "gpus", size.gpus ? size.gpus : RF_UNSET);
     rf_writer_count(&writer, "cpus", size.cpus ? size.cpus : RF_UNSET);
@@ -56,13 +67,13 @@ void rf_job_record_write(const char *folder, const struct rf_monitor_settings *s
     rf_writer_count(&writer, "shortfall", settings->shortfall);
     rf_writer_number(&writer, "memory",
                      settings->memory == RF_UNSET ? NAN : settings->memory * 0x1p20);
-    rf_writer_close(&writer);
+    return close_record(&writer, folder, error);
 }
 
-void rf_end_record_write(const char *folder)
+bool rf_end_record_write(const char *folder, struct rf_message *error)
 {
     struct rf_writer writer;
 
     rf_writer_open(&writer, folder, "end");
-    rf_writer_close(&writer);
+    return close_record(&writer, folder, error);
 }

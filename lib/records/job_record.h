@@ -5,7 +5,9 @@
 #include "planner/ranks/job_size.h"
 #include "planner/ranks/monitor_settings.h"
 
-/* `name` is for a run outside Slurm. A size of 0 is one that is not known. */
-void rf_job_record_write(const char *folder, const struct rf_monitor_settings *settings,
-                         double start, struct rf_job_size size, const char *name);
-void rf_end_record_write(const char *folder);
+/* `name` is for a run outside Slurm. A size of 0 is one that is not known. Both fail where the disk
+ * is full, and without the first record a job has no report. */
+bool rf_job_record_write(const char *folder, const struct rf_monitor_settings *settings,
+                         double start, struct rf_job_size size, const char *name,
+                         struct rf_message *error);
+bool rf_end_record_write(const char *folder, struct rf_message *error);

@@ -7,6 +7,8 @@
 
 /* A monitor knows a pause's length only roughly, so a part that is this long can still hold it. */
 #define HOLDS_PAUSE 0.8
+/* An interval of validation or saving alone has no more, and does not show how steps are timed. */
+#define NO_STEP_SECONDS 1e-4
 
 enum {
     MOST_WARNINGS = 8
@@ -90,7 +92,7 @@ static void read_interval(struct reading *reading)
     if (isnan(time.seconds + number + end))
         return;
     splits = !isnan(time.compute + time.data);
-    reading->splits = time.seconds > 0 ? splits : reading->splits;
+    reading->splits = time.seconds > NO_STEP_SECONDS ? splits : reading->splits;
     if (!splits)
         time.compute = time.data = NAN;
     time.seconds = fmax(time.seconds, rf_sum(time.compute + time.data, time.collectives));

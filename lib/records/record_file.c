@@ -30,6 +30,18 @@ bool rf_is_record_file(const char *name, const char *prefix)
            strcmp(ending, ".jsonl") == 0;
 }
 
+bool rf_folder_has_records(const char *folder, const char *kind)
+{
+    struct rf_strings names = {0};
+    bool holds = false;
+
+    rf_folder_list(folder, kind, &names);
+    for (size_t i = 0; i < names.count; i++)
+        holds |= rf_is_record_file(names.items[i], kind);
+    rf_strings_clear(&names);
+    return holds;
+}
+
 static void warn(const struct rf_record_file *file, const char *fault)
 {
     if (file->warnings->count < MOST_WARNINGS)

@@ -36,8 +36,10 @@ void rf_writer_text(struct rf_writer *writer, const char *key, struct rf_span te
     line_file_text(&writer->file, key, text.at ? printable.text : NULL);
 }
 
-void rf_writer_close(struct rf_writer *writer)
+bool rf_writer_close(struct rf_writer *writer)
 {
-    line_file_flush(&writer->file);
+    bool written = line_file_flush(&writer->file);
+
     free(writer->file.waiting);
+    return written;
 }

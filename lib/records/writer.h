@@ -22,4 +22,5 @@ void rf_writer_open(struct rf_writer *writer, const char *folder, const char *ki
 void rf_writer_number(struct rf_writer *writer, const char *key, double value);
 void rf_writer_count(struct rf_writer *writer, const char *key, uint32_t value);
 void rf_writer_text(struct rf_writer *writer, const char *key, struct rf_span text);
-void rf_writer_close(struct rf_writer *writer);
+/* False, with errno set, if lines are left unwritten. */
+bool rf_writer_close(struct rf_writer *writer);

@@ -45,15 +45,24 @@ static bool job_is_running(const struct rf_allocation_record *allocation)
     return running;
 }
 
-static bool run_is_running(const struct rf_allocation_record *allocation)
+static bool ran_here(const struct rf_allocation_record *allocation)
 {
     char host[HOST_NAME_MAX + 1] = "";
 
     gethostname(host, sizeof(host) - 1);
+    return rf_span_is(rf_span_of(allocation->host), host);
+}
+
+bool rf_run_has_process(const struct rf_allocation_record *allocation)
+{
+    return ran_here(allocation) && allocation->pid > 0 && allocation->pid <= INT32_MAX &&
+           (kill((pid_t)allocation->pid, 0) == 0 || errno == EPERM);
+}
+
+static bool run_is_running(const struct rf_allocation_record *allocation)
+{
     return rf_was_heard_lately(allocation->end) &&
-           (!rf_span_is(rf_span_of(allocation->host), host) ||
-            (allocation->pid > 0 && allocation->pid <= INT32_MAX &&
-             (kill((pid_t)allocation->pid, 0) == 0 || errno == EPERM)));
+           (!ran_here(allocation) || rf_run_has_process(allocation));
 }
 
 /* Running ranks are extended too, or the time since their last lines would count as idle. */

@@ -14,3 +14,5 @@ void rf_records_warn_of_open_ranks(struct rf_records *records);
 
 /* Whether a process that wrote at that time may be due to write again. */
 bool rf_was_heard_lately(double time);
+/* Whether a run outside Slurm was on this machine, and a process still has its id. */
+bool rf_run_has_process(const struct rf_allocation_record *allocation);

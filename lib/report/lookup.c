@@ -6,36 +6,74 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/records/folders.h"
 #include "lib/records/job_list.h"
 #include "lib/records/record_file.h"
 #include "lib/report/document.h"
 #include "lib/report/liveness.h"
+#include "lib/report/summary.h"
 #include "lib/slurm/scontrol.h"
 
-json_object *rf_report_of_folder(const char *folder, rf_search_reader *read_search,
-                                 struct rf_message *error)
+static void explain_empty(const char *folder, struct rf_message *error)
 {
-    struct rf_records records = {0};
-    json_object *report = NULL;
-
-    if (access(folder, R_OK | X_OK) != 0) {
-        rf_message_set(error, "cannot read %s: %s", folder, strerror(errno));
-    } else if (!read_search(folder, &records, error)) {
-        rf_records_read_job(&records, folder, false);
-        rf_records_read_launch(&records, folder);
+    if (!rf_is_job_folder(folder))
         rf_message_set(error, "%s holds no records; name a job's id, a search's folder or a log",
                        folder);
+    else if (rf_folder_is_full(rf_path_from(folder, ".").text))
+        rf_message_set(error,
+                       "%s has no records, as none can be written in %s: %s; make room there, as "
+                       "with rankfit prune",
+                       basename(folder), rf_path_from(folder, "").text, strerror(errno));
+    else
+        rf_message_set(error,
+                       "%s has no records in %s; it is just starting, or its output says why they "
+                       "could not be written",
+                       basename(folder), rf_path_from(folder, "").text);
+}
+
+/* A job's summary is kept on the way, as its records have just been read. */
+static json_object *report_of_records(const char *folder, rf_search_reader *read_search,
+                                      struct rf_message *error)
+{
+    DIR *job = rf_is_job_folder(folder) ? rf_folder_open(folder) : NULL;
+    struct rf_stamp stamp = job ? rf_stamp_of(job) : (struct rf_stamp){0};
+    struct rf_records records = {0};
+    json_object *report = NULL;
+    bool is_search = read_search(folder, &records, error);
+
+    if (!is_search) {
+        rf_records_read_job(&records, folder, false);
+        rf_records_read_launch(&records, folder);
     }
     rf_records_finish(&records);
     if (records.allocation_count || records.world_count) {
         rf_records_ask_if_running(&records);
         rf_records_warn_of_open_ranks(&records);
         report = rf_report_of_records(&records);
-    } else if (records.warnings.count && !records.search_name) {
+    } else if (!is_search && records.warnings.count) {
         rf_message_set(error, "%s", records.warnings.items[0]);
+    } else if (!is_search) {
+        explain_empty(folder, error);
     }
+    if (job && !is_search)
+        rf_summary_keep(folder, stamp, &records);
+    if (job)
+        closedir(job);
     rf_records_clear(&records);
     return report;
+}
+
+json_object *rf_report_of_folder(const char *folder, rf_search_reader *read_search,
+                                 struct rf_message *error)
+{
+    json_object *stored;
+
+    if (access(folder, R_OK | X_OK) != 0) {
+        rf_message_set(error, "cannot read %s: %s", folder, strerror(errno));
+        return NULL;
+    }
+    stored = rf_summary_report(folder);
+    return stored ? stored : report_of_records(folder, read_search, error);
 }
 
 /* The file is a duty log, or else one of our own progress files, which stands for its folder. */
@@ -66,15 +104,26 @@ static json_object *refuse_job(const char *which, struct rf_message *error)
     return NULL;
 }
 
+/* If the last job has no records, an older one must not pass for it. On a full disk it may not even
+ * have a folder. */
 static json_object *report_of_last_job(rf_search_reader *read_search, struct rf_message *error)
 {
     struct rf_job_list list = rf_job_list_find("", false);
+    char *place = rf_records_location();
     json_object *report = NULL;
+    bool is_found = false;
 
-    for (size_t i = 0; i < list.count && !report; i++)
+    for (size_t i = 0; i < list.count && !is_found; i++) {
         report = rf_report_of_folder(list.jobs[i].folder, read_search, error);
+        is_found = report || rf_is_job_folder(list.jobs[i].folder);
+    }
+    if (report && rf_folder_is_full(place))
+        rf_json_append_text(report, "warnings",
+                            "A later job may have no records, as none can be written in %s: %s.",
+                            place, strerror(errno));
     rf_job_list_clear(&list);
-    return report ? report : refuse_job("any job", error);
+    free(place);
+    return is_found ? report : refuse_job("any job", error);
 }
 
 /* An array's task, as squeue shows it, has an id of its own. */

@@ -35,6 +35,7 @@ report_library = static_library(
   'lookup.c',
   'metrics.c',
   'paragraphs.c',
+  'pruning.c',
   'resources.c',
   'summary.c',
   'summary_file.c',

@@ -59,8 +59,6 @@ static struct rf_summary_head head_of(const struct rf_records *records, struct r
 
     if (summary.state == RF_JOB_CUT_SHORT && rf_was_heard_lately(summary.end))
         summary.state = RF_JOB_RUNNING;
-    for (size_t i = 0; i < records->world_count; i++)
-        summary.is_search |= records->worlds[i].rung != RF_UNSET;
     return (struct rf_summary_head){summary, stamp,
                                     summary.state == RF_JOB_ENDED &&
                                         !has_open_rank(records->worlds, records->world_count) &&

@@ -22,7 +22,6 @@ struct rf_summary {
     double lost_seconds; /* the GPU-seconds that it cost */
     double planned_workers, suggested_workers;
     double joules; /* NAN unless every GPU gave it */
-    bool is_search; /* The job has run a search's candidates. */
     bool is_pruned;
 };
 

@@ -80,7 +80,6 @@ static json_object *head_as_json(const struct rf_summary_head *head)
     for (size_t i = 0; i < RF_COUNT_OF(amounts); i++)
         add_amount(object, amounts[i].key, *(double *)member_of(&summary, amounts[i]));
     add_ledger(object, summary.ledger);
-    json_object_object_add(object, "search", json_object_new_boolean(summary.is_search));
     json_object_object_add(object, "pruned", json_object_new_boolean(summary.is_pruned));
     json_object_object_add(object, "settled", json_object_new_boolean(head->is_settled));
     rf_json_add_count(object, "entries", head->stamp.entries);
@@ -127,7 +126,6 @@ static struct rf_summary_head head_in(json_object *object, uid_t user)
          .user = user,
          .state = rf_json_text_is(object, "state", "ended") ? RF_JOB_ENDED : RF_JOB_CUT_SHORT,
          .ledger = ledger_in(object),
-         .is_search = flag_in(object, "search"),
          .is_pruned = flag_in(object, "pruned")},
         {count_in(object, "entries"), count_in(object, "bytes"), count_in(object, "changed")},
         flag_in(object, "settled")};

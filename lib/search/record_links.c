@@ -7,6 +7,7 @@
 #include "lib/base/arithmetic.h"
 #include "lib/base/files.h"
 #include "lib/launch/recording.h"
+#include "lib/records/folders.h"
 #include "lib/search/folder.h"
 
 /* An earlier search in the same folder has another id. */
@@ -28,9 +29,13 @@ void rf_search_open_records(const struct rf_search *search, const struct rf_allo
     struct rf_path links = links_of(search);
     struct rf_message unused;
 
-    /* The link is there already if the search was taken up in the same job. */
-    if (folder && rf_folder_make(links.text, &unused))
-        (void)!symlink(folder, rf_path_of("%s/%s", links.text, basename(folder)).text);
+    if (!folder || !rf_folder_make(links.text, &unused))
+        return;
+    /* The links are there already if the search was taken up in the same job. By the second, a prune
+     * sees whether the search still needs these records. */
+    (void)!symlink(folder, rf_path_of("%s/%s", links.text, basename(folder)).text);
+    (void)!symlink(links.text,
+                   rf_path_of("%s/" RF_SEARCH_LINK_PREFIX "%s", folder, basename(links.text)).text);
 }
 
 bool rf_search_read_records(const char *folder, struct rf_records *records,
@@ -51,9 +56,10 @@ bool rf_search_read_records(const char *folder, struct rf_records *records,
     rf_folder_list(links.text, "", &jobs);
     for (size_t i = 0; i < jobs.count; i++) {
         struct rf_path job = rf_path_of("%s/%s", links.text, jobs.items[i]);
+        size_t before = records->allocation_count;
 
-        lost += access(job.text, R_OK) != 0;
         rf_records_read_job(records, job.text, false);
+        lost += records->allocation_count == before;
     }
     if (lost)
         rf_strings_add(

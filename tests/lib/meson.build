@@ -5,6 +5,7 @@ foreach path, library : {
   'base/text': base_dep,
   'launch/recipients': launch_dep,
   'launch/world_result': search_dep,
+  'node/training_name': node_dep,
   'records/duty_log': records_dep,
   'search/search_file': search_dep,
 }

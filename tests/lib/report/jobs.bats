@@ -101,6 +101,8 @@ EOF
         equal "$(figure .state)" running
         run -0 rankfit report "$JOB"
         shows "still running"
+        run -0 rankfit prune --older-than=0h
+        shows "1 job: still running"
         if [[ $ending == ended ]]; then
             scancel "$JOB"
         else
@@ -119,6 +121,8 @@ EOF
     eventually test -e ran
     scontrol requeuehold "$JOB"
     eventually job_is "$JOB" PENDING
+    run -0 rankfit prune --older-than=0h
+    shows "removed nothing" "waiting to run again"
     sleep 2
     scontrol release "$JOB"
     scontrol update JobId="$JOB" StartTime=now
@@ -182,7 +186,7 @@ EOF
     equal "$(figure '.gpus, .cpus.planned, .cpus.granted, .workers.planned, .epochs[0].world_size')" "2 null 2 3 2"
 }
 
-@test "auto takes the latest report from this folder, else the site's default, else an even share" {
+@test "auto takes the latest report of this training and folder, else the site's default, else an even share" {
     run -0 sbatch --test-only --dp-world-sizes=2 --dp-workers=auto --wrap=true
     shows "16 CPUs" "takes 8, a GPU's even share of the CPUs; no report from this folder"
     configure DefaultWorkers=3
@@ -191,16 +195,35 @@ EOF
     batch --dp-world-sizes=1 --dp-workers=5 <<<"srun $QUICK --startup 1"
     local learned=$JOB
     batch --dp-world-sizes=1 --dp-workers=7 <<<"srun true"
-    run -0 srun --dp-world-sizes=2 --dp-workers=auto --dp-report=none printenv RANKFIT_WORKERS
+    run -0 srun --dp-world-sizes=2 --dp-workers=auto --dp-report=none sh -c 'printenv RANKFIT_WORKERS' job.sh
     shows "takes 5, as the report of job $learned suggests" $'\n5\n5'
     run -0 rankfit plan --dp-world-sizes=2 --dp-workers=auto
     shows "takes 5, as the report of job $learned"
     configure MaxCpusPerGpu=4 OnExcess=reject
-    run -0 sbatch --test-only --dp-world-sizes=2 --dp-workers=auto --wrap=true
+    run -0 sbatch --test-only --dp-world-sizes=2 --dp-workers=auto job.sh
     shows "reduced to 4"
-    mkdir elsewhere && cd elsewhere
-    run -0 sbatch --test-only --dp-world-sizes=2 --dp-workers=auto --wrap=true
+    mkdir elsewhere && cp job.sh elsewhere && cd elsewhere
+    run -0 sbatch --test-only --dp-world-sizes=2 --dp-workers=auto job.sh
     shows "takes 3, the site's default"
+}
+
+@test "auto learns from the same training alone, however it is started and whatever its options are" {
+    local -A jobs
+    for pair in train:5 eval:2; do
+        lines '#!/bin/sh' "srun $QUICK --startup 1" >"${pair%:*}.sh"
+        JOB=$(sbatch --parsable --job-name=same --export=HOME,XDG_STATE_HOME,PATH,PYTHONPATH,LD_LIBRARY_PATH \
+            --dp-world-sizes=1 --dp-workers="${pair#*:}" "${pair%:*}.sh" --lr 0.1)
+        eventually job_has_ended "$JOB"
+        jobs[${pair%:*}]=$JOB
+    done
+    # The summaries alone are enough, and were written as the jobs ended.
+    find "$XDG_STATE_HOME" -name '*.jsonl' -delete
+    run -0 sbatch --test-only --dp-world-sizes=1 --dp-workers=auto "$PWD/train.sh" --lr 0.2 seed=3
+    shows "as the report of job ${jobs[train]} suggests"
+    run -0 sbatch --test-only --dp-world-sizes=1 --dp-workers=auto --wrap='srun -n1 sh ./eval.sh'
+    shows "as the report of job ${jobs[eval]} suggests"
+    run -0 rankfit plan --dp-world-sizes=1 --dp-workers=auto
+    hides "as the report"
 }
 
 @test "memory that is nearly used up is warned of" {
@@ -261,9 +284,14 @@ EOF
         equal "$(figure '.kind, .title, [.rungs[].target], ([.worlds[] | [.rung, .series, .world_size]] | sort)')" \
             'search search sweep [1,3] [[1,"<b>good",1],[1,"bad",1],[2,"<b>good",2]]'
         holds '([.rungs[].ledger.compute] | add) - .ledger.compute | fabs < 1e-4'
+        run -0 rankfit prune --older-than=0h
+        shows "removed nothing" "a search's report needs them"
         rankfit report --html page.html "$executor"
         grep -q '&#60;b&#62;good' page.html
     done
+    rm -r local
+    run -0 rankfit prune --older-than=0h
+    shows "removed the records of 1 job"
 }
 
 @test "where records cannot be written, the training runs all the same" {
@@ -276,4 +304,24 @@ EOF
     XDG_STATE_HOME=$PWD/file run -0 srun --dp-world-sizes=2 true
     equal "$(grep -c "there will be no report" <<<"$output")" 1
     run -0 bash -c "ulimit -f 0; srun --dp-world-sizes=1 $QUICK 2>&1 | cat; exit \${PIPESTATUS[0]}"
+}
+
+@test "on a full disk a job says that it has no records, and no older job passes for it" {
+    ((EUID == 0)) || skip "only root can mount a small file system"
+    unshare --mount true || skip "this machine gives no mount namespace"
+    cat >scene <<'EOF'
+job() { srun --dp-world-sizes=2 echo trained 2>&1; }
+job >/dev/null
+cat /dev/zero >"$XDG_STATE_HOME/filler" 2>/dev/null
+rankfit report --json
+job
+rankfit report
+EOF
+    mkdir "$XDG_STATE_HOME"
+    # The daemons must see the mount, so this has a cluster of its own.
+    run -2 unshare --mount sh -c 'mount -t tmpfs -o size=256k small "$XDG_STATE_HOME" &&
+        exec "$0" --nodes=1 -- sh scene' "$ROOT/contrib/sandbox" 3>&-
+    shows trained "A later job may have no records" \
+        "has no records, as none can be written in $XDG_STATE_HOME/rankfit/: No space left on device"
+    equal "$(grep -c "there will be no report: cannot write in .*: No space left" <<<"$output")" 1
 }

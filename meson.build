@@ -82,6 +82,7 @@ subdir('contrib/examples')
 subdir('contrib/bench/collectives')
 subdir('contrib/bench/job_submit')
 subdir('contrib/bench/progress')
+subdir('contrib/bench/report')
 if check_dep.found()
   subdir('tests')
 endif

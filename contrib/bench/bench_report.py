@@ -2,17 +2,21 @@
 
 import json
 import os
+import resource
+import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from commands import sandbox
 from harness import BUILD, ROOT, Targets
 from made_up_records import Rank, write_job, write_world
+from week_of_records import write_week
 
 RANKFIT = BUILD / "cli/rankfit"
 TRAIN = ["python3", str(ROOT / "contrib/bench/report/train.py")]
@@ -20,6 +24,7 @@ MIB = 1 << 20
 # The monitors sample more often in a job's first minute, and measure memory as it grows.
 SETTLING_SECONDS, WATCHED_SECONDS = 75, 60
 REPORT_ROUNDS = 9
+MANY_JOBS, MANY_USERS = 10_000, 2_000
 
 
 def last_report(environment: Mapping[str, str]) -> Any:
@@ -132,14 +137,74 @@ def time_reports(targets: Targets, folder: Path) -> None:
     targets.at_most("ten times the input: memory", max(cost[1] for cost in larger) / peak, 10)
 
 
+def timed(*arguments: str, before: Callable[[], object] = list, **variables: str) -> tuple[float, str]:
+    """The median seconds of a command and its output. Its CPU time tells of a machine's load."""
+    clock, cpu = [], []
+    for _ in range(REPORT_ROUNDS):
+        before()
+        start, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        printed = subprocess.check_output(
+            [RANKFIT, *arguments], env=os.environ | variables, stderr=subprocess.STDOUT, text=True
+        )
+        clock.append(time.perf_counter() - start)
+        cpu.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used)
+    print(f"  {'CPU time of rankfit ' + arguments[0]:<56} {statistics.median(cpu):8.3f} s")
+    return statistics.median(clock), printed
+
+
+def time_auto(targets: Targets, what: str, training: str, teacher: int | None) -> None:
+    seconds, reply = timed("learn-workers", RANKFIT_PROTOCOL="2", SLURM_RANKFIT_TRAINING=training)
+    if (f"job={teacher}" not in reply) if teacher else ("job=" in reply):
+        raise SystemExit(f"auto has answered {reply}")
+    targets.at_most(what, seconds, 0.1, "s")
+
+
+def time_week(targets: Targets, records: Path) -> None:
+    job = records / "job-1-bench"
+    write_week(job, 512, submit_dir=os.getcwd(), training="train.py")
+    size = sum(path.stat().st_size for path in job.rglob("*.jsonl"))
+    targets.at_most("512 ranks for a week: their records, in MiB", size / MIB, 100, "")
+    summary = job / "summary.json"
+    seconds, printed = timed(
+        "close-report", "1", "summary", before=lambda: summary.unlink(missing_ok=True)
+    )
+    if "duty" not in printed or not summary.exists():
+        raise SystemExit(f"there is no summary: {printed}")
+    print(f"  {'the summary, in MiB':<56} {summary.stat().st_size / MIB:8.2f}")
+    targets.at_most("the summary at the job's end", seconds, 2, "s")
+    time_auto(targets, "--dp-workers=auto after it", "train.py", 1)
+    shutil.rmtree(job)
+
+
+def time_many_jobs(targets: Targets, records: Path) -> None:
+    """As root it gives them to many users."""
+    model = records / "job-1-bench"
+    write_week(model, 1, submit_dir=os.getcwd(), training="train.py")
+    subprocess.run([RANKFIT, "report", "1"], check=True, stdout=subprocess.DEVNULL)
+    for number in range(2, MANY_JOBS + 1):
+        shutil.copytree(model, records / f"job-{number}-bench", copy_function=os.link)
+    time_auto(targets, "auto for a new training, among 10,000 jobs", "new.py", None)
+    for number, job in enumerate(records.iterdir() if os.geteuid() == 0 else ()):
+        os.chown(job, 100_000 + number % MANY_USERS, -1)
+    seconds, printed = timed("report", "--all", "--json")
+    if sum(row["jobs"] for row in json.loads(printed)["rows"]) != MANY_JOBS:
+        raise SystemExit("the totals lack jobs")
+    targets.at_most("the totals of 10,000 jobs", seconds, 1, "s")
+
+
 def main() -> None:
+    """With the argument `records`, it leaves out the jobs that really run."""
     targets = Targets()
     with tempfile.TemporaryDirectory() as folder:
         os.environ.pop("RANKFIT_BACKEND", None)
-        close_the_loop(targets, Path(folder))
-        time_monitors(targets)
-        time_progress_call(targets)
+        if sys.argv[1:] != ["records"]:
+            close_the_loop(targets, Path(folder))
+            time_monitors(targets)
+            time_progress_call(targets)
         time_reports(targets, Path(folder))
+        os.environ.update(HOME=folder, XDG_STATE_HOME=folder)
+        time_week(targets, Path(folder, "rankfit"))
+        time_many_jobs(targets, Path(folder, "rankfit"))
     targets.exit()
 
 

@@ -14,6 +14,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[3]
 sys.path.append(str(ROOT / "contrib/bench"))
 from made_up_records import START, Rank, line, write_job, write_lines, write_world  # noqa: E402
+from week_of_records import write_week  # noqa: E402
 
 NOBODY = 65534
 
@@ -87,7 +88,7 @@ FIRST_BATCH = line("first_batch", 10, seconds=10)
 def test_a_week_has_few_lines_and_loses_no_second(epoch_steps):
     folder = Path("week").resolve()
     folder.mkdir()
-    program = [ROOT / "build/contrib/bench/progress/train_a_week", str(epoch_steps)]
+    program = [ROOT / "build/contrib/bench/report/train_a_week", str(epoch_steps)]
     subprocess.run(program, env={"RANKFIT_RECORDS": folder}, check=True)
     (path,) = folder.iterdir()
     assert path.stat().st_size < 50_000
@@ -103,6 +104,15 @@ def test_a_week_has_few_lines_and_loses_no_second(epoch_steps):
     long_wait = next(each for each in intervals if each["steps"] == 0 and each["compute"] == 0)
     before = intervals[intervals.index(long_wait) - 1]
     assert (long_wait["data"], long_wait["time"] - before["time"]) == pytest.approx((20.1, 20.1))
+
+
+def test_a_week_of_512_ranks_would_take_under_60_mib():
+    folder = Path("rankfit/job-1-test")
+    write_week(folder, 4)
+    assert sum(path.stat().st_size for path in folder.glob("*/*")) * 128 < 60 << 20
+    found = report()
+    assert (len(found["worlds"][0]["ranks"]), len(found["devices"])) == (4, 4)
+    assert found["ledger"]["not_measured"] < 4 * 60
 
 
 def test_epochs_that_ranks_have_merged_differently_add_up():

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from .recording.hooking import Function, hide_frame
+from .recording.hooking import Function, hide_frame, is_from_signal_handler
 from .recording.loaders import sample_counter, sampler_position
 from .recording.passes import Pass
 from .recording.recorder import recorder
@@ -34,7 +34,9 @@ class _Watch:
 def _position(loader: Any) -> tuple[int, int] | None:
     try:
         return sampler_position(loader)
-    except (AttributeError, LookupError, TypeError, ValueError, RuntimeError):
+    except Exception as error:
+        if is_from_signal_handler(error):
+            raise
         return None
 
 

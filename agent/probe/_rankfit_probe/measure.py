@@ -66,6 +66,20 @@ def _after(function: Function, tell: Callable[[Any], None]) -> Function:
     return told
 
 
+def _marking_evaluation(evaluate: Function) -> Function:
+    is_compiling = sys.modules["torch"].compiler.is_compiling
+
+    @functools.wraps(evaluate)
+    def marked(self: Any) -> Any:
+        if not is_compiling():
+            recorder.infer()
+            if getattr(self, "training", False):
+                recorder.evaluate(self)
+        return evaluate(self)
+
+    return marked
+
+
 # A module, and what is put around its functions. A release that lacks one goes without its marks.
 _HOOKS: dict[str, dict[str, Callable[[Function], Function]]] = {
     "torch.serialization": {
@@ -74,9 +88,7 @@ _HOOKS: dict[str, dict[str, Callable[[Function], Function]]] = {
         "_open_zipfile_writer_file.__exit__": _as_saving,
         "_legacy_save": _as_saving_to_files,
     },
-    "torch.nn.modules.module": {
-        "Module.eval": lambda function: _after(function, lambda _: recorder.infer())
-    },
+    "torch.nn.modules.module": {"Module.eval": _marking_evaluation},
     "torch.optim.optimizer": {
         "Optimizer._patch_step_function": lambda function: _after(
             function, lambda _: recorder.expect_training()

@@ -51,3 +51,54 @@ def test_an_unknown_release_or_a_damaged_variable_changes_nothing(tmp_path, sour
     code = "from deepspeed.launcher.runner import *; print((globals().get('main') or other)())"
     result = python(code, str(PROBE), tmp_path)
     assert (result.returncode, result.stdout, result.stderr) == (0, "7\n", "")
+
+
+def records(folder):
+    paths = folder.glob("progress-*.jsonl")
+    return [json.loads(line) for path in paths for line in path.read_text().splitlines()]
+
+
+@pytest.mark.parametrize(
+    "release, reason",
+    [
+        ("1.13.0+cu117", "PyTorch 1.13 is older than 2.4"),
+        ("9.0", "PyTorch 9.0 has no torch.compiler.is_compiling"),
+        ("", "this PyTorch does not say which release it is"),
+    ],
+)
+def test_an_unknown_pytorch_turns_it_off_and_the_records_say_so(tmp_path, release, reason):
+    (tmp_path / "torch.py").write_text(f"__version__ = {release!r}")
+    result = python("import torch; print(7)", str(PROBE), tmp_path)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "7\n", "")
+    assert [line.get("reason") for line in records(tmp_path)] == [None, reason]
+
+
+@pytest.mark.parametrize(
+    "code", ["pass", "exit(3)", "import sys; sys.last_value = OSError()", "import json"]
+)
+def test_a_python_that_neither_trains_nor_fails_leaves_no_file(tmp_path, code):
+    python(code, str(PROBE), tmp_path)
+    assert not records(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "message, cause",
+    [
+        ("CUDA error: out of memory", "gpu_memory"),
+        ("unable to write to file </torch_81_7>: No space left on device (28)", "shared_memory"),
+        ("It is possible that dataloader's workers are out of shared memory.", "shared_memory"),
+        (
+            "[gloo/transport/tcp] Timed out waiting 1800000ms for recv operation",
+            "collective_timeout",
+        ),
+        ("[gloo/transport/tcp/pair.cc:534] Connection closed by peer [127.0.0.1]:9", "peer"),
+        ("Connection reset by peer", None),
+        ("No space left on device", None),
+    ],
+)
+def test_an_uncaught_exception_is_told_with_the_kind_of_its_cause(tmp_path, message, cause):
+    (tmp_path / "train.py").write_text(f"\nraise ValueError from RuntimeError({message!r})")
+    plain, probed = (python("import train", path, tmp_path) for path in ("", str(PROBE)))
+    assert (probed.returncode, probed.stderr) == (1, plain.stderr)
+    _, line = records(tmp_path)
+    assert (line["name"], line["cause"], line["where"]) == ("ValueError", cause, "train.py:2")

@@ -19,6 +19,11 @@ class StandinCuda:
     def launch(self, seconds):
         self.busy_until = max(self.busy_until, time.monotonic()) + seconds
 
+    def wait_event(self, seconds):
+        """The other stream's event stands for how long this one has to wait for it."""
+        if not self.capturing:
+            self.launch(seconds)
+
     def finish(self):
         """The queued work turns out to end now."""
         self.busy_until = time.monotonic()
@@ -67,3 +72,17 @@ class StandinEvent:
     def elapsed_time(self, end):
         assert self.query() and end.query(), "CUDA refuses events that it has not reached"
         return (end.reached_at - self.reached_at) * 1000
+
+
+class StandinGraph:
+    def __init__(self, cuda):
+        self.cuda = cuda
+
+    def capture_begin(self):
+        self.cuda.capturing = True
+
+    def capture_end(self):
+        self.cuda.capturing = False
+
+    def replay(self):
+        pass

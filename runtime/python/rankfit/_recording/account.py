@@ -16,7 +16,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .intervals import Intervals
-from .passes import READ_AHEAD, Pass, feeders
+from .passes import READ_AHEAD, Evaluation, Pass, add_samples, feeders
 
 Mark = tuple[Callable[["Account", Any], None], float, Any]
 
@@ -26,13 +26,15 @@ _NOTHING, _INFERENCE, _BARE_STEPS, _LOADERS, _PROGRAM = range(5)
 _WORK, _COLLECTIVES, _WAIT, _SAVING = range(4)
 _PART_NAMES = ("compute", "collectives", "data", "saving")
 
-# Inference or bare steps that are shorter than this were only the start-up of what follows.
+# So little inference, or so few steps without a loader, were only the start-up of what follows.
 _REHEARSAL_SECONDS = 60.0
 _REHEARSAL_STEPS = 10
 _MOST_STEPS_ON_ONE_BATCH = 32
 _IDLE_STEPS = 8  # A pass that has given no batch for so many has been left behind.
 _MOST_UNJUDGED = 16
+_STEPS_BETWEEN_EVALUATIONS = 4
 _PAUSE_SECONDS = 2.0
+_AT_ONCE_SECONDS = 0.01
 
 
 class Account:
@@ -53,6 +55,8 @@ class Account:
         self._unjudged: list[Pass] = []
         self._training: list[Pass] = []
         self._with_gradients = True
+        self._stepped: Pass | None = None  # the holder, if a step is the latest that happened
+        self._after_step: float | None = None  # how long it then took to ask for a batch
 
         self._epoch = -1
         self._epoch_passes: list[Pass] = []
@@ -61,6 +65,10 @@ class Account:
         self._has_trained = self._has_new_batch = self._has_new_gradients = False
         self._steps = self._fed_steps = self._steps_without_batch = self._steps_per_batch = 0
         self._optimizers: set[int] = set()  # those that have taken the latest step
+
+        self._evaluation: Evaluation | None = None
+        self._evaluated_at = 0  # the step
+        self._step_work = 0.0  # up to the latest backward pass
 
         self._in_epoch = self._waits = self._wait_holds_collectives = False
 
@@ -75,6 +83,8 @@ class Account:
         if not self.intervals:
             return "startup"
         holder = self._holder
+        if self._part != _SAVING and self._evaluation:
+            return "validation"
         if self._part != _SAVING and holder and not self._is_live(holder):
             is_odd = holder.with_gradients != self._with_gradients
             if holder.validates or is_odd or holder.unbooked_batches > READ_AHEAD:
@@ -104,9 +114,16 @@ class Account:
     def _is_rehearsal(self) -> bool:
         if not self.intervals:
             return True
-        is_short = self._mode == _BARE_STEPS and self._steps <= _REHEARSAL_STEPS
-        is_young = self.now - self.intervals.first_batch < _REHEARSAL_SECONDS
-        return is_young and (is_short or self._mode == _INFERENCE)
+        if self._mode == _LOADERS:  # A batch was taken to try the model out.
+            has_left = all(each.ended and not each.exhausted for each in self._training)
+            return self._fed_steps == 1 and has_left
+        if self._mode == _BARE_STEPS:
+            return self._steps <= _REHEARSAL_STEPS
+        return self._mode == _INFERENCE and self.intervals.seconds < _REHEARSAL_SECONDS
+
+    def _longest_work(self) -> float:
+        """What lasts longer than this is no work on a batch."""
+        return max(10 * self.intervals.longest_step if self.intervals else 0.0, _PAUSE_SECONDS)
 
     def _is_live(self, each: Pass) -> bool:
         """Whether its time is steady state."""
@@ -116,11 +133,15 @@ class Account:
         return not each.ended and self._fed_steps - each.batch_step <= _IDLE_STEPS
 
     def _book(self, end: float, data: float, work: float, collectives: float) -> None:
-        if self.intervals and (self._in_epoch or self._mode != _PROGRAM):
+        if self._evaluation:
+            self._evaluation.book(end, data, work, collectives)
+        elif self.intervals and (self._in_epoch or self._mode != _PROGRAM):
             self.intervals.add_steady(end, data, work, collectives)
 
     def _count(self, steps: int, samples: int | None) -> None:
-        if self.intervals and self._mode != _PROGRAM:
+        if self._evaluation:
+            self._evaluation.count(steps, samples)
+        elif self.intervals and self._mode != _PROGRAM:
             self.intervals.count(steps, samples)
 
     def _hand_over(self, successor: Pass | None) -> None:
@@ -184,6 +205,7 @@ class Account:
     def _forget_rehearsal(self) -> None:
         self.intervals, self._mode, self._position = None, _NOTHING, None
         self._epoch, self._epoch_passes = -1, []
+        self._own.trail = self._own.trail_collectives = 0.0
 
     # ---- What the probe sees of loaders ----
 
@@ -202,12 +224,16 @@ class Account:
         elif self._in_epoch and not self._has_trained:
             return  # Without steps to go by, all of the program's compute stays compute.
         else:
+            if not each.trains:
+                self._take_for_training()  # A loader of its own tells more about a validation.
             self._hand_over(each)
-            each.usual_trail = each.trail
+            if self._stepped and each.trains:
+                self._after_step = self._stepped.trail
+            each.usual_trail, each.owed = each.trail, each.owed if each.ended else None
             if each.batches == 1:
                 each.first_trail = each.trail
             self._book_trail(each)
-        self._fetched, self._part = each, _WAIT
+        self._fetched, self._part, self._stepped = each, _WAIT, None
 
     def _end_fetch(self) -> Pass | None:
         """Gives the pass, unless its batches are the program's to count."""
@@ -231,6 +257,8 @@ class Account:
             fetched.ended = fetched.exhausted = True
             # A wrapper that reads ahead asked for its second batch at once, and still has one.
             fetched.owed = max(fetched.usual_trail - fetched.first_trail, 0.0)
+            if fetched.batches == 1 and fetched.first_trail < _AT_ONCE_SECONDS:
+                fetched.owed = self._longest_work()
 
     def deliver(self, samples: int | None) -> None:
         fetched = self._fetched
@@ -261,8 +289,7 @@ class Account:
         if self.intervals and (each.validates or (is_long and each.unbooked_batches > READ_AHEAD)):
             self._book_validation(each)
         each.unbooked_batches += 1
-        known = each.unbooked_samples
-        each.unbooked_samples = None if known is None or samples is None else known + samples
+        each.unbooked_samples = add_samples(each.unbooked_samples, samples)
         if each not in self._unjudged:
             self._unjudged.append(each)
             if len(self._unjudged) > _MOST_UNJUDGED:
@@ -280,6 +307,8 @@ class Account:
 
     def backward(self, _: None) -> None:
         self._has_new_gradients = True
+        if not self._evaluation and not self._unjudged:
+            self._step_work = self._spent[_WORK] + self._spent[_COLLECTIVES]
         self._train()
         if not self._optimizers:  # The program may update its weights by hand.
             self._count_step()
@@ -293,27 +322,28 @@ class Account:
             self._steps_without_batch = 0
         # Several optimizers make one step together, and one may call another.
         if is_first or (optimizer in self._optimizers and self._has_new_gradients):
-            self._optimizers.clear()
+            self._optimizers = {optimizer}
             self._count_step()
         self._optimizers.add(optimizer)
         self._has_new_gradients = False
 
     def _train(self) -> None:
         self._has_trained = True
+        if self._evaluation:
+            self._take_for_training()
         if self._unjudged or self._mode == _NOTHING:
             self._judge()
         holder = self._holder
         if not holder or self._waits:
             return
         self._hand_over(holder)
-        if holder.ended and self.intervals:
-            # Long after its last batch, a step belongs to something else.
-            limit = max(10 * self.intervals.longest_step, _PAUSE_SECONDS)
-            is_late = self._steps_without_batch and not self._has_new_batch and holder.trail > limit
-            self._book_trail(holder, self.intervals.longest_step if is_late else math.inf)
-            holder.owed = holder.usual_trail
-        else:
-            self._book_trail(holder)
+        is_over = self._fed_steps > 1 and not self._has_new_batch
+        # Long after a pass's last batch, a step belongs to something else.
+        if holder.ended and is_over and holder.trail > self._longest_work():
+            self._book_trail(holder, holder.usual_trail)
+        self._book_trail(holder)
+        self._stepped = holder
+        holder.owed = _PAUSE_SECONDS if self._after_step is None else self._after_step
         if self._has_new_batch:
             self._has_new_batch = False
             self._fed_steps += 1
@@ -328,8 +358,9 @@ class Account:
             self._mode = _LOADERS
             for each in passes:
                 each.forget_unbooked()
-        elif self._mode == _INFERENCE or (fed and self._mode != _PROGRAM and self._is_rehearsal()):
-            self._forget_rehearsal()
+        elif self._mode != _PROGRAM and self._is_rehearsal():
+            if self._mode == _INFERENCE or any(not each.ended for each in fed):
+                self._forget_rehearsal()
 
         holder, trail, collectives = self._holder, 0.0, 0.0
         if holder and not holder.trains and holder not in fed:
@@ -404,7 +435,9 @@ class Account:
         if self._fed_steps > 1:
             # The loader's batches have been kept, as itertools.cycle() does.
             if not has_loader and self._steps_per_batch <= 1:
-                self._count(READ_AHEAD - 1 if steps == READ_AHEAD + 1 else 1, None)
+                self._count(READ_AHEAD if steps == READ_AHEAD + 1 else 1, None)
+        elif not self._optimizers and steps <= sum(each.batches for each in self._training):
+            return  # These may be the backward passes of one step, whose batches came at once.
         elif not has_loader or steps > _MOST_STEPS_ON_ONE_BATCH:
             # The program only took a look at that loader, and gets its batches elsewhere.
             for each in self._training:
@@ -414,6 +447,43 @@ class Account:
             self._start(_BARE_STEPS, first_batch)
             self._book(self.now, 0.0, self.now - first_batch, 0.0)
             self._count(steps, None)
+
+    # ---- A validation without a loader of its own ----
+
+    def begin_evaluation(self, _: None) -> None:
+        steps, self._evaluated_at = self._steps - self._evaluated_at, self._steps
+        holder = self._holder
+        # What comes with nearly every step is part of it, as a teacher's or a policy's output is.
+        if steps < _STEPS_BETWEEN_EVALUATIONS or not holder or not holder.trains or self._waits:
+            return
+        self._hand_over(holder)
+        self._book_trail(holder, holder.last_batchs_work() if holder.ended else math.inf)
+        holder.owed = 0.0
+        self._evaluation, self._stepped = self._evaluation or Evaluation(), None
+
+    def end_evaluation(self, within_step: bool) -> None:
+        """The model is in training mode again. `within_step` says that a step has shown that."""
+        evaluation, holder = self._evaluation, self._holder
+        if not evaluation or not holder or not self.intervals:
+            return
+        self._hand_over(holder)
+        kept = 0.0
+        if within_step:
+            kept = holder.trail if evaluation.batches else min(self._step_work, holder.trail)
+        self._book_trail(holder, holder.trail - kept)
+        self._evaluation, self._spent[_WORK] = None, kept
+        if within_step and evaluation.batches:
+            evaluation.data -= evaluation.latest_wait
+            self._book(evaluation.end, evaluation.latest_wait, 0.0, 0.0)
+            self._count(1, evaluation.latest_samples)
+        seconds = evaluation.data + evaluation.work + evaluation.collectives
+        self.intervals.add_aside(evaluation.end, seconds)
+
+    def _take_for_training(self) -> None:
+        evaluation, self._evaluation = self._evaluation, None
+        if evaluation:
+            self._book(evaluation.end, evaluation.data, evaluation.work, evaluation.collectives)
+            self._count(evaluation.batches, evaluation.samples)
 
     # ---- Collectives and saving ----
 
@@ -443,6 +513,7 @@ class Account:
     # ---- What the program says ----
 
     def wait(self, epoch_and_kind: tuple[int, bool]) -> None:
+        self._take_for_training()
         if self._mode != _PROGRAM:
             if self._is_rehearsal():
                 self._forget_rehearsal()
@@ -474,6 +545,7 @@ class Account:
             self._in_epoch, self._holder = False, None
 
     def _end_programs_phase(self) -> None:
+        self._take_for_training()
         holder = self._holder
         self._hand_over(self._own)
         if holder and holder is not self._own and holder.trains:
@@ -495,8 +567,14 @@ class Account:
 
     def close(self, _: None) -> None:
         """The process ends."""
+        if self._evaluation and self._holder:
+            self._hand_over(self._holder)
+            self._close_trail(self._holder)
+            self.end_evaluation(False)
         if self._in_epoch:
             self.end_epoch(None)
+        if self._stepped and self._after_step is None:
+            self._stepped.owed = 0.0
         self._end_passes()
         for each in self._training:
             self._close_trail(each)

@@ -23,7 +23,7 @@ class Intervals:
     def __init__(self, first_batch: float, epoch: int, split: bool) -> None:
         self.first_batch = first_batch
         self.ended: list[dict[str, Any]] = []  # The writer takes them away.
-        self.longest_step = 0.0
+        self.seconds = self.longest_step = 0.0  # of steady state
         self.knows_collectives = self.knows_validation = self.knows_saving = False
         self._epoch = epoch
         self._split = split  # whether data can be told from compute
@@ -31,7 +31,7 @@ class Intervals:
         self._single_epochs = _SINGLE_EPOCHS
         self._long_pieces: float = _LONG_PIECES
         self._latest_long: dict[str, float] = {}
-        self._all_seconds = self._step_seconds = 0.0
+        self._step_seconds = 0.0
         self._all_steps = 0
         self._begin(with_epoch=True)
 
@@ -92,7 +92,7 @@ class Intervals:
             self._epochs = max(self._epochs, epoch - self._first_epoch + 1)
 
     def _is_long(self, part: str, seconds: float) -> bool:
-        if seconds < _LONG_SECONDS or seconds * self._all_steps < _LONG_STEPS * self._all_seconds:
+        if seconds < _LONG_SECONDS or seconds * self._all_steps < _LONG_STEPS * self.seconds:
             return False
         # What comes with every epoch must leave some for what does not.
         recurs = seconds < 1.5 * self._latest_long.get(part, 0.0)
@@ -124,7 +124,7 @@ class Intervals:
         self._data += data
         self._compute += compute
         self._collectives += collectives
-        self._all_seconds += seconds
+        self.seconds += seconds
         self._step_seconds += seconds
         if end > self._end:
             self._end = end

@@ -6,7 +6,6 @@ wrong count is worse than none. Nothing here keeps a loader or a batch alive.
 
 from __future__ import annotations
 
-import contextlib
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sized
 from typing import Any
@@ -95,8 +94,11 @@ def sample_counter(loader: Any, is_asked: bool = True) -> SampleCounter:
     `is_asked` says that the program itself has asked for records.
     """
     counter: SampleCounter = _of_labelled
-    with contextlib.suppress(Exception):
+    try:
         counter = _choose_counter(loader, is_asked)
+    except Exception as error:
+        if is_from_signal_handler(error):
+            raise
 
     def count(batch: Any, index: int) -> int | None:
         try:

@@ -47,6 +47,34 @@ class Pass:
         return 2 * self.usual_trail if self.batches > 1 else math.inf
 
 
+class Evaluation:
+    """The time from a model's eval() on. It is validation if the model is back in training mode by
+    the next step, and then needs no loader of its own. Until that shows, its bookings wait here.
+    """
+
+    def __init__(self) -> None:
+        self.end = self.data = self.work = self.collectives = 0.0
+        self.batches = 0
+        self.samples: int | None = 0
+        # The latest batch may be the next step's, as many loops call train() once they have it.
+        self.latest_wait = 0.0
+        self.latest_samples: int | None = None
+
+    def book(self, end: float, data: float, work: float, collectives: float) -> None:
+        self.end, self.latest_wait = end, data or self.latest_wait
+        self.data += data
+        self.work += work
+        self.collectives += collectives
+
+    def count(self, batches: int, samples: int | None) -> None:
+        self.batches += batches
+        self.samples, self.latest_samples = add_samples(self.samples, samples), samples
+
+
+def add_samples(some: int | None, more: int | None) -> int | None:
+    return None if some is None or more is None else some + more
+
+
 def feeders(
     passes: Sequence[Pass],
     last: Pass | None,

@@ -8,10 +8,12 @@ call in at any moment. After an error of its own the recorder turns itself off, 
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import sys
 import threading
 import traceback
+import weakref
 from _thread import allocate_lock, get_ident
 from collections import deque
 from collections.abc import Callable
@@ -59,6 +61,7 @@ class Recorder:
         self._thread = threading.main_thread().ident or 0  # the one that trains
         self._rank = 0, 1
         self._next_search = 0.0
+        self._evaluated: weakref.ref[Any] | None = None  # the model that has left training mode
         self._notes_at_close: int | None = None
         self._is_on = self._fetches = False
         self._will_train = self._has_trained = self._has_spoken = False
@@ -126,14 +129,16 @@ class Recorder:
         """To be called for any exception in the recording, which must not reach the program."""
         if hooking.is_from_signal_handler(error):
             raise error
-        was_off, self._is_off, self._is_on = self._is_off, True, False
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{os.path.basename(place.filename)}:{place.lineno}"
+        reason = f"it met an error of its own ({type(error).__name__} at {where})"
+        if isinstance(error, RuntimeError) and "CUDA" in str(error.args[:1]):
+            reason = "CUDA has failed"
+        if not self._notes:
+            with contextlib.suppress(Exception):
+                self.give_up(reason)
         self.is_probed, self.timeline = False, None
-        if not was_off and self._writer:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            where = f"{os.path.basename(place.filename)}:{place.lineno}"
-            reason = f"it met an error of its own ({type(error).__name__} at {where})"
-            is_cudas = isinstance(error, RuntimeError) and "CUDA" in str(error.args[:1])
-            self.note({"type": "probe_off", "reason": "CUDA has failed" if is_cudas else reason})
+        self._is_off, self._is_on = True, False
 
     def flush(self) -> None:
         if self._writer:
@@ -246,6 +251,8 @@ class Recorder:
         self._epoch, self._thread = epoch, get_ident()
         self.waiting = self._has_spoken = True
         self._look_at_gpu(not self._has_trained)
+        if self._evaluated:
+            self._look_at_model(within_step=False)
         self._mark(Account.wait, (epoch, holds_collectives), BEGINS)
 
     def batch(self, samples: int | None) -> None:
@@ -287,6 +294,21 @@ class Recorder:
             self._infers = True
             self._mark(Account.note_inference)
 
+    def evaluate(self, model: Any) -> None:
+        """The model has been taken out of training mode."""
+        if self._has_trained and not self._evaluated and get_ident() == self._thread:
+            self._evaluated = weakref.ref(model)
+            self._mark(Account.begin_evaluation, None, BEGINS)
+
+    def _look_at_model(self, within_step: bool) -> None:
+        """A hook in train() would run for each of a model's layers, and often in each step."""
+        model = self._evaluated() if self._evaluated else None
+        if getattr(model, "training", True):
+            self._mark(Account.end_evaluation, within_step, BEGINS)
+        elif not within_step:
+            return
+        self._evaluated = None
+
     def begin_fetch(self, each: Pass) -> bool:
         """After true, deliver() or end_fetch() must follow. Another thread's wait costs nothing."""
         if self._fetches or get_ident() != self._thread or not self.is_probed:
@@ -294,6 +316,8 @@ class Recorder:
         if not (self._is_on or self._turn_on()):
             return False
         self._look_at_gpu(not self._has_trained)
+        if self._evaluated:
+            self._look_at_model(within_step=False)
         self._mark(Account.begin_fetch, each, BEGINS)
         self._fetches = True
         return True
@@ -327,6 +351,8 @@ class Recorder:
     def backward(self) -> None:
         self.backwards += 1
         if self._trains():
+            if self._evaluated:
+                self._look_at_model(within_step=True)
             self._mark(Account.backward)
             self._look_at_gpu(True)
 

@@ -137,7 +137,9 @@ def time_reports(targets: Targets, folder: Path) -> None:
     targets.at_most("ten times the input: memory", max(cost[1] for cost in larger) / peak, 10)
 
 
-def timed(*arguments: str, before: Callable[[], object] = list, **variables: str) -> tuple[float, str]:
+def timed(
+    *arguments: str, before: Callable[[], object] = list, **variables: str
+) -> tuple[float, str]:
     """The median seconds of a command and its output. Its CPU time tells of a machine's load."""
     clock, cpu = [], []
     for _ in range(REPORT_ROUNDS):

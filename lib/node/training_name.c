@@ -65,8 +65,8 @@ static void take_plain_word(struct naming *naming, struct rf_span word)
 static void take_word(struct naming *naming, struct rf_span word)
 {
     bool is_operand = word.at[0] != '-' && !has(word, '=');
-    bool names_script =
-        is_operand && (is_script(word) || (rf_span_is(naming->before, "-m") && !isdigit((unsigned char)word.at[0])));
+    bool names_script = is_operand && (is_script(word) || (rf_span_is(naming->before, "-m") &&
+                                                           !isdigit((unsigned char)word.at[0])));
     bool is_subcommand = is_operand && naming->is_after_script && !has_digit(word) &&
                          !has(word, '/') && !has(word, '.');
 

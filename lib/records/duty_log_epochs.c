@@ -234,11 +234,12 @@ size_t rf_log_make_epochs(struct rf_log_reading *readings, size_t count,
         notes->has_whole_epoch |= is_complete(row);
         increase = next_increase(&history, row, notes);
         if (capacity_of(row) > 0)
-            epochs[made++] = (struct rf_epoch_record){
-                (int64_t)epoch_of(row),
-                (uint32_t)row->values[RF_LOG_WORLD_SIZE],
-                {capacity_of(row), checked(increase, row, notes), NAN, NAN, NAN, NAN, NAN, NAN, NAN},
-                1};
+            epochs[made++] =
+                (struct rf_epoch_record){(int64_t)epoch_of(row),
+                                         (uint32_t)row->values[RF_LOG_WORLD_SIZE],
+                                         {capacity_of(row), checked(increase, row, notes), NAN, NAN,
+                                          NAN, NAN, NAN, NAN, NAN},
+                                         1};
         else
             rf_log_warn(notes, RF_LOG_INCOMPLETE, row->line,
                         "epoch %.0f has no %s, and is left out", epoch_of(row),

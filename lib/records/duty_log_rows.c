@@ -55,7 +55,8 @@ bool rf_log_rows_next(const struct rf_log_rows *rows, size_t *offset, struct rf_
     memcpy(&row->line, rows->bytes + *offset, sizeof(row->line));
     *offset += sizeof(row->line);
     for (enum rf_log_field field = 0; field < RF_LOG_FIELDS; field++)
-        *offset += (size_t)(stpcpy(row->cells[field], rows->bytes + *offset) - row->cells[field]) + 1;
+        *offset +=
+            (size_t)(stpcpy(row->cells[field], rows->bytes + *offset) - row->cells[field]) + 1;
     return true;
 }
 

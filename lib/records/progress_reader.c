@@ -62,7 +62,8 @@ static void add_interval(struct reading *reading, struct rf_epoch_record interva
 {
     struct rf_rank_draft *draft = reading->draft;
     struct rf_training_time *time = &interval.time;
-    struct rf_epoch_record *last = draft->epoch_count ? &draft->epochs[draft->epoch_count - 1] : NULL;
+    struct rf_epoch_record *last =
+        draft->epoch_count ? &draft->epochs[draft->epoch_count - 1] : NULL;
     double pause = pause_in(reading, &interval, end);
 
     if (isnan(draft->first_batch))
@@ -110,8 +111,9 @@ static uint32_t choice_in(const struct rf_record_file *lines, const char *key, c
 {
     uint32_t index;
 
-    return rf_span_to_choice(rf_span_of(rf_json_text(lines->line, key)), choices, &index) ? index + 1
-                                                                                          : 0;
+    return rf_span_to_choice(rf_span_of(rf_json_text(lines->line, key)), choices, &index)
+               ? index + 1
+               : 0;
 }
 
 static void read_state(const struct rf_record_file *lines, struct rf_rank_state *state)
@@ -129,7 +131,8 @@ static void read_state(const struct rf_record_file *lines, struct rf_rank_state 
 static void read_exception(const struct rf_record_file *lines, struct rf_exception *exception)
 {
     exception->time = rf_line_amount(lines, "time");
-    exception->cause = choice_in(lines, "cause", "gpu_memory|shared_memory|collective_timeout|peer");
+    exception->cause =
+        choice_in(lines, "cause", "gpu_memory|shared_memory|collective_timeout|peer");
     rf_line_copy(lines, "name", exception->name, sizeof(exception->name));
     rf_line_copy(lines, "where", exception->where, sizeof(exception->where));
 }
@@ -200,7 +203,8 @@ static void read_lines(struct reading *reading)
         return;
     count_open_phase(reading);
     state->since += rf_paused_between(&reading->launch->pauses, state->since, state->time);
-    state->still_since += rf_paused_between(&reading->launch->pauses, state->still_since, state->time);
+    state->still_since +=
+        rf_paused_between(&reading->launch->pauses, state->still_since, state->time);
 }
 
 bool rf_progress_file_read(const struct rf_launch_reading *launch, const char *name,

@@ -53,6 +53,9 @@ static bool ends_with(int descriptor, const char *text, size_t size)
     static char again[TAIL_BYTES + 1];
     size_t length = size < TAIL_BYTES ? size : TAIL_BYTES;
 
+    /* Linux lets a read pass a write that is under way, but its local file systems make this wait.
+     */
+    lseek(descriptor, 0, SEEK_DATA);
     return pread(descriptor, again, length + 1, (off_t)(size - length)) == (ssize_t)length &&
            memcmp(again, text + size - length, length) == 0;
 }

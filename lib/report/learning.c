@@ -31,8 +31,9 @@ static bool is_wanted(const struct wanted *wanted, const char *directory, const 
 {
     if (!rf_span_is(rf_span_of(directory), wanted->directory.text) || (training && !training[0]))
         return false;
-    return !wanted->training || (training ? strcmp(training, wanted->training) == 0
-                                          : rf_span_is(rf_span_of(name), basename(wanted->training)));
+    return !wanted->training ||
+           (training ? strcmp(training, wanted->training) == 0
+                     : rf_span_is(rf_span_of(name), basename(wanted->training)));
 }
 
 static bool may_be_running(const char *folder)
@@ -78,8 +79,8 @@ static bool can_teach(const struct rf_summary *job)
 /* The caller clears the summary in any case. */
 static bool find_lesson(struct wanted *wanted, const char *folder, struct rf_summary *job)
 {
-    return (rf_summary_read(folder, job) ||
-            (is_worth_summing_up(wanted, folder) && rf_summary_make(folder, &wanted->budget, job))) &&
+    return (rf_summary_read(folder, job) || (is_worth_summing_up(wanted, folder) &&
+                                             rf_summary_make(folder, &wanted->budget, job))) &&
            is_wanted(wanted, job->submit_dir, job->training, job->name) && can_teach(job);
 }
 

@@ -127,6 +127,16 @@ static bool read_fresh(DIR *job, struct rf_summary_head *head)
     return false;
 }
 
+/* A prune may have sealed a summary while these records were read, and taken some of them. */
+static void keep(DIR *job, const struct rf_summary_head *head, struct rf_records *records)
+{
+    struct rf_summary_head stored = {0};
+
+    if (head->summary.state != RF_JOB_RUNNING && is_own(job) && !read_fresh(job, &stored))
+        write_summary(job, head, records);
+    rf_summary_clear(&stored.summary);
+}
+
 static void close_folder(DIR *job)
 {
     if (job)
@@ -168,8 +178,8 @@ bool rf_summary_make(const char *folder, uint64_t *budget, struct rf_summary *su
     if (made && budget)
         *budget -= stamp.bytes;
     made = made && read_records(folder, stamp, &records, &head);
-    if (made && head.summary.state != RF_JOB_RUNNING && is_own(job))
-        write_summary(job, &head, &records);
+    if (made)
+        keep(job, &head, &records);
     *summary = head.summary;
     rf_records_clear(&records);
     close_folder(job);
@@ -202,10 +212,9 @@ void rf_summary_keep(const char *folder, struct rf_stamp stamp, struct rf_record
     DIR *job = rf_folder_open(folder);
     struct rf_summary_head head = {0};
 
-    if (job && is_own(job) && records->allocation_count && !read_fresh(job, &head)) {
+    if (job && records->allocation_count) {
         head = head_of(records, stamp);
-        if (head.summary.state != RF_JOB_RUNNING)
-            write_summary(job, &head, records);
+        keep(job, &head, records);
     }
     rf_summary_clear(&head.summary);
     close_folder(job);

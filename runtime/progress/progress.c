@@ -164,7 +164,8 @@ static void set_due(void)
 /* Merged epochs are cut at an epoch's end, unless this one is long enough by itself. */
 static void write_if_due(void)
 {
-    nanoseconds since = account.kept_at > account.epoch_start ? account.kept_at : account.epoch_start;
+    nanoseconds since =
+        account.kept_at > account.epoch_start ? account.kept_at : account.epoch_start;
 
     if (account.phase_start < account.due || !account.had_batch)
         return;

@@ -7,6 +7,7 @@ foreach path, library : {
   'launch/world_result': search_dep,
   'node/training_name': node_dep,
   'records/duty_log': records_dep,
+  'records/line_file': records_dep,
   'search/search_file': search_dep,
 }
   name = path.split('/')[1]

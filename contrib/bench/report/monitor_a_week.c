@@ -1,17 +1,22 @@
-/* monitor_a_week FOLDER: has the monitor's own writer record a week of rank 0 of 512, with 8 workers
- * and a GPU. The figures are made up, and as long as real ones. */
+/* monitor_a_week FOLDER: has the monitor's own writer record a week of rank 0 of 512, with 8
+ * workers and a GPU. The figures are made up, and as long as real ones. */
 #include <stdio.h>
 
 #include "agent/monitor/record.h"
 #include "fast_clock.h"
 
-static struct rf_gpu_usage gpu = {.meter = {.uuid = "GPU-8f2a61c4-5d3e-4b7a-9c10-00000000rank",
-                                            .name = "NVIDIA H100 80GB HBM3"},
-                                  .id = "0",
-                                  .is_jobs = true,
-                                  .memory = 85520809984,
-                                  .peak_memory = 61203283968};
-static struct rf_measured_node node = {.gpus = {.gpus = &gpu, .count = 1, .from = 0.001}};
+static struct rf_gpu_usage gpu = {
+    .meter = {.uuid = "GPU-8f2a61c4-5d3e-4b7a-9c10-00000000rank", .name = "NVIDIA H100 80GB HBM3"},
+    .id = "0",
+    .is_jobs = true,
+    .memory = 85520809984,
+    .peak_memory = 61203283968};
+static struct rf_measured_node node = {.gpus = {.gpus = &gpu, .count = 1, .from = 0.001},
+                                       .job_memory.peak = 198765432109,
+                                       .memory_limit = 0x1p39,
+                                       .step_memory_limit = 0x1p39,
+                                       .shm_size = 0x1p38,
+                                       .shm_peak = 9876543210};
 static struct rf_group rank = {
     .place = {.world_size = 512, .gpu = "0"}, .pid = 4194000, .cpus = 9, .is_alive = true};
 
@@ -26,7 +31,8 @@ static void live_until(double now)
                                    .peak_memory = 23456789012,
                                    .memory = 21098765432,
                                    .most_workers = 8};
-    gpu.sums = (struct rf_gpu_sums){now, now, 0, now, 0.81 * now, now, 0.7 * now, 0.4 * now, 550 * now};
+    gpu.sums =
+        (struct rf_gpu_sums){now, now, 0, now, 0.81 * now, now, 0.7 * now, 0.4 * now, 550 * now};
 }
 
 int main(int argc, char **argv)

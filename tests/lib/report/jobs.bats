@@ -209,12 +209,13 @@ EOF
 
 @test "auto learns from the same training alone, however it is started and whatever its options are" {
     local -A jobs
+    local id
     for pair in train:5 eval:2; do
         lines '#!/bin/sh' "srun $QUICK --startup 1" >"${pair%:*}.sh"
-        JOB=$(sbatch --parsable --job-name=same --export=HOME,XDG_STATE_HOME,PATH,PYTHONPATH,LD_LIBRARY_PATH \
+        id=$(sbatch --parsable --job-name=same --export=HOME,XDG_STATE_HOME,PATH,PYTHONPATH,LD_LIBRARY_PATH \
             --dp-world-sizes=1 --dp-workers="${pair#*:}" "${pair%:*}.sh" --lr 0.1)
-        eventually job_has_ended "$JOB"
-        jobs[${pair%:*}]=$JOB
+        eventually job_has_ended "$id"
+        jobs[${pair%:*}]=$id
     done
     # The summaries alone are enough, and were written as the jobs ended.
     find "$XDG_STATE_HOME" -name '*.jsonl' -delete

@@ -140,7 +140,10 @@ def test_epochs_that_ranks_have_merged_differently_add_up():
         ([interval(35, 5, 20), interval(130, 5, 60, 1)], [10, 10, 80]),
         ([interval(130, 40, 50, epochs=9)], [10, 40, 50]),
         ([line("first_batch", 70), interval(130, 5, 55)], [50, 5, 55]),
-        ([interval(30, 1, 19), line("state", 70, since=START + 30, **{"in": "data"})], [10, 21, 19]),
+        (
+            [interval(30, 1, 19), line("state", 70, since=START + 30, **{"in": "data"})],
+            [10, 21, 19],
+        ),
     ],
 )
 def test_a_pause_leaves_the_part_in_which_it_fell(lines, expected):
@@ -247,6 +250,23 @@ def test_root_writes_and_removes_nothing_in_a_users_folder_and_believes_no_name(
     assert (report(folder)["user"], report(folder)["title"]) == ("nobody", "job 1 (?[2J)")
 
 
+@pytest.mark.parametrize("forged", [None, -1, 1e308, "<b>\x1b%n", [None], {}])
+def test_a_forged_summary_shows_as_text(forged):
+    def forge(value):
+        if isinstance(value, dict):
+            return {key: forge(member) for key, member in value.items()}
+        return [*map(forge, value), forged] if isinstance(value, list) else forged
+
+    summary = job() / "summary.json"
+    rankfit("prune", "--older-than=0d")
+    stored = json.loads(summary.read_text())["report"]
+    head = summary.read_text().splitlines()[0]
+    stored = forge(stored) | {key: stored[key] for key in ("title", "diagnosis")}
+    summary.write_text(f'{head}\n"report":{json.dumps(stored)}}}')
+    assert "\x1b" not in rankfit("report", 1)
+    assert "<b>?%n" not in rankfit("report", "--html=-", 1)
+
+
 def test_auto_learns_nothing_from_another_training_or_one_that_did_not_train():
     job(1, facts={"training": "train.py"})
     job(2, facts={"name": "old.sh"})
@@ -328,8 +348,9 @@ def test_a_job_without_an_end_is_kept_while_slurm_cannot_say():
 
 def test_the_summary_of_thousands_of_epochs_and_ranks_is_trimmed():
     folder = job(size=1, epochs=range(2000))
-    for rank in range(1, 12000):
-        progress(folder, FIRST_BATCH, interval(70, 15, 45), rank=rank, pid=100 + rank)
+    groups = (line("group", 0, id=rank, rank=rank + 1, start=START) for rank in range(12000))
+    first = line("monitor", 0, format=1, role="rank")
+    write_lines(folder / "step/monitor-a-1.jsonl", [first, *groups])
     rankfit("prune", "--older-than=0d")
     found = report(1)
     assert (found["duty"], len(found["epochs"]), found["worlds"][0]["ranks"]) == (0.75, 500, [])

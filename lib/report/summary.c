@@ -12,7 +12,6 @@
 #include "lib/records/folders.h"
 #include "lib/report/document.h"
 #include "lib/report/liveness.h"
-#include "lib/report/summary_file.h"
 
 enum {
     MOST_EPOCHS = 500 /* of a world; records that were thinned have fewer */

@@ -6,24 +6,7 @@
  * owner ever writes it, and nothing in it is trusted when it is read. */
 #pragma once
 
-#include "lib/records/stamp.h"
-#include "lib/report/ledger.h"
-
-/* Its texts are printable, or NULL. Its numbers are NAN or not negative. */
-struct rf_summary {
-    uint32_t id; /* 0 outside Slurm */
-    uid_t user;  /* the folder's owner */
-    char *cluster, *name, *partition, *submit_dir;
-    char *training; /* see lib/node/training_name.h */
-    enum rf_job_state state;
-    double start, end, gpus;
-    struct rf_ledger ledger;
-    char *diagnosis;     /* a key of diagnosis.c, and never NULL */
-    double lost_seconds; /* the GPU-seconds that it cost */
-    double planned_workers, suggested_workers;
-    double joules; /* NAN unless every GPU gave it */
-    bool is_pruned;
-};
+#include "lib/report/summary_file.h"
 
 /* None of these asks Slurm: a job without an end counts as running while its records are fresh.
  * After true, the caller clears the summary. */
@@ -35,7 +18,6 @@ bool rf_summary_read(const char *folder, struct rf_summary *summary);
 /* Makes it from the records, and keeps it if the job is over and the caller's own. It takes their
  * bytes from `*budget`, unless that is NULL. False if there are none, or more than the budget. */
 bool rf_summary_make(const char *folder, uint64_t *budget, struct rf_summary *summary);
-void rf_summary_clear(struct rf_summary *summary);
 
 /* For whoever may have ended the job. It does nothing if the summary is there, or not due yet. */
 void rf_summary_close(const char *folder);

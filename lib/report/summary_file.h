@@ -2,11 +2,30 @@
  * the last, "report". So the figures of thousands of jobs can be read without their reports. */
 #pragma once
 
-#include "lib/report/summary.h"
+#include "lib/records/stamp.h"
+#include "lib/report/ledger.h"
 
 enum {
     RF_SUMMARY_BYTES = 4 << 20
 };
+
+/* Its texts are printable, or NULL. Its numbers are NAN or not negative. */
+struct rf_summary {
+    uint32_t id; /* 0 outside Slurm */
+    uid_t user;  /* the folder's owner */
+    char *cluster, *name, *partition, *submit_dir;
+    char *training; /* see lib/node/training_name.h */
+    enum rf_job_state state;
+    double start, end, gpus;
+    struct rf_ledger ledger;
+    char *diagnosis;     /* a key of diagnosis.c, and never NULL */
+    double lost_seconds; /* the GPU-seconds that it cost */
+    double planned_workers, suggested_workers;
+    double joules; /* NAN unless every GPU gave it */
+    bool is_pruned;
+};
+
+void rf_summary_clear(struct rf_summary *summary);
 
 /* The summary and the records that it was made from. */
 struct rf_summary_head {

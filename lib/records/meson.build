@@ -7,6 +7,7 @@ records_library = static_library(
   'duty_log_json.c',
   'duty_log_rows.c',
   'epochs.c',
+  'finishing.c',
   'folders.c',
   'job_reader.c',
   'job_record.c',

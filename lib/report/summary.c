@@ -108,7 +108,8 @@ static bool is_fresh(DIR *job, const struct rf_summary_head *head)
 {
     struct rf_stamp now;
 
-    if (head->is_settled && rf_stamp_entries(job) == head->stamp.entries)
+    if (head->is_settled && !head->summary.is_pruned &&
+        rf_stamp_entries(job) == head->stamp.entries)
         return true;
     now = rf_stamp_of(job);
     if (head->summary.is_pruned || !now.bytes)
@@ -247,24 +248,43 @@ json_object *rf_summary_report(const char *folder)
     return report;
 }
 
-/* The stored report is made again from the records, since it cannot be once they are gone. */
+/* Once the records are gone, a summary cannot be made again. So nothing is taken on trust here. */
+static bool is_complete(DIR *job, const struct rf_summary_head *head)
+{
+    struct rf_stamp now = rf_stamp_of(job);
+    json_object *report = stored_report(job);
+    bool has_report = report != NULL;
+
+    json_object_put(report);
+    return has_report && memcmp(&now, &head->stamp, sizeof(now)) == 0;
+}
+
+static bool write_anew(const char *folder, DIR *job, struct rf_message *error)
+{
+    struct rf_summary_head head = {0};
+    struct rf_records records = {0};
+    bool written = (read_records(folder, rf_stamp_of(job), &records, &head) ||
+                    RF_FAIL(error, "its records cannot be read")) &&
+                   (write_summary(job, &head, &records) ||
+                    RF_FAIL(error, "cannot write its summary: %s", strerror(errno)));
+
+    rf_summary_clear(&head.summary);
+    rf_records_clear(&records);
+    return written;
+}
+
 bool rf_summary_seal(const char *folder, struct rf_message *error)
 {
     DIR *job = rf_folder_open(folder);
     struct rf_summary_head head = {0};
-    struct rf_records records = {0};
-    bool sealed = read_fresh(job, &head) && head.summary.is_pruned;
+    bool is_stored = read_fresh(job, &head), sealed = head.summary.is_pruned;
 
-    rf_summary_clear(&head.summary);
-    rf_message_set(error, "its records cannot be read");
-    if (job && !sealed && read_records(folder, rf_stamp_of(job), &records, &head)) {
-        head.summary.is_pruned = true;
-        head.is_settled = false;
-        sealed = write_summary(job, &head, &records) ||
+    rf_message_set(error, "it is no folder of yours");
+    if (!sealed && job && is_own(job) &&
+        ((is_stored && is_complete(job, &head)) || write_anew(folder, job, error)))
+        sealed = rf_summary_file_seal(job) ||
                  RF_FAIL(error, "cannot write its summary: %s", strerror(errno));
-    }
     rf_summary_clear(&head.summary);
-    rf_records_clear(&records);
     close_folder(job);
     return sealed;
 }

@@ -208,24 +208,45 @@ size_t rf_summary_report_bytes(json_object *report)
     return strlen(json_object_to_json_string_ext(report, STYLE));
 }
 
-/* A write beyond `ulimit -f` would end the process with SIGXFSZ. A summary that a crash has emptied
- * is made again, so it must reach the disk only if its records are about to go. */
-static bool write_draft(DIR *job, const char *name, const char *text, bool syncs)
+/* A write beyond `ulimit -f` would end the process with SIGXFSZ. */
+static bool may_write(size_t bytes)
 {
-    size_t length = strlen(text);
     struct rlimit limit;
-    bool written;
-    int file;
 
     errno = EFBIG;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || length > limit.rlim_cur)
-        return false;
-    file = openat(dirfd(job), name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, MODE);
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes <= limit.rlim_cur;
+}
+
+bool rf_summary_file_seal(DIR *job)
+{
+    static const char unsealed[] = ",\"pruned\":false", sealed[] = ",\"pruned\":true ";
+    char text[HEAD_BYTES];
+    const char *at = read_start(job, text, sizeof(text)) ? strstr(text, unsealed) : NULL;
+    int file =
+        at && may_write(sizeof(text))
+            ? openat(dirfd(job), RF_SUMMARY_FILE, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+            : -1;
+    bool written = file >= 0 &&
+                   pwrite(file, sealed, strlen(sealed), at - text) == (ssize_t)strlen(sealed) &&
+                   fsync(file) == 0 && fsync(dirfd(job)) == 0;
+
+    return file >= 0 && close(file) == 0 && written;
+}
+
+/* A summary that a crash has emptied is made again, so only sealing waits for the disk. */
+static bool write_draft(DIR *job, const char *name, const char *text)
+{
+    size_t length = strlen(text);
+    int file = may_write(length)
+                   ? openat(dirfd(job), name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, MODE)
+                   : -1;
+    bool written;
+
     if (file < 0)
         return false;
     fchmod(file, MODE); /* whatever the umask: the folder's mode protects it */
     errno = ENOSPC;     /* A short write names no cause. */
-    written = write(file, text, length) == (ssize_t)length && (!syncs || fsync(file) == 0);
+    written = write(file, text, length) == (ssize_t)length;
     return close(file) == 0 && written;
 }
 
@@ -246,13 +267,11 @@ bool rf_summary_file_write(DIR *job, const struct rf_summary_head *head, json_ob
     first = json_object_to_json_string_ext(object, STYLE);
     text = rf_format("%.*s,\n\"report\":%s}\n", (int)strlen(first) - 1, first,
                      json_object_to_json_string_ext(report, STYLE));
-    written = write_draft(job, draft.text, text, head->summary.is_pruned) &&
+    written = write_draft(job, draft.text, text) &&
               renameat(dirfd(job), draft.text, dirfd(job), RF_SUMMARY_FILE) == 0;
     error = errno;
     if (!written)
         unlinkat(dirfd(job), draft.text, 0);
-    else if (head->summary.is_pruned)
-        fsync(dirfd(job));
     futimens(dirfd(job), (struct timespec[]){{0, UTIME_OMIT}, status.st_mtim});
     json_object_put(object);
     free(text);

@@ -41,5 +41,7 @@ json_object *rf_summary_file_load(DIR *job);
 /* Replaces the file at once, and leaves the folder's time as it was, which orders the jobs. It
  * fails, with errno set, in a folder that is not the caller's. */
 bool rf_summary_file_write(DIR *job, const struct rf_summary_head *head, json_object *report);
+/* Marks the caller's stored summary as pruned, in place, which works on a full disk too. */
+bool rf_summary_file_seal(DIR *job);
 /* The report's size in that file. */
 size_t rf_summary_report_bytes(json_object *report);

@@ -311,15 +311,19 @@ EOF
     ((EUID == 0)) || skip "only root can mount a small file system"
     unshare --mount true || skip "this machine gives no mount namespace"
     cat >scene <<'EOF'
+srun --quiet --dp-world-sizes=1 true
 srun --dp-world-sizes=1 sh -c '! cat /dev/zero >"$XDG_STATE_HOME/filler" 2>/dev/null'
 rankfit report --json
 srun --dp-world-sizes=2 echo trained
 rankfit report
+echo "status $?"
+rankfit prune --older-than=0h
 EOF
     mkdir "$XDG_STATE_HOME"
     # The daemons must see the mount, so this has a cluster of its own.
-    run -2 unshare --mount sh -c 'mount -t tmpfs -o size=256k small "$XDG_STATE_HOME" &&
+    run unshare --mount sh -c 'mount -t tmpfs -o size=256k small "$XDG_STATE_HOME" &&
         exec "$0" --nodes=1 -- sh scene' "$ROOT/contrib/sandbox" 3>&-
+    shows "status 2" "removed the records of"
     shows trained "records stop early: cannot write in" "A later job may have no records" \
         "has no records, as none can be written in $XDG_STATE_HOME/rankfit/: No space left on device"
     equal "$(grep -c "there will be no report: cannot write in .*: No space left" <<<"$output")" 1

@@ -145,7 +145,9 @@ Shows where the GPU time went, by default in your last job or run. See _report.m
 	Writes a page that needs no other file.
 
 *--min-duty*=_duty_
-	Exits with 1 unless duty reaches this, given as 0.5 or 50%.
+	Exits with 1 unless duty reaches this, given as 0.5 or 50%. GPUs that the job
+	never used count as 0. A job that failed, hangs or mostly left its GPUs idle
+	never passes.
 
 *--all*
 	Sums up all reports that you may read: by user and partition, the GPU-hours lost

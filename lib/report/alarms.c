@@ -4,8 +4,6 @@
 
 #define LONG_ENOUGH 20.0 /* seconds */
 #define LONG_ENOUGH_TO_HANG 30.0
-/* Before any GPU has worked, a job may still be starting. */
-#define LONG_ENOUGH_WITHOUT_WORK 300.0
 #define STARVED 0.2 /* of steady state, in wait for data */
 
 static bool is_starved(const struct rf_cause *cause)
@@ -31,7 +29,7 @@ static bool is_due(const struct rf_cause *cause, enum rf_alarm alarm)
                (facts->mean.seconds >= LONG_ENOUGH ||
                 (isnan(facts->mean.seconds) &&
                  (gpus->busy_seconds >= LONG_ENOUGH * fmax(gpus->used, 1) ||
-                  gpus->seconds >= LONG_ENOUGH_WITHOUT_WORK)));
+                  gpus->seconds >= RF_SECONDS_TO_START)));
     return is_starved(cause) && facts->mean.seconds >= LONG_ENOUGH;
 }
 
@@ -39,9 +37,6 @@ json_object *rf_alarm_check(const struct rf_records *records, enum rf_alarm alar
 {
     struct rf_verdict verdict = rf_diagnose_job(records);
 
-    /* A rank that hangs in its loader has waited for data, but more workers are no cure. */
-    if (alarm == RF_ALARM_STARVED_LOADER && rf_verdict_cause(&verdict, &rf_hung))
-        return NULL;
     for (size_t i = 0; i < verdict.cause_count; i++) {
         if (is_due(&verdict.causes[i], alarm)) {
             json_object *notice = json_object_new_object();

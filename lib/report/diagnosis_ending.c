@@ -39,7 +39,9 @@ static struct rf_message failure_text(const struct rf_failure *failure)
     struct rf_message sentence;
     struct rf_text text = rf_text_in(sentence.text, sizeof(sentence.text));
 
-    if (!failure->is_of_task)
+    if (failure->is_of_task && exception->name[0])
+        rf_text_add(&text, "A program ");
+    else if (!failure->is_of_task)
         rf_text_add(&text, "%s ", name_of(failure->world, failure->rank).text);
     else if (failure->world->is_script)
         rf_text_add(&text, "%s ", failure->is_in_slurm ? "The batch script" : "The command");
@@ -65,7 +67,7 @@ static struct rf_cost cost_of_failure(const struct rf_facts *facts, bool for_mem
         return (struct rf_cost){0};
     return (struct rf_cost){fmax(failure->lost_seconds, facts->metrics.hang.lost_seconds) *
                                 facts->job.gpus.gpus_per_rank,
-                            true, false};
+                            true, isnan(failure->lost_seconds) && !facts->metrics.hang.world};
 }
 
 static void tell_of_time(const struct rf_facts *facts, json_object *report)

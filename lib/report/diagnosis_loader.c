@@ -26,6 +26,11 @@ static bool knows_wait(const struct rf_facts *facts)
     return !isnan(facts->mean.data);
 }
 
+static bool has_no_loader(const struct rf_facts *facts)
+{
+    return facts->metrics.trained.unsplit > 0 && !knows_wait(facts);
+}
+
 static bool asked_for_workers(const struct rf_facts *facts)
 {
     return !isnan(facts->metrics.planned_workers);
@@ -99,6 +104,11 @@ static double speed_up_needed(const struct rf_facts *facts)
 
 static void tell_of_gpus(const struct rf_facts *facts, json_object *report)
 {
+    const struct rf_ledger *ledger = &facts->metrics.ledger;
+
+    if (has_no_loader(facts))
+        RF_EVIDENCE(report, "Its steps took %s of the GPU time, which counts as not measured.",
+                    RF_PERCENT(rf_seconds_in_steps(&ledger->steady) / ledger->total));
     if (knows_wait(facts))
         RF_EVIDENCE(report, "Waiting for data took %s of steady state.",
                     RF_PERCENT(facts->mean.data));
@@ -133,11 +143,6 @@ static void tell_of_loader(const struct rf_facts *facts, json_object *report)
 void rf_tell_of_workers(const struct rf_facts *facts, json_object *report)
 {
     (facts->mean.workers > 0 ? tell_of_loader : rf_tell_of_cpus)(facts, report);
-}
-
-static bool has_no_loader(const struct rf_facts *facts)
-{
-    return facts->metrics.trained.unsplit > 0 && !knows_wait(facts);
 }
 
 static void warn_of_worker_count(const struct rf_facts *facts, json_object *report)

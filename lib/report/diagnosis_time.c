@@ -13,6 +13,7 @@
 
 #define MOSTLY_FED 0.6   /* of the GPU time */
 #define BUSY_THREAD 0.8  /* of the time in steps */
+#define NOTABLE_WAIT 0.1 /* for a CPU, of a rank's time */
 #define HOLLOW_STEPS 0.2 /* SM activity: kernels that only wait reach this much */
 /* Without any progress record, the seconds that launching and ending a job may take. */
 #define SECONDS_AROUND_RANKS 30.0
@@ -123,9 +124,9 @@ static void explain_startup(const struct rf_facts *facts, json_object *report)
     double launching = facts->metrics.launching, seconds = cost_of_startup(facts).seconds;
 
     tell_of_share(facts, "Start-up", seconds, report);
-    if (launching >= seconds / 4)
-        RF_EVIDENCE(report, "%s of it passed before any rank had started.",
-                    RF_PERCENT(launching / seconds));
+    if (launching >= seconds / 100)
+        RF_EVIDENCE(report, "Of that, %s were idle time before the first rank.",
+                    rf_figure_gpu_time(launching, facts->metrics.ledger.total).text);
     rf_tell_of_cpus(facts, report);
 }
 
@@ -172,7 +173,7 @@ static void explain_straggler(const struct rf_facts *facts, json_object *report)
                 slow->waits_for_data ? "for data" : "in collectives", RF_PERCENT(slow->own_share),
                 RF_PERCENT(slow->others_share));
     waited = rank->steady_usage.own.cpu_wait / rank->steady_usage_seconds;
-    if (waited >= 0.1)
+    if (waited >= NOTABLE_WAIT)
         RF_EVIDENCE(report, "It waited for a CPU %s of the time.", RF_PERCENT(waited));
 }
 
@@ -197,9 +198,11 @@ static void explain_exchange(const struct rf_facts *facts, json_object *report)
 
     RF_EVIDENCE(report, "Collectives took %s of steady state.",
                 RF_PERCENT(facts->mean.collectives));
-    if (waited >= 0.1)
-        RF_EVIDENCE(report, "A rank waited for a CPU %s of the time, which holds the others up.",
-                    RF_PERCENT(waited));
+    if (waited >= NOTABLE_WAIT)
+        RF_EVIDENCE(report, "A rank waited for a CPU %s of the time.", RF_PERCENT(waited));
+    if (waited >= facts->mean.collectives / 2)
+        RF_ADVICE(report, "Each rank that waits for a CPU holds up all. Give the ranks CPUs of "
+                          "their own, on a node that is not overloaded.");
 }
 
 const struct rf_diagnosis rf_communication_bound = {
@@ -361,9 +364,13 @@ static void explain_unknown(const struct rf_facts *facts, json_object *report)
     else if (facts->job.sm_activity < HOLLOW_STEPS)
         RF_EVIDENCE(report, "Their SMs were active for %s of the time in steps.",
                     RF_PERCENT(facts->job.sm_activity));
+    if (facts->job.probe_is_off)
+        RF_ADVICE(report,
+                  "The probe has turned itself off, so wrap the loader in rankfit.progress().");
     if (facts->metrics.gpus > 0 && !has_progress(facts))
         return;
-    rf_json_add_text(report, "advice", NULL);
+    if (!facts->job.probe_is_off)
+        rf_json_add_text(report, "advice", NULL);
     RF_FINDING(report, "%s",
                facts->metrics.gpus > 0 ? why_unknown(facts) : "No rank has been recorded.");
 }

@@ -134,7 +134,7 @@ static void add_failure(const struct rf_records *records, const struct rf_failur
         json_object_object_add(report, "failure", NULL);
         if (rf_script_failure(records))
             rf_json_append_text(report, "warnings",
-                                "The batch script %s, through no fault of a rank.",
+                                "The batch script %s, but no training has failed.",
                                 rf_ending_text(rf_script_failure(records)).text);
         return;
     }

@@ -167,7 +167,7 @@ static double seconds_lost(const struct rf_failure *failure)
     if (ledger.parts[RF_PART_SAVING] == 0 ||
         (!rf_world_has_trained(world) && !isnan(ledger.parts[RF_PART_STARTUP])))
         return ledger.total;
-    return fmin(fmax(after, 0), ledger.total);
+    return isnan(ledger.parts[RF_PART_SAVING]) ? NAN : fmin(fmax(after, 0), ledger.total);
 }
 
 struct rf_failure rf_failure_of_world(const struct rf_records *records,
@@ -196,18 +196,42 @@ struct rf_failure rf_failure_of_world(const struct rf_records *records,
     return only_hangs && failure.lack == RF_LACKS_NOTHING ? (struct rf_failure){0} : failure;
 }
 
-const struct rf_process_end *rf_script_failure(const struct rf_records *records)
+/* NULL unless it has failed. */
+static const struct rf_world_record *failed_script(const struct rf_records *records)
 {
     const struct rf_world_record *last = NULL;
 
     for (size_t i = 0; i < records->rest_count; i++)
         if (records->rests[i].is_script && (!last || records->rests[i].start > last->start))
             last = &records->rests[i];
-    return last && is_failure(&last->ranks[0].ending) ? &last->ranks[0].ending : NULL;
+    return last && is_failure(&last->ranks[0].ending) ? last : NULL;
 }
 
-/* Beside a training, a step that did not train is a side step, unless it is a PyTorch program whose
- * exception ended the script. Without any training, the steps that took longest stand for it. */
+const struct rf_process_end *rf_script_failure(const struct rf_records *records)
+{
+    const struct rf_world_record *script = failed_script(records);
+
+    return script ? &script->ranks[0].ending : NULL;
+}
+
+/* A program that raises before its first batch has not become a rank. */
+static struct rf_failure failure_before_training(const struct rf_records *records)
+{
+    const struct rf_world_record *script = failed_script(records);
+    struct rf_failure failure;
+
+    for (size_t i = 0; i < records->world_count; i++)
+        if (rf_world_has_trained(&records->worlds[i]))
+            return (struct rf_failure){0};
+    if (!script || !has_raised(script->ranks))
+        return (struct rf_failure){0};
+    failure = rf_failure_of_world(records, script);
+    failure.is_of_task = true;
+    return failure;
+}
+
+/* Beside a training, a step that did not train is a side step. Without any, the steps that took
+ * longest stand for the training, and so does one that the script did not survive. */
 static bool is_side_step(const struct rf_records *records, const struct rf_failure *failure)
 {
     double own = rf_ledger_of_world(failure->world).total, longest = 0;
@@ -224,9 +248,7 @@ static bool is_side_step(const struct rf_records *records, const struct rf_failu
         any_has_trained |= rf_world_has_trained(other);
         longest = fmax(longest, rf_ledger_of_world(other).total);
     }
-    if (rf_script_failure(records) && (!any_has_trained || has_raised(failure->rank)))
-        return false;
-    return any_has_trained || own < longest / 2;
+    return any_has_trained || (own < longest / 2 && !failed_script(records));
 }
 
 struct rf_failure rf_failure_of_job(const struct rf_records *records)
@@ -253,5 +275,5 @@ struct rf_failure rf_failure_of_job(const struct rf_records *records)
         records->allocations[records->allocation_count - 1].state != RF_JOB_ENDED)
         return (struct rf_failure){0};
     first.lost_seconds = lost_seconds;
-    return first;
+    return first.world ? first : failure_before_training(records);
 }

@@ -22,8 +22,8 @@ struct rf_failure {
     enum rf_lack lack;
     const struct rf_node_record *node; /* the rank's, or NULL */
     bool is_in_slurm;
-    /* The GPU time from the failure on, and before it too if the world is known not to have saved.
-     */
+    /* All of the world's GPU time if it has not saved, or else that from the failure on. NAN if the
+     * records cannot tell whether it has. */
     double lost_seconds;
 };
 

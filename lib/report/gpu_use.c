@@ -95,20 +95,29 @@ static bool was_used(const struct rf_device_record *device)
                : busy_share(device) >= TRACE_OF_WORK && device->used_seconds != 0;
 }
 
-static bool was_untouched(const struct rf_device_record *device)
+/* A tiny model may show no utilisation, so a GPU with a process is idle only beside a busy one. */
+static bool was_untouched(const struct rf_device_record *device, bool another_was_used)
 {
     return device->watched_seconds >= SECONDS_TO_SEE_REST &&
-           (device->used_seconds == 0 || (device->seconds > 0 && device->busy_seconds == 0));
+           (device->used_seconds == 0 ||
+            (another_was_used && device->seconds > 0 && device->busy_seconds == 0));
 }
 
-/* The time for which the job trained, if its worlds followed one another. */
-static double training_seconds(const struct rf_records *records)
+/* Summed over the ranks. */
+static double steady_seconds(const struct rf_records *records)
 {
     double seconds = NAN;
 
     for (size_t i = 0; i < records->world_count; i++)
-        seconds = rf_sum(seconds, records->worlds[i].ranks[0].trained.seconds);
+        for (size_t j = 0; j < records->worlds[i].rank_count; j++)
+            seconds = rf_sum(seconds, records->worlds[i].ranks[j].trained.seconds);
     return seconds;
+}
+
+static bool may_be_starting(const struct rf_records *records, const struct rf_gpu_use *use)
+{
+    return records->allocations[records->allocation_count - 1].state != RF_JOB_ENDED &&
+           use->seconds < RF_SECONDS_TO_START && isnan(steady_seconds(records));
 }
 
 static void count_used(const struct rf_records *records, struct rf_gpu_use *use)
@@ -118,21 +127,23 @@ static void count_used(const struct rf_records *records, struct rf_gpu_use *use)
     double at_work = 0, untouched = 0, used_seconds = 0;
 
     for (size_t i = 0; i < records->device_count; i++) {
-        const struct rf_device_record *device = &records->devices[i];
-
-        at_work += was_used(device);
-        untouched += was_untouched(device);
-        used_seconds += was_used(device) ? device->used_seconds : 0;
+        at_work += was_used(&records->devices[i]);
+        used_seconds += was_used(&records->devices[i]) ? records->devices[i].used_seconds : 0;
     }
-    /* Trainings that follow one another, each on another GPU, use one at a time. */
-    at_work = fmin(round(at_work * weight), round(used_seconds / training_seconds(records)));
+    if (at_work == 0 && may_be_starting(records, use))
+        return;
+    for (size_t i = 0; i < records->device_count; i++)
+        untouched += was_untouched(&records->devices[i], at_work > 0);
     untouched = floor(untouched * weight);
     if (use->nodes_used < use->nodes)
         untouched += floor(use->held / use->nodes) * (use->nodes - use->nodes_used);
-    if (at_work > use->ranks)
-        use->gpus_per_rank = at_work / use->ranks;
-    if (!isnan(use->ranks) || untouched > 0)
-        use->used = fmax(fmin(use->ranks * use->gpus_per_rank, use->held - untouched), 0);
+    /* Trainings that follow one another, each on another GPU, use one at a time. */
+    at_work = round(fmin(at_work * weight, use->ranks * used_seconds / steady_seconds(records)));
+    use->used = at_work > use->ranks ? at_work : use->ranks;
+    if (use->ranks > 0)
+        use->gpus_per_rank = use->used / use->ranks;
+    if (use->ranks > 0 || untouched > 0)
+        use->used = fmax(fmin(use->used, use->held - untouched), 0);
 }
 
 struct rf_gpu_use rf_gpu_use_of(const struct rf_records *records)

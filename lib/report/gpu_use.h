@@ -4,6 +4,9 @@
 
 #include "lib/records/records.h"
 
+/* For so long, a job in which nothing has trained or used a GPU may still be starting. */
+#define RF_SECONDS_TO_START 300.0
+
 struct rf_gpu_use {
     double held, used;
     double ranks;         /* the most at a time, while the job trained */

@@ -128,6 +128,7 @@ struct rf_hang rf_hang_of_world(const struct rf_records *records,
         hang.seconds = fmin(hang.seconds, seconds);
         hang.rank_count++;
         hang.in_collectives += rank->state.in == RF_PHASE_COLLECTIVES;
+        hang.in_steps += rank->state.in == RF_PHASE_COMPUTE;
         if (!hang.rank || suspicion_of(rank) > suspicion_of(hang.rank))
             hang.rank = rank;
     }

@@ -8,7 +8,8 @@
 struct rf_hang {
     const struct rf_world_record *world; /* NULL if there is none */
     const struct rf_rank_record *rank;   /* the one that the others most likely wait for */
-    size_t rank_count, in_collectives;   /* of those that stand still */
+    size_t rank_count;                   /* of those that stand still */
+    size_t in_collectives, in_steps;     /* The second are between two batches. */
     double seconds;
     double lost_seconds; /* of GPU time, in all worlds that hang */
 };

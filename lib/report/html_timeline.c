@@ -138,7 +138,9 @@ static void write_chart(const struct rf_page *page, struct chart *chart)
 {
     double gpus = rf_json_number(page->report, "gpus");
     size_t used = chart->all.lane_count;
-    size_t unused = gpus > (double)used && gpus < 1e6 ? (size_t)gpus - used : 0;
+    /* A rank may drive several GPUs. */
+    double spare = gpus - fmax((double)used, rf_json_number(page->report, "gpus_used"));
+    size_t unused = spare > 0 && gpus < 1e6 ? (size_t)spare : 0;
     double lanes = (double)(used + unused);
     FILE *out = page->out;
 

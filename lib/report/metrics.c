@@ -242,7 +242,8 @@ struct rf_job_metrics rf_metrics_of_job(const struct rf_records *records)
                                  .gpu_rest = NAN,
                                  .sm_activity = NAN,
                                  .cpus_per_gpu = NAN,
-                                 .shortfall = NAN};
+                                 .shortfall = NAN,
+                                 .probe_is_off = records->probe_is_off};
 
     job.utilisation = job.gpus.busy_seconds / job.gpus.watched_seconds;
     compare_with_nvml(records, &job);

@@ -19,6 +19,7 @@ struct rf_job_metrics {
     double others_busy_seconds;
     double cpus_per_gpu; /* granted by Slurm */
     double shortfall;
+    bool probe_is_off;
 };
 
 struct rf_job_metrics rf_metrics_of_job(const struct rf_records *records);

@@ -237,8 +237,9 @@ static void add_gpus(struct rf_paragraphs *screen, json_object *report)
     if (!isnan(sm))
         rf_text_add(&text, "SMs %s active, tensor cores %s", rf_figure_percent(sm).text,
                     rf_figure_percent(mean_of_devices(report, "tensor_activity")).text);
+    add_row(screen, "", &text);
     if (slices)
-        rf_text_add(&text, "%s%zu MIG slice%s", text.length ? ", " : "", slices, rf_plural(slices));
+        rf_text_add(&text, "%zu MIG slice%s", slices, rf_plural(slices));
     if (shared)
         rf_text_add(&text, "%s%zu shared with others", text.length ? ", " : "", shared);
     add_row(screen, "", &text);
@@ -349,8 +350,7 @@ void rf_report_summary(json_object *report, const char *folder, rf_notify *tell)
     tell("%s", first.data);
     if (title)
         tell("%s. %s", title, rf_json_text(report, "finding"));
-    /* Where there is an option to submit, that is the advice. */
-    if (title && rf_json_text(report, "advice") && !options.text[0])
+    if (title && rf_json_text(report, "advice"))
         tell("%s", rf_json_text(report, "advice"));
     for (size_t i = 0; i < rf_json_count(report, "warnings") && i < MOST_WARNINGS; i++)
         tell("warning: %s", rf_json_item_text(report, "warnings", i));

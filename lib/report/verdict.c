@@ -5,6 +5,7 @@
 
 /* Of the job's steady state: what some of its worlds must have lost, to be notable for all. */
 #define WORTH_NAMING 0.05
+#define WORTH_MENTIONING 0.15 /* of the GPU time, for a cause that is not notable */
 
 enum scope {
     ENDING,     /* goes before all others, in the order of the table */
@@ -94,6 +95,10 @@ static void find_causes(struct rf_verdict *verdict, const struct rf_facts *world
                 : (struct rf_cause){row->diagnosis, row->diagnosis->cost(&verdict->facts),
                                     verdict->facts, verdict->world_count};
 
+        /* A hang is one long wait, for data or in a collective, and says nothing of either. */
+        if (verdict->facts.metrics.hang.world && row->scope != ENDING &&
+            row->diagnosis != &rf_gpus_idle)
+            continue;
         cause.cost.seconds = cause.cost.seconds > 0 ? fmin(cause.cost.seconds, ledger->total) : 0;
         if (cause.cost.seconds > 0 || cause.cost.is_notable)
             causes[verdict->cause_count++] = cause;
@@ -139,11 +144,12 @@ static void suggest_workers(struct rf_verdict *verdict)
             facts = &verdict->causes[i].facts;
         }
     }
-    /* Each further worker takes more memory. */
-    verdict->suggests_workers =
-        source && source->workers && verdict->diagnosis != &rf_memory_ran_out;
+    /* Each further worker takes more memory, and in a hang all are idle. */
+    verdict->suggests_workers = source && source->workers &&
+                                verdict->diagnosis != &rf_memory_ran_out &&
+                                !verdict->facts.metrics.hang.world;
     if (verdict->suggests_workers)
-        verdict->workers = fmin(source->workers(facts), RF_MAX_WORKERS);
+        verdict->workers = source->workers(facts);
     else if (source || facts->mean.seconds > 0 || verdict->diagnosis == &rf_healthy)
         verdict->workers = rf_present_workers(facts);
     if (verdict->workers > RF_MAX_WORKERS)
@@ -243,11 +249,24 @@ const struct rf_cause *rf_verdict_cause(const struct rf_verdict *verdict,
     return NULL;
 }
 
+/* Without this, the suggested workers would read as the cure for what they are not. */
+static void advise_of_workers(const struct rf_verdict *verdict, json_object *report)
+{
+    const char *advice = rf_json_text(report, "advice");
+
+    RF_ADVICE(report, "%s%sApart from that, a rank needs %s%.0f worker%s.", advice ? advice : "",
+              advice ? " " : "",
+              verdict->workers < rf_present_workers(&verdict->facts) ? "only " : "",
+              verdict->workers, verdict->workers == 1 ? "" : "s");
+}
+
 void rf_verdict_explain(const struct rf_verdict *verdict, const struct rf_diagnosis *diagnosis,
                         json_object *report)
 {
     const struct rf_cause *cause = rf_verdict_cause(verdict, diagnosis);
     const struct rf_facts *facts = cause ? &cause->facts : &verdict->facts;
+    bool suggests_workers = verdict->suggests_workers &&
+                            (diagnosis->workers || verdict->workers != rf_present_workers(facts));
 
     rf_json_add_text(report, "diagnosis", diagnosis->key);
     rf_json_add_text(report, "finding", diagnosis->finding);
@@ -257,15 +276,17 @@ void rf_verdict_explain(const struct rf_verdict *verdict, const struct rf_diagno
     if (cause && cause->world_count < verdict->world_count)
         RF_EVIDENCE(report, "This holds for %zu of the %zu worlds.", cause->world_count,
                     verdict->world_count);
-    if (verdict->suggests_workers && !isnan(facts->metrics.planned_workers) &&
-        (diagnosis->workers || verdict->workers != facts->metrics.planned_workers))
+    if (suggests_workers && !isnan(facts->metrics.planned_workers))
         rf_json_append_text(report, "suggested_options", "--dp-workers=%.0f", verdict->workers);
     diagnosis->explain(facts, report);
+    if (suggests_workers && !diagnosis->workers)
+        advise_of_workers(verdict, report);
     rf_warn_of_workers(facts, verdict->workers, report);
 }
 
 void rf_verdict_describe(const struct rf_verdict *verdict, json_object *report)
 {
+    double total = verdict->facts.metrics.ledger.total;
     json_object *causes;
 
     rf_verdict_explain(verdict, verdict->diagnosis, report);
@@ -278,13 +299,11 @@ void rf_verdict_describe(const struct rf_verdict *verdict, json_object *report)
 
         rf_json_add_text(item, "diagnosis", cause->diagnosis->key);
         rf_json_add_measure(item, "gpu_seconds", seconds);
-        if (cause->cost.is_notable && cause->diagnosis != verdict->diagnosis)
+        if (cause->diagnosis != verdict->diagnosis &&
+            (cause->cost.is_notable || seconds >= WORTH_MENTIONING * total))
             RF_EVIDENCE(report, "Also: %s (%s).", cause->diagnosis->title,
-                        rf_figure_gpu_time(seconds, verdict->facts.metrics.ledger.total).text);
+                        rf_figure_gpu_time(seconds, total).text);
     }
-    if (verdict->diagnosis != &rf_cpus_idle &&
-        verdict->workers < rf_present_workers(&verdict->facts))
-        RF_EVIDENCE(report, "Also: %s.", rf_cpus_idle.title);
 }
 
 const char *rf_diagnosis_title(const char *key)

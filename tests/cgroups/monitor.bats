@@ -49,6 +49,8 @@ setup() {
 @test "a last sample follows a kill for memory" {
     a_last_sample_follows 'b"x" * (900 << 20)' --mem=300M
     grep -qiE "out.of.memory|oom.kill" job.out
+    equal "$(figure '.diagnosis, .failure.lacked, .suggested_options')" 'out_of_memory memory ["--mem=450M"]'
+    grep -q "rankfit: submit next with --mem=450M" job.out
     recorded step-0-0
     holds '.exit[0].signal == 9 and (.node[0] | .step_oom_kills >= 1 and .oom_kills >= 1 and
         .memory_limit == 314572800 and .step_memory_limit == 314572800 and .peak_memory > 200 * 1048576)'
@@ -75,6 +77,8 @@ time.sleep(3000)' submit --dp-world-sizes=1 --dp-workers=1 --mem=500M <<<"srun s
     recorded step-0-0
     holds ".sample[-1].peak_memory - 40 * 1048576 | . > 0 and . < $(<cache)"
     holds '.node[0] | .peak_memory > 40 * 1048576 and .shm_peak >= 40 * 1048576 and .shm_size > .shm_peak and .oom_kills == 0'
+    take "$JOB"
+    holds '.memory | .source == "cgroup" and .peak_bytes > 40 * 1048576 and .shm_peak_bytes >= 40 * 1048576'
 }
 
 @test "a task's ending is recorded, and a cancelled one has not failed" {

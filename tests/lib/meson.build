@@ -15,6 +15,7 @@ foreach path, library : {
   test(name, program, suite: path.split('/')[0], timeout: 120)
 endforeach
 
+executable('tell_of_job', 'report/tell_of_job.c', dependencies: report_dep)
 executable('render_page', 'report/render_page.c', dependencies: report_dep)
 
 subdir('node')

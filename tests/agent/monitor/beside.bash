@@ -64,7 +64,7 @@ SCRIPT
         "0 slurmstepd childless True 0 slurmstepd childless True 1 slurmstepd childless False"
     run -0 batch "${MEASURED[@]}" <<<'srun python3 -IS facts; exec python3 -IS facts'
     equal "$(said)" "$plain"
-    shows "rankfit: more in"
+    shows "more in \`rankfit report"
 }
 
 # Leaves a job running whose script and step wait for the file "finish".
@@ -115,7 +115,7 @@ SCRIPT
     has_ended_records 2
     take "$JOB"
     holds '.state == "ended" and (.worlds[0].ranks[0].own | .cpu_seconds >= 1 and .bytes_read >= 8388608)'
-    grep -q "rankfit: more in" job.out
+    grep -q "more in \`rankfit report" job.out
     eventually has_monitors 0
 }
 
@@ -165,7 +165,7 @@ monitors_survive_a_steps_signals() {
     touch finish
     eventually job_has_ended "$JOB"
     has_ended_records 3
-    grep -q "rankfit: more in" job.out
+    grep -q "more in \`rankfit report" job.out
 }
 
 # recorded LAUNCH: sets REPORT to the lines of that launch's monitors, such as step-0-0, for `holds`.

@@ -92,6 +92,71 @@ has_duty_of() {
     holds '.ledger.startup > 2 and .ledger.startup < 3 and .duty > 0.97 and .whole_job_duty < 0.35'
 }
 
+@test "communication_bound: the ranks wait for each other by turns" {
+    train 2 1 --step 0.01 --late 0.2 --steps 8 --all-reduce
+    equal "$(figure .diagnosis)" communication_bound
+    holds '.lost_gpu_seconds - 3.2 | fabs < 0.3'
+    hides "were fed"
+}
+
+@test "host_bound: the thread is busy and the GPU rests; not if the GPU works (on the NVML stand-in)" {
+    export LD_LIBRARY_PATH=$NVML_STAND_IN
+    NVML_STAND_IN_GPUS=0:util=20 train 1 1 --step 0.1 --spin
+    equal "$(figure .diagnosis)" host_bound
+    NVML_STAND_IN_GPUS=0:util=95 train 1 1 --step 0.1 --spin
+    equal "$(figure .diagnosis)" healthy
+}
+
+@test "straggler: one GPU rests while the other waits in NCCL (on the NVML stand-in)" {
+    LD_LIBRARY_PATH=$NVML_STAND_IN NVML_STAND_IN_GPUS="0:util=100 1:util=40" train 2 1 --step 0.1
+    equal "$(figure '.diagnosis, .duty > 0.9')" "straggler true"
+    holds '.evidence[0] | startswith("GPU-1, on node1, was 40% utilised")'
+}
+
+@test "cpus_idle: a loop without a loader, after which auto takes fewer workers" {
+    cat >loop.py <<'SCRIPT'
+import time
+born = time.monotonic()
+import torch
+weight = torch.ones(1, requires_grad=True)
+optimizer = torch.optim.SGD([weight], lr=0.1)
+for _ in range(int((time.monotonic() - born) * 2.2 / 0.05)):
+    weight.sum().backward()
+    time.sleep(0.05)
+    optimizer.step()
+SCRIPT
+    run -0 srun --gres=gpu:1 --dp-workers=2 python3 loop.py
+    take
+    equal "$(figure '.diagnosis, .duty, .workers, .warnings')" \
+        'cpus_idle null {"planned":2,"observed":0,"suggested":1} []'
+    holds '.step_seconds - 0.05 | fabs < 0.01'
+    run -0 sbatch --test-only --gres=gpu:1 --dp-workers=auto --wrap="python3 loop.py"
+    shows "takes 1, as the report of job"
+}
+
+@test "a suspension is left out, and is not taken for slow storage" {
+    submit --dp-world-sizes=1 --dp-workers=1 <<<"srun $TRAINEE --workers 0 --step 0.1 --storage 0.005 --steps 25"
+    eventually has_duty "$JOB"
+    scontrol suspend "$JOB"
+    sleep 6
+    scontrol resume "$JOB"
+    eventually job_has_ended "$JOB"
+    take "$JOB"
+    equal "$(figure .diagnosis)" healthy
+    holds '.paused_seconds > 3 and (.duty - 0.95 | fabs < 0.03) and (.steady_ledger.total - 5.3 | fabs < 1)'
+}
+
+@test "hung: a job that stood still until it was cancelled" {
+    submit --dp-world-sizes=1 <<<"srun $TRAINEE --steps 3 --then 'time.sleep(3000)'"
+    eventually has_duty "$JOB"
+    sleep 13
+    scancel "$JOB"
+    eventually job_has_ended "$JOB"
+    take "$JOB"
+    equal "$(figure '.diagnosis, .state, .ledger.compute < 2')" "hung ended true"
+    grep -q "rankfit: Hung. Rank 0 on node1 has stood still" job.out
+}
+
 @test "without progress records, a worker that never rests is still named" {
     train 1 1 --cpu 0.1 --no-progress
     equal "$(figure '.diagnosis, .duty, .ledger.compute, .workers.suggested')" "too_few_workers null null 3"

@@ -192,7 +192,7 @@ EOF
     configure DefaultWorkers=3
     run -0 sbatch --test-only --dp-world-sizes=2 --dp-workers=AUTO --wrap=true
     shows "6 CPUs" "takes 3, the site's default"
-    batch --dp-world-sizes=1 --dp-workers=5 <<<"srun $QUICK --startup 1"
+    batch --dp-world-sizes=1 --dp-workers=5 <<<"srun $QUICK --startup 1 --epochs 1 --steps 1"
     local learned=$JOB
     batch --dp-world-sizes=1 --dp-workers=7 <<<"srun true"
     run -0 srun --dp-world-sizes=2 --dp-workers=auto --dp-report=none sh -c 'printenv RANKFIT_WORKERS' job.sh
@@ -211,7 +211,7 @@ EOF
     local -A jobs
     local id
     for pair in train:5 eval:2; do
-        lines '#!/bin/sh' "srun $QUICK --startup 1" >"${pair%:*}.sh"
+        lines '#!/bin/sh' "srun $QUICK --startup 1 --epochs 1 --steps 1" >"${pair%:*}.sh"
         id=$(sbatch --parsable --job-name=same --export=HOME,XDG_STATE_HOME,PATH,PYTHONPATH,LD_LIBRARY_PATH \
             --dp-world-sizes=1 --dp-workers="${pair#*:}" "${pair%:*}.sh" --lr 0.1)
         eventually job_has_ended "$id"

@@ -10,10 +10,14 @@ import time
 import rankfit
 
 
-def make_batch(options):
-    busy_until = time.thread_time() + options.cpu
+def spin(seconds):
+    busy_until = time.thread_time() + seconds
     while time.thread_time() < busy_until:
         pass
+
+
+def make_batch(options):
+    spin(options.cpu)
     time.sleep(options.storage)
     return bytes(options.bytes)
 
@@ -66,6 +70,9 @@ def main():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--read", help="a file that is read for each batch")
     parser.add_argument("--all-reduce", action="store_true")
+    parser.add_argument("--late", type=float, default=0, help="two ranks take turns to add this")
+    parser.add_argument("--spin", action="store_true", help="a step keeps the rank's thread busy")
+    parser.add_argument("--then", default="", help="Python to run within the last step")
     parser.add_argument("--no-progress", action="store_true")
     options = parser.parse_args()
 
@@ -75,11 +82,14 @@ def main():
     world = rankfit.init() if options.all_reduce else None
     if not options.no_progress:
         loader = rankfit.progress(loader, samples=4)
-    for _ in range(options.epochs):
-        for _ in loader:
-            time.sleep(options.step)
+    for epoch in range(1, options.epochs + 1):
+        for step, _ in enumerate(loader, 1):
+            late = options.late if step % 2 == int(os.environ.get("RANK", "0")) % 2 else 0
+            (spin if options.spin else time.sleep)(options.step + late)
             if world:
                 world.barrier()
+            if (epoch, step) == (options.epochs, options.steps):
+                exec(options.then)
     del shared
 
 

@@ -19,6 +19,8 @@ int rf_plan_advice_command(int argc, char **argv);
 /* Not for users: it calls these for --dp-workers=auto, and at the end of a job. */
 int rf_learn_workers_command(int argc, char **argv);
 int rf_close_report_command(int argc, char **argv);
+/* Not for users: a monitor calls it while its job runs. */
+int rf_tell_notices_command(int argc, char **argv);
 /* Not for users: `rankfit run` has Slurm or MPI start it in each rank's place. */
 int rf_start_rank_command(int argc, char **argv);
 

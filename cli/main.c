@@ -27,6 +27,7 @@ static const struct {
     {"search-numbers", rf_search_numbers_command, NULL},
     {"learn-workers", rf_learn_workers_command, NULL},
     {"close-report", rf_close_report_command, NULL},
+    {"tell-notices", rf_tell_notices_command, NULL},
     {"search-job", rf_search_job_command, NULL},
 };
 

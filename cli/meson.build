@@ -14,6 +14,7 @@ cli_library = static_library(
   'report_job.c',
   'report_page.c',
   'report_totals.c',
+  'report_watch.c',
   'run_command.c',
   'say.c',
   'search_command.c',

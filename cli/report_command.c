@@ -10,6 +10,7 @@ static const struct rf_flag_entry flags[] = {
     [FLAG_HTML] = {"html", 0, "FILE", "write a page that needs no other file; - for the output"},
     [FLAG_MIN_DUTY] = {"min-duty", 0, "DUTY",
                        "exit with 1 unless duty reaches this, as 0.5 or 50%"},
+    [FLAG_WATCH] = {"watch", 0, NULL, "follow a job that runs or waits, until it ends"},
     [FLAG_ALL] = {"all", 0, NULL, "the totals of all jobs: who lost GPU-hours, and why"},
     [FLAG_SINCE] = {"since", 0, "DATE", "with --all: from YYYY-MM-DD[THH:MM], today, or 7d ago"},
     [FLAG_BY] = {"by", 0, RF_GROUPINGS, "with --all: only that table, with every row"},
@@ -38,6 +39,16 @@ static const char *first_given(const struct rf_arguments *arguments, const int *
     return NULL;
 }
 
+static int watch(const struct rf_arguments *arguments)
+{
+    for (size_t i = 0; i < RF_COUNT_OF(flags); i++)
+        if (i != FLAG_WATCH && arguments->flags[i])
+            return RF_QUIT(RF_EXIT_BAD_INPUT,
+                           "--watch shows one job as text; leave out either it or --%s",
+                           flags[i].name);
+    return rf_report_watch(arguments);
+}
+
 int rf_report_command(int argc, char **argv)
 {
     struct rf_arguments arguments;
@@ -46,6 +57,8 @@ int rf_report_command(int argc, char **argv)
 
     if (!rf_arguments_parse(&syntax, argc, argv, &arguments, &status))
         return status;
+    if (arguments.flags[FLAG_WATCH])
+        return watch(&arguments);
     if (!arguments.flags[FLAG_ALL]) {
         misplaced = first_given(&arguments, for_totals, RF_COUNT_OF(for_totals));
         return misplaced ? RF_QUIT(RF_EXIT_BAD_INPUT, "--%s must go with --all", misplaced)

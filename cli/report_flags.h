@@ -1,4 +1,4 @@
-/* The options of `rankfit report`, and the two halves of the command that act on them. Each half
+/* The options of `rankfit report`, and the parts of the command that act on them. Each part
  * returns the exit status, and gets only options that go together. */
 #pragma once
 
@@ -10,6 +10,7 @@ enum {
     FLAG_JSON,
     FLAG_HTML,
     FLAG_MIN_DUTY,
+    FLAG_WATCH,
     FLAG_ALL,
     FLAG_SINCE,
     FLAG_BY,
@@ -18,4 +19,5 @@ enum {
 };
 
 int rf_report_job(const struct rf_arguments *arguments);
+int rf_report_watch(const struct rf_arguments *arguments);
 int rf_report_totals(const struct rf_arguments *arguments);

@@ -53,6 +53,7 @@ spank_plugin = shared_module(
   'spank/submit_flags.c',
   'spank/task.c',
   'spank/task_monitor.c',
+  'spank/watching.c',
   'spank/world_step.c',
   dependencies: plugin_dep,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'spank/exports.map',

@@ -140,6 +140,11 @@ static struct environment environment_of(pid_t pid)
     return (struct environment){text, rf_proc_read(pid, 0, "environ", text, sizeof(text))};
 }
 
+const char *rf_variable_of(pid_t pid, const char *name)
+{
+    return value_in(environment_of(pid), name);
+}
+
 bool rf_is_measured_apart(pid_t pid, const char *name)
 {
     return strcmp(name, RF_MONITOR_NAME) == 0 ||

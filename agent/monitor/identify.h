@@ -12,6 +12,8 @@
 bool rf_is_worker_process(pid_t pid, const char *name, pid_t parent);
 /* A shell, or another program that only starts the real one. Its forks are no workers. */
 bool rf_is_wrapper(pid_t pid, const char *name);
+/* A variable that it began with, or NULL. The value is valid until the next call of this module. */
+const char *rf_variable_of(pid_t pid, const char *name);
 /* Whether its variables are those of this process's job, or outside Slurm of its world. */
 bool rf_is_of_same_job(pid_t pid);
 /* A rank that `rankfit run` has started below a task has a monitor already. True for both. */

@@ -20,6 +20,7 @@
 
 #include "agent/monitor/clock.h"
 #include "agent/monitor/ending.h"
+#include "agent/monitor/notices.h"
 #include "agent/monitor/task.h"
 #include "lib/base/allocate.h"
 #include "lib/node/monitor_client.h"
@@ -112,6 +113,7 @@ static void add_task(int link, pid_t pid, const struct rf_monitor_message *messa
     /* A task that has given up waiting writes no progress, and is measured all the same. */
     send(link, answer, strlen(answer), MSG_NOSIGNAL);
     rf_task_record_open(&task->record, folder, &message->settings, &task->tree);
+    rf_notices_add_task(&message->settings, folder);
     free(folder);
 }
 
@@ -230,6 +232,7 @@ static void measure(void)
         for (size_t i = 0; i < monitor.count; i++)
             rf_measured_task_sample(&monitor.tasks[i], fmin(pause, LONGEST_PAUSE_IN_WRITING), node);
         sampled = rf_boot_time();
+        rf_notices_look(sampled - start);
     }
     while (monitor.count)
         end_task(monitor.count - 1, &(struct rf_task_end){.status = RF_NO_STATUS});
@@ -239,7 +242,7 @@ static void measure(void)
 static void close_report(void)
 {
     char *const command[] = {"rankfit", "close-report", getenv("SLURM_JOB_ID"),
-                             monitor.settings.report == RF_REPORT_SUMMARY ? "summary" : "quiet",
+                             rf_closing_word(monitor.settings.report, monitor.settings.is_watched),
                              NULL};
     char self[PATH_MAX], program[PATH_MAX];
 
@@ -263,7 +266,9 @@ int main(int argc, char **argv)
     prctl(PR_SET_NAME, RF_MONITOR_NAME); /* In a container it has had its loader's name. */
     close_inherited();
     wake_on_connections();
+    rf_notices_keep_output();
     measure();
+    rf_notices_stop();
     if (monitor.settings.role == RF_ROLE_SCRIPT)
         close_report();
     return EXIT_SUCCESS;

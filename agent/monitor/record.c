@@ -151,6 +151,10 @@ static void write_tail(struct rf_task_record *record, const struct rf_process_tr
         if (!tree->groups[i].is_closed && tree->groups[i].end > tree->groups[i].kept)
             write_sample(&record->writer, tree, i);
     rf_measured_node_write(node, &record->writer);
+    if (tree->lost_probe) {
+        line_file_begin(&record->writer.file, "no_probe");
+        rf_writer_text(&record->writer, "cause", rf_span_of(tree->lost_probe));
+    }
     if (record->has_step) {
         write_pauses(&record->writer, pauses, record->pauses_kept, pauses->count);
         rf_gpus_write(&node->gpus, &record->writer);

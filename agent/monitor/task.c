@@ -18,13 +18,15 @@
 /* Measuring memory may take this much of one CPU, for all tasks of a step together. */
 #define MEMORY_CPU_SHARE 0.001
 
-/* Nothing of a job comes before its script. Without a plan, a step cannot know when the job began.
- */
+/* Nothing of a job comes before its script. Without a plan, a step cannot know when the job began,
+ * unless it is the first of all. */
 static double stale_before(const struct rf_monitor_settings *settings)
 {
     if (settings->role == RF_ROLE_SCRIPT)
         return INFINITY;
-    return settings->start == RF_UNSET ? 0 : settings->start;
+    if (settings->start != RF_UNSET)
+        return settings->start;
+    return settings->step == 0 && !getenv(RF_RECORDS_VARIABLE) ? rf_now() : 0;
 }
 
 char *rf_task_folder_open(const struct rf_monitor_settings *settings, struct rf_message *error)
@@ -41,7 +43,7 @@ char *rf_task_folder_open(const struct rf_monitor_settings *settings, struct rf_
     launch = rf_launch_folder_open(job, name);
     if (job && !launch)
         rf_message_set(error, "cannot make a folder in %s: %s", job, strerror(errno));
-    if (launch && settings->rank == 0) {
+    if (launch && (settings->rank == 0 || settings->speaks)) {
         rf_job_size_in(environ, &size);
         if (!rf_job_record_write(job, settings,
                                  settings->start == RF_UNSET ? rf_now() : settings->start, size,

@@ -8,6 +8,7 @@
 #include "agent/monitor/accounting.h"
 #include "agent/monitor/clock.h"
 #include "agent/monitor/ending.h"
+#include "agent/monitor/lost_probe.h"
 #include "agent/monitor/threads.h"
 #include "lib/base/allocate.h"
 #include "lib/base/read_file.h"
@@ -177,6 +178,21 @@ static void look_for_trainer(struct rf_process_tree *tree, struct rf_member *mem
     tree->groups[member->group].has_trainer |= member->trains;
 }
 
+/* Importing PyTorch takes CPU time, so the maps are read again only when that has grown by half. */
+static void look_for_lost_probe(struct rf_process_tree *tree, struct rf_member *member,
+                                bool has_new_name)
+{
+    if (tree->lost_probe || member->looks_like_worker)
+        return;
+    if (has_new_name)
+        member->lost_probe = rf_lost_probe_cause(member->pid);
+    if (!member->lost_probe || member->status.cpu < member->next_pytorch_look)
+        return;
+    member->next_pytorch_look = 1.5 * member->status.cpu;
+    if (rf_has_loaded_pytorch(member->pid))
+        tree->lost_probe = member->lost_probe;
+}
+
 static void sort_in(struct rf_process_tree *tree, struct rf_member *member, bool has_new_name)
 {
     struct rf_member *parent = member->parent;
@@ -191,6 +207,7 @@ static void sort_in(struct rf_process_tree *tree, struct rf_member *member, bool
     }
     if (has_new_name && !member->leads_group && !tree->is_rank)
         look_for_rank(tree, member);
+    look_for_lost_probe(tree, member, has_new_name);
 }
 
 /* It is decided anew at each sample, as a worker's parent may turn out to be a rank. */

@@ -1,5 +1,5 @@
 probe_dir = get_option('datadir') / 'rankfit-probe'
-probe_entries = files('apptainer.sh', 'sitecustomize.py')
+probe_entries = files('apptainer.sh', 'sitecustomize.py', 'usercustomize.py')
 probe_modules = files(
   '_rankfit_probe/__init__.py',
   '_rankfit_probe/collectives.py',

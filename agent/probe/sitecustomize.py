@@ -23,11 +23,11 @@ if len(_entries) > 1 and _folder + "/" in _entries:
         pass
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != os.path.abspath(_folder)]
 
-_this_module = sys.modules.pop("sitecustomize")
+_this_module = sys.modules.pop(__name__)  # usercustomize.py runs this text too.
 try:
-    import sitecustomize  # noqa: F401
+    __import__(__name__)
 except ImportError as _error:
-    if getattr(_error, "name", "sitecustomize") != "sitecustomize":
+    if getattr(_error, "name", __name__) != __name__:
         raise
 finally:
-    sys.modules.setdefault("sitecustomize", _this_module)
+    sys.modules.setdefault(__name__, _this_module)

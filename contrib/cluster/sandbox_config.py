@@ -24,6 +24,7 @@ class Shape:
     threads_per_core: int
     gpus: int
     gpu_type: str
+    shards: int
     memory: int
     real_cpus: bool
     cgroups: bool
@@ -186,7 +187,7 @@ def slurm_settings(
         "SelectTypeParameters": "CR_Core_Memory",
         "SchedulerParameters": "batch_sched_delay=0,sched_interval=1,sched_min_interval=0",
         "DefMemPerCPU": str(max(1, min(1024, shape.memory // shape.cpus))),
-        "GresTypes": "gpu",
+        "GresTypes": "gpu,shard" if shape.shards else "gpu",
         "MpiDefault": "pmix" if Path(slurm_plugin_folder(), "mpi_pmix.so").exists() else "pmi2",
         "MailProg": "/bin/true",
         "ReturnToService": "2",
@@ -206,6 +207,8 @@ def slurm_conf(shape: Shape, folder: Path, port: int, environment: dict[str, str
     ]
     typed = f":{shape.gpu_type}" if shape.gpu_type else ""
     node = f"{hardware(shape, environment)} RealMemory={shape.memory} Gres=gpu{typed}:{shape.gpus}"
+    if shape.shards:
+        node += f",shard:{shape.shards * shape.gpus}"
     for number, name in enumerate(shape.node_names, 1):
         address = f"NodeAddr={shape.address(number)} Port={port + number}"
         lines.append(f"NodeName={name} {address} {node}")
@@ -225,14 +228,15 @@ def cgroup_conf(shape: Shape, environment: dict[str, str]) -> list[str]:
 
 def gres_conf(shape: Shape, folder: Path) -> list[str]:
     gpu = f"Name=gpu Type={shape.gpu_type}" if shape.gpu_type else "Name=gpu"
+    shards = [f"Name=shard Count={shape.shards * shape.gpus}"] if shape.shards else []
     if not shape.cgroups:
-        return [f"{gpu} File={folder}/placeholder-gpu[0-{shape.gpus - 1}]"]
+        return [f"{gpu} File={folder}/placeholder-gpu[0-{shape.gpus - 1}]", *shards]
     lines = []
     for number in range(shape.gpus):
         first = number * shape.sockets // shape.gpus * shape.cores_per_socket
         last = first + shape.cores_per_socket - 1
         lines.append(f"{gpu} File=/dev/nvidia{number} Cores={first}-{last}")
-    return lines
+    return lines + shards
 
 
 def write_files(shape: Shape, folder: Path, port: int, environment: dict[str, str]) -> None:

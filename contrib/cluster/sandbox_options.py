@@ -63,6 +63,7 @@ def parse_arguments() -> tuple[Shape, list[str]]:
     add("--threads-per-core", type=positive, metavar="N", help="default 1")
     add("--gpus", type=positive, metavar="N", help="per node; default 4, or 2 with --real-cpus")
     add("--gpu-type", default="", metavar="NAME")
+    add("--shards", type=positive, default=0, metavar="N", help="of each GPU, for --gres=shard")
     add("--memory", type=positive, metavar="MIB", help="per node; default 131072")
     add(
         "--slurm-conf",
@@ -94,6 +95,7 @@ def parse_arguments() -> tuple[Shape, list[str]]:
         threads_per_core=options.threads_per_core or threads,
         gpus=options.gpus or (2 if options.real_cpus else 4),
         gpu_type=options.gpu_type,
+        shards=options.shards,
         memory=options.memory or memory,
         real_cpus=options.real_cpus,
         cgroups=options.cgroups,

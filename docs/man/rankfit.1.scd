@@ -149,6 +149,10 @@ Shows where the GPU time went, by default in your last job or run. See _report.m
 	never used count as 0. A job that failed, hangs or mostly left its GPUs idle
 	never passes.
 
+*--watch*
+	Follows a job that runs or waits, until it ends. On a terminal the report is drawn
+	anew; elsewhere it is repeated at growing intervals. It takes no other option.
+
 *--all*
 	Sums up all reports that you may read: by user and partition, the GPU-hours lost
 	by cause, the users and jobs that lost most, idle GPU-hours and energy. A job

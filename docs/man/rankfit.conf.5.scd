@@ -8,7 +8,8 @@ rankfit.conf - a cluster's GPU partitions and limits, for rankfit
 
 _rankfit.conf_ lies beside _slurm.conf_: in the folder of *$SLURM_CONF*, or else in
 _/etc/slurm_ or the folder that the build named. The controller plans jobs with it,
-login nodes need it for *rankfit plan*, and compute nodes for *ReportDir* and *Report*.
+login nodes need it for *rankfit plan*, and both they and compute nodes for
+*ReportDir*, *Report* and *ReportOn*.
 
 A change applies to the next submission, with no restart. While the file is
 missing or broken, jobs with *--dp-world-sizes* or *--dp-search* are refused. All
@@ -67,6 +68,11 @@ PartitionName=mixed GpuType=h100 Nodes=1 CpusPerNode=96 GpusPerNode=8 OnExcess=r
 
 *Report*=*summary*|*quiet*|*none*
 	The default of *--dp-report*. Default: *summary*.
+
+*ReportOn*=*dp*|*gpu*
+	Which jobs are measured: those with a *--dp-* option, or every job with a GPU. A job
+	without the options is only watched, and gets a summary only if it has trained.
+	Compute nodes and login nodes read this key. Default: *dp*.
 
 # THE PARTITION
 

@@ -20,6 +20,7 @@
 #include "lib/node/probe_folder.h"
 #include "lib/node/process.h"
 #include "lib/records/folders.h"
+#include "lib/records/grant_record.h"
 
 enum {
     NOT_EXECUTABLE = 126,
@@ -156,7 +157,10 @@ static void close_report(const struct measuring *measuring, void (*summarise)(co
     if (child != 0)
         return;
     rf_process_end_after(RF_SUMMARY_SECONDS);
-    if (is_last_to_end(measuring) && rf_recording_close() && !*measuring->has_not_started)
+    if (!is_last_to_end(measuring))
+        _exit(EXIT_SUCCESS);
+    rf_grant_record_write(rf_recording_folder(), false);
+    if (rf_recording_close() && !*measuring->has_not_started)
         summarise(rf_recording_folder());
     _exit(EXIT_SUCCESS);
 }

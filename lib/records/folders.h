@@ -3,7 +3,8 @@
  *
  *     ReportDir/USER/, or XDG_STATE_HOME/rankfit/
  *       job-ID-CLUSTER/, or outside Slurm run-TIME-HOST-PID/
- *         job-*.jsonl, end-*.jsonl, summary.json
+ *         job-*.jsonl, grant-*.jsonl, end-*.jsonl, summary.json
+ *         notice-*                     what has been told while the job ran
  *         search-ID                    a link to each search that the job has served
  *         LAUNCH/                      one per batch script, step or world
  *           launch-*.jsonl, monitor-*.jsonl, progress-*.jsonl
@@ -14,6 +15,7 @@
 
 #include "lib/base/text.h"
 
+#define RF_NOTICE_PREFIX "notice-"
 #define RF_JOB_FOLDER_PREFIX "job-%u-"
 #define RF_SEARCH_LINK_PREFIX "search-"
 

@@ -82,6 +82,24 @@ static void read_job_file(const struct job *job, const struct rf_record_file *fi
     allocation->memory = fmax(allocation->memory, rf_line_amount(file, "memory"));
 }
 
+/* The controller's word overrules the tasks' guesses. */
+static void read_grant_file(const struct job *job, const struct rf_record_file *file)
+{
+    for (size_t i = job->first; i < job->records->allocation_count; i++) {
+        struct rf_allocation_record *allocation = &job->records->allocations[i];
+
+        if (allocation->restart != rf_line_count(file, "restart"))
+            continue;
+        allocation->has_grant = true;
+        allocation->has_script = rf_line_count(file, "script") == 1;
+        if (rf_line_amount(file, "gpus") > 0)
+            allocation->gpus = rf_line_amount(file, "gpus");
+        allocation->nodes = fmax(allocation->nodes, rf_line_amount(file, "nodes"));
+        allocation->cpus = fmax(allocation->cpus, rf_line_amount(file, "cpus"));
+        allocation->start = fmin(allocation->start, rf_line_amount(file, "start"));
+    }
+}
+
 /* Finds the allocation that was under way at that time, or else the first, or else NULL. */
 static struct rf_allocation_record *allocation_at(const struct job *job, double time)
 {
@@ -147,6 +165,7 @@ void rf_records_read_job(struct rf_records *records, const char *folder, bool fa
     records->pauses.count = 0;
     rf_folder_list(folder, "", &names);
     read_files(&job, &names, "job", read_job_file);
+    read_files(&job, &names, "grant", read_grant_file);
     read_files(&job, &names, "end", read_end_file);
     for (size_t i = 0; i < names.count && !facts_only; i++) {
         struct rf_path launch = rf_path_of("%s/%s", folder, names.items[i]);

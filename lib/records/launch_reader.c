@@ -100,6 +100,7 @@ void rf_records_read_launch(struct rf_records *records, const char *folder)
             rf_monitor_file_read(&launch, names.items[i]);
     rf_pauses_join(&launch.pauses);
     rf_launch_read_progress(&launch, &names);
+    rf_lost_probe_warn(&launch);
     model = read_model(&launch, &names);
     make_worlds(&launch, &model);
     for (size_t i = 0; i < launch.count; i++) {

@@ -38,7 +38,12 @@ struct rf_launch_reading {
     struct rf_rank_draft *drafts;
     size_t count;
     struct rf_pauses pauses;
+    const char *lost_probe; /* what to say if nothing has recorded progress, or NULL */
 };
+
+void rf_lost_probe_line_read(struct rf_launch_reading *launch, const struct rf_record_file *lines);
+/* Call it once the progress has been read. */
+void rf_lost_probe_warn(const struct rf_launch_reading *launch);
 
 struct rf_rank_draft rf_rank_draft_make(void);
 

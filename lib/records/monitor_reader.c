@@ -134,6 +134,8 @@ static void read_line(struct monitor *monitor)
         rf_pauses_add(&launch->pauses, (struct rf_pause){rf_line_amount(lines, "from"),
                                                          rf_line_amount(lines, "until"),
                                                          rf_line_amount(lines, "seconds")});
+    } else if (rf_line_is(lines, "no_probe")) {
+        rf_lost_probe_line_read(launch, lines);
     } else if (rf_line_is(lines, "node")) {
         rf_node_line_read(launch->records, monitor->first_node, lines, monitor->common.node);
         monitor->common.oom_kills = rf_line_amount(lines, "step_oom_kills");

@@ -181,6 +181,7 @@ struct rf_allocation_record {
     double paused; /* between start and end */
     double last_launch;
     enum rf_job_state state;
+    bool has_grant, has_script; /* The controller has been asked, and has said the latter. */
     double nodes, gpus, cpus, planned_cpus, shortfall, memory;
 };
 

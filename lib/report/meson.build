@@ -34,6 +34,7 @@ report_library = static_library(
   'liveness.c',
   'lookup.c',
   'metrics.c',
+  'notices.c',
   'paragraphs.c',
   'pruning.c',
   'resources.c',

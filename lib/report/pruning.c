@@ -89,6 +89,8 @@ static bool remove_records(const char *folder, const struct rf_strings *names,
         struct rf_path path = rf_path_of("%s/%s", folder, name);
 
         if ((rf_is_record_file(name, "job") || rf_is_record_file(name, "end") ||
+             rf_is_record_file(name, "grant") ||
+             strncmp(name, RF_NOTICE_PREFIX, strlen(RF_NOTICE_PREFIX)) == 0 ||
              is_launch(path.text)) &&
             !rf_tree_remove(path.text))
             removed = RF_FAIL(error, "cannot remove %s: %s", name, strerror(errno));

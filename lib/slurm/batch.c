@@ -126,6 +126,15 @@ char *rf_queue_read(void)
     return run(&words, NULL);
 }
 
+static enum rf_batch_state state_named(struct rf_span name)
+{
+    enum rf_batch_state state = RF_BATCH_UNKNOWN;
+
+    while (state < RF_BATCH_NOT_OVER && !rf_span_is(name, rf_batch_state_name(state)))
+        state++;
+    return state;
+}
+
 enum rf_batch_state rf_queue_find(const char *queue, uint32_t *id, const char *comment)
 {
     struct rf_span rest = rf_span_of(queue), line, number, name;
@@ -136,9 +145,21 @@ enum rf_batch_state rf_queue_find(const char *queue, uint32_t *id, const char *c
         if (rf_span_next(&line, " ", &number) && rf_span_to_count(number, UINT32_MAX, &found) &&
             rf_span_next(&line, " ", &name) && (*id ? found == *id : rf_span_is(line, comment))) {
             *id = found;
-            while (state < RF_BATCH_NOT_OVER && !rf_span_is(name, rf_batch_state_name(state)))
-                state++;
+            state = state_named(name);
         }
     }
     return state;
+}
+
+uint32_t rf_queue_newest(const char *queue)
+{
+    struct rf_span rest = rf_span_of(queue), line, number, name;
+    uint32_t newest = 0, id;
+
+    while (rf_span_next(&rest, "\n", &line))
+        if (rf_span_next(&line, " ", &number) && rf_span_to_count(number, UINT32_MAX, &id) &&
+            id > newest && rf_span_next(&line, " ", &name) &&
+            state_named(name) == RF_BATCH_NOT_OVER)
+            newest = id;
+    return newest;
 }

@@ -46,3 +46,5 @@ const char *rf_batch_state_name(enum rf_batch_state state);
 char *rf_queue_read(void);
 /* If `*id` is 0, it finds the job by its comment, and fills the id in. */
 enum rf_batch_state rf_queue_find(const char *queue, uint32_t *id, const char *comment);
+/* Returns the highest id among the jobs that are not over, or 0. */
+uint32_t rf_queue_newest(const char *queue);

@@ -3,6 +3,7 @@ slurm_library = static_library(
   'rankfit_slurm',
   'allocation.c',
   'batch.c',
+  'job_facts.c',
   'scontrol.c',
   'site_generate.c',
   'srun.c',

@@ -43,6 +43,13 @@ struct rf_monitor_settings {
     uint32_t planned_gpus;
 };
 
+/* What `rankfit close-report` is told. A job that is only watched gets a summary if it has trained.
+ */
+static inline char *rf_closing_word(uint32_t report, bool is_watched)
+{
+    return report != RF_REPORT_SUMMARY ? "quiet" : is_watched ? "watched" : "summary";
+}
+
 /* A task of which nothing is known but its training. */
 struct rf_monitor_settings rf_monitor_settings_of(const struct rf_training *training);
 void rf_monitor_settings_set_plan(struct rf_monitor_settings *settings, const struct rf_plan *plan);

@@ -52,6 +52,7 @@ static const struct key keys[] = {
     {"PortRange", PORTS, FIELD(ports), 1024, UINT16_MAX, NULL},
     {"ReportDir", PATH, FIELD(report_dir), 0, 0, NULL},
     {"Report", CHOICE, FIELD(report), 0, 0, RF_REPORT_CHOICES},
+    {"ReportOn", CHOICE, FIELD(report_on), 0, 0, "dp|gpu"},
 };
 
 _Static_assert(RF_COUNT_OF(keys) <= 32, "each key needs a bit in `given`");

@@ -19,6 +19,11 @@ enum rf_cpu_unit {
     RF_UNIT_CORE
 };
 
+enum rf_report_on {
+    RF_REPORT_ON_DP,
+    RF_REPORT_ON_GPU
+};
+
 struct rf_port_range {
     uint32_t first;
     uint32_t last;
@@ -48,6 +53,7 @@ struct rf_partition {
     uint32_t on_excess; /* enum rf_on_excess */
     uint32_t cpu_unit;  /* enum rf_cpu_unit */
     uint32_t report;    /* enum rf_report_mode */
+    uint32_t report_on; /* enum rf_report_on */
     uint32_t overhead_cpus;
     uint32_t default_workers;
     uint32_t rank_cpus;

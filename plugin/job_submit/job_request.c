@@ -38,7 +38,8 @@ bool rf_job_has_request(const job_desc_msg_t *job)
     struct rf_script_header header;
 
     for (uint32_t i = 0; job->spank_job_env && i < job->spank_job_env_size; i++)
-        if (after(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX))
+        if (after(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX) &&
+            !after(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX "dp_report="))
             return true;
     open_header(job, &header);
     return next_option(&header);

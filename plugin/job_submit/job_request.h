@@ -7,7 +7,7 @@
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 
-/* This is all the work that a job without --dp- options costs. */
+/* This is all the work that a job without --dp- options costs. --dp-report alone is no request. */
 bool rf_job_has_request(const job_desc_msg_t *job);
 bool rf_job_read_request(const job_desc_msg_t *job, struct rf_request *request,
                          struct rf_message *error);

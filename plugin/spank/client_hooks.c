@@ -101,6 +101,10 @@ static bool handle_flags(spank_t spank, struct rf_command_line *line, struct rf_
 
     if (!in_job && !describe_new_job(spank, flags))
         return false;
+    if (flags->submitter != RF_SBATCH && component == 0)
+        rf_report_closing_expect(in_job, RF_HAS_FLAG(line, RF_FLAG_QUIET));
+    if (!is_srun() && !rf_options_given())
+        return true;
     if (flags->submitter == RF_SBATCH) {
         rf_advice_offer(flags);
         if (rf_environment_pins_threads(environ, &warning))
@@ -116,7 +120,6 @@ static bool handle_flags(spank_t spank, struct rf_command_line *line, struct rf_
         return false;
     if (in_job || !rf_options_given())
         return true;
-    rf_report_closing_expect(RF_HAS_FLAG(line, RF_FLAG_QUIET));
     rf_advice_offer(flags);
     return rf_advice_was_given() || rf_plan_query_prepare(spank, line, is_srun());
 }
@@ -129,14 +132,15 @@ bool rf_client_options_parsed(spank_t spank)
     struct rf_submit_flags flags;
     bool accepted = !rf_options_given();
 
-    if (!is_srun() && !rf_options_given())
+    if (find_submitter() == RF_SBATCH && !rf_options_given() && !rf_options_value(RF_OPTION_REPORT))
         return true;
     errno = 0;
     if (rf_command_line_read(&line, optind)) {
         rf_submit_flags_read(&flags, &line, find_submitter());
         accepted = handle_flags(spank, &line, &flags, component);
         rf_command_line_free(&flags.directives);
-    } else if (errno == ENOMEM) { /* a step would start with too few CPUs */
+    } else if (errno == ENOMEM &&
+               (is_srun() || !accepted)) { /* a step would start with too few CPUs */
         accepted = rf_refuse_for_memory();
     } else if (!accepted) {
         slurm_error("rankfit: cannot read the command line; is /proc mounted?");

@@ -44,7 +44,7 @@ void rf_options_register(spank_t spank)
 bool rf_options_given(void)
 {
     for (int i = 0; i < RF_OPTION_COUNT; i++)
-        if (values[i])
+        if (values[i] && i != RF_OPTION_REPORT)
             return true;
     return false;
 }

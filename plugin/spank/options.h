@@ -8,6 +8,7 @@
 #include "planner/request/request.h"
 
 void rf_options_register(spank_t spank);
+/* --dp-report alone does not count: it says how a job is measured, and asks for no size. */
 bool rf_options_given(void);
 /* Whether the options leave the job's tasks to Slurm, as neither worlds nor a search is given. */
 bool rf_options_keep_tasks(void);

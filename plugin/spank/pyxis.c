@@ -14,6 +14,7 @@
 #include "plugin/protocol.h"
 #include "plugin/spank/job_environment.h"
 #include "plugin/spank/neighbours.h"
+#include "plugin/spank/watching.h"
 
 /* As pyxis's --container-env, which overrides it. */
 #define KEPT_NAMES_VARIABLE "PYXIS_CONTAINER_ENV"
@@ -91,11 +92,10 @@ void rf_pyxis_remember_node(spank_t spank)
 {
     if (task.has_changed_kept_names)
         rf_job_variable_put(spank, KEPT_NAMES_VARIABLE, task.kept_names);
-    task.wants_container =
-        (rf_job_variable(spank, RF_PLAN_VARIABLE) || rf_job_variable(spank, RF_REQUEST_VARIABLE)) &&
-        rf_plugin_is_loaded("pyxis") &&
-        (is_given(spank, "container-image", "PYXIS_CONTAINER_IMAGE") ||
-         is_given(spank, "container-name", "PYXIS_CONTAINER_NAME"));
+    task.wants_container = rf_step_may_be_measured(spank) && rf_plugin_is_loaded("pyxis") &&
+                           (is_given(spank, "container-image", "PYXIS_CONTAINER_IMAGE") ||
+                            is_given(spank, "container-name", "PYXIS_CONTAINER_NAME")) &&
+                           (rf_job_has_options(spank) || rf_task_is_watched(spank));
     if (!task.wants_container)
         return;
     task.is_in_world = rf_job_variable(spank, RF_LAUNCH_VARIABLE) != NULL;

@@ -6,6 +6,7 @@
 
 #include "lib/node/process.h"
 #include "lib/node/report_settings.h"
+#include "planner/ranks/monitor_settings.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/rankfit_command.h"
 
@@ -16,31 +17,48 @@ static struct {
     uint32_t id;
 } job;
 
-void rf_report_closing_expect(bool is_quiet)
+/* A step may be measured while its script is not: by its own --dp-report, or in a heterogeneous
+ * job whose first part has no GPU. */
+static bool stands_in_for_script(void)
 {
-    job.closer = getpid();
-    job.is_quiet = is_quiet;
-    job.enclosing_id = rf_count_in_environment("SLURM_JOB_ID");
+    return rf_span_is(rf_span_of(getenv("ENVIRONMENT")), "BATCH") &&
+           !getenv(RF_MEASURED_VARIABLE) && !getenv(RF_OWN_STEP_VARIABLE) &&
+           (getenv("SLURM_HET_SIZE") || rf_options_value(RF_OPTION_REPORT));
 }
 
-void rf_report_closing_set_job(uint32_t id)
+void rf_report_closing_expect(bool in_job, bool is_quiet)
 {
-    job.id = id;
+    job.closer = !in_job || stands_in_for_script() ? getpid() : 0;
+    job.is_quiet = is_quiet;
+    if (in_job)
+        job.id = rf_count_in_environment("SLURM_JOB_ID");
+    else
+        job.enclosing_id = rf_count_in_environment("SLURM_JOB_ID");
+}
+
+/* It comes for each part of a heterogeneous job, which goes by the id of the first. */
+void rf_report_closing_note_step(spank_t spank)
+{
+    if (!job.id)
+        spank_get_item(spank, S_JOB_ID, &job.id);
 }
 
 void rf_report_closing_run(void)
 {
     uint32_t id = job.id ? job.id : rf_count_in_environment("SLURM_JOB_ID"), mode;
+    bool is_watched = !rf_options_given() && !rf_options_value(RF_OPTION_REPORT);
     struct rf_variables variables = {.inherited = environ};
     char digits[16];
 
     if (job.closer != getpid() || id == job.enclosing_id)
         return;
     job.closer = 0;
+    if (is_watched && rf_report_site(&variables).report_on != RF_REPORT_ON_GPU)
+        return;
     mode = rf_report_mode_of(rf_options_request().training.report, &variables);
     snprintf(digits, sizeof(digits), "%u", id);
     if (mode != RF_REPORT_NONE)
         free(rf_rankfit_command_run((char *const[]){
             "rankfit", "close-report", digits,
-            mode == RF_REPORT_SUMMARY && !job.is_quiet ? "summary" : "quiet", NULL}));
+            rf_closing_word(job.is_quiet ? RF_REPORT_QUIET : mode, is_watched), NULL}));
 }

@@ -2,11 +2,11 @@
  * run `rankfit close-report` as they exit, which marks the job's end and prints its summary. */
 #pragma once
 
+#include <slurm/spank.h>
 #include <stdbool.h>
-#include <stdint.h>
 
-/* This srun or salloc makes a job with a request, and so will close its report. */
-void rf_report_closing_expect(bool is_quiet);
+/* For every srun and salloc. Whether the job was measured is settled at the exit. */
+void rf_report_closing_expect(bool in_job, bool is_quiet);
 /* For srun, which does not put the id into its environment as salloc does. */
-void rf_report_closing_set_job(uint32_t id);
+void rf_report_closing_note_step(spank_t spank);
 void rf_report_closing_run(void);

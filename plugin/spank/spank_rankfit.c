@@ -43,6 +43,7 @@ int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
 {
     (void)count, (void)arguments;
     rf_size_warning_for_step(spank);
+    rf_report_closing_note_step(spank);
     return rf_step_created(spank) ? ESPANK_SUCCESS : -1;
 }
 

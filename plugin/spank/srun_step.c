@@ -113,6 +113,18 @@ static bool apply_step_options(void)
     return true;
 }
 
+/* A step may choose how it is measured, in any job. */
+static void apply_report_option(void)
+{
+    struct rf_variables variables = {.inherited = environ};
+
+    if (job.has_plan)
+        job.plan.request.training.report = rf_options_request().training.report;
+    else
+        rf_options_export(&variables);
+    rf_process_apply(&variables);
+}
+
 bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
 {
     uint32_t typed_job = rf_command_line_count(line, RF_FLAG_JOB_ID);
@@ -131,6 +143,8 @@ bool rf_step_options_parsed(struct rf_command_line *line, bool in_job)
         enter_job(typed_job);
     if (rf_options_given() && !apply_step_options())
         return false;
+    if (rf_options_value(RF_OPTION_REPORT))
+        apply_report_option();
     /* A plain `srun --jobid` from outside is someone looking in on the job. */
     if (!job.has_plan || job.change.text[0] || !rf_request_is_one_world(&job.plan.request) ||
         !getenv("SLURM_JOB_NUM_NODES"))
@@ -233,8 +247,6 @@ static bool announce(spank_t spank, struct rf_variables *variables)
     if (step.makes_job && !job.has_plan && !rf_plan_query_was_answered() && !rf_advice_was_given())
         slurm_info("rankfit: the --dp- options had no effect; "
                    "ask your admin to add rankfit to JobSubmitPlugins");
-    if (step.makes_job)
-        rf_report_closing_set_job(id);
     if (!job.has_plan)
         return true;
     rf_plan_encode(&job.plan, &plan);

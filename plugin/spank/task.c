@@ -17,6 +17,7 @@
 #include "plugin/spank/pyxis.h"
 #include "plugin/spank/size_warning.h"
 #include "plugin/spank/task_monitor.h"
+#include "plugin/spank/watching.h"
 
 static bool find_task(spank_t spank, const struct rf_launch *launch, struct rf_task *task)
 {
@@ -103,7 +104,9 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
         rf_request_init(&plan.request);
         rf_request_inherit(&plan.request, options, &unused);
         *monitor = rf_task_monitor(spank, &plan.request.training);
-        return options && (is_batch || !rf_variables_inherited(variables, RF_OWN_STEP_VARIABLE));
+        monitor->settings.is_watched = !options;
+        return (is_batch || !rf_variables_inherited(variables, RF_OWN_STEP_VARIABLE)) &&
+               (options || rf_task_is_watched(spank));
     }
     *monitor = rf_task_monitor(spank, &plan.request.training);
     rf_monitor_settings_set_plan(&monitor->settings, &plan);
@@ -153,6 +156,9 @@ bool rf_task_start(spank_t spank)
         return false;
     variables = (struct rf_variables){.inherited = rf_job_environment(spank)};
     rf_options_unset_inherited(&variables);
+    /* A job may have been submitted without this plugin, as through slurmrestd. */
+    if (is_batch && rf_variables_inherited(&variables, RF_MEASURED_VARIABLE))
+        rf_variables_leave_job(&variables);
     is_measured = prepare(spank, is_batch, &variables, &monitor);
     apply(spank, &variables);
     if (is_measured) {

@@ -7,16 +7,16 @@
 #include "lib/base/clock.h"
 #include "lib/node/procfs.h"
 #include "lib/node/report_settings.h"
-#include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/job_environment.h"
 #include "plugin/spank/neighbours.h"
 #include "plugin/spank/pyxis.h"
+#include "plugin/spank/watching.h"
 
 static struct {
     char name[64]; /* The tasks inherit their monitor's name. */
     uint32_t gpus;
-    bool has_request;
+    bool may_be_measured;
     double seconds_left;    /* slurmstepd waits for monitors this long, over all its tasks. */
     double cpu, bytes_read; /* The children that it has reaped so far have used this. */
 } step;
@@ -49,15 +49,14 @@ void rf_task_monitor_init(spank_t spank)
              rf_steady_seconds());
     spank_get_item(spank, S_JOB_STEPID, &id);
     step.gpus = visible_gpus(spank);
-    step.has_request =
-        rf_job_variable(spank, RF_PLAN_VARIABLE) || rf_job_variable(spank, RF_REQUEST_VARIABLE);
+    step.may_be_measured = rf_step_may_be_measured(spank);
     step.seconds_left =
         RF_LAST_SAMPLE_SECONDS + (id == SLURM_BATCH_SCRIPT ? RF_SUMMARY_SECONDS : 0);
 }
 
 void rf_task_monitor_forked(spank_t spank)
 {
-    if (step.has_request && local_rank_of(spank) == 0)
+    if (step.may_be_measured && local_rank_of(spank) == 0)
         rf_proc_reaped_use(&step.cpu, &step.bytes_read);
 }
 
@@ -69,7 +68,7 @@ void rf_task_monitor_ended(spank_t spank)
     struct rf_monitor monitor = {.settings.local_rank = local_rank};
     struct rf_task_end end = {.status = -1};
 
-    if (!step.has_request || spank_get_item(spank, S_JOB_UID, &monitor.user) != ESPANK_SUCCESS)
+    if (!step.may_be_measured || spank_get_item(spank, S_JOB_UID, &monitor.user) != ESPANK_SUCCESS)
         return;
     rf_proc_reaped_use(&step.cpu, &step.bytes_read);
     end.cpu = step.cpu - cpu;
@@ -93,8 +92,9 @@ struct rf_monitor rf_task_monitor(spank_t spank, const struct rf_training *train
     spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &settings->local_count);
     if (settings->step == SLURM_BATCH_SCRIPT)
         settings->role = RF_ROLE_SCRIPT;
-    else
-        spank_get_item(spank, S_TASK_GLOBAL_ID, &settings->rank);
+    else /* SPANK would count from 0 in each part of a heterogeneous step. */
+        rf_span_to_count(rf_span_of(rf_job_variable(spank, "SLURM_PROCID")), UINT32_MAX - 1,
+                         &settings->rank);
     settings->local_rank = local_rank_of(spank);
     if (spank_get_item(spank, S_JOB_ALLOC_MEM, &memory) == ESPANK_SUCCESS && memory)
         settings->memory = rf_saturate(memory);
@@ -104,8 +104,8 @@ struct rf_monitor rf_task_monitor(spank_t spank, const struct rf_training *train
     return monitor;
 }
 
-/* A batch script speaks for its steps, and otherwise the first task of the first step does. */
-static bool speaks_for_job(spank_t spank, const struct rf_monitor_settings *settings)
+/* A batch script does, and otherwise the first task of the first step. */
+static bool begins_job(spank_t spank, const struct rf_monitor_settings *settings)
 {
     return settings->role == RF_ROLE_SCRIPT ||
            (settings->rank == 0 && settings->step == 0 &&
@@ -115,20 +115,24 @@ static bool speaks_for_job(spank_t spank, const struct rf_monitor_settings *sett
 void rf_task_monitor_join(spank_t spank, struct rf_monitor monitor, struct rf_variables *variables)
 {
     char program[PATH_MAX], answer[PATH_MAX] = "";
+    uint32_t number = 0;
 
     monitor.command = (char *const[]){program, NULL};
     monitor.settings.report = rf_report_mode_of(monitor.settings.report, variables);
+    /* Each part of a heterogeneous step has a task 0, and the first part may have no GPU. */
+    spank_get_item(spank, S_TASK_GLOBAL_ID, &number);
+    monitor.settings.speaks = number == 0 && !rf_variables_are_of_measured_job(variables);
     if (monitor.settings.report == RF_REPORT_NONE)
         rf_variables_unset_records(variables);
     else if (rf_monitor_find(rf_plugin_file(), program))
         rf_monitor_join(&monitor, variables->inherited, answer);
-    else if (monitor.settings.role == RF_ROLE_SCRIPT)
+    else if (monitor.settings.role == RF_ROLE_SCRIPT && !monitor.settings.is_watched)
         slurm_spank_log("rankfit: this job gets no report; ask your admin to install %s", program);
 
     if (answer[0] == '/') {
         rf_pyxis_share_folder(answer);
         rf_variables_set_records(variables, answer);
-    } else if (answer[0] && speaks_for_job(spank, &monitor.settings)) {
+    } else if (answer[0] && !monitor.settings.is_watched && begins_job(spank, &monitor.settings)) {
         slurm_spank_log("rankfit: " RF_NO_REPORT_NOTICE, answer);
     }
 }

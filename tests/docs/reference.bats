@@ -45,6 +45,7 @@ completions() {
         own=$(section rankfit.1 "rankfit $command")
         [[ $own ]] || fail "docs/man/rankfit.1.scd lacks '## rankfit $command'"
         has "$(section rankfit.1 SYNOPSIS)" "the synopsis" "$command"
+        [[ $command != measure || $(options measure) ]] || continue # It has none.
         # shellcheck disable=SC2046
         has "$own$request" "'rankfit $command' in docs/man/rankfit.1.scd" $(options "$command")
         described=$(sed -n "/^## rankfit $command\$/,/^#/p" "$ROOT/docs/man/rankfit.1.scd" |

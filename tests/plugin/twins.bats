@@ -3,7 +3,7 @@
 
 load ../infra/checks
 
-@test "whatever plain Slurm runs, runs the same with --dp-workers but for its CPUs" {
+@test "whatever plain Slurm runs, runs the same with --dp-workers but for its CPUs, and when watched" {
     run -0 "$BATS_TEST_DIRNAME/twins/run" --count 40
     [[ ${lines[-1]} =~ ^40\ twins\ ran,\ [1-3][0-9]\ got\ more\ CPUs,\ 0\ differ$ ]]
 }

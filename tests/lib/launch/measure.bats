@@ -80,6 +80,26 @@ on_terminal() {
     shows Stopped "status 130"
 }
 
+@test "a report says why PyTorch has had no probe" {
+    fresh
+    mkdir module && touch module/sitecustomize.py
+    truncate --size=4096 libtorch_python.so
+    # It maps a file of that name, and works until the monitor has seen it.
+    cat >program.py <<'EOF'
+import glob, mmap, os, time
+with open("libtorch_python.so", "r+b") as file, mmap.mmap(file.fileno(), 0):
+    while not any("no_probe" in open(path).read() for path in glob.glob(os.environ["RANKFIT_RECORDS"] + "/monitor-*")):
+        sum(range(200000))
+        time.sleep(0.02)
+EOF
+    run -0 rankfit measure -- sh -c 'PYTHONPATH=. python3 program.py'
+    shows "has replaced PYTHONPATH"
+    run -0 rankfit measure -- python3 -uI program.py
+    shows "started with -E, -I or -S"
+    run -0 rankfit measure -- sh -c 'PYTHONPATH=module:$PYTHONPATH python3 -s program.py'
+    shows "Another sitecustomize stands before"
+}
+
 @test "inside itself, and around rankfit run, it counts nothing twice" {
     fresh
     run -0 rankfit measure -- sh -c 'PYTHONPATH=$0 rankfit measure -- sh -c "echo \$PYTHONPATH; $TRAINEE --steps 6"

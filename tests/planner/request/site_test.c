@@ -159,6 +159,7 @@ static const struct {
     {"PortRange=80-8000", "from 1024 to 65535"},
     {"PortRange=30000-20000", "at least three ports"},
     {"ReportDir=reports", "an absolute path"},
+    {"ReportOn=all", "one of dp|gpu"},
     {"PartitionName=a,b", "give one name"},
     {TWO_NODES "GpuType=a123456789a123456789a123456789a123456789a123456789a123456789a123",
      "of under 64 characters"},

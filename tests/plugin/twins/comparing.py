@@ -1,4 +1,7 @@
-"""What may differ between a job and its twin with --dp-workers: its CPUs, and nothing else."""
+"""What may differ between a job and its twin with --dp-workers: its CPUs, and nothing else.
+
+A job that is only watched may not even differ in those.
+"""
 
 import re
 from collections import Counter
@@ -152,3 +155,31 @@ def differences(job, plain, twin, threads):
         if tasks:
             found += compare_step(job, index, plain, twin, free)
     return list(dict.fromkeys(found))
+
+
+def request_of(outcome):
+    """What scontrol shows of a job, but for its id and its times."""
+    return re.sub(
+        r"\b(JobId|SLUID|\w*Time|LastSchedEval|Priority|AllocNode:Sid|Scheduler)=\S*",
+        "",
+        outcome.description,
+    ).split()
+
+
+def differences_when_watched(job, plain, watched, report):
+    found = [f"scontrol shows {word}" for word in set(request_of(watched)) - set(request_of(plain))]
+    found += compare_variables("script", plain.script, watched.script, OF_ANY_JOB)
+    for flags, before, after in zip(job.steps, plain.steps, watched.steps):
+        # Either of two steps may have come first.
+        free = f"{OF_ANY_JOB}|{OF_THE_SPREAD}|SLURM_STEP_NODELIST" if "2x" in flags else OF_ANY_JOB
+        if before and len(after or []) != len(before):
+            found.append(f"srun {flags}: {len(after or [])} tasks, not {len(before)}")
+        for one, other in zip(before or [], after or []):
+            found += compare_variables(f"srun {flags}", one, other, free)
+    if "rankfit" in watched.messages:
+        found.append("rankfit has spoken")
+    gpus = sum(plain.nodes.values())
+    has_task = job.command == "sbatch" or any(watched.steps)
+    if (report and report["gpus"]) != (gpus if gpus and has_task else None):
+        found.append(f"the report has {report and report['gpus']} GPUs, for {gpus}")
+    return [f"watched: {line}" for line in dict.fromkeys(found)]

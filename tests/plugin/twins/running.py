@@ -1,5 +1,7 @@
 """Runs a drawn job on the idle cluster, and collects what its script and its tasks saw."""
 
+import json
+import os
 import re
 import subprocess
 import time
@@ -20,6 +22,7 @@ DESCRIBE = 'scontrol --details show job "$SLURM_JOB_ID" >job'
 @dataclass
 class Outcome:
     messages: str
+    description: str = ""  # scontrol's
     nodes: dict[str, int] = field(default_factory=dict)  # the GPUs of each
     script: dict[str, str] = field(default_factory=dict)
     steps: list[list[dict[str, str]] | None] = field(default_factory=list)  # None if it failed
@@ -110,10 +113,10 @@ def has_its_gpus(job, description, nodes):
     return granted == int(re.search(r"NumTasks=(\d+)", description)[1]) * int(per_task[1])
 
 
-def run_job(job, folder: Path, plain: Outcome | None = None):
-    """With `plain`, the job gets --dp-workers, and only the steps that have run there."""
+def run_job(job, folder: Path, plain: Outcome | None = None, sized=True):
+    """With `plain`, it gets only the steps that have run there, and if `sized` --dp-workers."""
     patience = PATIENCE["twin" if plain else "plain"]
-    flags = job.flags + [f"--dp-workers={job.workers}"] * bool(plain)
+    flags = job.flags + [f"--dp-workers={job.workers}"] * bool(plain and sized)
     steps = [(i, step) for i, step in enumerate(job.steps) if not plain or plain.steps[i]]
     for path in folder.iterdir():
         path.unlink()
@@ -123,7 +126,7 @@ def run_job(job, folder: Path, plain: Outcome | None = None):
         run("scancel", "--quiet", "--partition=gpu")
     wait_until_idle()
     if (folder / "job").exists():
-        description = (folder / "job").read_text()
+        description = outcome.description = (folder / "job").read_text()
         outcome.nodes = read_nodes(description)
         if not plain and not has_its_gpus(job, description, outcome.nodes):
             outcome.nodes = {}
@@ -134,3 +137,16 @@ def run_job(job, folder: Path, plain: Outcome | None = None):
         has_run = (folder / f"done{index}").exists()
         outcome.steps.append([read_variables(path) for path in files] if has_run else None)
     return outcome
+
+
+def run_watched(job, folder: Path, plain: Outcome):
+    """Runs it without options under ReportOn=gpu. Returns its outcome, and its report or None."""
+    site = Path(os.environ["SLURM_CONF"]).with_name("rankfit.conf")
+    before = site.read_text()
+    site.write_text(before + "ReportOn=gpu\n")
+    outcome = run_job(job, folder, plain, sized=False)
+    site.write_text(before)
+    number = re.match(r"(?:JobId=(\d+))?", outcome.description)[1] or "0"
+    report = json.loads(run("rankfit", "report", "--json", number).stdout or "null")
+    is_of_this_cluster = report and not any("another's" in text for text in report["warnings"])
+    return outcome, report if is_of_this_cluster else None

@@ -175,7 +175,7 @@ Shows where the GPU time went, by default in your last job or run. See _report.m
 ## rankfit prune
 
 Removes the records of your old jobs. Each keeps its summary, so its report, the totals and
-*--dp-workers=auto* go on working. Jobs that still run, and those of a search whose folder
+the choice of workers go on working. Jobs that still run, and those of a search whose folder
 is still there, keep their records.
 
 *--older-than*=_age_

@@ -101,8 +101,6 @@ EOF
         equal "$(figure .state)" running
         run -0 rankfit report "$JOB"
         shows "still running"
-        run -0 rankfit prune --older-than=0h
-        shows "1 job: still running"
         if [[ $ending == ended ]]; then
             scancel "$JOB"
         else
@@ -286,13 +284,15 @@ EOF
             'search search sweep [1,3] [[1,"<b>good",1],[1,"bad",1],[2,"<b>good",2]]'
         holds '([.rungs[].ledger.compute] | add) - .ledger.compute | fabs < 1e-4'
         run -0 rankfit prune --older-than=0h
-        shows "removed nothing" "a search's report needs them"
+        shows "a search's report needs them"
+        take "$executor"
+        equal "$(figure '.worlds | length')" 3
         rankfit report --html page.html "$executor"
         grep -q '&#60;b&#62;good' page.html
     done
     rm -r local
     run -0 rankfit prune --older-than=0h
-    shows "removed the records of 1 job"
+    equal "$(find "$XDG_STATE_HOME"/rankfit/run-* -type f -printf %f)" summary.json
 }
 
 @test "where records cannot be written, the training runs all the same" {

@@ -97,19 +97,42 @@ static void blame_rank(const struct rf_world_record *world, struct rf_failure *f
     failure->ending = is_failure(&failure->rank->ending) ? &failure->rank->ending : NULL;
 }
 
-/* A script that fails long after its training, or after one that ended well, failed at something
- * else. */
-static void blame_task(const struct rf_world_record *world, struct rf_failure *failure)
+/* NULL unless it has failed. */
+static const struct rf_world_record *failed_script(const struct rf_records *records)
 {
+    const struct rf_world_record *last = NULL;
+
+    for (size_t i = 0; i < records->rest_count; i++)
+        if (records->rests[i].is_script && (!last || records->rests[i].start > last->start))
+            last = &records->rests[i];
+    return last && is_failure(&last->ranks[0].ending) ? last : NULL;
+}
+
+const struct rf_process_end *rf_script_failure(const struct rf_records *records)
+{
+    const struct rf_world_record *script = failed_script(records);
+
+    return script ? &script->ranks[0].ending : NULL;
+}
+
+/* A script that fails after a training that ended well, or long after one that may have, failed at
+ * something else. */
+static void blame_task(const struct rf_records *records, struct rf_failure *failure)
+{
+    const struct rf_world_record *world = failure->world;
+    /* A rank that ended before the first sample is known to no task. */
+    const struct rf_process_end *script = world->is_script ? rf_script_failure(records) : NULL;
     double end = rf_world_end(world);
 
     for (const struct rf_rank_record *rank = world->ranks; rank < world->ranks + world->rank_count;
          rank++) {
-        if (isnan(rank->ending.time) && is_failure(&rank->task_ending) &&
-            rank->task_ending.time - end < TIME_TO_FOLLOW &&
-            (!failure->rank || rank->task_ending.time < failure->ending->time)) {
+        const struct rf_process_end *task = script && !rank->node[0] ? script : &rank->task_ending;
+
+        if (isnan(rank->ending.time) && is_failure(task) &&
+            (task->time - end < TIME_TO_FOLLOW || has_vanished(rank)) &&
+            (!failure->rank || task->time < failure->ending->time)) {
             failure->rank = rank;
-            failure->ending = &rank->task_ending;
+            failure->ending = task;
             failure->is_of_task = true;
         }
     }
@@ -179,7 +202,7 @@ struct rf_failure rf_failure_of_world(const struct rf_records *records,
 
     blame_rank(world, &failure);
     if (!failure.rank)
-        blame_task(world, &failure);
+        blame_task(records, &failure);
     for (size_t i = 0; i < world->rank_count && !failure.rank; i++)
         if (world->ranks[i].oom_kills > 0 && !outlived_kill(records, &world->ranks[i]))
             failure.rank = &world->ranks[i];
@@ -194,24 +217,6 @@ struct rf_failure rf_failure_of_world(const struct rf_records *records,
     failure.lack = lack_of(&failure);
     failure.lost_seconds = seconds_lost(&failure);
     return only_hangs && failure.lack == RF_LACKS_NOTHING ? (struct rf_failure){0} : failure;
-}
-
-/* NULL unless it has failed. */
-static const struct rf_world_record *failed_script(const struct rf_records *records)
-{
-    const struct rf_world_record *last = NULL;
-
-    for (size_t i = 0; i < records->rest_count; i++)
-        if (records->rests[i].is_script && (!last || records->rests[i].start > last->start))
-            last = &records->rests[i];
-    return last && is_failure(&last->ranks[0].ending) ? last : NULL;
-}
-
-const struct rf_process_end *rf_script_failure(const struct rf_records *records)
-{
-    const struct rf_world_record *script = failed_script(records);
-
-    return script ? &script->ranks[0].ending : NULL;
 }
 
 /* A program that raises before its first batch has not become a rank. */

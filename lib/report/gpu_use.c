@@ -58,7 +58,8 @@ static int by_name(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-/* The nodes on which a monitor saw a process. NAN if some rank's is not known. */
+/* The nodes on which a monitor saw a process. NAN if some rank may have run elsewhere, which a lone
+ * one that ended before the first sample has not. */
 static double nodes_with_processes(const struct rf_records *records)
 {
     const char **names = NULL;
@@ -71,7 +72,8 @@ static double nodes_with_processes(const struct rf_records *records)
                                                   : &records->rests[i - records->world_count];
 
         for (size_t j = 0; j < world->rank_count; j++)
-            *RF_APPEND(names, count) = world->ranks[j].node;
+            if (world->ranks[j].node[0] || world->rank_count > 1)
+                *RF_APPEND(names, count) = world->ranks[j].node;
         if (rf_missing_ranks(world) > 0)
             distinct = NAN;
     }

@@ -359,6 +359,15 @@ def test_the_script_speaks_for_a_rank_whose_ending_was_not_seen():
     assert report()["failure"]["rank"] is None
 
 
+def test_a_rank_that_the_monitor_missed_ran_in_the_script():
+    job(inner=Rank(compute=1, ending=None), script={"status": 139}, gpus=2, nodes=2)
+    monitor = FOLDER / "script-0/monitor-node1-1.jsonl"
+    write(monitor, [each for each in monitor.read_text().splitlines(True) if '"id": 1' not in each])
+    assert report()["finding"] == "The batch script exited with status 139."
+    write(monitor, [monitor.read_text().replace('"status": 139', '"status": 0')])
+    assert report()["evidence"][0] == "Its processes ran on 1 of its 2 nodes."
+
+
 KILLS = {"oom_kills": 1, "step_oom_kills": 1, "peak_memory": 200 * MIB}
 KILLS |= {"memory_limit": 200 * MIB, "step_memory_limit": 200 * MIB}
 FULL_SHM = {"shm_size": 16 * MIB, "shm_peak": 16 * MIB}

@@ -1,11 +1,9 @@
 """The part of rankfit that runs inside a job's Python processes, without the program asking for it.
 
-It uses the standard library alone. At the start it only waits for the program to import PyTorch or
-a framework, and the rest is loaded then. An error of its own never reaches the program.
-It has two tasks: guard.py stops a training that would run twice, and measure.py records its times.
+guard.py stops a training that would run twice, and measure.py records its times. They use the
+standard library alone, and are loaded once the program has imported PyTorch or a framework. Every
+Python of a job may have to compile this file and imports.py, so those two stay short.
 """
-
-from __future__ import annotations
 
 import atexit
 import os
@@ -30,49 +28,32 @@ _GUARDED = {
 }
 
 
-def _guard(module: ModuleType) -> None:
+def _guard(module: "ModuleType") -> None:
     from . import guard
 
     function, check = _GUARDED[module.__name__]
     guard.put_before(module, function, getattr(guard, check))
 
 
-def _measure(torch: ModuleType) -> None:
-    from . import measure
+def _measure(torch: "ModuleType") -> None:
+    from .measure import hook_torch
 
-    measure.hook_torch(torch)
+    hook_torch(torch)
 
 
-def _tell_of_uncaught_exception() -> None:
-    """Python keeps it in sys. An excepthook would show, and many programs set their own."""
-    error = getattr(sys, "last_value", None)
+def _at_exit() -> None:
     try:
-        # Test runners and interactive shells put there what they have caught.
-        if error is None or error.__traceback__ is None or hasattr(sys, "ps1"):
-            return
-        if error.__traceback__.tb_frame.f_globals["__name__"] in ("__main__", "runpy"):
-            from . import failure
+        if hasattr(sys, "last_value"):
+            from .failure import tell_of_uncaught
 
-            failure.tell(error)
+            tell_of_uncaught()
     except Exception:
         return  # Python would print it into the job's output.
 
 
-def share_recorder(interface: int) -> object:
-    """For the rankfit package, which may be of another release. None if it is to use its own."""
-    from .recording import INTERFACE
-
-    if interface != INTERFACE or not _measures:
-        return None
-    from .recording.recorder import recorder
-
-    return recorder
-
-
-_is_supported = sys.version_info >= (3, 9)
-_measures = _is_supported and bool(os.environ.get("RANKFIT_RECORDS"))
-if _is_supported and os.environ.get(GUARD_VARIABLE):
+is_measuring = sys.version_info >= (3, 9) and bool(os.environ.get("RANKFIT_RECORDS"))
+if sys.version_info >= (3, 9) and os.environ.get(GUARD_VARIABLE):
     after_import(_GUARDED, _guard)
-if _measures:
+if is_measuring:
     after_import(("torch",), _measure)
-    atexit.register(_tell_of_uncaught_exception)
+    atexit.register(_at_exit)

@@ -52,6 +52,18 @@ def _mark_methods(kind: type, *names: str) -> None:
             setattr(kind, name, _MarkedMethod(kind, name))
 
 
+def _mark_first_rebuild(reducers: Any) -> None:
+    """DDP asks before every forward pass, but only rebuilds its buckets once."""
+    plain, marked = vars(reducers)["_rebuild_buckets"], as_collective(reducers._rebuild_buckets)
+
+    def _rebuild_buckets(self: Any) -> Any:
+        if has_rebuilt := marked(self):
+            reducers._rebuild_buckets = plain
+        return has_rebuilt
+
+    reducers._rebuild_buckets = _rebuild_buckets
+
+
 def _marking_stream_waits(wait_event: Function, torch: ModuleType) -> Function:
     """FSDP communicates on streams of its own, and then makes the training's wait for those."""
     is_compiling, marked = torch.compiler.is_compiling, as_collective(wait_event)
@@ -75,7 +87,7 @@ def _hook_waits(torch: ModuleType) -> None:
     _mark_methods(distributed.Work, "wait")
     _mark_methods(torch._C.Future, "wait")
     # DDP also waits before a forward pass: once for its buckets, and each time for its buffers.
-    _mark_methods(distributed.Reducer, "_rebuild_buckets")
+    _mark_first_rebuild(distributed.Reducer)
     distributed._broadcast_coalesced = as_collective(distributed._broadcast_coalesced)
     torch.cuda.Stream.wait_event = _marking_stream_waits(torch.cuda.Stream.wait_event, torch)
     recorder.times_backward = True

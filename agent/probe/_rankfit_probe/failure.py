@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
 import traceback
 from collections.abc import Iterator
 from typing import Any
@@ -74,6 +75,16 @@ def tell(error: BaseException) -> None:
         }
     )
     recorder.close()
+
+
+def tell_of_uncaught() -> None:
+    """Python keeps it in sys. An excepthook would show, and many programs set their own."""
+    error = sys.last_value
+    # Test runners and interactive shells put there what they have caught.
+    if error is None or error.__traceback__ is None or hasattr(sys, "ps1"):
+        return
+    if error.__traceback__.tb_frame.f_globals["__name__"] in ("__main__", "runpy"):
+        tell(error)
 
 
 def telling_of_spawned(run: Function) -> Function:

@@ -77,11 +77,13 @@ def domino_forward(group: Group, packs: Iterable[Any], stages: Iterable[Stage]) 
                 ):
                     _wait_for([pending.popleft()])
                 values[pack] = compute(values[pack])
-                group._call(lib.rankfit_stream_join, stream)
+                group._call(lib.rankfit_stream_join, stream, for_peers=False)
                 pending.append([])
                 if communicate:
                     second = ctypes.c_void_p()
-                    group._call(lib.rankfit_stream_fork, stream, ctypes.byref(second))
+                    group._call(
+                        lib.rankfit_stream_fork, stream, ctypes.byref(second), for_peers=False
+                    )
                     pending[-1] = _works_of(communicate(values[pack], second.value), number)
     except Error as error:
         # A collective's own error says more than the failed group that a later call met.

@@ -382,11 +382,12 @@ class Group:
         with _closing:
             return function(self._open(), *arguments)
 
-    def _call(self, function: Callable[..., int], *arguments: Any) -> int:
-        """For the library's calls that may wait."""
+    def _call(self, function: Callable[..., int], *arguments: Any, for_peers: bool = True) -> int:
+        """For the library's calls that may wait, which without `for_peers` is for own work."""
         before_wait()
         with self._lock:
-            status = as_collective(function, self._open(), *arguments)
+            arguments = self._open(), *arguments
+            status = as_collective(function, *arguments) if for_peers else function(*arguments)
         after_wait(status)
         return status
 

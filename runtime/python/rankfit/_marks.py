@@ -7,6 +7,7 @@ Beside a probe of another interface each writes a file of its own, and the repor
 from __future__ import annotations
 
 import contextlib
+import importlib
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -19,13 +20,12 @@ if TYPE_CHECKING:
 
 
 def _find_recorder() -> Recorder:
-    share = getattr(sys.modules.get("_rankfit_probe"), "share_recorder", None)
-    shared: Recorder | None = share(INTERFACE) if share else None
-    if shared:
-        return shared
-    from ._recording.recorder import recorder
-
-    return recorder
+    package = f"{__package__}._recording"
+    if getattr(sys.modules.get("_rankfit_probe"), "is_measuring", False):
+        probes = importlib.import_module("_rankfit_probe.recording")
+        package = probes.__name__ if probes.INTERFACE == INTERFACE else package
+    found: Recorder = importlib.import_module(f"{package}.recorder").recorder
+    return found
 
 
 recorder = _find_recorder()

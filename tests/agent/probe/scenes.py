@@ -65,9 +65,13 @@ def join(rank=0, size=1):
     dist.init_process_group("gloo", f"file://{Path.cwd()}/store", rank=rank, world_size=size)
 
 
-def wait_for(name):
-    while not Path(name).exists():
-        time.sleep(0.005)
+def wait_for(condition):
+    while not condition():
+        time.sleep(0.01)
+
+
+def wait_for_workers(count):
+    wait_for(lambda: len(multiprocessing.active_children()) == count)
 
 
 # ---- These must print the same with the probe as without it. ----
@@ -99,7 +103,7 @@ def identities():
     for function in (*functions, torch.Tensor.backward, torch.cuda.Stream.wait_event):
         print(inspect.signature(function).parameters.keys(), function.__qualname__)
         assert pickle.loads(pickle.dumps(function)) is function
-    print(len(pickle.dumps(loader().sampler)), copy.deepcopy(model).eval())
+    print(len(pickle.loads(pickle.dumps(loader()))), copy.deepcopy(model).eval())
     print(torch.jit.script(model)(torch.ones(2)), torch.jit.script(saves).code)
     print(len(threading.enumerate()), signal.pthread_sigmask(signal.SIG_BLOCK, []))
     print(sys.excepthook is sys.__excepthook__, gc.isenabled(), torch.cuda.is_initialized())
@@ -113,11 +117,12 @@ def lifetimes():
         for batch in batches:
             train([batch], model, optimizer)
             break
-        print(len(multiprocessing.active_children()))
+        wait_for_workers(persistent)
         train(batches, model, optimizer)
         watched = [weakref.ref(each) for each in (batch, batches, batches.dataset)]
         del batch, batches
-        print([each() for each in watched], len(multiprocessing.active_children()))
+        print([each() for each in watched])
+        wait_for_workers(0)
     watched = [weakref.ref(each) for each in (model, optimizer)]
     del model, optimizer
     gc.collect()
@@ -296,7 +301,17 @@ class Asleep:
         return dict, ()
 
 
+def release_peer(name):
+    """The peer only comes once this rank has been seen to stand in a marked call."""
+    main = threading.main_thread().ident
+    for _ in range(5):
+        time.sleep(0.01)
+        wait_for(lambda: sys._current_frames()[main].f_code.co_name == "spanned")
+    Path(name).touch()
+
+
 def spawned_rank(rank):
+    signal.alarm(300)
     join(rank, 2)
     model, optimizer = make_model()
     calls = [
@@ -309,17 +324,15 @@ def spawned_rank(rank):
     for index, (batch, call) in enumerate(zip(loader(9), calls)):
         train([batch], model, optimizer)
         if rank == 1:
-            wait_for(f"call-{index}")
-            time.sleep(4 * NAP)
-        Path(f"call-{index}").touch()
-        start = time.monotonic()
+            wait_for(Path(f"call-{index}").exists)
+        else:
+            threading.Thread(target=release_peer, args=[f"call-{index}"]).start()
         call()
-        SLEPT["collectives"] += time.monotonic() - start
     train([batch], model, optimizer)
-    if rank == 0:
-        Path("slept").write_text(json.dumps(SLEPT))
-        return
-    raise KeyError("the secret")
+    if rank == 1:
+        wait_for(Path("done").exists)
+        raise KeyError("the secret")
+    Path("done").touch()
 
 
 def spawned_ranks():
@@ -328,7 +341,6 @@ def spawned_ranks():
     )
     for process in context.processes:
         process.join()
-    SLEPT.update(json.loads(Path("slept").read_text()))
 
 
 def own_word():
@@ -386,7 +398,7 @@ def run(folder):
     with open("output", "w") as output:
         os.dup2(output.fileno(), 1)
         os.dup2(output.fileno(), 2)
-    signal.alarm(600)
+    signal.alarm(300)
     start = time.monotonic()
     globals()[folder.name]()
     Path("slept").write_text(json.dumps({**SLEPT, "all": time.monotonic() - start}))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import torch
 from rankfit._marks import recorder
+from rankfit._recording import writer
 from ranks import PATIENCE
 from rungs import in_a_fork
 
@@ -24,6 +25,7 @@ def recording(test):
         atexit._clear()  # they are pytest's
         torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
         signal.alarm(PATIENCE)
+        writer._SHORTEST_PERIOD = writer._LONGEST_PERIOD = PATIENCE  # No write may meet a read.
         test()
 
     def forked(tmp_path):
@@ -36,7 +38,7 @@ def recording(test):
 
 def read_lines(folder="."):
     """Those of this process are brought up to date first."""
-    recorder.flush()
+    recorder.flush(PATIENCE)
     (path,) = Path(folder).glob("progress-*.jsonl")
     text = path.read_text()
     assert text.endswith("\n")

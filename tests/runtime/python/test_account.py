@@ -23,7 +23,7 @@ class Program:
         self.mark(Account.note_probe)
 
     def mark(self, method, argument=None):
-        self.account.take((method, self.now, argument))
+        self.account.take([(method, self.now, argument)])
 
     def work(self, seconds):
         self.now += seconds
@@ -404,6 +404,13 @@ def test_a_wait_that_is_known_to_hold_collectives_gives_them_up(program):
         program.mark(Account.batch, None)
         program.step()
     assert program.totals() == {"data": 0.2, "compute": 0.9, "collectives": 1, "steps": 3}
+
+
+def test_an_interval_without_batches_claims_no_samples_where_those_are_unknown(program):
+    program.mark(Account.wait, (0, False))
+    program.mark(Account.batch, None)
+    program.span("save", 100)
+    assert [line["samples"] for line in program.lines()] == [None, None]
 
 
 def test_a_long_wait_has_an_interval_of_its_own_even_if_every_epoch_begins_with_one(program):

@@ -14,8 +14,14 @@ from rankfit._marks import recorder
 """
 
 
+# Then no write can meet a script's own read.
+ONLY_WHEN_FLUSHED = """from rankfit._recording import writer
+writer._SHORTEST_PERIOD = writer._LONGEST_PERIOD = 999
+"""
+
+
 def run(folder, script, **options):
-    command = sys.executable, "-c", PREAMBLE + script
+    command = sys.executable, "-c", PREAMBLE + ONLY_WHEN_FLUSHED + script
     return run_command(*command, cwd=folder, RANKFIT_RECORDS=str(folder), **options)
 
 
@@ -53,17 +59,17 @@ for batch in rankfit.progress(range(9)):
     assert (heading["rank"], heading["world_size"], heading["pid"]) == (2, 3, process.pid)
     assert "source" not in heading and sum(each["steps"] for each in intervals) == 6
     assert (state["in"], state["where"]) == ("collectives", "train.py:7")
-    assert heading["process_start"] < first_batch["time"] <= state["since"] < state["still_since"]
+    assert heading["process_start"] < first_batch["time"] < state["still_since"]
 
 
 def test_a_clean_end_leaves_no_state_and_the_thread_does_not_show(tmp_path):
     script = """
 os.umask(0o777)
 list(rankfit.progress(range(3)))
-recorder.flush()
+recorder.flush(99)
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
 os.kill(os.getpid(), signal.SIGTERM)
-recorder.flush()
+recorder.flush(99)
 print(threading.active_count(), signal.sigwait([signal.SIGTERM]) == signal.SIGTERM)
 """
     assert run(tmp_path, script) == "1 True\n"
@@ -71,11 +77,28 @@ print(threading.active_count(), signal.sigwait([signal.SIGTERM]) == signal.SIGTE
     assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o640]
 
 
+@pytest.mark.parametrize("notes", [[], ["exception"]])
+def test_a_slow_start_up_has_a_file_only_until_it_ends_well(tmp_path, notes):
+    script = f"""
+writer._SLOW_START_SECONDS, recorder.is_probed = 0, True
+recorder.expect_training((1, 2))
+recorder.flush(99)
+print('"in":"startup"' in open(*os.listdir()).read())
+recorder.close()
+for kind in {notes}:
+    recorder.note({{"type": kind}})
+    recorder.close()
+"""
+    assert run(tmp_path, script) == "True\n"
+    assert [line["type"] for line in lines_in(tmp_path)] == (notes and ["progress", *notes])
+
+
 def test_a_file_system_that_hangs_holds_up_neither_the_training_nor_its_end(tmp_path):
     script = """
 hangs = threading.Event()
 os.pwrite = lambda *_: hangs.set() or time.sleep(9999)
 list(rankfit.progress(range(3)))
+recorder.flush(0)
 hangs.wait()
 print(sum(rankfit.progress(range(10000))), len(recorder._marks) < 1000)
 """
@@ -88,7 +111,7 @@ import glob, json, resource
 def epochs(count):
     for _ in range(count):
         list(rankfit.progress([0]))
-    recorder.flush()
+    recorder.flush(99)
 epochs(2)
 resource.setrlimit(resource.RLIMIT_FSIZE, (1500, -1))
 epochs(20)

@@ -12,7 +12,7 @@ word decides on epochs, steps and samples, and the probe's marks add what it lea
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .intervals import Intervals
@@ -72,12 +72,13 @@ class Account:
 
         self._in_epoch = self._waits = self._wait_holds_collectives = False
 
-    def take(self, mark: Mark) -> None:
-        method, time, argument = mark
-        if time > self.now:
-            self._spent[self._part] += time - self.now
-            self.now = time
-        method(self, argument)
+    def take(self, marks: Iterable[Mark]) -> None:
+        spent = self._spent
+        for method, time, argument in marks:
+            if time > self.now:
+                spent[self._part] += time - self.now
+                self.now = time
+            method(self, argument)
 
     def phase(self) -> str:
         if not self.intervals:
@@ -155,6 +156,19 @@ class Account:
         spent[_WORK] = spent[_COLLECTIVES] = 0.0
         self._holder = successor
 
+    def _book_holders_trail(self, holder: Pass) -> float:
+        """A short cut for most steps. Gives the trail, which is all work on a batch."""
+        spent = self._spent
+        work, collectives = spent[_WORK], spent[_COLLECTIVES]
+        if holder.trail or not holder.trains:
+            self._hand_over(holder)
+            seconds = holder.trail
+            self._book_trail(holder)
+            return seconds
+        spent[_WORK] = spent[_COLLECTIVES] = 0.0
+        self._book(self.now, 0.0, work, collectives)
+        return work + collectives
+
     def _book_trail(self, each: Pass, limit: float = math.inf) -> None:
         """Counts its beginning as work on a batch, and forgets the rest."""
         seconds, collectives, end = each.trail, each.trail_collectives, each.trail_end
@@ -226,13 +240,15 @@ class Account:
         else:
             if not each.trains:
                 self._take_for_training()  # A loader of its own tells more about a validation.
-            self._hand_over(each)
             if self._stepped and each.trains:
-                self._after_step = self._stepped.trail
-            each.usual_trail, each.owed = each.trail, each.owed if each.ended else None
+                self._after_step = self._spent[_WORK] + self._spent[_COLLECTIVES]
+            if each is not self._holder:
+                self._hand_over(each)
+            each.usual_trail = self._book_holders_trail(each)
             if each.batches == 1:
-                each.first_trail = each.trail
-            self._book_trail(each)
+                each.first_trail = each.usual_trail
+            if not each.ended:
+                each.owed = None
         self._fetched, self._part, self._stepped = each, _WAIT, None
 
     def _end_fetch(self) -> Pass | None:
@@ -242,7 +258,7 @@ class Account:
         if not each or self._waits:
             return None
         wait, self._spent[_WAIT] = self._spent[_WAIT], 0.0
-        if self._is_live(each):
+        if each.trains or self._mode == _INFERENCE:
             self._book(self.now, wait, 0.0, 0.0)
         else:
             each.unbooked_wait += wait
@@ -314,12 +330,12 @@ class Account:
             self._count_step()
 
     def step(self, optimizer: int) -> None:
-        self._train()
         is_first = not self._optimizers
-        if is_first:
+        if is_first:  # So the backward passes until now were no steps of their own.
             if self._mode == _BARE_STEPS:
                 self._count(-self._steps, None)
             self._steps_without_batch = 0
+        self._train()
         # Several optimizers make one step together, and one may call another.
         if is_first or (optimizer in self._optimizers and self._has_new_gradients):
             self._optimizers = {optimizer}
@@ -336,12 +352,12 @@ class Account:
         holder = self._holder
         if not holder or self._waits:
             return
-        self._hand_over(holder)
-        is_over = self._fed_steps > 1 and not self._has_new_batch
-        # Long after a pass's last batch, a step belongs to something else.
-        if holder.ended and is_over and holder.trail > self._longest_work():
-            self._book_trail(holder, holder.usual_trail)
-        self._book_trail(holder)
+        if holder.ended and self._fed_steps > 1 and not self._has_new_batch:
+            # Long after a pass's last batch, a step belongs to something else.
+            self._hand_over(holder)
+            if holder.trail > self._longest_work():
+                self._book_trail(holder, holder.usual_trail)
+        self._book_holders_trail(holder)
         self._stepped = holder
         holder.owed = _PAUSE_SECONDS if self._after_step is None else self._after_step
         if self._has_new_batch:
@@ -354,13 +370,13 @@ class Account:
         passes = [each for each in self._unjudged if not each.trains]
         self._unjudged.clear()
         fed = self._find_feeders(passes)
+        has_loop = self._mode != _PROGRAM and any(not each.ended for each in fed)
         if self._mode == _INFERENCE and not self._is_rehearsal():
             self._mode = _LOADERS
             for each in passes:
                 each.forget_unbooked()
-        elif self._mode != _PROGRAM and self._is_rehearsal():
-            if self._mode == _INFERENCE or any(not each.ended for each in fed):
-                self._forget_rehearsal()
+        elif self._mode == _INFERENCE or (has_loop and self._is_rehearsal()):
+            self._forget_rehearsal()
 
         holder, trail, collectives = self._holder, 0.0, 0.0
         if holder and not holder.trains and holder not in fed:

@@ -94,54 +94,63 @@ class _FinalCallbacks:
     """DDP and FSDP wait for their collectives in callbacks that autograd runs after the last
     gradient. One that is queued before the first gradient runs before theirs."""
 
-    def __init__(self, recorder: Any, roots: Any) -> None:
-        self._recorder, self._has_begun, self._hook = recorder, False, None
+    def __init__(self, recorder: Any, engine: Any) -> None:
+        self._recorder = recorder
+        self._is_expected = self._has_begun = False
+        self._queue = lambda _: engine.queue_callback(self._begin)
+
+    def expect(self, roots: Any, keeps_graph: bool) -> Any:
+        """Gives the hook's handle if that has to be removed, as the graph outlives the pass."""
         # Compiled autograd traces hooks, and keeps its collectives inside the graph.
         compiled = sys.modules.get("torch._dynamo.compiled_autograd")
-        if not getattr(compiled, "compiled_autograd_enabled", False):
-            try:
-                node = getattr(roots[0], "grad_fn", None) if roots else None
-                self._hook = None if node is None else node.register_prehook(self._queue)
-            except Exception as error:
-                recorder.fail(error)
-
-    def _queue(self, _: Any) -> None:
-        sys.modules["torch"].autograd.Variable._execution_engine.queue_callback(self._begin)
+        try:
+            node = getattr(roots[0], "grad_fn", None) if roots else None
+            if node is None or getattr(compiled, "compiled_autograd_enabled", False):
+                return None
+            hook, self._is_expected = node.register_prehook(self._queue), True
+        except Exception as error:
+            self._recorder.fail(error)
+            return None
+        return hook if keeps_graph else None
 
     def _begin(self) -> None:
-        self._has_begun = self._has_begun or self._recorder.begin_collective(on_any_thread=True)
+        if self._is_expected:
+            self._is_expected, self._has_begun = False, self._recorder.begin_collective(True)
 
-    def end(self) -> None:
-        if self._has_begun:
+    def end(self, hook: Any) -> None:
+        has_begun, self._is_expected, self._has_begun = self._has_begun, False, False
+        if has_begun:
             self._recorder.end_collective()
-        hook, self._hook = self._hook, None
         if hook is not None:
             hook.remove()
 
 
 def watch_backward(recorder: Any) -> None:
     """Every backward() and grad() goes through one private function, which no compiler knows."""
-    autograd = sys.modules["torch"].autograd
+    torch = sys.modules["torch"]
+    autograd = torch.autograd
     run = getattr(autograd, "_engine_run_backward", None)
     if recorder in _watching or run is None:
         return
-    is_compiling = getattr(sys.modules["torch"].compiler, "is_compiling", bool)
+    is_compiling = getattr(torch.compiler, "is_compiling", bool)
+    graph_task = torch._C._current_graph_task_id
+    callbacks = _FinalCallbacks(recorder, autograd.Variable._execution_engine)
 
     @functools.wraps(run)
     def run_backward(roots: Any, *args: Any, **kwargs: Any) -> Any:
         if is_compiling():
             return run(roots, *args, **kwargs)
-        is_outermost = not in_backward()
+        is_outermost = graph_task() == -1
         is_timed = recorder.times_backward and is_outermost and kwargs.get("accumulate_grad")
-        callbacks = _FinalCallbacks(recorder, roots) if is_timed else None
+        hook = callbacks.expect(roots, len(args) < 2 or args[1]) if is_timed else None
         try:
             gradients = run(roots, *args, **kwargs)
         except BaseException as error:
             hide_frame(error)
             raise
         finally:
-            if callbacks:
-                callbacks.end()
+            if is_timed:
+                callbacks.end(hook)
         if is_outermost:
             recorder.backward()
         return gradients

@@ -33,6 +33,7 @@ class Intervals:
         self._latest_long: dict[str, float] = {}
         self._step_seconds = 0.0
         self._all_steps = 0
+        self._knows_samples = False  # of the latest batch
         self._begin(with_epoch=True)
 
     def _begin(self, with_epoch: bool) -> None:
@@ -69,7 +70,7 @@ class Intervals:
             "collectives": collectives if self.knows_collectives else None,
             "validation": validation if self.knows_validation or validation else None,
             "saving": saving if self.knows_saving else None,
-            "samples": self._samples,
+            "samples": self._samples if self._steps or self._knows_samples else None,
             "steps": self._steps,
         }
 
@@ -106,7 +107,8 @@ class Intervals:
         """Before a piece is added. True if it is to stay alone."""
         is_long = self._is_long(part, seconds)
         if is_long or self._is_long("gap", end - seconds - self._end):
-            self._cut()
+            if self._end > self._start or self._steps:
+                self._cut()
             self._start = end - seconds
         # An interval of several epochs waits for the end of one, if that comes soon.
         elif self._end - self._start >= self._length * min(self._epochs, 2):
@@ -143,6 +145,7 @@ class Intervals:
         """A negative number takes back steps, as far as they are in the interval under way."""
         self._steps = max(self._steps + steps, 0)
         self._all_steps += steps
+        self._knows_samples = samples is not None
         if self._samples is not None:
             self._samples = None if samples is None else self._samples + samples
         if self._step_seconds > self.longest_step:

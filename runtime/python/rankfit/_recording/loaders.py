@@ -82,7 +82,8 @@ def _choose_counter(loader: Any, is_asked: bool) -> SampleCounter:
         is_torchs = type(sampler).__module__.startswith("torch.utils.data")
         if isinstance(sampler, Sized) and (is_asked or is_torchs):
             total = len(sampler)
-            return lambda _, at: min(size, total - at * size) if at * size < total else None
+            whole, rest = divmod(total, size)
+            return lambda _, at: size if at < whole else rest if at == whole and rest else None
     if _is_torchs(getattr(loader, "collate_fn", None), "default_collate"):
         return _of_stacked
     return _of_labelled

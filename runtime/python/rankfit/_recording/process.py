@@ -69,4 +69,5 @@ def heading(rank: tuple[int, int], start: float, is_probes: bool) -> dict[str, A
 
 
 def unix_time(monotonic: float) -> float:
-    return round(monotonic + time.time() - time.monotonic(), 6)
+    # A thread that loses its CPU between the two clocks finds too small a difference.
+    return round(monotonic + max(time.time() - time.monotonic() for _ in range(3)), 6)

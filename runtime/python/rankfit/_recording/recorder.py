@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import itertools
 import os
 import sys
 import threading
@@ -23,12 +24,14 @@ from typing import Any
 from . import hooking, process
 from .account import Account, Mark
 from .passes import Pass
-from .timeline import BEGINS, ENDS, NO_EDGE, Timeline, started_cuda
+from .timeline import BEGINS, ENDS, NO_EDGE, Timeline
 from .writer import Figures, Line, Writer
 
 _MARKS_AT_ONCE = 256
 _MOST_MARKS_AHEAD = 1 << 16
-_SEARCH_PERIOD = 1.0
+# Asking CUDA which GPU holds memory is slow, and a training on the CPU would ask for ever.
+_PAUSE_PER_SEARCH_TIME = 1000
+_LONGEST_SEARCH_PAUSE = 1.0
 _EXIT_SECONDS_FOR_GPU = 1.0
 _EXIT_SECONDS_FOR_FILE = 2.0
 _PHASE_AFTER: dict[object, str] = {
@@ -140,9 +143,9 @@ class Recorder:
         self.is_probed, self.timeline = False, None
         self._is_off, self._is_on = True, False
 
-    def flush(self) -> None:
+    def flush(self, patience: float = _EXIT_SECONDS_FOR_FILE) -> None:
         if self._writer:
-            self._writer.flush(_EXIT_SECONDS_FOR_FILE)
+            self._writer.flush(patience)
 
     def close(self) -> None:
         """The interpreter's teardown is no training."""
@@ -182,9 +185,8 @@ class Recorder:
             self.fail(error)
 
     def _settle(self) -> None:
-        take, next_mark = self._account.take, self._marks.popleft
-        for _ in range(len(self._marks)):
-            take(next_mark())
+        marks = self._marks
+        self._account.take(map(deque.popleft, itertools.repeat(marks, len(marks))))
 
     def _look_at_gpu(self, computes: bool) -> None:
         """`computes` says that the current stream is the training's."""
@@ -193,9 +195,10 @@ class Recorder:
                 if computes:
                     timeline.follow()
                 timeline.catch_up()
-            elif (cuda := started_cuda()) and self._is_on and monotonic() >= self._next_search:
-                self._next_search = monotonic() + _SEARCH_PERIOD
-                self.timeline = Timeline.find(cuda, self._marks)
+            elif (now := monotonic()) >= self._next_search and self._is_on:
+                self.timeline = Timeline.find(self._marks)
+                pause = _PAUSE_PER_SEARCH_TIME * (monotonic() - now)
+                self._next_search = now + min(pause, _LONGEST_SEARCH_PAUSE)
                 if self.timeline:
                     self.infer()
         except Exception as error:

@@ -24,12 +24,6 @@ NO_EDGE, BEGINS, ENDS = range(3)
 _POLL_SECONDS = 0.001
 
 
-def started_cuda() -> Any:
-    """torch.cuda, once the program has begun to use it."""
-    cuda = sys.modules.get("torch.cuda")
-    return cuda if cuda is not None and cuda.is_initialized() else None
-
-
 class Timeline:
     def __init__(self, cuda: Any, device: int, reached: deque[Mark]) -> None:
         self.ahead: deque[tuple[Mark, int, Any]] = deque()  # with their edges and events
@@ -42,8 +36,11 @@ class Timeline:
         self._lock = allocate_lock()
 
     @classmethod
-    def find(cls, cuda: Any, reached: deque[Mark]) -> Timeline | None:
+    def find(cls, reached: deque[Mark]) -> Timeline | None:
         """For the GPU that holds this process's tensors. An event on another would take memory."""
+        cuda = sys.modules.get("torch.cuda")
+        if cuda is None or not cuda.is_initialized():
+            return None
         devices = (cuda.current_device(), *range(cuda.device_count()))
         device = next((each for each in devices if cuda.memory_reserved(each)), None)
         if device is None or cuda.is_current_stream_capturing():

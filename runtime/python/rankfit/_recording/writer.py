@@ -106,10 +106,10 @@ class Writer:
     def _write_figures(self, figures: Figures) -> None:
         is_slow = figures.will_train and time.monotonic() - self._born >= _SLOW_START_SECONDS
         if figures.first_batch is None and figures.is_probes and not figures.notes:
+            self._has_heading = False  # Its rank may only be known later.
             if not (is_slow and figures.state):
                 self._file.remove()
                 return
-            self._has_heading = False  # Its rank may only be known later.
         if not self._has_heading or figures.beginning is not self._beginning:
             self._begin_file(figures)
         self._file.keep(map(_dated, figures.ended))

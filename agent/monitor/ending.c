@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/monitor/clock.h"
+#include "lib/node/monitor_client.h"
 #include "lib/node/process.h"
 #include "lib/node/procfs.h"
 #include "lib/slurm/scontrol.h"
@@ -20,15 +21,14 @@ struct process_info {
 };
 
 #define GET_PROCESS_INFO _IOWR(0xFF, 11, struct process_info)
-/* In seconds. A step's tasks end together, and one answer does for them all. Their reaper
- * would not wait for each to ask a controller that is down. */
+/* A step's tasks end together, and their reaper would not wait for each to ask a slow controller.
+ * So an answer lasts so many seconds, and so many times as long as it took. */
 #define ANSWER_LASTS 0.5
-#define SILENCE_LASTS 60.0
+#define ANSWER_LASTS_PER_WAIT 10
 
 enum {
     WANTS_STATUS = 1 << 3,
-    MOST_WATCHES = 256, /* so that descriptors are left for /proc */
-    PATIENCE_SECONDS = 2
+    MOST_WATCHES = 256 /* so that descriptors are left for /proc */
 };
 
 static int watches = -1, watch_count;
@@ -91,16 +91,17 @@ bool rf_job_is_being_ended(void)
 {
     static bool is_ending;
     static double ask_again;
+    double asked = rf_boot_time();
     struct rf_message id = rf_message_of("%u", rf_count_in_environment("SLURM_JOB_ID"));
     struct rf_span rest, line;
     struct rf_query query;
     uint32_t unused;
     char *text;
 
-    if (is_ending || rf_boot_time() < ask_again)
+    if (is_ending || asked < ask_again)
         return is_ending;
     query = RF_SCONTROL("--all", "--oneliner", "show", "job", id.text);
-    query.patience = PATIENCE_SECONDS;
+    query.patience = RF_ASKING_SECONDS;
     text = rf_query_finish(query, NULL);
     /* An array's id brings all its tasks. */
     for (rest = rf_span_of(text); rf_span_next(&rest, "\n", &line);)
@@ -109,7 +110,7 @@ bool rf_job_is_being_ended(void)
                 rf_entry_field(line, "JobState"),
                 "COMPLETING|CANCELLED|TIMEOUT|DEADLINE|PREEMPTED|NODE_FAIL|PENDING|REQUEUED",
                 &unused);
-    ask_again = rf_boot_time() + (text ? ANSWER_LASTS : SILENCE_LASTS);
+    ask_again = asked + ANSWER_LASTS + ANSWER_LASTS_PER_WAIT * (rf_boot_time() - asked);
     free(text);
     return is_ending;
 }

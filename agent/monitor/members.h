@@ -11,8 +11,8 @@ struct rf_thread {
     pid_t id;
     enum rf_thread_kind kind; /* by its name */
     bool is_listed;
-    uint32_t looks;            /* samples that it has been in */
-    uint32_t idle_looks;       /* the latest of them in which it had not run */
+    uint32_t looks;            /* samples before which it had run */
+    uint32_t idle_looks;       /* the latest ones, before which it had not */
     struct rf_use total, step; /* so far, and since the sample before */
 };
 
@@ -28,7 +28,8 @@ struct rf_member {
     bool serves_worker; /* it is one, or was started by one */
     bool served_worker; /* so its use until the sample before is the workers' */
     bool is_wrapper;
-    bool is_foreign; /* Another monitor measures it, or it is that monitor. */
+    bool had_new_name; /* at the sample before */
+    bool is_foreign;   /* Another monitor measures it, or it is that monitor. */
     bool had_foreign_children;
     bool has_worker_children; /* now, or among those that have gone */
     bool had_worker_children; /* that have gone */

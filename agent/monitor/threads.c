@@ -6,7 +6,7 @@
 
 enum {
     MOST_THREADS = 4096,
-    LOOKS_FOR_A_NAME = 2, /* a thread is named after it has started */
+    LOOKS_FOR_A_NAME = 4, /* A thread names itself, so only looks at which it has run count. */
     /* Most of PyTorch's threads never run. Their counters are totals, so a late look loses nothing.
      */
     IDLE_AFTER_LOOKS = 2,
@@ -57,7 +57,7 @@ static bool look_at_thread(const struct rf_member *member, struct rf_thread *thr
     if (!rf_proc_schedule(member->pid, thread->id, &now.cpu, &now.cpu_wait))
         return false;
     thread->idle_looks = now.cpu > thread->total.cpu ? 0 : thread->idle_looks + 1;
-    if (thread->looks++ < LOOKS_FOR_A_NAME && !is_main)
+    if (!thread->idle_looks && thread->looks++ < LOOKS_FOR_A_NAME && !is_main)
         thread->kind = rf_thread_kind_of(member->pid, thread->id);
     /* All of a worker's bytes are the workers', so its process's total will do. */
     if (!thread->idle_looks && !member->serves_worker)

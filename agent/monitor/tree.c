@@ -230,7 +230,7 @@ static void find_role(struct rf_process_tree *tree, struct rf_member *member)
 
 static void look_at(struct rf_process_tree *tree, struct rf_member *member)
 {
-    bool is_new = !member->status.name[0];
+    bool is_new = !member->status.name[0], has_new_name;
 
     member->before = member->status;
     member->has_gone = !rf_proc_status(member->pid, &member->status) ||
@@ -248,7 +248,10 @@ static void look_at(struct rf_process_tree *tree, struct rf_member *member)
     tree->has_had_foreign |= member->is_foreign;
     if (member->is_foreign)
         return;
-    sort_in(tree, member, strcmp(member->status.name, member->before.name) != 0);
+    /* An exec sets the name before the command line and the variables, so those are read twice. */
+    has_new_name = strcmp(member->status.name, member->before.name) != 0;
+    sort_in(tree, member, has_new_name || member->had_new_name);
+    member->had_new_name = has_new_name;
     tree->knows_waits |= rf_threads_look(member);
     add_children(tree, member);
 }

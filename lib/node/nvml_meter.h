@@ -14,13 +14,14 @@ enum {
 struct rf_gpu_meter {
     const struct rf_nvml *nvml;
     nvml_device_t device;
-    char uuid[RF_NVML_TEXT_SIZE], name[RF_NVML_TEXT_SIZE];
-    bool is_slice;
     /* What the reading before has left. */
     double joules;
     nvml_gpm_sample_t earlier, later;
-    bool has_earlier;
     unsigned long long use_read_until;
+    bool has_earlier;
+
+    bool is_slice;
+    char uuid[RF_NVML_TEXT_SIZE], name[RF_NVML_TEXT_SIZE];
 };
 
 struct rf_gpu_process {

@@ -56,41 +56,28 @@ setup() {
         .memory_limit == 314572800 and .step_memory_limit == 314572800 and .peak_memory > 200 * 1048576)'
 }
 
-@test "memory is the cgroup's, with files in /dev/shm and without the page cache, and a daemon counts" {
-    cat >task <<'SCRIPT'
-head -c 40M /dev/zero >/dev/shm/held
-(sh -c 'until [ -e orphaned ]; do sleep 1; done; exec python3 -ISc "$DAEMON"' &)
-touch orphaned
-eval "$HOLD"
-grep -E '^(in)?active_file ' "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/memory.stat" | awk '{ sum += $2 } END { print sum }' >cache
-rm /dev/shm/held
-SCRIPT
-    LARGE=$(gcc -print-prog-name=cc1)
-    export LARGE
-    DAEMON='import os, time
-with open(os.environ["LARGE"], "rb", 0) as file:
-    while file.read(1 << 20): pass
-time.sleep(3000)' submit --dp-world-sizes=1 --dp-workers=1 --mem=500M <<<"srun sh task"
-    eventually has_recorded step-0-0 ".sample[-1].read >= $(stat -c %s "$LARGE")"
-    touch finish
-    eventually job_is "$JOB" COMPLETED
-    recorded step-0-0
-    holds ".sample[-1].peak_memory - 40 * 1048576 | . > 0 and . < $(<cache)"
-    holds '.node[0] | .peak_memory > 40 * 1048576 and .shm_peak >= 40 * 1048576 and .shm_size > .shm_peak and .oom_kills == 0'
-    take "$JOB"
-    holds '.memory | .source == "cgroup" and .peak_bytes > 40 * 1048576 and .shm_peak_bytes >= 40 * 1048576'
-}
-
-@test "a task's ending is recorded, and a cancelled one has not failed" {
-    a_cancelled_task_has_not_failed
-}
-
 is_frozen() {
     grep -qx "frozen 1" "/sys/fs/cgroup$(cut -d: -f3 "/proc/$(<up)/cgroup")/cgroup.events"
 }
 
-@test "a suspension, which freezes the monitor too, is a pause" {
+# One job shows it all, as each takes long here. The daemon fills the page cache.
+@test "memory has /dev/shm's files but no page cache, a daemon counts, and a freeze is a pause" {
+    cat >task <<'SCRIPT'
+head -c 20M /dev/zero >/dev/shm/held
+(sh -c 'until [ -e orphaned ]; do sleep 1; done; head -c 16M "$LARGE" >/dev/null; touch read; exec sleep 3000' &)
+touch orphaned
+until [ -e read ]; do sleep 1; done
+eval "$HOLD_THROUGH_TSTP"
+awk '/^(in)?active_file / { sum += $2 } END { print sum }' "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/memory.stat" >cache
+rm /dev/shm/held
+SCRIPT
+    LARGE=$(gcc -print-prog-name=cc1) submit --dp-world-sizes=1 --dp-workers=1 <<<"srun sh task"
     a_suspension_is_a_pause is_frozen
+    holds ".sample[-1] | .read > 36 * 1048576 and (.peak_memory - 20 * 1048576 | . > 0 and . < $(<cache))"
+    take "$JOB"
+    holds '.memory | .source == "cgroup" and .oom_kills == 0 and .peak_bytes > 20 * 1048576 and
+        .shm_peak_bytes >= 20 * 1048576 and .shm_bytes > .shm_peak_bytes'
+    holds '.paused_seconds >= 1'
 }
 
 @test "a monitor is in a cgroup of its step's tasks" {

@@ -93,10 +93,11 @@ done.set()'
     XDG_STATE_HOME=$PWD/small PYTHONPATH=$ROOT/build/python run -0 unshare --user --map-root-user --mount sh -c '
         mount -t tmpfs -o size=64k none small && ! head -c 1M /dev/zero >small/filler 2>/dev/null &&
         rankfit run --dp-world-sizes=2 -- "$TRAINEE" --steps 3 && echo trained &&
-        rankfit run --dp-world-sizes=1 -- sh -c "sleep 0.5; rm small/filler; exec \$TRAINEE --steps 3" &&
-        rankfit report --json | jq .epochs[1].samples'
+        rm small/filler && rankfit run --dp-world-sizes=1 -- sh -c "
+            cat /dev/zero >small/filler 2>/dev/null; sleep 0.5; rm small/filler; exec \$TRAINEE --steps 3" &&
+        rankfit report --json | jq -c "[.epochs[1].samples, .worlds[0].ranks[0].exit_status]"'
     shows trained
-    equal "${lines[-1]}" 12
+    equal "${lines[-1]}" "[12,0]"
 }
 
 @test "a rank that rankfit stops for another's failure has not failed" {
@@ -144,4 +145,22 @@ watch_gpus() {
     ln -s "$NVML_STAND_IN/libold-nvml.so" libnvidia-ml.so.1
     watch_gpus CUDA_VISIBLE_DEVICES=2 LD_LIBRARY_PATH="$PWD"
     equal "$(figure "$figures")" '["GPU-2",0,true,false,false,false]'
+}
+
+@test "a fork that becomes another program was no worker" {
+    fresh_reports
+    rankfit run --dp-world-sizes=1 -- python3 -ISc '
+import os, time
+if not os.fork():
+    while time.process_time() < 0.2: pass
+    while not os.path.exists("become"): time.sleep(0.05)
+    os.execvp("sh", ["sh", "-c", os.environ["HOLD"]])
+os.wait()' 3>&- &
+    eventually has_recorded 'world-*' '.sample[-1].worker_cpu > 0.15'
+    touch become
+    eventually has_recorded 'world-*' '.sample[-1] | .worker_cpu < 0.05 and .cpu > 0.15'
+    touch finish
+    wait $!
+    recorded 'world-*'
+    holds '.sample[-1].worker_cpu < 0.05'
 }

@@ -100,7 +100,7 @@ exec python3 -ISc '
 import os, sys, time
 start = time.process_time()
 while time.process_time() < start + 1: pass
-os.read(os.open("/dev/zero", os.O_RDONLY), 8 << 20)
+os.read(os.open("/dev/zero", os.O_RDONLY), 9 << 20)
 open("spent", "w").close()
 exec(sys.argv[1])' "$1"
 SCRIPT
@@ -179,24 +179,11 @@ has_recorded() {
     recorded "$1" && holds "$2" 2>/dev/null
 }
 
-# The rank answers SIGTERM with status 1, as torchrun does.
-a_cancelled_task_has_not_failed() {
-    submit --dp-world-sizes=1 --dp-workers=1 <<<"srun sh -c 'exit 3'; srun sh -c 'trap \"exit 1\" TERM; $HOLD'"
-    eventually has_lines 1 up
-    scancel "$JOB"
-    eventually job_has_ended "$JOB"
-    recorded step-0-0
-    equal "$(figure '.exit[] | [.status, .signal, .stopped]')" "[3,null,0]"
-    recorded step-0-1
-    equal "$(figure '.exit[].stopped')" 1
-    recorded script-0
-    equal "$(figure '.exit[].stopped')" 1
-}
+# With this, only Slurm's last means of stopping a task can be taken for the pause.
+export HOLD_THROUGH_TSTP="trap \"\" TSTP; $HOLD"
 
-# a_suspension_is_a_pause CONDITION...: the task stands still once that holds. It ignores SIGTSTP, so
-# that only the real thing can be taken for a pause.
+# a_suspension_is_a_pause CONDITION...: suspends the job's step until that holds, and ends the job.
 a_suspension_is_a_pause() {
-    submit --dp-world-sizes=1 --dp-workers=1 <<<"srun sh -c 'trap \"\" TSTP; $HOLD'"
     eventually has_lines 1 up
     scontrol suspend "$JOB"
     eventually "$@"

@@ -19,8 +19,11 @@ static struct rf_records records;
 
 static void add_group(double start)
 {
-    *RF_APPEND(tree.groups, tree.group_count) = (struct rf_group){
-        .place = {0, 0, 1}, .start = start, .end = start, .is_alive = true, .status = RF_NO_STATUS};
+    *RF_APPEND(tree.groups, tree.group_count) = (struct rf_group){.place.world_size = 1,
+                                                                  .start = start,
+                                                                  .end = start,
+                                                                  .is_alive = true,
+                                                                  .status = RF_NO_STATUS};
 }
 
 static void begin(enum rf_role role)

@@ -207,11 +207,22 @@ SCRIPT
     equal "$(figure '.warnings[]')" "The figures of 2 ranks stop early: the job ended first, or the monitor was killed."
 }
 
+# The rank answers SIGTERM with status 1, as torchrun does.
 @test "a task's ending is recorded, and a cancelled one has not failed" {
-    a_cancelled_task_has_not_failed
+    submit --dp-world-sizes=1 --dp-workers=1 <<<"srun sh -c 'exit 3'; srun sh -c 'trap \"exit 1\" TERM; $HOLD'"
+    eventually has_lines 1 up
+    scancel "$JOB"
+    eventually job_has_ended "$JOB"
+    recorded step-0-0
+    equal "$(figure '.exit[] | [.status, .signal, .stopped]')" "[3,null,0]"
+    recorded step-0-1
+    equal "$(figure '.exit[].stopped')" 1
+    recorded script-0
+    equal "$(figure '.exit[].stopped')" 1
 }
 
 @test "a suspension is a pause" {
+    submit --dp-world-sizes=1 <<<"srun sh -c '$HOLD_THROUGH_TSTP'"
     a_suspension_is_a_pause has_recorded step-0-0 .pause
 }
 

@@ -9,6 +9,9 @@ TEST_PACKAGES=(check bats jq procps iproute2 dataset-fashion-mnist python3-venv 
     busybox-static "${MODULE_PACKAGES[@]}")
 ROOT_TOOL_PACKAGES=(debootstrap debian-archive-keyring rsync)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck git jq)
+# The oldest releases that the probe supports. conda-forge's build for CPUs is a download of
+# 150 MB, where PyPI's wheel would bring gigabytes of CUDA libraries, and no Python.
+OLDEST_PACKAGES=(python=3.9.23 'pytorch=2.4.0=cpu_generic*' numpy=1.26.4 pip)
 
 unpack_module_systems() {
     local tree=$RANKFIT_CACHE/modules package
@@ -71,4 +74,27 @@ install_apptainer() {
 # on a machine that could have had it.
 need_apptainer() {
     exclusively apptainer install_apptainer
+}
+
+install_oldest_pytorch() {
+    local prefix=$RANKFIT_CACHE/oldest requirements=$RANKFIT_ROOT/tests/requirements-oldest.txt wanted
+    wanted="${OLDEST_PACKAGES[*]} $(grep -v '^#' "$requirements" | xargs)"
+    [[ $(cat "$prefix/installed" 2>/dev/null) != "$wanted" ]] || return 0
+    if ! command -v micromamba >/dev/null; then
+        say "micromamba is not on PATH, and the oldest PyTorch comes from conda-forge"
+        return 1
+    fi
+    say "installing from conda-forge and PyPI into $prefix (1 GB): $wanted"
+    rm -rf "$prefix"
+    # The tests import few of the modules, so compiling them all would waste most of the time.
+    micromamba create --yes --quiet --no-pyc --prefix "$prefix" --override-channels \
+        --channel conda-forge "${OLDEST_PACKAGES[@]}" >&2 &&
+        "$prefix/bin/python" -I -m pip install --quiet --no-compile --root-user-action=ignore \
+            --requirement "$requirements" >&2 &&
+        echo "$wanted" >"$prefix/installed"
+}
+
+# need_oldest_pytorch: installs it, with its Python and frameworks, into $RANKFIT_CACHE/oldest.
+need_oldest_pytorch() {
+    exclusively oldest install_oldest_pytorch
 }

@@ -36,10 +36,9 @@ def main() -> None:
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, candidate.final_steps)
     candidate.track(network=network, optimizer=optimizer, schedule=schedule)
     model = nn.parallel.DistributedDataParallel(network)
-    rankfit.time_ddp(model)
 
     for epoch in candidate.epochs():
-        for (images, labels), last in candidate.microsteps(rankfit.progress(loader)):
+        for (images, labels), last in candidate.microsteps(loader):
             with contextlib.nullcontext() if last else model.no_sync():
                 loss = nn.functional.cross_entropy(model(images.to(device)), labels.to(device))
                 torch.autograd.backward(loss / sampler.geometry.accumulation_steps)

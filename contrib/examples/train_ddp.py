@@ -1,10 +1,9 @@
-"""An ordinary DistributedDataParallel script. Of rankfit it knows only RANKFIT_WORKERS.
+"""An ordinary DistributedDataParallel script, which gets its CPUs and its report as it is.
 
-srun --dp-world-sizes=4 --dp-workers=6 python3 train_ddp.py
+srun --gres=gpu:4 --dp-workers=6 torchrun --nproc-per-node=4 train_ddp.py --workers=6
 """
 
 import argparse
-import os
 from pathlib import Path
 
 import torch
@@ -19,6 +18,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--data", type=Path, default=DEBIAN_FOLDER)
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--batch-size", type=int, default=32, help="per rank")
+    parser.add_argument("--workers", type=int, default=1, help="of each rank's loader")
     parser.add_argument("--lr", type=float, default=0.002)
     parser.add_argument("--samples", type=int, help="use only this many of each part")
     return parser.parse_args()
@@ -26,7 +26,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_arguments()
-    workers = int(os.environ.get("RANKFIT_WORKERS", "0"))
+    workers = options.workers
     device = join_world()
     leads = dist.get_rank() == 0
     if leads:

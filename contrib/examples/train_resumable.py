@@ -62,12 +62,11 @@ def main() -> None:
         for name, state in torch.load(options.resume / "checkpoint.pt", device).items():
             parts[name].load_state_dict(state)
     model = nn.parallel.DistributedDataParallel(network)
-    rankfit.time_ddp(model)
 
     stop = min(options.stop_at or options.steps, options.steps)
     while schedule.last_epoch < stop:
         sampler.set_epoch(schedule.last_epoch // sampler.steps_per_epoch)
-        for ((images, labels), (samples,)), last in sampler.microsteps(rankfit.progress(loader)):
+        for ((images, labels), (samples,)), last in sampler.microsteps(loader):
             if options.trace:
                 trace(options.trace, schedule.last_epoch, samples)
             with contextlib.nullcontext() if last else model.no_sync():

@@ -10,10 +10,13 @@ setup_file() {
     export LIGHTNING="$ROOT/contrib/examples/train_lightning.py --epochs=1 --samples=6000"
 }
 
-# trained WORLDS RANKS: so many worlds of that size learned. A guess is right one time in ten.
+# trained WORLDS RANKS: so many worlds of that size learned, and were measured. A guess is right one time in ten.
 trained() {
     equal "$(grep -c "$2 ranks on cpu, 1 workers each" <<<"$output")" "$1"
     equal "$(grep -cE 'test accuracy: 0\.[6-9]' <<<"$output")" "$1"
+    # The scripts do not import rankfit, and yet each rank's wait for data is known.
+    equal "$(rankfit report --json | jq -c '[.worlds[] | [.ranks[] | select(.duty > 0)] | length]')" \
+        "$(jq -nc "[range($1) | $2]")"
 }
 
 @test "DDP under plain srun, over two nodes" {

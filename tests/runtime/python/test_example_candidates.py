@@ -77,6 +77,10 @@ def test_the_ddp_search_finds_the_best_rate(tmp_path):
     assert (result["status"], result["winner"]) == ("complete", "fast")
     assert first["slow"] > first["middle"] > first["fast"] > second["fast"]
     assert list(second) == ["fast"]
+    # The script marks nothing, and the probe knows which epoch a resumed candidate is in.
+    report = json.loads(run_command(BUILD / "cli/rankfit", "report", "--json", tmp_path / "search"))
+    measured = [epoch for epoch in report["epochs"] if epoch["series"] == "fast" and epoch["duty"]]
+    assert [(epoch["epoch"], epoch["samples"]) for epoch in measured] == [(0, 2560), (1, 2560)]
 
 
 @pytest.mark.parametrize("name", ["c", "ddp"])

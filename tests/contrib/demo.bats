@@ -2,8 +2,14 @@
 
 load ../infra/workstation
 
-@test "the demo gets 50 CPUs, trains both worlds and finds the best rate, without PyTorch" {
+@test "the demo asks a report for its workers, gets 50 CPUs, trains both worlds and finds the best rate, without PyTorch" {
     XDG_CACHE_HOME=$PWD PATH=/usr/bin:/bin run -0 "$ROOT/contrib/demo"
+    shows "job 1 (train)" "job 2 (train)" "--dp-workers=auto takes"
+    # The load decides the verdicts, but none may call GPUs fed that mostly waited.
+    awk 'match($0, /duty [0-9]+% in steady/) { duty = substr($0, RSTART + 5) + 0; reports++ }
+        /were fed/ && duty < 50 { exit 1 } END { if (reports < 3) exit 1 }' <<<"$output"
+    # The workers change nothing that is learned.
+    equal "$(grep '^epoch 2: training loss' <<<"$output" | uniq -c | awk '{ print $1 }')" 2
     shows NumCPUs=50
     for world in 0 1; do
         shows "[world $world] world size 4 on mpi, 6 workers"

@@ -3,10 +3,16 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <zlib.h>
+
+#include "random.h"
+
+#define MOST_RADIANS 0.15F
 
 enum {
     IDX_OF_BYTES = 0x800,
@@ -38,12 +44,15 @@ static uint8_t *read_items(gzFile file, bool images, uint32_t *count)
 
 static uint8_t *read_file(const char *folder, const char *part, bool images, uint32_t *count)
 {
+    const char *kind = images ? "images-idx3" : "labels-idx1";
     char path[PATH_MAX];
     uint8_t *items;
     gzFile file;
 
-    snprintf(path, sizeof(path), "%s/%s-%s-ubyte.gz", folder, part,
-             images ? "images-idx3" : "labels-idx1");
+    /* An unpacked file is read far faster, and zlib takes both kinds. */
+    snprintf(path, sizeof(path), "%s/%s-%s-ubyte", folder, part, kind);
+    if (access(path, F_OK) != 0)
+        snprintf(path, sizeof(path), "%s/%s-%s-ubyte.gz", folder, part, kind);
     file = gzopen(path, "rb");
     if (!file) {
         fprintf(stderr, "train: %s: %s; install dataset-fashion-mnist, or use --data DIR\n", path,
@@ -86,4 +95,36 @@ void dataset_decode(const struct dataset *dataset, uint32_t index, float input[P
 
     for (int i = 0; i < PIXELS; i++)
         input[i] = (float)image[i] / 255.0F;
+}
+
+/* The mean of the four pixels around a point, each weighted by how near it is. */
+static float interpolate(const float image[PIXELS], float x, float y)
+{
+    int left = (int)floorf(x), top = (int)floorf(y);
+    float value = 0;
+
+    for (int row = top; row <= top + 1; row++)
+        for (int column = left; column <= left + 1; column++)
+            if (row >= 0 && row < SIDE && column >= 0 && column < SIDE)
+                value += image[row * SIDE + column] * (1 - fabsf(x - (float)column)) *
+                         (1 - fabsf(y - (float)row));
+    return value;
+}
+
+void dataset_decode_turned(const struct dataset *dataset, uint32_t index, uint64_t seed,
+                           float input[PIXELS])
+{
+    const float centre = (SIDE - 1) / 2.0F;
+    float angle = MOST_RADIANS * (2 * next_fraction(&seed) - 1);
+    float cosine = cosf(angle), sine = sinf(angle);
+    float upright[PIXELS];
+
+    dataset_decode(dataset, index, upright);
+    for (int row = 0; row < SIDE; row++)
+        for (int column = 0; column < SIDE; column++) {
+            float x = (float)column - centre, y = (float)row - centre;
+
+            input[row * SIDE + column] = interpolate(upright, centre + cosine * x - sine * y,
+                                                     centre + sine * x + cosine * y);
+        }
 }

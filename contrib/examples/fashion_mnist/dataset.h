@@ -1,4 +1,4 @@
-/* Fashion-MNIST, read from its gzipped IDX files. */
+/* Fashion-MNIST, read from its IDX files, which may be gzipped. */
 #ifndef DATASET_H
 #define DATASET_H
 
@@ -23,5 +23,9 @@ void dataset_free(struct dataset *dataset);
 
 /* One image as the model's input. */
 void dataset_decode(const struct dataset *dataset, uint32_t index, float input[PIXELS]);
+
+/* The same, turned about its centre by an angle that `seed` decides. */
+void dataset_decode_turned(const struct dataset *dataset, uint32_t index, uint64_t seed,
+                           float input[PIXELS]);
 
 #endif

@@ -16,7 +16,7 @@ struct loader;
 
 /* `first_step` counts over all epochs. NULL if memory or threads ran out. */
 struct loader *loader_create(const struct dataset *dataset, const rankfit_sampler *sampler,
-                             uint64_t first_step, int workers);
+                             uint64_t first_step, int workers, bool augment);
 void loader_destroy(struct loader *loader);
 
 /* Valid until the next call. */

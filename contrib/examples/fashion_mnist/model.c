@@ -9,11 +9,8 @@
 
 static void randomise(float *weights, int inputs, uint64_t *state)
 {
-    for (int i = 0; i < HIDDEN; i++) {
-        float unit = (float)(next_random(state) >> 40) * 0x1p-24F;
-
-        weights[i] = (2 * unit - 1) / sqrtf((float)inputs);
-    }
+    for (int i = 0; i < HIDDEN; i++)
+        weights[i] = (2 * next_fraction(state) - 1) / sqrtf((float)inputs);
 }
 
 void model_randomise(union parameters *weights, uint64_t seed)

@@ -13,4 +13,10 @@ static inline uint64_t next_random(uint64_t *state)
     return mixed ^ mixed >> 31;
 }
 
+/* From 0 to just under 1. */
+static inline float next_fraction(uint64_t *state)
+{
+    return (float)(next_random(state) >> 40) * 0x1p-24F;
+}
+
 #endif

@@ -19,7 +19,8 @@ static const char USAGE[] =
     "  --steps N     optimizer steps, in place of --epochs\n"
     "  --lr RATE     the first learning rate, which falls to zero (default 0.1)\n"
     "  --seed N      for the weights and the order of the samples (default 0)\n"
-    "  --data DIR    default /usr/share/datasets/fashion-mnist\n"
+    "  --augment     turn each image a little, at random, which gives the loader work to do\n"
+    "  --data DIR    default $FASHION_MNIST, or /usr/share/datasets/fashion-mnist\n"
     "  --stop-at N   stop early, when N steps are done\n"
     "  --save DIR    write a checkpoint there at the end\n"
     "  --resume DIR  go on from a checkpoint, at any world size\n"
@@ -70,6 +71,9 @@ static bool take_flag(struct settings *settings, int flag)
         return parse_count("--seed", optarg, 0, LARGEST_NUMBER, &settings->seed);
     case 'l':
         return parse_rate(optarg, &settings->learning_rate);
+    case 'g':
+        settings->augment = true;
+        return true;
     case 'd':
         settings->data = optarg;
         return true;
@@ -121,22 +125,18 @@ static bool read_rung(struct settings *settings)
 bool settings_read(struct settings *settings, int argc, char **argv)
 {
     static const struct option FLAGS[] = {
-        {"epochs", required_argument, NULL, 'e'},
-        {"steps", required_argument, NULL, 'n'},
-        {"seed", required_argument, NULL, 's'},
-        {"lr", required_argument, NULL, 'l'},
-        {"data", required_argument, NULL, 'd'},
-        {"stop-at", required_argument, NULL, 'a'},
-        {"save", required_argument, NULL, 'w'},
-        {"resume", required_argument, NULL, 'r'},
-        {"trace", required_argument, NULL, 't'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"epochs", required_argument, NULL, 'e'},  {"steps", required_argument, NULL, 'n'},
+        {"seed", required_argument, NULL, 's'},    {"lr", required_argument, NULL, 'l'},
+        {"augment", no_argument, NULL, 'g'},       {"data", required_argument, NULL, 'd'},
+        {"stop-at", required_argument, NULL, 'a'}, {"save", required_argument, NULL, 'w'},
+        {"resume", required_argument, NULL, 'r'},  {"trace", required_argument, NULL, 't'},
+        {"help", no_argument, NULL, 'h'},          {0},
     };
+    const char *data = read_text("FASHION_MNIST");
     int flag;
 
     *settings = (struct settings){
-        .data = "/usr/share/datasets/fashion-mnist",
+        .data = data ? data : "/usr/share/datasets/fashion-mnist",
         .learning_rate = 0.1,
         .epochs = 2,
     };

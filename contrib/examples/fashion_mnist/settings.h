@@ -13,6 +13,7 @@ struct settings {
     int workers;
     int stop_at;    /* 0: the last step */
     int stop_epoch; /* 0: the last epoch */
+    bool augment;
     bool in_search;
     const char *resume; /* these three are folders, or NULL */
     const char *save;

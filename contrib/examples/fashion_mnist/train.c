@@ -250,8 +250,8 @@ static int run(struct trainer *trainer)
         !dataset_read(&trainer->test, settings->data, "t10k") || !make_sampler(trainer) ||
         !start_or_resume(trainer) || !open_outputs(trainer))
         return EXIT_BAD_INPUT;
-    trainer->loader =
-        loader_create(&trainer->training, trainer->sampler, trainer->step, settings->workers);
+    trainer->loader = loader_create(&trainer->training, trainer->sampler, trainer->step,
+                                    settings->workers, settings->augment);
     if (!trainer->loader) {
         fprintf(stderr, "train: cannot start %d loader workers\n", settings->workers);
         return EXIT_FAILURE;

@@ -238,6 +238,15 @@ def inference():
     sleep("nowhere", 2)
 
 
+def compilation():
+    def backend(graph, _):
+        sleep("nowhere", 2)
+        return graph.forward
+
+    model, optimizer = make_model()
+    train(loader(), torch.compile(model, backend=backend), optimizer)
+
+
 def evaluation():
     model, optimizer = make_model()
     for index, batch in enumerate(loader(12)):

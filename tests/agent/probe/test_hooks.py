@@ -21,6 +21,7 @@ UNCHANGED = ["identities", "lifetimes", "failure", "compiled", "compiled_autogra
 UNCHANGED += ["group_in_python"]
 MEASURED = ["preparation", "inference", "background_thread", "training_thread", "skipped_steps"]
 MEASURED += ["saving", "spawned_ranks", "own_word", "another_release", "standin_gpu", "evaluation"]
+MEASURED += ["compilation"]
 
 
 class Scene:
@@ -113,6 +114,11 @@ def test_neither_preparing_data_nor_a_loaders_worker_leaves_a_file(scene):
 def test_inference_is_steady_state_and_what_follows_it_is_not(scene):
     scene("inference").holds_its_sleeps("compute")
     assert scene("inference").sum("samples") == 8
+
+
+def test_compiling_the_first_step_is_start_up(scene):
+    scene("compilation").holds_its_sleeps()
+    assert scene("compilation").sum("steps") == 4
 
 
 def test_a_validation_needs_no_loader(scene):

@@ -42,7 +42,7 @@ class Account:
         self.intervals: Intervals | None = None  # None during the start-up
         self.now = 0.0
         self._mode = _NOTHING
-        self._is_probed = self._infers = self._has_collectives = False
+        self._is_probed = self._infers = self._compiles = self._has_collectives = False
 
         self._spent = [0.0] * 4
         self._part = _WORK
@@ -321,6 +321,10 @@ class Account:
 
     # ---- What the probe sees of steps ----
 
+    def note_compilation(self, _: None) -> None:
+        """The first step was spent on compiling the model, so it is start-up."""
+        self._compiles = True
+
     def backward(self, _: None) -> None:
         self._has_new_gradients = True
         if not self._evaluation and not self._unjudged:
@@ -421,7 +425,10 @@ class Account:
         self._begin_epoch_with(passes)
         is_first = self._mode == _NOTHING
         if is_first:
-            self._start(_LOADERS, max(each.batch_time for each in passes))
+            first_batch = max(each.batch_time for each in passes)
+            self._start(_LOADERS, self.now if self._compiles else first_batch)
+            if self._compiles:
+                self._spent[_WORK] = self._spent[_COLLECTIVES] = 0.0
         elif self._mode == _BARE_STEPS:
             self._mode = _LOADERS
         for each in passes:

@@ -83,6 +83,11 @@ def hide_from_dynamo(package: str = __name__.rpartition(".")[0]) -> None:
                         skip_code(code)
 
 
+def has_compiled() -> bool:
+    counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
+    return bool(counters.get("stats", {}).get("unique_graphs"))
+
+
 def in_backward() -> bool:
     """Whether the calling thread works for backward(). On a GPU, autograd has its own threads."""
     torch = sys.modules.get("torch")

@@ -348,6 +348,8 @@ class Recorder:
             if is_alive and (self._has_trained or self._has_spoken):
                 return False
             self._thread = get_ident()
+        if not self._has_trained and hooking.has_compiled():
+            self._mark(Account.note_compilation)
         self._has_trained = True
         return True
 

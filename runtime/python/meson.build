@@ -35,6 +35,7 @@ package_files = files(
 recording_files = files(
   'rankfit/_recording/__init__.py',
   'rankfit/_recording/account.py',
+  'rankfit/_recording/booking.py',
   'rankfit/_recording/hooking.py',
   'rankfit/_recording/intervals.py',
   'rankfit/_recording/loaders.py',

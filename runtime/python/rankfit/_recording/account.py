@@ -1,12 +1,8 @@
 """Books the time between a training's marks as data, compute, collectives, validation or saving.
 
 The account is arithmetic alone: it gets marks in order, each a method of its own with a time and an
-argument. Time belongs to the *holder*, the pass that was last asked for a batch, and gathers there
-as its trail. The trail counts once a step or the pass's next batch shows that it was work on a
-batch. So whatever a program does after its training counts nowhere.
-
-Where the program speaks for itself, through progress() or a callback, it is one more pass. Its
-word decides on epochs, steps and samples, and the probe's marks add what it leaves unsaid.
+argument. Where the program speaks for itself, through progress() or a callback, its word decides on
+epochs, steps and samples, and the probe's marks add what it leaves unsaid.
 """
 
 from __future__ import annotations
@@ -15,62 +11,44 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .intervals import Intervals
+from .booking import (
+    BARE_STEPS,
+    COLLECTIVES,
+    INFERENCE,
+    LOADERS,
+    NOTHING,
+    PAUSE_SECONDS,
+    PROGRAM,
+    REHEARSAL_SECONDS,
+    SAVING,
+    WAIT,
+    WORK,
+    Booking,
+)
 from .passes import READ_AHEAD, Evaluation, Pass, add_samples, feeders
 
 Mark = tuple[Callable[["Account", Any], None], float, Any]
 
-# What the records are about.
-_NOTHING, _INFERENCE, _BARE_STEPS, _LOADERS, _PROGRAM = range(5)
-# Where the time goes that is passing now.
-_WORK, _COLLECTIVES, _WAIT, _SAVING = range(4)
-_PART_NAMES = ("compute", "collectives", "data", "saving")
-
-# So little inference, or so few steps without a loader, were only the start-up of what follows.
-_REHEARSAL_SECONDS = 60.0
-_REHEARSAL_STEPS = 10
 _MOST_STEPS_ON_ONE_BATCH = 32
-_IDLE_STEPS = 8  # A pass that has given no batch for so many has been left behind.
 _MOST_UNJUDGED = 16
 _STEPS_BETWEEN_EVALUATIONS = 4
-_PAUSE_SECONDS = 2.0
 _AT_ONCE_SECONDS = 0.01
 
 
-class Account:
+class Account(Booking):
     def __init__(self) -> None:
-        self.intervals: Intervals | None = None  # None during the start-up
-        self.now = 0.0
-        self._mode = _NOTHING
-        self._is_probed = self._infers = self._compiles = self._has_collectives = False
-
-        self._spent = [0.0] * 4
-        self._part = _WORK
-        self._fetched: Pass | None = None
-        self._saves = self._collectives = 0  # that are open, one inside the other
-
-        self._own = Pass(trains=True)  # the program's, or that of steps without a loader
-        self._holder: Pass | None = None
+        super().__init__()
+        self._infers = self._compiles = False
         self._last: Pass | None = None  # It gave the latest batch.
         self._unjudged: list[Pass] = []
-        self._training: list[Pass] = []
-        self._with_gradients = True
         self._stepped: Pass | None = None  # the holder, if a step is the latest that happened
         self._after_step: float | None = None  # how long it then took to ask for a batch
 
-        self._epoch = -1
-        self._epoch_passes: list[Pass] = []
-        self._position: tuple[int, int] | None = None
-
         self._has_trained = self._has_new_batch = self._has_new_gradients = False
-        self._steps = self._fed_steps = self._steps_without_batch = self._steps_per_batch = 0
+        self._steps_without_batch = self._steps_per_batch = 0
         self._optimizers: set[int] = set()  # those that have taken the latest step
-
-        self._evaluation: Evaluation | None = None
         self._evaluated_at = 0  # the step
         self._step_work = 0.0  # up to the latest backward pass
-
-        self._in_epoch = self._waits = self._wait_holds_collectives = False
 
     def take(self, marks: Iterable[Mark]) -> None:
         spent = self._spent
@@ -79,147 +57,6 @@ class Account:
                 spent[self._part] += time - self.now
                 self.now = time
             method(self, argument)
-
-    def phase(self) -> str:
-        if not self.intervals:
-            return "startup"
-        holder = self._holder
-        if self._part != _SAVING and self._evaluation:
-            return "validation"
-        if self._part != _SAVING and holder and not self._is_live(holder):
-            is_odd = holder.with_gradients != self._with_gradients
-            if holder.validates or is_odd or holder.unbooked_batches > READ_AHEAD:
-                return "validation"
-        return _PART_NAMES[self._part]
-
-    # ---- Booking ----
-
-    def _route(self) -> None:
-        if self._fetched:
-            self._part = _WAIT
-        elif self._saves:
-            self._part = _SAVING
-        elif self._collectives and (not self._waits or self._wait_holds_collectives):
-            self._part = _COLLECTIVES
-        else:
-            self._part = _WAIT if self._waits else _WORK
-
-    def _start(self, mode: int, first_batch: float) -> None:
-        """Ends the start-up. What was booked before was part of it."""
-        self._mode = mode
-        self.intervals = Intervals(first_batch, max(self._epoch, 0), split=mode != _BARE_STEPS)
-        self.intervals.knows_collectives = self._has_collectives
-        self.intervals.knows_validation = self._is_probed and mode != _BARE_STEPS
-        self.intervals.knows_saving = self._is_probed
-
-    def _is_rehearsal(self) -> bool:
-        if not self.intervals:
-            return True
-        if self._mode == _LOADERS:  # A batch was taken to try the model out.
-            has_left = all(each.ended and not each.exhausted for each in self._training)
-            return self._fed_steps == 1 and has_left
-        if self._mode == _BARE_STEPS:
-            return self._steps <= _REHEARSAL_STEPS
-        return self._mode == _INFERENCE and self.intervals.seconds < _REHEARSAL_SECONDS
-
-    def _longest_work(self) -> float:
-        """What lasts longer than this is no work on a batch."""
-        return max(10 * self.intervals.longest_step if self.intervals else 0.0, _PAUSE_SECONDS)
-
-    def _is_live(self, each: Pass) -> bool:
-        """Whether its time is steady state."""
-        return each.trains or self._mode == _INFERENCE
-
-    def _is_under_way(self, each: Pass) -> bool:
-        return not each.ended and self._fed_steps - each.batch_step <= _IDLE_STEPS
-
-    def _book(self, end: float, data: float, work: float, collectives: float) -> None:
-        if self._evaluation:
-            self._evaluation.book(end, data, work, collectives)
-        elif self.intervals and (self._in_epoch or self._mode != _PROGRAM):
-            self.intervals.add_steady(end, data, work, collectives)
-
-    def _count(self, steps: int, samples: int | None) -> None:
-        if self._evaluation:
-            self._evaluation.count(steps, samples)
-        elif self.intervals and self._mode != _PROGRAM:
-            self.intervals.count(steps, samples)
-
-    def _hand_over(self, successor: Pass | None) -> None:
-        spent, holder = self._spent, self._holder
-        if holder:
-            holder.trail += spent[_WORK] + spent[_COLLECTIVES]
-            holder.trail_collectives += spent[_COLLECTIVES]
-            holder.trail_end = self.now
-            if holder.ended and holder is not successor:
-                self._close_trail(holder)
-        spent[_WORK] = spent[_COLLECTIVES] = 0.0
-        self._holder = successor
-
-    def _book_holders_trail(self, holder: Pass) -> float:
-        """A short cut for most steps. Gives the trail, which is all work on a batch."""
-        spent = self._spent
-        work, collectives = spent[_WORK], spent[_COLLECTIVES]
-        if holder.trail or not holder.trains:
-            self._hand_over(holder)
-            seconds = holder.trail
-            self._book_trail(holder)
-            return seconds
-        spent[_WORK] = spent[_COLLECTIVES] = 0.0
-        self._book(self.now, 0.0, work, collectives)
-        return work + collectives
-
-    def _book_trail(self, each: Pass, limit: float = math.inf) -> None:
-        """Counts its beginning as work on a batch, and forgets the rest."""
-        seconds, collectives, end = each.trail, each.trail_collectives, each.trail_end
-        if not seconds:
-            return
-        each.trail = each.trail_collectives = 0.0
-        if seconds > limit:
-            seconds, collectives, end = limit, collectives * limit / seconds, end - seconds + limit
-        if self._is_live(each):
-            self._book(end, 0.0, seconds - collectives, collectives)
-        else:
-            each.unbooked_work += seconds - collectives
-            each.unbooked_collectives += collectives
-            each.unbooked_end = end
-
-    def _close_trail(self, each: Pass) -> None:
-        self._book_trail(each, each.last_batchs_work())
-        each.owed = 0.0
-        if each.validates:
-            self._book_validation(each)
-
-    def _book_validation(self, each: Pass) -> None:
-        seconds = each.unbooked_wait + each.unbooked_work + each.unbooked_collectives
-        if self.intervals and seconds:
-            self.intervals.add_aside(each.unbooked_end, seconds)
-        each.forget_unbooked()
-        each.validates = True
-
-    def _take_for_validation(self, each: Pass) -> None:
-        self._book_trail(each, each.last_batchs_work())
-        self._book_validation(each)
-
-    def _begin_epoch_with(self, passes: list[Pass]) -> None:
-        """Unless the loaders that began the present one are still under way."""
-        before = self._epoch_passes
-        if self._mode == _PROGRAM or any(map(self._is_under_way, before)):
-            return
-        position = passes[0].position
-        # A sampler that nobody moves on says nothing about the epoch.
-        if position and position != self._position:
-            self._epoch = position[0]
-        elif not before or any(each.exhausted or each.batches > 1 for each in before):
-            self._epoch += 1
-        self._position, self._epoch_passes = position, passes
-        if self.intervals:
-            self.intervals.begin_epoch(self._epoch)
-
-    def _forget_rehearsal(self) -> None:
-        self.intervals, self._mode, self._position = None, _NOTHING, None
-        self._epoch, self._epoch_passes = -1, []
-        self._own.trail = self._own.trail_collectives = 0.0
 
     # ---- What the probe sees of loaders ----
 
@@ -241,7 +78,7 @@ class Account:
             if not each.trains:
                 self._take_for_training()  # A loader of its own tells more about a validation.
             if self._stepped and each.trains:
-                self._after_step = self._spent[_WORK] + self._spent[_COLLECTIVES]
+                self._after_step = self._spent[WORK] + self._spent[COLLECTIVES]
             if each is not self._holder:
                 self._hand_over(each)
             each.usual_trail = self._book_holders_trail(each)
@@ -249,7 +86,7 @@ class Account:
                 each.first_trail = each.usual_trail
             if not each.ended:
                 each.owed = None
-        self._fetched, self._part, self._stepped = each, _WAIT, None
+        self._fetched, self._part, self._stepped = each, WAIT, None
 
     def _end_fetch(self) -> Pass | None:
         """Gives the pass, unless its batches are the program's to count."""
@@ -257,8 +94,8 @@ class Account:
         self._route()
         if not each or self._waits:
             return None
-        wait, self._spent[_WAIT] = self._spent[_WAIT], 0.0
-        if each.trains or self._mode == _INFERENCE:
+        wait, self._spent[WAIT] = self._spent[WAIT], 0.0
+        if each.trains or self._mode == INFERENCE:
             self._book(self.now, wait, 0.0, 0.0)
         else:
             each.unbooked_wait += wait
@@ -278,7 +115,7 @@ class Account:
 
     def deliver(self, samples: int | None) -> None:
         fetched = self._fetched
-        if fetched and self._mode == _INFERENCE and not fetched.batches:
+        if fetched and self._mode == INFERENCE and not fetched.batches:
             self._begin_epoch_with([fetched])
         each = self._end_fetch()
         if not each:
@@ -290,10 +127,10 @@ class Account:
             self._has_new_batch = True
             self._count(1, samples)
             return
-        if self._mode == _NOTHING and self._infers:
+        if self._mode == NOTHING and self._infers:
             self._begin_epoch_with([each])
-            self._start(_INFERENCE, self.now)
-        if self._mode == _INFERENCE:
+            self._start(INFERENCE, self.now)
+        if self._mode == INFERENCE:
             self._count(1, samples)
         self._hold(each, samples)
 
@@ -301,7 +138,7 @@ class Account:
         """Keeps a batch until the next step shows what it was for."""
         # A long validation is not kept out of the records until then.
         work = each.unbooked_work + each.unbooked_collectives
-        is_long = work >= _PAUSE_SECONDS or each.unbooked_wait >= _REHEARSAL_SECONDS
+        is_long = work >= PAUSE_SECONDS or each.unbooked_wait >= REHEARSAL_SECONDS
         if self.intervals and (each.validates or (is_long and each.unbooked_batches > READ_AHEAD)):
             self._book_validation(each)
         each.unbooked_batches += 1
@@ -328,7 +165,7 @@ class Account:
     def backward(self, _: None) -> None:
         self._has_new_gradients = True
         if not self._evaluation and not self._unjudged:
-            self._step_work = self._spent[_WORK] + self._spent[_COLLECTIVES]
+            self._step_work = self._spent[WORK] + self._spent[COLLECTIVES]
         self._train()
         if not self._optimizers:  # The program may update its weights by hand.
             self._count_step()
@@ -336,7 +173,7 @@ class Account:
     def step(self, optimizer: int) -> None:
         is_first = not self._optimizers
         if is_first:  # So the backward passes until now were no steps of their own.
-            if self._mode == _BARE_STEPS:
+            if self._mode == BARE_STEPS:
                 self._count(-self._steps, None)
             self._steps_without_batch = 0
         self._train()
@@ -351,7 +188,7 @@ class Account:
         self._has_trained = True
         if self._evaluation:
             self._take_for_training()
-        if self._unjudged or self._mode == _NOTHING:
+        if self._unjudged or self._mode == NOTHING:
             self._judge()
         holder = self._holder
         if not holder or self._waits:
@@ -363,7 +200,7 @@ class Account:
                 self._book_trail(holder, holder.usual_trail)
         self._book_holders_trail(holder)
         self._stepped = holder
-        holder.owed = _PAUSE_SECONDS if self._after_step is None else self._after_step
+        holder.owed = PAUSE_SECONDS if self._after_step is None else self._after_step
         if self._has_new_batch:
             self._has_new_batch = False
             self._fed_steps += 1
@@ -374,12 +211,12 @@ class Account:
         passes = [each for each in self._unjudged if not each.trains]
         self._unjudged.clear()
         fed = self._find_feeders(passes)
-        has_loop = self._mode != _PROGRAM and any(not each.ended for each in fed)
-        if self._mode == _INFERENCE and not self._is_rehearsal():
-            self._mode = _LOADERS
+        has_loop = self._mode != PROGRAM and any(not each.ended for each in fed)
+        if self._mode == INFERENCE and not self._is_rehearsal():
+            self._mode = LOADERS
             for each in passes:
                 each.forget_unbooked()
-        elif self._mode == _INFERENCE or (has_loop and self._is_rehearsal()):
+        elif self._mode == INFERENCE or (has_loop and self._is_rehearsal()):
             self._forget_rehearsal()
 
         holder, trail, collectives = self._holder, 0.0, 0.0
@@ -398,11 +235,11 @@ class Account:
                 self._take_for_validation(each)
         if fed:
             self._adopt(fed)
-        elif self._mode == _NOTHING:
-            self._start(_BARE_STEPS, self.now)
-            self._spent[_WORK] = self._spent[_COLLECTIVES] = trail = collectives = 0.0
-        if not self._holder and (self._in_epoch or self._mode != _PROGRAM):
-            self._holder = self._training[-1] if self._mode == _LOADERS and self._training else None
+        elif self._mode == NOTHING:
+            self._start(BARE_STEPS, self.now)
+            self._spent[WORK] = self._spent[COLLECTIVES] = trail = collectives = 0.0
+        if not self._holder and (self._in_epoch or self._mode != PROGRAM):
+            self._holder = self._training[-1] if self._mode == LOADERS and self._training else None
             self._holder = self._holder or self._own
             self._book(self.now, 0.0, trail - collectives, collectives)
 
@@ -414,23 +251,23 @@ class Account:
             step=self._steps,
             steps_without_batch=self._steps_without_batch,
             beside_training=self._in_epoch or any(map(self._is_under_way, self._training)),
-            without_loader=self._mode == _BARE_STEPS and not self._is_rehearsal(),
+            without_loader=self._mode == BARE_STEPS and not self._is_rehearsal(),
             with_gradients=self._with_gradients,
         )
-        is_first_step = self._mode in (_NOTHING, _INFERENCE)
+        is_first_step = self._mode in (NOTHING, INFERENCE)
         return [last] if not fed and is_first_step and last and not last.ended else fed
 
     def _adopt(self, passes: list[Pass]) -> None:
         """These feed the training from now on."""
         self._begin_epoch_with(passes)
-        is_first = self._mode == _NOTHING
+        is_first = self._mode == NOTHING
         if is_first:
             first_batch = max(each.batch_time for each in passes)
-            self._start(_LOADERS, self.now if self._compiles else first_batch)
+            self._start(LOADERS, self.now if self._compiles else first_batch)
             if self._compiles:
-                self._spent[_WORK] = self._spent[_COLLECTIVES] = 0.0
-        elif self._mode == _BARE_STEPS:
-            self._mode = _LOADERS
+                self._spent[WORK] = self._spent[COLLECTIVES] = 0.0
+        elif self._mode == BARE_STEPS:
+            self._mode = LOADERS
         for each in passes:
             each.trains, each.validates = True, False
             if not is_first:
@@ -447,9 +284,9 @@ class Account:
     def _count_step(self) -> None:
         self._steps += 1
         self._steps_without_batch += 1
-        if self._mode == _BARE_STEPS:
+        if self._mode == BARE_STEPS:
             self._count(1, None)
-        elif self._steps_without_batch > READ_AHEAD and self._mode == _LOADERS and self.intervals:
+        elif self._steps_without_batch > READ_AHEAD and self._mode == LOADERS and self.intervals:
             self._count_step_without_batch(self.intervals.first_batch)
 
     def _count_step_without_batch(self, first_batch: float) -> None:
@@ -467,7 +304,7 @@ class Account:
                 each.trains = False
             self._forget_rehearsal()
             self._training, self._holder, self._fed_steps = [], self._own, 0
-            self._start(_BARE_STEPS, first_batch)
+            self._start(BARE_STEPS, first_batch)
             self._book(self.now, 0.0, self.now - first_batch, 0.0)
             self._count(steps, None)
 
@@ -494,7 +331,7 @@ class Account:
         if within_step:
             kept = holder.trail if evaluation.batches else min(self._step_work, holder.trail)
         self._book_trail(holder, holder.trail - kept)
-        self._evaluation, self._spent[_WORK] = None, kept
+        self._evaluation, self._spent[WORK] = None, kept
         if within_step and evaluation.batches:
             evaluation.data -= evaluation.latest_wait
             self._book(evaluation.end, evaluation.latest_wait, 0.0, 0.0)
@@ -513,7 +350,7 @@ class Account:
     def begin_collective(self, _: None) -> None:
         self._collectives += 1
         self._route()
-        if self._part == _COLLECTIVES:
+        if self._part == COLLECTIVES:
             self._has_collectives = True
             if self.intervals:
                 self.intervals.knows_collectives = True
@@ -529,7 +366,7 @@ class Account:
     def end_save(self, _: None) -> None:
         self._saves = max(self._saves - 1, 0)
         self._route()
-        seconds, self._spent[_SAVING] = self._spent[_SAVING], 0.0
+        seconds, self._spent[SAVING] = self._spent[SAVING], 0.0
         if self.intervals and seconds:
             self.intervals.add_aside(self.now, saving=seconds)
 
@@ -537,10 +374,10 @@ class Account:
 
     def wait(self, epoch_and_kind: tuple[int, bool]) -> None:
         self._take_for_training()
-        if self._mode != _PROGRAM:
+        if self._mode != PROGRAM:
             if self._is_rehearsal():
                 self._forget_rehearsal()
-            self._mode = _PROGRAM
+            self._mode = PROGRAM
         if self._in_epoch:
             self._end_programs_phase()
         else:
@@ -558,7 +395,7 @@ class Account:
             return
         self._end_programs_phase()
         if not self.intervals:
-            self._start(_PROGRAM, self.now)
+            self._start(PROGRAM, self.now)
         if self.intervals:
             self.intervals.count(1, samples)
 
@@ -575,8 +412,8 @@ class Account:
             self._book_trail(holder)
         self._book_trail(self._own)
         if self._waits:
-            self._book(self.now, self._spent[_WAIT], 0.0, 0.0)
-            self._spent[_WAIT], self._waits = 0.0, False
+            self._book(self.now, self._spent[WAIT], 0.0, 0.0)
+            self._spent[WAIT], self._waits = 0.0, False
             self._route()
 
     def _end_passes(self) -> None:

@@ -1,6 +1,6 @@
 """Times a training's steps that do next to nothing, so that what is added to them shows.
 
-For each line of its input it prints the seconds that a step took in one more block of steps.
+For each line of its input it prints the CPU seconds that a step took in one more block of steps.
 """
 
 import sys
@@ -22,12 +22,12 @@ def main() -> None:
     data = torch.utils.data.TensorDataset(torch.ones(STEPS, 1))
     batches = [[torch.ones(1, 1)]] * STEPS if kind == "bare" else torch.utils.data.DataLoader(data)
     for _ in sys.stdin:
-        start = time.perf_counter()
+        start = time.process_time()
         for (inputs,) in batches:
             optimizer.zero_grad()
             model(inputs).backward()
             optimizer.step()
-        print((time.perf_counter() - start) / STEPS, flush=True)
+        print((time.process_time() - start) / STEPS, flush=True)
     if kind == "ddp":
         dist.destroy_process_group()
 

@@ -22,9 +22,9 @@ struct rf_cost {
 };
 
 struct rf_diagnosis {
-    const char *key;   /* for scripts: once given out, it keeps its meaning */
-    const char *title; /* NULL for "unknown" */
-    const char *finding, *advice;
+    const char *key;              /* for scripts: once given out, it keeps its meaning */
+    const char *title;            /* NULL for "unknown" */
+    const char *finding, *advice; /* NULL where `explain` words it, or there is none */
     struct rf_cost (*cost)(const struct rf_facts *facts);
     /* Adds the evidence to the report, and may replace the finding or the advice. */
     void (*explain)(const struct rf_facts *facts, json_object *report);
@@ -40,6 +40,8 @@ extern const struct rf_diagnosis rf_gpus_idle, rf_startup_bound, rf_straggler_di
 
 /* Of steady state: a shorter wait for data is no problem. */
 #define RF_WAITS_FOR_DATA 0.1
+/* Of a rank's time: a shorter wait for a CPU is not worth a word. */
+#define RF_WAITS_FOR_CPU 0.1
 /* Of a rank's steady state, in seconds: less says nothing of its steps. */
 #define RF_TOO_SHORT 0.5
 

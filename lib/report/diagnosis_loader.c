@@ -67,12 +67,16 @@ static bool loader_was_awake(const struct rf_averages *mean)
 }
 
 /* A worker may sleep on storage or on a full queue. Whichever it was, CPUs help if the wait for
- * them is much of the delay. */
+ * them is much of the delay. The rank's own counts too, as a worker that it wakes can take its CPU.
+ */
 static bool loader_lacked_cpus(const struct rf_averages *mean)
 {
-    return mean->waiting >= STARVED * awake(mean) &&
-           (loader_was_awake(mean) ||
-            (mean->workers > 0 && mean->waiting >= MUCH_OF_DELAY * mean->data));
+    bool is_starved = mean->waiting >= STARVED * awake(mean);
+
+    if (loader_was_awake(mean))
+        return is_starved;
+    return mean->workers > 0 &&
+           rf_sum(is_starved ? mean->waiting : 0, mean->own_waiting) >= MUCH_OF_DELAY * mean->data;
 }
 
 static double waiting_share(const struct rf_facts *facts)
@@ -212,6 +216,9 @@ static void explain_starving(const struct rf_facts *facts, json_object *report)
     double own = facts->mean.own_cpus;
 
     tell_of_loader(facts, report);
+    if (facts->mean.workers > 0 && facts->mean.own_waiting >= RF_WAITS_FOR_CPU)
+        RF_EVIDENCE(report, "A rank itself waited for a CPU %s of the time.",
+                    RF_PERCENT(facts->mean.own_waiting));
     advise_without_plan(facts, workers_for_more_cpus(facts), report);
     if (left_cpus_unused(facts))
         RF_ADVICE(report, "The ranks used under half of their CPUs. Something pins their threads, "
@@ -289,10 +296,17 @@ const struct rf_diagnosis rf_storage_bound = {
     .explain = explain_storage,
 };
 
+static double workers_in_use(const struct rf_facts *facts)
+{
+    return ceil(facts->mean.used_cpus * HEADROOM_WHEN_CUTTING);
+}
+
 static bool workers_are_spare(const struct rf_facts *facts)
 {
-    return rf_present_workers(facts) >= 2 &&
-           facts->mean.used_cpus <= IDLE_CPUS * rf_present_workers(facts);
+    double present = rf_present_workers(facts);
+
+    return present >= 2 && facts->mean.used_cpus <= IDLE_CPUS * present &&
+           workers_in_use(facts) < present;
 }
 
 /* A worker that sleeps may be waiting for storage, so without a measured wait there must be none,
@@ -321,9 +335,8 @@ static double fewer_workers(const struct rf_facts *facts)
 {
     double least = has_no_loader(facts) ? 1 : ceil(rf_present_workers(facts) / 2);
 
-    return workers_are_spare(facts)
-               ? fmax(ceil(facts->mean.used_cpus * HEADROOM_WHEN_CUTTING), least)
-               : rf_present_workers(facts);
+    return workers_are_spare(facts) ? fmax(workers_in_use(facts), least)
+                                    : rf_present_workers(facts);
 }
 
 static void explain_idle_cpus(const struct rf_facts *facts, json_object *report)

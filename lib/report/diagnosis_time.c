@@ -13,7 +13,6 @@
 
 #define MOSTLY_FED 0.6   /* of the GPU time */
 #define BUSY_THREAD 0.8  /* of the time in steps */
-#define NOTABLE_WAIT 0.1 /* for a CPU, of a rank's time */
 #define HOLLOW_STEPS 0.2 /* SM activity: kernels that only wait reach this much */
 /* Without any progress record, the seconds that launching and ending a job may take. */
 #define SECONDS_AROUND_RANKS 30.0
@@ -36,14 +35,23 @@ static bool is_long_enough(const struct rf_facts *facts)
     return facts->mean.seconds >= RF_TOO_SHORT;
 }
 
-static void tell_of_share(const struct rf_facts *facts, const char *what, double seconds,
-                          json_object *report)
+/* The dearest cause need not be large, so the finding has its share and no word for it. */
+static void find_share(const struct rf_facts *facts, double seconds, const char *where,
+                       json_object *report)
+{
+    RF_FINDING(report, "%s of the GPU time went %s.",
+               RF_PERCENT(fmin(seconds / facts->metrics.ledger.total, 1)), where);
+}
+
+static void compare_with_training(const struct rf_facts *facts, const char *what, double seconds,
+                                  json_object *report)
 {
     const struct rf_ledger *ledger = &facts->metrics.ledger;
 
-    RF_EVIDENCE(report, "%s took %s, and training %s.", what,
-                rf_figure_gpu_time(seconds, ledger->total).text,
-                rf_figure_gpu_time(ledger->steady.seconds, ledger->total).text);
+    if (!isnan(ledger->steady.seconds))
+        RF_EVIDENCE(report, "%s took %s, and training %s.", what,
+                    rf_figure_gpu_time(seconds, ledger->total).text,
+                    rf_figure_gpu_time(ledger->steady.seconds, ledger->total).text);
 }
 
 static double unused_seconds(const struct rf_facts *facts)
@@ -77,7 +85,8 @@ static void explain_idle_gpus(const struct rf_facts *facts, json_object *report)
 
     /* GPUs that were never used are the reason if they make up most of the cost. */
     if (unused_seconds(facts) < seconds / 2) {
-        tell_of_share(facts, "GPUs without a rank", seconds, report);
+        find_share(facts, seconds, "to GPUs on which no rank ran", report);
+        compare_with_training(facts, "GPUs without a rank", seconds, report);
         return;
     }
     if (gpus->used == gpus->ranks) {
@@ -103,7 +112,6 @@ static void explain_idle_gpus(const struct rf_facts *facts, json_object *report)
 const struct rf_diagnosis rf_gpus_idle = {
     .key = "gpus_idle",
     .title = "GPUs stand idle",
-    .finding = "For much of the time, GPUs were held and no rank ran on them.",
     .advice = "Move what needs no GPU into a job of its own, and let trainings that run side by "
               "side end together, or ask for fewer GPUs.",
     .cost = cost_of_idle_gpus,
@@ -123,7 +131,8 @@ static void explain_startup(const struct rf_facts *facts, json_object *report)
 {
     double launching = facts->metrics.launching, seconds = cost_of_startup(facts).seconds;
 
-    tell_of_share(facts, "Start-up", seconds, report);
+    find_share(facts, seconds, "before the first batch", report);
+    compare_with_training(facts, "Start-up", seconds, report);
     if (launching >= seconds / 100)
         RF_EVIDENCE(report, "Of that, %s were idle time before the first rank.",
                     rf_figure_gpu_time(launching, facts->metrics.ledger.total).text);
@@ -132,8 +141,7 @@ static void explain_startup(const struct rf_facts *facts, json_object *report)
 
 const struct rf_diagnosis rf_startup_bound = {
     .key = "startup_bound",
-    .title = "Start-up dominates",
-    .finding = "Much of the GPU time went before the first batch.",
+    .title = "Long start-up",
     .advice = "More CPUs will not shorten it. Prepare data and compile outside the job, keep the "
               "environment on a fast disk, or train longer in each start.",
     .cost = cost_of_startup,
@@ -173,7 +181,7 @@ static void explain_straggler(const struct rf_facts *facts, json_object *report)
                 slow->waits_for_data ? "for data" : "in collectives", RF_PERCENT(slow->own_share),
                 RF_PERCENT(slow->others_share));
     waited = rank->steady_usage.own.cpu_wait / rank->steady_usage_seconds;
-    if (waited >= NOTABLE_WAIT)
+    if (waited >= RF_WAITS_FOR_CPU)
         RF_EVIDENCE(report, "It waited for a CPU %s of the time.", RF_PERCENT(waited));
 }
 
@@ -194,11 +202,12 @@ static struct rf_cost cost_of_exchange(const struct rf_facts *facts)
 
 static void explain_exchange(const struct rf_facts *facts, json_object *report)
 {
-    double waited = facts->metrics.usage.own.cpu_wait / facts->metrics.usage_seconds;
+    double waited = facts->mean.own_waiting;
 
+    find_share(facts, facts->metrics.exchange, "to collectives", report);
     RF_EVIDENCE(report, "Collectives took %s of steady state.",
                 RF_PERCENT(facts->mean.collectives));
-    if (waited >= NOTABLE_WAIT)
+    if (waited >= RF_WAITS_FOR_CPU)
         RF_EVIDENCE(report, "A rank waited for a CPU %s of the time.", RF_PERCENT(waited));
     if (waited >= facts->mean.collectives / 2)
         RF_ADVICE(report, "Each rank that waits for a CPU holds up all. Give the ranks CPUs of "
@@ -208,7 +217,6 @@ static void explain_exchange(const struct rf_facts *facts, json_object *report)
 const struct rf_diagnosis rf_communication_bound = {
     .key = "communication_bound",
     .title = "Ranks wait for each other",
-    .finding = "Much of the GPU time went to collectives.",
     .advice = "Do more work between exchanges, with a larger batch for each rank or gradient "
               "accumulation, or train on fewer GPUs and nodes.",
     .cost = cost_of_exchange,
@@ -221,7 +229,8 @@ static double busy_share_of_steps(const struct rf_facts *facts)
     const struct rf_averages *mean = &facts->mean;
     double collectives = fmax(mean->collectives, 0), data = fmax(mean->data, 0);
 
-    return (mean->own_cpus - collectives - (mean->workers > 0 ? 0 : data)) /
+    return (rf_sum(mean->own_cpus, mean->own_waiting) - collectives -
+            (mean->workers > 0 ? 0 : data)) /
            (1 - collectives - data);
 }
 
@@ -264,15 +273,15 @@ static void tell_of_waiting_ranks(double own, double all, json_object *report)
 
 static void explain_validation(const struct rf_facts *facts, json_object *report)
 {
-    tell_of_share(facts, "Validation", facts->metrics.validation, report);
+    find_share(facts, facts->metrics.validation, "to validation", report);
+    compare_with_training(facts, "Validation", facts->metrics.validation, report);
     tell_of_waiting_ranks(facts->metrics.ledger.parts[RF_PART_VALIDATION],
                           facts->metrics.validation, report);
 }
 
 const struct rf_diagnosis rf_validation_bound = {
     .key = "validation_bound",
-    .title = "Validation dominates",
-    .finding = "Much of the GPU time went to validation.",
+    .title = "Long validation",
     .advice = "Validate less often or on fewer samples, share it among all ranks, and give its "
               "loader workers too.",
     .cost = cost_of_validation,
@@ -286,15 +295,15 @@ static struct rf_cost cost_of_saving(const struct rf_facts *facts)
 
 static void explain_saving(const struct rf_facts *facts, json_object *report)
 {
-    tell_of_share(facts, "Saving", facts->metrics.saving, report);
+    find_share(facts, facts->metrics.saving, "to writing checkpoints", report);
+    compare_with_training(facts, "Saving", facts->metrics.saving, report);
     tell_of_waiting_ranks(facts->metrics.ledger.parts[RF_PART_SAVING], facts->metrics.saving,
                           report);
 }
 
 const struct rf_diagnosis rf_saving_bound = {
     .key = "saving_bound",
-    .title = "Saving dominates",
-    .finding = "Much of the GPU time went to writing checkpoints.",
+    .title = "Long saving",
     .advice = "Save less often, to a faster disk, or in the background, as "
               "torch.distributed.checkpoint.async_save does.",
     .cost = cost_of_saving,

@@ -181,6 +181,7 @@ struct rf_averages rf_averages_of(const struct rf_metrics *metrics)
         .waiting = has_workers ? usage->workers.cpu_wait / usage->active_seconds
                                : usage->own.cpu_wait / seconds,
         .own_cpus = usage->own.cpu / seconds,
+        .own_waiting = usage->own.cpu_wait / seconds,
         .used_cpus = (usage->own.cpu + usage->workers.cpu) / seconds,
         .bytes_per_second = (has_workers ? usage->workers : usage->own).bytes_read / seconds,
     };

@@ -63,6 +63,7 @@ struct rf_averages {
     double workers;           /* that are active at a time; 0 if the rank loads by itself */
     double busy, waiting;     /* of an active worker's time, or without one of the rank's */
     double own_cpus, used_cpus;
+    double own_waiting; /* for a CPU, of the rank's time */
     double bytes_per_second;
 };
 

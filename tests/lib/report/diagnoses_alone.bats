@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Each diagnosis, from real processes on real CPUs. Sleeps stand in for the GPU and for storage.
+# Each cause costs some 3 s, as it must outweigh the start-up, and Slurm rounds a job's start down.
 
 load ../../infra/cluster
 load report
@@ -26,7 +27,7 @@ has_duty_of() {
 }
 
 @test "healthy: the worker keeps up" {
-    train 1 1 --step 0.1 --cpu 0.05
+    train 1 1 --step 0.1 --cpu 0.05 --steps 20
     equal "$(figure '.diagnosis, .suggested_options, .warnings, .workers')" \
         'healthy [] [] {"planned":1,"observed":1,"suggested":1}'
     has_duty_of 1
@@ -36,7 +37,7 @@ has_duty_of() {
 }
 
 @test "too_few_workers: one busy worker, which auto then doubles" {
-    train 1 1 --step 0.1 --cpu 0.2 --steps 10
+    train 1 1 --step 0.1 --cpu 0.2
     equal "$(figure '.diagnosis, .suggested_options')" 'too_few_workers ["--dp-workers=3"]'
     has_duty_of 0.51
     shows "submit next with --dp-workers=3"
@@ -48,13 +49,13 @@ has_duty_of() {
 }
 
 @test "too_few_workers: the rank loads by itself" {
-    train 1 0 --step 0.1 --cpu 0.1 --steps 8
+    train 1 0 --step 0.1 --cpu 0.1 --steps 16
     equal "$(figure '.diagnosis, .workers.observed')" "too_few_workers 0"
     has_duty_of 0.5
 }
 
 @test "cpu_starved: four workers on a CPU that was planned for one" {
-    run -0 srun --dp-world-sizes=1 --dp-workers=1 --hint=nomultithread "$TRAINEE" --cpu 0.1 --workers 4
+    run -0 srun --dp-world-sizes=1 --dp-workers=1 --hint=nomultithread "$TRAINEE" --cpu 0.1 --workers 4 --steps 30
     take
     equal "$(figure '.diagnosis, .workers.planned, .workers.observed')" "cpu_starved 1 4"
     holds '.workers.suggested >= 2 and (.worlds[0].ranks[0].workers | .cpu_wait_seconds > 2 * .cpu_seconds)'
@@ -62,18 +63,18 @@ has_duty_of() {
 }
 
 @test "storage_bound: the worker sleeps, and more CPUs are not suggested" {
-    train 1 1 --step 0.05 --storage 0.2 --steps 8
+    train 1 1 --step 0.05 --storage 0.2 --steps 12
     equal "$(figure '.diagnosis, .suggested_options, .workers.suggested')" "storage_bound [] 1"
     has_duty_of 0.26
 }
 
 @test "cpus_idle: two workers with little to do" {
-    train 1 2 --step 0.1 --cpu 0.005 --steps 10
+    train 1 2 --step 0.1 --cpu 0.005 --steps 20
     equal "$(figure '.diagnosis, .suggested_options')" 'cpus_idle ["--dp-workers=1"]'
 }
 
 @test "straggler: one rank computes longer" {
-    train 2 1 --step 0.05,0.15 --steps 8 --all-reduce
+    train 2 1 --step 0.05,0.15 --steps 18 --all-reduce
     equal "$(figure .diagnosis)" straggler
     holds '.evidence[0] | startswith("Rank 1 of world 0, on node1 waited in collectives")'
     has_duty_of 0.667
@@ -81,7 +82,7 @@ has_duty_of() {
 }
 
 @test "straggler: one rank's storage is slow" {
-    train 2 1 --step 0.05 --storage 0.15,0 --steps 8 --all-reduce
+    train 2 1 --step 0.05 --storage 0.15,0 --steps 18 --all-reduce
     equal "$(figure .diagnosis)" straggler
     holds '.evidence[0] | startswith("Rank 0 of world 0, on node1 waited for data")'
 }
@@ -93,22 +94,22 @@ has_duty_of() {
 }
 
 @test "communication_bound: the ranks wait for each other by turns" {
-    train 2 1 --step 0.01 --late 0.2 --steps 8 --all-reduce
+    train 2 1 --step 0.01 --late 0.2 --steps 18 --all-reduce
     equal "$(figure .diagnosis)" communication_bound
-    holds '.lost_gpu_seconds - 3.2 | fabs < 0.3'
+    holds '.lost_gpu_seconds - 7.2 | fabs < 0.6'
     hides "were fed"
 }
 
 @test "host_bound: the thread is busy and the GPU rests; not if the GPU works (on the NVML stand-in)" {
     export LD_LIBRARY_PATH=$NVML_STAND_IN
-    NVML_STAND_IN_GPUS=0:util=20 train 1 1 --step 0.1 --spin
+    NVML_STAND_IN_GPUS=0:util=20 train 1 1 --step 0.1 --steps 22 --spin
     equal "$(figure .diagnosis)" host_bound
-    NVML_STAND_IN_GPUS=0:util=95 train 1 1 --step 0.1 --spin
+    NVML_STAND_IN_GPUS=0:util=95 train 1 1 --step 0.1 --steps 22 --spin
     equal "$(figure .diagnosis)" healthy
 }
 
 @test "straggler: one GPU rests while the other waits in NCCL (on the NVML stand-in)" {
-    LD_LIBRARY_PATH=$NVML_STAND_IN NVML_STAND_IN_GPUS="0:util=100 1:util=40" train 2 1 --step 0.1
+    LD_LIBRARY_PATH=$NVML_STAND_IN NVML_STAND_IN_GPUS="0:util=100 1:util=40" train 2 1 --step 0.1 --steps 20
     equal "$(figure '.diagnosis, .duty > 0.9')" "straggler true"
     holds '.evidence[0] | startswith("GPU-1, on node1, was 40% utilised")'
 }
@@ -120,7 +121,7 @@ born = time.monotonic()
 import torch
 weight = torch.ones(1, requires_grad=True)
 optimizer = torch.optim.SGD([weight], lr=0.1)
-for _ in range(int((time.monotonic() - born) * 2.2 / 0.05)):
+for _ in range(int((time.monotonic() - born + 2) * 2 / 0.05)):
     weight.sum().backward()
     time.sleep(0.05)
     optimizer.step()

@@ -30,6 +30,7 @@ class Rank:
     workers: int = 2
     busy: float = 0.9  # of a worker's time
     own: float = 0.2  # CPUs
+    own_wait: float = 0  # for a CPU, of its time
     ending: dict | None = field(default_factory=lambda: {"status": 0})
     exception: dict | None = None
     still_in: str | None = None  # the phase in which it spends `rest`
@@ -89,7 +90,7 @@ def samples(rank, group):
         active = seconds * rank.workers
         usage = {
             "cpu": seconds * rank.own,
-            "cpu_wait": 0,
+            "cpu_wait": seconds * rank.own_wait,
             "worker_cpu": active * rank.busy,
             "worker_cpu_wait": 0,
             "active_seconds": active,

@@ -57,6 +57,9 @@ def told(what):
         ({"compute": 50, "start": 100}, "startup_bound", 220),
         # None of these is notable by itself, but together they are.
         ({"compute": 45, "startup": 25, "collectives": 15, "validation": 15}, "startup_bound", 50),
+        ({"compute": 50, "data": 50, "busy": 0.13}, "storage_bound", 100),
+        ({"compute": 50, "data": 50, "busy": 0.13, "own_wait": 0.4}, "cpu_starved", 100),
+        ({"compute": 100, "busy": 0.2, "own": 0.29}, "healthy", 0),  # No worker can be spared.
         ({"compute": 20, "rest": 100}, "unknown", None),
         ({"unsplit": 100}, "too_few_workers", None),
         ({"unsplit": 100, "busy": 0.5}, "unknown", None),
@@ -114,6 +117,11 @@ def test_a_short_trial_still_tells_the_workers():
     assert (found["diagnosis"], found["suggested_options"]) == ("startup_bound", ["--dp-workers=5"])
     assert found["evidence"][-1] == "Also: Too few workers (10 GPU-s)."
     assert found["advice"].endswith(" Apart from that, a rank needs 5 workers.")
+
+
+def test_a_small_cause_that_is_still_the_dearest_is_not_called_large():
+    job(ranks(1, startup=14, compute=76, data=10))
+    assert told("summary")[1] == "Long start-up. 14% of the GPU time went before the first batch."
 
 
 def test_a_search_with_one_starved_candidate_is_bound_by_its_start_up():

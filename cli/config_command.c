@@ -47,8 +47,9 @@ static void describe_partition(const struct rf_partition *partition)
            rf_plural(gpus));
     if (partition->max_cpus_per_gpu != RF_UNSET)
         printf(", at most %u CPUs per GPU", partition->max_cpus_per_gpu);
-    printf(", excess workers %s%s\n", on_excess[partition->on_excess],
-           partition->mode == RF_MODE_ADVISE ? ", advice only" : "");
+    printf(", excess workers %s%s%s\n", on_excess[partition->on_excess],
+           partition->mode == RF_MODE_ADVISE ? ", advice only" : "",
+           partition->report_on == RF_REPORT_ON_GPU ? ", every GPU job measured" : "");
 }
 
 static void warn_about(const struct rf_partition *partition, const char *path)

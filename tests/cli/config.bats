@@ -57,3 +57,10 @@ setup_file() {
     run -0 rankfit config check odd.conf
     shows odd.conf:2: ephemeral
 }
+
+@test "check shows where every GPU job is measured" {
+    lines ReportOn=GPU "PartitionName=a CpusPerNode=8 GpusPerNode=1" \
+        "PartitionName=b CpusPerNode=8 GpusPerNode=1 ReportOn=dp" >rankfit.conf
+    run -0 rankfit config check rankfit.conf
+    equal "$(grep 'every GPU job measured' <<<"$output" | cut -d: -f1)" a
+}

@@ -61,6 +61,16 @@ EOF
     done
 }
 
+@test "a job that is only watched is measured too" {
+    configure ReportOn=gpu
+    for order in before after; do
+        use_pyxis $order
+        run -0 srun --gres=gpu:1 --container-image="$IMAGE" sh -c "trainee >/dev/null; $FINDS_PROBE"
+        shows "> found" "rankfit: duty"
+        job_is_measured 1
+    done
+}
+
 @test "a user who is root in the container keeps their own folder of records" {
     set -- --dp-world-sizes=1 --container-image="$IMAGE" --container-remap-root
     for order in before after; do

@@ -12,6 +12,7 @@
 #include "agent/monitor/threads.h"
 #include "lib/base/allocate.h"
 #include "lib/base/read_file.h"
+#include "lib/node/monitor_client.h"
 #include "lib/node/process.h"
 #include "planner/request/request.h"
 
@@ -256,14 +257,16 @@ static void look_at(struct rf_process_tree *tree, struct rf_member *member)
     add_children(tree, member);
 }
 
-/* Whoever has adopted it is older than the task. A monitor is an orphan too. */
+/* Whoever has adopted it is older than the task. A monitor is an orphan too, and has a child for
+ * the notices. */
 static bool is_daemon(const struct rf_process_tree *tree, pid_t pid)
 {
     struct rf_process_status status, parent;
 
     return rf_proc_status(pid, &status) && status.start > tree->opened &&
            (!rf_proc_status(status.parent, &parent) ||
-            parent.start < tree->members[0]->status.start) &&
+            (parent.start < tree->members[0]->status.start &&
+             strcmp(parent.name, RF_MONITOR_NAME) != 0)) &&
            !rf_is_measured_apart(pid, status.name);
 }
 

@@ -51,7 +51,14 @@ def _at_exit() -> None:
         return  # Python would print it into the job's output.
 
 
-is_measuring = sys.version_info >= (3, 9) and bool(os.environ.get("RANKFIT_RECORDS"))
+def _has_own_records() -> bool:
+    """Without the plugins, a job that is submitted under `rankfit measure` inherits its records."""
+    job, mark = os.environ.get("SLURM_JOB_ID"), os.environ.get("SLURM_RANKFIT_MEASURED")
+    is_inherited = job and mark and not mark.startswith(job + ".")
+    return bool(os.environ.get("RANKFIT_RECORDS")) and not is_inherited
+
+
+is_measuring = sys.version_info >= (3, 9) and _has_own_records()
 if sys.version_info >= (3, 9) and os.environ.get(GUARD_VARIABLE):
     after_import(_GUARDED, _guard)
 if is_measuring:

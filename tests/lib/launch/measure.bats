@@ -100,6 +100,12 @@ EOF
     shows "Another sitecustomize stands before"
 }
 
+@test "the probe does not measure in a job that has only inherited it" {
+    look='python3 -c "import _rankfit_probe as probe; print(probe.is_measuring)"'
+    run -0 rankfit measure -- sh -c "$look; SLURM_JOB_ID=7 $look"
+    equal "$(xargs <<<"$output")" "True False"
+}
+
 @test "inside itself, and around rankfit run, it counts nothing twice" {
     fresh
     run -0 rankfit measure -- sh -c 'PYTHONPATH=$0 rankfit measure -- sh -c "echo \$PYTHONPATH; $TRAINEE --steps 6"

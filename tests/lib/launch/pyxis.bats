@@ -41,6 +41,7 @@ search() {
     for order in before after; do
         use_pyxis $order
         run -0 launch -- sh -c 'echo >"$RANKFIT_RECORDS/rank$RANK"
+            test -f "${PYTHONPATH%%:*}/sitecustomize.py" || exit
             awk "BEGIN { while (i++ < 1000000); }"
             echo "> $RANK/$WORLD_SIZE $(ls /etc/in-image) $PWD ${LD_LIBRARY_PATH-}" \
                 $(awk "/Cpus_allowed_list/ { print \$2 }" /proc/self/status)'

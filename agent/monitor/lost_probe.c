@@ -33,7 +33,7 @@ static bool has_isolating_flag(pid_t pid)
     return false;
 }
 
-const char *rf_lost_probe_cause(pid_t pid)
+static const char *cause_in(pid_t pid)
 {
     char folder[PATH_MAX];
     struct rf_span rest, entry;
@@ -57,7 +57,7 @@ const char *rf_lost_probe_cause(pid_t pid)
     return "path";
 }
 
-bool rf_has_loaded_pytorch(pid_t pid)
+static bool has_loaded_pytorch(pid_t pid)
 {
     FILE *maps = fopen(rf_path_of("/proc/%d/maps", (int)pid).text, "re");
     char line[PATH_MAX];
@@ -68,4 +68,11 @@ bool rf_has_loaded_pytorch(pid_t pid)
     if (maps)
         (void)fclose(maps);
     return found;
+}
+
+const char *rf_lost_probe_cause(pid_t pid)
+{
+    const char *cause = cause_in(pid);
+
+    return cause && has_loaded_pytorch(pid) ? cause : NULL;
 }

@@ -3,10 +3,8 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 /* "path", "flag" or "hidden", which lib/records/lost_probe.c explains. It is NULL if the process
- * has the probe, or is no Python. */
+ * has the probe, or has no PyTorch. */
 const char *rf_lost_probe_cause(pid_t pid);
-bool rf_has_loaded_pytorch(pid_t pid);

@@ -34,8 +34,7 @@ struct rf_member {
     bool has_worker_children; /* now, or among those that have gone */
     bool had_worker_children; /* that have gone */
     bool has_gone;
-    const char *lost_probe;   /* why it is a Python without the probe, or NULL */
-    double next_pytorch_look; /* when it has used this much CPU time */
+    double next_probe_look; /* when it has used this much CPU time */
     struct rf_process_status status, before;
     double bytes_read, bytes_read_before;
     /* What its children had used when last seen. It comes again in the parent's own counters once
@@ -78,7 +77,7 @@ struct rf_process_tree {
     struct rf_cgroup *cgroup;
     double opened, sampled; /* on CLOCK_BOOTTIME */
     double paused;          /* the step's seconds of pauses at that sample */
-    const char *lost_probe; /* that of the first member that has PyTorch too */
+    const char *lost_probe; /* why a member runs PyTorch without the probe, or NULL */
     bool has_had_foreign;
     bool knows_waits;
 };

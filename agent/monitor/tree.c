@@ -179,19 +179,14 @@ static void look_for_trainer(struct rf_process_tree *tree, struct rf_member *mem
     tree->groups[member->group].has_trainer |= member->trains;
 }
 
-/* Importing PyTorch takes CPU time, so the maps are read again only when that has grown by half. */
-static void look_for_lost_probe(struct rf_process_tree *tree, struct rf_member *member,
-                                bool has_new_name)
+/* Importing PyTorch takes CPU time, so a process is looked at again when that has grown by half. */
+static void look_for_lost_probe(struct rf_process_tree *tree, struct rf_member *member)
 {
-    if (tree->lost_probe || member->looks_like_worker)
+    if (tree->lost_probe || member->looks_like_worker ||
+        member->status.cpu <= member->next_probe_look)
         return;
-    if (has_new_name)
-        member->lost_probe = rf_lost_probe_cause(member->pid);
-    if (!member->lost_probe || member->status.cpu < member->next_pytorch_look)
-        return;
-    member->next_pytorch_look = 1.5 * member->status.cpu;
-    if (rf_has_loaded_pytorch(member->pid))
-        tree->lost_probe = member->lost_probe;
+    member->next_probe_look = 1.5 * member->status.cpu;
+    tree->lost_probe = rf_lost_probe_cause(member->pid);
 }
 
 static void sort_in(struct rf_process_tree *tree, struct rf_member *member, bool has_new_name)
@@ -208,7 +203,7 @@ static void sort_in(struct rf_process_tree *tree, struct rf_member *member, bool
     }
     if (has_new_name && !member->leads_group && !tree->is_rank)
         look_for_rank(tree, member);
-    look_for_lost_probe(tree, member, has_new_name);
+    look_for_lost_probe(tree, member);
 }
 
 /* It is decided anew at each sample, as a worker's parent may turn out to be a rank. */

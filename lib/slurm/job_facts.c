@@ -8,7 +8,7 @@
 #include "planner/request/gpus.h"
 
 enum {
-    PATIENCE_SECONDS = 3 /* A job may be waiting to end. */
+    PATIENCE_SECONDS = 8 /* A job may be waiting to end, with its summary still to come. */
 };
 
 static char *answer_to(struct rf_query query, struct rf_message *error)

@@ -71,7 +71,7 @@ EOF
     hides rankfit
     has_gpus 1
     run -0 srun --gres=shard:1 true
-    equal "$output" ""
+    hides rankfit
     has_gpus 1
     run -0 batch --exclusive --gpus=2 -N2 <<<true
     equal "$output" ""
@@ -107,7 +107,8 @@ EOF
         run -0 batch "$@" <<<"$LOOK; srun bash -c ${LOOK@Q}"
         equal "$(said | xargs)" "/ /"
         run -0 srun "$@" bash -c "$LOOK"
-        equal "$output" "> /"
+        equal "$(said)" /
+        hides rankfit
     }
     is_left_alone --gres=gpu:1
     run -0 batch --gres=gpu:1 --dp-report=summary <<<true
@@ -119,7 +120,7 @@ EOF
     is_left_alone --gres=gpu:1 --dp-report=none
     equal "$(last_job NumCPUs) $(last_job AdminComment)" "1 "
     RANKFIT_RECORDS=/own/folder run -0 srun --gres=gpu:1 bash -c "$LOOK"
-    equal "$output" "> /folder"
+    equal "$(said)" /folder
     configure "No such key"
     is_left_alone --gres=gpu:1
     rm "$CLUSTER/rankfit.conf"

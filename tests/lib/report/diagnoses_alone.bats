@@ -39,7 +39,7 @@ has_duty_of() {
 @test "too_few_workers: one busy worker, which auto then doubles" {
     train 1 1 --step 0.1 --cpu 0.2
     equal "$(figure '.diagnosis, .suggested_options')" 'too_few_workers ["--dp-workers=3"]'
-    has_duty_of 0.51
+    has_duty_of 0.5
     shows "submit next with --dp-workers=3"
     run -1 rankfit report --min-duty 60%
     shows "is below --min-duty=0.6"

@@ -10,8 +10,9 @@ rankfit-monitor - measure a job step for rankfit's report
 
 # DESCRIPTION
 
-rankfit starts one monitor for each step on each node. It reads _/proc_ and NVML,
-and writes the records that *rankfit report* reads. It cannot be started by hand.
+rankfit starts one monitor for each step on each node. It reads _/proc_, the job's
+cgroup and NVML, and writes the records that *rankfit report* reads. It cannot be
+started by hand; *rankfit measure* starts one for any command.
 
 It runs beside the tasks, as the job's user, on the tasks' CPUs and in the first
 task's cgroup. It has a session of its own, and is no child of slurmstepd.
@@ -24,4 +25,4 @@ the task goes on if the monitor fails.
 
 # SEE ALSO
 
-*rankfit*(1), and _report.md_ in the manual
+*rankfit*(1), and _measuring.md_ in the manual

@@ -2,7 +2,7 @@ rankfit(1)
 
 # NAME
 
-rankfit - size and start data-parallel training on Slurm
+rankfit - measure, size and start data-parallel training on Slurm
 
 # SYNOPSIS
 
@@ -58,7 +58,8 @@ These options work on *rankfit plan*, *rankfit run*, *sbatch*(1), *srun*(1) and
 	Whether ranks get torchrun's variables.
 
 *--dp-report*=*summary*|*quiet*|*none*
-	Measures the job and prints a summary, only measures it, or does neither.
+	Measures the job and prints a summary, only measures it, or does neither. Given
+	alone, it does not size the job.
 
 # COMMANDS
 
@@ -233,7 +234,7 @@ error. See _admin.md_.
 	With *mpi*, ranks are started so that MPI can connect them.
 
 *RANKFIT_REPORT*
-	The default of *--dp-report*.
+	The default of *--dp-report*. *rankfit measure* obeys it too.
 
 *XDG_STATE_HOME*
 	Without a *ReportDir*, records go to _rankfit_ in this folder. Default:

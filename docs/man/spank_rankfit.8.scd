@@ -17,7 +17,8 @@ In _slurm.conf_, before any other job_submit plugin:
 # DESCRIPTION
 
 *spank_rankfit.so* adds the options below to *sbatch*(1), *srun*(1) and *salloc*(1),
-and sets up each task on the compute nodes. It takes no arguments. The included
+and sets up and measures each task on the compute nodes. With *ReportOn=gpu* in
+*rankfit.conf*(5), it also measures GPU jobs without those options. It takes no arguments. The included
 file loads it as *required*, because srun would ignore an *optional* plugin's refusals.
 
 *job_submit_rankfit.so* runs in *slurmctld*(8), and resizes a job that has those

@@ -72,7 +72,7 @@ void rf_describe_auto_workers(const struct rf_request *request, enum rf_workers_
 
     if (request->learned_from == RF_UNSET)
         rf_message_set(
-            note, "--dp-workers=auto takes %u, %s; no report from this folder suggests a count",
+            note, "--dp-workers=auto takes %u, %s; no report of this training suggests a count",
             workers, sources[source]);
     else if (request->learned_from)
         rf_message_set(note, "--dp-workers=auto takes %u, as the report of job %u suggests",

@@ -1,4 +1,4 @@
-"""Every name that the manual of the release 93d236e shows is still there. More may be added.
+"""Every name that the manual of the release 93d236e shows is still there, as are the later ones.
 
 The tests of each part check what the names do.
 """
@@ -26,7 +26,8 @@ OPTIONS = {
     "run": f"{REQUEST} --cpu-bind",
     "search": "--json -o --output-dir --check --prune --detach",
     "status": "--json",
-    "report": "--json --html --min-duty --all --since --csv",
+    "report": "--json --html --min-duty --all --since --csv --watch --by --prometheus",
+    "prune": "--older-than --dry-run",
     "config": "-o --output --config",
     "doctor": "--role --slurm --plugins --library --timeout --json",
 }
@@ -196,6 +197,10 @@ def test_what_a_rank_gets(command):
     assert_has(re.findall(r"^(\w+)=", output, re.MULTILINE), RANK_VARIABLES)
 
 
+def test_a_command_is_measured(command):
+    assert_has(command("measure", "--", "env"), "RANKFIT_RECORDS= PYTHONPATH=")
+
+
 def test_what_a_candidate_gets_and_the_files_of_a_search(command, tmp_path):
     """test_stored.py has the fields of the results, and those of a report."""
     shutil.copy(HERE / "stored/search/state.yaml", tmp_path / "search.yaml")
@@ -225,6 +230,26 @@ def test_the_totals_of_reports_and_a_duty_log(command, tmp_path):
     assert command("report", "--all", "--csv").startswith(TOTALS.replace(" ", ","))
     totals = fields(json.loads(command("report", "--all", "--json")))
     assert_has({path.split(".")[-1] for path in totals}, TOTALS)
+    assert_has(
+        totals,
+        "total warnings users.user partitions.partition causes.diagnosis"
+        + under("rows", "lost_gpu_hours idle_gpu_hours energy_kwh main_cause")
+        + under("rows", "metered_kwh metered_gpu_hours")
+        + under("jobs", "job_id cluster user partition name state start end gpus diagnosis"),
+    )
+    assert_has(
+        re.findall(r"^# TYPE rankfit_(\w+)", command("report", "--all", "--prometheus"), re.M),
+        """jobs lost_gpu_seconds gpu_seconds metered_energy_joules metered_gpu_seconds
+        left_out_jobs unreadable_folders""",
+    )
+    assert_has(
+        fields(json.loads(command("report", "--json", "2"))),
+        """lost_gpu_seconds causes gpus_used duty_of_all_gpus steps step_seconds paused_seconds
+        energy_kwh failure ledger.validation ledger.saving"""
+        + under("memory", "source oom_kills shm_bytes shm_peak_bytes")
+        + under("epochs", "epochs steps step_seconds")
+        + under("worlds.ranks", "steps step_seconds exit_status signal"),
+    )
     log = json.loads(command("report", "--json", HERE / "written/duty.csv"))
     assert (log["kind"], [epoch["duty"] for epoch in log["epochs"]]) == ("log", [0.8, 0.9])
 

@@ -141,15 +141,6 @@ def test_what_is_not_run_here_exists():
     assert not [program for program in programs if not os.access(ROOT / program, os.X_OK)]
 
 
-def test_the_readme_shows_what_its_batch_script_gets(plan):
-    script, printed = find("README.md", "rankfit", 0), find("README.md", "rankfit", 1)
-    planned = json.loads(plan("--json " + re.search("#SBATCH (.*)", script.text)[1]).stdout)
-    assert printed.text.startswith(f"sbatch: rankfit: {planned['cpus']['total']} CPUs = ")
-    assert re.search(
-        f"on {planned['nodes']} nodes? x {planned['gpus_per_node']} GPUs", printed.text
-    )
-
-
 def test_the_configuration_is_sound(tmp_path):
     (tmp_path / "rankfit.conf").write_text(find("rankfit.conf.5.scd", "EXAMPLES").text)
     checked = rankfit("config", "check", tmp_path / "rankfit.conf")

@@ -5,8 +5,9 @@ import json
 import os
 from pathlib import Path
 
-rank, workers = int(os.environ["RANK"]), int(os.environ["RANKFIT_WORKERS"])
-assert rank < int(os.environ["WORLD_SIZE"])
+rank = int(os.environ.get("RANK", "0"))
+if "RANK" in os.environ:
+    assert rank < int(os.environ["WORLD_SIZE"]) and int(os.environ["RANKFIT_WORKERS"]) >= 0
 if rank == 0 and "RANKFIT_TARGET" in os.environ:
     resumed = os.environ.get("RANKFIT_RESUME_DIR")
     epochs = json.loads(Path(resumed, "epochs").read_text()) if resumed else []

@@ -186,7 +186,7 @@ EOF
 
 @test "auto takes the latest report of this training and folder, else the site's default, else an even share" {
     run -0 sbatch --test-only --dp-world-sizes=2 --dp-workers=auto --wrap=true
-    shows "16 CPUs" "takes 8, a GPU's even share of the CPUs; no report from this folder"
+    shows "16 CPUs" "takes 8, a GPU's even share of the CPUs; no report of this training"
     configure DefaultWorkers=3
     run -0 sbatch --test-only --dp-world-sizes=2 --dp-workers=AUTO --wrap=true
     shows "6 CPUs" "takes 3, the site's default"

@@ -189,13 +189,13 @@ def huggingface_loop(run):
     assert after.trainer.state.global_step == 6
 
 
-@scene("report.md", "Measure the wait for data")
+@scene("measuring.md", "Other programs")
 def progress_loop(run):
     after = run(epochs=2, loader=["first", "last"])
     assert (after.epoch, after.batch) == (1, "last")
 
 
-@scene("report.md", "Lightning and the Hugging Face Trainer")
+@scene("measuring.md", "Lightning and the Hugging Face Trainer")
 def progress_callbacks(run):
     import lightning
     import rankfit.huggingface
@@ -218,7 +218,7 @@ def progress_callbacks(run):
     assert steps == [4, 3]
 
 
-@scene("report.md", "Time spent in collectives")
+@scene("measuring.md", "Time spent in collectives")
 def timed_collectives(run):
     with one_process_group():
         model = nn.parallel.DistributedDataParallel(regression()[0])

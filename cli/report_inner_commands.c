@@ -6,6 +6,8 @@
 
 #include "cli/commands.h"
 #include "cli/say.h"
+#include "lib/node/monitor_client.h"
+#include "lib/node/process.h"
 #include "lib/records/grant_record.h"
 #include "lib/records/job_list.h"
 #include "lib/records/job_record.h"
@@ -62,6 +64,7 @@ int rf_close_report_command(int argc, char **argv)
     if (argc != 3 || !rf_span_to_count(rf_span_of(argv[1]), UINT32_MAX, &id))
         return RF_QUIT(RF_EXIT_BAD_INPUT,
                        "close-report is for rankfit's own use; see rankfit report");
+    rf_process_end_after(RF_SUMMARY_SECONDS); /* A disk that hangs may not hold up the job. */
     is_quiet = strcmp(argv[2], "quiet") == 0;
     folder = rf_job_folder_find(id, &is_elsewhere);
     /* Under ReportOn=gpu this runs for jobs without records too, which may have a namesake. */

@@ -1,17 +1,15 @@
 #include "agent/monitor/ending.h"
 
 #include <poll.h>
-#include <stdlib.h>
+#include <signal.h>
+#include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/monitor/clock.h"
-#include "lib/node/monitor_client.h"
-#include "lib/node/process.h"
+#include "lib/base/child.h"
 #include "lib/node/procfs.h"
-#include "lib/slurm/scontrol.h"
 
 /* The kernel's struct pidfd_info, which the C library's headers may be too old for. */
 struct process_info {
@@ -21,10 +19,6 @@ struct process_info {
 };
 
 #define GET_PROCESS_INFO _IOWR(0xFF, 11, struct process_info)
-/* A step's tasks end together, and their reaper would not wait for each to ask a slow controller.
- * So an answer lasts so many seconds, and so many times as long as it took. */
-#define ANSWER_LASTS 0.5
-#define ANSWER_LASTS_PER_WAIT 10
 
 enum {
     WANTS_STATUS = 1 << 3,
@@ -84,33 +78,4 @@ bool rf_status_is_of_stop(int status)
     int cause = status == RF_NO_STATUS ? 0 : rf_signal_in_status(status);
 
     return cause == SIGTERM || cause == SIGINT || cause == SIGHUP;
-}
-
-/* The job cannot have ended by itself yet, as this task's reaper is waiting. */
-bool rf_job_is_being_ended(void)
-{
-    static bool is_ending;
-    static double ask_again;
-    double asked = rf_boot_time();
-    struct rf_message id = rf_message_of("%u", rf_count_in_environment("SLURM_JOB_ID"));
-    struct rf_span rest, line;
-    struct rf_query query;
-    uint32_t unused;
-    char *text;
-
-    if (is_ending || asked < ask_again)
-        return is_ending;
-    query = RF_SCONTROL("--all", "--oneliner", "show", "job", id.text);
-    query.patience = RF_ASKING_SECONDS;
-    text = rf_query_finish(query, NULL);
-    /* An array's id brings all its tasks. */
-    for (rest = rf_span_of(text); rf_span_next(&rest, "\n", &line);)
-        if (rf_span_skip(&line, rf_message_of("JobId=%s ", id.text).text))
-            is_ending = rf_span_to_choice(
-                rf_entry_field(line, "JobState"),
-                "COMPLETING|CANCELLED|TIMEOUT|DEADLINE|PREEMPTED|NODE_FAIL|PENDING|REQUEUED",
-                &unused);
-    ask_again = asked + ANSWER_LASTS + ANSWER_LASTS_PER_WAIT * (rf_boot_time() - asked);
-    free(text);
-    return is_ending;
 }

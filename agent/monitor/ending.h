@@ -20,6 +20,3 @@ void rf_ending_unwatch(int *watch);
 
 /* Whether the status is that of SIGTERM, SIGINT or SIGHUP, also as a shell passes it on. */
 bool rf_status_is_of_stop(int status);
-/* Asks Slurm whether it is ending this job, as after scancel, a time limit or a requeue. Its
- * signals reach only the tasks, and many a launcher answers them with exit status 1. */
-bool rf_job_is_being_ended(void);

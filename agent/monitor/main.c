@@ -238,7 +238,7 @@ static void measure(void)
         end_task(monitor.count - 1, &(struct rf_task_end){.status = RF_NO_STATUS});
 }
 
-/* The command takes this process's place, with its connections and an alarm that ends it. */
+/* The command takes this process's place, with its connections. */
 static void close_report(void)
 {
     char *const command[] = {"rankfit", "close-report", getenv("SLURM_JOB_ID"),
@@ -246,7 +246,6 @@ static void close_report(void)
                              NULL};
     char self[PATH_MAX], program[PATH_MAX];
 
-    rf_process_end_after(RF_SUMMARY_SECONDS);
     if (rf_process_program(self) && rf_path_beside(self, command[0], program))
         execv(program, command);
 }

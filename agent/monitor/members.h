@@ -34,7 +34,8 @@ struct rf_member {
     bool has_worker_children; /* now, or among those that have gone */
     bool had_worker_children; /* that have gone */
     bool has_gone;
-    double next_probe_look; /* when it has used this much CPU time */
+    double next_progress_look; /* on CLOCK_BOOTTIME */
+    double next_probe_look;    /* when it has used this much CPU time */
     struct rf_process_status status, before;
     double bytes_read, bytes_read_before;
     /* What its children had used when last seen. It comes again in the parent's own counters once

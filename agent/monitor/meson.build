@@ -2,6 +2,7 @@ monitor_dep = declare_dependency(dependencies: [headers_of['agent'], records_dep
 monitor_program = executable(
   'rankfit-monitor',
   'accounting.c',
+  'cancellation.c',
   'ending.c',
   'gpus.c',
   'identify.c',

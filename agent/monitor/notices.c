@@ -13,8 +13,12 @@
 #include "lib/node/process.h"
 
 #define FIRST_AGE 12.0
-#define LONGEST_PAUSE 60.0
 #define MOST_SECONDS 30.0
+/* Each look reads all of the job's records, and a cluster has thousands of jobs. So the pause is a
+ * minute while most trainings begin, and then grows with the job's age. */
+#define EARLY_PAUSE 60.0
+#define PAUSE_PER_AGE 0.1
+#define LONGEST_PAUSE 300.0
 /* Reading a large job's records may take this much of one CPU. */
 #define CPU_SHARE 0.01
 
@@ -85,6 +89,11 @@ void rf_notices_stop(void)
         kill(-notices.child, SIGKILL);
 }
 
+static double pause_at(double age)
+{
+    return fmin(fmax(fmin(age / 2, EARLY_PAUSE), PAUSE_PER_AGE * age), LONGEST_PAUSE);
+}
+
 void rf_notices_look(double age)
 {
     struct rusage use;
@@ -96,12 +105,14 @@ void rf_notices_look(double age)
         notices.child = 0;
         notices.next = fmax(notices.next, notices.started + cpu / CPU_SHARE);
     }
-    if (age - notices.started > MOST_SECONDS)
+    if (notices.child > 0 && age - notices.started > MOST_SECONDS) { /* The disk is overloaded. */
         rf_notices_stop();
+        notices.next = fmax(notices.next, age + LONGEST_PAUSE);
+    }
     if (!notices.folder || notices.child > 0 || age < notices.next)
         return;
     notices.child = start_command();
     notices.started = age;
     /* A quiet job without a plan needs it once, to learn its size. */
-    notices.next = notices.is_quiet ? INFINITY : age + fmin(age / 2, LONGEST_PAUSE);
+    notices.next = notices.is_quiet ? INFINITY : age + pause_at(age);
 }

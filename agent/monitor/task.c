@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/monitor/cancellation.h"
 #include "agent/monitor/clock.h"
 #include "agent/monitor/ending.h"
 #include "lib/base/allocate.h"
@@ -37,7 +38,7 @@ char *rf_task_folder_open(const struct rf_monitor_settings *settings, struct rf_
 
     if (settings->has_folder)
         return rf_format("%s", getenv(RF_RECORDS_VARIABLE));
-    name = settings->role == RF_ROLE_SCRIPT ? rf_format("script-%u", restart)
+    name = settings->role == RF_ROLE_SCRIPT ? rf_format(RF_SCRIPT_FOLDER, restart)
                                             : rf_format("step-%u-%u", restart, settings->step);
     job = rf_job_folder_open(stale_before(settings), error);
     launch = rf_launch_folder_open(job, name);
@@ -76,7 +77,8 @@ void rf_measured_task_open(struct rf_measured_task *task, pid_t pid,
     *task = (struct rf_measured_task){
         .pid = pid,
         .local_rank = settings->local_rank,
-        .is_slurms = !settings->has_folder,
+        .is_script = settings->role == RF_ROLE_SCRIPT,
+        .step_folder = folder && !settings->has_folder ? rf_format("%s", folder) : NULL,
         .gone_at = INFINITY,
         .tree = {.progress_stem = folder ? progress_stem(folder) : NULL,
                  .is_rank = settings->role == RF_ROLE_RANK || !folder,
@@ -84,7 +86,7 @@ void rf_measured_task_open(struct rf_measured_task *task, pid_t pid,
                  .paused = node->suspension.seconds},
         .budget.cpu_share = MEMORY_CPU_SHARE / rf_max(settings->local_count, 1),
     };
-    if (task->is_slurms) /* What rankfit starts itself may share a task's cgroup. */
+    if (!settings->has_folder) /* What rankfit starts itself may share a task's cgroup. */
         rf_cgroup_of_process(pid, cgroup);
     task->cgroup_memory = rf_cgroup_meter_open(cgroup, cgroup->task.text);
     rf_rank_place_complete(&place);
@@ -120,20 +122,19 @@ void rf_measured_task_close(struct rf_measured_task *task, const struct rf_task_
 {
     struct rf_use total = {end->cpu, task->main_wait, end->bytes_read};
     struct rf_process_tree *tree = &task->tree;
-    bool has_failed = end->status != 0 && end->status != RF_NO_STATUS;
-    bool was_stopped;
 
     rf_tree_sample(tree, fmin(task->gone_at, rf_boot_time()), node->suspension.seconds, &total);
     rf_memory_sample_cgroup(tree, &task->cgroup_memory);
-    was_stopped = end->was_stopped || rf_status_is_of_stop(end->status) ||
-                  (has_failed && task->is_slurms && rf_job_is_being_ended());
+    if (task->step_folder)
+        rf_cancellation_note(task->step_folder, task->is_script, end->status);
     for (size_t i = 0; i < tree->group_count; i++) {
         if (tree->groups[i].pid == task->pid) {
             tree->groups[i].status = end->status;
-            tree->groups[i].was_stopped = was_stopped;
+            tree->groups[i].was_stopped = end->was_stopped || rf_status_is_of_stop(end->status);
         }
     }
     rf_task_record_write(&task->record, tree, node, true);
     rf_writer_close(&task->record.writer);
     rf_tree_close(tree);
+    free(task->step_folder);
 }

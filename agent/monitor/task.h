@@ -9,9 +9,10 @@
 struct rf_measured_task {
     pid_t pid;
     uint32_t local_rank;
-    bool is_slurms;   /* slurmstepd reaps it, and not a process of rankfit's. */
-    double gone_at;   /* It was first missed at this time on CLOCK_BOOTTIME, or is INFINITY. */
-    double main_wait; /* Its main thread had waited this long for a CPU at the last look. */
+    bool is_script;
+    char *step_folder; /* NULL without records, and for a task that rankfit has started itself */
+    double gone_at;    /* It was first missed at this time on CLOCK_BOOTTIME, or is INFINITY. */
+    double main_wait;  /* Its main thread had waited this long for a CPU at the last look. */
     struct rf_process_tree tree;
     struct rf_cgroup_meter cgroup_memory;
     struct rf_memory_budget budget;

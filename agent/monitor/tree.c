@@ -16,6 +16,9 @@
 #include "lib/node/process.h"
 #include "planner/request/request.h"
 
+#define PROGRESS_PAUSE_PER_AGE 0.02
+#define LONGEST_PROGRESS_PAUSE 30.0
+
 enum {
     MOST_MEMBERS = 16384,
     MOST_GROUPS = 4096,
@@ -164,13 +167,18 @@ static struct rf_rank_place guess_place(const struct rf_process_tree *tree,
     return place;
 }
 
-/* Asking for a file costs a shared file system something, so only a likely process is asked about.
- */
+/* Asking for a file costs a shared file system something. So only a likely process is asked about,
+ * and ever less often, as those of a simulation never train. */
 static void look_for_trainer(struct rf_process_tree *tree, struct rf_member *member)
 {
+    double now = rf_boot_time(), age = now - member->status.start;
+
     if (!member->trains && tree->progress_stem && !member->is_wrapper &&
-        !tree->groups[member->group].has_trainer)
+        !tree->groups[member->group].has_trainer && now >= member->next_progress_look) {
         member->trains = writes_progress(tree, member->pid);
+        member->next_progress_look =
+            now + fmin(PROGRESS_PAUSE_PER_AGE * age, LONGEST_PROGRESS_PAUSE);
+    }
     if (member->trains && !member->group && !tree->is_rank) {
         struct rf_rank_place place = guess_place(tree, member);
 

@@ -20,8 +20,6 @@ enum {
     RF_MONITOR_SOCKET = 3, /* The monitor is started with the listening socket here. */
     RF_MONITOR_PROTOCOL = 2,
     RF_LAST_SAMPLE_SECONDS = 3,
-    RF_ASKING_SECONDS =
-        10, /* After a task has failed, the monitor asks Slurm if it was cancelled. */
     RF_SUMMARY_SECONDS = 20
 };
 

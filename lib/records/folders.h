@@ -8,6 +8,7 @@
  *         search-ID                    a link to each search that the job has served
  *         LAUNCH/                      one per batch script, step or world
  *           launch-*.jsonl, monitor-*.jsonl, progress-*.jsonl
+ *           asked, cancelled           see agent/monitor/cancellation.h
  */
 #pragma once
 
@@ -17,6 +18,8 @@
 
 #define RF_NOTICE_PREFIX "notice-"
 #define RF_JOB_FOLDER_PREFIX "job-%u-"
+#define RF_SCRIPT_FOLDER "script-%u"
+#define RF_CANCELLED_MARK "cancelled"
 #define RF_SEARCH_LINK_PREFIX "search-"
 
 /* Or the number, where it has no name. Valid until the next call. */

@@ -1,5 +1,8 @@
 #include "lib/records/grant_record.h"
 
+#include <stdlib.h>
+
+#include "lib/node/process.h"
 #include "lib/records/records.h"
 #include "lib/records/writer.h"
 #include "lib/slurm/job_facts.h"
@@ -22,6 +25,16 @@ static void write_grant(const char *folder, uint32_t restart, const struct rf_jo
     rf_writer_close(&writer);
 }
 
+/* A batch script on the job's only node is told all of it. That spares the controller a question
+ * for each task of most arrays. */
+static bool variables_tell_all(const struct rf_allocation_record *allocation)
+{
+    return rf_span_is(rf_span_of(getenv("ENVIRONMENT")), "BATCH") && !getenv("SLURM_STEP_ID") &&
+           !getenv("SLURM_HET_SIZE") && allocation->id == rf_count_in_environment("SLURM_JOB_ID") &&
+           allocation->nodes == 1 &&
+           allocation->gpus == rf_count_in_environment("SLURM_GPUS_ON_NODE");
+}
+
 void rf_grant_record_write(const char *folder, bool counts_from_start)
 {
     const struct rf_allocation_record *latest;
@@ -31,7 +44,7 @@ void rf_grant_record_write(const char *folder, bool counts_from_start)
     rf_records_read_job(&records, folder, true);
     rf_records_finish(&records);
     latest = records.allocation_count ? &records.allocations[records.allocation_count - 1] : NULL;
-    if (latest && latest->id && isnan(latest->planned_cpus) &&
+    if (latest && latest->id && isnan(latest->planned_cpus) && !variables_tell_all(latest) &&
         (!latest->has_grant || (counts_from_start && !latest->has_script)) &&
         rf_job_grant_ask(latest->id, &grant))
         write_grant(folder, latest->restart, &grant, counts_from_start);

@@ -1,9 +1,11 @@
 #include "lib/records/launch_reader.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "lib/base/allocate.h"
 #include "lib/records/epochs.h"
+#include "lib/records/folders.h"
 
 static int by_rank_and_start(const void *left, const void *right)
 {
@@ -95,6 +97,8 @@ void rf_records_read_launch(struct rf_records *records, const char *folder)
     struct rf_world_record model;
 
     rf_folder_list(folder, "", &names);
+    for (size_t i = 0; i < names.count; i++)
+        launch.was_cancelled |= strcmp(names.items[i], RF_CANCELLED_MARK) == 0;
     for (size_t i = 0; i < names.count; i++)
         if (rf_is_record_file(names.items[i], "monitor"))
             rf_monitor_file_read(&launch, names.items[i]);

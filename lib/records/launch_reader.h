@@ -35,6 +35,7 @@ struct rf_launch_reading {
     struct rf_records *records;
     const char *folder;
     bool is_script;
+    bool was_cancelled; /* Slurm was ending the job when the first of its tasks ended badly. */
     struct rf_rank_draft *drafts;
     size_t count;
     struct rf_pauses pauses;

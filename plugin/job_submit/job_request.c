@@ -39,7 +39,8 @@ bool rf_job_has_request(const job_desc_msg_t *job)
 
     for (uint32_t i = 0; job->spank_job_env && i < job->spank_job_env_size; i++)
         if (after(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX) &&
-            !after(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX "dp_report="))
+            (!after(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX "dp_report=") ||
+             rf_control_value(job, RF_PROTOCOL_VARIABLE)))
             return true;
     open_header(job, &header);
     return next_option(&header);

@@ -7,7 +7,8 @@
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 
-/* This is all the work that a job without --dp- options costs. --dp-report alone is no request. */
+/* This is all the work that a job without --dp- options costs. --dp-report alone is a request only
+ * if the client has taken it for one, and so has sent its version. */
 bool rf_job_has_request(const job_desc_msg_t *job);
 bool rf_job_read_request(const job_desc_msg_t *job, struct rf_request *request,
                          struct rf_message *error);

@@ -76,6 +76,7 @@ static bool describe_new_job(spank_t spank, const struct rf_submit_flags *flags)
     const char *search = rf_options_value(RF_OPTION_SEARCH);
     struct rf_variables variables = {.inherited = environ};
 
+    rf_options_are_of_new_job();
     rf_options_export(&variables);
     rf_process_apply(&variables);
     if (!rf_options_given())

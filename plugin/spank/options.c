@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/node/report_settings.h"
 #include "plugin/protocol.h"
 #include "plugin/spank/restart.h"
 
 static char *values[RF_OPTION_COUNT];
+static bool report_is_request;
 
 static int take_option(int option, const char *value, int remote)
 {
@@ -41,12 +43,17 @@ void rf_options_register(spank_t spank)
     }
 }
 
+void rf_options_are_of_new_job(void)
+{
+    report_is_request = values[RF_OPTION_REPORT] && !rf_site_watches_jobs();
+}
+
 bool rf_options_given(void)
 {
     for (int i = 0; i < RF_OPTION_COUNT; i++)
         if (values[i] && i != RF_OPTION_REPORT)
             return true;
-    return false;
+    return report_is_request;
 }
 
 bool rf_options_keep_tasks(void)

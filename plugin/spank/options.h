@@ -8,7 +8,9 @@
 #include "planner/request/request.h"
 
 void rf_options_register(spank_t spank);
-/* --dp-report alone does not count: it says how a job is measured, and asks for no size. */
+void rf_options_are_of_new_job(void);
+/* Whether they ask for a size. --dp-report alone does not on a step, nor at a site that watches GPU
+ * jobs, where it is how a plain job says whether it is measured. */
 bool rf_options_given(void);
 /* Whether the options leave the job's tasks to Slurm, as neither worlds nor a search is given. */
 bool rf_options_keep_tasks(void);

@@ -17,7 +17,6 @@ static struct {
     char name[64]; /* The tasks inherit their monitor's name. */
     uint32_t gpus;
     bool may_be_measured;
-    bool has_failed_task;
     double seconds_left;    /* slurmstepd waits for monitors this long, over all its tasks. */
     double cpu, bytes_read; /* The children that it has reaped so far have used this. */
 } step;
@@ -75,10 +74,6 @@ void rf_task_monitor_ended(spank_t spank)
     end.cpu = step.cpu - cpu;
     end.bytes_read = step.bytes_read - bytes_read;
     spank_get_item(spank, S_TASK_EXIT_STATUS, &end.status);
-    if (end.status != 0 && !step.has_failed_task) {
-        step.has_failed_task = true;
-        step.seconds_left += RF_ASKING_SECONDS;
-    }
     for (size_t i = 0; i < RF_COUNT_OF(owners); i++) {
         name_monitor(&monitor, owners[i]);
         if (rf_monitor_report_end(&monitor, end, step.seconds_left))

@@ -82,6 +82,8 @@ EOF
         take "${JOB}_$task"
         equal "$(figure '.state, .gpus')" "ended 3"
     done
+    # The controller has been asked about the three jobs before, but not about a script on one node.
+    equal "$(find "$XDG_STATE_HOME" -name 'grant-*' | wc -l)" 3
 }
 
 @test "a heterogeneous job has one report, even if its script has no GPU" {
@@ -111,10 +113,13 @@ EOF
         hides rankfit
     }
     is_left_alone --gres=gpu:1
+    # Where no job is watched, any option is a request.
+    run -0 batch --gres=gpu:1 --dp-report=none <<<'echo "> $RANKFIT_WORKERS"'
+    equal "$(said) $(last_job NumCPUs)" "8 8"
+    configure ReportOn=gpu
     run -0 batch --gres=gpu:1 --dp-report=summary <<<true
     equal "$(summaries) $(last_job NumCPUs)" "1 1"
     rm -r "$XDG_STATE_HOME"
-    configure ReportOn=gpu
     is_left_alone -n1
     RANKFIT_REPORT=none is_left_alone --gres=gpu:1
     is_left_alone --gres=gpu:1 --dp-report=none

@@ -207,18 +207,26 @@ SCRIPT
     equal "$(figure '.warnings[]')" "The figures of 2 ranks stop early: the job ended first, or the monitor was killed."
 }
 
-# The rank answers SIGTERM with status 1, as torchrun does.
-@test "a task's ending is recorded, and a cancelled one has not failed" {
-    submit --dp-world-sizes=1 --dp-workers=1 <<<"srun sh -c 'exit 3'; srun sh -c 'trap \"exit 1\" TERM; $HOLD'"
-    eventually has_lines 1 up
+# The ranks answer SIGTERM with status 1, as torchrun does, and the script outlives them.
+@test "one task of a step asks whether it was cancelled, and then none of them has failed" {
+    mkdir bin
+    printf '#!/bin/sh\necho >>%q; exec %q "$@"\n' "$PWD/questions" "$(command -v scontrol)" >bin/scontrol
+    chmod +x bin/scontrol
+    submit --dp-world-sizes=8 --dp-workers=1 --dp-report=quiet <<<"PATH=$PWD/bin:\$PATH; trap : TERM
+        srun sh -c 'trap \"exit 1\" TERM; $HOLD'; true"
+    eventually has_lines 8 up
     scancel "$JOB"
     eventually job_has_ended "$JOB"
     recorded step-0-0
-    equal "$(figure '.exit[] | [.status, .signal, .stopped]')" "[3,null,0]"
-    recorded step-0-1
-    equal "$(figure '.exit[].stopped')" 1
-    recorded script-0
-    equal "$(figure '.exit[].stopped')" 1
+    holds '.exit | any(.stopped == 0)'
+    equal "$(wc -l <questions)" 1
+    take "$JOB"
+    holds '.diagnosis != "failed"'
+
+    PATH=$PWD/bin:$PATH run -3 srun --dp-world-sizes=8 --dp-workers=1 --dp-report=quiet sh -c 'exit 3'
+    equal "$(wc -l <questions)" 2
+    take "$(last_job JobId)"
+    equal "$(figure .diagnosis)" failed
 }
 
 @test "a suspension is a pause" {

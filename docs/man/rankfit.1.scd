@@ -104,7 +104,8 @@ variables and the signals.
 
 Runs _command_ unchanged, measures it, and prints the summary at its end. It needs no
 plugin, and works on a workstation, in a batch script and after *srun*(1). The exit
-status is the command's. See _report.md_.
+status is the command's. rankfit stays as its parent, so _command_ does not lead its
+process group. See _report.md_.
 
 ## rankfit search
 

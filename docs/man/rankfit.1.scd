@@ -58,8 +58,8 @@ These options work on *rankfit plan*, *rankfit run*, *sbatch*(1), *srun*(1) and
 	Whether ranks get torchrun's variables.
 
 *--dp-report*=*summary*|*quiet*|*none*
-	Measures the job and prints a summary, only measures it, or does neither. Given
-	alone, it does not size the job.
+	Measures the job and prints a summary, only measures it, or does neither. Where the
+	site has *ReportOn=gpu*, it does not size a job by itself.
 
 # COMMANDS
 

@@ -21,7 +21,7 @@ if len(_entries) > 1 and _folder + "/" in _entries:
         sys.path[sys.path.index(_folder)] = os.getcwd()
     except (OSError, ValueError):
         pass
-sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != os.path.abspath(_folder)]
+sys.path[:] = [entry for entry in sys.path if os.path.normpath(entry) != os.path.normpath(_folder)]
 
 _this_module = sys.modules.pop(__name__)  # usercustomize.py runs this text too.
 try:

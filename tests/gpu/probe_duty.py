@@ -1,11 +1,12 @@
 """Holds the probe against trainings whose duty on a real GPU is known. It needs only PyTorch.
 
 A step keeps the GPU busy for a fixed number of its cycles, and the loader sleeps. The known duty
-is that kernel's time, as measured alone, over the time that the steps took together.
+is the GPU's time in the steps, by the script's own events, over the time that the loop took.
 """
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -43,7 +44,6 @@ def train(case):
 
     busy_for(10**9)  # The GPU's clock has to rise first.
     cycles = int(10**8 * STEP_SECONDS / busy_for(10**8))
-    busy = busy_for(10 * cycles) / 10
     model, ones = torch.nn.Linear(8, 8).cuda(), torch.ones(8, device="cuda")
     if case == "ddp":
         torch.distributed.init_process_group(
@@ -60,25 +60,35 @@ def train(case):
         optimizer.zero_grad()
         with torch.cuda.graph(graph):
             step()
+    # A GPU that idles may lower its clock, so each step is timed where it runs.
+    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(STEPS)]
     start = None
-    for _ in torch.utils.data.DataLoader(Data()):
+    for _, (before, after) in zip(torch.utils.data.DataLoader(Data()), events):
         start = start or time.monotonic()
+        before.record()
         graph.replay() if case == "graph" else step()
+        after.record()
         if case == "synchronised":
             torch.cuda.synchronize()
     torch.cuda.synchronize()
-    print(STEPS * busy / (time.monotonic() - start))
+    seconds = time.monotonic() - start
+    busy = sum(before.elapsed_time(after) for before, after in events) / 1000
+    print(f"known duty {busy / seconds:.4f}", flush=True)
     if case == "ddp":
         torch.distributed.destroy_process_group()
 
 
 def agrees(case):
     with tempfile.TemporaryDirectory() as folder:
-        environment = {**os.environ, "PYTHONPATH": str(PROBE), "RANKFIT_RECORDS": folder}
+        # PyTorch itself may come by PYTHONPATH, and the job around this may be measured too.
+        paths = ":".join(filter(None, [str(PROBE), os.environ.get("PYTHONPATH")]))
+        environment = {**os.environ, "PYTHONPATH": paths, "RANKFIT_RECORDS": folder}
+        for name in "SLURM_RANKFIT_MEASURED", "RANKFIT_GUARD":
+            environment.pop(name, None)
         output = subprocess.check_output([sys.executable, __file__, case], env=environment)
         (path,) = Path(folder).iterdir()
         lines = [json.loads(line) for line in path.read_text().splitlines()]
-    known = float(output.split()[-1])
+    known = float(re.search(rb"known duty ([\d.]+)", output)[1])  # NCCL may print too.
     intervals = [line for line in lines if line["type"] == "interval"]
     seconds, compute, steps = (
         sum(line[key] or 0 for line in intervals) for key in ("seconds", "compute", "steps")

@@ -25,6 +25,8 @@ _GROUP_METHODS = (
     *("alltoall", "alltoall_base", "all_to_all_single"),
     *("send", "recv", "recv_anysource", "_end_coalescing"),
 )
+# Other parts of torch.distributed wait for streams that only copy, as DDP does for its inputs.
+_FSDP = ("torch.distributed.fsdp.", "torch.distributed._composable.fsdp.")
 
 
 def as_collective(function: Function) -> Function:
@@ -74,7 +76,7 @@ def _marking_stream_waits(wait_event: Function, torch: ModuleType) -> Function:
             caller = sys._getframe(1)
             if caller.f_code.co_name == "wait_stream" and caller.f_back:
                 caller = caller.f_back
-            if caller.f_globals.get("__name__", "").startswith("torch.distributed."):
+            if caller.f_globals.get("__name__", "").startswith(_FSDP):
                 return marked(self, *args, **kwargs)
         return wait_event(self, *args, **kwargs)
 

@@ -27,6 +27,7 @@ _NEEDED = (
     "compiler.is_compiling",
     "autograd._engine_run_backward",
     "_C._current_graph_task_id",
+    "_guards.CompileContext.try_get",
     "utils.data.dataloader._BaseDataLoaderIter.__next__",
     "serialization._save",
 )
@@ -47,37 +48,40 @@ def _as_saving_to_files(save: Function) -> Function:
     return save_to
 
 
-def _after(function: Function, tell: Callable[[Any], None]) -> Function:
-    """Tells of the object whose method has been called."""
+def _beside(
+    function: Function,
+    before: Callable[[Any], None] | None = None,
+    after: Callable[[Any], None] | None = None,
+) -> Function:
+    """Both get the object whose method is called. `after` does so even if that fails."""
     is_compiling = sys.modules["torch"].compiler.is_compiling
 
     @functools.wraps(function)
     def told(self: Any, *args: Any, **kwargs: Any) -> Any:
         if is_compiling():
             return function(self, *args, **kwargs)
+        if before:
+            before(self)
         try:
-            result = function(self, *args, **kwargs)
+            return function(self, *args, **kwargs)
         except BaseException as error:
             hooking.hide_frame(error)
             raise
-        tell(self)
-        return result
+        finally:
+            if after:
+                after(self)
 
     return told
 
 
-def _marking_evaluation(evaluate: Function) -> Function:
-    is_compiling = sys.modules["torch"].compiler.is_compiling
+def _after_new_optimizer(_: Any) -> None:
+    recorder.expect_training()
 
-    @functools.wraps(evaluate)
-    def marked(self: Any) -> Any:
-        if not is_compiling():
-            recorder.infer()
-            if getattr(self, "training", False):
-                recorder.evaluate(self)
-        return evaluate(self)
 
-    return marked
+def _before_evaluation(model: Any) -> None:
+    recorder.infer()
+    if getattr(model, "training", False):
+        recorder.evaluate(model)
 
 
 # A module, and what is put around its functions. A release that lacks one goes without its marks.
@@ -88,11 +92,9 @@ _HOOKS: dict[str, dict[str, Callable[[Function], Function]]] = {
         "_open_zipfile_writer_file.__exit__": _as_saving,
         "_legacy_save": _as_saving_to_files,
     },
-    "torch.nn.modules.module": {"Module.eval": _marking_evaluation},
+    "torch.nn.modules.module": {"Module.eval": functools.partial(_beside, before=_before_evaluation)},
     "torch.optim.optimizer": {
-        "Optimizer._patch_step_function": lambda function: _after(
-            function, lambda _: recorder.expect_training()
-        )
+        "Optimizer._patch_step_function": functools.partial(_beside, after=_after_new_optimizer)
     },
     "torch.multiprocessing.spawn": {"_wrap": failure.telling_of_spawned},
     "torch.distributed._functional_collectives": {
@@ -149,10 +151,16 @@ def _hook_graphs(graphs: Any) -> None:
     backwards_before: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
     training: weakref.WeakSet[Any] = weakref.WeakSet()
 
-    def after_begin(graph: Any) -> None:
+    def before_begin(graph: Any) -> None:
+        recorder.captures.add(id(graph))
         backwards_before[graph] = recorder.backwards
 
+    def after_begin(graph: Any) -> None:
+        if not sys.modules["torch.cuda"].is_current_stream_capturing():  # It has failed.
+            recorder.captures.discard(id(graph))
+
     def after_end(graph: Any) -> None:
+        recorder.captures.discard(id(graph))
         if backwards_before.pop(graph, recorder.backwards) != recorder.backwards:
             training.add(graph)
 
@@ -161,9 +169,9 @@ def _hook_graphs(graphs: Any) -> None:
             recorder.backward()
             recorder.step(graph)
 
-    graphs.capture_begin = _after(graphs.capture_begin, after_begin)
-    graphs.capture_end = _after(graphs.capture_end, after_end)
-    graphs.replay = _after(graphs.replay, after_replay)
+    graphs.capture_begin = _beside(graphs.capture_begin, before_begin, after_begin)
+    graphs.capture_end = _beside(graphs.capture_end, after=after_end)
+    graphs.replay = _beside(graphs.replay, after=after_replay)
 
 
 def _why_not(torch: ModuleType) -> str | None:

@@ -240,6 +240,8 @@ def inference():
 
 def compilation():
     def backend(graph, _):
+        weight = torch.ones(1, requires_grad=True)
+        torch.autograd.grad(weight.sum(), weight)  # as Inductor does, to trace the backward pass
         sleep("nowhere", 2)
         return graph.forward
 
@@ -395,6 +397,32 @@ def standin_gpu():
             in_fsdp()
             SLEPT.update(compute=0.1, collectives=0.1)
     time.sleep(max(cuda.busy_until - time.monotonic(), 0))
+
+
+def standin_gpus():
+    """The loss is not on the first GPU that holds memory, and another thread captures a graph."""
+    from _rankfit_probe import measure
+    from _rankfit_probe.recording import recorder, timeline
+    from standin_torch_cuda import StandinCuda, StandinGraph
+
+    cuda = StandinCuda()
+    measure._hook_graphs(StandinGraph)
+    model, optimizer = make_model()
+    graph = StandinGraph(cuda)
+    recorder.gpu_of = lambda _: 1
+    for index, batch in enumerate(loader(6)):
+        cuda.device = 1
+        train([batch], model, optimizer)
+        if index == 2:
+            thread = threading.Thread(target=graph.capture_begin)
+            thread.start()
+            thread.join()
+        elif index == 4:
+            graph.capture_end()
+    for _ in range(9 * timeline._MANY_AHEAD):  # as a model that generates text does
+        recorder.recorder.begin_collective()
+        recorder.recorder.end_collective()
+    print(len(cuda.made) < 2 * timeline._MANY_AHEAD)
 
 
 FSDP = "torch.distributed.fsdp._runtime_utils"

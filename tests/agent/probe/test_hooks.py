@@ -21,7 +21,7 @@ UNCHANGED = ["identities", "lifetimes", "failure", "compiled", "compiled_autogra
 UNCHANGED += ["group_in_python"]
 MEASURED = ["preparation", "inference", "background_thread", "training_thread", "skipped_steps"]
 MEASURED += ["saving", "spawned_ranks", "own_word", "another_release", "standin_gpu", "evaluation"]
-MEASURED += ["compilation"]
+MEASURED += ["compilation", "standin_gpus"]
 
 
 class Scene:
@@ -164,3 +164,7 @@ def test_on_the_standin_the_streams_waits_count_and_a_graph_is_captured_and_trai
     gpu = scene("standin_gpu")
     gpu.holds_its_sleeps("compute", "collectives")
     assert (gpu.sum("steps"), gpu.sum("validation")) == (8, 0)
+
+
+def test_on_the_standin_the_events_follow_the_loss_spare_any_capture_and_stay_few(scene):
+    assert (scene("standin_gpus").output, scene("standin_gpus").sum("steps")) == ("True\n", 6)

@@ -68,8 +68,9 @@ def records(folder):
 )
 def test_an_unknown_pytorch_turns_it_off_and_the_records_say_so(tmp_path, release, reason):
     (tmp_path / "torch.py").write_text(f"__version__ = {release!r}")
-    result = python("import torch; print(7)", str(PROBE), tmp_path)
-    assert (result.returncode, result.stdout, result.stderr) == (0, "7\n", "")
+    for _ in range(2):  # However many Pythons find that, they leave one file.
+        result = python("import torch; print(7)", str(PROBE), tmp_path)
+        assert (result.returncode, result.stdout, result.stderr) == (0, "7\n", "")
     assert [line.get("reason") for line in records(tmp_path)] == [None, reason]
 
 

@@ -4,6 +4,7 @@ No GPU is used. It has no synchronize(), as nothing may make the host wait.
 """
 
 import sys
+import threading
 import time
 
 
@@ -12,6 +13,7 @@ class StandinCuda:
         self.device = device  # the one that holds memory
         self.busy_until = 0.0
         self.capturing = False
+        self.capturer = None  # the only thread whose stream shows it, if there is just one
         self.error = None
         self.made = []
         sys.modules["torch.cuda"] = self
@@ -47,7 +49,7 @@ class StandinCuda:
         return self
 
     def is_current_stream_capturing(self):
-        return self.capturing
+        return self.capturing and self.capturer in (None, threading.get_ident())
 
     def Event(self, enable_timing):
         assert enable_timing
@@ -79,7 +81,7 @@ class StandinGraph:
         self.cuda = cuda
 
     def capture_begin(self):
-        self.cuda.capturing = True
+        self.cuda.capturing, self.cuda.capturer = True, threading.get_ident()
 
     def capture_end(self):
         self.cuda.capturing = False

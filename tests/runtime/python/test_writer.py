@@ -77,6 +77,45 @@ print(threading.active_count(), signal.sigwait([signal.SIGTERM]) == signal.SIGTE
     assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o640]
 
 
+def test_the_thread_is_gone_at_a_fork_of_which_python_would_warn_and_comes_back(tmp_path):
+    script = """
+from rankfit._recording import recorder as module
+module._PYTHON_WARNS_OF_FORKS, module._FORK_SECONDS_FOR_FILE = True, 99
+threads = lambda: len(os.listdir("/proc/self/task"))
+for _ in rankfit.progress(range(2)):
+    print(threads(), end=" ")
+    if os.fork() == 0:
+        os._exit(0)
+    print(threads())
+"""
+    assert run(tmp_path, script) == "2 1\n2 1\n"
+    assert sum(line["steps"] for line in lines_in(tmp_path, "interval")) == 2
+
+
+def test_a_program_goes_on_that_turns_new_threads_into_coroutines_as_gevent_does(tmp_path):
+    script = """
+import _thread
+_thread.start_new_thread = lambda *_: os._exit(9)
+print(sum(rankfit.progress(range(3))))
+"""
+    assert run(tmp_path, script) == "3\n"
+
+
+def test_a_shell_that_waits_for_input_does_not_stand_still(tmp_path):
+    script = """
+import json
+sys.ps1 = ">>> "
+list(rankfit.progress([0]))
+writer._place_of = lambda _: ("one place", "train.py:1")
+for _ in range(3):
+    time.sleep(0.01)
+    recorder.flush(99)
+state = json.loads(open(*os.listdir()).readlines()[-1])
+print(state["where"], state["time"] - state["still_since"] < 0.005)
+"""
+    assert run(tmp_path, script) == "train.py:1 True\n"
+
+
 @pytest.mark.parametrize("notes", [[], ["exception"]])
 def test_a_slow_start_up_has_a_file_only_until_it_ends_well(tmp_path, notes):
     script = f"""

@@ -139,14 +139,18 @@ def watch_backward(recorder: Any) -> None:
         return
     is_compiling = getattr(torch.compiler, "is_compiling", bool)
     graph_task = torch._C._current_graph_task_id
+    compilation = torch._guards.CompileContext.try_get
+    is_trainings_thread = recorder.is_trainings_thread
     callbacks = _FinalCallbacks(recorder, autograd.Variable._execution_engine)
 
     @functools.wraps(run)
     def run_backward(roots: Any, *args: Any, **kwargs: Any) -> Any:
         if is_compiling():
             return run(roots, *args, **kwargs)
-        is_outermost = graph_task() == -1
-        is_timed = recorder.times_backward and is_outermost and kwargs.get("accumulate_grad")
+        accumulates = kwargs.get("accumulate_grad")
+        # The compiler calls grad() to trace the backward pass, and older ones do not say so.
+        is_step = graph_task() == -1 and (accumulates or not compilation())
+        is_timed = recorder.times_backward and is_step and accumulates and is_trainings_thread()
         hook = callbacks.expect(roots, len(args) < 2 or args[1]) if is_timed else None
         try:
             gradients = run(roots, *args, **kwargs)
@@ -156,8 +160,8 @@ def watch_backward(recorder: Any) -> None:
         finally:
             if is_timed:
                 callbacks.end(hook)
-        if is_outermost:
-            recorder.backward()
+        if is_step:
+            recorder.backward(roots)
         return gradients
 
     _watching.append(recorder)

@@ -23,9 +23,11 @@ def _encode(lines: Iterable[dict[str, Any]]) -> bytes:
 
 
 class RecordFile:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, is_the_hosts: bool = False) -> None:
+        """The host's file is written by whichever process comes first."""
         host = os.uname().nodename.replace("/", "_")
-        self._stem = f"{folder}/progress-{host}-{os.getpid()}"
+        self._stem = f"{folder}/progress-{host}-{0 if is_the_hosts else os.getpid()}"
+        self._names = 1 if is_the_hosts else _MOST_NAMESAKES
         self._path: str | None = None
         self._kept = 0  # bytes
         self._waiting = b""  # These are to be kept, and are not written yet.
@@ -57,7 +59,7 @@ class RecordFile:
         self._path = None
 
     def _create(self) -> int:
-        for number in range(_MOST_NAMESAKES):
+        for number in range(self._names):
             path = f"{self._stem}-{number}.jsonl" if number else f"{self._stem}.jsonl"
             with contextlib.suppress(FileExistsError):
                 descriptor = os.open(path, _FLAGS | os.O_CREAT | os.O_EXCL, _MODE)

@@ -24,16 +24,17 @@ from typing import Any
 from . import hooking, process
 from .account import Account, Mark
 from .passes import Pass
-from .timeline import BEGINS, ENDS, NO_EDGE, Timeline
+from .timeline import BEGINS, ENDS, NO_EDGE, Timeline, gpu_of
 from .writer import Figures, Line, Writer
 
 _MARKS_AT_ONCE = 256
-_MOST_MARKS_AHEAD = 1 << 16
 # Asking CUDA which GPU holds memory is slow, and a training on the CPU would ask for ever.
 _PAUSE_PER_SEARCH_TIME = 1000
 _LONGEST_SEARCH_PAUSE = 1.0
 _EXIT_SECONDS_FOR_GPU = 1.0
 _EXIT_SECONDS_FOR_FILE = 2.0
+_FORK_SECONDS_FOR_FILE = 0.5
+_PYTHON_WARNS_OF_FORKS = sys.version_info >= (3, 12)
 _PHASE_AFTER: dict[object, str] = {
     Account.wait: "data",
     Account.begin_fetch: "data",
@@ -47,10 +48,11 @@ class Recorder:
         self.is_probed = False  # whether the probe's hooks are in place, and are to be heard
         self.times_backward = False  # whether ranks may wait for each other at its end
         self.backwards = 0
+        self.captures: set[int] = set()  # the CUDA graphs that any thread is capturing
         self._infers = self._is_off = self._is_helper = False
         self._group_rank: tuple[int, int] | None = None
         self._reset()
-        os.register_at_fork(after_in_child=self._after_fork)
+        os.register_at_fork(before=self._before_fork, after_in_child=self._after_fork)
 
     def _reset(self) -> None:
         self.waiting = False  # by the program's word
@@ -58,6 +60,7 @@ class Recorder:
         self._epoch: int | None = None  # the program's; None between its epochs
         self._account = Account()
         self._marks: deque[Mark] = deque()
+        self._room = _MARKS_AT_ONCE  # for marks, before they are worked off
         self._lock = allocate_lock()  # for the account
         self._writer: Writer | None = None
         self._notes: list[Line] = []
@@ -66,8 +69,16 @@ class Recorder:
         self._next_search = 0.0
         self._evaluated: weakref.ref[Any] | None = None  # the model that has left training mode
         self._notes_at_close: int | None = None
-        self._is_on = self._fetches = False
+        self._is_on = self._fetches = self._has_seen_loss = False
         self._will_train = self._has_trained = self._has_spoken = False
+
+    def _before_fork(self) -> None:
+        """Python warns of a fork beside another thread. Where the writer's may be the only one, it
+        ends here, and the next mark starts it again. CUDA has threads of its own."""
+        if _PYTHON_WARNS_OF_FORKS and not self.timeline and threading.active_count() == 1:
+            self._room = 0
+            if self._writer:
+                self._writer.stop(_FORK_SECONDS_FOR_FILE)
 
     def _after_fork(self) -> None:
         """The child of a training is a helper. That of any other process may become a rank."""
@@ -153,8 +164,7 @@ class Recorder:
             self._mark(Account.close, None, BEGINS)
             try:
                 if timeline := self.timeline:
-                    timeline.drain(_EXIT_SECONDS_FOR_GPU)
-                    self._marks.extend(mark for mark, _, _ in list(timeline.ahead))
+                    timeline.end(_EXIT_SECONDS_FOR_GPU)
             except Exception as error:
                 self.fail(error)
         self.timeline, self._is_on = None, False
@@ -172,17 +182,22 @@ class Recorder:
         try:
             if timeline := self.timeline:
                 timeline.add((method, monotonic(), argument), edge)
-                if len(timeline.ahead) > _MOST_MARKS_AHEAD:
-                    timeline.catch_up()
             else:
                 self._marks.append((method, monotonic(), argument))
-            if len(self._marks) > _MARKS_AT_ONCE and self._lock.acquire(False):
-                try:
-                    self._settle()
-                finally:
-                    self._lock.release()
+            if len(self._marks) > self._room:
+                self._make_room()
         except Exception as error:
             self.fail(error)
+
+    def _make_room(self) -> None:
+        self._room = _MARKS_AT_ONCE
+        if self._writer:
+            self._writer.start()
+        if self._lock.acquire(False):
+            try:
+                self._settle()
+            finally:
+                self._lock.release()
 
     def _settle(self) -> None:
         marks = self._marks
@@ -196,11 +211,22 @@ class Recorder:
                     timeline.follow()
                 timeline.catch_up()
             elif (now := monotonic()) >= self._next_search and self._is_on:
-                self.timeline = Timeline.find(self._marks)
+                self.timeline = Timeline.find(self._marks, self.captures)
                 pause = _PAUSE_PER_SEARCH_TIME * (monotonic() - now)
                 self._next_search = now + min(pause, _LONGEST_SEARCH_PAUSE)
                 if self.timeline:
                     self.infer()
+        except Exception as error:
+            self.fail(error)
+
+    def _move_to_gpu_of(self, roots: Any) -> None:
+        """Memory may lie on several GPUs. The loss shows which one trains."""
+        try:
+            device = gpu_of(roots[0])
+            if device is not None and device != getattr(self.timeline, "device", None):
+                if self.timeline:
+                    self.timeline.end(0.0)
+                self.timeline = Timeline(device, self._marks, self.captures)
         except Exception as error:
             self.fail(error)
 
@@ -219,7 +245,8 @@ class Recorder:
             return Figures(
                 rank=self._group_rank or self._rank,
                 is_probes=not self._has_spoken,
-                will_train=self._will_train,
+                # A spawned worker runs the script's top level before it knows what it is.
+                will_train=self._will_train and not self.is_helper(),
                 beginning=intervals,
                 first_batch=intervals.first_batch if intervals else None,
                 ended=ended,
@@ -279,6 +306,9 @@ class Recorder:
 
     def end_collective(self) -> None:
         self._mark(Account.end_collective, None, ENDS)
+
+    def is_trainings_thread(self) -> bool:
+        return get_ident() == self._thread
 
     def time_ddp(self) -> None:
         hooking.watch_backward(self)
@@ -344,6 +374,8 @@ class Recorder:
         if not (self._is_on or self._turn_on()):
             return False
         if get_ident() != self._thread:
+            if hooking.in_backward():  # An optimizer steps in a hook, on a thread of autograd's.
+                return False
             is_alive = any(each.ident == self._thread for each in threading.enumerate())
             if is_alive and (self._has_trained or self._has_spoken):
                 return False
@@ -353,9 +385,12 @@ class Recorder:
         self._has_trained = True
         return True
 
-    def backward(self) -> None:
+    def backward(self, roots: Any = ()) -> None:
         self.backwards += 1
         if self._trains():
+            if not self._has_seen_loss and roots:
+                self._has_seen_loss = True
+                self._move_to_gpu_of(roots)
             if self._evaluated:
                 self._look_at_model(within_step=True)
             self._mark(Account.backward)

@@ -5,8 +5,8 @@ is still busy. Two events on the training's stream lie as far apart as the strea
 between them, or waited for another stream's collective. A mark stays here until the GPU has got to
 its event. The host only ever asks whether it has, and never waits for it.
 
-Only the training's own threads may call CUDA: a query from any other would invalidate a graph that
-is being captured.
+Only the training's own threads may call CUDA, and none while a graph is being captured: a query
+would invalidate the graph, and an event would become part of it.
 """
 
 from __future__ import annotations
@@ -17,44 +17,62 @@ from _thread import allocate_lock
 from collections import deque
 from typing import Any
 
-from .account import Mark
+from .account import Account, Mark
 
 # A mark that only says what has happened needs no event. The others begin or end a wait.
 NO_EDGE, BEGINS, ENDS = range(3)
 _POLL_SECONDS = 0.001
+_MANY_AHEAD = 64  # Beyond these, the GPU is asked within a step too.
+_MOST_AHEAD = 1 << 16  # Beyond these, as in a capture that never ends, the host's clock counts.
+
+
+def gpu_of(tensor: Any) -> int | None:
+    """None for a fake tensor too, whose GPU may never have been started."""
+    torch = sys.modules["torch"]
+    if not getattr(tensor, "is_cuda", False) or not torch.cuda.is_initialized():
+        return None
+    device: int = tensor.device.index
+    return device if torch._C._cuda_hasPrimaryContext(device) else None
 
 
 class Timeline:
-    def __init__(self, cuda: Any, device: int, reached: deque[Mark]) -> None:
+    def __init__(self, device: int, reached: deque[Mark], captures: set[int]) -> None:
+        self._cuda = sys.modules["torch.cuda"]
         self.ahead: deque[tuple[Mark, int, Any]] = deque()  # with their edges and events
-        self.stream = cuda.current_stream(device)
-        self.is_capturing = cuda.is_current_stream_capturing
-        self._cuda, self._device, self._reached = cuda, device, reached
+        self.device, self.stream = device, self._cuda.current_stream(device)
+        self._reached, self._captures = reached, captures
         self._spare_events: list[Any] = []
         self._latest_event: Any = None
         self._latest_time = 0.0
         self._lock = allocate_lock()
 
     @classmethod
-    def find(cls, reached: deque[Mark]) -> Timeline | None:
+    def find(cls, reached: deque[Mark], captures: set[int]) -> Timeline | None:
         """For the GPU that holds this process's tensors. An event on another would take memory."""
         cuda = sys.modules.get("torch.cuda")
         if cuda is None or not cuda.is_initialized():
             return None
         devices = (cuda.current_device(), *range(cuda.device_count()))
-        device = next((each for each in devices if cuda.memory_reserved(each)), None)
+        try:
+            device = next((each for each in devices if cuda.memory_reserved(each)), None)
+        except RuntimeError:
+            return None  # An allocator that was plugged in keeps no figures.
         if device is None or cuda.is_current_stream_capturing():
             return None
-        return cls(cuda, device, reached)
+        return cls(device, reached, captures)
+
+    def _is_capturing(self) -> bool:
+        """CUDA only speaks of the calling thread's stream, and the probe of PyTorch's graphs."""
+        return bool(self._captures) or self._cuda.is_current_stream_capturing()
 
     def follow(self) -> None:
         """The current stream is the one that computes. Others may copy or communicate."""
-        if not self.is_capturing():
-            self.stream = self._cuda.current_stream(self._device)
+        if not self._is_capturing():
+            self.stream = self._cuda.current_stream(self.device)
 
     def add(self, mark: Mark, edge: int) -> None:
         event = None
-        if edge and not self.is_capturing():  # It would become part of the graph.
+        if edge and not self._is_capturing():
             spare = self._spare_events
             try:
                 event = spare.pop()
@@ -62,10 +80,15 @@ class Timeline:
                 event = self._cuda.Event(enable_timing=True)
             event.record(self.stream)
         self.ahead.append((mark, edge, event))
+        # The garbage collector may drop a pass on any thread.
+        if len(self.ahead) > _MANY_AHEAD and mark[0] is not Account.drop:
+            self.catch_up()
+            if len(self.ahead) > _MOST_AHEAD:
+                self._reached.append(self.ahead.popleft()[0])
 
     def catch_up(self) -> None:
         """Passes on the marks that the GPU has got to."""
-        if self.is_capturing() or not self._lock.acquire(False):
+        if self._is_capturing() or not self._lock.acquire(False):
             return
         try:
             while self.ahead:
@@ -91,10 +114,11 @@ class Timeline:
         self._latest_event, self._latest_time = event, reached
         return reached
 
-    def drain(self, seconds: float) -> None:
-        """For the process's end. After a peer's death, the GPU may never get there."""
+    def end(self, seconds: float) -> None:
+        """What the GPU does not reach in time, as after a peer's death, keeps the host's clock."""
         deadline = time.monotonic() + seconds
         self.catch_up()
         while self.ahead and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
             self.catch_up()
+        self._reached.extend(mark for mark, _, _ in list(self.ahead))

@@ -7,14 +7,18 @@ signal, and it never calls PyTorch.
 
 from __future__ import annotations
 
-import _thread
+import contextlib
 import gc
+import os
 import signal
 import sys
 import time
 import traceback
+
+# Both are taken at one moment, so both are gevent's or neither is. A greenlet that waited for a
+# real lock would stop the whole program.
+from _thread import allocate_lock, get_native_id, start_new_thread
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from . import process
@@ -28,6 +32,7 @@ _PERIODS_PER_AGE = 10
 # A process that only looks like a rank gets a file if its start-up is this long, and loses it if it
 # ends without a batch.
 _SLOW_START_SECONDS = 20.0
+_POLL_SECONDS = 0.0001
 
 
 class Figures(NamedTuple):
@@ -48,51 +53,70 @@ class Figures(NamedTuple):
 class Writer:
     def __init__(self, folder: str, figures: Callable[[], Figures]) -> None:
         self._file, self._figures = RecordFile(folder), figures
-        self._requests: SimpleQueue[Any] = SimpleQueue()
+        self._hosts_file: RecordFile | None = RecordFile(folder, is_the_hosts=True)
+        self._bell = allocate_lock()  # Its release wakes the thread.
+        self._bell.acquire()
+        self._requests: list[Any] = []  # locks, each released once the figures are written
         self._born = time.monotonic()
-        self._is_running = self._has_heading = False
+        self._is_running = self._stops = self._has_heading = False
+        self._task = 0  # the thread's number in the kernel
         self._beginning: object = None
         self._since = 0.0
         self._place: object = None
         self._still_since = self._born
 
     def start(self) -> None:
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        if self._is_running:
+            return
+        # A handler may raise in the very call that blocks the signals, so the mask is read first.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
         try:
-            _thread.start_new_thread(self._run, ())
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             self._is_running = True
+            start_new_thread(self._run, ())
         except RuntimeError:
-            pass  # Python 3.12 starts no thread once it has begun to exit.
+            self._is_running = False  # Python 3.12 starts no thread once it has begun to exit.
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def flush(self, patience: float) -> None:
         """Returns when the newest figures are written, or after so many seconds."""
-        if not self._is_running:
-            self.start()
+        self.start()
         if not self._is_running:
             self._write()
             return
-        done = _thread.allocate_lock()
+        done = allocate_lock()
         done.acquire()
-        self._requests.put(done)
+        self._requests.append(done)
+        with contextlib.suppress(RuntimeError):  # It has been rung already.
+            self._bell.release()
         done.acquire(timeout=patience)
 
+    def stop(self, patience: float) -> None:
+        """Returns when the kernel counts the thread no more, or after so many seconds."""
+        if not self._is_running or self._requests:  # An unanswered one says that the disk hangs.
+            return
+        deadline, self._stops = time.monotonic() + patience, True
+        try:
+            self.flush(patience)
+        finally:
+            self._stops = False
+        while self._task != get_native_id() and time.monotonic() < deadline:
+            if not os.path.exists(f"/proc/self/task/{self._task}"):
+                return
+            time.sleep(_POLL_SECONDS)
+
     def _run(self) -> None:
-        goes_on = True
+        self._task, goes_on = get_native_id(), True
         while goes_on:
             period = (time.monotonic() - self._born) / _PERIODS_PER_AGE
-            try:
-                done = self._requests.get(
-                    timeout=min(max(period, _SHORTEST_PERIOD), _LONGEST_PERIOD)
-                )
-            except Empty:
-                done = None
-            # The thread ends with the first flush after the end, or nobody would answer that one.
-            goes_on = self._write() or not done
+            self._bell.acquire(timeout=min(max(period, _SHORTEST_PERIOD), _LONGEST_PERIOD))
+            requests = len(self._requests)
+            # The thread only ends with a flush, or nobody would answer one that is on its way.
+            goes_on = (self._write() and not self._stops) or not requests
             self._is_running = goes_on
-            if done:
-                done.release()
+            for _ in range(requests):
+                self._requests.pop(0).release()
 
     def _write(self) -> bool:
         """False after the end."""
@@ -105,16 +129,26 @@ class Writer:
 
     def _write_figures(self, figures: Figures) -> None:
         is_slow = figures.will_train and time.monotonic() - self._born >= _SLOW_START_SECONDS
-        if figures.first_batch is None and figures.is_probes and not figures.notes:
+        has_failed = any(note["type"] != "probe_off" for note in figures.notes)
+        if figures.first_batch is None and figures.is_probes and not has_failed:
             self._has_heading = False  # Its rank may only be known later.
             if not (is_slow and figures.state):
                 self._file.remove()
+                if figures.notes:
+                    self._tell_for_host(figures)
                 return
         if not self._has_heading or figures.beginning is not self._beginning:
             self._begin_file(figures)
         self._file.keep(map(_dated, figures.ended))
         tail = [figures.current, *figures.notes, figures.state and self._locate(figures)]
         self._file.write(_dated(line) for line in tail if line)
+
+    def _tell_for_host(self, figures: Figures) -> None:
+        """Every Python that imports an unknown PyTorch would say the same, so the first does."""
+        file, self._hosts_file = self._hosts_file, None
+        if file:
+            file.keep([process.heading(figures.rank, process.start_time(), True)])
+            file.write(map(_dated, figures.notes))
 
     def _begin_file(self, figures: Figures) -> None:
         start, first_batch = process.start_time(), figures.first_batch
@@ -131,7 +165,8 @@ class Writer:
         """The state, with where the training's thread stands if it has left no mark of late."""
         state, now = dict(figures.state or {}), time.monotonic()
         place, where = _place_of(figures.thread) if state["since"] == self._since else (None, None)
-        if place is None or place != self._place:
+        # A shell or a notebook rests at one instruction between two inputs.
+        if place is None or place != self._place or hasattr(sys, "ps1"):
             self._still_since = now
         self._since, self._place = state["since"], place
         state.update(
@@ -149,6 +184,8 @@ def _dated(line: Line) -> Line:
 
 def _place_of(thread: int) -> tuple[object, str | None]:
     """What tells its instruction from any other, and its line. No frame is held beyond the call."""
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        return None, None  # Without the GIL, reading another thread's frames can crash.
     # Some releases of Python 3.11 deadlock if they collect garbage in _current_frames().
     collects = sys.version_info[:2] == (3, 11) and gc.isenabled()
     if collects:

@@ -92,7 +92,9 @@ _HOOKS: dict[str, dict[str, Callable[[Function], Function]]] = {
         "_open_zipfile_writer_file.__exit__": _as_saving,
         "_legacy_save": _as_saving_to_files,
     },
-    "torch.nn.modules.module": {"Module.eval": functools.partial(_beside, before=_before_evaluation)},
+    "torch.nn.modules.module": {
+        "Module.eval": functools.partial(_beside, before=_before_evaluation)
+    },
     "torch.optim.optimizer": {
         "Optimizer._patch_step_function": functools.partial(_beside, after=_after_new_optimizer)
     },

@@ -31,7 +31,7 @@ class Intervals:
         self._single_epochs = _SINGLE_EPOCHS
         self._long_pieces: float = _LONG_PIECES
         self._latest_long: dict[str, float] = {}
-        self._step_seconds = 0.0
+        self._seconds_at_step = 0.0
         self._all_steps = 0
         self._knows_samples = False  # of the latest batch
         self._begin(with_epoch=True)
@@ -79,16 +79,17 @@ class Intervals:
             self.ended.append(line)
         self._begin(with_epoch)
 
-    def begin_epoch(self, epoch: int, split: bool = True) -> None:
-        if epoch == self._epoch and split == self._split:
+    def begin_epoch(self, epoch: int) -> None:
+        """An epoch has a loader, so from here on data can be told from compute."""
+        if epoch == self._epoch and self._split:
             return
         self._epoch = epoch
         self._single_epochs -= 1
         is_due = self._end - self._start >= self._length
-        if self._single_epochs >= 0 or is_due or not self._with_epoch or split != self._split:
+        if self._single_epochs >= 0 or is_due or not self._with_epoch or not self._split:
             self._long_pieces += is_due * _LONG_PIECES_EARNED
             self._cut(with_epoch=True)
-            self._split = split
+            self._split = True
         else:
             self._epochs = max(self._epochs, epoch - self._first_epoch + 1)
 
@@ -127,7 +128,6 @@ class Intervals:
         self._compute += compute
         self._collectives += collectives
         self.seconds += seconds
-        self._step_seconds += seconds
         if end > self._end:
             self._end = end
         if is_long:
@@ -148,6 +148,6 @@ class Intervals:
         self._knows_samples = samples is not None
         if self._samples is not None:
             self._samples = None if samples is None else self._samples + samples
-        if self._step_seconds > self.longest_step:
-            self.longest_step = self._step_seconds
-        self._step_seconds = 0.0
+        if self.seconds - self._seconds_at_step > self.longest_step:
+            self.longest_step = self.seconds - self._seconds_at_step
+        self._seconds_at_step = self.seconds

@@ -5,6 +5,11 @@
 #include "lib/base/arithmetic.h"
 #include "lib/records/node_reader.h"
 
+/* In seconds: from then on, a start-up may well be a program's whole work. */
+#define LONG_STARTUP 300.0
+/* Of such a start-up. A kernel that only waits keeps fewer of the SMs active. */
+#define GPUS_AT_WORK 0.2
+
 /* With no rank in sight, the training is most likely wherever the CPU time went. */
 static void guess_ranks(struct rf_records *records)
 {
@@ -28,6 +33,42 @@ static void guess_ranks(struct rf_records *records)
     }
     records->rest_count = kept;
     records->ranks_are_guessed = records->world_count > 0;
+}
+
+static bool is_long_without_batch(const struct rf_rank_record *rank)
+{
+    return isnan(rank->trained.seconds) && rank->startup > LONG_STARTUP;
+}
+
+/* A model's server joins a process group as a training does, but never takes a batch. GPUs that
+ * worked for longer than all trainings explain show that its time was no start-up. */
+static void forget_startups_of_servers(struct rf_records *records)
+{
+    double work = 0, startups = 0;
+
+    for (size_t i = 0; i < records->device_count; i++) {
+        const struct rf_device_record *device = &records->devices[i];
+
+        work = rf_sum(work, device->gpm_seconds > 0 ? device->sm_seconds : device->busy_seconds);
+    }
+    for (size_t i = 0; i < records->world_count; i++) {
+        for (size_t j = 0; j < records->worlds[i].rank_count; j++) {
+            const struct rf_rank_record *rank = &records->worlds[i].ranks[j];
+
+            work = rf_sum(work, -rf_sum(rank->trained.seconds, rank->trained.validation));
+            startups += is_long_without_batch(rank) ? rank->startup : 0;
+        }
+    }
+    for (size_t i = 0; i < records->world_count && work >= GPUS_AT_WORK * startups; i++) {
+        for (size_t j = 0; j < records->worlds[i].rank_count; j++) {
+            struct rf_rank_record *rank = &records->worlds[i].ranks[j];
+
+            if (is_long_without_batch(rank)) {
+                rank->startup = NAN;
+                rank->state.in = RF_PHASE_NONE;
+            }
+        }
+    }
 }
 
 static int by_launch(const void *left, const void *right)
@@ -54,6 +95,7 @@ void rf_records_finish(struct rf_records *records)
     RF_SORT(records->worlds, records->world_count, by_launch);
     RF_SORT(records->allocations, records->allocation_count, by_allocation_start);
     rf_records_join_nodes(records);
+    forget_startups_of_servers(records);
 }
 
 static void free_worlds(struct rf_world_record *worlds, size_t count)

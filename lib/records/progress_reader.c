@@ -9,6 +9,9 @@
 #define HOLDS_PAUSE 0.8
 /* An interval of validation or saving alone has no more, and does not show how steps are timed. */
 #define NO_STEP_SECONDS 1e-4
+/* A step is overdue after so many seconds, and so many times the longest before it. */
+#define OVERDUE_SECONDS 2.0
+#define OVERDUE_STEPS 10.0
 
 enum {
     MOST_WARNINGS = 8
@@ -152,6 +155,17 @@ static void read_probe_off(const struct rf_record_file *lines, struct rf_records
     rf_strings_add_copy(warnings, warning.text);
 }
 
+/* A training that hangs, or has ended while its program goes on, still says that it computes. */
+static bool is_overdue(const struct reading *reading)
+{
+    const struct rf_rank_state *state = &reading->draft->rank.state;
+    double seconds = state->time - state->since -
+                     rf_paused_between(&reading->launch->pauses, state->since, state->time);
+
+    return state->in == RF_PHASE_COMPUTE && seconds > OVERDUE_SECONDS &&
+           seconds > OVERDUE_STEPS * state->longest_step;
+}
+
 /* The phase that a rank is in, or was killed in, is in no interval. Before the first batch it is
  * start-up, which reaches to the record's end. */
 static void count_open_phase(struct reading *reading)
@@ -162,7 +176,7 @@ static void count_open_phase(struct reading *reading)
     double start = fmax(state->since, draft->first_batch), length = fmax(state->time - start, 0);
     bool is_steady = state->in != RF_PHASE_VALIDATION && state->in != RF_PHASE_SAVING;
 
-    if (state->in == RF_PHASE_STARTUP || isnan(draft->first_batch))
+    if (state->in == RF_PHASE_STARTUP || isnan(draft->first_batch) || is_overdue(reading))
         return;
     if (draft->epoch_count)
         open.epoch = draft->epochs[draft->epoch_count - 1].epoch +

@@ -43,8 +43,9 @@ enum {
     RF_WHERE_SIZE = 128
 };
 
-/* What a rank was doing at `time`, when it was last heard. The phase so far is in the rank's times.
- * A pause moves `since` and `still_since` forward by its length. */
+/* What a rank was doing at `time`, when it was last heard. The phase so far is in the rank's times,
+ * unless it is a step that is long overdue. A pause moves `since` and `still_since` forward by its
+ * length. */
 struct rf_rank_state {
     enum rf_phase in; /* RF_PHASE_NONE after a clean end, or if the program does not tell */
     double time, since, still_since, longest_step;
@@ -83,6 +84,12 @@ struct rf_process_end {
 static inline bool rf_ending_is_failure(const struct rf_process_end *ending)
 {
     return (ending->status || ending->signal) && !ending->was_stopped;
+}
+
+/* A shell passes a signal on as a status. */
+static inline bool rf_ending_is_by(const struct rf_process_end *ending, uint32_t signal)
+{
+    return ending->signal == signal || ending->status == 128 + signal;
 }
 
 struct rf_rank_record {

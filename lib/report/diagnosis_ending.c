@@ -70,15 +70,46 @@ static struct rf_cost cost_of_failure(const struct rf_facts *facts, bool for_mem
                             true, isnan(failure->lost_seconds) && !facts->metrics.hang.world};
 }
 
+/* As in "for 9 min, in a collective, at train.py:42". */
+static struct rf_message standstill_text(const struct rf_hang *hang)
+{
+    static const char *const phases[] = {
+        [RF_PHASE_STARTUP] = "in its start-up",    [RF_PHASE_DATA] = "waiting for data",
+        [RF_PHASE_COMPUTE] = "outside its loader", [RF_PHASE_COLLECTIVES] = "in a collective",
+        [RF_PHASE_VALIDATION] = "in validation",   [RF_PHASE_SAVING] = "saving"};
+    const struct rf_rank_state *state = &hang->rank->state;
+
+    return rf_message_of("for %s, %s%s%s", rf_figure_seconds(hang->seconds).text, phases[state->in],
+                         state->where[0] ? ", at " : "", state->where);
+}
+
 static void tell_of_time(const struct rf_facts *facts, json_object *report)
 {
-    const struct rf_rank_record *rank = facts->metrics.failure.rank;
+    const struct rf_failure *failure = &facts->metrics.failure;
+    const struct rf_hang *hang = &facts->metrics.hang;
+    const struct rf_rank_record *rank = failure->rank;
 
     if (rank->trained.steps > 0)
-        RF_EVIDENCE(report, "That was after %s steps, in %s of training.",
-                    RF_NUMBER(rank->trained.steps), rf_figure_seconds(rank->trained.seconds).text);
+        RF_EVIDENCE(report, "That was after %s steps, in %s of training%s.",
+                    RF_NUMBER(rank->trained.steps), rf_figure_seconds(rank->trained.seconds).text,
+                    rf_ledger_of_world(failure->world).parts[RF_PART_SAVING] == 0
+                        ? ", of which no checkpoint was seen"
+                        : "");
     else if (!isnan(rank->startup) && !(rank->trained.seconds > 0))
         RF_EVIDENCE(report, "That was before its first step.");
+    if (hang->world == failure->world)
+        RF_EVIDENCE(report, "%s had stood still %s.", name_of(hang->world, hang->rank).text,
+                    standstill_text(hang).text);
+}
+
+/* NCCL's watchdog raises nothing in the program, but aborts it. */
+static bool has_timed_out(const struct rf_facts *facts)
+{
+    const struct rf_failure *failure = &facts->metrics.failure;
+
+    return failure->rank->exception.cause == RF_CAUSE_COLLECTIVE_TIMEOUT ||
+           (facts->metrics.hang.world == failure->world && failure->world->rank_count > 1 &&
+            failure->ending && rf_ending_is_by(failure->ending, SIGABRT));
 }
 
 static struct rf_cost cost_of_other_failure(const struct rf_facts *facts)
@@ -92,7 +123,7 @@ static void explain_failure(const struct rf_facts *facts, json_object *report)
 
     RF_FINDING(report, "%s", failure_text(failure).text);
     tell_of_time(facts, report);
-    if (failure->rank->exception.cause == RF_CAUSE_COLLECTIVE_TIMEOUT)
+    if (has_timed_out(facts))
         RF_ADVICE(report, "It waited in a collective until its timeout. Every rank must make the "
                           "same calls; if one has long work of its own, raise the timeout.");
     else if (failure->rank->exception.cause == RF_CAUSE_PEER)
@@ -175,18 +206,12 @@ static struct rf_cost cost_of_hang(const struct rf_facts *facts)
 
 static void explain_hang(const struct rf_facts *facts, json_object *report)
 {
-    static const char *const phases[] = {[RF_PHASE_STARTUP] = "in its start-up",
-                                         [RF_PHASE_DATA] = "waiting for data",
-                                         [RF_PHASE_COMPUTE] = "outside its loader",
-                                         [RF_PHASE_COLLECTIVES] = "in a collective",
-                                         [RF_PHASE_VALIDATION] = "in validation"};
     const struct rf_hang *hang = &facts->metrics.hang;
     const struct rf_rank_state *state = &hang->rank->state;
     size_t gone = hang->world->rank_count - hang->rank_count;
 
-    RF_FINDING(report, "%s has stood still for %s, %s%s%s.", name_of(hang->world, hang->rank).text,
-               rf_figure_seconds(hang->seconds).text, phases[state->in],
-               state->where[0] ? ", at " : "", state->where);
+    RF_FINDING(report, "%s has stood still %s.", name_of(hang->world, hang->rank).text,
+               standstill_text(hang).text);
     if (state->longest_step > 0)
         RF_EVIDENCE(report, "Its longest step before took %s.",
                     rf_figure_seconds(state->longest_step).text);
@@ -198,7 +223,7 @@ static void explain_hang(const struct rf_facts *facts, json_object *report)
     if (state->in == RF_PHASE_DATA)
         RF_ADVICE(report, "Its loader does nothing. Look for a lock that a worker inherited, or "
                           "storage that does not answer; py-spy dump shows where a worker is.");
-    else if (hang->in_collectives)
+    else if (hang->in_collectives || hang->in_steps > 1)
         RF_ADVICE(report, "Every rank must make the same collectives in the same order, and so "
                           "have as many batches. py-spy dump shows where each rank is.");
 }

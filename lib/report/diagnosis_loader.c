@@ -47,7 +47,8 @@ static double awake(const struct rf_averages *mean)
     return rf_sum(mean->busy, mean->waiting);
 }
 
-/* Where the wait was not measured, only workers that never rest show it. */
+/* Where the wait was not measured, only workers that never rest show it. A program's children may
+ * be anything, so they pass for a loader's only in a job that has asked for workers. */
 static bool loader_was_late(const struct rf_facts *facts)
 {
     const struct rf_averages *mean = &facts->mean;
@@ -56,8 +57,9 @@ static bool loader_was_late(const struct rf_facts *facts)
         return false;
     if (knows_wait(facts))
         return mean->data >= RF_WAITS_FOR_DATA && mean->seconds >= RF_TOO_SHORT;
-    return mean->workers > 0 && facts->metrics.usage.loading_seconds >= SECONDS_TO_JUDGE &&
-           awake(mean) >= NEVER_IDLE && !(facts->job.utilisation >= WELL_USED_GPU);
+    return asked_for_workers(facts) && mean->workers > 0 &&
+           facts->metrics.usage.loading_seconds >= SECONDS_TO_JUDGE && awake(mean) >= NEVER_IDLE &&
+           !(facts->job.utilisation >= WELL_USED_GPU);
 }
 
 /* A rank that loads by itself is awake for the loading at least. */

@@ -359,8 +359,10 @@ static const char *why_unknown(const struct rf_facts *facts)
         return "The GPUs waited for data, and no monitor's records say why.";
     if (rf_seconds_in_steps(&ledger->steady) < MOSTLY_FED * ledger->total)
         return "Steps took little of the GPU time, and no one cause was measured for the rest.";
-    if (isnan(ledger->parts[RF_PART_COMPUTE]) || ledger->steady.unsplit > 0)
+    if (isnan(ledger->parts[RF_PART_COMPUTE]))
         return "The loop has no DataLoader, so compute cannot be told from waiting for data.";
+    if (ledger->steady.unsplit > 0)
+        return "Some ranks have no DataLoader, so their compute cannot be told from waiting.";
     return "The GPUs did little within the steps, and the records do not say why.";
 }
 

@@ -12,15 +12,11 @@
 #define TIME_TO_FOLLOW 10.0
 #define FULL 0.9
 
-static bool ended_by(const struct rf_process_end *ending, uint32_t signal)
-{
-    return ending->signal == signal || ending->status == 128 + signal;
-}
-
 /* sbatch's --signal warns of the time limit, and kills a program that does not catch it. */
 static bool was_stopped(const struct rf_process_end *ending)
 {
-    return ending->was_stopped || ended_by(ending, SIGUSR1) || ended_by(ending, SIGUSR2);
+    return ending->was_stopped || rf_ending_is_by(ending, SIGUSR1) ||
+           rf_ending_is_by(ending, SIGUSR2);
 }
 
 static bool is_failure(const struct rf_process_end *ending)
@@ -186,11 +182,9 @@ static double seconds_lost(const struct rf_failure *failure)
     struct rf_ledger ledger = rf_ledger_of_world(world);
     double after =
         (rf_world_end(world) - time_of_failure(failure->rank)) * (double)world->rank_count;
+    double lost = ledger.parts[RF_PART_STARTUP] + fmax(after, 0);
 
-    if (ledger.parts[RF_PART_SAVING] == 0 ||
-        (!rf_world_has_trained(world) && !isnan(ledger.parts[RF_PART_STARTUP])))
-        return ledger.total;
-    return isnan(ledger.parts[RF_PART_SAVING]) ? NAN : fmin(fmax(after, 0), ledger.total);
+    return lost > ledger.total ? ledger.total : lost;
 }
 
 struct rf_failure rf_failure_of_world(const struct rf_records *records,

@@ -22,8 +22,9 @@ struct rf_failure {
     enum rf_lack lack;
     const struct rf_node_record *node; /* the rank's, or NULL */
     bool is_in_slurm;
-    /* All of the world's GPU time if it has not saved, or else that from the failure on. NAN if the
-     * records cannot tell whether it has. */
+    /* The GPU time that is surely lost: the world's start-up, which must be paid again, and its
+     * time from the failure on. Its training is left out, as a program can save in ways that no
+     * record shows. NAN if the start-up is not known. */
     double lost_seconds;
 };
 

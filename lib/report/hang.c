@@ -25,7 +25,7 @@ static double still_seconds(const struct rf_rank_state *state)
 static double patience_with(const struct rf_rank_record *rank)
 {
     const struct rf_rank_state *state = &rank->state;
-    double trained = rank->trained.seconds - (state->time - state->since);
+    double trained = state->since - rank->start - rank->startup;
     double seconds = fmax(fmin(trained, MOST_PATIENCE), LEAST_PATIENCE);
 
     if (state->in == RF_PHASE_SAVING)
@@ -95,6 +95,13 @@ static bool may_be_at_work(const struct rf_records *records, const struct rf_han
         if (rank->state.in == RF_PHASE_DATA && is_quiet(rank, hang->seconds) && !gpus.working)
             return false;
         active += !is_quiet(rank, hang->seconds);
+    }
+    /* Utilisation alone does not tell a waiting kernel from a working one. But no step keeps all
+     * ranks at one instruction for minutes, each spinning for a GPU of its own. */
+    if (hang->seconds >= MOST_PATIENCE && gpus.busy == active + hang->in_collectives &&
+        hang->in_steps + hang->in_collectives == hang->rank_count) {
+        gpus.waiting += gpus.busy;
+        gpus.busy = 0;
     }
     if (gpus.working || gpus.busy + gpus.unknown > hang->in_collectives)
         return true;

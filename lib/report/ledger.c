@@ -2,7 +2,6 @@
 
 #include "lib/report/figures.h"
 #include "lib/report/gpu_use.h"
-#include "lib/report/hang.h"
 #include "lib/report/worlds.h"
 
 const struct rf_ledger_part_name rf_ledger_parts[RF_LEDGER_PARTS] = {
@@ -108,18 +107,6 @@ void rf_ledger_multiply(struct rf_ledger *ledger, double factor)
     steady->unsplit *= factor;
 }
 
-/* A rank that hangs between two batches takes that for compute. */
-static void take_out_hang(struct rf_ledger *ledger, const struct rf_hang *hang)
-{
-    struct rf_training_time *steady = &ledger->steady;
-    double *part = isnan(steady->compute) ? &steady->unsplit : &steady->compute;
-    double seconds = fmin(hang->seconds * (double)hang->in_steps, fmax(*part, 0));
-
-    *part -= seconds;
-    steady->seconds -= seconds;
-    ledger->parts[RF_PART_COMPUTE] = steady->compute;
-}
-
 struct rf_ledger rf_ledger_of_job(const struct rf_records *records)
 {
     struct rf_gpu_use use = rf_gpu_use_of(records);
@@ -129,9 +116,7 @@ struct rf_ledger rf_ledger_of_job(const struct rf_records *records)
     for (size_t i = 0; i < records->world_count; i++) {
         const struct rf_world_record *world = &records->worlds[i];
         struct rf_ledger part = rf_ledger_of_world(world);
-        struct rf_hang hang = rf_hang_of_world(records, world);
 
-        take_out_hang(&part, &hang);
         rf_ledger_add(&sum, &part);
         missing += rf_missing_ranks(world) *
                    fmax(rf_world_end(world) - world->start - fmax(world->ranks[0].paused, 0), 0);

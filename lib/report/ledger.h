@@ -47,7 +47,7 @@ struct rf_ledger rf_ledger_of_training(const struct rf_training_time *time);
 struct rf_ledger rf_ledger_of_rank(const struct rf_rank_record *rank);
 struct rf_ledger rf_ledger_of_world(const struct rf_world_record *world);
 /* It covers the job's allocations, of which what no rank has held is idle. A rank that drives
- * several GPUs counts for each, and a hang is no compute. */
+ * several GPUs counts for each. */
 struct rf_ledger rf_ledger_of_job(const struct rf_records *records);
 
 /* Adds "duty", that of the steady state, and "ledger". */

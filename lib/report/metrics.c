@@ -52,13 +52,21 @@ void rf_metrics_add(struct rf_metrics *sum, const struct rf_metrics *part)
 /* A world as its ranks are compared. */
 struct peers {
     const struct rf_world_record *world;
-    bool some_have_workers;
+    bool some_have_workers, some_have_loaders;
     double validation, saving; /* the longest of any rank */
 };
 
-/* Under tensor and pipeline parallelism some ranks have no workers, and wait by design. */
+static bool has_loader(const struct rf_rank_record *rank)
+{
+    return rf_split_seconds(&rank->trained) > rank->trained.seconds / 2;
+}
+
+/* Under tensor and pipeline parallelism some ranks have no workers or no loader, and wait by design
+ * for those that have. */
 static bool loads(const struct rf_rank_record *rank, const struct peers *peers)
 {
+    if (peers->some_have_loaders && rank->trained.unsplit > 0 && !has_loader(rank))
+        return false;
     return rank->planned_workers || !peers->some_have_workers;
 }
 
@@ -130,6 +138,7 @@ struct rf_metrics rf_metrics_of_world(const struct rf_world_record *world, doubl
 
     for (size_t i = 0; i < world->rank_count; i++) {
         peers.some_have_workers |= world->ranks[i].planned_workers != 0;
+        peers.some_have_loaders |= has_loader(&world->ranks[i]);
         peers.validation = fmax(peers.validation, world->ranks[i].trained.validation);
         peers.saving = fmax(peers.saving, world->ranks[i].trained.saving);
     }

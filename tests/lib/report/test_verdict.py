@@ -312,11 +312,13 @@ def test_the_rank_that_failed_first_is_blamed_and_not_its_peers():
     assert report()["finding"] == "Rank 1 on node1 was killed by signal 11 (Segmentation fault)."
 
 
-def test_a_failure_costs_all_that_was_not_saved():
-    job([raises(), Rank(compute=90, rest=20, ending=STOPPED)])
-    assert verdict() == ("failed", 220)
-    job([raises(saving=1), Rank(compute=91, rest=20, ending=STOPPED)])
-    assert verdict() == ("failed", 40)
+def test_a_failure_costs_what_is_lost_however_the_program_saves():
+    for saving in (0, 1):
+        job([raises(compute=90 - saving, saving=saving), Rank(compute=90, rest=20, ending=STOPPED)])
+        assert verdict() == ("failed", 2 * 10 + 2 * 20)
+        assert ("no checkpoint was seen" in report()["evidence"][0]) == (not saving)
+    job([Rank(startup=90, still_in="startup", ending={"status": 1})])
+    assert verdict() == ("failed", 90)
     job([Rank(startup=None, rest=90, workers=0, ending={"status": 1})])
     assert verdict() == ("failed", None)
 
@@ -429,6 +431,8 @@ HAS_STOPPED = {"busy": 1000, "busy_at": 1010}
         ([stands("data"), stands("compute", is_active=True)], [HAS_STOPPED, SPINS], True),
         ([stands("collectives", is_active=True)] * 2, [SPINS] * 2, True),
         ([stands("compute", is_active=True)] * 2, [WAITS] * 2, True),
+        ([stands("compute", is_active=True)] * 2, [SPINS] * 2, True),
+        ([stands("compute", is_active=True), stands("collectives")], [SPINS] * 2, True),
         ([stands("collectives"), Rank(compute=1000)], [], True),
         ([stands("compute", rest=200)], [], False),
         ([stands("compute", longest_step=60)], [], False),
@@ -437,7 +441,11 @@ HAS_STOPPED = {"busy": 1000, "busy_at": 1010}
         ([stands("data", is_active=True)], [], False),
         ([stands("compute", is_active=True), stands("collectives")], [HAS_STOPPED, SPINS], False),
         ([stands("compute")], [SPINS], False),
-        ([stands("compute", is_active=True)] * 2, [SPINS] * 2, False),
+        ([stands("compute", is_active=True)], [SPINS], False),
+        ([stands("compute", is_active=True, compute=5, rest=200)] * 2, [SPINS] * 2, False),
+        ([stands("compute", is_active=True)] * 2, [SPINS] * 3, False),
+        ([stands("compute")] * 2, [SPINS] * 2, False),  # They sleep while a server generates.
+        ([stands("validation", is_active=True)] * 2, [SPINS] * 2, False),
         ([stands("compute", is_active=True)] * 2, [COMPUTES, WAITS], False),
         ([stands("collectives"), Rank(compute=1000, rest=400, ending=STOPPED)], [], False),
     ],
@@ -458,6 +466,55 @@ def test_a_hang_names_the_rank_that_the_others_wait_for_and_is_no_compute():
     job([stands("data")])
     assert [cause["diagnosis"] for cause in report()["causes"]] == ["hung"]
     assert report()["suggested_options"] == []
+
+
+def test_a_hang_that_nccls_watchdog_ends_is_named_with_its_place():
+    endings = ({"signal": 6}, STOPPED)
+    world = [stands("compute", is_active=True, rest=600, ending=each) for each in endings]
+    job(world, devices=[{"busy": 1600}] * 2)
+    found = report()
+    assert verdict() == ("failed", 1200) and found["ledger"]["compute"] == 2000
+    assert "had stood still for 10 min" in found["evidence"][1]
+    assert "until its timeout" in found["advice"]
+
+
+def test_what_follows_a_training_until_the_time_limit_is_no_compute():
+    job([stands("compute", compute=600, rest=3600, is_active=True)])
+    assert (verdict(), report()["ledger"]["compute"]) == (("unknown", None), 600)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "diagnosis"),
+    [
+        ({"busy": 3000}, "unknown"),
+        ({"busy": 1000, "busy_at": 1100}, "unknown"),  # It has had no request since.
+        ({"busy": 3000, "sm": 2500}, "healthy"),
+        ({"busy": 40}, "startup_bound"),
+    ],
+)
+def test_a_server_that_keeps_its_gpu_busy_is_not_starting_up(gpu, diagnosis):
+    server = Rank(startup=0, rest=3600, still_in="startup", workers=0, own=1, ending=STOPPED)
+    job([server], devices=[gpu])
+    assert verdict()[0] == diagnosis
+
+
+def test_ranks_that_get_their_batches_from_another_wait_for_its_loader():
+    fed = ranks(3, unsplit=50, collectives=50, planned=None, workers=0)
+    job([Rank(compute=50, data=50, planned=None), *fed])
+    assert verdict() == ("too_few_workers", 200)
+
+
+def test_the_busy_children_of_any_program_are_no_loader():
+    job(ranks(1, startup=None, rest=100, planned=None), devices=[{"busy": 50}])
+    assert verdict() == ("unknown", None)
+
+
+def test_a_week_with_nccl_at_full_utilisation_is_judged_by_its_ledger():
+    week = 7 * 86400
+    for share, diagnosis in ((0.1, "healthy"), (0.4, "communication_bound")):
+        times = {"compute": (1 - share) * week, "collectives": share * week}
+        job(ranks(64, startup=200, own=1, **times), devices=[{"busy": week}] * 64)
+        assert verdict()[0] == diagnosis
 
 
 @pytest.mark.parametrize(

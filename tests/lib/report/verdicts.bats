@@ -137,6 +137,6 @@ SCRIPT
     holds '.finding | test("^Rank 1 on node. has stood still for .*, at .*:[0-9]+.$")'
     holds '.lost_gpu_seconds >= 20 and any(.evidence[]; endswith("collective: 1 of 2."))'
     JOB=$working
-    eventually reports '.worlds[0].ledger.compute >= 11'
+    eventually reports '.worlds[0].ledger.not_measured >= 13'
     holds 'all(.causes[]; .diagnosis != "hung")'
 }

@@ -47,7 +47,7 @@ static void print_result(const struct rf_pruning *pruning, bool is_dry_run)
 {
     static const char *const reasons[RF_PRUNING_OUTCOMES] = {
         [RF_KEPT_RUNNING] = "still running, or waiting to run again",
-        [RF_KEPT_UNKNOWN] = "no end is recorded, and Slurm does not answer",
+        [RF_KEPT_UNKNOWN] = "Slurm does not answer whether they are over",
         [RF_KEPT_FOR_SEARCH] = "a search's report needs them",
     };
     size_t count = pruning->jobs[RF_PRUNED];

@@ -177,8 +177,8 @@ Shows where the GPU time went, by default in your last job or run. See _report.m
 ## rankfit prune
 
 Removes the records of your old jobs. Each keeps its summary, so its report, the totals and
-the choice of workers go on working. Jobs that still run, and those of a search whose folder
-is still there, keep their records.
+the choice of workers go on working. Jobs that still run, and those of a search, keep their
+records.
 
 *--older-than*=_age_
 	Takes the jobs whose last record is older than this, given as 12h, 30d or 8w.

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -117,6 +118,19 @@ bool rf_folder_list(const char *folder, const char *prefix, struct rf_strings *n
     closedir(listing);
     RF_SORT(names->items, names->count, by_name);
     return true;
+}
+
+struct rf_path rf_program_find(const char *name)
+{
+    struct rf_span rest = rf_span_of(getenv("PATH")), folder;
+
+    while (rf_span_next(&rest, ":", &folder)) {
+        struct rf_path path = rf_path_of("%.*s/%s", (int)folder.length, folder.at, name);
+
+        if (folder.length && access(path.text, X_OK) == 0)
+            return path;
+    }
+    return (struct rf_path){""};
 }
 
 bool rf_is_real_folder(const char *path)

@@ -17,6 +17,8 @@ bool rf_file_replace(const char *path, const char *data, size_t size, struct rf_
 
 /* `name` if it is absolute, else that name in the folder of `file`. */
 struct rf_path rf_path_from(const char *file, const char *name);
+/* Looks on PATH, and gives "" if it is not there. */
+struct rf_path rf_program_find(const char *name);
 /* Makes its parents too. */
 bool rf_folder_make(const char *path, struct rf_message *error);
 /* Adds the names in `folder` that begin with `prefix`, sorted. False if it cannot be listed. */

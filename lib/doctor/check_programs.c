@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/base/files.h"
 #include "lib/doctor/access.h"
 #include "lib/doctor/checks.h"
 #include "lib/doctor/isolated_call.h"

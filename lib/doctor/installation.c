@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "lib/base/arithmetic.h"
+#include "lib/base/files.h"
 #include "lib/doctor/plugin_file.h"
 #include "lib/slurm/scontrol.h"
 #include "planner/request/nodelist.h"
@@ -60,19 +61,6 @@ bool rf_installation_slurm_at(struct rf_installation *machine, const char *path)
     if (strcmp(basename(place), "bin") == 0 || strcmp(basename(place), "sbin") == 0)
         dirname(place);
     return take_folder(machine, rf_span_of(place)) || take_prefix(machine, place);
-}
-
-struct rf_path rf_program_find(const char *name)
-{
-    struct rf_span rest = rf_span_of(getenv("PATH")), folder;
-
-    while (rf_span_next(&rest, ":", &folder)) {
-        struct rf_path path = rf_path_of("%.*s/%s", (int)folder.length, folder.at, name);
-
-        if (folder.length && access(path.text, X_OK) == 0)
-            return path;
-    }
-    return (struct rf_path){""};
 }
 
 /* PluginDir comes first: whatever PATH holds, the daemons cannot be of another version. */

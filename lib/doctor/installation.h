@@ -52,5 +52,3 @@ const char *rf_plugin_dir(const struct rf_installation *machine);
 /* The place of rankfit in JobSubmitPlugins, from 1; 0 if it is not there. Unless `others` is NULL,
  * it gets the other plugins, each after a comma. */
 unsigned rf_job_submit_place(const struct rf_slurm_conf *conf, struct rf_text *others);
-/* Looks on PATH, and gives "" if it is not there. */
-struct rf_path rf_program_find(const char *name);

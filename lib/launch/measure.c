@@ -128,17 +128,18 @@ static _Noreturn void execute(const struct measuring *measuring)
  * a listing may lag; so the listing only says where to begin. */
 static bool is_last_to_end(const struct measuring *measuring)
 {
-    struct rf_path numbers = rf_path_of("%s/ended", measuring->folder);
+    struct rf_path numbers = rf_path_of("%s/" RF_ENDED_TASKS_FOLDER, measuring->folder);
     struct rf_strings drawn = {0};
     size_t number;
 
     if (measuring->tasks == 1)
         return true;
     mkdir(numbers.text, S_IRWXU);
-    rf_folder_list(numbers.text, "task-", &drawn);
+    rf_folder_list(numbers.text, RF_ENDED_TASK_PREFIX, &drawn);
     number = drawn.count + 1;
     rf_strings_clear(&drawn);
-    while (mknod(rf_path_of("%s/task-%zu", numbers.text, number).text, S_IFREG | S_IRUSR, 0) != 0) {
+    while (mknod(rf_path_of("%s/" RF_ENDED_TASK_PREFIX "%zu", numbers.text, number).text,
+                 S_IFREG | S_IRUSR, 0) != 0) {
         if (errno != EEXIST)
             return false;
         number++;

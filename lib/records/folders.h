@@ -9,6 +9,7 @@
  *         LAUNCH/                      one per batch script, step or world
  *           launch-*.jsonl, monitor-*.jsonl, progress-*.jsonl
  *           asked, cancelled           see agent/monitor/cancellation.h
+ *           ended/task-*               for each task of `rankfit measure` that has ended
  */
 #pragma once
 
@@ -17,6 +18,8 @@
 #include "lib/base/text.h"
 
 #define RF_NOTICE_PREFIX "notice-"
+#define RF_ENDED_TASKS_FOLDER "ended"
+#define RF_ENDED_TASK_PREFIX "task-"
 #define RF_JOB_FOLDER_PREFIX "job-%u-"
 #define RF_SCRIPT_FOLDER "script-%u"
 #define RF_CANCELLED_MARK "cancelled"

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
 #include "lib/base/read_file.h"
 #include "lib/records/writer.h"
 #include "planner/request/request.h"
@@ -28,6 +29,16 @@ bool rf_is_record_file(const char *name, const char *prefix)
 
     return rf_span_skip(&rest, prefix) && rf_span_skip(&rest, "-") && ending &&
            strcmp(ending, ".jsonl") == 0;
+}
+
+bool rf_is_any_record_file(const char *name)
+{
+    static const char *const kinds[] = {"monitor", "progress", "launch", "job", "grant", "end"};
+
+    for (size_t i = 0; i < RF_COUNT_OF(kinds); i++)
+        if (rf_is_record_file(name, kinds[i]))
+            return true;
+    return false;
 }
 
 bool rf_folder_has_records(const char *folder, const char *kind)

@@ -18,6 +18,7 @@ struct rf_record_file {
 
 /* Whether the name is PREFIX-*.jsonl. */
 bool rf_is_record_file(const char *name, const char *prefix);
+bool rf_is_any_record_file(const char *name);
 bool rf_folder_has_records(const char *folder, const char *kind);
 
 /* Reads the first line. If it fails, with a warning where one is due, there is nothing to close. */

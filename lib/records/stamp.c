@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/records/record_file.h"
+
 static DIR *open_in(int parent, const char *name)
 {
     int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -45,11 +47,10 @@ uint64_t rf_stamp_entries(DIR *job)
 /* False if it is no record. */
 static bool add_file(struct rf_stamp *stamp, DIR *folder, const char *name)
 {
-    const char *ending = strrchr(name, '.');
     struct stat status;
     uint64_t changed;
 
-    if (!ending || strcmp(ending, ".jsonl") != 0 ||
+    if (!rf_is_any_record_file(name) ||
         fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
         return false;
     changed = (uint64_t)status.st_mtim.tv_sec * 1000000 + (uint64_t)status.st_mtim.tv_nsec / 1000;

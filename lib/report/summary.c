@@ -248,7 +248,8 @@ json_object *rf_summary_report(const char *folder)
     return report;
 }
 
-/* Once the records are gone, a summary cannot be made again. So nothing is taken on trust here. */
+/* Once the records are gone, a summary cannot be made again. So the stored one has to do only if no
+ * new one can be written, as on a full disk, and then nothing is taken on trust. */
 static bool is_complete(DIR *job, const struct rf_summary_head *head)
 {
     struct rf_stamp now = rf_stamp_of(job);
@@ -281,7 +282,7 @@ bool rf_summary_seal(const char *folder, struct rf_message *error)
 
     rf_message_set(error, "it is no folder of yours");
     if (!sealed && job && is_own(job) &&
-        ((is_stored && is_complete(job, &head)) || write_anew(folder, job, error)))
+        (write_anew(folder, job, error) || (is_stored && is_complete(job, &head))))
         sealed = rf_summary_file_seal(job) ||
                  RF_FAIL(error, "cannot write its summary: %s", strerror(errno));
     rf_summary_clear(&head.summary);

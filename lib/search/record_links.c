@@ -32,7 +32,7 @@ void rf_search_open_records(const struct rf_search *search, const struct rf_allo
     if (!folder || !rf_folder_make(links.text, &unused))
         return;
     /* The links are there already if the search was taken up in the same job. By the second, a
-     * prune sees whether the search still needs these records. */
+     * prune sees that a search needs these records. */
     (void)!symlink(folder, rf_path_of("%s/%s", links.text, basename(folder)).text);
     (void)!symlink(links.text,
                    rf_path_of("%s/" RF_SEARCH_LINK_PREFIX "%s", folder, basename(links.text)).text);

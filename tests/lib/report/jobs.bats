@@ -290,9 +290,10 @@ EOF
         rankfit report --html page.html "$executor"
         grep -q '&#60;b&#62;good' page.html
     done
-    rm -r local
+    mv local moved
     run -0 rankfit prune --older-than=0h
-    equal "$(find "$XDG_STATE_HOME"/rankfit/run-* -type f -printf %f)" summary.json
+    take moved
+    equal "$(figure '.worlds | length')" 3
 }
 
 @test "where records cannot be written, the training runs all the same" {

@@ -292,8 +292,10 @@ def test_auto_does_not_wait_for_large_records_that_have_no_summary():
 
 def test_a_pruned_job_keeps_its_report_its_totals_and_its_advice():
     old, new = job(1, facts={"training": "train.py"}), job(2)
-    (old / "notes.txt").write_text("mine")
     shutil.copytree(old / "step", "outside")
+    (old / "step/ended").mkdir()
+    for name in ("notice-hang", "step/ended/task-1", "notes.jsonl", "step/loss.jsonl"):
+        (old / name).write_text("{}")
     (old / "link").symlink_to(Path("outside").resolve())
     (old / "step/link").symlink_to(Path("outside").resolve())
     grow_old(old, 31)
@@ -307,7 +309,9 @@ def test_a_pruned_job_keeps_its_report_its_totals_and_its_advice():
     views.append(("report", "--all", "--csv"))
     expected = [rankfit(*view) for view in views]
     assert rankfit("prune", "--older-than", "720H").startswith("removed the records of 1 job")
-    assert sorted(os.listdir(old)) == ["link", "notes.txt", "summary.json"]
+    assert sorted(os.listdir(old)) == ["link", "notes.jsonl", "step", "summary.json"]
+    assert sorted(os.listdir(old / "step")) == ["link", "loss.jsonl"]
+    (old / "notes.jsonl").write_text("The user's own files are no records.")
     assert len(os.listdir("outside")) == 4 and (new / "step").exists()
     assert [rankfit(*view) for view in views] == expected
     assert learned("train.py") == "1"
@@ -335,6 +339,22 @@ def test_records_stay_if_their_summary_cannot_be_written():
 
     assert "File too large" in rankfit("prune", "--older-than=0d", status=1, preexec_fn=limit)
     assert sorted(folder.rglob("*")) == before
+
+
+def test_records_stay_if_one_of_them_cannot_be_read():
+    folder = job()
+    progress(folder, FIRST_BATCH, format=2)
+    report(1)
+    before = sorted(folder.rglob("*"))
+    assert "needs a newer rankfit" in rankfit("prune", "--older-than=0d", status=1)
+    assert sorted(folder.rglob("*")) == before
+
+
+def test_a_job_that_may_be_waiting_to_run_again_is_kept_while_slurm_fails():
+    folder = job()
+    Path("squeue").symlink_to("/bin/false")
+    assert "Slurm does not answer" in rankfit("prune", "--older-than=0d")
+    assert (folder / "step").exists()
 
 
 def test_a_job_without_an_end_is_kept_while_slurm_cannot_say():

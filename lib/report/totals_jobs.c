@@ -128,24 +128,6 @@ static _Noreturn void read_in_child(const struct work *work, size_t first)
     _exit(EXIT_SUCCESS);
 }
 
-/* False, with errno set, if no child could start. */
-static bool read_all(const struct work *work)
-{
-    for (size_t next = 0; next < work->count; next = end_of_user(work, next)) {
-        pid_t child;
-
-        if (work->items[next].is_begun)
-            continue;
-        child = rf_child_fork(SIGKILL);
-        if (child < 0)
-            return false;
-        if (child == 0)
-            read_in_child(work, next);
-        rf_child_wait(child);
-    }
-    return true;
-}
-
 static void limit_partitions(struct rf_counted_job *jobs, size_t count)
 {
     const char *seen[RF_TOTALS_PARTITIONS_PER_USER];
@@ -194,6 +176,27 @@ static void name_users(const struct work *work, struct rf_counted_jobs *jobs)
             name_user(&jobs->users[i], rf_user_name(jobs->users[i].id));
 }
 
+/* Asking for names takes as long as the reading, so it is done while the first child reads. False,
+ * with errno set, if no child could start. */
+static bool read_all(const struct work *work, struct rf_counted_jobs *jobs)
+{
+    for (size_t next = 0; next < work->count; next = end_of_user(work, next)) {
+        pid_t child;
+
+        if (work->items[next].is_begun)
+            continue;
+        child = rf_child_fork(SIGKILL);
+        if (child < 0)
+            return false;
+        if (child == 0)
+            read_in_child(work, next);
+        if (next == 0)
+            name_users(work, jobs);
+        rf_child_wait(child);
+    }
+    return true;
+}
+
 /* Moves one user's counted jobs to the front, behind those of the users before. */
 static void keep_counted(const char *user, size_t first, size_t end, struct rf_counted_jobs *jobs)
 {
@@ -235,9 +238,8 @@ bool rf_counted_jobs_find(double since, struct rf_counted_jobs *jobs, struct rf_
                                     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (jobs->items == MAP_FAILED)
         rf_out_of_memory();
-    found = read_all(&work) ||
+    found = read_all(&work, jobs) ||
             RF_FAIL(error, "cannot start a process to read the jobs: %s", strerror(errno));
-    name_users(&work, jobs);
     for (size_t user = 0, first = 0, end; user < jobs->user_count; user++, first = end) {
         end = end_of_user(&work, first);
         keep_counted(jobs->users[user].name, first, end, jobs);

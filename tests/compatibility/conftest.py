@@ -2,7 +2,8 @@
 
 A program that follows that release's manual keeps working: test_documented.py and
 c_interface_test.c list the names that it shows, and written/ has files that use every key. Any
-other name may change. What that release stored opens whole: stored/ has files that it wrote.
+other name may change. What that release stored opens whole: stored/ has files that it wrote, and
+stored/probed/ the records and the summary of the first release with the probe.
 """
 
 import os

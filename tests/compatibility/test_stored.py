@@ -1,4 +1,4 @@
-"""What the release 93d236e stored opens whole. stored.bats has the formats that need a Slurm."""
+"""What earlier releases stored opens whole. stored.bats has the formats that need a Slurm."""
 
 import json
 import pickle
@@ -11,6 +11,7 @@ import rankfit
 STORED = Path(__file__).with_name("stored")
 # A later release may judge the same figures better, and word them otherwise.
 JUDGEMENTS = {"title", "diagnosis", "finding", "evidence", "advice", "suggested_options"}
+JUDGEMENTS |= {"causes", "lost_gpu_seconds"}
 CANDIDATE = """
 echo "$1 $2 $3 $4 $(cat "$6/weights")" >started
 echo saved >"$7/weights"
@@ -57,6 +58,28 @@ def test_records_give_the_report_that_they_gave(command):
     expected = stored_json("report.json")
     del expected["user"], expected["workers"]["suggested"]  # the folder's owner, and a judgement
     assert_holds(json.loads(command("report", "--json", STORED / "records")), expected)
+
+
+def test_the_probes_records_give_the_report_that_their_summary_has(command):
+    """Of two trainings with validation and saving, one was killed and the other raised."""
+    expected = stored_json("probed/summary.json")["report"]
+    del expected["user"], expected["workers"]["suggested"]
+    assert_holds(json.loads(command("report", "--json", STORED / "probed/records")), expected)
+
+
+def test_a_pruned_job_has_its_report_and_counts_in_the_totals(command, tmp_path):
+    folder = tmp_path / ".local/state/rankfit/run-1-vm-1"
+    folder.mkdir(parents=True)
+    shutil.copy(STORED / "probed/summary.json", folder)
+    summary = stored_json("probed/summary.json")
+    expected = summary["report"]
+    del expected["user"]
+    assert_holds(json.loads(command("report", "--json")), expected)
+    for view in ((), ("--html=-",)):
+        assert expected["finding"] in command("report", *view)
+    (job,) = json.loads(command("report", "--all", "--json"))["jobs"]
+    assert (job["diagnosis"], job["gpus"]) == ("failed", 1)
+    assert job["gpu_hours"] == pytest.approx(summary["ledger"]["total"] / 3600, abs=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@
 #include "lib/node/procfs.h"
 #include "lib/report/document.h"
 #include "lib/report/html.h"
+#include "lib/report/summary.h"
 #include "lib/report/terminal.h"
 #include "tests/fuzz/input.h"
 
@@ -22,6 +23,8 @@ static const char *const files[] = {
     "step/progress-a-1.jsonl",
     "step/progress-a-2.jsonl",
     "batch/monitor-a.jsonl",
+    "grant-a.jsonl",
+    RF_SUMMARY_FILE,
 };
 static const char *process_file;
 
@@ -51,13 +54,40 @@ RF_PRINTF(1) static void print_line(const char *format, ...)
 
 static void show(json_object *report)
 {
-    double duty = rf_json_number(report, "duty");
-
-    REQUIRE(isnan(duty) || (duty >= 0 && duty <= 1.021));
     rf_report_write_text(report, stdout);
     rf_report_summary(report, NULL, print_line);
     rf_report_write_html(report, stdout);
     json_object_put(report);
+}
+
+static void read_records(void)
+{
+    struct rf_records records = {0};
+
+    rf_records_read_job(&records, scratch_folder(), false);
+    rf_records_finish(&records);
+    if (records.allocation_count || records.world_count) {
+        json_object *report = rf_report_of_records(&records);
+        double duty = rf_json_number(report, "duty");
+
+        REQUIRE(isnan(duty) || (duty >= 0 && duty <= 1.021));
+        show(report);
+    }
+    rf_records_clear(&records);
+}
+
+/* A summary that says it is pruned stands for the records, so the views get whatever it holds. */
+static void read_summary(void)
+{
+    json_object *report = rf_summary_report(scratch_folder());
+    struct rf_summary summary;
+
+    if (report)
+        show(report);
+    if (rf_summary_read(scratch_folder(), &summary)) {
+        REQUIRE(summary.diagnosis && summary.ledger.total >= 0);
+        rf_summary_clear(&summary);
+    }
 }
 
 static void read_process(struct rf_span text)
@@ -78,17 +108,13 @@ static void read_process(struct rf_span text)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct rf_span input = input_start(data, size);
-    struct rf_records records = {0};
 
     make_folder("step");
     make_folder("batch");
     for (size_t i = 0; i < RF_COUNT_OF(files); i++)
         scratch_file(files[i], input_part(&input));
-    rf_records_read_job(&records, scratch_folder(), false);
-    rf_records_finish(&records);
-    if (records.allocation_count || records.world_count)
-        show(rf_report_of_records(&records));
-    rf_records_clear(&records);
+    read_records();
+    read_summary();
     if (input.length)
         read_process(input);
     input_end();

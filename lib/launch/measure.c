@@ -135,11 +135,10 @@ static bool is_last_to_end(const struct measuring *measuring)
     if (measuring->tasks == 1)
         return true;
     mkdir(numbers.text, S_IRWXU);
-    rf_folder_list(numbers.text, RF_ENDED_TASK_PREFIX, &drawn);
+    rf_folder_list(numbers.text, "task-", &drawn);
     number = drawn.count + 1;
     rf_strings_clear(&drawn);
-    while (mknod(rf_path_of("%s/" RF_ENDED_TASK_PREFIX "%zu", numbers.text, number).text,
-                 S_IFREG | S_IRUSR, 0) != 0) {
+    while (mknod(rf_path_of("%s/task-%zu", numbers.text, number).text, S_IFREG | S_IRUSR, 0) != 0) {
         if (errno != EEXIST)
             return false;
         number++;

@@ -19,7 +19,6 @@
 
 #define RF_NOTICE_PREFIX "notice-"
 #define RF_ENDED_TASKS_FOLDER "ended"
-#define RF_ENDED_TASK_PREFIX "task-"
 #define RF_JOB_FOLDER_PREFIX "job-%u-"
 #define RF_SCRIPT_FOLDER "script-%u"
 #define RF_CANCELLED_MARK "cancelled"

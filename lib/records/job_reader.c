@@ -78,6 +78,7 @@ static void read_job_file(const struct job *job, const struct rf_record_file *fi
     allocation->gpus = fmax(allocation->gpus, rf_line_amount(file, "gpus"));
     allocation->cpus = fmax(allocation->cpus, rf_line_amount(file, "cpus"));
     allocation->planned_cpus = fmax(allocation->planned_cpus, rf_line_amount(file, "planned_cpus"));
+    allocation->has_planned_ranks |= rf_line_amount(file, "planned_ranks") > 0;
     allocation->shortfall = fmax(allocation->shortfall, rf_line_amount(file, "shortfall"));
     allocation->memory = fmax(allocation->memory, rf_line_amount(file, "memory"));
 }

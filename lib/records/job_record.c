@@ -63,6 +63,7 @@ bool rf_job_record_write(const char *folder, const struct rf_monitor_settings *s
     rf_writer_number(&writer, "start", start);
     rf_writer_count(&writer, "gpus", size.gpus ? size.gpus : RF_UNSET);
     rf_writer_count(&writer, "cpus", size.cpus ? size.cpus : RF_UNSET);
+    rf_writer_count(&writer, "planned_ranks", settings->planned_ranks);
     rf_writer_count(&writer, "planned_cpus", settings->planned_cpus);
     rf_writer_count(&writer, "shortfall", settings->shortfall);
     rf_writer_number(&writer, "memory",

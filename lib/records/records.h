@@ -189,6 +189,7 @@ struct rf_allocation_record {
     double last_launch;
     enum rf_job_state state;
     bool has_grant, has_script; /* The controller has been asked, and has said the latter. */
+    bool has_planned_ranks;     /* It asked for a rank on each GPU. */
     double nodes, gpus, cpus, planned_cpus, shortfall, memory;
 };
 

@@ -230,8 +230,9 @@ static void explain_hang(const struct rf_facts *facts, json_object *report)
 
 const struct rf_diagnosis rf_hung = {
     .key = "hung",
-    .title = "Hung",
-    .advice = "Nothing of it is at work. py-spy dump shows what it waits for.",
+    .title = "No progress", /* A program may also be meant to wait. */
+    .advice = "Nothing of it is at work. If it is not meant to wait there, py-spy dump shows what "
+              "it waits for.",
     .cost = cost_of_hang,
     .explain = explain_hang,
 };

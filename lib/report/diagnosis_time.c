@@ -96,7 +96,8 @@ static void explain_idle_gpus(const struct rf_facts *facts, json_object *report)
                   "Start a rank for each GPU, with srun or torchrun, or ask for %.0f GPU%s.",
                   gpus->used, gpus->used == 1 ? "" : "s");
     } else {
-        RF_FINDING(report, "The job used %.0f of its %.0f GPUs.", gpus->used, gpus->held);
+        RF_FINDING(report, "The job used %s%.0f of its %.0f GPUs.",
+                   gpus->in_doubt > 0 ? "at most " : "", gpus->used, gpus->held);
         RF_ADVICE(report, "Put each rank's model on a GPU of its own, as with "
                           "torch.cuda.set_device(LOCAL_RANK), or ask for fewer GPUs.");
     }
@@ -357,6 +358,8 @@ static const char *why_unknown(const struct rf_facts *facts)
         return "The training was too short to judge.";
     if (facts->mean.data >= RF_WAITS_FOR_DATA && isnan(facts->mean.busy))
         return "The GPUs waited for data, and no monitor's records say why.";
+    if (facts->job.gpus.in_doubt > 0)
+        return "The job had more GPUs than ranks, and without NVML nothing shows how many worked.";
     if (rf_seconds_in_steps(&ledger->steady) < MOSTLY_FED * ledger->total)
         return "Steps took little of the GPU time, and no one cause was measured for the rest.";
     if (isnan(ledger->parts[RF_PART_COMPUTE]))

@@ -122,6 +122,16 @@ static bool may_be_starting(const struct rf_records *records, const struct rf_gp
            use->seconds < RF_SECONDS_TO_START && isnan(steady_seconds(records));
 }
 
+/* A plan or a launcher gives each rank one GPU. Any other process may drive all that it sees, as
+ * under nn.DataParallel, and only NVML would tell. */
+static bool may_drive_more(const struct rf_records *records)
+{
+    for (size_t i = 0; i < records->world_count; i++)
+        if (records->worlds[i].rank_count > 1 && rf_world_has_trained(&records->worlds[i]))
+            return false;
+    return !records->device_count && !records->allocations[0].has_planned_ranks;
+}
+
 static void count_used(const struct rf_records *records, struct rf_gpu_use *use)
 {
     /* A requeued job may get other GPUs each time. */
@@ -146,6 +156,10 @@ static void count_used(const struct rf_records *records, struct rf_gpu_use *use)
         use->gpus_per_rank = use->used / use->ranks;
     if (use->ranks > 0 || untouched > 0)
         use->used = fmax(fmin(use->used, use->held - untouched), 0);
+    if (use->ranks > 0 && use->held - untouched > use->ranks && may_drive_more(records)) {
+        use->in_doubt = use->held - untouched - use->ranks;
+        use->used = untouched > 0 ? use->held - untouched : NAN;
+    }
 }
 
 struct rf_gpu_use rf_gpu_use_of(const struct rf_records *records)

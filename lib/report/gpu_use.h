@@ -9,6 +9,7 @@
 
 struct rf_gpu_use {
     double held, used;
+    double in_doubt;      /* GPUs that a rank may have driven beside its own; `used` counts them */
     double ranks;         /* the most at a time, while the job trained */
     double gpus_per_rank; /* 1, or more where a process drives several */
     double nodes, nodes_used;

@@ -111,22 +111,24 @@ struct rf_ledger rf_ledger_of_job(const struct rf_records *records)
 {
     struct rf_gpu_use use = rf_gpu_use_of(records);
     struct rf_ledger sum = rf_ledger_empty();
-    double allocated = NAN, missing = 0;
+    double allocated = NAN, unseen = 0;
 
     for (size_t i = 0; i < records->world_count; i++) {
         const struct rf_world_record *world = &records->worlds[i];
         struct rf_ledger part = rf_ledger_of_world(world);
 
         rf_ledger_add(&sum, &part);
-        missing += rf_missing_ranks(world) *
-                   fmax(rf_world_end(world) - world->start - fmax(world->ranks[0].paused, 0), 0);
+        unseen += rf_missing_ranks(world) *
+                  fmax(rf_world_end(world) - world->start - fmax(world->ranks[0].paused, 0), 0);
     }
+    if (use.in_doubt > 0)
+        unseen += sum.total * use.in_doubt / use.ranks;
     rf_ledger_multiply(&sum, use.gpus_per_rank);
     for (size_t i = 0; i < records->allocation_count; i++)
         allocated = rf_sum(allocated, records->allocations[i].gpus *
                                           rf_allocation_seconds(&records->allocations[i]));
     if (!isnan(allocated) && records->world_count && !records->ranks_are_guessed)
-        sum.parts[RF_PART_IDLE] = fmax(allocated - sum.total - missing, 0);
+        sum.parts[RF_PART_IDLE] = fmax(allocated - sum.total - unseen, 0);
     else if (rf_unused_gpus(&use) > 0)
         sum.parts[RF_PART_IDLE] = allocated * rf_unused_gpus(&use) / use.held;
     /* A side step that records nothing adds no GPU time. But trainings can share a GPU, or run

@@ -44,15 +44,30 @@ static enum rf_pruning_outcome judge_life(const struct pruner *pruner,
     return id && !pruner->queue && (pruner->has_slurm || !has_ended) ? RF_KEPT_UNKNOWN : RF_PRUNED;
 }
 
+static bool is_record(const char *path)
+{
+    return rf_is_any_record_file(basename(path));
+}
+
+static bool is_mark(const char *path)
+{
+    struct stat status;
+
+    return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0;
+}
+
 static void add_paths(struct rf_strings *paths, const char *folder, const char *prefix,
-                      bool (*is_wanted)(const char *name))
+                      bool (*is_wanted)(const char *path))
 {
     struct rf_strings names = {0};
 
     rf_folder_list(folder, prefix, &names);
-    for (size_t i = 0; i < names.count; i++)
-        if (!is_wanted || is_wanted(names.items[i]))
-            rf_strings_add(paths, rf_format("%s/%s", folder, names.items[i]));
+    for (size_t i = 0; i < names.count; i++) {
+        struct rf_path path = rf_path_of("%s/%s", folder, names.items[i]);
+
+        if (!is_wanted || is_wanted(path.text))
+            rf_strings_add_copy(paths, path.text);
+    }
     rf_strings_clear(&names);
 }
 
@@ -61,11 +76,12 @@ static void add_launch(struct contents *contents, const char *folder)
     struct rf_path ended = rf_path_of("%s/" RF_ENDED_TASKS_FOLDER, folder);
     size_t before = contents->records.count;
 
-    add_paths(&contents->records, folder, "", rf_is_any_record_file);
+    add_paths(&contents->records, folder, "", is_record);
     if (contents->records.count == before)
         return;
+    add_paths(&contents->marks, folder, "", is_mark);
     if (rf_is_real_folder(ended.text)) {
-        add_paths(&contents->marks, ended.text, RF_ENDED_TASK_PREFIX, NULL);
+        add_paths(&contents->marks, ended.text, "", is_mark);
         rf_strings_add_copy(&contents->folders, ended.text);
     }
     rf_strings_add_copy(&contents->folders, folder);
@@ -76,8 +92,8 @@ static struct contents contents_of(const char *folder)
     struct contents contents = {0};
     struct rf_strings paths = {0};
 
-    add_paths(&contents.records, folder, "", rf_is_any_record_file);
-    add_paths(&contents.marks, folder, RF_NOTICE_PREFIX, NULL);
+    add_paths(&contents.records, folder, "", is_record);
+    add_paths(&contents.marks, folder, RF_NOTICE_PREFIX, is_mark);
     add_paths(&paths, folder, "", NULL);
     for (size_t i = 0; i < paths.count; i++) {
         if (rf_is_real_folder(paths.items[i]))

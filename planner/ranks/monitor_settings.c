@@ -14,6 +14,7 @@ struct rf_monitor_settings rf_monitor_settings_of(const struct rf_training *trai
         .planned_cpus = RF_UNSET,
         .shortfall = RF_UNSET,
         .planned_gpus = RF_UNSET,
+        .planned_ranks = RF_UNSET,
     };
 }
 
@@ -22,6 +23,7 @@ void rf_monitor_settings_set_plan(struct rf_monitor_settings *settings, const st
     settings->planned_cpus = plan->cpus.total;
     settings->shortfall = plan->cpus.shortfall;
     settings->planned_gpus = rf_plan_gpus(plan);
+    settings->planned_ranks = plan->keeps_tasks ? RF_UNSET : rf_request_ranks(&plan->request);
 }
 
 void rf_monitor_settings_set_task(struct rf_monitor_settings *settings,

@@ -41,6 +41,7 @@ struct rf_monitor_settings {
     uint32_t planned_cpus;
     uint32_t shortfall;
     uint32_t planned_gpus;
+    uint32_t planned_ranks; /* of a job whose ranks rankfit lays out */
 };
 
 /* What `rankfit close-report` is told. A job that is only watched gets a summary if it has trained.

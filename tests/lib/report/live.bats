@@ -53,7 +53,7 @@ tells() {
     mkfifo release
     RANKFIT_REPORT=quiet sbatch --output=quiet --gres=gpu:1 --wrap='./train starved'
     quiet=$(last_job JobId)
-    sbatch --output=script --gres=gpu:2 --wrap='srun -n1 ./train starved'
+    sbatch --output=script --gres=gpu:1 --nodes=2 --wrap='srun -N1 -n1 ./train starved'
     srun --gres=gpu:1 ./train hung 2>step 3>&- &
     clients=($!)
     salloc --quiet --gres=gpu:2 -n2 sh -c \
@@ -67,13 +67,13 @@ tells() {
     for file in script shell worlds measured; do
         PATIENCE_SECONDS=300 eventually grep -qs "$STARVED" $file
     done
-    eventually grep -q '^rankfit: Hung.* at train:12' step
+    eventually grep -q '^rankfit: No progress.* at train:12' step
     eventually grep -q '^rankfit: GPUs stand idle' script
     for folder in "$XDG_STATE_HOME"/rankfit/*; do
         [[ $folder == */job-$quiet-* ]] || tell "$folder" again
     done
     equal "$(cat again script shell worlds measured | grep -c "$STARVED")" 4
-    equal "$(cat again step | grep -c Hung) $(<quiet)" "1 "
+    equal "$(cat again step | grep -c 'No progress') $(<quiet)" "1 "
 
     # The quiet job's notice is still to be told, and waits for the end of a line.
     folder=$(echo "$XDG_STATE_HOME/rankfit/job-$quiet-"*)

@@ -161,6 +161,7 @@ def job(*worlds, devices=(), node=None, script=None, inner=None, end=0, **facts)
         whole = replace(whole, rest=whole.rest + end - whole.end)
         write_script(whole, inner, [] if worlds else more)
     facts = {"gpus": max(map(len, worlds), default=1), "nodes": 1, "restart": 0, **facts}
+    facts.setdefault("planned_ranks", facts["gpus"])
     write(FOLDER / "job-a-1.jsonl", [line("job", 0, format=1, id=1, start=0, **facts)])
     if not is_running:
         write(FOLDER / "end-a-1.jsonl", [line("end", end, format=1)])

@@ -294,7 +294,9 @@ def test_a_pruned_job_keeps_its_report_its_totals_and_its_advice():
     old, new = job(1, facts={"training": "train.py"}), job(2)
     shutil.copytree(old / "step", "outside")
     (old / "step/ended").mkdir()
-    for name in ("notice-hang", "step/ended/task-1", "notes.jsonl", "step/loss.jsonl"):
+    for name in ("notice-hang", "step/asked", "step/ended/task-1"):
+        (old / name).touch()
+    for name in ("notes.jsonl", "step/loss.jsonl"):
         (old / name).write_text("{}")
     (old / "link").symlink_to(Path("outside").resolve())
     (old / "step/link").symlink_to(Path("outside").resolve())

@@ -96,7 +96,7 @@ def recorded(number, size, gpus=None, user=ME, partition="gpu", **fields):
     folder = folder_of(number, user)
     hour = {"startup": 0, "epochs": range(1), "epoch_seconds": HOUR}
     write_world(folder / "step", [Rank(rank, size, **hour, **fields) for rank in range(size)])
-    write_job(folder, gpus or size, HOUR, id=number, partition=partition)
+    write_job(folder, gpus or size, HOUR, id=number, partition=partition, planned_ranks=size)
     return folder
 
 

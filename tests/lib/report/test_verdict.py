@@ -189,6 +189,16 @@ def test_one_of_eight_ranks_neither_looks_good_nor_passes_the_gate():
     run("report", FOLDER, "--min-duty=0.7")
 
 
+def test_without_nvml_or_a_plan_one_process_may_drive_all_gpus_of_its_node():
+    job(ranks(1, compute=90), gpus=4, planned_ranks=None)
+    found = report()
+    assert (found["diagnosis"], found["gpus_used"], found["ledger"]["idle"]) == ("unknown", None, 0)
+    job(ranks(1, compute=90), gpus=8, nodes=2, planned_ranks=None)
+    assert verdict() == ("gpus_idle", 400) and "at most 4 of its 8" in report()["finding"]
+    job(ranks(2, compute=90), gpus=4, planned_ranks=None)
+    assert verdict() == ("gpus_idle", 200)
+
+
 def test_a_wide_step_before_a_narrow_training_hides_no_idle_gpus():
     job(ranks(4, startup=None, rest=5), ranks(1, start=5, compute=100))
     assert report()["finding"].startswith("1 of 4 ranks ran")
@@ -527,7 +537,7 @@ def test_a_week_with_nccl_at_full_utilisation_is_judged_by_its_ledger():
         ({"compute": 85, "data": 15}, 1, []),
         ({"compute": 15, "data": 15, "startup": 200}, 2, ["GPUs stand idle", "Too few workers"]),
         ({"compute": 5, "rest": 25, "still_in": "data"}, 1, []),
-        ({"compute": 5, "rest": 35, "still_in": "data"}, 1, ["Hung"]),
+        ({"compute": 5, "rest": 35, "still_in": "data"}, 1, ["No progress"]),
     ],
 )
 def test_an_alarm_waits_until_it_is_no_passing_state(fields, gpus, raised):

@@ -3,6 +3,7 @@
 
 import argparse
 import itertools
+import json
 import multiprocessing
 import os
 import time
@@ -73,6 +74,7 @@ def main():
     parser.add_argument("--late", type=float, default=0, help="two ranks take turns to add this")
     parser.add_argument("--spin", action="store_true", help="a step keeps the rank's thread busy")
     parser.add_argument("--then", default="", help="Python to run within the last step")
+    parser.add_argument("--clocks", help="a file to which each rank adds its own times")
     parser.add_argument("--no-progress", action="store_true")
     options = parser.parse_args()
 
@@ -82,14 +84,21 @@ def main():
     world = rankfit.init() if options.all_reduce else None
     if not options.no_progress:
         loader = rankfit.progress(loader, samples=4)
+    steps = []
     for epoch in range(1, options.epochs + 1):
         for step, _ in enumerate(loader, 1):
             late = options.late if step % 2 == int(os.environ.get("RANK", "0")) % 2 else 0
+            began = time.monotonic()
             (spin if options.spin else time.sleep)(options.step + late)
+            steps.append((began, time.monotonic() - began))
             if world:
                 world.barrier()
             if (epoch, step) == (options.epochs, options.steps):
                 exec(options.then)
+    if options.clocks:
+        own = {"seconds": time.monotonic() - steps[0][0], "compute": sum(s for _, s in steps)}
+        with open(options.clocks, "a") as file:
+            print(json.dumps(own), file=file)
     del shared
 
 

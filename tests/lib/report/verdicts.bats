@@ -136,6 +136,8 @@ SCRIPT
     eventually reports '.diagnosis == "hung"'
     holds '.finding | test("^Rank 1 on node. has stood still for .*, at .*:[0-9]+.$")'
     holds '.lost_gpu_seconds >= 20 and any(.evidence[]; endswith("collective: 1 of 2."))'
+    cancel
+    equal "$(figure '.diagnosis, .state')" "hung ended"
     JOB=$working
     eventually reports '.worlds[0].ledger.not_measured >= 13'
     holds 'all(.causes[]; .diagnosis != "hung")'

@@ -11,7 +11,7 @@
 #include "cli/say.h"
 #include "lib/base/arithmetic.h"
 #include "lib/node/site_file.h"
-#include "lib/report/learning.h"
+#include "lib/report/summary/learning.h"
 #include "lib/slurm/site_generate.h"
 #include "planner/request/replies.h"
 #include "planner/sizing/describe.h"

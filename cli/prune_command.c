@@ -8,7 +8,7 @@
 #include "lib/base/arithmetic.h"
 #include "lib/base/clock.h"
 #include "lib/report/figures.h"
-#include "lib/report/pruning.h"
+#include "lib/report/summary/pruning.h"
 
 enum {
     FLAG_OLDER_THAN,

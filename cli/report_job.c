@@ -8,7 +8,7 @@
 #include "cli/say.h"
 #include "lib/base/json_values.h"
 #include "lib/report/duty_gate.h"
-#include "lib/report/html.h"
+#include "lib/report/html/page.h"
 #include "lib/report/lookup.h"
 #include "lib/report/terminal.h"
 #include "lib/search/record_links.h"

@@ -6,7 +6,7 @@
 #include "cli/report_page.h"
 #include "cli/say.h"
 #include "lib/base/arithmetic.h"
-#include "lib/report/totals_views.h"
+#include "lib/report/totals/views.h"
 
 /* The date is in local time. NAN if it is no date. */
 static double read_date(const char *text)

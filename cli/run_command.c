@@ -15,8 +15,8 @@
 #include "lib/node/environment.h"
 #include "lib/node/process.h"
 #include "lib/node/training_name.h"
-#include "lib/report/learning.h"
-#include "lib/report/summary.h"
+#include "lib/report/summary/learning.h"
+#include "lib/report/summary/summary.h"
 #include "planner/ranks/launchers.h"
 #include "planner/ranks/rank_environment.h"
 

@@ -8,7 +8,7 @@
 #include "lib/base/arithmetic.h"
 #include "lib/launch/recording.h"
 #include "lib/node/report_settings.h"
-#include "lib/report/summary.h"
+#include "lib/report/summary/summary.h"
 #include "lib/search/check.h"
 #include "lib/search/folder.h"
 #include "lib/search/results.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/records/duty_log.h"
-#include "lib/report/verdict.h"
+#include "lib/report/verdict/verdict.h"
 
 enum {
     RF_REPORT_FORMAT = 1

@@ -11,7 +11,7 @@
 #include "lib/records/record_file.h"
 #include "lib/report/document.h"
 #include "lib/report/liveness.h"
-#include "lib/report/summary.h"
+#include "lib/report/summary/summary.h"
 #include "lib/slurm/scontrol.h"
 
 static void explain_empty(const char *folder, struct rf_message *error)

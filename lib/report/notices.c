@@ -10,9 +10,9 @@
 #include "lib/base/path.h"
 #include "lib/records/folders.h"
 #include "lib/records/grant_record.h"
-#include "lib/report/alarms.h"
 #include "lib/report/liveness.h"
 #include "lib/report/terminal.h"
+#include "lib/report/verdict/alarms.h"
 
 enum {
     SECONDS_BETWEEN_LOOKS = 5,

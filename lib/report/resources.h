@@ -2,7 +2,7 @@
  * job's ranks overlap in time, so each figure is that of the busiest moment. */
 #pragma once
 
-#include "lib/report/verdict.h"
+#include "lib/report/verdict/verdict.h"
 
 double rf_kilowatt_hours(double joules);
 

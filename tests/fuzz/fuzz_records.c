@@ -7,8 +7,8 @@
 #include "agent/monitor/identify.h"
 #include "lib/node/procfs.h"
 #include "lib/report/document.h"
-#include "lib/report/html.h"
-#include "lib/report/summary.h"
+#include "lib/report/html/page.h"
+#include "lib/report/summary/summary.h"
 #include "lib/report/terminal.h"
 #include "tests/fuzz/input.h"
 

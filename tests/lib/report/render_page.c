@@ -1,6 +1,6 @@
 /* Writes the page of any report's JSON, so that the tests need not run a job of each shape. */
 #include "lib/base/json_values.h"
-#include "lib/report/html.h"
+#include "lib/report/html/page.h"
 
 int main(void)
 {

@@ -3,9 +3,9 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "lib/report/alarms.h"
 #include "lib/report/document.h"
 #include "lib/report/terminal.h"
+#include "lib/report/verdict/alarms.h"
 
 RF_PRINTF(1) static void print_line(const char *format, ...)
 {

@@ -1,9 +1,0 @@
-/* The report as one page that needs no script and no other file. It is made from the report's JSON,
- * and each of the html_*.c files writes one of its sections. */
-#pragma once
-
-#include <json.h>
-#include <stdio.h>
-
-/* A field that is missing reads as not measured. The caller checks `out` for errors. */
-void rf_report_write_html(json_object *report, FILE *out);

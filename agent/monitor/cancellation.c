@@ -51,11 +51,13 @@ void rf_cancellation_note(const char *folder, bool is_script, int status)
 {
     bool was_cancelled = false;
 
-    /* One task of a step may get such a signal while the job goes on. */
+    /* One task of a step may get such a signal while the job goes on. The script's mark may come
+     * while a busy controller fails to answer. */
     if (rf_status_is_of_stop(status))
         was_cancelled = is_script;
     else if (status != 0 && status != RF_NO_STATUS && make_mark(folder, "asked"))
-        was_cancelled = script_was_cancelled(folder) || job_is_being_ended();
+        was_cancelled =
+            script_was_cancelled(folder) || job_is_being_ended() || script_was_cancelled(folder);
     if (was_cancelled)
         make_mark(folder, RF_CANCELLED_MARK);
 }

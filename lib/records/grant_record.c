@@ -29,9 +29,9 @@ static void write_grant(const char *folder, uint32_t restart, const struct rf_jo
  * for each task of most arrays. */
 static bool variables_tell_all(const struct rf_allocation_record *allocation)
 {
-    return rf_span_is(rf_span_of(getenv("ENVIRONMENT")), "BATCH") && !getenv("SLURM_STEP_ID") &&
-           !getenv("SLURM_HET_SIZE") && allocation->id == rf_count_in_environment("SLURM_JOB_ID") &&
-           allocation->nodes == 1 &&
+    return rf_span_is(rf_span_of(getenv("ENVIRONMENT")), "BATCH") &&
+           !getenv("SLURM_STEP_NUM_TASKS") && !getenv("SLURM_HET_SIZE") &&
+           allocation->id == rf_count_in_environment("SLURM_JOB_ID") && allocation->nodes == 1 &&
            allocation->gpus == rf_count_in_environment("SLURM_GPUS_ON_NODE");
 }
 

@@ -83,7 +83,7 @@ EOF
         equal "$(figure '.state, .gpus')" "ended 3"
     done
     # The controller has been asked about the three jobs before, but not about a script on one node.
-    equal "$(find "$XDG_STATE_HOME" -name 'grant-*' | wc -l)" 3
+    equal "$(find "$XDG_STATE_HOME" -name 'grant-*' -printf '%h\n' | sort -u | wc -l)" 3
 }
 
 @test "a heterogeneous job has one report, even if its script has no GPU" {

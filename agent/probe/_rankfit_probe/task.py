@@ -33,7 +33,9 @@ class Task(NamedTuple):
 
 
 def in_batch_script() -> bool:
-    return os.environ.get(GUARD_VARIABLE) == _BATCH_SCRIPT and "SLURM_STEP_ID" not in os.environ
+    """From Slurm 26.05 on a script has a step's id too, which is negative."""
+    is_in_step = os.environ.get("SLURM_STEP_ID", "").isdigit()
+    return os.environ.get(GUARD_VARIABLE) == _BATCH_SCRIPT and not is_in_step
 
 
 def current_task() -> Task | None:

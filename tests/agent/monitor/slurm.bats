@@ -89,7 +89,9 @@ export OWN_GROUP='import os, sys; os.setpgrp(); os.execvp("sh", ["sh", "-c", sys
 }
 
 @test "a task has its own process id, input, signal mask and no further descriptor" {
-    facts='echo $(($$ == SLURM_TASK_PID)) $(cat) $(grep ^Sig[BI] /proc/$$/status) $(ls /proc/$$/fd | wc -l)'
+    # The shell reads its own facts, as they differ while it starts a child.
+    facts='while read -r line; do case $line in Sig[BI]*) masks="$masks $line" ;; esac; done </proc/$$/status
+        set -- /proc/$$/fd/*; echo $(($$ == SLURM_TASK_PID)) $(cat) $masks $#'
     measured=$(echo text | srun -Q --dp-world-sizes=1 sh -c "$facts")
     equal "$measured" "$(echo text | srun -Q --dp-world-sizes=1 --dp-report=none sh -c "$facts")"
     equal "${measured:0:6}" "1 text"
@@ -200,7 +202,7 @@ SCRIPT
     eventually has_lines 2 up
     eventually has_monitors 2
     for pid in $(monitors); do
-        ! grep -qz '^SLURM_STEP_ID=' "/proc/$pid/environ" || kill -KILL "$pid"
+        ! grep -qz '^SLURM_STEP_ID=0' "/proc/$pid/environ" || kill -KILL "$pid"
     done
     finish
     take "$JOB"

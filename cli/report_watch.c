@@ -55,6 +55,15 @@ static struct rf_path choose_subject(void)
     return queued ? rf_path_of("%u", queued) : latest;
 }
 
+static bool has_another_clusters_records(const char *name)
+{
+    bool is_elsewhere = false;
+    uint32_t id;
+
+    return rf_span_to_count(rf_span_of(name), UINT32_MAX, &id) &&
+           rf_job_folder_find(id, &is_elsewhere).text[0] && is_elsewhere;
+}
+
 static struct look look_at(const char *name, bool is_followed)
 {
     struct look look = {0};
@@ -69,9 +78,13 @@ static struct look look_at(const char *name, bool is_followed)
     look.goes_on = state == RF_QUEUE_NO_ANSWER
                        ? is_followed && !rf_json_text_is(look.report, "state", "ended")
                        : state != RF_QUEUE_GONE;
-    if (state == RF_QUEUE_WAITING) { /* Any records are from before a requeue. */
+    /* The records of a job that waits are from before a requeue. */
+    if (state == RF_QUEUE_WAITING ||
+        (state == RF_QUEUE_RUNNING && has_another_clusters_records(name))) {
         json_object_put(look.report);
         look.report = NULL;
+    }
+    if (state == RF_QUEUE_WAITING) {
         rf_message_set(&look.text, "job %s is waiting to start (%s)", name, reason.text);
     } else if (state == RF_QUEUE_RUNNING && !look.report) {
         rf_message_set(&look.text, "job %s runs, and has no records so far", name);

@@ -133,12 +133,15 @@ static void explain_failure(const struct rf_facts *facts, json_object *report)
              isnan(failure->rank->oom_kills))
         RF_ADVICE(report, "The kernel does that when memory runs out. No cgroup tells whether it "
                           "did here; dmesg on the node does.");
+    else if (failure->world->rank_count > 1)
+        RF_ADVICE(report,
+                  "Its error is in the job's output, before those of any ranks that it took down.");
 }
 
 const struct rf_diagnosis rf_failed = {
     .key = "failed",
     .title = "Failed",
-    .advice = "Its error is in the job's output, before those of the ranks that it took down.",
+    .advice = "Its error is in the job's output.",
     .cost = cost_of_other_failure,
     .explain = explain_failure,
 };

@@ -113,7 +113,9 @@ static void tell_of_gpus(const struct rf_facts *facts, json_object *report)
     const struct rf_ledger *ledger = &facts->metrics.ledger;
 
     if (has_no_loader(facts))
-        RF_EVIDENCE(report, "Its steps took %s of the GPU time, which counts as not measured.",
+        RF_EVIDENCE(report,
+                    "Its steps took %s of the GPU time. Without a DataLoader or "
+                    "rankfit.progress(), that counts as not measured.",
                     RF_PERCENT(rf_seconds_in_steps(&ledger->steady) / ledger->total));
     if (knows_wait(facts))
         RF_EVIDENCE(report, "Waiting for data took %s of steady state.",

@@ -89,7 +89,7 @@ static void explain_idle_gpus(const struct rf_facts *facts, json_object *report)
         compare_with_training(facts, "GPUs without a rank", seconds, report);
         return;
     }
-    if (gpus->used == gpus->ranks) {
+    if (gpus->used == gpus->ranks && gpus->is_meant_for_ranks) {
         RF_FINDING(report, "%.0f of %.0f ranks ran, so %.0f GPU%s had none.", gpus->ranks,
                    gpus->held, unused, unused == 1 ? "" : "s");
         RF_ADVICE(report,
@@ -98,8 +98,13 @@ static void explain_idle_gpus(const struct rf_facts *facts, json_object *report)
     } else {
         RF_FINDING(report, "The job used %s%.0f of its %.0f GPUs.",
                    gpus->in_doubt > 0 ? "at most " : "", gpus->used, gpus->held);
-        RF_ADVICE(report, "Put each rank's model on a GPU of its own, as with "
-                          "torch.cuda.set_device(LOCAL_RANK), or ask for fewer GPUs.");
+        if (gpus->is_meant_for_ranks)
+            RF_ADVICE(report, "Put each rank's model on a GPU of its own, as with "
+                              "torch.cuda.set_device(LOCAL_RANK), or ask for fewer GPUs.");
+        else
+            RF_ADVICE(
+                report,
+                "Ask for fewer GPUs, or make the program distributed, as with DDP and torchrun.");
     }
     if (gpus->nodes_used < gpus->nodes) {
         RF_EVIDENCE(report, "Its processes ran on %.0f of its %.0f nodes.", gpus->nodes_used,
@@ -352,6 +357,8 @@ static const char *why_unknown(const struct rf_facts *facts)
 {
     const struct rf_ledger *ledger = &facts->metrics.ledger;
 
+    if (facts->job.gpus.may_be_starting)
+        return "No training step has been seen yet.";
     if (isnan(ledger->steady.seconds))
         return "No rank has recorded a training step.";
     if (!is_long_enough(facts))
@@ -381,7 +388,7 @@ static void explain_unknown(const struct rf_facts *facts, json_object *report)
     if (facts->job.probe_is_off)
         RF_ADVICE(report,
                   "The probe has turned itself off, so wrap the loader in rankfit.progress().");
-    if (facts->metrics.gpus > 0 && !has_progress(facts))
+    if (facts->metrics.gpus > 0 && !has_progress(facts) && !facts->job.gpus.may_be_starting)
         return;
     if (!facts->job.probe_is_off)
         rf_json_add_text(report, "advice", NULL);

@@ -118,18 +118,17 @@ static double steady_seconds(const struct rf_records *records)
 
 static bool may_be_starting(const struct rf_records *records, const struct rf_gpu_use *use)
 {
-    return records->allocations[records->allocation_count - 1].state != RF_JOB_ENDED &&
+    return records->allocation_count &&
+           records->allocations[records->allocation_count - 1].state != RF_JOB_ENDED &&
            use->seconds < RF_SECONDS_TO_START && isnan(steady_seconds(records));
 }
 
-/* A plan or a launcher gives each rank one GPU. Any other process may drive all that it sees, as
- * under nn.DataParallel, and only NVML would tell. */
-static bool may_drive_more(const struct rf_records *records)
+static bool was_meant_for_ranks(const struct rf_records *records)
 {
     for (size_t i = 0; i < records->world_count; i++)
         if (records->worlds[i].rank_count > 1 && rf_world_has_trained(&records->worlds[i]))
-            return false;
-    return !records->device_count && !records->allocations[0].has_planned_ranks;
+            return true;
+    return records->allocations[0].has_planned_ranks;
 }
 
 static void count_used(const struct rf_records *records, struct rf_gpu_use *use)
@@ -142,7 +141,7 @@ static void count_used(const struct rf_records *records, struct rf_gpu_use *use)
         at_work += was_used(&records->devices[i]);
         used_seconds += was_used(&records->devices[i]) ? records->devices[i].used_seconds : 0;
     }
-    if (at_work == 0 && may_be_starting(records, use))
+    if (at_work == 0 && use->may_be_starting)
         return;
     for (size_t i = 0; i < records->device_count; i++)
         untouched += was_untouched(&records->devices[i], at_work > 0);
@@ -156,7 +155,10 @@ static void count_used(const struct rf_records *records, struct rf_gpu_use *use)
         use->gpus_per_rank = use->used / use->ranks;
     if (use->ranks > 0 || untouched > 0)
         use->used = fmax(fmin(use->used, use->held - untouched), 0);
-    if (use->ranks > 0 && use->held - untouched > use->ranks && may_drive_more(records)) {
+    use->is_meant_for_ranks = was_meant_for_ranks(records);
+    /* A lone process may drive all the GPUs that it sees, as under nn.DataParallel. */
+    if (!use->is_meant_for_ranks && !records->device_count && use->ranks > 0 &&
+        use->held - untouched > use->ranks) {
         use->in_doubt = use->held - untouched - use->ranks;
         use->used = untouched > 0 ? use->held - untouched : NAN;
     }
@@ -191,6 +193,7 @@ struct rf_gpu_use rf_gpu_use_of(const struct rf_records *records)
     }
     if ((double)records->device_count < use.held)
         use.joules = NAN;
+    use.may_be_starting = may_be_starting(records, &use);
     /* A search's worlds differ in size, and may be jobs of their own. */
     if (use.held > 0 && records->world_count && !records->search_name)
         count_used(records, &use);

@@ -12,6 +12,8 @@ struct rf_gpu_use {
     double in_doubt;      /* GPUs that a rank may have driven beside its own; `used` counts them */
     double ranks;         /* the most at a time, while the job trained */
     double gpus_per_rank; /* 1, or more where a process drives several */
+    bool is_meant_for_ranks; /* A plan or a launcher gives each rank one GPU. */
+    bool may_be_starting;
     double nodes, nodes_used;
     double seconds; /* for which they were held */
     /* These are summed over the GPUs, and known only if they are for each. */

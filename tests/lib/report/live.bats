@@ -105,6 +105,14 @@ tells() {
     equal "$(grep -c 'waiting to start (JobHeldUser)' followed) $(grep -c $'\e' followed)" "1 0"
     equal "$(rankfit report --watch "$JOB")" "$output"
 
+    earlier=("$XDG_STATE_HOME/rankfit/job-$JOB"-*)
+    RANKFIT_REPORT=none submit --gres=gpu:1 <<<'exec sleep 3000'
+    cp -r "${earlier[0]}" "$XDG_STATE_HOME/rankfit/job-$JOB-elsewhere"
+    rankfit report --watch "$JOB" >second 3>&- &
+    watcher=$!
+    eventually grep -qs "runs, and has no records so far" second
+    kill "$watcher"
+
     run -2 rankfit report --watch 999999
     shows "no records of job 999999"
     run -2 rankfit report --watch --json

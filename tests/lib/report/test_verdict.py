@@ -199,6 +199,22 @@ def test_without_nvml_or_a_plan_one_process_may_drive_all_gpus_of_its_node():
     assert verdict() == ("gpus_idle", 200)
 
 
+def test_a_lone_process_is_told_nothing_of_other_ranks():
+    job(TRAINS, gpus=2, planned_ranks=None, devices=[WORKS, RESTS])
+    assert report()["finding"] == "The job used 1 of its 2 GPUs."
+    assert "make the program distributed" in report()["advice"]
+    job([raises()])
+    assert report()["advice"] == "Its error is in the job's output."
+
+
+def test_a_job_that_is_still_importing_is_not_told_to_wrap_its_loader():
+    job(ranks(1, startup=None, rest=10, workers=0, ending=None), is_running=True)
+    assert (report()["finding"], report()["advice"]) == (
+        "No training step has been seen yet.",
+        None,
+    )
+
+
 def test_a_wide_step_before_a_narrow_training_hides_no_idle_gpus():
     job(ranks(4, startup=None, rest=5), ranks(1, start=5, compute=100))
     assert report()["finding"].startswith("1 of 4 ranks ran")

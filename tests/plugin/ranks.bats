@@ -17,9 +17,10 @@ world_of_eight() {
     done
 }
 
-# Leaves out what differs between any two jobs.
+# Leaves out what differs between any two jobs, and the two that only say what is measured.
 slurm_variables() {
     local unique='JOB_?ID|SLUID|TASK_PID|_PORT|_PORTS|SRUN_COMM_HOST|PRIO_PROCESS|(START|END)_TIME'
+    unique+='|RANKFIT_MEASURED|RANKFIT_TRAINING'
     grep -E '^\S+ SLURM_' "$1" | grep -vE "^\S+ SLURM_\w*($unique)=" | LC_ALL=C sort
 }
 

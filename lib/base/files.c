@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -140,16 +141,21 @@ bool rf_is_real_folder(const char *path)
     return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
-}
-
+/* nftw's FTW_MOUNT would also skip files of another device, as all are in an overlay file system.
+ */
 bool rf_tree_remove(const char *path)
 {
-    return nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 ||
-           errno == ENOENT;
+    FTS *tree =
+        fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, NULL);
+    int cause = tree ? 0 : errno;
+
+    for (const FTSENT *entry; !cause && (entry = fts_read(tree));)
+        if (entry->fts_info != FTS_D && remove(entry->fts_path) != 0 && errno != ENOENT)
+            cause = errno;
+    if (tree)
+        fts_close(tree);
+    errno = cause;
+    return !cause || cause == ENOENT;
 }
 
 static struct rf_tree total; /* nftw passes no context */

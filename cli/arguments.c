@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include <getopt.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -107,4 +108,19 @@ bool rf_arguments_parse(const struct rf_syntax *syntax, int argc, char **argv,
         *status = RF_QUIT(RF_EXIT_BAD_INPUT, "unexpected argument '%.60s'; see rankfit %s --help",
                           argv[optind + syntax->most_operands], argv[0]);
     return *status == RF_EXIT_DONE;
+}
+
+/* A bare number has no clear unit, and 6m could be minutes or months. */
+double rf_age_read(const char *text)
+{
+    static const double units[] = {3600, 86400, 7 * 86400};
+    struct rf_span number = rf_span_trim(rf_span_of(text));
+    uint32_t count, unit;
+
+    if (!number.length--)
+        return NAN;
+    return rf_span_to_choice((struct rf_span){number.at + number.length, 1}, "h|d|w", &unit) &&
+                   rf_span_to_count(number, UINT32_MAX, &count)
+               ? count * units[unit]
+               : NAN;
 }

@@ -33,3 +33,5 @@ struct rf_arguments {
 /* False if the command is over, with `*status` set: after --help, or after printing an error. */
 bool rf_arguments_parse(const struct rf_syntax *syntax, int argc, char **argv,
                         struct rf_arguments *arguments, int *status);
+/* Reads 12h, 30d or 8w as seconds. NAN if it is no age. */
+double rf_age_read(const char *text);

@@ -28,27 +28,13 @@ static const struct rf_syntax syntax = {
     .flag_count = RF_COUNT_OF(flags),
 };
 
-/* In seconds, or NAN. A bare number has no clear unit, and 6m could be minutes or months. */
-static double read_age(const char *text)
-{
-    static const double units[] = {3600, 86400, 7 * 86400};
-    struct rf_span number = rf_span_trim(rf_span_of(text));
-    uint32_t count, unit;
-
-    if (!number.length--)
-        return NAN;
-    return rf_span_to_choice((struct rf_span){number.at + number.length, 1}, "h|d|w", &unit) &&
-                   rf_span_to_count(number, UINT32_MAX, &count)
-               ? count * units[unit]
-               : NAN;
-}
-
 static void print_result(const struct rf_pruning *pruning, bool is_dry_run)
 {
     static const char *const reasons[RF_PRUNING_OUTCOMES] = {
         [RF_KEPT_RUNNING] = "still running, or waiting to run again",
         [RF_KEPT_UNKNOWN] = "Slurm does not answer whether they are over",
         [RF_KEPT_FOR_SEARCH] = "a search's report needs them",
+        [RF_KEPT_ELSEWHERE] = "they are in ~/.local/state; unset XDG_STATE_HOME to prune there",
     };
     size_t count = pruning->jobs[RF_PRUNED];
 
@@ -79,12 +65,12 @@ int rf_prune_command(int argc, char **argv)
     age = arguments.flags[FLAG_OLDER_THAN];
     if (!age)
         return RF_QUIT(RF_EXIT_BAD_INPUT, "no age; use rankfit prune --older-than 30d");
-    if (isnan(read_age(age)))
+    if (isnan(rf_age_read(age)))
         return RF_QUIT(RF_EXIT_BAD_INPUT,
                        "--older-than=%.60s is no age; give whole hours, days or weeks, as 12h, 30d "
                        "or 8w",
                        age);
-    pruning = rf_prune(rf_now() - read_age(age), arguments.flags[FLAG_DRY_RUN] != NULL);
+    pruning = rf_prune(rf_now() - rf_age_read(age), arguments.flags[FLAG_DRY_RUN] != NULL);
     print_result(&pruning, arguments.flags[FLAG_DRY_RUN] != NULL);
     for (size_t i = 0; i < pruning.failures.count; i++)
         rf_say("error: %s", pruning.failures.items[i]);

@@ -12,7 +12,7 @@ static const struct rf_flag_entry flags[] = {
                        "exit with 1 unless duty reaches this, as 0.5 or 50%"},
     [FLAG_WATCH] = {"watch", 0, NULL, "follow a job that runs or waits, until it ends"},
     [FLAG_ALL] = {"all", 0, NULL, "the totals of all jobs: who lost GPU-hours, and why"},
-    [FLAG_SINCE] = {"since", 0, "DATE", "with --all: from YYYY-MM-DD[THH:MM], today, or 7d ago"},
+    [FLAG_SINCE] = {"since", 0, "DATE", "with --all: from YYYY-MM-DD[THH:MM], today, 12h, 7d, 8w"},
     [FLAG_BY] = {"by", 0, RF_GROUPINGS, "with --all: only that table, with every row"},
     [FLAG_CSV] = {"csv", 0, NULL, "with --all: print CSV"},
     [FLAG_PROMETHEUS] = {"prometheus", 0, NULL, "with --all: print metrics for node_exporter"},

@@ -18,9 +18,8 @@ static double read_date(const char *text)
     struct tm parts;
     uint32_t days;
 
-    if (span.length && span.at[span.length - 1] == 'd' &&
-        rf_span_to_count((struct rf_span){span.at, span.length - 1}, 36500, &days))
-        return (double)now - days * 86400.0;
+    if (!isnan(rf_age_read(text)))
+        return fmax((double)now - rf_age_read(text), 0);
     if (rf_span_to_choice(span, "today|yesterday", &days) && localtime_r(&now, &parts))
         return (double)mktime(&(struct tm){.tm_year = parts.tm_year,
                                            .tm_mon = parts.tm_mon,
@@ -91,7 +90,7 @@ int rf_report_totals(const struct rf_arguments *arguments)
     if (isnan(since))
         return RF_QUIT(
             RF_EXIT_BAD_INPUT,
-            "--since=%.60s is no date; write it as 2026-01-31, 2026-01-31T08:00, today or 7d",
+            "--since=%.60s is no date; write it as 2026-01-31, 2026-01-31T08:00, today, 12h or 7d",
             given[FLAG_SINCE]);
     if (given[FLAG_HTML] && !rf_page_path_check(given[FLAG_HTML], NULL))
         return RF_EXIT_BAD_INPUT;

@@ -163,7 +163,7 @@ Shows where the GPU time went, by default in your last job or run. See _report.m
 
 *--since*=_date_
 	With *--all*, counts only jobs that began since then, given as 2026-01-31,
-	2026-01-31T08:00, *today*, *yesterday* or *7d*.
+	2026-01-31T08:00, *today*, *yesterday*, or an age such as *12h*, *7d* or *8w*.
 
 *--by*=*user*|*partition*|*cause*|*job*
 	With *--all*, shows only that table, with every row: as text, CSV or JSON.

@@ -67,7 +67,7 @@ static void add_subfolders(struct rf_job_list *list, const char *parent, const c
             (owner == 0 || status.st_uid == owner))
             *RF_APPEND(list->jobs, list->count) = (struct rf_listed_job){
                 path, (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9,
-                status.st_uid};
+                status.st_uid, false};
         else
             free(path);
     }
@@ -79,6 +79,7 @@ struct rf_job_list rf_job_list_find(const char *prefix, bool of_all_users)
     struct rf_strings shared = report_dirs(), parents = {0};
     struct rf_job_list users = {0}, list = {0};
     struct stat status;
+    size_t in_use;
 
     for (size_t i = 0; i < shared.count; i++) {
         char *own = rf_user_folder_in(shared.items[i]);
@@ -92,10 +93,16 @@ struct rf_job_list rf_job_list_find(const char *prefix, bool of_all_users)
             add_subfolders(&users, shared.items[i], "", 0);
     }
     add_once(&parents, rf_state_folder(true));
+    in_use = parents.count;
     add_once(&parents, rf_state_folder(false));
     list.unreadable = users.unreadable;
-    for (size_t i = 0; i < parents.count; i++)
+    for (size_t i = 0; i < parents.count; i++) {
+        size_t first = list.count;
+
         add_subfolders(&list, parents.items[i], prefix, 0);
+        for (size_t j = first; j < list.count; j++)
+            list.jobs[j].is_outside_xdg = i >= in_use;
+    }
     /* A user could swap their folder for a link to another's, whose jobs would then count twice. */
     for (size_t i = 0; i < users.count; i++)
         if (!has(&parents, users.jobs[i].folder))

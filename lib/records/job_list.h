@@ -11,7 +11,8 @@ struct rf_job_list {
         char *folder;
         double changed; /* when its last launch began, or its job ended */
         uid_t owner;
-    } * jobs; /* the latest first */
+        bool is_outside_xdg; /* It is in the home folder, while XDG_STATE_HOME names another. */
+    } * jobs;                /* the latest first */
     size_t count;
     size_t unreadable; /* of the users' folders */
 };

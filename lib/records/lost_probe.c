@@ -33,6 +33,8 @@ void rf_lost_probe_warn(const struct rf_launch_reading *launch)
         is_news = isnan(launch->drafts[i].first_batch);
     for (size_t i = 0; is_news && i < warnings->count; i++)
         is_news = strcmp(warnings->items[i], launch->lost_probe) != 0;
-    if (is_news)
+    if (is_news) {
         rf_strings_add_copy(warnings, launch->lost_probe);
+        launch->records->lost_probe = launch->lost_probe;
+    }
 }

@@ -204,6 +204,7 @@ struct rf_records {
     size_t rest_count;
     bool ranks_are_guessed; /* none was found, so the tasks stand for them */
     bool probe_is_off;      /* in some process; a warning has the reason */
+    const char *lost_probe; /* why PyTorch ran without it, and the fix; a warning has it too */
     struct rf_device_record *devices;
     size_t device_count;
     struct rf_pauses pauses; /* of the job that is being read */

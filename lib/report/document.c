@@ -67,10 +67,29 @@ static void describe_times(const struct rf_records *records, json_object *report
     rf_json_add_measure(report, "paused_seconds", paused);
 }
 
+/* The task that ended last speaks for the job. It is the batch script, if there is one. */
+static bool was_stopped(const struct rf_records *records)
+{
+    struct rf_process_end last = {0};
+
+    for (size_t i = 0; i < records->world_count + records->rest_count; i++) {
+        const struct rf_world_record *world = i < records->world_count
+                                                  ? &records->worlds[i]
+                                                  : &records->rests[i - records->world_count];
+
+        for (size_t j = 0; j < world->rank_count; j++)
+            if (world->ranks[j].task_ending.time > last.time)
+                last = world->ranks[j].task_ending;
+    }
+    return last.was_stopped && !records->search_name;
+}
+
 const char *rf_report_state_text(json_object *report)
 {
     if (rf_json_text_is(report, "state", "running"))
         return "still running";
+    if (json_object_get_boolean(json_object_object_get(report, "stopped")))
+        return rf_json_text_is(report, "kind", "job") ? "cancelled or out of time" : "interrupted";
     return rf_json_text_is(report, "state", "cut_short") ? "cut short" : NULL;
 }
 
@@ -293,6 +312,10 @@ json_object *rf_report_of_records(const struct rf_records *records)
     rf_json_add_text(report, "partition", latest->partition);
     rf_json_add_text(report, "submit_dir", latest->submit_dir);
     describe_times(records, report);
+    json_object_object_add(report, "stopped",
+                           json_object_new_boolean(latest->state == RF_JOB_ENDED &&
+                                                   !verdict.facts.metrics.failure.world &&
+                                                   was_stopped(records)));
     rf_ledger_describe(&ledger, report);
     rf_json_add_measure(report, "duty_of_all_gpus",
                         rf_duty_of(&ledger.steady) * fmin(gpus->used / gpus->held, 1));

@@ -67,6 +67,11 @@ struct rf_figure rf_figure_bytes(double bytes)
     return with_unit(bytes, units[unit]);
 }
 
+struct rf_figure rf_figure_rank_time(double seconds, double total)
+{
+    return total >= 7200 ? with_unit(seconds / 3600, " rank-h") : with_unit(seconds, " rank-s");
+}
+
 struct rf_figure rf_figure_gpu_time(double seconds, double total)
 {
     return total >= 7200 ? with_unit(seconds / 3600, " GPU-h") : with_unit(seconds, " GPU-s");

@@ -17,3 +17,5 @@ struct rf_figure rf_figure_energy(double kilowatt_hours);
 struct rf_figure rf_figure_bytes(double bytes);
 /* In the unit that suits `total`, so that a ledger's parts can be added up by eye. */
 struct rf_figure rf_figure_gpu_time(double seconds, double total);
+/* Likewise, for a run without GPUs. */
+struct rf_figure rf_figure_rank_time(double seconds, double total);

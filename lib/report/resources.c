@@ -124,10 +124,13 @@ static void warn_of_memory(const struct rf_records *records, json_object *memory
         rf_json_append_text(report, "warnings", "The kernel killed %.0f process%s for memory.",
                             kills, kills == 1 ? "" : "es");
     if (peak >= NEARLY_USED_UP * granted) {
-        rf_json_append_text(
-            report, "warnings",
-            "Memory was nearly used up: %s of %s on a node. Each further worker takes more.",
-            rf_figure_bytes(peak).text, rf_figure_bytes(granted).text);
+        rf_json_append_text(report, "warnings", "Memory was %s: %s of %s on a node.%s",
+                            peak > granted ? "overdrawn" : "nearly used up",
+                            rf_figure_bytes(peak).text, rf_figure_bytes(granted).text,
+                            rf_json_number(json_object_object_get(report, "workers"), "observed") >
+                                    0
+                                ? " Each further worker takes more."
+                                : "");
         if (in_slurm)
             rf_json_append_text(report, "suggested_options", "--mem=%.0fM",
                                 ceil(fmax(peak, granted) * MEMORY_HEADROOM / 0x1p20));

@@ -67,11 +67,15 @@ static void add_duty(struct rf_text *text, json_object *report)
     double duty = rf_report_duty(report), whole = rf_json_number(report, "whole_job_duty");
 
     rf_text_add(text, "duty %s", rf_figure_percent(duty).text);
+    if (!isnan(duty + whole))
+        rf_text_add(text, " in steady state");
+    else if (isnan(duty) && rf_json_text(report, "diagnosis"))
+        rf_text_add(text, json_object_object_get(report, "steady_ledger")
+                              ? " (the loop has no DataLoader)"
+                              : " (no training step was seen)");
     if (rf_report_unused_gpus(report) > 0)
         rf_text_add(text, " with %.0f of %.0f GPUs in use", rf_json_number(report, "gpus_used"),
                     rf_json_number(report, "gpus"));
-    else if (!isnan(duty + whole))
-        rf_text_add(text, " in steady state");
     if (!isnan(duty + whole))
         rf_text_add(text, ", %s over the whole job", rf_figure_percent(whole).text);
 }
@@ -106,8 +110,10 @@ static void add_heading(struct rf_paragraphs *screen, json_object *report)
     rf_paragraphs_add(screen, RF_USEFUL, "%s", "");
 }
 
-static void add_ledger(struct rf_paragraphs *screen, json_object *ledger)
+static void add_ledger(struct rf_paragraphs *screen, json_object *report)
 {
+    json_object *ledger = json_object_object_get(report, "ledger");
+    bool has_gpus = rf_json_number(report, "gpus") > 0 || rf_json_count(report, "devices");
     double total = rf_json_number(ledger, "total");
 
     for (int i = 0; i < RF_LEDGER_PARTS; i++) {
@@ -115,7 +121,7 @@ static void add_ledger(struct rf_paragraphs *screen, json_object *ledger)
 
         if (seconds > 0 || (seconds == 0 && i != RF_PART_VALIDATION && i != RF_PART_SAVING))
             add_bar(screen, RF_ESSENTIAL, rf_ledger_parts[i].name, total > 0 ? seconds / total : 0,
-                    rf_figure_gpu_time(seconds, total).text);
+                    (has_gpus ? rf_figure_gpu_time : rf_figure_rank_time)(seconds, total).text);
     }
 }
 
@@ -143,9 +149,10 @@ static void add_epoch_line(struct rf_paragraphs *screen, json_object *report)
                     known > 0 ? levels[takes_utf8()][steps_of(sum / known, LEVELS - 1)] : " ");
     }
     if (count > 1 && !isnan(lowest))
-        rf_paragraphs_add(screen, RF_IMPORTANT, "%-*s%s  %s to %s", LABEL_WIDTH, "duty by epoch",
+        rf_paragraphs_add(screen, RF_IMPORTANT, "%-*s%s  %s to %s%s", LABEL_WIDTH, "duty by epoch",
                           text.data, rf_figure_percent(lowest).text,
-                          rf_figure_percent(highest).text);
+                          rf_figure_percent(highest).text,
+                          rf_report_unused_gpus(report) > 0 ? " per used GPU" : "");
 }
 
 static void add_log_epochs(struct rf_paragraphs *screen, json_object *report)
@@ -177,7 +184,12 @@ static void add_parts(struct rf_paragraphs *screen, json_object *report)
                    *diagnosis = rf_json_text(part, "diagnosis");
         struct rf_message label =
             series ? rf_message_of("duty of %s", series) : rf_message_of("duty of rung %zu", i + 1);
+        size_t turn = 1;
 
+        for (size_t j = 0; series && j < i; j++)
+            turn += rf_json_text_is(rf_json_item(report, key, j), "series", series);
+        if (turn > 1)
+            label = rf_message_of("duty of %.8s (%zu)", series, turn);
         if (!isnan(rf_json_number(part, "duty")))
             add_bar(screen, RF_DETAIL, label.text, rf_json_number(part, "duty"),
                     diagnosis ? diagnosis : "");
@@ -288,8 +300,9 @@ static void add_warnings(struct rf_paragraphs *screen, json_object *report)
     size_t count = rf_json_count(report, "warnings");
 
     for (size_t i = 0; i < count && i < MOST_WARNINGS; i++)
-        rf_paragraphs_add(screen, RF_ESSENTIAL, "warning: %s",
-                          rf_json_item_text(report, "warnings", i));
+        if (!rf_json_text_is(report, "advice", rf_json_item_text(report, "warnings", i)))
+            rf_paragraphs_add(screen, RF_ESSENTIAL, "warning: %s",
+                              rf_json_item_text(report, "warnings", i));
     if (count > MOST_WARNINGS)
         rf_paragraphs_add(screen, RF_ESSENTIAL, "warning: --json has %zu more",
                           count - MOST_WARNINGS);
@@ -301,7 +314,7 @@ void rf_report_write_text(json_object *report, FILE *out)
 
     add_heading(&screen, report);
     if (rf_json_text(report, "diagnosis")) {
-        add_ledger(&screen, json_object_object_get(report, "ledger"));
+        add_ledger(&screen, report);
         add_parts(&screen, report);
         if (rf_json_count(report, "worlds") == 1)
             add_epoch_line(&screen, report);
@@ -343,7 +356,8 @@ void rf_report_summary(json_object *report, const char *folder, rf_notify *tell)
     if (isnan(waiting))
         add_steps(&first, report);
     else
-        rf_text_add(&first, "; waiting for data %s", rf_figure_percent(waiting).text);
+        rf_text_add(&first, "; waiting for data %s of steady state",
+                    rf_figure_percent(waiting).text);
     if (!isnan(used + granted))
         rf_text_add(&first, "; %s of %s CPUs used", rf_figure_number(used).text,
                     rf_figure_number(granted).text);

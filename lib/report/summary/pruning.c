@@ -220,6 +220,8 @@ struct rf_pruning rf_prune(double before, bool is_dry_run)
         if (!stamp.bytes || changed >= before ||
             !judge(&pruner, list.jobs[i].folder, changed, &outcome))
             continue;
+        if (list.jobs[i].is_outside_xdg)
+            outcome = RF_KEPT_ELSEWHERE;
         if (outcome == RF_PRUNED)
             prune_job(&pruner, list.jobs[i].folder, stamp, status.st_mtim);
         else

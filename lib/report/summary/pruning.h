@@ -10,6 +10,7 @@ enum rf_pruning_outcome {
     RF_KEPT_RUNNING,    /* or waiting to run again */
     RF_KEPT_UNKNOWN,    /* It may be either, and Slurm does not answer. */
     RF_KEPT_FOR_SEARCH, /* whose report is made from the records of all its jobs */
+    RF_KEPT_ELSEWHERE,  /* Whoever sets XDG_STATE_HOME expects no loss outside it. */
     RF_PRUNING_OUTCOMES
 };
 

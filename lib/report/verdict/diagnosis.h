@@ -51,6 +51,11 @@ double rf_fed_share(const struct rf_facts *facts);
 bool rf_is_healthy(const struct rf_facts *facts);
 bool rf_cpus_were_idle(const struct rf_facts *facts);
 
+/* A start-up that only a short training notices. */
+bool rf_startup_is_brief(const struct rf_facts *facts);
+/* A part of the ledger, with its unit. */
+struct rf_figure rf_ledger_figure(const struct rf_facts *facts, double seconds);
+
 /* As in "exited with status 1". */
 struct rf_message rf_ending_text(const struct rf_process_end *ending);
 

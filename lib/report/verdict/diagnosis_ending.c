@@ -226,6 +226,11 @@ static void explain_hang(const struct rf_facts *facts, json_object *report)
     if (state->in == RF_PHASE_DATA)
         RF_ADVICE(report, "Its loader does nothing. Look for a lock that a worker inherited, or "
                           "storage that does not answer; py-spy dump shows where a worker is.");
+    else if (state->in == RF_PHASE_STARTUP && hang->rank->world_size > 1 &&
+             hang->rank->world_size != RF_UNSET)
+        RF_ADVICE(report,
+                  "If the ranks wait to meet there, check that all have the same MASTER_ADDR and "
+                  "MASTER_PORT, each its own RANK, and that WORLD_SIZE of them start.");
     else if (hang->in_collectives || hang->in_steps > 1)
         RF_ADVICE(report, "Every rank must make the same collectives in the same order, and so "
                           "have as many batches. py-spy dump shows where each rank is.");

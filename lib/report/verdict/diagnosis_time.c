@@ -17,6 +17,8 @@
 /* Without any progress record, the seconds that launching and ending a job may take. */
 #define SECONDS_AROUND_RANKS 30.0
 #define SECONDS_TO_SEE_NODES 2.0
+#define HARDLY_RUNS 0.05   /* of a CPU, and of a GPU */
+#define BRIEF_STARTUP 30.0 /* seconds, as importing PyTorch may take */
 
 static struct rf_cost cost_of(const struct rf_facts *facts, double seconds, double notable_share)
 {
@@ -35,12 +37,24 @@ static bool is_long_enough(const struct rf_facts *facts)
     return facts->mean.seconds >= RF_TOO_SHORT;
 }
 
+static bool has_gpus(const struct rf_facts *facts)
+{
+    return facts->job.gpus.held > 0 || !isnan(facts->job.gpus.watched_seconds);
+}
+
+struct rf_figure rf_ledger_figure(const struct rf_facts *facts, double seconds)
+{
+    return (has_gpus(facts) ? rf_figure_gpu_time
+                            : rf_figure_rank_time)(seconds, facts->metrics.ledger.total);
+}
+
 /* The dearest cause need not be large, so the finding has its share and no word for it. */
 static void find_share(const struct rf_facts *facts, double seconds, const char *where,
                        json_object *report)
 {
-    RF_FINDING(report, "%s of the GPU time went %s.",
-               RF_PERCENT(fmin(seconds / facts->metrics.ledger.total, 1)), where);
+    RF_FINDING(report, "%s of the %s time went %s.",
+               RF_PERCENT(fmin(seconds / facts->metrics.ledger.total, 1)),
+               has_gpus(facts) ? "GPU" : "ranks'", where);
 }
 
 static void compare_with_training(const struct rf_facts *facts, const char *what, double seconds,
@@ -50,8 +64,8 @@ static void compare_with_training(const struct rf_facts *facts, const char *what
 
     if (!isnan(ledger->steady.seconds))
         RF_EVIDENCE(report, "%s took %s, and training %s.", what,
-                    rf_figure_gpu_time(seconds, ledger->total).text,
-                    rf_figure_gpu_time(ledger->steady.seconds, ledger->total).text);
+                    rf_ledger_figure(facts, seconds).text,
+                    rf_ledger_figure(facts, ledger->steady.seconds).text);
 }
 
 static double unused_seconds(const struct rf_facts *facts)
@@ -92,9 +106,13 @@ static void explain_idle_gpus(const struct rf_facts *facts, json_object *report)
     if (gpus->used == gpus->ranks && gpus->is_meant_for_ranks) {
         RF_FINDING(report, "%.0f of %.0f ranks ran, so %.0f GPU%s had none.", gpus->ranks,
                    gpus->held, unused, unused == 1 ? "" : "s");
-        RF_ADVICE(report,
-                  "Start a rank for each GPU, with srun or torchrun, or ask for %.0f GPU%s.",
-                  gpus->used, gpus->used == 1 ? "" : "s");
+        if (gpus->ranks > 1)
+            RF_ADVICE(report,
+                      "Start a rank for each GPU, with srun or torchrun, or ask for %.0f GPUs.",
+                      gpus->used);
+        else /* A launcher would only run a plain script several times over. */
+            RF_ADVICE(report, "Ask for 1 GPU, or make the program distributed, as with DDP, and "
+                              "then start a rank for each GPU.");
     } else {
         RF_FINDING(report, "The job used %s%.0f of its %.0f GPUs.",
                    gpus->in_doubt > 0 ? "at most " : "", gpus->used, gpus->held);
@@ -109,8 +127,8 @@ static void explain_idle_gpus(const struct rf_facts *facts, json_object *report)
     if (gpus->nodes_used < gpus->nodes) {
         RF_EVIDENCE(report, "Its processes ran on %.0f of its %.0f nodes.", gpus->nodes_used,
                     gpus->nodes);
-        RF_ADVICE(report, "A batch script runs on the first node alone. Start the training with "
-                          "srun, or ask for fewer nodes and GPUs.");
+        RF_ADVICE(report, "A batch script runs on the first node alone. Ask for fewer nodes and "
+                          "GPUs, or if the program is distributed, start it with srun.");
     }
     RF_EVIDENCE(report, "The unused GPUs were held for %s.", rf_figure_seconds(gpus->seconds).text);
 }
@@ -130,7 +148,18 @@ static struct rf_cost cost_of_startup(const struct rf_facts *facts)
 
     if (!has_progress(facts) && !(seconds >= SECONDS_AROUND_RANKS * facts->job.gpus.held))
         return (struct rf_cost){0};
+    /* A program that never takes a batch may be a server, which is not starting but waiting. */
+    if (has_progress(facts) && isnan(facts->metrics.ledger.steady.seconds) &&
+        !facts->job.gpus.may_be_starting)
+        return (struct rf_cost){0};
     return cost_of(facts, seconds, MUCH_STARTUP);
+}
+
+bool rf_startup_is_brief(const struct rf_facts *facts)
+{
+    return cost_of_startup(facts).seconds <
+           BRIEF_STARTUP *
+               fmin(facts->metrics.gpus, facts->job.gpus.ranks * facts->job.gpus.gpus_per_rank);
 }
 
 static void explain_startup(const struct rf_facts *facts, json_object *report)
@@ -141,14 +170,18 @@ static void explain_startup(const struct rf_facts *facts, json_object *report)
     compare_with_training(facts, "Start-up", seconds, report);
     if (launching >= seconds / 100)
         RF_EVIDENCE(report, "Of that, %s were idle time before the first rank.",
-                    rf_figure_gpu_time(launching, facts->metrics.ledger.total).text);
+                    rf_ledger_figure(facts, launching).text);
     rf_tell_of_cpus(facts, report);
+    if (rf_startup_is_brief(facts) && facts->mean.seconds > 0)
+        RF_ADVICE(
+            report,
+            "It weighs only because the training was short, and a longer one will not notice it.");
 }
 
 const struct rf_diagnosis rf_startup_bound = {
     .key = "startup_bound",
     .title = "Long start-up",
-    .advice = "More CPUs will not shorten it. Prepare data and compile outside the job, keep the "
+    .advice = "Prepare data and compile outside the job, keep the "
               "environment on a fast disk, or train longer in each start.",
     .cost = cost_of_startup,
     .explain = explain_startup,
@@ -342,8 +375,9 @@ static void explain_health(const struct rf_facts *facts, json_object *report)
         RF_FINDING(report, "The GPUs' SMs were active for %s of the time.",
                    RF_PERCENT(rf_fed_share(facts)));
     else
-        RF_FINDING(report, "Compute took %s of the GPU time.",
-                   RF_PERCENT(ledger->parts[RF_PART_COMPUTE] / ledger->total));
+        RF_FINDING(report, "Compute took %s of the %s time.",
+                   RF_PERCENT(ledger->parts[RF_PART_COMPUTE] / ledger->total),
+                   has_gpus(facts) ? "GPU" : "ranks'");
     rf_tell_of_cpus(facts, report);
 }
 
@@ -388,9 +422,15 @@ static void explain_unknown(const struct rf_facts *facts, json_object *report)
     if (facts->job.probe_is_off)
         RF_ADVICE(report,
                   "The probe has turned itself off, so wrap the loader in rankfit.progress().");
+    else if (facts->job.lost_probe)
+        RF_ADVICE(report, "%s", facts->job.lost_probe);
+    else if (facts->mean.used_cpus < HARDLY_RUNS && !(facts->job.utilisation >= HARDLY_RUNS) &&
+             facts->job.gpus.seconds >= RF_SECONDS_TO_START)
+        RF_ADVICE(report, "Its processes hardly ran. If they are not meant to wait, the job's "
+                          "output or py-spy dump shows what they wait for.");
     if (facts->metrics.gpus > 0 && !has_progress(facts) && !facts->job.gpus.may_be_starting)
         return;
-    if (!facts->job.probe_is_off)
+    if (!facts->job.probe_is_off && !facts->job.lost_probe)
         rf_json_add_text(report, "advice", NULL);
     RF_FINDING(report, "%s",
                facts->metrics.gpus > 0 ? why_unknown(facts) : "No rank has been recorded.");

@@ -110,6 +110,18 @@ static bool may_be_at_work(const struct rf_records *records, const struct rf_han
     return active && active + hang->in_collectives > gpus.waiting;
 }
 
+/* A rank that left no record may be the one at work. But where the job has no place for it, the
+ * others wait in their start-up for one that was never started. */
+static bool may_miss_work(const struct rf_records *records, const struct rf_hang *hang)
+{
+    const struct rf_allocation_record *latest =
+        records->allocation_count ? &records->allocations[records->allocation_count - 1] : NULL;
+
+    return rf_missing_ranks(hang->world) > 0 &&
+           !(latest && !rf_world_has_trained(hang->world) &&
+             (latest->nodes == 1 || latest->gpus == (double)hang->rank_count));
+}
+
 static int suspicion_of(const struct rf_rank_record *rank)
 {
     return rank->state.in == RF_PHASE_COLLECTIVES ? 0 : rank->state.in == RF_PHASE_DATA ? 2 : 1;
@@ -139,8 +151,7 @@ struct rf_hang rf_hang_of_world(const struct rf_records *records,
         if (!hang.rank || suspicion_of(rank) > suspicion_of(hang.rank))
             hang.rank = rank;
     }
-    /* A rank that left no record may be the one at work. */
-    if (!hang.rank || rf_missing_ranks(world) > 0 || may_be_at_work(records, &hang, end))
+    if (!hang.rank || may_miss_work(records, &hang) || may_be_at_work(records, &hang, end))
         return (struct rf_hang){0};
     hang.lost_seconds = hang.seconds * (double)world->rank_count;
     return hang;

@@ -253,7 +253,8 @@ struct rf_job_metrics rf_metrics_of_job(const struct rf_records *records)
                                  .sm_activity = NAN,
                                  .cpus_per_gpu = NAN,
                                  .shortfall = NAN,
-                                 .probe_is_off = records->probe_is_off};
+                                 .probe_is_off = records->probe_is_off,
+                                 .lost_probe = records->lost_probe};
 
     job.utilisation = job.gpus.busy_seconds / job.gpus.watched_seconds;
     compare_with_nvml(records, &job);

@@ -20,6 +20,7 @@ struct rf_job_metrics {
     double cpus_per_gpu; /* granted by Slurm */
     double shortfall;
     bool probe_is_off;
+    const char *lost_probe;
 };
 
 struct rf_job_metrics rf_metrics_of_job(const struct rf_records *records);

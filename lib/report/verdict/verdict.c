@@ -116,6 +116,12 @@ static void find_causes(struct rf_verdict *verdict, const struct rf_facts *world
     }
 }
 
+static bool is_trifle(const struct rf_cause *cause)
+{
+    return cause->diagnosis == &rf_startup_bound && !cause->cost.is_notable &&
+           rf_startup_is_brief(&cause->facts);
+}
+
 /* A cause that is not notable is named only if it is larger than the time that nothing explains. */
 static const struct rf_cause *dearest_cause(const struct rf_verdict *verdict)
 {
@@ -129,6 +135,8 @@ static const struct rf_cause *dearest_cause(const struct rf_verdict *verdict)
     }
     if (!verdict->cause_count || (!notable && rf_is_healthy(&verdict->facts)))
         return NULL;
+    if (notable && is_trifle(verdict->causes))
+        return notable;
     return verdict->causes[0].cost.seconds > unexplained ? verdict->causes : notable;
 }
 
@@ -249,15 +257,34 @@ const struct rf_cause *rf_verdict_cause(const struct rf_verdict *verdict,
     return NULL;
 }
 
-/* Without this, the suggested workers would read as the cure for what they are not. */
-static void advise_of_workers(const struct rf_verdict *verdict, json_object *report)
+static void add_advice(struct rf_message more, json_object *report)
 {
     const char *advice = rf_json_text(report, "advice");
 
-    RF_ADVICE(report, "%s%sApart from that, a rank needs %s%.0f worker%s.", advice ? advice : "",
-              advice ? " " : "",
-              verdict->workers < rf_present_workers(&verdict->facts) ? "only " : "",
-              verdict->workers, verdict->workers == 1 ? "" : "s");
+    RF_ADVICE(report, "%s%s%s", advice ? advice : "", advice ? " " : "", more.text);
+}
+
+/* Without this, the suggested workers would read as the cure for what they are not. */
+static void advise_of_workers(const struct rf_verdict *verdict, json_object *report)
+{
+    add_advice(rf_message_of("Apart from that, a rank needs %s%.0f worker%s.",
+                             verdict->workers < rf_present_workers(&verdict->facts) ? "only " : "",
+                             verdict->workers, verdict->workers == 1 ? "" : "s"),
+               report);
+}
+
+/* Whatever cost a training more, its owner must hear of GPUs that it need not have asked for. */
+static void advise_of_gpus(const struct rf_gpu_use *gpus, json_object *report)
+{
+    if (rf_unused_gpus(gpus) > 0)
+        add_advice(rf_message_of("The job never used %.0f of its %.0f GPUs.", rf_unused_gpus(gpus),
+                                 gpus->held),
+                   report);
+    else if (gpus->in_doubt > 0)
+        add_advice(
+            rf_message_of("Check that the job uses all %.0f GPUs, as only %.0f process%s trained.",
+                          gpus->held, gpus->ranks, gpus->ranks == 1 ? "" : "es"),
+            report);
 }
 
 void rf_verdict_explain(const struct rf_verdict *verdict, const struct rf_diagnosis *diagnosis,
@@ -265,7 +292,7 @@ void rf_verdict_explain(const struct rf_verdict *verdict, const struct rf_diagno
 {
     const struct rf_cause *cause = rf_verdict_cause(verdict, diagnosis);
     const struct rf_facts *facts = cause ? &cause->facts : &verdict->facts;
-    bool suggests_workers = verdict->suggests_workers &&
+    bool suggests_workers = verdict->suggests_workers && diagnosis != &rf_failed &&
                             (diagnosis->workers || verdict->workers != rf_present_workers(facts));
 
     rf_json_add_text(report, "diagnosis", diagnosis->key);
@@ -290,6 +317,8 @@ void rf_verdict_describe(const struct rf_verdict *verdict, json_object *report)
     json_object *causes;
 
     rf_verdict_explain(verdict, verdict->diagnosis, report);
+    if (verdict->diagnosis != &rf_gpus_idle && verdict->facts.mean.seconds > 0)
+        advise_of_gpus(&verdict->facts.job.gpus, report);
     rf_json_add_measure(report, "lost_gpu_seconds", verdict->lost_seconds);
     causes = rf_json_add_array(report, "causes");
     for (const struct rf_cause *cause = verdict->causes;
@@ -299,10 +328,10 @@ void rf_verdict_describe(const struct rf_verdict *verdict, json_object *report)
 
         rf_json_add_text(item, "diagnosis", cause->diagnosis->key);
         rf_json_add_measure(item, "gpu_seconds", seconds);
-        if (cause->diagnosis != verdict->diagnosis &&
+        if (cause->diagnosis != verdict->diagnosis && !is_trifle(cause) &&
             (cause->cost.is_notable || seconds >= WORTH_MENTIONING * total))
             RF_EVIDENCE(report, "Also: %s (%s).", cause->diagnosis->title,
-                        rf_figure_gpu_time(seconds, total).text);
+                        rf_ledger_figure(&verdict->facts, seconds).text);
     }
 }
 

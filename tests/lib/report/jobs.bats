@@ -225,9 +225,9 @@ EOF
     hides "as the report"
 }
 
-@test "memory that is nearly used up is warned of" {
+@test "memory that is used up is warned of" {
     completes --dp-world-sizes=1 --dp-workers=1 --mem=100M <<<"srun $TRAINEE --shared-mib 100 --steps 10"
-    shows "Memory was nearly used up"
+    shows "Memory was overdrawn"
     take "$JOB"
     holds '.suggested_options | any(test("^--mem=1[3-9][0-9]M$"))'
 }

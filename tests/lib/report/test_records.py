@@ -320,6 +320,17 @@ def test_a_pruned_job_keeps_its_report_its_totals_and_its_advice():
     assert rankfit("prune", "--older-than", "30d") == "removed nothing\n"
 
 
+def test_a_prune_stays_out_of_the_home_folder_while_xdg_names_another(monkeypatch):
+    home = Path(".local/state/rankfit")
+    home.mkdir(parents=True)
+    folder = Path(shutil.move(job(), home))
+    grow_old(folder, 9)
+    assert "unset XDG_STATE_HOME" in rankfit("prune", "--older-than=1w")
+    assert (folder / "step").exists()
+    monkeypatch.delenv("XDG_STATE_HOME")
+    assert "removed the records of 1 job" in rankfit("prune", "--older-than=1w")
+
+
 def test_a_prune_that_was_interrupted_keeps_the_whole_report_and_is_finished():
     folder = job()
     grow_old(folder, 9)

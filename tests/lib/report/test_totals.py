@@ -146,7 +146,8 @@ def test_totals_by_partition_since_a_date():
     assert shown.splitlines()[4].split() == ["all", "-", "4", "9.00", "7.00", "2.10", "30%"]
     assert "Only jobs that began since 2023-11-14 22:00 count" in shown
     assert len(totals()["rows"]) == 4
-    assert totals("--since", "yesterday")["rows"] == []
+    assert totals("--since", "yesterday")["rows"] == totals("--since", "1h")["rows"] == []
+    assert totals("--since", "9999w")["rows"] == totals()["rows"]
 
 
 def test_a_job_has_the_cause_and_the_ledger_of_its_own_report():

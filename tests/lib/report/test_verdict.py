@@ -120,8 +120,15 @@ def test_a_short_trial_still_tells_the_workers():
 
 
 def test_a_small_cause_that_is_still_the_dearest_is_not_called_large():
-    job(ranks(1, startup=14, compute=76, data=10))
+    job(ranks(1, startup=140, compute=760, data=100))
     assert told("summary")[1] == "Long start-up. 14% of the GPU time went before the first batch."
+
+
+def test_a_brief_start_up_yields_to_the_loader_and_needs_no_cure():
+    job(ranks(1, startup=17, compute=73, data=10))
+    assert verdict() == ("too_few_workers", 10) and "Long start-up" not in run("report", FOLDER)
+    job(ranks(1, startup=10, compute=10))
+    assert "only because the training was short" in report()["advice"]
 
 
 def test_a_search_with_one_starved_candidate_is_bound_by_its_start_up():
@@ -145,7 +152,7 @@ def test_a_loop_without_a_loader_gets_fewer_workers_and_no_duty():
     assert (found["diagnosis"], found["suggested_options"]) == ("cpus_idle", ["--dp-workers=1"])
     assert (found["duty"], found["steps"], found["step_seconds"]) == (None, 100, 1)
     assert found["warnings"] == [] and "fed" not in found["finding"]
-    assert told("summary")[0].startswith("duty not measured; 100 steps of 1 s; ")
+    assert told("summary")[0].startswith("duty not measured (the loop has no DataLoader); 100 ")
 
 
 @pytest.mark.parametrize(
@@ -165,6 +172,8 @@ def test_a_job_that_asked_for_no_workers_is_told_of_its_own_loader(fields, cpus,
 def test_only_a_program_that_the_probe_cannot_see_is_told_to_wrap_its_loader():
     job(ranks(1, startup=None, rest=100, workers=0))
     assert "rankfit.progress()" in report()["advice"]
+    job(ranks(1, startup=None, rest=600, workers=0, own=0.01))
+    assert report()["advice"].startswith("Its processes hardly ran.")
     job(ranks(1, unsplit=100, workers=0, own=1))
     assert (report()["diagnosis"], report()["advice"]) == ("unknown", None)
     job(ranks(1, startup=None, rest=100, workers=0))
@@ -180,11 +189,12 @@ def test_one_of_eight_ranks_neither_looks_good_nor_passes_the_gate():
     found = report()
     assert verdict() == ("gpus_idle", 700)
     assert (found["duty"], found["gpus_used"], found["duty_of_all_gpus"]) == (1, 1, 0.125)
-    assert told("summary")[0].startswith("duty 13% with 1 of 8 GPUs in use, 11% over the whole")
+    assert told("summary")[0].startswith("duty 13% in steady state with 1 of 8 GPUs in use, 11%")
+    assert found["advice"].startswith("Ask for 1 GPU, or make the program distributed")
     assert "1 of 8 ranks ran" in run("report", FOLDER, "--min-duty=0.1", status=1)
     # Start-up costs more here, but the unused GPU still counts.
     job(ranks(3, startup=100, compute=20), gpus=4)
-    assert verdict()[0] == "startup_bound"
+    assert verdict()[0] == "startup_bound" and "never used 1 of its 4 GPUs" in report()["advice"]
     assert "duty 0.75, counting the unused" in run("report", FOLDER, "--min-duty=0.9", status=1)
     run("report", FOLDER, "--min-duty=0.7")
 
@@ -193,6 +203,8 @@ def test_without_nvml_or_a_plan_one_process_may_drive_all_gpus_of_its_node():
     job(ranks(1, compute=90), gpus=4, planned_ranks=None)
     found = report()
     assert (found["diagnosis"], found["gpus_used"], found["ledger"]["idle"]) == ("unknown", None, 0)
+    job(ranks(1, compute=50, data=50), gpus=4, planned_ranks=None)
+    assert "uses all 4 GPUs, as only 1 process trained" in told("summary")[2]
     job(ranks(1, compute=90), gpus=8, nodes=2, planned_ranks=None)
     assert verdict() == ("gpus_idle", 400) and "at most 4 of its 8" in report()["finding"]
     job(ranks(2, compute=90), gpus=4, planned_ranks=None)
@@ -515,10 +527,10 @@ def test_what_follows_a_training_until_the_time_limit_is_no_compute():
         ({"busy": 3000}, "unknown"),
         ({"busy": 1000, "busy_at": 1100}, "unknown"),  # It has had no request since.
         ({"busy": 3000, "sm": 2500}, "healthy"),
-        ({"busy": 40}, "startup_bound"),
+        ({"busy": 40}, "unknown"),
     ],
 )
-def test_a_server_that_keeps_its_gpu_busy_is_not_starting_up(gpu, diagnosis):
+def test_a_server_is_not_starting_up(gpu, diagnosis):
     server = Rank(startup=0, rest=3600, still_in="startup", workers=0, own=1, ending=STOPPED)
     job([server], devices=[gpu])
     assert verdict()[0] == diagnosis
@@ -585,3 +597,38 @@ def test_the_figures_of_gpus_and_memory_are_shown():
     job(TRAINS * 2, devices=[{"slice": 1, "used_seconds": 99}, {"busy": 40, "shared_seconds": 50}])
     assert report()["energy_kwh"] is None
     assert "1 MIG slice, 1 shared with others" in run("report", FOLDER)
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_ranks_that_never_meet_hang_and_get_a_notice(size):
+    job([stands("startup", compute=0, workers=0, ending=None)] * 2, is_running=True)
+    for path in FOLDER.glob("step-0/*"):
+        path.write_text(path.read_text().replace('"world_size": 2', f'"world_size": {size}'))
+    finding, advice = told("alarms")
+    assert verdict()[0] == "hung" and "in its start-up, at train.py:42" in finding
+    assert "MASTER_ADDR" in advice
+
+
+def test_a_crash_is_not_cured_by_workers():
+    job([raises(data=90)])
+    assert (report()["suggested_options"], report()["workers"]["suggested"]) == ([], 5)
+
+
+def test_the_cause_of_a_lost_probe_is_the_advice():
+    job(ranks(1, startup=None, rest=100, workers=0))
+    monitor = FOLDER / "step-0/monitor-node1-100.jsonl"
+    write(monitor, [monitor.read_text(), line("no_probe", 1, cause="path")])
+    assert "has replaced PYTHONPATH" in report()["advice"]
+    assert "warning" not in run("report", FOLDER)
+    assert "(no training step was seen)" in told("summary")[0]
+    assert "has replaced PYTHONPATH" in told("summary")[1]
+
+
+def test_the_text_says_what_its_figures_are():
+    job(TRAINS, TRAINS, gpus=None, node={"peak_memory": 2 * MIB}, memory=MIB)
+    text = run("report", FOLDER)
+    assert "GPU" not in text and "180 rank-s" in text and "duty of world 0 (2)" in text
+    assert "Memory was overdrawn: 2 MiB of 1 MiB" in text
+    for ending in (STOPPED, {"status": 0}):
+        job([Rank(compute=90, ending=STOPPED)], script=ending, end=101)
+        assert ("cancelled or out of time" in run("report", FOLDER)) == (ending is STOPPED)

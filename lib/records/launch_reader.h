@@ -58,7 +58,8 @@ void rf_rank_draft_sum_up(struct rf_rank_draft *draft);
 struct rf_progress {
     const char *name; /* of its file */
     struct rf_rank_draft draft;
-    bool is_probes;  /* The program itself has not spoken in it. */
+    bool is_probes; /* The program itself has not spoken in it. */
+    bool only_infers;
     bool only_tells; /* of an exception, or that the probe is off; it shows no training */
 };
 

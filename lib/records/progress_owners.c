@@ -197,6 +197,17 @@ static void prefer_programs(struct rf_progress *files, size_t count)
     RF_SORT(files, count, by_start);
 }
 
+/* Beside a training, a process that only infers is its test, whose batches are no steps. */
+static void prefer_trainings(struct rf_progress *files, size_t count)
+{
+    bool trains = false;
+
+    for (size_t i = 0; i < count; i++)
+        trains |= !files[i].only_infers && !isnan(files[i].draft.first_batch);
+    for (size_t i = 0; i < count; i++)
+        files[i].only_tells |= trains && files[i].only_infers;
+}
+
 void rf_launch_read_progress(struct rf_launch_reading *launch, const struct rf_strings *names)
 {
     struct index processes = make_index(launch, true), ranks = make_index(launch, false);
@@ -208,6 +219,7 @@ void rf_launch_read_progress(struct rf_launch_reading *launch, const struct rf_s
             rf_progress_file_read(launch, names->items[i], &read))
             *RF_APPEND(files, count) = read;
     prefer_programs(files, count);
+    prefer_trainings(files, count);
     for (size_t i = 0; i < count; i++) {
         const struct rf_rank_draft *progress = &files[i].draft;
         struct rf_rank_draft *owner = find_owner(launch, processes, progress, files[i].name);

@@ -21,6 +21,7 @@ struct reading {
     const struct rf_launch_reading *launch;
     struct rf_record_file lines;
     struct rf_rank_draft *draft;
+    bool only_infers;
     bool splits; /* The latest interval has told compute from data. */
 };
 
@@ -206,6 +207,8 @@ static void read_lines(struct reading *reading)
             read_interval(reading);
         else if (rf_line_is(lines, "first_batch"))
             reading->draft->first_batch = rf_line_amount(lines, "time");
+        else if (rf_line_is(lines, "inference"))
+            reading->only_infers = true;
         else if (rf_line_is(lines, "state"))
             read_state(lines, state);
         else if (rf_line_is(lines, "exception"))
@@ -231,8 +234,9 @@ bool rf_progress_file_read(const struct rf_launch_reading *launch, const char *n
 
     if (!rf_record_file_open(lines, launch->folder, name, &launch->records->warnings))
         return false;
-    *progress = (struct rf_progress){name, rf_rank_draft_make(),
-                                     rf_json_text_is(lines->line, "source", "probe"), false};
+    *progress = (struct rf_progress){.name = name,
+                                     .draft = rf_rank_draft_make(),
+                                     .is_probes = rf_json_text_is(lines->line, "source", "probe")};
     draft->pid = rf_line_count(lines, "pid");
     rank->rank = rf_line_count(lines, "rank");
     rank->world_size = rf_line_count(lines, "world_size");
@@ -240,6 +244,7 @@ bool rf_progress_file_read(const struct rf_launch_reading *launch, const char *n
     rank->start = fmin(rf_line_amount(lines, "process_start"), rank->end);
     if (!isnan(rank->start))
         read_lines(&reading);
+    progress->only_infers = reading.only_infers;
     progress->only_tells =
         progress->is_probes && isnan(draft->first_batch) && rank->state.in == RF_PHASE_NONE;
     rank->end = fmax(fmax(rank->end, rank->start), fmax(draft->first_batch, draft->last_batch));

@@ -14,6 +14,7 @@ from .imports import after_import
 TYPE_CHECKING = False  # typing takes longer to import than all of this
 if TYPE_CHECKING:
     from types import ModuleType
+    from typing import Any
 
 GUARD_VARIABLE = "RANKFIT_GUARD"
 # A module, its function that begins a training, and the check in guard.py that goes before it.
@@ -41,6 +42,12 @@ def _measure(torch: "ModuleType") -> None:
     hook_torch(torch)
 
 
+def _watch_hydra(utils: "Any") -> None:
+    from .failure import telling_of_hydras
+
+    utils.is_under_debugger = telling_of_hydras(utils.is_under_debugger)
+
+
 def _at_exit() -> None:
     try:
         if hasattr(sys, "last_value"):
@@ -63,4 +70,5 @@ if sys.version_info >= (3, 9) and os.environ.get(GUARD_VARIABLE):
     after_import(_GUARDED, _guard)
 if is_measuring:
     after_import(("torch",), _measure)
+    after_import(("hydra._internal.utils",), _watch_hydra)
     atexit.register(_at_exit)

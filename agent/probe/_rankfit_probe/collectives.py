@@ -95,11 +95,44 @@ def _hook_waits(torch: ModuleType) -> None:
     recorder.times_backward = True
 
 
+def _hook_rendezvous(module: Any) -> None:
+    """init_process_group() checks its timeout just before it waits for the other ranks. A hook
+    there is in none of the tracebacks and warnings of that wait."""
+    check = module._check_valid_timeout
+
+    @functools.wraps(check)
+    def check_timeout(timeout: Any) -> None:
+        check(timeout)
+        if (caller := sys._getframe(1)).f_code.co_name == "init_process_group":
+            rank, size = (caller.f_locals.get(name, -1) for name in ("rank", "world_size"))
+            is_given = type(rank) is int and type(size) is int and 0 <= rank < size and size > 1
+            recorder.expect_training((rank, size) if is_given else None)
+
+    module._check_valid_timeout = check_timeout
+
+
+def _hook_store(stores: Any) -> None:
+    """A program may make the store itself. Launchers do so too, and are no ranks."""
+    plain = vars(stores)["__init__"]
+    marked = spanning(stores.__init__, recorder.begin_rendezvous, recorder.end_rendezvous)
+
+    class Constructor:
+        def __get__(self, instance: Any, owner: Any = None) -> Any:
+            caller = str(sys._getframe(1).f_globals.get("__name__"))
+            is_programs = instance is not None and not caller.startswith("torch.")
+            return (marked if is_programs else plain).__get__(instance, owner)
+
+    stores.__init__ = Constructor()
+
+
 def hook_distributed(torch: ModuleType) -> None:
-    """The marks are put in place when the process joins its first group."""
+    """The marks of waits are put in place when the process joins its first group."""
     if not torch.distributed.is_available():
         return
     module = torch.distributed.distributed_c10d
+    if hasattr(module, "_check_valid_timeout"):
+        _hook_rendezvous(module)
+    _hook_store(torch.distributed.TCPStore)
     set_default_group = module._update_default_pg
     hook_once = functools.cache(_hook_waits)
 

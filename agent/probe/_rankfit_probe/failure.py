@@ -106,3 +106,21 @@ def telling_of_spawned(run: Function) -> Function:
         return run(told, *args, **kwargs)
 
     return run_rank
+
+
+def telling_of_hydras(is_under_debugger: Function) -> Function:
+    """Hydra catches the program's exception, and exits with status 1 unless this gives true. Its
+    SystemExit has no context, and a hook around the program would show in what Hydra prints."""
+
+    @functools.wraps(is_under_debugger)
+    def ask() -> Any:
+        raises_again, error = is_under_debugger(), sys.exc_info()[1]
+        is_in_handler = sys._getframe(1).f_code.co_name == "run_and_report"
+        if is_in_handler and error is not None and not raises_again:
+            try:
+                tell(error)
+            except Exception as own:
+                recorder.fail(own)
+        return raises_again
+
+    return ask

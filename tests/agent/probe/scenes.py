@@ -227,6 +227,7 @@ def preparation():
     for context in "fork", None:
         list(DataLoader(Trains(), num_workers=int(bool(context)), multiprocessing_context=context))
     torch.save(sum(loader()), "mean")
+    dist.TCPStore("127.0.0.1", 0, 1, is_master=True)
 
 
 def inference():
@@ -351,6 +352,31 @@ def spawned_ranks():
         spawned_rank, nprocs=2, join=False, start_method="fork"
     )
     for process in context.processes:
+        process.join()
+
+
+def wait_for_absent_rank(way):
+    if way == "group":
+        join(1, 2)
+    else:
+        dist.TCPStore("127.0.0.1", 0, 2, is_master=True)
+
+
+def absent_rank():
+    from _rankfit_probe.recording import writer
+
+    def has_stood_still(pid):
+        text = "".join(path.read_text() for path in Path("records").glob(f"*-{pid}.jsonl"))
+        with contextlib.suppress(ValueError, LookupError):  # The read has met a write.
+            state = json.loads(text.splitlines()[-1])
+            return state["where"] and state["time"] > state["still_since"] + 0.1
+
+    writer._SLOW_START_SECONDS, writer._LONGEST_PERIOD = 0, 0.25
+    for way in "group", "store":
+        process = multiprocessing.Process(target=wait_for_absent_rank, args=[way])
+        process.start()
+        wait_for(functools.partial(has_stood_still, process.pid))
+        process.kill()
         process.join()
 
 

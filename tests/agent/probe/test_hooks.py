@@ -21,7 +21,7 @@ UNCHANGED = ["identities", "lifetimes", "failure", "compiled", "compiled_autogra
 UNCHANGED += ["group_in_python"]
 MEASURED = ["preparation", "inference", "background_thread", "training_thread", "skipped_steps"]
 MEASURED += ["saving", "spawned_ranks", "own_word", "another_release", "standin_gpu", "evaluation"]
-MEASURED += ["compilation", "standin_gpus"]
+MEASURED += ["compilation", "standin_gpus", "absent_rank"]
 
 
 class Scene:
@@ -30,7 +30,9 @@ class Scene:
         self.output = (folder / "output").read_text()
         self.status = int((folder / "status").read_text())
         paths = (folder / "records").iterdir()
-        self.files = [[*map(json.loads, path.read_text().splitlines())] for path in paths]
+        self.files = [
+            [*map(json.loads, filter(None, path.read_text().splitlines()))] for path in paths
+        ]
         self.files.sort(key=lambda lines: (lines[0]["rank"], "source" in lines[0]))
 
     def lines(self, kind, file=0):
@@ -114,6 +116,16 @@ def test_neither_preparing_data_nor_a_loaders_worker_leaves_a_file(scene):
 def test_inference_is_steady_state_and_what_follows_it_is_not(scene):
     scene("inference").holds_its_sleeps("compute")
     assert scene("inference").sum("samples") == 8
+    assert scene("inference").lines("inference") and not scene("evaluation").lines("inference")
+
+
+def test_a_rank_that_waits_at_the_rendezvous_says_where_it_stands(scene):
+    waiting = scene("absent_rank")
+    assert [(lines[0]["rank"], lines[0]["world_size"]) for lines in waiting.files] == [
+        (0, 1),
+        (1, 2),
+    ]
+    assert [lines[-1]["in"] for lines in waiting.files] == ["startup"] * 2
 
 
 def test_compiling_the_first_step_is_start_up(scene):

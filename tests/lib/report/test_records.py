@@ -181,6 +181,17 @@ def test_the_programs_word_counts_over_the_probes(names):
     assert parts("startup", "data", "compute") == [10, 30, 90]
 
 
+def test_a_process_that_only_infers_has_steps_unless_another_trains():
+    folder = job(size=1)
+    inference = FIRST_BATCH, interval(130, 60, 60, steps=16), line("inference", 10)
+    progress(folder, *inference, source="probe")
+    assert report()["steps"] == 16
+    progress(folder, FIRST_BATCH, interval(130, 30, 90, steps=94), source="probe")
+    expected = report()
+    progress(folder, *inference, pid=50, source="probe")
+    assert report() == expected and expected["steps"] == 94
+
+
 def test_a_process_that_only_tells_of_a_fault_is_no_rank():
     folder = job()
     expected = report()

@@ -61,6 +61,9 @@ class Booking:
                 return "validation"
         return _PART_NAMES[self._part]
 
+    def only_infers(self) -> bool:
+        return self._mode == INFERENCE
+
     def _route(self) -> None:
         if self._fetched:
             self._part = WAIT

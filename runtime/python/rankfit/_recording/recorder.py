@@ -70,7 +70,7 @@ class Recorder:
         self._evaluated: weakref.ref[Any] | None = None  # the model that has left training mode
         self._notes_at_close: int | None = None
         self._is_on = self._fetches = self._has_seen_loss = False
-        self._will_train = self._has_trained = self._has_spoken = False
+        self._will_train = self._awaits_ranks = self._has_trained = self._has_spoken = False
 
     def _before_fork(self) -> None:
         """Python warns of a fork beside another thread. Where the writer's may be the only one, it
@@ -246,7 +246,8 @@ class Recorder:
                 rank=self._group_rank or self._rank,
                 is_probes=not self._has_spoken,
                 # A spawned worker runs the script's top level before it knows what it is.
-                will_train=self._will_train and not self.is_helper(),
+                will_train=(self._will_train or self._awaits_ranks) and not self.is_helper(),
+                only_infers=self._account.only_infers(),
                 beginning=intervals,
                 first_batch=intervals.first_batch if intervals else None,
                 ended=ended,
@@ -317,10 +318,18 @@ class Recorder:
     # ---- What the probe sees ----
 
     def expect_training(self, group_rank: tuple[int, int] | None = None) -> None:
-        """The program has made an optimizer, or joined other ranks."""
+        """The program has made an optimizer, or joins other ranks."""
         self._group_rank = group_rank or self._group_rank
         if self.is_probed and (self._is_on or self._turn_on()):
             self._will_train = True
+
+    def begin_rendezvous(self) -> bool:
+        """The process looks like a rank until end_rendezvous(), which must follow after true."""
+        self._awaits_ranks = self.is_probed and (self._is_on or self._turn_on())
+        return self._awaits_ranks
+
+    def end_rendezvous(self) -> None:
+        self._awaits_ranks = False
 
     def infer(self) -> None:
         if not self._infers:

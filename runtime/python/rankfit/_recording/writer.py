@@ -41,6 +41,7 @@ class Figures(NamedTuple):
     rank: tuple[int, int]
     is_probes: bool  # The program has not spoken for itself.
     will_train: bool
+    only_infers: bool
     beginning: object  # Another one means that the figures so far were only the start-up.
     first_batch: float | None
     ended: list[Line]  # the intervals that have ended since the figures before
@@ -140,7 +141,9 @@ class Writer:
         if not self._has_heading or figures.beginning is not self._beginning:
             self._begin_file(figures)
         self._file.keep(map(_dated, figures.ended))
-        tail = [figures.current, *figures.notes, figures.state and self._locate(figures)]
+        inference = {"type": "inference", "time": figures.first_batch}
+        tail = [figures.current, inference if figures.only_infers else None, *figures.notes]
+        tail.append(figures.state and self._locate(figures))
         self._file.write(_dated(line) for line in tail if line)
 
     def _tell_for_host(self, figures: Figures) -> None:

@@ -105,28 +105,20 @@ def test_an_uncaught_exception_is_told_with_the_kind_of_its_cause(tmp_path, mess
     assert (line["name"], line["cause"], line["where"]) == ("ValueError", cause, "train.py:2")
 
 
-STANDIN_HYDRA = """import sys, traceback
-def is_under_debugger():
-    return {}
-def run_and_report(program):
-    try:
-        program()
-    except Exception:
-        if is_under_debugger():
-            raise
-        traceback.print_exc()
-    sys.exit(1)
+HYDRA_PROGRAM = """import hydra
+@hydra.main(version_base=None, config_path=None)
+def main(config):
+    raise KeyError
+main()
 """
 
 
 @pytest.mark.parametrize("raises_again", [False, True])
-def test_an_exception_that_a_standin_for_hydra_catches_is_told_once(tmp_path, raises_again):
-    (tmp_path / "hydra/_internal").mkdir(parents=True)
-    (tmp_path / "hydra/__init__.py").touch()
-    (tmp_path / "hydra/_internal/utils.py").write_text(STANDIN_HYDRA.format(raises_again))
-    (tmp_path / "train.py").write_text("def main():\n    raise KeyError")
-    code = "import train, hydra._internal.utils as utils; utils.run_and_report(train.main)"
+def test_an_exception_that_hydra_catches_is_told_once(tmp_path, raises_again):
+    (tmp_path / "train.py").write_text(HYDRA_PROGRAM)
+    code = f"import os, runpy; os.environ['HYDRA_FULL_ERROR'] = '{raises_again:d}'"
+    code += "; runpy.run_path('train.py', run_name='__main__')"
     plain, probed = (python(code, path, tmp_path) for path in ("", str(PROBE)))
     assert (probed.returncode, probed.stderr) == (1, plain.stderr)
     _, line = records(tmp_path)
-    assert (line["name"], line["where"]) == ("KeyError", "train.py:2")
+    assert (line["name"], line["where"]) == ("KeyError", "train.py:4")

@@ -36,11 +36,15 @@ void rf_report_closing_expect(bool in_job, bool is_quiet)
         job.enclosing_id = rf_count_in_environment("SLURM_JOB_ID");
 }
 
-/* It comes for each part of a heterogeneous job, which goes by the id of the first. */
+/* A heterogeneous job goes by the id of its first part, but srun calls the hook for whichever part
+ * is quickest. The variables may also be left over from another job. */
 void rf_report_closing_note_step(spank_t spank)
 {
-    if (!job.id)
-        spank_get_item(spank, S_JOB_ID, &job.id);
+    uint32_t first = rf_count_in_environment("SLURM_JOB_ID_PACK_GROUP_0");
+
+    if (!job.id && spank_get_item(spank, S_JOB_ID, &job.id) == ESPANK_SUCCESS && first &&
+        job.id - first < rf_count_in_environment("SLURM_HET_SIZE"))
+        job.id = first;
 }
 
 void rf_report_closing_run(void)

@@ -208,6 +208,20 @@ static void prefer_trainings(struct rf_progress *files, size_t count)
         files[i].only_tells |= trains && files[i].only_infers;
 }
 
+/* A short training can fall between two samples. It still had the plan of the launch's tasks. */
+static struct rf_rank_draft *add_unseen_rank(struct rf_launch_reading *launch, double start)
+{
+    struct rf_rank_draft *draft = RF_APPEND(launch->drafts, launch->count);
+
+    *draft = rf_rank_draft_make();
+    draft->rank.start = draft->rank.end = start;
+    if (launch->drafts[0].is_rest) {
+        draft->rank.planned_workers = launch->drafts[0].rank.planned_workers;
+        draft->rank.planned_rank_cpus = launch->drafts[0].rank.planned_rank_cpus;
+    }
+    return draft;
+}
+
 void rf_launch_read_progress(struct rf_launch_reading *launch, const struct rf_strings *names)
 {
     struct index processes = make_index(launch, true), ranks = make_index(launch, false);
@@ -226,11 +240,8 @@ void rf_launch_read_progress(struct rf_launch_reading *launch, const struct rf_s
 
         if (!owner)
             owner = find_owner(launch, ranks, progress, NULL);
-        if (!owner && !files[i].only_tells) {
-            owner = RF_APPEND(launch->drafts, launch->count);
-            *owner = rf_rank_draft_make();
-            owner->rank.start = owner->rank.end = progress->rank.start;
-        }
+        if (!owner && !files[i].only_tells)
+            owner = add_unseen_rank(launch, progress->rank.start);
         if (files[i].only_tells)
             add_exception(launch, owner, &progress->rank);
         else

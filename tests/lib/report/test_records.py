@@ -192,6 +192,15 @@ def test_a_process_that_only_infers_has_steps_unless_another_trains():
     assert report() == expected and expected["steps"] == 94
 
 
+def test_a_training_between_two_samples_keeps_its_tasks_plan():
+    folder = job(size=1)
+    planned = report()["workers"]["planned"]
+    (monitor,) = folder.glob("step/monitor-*")
+    first, *rest = map(json.loads, monitor.read_text().splitlines())
+    write_lines(monitor, [first | {"role": "task"}, *rest])
+    assert report()["workers"]["planned"] == planned > 0
+
+
 def test_a_process_that_only_tells_of_a_fault_is_no_rank():
     folder = job()
     expected = report()

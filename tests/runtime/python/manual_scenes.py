@@ -46,9 +46,14 @@ def play(page, heading, text, folder):
         os.chdir("/")
 
 
+# Freeing a Gloo group joins its threads while it holds the GIL, for which one may be waiting.
+KEPT_GROUPS = []
+
+
 @contextmanager
 def one_process_group():
     dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    KEPT_GROUPS.append(dist.group.WORLD)
     yield
     dist.destroy_process_group()
 

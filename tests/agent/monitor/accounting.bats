@@ -149,7 +149,8 @@ watch_gpus() {
 
 @test "a fork that becomes another program was no worker" {
     fresh_reports
-    rankfit run --dp-world-sizes=1 -- python3 -ISc '
+    # The python3 on PATH may be a shim, whose own children can pass for workers in a first sample.
+    rankfit run --dp-world-sizes=1 -- /usr/bin/python3 -ISc '
 import os, time
 if not os.fork():
     while time.process_time() < 0.2: pass

@@ -19,13 +19,7 @@ from week_of_records import write_week  # noqa: E402
 NOBODY = 65534
 
 
-@pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    """There is no Slurm, unless a test writes an squeue."""
-    monkeypatch.chdir(tmp_path)
-    for name in ("HOME", "XDG_STATE_HOME", "PATH"):
-        monkeypatch.setenv(name, str(tmp_path))
-    monkeypatch.setenv("SLURM_CONF", str(tmp_path / "slurm.conf"))
+pytestmark = pytest.mark.usefixtures("empty_home")
 
 
 def rankfit(*arguments, status=0, **options):

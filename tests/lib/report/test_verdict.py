@@ -13,12 +13,7 @@ STOPPED = {"signal": 15, "stopped": 1}
 MIB = 1 << 20
 
 
-@pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("HOME", "XDG_STATE_HOME", "PATH"):
-        monkeypatch.setenv(name, str(tmp_path))
-    monkeypatch.setenv("SLURM_CONF", str(tmp_path / "slurm.conf"))
+pytestmark = pytest.mark.usefixtures("empty_home")
 
 
 def run(*arguments, status=0):

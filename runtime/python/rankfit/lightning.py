@@ -112,7 +112,6 @@ class SearchCallback(ProgressCallback):
         if not isinstance(sampler, Sampler):
             raise Error(f"the sampler is a {type(sampler).__name__}; give a rankfit.Sampler")
         self.rung: Rung | None = current_rung()
-        self.workers: int = job_number("RANKFIT_WORKERS", 0)
         self.resume_path: Path | None = None
         self._sampler = sampler
         self._steps = 0  # Lightning's global_step counts each of several optimizers
@@ -122,6 +121,11 @@ class SearchCallback(ProgressCallback):
             stop_on_signal()
             if self.rung.resume_dir:
                 self.resume_path = self.rung.resume_dir / _CHECKPOINT
+
+    @property
+    def workers(self) -> int:
+        """The job's workers for a loader. A script that asks for them sets its loader's itself."""
+        return job_number("RANKFIT_WORKERS", 0)
 
     def trainer_arguments(self, **arguments: Any) -> dict[str, Any]:
         """Your arguments for the Trainer, with this callback and with what the job decides."""

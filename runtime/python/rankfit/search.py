@@ -65,10 +65,14 @@ class Candidate:
         steps_per_unit = sampler.steps_per_epoch if in_epochs else 1
         self.target_steps: int = target * steps_per_unit
         self.final_steps: int = final * steps_per_unit
-        self.workers: int = job_number("RANKFIT_WORKERS", 0)
         self._sampler = sampler
         self._group = group
         self._parts: dict[str, Any] = {}
+
+    @property
+    def workers(self) -> int:
+        """The job's workers for a loader. A script that asks for them sets its loader's itself."""
+        return job_number("RANKFIT_WORKERS", 0)
 
     @property
     def step(self) -> int:

@@ -30,6 +30,7 @@ struct rf_answer {
     /* The user's own, for a job that keeps its tasks, as its flags then hold the plan's. */
     uint32_t cpus_per_task;
     uint32_t cpus_per_gpu;
+    uint32_t origin; /* of the workers, as the flags then hold the plan's count in any case */
 };
 
 #define RF_ANSWER_PREFIX "rankfit-answer:"

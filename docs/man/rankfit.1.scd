@@ -37,7 +37,12 @@ These options work on *rankfit plan*, *rankfit run*, *sbatch*(1), *srun*(1) and
 *salloc*(1). _sizing.md_ has their defaults and rules.
 
 *--dp-workers*=_N_|*auto*
-	Loader workers for each rank, or as many as the same training's last report suggests.
+	Loader workers for each rank, and a CPU for each. *auto* tunes the count during the run,
+	and asks for the CPUs that the same training's last report suggests.
+
+*--dp-loader*=*set*|*force*|*keep*
+	Gives those workers to a training loader that has some, also to one that has none,
+	or to no loader.
 
 *--dp-world-sizes*=_N_[,_N_...]
 	The GPUs of each world. rankfit then lays out the job and starts its ranks.

@@ -30,8 +30,8 @@ rolling back, and what runs with which privilege.
 
 # OPTIONS
 
-See *rankfit*(1) for *--dp-world-sizes*, *--dp-workers*, *--dp-rank-cpus*,
-*--dp-global-batch*, *--dp-micro-batch*, *--dp-tensor-parallel*,
+See *rankfit*(1) for *--dp-world-sizes*, *--dp-workers*, *--dp-loader*,
+*--dp-rank-cpus*, *--dp-global-batch*, *--dp-micro-batch*, *--dp-tensor-parallel*,
 *--dp-pipeline-parallel*, *--dp-search*, *--dp-env* and *--dp-report*.
 
 # SEE ALSO

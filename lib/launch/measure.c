@@ -184,11 +184,10 @@ _Noreturn void rf_measure(char **command, rf_notify *notify, void (*summarise)(c
     /* The site's Report is for those who have not asked. */
     rf_span_to_choice(rf_span_trim(rf_span_of(getenv(RF_REPORT_VARIABLE))), RF_REPORT_CHOICES,
                       &monitor->settings.report);
-    if (monitor->settings.report == RF_REPORT_NONE)
-        execute(&measuring);
     rf_process_program(measuring.self);
     find_place(&measuring);
-    if (!rf_variables_are_of_measured_task(&variables))
+    if (monitor->settings.report != RF_REPORT_NONE &&
+        !rf_variables_are_of_measured_task(&variables))
         open_records(&measuring);
     set_variables(&measuring);
     if (!measuring.folder)

@@ -2,9 +2,14 @@
 
 #define PLAN(name) offsetof(struct rf_plan, name)
 #define LAUNCH(name) offsetof(struct rf_launch, name)
+#define TRAINING(name) offsetof(struct rf_training, name)
 
-static const struct rf_count_field worker_cpus_field = {
-    "worker_cpus", offsetof(struct rf_training, worker_cpus), 1, 1, RF_MAX_THREADS_PER_CORE};
+/* The members that have no option of their own. */
+static const struct rf_count_field training_fields[] = {
+    {"worker_cpus", TRAINING(worker_cpus), 1, 1, RF_MAX_THREADS_PER_CORE},
+    {"origin", TRAINING(origin), RF_ORIGIN_DEFAULT, 0, RF_ORIGIN_AUTO},
+    {0},
+};
 
 static const struct rf_count_field plan_fields[] = {
     {"search", PLAN(request.is_search), 0, 0, 1},
@@ -58,7 +63,8 @@ static void write_training(const struct rf_training *training, struct rf_text *t
     for (int i = 0; i < RF_OPTION_COUNT; i++)
         if (rf_options[i].field.key)
             rf_field_write(&rf_options[i].field, training, text);
-    rf_field_write(&worker_cpus_field, training, text);
+    for (const struct rf_count_field *field = training_fields; field->key; field++)
+        rf_field_write(field, training, text);
 }
 
 static bool read_training(struct rf_span pairs, struct rf_training *training)
@@ -66,7 +72,10 @@ static bool read_training(struct rf_span pairs, struct rf_training *training)
     for (int i = 0; i < RF_OPTION_COUNT; i++)
         if (rf_options[i].field.key && !rf_field_read(&rf_options[i].field, pairs, training))
             return false;
-    return rf_field_read(&worker_cpus_field, pairs, training) && training->workers != RF_UNSET;
+    for (const struct rf_count_field *field = training_fields; field->key; field++)
+        if (!rf_field_read(field, pairs, training))
+            return false;
+    return training->workers != RF_UNSET;
 }
 
 void rf_plan_encode(const struct rf_plan *plan, struct rf_text *text)

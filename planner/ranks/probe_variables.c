@@ -76,7 +76,8 @@ void rf_variables_place_probe(struct rf_variables *variables, const char *probe)
     struct own_path own = own_path_in(variables);
 
     if (!rf_variables_inherited(variables, RF_MEASURED_VARIABLE) &&
-        !rf_variables_inherited(variables, RF_GUARD_VARIABLE))
+        !rf_variables_inherited(variables, RF_GUARD_VARIABLE) &&
+        !rf_variables_inherited(variables, RF_LOADER_VARIABLE))
         withdraw_probe(variables);
     else if (own.head_length || own.tail[0])
         rf_variables_set(variables, "PYTHONPATH", "%s:%.*s%s", probe, own.head_length, own.head,

@@ -21,8 +21,8 @@ bool rf_variables_are_of_measured_job(const struct rf_variables *variables);
 /* For a task that is not to be measured. A folder that the user has named stays. */
 void rf_variables_unset_records(struct rf_variables *variables);
 
-/* Puts `probe` first on PYTHONPATH, and there alone, if the inherited variables have records or a
- * guard. Otherwise it takes the probe off. */
+/* Puts `probe` first on PYTHONPATH, and there alone, if the inherited variables have records, a
+ * guard or workers for the loader. Otherwise it takes the probe off. */
 void rf_variables_place_probe(struct rf_variables *variables, const char *probe);
 
 /* For the environment of a new job: it gets neither the records nor the probe. */

@@ -44,6 +44,25 @@ static void export_training(const struct rf_training *training, uint32_t workers
     rf_variables_export_count(variables, "RANKFIT_PIPELINE_PARALLEL", training->pipeline_parallel);
 }
 
+/* Ranks that the plan expects to load nothing get the count too. If they do load, as
+ * tensor-parallel ranks may, they must draw the same samples. The job's id lets the probe ignore a
+ * copy that another job has inherited, where no plugin removes it. */
+static void export_loader(const struct rf_training *training, struct rf_variables *variables)
+{
+    const char *job = rf_variables_inherited(variables, "SLURM_JOB_ID");
+    bool tunes = training->origin == RF_ORIGIN_AUTO;
+    struct rf_message value =
+        rf_message_of("mode=%s;workers=%u;auto=%d;job=%.20s",
+                      training->loader_mode == RF_LOADER_FORCE ? "force" : "set", training->workers,
+                      tunes, job ? job : "");
+
+    if (training->origin == RF_ORIGIN_DEFAULT || training->loader_mode == RF_LOADER_KEEP ||
+        (training->workers == 0 && !tunes))
+        rf_variables_unset(variables, RF_LOADER_VARIABLE);
+    else
+        rf_variables_export(variables, RF_LOADER_VARIABLE, value.text);
+}
+
 /* A job may have more GPUs on a node than its world has ranks there. */
 static void show_only(uint32_t gpus, struct rf_variables *variables)
 {
@@ -126,6 +145,7 @@ void rf_environment_of_srun_task(const struct rf_launch *launch, const struct rf
     rf_variables_export_count(variables, "RANKFIT_WORLD", launch->world);
     export_training(training, loads ? training->workers : 0,
                     rf_training_batch(training, launch->world_size), variables);
+    export_loader(training, variables);
     rf_variables_seal(variables);
 }
 
@@ -159,6 +179,8 @@ void rf_environment_of_script(const struct rf_plan *plan, bool on_the_jobs_node,
     const struct rf_training *training = &request->training;
 
     export_training(training, training->workers, shared_batch(request), variables);
+    if (on_the_jobs_node)
+        export_loader(training, variables);
     if (rf_request_is_one_world(request))
         rf_variables_export_count(variables, "RANKFIT_WORLD", 0);
     if (rf_request_is_one_world(request) && plan->layout.grid.nodes == 1 && on_the_jobs_node &&

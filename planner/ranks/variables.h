@@ -10,6 +10,8 @@
 #define RF_EXPORTED_VARIABLE "RANKFIT_EXPORTED"
 /* Describes the task to the guard in agent/probe. */
 #define RF_GUARD_VARIABLE "RANKFIT_GUARD"
+/* Tells agent/probe which workers to give the training's loader. Without it, no loader changes. */
+#define RF_LOADER_VARIABLE "RANKFIT_LOADER"
 
 /* Start from `inherited` and zeros. */
 struct rf_variables {

@@ -6,6 +6,7 @@ static bool parse_workers(struct rf_request *request, struct rf_span value,
                           struct rf_message *error)
 {
     request->auto_workers = rf_span_is_any_case(value, "auto");
+    request->training.origin = request->auto_workers ? RF_ORIGIN_AUTO : RF_ORIGIN_NUMBER;
     return request->auto_workers ||
            rf_span_to_count(value, RF_MAX_WORKERS, &request->training.workers) ||
            RF_FAIL(error,
@@ -27,8 +28,11 @@ const struct rf_option rf_options[RF_OPTION_COUNT] = {
                                "GPUs of each training that runs at the same time",
                                .parse = rf_request_set_worlds},
     [RF_OPTION_WORKERS] = {"dp-workers", "N|auto",
-                           "loader workers per loading rank; auto asks your last report",
+                           "loader workers per loading rank; auto tunes them in the run",
                            STORED(workers, RF_UNSET, 0, RF_MAX_WORKERS), .parse = parse_workers},
+    [RF_OPTION_LOADER] = {"dp-loader", RF_LOADER_CHOICES,
+                          "give those to a loader that has some, to any, or to none",
+                          STORED(loader_mode, RF_UNSET, 0, RF_LOADER_KEEP), .is_choice = true},
     [RF_OPTION_RANK_CPUS] = {"dp-rank-cpus", "N",
                              "CPUs for each rank's own threads, on top of its workers",
                              STORED(rank_cpus, 0, 0, RF_MAX_RANK_CPUS)},
@@ -175,6 +179,8 @@ bool rf_request_set_search(struct rf_request *request, struct rf_search_size siz
                        "out the options for them and for parallelism");
     if (training->workers == RF_UNSET)
         training->workers = size.workers;
+    if (training->origin == RF_ORIGIN_DEFAULT)
+        training->origin = size.origin;
     return rf_request_spread_search(request, size.gpus, error);
 }
 
@@ -274,6 +280,9 @@ bool rf_request_check(const struct rf_request *request, struct rf_message *error
     const struct rf_training *training = &request->training;
     uint64_t replica = rf_training_replica(training);
 
+    if (training->loader_mode < RF_LOADER_KEEP && training->origin == RF_ORIGIN_DEFAULT)
+        return RF_FAIL(error, "--dp-loader has no count of workers to give the loader; add "
+                              "--dp-workers=N or --dp-workers=auto");
     for (uint32_t i = 0; i < request->world_count; i++)
         if (request->world_sizes[i] % replica)
             return refuse_mesh(training, request->world_sizes[i], error);

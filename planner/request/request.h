@@ -11,7 +11,7 @@
 
 struct rf_request {
     struct rf_training training;
-    uint32_t auto_workers; /* --dp-workers=auto */
+    uint32_t auto_workers; /* This command was given --dp-workers=auto, so it chooses a count. */
     uint32_t learned_from; /* the job whose report gave the workers: 0 for a run outside Slurm,
                               RF_UNSET for none */
     uint32_t is_search;    /* then each GPU is a world of its own, as at the busiest moment */
@@ -22,6 +22,7 @@ struct rf_request {
 enum rf_option_id {
     RF_OPTION_WORLD_SIZES,
     RF_OPTION_WORKERS,
+    RF_OPTION_LOADER,
     RF_OPTION_RANK_CPUS,
     RF_OPTION_GLOBAL_BATCH,
     RF_OPTION_MICRO_BATCH,
@@ -77,7 +78,8 @@ struct rf_job_size {
 /* What a search's file says of its job's size. */
 struct rf_search_size {
     uint32_t gpus;    /* 0 if it leaves them to the job's flags */
-    uint32_t workers; /* RF_UNSET if it gives none */
+    uint32_t workers; /* RF_UNSET if it gives no number */
+    uint32_t origin;  /* enum rf_workers_origin */
 };
 
 /* What the user's reports suggest for --dp-workers=auto. */
@@ -95,7 +97,8 @@ void rf_request_set_learned(struct rf_request *request, struct rf_learned learne
 bool rf_request_inherit(struct rf_request *request, const char *options, struct rf_message *error);
 /* Gives a search a world of one rank for each GPU. */
 bool rf_request_spread_search(struct rf_request *request, uint64_t gpus, struct rf_message *error);
-/* Whether every world divides into the mesh, and the batch into every world. */
+/* Whether every world divides into the mesh and the batch into every world, and whether a loader
+ * that is to be set has workers to get. */
 bool rf_request_check(const struct rf_request *request, struct rf_message *error);
 uint32_t rf_request_ranks(const struct rf_request *request);
 bool rf_request_same_worlds(const struct rf_request *one, const struct rf_request *other);

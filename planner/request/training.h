@@ -16,6 +16,21 @@ enum rf_report_mode {
 
 #define RF_REPORT_CHOICES "summary|quiet|none"
 
+/* Only workers that the user has asked for reach a loader. */
+enum rf_workers_origin {
+    RF_ORIGIN_DEFAULT,
+    RF_ORIGIN_NUMBER,
+    RF_ORIGIN_AUTO /* The probe tunes the loader, and the count only sizes the CPUs. */
+};
+
+enum rf_loader_mode {
+    RF_LOADER_SET,   /* A training loader that has workers gets the count. */
+    RF_LOADER_FORCE, /* So does one that has none. */
+    RF_LOADER_KEEP
+};
+
+#define RF_LOADER_CHOICES "set|force|keep"
+
 struct rf_training {
     uint32_t workers;      /* RF_UNSET until given or planned */
     uint32_t rank_cpus;    /* RF_UNSET until given or planned */
@@ -26,6 +41,8 @@ struct rf_training {
     uint32_t pipeline_parallel;
     uint32_t no_variables; /* --dp-env=none */
     uint32_t report;       /* enum rf_report_mode; RF_UNSET unless given */
+    uint32_t loader_mode;  /* enum rf_loader_mode; RF_UNSET unless given */
+    uint32_t origin;       /* enum rf_workers_origin */
 };
 
 /* The ranks that hold one copy of the model; every world is a multiple of this. */

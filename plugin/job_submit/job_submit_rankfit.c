@@ -86,6 +86,7 @@ static void write_answer(const struct rf_job_flags *job_flags, const struct rf_p
         rf_describe_gpus(job_flags, proposal->plan.layout.grid.gpus_per_node, &gpus);
         answer.cpus_per_task = job_flags->cpus_per_task;
         answer.cpus_per_gpu = job_flags->cpus_per_gpu;
+        answer.origin = proposal->plan.request.training.origin;
     }
     rf_text_add(reply, "\n");
     rf_encode(&rf_answer_format, &answer, reply);

@@ -140,6 +140,7 @@ static bool read_answer(const job_desc_msg_t *job, struct rf_submission *submiss
         return true;
     if (!rf_decode(&rf_answer_format, text, &answer))
         return RF_FAIL(error, RF_CONTROLLER_MISMATCH);
+    submission->request.training.origin = answer.origin;
     if (!rf_request_keeps_tasks(&submission->request))
         return job_flags->gpus_per_node.named ||
                read_gpus(answer.gpus_per_node, RF_GPUS_ALONE, &job_flags->gpus_per_node, error);

@@ -101,6 +101,7 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
     struct rf_plan plan;
 
     if (!rf_plan_decode(stored_plan, &plan)) {
+        rf_variables_unset(variables, RF_LOADER_VARIABLE);
         rf_request_init(&plan.request);
         rf_request_inherit(&plan.request, options, &unused);
         *monitor = rf_task_monitor(spank, &plan.request.training);

@@ -14,7 +14,7 @@ setup_file() {
     submit --hold --nodes=1 --ntasks-per-node=4 --cpus-per-task=2 --gres=gpu:4 \
         --dp-world-sizes=4 --dp-workers=1 --dp-report=quiet <<'SCRIPT'
 srun sh -c 'echo "> $RANK of $WORLD_SIZE: $RANKFIT_WORKERS $RANKFIT_TENSOR_PARALLEL" \
-    "$RANKFIT_GLOBAL_BATCH $RANKFIT_MICRO_BATCH $RANKFIT_ACCUMULATION_STEPS"'
+    "$RANKFIT_GLOBAL_BATCH $RANKFIT_MICRO_BATCH $RANKFIT_ACCUMULATION_STEPS$RANKFIT_LOADER"'
 SCRIPT
     scontrol update JobId="$JOB" AdminComment="$(<"$STORED/admin_comment")"
     scontrol release "$JOB"

@@ -53,6 +53,15 @@ TWO=(--dp-world-sizes=2 --dp-workers=1)
     ranks_are_measured
 }
 
+@test "a closed container has the loader's workers and the probe, also without a report" {
+    local show='echo "> ${RANKFIT_LOADER%;*} $(ls "$PYTHONPATH" | grep sitecustomize)"'
+    export RANKFIT_REPORT=none
+    run -0 srun --gres=gpu:1 --dp-workers=2 apptainer exec -ce "$IMAGE" sh -c "$show"
+    equal "$(said)" "mode=set;workers=2;auto=0 sitecustomize.py"
+    run -0 rankfit run --dp-workers=2 -- apptainer exec -ce "$IMAGE" sh -c "$show"
+    equal "$(said)" "mode=set;workers=2;auto=0 sitecustomize.py"
+}
+
 @test "a writable image, which cannot take the mount, runs as in plain Slurm" {
     cp -a "$IMAGE" writable
     for flag in --writable -w; do

@@ -49,6 +49,49 @@ SCRIPT
     equal "$(said | xargs)" "0 5 1 5"
 }
 
+# Writes ./show, which says what the probe is told of the loader, and whether Python would load it.
+write_show() {
+    cat >show <<'SCRIPT'
+#!/bin/sh
+case ${PYTHONPATH-} in *rankfit-probe*) probe=probe ;; *) probe=bare ;; esac
+told=${RANKFIT_LOADER-none}
+echo "> $1 ${told%";job=$SLURM_JOB_ID"} $probe"
+SCRIPT
+    chmod +x show
+}
+
+@test "the workers go to the loader of the script and of each step, also without a report" {
+    write_show
+    run -0 batch --export=NONE --gres=gpu:1 --dp-workers=5 --dp-report=none <<SCRIPT
+./show 1
+srun ./show 2
+srun --dp-workers=2 --dp-loader=force ./show 3
+srun --dp-workers=auto ./show 4
+srun --dp-loader=keep ./show 5
+srun --dp-workers=0 ./show 6
+"$(command -v rankfit)" run --dp-loader=force -- ./show 7
+"$(command -v rankfit)" run --dp-loader=keep -- ./show 8
+PYTHONPATH= RANKFIT_REPORT=none "$(command -v rankfit)" measure -- ./show 9
+SCRIPT
+    equal "$(said)" "$(lines "1 mode=set;workers=5;auto=0 probe" "2 mode=set;workers=5;auto=0 probe" \
+        "3 mode=force;workers=2;auto=0 probe" "4 mode=set;workers=5;auto=1 probe" "5 none bare" \
+        "6 none bare" "7 mode=force;workers=5;auto=0 probe" "8 none bare" \
+        "9 mode=set;workers=5;auto=0 probe")"
+}
+
+@test "srun and salloc, which start again with the plan's count, remember who chose it" {
+    write_show
+    configure OnExcess=reduce
+    run -0 srun --dp-world-sizes=1 ./show default
+    equal "$(said)" "default none probe"
+    run -0 salloc --gres=gpu:1 --dp-workers=auto sh -c './show shell; srun ./show step'
+    equal "$(said)" "$(lines "shell none bare" "step mode=set;workers=8;auto=1 probe")"
+    run -0 srun --dp-world-sizes=1 --dp-workers=40 ./show reduced
+    equal "$(said)" "reduced mode=set;workers=32;auto=0 probe"
+    run -1 srun --gres=gpu:1 --dp-loader=force true
+    shows "add --dp-workers=N or --dp-workers=auto"
+}
+
 @test "under --exclusive the step gets the whole node" {
     run -0 srun --exclusive --dp-world-sizes=2 --dp-workers=2 \
         sh -c "echo \"> \$($STEP_CPUS) \$CUDA_VISIBLE_DEVICES\""
@@ -67,7 +110,7 @@ SCRIPT
 @test "a plain sbatch from inside a planned job is not resized, and is no rank" {
     cat >inner.sh <<'SCRIPT'
 #!/bin/sh
-srun sh -c 'echo "$SLURM_JOB_CPUS_PER_NODE ${RANK-none} ${RANKFIT_WORKERS-none} ${PET_NNODES-none}" >>inner'
+srun sh -c 'echo "$SLURM_JOB_CPUS_PER_NODE ${RANK-none} ${RANKFIT_WORKERS-none} ${PET_NNODES-none}$RANKFIT_LOADER" >>inner'
 SCRIPT
     run -0 batch --dp-world-sizes=1 --dp-workers=6 <<'SCRIPT'
 sbatch -n1 -c1 inner.sh
@@ -83,7 +126,7 @@ SCRIPT
 @test "a planned sbatch from inside a planned job has only its own request" {
     cat >inner.sh <<'SCRIPT'
 #!/bin/sh
-srun sh -c 'echo "$RANK/$WORLD_SIZE:$RANKFIT_WORKERS:${RANKFIT_GLOBAL_BATCH-none}:$SLURM_CPUS_PER_TASK" >>inner'
+srun sh -c 'echo "$RANK/$WORLD_SIZE:$RANKFIT_WORKERS:${RANKFIT_GLOBAL_BATCH-none}:$SLURM_CPUS_PER_TASK$RANKFIT_LOADER" >>inner'
 SCRIPT
     run -0 batch --dp-world-sizes=1 --dp-workers=3 --dp-global-batch=64 <<'SCRIPT'
 srun sbatch --dp-world-sizes=2 inner.sh
@@ -93,9 +136,9 @@ SCRIPT
 }
 
 @test "a job without the options is never touched" {
-    batch -n2 --gres=gpu:2 <<<'srun env' >printed 2>&1
+    RANKFIT_LOADER=inherited batch -n2 --gres=gpu:2 <<<'srun env' >printed 2>&1
     grep -q SLURM_PROCID=1 printed
-    equal "$(grep -E 'rankfit:|^(RANK|PET_\w+|MASTER_\w+|RANKFIT_W\w+)=' printed)" ""
+    equal "$(grep -E 'rankfit:|^(RANK|PET_\w+|MASTER_\w+|RANKFIT_[WL]\w+)=' printed)" ""
     equal "$(field "$JOB" NumCPUs)" 2
     equal "$(field "$JOB" AdminComment)" ""
 }

@@ -137,6 +137,15 @@ EOF
     done
 }
 
+@test "a container has the loader's workers and the probe, also without a report" {
+    local show='echo "> ${RANKFIT_LOADER%;*} $(ls "${PYTHONPATH%%:*}" | grep sitecustomize)"'
+    for order in before after; do
+        use_pyxis $order
+        run -0 srun --gres=gpu:1 --dp-workers=2 --dp-report=none --container-image="$IMAGE" sh -c "$show"
+        equal "$(said)" "mode=set;workers=2;auto=0 sitecustomize.py"
+    done
+}
+
 @test "what another plugin hides from a task stays hidden" {
     ((EUID == 0)) || skip "only root's slurmd can hide a folder"
     local hider="required $SITE/lib/spank_hider.so $PWD/private"

@@ -5,9 +5,9 @@
 #include "tests/planner/support/job.h"
 
 /* Queued jobs outlive an upgrade, so these two texts have to stay readable. */
-#define PLAN                                                                            \
-    "rankfit:1;worlds=4,4;workers=6;nodes=2;gpus_per_node=4;widest=4;tasks_per_node=1;" \
-    "cpus_per_task=25;loader=48;overhead=2;total=50"
+#define PLAN                                                                    \
+    "rankfit:1;worlds=4,4;workers=6;origin=1;nodes=2;gpus_per_node=4;widest=4;" \
+    "tasks_per_node=1;cpus_per_task=25;loader=48;overhead=2;total=50"
 #define LAUNCH "rankfit-launch:1;address=n1;run_id=r7;workers=6;world_size=8;nodes=2;port=20000"
 
 START_TEST(the_text_of_a_plan)
@@ -41,7 +41,7 @@ static const char *const requests[] = {
     W("4,1", 0),
     W("4", 20) "--nodes=2",
     W("8", 1) "--dp-rank-cpus=1 --dp-global-batch=64 --dp-micro-batch=2 --dp-tensor-parallel=2 "
-              "--dp-pipeline-parallel=2 --dp-env=none --exclusive",
+              "--dp-pipeline-parallel=2 --dp-env=none --dp-loader=force --exclusive",
 };
 
 START_TEST(a_plan_survives_the_round_trip)
@@ -107,6 +107,8 @@ static const char *const forged_plans[] = {
     ONE_WORLD("nodes=0"),
     ONE_WORLD("workers=-1"),
     ONE_WORLD("workers=4294967295"),
+    ONE_WORLD("origin=3"),
+    ONE_WORLD("origin=1;loader_mode=3"),
     ONE_WORLD("gpus_per_node=65"),
     ONE_WORLD("cpus_per_core=0"),
     ONE_WORLD("tensor_parallel=0"),
@@ -146,7 +148,9 @@ START_TEST(a_plan_of_the_first_release_opens)
                                             .tensor_parallel = 2,
                                             .pipeline_parallel = 2,
                                             .no_variables = 1,
-                                            .report = RF_REPORT_QUIET}),
+                                            .report = RF_REPORT_QUIET,
+                                            .loader_mode = RF_UNSET,
+                                            .origin = RF_ORIGIN_DEFAULT}),
                      sizeof(struct rf_training));
     ck_assert(!plan.keeps_tasks && plan.cpu_multiplier == 1);
     ck_assert_uint_eq(plan.cpus.total, 64);
@@ -166,7 +170,9 @@ START_TEST(the_largest_launch_survives_the_round_trip)
                      .tensor_parallel = 256,
                      .pipeline_parallel = 16,
                      .no_variables = 1,
-                     .report = RF_REPORT_QUIET},
+                     .report = RF_REPORT_QUIET,
+                     .loader_mode = RF_LOADER_FORCE,
+                     .origin = RF_ORIGIN_AUTO},
         .world = RF_MAX_WORLDS - 1,
         .world_size = RF_MAX_RANKS,
         .nodes = RF_MAX_RANKS,

@@ -57,6 +57,17 @@ static const struct {
      "RANK MASTER_ADDR TORCHELASTIC_RUN_ID OMP_NUM_THREADS RANKFIT_WORKERS=6 RANKFIT_WORLD=0 "
      "RANKFIT_RENDEZVOUS_SECRET=run"},
 
+    /* Only workers that were asked for reach a loader, and alike on all ranks. */
+    {W("8", 6) "--dp-tensor-parallel=4", 0, 5, INHERITED("SLURM_JOB_ID=7"),
+     "RANKFIT_LOADER=mode=set;workers=6;auto=0;job=7"},
+    {W("8", 1) "--dp-loader=force --dp-env=none", 0, 0, NULL,
+     "RANKFIT_LOADER=mode=force;workers=1;auto=0;job="},
+    {W("8", 6) "--dp-workers=auto --dp-rank-cpus=8", 0, 0, NULL,
+     "RANKFIT_LOADER=mode=set;workers=0;auto=1;job="},
+    {W("8", 6) "--dp-loader=keep", 0, 0, INHERITED("RANKFIT_LOADER=x"), "RANKFIT_LOADER"},
+    {W("8", 0) "--dp-loader=force", 0, 0, INHERITED("RANKFIT_LOADER=x"), "RANKFIT_LOADER"},
+    {WORLDS "8", 0, 0, INHERITED("RANKFIT_LOADER=x"), "RANKFIT_WORKERS=8 RANKFIT_LOADER"},
+
     /* What the user has set. */
     {W("8", 6), 0, 1, INHERITED("MASTER_ADDR=ib1", "MASTER_PORT=29500", "OMP_NUM_THREADS=4"),
      "MASTER_ADDR=ib1 MASTER_PORT=29500 OMP_NUM_THREADS=4"},
@@ -120,7 +131,7 @@ static const struct {
      "RANKFIT_WORKERS=6 RANKFIT_WORLD=0 RANKFIT_GLOBAL_BATCH=64 RANKFIT_MICRO_BATCH=8 RANK "
      "WORLD_SIZE MASTER_PORT PET_NNODES"},
     {W("4", 6), true, "PET_NNODES=1 PET_NPROC_PER_NODE=4 PET_NODE_RANK=0 PET_MASTER_ADDR RANK"},
-    {W("4", 6), false, "RANKFIT_WORKERS=6 PET_NNODES"},
+    {W("4", 6), false, "RANKFIT_WORKERS=6 PET_NNODES RANKFIT_LOADER"},
     {W("2,1", 6) "--dp-global-batch=64 --dp-micro-batch=4", true,
      "RANKFIT_GLOBAL_BATCH=64 RANKFIT_MICRO_BATCH=4 RANKFIT_ACCUMULATION_STEPS RANKFIT_WORLD "
      "PET_NNODES"},
@@ -244,9 +255,10 @@ static const struct {
 
 START_TEST(the_probe_stands_first_and_once_and_leaves_the_path_as_it_would_have_been)
 {
-    char *const reasons[] = {"RANKFIT_GUARD=started_by=sbatch", RF_MEASURED_VARIABLE "=7.0"};
+    char *const reasons[] = {"RANKFIT_GUARD=started_by=sbatch", RF_MEASURED_VARIABLE "=7.0",
+                             "RANKFIT_LOADER=mode=set"};
 
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < 3; i++) {
         variables = (struct rf_variables){.inherited = INHERITED(paths[_i].path, reasons[i])};
         rf_variables_place_probe(&variables, "/p/rankfit-probe");
         expect_variables(paths[_i].placed);

@@ -66,6 +66,7 @@ static const struct {
     {RF_OPTION_WORKERS, "all",
      "--dp-workers=all is not valid; give a whole number from 0 to 1024, or auto"},
     {RF_OPTION_REPORT, "off", "--dp-report=off is not valid; use summary, quiet or none"},
+    {RF_OPTION_LOADER, "on", "--dp-loader=on is not valid; use set, force or keep"},
     {RF_OPTION_WORKERS, "6.5", "a whole number"},
     {RF_OPTION_WORKERS, "6,4", "a whole number"},
     {RF_OPTION_WORKERS, "", "a whole number"},

@@ -1,15 +1,24 @@
 #include "lib/search/definition.h"
 
 #include <rankfit_geometry.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
+#include "lib/base/cells.h"
 
 void rf_definition_destroy(struct rf_definition *definition)
 {
     if (!definition)
         return;
-    for (uint32_t i = 0; i < definition->candidate_count; i++)
+    for (uint32_t i = 0; i < definition->candidate_count; i++) {
         rf_strings_clear(&definition->candidates[i].args);
+        rf_strings_clear(&definition->candidates[i].parameters);
+        free(definition->candidates[i].label);
+        free(definition->candidates[i].values);
+    }
+    rf_strings_clear(&definition->legends);
+    rf_strings_clear(&definition->ranges);
     rf_strings_clear(&definition->command);
     rf_strings_clear(&definition->node_setup);
     rf_strings_clear(&definition->texts);
@@ -17,6 +26,34 @@ void rf_definition_destroy(struct rf_definition *definition)
     free(definition->container_mounts);
     free(definition->source);
     free(definition);
+}
+
+/* Long names mostly begin alike, so the end is kept. The number is that of its folder. */
+static struct rf_message label_of(const struct rf_candidate *candidate, uint32_t number)
+{
+    const char *end = strchr(candidate->name, '\0');
+
+    if (candidate->is_drawn)
+        return rf_message_of("%s %s", candidate->name, candidate->values);
+    if (candidate->values)
+        return rf_message_of("#%u %s", number, candidate->values);
+    if (rf_columns_of(candidate->name) <= RF_WIDEST_LABEL)
+        return rf_message_of("%s", candidate->name);
+    for (end -= RF_WIDEST_LABEL - strlen("#10000 ~"); (*end & 0xc0) == 0x80;)
+        end++;
+    return rf_message_of("#%u ~%s", number, end);
+}
+
+void rf_definition_label(struct rf_definition *definition)
+{
+    for (uint32_t i = 0; i < definition->candidate_count; i++) {
+        struct rf_candidate *candidate = &definition->candidates[i];
+        struct rf_message label = label_of(candidate, i + 1);
+        uint32_t width = rf_min(rf_columns_of(label.text), RF_WIDEST_LABEL);
+
+        free(candidate->label);
+        candidate->label = rf_format("%s", rf_cell_of(label.text, width).text);
+    }
 }
 
 static bool same_words(const struct rf_strings *one, const struct rf_strings *other)

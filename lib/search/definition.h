@@ -9,12 +9,17 @@
 #include "planner/rungs/preview.h"
 
 enum {
-    RF_MAX_CANDIDATES = 10000
+    RF_MAX_CANDIDATES = 10000,
+    RF_WIDEST_LABEL = 40
 };
 
 struct rf_candidate {
     char *name;
+    char *label; /* for people: no other has it, and it takes at most RF_WIDEST_LABEL columns */
     struct rf_strings args;
+    struct rf_strings parameters; /* Names and values take turns. A listed candidate has none. */
+    char *values;                 /* those that vary, if its label shows them */
+    bool is_drawn;
     uint32_t micro_batch; /* its own, or the search's */
     bool is_fixed;
     size_t line;
@@ -65,11 +70,16 @@ struct rf_definition {
 
     uint32_t candidate_count;
     struct rf_candidate *candidates;
+    struct rf_strings legends; /* These say which parameters the labels show. */
+    struct rf_strings ranges;  /* of `sample`: names take turns with "linear" or "log" */
 };
 
 /* NULL, with the file and the line in `error`, if it cannot be used. */
 struct rf_definition *rf_definition_read(const char *path, struct rf_message *error);
 void rf_definition_destroy(struct rf_definition *definition);
+
+/* A label may hold its candidate's number, so call this once their order is settled. */
+void rf_definition_label(struct rf_definition *definition);
 
 /* The first part that differs in what decides the results, or NULL. */
 const char *rf_definition_difference(const struct rf_definition *one,

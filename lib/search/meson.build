@@ -17,6 +17,7 @@ search_library = static_library(
   'record_links.c',
   'results.c',
   'runner.c',
+  'sample.c',
   'scheduling.c',
   'search_file.c',
   'search_preview.c',

@@ -25,13 +25,6 @@ static const struct rf_definition defaults = {
     .retries = 3,
 };
 
-static bool require(struct rf_yaml *yaml, const yaml_node_t *parent, struct rf_field field,
-                    const char *example)
-{
-    return rf_yaml_length(field.node) ||
-           RF_YAML_FAIL(yaml, parent, "%s is missing; add it, as in `%s`", field.key, example);
-}
-
 static bool read_objective(struct rf_yaml *yaml, yaml_node_t *node,
                            struct rf_definition *definition)
 {
@@ -39,8 +32,8 @@ static bool read_objective(struct rf_yaml *yaml, yaml_node_t *node,
     uint32_t mode = 0;
 
     if (!rf_yaml_fields(yaml, node, "objective", fields) ||
-        !require(yaml, node, fields[0], "metric: validation_loss") ||
-        !require(yaml, node, fields[1], "mode: min") ||
+        !rf_yaml_require(yaml, node, fields[0], "metric: validation_loss") ||
+        !rf_yaml_require(yaml, node, fields[1], "mode: min") ||
         !rf_yaml_text(yaml, fields[0], &definition->metric) ||
         !rf_yaml_choice(yaml, fields[1], "min|max|minimize|maximize|minimise|maximise", &mode))
         return false;
@@ -99,7 +92,7 @@ static bool read_algorithm(struct rf_yaml *yaml, yaml_node_t *node,
     uint32_t unit = 0;
     bool sound =
         rf_yaml_fields(yaml, node, "algorithm", fields) &&
-        require(yaml, node, fields[0], "rungs: [1, 2, 4]") &&
+        rf_yaml_require(yaml, node, fields[0], "rungs: [1, 2, 4]") &&
         read_rising(yaml, fields[0], RF_MAX_RUNGS, INT32_MAX, algorithm->targets,
                     &algorithm->rung_count) &&
         read_fraction(yaml, fields[1], &algorithm->promotion) &&
@@ -303,9 +296,9 @@ static char *stem_of(const char *path)
 
 static bool read_search(struct rf_yaml *yaml, struct rf_definition *definition)
 {
-    struct rf_field fields[] = {KEY("name"),      KEY("command"),    KEY("objective"),
-                                KEY("algorithm"), KEY("resources"),  KEY("executor"),
-                                KEY("grid"),      KEY("candidates"), {0}};
+    struct rf_field fields[] = {
+        KEY("name"),     KEY("command"), KEY("objective"),  KEY("algorithm"), KEY("resources"),
+        KEY("executor"), KEY("grid"),    KEY("candidates"), KEY("sample"),    {0}};
     yaml_node_t *root = yaml_document_get_root_node(&yaml->document);
 
     if (!rf_yaml_fields(yaml, root, "a search file", fields) ||
@@ -315,13 +308,14 @@ static bool read_search(struct rf_yaml *yaml, struct rf_definition *definition)
         definition->name = rf_strings_add(yaml->texts, stem_of(yaml->file));
     return rf_name_check(yaml, rf_yaml_line(fields[0].node), definition->name) &&
            read_command(yaml, fields[1], &definition->command) &&
-           require(yaml, root, fields[2], "objective: {metric: validation_loss, mode: min}") &&
+           rf_yaml_require(yaml, root, fields[2],
+                           "objective: {metric: validation_loss, mode: min}") &&
            read_objective(yaml, fields[2].node, definition) &&
-           require(yaml, root, fields[3], "algorithm: {rungs: [1, 2, 4]}") &&
+           rf_yaml_require(yaml, root, fields[3], "algorithm: {rungs: [1, 2, 4]}") &&
            read_algorithm(yaml, fields[3].node, definition) &&
            read_resources(yaml, fields[4].node, definition) &&
            read_executor(yaml, fields[5].node, definition) &&
-           rf_candidates_read(yaml, fields[6].node, fields[7].node, definition);
+           rf_candidates_read(yaml, fields[6].node, fields[7].node, fields[8].node, definition);
 }
 
 struct rf_definition *rf_definition_read(const char *path, struct rf_message *error)

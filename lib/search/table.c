@@ -1,6 +1,6 @@
 #include "lib/search/table.h"
 
-#include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,14 +13,13 @@
 #include "lib/search/results.h"
 
 enum {
-    WIDEST_NAME = 48,
-    METRIC_WIDTH = 12,
-    STATUS_WIDTH = 22,
-    MOST_RUNG_COLUMNS = 6
+    PAGE_WIDTH = 80,
+    LEAST_LABEL_WIDTH = 9
 };
 
 struct row {
     const struct rf_attempt *last; /* the furthest attempt that it has reached */
+    const struct rf_attempt *done; /* the furthest that has a result, or NULL */
     uint32_t rungs_done;
     double rank_by; /* lower is better */
 };
@@ -51,6 +50,7 @@ static struct row *make_rows(const struct rf_search *search)
         if (attempt->status != RF_ATTEMPT_ABSENT || attempt->rung == 0)
             row->last = attempt;
         if (attempt->status == RF_ATTEMPT_DONE) {
+            row->done = attempt;
             row->rungs_done++;
             row->rank_by = definition->maximise ? -attempt->metric : attempt->metric;
         }
@@ -59,67 +59,108 @@ static struct row *make_rows(const struct rf_search *search)
     return rows;
 }
 
-static void print_status(const struct rf_search *search, const struct rf_attempt *attempt,
-                         uint32_t winner, FILE *out)
+static struct rf_message status_of(const struct rf_search *search, const struct rf_attempt *attempt,
+                                   uint32_t winner)
 {
+    const char *fixed = rf_candidate_of(search, attempt)->is_fixed ? " (fixed)" : "";
     double seconds = rf_now() - attempt->started;
     uint32_t elapsed = seconds > 0 && seconds < UINT32_MAX ? (uint32_t)seconds : 0;
 
     if (attempt->status == RF_ATTEMPT_RUNNING && attempt->job_id)
-        fprintf(out, "job %u, %u GPU%s", attempt->job_id, attempt->world_size,
-                rf_plural(attempt->world_size));
-    else if (attempt->status == RF_ATTEMPT_RUNNING)
-        fprintf(out, "on %u GPU%s, %u:%02u", attempt->world_size, rf_plural(attempt->world_size),
-                elapsed / 60, elapsed % 60);
-    else
-        fputs(attempt->candidate == winner ? "winner" : rf_attempt_status(search, attempt), out);
-    fputs(rf_candidate_of(search, attempt)->is_fixed ? " (fixed)\n" : "\n", out);
+        return rf_message_of("job %u, %u GPU%s%s", attempt->job_id, attempt->world_size,
+                             rf_plural(attempt->world_size), fixed);
+    if (attempt->status == RF_ATTEMPT_RUNNING)
+        return rf_message_of("on %u GPU%s, %u:%02u%s", attempt->world_size,
+                             rf_plural(attempt->world_size), elapsed / 60, elapsed % 60, fixed);
+    return rf_message_of(
+        "%s%s", attempt->candidate == winner ? "winner" : rf_attempt_status(search, attempt),
+        fixed);
 }
 
-/* Returns the lines that it has printed. */
+static struct rf_message heading_of(const struct rf_definition *definition, uint32_t rung)
+{
+    return rf_message_of("%s %u", definition->counts_steps ? "step" : "epoch",
+                         definition->algorithm.targets[rung]);
+}
+
+static struct rf_message metric_of(const struct rf_attempt *attempt)
+{
+    return attempt && attempt->status == RF_ATTEMPT_DONE ? rf_message_of("%.5g", attempt->metric)
+                                                         : (struct rf_message){""};
+}
+
+/* Each rung has a column if all fit. Otherwise a row has its furthest rung and the metric there.
+ * Returns the lines that it has printed. */
 static uint32_t print_rows(const struct rf_search *search, uint32_t most_rows, uint32_t width,
                            FILE *out)
 {
     const struct rf_definition *definition = search->definition;
     uint32_t count = definition->candidate_count, shown = rf_min(count, most_rows);
-    uint32_t name_width = sizeof("candidate") - 1, columns, first,
-             winner = rf_search_winner(search);
+    uint32_t rungs = definition->algorithm.rung_count, winner = rf_search_winner(search);
+    uint32_t label_width = LEAST_LABEL_WIDTH, status_width = strlen("eliminated");
+    uint32_t cell = strlen(heading_of(definition, rungs - 1).text), rest;
     struct row *rows = make_rows(search);
+    bool has_all;
 
-    for (uint32_t i = 0; i < shown; i++)
-        name_width = rf_max(name_width, rf_columns_of(rf_candidate_of(search, rows[i].last)->name));
-    name_width =
-        rf_min(name_width, width == UINT32_MAX ? width : rf_min(WIDEST_NAME, rf_max(width / 3, 9)));
-    columns = rf_max((width - rf_min(width, name_width + STATUS_WIDTH)) / METRIC_WIDTH, 1);
-    columns = rf_min(rf_min(columns, MOST_RUNG_COLUMNS), definition->algorithm.rung_count);
-    first = search->rung + 1 - rf_min(search->rung + 1, columns);
-
-    fputs(rf_cell_of("candidate", name_width).text, out);
-    for (uint32_t rung = first; rung < first + columns; rung++) {
-        char heading[32];
-
-        snprintf(heading, sizeof(heading), "%s %u", definition->counts_steps ? "step" : "epoch",
-                 definition->algorithm.targets[rung]);
-        fprintf(out, " %*s", METRIC_WIDTH - 1, heading);
+    for (const struct row *row = rows; row < rows + shown; row++) {
+        label_width = rf_max(label_width, rf_columns_of(rf_candidate_of(search, row->last)->label));
+        status_width = rf_max(status_width, strlen(status_of(search, row->last, winner).text));
+        for (uint32_t rung = 0; rung < rungs; rung++)
+            cell = rf_max(
+                cell, strlen(metric_of(rf_attempt_of(search, row->last->candidate, rung)).text));
     }
-    fputs("  status\n", out);
-    for (uint32_t i = 0; i < shown; i++) {
-        fputs(rf_cell_of(rf_candidate_of(search, rows[i].last)->name, name_width).text, out);
-        for (uint32_t rung = first; rung < first + columns; rung++) {
-            const struct rf_attempt *attempt = rf_attempt_of(search, rows[i].last->candidate, rung);
+    cell += 2;
+    has_all = rungs <= 2 || label_width + rungs * cell + 2 + status_width <= width;
+    rest = (has_all ? rungs : 2) * cell + 2 + status_width;
+    label_width = rf_min(label_width, rf_max(width - rf_min(width, rest), LEAST_LABEL_WIDTH));
 
-            if (attempt->status == RF_ATTEMPT_DONE)
-                fprintf(out, " %*.5g", METRIC_WIDTH - 1, attempt->metric);
-            else
-                fprintf(out, "%*s", METRIC_WIDTH, "");
-        }
-        fputs("  ", out);
-        print_status(search, rows[i].last, winner, out);
+    fputs(rf_cell_of("candidate", label_width).text, out);
+    for (uint32_t rung = 0; has_all && rung < rungs; rung++)
+        fprintf(out, "%*s", (int)cell, heading_of(definition, rung).text);
+    if (!has_all)
+        fprintf(out, "%*s%*s", (int)cell, "reached", (int)cell, "metric");
+    fputs("  status\n", out);
+    for (const struct row *row = rows; row < rows + shown; row++) {
+        fputs(rf_cell_of(rf_candidate_of(search, row->last)->label, label_width).text, out);
+        for (uint32_t rung = 0; has_all && rung < rungs; rung++)
+            fprintf(out, "%*s", (int)cell,
+                    metric_of(rf_attempt_of(search, row->last->candidate, rung)).text);
+        if (!has_all)
+            fprintf(out, "%*s%*s", (int)cell,
+                    row->done ? heading_of(definition, row->done->rung).text : "", (int)cell,
+                    metric_of(row->done).text);
+        fprintf(out, "  %s", status_of(search, row->last, winner).text);
+        if (row->last->status == RF_ATTEMPT_RUNNING && row->last->reason)
+            fprintf(out, ", %s", rf_message_of("%s", row->last->reason).text);
+        fputc('\n', out);
     }
     if (shown < count)
         fprintf(out, "and %u more\n", count - shown);
     free(rows);
     return 1 + shown + (shown < count);
+}
+
+static void print_wrapped(const char *text, FILE *out)
+{
+    size_t column = 0;
+
+    for (struct rf_span rest = rf_span_of(text), word; rf_span_next(&rest, " ", &word);) {
+        bool breaks = column && column + 1 + word.length > PAGE_WIDTH;
+
+        fprintf(out, "%s%.*s", breaks ? "\n  " : column ? " " : "", (int)word.length, word.at);
+        column = (breaks ? 2 : column + (column > 0)) + word.length;
+    }
+    fputc('\n', out);
+}
+
+/* A label may not show all of a candidate. */
+static void print_winner(const struct rf_candidate *winner, FILE *out)
+{
+    fprintf(out, "winner: %s\n", winner->values ? winner->label : winner->name);
+    for (size_t i = 0; winner->values && i < winner->parameters.count; i += 2)
+        fprintf(out, "  %s\n",
+                rf_message_of("%s=%s", winner->parameters.items[i], winner->parameters.items[i + 1])
+                    .text);
 }
 
 static void print_heading(const struct rf_search *search, FILE *out)
@@ -133,25 +174,35 @@ static void print_heading(const struct rf_search *search, FILE *out)
             definition->metric);
 }
 
+static struct winsize screen_of(FILE *out)
+{
+    struct winsize screen = {0};
+
+    if (ioctl(fileno(out), TIOCGWINSZ, &screen) != 0 || !screen.ws_row || !screen.ws_col)
+        screen = (struct winsize){24, PAGE_WIDTH, 0, 0};
+    return screen;
+}
+
 void rf_table_print(const struct rf_search *search, FILE *out)
 {
     struct rf_path checkpoint = rf_winner_checkpoint(search);
     uint32_t winner = rf_search_winner(search);
 
     print_heading(search, out);
-    print_rows(search, UINT32_MAX, UINT32_MAX, out);
+    print_rows(search, UINT32_MAX, rf_max(screen_of(out).ws_col, PAGE_WIDTH), out);
+    for (size_t i = 0; i < search->definition->legends.count; i++)
+        print_wrapped(search->definition->legends.items[i], out);
     RF_FOR_EACH_ATTEMPT (attempt, search) {
         struct rf_message line;
 
         if (attempt->status != RF_ATTEMPT_FAILED)
             continue;
-        rf_message_set(&line, "%.100s failed in rung %u: %s",
-                       rf_candidate_of(search, attempt)->name, attempt->rung + 1,
-                       attempt->reason ? attempt->reason : "");
+        rf_message_set(&line, "%s failed in rung %u: %s", rf_candidate_of(search, attempt)->label,
+                       attempt->rung + 1, attempt->reason ? attempt->reason : "");
         fprintf(out, "%s\n", line.text);
     }
     if (winner != RF_NO_WINNER)
-        fprintf(out, "winner: %s\n", search->definition->candidates[winner].name);
+        print_winner(&search->definition->candidates[winner], out);
     if (checkpoint.text[0])
         fprintf(out, "checkpoint: %s\n", checkpoint.text);
 }
@@ -203,7 +254,6 @@ static void show_new_lines(struct rf_display *display, FILE *out)
 
 void rf_display_update(struct rf_display *display, const struct rf_search *search)
 {
-    struct winsize screen = {0};
     char *text = NULL;
     size_t size = 0;
     FILE *frame = open_memstream(&text, &size); /* one write, so that it does not flicker */
@@ -212,9 +262,8 @@ void rf_display_update(struct rf_display *display, const struct rf_search *searc
         return;
     show_new_lines(display, frame);
     if (display->is_live) {
-        if (ioctl(fileno(display->out), TIOCGWINSZ, &screen) != 0 || !screen.ws_row ||
-            !screen.ws_col)
-            screen = (struct winsize){24, 80, 0, 0};
+        struct winsize screen = screen_of(display->out);
+
         fputs("\033[?7l\n", frame); /* a line that wrapped would spoil the count */
         print_heading(search, frame);
         display->drawn_lines =

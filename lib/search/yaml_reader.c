@@ -216,6 +216,13 @@ bool rf_yaml_fields(struct rf_yaml *yaml, yaml_node_t *mapping, const char *what
     return !mapping || read_fields(yaml, mapping, what, fields, &taken, 0);
 }
 
+bool rf_yaml_require(struct rf_yaml *yaml, const yaml_node_t *parent, struct rf_field field,
+                     const char *example)
+{
+    return rf_yaml_length(field.node) ||
+           RF_YAML_FAIL(yaml, parent, "%s is missing; add it, as in `%s`", field.key, example);
+}
+
 static bool refuse(struct rf_yaml *yaml, struct rf_field field, const char *wanted)
 {
     struct rf_span text = text_of(field.node);
@@ -303,6 +310,18 @@ bool rf_yaml_count(struct rf_yaml *yaml, struct rf_field field, uint32_t least, 
         return refuse(yaml, field, rf_message_of("a whole number from %u to %u", least, most).text);
     *count = (uint32_t)number;
     return true;
+}
+
+bool rf_yaml_number(struct rf_yaml *yaml, struct rf_field field, double largest, double *number)
+{
+    char unit[8];
+
+    if (!field.node)
+        return true;
+    *number = number_in(field.node, unit);
+    return (!unit[0] && fabs(*number) <= largest) ||
+           refuse(yaml, field,
+                  rf_message_of("a number such as -0.5 or 1e-3, up to %g", largest).text);
 }
 
 bool rf_yaml_seconds(struct rf_yaml *yaml, struct rf_field field, double *seconds)

@@ -38,6 +38,8 @@ struct rf_field {
 /* Refuses unknown and repeated keys. `fields` ends with a NULL key; `what` names the mapping. */
 bool rf_yaml_fields(struct rf_yaml *yaml, yaml_node_t *mapping, const char *what,
                     struct rf_field *fields);
+bool rf_yaml_require(struct rf_yaml *yaml, const yaml_node_t *parent, struct rf_field field,
+                     const char *example);
 
 size_t rf_yaml_length(const yaml_node_t *node); /* of a list; anything else is a list of itself */
 yaml_node_t *rf_yaml_item(struct rf_yaml *yaml, yaml_node_t *node, size_t index);
@@ -51,6 +53,8 @@ bool rf_yaml_check_dash(struct rf_yaml *yaml, const yaml_node_t *node, const cha
 bool rf_yaml_text(struct rf_yaml *yaml, struct rf_field field, char **text);
 bool rf_yaml_count(struct rf_yaml *yaml, struct rf_field field, uint32_t least, uint32_t most,
                    uint32_t *count);
+/* A number from -largest to largest. */
+bool rf_yaml_number(struct rf_yaml *yaml, struct rf_field field, double largest, double *number);
 /* A number, or one with s, m, h or d. */
 bool rf_yaml_seconds(struct rf_yaml *yaml, struct rf_field field, double *seconds);
 bool rf_yaml_switch(struct rf_yaml *yaml, struct rf_field field, bool *value);

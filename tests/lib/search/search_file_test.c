@@ -1,4 +1,5 @@
 /* Search files as people type and save them. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -21,6 +22,8 @@
 #define BUT_ALGORITHM COMMAND OBJECTIVE RESOURCES CANDIDATES
 #define BUT_RESOURCES COMMAND OBJECTIVE ALGORITHM CANDIDATES
 #define BUT_CANDIDATES COMMAND OBJECTIVE ALGORITHM RESOURCES
+/* A row adds the values of --x, on line 8. */
+#define SAMPLE BUT_CANDIDATES "sample:\n  count: 3\n  parameters:\n    --x: "
 
 static char path[64];
 static struct rf_message error;
@@ -290,6 +293,24 @@ static const struct {
     {BUT_CANDIDATES "grid: &g {<<: *g}", 5, "or itself", "use fewer"},
     {BUT_CANDIDATES "grid: {a: &v [1, 2, 3, 4, 5, 6, 7], b: *v, c: *v, d: *v, e: *v}", 5,
      "more than 10000 points", "fewer values"},
+    {BUT_CANDIDATES "sample: {parameters: {-a: 1}}", 5, "count is missing", "count: 64"},
+    {BUT_CANDIDATES "sample: {count: 1}", 5, "parameters is missing", "{log_uniform: "},
+    {BUT_CANDIDATES "sample: {count: 1, -a: 1}", 5, "no key '-a'", "count, seed, parameters"},
+    {CLEAN "sample: {count: 1e4, parameters: {-a: {uniform: [0, 1]}}}", 6, "10001 candidates",
+     "1 to 10000"},
+    {SAMPLE "{loguniform: [1, 2]}", 8, "--x has no key 'loguniform'", "did you mean log_uniform?"},
+    {SAMPLE "{}", 8, "--x has 0 ranges", "give one"},
+    {SAMPLE "{uniform: [1, 2], integer: [1, 2]}", 8, "--x has 2 ranges", "give one"},
+    {SAMPLE "{uniform: [0,1, 0,5]}", 8, "its two ends", "{uniform: [1, 8]}"},
+    {SAMPLE "{uniform: [2, 1]}", 8, "from 2 to 1", "a lower end, then a higher"},
+    {SAMPLE "{uniform: [0, .inf]}", 8, "uniform is '.inf'", "a number such as"},
+    {SAMPLE "{uniform: [0, nan]}", 8, "uniform is 'nan'", "a number such as"},
+    {SAMPLE "{uniform: [0, 5%]}", 8, "uniform is '5%'", "a number such as"},
+    {SAMPLE "{log_uniform: [0, 1]}", 8, "log_uniform has 0", "above 0"},
+    {SAMPLE "{integer: [1, 8.5]}", 8, "integer has 8.5", "whole numbers"},
+    {SAMPLE "uniform(0, 1)", 8, "'uniform(0, 1)' for its values", "in brackets"},
+    {SAMPLE "[a, b, c, d, e, f, g, h,\n      [i]]", 9, "a value of --x is a list", "plain text"},
+    {SAMPLE "[a, b]", 6, "count is 3, but the parameters allow only 2", "lower it"},
 };
 
 START_TEST(a_refusal_has_file_line_cause_and_fix)
@@ -388,10 +409,118 @@ START_TEST(a_damaged_file_is_read_or_refused_by_name)
 }
 END_TEST
 
+static struct rf_definition *sampled(int count, int seed, const char *parameters)
+{
+    char *text = rf_format(BUT_CANDIDATES "sample: {count: %d, seed: %d, parameters: {%s}}", count,
+                           seed, parameters);
+    struct rf_definition *definition = accepted(text);
+
+    ck_assert_uint_eq(definition->candidate_count, count);
+    free(text);
+    return definition;
+}
+
+static double argument(const struct rf_definition *definition, uint32_t candidate, size_t index)
+{
+    return strtod(definition->candidates[candidate].args.items[index], NULL);
+}
+
+#define FOUR_KINDS                                                                                 \
+    "--lr: {log_uniform: [1e-5, 1e-1]}, --drop: {uniform: [0, 0.5]}, n=: {integer: [2, 8]}, --f: " \
+    "[relu, gelu]"
+
+/* Stored searches depend on these very values. */
+START_TEST(the_draws_never_change)
+{
+    expect_words(sampled(3, 1, FOUR_KINDS), "<python><train.py>",
+                 "sample-1<--lr><0.05188><--drop><0.4493><n=4><--f><gelu> "
+                 "sample-2<--lr><0.0002146><--drop><0.1435><n=6><--f><gelu> "
+                 "sample-3<--lr><0.002986><--drop><0.1426><n=3><--f><relu>");
+}
+END_TEST
+
+START_TEST(more_draws_or_parameters_keep_the_earlier_ones)
+{
+    struct rf_definition *few = sampled(200, 7, "--lr: {log_uniform: [1e-5, 1e-1]}");
+    struct rf_definition *more = sampled(300, 7, "-a: {uniform: [0, 1]}, " FOUR_KINDS);
+    struct rf_definition *other = sampled(200, 8, "--lr: {log_uniform: [1e-5, 1e-1]}");
+    int alike = 0;
+
+    for (uint32_t i = 0; i < few->candidate_count; i++) {
+        ck_assert_double_eq(argument(few, i, 1), argument(more, i, 3));
+        alike += argument(few, i, 1) == argument(other, i, 1);
+    }
+    ck_assert_int_lt(alike, 3);
+    rf_definition_destroy(few);
+    rf_definition_destroy(more);
+    rf_definition_destroy(other);
+}
+END_TEST
+
+START_TEST(draws_are_even_independent_and_within_their_ends)
+{
+    struct rf_definition *read =
+        sampled(4000, 0,
+                "-a: {log_uniform: [1e-5, 1e-1]}, -b: {uniform: [-2, 2]}, -c: {integer: [-1, 2]}, "
+                "-d: {uniform: [0.99991234, 0.99992]}");
+    int cells[64] = {0}, upper = 0;
+
+    for (uint32_t i = 0; i < read->candidate_count; i++) {
+        double a = log10(argument(read, i, 1)) + 5, b = argument(read, i, 3) + 2,
+               c = argument(read, i, 5) + 1, d = argument(read, i, 7);
+
+        ck_assert(a >= 0 && a <= 4 && b >= 0 && b <= 4 && c >= 0 && c <= 3 && c == floor(c));
+        ck_assert(d >= 0.99991234 && d <= 0.99992);
+        cells[16 * (int)fmin(a, 3) + 4 * (int)fmin(b, 3) + (int)c]++;
+        upper += d > 0.99991617;
+    }
+    for (size_t i = 0; i < RF_COUNT_OF(cells); i++)
+        EXPECT(cells[i] > 35 && cells[i] < 90, "cell %zu has %d draws for 62.5", i, cells[i]);
+    ck_assert(upper > 1900 && upper < 2100);
+    rf_definition_destroy(read);
+}
+END_TEST
+
+START_TEST(no_candidate_is_drawn_twice)
+{
+    struct rf_definition *read = sampled(60, 0, "-a: {integer: [0, 29]}, -b: [0, 30]");
+    uint64_t seen = 0;
+
+    for (uint32_t i = 0; i < read->candidate_count; i++)
+        seen |= 1ULL << (int)(argument(read, i, 1) + argument(read, i, 3));
+    ck_assert_uint_eq(seen, (1ULL << 60) - 1);
+    rf_definition_destroy(read);
+}
+END_TEST
+
+START_TEST(labels_are_short_and_names_stay_whole)
+{
+    struct rf_definition *read = accepted(
+        BUT_CANDIDATES
+        "grid: {--data: /scratch/imagenet/train, model.optimizer.lr=: [1e-3, 0.1]}\n"
+        "candidates: [{name: base}, {name: 号号号号号号号号号号号号号号号号号号号号号b}]\n"
+        "sample: {count: 1, parameters: {-a: a-value-that-is-far-too-long-for-any-label}}");
+    static const char *const labels[] = {"#1 1e-3", "#2 0.1", "base", "#4 ~号号号号号号号号号号b",
+                                         "sample-1 a-value-that-is-far-too-long-f~"};
+
+    for (size_t i = 0; i < RF_COUNT_OF(labels); i++)
+        ck_assert_str_eq(read->candidates[i].label, labels[i]);
+    ck_assert_str_eq(read->candidates[0].name,
+                     "data=/scratch/imagenet/train,model.optimizer.lr=1e-3");
+    ck_assert_str_eq(read->legends.items[0], "after #N: model.optimizer.lr");
+    rf_definition_destroy(read);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, mounts_are_a_list_or_pyxis_own_string);
     tcase_add_test(tests, every_key_is_read);
+    tcase_add_test(tests, the_draws_never_change);
+    tcase_add_test(tests, more_draws_or_parameters_keep_the_earlier_ones);
+    tcase_add_test(tests, draws_are_even_independent_and_within_their_ends);
+    tcase_add_test(tests, no_candidate_is_drawn_twice);
+    tcase_add_test(tests, labels_are_short_and_names_stay_whole);
     ADD_TABLE(tests, a_typed_file_reads_as_the_clean_one, same_as_clean);
     tcase_add_loop_test(tests, utf16_reads_as_the_clean_one, 0, 4);
     ADD_TABLE(tests, arguments_are_kept_as_typed, candidates);

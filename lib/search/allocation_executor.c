@@ -14,6 +14,7 @@
 #include "lib/search/folder.h"
 #include "lib/search/halving.h"
 #include "lib/search/pool.h"
+#include "lib/search/workers.h"
 
 static struct rf_allocation job;
 static double stop_time;
@@ -39,9 +40,7 @@ static bool set_workers(struct rf_search *search, struct rf_message *error)
     if (fewest == 0)
         return RF_FAIL(
             error, "the job has less than a core for each GPU; submit it with --dp-search=FILE");
-    /* The plan has the file's workers, unless an option or the site has changed them. */
-    if (job.has_plan && (job.plan.request.is_search || search->workers == RF_UNSET))
-        search->workers = job.plan.request.training.workers;
+    rf_search_take_workers_of_job(search, job.has_plan ? &job.plan : NULL);
     if (search->workers == RF_UNSET)
         search->workers = rf_min(fewest, RF_MAX_WORKERS);
     if (search->workers > fewest && !job.has_plan)

@@ -150,9 +150,14 @@ static bool open_executor(struct rf_search *search, struct rf_message *error)
     search->status = RF_SEARCH_RUNNING;
     search->executor = choose_executor(definition);
     search->workers = definition->workers;
+    search->origin = definition->origin;
+    search->loader_mode = definition->loader_mode;
     if (!can_contain(search, error) || !search->executor->open(search, error) ||
         !rf_capacity_suits(definition, &search->capacity, error))
         return false;
+    if (search->loader_mode < RF_LOADER_KEEP && search->origin == RF_ORIGIN_DEFAULT)
+        return RF_FAIL(error, "the loader is to be set, and no count of workers is given; set "
+                              "resources.workers to a number or auto");
     rf_search_log(search, "%.100s: %u candidate%s on %u GPU%s, by the %s executor, in %s",
                   search->name, definition->candidate_count, rf_plural(definition->candidate_count),
                   search->capacity.gpus, rf_plural(search->capacity.gpus), search->executor->name,

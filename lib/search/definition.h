@@ -50,7 +50,9 @@ struct rf_definition {
 
     enum rf_strategy strategy;
     uint32_t gpus;    /* 0 if not given */
-    uint32_t workers; /* RF_UNSET if not given */
+    uint32_t workers; /* These three are as in struct rf_training. */
+    uint32_t origin;
+    uint32_t loader_mode;
     uint32_t global_batch;
     uint32_t micro_batch;
     uint32_t size_count;

@@ -1,10 +1,14 @@
 /* The `local` executor, which runs tries as processes on this machine. Each GPU comes with its
  * share of the CPUs. A try sees only its own GPUs, and is bound to their CPUs. */
+#include <stdlib.h>
+
 #include "lib/base/arithmetic.h"
 #include "lib/launch/local.h"
 #include "lib/node/environment.h"
 #include "lib/search/folder.h"
 #include "lib/search/pool.h"
+#include "lib/search/workers.h"
+#include "planner/ranks/encoding.h"
 #include "planner/request/gpus.h"
 
 static struct rf_strings environment; /* in which the visible GPUs are listed */
@@ -68,6 +72,7 @@ static bool open_machine(struct rf_search *search, struct rf_message *error)
 {
     uint32_t wanted = search->definition->gpus, places;
     struct rf_machine machine;
+    struct rf_plan plan;
 
     environment = rf_env_copy(NULL);
     if (!rf_machine_open(&machine, &environment, error))
@@ -77,6 +82,8 @@ static bool open_machine(struct rf_search *search, struct rf_message *error)
     places = rf_min(places, RF_MAX_GPUS_PER_NODE);
     if (!has_gpus)
         rf_search_log(search, "no GPU is visible, so ranks on CPUs take their place");
+    rf_search_take_workers_of_job(
+        search, rf_plan_decode(getenv(RF_JOB_PLAN_VARIABLE), &plan) ? &plan : NULL);
     if (search->workers == RF_UNSET)
         search->workers = rf_min(machine.cpu_count / places, RF_MAX_WORKERS);
     shares = rf_binding_create(places);

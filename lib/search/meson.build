@@ -24,6 +24,7 @@ search_library = static_library(
   'slurm_executor.c',
   'state.c',
   'table.c',
+  'workers.c',
   'yaml_reader.c',
   dependencies: search_needs,
   kwargs: library_options,

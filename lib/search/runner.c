@@ -138,6 +138,9 @@ static bool prepare(struct runner *runner, struct rf_message *error)
     run->request.training.workers = search->workers;
     if (job && job->has_plan)
         run->request.training = job->plan.request.training;
+    run->request.training.origin = search->origin;
+    run->request.training.loader_mode =
+        search->origin == RF_ORIGIN_DEFAULT ? RF_LOADER_KEEP : search->loader_mode;
     run->request.training.global_batch = definition->global_batch;
     run->request.training.micro_batch = candidate->micro_batch;
     run->request.world_sizes[run->request.world_count++] = runner->attempt->world_size;

@@ -17,6 +17,7 @@ enum {
 static const struct rf_definition defaults = {
     .algorithm = {.promotion = {1, 2, 1}, .resumes = true},
     .workers = RF_UNSET,
+    .loader_mode = RF_UNSET,
     .size_count = 5,
     .sizes = {1, 2, 4, 8, 16},
     .max_concurrent = RF_UNSET,
@@ -104,6 +105,20 @@ static bool read_algorithm(struct rf_yaml *yaml, yaml_node_t *node,
     return sound;
 }
 
+static bool read_workers(struct rf_yaml *yaml, struct rf_field field,
+                         struct rf_definition *definition)
+{
+    uint32_t unused;
+
+    if (!field.node)
+        return true;
+    definition->origin =
+        rf_yaml_choice(yaml, field, "auto", &unused) ? RF_ORIGIN_AUTO : RF_ORIGIN_NUMBER;
+    return definition->origin == RF_ORIGIN_AUTO ||
+           rf_yaml_count(yaml, field, 0, RF_MAX_WORKERS, &definition->workers) ||
+           RF_FAIL(yaml->error, "%s, or auto", rf_message_of("%s", yaml->error->text).text);
+}
+
 static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node,
                            struct rf_definition *definition)
 {
@@ -114,13 +129,15 @@ static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node,
                                 KEY("micro_batch_size"),
                                 KEY("max_world_size"),
                                 KEY("allowed_world_sizes"),
+                                KEY("loader"),
                                 {0}};
     uint32_t strategy = RF_STRATEGY_ADAPTIVE, largest = RF_MAX_RANKS;
 
     if (!rf_yaml_fields(yaml, node, "resources", fields) ||
         !rf_yaml_choice(yaml, fields[0], "adaptive|even_share|single_gpu", &strategy) ||
         !rf_yaml_count(yaml, fields[1], 1, RF_MAX_RANKS, &definition->gpus) ||
-        !rf_yaml_count(yaml, fields[2], 0, RF_MAX_WORKERS, &definition->workers) ||
+        !read_workers(yaml, fields[2], definition) ||
+        !rf_yaml_choice(yaml, fields[7], RF_LOADER_CHOICES, &definition->loader_mode) ||
         !rf_yaml_count(yaml, fields[3], 1, RF_MAX_BATCH, &definition->global_batch) ||
         !rf_yaml_count(yaml, fields[4], 1, RF_MAX_BATCH, &definition->micro_batch) ||
         !rf_yaml_count(yaml, fields[5], 1, RF_MAX_RANKS, &largest) ||

@@ -33,7 +33,8 @@ bool rf_search_numbers(const struct rf_definition *definition, struct rf_search_
     struct rf_capacity capacity;
     struct rf_preview *preview;
 
-    *size = (struct rf_search_size){.workers = definition->workers};
+    *size = (struct rf_search_size){0, definition->workers, definition->origin,
+                                    definition->loader_mode};
     if (!definition->gpus)
         return true;
     preview = preview_on(definition, 1, definition->gpus, &capacity, error);

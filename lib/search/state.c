@@ -52,6 +52,8 @@ static const struct member search_members[] = {
     {OF_SEARCH(stop_after, NUMBER), NULL},
     {OF_SEARCH(executor, EXECUTOR), NULL},
     {OF_SEARCH(workers, COUNT), NULL},
+    {OF_SEARCH(origin, COUNT), NULL},
+    {OF_SEARCH(loader_mode, COUNT), NULL},
     {OF_SEARCH(guard_job, COUNT), NULL},
     {"gpus", COUNT, offsetof(struct rf_search, capacity.gpus), NULL},
     {0},

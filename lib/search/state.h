@@ -59,6 +59,8 @@ struct rf_search {
     /* These are as the last controller found them. */
     const struct rf_executor *executor;
     uint32_t workers;
+    uint32_t origin;
+    uint32_t loader_mode;
     struct rf_capacity capacity;
     uint32_t guard_job;
 

@@ -181,6 +181,8 @@ bool rf_request_set_search(struct rf_request *request, struct rf_search_size siz
         training->workers = size.workers;
     if (training->origin == RF_ORIGIN_DEFAULT)
         training->origin = size.origin;
+    if (training->loader_mode == RF_UNSET)
+        training->loader_mode = size.loader_mode;
     return rf_request_spread_search(request, size.gpus, error);
 }
 
@@ -281,7 +283,7 @@ bool rf_request_check(const struct rf_request *request, struct rf_message *error
     uint64_t replica = rf_training_replica(training);
 
     if (training->loader_mode < RF_LOADER_KEEP && training->origin == RF_ORIGIN_DEFAULT)
-        return RF_FAIL(error, "--dp-loader has no count of workers to give the loader; add "
+        return RF_FAIL(error, "the loader is to be set, and no count of workers is given; add "
                               "--dp-workers=N or --dp-workers=auto");
     for (uint32_t i = 0; i < request->world_count; i++)
         if (request->world_sizes[i] % replica)

@@ -78,8 +78,9 @@ struct rf_job_size {
 /* What a search's file says of its job's size. */
 struct rf_search_size {
     uint32_t gpus;    /* 0 if it leaves them to the job's flags */
-    uint32_t workers; /* RF_UNSET if it gives no number */
-    uint32_t origin;  /* enum rf_workers_origin */
+    uint32_t workers; /* These three are as in struct rf_training. */
+    uint32_t origin;
+    uint32_t loader_mode;
 };
 
 /* What the user's reports suggest for --dp-workers=auto. */

@@ -99,6 +99,10 @@ bool rf_workers_choose(const struct rf_partition *partition, const struct rf_nod
                                  : partition->default_workers != RF_UNSET ? RF_WORKERS_OF_SITE
                                                                           : RF_WORKERS_EVEN_SHARE,
                                  rf_proposal_note(proposal));
+    if (request->training.origin == RF_ORIGIN_AUTO &&
+        request->training.loader_mode != RF_LOADER_KEEP)
+        RF_NOTE(proposal, "under auto, that count only sizes the CPUs; the workers of a PyTorch "
+                          "loader are tuned while it trains");
     return demand->need(demand->context, &request->training) <= demand->cap ||
            handle_excess(partition, demand, defaulted || request->auto_workers, proposal, error);
 }

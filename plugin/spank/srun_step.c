@@ -107,7 +107,7 @@ static bool apply_step_options(void)
         return false;
     }
     if (changed.auto_workers)
-        slurm_info("rankfit: --dp-workers=auto takes %u, as the job was sized for that",
+        slurm_info("rankfit: --dp-workers=auto keeps the job's CPUs, which were sized for %u",
                    changed.training.workers);
     *planned = changed;
     return true;

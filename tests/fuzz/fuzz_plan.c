@@ -21,7 +21,7 @@ static void plan(const struct rf_site *site, const struct rf_arguments *argument
 
     rf_request_init(&request);
     if (!rf_decode(&rf_search_size_format, arguments->request[RF_OPTION_SEARCH], &size))
-        size = (struct rf_search_size){.workers = RF_UNSET};
+        size = (struct rf_search_size){.workers = RF_UNSET, .loader_mode = RF_UNSET};
     if (!rf_request_set_all(&request, arguments->request, &error) ||
         !rf_slurm_flags_read(arguments->flags + RF_PLAN_JOB_FLAGS, &job_flags, &error) ||
         (request.is_search && !rf_request_set_search(&request, size, &error)) ||

@@ -129,6 +129,19 @@ EOF
     equal "$(find . -name x -o -name '*.log' | grep -vc '^./out/')" 0
 }
 
+# Two candidates, of which the winner moves to two GPUs. Each rank notes what its probe is told.
+write_search_for_loaders() {
+    lines '#!/bin/bash' 'echo "$WORLD_SIZE ${RANKFIT_LOADER%;job=*}" >>loaders' 'exec "$CANDIDATE" "$@"' >show
+    chmod +x show
+    rm -rf out loaders
+    RUNGS="1, 2" GPUS=2 write_search "a, args: [1]" "b, args: [2]"
+    sed -i "s|^command:.*|command: ./show|; s/workers: 2/$1/" s.yaml
+}
+
+loaders_were_told() {
+    equal "$(sort -u loaders)" "$(lines "1 $1" "2 $1")"
+}
+
 check_passes_a_sound_candidate() {
     export EPOCH_SECONDS=0.5
     RUNGS="1, 5" write_search "a, args: [1]" "b, args: [2]"

@@ -52,6 +52,22 @@ search() {
     equal "$(granted --dp-search=s.yaml)" "3 1 x 1"
 }
 
+@test "each loader gets the job's workers, or else the file's" {
+    write_search_for_loaders "workers: auto, loader: force"
+    run -0 salloc --dp-search=s.yaml --dp-workers=3 rankfit search s.yaml
+    loaders_were_told "mode=force;workers=3;auto=0"
+    write_search_for_loaders "loader: keep"
+    sed -i 's/type: slurm_allocation/type: local/' s.yaml
+    run -0 batch --gres=gpu:2 --dp-workers=1 --dp-loader=set <<<'rankfit search s.yaml'
+    loaders_were_told "mode=set;workers=1;auto=0"
+    write_search_for_loaders "workers: auto"
+    run -0 rankfit plan --dp-search=s.yaml
+    shows "tuned while it trains"
+    write_search_for_loaders "loader: force"
+    run -1 sbatch --dp-search=s.yaml --wrap=true
+    shows "no count of workers"
+}
+
 @test "a bad search is refused at submission" {
     GPUS=16 write_search
     run -1 sbatch --dp-search=s.yaml --wrap=true

@@ -80,6 +80,18 @@ EOF
     equal "$(result .winner)" a # of equals, the earlier
 }
 
+@test "a loader gets the file's workers, and no default" {
+    write_search_for_loaders "workers: 2"
+    run -0 search s.yaml
+    loaders_were_told "mode=set;workers=2;auto=0"
+    write_search_for_loaders "loader: force"
+    run -2 search s.yaml
+    shows "set resources.workers to a number or auto"
+    sed -i 's/loader: force, //' s.yaml
+    RANKFIT_LOADER=inherited run -0 search s.yaml
+    loaders_were_told ""
+}
+
 @test "a baseline runs to the last rung, takes nobody's place, and holds nobody up" {
     lines '#!/bin/bash' 'while [[ $RANKFIT_CANDIDATE == base && ! -e go ]]; do sleep 0.05; done' \
         'exec "$CANDIDATE" "$@"' >slow

@@ -126,6 +126,20 @@ START_TEST(every_key_is_read)
 }
 END_TEST
 
+START_TEST(the_workers_may_be_auto_or_not_stated)
+{
+    struct rf_definition *read = accepted(
+        BUT_RESOURCES "resources: {strategy: single_gpu, workers: ' Auto', loader: FORCE}");
+
+    ck_assert(read->origin == RF_ORIGIN_AUTO && read->workers == RF_UNSET);
+    ck_assert_uint_eq(read->loader_mode, RF_LOADER_FORCE);
+    rf_definition_destroy(read);
+    read = accepted(BUT_RESOURCES "resources:\n  strategy: single_gpu\n  workers:\n");
+    ck_assert(read->origin == RF_ORIGIN_DEFAULT && read->loader_mode == RF_UNSET);
+    rf_definition_destroy(read);
+}
+END_TEST
+
 START_TEST(mounts_are_a_list_or_pyxis_own_string)
 {
     static const char *const files[] = {
@@ -252,6 +266,8 @@ static const struct {
     {CLEAN "name: [a]", 6, "name is a list", "give plain text"},
     {CLEAN "executor: &e {<<: *e}", 6, "lead back to themselves", "use fewer"},
     {CLEAN "executor: {type: pbs}", 6, "type is 'pbs'", "local|slurm_allocation|slurm"},
+    {BUT_RESOURCES "resources: {workers: many}", 5, "workers is 'many'", "0 to 1024, or auto"},
+    {BUT_RESOURCES "resources: {loader: off}", 5, "loader is 'off'", "set|force|keep"},
     {CLEAN "executor: {stop_limit: soon}", 6, "stop_limit is 'soon'", "90s"},
     {CLEAN "executor: {output_dir: $SCRATCH/a}", 6, "no shell will expand", "write the path out"},
     {CLEAN "executor: {output_dir: /scratch/$USER}", 6, "no shell will expand",
@@ -514,6 +530,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, the_workers_may_be_auto_or_not_stated);
     tcase_add_test(tests, mounts_are_a_list_or_pyxis_own_string);
     tcase_add_test(tests, every_key_is_read);
     tcase_add_test(tests, the_draws_never_change);

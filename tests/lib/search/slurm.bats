@@ -27,6 +27,12 @@ job_of() {
     finds_the_winner
 }
 
+@test "each job's loader gets the file's workers, also on more GPUs" {
+    write_search_for_loaders "workers: auto, loader: force"
+    run -0 search s.yaml
+    loaders_were_told "mode=force;workers=8;auto=1"
+}
+
 @test "one failure costs one candidate" {
     one_failure_costs_one_candidate
 }

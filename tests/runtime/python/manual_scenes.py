@@ -63,12 +63,6 @@ def regression():
     return model, torch.optim.SGD(model.parameters(), lr=0.01)
 
 
-@scene("quickstart.md", "Give your job its CPUs")
-def workers_of_the_job(run):
-    os.environ["RANKFIT_WORKERS"] = "1"
-    assert run(data=range(4)).loader.num_workers == 1
-
-
 @scene("library.md", "A first program", on_ranks=True)
 def collectives(run):
     rank = int(os.environ["OMPI_COMM_WORLD_RANK"])

@@ -38,7 +38,7 @@ static const char *rank_text(const char *source)
     return getenv("OMPI_COMM_WORLD_RANK") ? getenv("OMPI_COMM_WORLD_RANK") : getenv("PMI_RANK");
 }
 
-static void bind_to_list(const char *lists, uint32_t rank)
+static void bind_to_list(const char *lists, uint32_t rank, struct rf_variables *variables)
 {
     struct rf_span rest = rf_span_of(lists), list = rest;
     hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
@@ -48,7 +48,7 @@ static void bind_to_list(const char *lists, uint32_t rank)
         rf_span_next(&rest, "/", &list);
     text = rf_format("%.*s", (int)list.length, list.at);
     if (cpus && hwloc_bitmap_list_sscanf(cpus, text) == 0)
-        rf_bind_to(cpus);
+        rf_bind_rank(cpus, variables);
     hwloc_bitmap_free(cpus);
     free(text);
 }
@@ -79,7 +79,7 @@ int rf_start_rank_command(int argc, char **argv)
     char self[PATH_MAX], unused[PATH_MAX];
     struct rf_rank_setup setup = {.by_command = true};
     struct rf_monitor monitor = {.user = geteuid()};
-    struct rf_variables variables;
+    struct rf_variables variables = {.inherited = environ};
     struct rf_message error;
     uint32_t rank;
     int status;
@@ -93,9 +93,8 @@ int rf_start_rank_command(int argc, char **argv)
     if (strcmp(argv[1], "srun") == 0 && setup.launch.bind)
         setup.bind = rf_bind_task;
     else if (strcmp(argv[2], "-") != 0)
-        bind_to_list(argv[2], rank);
+        bind_to_list(argv[2], rank, &variables);
 
-    variables = (struct rf_variables){.inherited = environ};
     rf_variables_unset(&variables, RF_OWN_STEP_VARIABLE);
     rf_variables_unset(&variables, RF_WORLD_LAUNCH_VARIABLE);
     if (rf_pyxis_is_around()) { /* They may be enroot's, and the launch has the user's. */

@@ -2,6 +2,7 @@ probe_dir = get_option('datadir') / 'rankfit-probe'
 probe_entries = files('apptainer.sh', 'sitecustomize.py', 'usercustomize.py')
 probe_modules = files(
   '_rankfit_probe/__init__.py',
+  '_rankfit_probe/affinity.py',
   '_rankfit_probe/collectives.py',
   '_rankfit_probe/failure.py',
   '_rankfit_probe/guard.py',

@@ -132,6 +132,7 @@ static void pass_in_exports(const struct container *container, const char *expor
         pass_in(container, name);
     }
     pass_in(container, rf_span_of(RF_RECORDS_VARIABLE));
+    pass_in(container, rf_span_of(RF_CPUS_VARIABLE));
     if (!lays_out_ranks)
         return;
     /* Ranks need these, also where the values are Slurm's or the user's. */

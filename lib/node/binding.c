@@ -173,6 +173,24 @@ bool rf_bind_to(hwloc_const_bitmap_t cpus)
            sched_setaffinity(0, sizeof(mask), (cpu_set_t *)mask) == 0;
 }
 
+void rf_bind_rank(hwloc_const_bitmap_t share, struct rf_variables *variables)
+{
+    const char *job = rf_variables_inherited(variables, "SLURM_JOB_ID");
+    char texts[2][RF_MAX_CPUS_PER_NODE / 4 + 3];
+    unsigned long mask[RF_CPU_MASK_WORDS] = {0};
+    hwloc_bitmap_t step = hwloc_bitmap_alloc();
+
+    sched_getaffinity(0, sizeof(mask), (cpu_set_t *)mask);
+    if (rf_bind_to(share) && step && hwloc_bitmap_from_ulongs(step, RF_CPU_MASK_WORDS, mask) == 0 &&
+        !hwloc_bitmap_isincluded(step, share)) {
+        hwloc_bitmap_taskset_snprintf(texts[0], sizeof(texts[0]), share);
+        hwloc_bitmap_taskset_snprintf(texts[1], sizeof(texts[1]), step);
+        rf_variables_set(variables, RF_CPUS_VARIABLE, "%s;%s;%.20s", texts[0], texts[1],
+                         job ? job : "");
+    }
+    hwloc_bitmap_free(step);
+}
+
 hwloc_topology_t rf_topology_load(void)
 {
     static const char plugins[] = "HWLOC_PLUGINS_PATH";

@@ -5,6 +5,7 @@
 #include <hwloc.h>
 #include <limits.h>
 
+#include "planner/ranks/variables.h"
 #include "planner/request/request.h"
 
 #define RF_CPU_MASK_WORDS (RF_MAX_CPUS_PER_NODE / (sizeof(unsigned long) * CHAR_BIT))
@@ -35,6 +36,8 @@ bool rf_binding_divide(struct rf_binding *binding, hwloc_topology_t topology,
 
 /* Binds the calling thread, and so the program that it executes. */
 bool rf_bind_to(hwloc_const_bitmap_t cpus);
+/* The same for a rank. The probe gives its workers the CPUs that it had until now. */
+void rf_bind_rank(hwloc_const_bitmap_t share, struct rf_variables *variables);
 
 /* This machine, CPUs outside the process's cgroup included; NULL on failure. */
 hwloc_topology_t rf_topology_load(void);

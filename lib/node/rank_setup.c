@@ -15,7 +15,7 @@ void rf_rank_set_up(const struct rf_rank_setup *setup, struct rf_variables *vari
     };
 
     if (setup->bind)
-        setup->bind(launch, task, &step, rf_variables_inherited(variables, "CUDA_VISIBLE_DEVICES"));
+        setup->bind(launch, task, &step, variables);
     if (setup->by_command)
         rf_environment_of_task(launch, task, variables);
     else

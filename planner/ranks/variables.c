@@ -139,4 +139,5 @@ void rf_variables_withdraw(struct rf_variables *variables)
             add_change(variables, name, NULL);
     }
     rf_variables_unset(variables, RF_GUARD_VARIABLE);
+    rf_variables_unset(variables, RF_CPUS_VARIABLE);
 }

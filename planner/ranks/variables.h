@@ -8,6 +8,8 @@
 /* Lists what rankfit has exported, with the values. That tells ours from the user's own, so that
  * a job submitted from inside this one can drop ours. It also marks a job that has a plan. */
 #define RF_EXPORTED_VARIABLE "RANKFIT_EXPORTED"
+/* Tells agent/probe a bound rank's CPUs, those of its step, and its job. */
+#define RF_CPUS_VARIABLE "RANKFIT_CPUS"
 /* Describes the task to the guard in agent/probe. */
 #define RF_GUARD_VARIABLE "RANKFIT_GUARD"
 /* Tells agent/probe which workers to give the training's loader. Without it, no loader changes. */
@@ -47,5 +49,5 @@ void rf_variables_export(struct rf_variables *variables, const char *name, const
 void rf_variables_export_count(struct rf_variables *variables, const char *name, uint64_t value);
 void rf_variables_seal(struct rf_variables *variables);
 
-/* Unsets the guard, and what rankfit exported earlier unless the user has since changed it. */
+/* Unsets the guard, the CPUs, and what rankfit exported unless the user has since changed it. */
 void rf_variables_withdraw(struct rf_variables *variables);

@@ -20,6 +20,11 @@ as() {
         "node1 rank=1 cpus=4-7 cpuset=0-7 gpus=0,1")"
 }
 
+@test "their workers get the CPUs of both" {
+    run -0 srun --dp-world-sizes=2 --dp-workers=3 /usr/bin/python3 "$ROOT/tests/plugin/show_workers.py"
+    equal "$(said)" "$(lines "0 fork $(echo {0..7})" "0 rank 0 1 2 3" "1 fork $(echo {0..7})" "1 rank 4 5 6 7")"
+}
+
 @test "under --hint=nomultithread a rank has a core for each worker, and --gpu-bind leaves it its socket" {
     run -0 batch --hint=nomultithread --gpu-bind=map_gpu:3,2,1,0 --dp-world-sizes=4 --dp-workers=2 <<<'srun $SHOW'
     equal "$(shown cpus)" "0,2 4,6 8,10 12,14"

@@ -45,7 +45,8 @@ TWO=(--dp-world-sizes=2 --dp-workers=1)
 }
 
 @test "under --cleanenv ranks have their GPUs and their address, and the user's own settings win" {
-    local show='echo "> $RANK $CUDA_VISIBLE_DEVICES $MASTER_PORT $RANKFIT_WORKERS $OMP_NUM_THREADS $(ls /users)"'
+    local show='echo "> $RANK $CUDA_VISIBLE_DEVICES $MASTER_PORT $RANKFIT_WORKERS $OMP_NUM_THREADS $(ls /users)"
+        : "${RANKFIT_CPUS:?}"'
     export APPTAINER_MOUNT=type=bind,source=/etc/passwd,destination=/users
     MASTER_PORT=1234 APPTAINERENV_RANKFIT_WORKERS=7 run -0 srun "${TWO[@]}" \
         apptainer exec -ce --env OMP_NUM_THREADS=3 "$IMAGE" sh -c "$show; trainee >/dev/null"

@@ -72,3 +72,5 @@ if is_measuring:
     after_import(("torch",), _measure)
     after_import(("hydra._internal.utils",), _watch_hydra)
     atexit.register(_at_exit)
+if sys.version_info >= (3, 9) and os.environ.get("RANKFIT_CPUS"):
+    from . import affinity  # noqa: F401

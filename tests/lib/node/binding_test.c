@@ -205,7 +205,7 @@ static cpu_set_t cpus_as_task(const struct rf_launch *launch, uint32_t rank)
     struct rf_task task = rf_task_in_block(launch, rank);
     cpu_set_t before = own_cpus(), after;
 
-    rf_bind_task(launch, &task, &(struct rf_step_facts){0}, NULL);
+    rf_bind_task(launch, &task, &(struct rf_step_facts){0}, &(struct rf_variables){0});
     after = own_cpus();
     ck_assert_int_eq(sched_setaffinity(0, sizeof(before), &before), 0);
     return after;

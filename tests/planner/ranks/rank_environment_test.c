@@ -196,6 +196,14 @@ START_TEST(a_damaged_list_of_exports_withdraws_only_what_matches)
 }
 END_TEST
 
+START_TEST(a_ranks_cpus_reach_no_other_step)
+{
+    variables = (struct rf_variables){.inherited = INHERITED("RANKFIT_CPUS=0x1;0x3;7")};
+    rf_variables_withdraw(&variables);
+    expect_variables("RANKFIT_CPUS");
+}
+END_TEST
+
 START_TEST(a_value_with_commas_is_withdrawn)
 {
     variables = (struct rf_variables){
@@ -328,6 +336,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, slurms_variables_are_those_of_the_plain_flags);
     ADD_TABLE(tests, openmp_pinning_gets_a_warning, openmp);
     tcase_add_test(tests, a_damaged_list_of_exports_withdraws_only_what_matches);
+    tcase_add_test(tests, a_ranks_cpus_reach_no_other_step);
     tcase_add_test(tests, a_value_with_commas_is_withdrawn);
     ADD_TABLE(tests, the_guard_is_told_of_its_task, guards);
     ADD_TABLE(tests, the_probe_stands_first_and_once_and_leaves_the_path_as_it_would_have_been,

@@ -204,7 +204,7 @@ void rf_rank_draft_sum_up(struct rf_rank_draft *draft)
 {
     struct rf_rank_record *rank = &draft->rank;
     struct rf_sample birth = {.time = rank->start}, *from = &birth, *to;
-    size_t before = samples_until(draft, draft->first_batch);
+    size_t before = samples_until(draft, fmax(draft->first_batch, rank->loader.settled_at));
     size_t until_end = samples_until(draft, draft->last_batch);
     double seconds;
 

@@ -109,6 +109,8 @@ static void add_progress(const struct rf_launch_reading *launch, struct rf_rank_
         rank->world_size = progress->rank.world_size;
     }
     take_ending(owner, &progress->rank);
+    if (progress->rank.loader.state[0])
+        rank->loader = progress->rank.loader;
     rank->startup = rf_sum(
         rank->startup, fmax(ready - begun - rf_paused_between(&launch->pauses, begun, ready), 0));
     rank->end = fmax(rank->end, progress->rank.end);
@@ -174,7 +176,7 @@ static bool is_same_process(const struct rf_progress *a, const struct rf_progres
 }
 
 /* Where a program records its own progress beside the probe, its times count. How the process
- * ended is known to the probe alone. */
+ * ended, and what became of its loader, are known to the probe alone. */
 static void prefer_programs(struct rf_progress *files, size_t count)
 {
     RF_SORT(files, count, by_process);
@@ -189,6 +191,7 @@ static void prefer_programs(struct rf_progress *files, size_t count)
                 continue;
             own->state = file->draft.rank.state;
             own->exception = file->draft.rank.exception;
+            own->loader = file->draft.rank.loader;
             own->end = fmax(own->end, file->draft.rank.end);
             file->only_tells = true;
             file->draft.rank.exception.name[0] = '\0';

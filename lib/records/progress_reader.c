@@ -12,6 +12,8 @@
 /* A step is overdue after so many seconds, and so many times the longest before it. */
 #define OVERDUE_SECONDS 2.0
 #define OVERDUE_STEPS 10.0
+/* Of a training: a loader that was tuned until the end is judged by this last part. */
+#define LEAST_SETTLED 0.25
 
 enum {
     MOST_WARNINGS = 8
@@ -23,6 +25,12 @@ struct reading {
     struct rf_rank_draft *draft;
     bool only_infers;
     bool splits; /* The latest interval has told compute from data. */
+    /* Each interval's end, with the totals until then. */
+    struct total {
+        double time, seconds, data;
+    } * totals;
+    size_t total_count;
+    double tuned_at;
 };
 
 /* A pause has stretched one wait or step, so it lies in a part that is at least as long. Writers
@@ -82,6 +90,8 @@ static void add_interval(struct reading *reading, struct rf_epoch_record interva
     else
         *RF_APPEND(draft->epochs, draft->epoch_count) = interval;
     rf_training_time_add(&draft->rank.trained, time);
+    *RF_APPEND(reading->totals, reading->total_count) =
+        (struct total){end, draft->rank.trained.seconds, draft->rank.trained.data};
 }
 
 static void read_interval(struct reading *reading)
@@ -139,6 +149,35 @@ static void read_exception(const struct rf_record_file *lines, struct rf_excepti
         choice_in(lines, "cause", "gpu_memory|shared_memory|collective_timeout|peer");
     rf_line_copy(lines, "name", exception->name, sizeof(exception->name));
     rf_line_copy(lines, "where", exception->where, sizeof(exception->where));
+}
+
+static void read_loader(struct reading *reading, struct rf_loader_record *loader)
+{
+    const struct rf_record_file *lines = &reading->lines;
+
+    reading->tuned_at =
+        rf_json_text_is(lines->line, "state", "tuned") ? rf_line_amount(lines, "time") : 0;
+    rf_line_copy(lines, "state", loader->state, sizeof(loader->state));
+    rf_line_copy(lines, "reason", loader->reason, sizeof(loader->reason));
+    rf_line_copy(lines, "limit", loader->limit, sizeof(loader->limit));
+    loader->workers = rf_count_or_nan(rf_line_count(lines, "workers"));
+    loader->own_workers = rf_count_or_nan(rf_line_count(lines, "own_workers"));
+}
+
+/* Averages over several counts describe none of them: workers that were busy at first and rest now
+ * would look like ones that wait for storage. So the intervals after the last change count. */
+static void find_settled_time(const struct reading *reading, struct rf_rank_record *rank)
+{
+    for (size_t i = 0; i < reading->total_count; i++) {
+        struct total total = reading->totals[i];
+        double rest = rank->trained.seconds - total.seconds;
+
+        if (!(fmax(rank->loader.settled_at, reading->draft->first_batch) < reading->tuned_at) ||
+            rest <= LEAST_SETTLED * rank->trained.seconds)
+            return;
+        rank->loader.settled_at = total.time;
+        rank->loader.settled_data = (rank->trained.data - total.data) / rest;
+    }
 }
 
 /* Every rank gives the same reason. */
@@ -213,6 +252,8 @@ static void read_lines(struct reading *reading)
             read_state(lines, state);
         else if (rf_line_is(lines, "exception"))
             read_exception(lines, &rank->exception);
+        else if (rf_line_is(lines, "loader"))
+            read_loader(reading, &rank->loader);
         else if (rf_line_is(lines, "probe_off"))
             read_probe_off(lines, reading->launch->records);
     }
@@ -244,6 +285,8 @@ bool rf_progress_file_read(const struct rf_launch_reading *launch, const char *n
     rank->start = fmin(rf_line_amount(lines, "process_start"), rank->end);
     if (!isnan(rank->start))
         read_lines(&reading);
+    find_settled_time(&reading, rank);
+    free(reading.totals);
     progress->only_infers = reading.only_infers;
     progress->only_tells =
         progress->is_probes && isnan(draft->first_batch) && rank->state.in == RF_PHASE_NONE;

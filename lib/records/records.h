@@ -40,7 +40,8 @@ enum rf_phase {
 };
 
 enum {
-    RF_WHERE_SIZE = 128
+    RF_WHERE_SIZE = 128,
+    RF_WORD_SIZE = 24
 };
 
 /* What a rank was doing at `time`, when it was last heard. The phase so far is in the rank's times,
@@ -65,6 +66,15 @@ struct rf_exception {
     enum rf_exception_cause cause;
     double time;
     char where[RF_WHERE_SIZE];
+};
+
+/* What the probe did with the training's loader, in the words of its last `loader` line. They are
+ * empty if there is none, as without --dp-workers or PyTorch. */
+struct rf_loader_record {
+    char state[RF_WORD_SIZE], reason[RF_WORD_SIZE], limit[RF_WORD_SIZE];
+    double workers, own_workers; /* its last count, and the script's */
+    /* When a tuned count had settled, or else 0; and the share of data in steady state since. */
+    double settled_at, settled_data;
 };
 
 struct rf_memory_level {
@@ -113,8 +123,10 @@ struct rf_rank_record {
     double last_batch;
     struct rf_rank_state state;
     struct rf_exception exception;
+    struct rf_loader_record loader;
     struct rf_usage usage;
-    /* From its first batch to its last, or without progress records over its whole life. */
+    /* From its first batch, or from when its loader had settled, to its last batch. Without
+     * progress records, it covers its whole life. */
     struct rf_usage steady_usage;
     double steady_usage_seconds;
     /* The time in which it surely held its memory. Earlier, that may have counted with the rest's.

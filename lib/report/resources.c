@@ -206,7 +206,7 @@ void rf_resources_describe(const struct rf_records *records, const struct rf_ver
     object = rf_json_add_object(report, "workers");
     rf_json_add_measure(object, "planned", metrics->planned_workers);
     rf_json_add_measure(object, "observed", metrics->observed_workers);
-    rf_json_add_measure(object, "suggested", verdict->workers);
+    rf_json_add_measure(object, "suggested", verdict->need.workers);
     object = describe_memory(records, fmax(highest(use.memory), use.highest_rest), report);
     /* The verdict has said it already, and has its own --mem. */
     if (verdict->diagnosis != &rf_memory_ran_out)

@@ -104,7 +104,9 @@ struct rf_learned rf_learned_workers(void)
         bool teaches = find_lesson(&wanted, list.jobs[i].folder, &job);
 
         if (teaches && learned.workers == RF_UNSET) {
-            learned = (struct rf_learned){(uint32_t)job.suggested_workers, job.id};
+            /* An older summary has only the workers. */
+            learned = (struct rf_learned){(uint32_t)fmin(job.cpus_for_auto, job.suggested_workers),
+                                          job.id};
             teacher = training_of(&job);
             is_decided = wanted.training != NULL;
         } else if (teaches && strcmp(training_of(&job).text, teacher.text) != 0) {

@@ -52,7 +52,8 @@ static struct rf_summary_head head_of(const struct rf_records *records, struct r
         .diagnosis = copy_of(verdict.diagnosis->key),
         .lost_seconds = verdict.lost_seconds,
         .planned_workers = verdict.facts.metrics.planned_workers,
-        .suggested_workers = verdict.workers,
+        .suggested_workers = verdict.need.workers,
+        .cpus_for_auto = verdict.need.cpus,
         .joules = verdict.facts.job.gpus.joules,
     };
 

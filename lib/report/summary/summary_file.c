@@ -31,7 +31,7 @@ static const struct member {
              {MEMBER(submit_dir)}, {MEMBER(training)}, {MEMBER(diagnosis)}},
   amounts[] = {{MEMBER(start)},           {MEMBER(end)},          {MEMBER(gpus)},
                {MEMBER(planned_workers)}, {MEMBER(lost_seconds)}, {MEMBER(suggested_workers)},
-               {MEMBER(joules)}};
+               {MEMBER(cpus_for_auto)},   {MEMBER(joules)}};
 
 static const char *const states[] = {
     [RF_JOB_ENDED] = "ended", [RF_JOB_CUT_SHORT] = "cut_short", [RF_JOB_RUNNING] = "running"};

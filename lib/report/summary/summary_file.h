@@ -20,8 +20,8 @@ struct rf_summary {
     struct rf_ledger ledger;
     char *diagnosis;     /* a key of diagnosis.h, and never NULL */
     double lost_seconds; /* the GPU-seconds that it cost */
-    double planned_workers, suggested_workers;
-    double joules; /* NAN unless every GPU gave it */
+    double planned_workers, suggested_workers, cpus_for_auto; /* see verdict/need.h */
+    double joules;                                            /* NAN unless every GPU gave it */
     bool is_pruned;
 };
 

@@ -1,7 +1,8 @@
 /* A diagnosis is one reason why GPU time is lost. It knows what it cost, how to say so, and what to
  * do about it; verdict.h chooses among them. They lie in three files: diagnosis_ending.c for a job
  * that failed or hangs, diagnosis_loader.c for the loader and its CPUs, and diagnosis_time.c for
- * the other parts of the ledger. A new one is defined there, declared here, listed in verdict.c
+ * the other parts of the ledger. What the loader needs is need.h's matter, whatever the diagnosis.
+ * A new one is defined there, declared here, listed in verdict.c
  * and described in docs/report.md. */
 #pragma once
 
@@ -28,8 +29,6 @@ struct rf_diagnosis {
     struct rf_cost (*cost)(const struct rf_facts *facts);
     /* Adds the evidence to the report, and may replace the finding or the advice. */
     void (*explain)(const struct rf_facts *facts, json_object *report);
-    /* The workers to submit next. Without it, the planned ones stay. */
-    double (*workers)(const struct rf_facts *facts);
 };
 
 extern const struct rf_diagnosis rf_memory_ran_out, rf_failed, rf_hung;
@@ -44,12 +43,14 @@ extern const struct rf_diagnosis rf_gpus_idle, rf_startup_bound, rf_straggler_di
 #define RF_WAITS_FOR_CPU 0.1
 /* Of a rank's steady state, in seconds: less says nothing of its steps. */
 #define RF_TOO_SHORT 0.5
+/* Of the time in steps: a GPU's rest that is notable, and a thread that hardly sleeps. */
+#define RF_MUCH_REST 0.3
+#define RF_BUSY_THREAD 0.8
 
 /* The share of the GPU time in which the GPUs are known to have computed. */
 double rf_fed_share(const struct rf_facts *facts);
-/* These two, which cost no GPU time, are a job's only if nothing else is. */
+/* It is a job's diagnosis only if nothing else is. */
 bool rf_is_healthy(const struct rf_facts *facts);
-bool rf_cpus_were_idle(const struct rf_facts *facts);
 
 /* A start-up that only a short training notices. */
 bool rf_startup_is_brief(const struct rf_facts *facts);
@@ -59,15 +60,16 @@ struct rf_figure rf_ledger_figure(const struct rf_facts *facts, double seconds);
 /* As in "exited with status 1". */
 struct rf_message rf_ending_text(const struct rf_process_end *ending);
 
-/* The planned workers, or in a job that asked for none those that were seen. */
-double rf_present_workers(const struct rf_facts *facts);
 /* Says what the loader did, if it has workers, or else what the CPUs did. */
 void rf_tell_of_workers(const struct rf_facts *facts, json_object *report);
 void rf_tell_of_cpus(const struct rf_facts *facts, json_object *report);
-void rf_warn_of_workers(const struct rf_facts *facts, double suggested, json_object *report);
+/* Adds the reason to the advice, and suggests a CPU for each rank's own thread. */
+void rf_advise_of_rank_cpu(const char *reason, json_object *report);
+void rf_add_advice(struct rf_message more, json_object *report);
 
 #define RF_PERCENT(share) rf_figure_percent(share).text
 #define RF_NUMBER(value) rf_figure_number(value).text
 #define RF_EVIDENCE(report, ...) rf_json_append_text(report, "evidence", __VA_ARGS__)
 #define RF_FINDING(report, ...) rf_json_add_text(report, "finding", rf_message_of(__VA_ARGS__).text)
 #define RF_ADVICE(report, ...) rf_json_add_text(report, "advice", rf_message_of(__VA_ARGS__).text)
+#define RF_MORE_ADVICE(report, ...) rf_add_advice(rf_message_of(__VA_ARGS__), report)

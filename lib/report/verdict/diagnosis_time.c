@@ -9,10 +9,8 @@
 #define MUCH_VALIDATION 0.25
 #define MUCH_SAVING 0.15
 #define MUCH_EXCHANGE 0.2
-#define MUCH_REST 0.3
 
 #define MOSTLY_FED 0.6   /* of the GPU time */
-#define BUSY_THREAD 0.8  /* of the time in steps */
 #define HOLLOW_STEPS 0.2 /* SM activity: kernels that only wait reach this much */
 /* Without any progress record, the seconds that launching and ending a job may take. */
 #define SECONDS_AROUND_RANKS 30.0
@@ -219,6 +217,9 @@ static void explain_straggler(const struct rf_facts *facts, json_object *report)
                 slow->world->series, rank->node[0] ? ", on " : "", rank->node,
                 slow->waits_for_data ? "for data" : "in collectives", RF_PERCENT(slow->own_share),
                 RF_PERCENT(slow->others_share));
+    if (slow->waits_for_data && rf_span_is(rf_span_of(rank->loader.limit), "cpus"))
+        RF_ADVICE(report, "Even out the ranks' data. That rank's loader ran out of CPUs, so "
+                          "--dp-workers=auto asks for more next time.");
     waited = rank->steady_usage.own.cpu_wait / rank->steady_usage_seconds;
     if (waited >= RF_WAITS_FOR_CPU)
         RF_EVIDENCE(report, "It waited for a CPU %s of the time.", RF_PERCENT(waited));
@@ -262,23 +263,16 @@ const struct rf_diagnosis rf_communication_bound = {
     .explain = explain_exchange,
 };
 
-/* A rank may spin in collectives, and without workers it is busy while it loads. */
-static double busy_share_of_steps(const struct rf_facts *facts)
-{
-    const struct rf_averages *mean = &facts->mean;
-    double collectives = fmax(mean->collectives, 0), data = fmax(mean->data, 0);
-
-    return (rf_sum(mean->own_cpus, mean->own_waiting) - collectives -
-            (mean->workers > 0 ? 0 : data)) /
-           (1 - collectives - data);
-}
-
-/* A rank also spins while it waits for its GPU, so a busy thread alone shows nothing. */
+/* A rank also spins while it waits for its GPU, so a busy thread alone shows nothing. The host's
+ * part is the time in which the GPU rested and the thread cannot have been asleep. */
 static struct rf_cost cost_of_host(const struct rf_facts *facts)
 {
-    double resting = facts->job.gpu_rest * rf_seconds_in_steps(&facts->metrics.ledger.steady);
+    double awake = facts->mean.own_awake, share = facts->job.gpu_rest - fmax(1 - awake, 0);
 
-    return cost_of(facts, busy_share_of_steps(facts) >= BUSY_THREAD ? resting : 0, MUCH_REST);
+    return cost_of(
+        facts,
+        awake >= RF_BUSY_THREAD ? share * rf_seconds_in_steps(&facts->metrics.ledger.steady) : 0,
+        RF_MUCH_REST);
 }
 
 static void explain_host(const struct rf_facts *facts, json_object *report)
@@ -286,6 +280,14 @@ static void explain_host(const struct rf_facts *facts, json_object *report)
     RF_EVIDENCE(report, "The GPUs ran no kernel for at least %s of the time in steps.",
                 RF_PERCENT(facts->job.gpu_rest));
     RF_EVIDENCE(report, "A rank itself used %s CPUs.", RF_NUMBER(facts->mean.own_cpus));
+    if (facts->mean.own_waiting >= facts->job.gpu_rest / 2 && facts->metrics.planned_workers > 0 &&
+        !(facts->metrics.planned_rank_cpus >= 1)) {
+        rf_json_add_text(report, "advice", NULL);
+        rf_advise_of_rank_cpu(rf_message_of("Each rank waited for a CPU %s of the time.",
+                                            RF_PERCENT(facts->mean.own_waiting))
+                                  .text,
+                              report);
+    }
 }
 
 const struct rf_diagnosis rf_host_bound = {
@@ -413,7 +415,7 @@ static const char *why_unknown(const struct rf_facts *facts)
 static void explain_unknown(const struct rf_facts *facts, json_object *report)
 {
     rf_tell_of_workers(facts, report);
-    if (facts->job.gpu_rest >= MUCH_REST)
+    if (facts->job.gpu_rest >= RF_MUCH_REST)
         RF_EVIDENCE(report, "The GPUs ran no kernel for at least %s of the time in steps.",
                     RF_PERCENT(facts->job.gpu_rest));
     else if (facts->job.sm_activity < HOLLOW_STEPS)

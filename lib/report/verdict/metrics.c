@@ -17,14 +17,23 @@ struct rf_metrics rf_metrics_empty(void)
 {
     struct rf_metrics metrics = {.ledger = rf_ledger_empty(),
                                  .trained = RF_NO_TRAINING,
+                                 .settled_data = NAN,
                                  .usage_seconds = NAN,
                                  .planned_workers = NAN,
                                  .planned_rank_cpus = NAN,
-                                 .observed_workers = NAN};
+                                 .observed_workers = NAN,
+                                 .worker_cpus = NAN};
 
     for (size_t i = 0; i < RF_USAGE_FIELDS; i++)
         *rf_usage_field(&metrics.usage, i) = NAN;
     return metrics;
+}
+
+static bool is_needier(const struct rf_loader_record *one, const struct rf_loader_record *other)
+{
+    if (!one->limit[0] != !other->limit[0])
+        return one->limit[0];
+    return !other->state[0] || one->workers > other->workers;
 }
 
 void rf_metrics_add(struct rf_metrics *sum, const struct rf_metrics *part)
@@ -41,10 +50,14 @@ void rf_metrics_add(struct rf_metrics *sum, const struct rf_metrics *part)
     for (size_t i = 0; i < RF_USAGE_FIELDS; i++)
         *rf_usage_field(&sum->usage, i) =
             rf_sum(*rf_usage_field(&sum->usage, i), *rf_usage_field(&usage, i));
+    sum->settled_data = rf_sum(sum->settled_data, part->settled_data);
     sum->usage_seconds = rf_sum(sum->usage_seconds, part->usage_seconds);
     sum->planned_workers = fmax(sum->planned_workers, part->planned_workers);
     sum->planned_rank_cpus = fmax(sum->planned_rank_cpus, part->planned_rank_cpus);
     sum->observed_workers = fmax(sum->observed_workers, part->observed_workers);
+    sum->worker_cpus = fmax(sum->worker_cpus, part->worker_cpus);
+    if (is_needier(&part->loader, &sum->loader))
+        sum->loader = part->loader;
     if (part->straggler.lost_seconds > sum->straggler.lost_seconds)
         sum->straggler = part->straggler;
 }
@@ -144,14 +157,21 @@ struct rf_metrics rf_metrics_of_world(const struct rf_world_record *world, doubl
     }
     for (size_t i = 0; i < world->rank_count; i++) {
         const struct rf_rank_record *rank = &world->ranks[i];
-        struct rf_metrics part = {.ledger = rf_ledger_empty(),
-                                  .rank_count = 1,
-                                  .trained = own_time(rank, &peers),
-                                  .usage = rank->steady_usage,
-                                  .usage_seconds = rank->steady_usage_seconds,
-                                  .planned_workers = rf_count_or_nan(rank->planned_workers),
-                                  .planned_rank_cpus = rf_count_or_nan(rank->planned_rank_cpus),
-                                  .observed_workers = rank->usage.most_workers};
+        struct rf_training_time time = own_time(rank, &peers);
+        struct rf_metrics part = {
+            .ledger = rf_ledger_empty(),
+            .rank_count = 1,
+            .trained = time,
+            .settled_data = rank->loader.settled_at > 0
+                                ? rank->loader.settled_data * rf_split_seconds(&time)
+                                : time.data,
+            .usage = rank->steady_usage,
+            .usage_seconds = rank->steady_usage_seconds,
+            .planned_workers = rf_count_or_nan(rank->planned_workers),
+            .planned_rank_cpus = rf_count_or_nan(rank->planned_rank_cpus),
+            .observed_workers = rank->usage.most_workers,
+            .worker_cpus = rank->steady_usage.workers.cpu / rank->steady_usage_seconds,
+            .loader = rank->loader};
 
         if (loads(rank, &peers))
             rf_metrics_add(&metrics, &part);
@@ -178,11 +198,15 @@ struct rf_averages rf_averages_of(const struct rf_metrics *metrics)
     const struct rf_usage *usage = &metrics->usage;
     double seconds = metrics->usage_seconds;
     bool has_workers = usage->loading_seconds > LEAST_LOADING * seconds;
+    double settled_data = metrics->settled_data / rf_split_seconds(&metrics->trained);
+    double data = fmax(settled_data, 0);
+    double collectives = fmax(metrics->trained.collectives / metrics->trained.seconds, 0);
 
     return (struct rf_averages){
         .seconds = metrics->trained.seconds / metrics->rank_count,
         .data = metrics->trained.data / rf_split_seconds(&metrics->trained),
         .collectives = metrics->trained.collectives / metrics->trained.seconds,
+        .settled_data = settled_data,
         .workers = has_workers      ? usage->active_seconds / usage->loading_seconds
                    : isnan(seconds) ? NAN
                                     : 0,
@@ -191,6 +215,10 @@ struct rf_averages rf_averages_of(const struct rf_metrics *metrics)
                                : usage->own.cpu_wait / seconds,
         .own_cpus = usage->own.cpu / seconds,
         .own_waiting = usage->own.cpu_wait / seconds,
+        /* A rank may spin in collectives, and without workers it is busy while it loads. */
+        .own_awake = (rf_sum(usage->own.cpu, usage->own.cpu_wait) / seconds - collectives -
+                      (has_workers ? 0 : data)) /
+                     (1 - collectives - data),
         .used_cpus = (usage->own.cpu + usage->workers.cpu) / seconds,
         .bytes_per_second = (has_workers ? usage->workers : usage->own).bytes_read / seconds,
     };

@@ -48,9 +48,12 @@ struct rf_metrics {
     /* The rest is of the ranks that load. */
     double rank_count;
     struct rf_training_time trained;
-    struct rf_usage usage; /* in steady state */
+    double settled_data;   /* what the whole training would have waited at the last count */
+    struct rf_usage usage; /* in steady state, at that count */
     double usage_seconds;
-    double planned_workers, planned_rank_cpus, observed_workers; /* the most of any rank */
+    /* The most of any rank. The last is what its workers used. */
+    double planned_workers, planned_rank_cpus, observed_workers, worker_cpus;
+    struct rf_loader_record loader; /* of a rank that met a limit, or else of the most workers */
 };
 
 struct rf_metrics rf_metrics_empty(void);
@@ -61,10 +64,12 @@ void rf_metrics_add(struct rf_metrics *sum, const struct rf_metrics *part);
 struct rf_averages {
     double seconds;           /* of steady state */
     double data, collectives; /* of steady state */
+    double settled_data;      /* the same, once the loader's count had settled */
     double workers;           /* that are active at a time; 0 if the rank loads by itself */
     double busy, waiting;     /* of an active worker's time, or without one of the rank's */
     double own_cpus, used_cpus;
     double own_waiting; /* for a CPU, of the rank's time */
+    double own_awake;   /* on a CPU or in wait for one, of its time in steps */
     double bytes_per_second;
 };
 

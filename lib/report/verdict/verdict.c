@@ -2,6 +2,7 @@
 
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
+#include "lib/report/verdict/loader_advice.h"
 
 /* Of the job's steady state: what some of its worlds must have lost, to be notable for all. */
 #define WORTH_NAMING 0.05
@@ -140,28 +141,43 @@ static const struct rf_cause *dearest_cause(const struct rf_verdict *verdict)
     return verdict->causes[0].cost.seconds > unexplained ? verdict->causes : notable;
 }
 
-/* A short trial is mostly start-up, and must still tell the next job how many workers it needs. */
-static void suggest_workers(struct rf_verdict *verdict)
+static double at_most_workers(double count)
+{
+    return count > RF_MAX_WORKERS ? RF_MAX_WORKERS : count;
+}
+
+/* The worlds for which the diagnosis holds, or else all. */
+static const struct rf_facts *facts_for(const struct rf_verdict *verdict,
+                                        const struct rf_diagnosis *diagnosis)
+{
+    const struct rf_cause *cause = rf_verdict_cause(verdict, diagnosis);
+
+    return cause ? &cause->facts : &verdict->facts;
+}
+
+/* A short trial is mostly start-up, and must still tell the next job what its loader needs. */
+static void find_need(struct rf_verdict *verdict)
 {
     const struct rf_facts *facts = &verdict->facts;
     const struct rf_diagnosis *source = rf_cpus_were_idle(facts) ? &rf_cpus_idle : NULL;
+    struct rf_need *need = &verdict->need, of_all = rf_need_of(facts);
 
-    for (size_t i = verdict->cause_count; i-- > 0;) {
-        if (scope_of(&verdict->causes[i]) == LOADER && verdict->causes[i].cost.is_notable) {
+    for (size_t i = verdict->cause_count; i-- > 0;)
+        if (scope_of(&verdict->causes[i]) == LOADER && verdict->causes[i].cost.is_notable)
             source = verdict->causes[i].diagnosis;
-            facts = &verdict->causes[i].facts;
-        }
-    }
+    *need = (struct rf_need){.workers = NAN, .cpus = NAN};
+    if (!source && !(facts->mean.seconds > 0) && verdict->diagnosis != &rf_healthy)
+        return;
     /* Each further worker takes more memory, and in a hang all are idle. */
-    verdict->suggests_workers = source && source->workers &&
-                                verdict->diagnosis != &rf_memory_ran_out &&
-                                !verdict->facts.metrics.hang.world;
-    if (verdict->suggests_workers)
-        verdict->workers = source->workers(facts);
-    else if (source || facts->mean.seconds > 0 || verdict->diagnosis == &rf_healthy)
-        verdict->workers = rf_present_workers(facts);
-    if (verdict->workers > RF_MAX_WORKERS)
-        verdict->workers = RF_MAX_WORKERS;
+    if (verdict->diagnosis == &rf_memory_ran_out || facts->metrics.hang.world) {
+        need->workers = need->cpus = rf_present_workers(facts);
+        return;
+    }
+    verdict->need_diagnosis = source;
+    *need = rf_need_of(facts_for(verdict, source));
+    /* What is enough for the worlds that waited may be too little for the others. */
+    need->cpus = at_most_workers(fmax(need->cpus, of_all.cpus));
+    need->workers = at_most_workers(fmax(need->workers, need->cpus));
 }
 
 static void judge(struct rf_verdict *verdict, const struct rf_facts *worlds, size_t count)
@@ -182,8 +198,7 @@ static void judge(struct rf_verdict *verdict, const struct rf_facts *worlds, siz
         verdict->diagnosis = &rf_unknown;
         verdict->lost_seconds = NAN;
     }
-    verdict->workers = NAN;
-    suggest_workers(verdict);
+    find_need(verdict);
 }
 
 const struct rf_diagnosis *rf_diagnose_world(const struct rf_records *records,
@@ -257,43 +272,30 @@ const struct rf_cause *rf_verdict_cause(const struct rf_verdict *verdict,
     return NULL;
 }
 
-static void add_advice(struct rf_message more, json_object *report)
+void rf_add_advice(struct rf_message more, json_object *report)
 {
     const char *advice = rf_json_text(report, "advice");
 
     RF_ADVICE(report, "%s%s%s", advice ? advice : "", advice ? " " : "", more.text);
 }
 
-/* Without this, the suggested workers would read as the cure for what they are not. */
-static void advise_of_workers(const struct rf_verdict *verdict, json_object *report)
-{
-    add_advice(rf_message_of("Apart from that, a rank needs %s%.0f worker%s.",
-                             verdict->workers < rf_present_workers(&verdict->facts) ? "only " : "",
-                             verdict->workers, verdict->workers == 1 ? "" : "s"),
-               report);
-}
-
 /* Whatever cost a training more, its owner must hear of GPUs that it need not have asked for. */
 static void advise_of_gpus(const struct rf_gpu_use *gpus, json_object *report)
 {
     if (rf_unused_gpus(gpus) > 0)
-        add_advice(rf_message_of("The job never used %.0f of its %.0f GPUs.", rf_unused_gpus(gpus),
-                                 gpus->held),
-                   report);
+        RF_MORE_ADVICE(report, "The job never used %.0f of its %.0f GPUs.", rf_unused_gpus(gpus),
+                       gpus->held);
     else if (gpus->in_doubt > 0)
-        add_advice(
-            rf_message_of("Check that the job uses all %.0f GPUs, as only %.0f process%s trained.",
-                          gpus->held, gpus->ranks, gpus->ranks == 1 ? "" : "es"),
-            report);
+        RF_MORE_ADVICE(report,
+                       "Check that the job uses all %.0f GPUs, as only %.0f process%s trained.",
+                       gpus->held, gpus->ranks, gpus->ranks == 1 ? "" : "es");
 }
 
 void rf_verdict_explain(const struct rf_verdict *verdict, const struct rf_diagnosis *diagnosis,
                         json_object *report)
 {
     const struct rf_cause *cause = rf_verdict_cause(verdict, diagnosis);
-    const struct rf_facts *facts = cause ? &cause->facts : &verdict->facts;
-    bool suggests_workers = verdict->suggests_workers && diagnosis != &rf_failed &&
-                            (diagnosis->workers || verdict->workers != rf_present_workers(facts));
+    const struct rf_facts *facts = facts_for(verdict, diagnosis);
 
     rf_json_add_text(report, "diagnosis", diagnosis->key);
     rf_json_add_text(report, "finding", diagnosis->finding);
@@ -303,12 +305,11 @@ void rf_verdict_explain(const struct rf_verdict *verdict, const struct rf_diagno
     if (cause && cause->world_count < verdict->world_count)
         RF_EVIDENCE(report, "This holds for %zu of the %zu worlds.", cause->world_count,
                     verdict->world_count);
-    if (suggests_workers && !isnan(facts->metrics.planned_workers))
-        rf_json_append_text(report, "suggested_options", "--dp-workers=%.0f", verdict->workers);
     diagnosis->explain(facts, report);
-    if (suggests_workers && !diagnosis->workers)
-        advise_of_workers(verdict, report);
-    rf_warn_of_workers(facts, verdict->workers, report);
+    if (verdict->need_diagnosis && diagnosis != &rf_failed)
+        rf_advise_of_need(facts_for(verdict, verdict->need_diagnosis), &verdict->need,
+                          diagnosis == verdict->need_diagnosis, report);
+    rf_warn_of_workers(facts, &verdict->need, report);
 }
 
 void rf_verdict_describe(const struct rf_verdict *verdict, json_object *report)
@@ -319,6 +320,7 @@ void rf_verdict_describe(const struct rf_verdict *verdict, json_object *report)
     rf_verdict_explain(verdict, verdict->diagnosis, report);
     if (verdict->diagnosis != &rf_gpus_idle && verdict->facts.mean.seconds > 0)
         advise_of_gpus(&verdict->facts.job.gpus, report);
+    rf_tell_of_loader_count(&verdict->facts.metrics.loader, verdict->need.cpus, report);
     rf_json_add_measure(report, "lost_gpu_seconds", verdict->lost_seconds);
     causes = rf_json_add_array(report, "causes");
     for (const struct rf_cause *cause = verdict->causes;

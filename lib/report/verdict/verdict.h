@@ -3,7 +3,7 @@
  * failed or hangs is told so first, whatever else it lost. */
 #pragma once
 
-#include "lib/report/verdict/diagnosis.h"
+#include "lib/report/verdict/need.h"
 
 enum {
     RF_MOST_CAUSES = 16
@@ -21,10 +21,11 @@ struct rf_verdict {
     /* The GPU-seconds that it cost: 0 for healthy and cpus_idle, and NAN if they are not known. */
     double lost_seconds;
     /* To submit next, whatever the diagnosis is. NAN if the records cannot tell. */
-    double workers;
-    bool suggests_workers; /* they come from a diagnosis, and are not merely the present ones */
-    struct rf_facts facts; /* of all the worlds that train */
-    size_t world_count;    /* of the job */
+    struct rf_need need;
+    /* The loader's or its CPUs', if there is one to act on. */
+    const struct rf_diagnosis *need_diagnosis;
+    struct rf_facts facts;                  /* of all the worlds that train */
+    size_t world_count;                     /* of the job */
     struct rf_cause causes[RF_MOST_CAUSES]; /* an ending first, then the dearest */
     size_t cause_count;
 };
@@ -41,7 +42,7 @@ const struct rf_cause *rf_verdict_cause(const struct rf_verdict *verdict,
  * is the verdict's own or one of its causes', and adds to the report's "warnings". */
 void rf_verdict_explain(const struct rf_verdict *verdict, const struct rf_diagnosis *diagnosis,
                         json_object *report);
-/* Explains the verdict's own diagnosis, and adds "lost_gpu_seconds" and "causes". */
+/* Explains the verdict's own diagnosis, and adds "lost_gpu_seconds", "causes" and "loader". */
 void rf_verdict_describe(const struct rf_verdict *verdict, json_object *report);
 /* NULL for "unknown", and for what is no diagnosis. */
 const char *rf_diagnosis_title(const char *key);

@@ -102,6 +102,13 @@ has_duty_of() {
     equal "$(figure .diagnosis)" host_bound
 }
 
+@test "a rank that spins beside its worker is told to take a CPU of its own (on the NVML stand-in)" {
+    LD_LIBRARY_PATH=$NVML_STAND_IN NVML_STAND_IN_GPUS=0:util=100 run -0 srun --dp-world-sizes=1 \
+        --dp-workers=1 --hint=nomultithread "$TRAINEE" --spin --step 0.1 --cpu 0.15 --steps 8
+    take
+    holds '.suggested_options[-1] == "--dp-rank-cpus=1" and all(.causes[]; .diagnosis != "host_bound")'
+}
+
 @test "straggler: one GPU rests while the other waits in NCCL (on the NVML stand-in)" {
     LD_LIBRARY_PATH=$NVML_STAND_IN NVML_STAND_IN_GPUS="0:util=100 1:util=40" train 2 1 --step 0.1 --steps 20
     equal "$(figure '.diagnosis, .duty > 0.9')" "straggler true"

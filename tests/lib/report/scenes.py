@@ -27,8 +27,11 @@ class Rank:
     rest: float = 0  # after the training
     node: str = "node1"
     planned: int | None = 2
+    rank_cpus: int | None = None
+    loader: dict | None = None  # the probe's line
     workers: int = 2
     busy: float = 0.9  # of a worker's time
+    waiting: float = 0  # for a CPU, likewise
     own: float = 0.2  # CPUs
     own_wait: float = 0  # for a CPU, of its time
     ending: dict | None = field(default_factory=lambda: {"status": 0})
@@ -76,6 +79,8 @@ def progress_lines(rank, place):
         times = {part: getattr(rank, part) for part in parts}
         yield line("first_batch", ready)
         yield line("interval", rank.trained_at, epoch=0, seconds=rank.steady, steps=100, **times)
+    if rank.loader:
+        yield line("loader", ready, **rank.loader)
     if rank.exception:
         yield line("exception", rank.trained_at, **rank.exception)
     if rank.still_in:
@@ -92,7 +97,7 @@ def samples(rank, group):
             "cpu": seconds * rank.own,
             "cpu_wait": seconds * rank.own_wait,
             "worker_cpu": active * rank.busy,
-            "worker_cpu_wait": 0,
+            "worker_cpu_wait": active * rank.waiting,
             "active_seconds": active,
             "active_cpu": active * rank.busy,
             "loading_seconds": seconds if rank.workers else 0,
@@ -118,6 +123,7 @@ def gpu_line(number, end, busy=None, sm=None, **fields):
 
 def monitor_head(rank, role):
     place = {"host": rank.node, "node": rank.node, "workers": rank.planned}
+    place |= {"rank_cpus": rank.rank_cpus}
     return line("monitor", rank.start, format=1, role=role, **place)
 
 

@@ -113,9 +113,9 @@ def test_progress_alone_gives_a_duty_and_null_for_the_rest():
     [
         ({"compute": 0.95, "data": 0.05}, "healthy", []),
         ({"compute": 0.5, "data": 0.5}, "too_few_workers", ["--dp-workers=5"]),
-        ({"compute": 0.01, "data": 0.99}, "too_few_workers", ["--dp-workers=16"]),
-        ({"busy": 0.6, "waiting": 0.4, "workers": 4}, "cpu_starved", ["--dp-workers=5"]),
-        ({"busy": 0.125, "waiting": 0.875, "workers": 8}, "cpu_starved", ["--dp-workers=8"]),
+        ({"compute": 0.01, "data": 0.99}, "too_few_workers", ["--dp-workers=17"]),
+        ({"busy": 0.7, "waiting": 0.3, "workers": 4}, "cpu_starved", ["--dp-workers=5"]),
+        ({"busy": 0.125, "waiting": 0.875, "workers": 8}, "cpu_starved", []),  # They are pinned.
         ({"epoch_seconds": 0.1}, "startup_bound", []),
         ({"busy": 0.2}, "storage_bound", []),
         ({"busy": 0.1, "waiting": 0.1}, "storage_bound", []),

@@ -54,7 +54,7 @@ def told(what):
         ({"compute": 45, "startup": 25, "collectives": 15, "validation": 15}, "startup_bound", 50),
         ({"compute": 50, "data": 50, "busy": 0.13}, "storage_bound", 100),
         ({"compute": 50, "data": 50, "busy": 0.13, "own_wait": 0.4}, "cpu_starved", 100),
-        ({"compute": 100, "busy": 0.2, "own": 0.29}, "healthy", 0),  # No worker can be spared.
+        ({"compute": 100, "busy": 0.3, "own": 0.29}, "healthy", 0),  # No worker can be spared.
         ({"compute": 20, "rest": 100}, "unknown", None),
         ({"unsplit": 100}, "too_few_workers", None),
         ({"unsplit": 100, "busy": 0.5}, "unknown", None),
@@ -301,6 +301,7 @@ def test_seven_ranks_that_wait_in_nccl_for_one_are_not_fed(fields):
         ({"own": 1, "unsplit": 100, "compute": 0, "workers": 0}, {"busy": 30}, "host_bound"),
         ({"own": 1}, {"busy": 97}, "healthy"),  # It spins in .item().
         ({"own": 0.3}, {"busy": 30}, "unknown"),  # It spins only then, and else sleeps.
+        ({"own": 0.8}, {"busy": 65}, "unknown"),  # It spins, and sleeps for most of the rest.
         ({"own": 1}, {"busy": 97, "sm": 10}, "unknown"),
     ],
 )

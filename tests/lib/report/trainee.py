@@ -11,14 +11,14 @@ import time
 import rankfit
 
 
-def spin(seconds):
-    busy_until = time.thread_time() + seconds
-    while time.thread_time() < busy_until:
+def spin(seconds, clock=time.monotonic):
+    busy_until = clock() + seconds
+    while clock() < busy_until:
         pass
 
 
 def make_batch(options):
-    spin(options.cpu)
+    spin(options.cpu, time.thread_time)
     time.sleep(options.storage)
     return bytes(options.bytes)
 

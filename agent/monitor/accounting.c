@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "lib/node/process.h"
+
 /* Of a CPU. A parked PyTorch worker wakes every 5 s, and takes a tenth of this. */
 #define ACTIVE_SHARE 2e-4
 /* A rank and its workers are active above this share of a CPU, or so many bytes a second. */
@@ -122,8 +124,8 @@ static void share_out(double amount, double *own, double *workers)
 }
 
 /* Of a task that has been reaped only the total is known. What the samples lack of it is divided as
- * the use before was. More than its CPUs could have done is not the task's: slurmstepd's counters
- * also take in a task epilog. */
+ * the use before was. Its workers may run on all of the step's CPUs, as the monitor does. More than
+ * those could have done is not the task's: slurmstepd's counters also take in a task epilog. */
 static void book_remainder(const struct rf_member *task, struct rf_group *group,
                            struct rf_use total, double seconds)
 {
@@ -133,7 +135,8 @@ static void book_remainder(const struct rf_member *task, struct rf_group *group,
     for (size_t i = 0; i < task->thread_count; i++)
         if (task->threads[i].id == task->pid)
             usage->own.cpu_wait += fmax(total.cpu_wait - task->threads[i].total.cpu_wait, 0);
-    if (task->had_foreign_children || cpu > seconds * group->cpus + CPU_SLACK)
+    if (task->had_foreign_children ||
+        cpu > seconds * fmax(group->cpus, rf_process_cpu_count(0)) + CPU_SLACK)
         return;
     share_out(cpu, &usage->own.cpu, &usage->workers.cpu);
     share_out(total.bytes_read - task->bytes_read - task->credit.bytes_read, &usage->own.bytes_read,

@@ -39,7 +39,7 @@ static const struct rf_syntax syntax = {
              "Starts COMMAND once per rank: as steps of the Slurm job that it runs in, whose\n"
              "--dp- options it inherits, or else on this machine. In COMMAND, {workers}, {world},\n"
              "{world_size}, {global_batch}, {micro_batch}, {accumulation_steps},\n"
-             "{tensor_parallel} and {pipeline_parallel} are filled in.",
+             "{rank_batch}, {tensor_parallel} and {pipeline_parallel} are filled in.",
     .takes_request = true,
     .takes_command = true,
     .flags = flags,

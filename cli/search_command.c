@@ -11,6 +11,7 @@
 #include "lib/report/summary/summary.h"
 #include "lib/search/check.h"
 #include "lib/search/folder.h"
+#include "lib/search/halving.h"
 #include "lib/search/results.h"
 
 enum {
@@ -75,10 +76,9 @@ static bool wants_summary_of_jobs(const struct rf_search *search)
 static int run_search(struct rf_controller *controller, const struct rf_arguments *arguments)
 {
     const struct rf_search *search;
-    bool goes_on;
+    bool had_ended = rf_search_has_ended(controller->search), goes_on;
 
-    if (!rf_search_has_ended(controller->search) && rf_controller_advance(controller) &&
-        !arguments->flags[FLAG_DETACH])
+    if (!had_ended && rf_controller_advance(controller) && !arguments->flags[FLAG_DETACH])
         rf_controller_run(controller);
     search = controller->search;
     goes_on = search->status == RF_SEARCH_RUNNING;
@@ -93,14 +93,21 @@ static int run_search(struct rf_controller *controller, const struct rf_argument
     rf_summary_close(rf_recording_folder());
     if (goes_on)
         rf_say("its jobs carry the search on; see it with `rankfit status %s`", search->folder);
+    else if (had_ended)
+        rf_say("nothing ran, as this search had ended, and a changed script is not noticed; to "
+               "train anew, give another --output-dir");
+    else if (search->status == RF_SEARCH_DOUBTFUL)
+        rf_say("error: the winner is in doubt, as %s failed and might have won; the same command "
+               "tries it again",
+               rf_candidate_of(search, rf_search_doubt(search))->label);
     else if (search->status == RF_SEARCH_INTERRUPTED)
         rf_say("the search is interrupted; the same command goes on with it");
     else if (search->status == RF_SEARCH_FAILED)
         rf_say("error: no contestant reached the last rung; after a fix, the same command tries "
                "again");
-    return goes_on || search->status == RF_SEARCH_COMPLETE || search->status == RF_SEARCH_PARTIAL
-               ? RF_EXIT_DONE
-               : RF_EXIT_FAILED;
+    return search->status == RF_SEARCH_INTERRUPTED || rf_search_is_unsuccessful(search)
+               ? RF_EXIT_FAILED
+               : RF_EXIT_DONE;
 }
 
 int rf_search_command(int argc, char **argv)

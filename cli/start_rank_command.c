@@ -15,6 +15,7 @@
 #include "lib/launch/forwarder.h"
 #include "lib/launch/placeholders.h"
 #include "lib/launch/pyxis.h"
+#include "lib/launch/rank_gpu.h"
 #include "lib/node/apptainer.h"
 #include "lib/node/binding.h"
 #include "lib/node/monitor_client.h"
@@ -90,6 +91,7 @@ int rf_start_rank_command(int argc, char **argv)
     setup.task = rf_task_in_block(&setup.launch, rank);
     monitor.settings = rf_monitor_settings_of(&setup.launch.training);
     rf_process_program(self);
+    rf_rank_avoid_gpus(rf_launch_ranks_per_node(&setup.launch));
     if (strcmp(argv[1], "srun") == 0 && setup.launch.bind)
         setup.bind = rf_bind_task;
     else if (strcmp(argv[2], "-") != 0)
@@ -109,7 +111,8 @@ int rf_start_rank_command(int argc, char **argv)
     rf_process_apply(&variables);
     if (monitor.command)
         rf_monitor_start(&monitor, environ);
-    if (!rf_forwarder_start(rank, &monitor, &error))
+    if (!rf_forwarder_start(rank, setup.task.local_rank, strcmp(argv[1], "srun") == 0, &monitor,
+                            &error))
         _exit(RF_QUIT(RF_EXIT_FAILED, "%s", error.text));
     if (monitor.command)
         rf_monitor_join(&monitor, environ, unused);

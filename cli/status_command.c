@@ -38,7 +38,7 @@ int rf_status_command(int argc, char **argv)
         rf_json_print(rf_results_json(search), stdout);
     else
         rf_table_print(search, stdout);
-    status = search->status == RF_SEARCH_FAILED ? RF_EXIT_FAILED : RF_EXIT_DONE;
+    status = rf_search_is_unsuccessful(search) ? RF_EXIT_FAILED : RF_EXIT_DONE;
     rf_search_destroy(search);
     return status;
 }

@@ -6,6 +6,7 @@ probe_modules = files(
   '_rankfit_probe/collectives.py',
   '_rankfit_probe/failure.py',
   '_rankfit_probe/guard.py',
+  '_rankfit_probe/hydra_folder.py',
   '_rankfit_probe/imports.py',
   '_rankfit_probe/loaders.py',
   '_rankfit_probe/measure.py',

@@ -17,7 +17,9 @@
 #include "lib/launch/broadcast.h"
 #include "lib/launch/pass_through.h"
 #include "lib/launch/rank_event.h"
+#include "lib/launch/rank_gpu.h"
 #include "lib/launch/recipients.h"
+#include "lib/node/cgroup.h"
 #include "lib/node/process.h"
 
 /* This is also how long a signal may take from one process of a step to the next. */
@@ -28,6 +30,7 @@ static int events = STDERR_FILENO;
 
 struct forwarder {
     const struct rf_monitor *monitor;
+    bool is_step;
     pid_t parent;
     pid_t command; /* 0 once it has ended */
     struct rf_listener listener;
@@ -155,13 +158,25 @@ static bool has_survivors(const struct forwarder *forwarder)
     return found;
 }
 
-static unsigned long kernel_memory_kills(void)
+/* The cgroup of the world's own step tells its processes from its neighbours'. Without one, only
+ * the count of the whole node is known. */
+static double count_memory_kills(bool is_step, enum rf_memory_kill *where)
 {
+    struct rf_cgroup cgroup;
+    char listing[4096], *text;
+    const char *line;
+    double count;
     size_t size;
-    char *text = rf_read_whole("/proc/vmstat", RF_REGULAR_FILE, 1 << 20, &size);
-    const char *line = text ? strstr(text, "\noom_kill ") : NULL;
-    unsigned long count = line ? strtoul(line + strlen("\noom_kill "), NULL, 10) : 0;
 
+    rf_proc_read(getpid(), 0, "cgroup", listing, sizeof(listing));
+    rf_cgroup_find(&cgroup, listing, "/sys/fs/cgroup", rf_count_in_environment("SLURM_JOB_ID"));
+    count = is_step ? rf_cgroup_oom_kills(&cgroup, cgroup.step.text) : NAN;
+    *where = isnan(count) ? RF_MEMORY_KILL_ON_NODE : RF_MEMORY_KILL_IN_STEP;
+    if (!isnan(count))
+        return count;
+    text = rf_read_whole("/proc/vmstat", RF_REGULAR_FILE, 1 << 20, &size);
+    line = text ? strstr(text, "\noom_kill ") : NULL;
+    count = line ? strtod(line + strlen("\noom_kill "), NULL) : 0;
     free(text);
     return count;
 }
@@ -170,7 +185,8 @@ static _Noreturn void run(struct forwarder *forwarder, struct rf_loop *loop, uin
 {
     const char *successes = getenv(RF_SUCCESSES_VARIABLE);
     struct rf_rank_event failure = {.type = RF_RANK_FAILED, .rank = rank};
-    unsigned long memory_kills = kernel_memory_kills();
+    enum rf_memory_kill where;
+    double memory_kills = count_memory_kills(forwarder->is_step, &where);
 
     /* Of the signals that could tell of the parent's death, only this wakes a stopped process. */
     prctl(PR_SET_PDEATHSIG, SIGCONT);
@@ -187,8 +203,8 @@ static _Noreturn void run(struct forwarder *forwarder, struct rf_loop *loop, uin
     }
     if (forwarder->status != 0) {
         failure.status = (uint32_t)forwarder->status;
-        failure.out_of_memory = rf_signal_in_status(forwarder->status) == SIGKILL &&
-                                kernel_memory_kills() > memory_kills;
+        if (count_memory_kills(forwarder->is_step, &where) > memory_kills)
+            failure.memory_kill = where;
         rf_rank_event_send(events, &failure);
     } else if (successes) {
         close(creat(rf_path_of("%s/%u", successes, rank).text, 0666));
@@ -197,11 +213,19 @@ static _Noreturn void run(struct forwarder *forwarder, struct rf_loop *loop, uin
     rf_end_like(forwarder->status);
 }
 
-bool rf_forwarder_start(uint32_t rank, const struct rf_monitor *monitor, struct rf_message *error)
+static bool tell_of_failed_fork(const struct rf_message *error)
 {
-    struct forwarder forwarder = {.monitor = monitor, .parent = getppid(), .command = -1};
+    rf_rank_event_send(events, &(struct rf_rank_event){RF_RANK_CANNOT_FORK, .text = *error});
+    return false;
+}
+
+bool rf_forwarder_start(uint32_t rank, uint32_t local_rank, bool is_step,
+                        const struct rf_monitor *monitor, struct rf_message *error)
+{
+    struct forwarder forwarder = {monitor, is_step, .parent = getppid(), .command = -1};
     struct rf_rank_event start = {RF_RANK_STARTED, rank, (uint32_t)getpid(),
-                                  .step_id = rf_count_in_environment("SLURM_STEP_ID")};
+                                  .step_id = rf_count_in_environment("SLURM_STEP_ID"),
+                                  .text = rf_rank_gpu_name(is_step, local_rank)};
     struct rf_loop loop;
     sigset_t all;
 
@@ -211,15 +235,17 @@ bool rf_forwarder_start(uint32_t rank, const struct rf_monitor *monitor, struct 
     }
     sigfillset(&all);
     if (!rf_loop_open(&loop, all, error))
-        return false;
+        return tell_of_failed_fork(error);
     signal(SIGCHLD, SIG_DFL); /* If it came ignored, the rank's status would be lost. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (rf_listener_start(&forwarder.listener)) {
         forwarder.bystanders = rf_descendants_of(getpid());
         forwarder.command = rf_child_fork(SIGKILL);
     }
-    if (forwarder.command < 0)
-        return RF_FAIL(error, "cannot start a process: %s", strerror(errno));
+    if (forwarder.command < 0) {
+        rf_message_set(error, "cannot start a process: %s", strerror(errno));
+        return tell_of_failed_fork(error);
+    }
     if (forwarder.command > 0)
         run(&forwarder, &loop, rank);
     close(forwarder.listener.link);
@@ -235,5 +261,5 @@ bool rf_forwarder_start(uint32_t rank, const struct rf_monitor *monitor, struct 
 
 void rf_forwarder_cannot_start(const struct rf_message *error)
 {
-    rf_rank_event_send(events, &(struct rf_rank_event){RF_RANK_CANNOT_START, .error = *error});
+    rf_rank_event_send(events, &(struct rf_rank_event){RF_RANK_CANNOT_START, .text = *error});
 }

@@ -18,6 +18,7 @@
 #define RF_SUCCESSES_VARIABLE "RANKFIT_WORLD_SUCCESSES"
 
 /* Returns true in a child, which goes on as the rank. The parent stays, and ends as that does. */
-bool rf_forwarder_start(uint32_t rank, const struct rf_monitor *monitor, struct rf_message *error);
+bool rf_forwarder_start(uint32_t rank, uint32_t local_rank, bool is_step,
+                        const struct rf_monitor *monitor, struct rf_message *error);
 /* The child calls this if it cannot start the rank's command, to tell its world why. */
 void rf_forwarder_cannot_start(const struct rf_message *error);

@@ -11,6 +11,7 @@ launch_library = static_library(
   'processes.c',
   'pyxis.c',
   'rank_event.c',
+  'rank_gpu.c',
   'recipients.c',
   'recording.c',
   'relay.c',

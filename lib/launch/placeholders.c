@@ -15,24 +15,36 @@ enum placeholder {
     ACCUMULATION_STEPS,
     TENSOR_PARALLEL,
     PIPELINE_PARALLEL,
+    RANK_BATCH,
     FIRST_OF_SEARCH,
-    NONE = FIRST_OF_SEARCH + 8,
+    NONE = FIRST_OF_SEARCH + 9,
 };
 
 static const char *const spellings[NONE] = {
-    "{workers}",         "{world}",
-    "{world_size}",      "{global_batch}",
-    "{micro_batch}",     "{accumulation_steps}",
-    "{tensor_parallel}", "{pipeline_parallel}",
-    "{checkpoint_dir}",  "{resume_dir}",
-    "{result}",          "{target}",
-    "{final}",           "{unit}",
-    "{candidate}",       "{run_id}",
+    "{workers}",
+    "{world}",
+    "{world_size}",
+    "{global_batch}",
+    "{micro_batch}",
+    "{accumulation_steps}",
+    "{tensor_parallel}",
+    "{pipeline_parallel}",
+    "{rank_batch}",
+    "{checkpoint_dir}",
+    "{resume_dir}",
+    "{result}",
+    "{target}",
+    "{final}",
+    "{unit}",
+    "{candidate}",
+    "{run_id}",
+    "{candidate_dir}",
 };
 
 static const char *const search_variables[NONE - FIRST_OF_SEARCH] = {
-    "RANKFIT_CHECKPOINT_DIR", "RANKFIT_RESUME_DIR", "RANKFIT_RESULT",    "RANKFIT_TARGET",
-    "RANKFIT_FINAL",          "RANKFIT_UNIT",       "RANKFIT_CANDIDATE", "RANKFIT_RUN_ID",
+    "RANKFIT_CHECKPOINT_DIR", "RANKFIT_RESUME_DIR", "RANKFIT_RESULT",
+    "RANKFIT_TARGET",         "RANKFIT_FINAL",      "RANKFIT_UNIT",
+    "RANKFIT_CANDIDATE",      "RANKFIT_RUN_ID",     "RANKFIT_CANDIDATE_DIR",
 };
 
 static enum placeholder skip_placeholder(struct rf_span *text)
@@ -71,8 +83,8 @@ bool rf_placeholders_check(char *const *command, const struct rf_training *train
         for (struct rf_span rest = rf_span_of(*word), literal; rest.length;) {
             enum placeholder found = next_part(&rest, &literal);
 
-            if ((found == GLOBAL_BATCH || found == MICRO_BATCH) && !training->global_batch &&
-                !training->micro_batch)
+            if ((found == GLOBAL_BATCH || found == MICRO_BATCH || found == RANK_BATCH) &&
+                !training->global_batch && !training->micro_batch)
                 return RF_FAIL(error,
                                "the command has %s, and the request has no batch size; add "
                                "--dp-global-batch or --dp-micro-batch",
@@ -80,6 +92,16 @@ bool rf_placeholders_check(char *const *command, const struct rf_training *train
         }
     }
     return true;
+}
+
+bool rf_placeholders_lose_batch(char *const *command)
+{
+    bool has[NONE + 1] = {false};
+
+    for (char *const *word = command; *word; word++)
+        for (struct rf_span rest = rf_span_of(*word), literal; rest.length;)
+            has[next_part(&rest, &literal)] = true;
+    return has[MICRO_BATCH] && !has[ACCUMULATION_STEPS] && !has[GLOBAL_BATCH] && !has[RANK_BATCH];
 }
 
 char *rf_placeholders_fill(const char *word, const struct rf_launch *launch, uint32_t rank)
@@ -95,6 +117,7 @@ char *rf_placeholders_fill(const char *word, const struct rf_launch *launch, uin
         [ACCUMULATION_STEPS] = batch.accumulation_steps,
         [TENSOR_PARALLEL] = training->tensor_parallel,
         [PIPELINE_PARALLEL] = training->pipeline_parallel,
+        [RANK_BATCH] = (unsigned long long)batch.micro * batch.accumulation_steps,
     };
     char *text = NULL;
     size_t size = 0;

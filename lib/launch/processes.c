@@ -44,11 +44,15 @@ static void take_event(void *context, struct rf_span *line)
         world->ranks_up += !world->forwarders[event.rank];
         world->forwarders[event.rank] = (pid_t)event.forwarder;
         world->step_id = event.step_id;
+        free(world->gpus[event.rank]);
+        world->gpus[event.rank] = rf_format("%s", event.text.text);
     } else if (event.type == RF_RANK_FAILED) {
         blame(&world->result, event.rank, (int)event.status);
-        world->result.out_of_memory |= event.out_of_memory != 0;
+        world->result.out_of_memory |= event.memory_kill == RF_MEMORY_KILL_IN_STEP;
+        world->result.node_lacked_memory |= event.memory_kill == RF_MEMORY_KILL_ON_NODE;
     } else {
-        world->result.start_error = event.error;
+        world->result.start_error = event.text;
+        world->result.is_machine_at_fault |= event.type == RF_RANK_CANNOT_FORK;
     }
 }
 
@@ -135,6 +139,7 @@ static void fail_to_start(struct rf_world_result *result, const char *program)
 {
     result->is_machine_at_fault =
         errno == EAGAIN || errno == ENOMEM || errno == EMFILE || errno == ENFILE;
+    result->lacks_starter = !result->is_machine_at_fault;
     if (result->is_machine_at_fault)
         rf_message_set(&result->start_error, "it could not start: %s", strerror(errno));
     else
@@ -234,6 +239,7 @@ bool rf_world_start(struct rf_run *run, struct rf_world *world)
     world->process_count = world->starter == RF_START_DIRECTLY ? world->launch.world_size : 1;
     world->processes = rf_allocate(world->process_count, sizeof(*world->processes));
     world->forwarders = rf_allocate(world->launch.world_size, sizeof(*world->forwarders));
+    world->gpus = rf_allocate(world->launch.world_size, sizeof(*world->gpus));
     for (uint32_t i = 0; sound && i < world->process_count; i++)
         sound = start_process(run, world, i);
     return sound;

@@ -6,15 +6,14 @@
 void rf_rank_event_send(int descriptor, const struct rf_rank_event *event)
 {
     dprintf(descriptor, "%crankfit %u %u %u %u %u %u %s\n", RF_EVENT_MARK, event->type, event->rank,
-            event->forwarder, event->step_id, event->status, event->out_of_memory,
-            event->error.text);
+            event->forwarder, event->step_id, event->status, event->memory_kill, event->text.text);
 }
 
 bool rf_rank_event_take(struct rf_span *line, struct rf_rank_event *event)
 {
     uint32_t *const numbers[] = {
-        &event->type,          &event->rank, &event->forwarder, &event->step_id, &event->status,
-        &event->out_of_memory, NULL};
+        &event->type,        &event->rank, &event->forwarder, &event->step_id, &event->status,
+        &event->memory_kill, NULL};
     const char *mark = memrchr(line->at, RF_EVENT_MARK, line->length);
     struct rf_span rest, word;
 
@@ -27,7 +26,7 @@ bool rf_rank_event_take(struct rf_span *line, struct rf_rank_event *event)
         if (!rf_span_next(&rest, " ", &word) || !rf_span_to_count(word, UINT32_MAX, *number))
             return false;
     rest = rf_span_trim(rest);
-    rf_message_set(&event->error, "%.*s", (int)rest.length, rest.length ? rest.at : "");
+    rf_message_set(&event->text, "%.*s", (int)rest.length, rest.length ? rest.at : "");
     line->length = (size_t)(mark - line->at);
     return true;
 }

@@ -15,7 +15,15 @@
 enum rf_rank_event_type {
     RF_RANK_STARTED,
     RF_RANK_CANNOT_START,
-    RF_RANK_FAILED
+    RF_RANK_FAILED,
+    RF_RANK_CANNOT_FORK
+};
+
+/* Where the kernel has killed a process for memory while a failed rank ran. */
+enum rf_memory_kill {
+    RF_NO_MEMORY_KILL,
+    RF_MEMORY_KILL_ON_NODE,
+    RF_MEMORY_KILL_IN_STEP
 };
 
 struct rf_rank_event {
@@ -24,8 +32,8 @@ struct rf_rank_event {
     uint32_t forwarder; /* Signals reach the rank through this process id, or through its step. */
     uint32_t step_id;
     uint32_t status; /* as wait() gives it */
-    uint32_t out_of_memory;
-    struct rf_message error;
+    uint32_t memory_kill;
+    struct rf_message text; /* The name of the rank's GPU, or why it cannot start. */
 };
 
 void rf_rank_event_send(int descriptor, const struct rf_rank_event *event);

@@ -86,6 +86,9 @@ void rf_run_clear(struct rf_run *run)
         free(world->mpi_folder);
         free(world->processes);
         free(world->forwarders);
+        for (uint32_t rank = 0; world->gpus && rank < world->launch.world_size; rank++)
+            free(world->gpus[rank]);
+        free(world->gpus);
     }
     free(run->worlds);
     setrlimit(RLIMIT_NOFILE, &run->open_files);

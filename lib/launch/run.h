@@ -55,6 +55,7 @@ struct rf_world {
     uint32_t ranks_up;
     uint32_t step_id;
     pid_t *forwarders;   /* Each rank's forwarder, once it has told of its start. */
+    char **gpus;         /* Likewise, the name of its GPU. */
     bool srun_complains; /* srun has told of a dead rank or a lost node. */
     double kill_time;    /* When to kill what is left of a failed world, or 0. */
     struct rf_world_result result;

@@ -29,6 +29,16 @@ static bool save(struct rf_search *search, bool with_results)
     return false;
 }
 
+/* An earlier search in this folder may have left tries. Only a check's are of no value. */
+static void take_next_try(const struct rf_search *search, struct rf_attempt *attempt)
+{
+    do {
+        attempt->tries++;
+        if (search->is_check)
+            rf_tree_remove(rf_try_path(search, attempt, "").text);
+    } while (access(rf_try_path(search, attempt, "").text, F_OK) == 0);
+}
+
 static uint32_t reserve_planned(struct rf_search *search, struct rf_attempt **chosen)
 {
     uint32_t count = 0;
@@ -41,10 +51,8 @@ static uint32_t reserve_planned(struct rf_search *search, struct rf_attempt **ch
                 (search->executor->reserve && !search->executor->reserve(attempt)))
                 continue;
             attempt->status = RF_ATTEMPT_RUNNING;
-            attempt->tries++;
             attempt->started = rf_now();
-            /* An earlier search in this folder may have left a try of the same number. */
-            rf_tree_remove(rf_try_path(search, attempt, "").text);
+            take_next_try(search, attempt);
             chosen[count++] = attempt;
         }
     }
@@ -65,8 +73,8 @@ bool rf_search_start_planned(struct rf_search *search)
         struct rf_attempt *attempt = chosen[i];
 
         if (saved && search->executor->start(search, attempt, &error))
-            rf_search_log(search, "%.100s: rung %u %s on %u GPU%s",
-                          rf_candidate_of(search, attempt)->name, attempt->rung + 1,
+            rf_search_log(search, "%s: rung %u %s on %u GPU%s",
+                          rf_candidate_of(search, attempt)->label, attempt->rung + 1,
                           attempt->job_id ? "is submitted" : "starts", attempt->world_size,
                           rf_plural(attempt->world_size));
         else

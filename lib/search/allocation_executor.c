@@ -11,8 +11,9 @@
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/event_loop.h"
+#include "lib/launch/rank_gpu.h"
+#include "lib/search/collect.h"
 #include "lib/search/folder.h"
-#include "lib/search/halving.h"
 #include "lib/search/pool.h"
 #include "lib/search/workers.h"
 
@@ -80,8 +81,8 @@ static void arrange(struct rf_attempt **chosen, uint32_t count)
                 continue;
             chosen[next++] = slots[i]->attempt;
             for (uint32_t piece = 0; piece < worlds[i].node_count; piece++)
-                slots[i]->gpus[worlds[i].nodes[piece]] =
-                    rf_steps_take_gpus(&nodes[worlds[i].nodes[piece]], worlds[i].ranks_per_node);
+                slots[i]->gpus[worlds[i].nodes[piece]] = rf_steps_take_gpus(
+                    &nodes[worlds[i].nodes[piece]], worlds[i].ranks_per_node + slots[i]->spare);
         }
     }
     free(waves);
@@ -127,10 +128,22 @@ static struct rf_try_resources enter(const struct rf_slot *slot)
     }
     job.node_count = placed->node_count;
     job.gpus_per_node = placed->ranks_per_node;
+    job.spare_gpus = slot->spare;
+    if (slot->spare)
+        setenv(RF_AVOIDED_GPUS_VARIABLE, slot->avoided, 1);
     job.has_plan = job.has_plan && job.plan.request.is_search;
     job.plan.request.world_count = 0; /* Of the plan, only what a rank gets still holds. */
     job.plan.cpus.overhead = job.overhead_cpus = 0;
     return (struct rf_try_resources){.allocation = &job};
+}
+
+static uint32_t count_on(uint32_t node, const char *gpus)
+{
+    uint32_t count = 0;
+
+    for (struct rf_span rest = rf_span_of(gpus), gpu; rf_span_next(&rest, ",", &gpu);)
+        count += rf_span_skip(&gpu, job.names[node].name) && rf_span_skip(&gpu, ":");
+    return count;
 }
 
 static bool open_job(struct rf_search *search, struct rf_message *error)
@@ -154,7 +167,8 @@ static bool open_job(struct rf_search *search, struct rf_message *error)
     if (!set_workers(search, error))
         return false;
     set_stop_time(search, rf_job_status_of(id, NULL));
-    rf_pool = (struct rf_pool){job.node_count, job.gpus_per_node, .enter = enter};
+    rf_pool =
+        (struct rf_pool){job.node_count, job.gpus_per_node, .enter = enter, .count_on = count_on};
     return rf_pool_open(search, (struct rf_try_resources){.allocation = &job}, error);
 }
 

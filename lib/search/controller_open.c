@@ -110,6 +110,11 @@ static struct rf_search *take_up(const char *folder, struct rf_definition *defin
             return NULL;
         search->notify = options->notify;
         catch_up(search);
+        /* Until a result has counted, a mistyped objective can be mended. */
+        if (!rf_search_count(search, RF_ATTEMPT_DONE)) {
+            search->definition->metric = definition->metric;
+            search->definition->maximise = definition->maximise;
+        }
     }
     /* With nothing to lose, a mended file simply starts over. */
     if (!search ||
@@ -152,7 +157,9 @@ static bool open_executor(struct rf_search *search, struct rf_message *error)
     search->workers = definition->workers;
     search->origin = definition->origin;
     search->loader_mode = definition->loader_mode;
-    if (!can_contain(search, error) || !search->executor->open(search, error) ||
+    /* Once it has trained, the command cannot be changed any more. */
+    if ((!has_work_to_keep(search) && !rf_command_keeps_batch(definition, error)) ||
+        !can_contain(search, error) || !search->executor->open(search, error) ||
         !rf_capacity_suits(definition, &search->capacity, error))
         return false;
     if (search->loader_mode < RF_LOADER_KEEP && search->origin == RF_ORIGIN_DEFAULT)
@@ -185,8 +192,9 @@ static bool prepare(struct rf_controller *controller, const struct rf_control_op
     controller->is_machine_at_fault = true;
     if (!search->directory && !(search->directory = get_current_dir_name()))
         return RF_FAIL(error, "cannot tell the current folder: %s", strerror(errno));
-    if (search->status == RF_SEARCH_FAILED)
-        rf_search_retry(search);
+    /* Who prunes a search that has a sure winner is done with it. */
+    rf_search_reopen(search, rf_search_has_ended(search) &&
+                                 !(options->prunes && search->status == RF_SEARCH_PARTIAL));
     if (!rf_search_has_ended(search) && !open_executor(search, error)) {
         controller->is_machine_at_fault = false;
         return false;

@@ -24,10 +24,16 @@ struct rf_path rf_path_part(const char *name)
 }
 
 /* The number keeps names apart that differ only in what a path cannot hold. */
+struct rf_path rf_candidate_path(const struct rf_search *search, const struct rf_attempt *attempt,
+                                 const char *entry)
+{
+    return rf_path_of("%s/candidates/%u-%s/%s", search->folder, attempt->candidate + 1,
+                      rf_path_part(rf_candidate_of(search, attempt)->name).text, entry);
+}
+
 static struct rf_path stem_of(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    return rf_path_of("%s/candidates/%u-%s/rung%u", search->folder, attempt->candidate + 1,
-                      rf_path_part(rf_candidate_of(search, attempt)->name).text, attempt->rung + 1);
+    return rf_path_of("%s%u", rf_candidate_path(search, attempt, "rung").text, attempt->rung + 1);
 }
 
 struct rf_path rf_log_path(const struct rf_search *search, const struct rf_attempt *attempt)
@@ -50,13 +56,16 @@ struct rf_path rf_checkpoint_path(const struct rf_search *search, const struct r
 
 struct rf_path rf_resume_path(const struct rf_search *search, const struct rf_attempt *attempt)
 {
-    bool resumes = search->definition->algorithm.resumes;
+    struct rf_path path = {""};
 
-    if (resumes && attempt->paused_try)
-        return rf_checkpoint_path(search, attempt, attempt->paused_try);
-    if (resumes && attempt->rung && attempt[-1].status == RF_ATTEMPT_DONE)
-        return rf_try_path(search, attempt - 1, RF_CHECKPOINT);
-    return (struct rf_path){""};
+    if (attempt->paused_try)
+        path = rf_checkpoint_path(search, attempt, attempt->paused_try);
+    else if (attempt->rung && attempt[-1].status == RF_ATTEMPT_DONE)
+        path = rf_try_path(search, attempt - 1, RF_CHECKPOINT);
+    /* Targets count from the very start, so training from there gives a fair result too. */
+    return search->definition->algorithm.resumes && access(path.text, F_OK) == 0
+               ? path
+               : (struct rf_path){""};
 }
 
 static int open_lock_file(const char *folder, int flags)

@@ -9,6 +9,8 @@
 #include "lib/base/path.h"
 #include "lib/search/state.h"
 
+/* This is in a candidate's folder, for whatever else the candidate writes in any rung. */
+#define RF_OUTPUT "output"
 /* These are in a try's folder. */
 #define RF_CHECKPOINT "checkpoint"
 #define RF_RESULT "result.json"
@@ -17,13 +19,16 @@
 
 /* Makes a name fit for a path: it keeps letters, digits and a few marks, and never only dots. */
 struct rf_path rf_path_part(const char *name);
+struct rf_path rf_candidate_path(const struct rf_search *search, const struct rf_attempt *attempt,
+                                 const char *entry);
 struct rf_path rf_log_path(const struct rf_search *search, const struct rf_attempt *attempt);
 /* `entry` is a name within the folder of the attempt's latest try, or "" for that folder. */
 struct rf_path rf_try_path(const struct rf_search *search, const struct rf_attempt *attempt,
                            const char *entry);
 struct rf_path rf_checkpoint_path(const struct rf_search *search, const struct rf_attempt *attempt,
                                   uint32_t try_number);
-/* Gives the checkpoint that the attempt's next try starts from, or an empty path. */
+/* Gives the checkpoint that the attempt's next try starts from, or an empty path if there is none
+ * or it has been pruned. */
 struct rf_path rf_resume_path(const struct rf_search *search, const struct rf_attempt *attempt);
 
 enum rf_lock {

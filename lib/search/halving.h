@@ -1,23 +1,26 @@
 /* The rules of successive halving, applied to a search's state.
  *
- * An outcome ends an attempt, drops its candidate or calls for another try. Once all contestants
- * are through a rung, the best are promoted to the next. A baseline is a candidate that is always
- * promoted, and takes nobody's place. Nothing here starts anything. */
+ * Once all contestants are through a rung, the best are promoted to the next. A baseline is a
+ * candidate that is always promoted, and takes nobody's place. Nothing here starts anything.
+ *
+ * Who is promoted follows from the results that exist, and not from the order in which they came.
+ * So a result that comes late, as from a failure that is tried again, may displace a candidate that
+ * has already gone on. What that one has trained since is kept, and counts if it gets back in. */
 #pragma once
 
-#include "lib/search/outcome.h"
+#include "lib/search/collect.h"
 
 #define RF_NO_WINNER UINT32_MAX
 
-void rf_search_collect(struct rf_search *search, struct rf_attempt *attempt,
-                       const struct rf_outcome *outcome);
-/* After this, no further try starts. */
-void rf_search_interrupt(struct rf_search *search, const char *why);
 /* Promotes where a rung is over, and ends the search after the last. True if anything changed. */
 bool rf_search_promote(struct rf_search *search);
-/* Gives the failures that ended a search another chance. */
-void rf_search_retry(struct rf_search *search);
+/* Readies a stored search, whose table may have grown, for a new controller. Failures that were not
+ * the candidate's own are tried again, and with `retries_all` the others too. A search that had
+ * ended is running afterwards if there is anything to train. */
+void rf_search_reopen(struct rf_search *search, bool retries_all);
 
 uint32_t rf_search_winner(const struct rf_search *search);
-/* Removes the checkpoints of candidates that have lost or failed, but not of baselines. */
+/* Returns a failed attempt whose candidate might have beaten the winner, or NULL. */
+const struct rf_attempt *rf_search_doubt(const struct rf_search *search);
+/* Removes the checkpoints of candidates that have lost, but not of baselines. */
 void rf_search_prune(const struct rf_search *search);

@@ -4,6 +4,7 @@
 
 #include "lib/base/arithmetic.h"
 #include "lib/launch/local.h"
+#include "lib/launch/rank_gpu.h"
 #include "lib/node/environment.h"
 #include "lib/search/folder.h"
 #include "lib/search/pool.h"
@@ -15,28 +16,45 @@ static struct rf_strings environment; /* in which the visible GPUs are listed */
 static bool has_gpus;
 static struct rf_binding *shares; /* NULL if there are fewer CPUs than GPUs */
 
+/* Gives a bit for each of the pool's GPUs that is among the named ones. */
+static uint64_t bits_of(const char *gpus)
+{
+    const char *ids = NULL;
+    uint64_t bits = 0;
+
+    for (const char *const *variable = rf_visible_gpu_variables; !ids && *variable; variable++)
+        ids = rf_env_get(&environment, *variable);
+    for (uint32_t gpu = 0; gpu < rf_pool.gpus_per_node; gpu++)
+        bits |= (uint64_t)rf_gpu_is_among(rf_visible_gpu_range(ids, gpu, 1), gpus) << gpu;
+    return bits;
+}
+
+static uint32_t count_on(uint32_t node, const char *gpus)
+{
+    (void)node;
+    return (uint32_t)__builtin_popcountll(bits_of(gpus));
+}
+
 /* Takes an aligned run if there is one, as such GPUs tend to share a link, and else the first
  * free ones. */
-static uint64_t pick_gpus(uint32_t count)
+static bool pick(struct rf_slot *own)
 {
-    uint64_t run = UINT64_MAX >> (64 - count), picked = 0, taken = 0;
+    uint32_t count = own->attempt->world_size;
+    uint64_t run = UINT64_MAX >> (64 - count), taken = bits_of(own->avoided);
 
     for (const struct rf_slot *slot = rf_pool.slots; slot < rf_pool.slots_end; slot++)
         taken |= slot->attempt ? slot->gpus[0] : 0;
-    for (uint32_t first = 0; first + count <= rf_pool.gpus_per_node; first += count)
-        if (!(taken & run << first))
-            return run << first;
-    for (uint32_t gpu = 0; (uint32_t)__builtin_popcountll(picked) < count; gpu++)
-        picked |= ~taken & UINT64_C(1) << gpu;
-    return picked;
-}
-
-static bool reserve(struct rf_attempt *attempt)
-{
-    if (!rf_pool_reserve(attempt))
-        return false;
-    rf_slot_of(attempt)->gpus[0] = pick_gpus(attempt->world_size);
-    return true;
+    for (uint32_t first = 0; first + count <= rf_pool.gpus_per_node; first += count) {
+        if (!(taken & run << first)) {
+            own->gpus[0] = run << first;
+            return true;
+        }
+    }
+    for (uint32_t gpu = 0; count && gpu < rf_pool.gpus_per_node; gpu++) {
+        own->gpus[0] |= ~taken & UINT64_C(1) << gpu;
+        count -= !(taken >> gpu & 1);
+    }
+    return count == 0;
 }
 
 static void show_gpus(const char *variable, uint64_t gpus)
@@ -91,14 +109,14 @@ static bool open_machine(struct rf_search *search, struct rf_message *error)
         shares->ranks[i].need = 1;
     shares = rf_machine_divide(&machine, shares);
     rf_machine_clear(&machine);
-    rf_pool = (struct rf_pool){1, places, .enter = enter};
+    rf_pool = (struct rf_pool){1, places, .enter = enter, .count_on = count_on, .pick = pick};
     return rf_pool_open(search, (struct rf_try_resources){.environment = environment.items}, error);
 }
 
 const struct rf_executor rf_local_executor = {
     .name = "local",
     .open = open_machine,
-    .reserve = reserve,
+    .reserve = rf_pool_reserve,
     .start = rf_pool_start,
     .poll = rf_pool_poll,
     .stop = rf_pool_stop,

@@ -27,6 +27,14 @@ void rf_outcome_set(struct rf_outcome *outcome, enum rf_ending ending, const cha
     va_end(arguments);
 }
 
+void rf_outcome_set_time_limit(struct rf_outcome *outcome)
+{
+    outcome->fault = RF_FAULT_NOT_OWN;
+    rf_outcome_set(outcome, RF_ENDED_FAILED,
+                   "it reached the job's time limit without saving; raise executor.time, or have "
+                   "it pause on SIGTERM");
+}
+
 static bool has_checkpoint(const struct rf_search *search, const struct rf_attempt *attempt,
                            struct rf_message *reason)
 {
@@ -60,12 +68,15 @@ static bool read_metric(const char *metric, json_object *result, struct rf_outco
         for (struct lh_entry *entry = lh_table_head(json_object_get_object(result)); entry;
              entry = lh_entry_next(entry))
             rf_text_add(&keys, "%s%s", keys.length ? ", " : "", (const char *)lh_entry_k(entry));
+        outcome->fault = RF_FAULT_NO_METRIC;
         return RF_FAIL(&outcome->reason, "its result has no '%.100s', only {%s}", metric,
                        keys.data);
     }
     outcome->metric = text ? strtod(text, &end) : rf_json_number(result, metric);
-    return (isfinite(outcome->metric) && (!text || (end != text && !*end))) ||
-           RF_FAIL(&outcome->reason, "its %.100s is %.60s, not a finite number", metric,
+    if (isfinite(outcome->metric) && (!text || (end != text && !*end)))
+        return true;
+    outcome->fault = RF_FAULT_DIVERGED;
+    return RF_FAIL(&outcome->reason, "its %.100s is %.60s, not a finite number", metric,
                    json_object_to_json_string(value));
 }
 
@@ -79,6 +90,7 @@ void rf_outcome_judge(const struct rf_search *search, const struct rf_attempt *a
         json_object_is_type(paused, json_type_boolean) && json_object_get_boolean(paused);
 
     outcome->ending = RF_ENDED_FAILED;
+    outcome->fault = RF_FAULT_CRASH;
     if (access(path.text, F_OK) != 0)
         rf_message_set(&outcome->reason, "it wrote no result; rank 0 must write a JSON object to "
                                          "the file RANKFIT_RESULT");
@@ -89,37 +101,57 @@ void rf_outcome_judge(const struct rf_search *search, const struct rf_attempt *a
     json_object_put(result);
 }
 
-static bool tells_of_memory(const char *printed)
+static bool has_any(const char *printed, const char *phrases)
 {
-    /* A bare "out of memory" is none, as a program that probes its batch size survives that. */
-    static const char *const phrases[] = {"CUDA out of memory", "error: out of memory",
-                                          "MemoryError",        "allocate memory",
-                                          "std::bad_alloc",     "RESOURCE_EXHAUSTED"};
-
-    for (size_t i = 0; i < RF_COUNT_OF(phrases); i++)
-        if (strstr(printed, phrases[i]))
+    for (struct rf_span rest = rf_span_of(phrases), phrase; rf_span_next(&rest, "|", &phrase);)
+        if (memmem(printed, strlen(printed), phrase.at, phrase.length))
             return true;
-    return rf_log_shows_memory_kill(printed);
+    return false;
+}
+
+/* A program does not send itself these. Slurm, a user or the kernel does. */
+static bool comes_from_outside(int signal_number)
+{
+    return signal_number == SIGTERM || signal_number == SIGKILL || signal_number == SIGUSR1 ||
+           signal_number == SIGUSR2 || signal_number == SIGINT || signal_number == SIGHUP;
 }
 
 void rf_outcome_explain(const struct rf_world_result *result, const char *printed,
                         struct rf_outcome *outcome)
 {
-    outcome->ending = RF_ENDED_LOST;
-    outcome->reason = rf_world_result_describe(result);
-    if (result->forwarder_killed)
-        rf_message_set(&outcome->reason, RF_KILLED_REASON);
-    if (result->forwarder_killed || result->lost_nodes[0] || result->is_machine_at_fault)
-        return;
-    if (result->start_error.text[0])
-        outcome->reason = result->start_error;
-    if (result->out_of_memory || tells_of_memory(printed))
+    struct rf_message cause =
+        result->start_error.text[0] ? result->start_error : rf_world_result_describe(result);
+    /* A bare "out of memory" is none, as a program that probes its batch size survives that. */
+    bool filled_gpu = has_any(printed, "CUDA out of memory|error: out of memory|OutOfMemoryError|"
+                                       "RESOURCE_EXHAUSTED");
+
+    outcome->fault = RF_FAULT_CRASH;
+    if (result->forwarder_killed) {
+        rf_outcome_set(outcome, RF_ENDED_LOST, RF_KILLED_REASON);
+    } else if (result->lacks_starter) {
+        rf_outcome_set(outcome, RF_ENDED_BLOCKED, "%s", cause.text);
+    } else if (result->lost_nodes[0] || result->is_machine_at_fault) {
+        rf_outcome_set(outcome, RF_ENDED_LOST, "%s", cause.text);
+    } else if (filled_gpu || result->out_of_memory || rf_log_shows_memory_kill(printed) ||
+               has_any(printed, "MemoryError|allocate memory|std::bad_alloc")) {
+        outcome->fault = filled_gpu ? RF_FAULT_CRASH : RF_FAULT_MEMORY;
         rf_outcome_set(outcome, RF_ENDED_FAILED,
                        "it ran out of memory (%.300s); use a smaller micro-batch, fewer workers or "
                        "more memory",
-                       outcome->reason.text);
-    else if (rf_signal_in_status(result->status) != SIGTERM) /* The runner knows whose that was. */
-        outcome->ending = RF_ENDED_FAILED;
+                       cause.text);
+    } else if (result->node_lacked_memory) {
+        outcome->fault = RF_FAULT_MEMORY;
+        rf_outcome_set(outcome, RF_ENDED_FAILED,
+                       "%.300s, and the kernel killed some process on its node for memory",
+                       cause.text);
+    } else if (has_any(printed, "No space left on device|Disk quota exceeded")) {
+        rf_outcome_set(outcome, RF_ENDED_LOST, "a disk was full (%.300s)", cause.text);
+    } else {
+        rf_outcome_set(outcome,
+                       comes_from_outside(rf_signal_in_status(result->status)) ? RF_ENDED_LOST
+                                                                               : RF_ENDED_FAILED,
+                       "%s", cause.text);
+    }
 }
 
 void rf_outcome_blame_job(const struct rf_allocation *part, struct rf_outcome *outcome)
@@ -144,6 +176,8 @@ bool rf_outcome_save(const struct rf_search *search, const struct rf_attempt *at
     rf_json_add_number(object, "seconds", outcome->seconds);
     rf_json_add_number(object, "metric", outcome->ending == RF_ENDED_DONE ? outcome->metric : NAN);
     rf_json_add_text(object, "reason", outcome->reason.text);
+    rf_json_add_text(object, "fault", rf_faults[outcome->fault]);
+    rf_json_add_text(object, "gpus", outcome->gpus.text);
     return rf_json_save(rf_try_path(search, attempt, RF_OUTCOME).text, object, error);
 }
 
@@ -177,15 +211,20 @@ bool rf_outcome_load(const struct rf_search *search, const struct rf_attempt *at
 {
     json_object *object = rf_json_load(rf_try_path(search, attempt, RF_OUTCOME).text,
                                        LARGEST_RESULT, &outcome->reason);
-    const char *reason = rf_json_text(object, "reason");
-    size_t ending = 0;
+    const char *reason = rf_json_text(object, "reason"), *gpus = rf_json_text(object, "gpus");
+    size_t ending = 0, fault = RF_FAULT_NOT_OWN;
 
+    while (fault && !rf_json_text_is(object, "fault", rf_faults[fault]))
+        fault--;
     while (ending < RF_COUNT_OF(endings) && !rf_json_text_is(object, "ending", endings[ending]))
         ending++;
-    *outcome = (struct rf_outcome){ending, rf_json_number(object, "was_signalled") > 0,
+    *outcome = (struct rf_outcome){ending,
+                                   rf_json_number(object, "was_signalled") > 0,
                                    fmax(rf_json_number(object, "seconds"), 0),
                                    rf_json_number(object, "metric"),
-                                   rf_message_of("%s", reason ? reason : "")};
+                                   rf_message_of("%s", reason ? reason : ""),
+                                   fault,
+                                   rf_message_of("%s", gpus ? gpus : "")};
     json_object_put(object);
     if (ending == RF_COUNT_OF(endings))
         return paused_unseen(search, attempt, outcome);

@@ -11,7 +11,7 @@
 enum rf_ending {
     RF_ENDED_DONE,
     RF_ENDED_PAUSED,
-    RF_ENDED_FAILED,
+    RF_ENDED_FAILED,  /* perhaps by a fault of its own */
     RF_ENDED_LOST,    /* through no fault of the candidate's; tried again a few times */
     RF_ENDED_STOPPED, /* with the search, and without a checkpoint */
     RF_ENDED_BLOCKED, /* by a fault that would hit the others too, so the search stops */
@@ -23,21 +23,21 @@ struct rf_outcome {
     double seconds;
     double metric;
     struct rf_message reason;
+    enum rf_fault fault;    /* if it failed */
+    struct rf_message gpus; /* that it ran on, or after a failure that of the first rank to fail */
 };
 
 #define RF_UNWRITTEN_REASON \
     "a try could not write to the search's folder; see that it is writable and has room"
 #define RF_KILLED_REASON "the process of rankfit's that ran it was killed"
-#define RF_TIME_LIMIT_REASON                                                                    \
-    "it reached the job's time limit without saving; raise executor.time, or have it pause on " \
-    "SIGTERM"
 
 void rf_outcome_set(struct rf_outcome *outcome, enum rf_ending ending, const char *reason, ...)
     RF_PRINTF(3);
+void rf_outcome_set_time_limit(struct rf_outcome *outcome);
 /* Judges the result and the checkpoint of ranks that exited 0. */
 void rf_outcome_judge(const struct rf_search *search, const struct rf_attempt *attempt,
                       struct rf_outcome *outcome);
-/* Explains a failed world. `printed`, the end of its log, may show that memory ran out. */
+/* Explains a failed world. `printed`, the end of its log, may show that memory or room ran out. */
 void rf_outcome_explain(const struct rf_world_result *result, const char *printed,
                         struct rf_outcome *outcome);
 /* Changes the outcome of a failed try if its job is ending, or has lost one of the try's nodes. */

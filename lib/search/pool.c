@@ -8,9 +8,10 @@
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
 #include "lib/base/child.h"
 #include "lib/base/event_loop.h"
-#include "lib/search/halving.h"
+#include "lib/search/collect.h"
 #include "lib/search/record_links.h"
 #include "lib/search/scheduling.h"
 #include "planner/rungs/free_gpus.h"
@@ -19,10 +20,33 @@ struct rf_pool rf_pool;
 /* In a try's process, this is its own slot. */
 static struct rf_slot *latest;
 
+static struct rf_capacity capacity_without(enum rf_suspicion least)
+{
+    uint32_t *usable = rf_allocate(rf_pool.node_count, sizeof(*usable));
+    uint32_t *unused = rf_allocate(rf_pool.node_count, sizeof(*unused));
+    char *avoided = rf_health_list(rf_pool.search, least);
+    struct rf_capacity capacity;
+
+    for (uint32_t node = 0; node < rf_pool.node_count; node++) {
+        uint32_t count = rf_min(rf_pool.count_on(node, avoided), rf_pool.gpus_per_node);
+
+        usable[node] = rf_pool.gpus_per_node - count;
+        unused[node] = rf_pool.free[node] - rf_min(rf_pool.free[node], count);
+    }
+    capacity = rf_capacity_of_nodes(rf_pool.search->definition, rf_pool.node_count,
+                                    rf_pool.gpus_per_node, usable, unused);
+    free(avoided);
+    free(unused);
+    free(usable);
+    return capacity;
+}
+
 static void count_room(struct rf_search *search)
 {
-    search->capacity = rf_capacity_of_nodes(search->definition, rf_pool.node_count,
-                                            rf_pool.gpus_per_node, rf_pool.free);
+    struct rf_capacity clear = capacity_without(RF_GPU_SUSPECT);
+
+    search->largest_retry = clear.size_count ? clear.sizes[clear.size_count - 1].world_size : 0;
+    search->capacity = capacity_without(RF_GPU_SET_ASIDE);
 }
 
 bool rf_pool_open(struct rf_search *search, struct rf_try_resources all, struct rf_message *error)
@@ -33,6 +57,7 @@ bool rf_pool_open(struct rf_search *search, struct rf_try_resources all, struct 
 
     if (shared == MAP_FAILED)
         rf_out_of_memory();
+    rf_pool.search = search;
     rf_pool.free = rf_allocate(rf_pool.node_count, sizeof(*rf_pool.free));
     for (uint32_t node = 0; node < rf_pool.node_count; node++)
         rf_pool.free[node] = rf_pool.gpus_per_node;
@@ -53,35 +78,62 @@ struct rf_slot *rf_slot_of(const struct rf_attempt *attempt)
     return NULL;
 }
 
-bool rf_pool_reserve(struct rf_attempt *attempt)
-{
-    struct rf_slot *slot = rf_slot_of(NULL);
-    bool *taken = rf_allocate(rf_pool.node_count, sizeof(*taken));
-    bool fits = slot && rf_free_gpus_take(rf_pool.free, rf_pool.node_count, rf_pool.gpus_per_node,
-                                          attempt->world_size, taken);
-
-    if (fits) {
-        slot->attempt = attempt;
-        slot->gpus = rf_allocate(rf_pool.node_count, sizeof(*slot->gpus));
-        slot->placed.nodes = rf_allocate(attempt->world_size, sizeof(*slot->placed.nodes));
-        slot->placed.ranks_per_node =
-            rf_free_gpus_ranks_per_node(attempt->world_size, rf_pool.gpus_per_node);
-        for (uint32_t node = 0; node < rf_pool.node_count; node++)
-            if (taken[node])
-                slot->placed.nodes[slot->placed.node_count++] = node;
-    }
-    free(taken);
-    return fits;
-}
-
 static void release(struct rf_slot *slot)
 {
     for (uint32_t piece = 0; piece < slot->placed.node_count; piece++)
-        rf_pool.free[slot->placed.nodes[piece]] += slot->placed.ranks_per_node;
+        rf_pool.free[slot->placed.nodes[piece]] += slot->held;
     free(slot->placed.nodes);
     free(slot->gpus);
+    free(slot->avoided);
     *slot->starting = 0;
     *slot = (struct rf_slot){.starting = slot->starting, .serial = slot->serial};
+}
+
+/* Takes the slot's GPUs from nodes on which its spare ones make up for those that it avoids. */
+static bool take_nodes(struct rf_slot *slot)
+{
+    struct rf_placed_world *placed = &slot->placed;
+    uint32_t *room = rf_allocate(rf_pool.node_count, sizeof(*room));
+    bool *taken = rf_allocate(rf_pool.node_count, sizeof(*taken));
+
+    slot->held =
+        slot->attempt->alone_size ? rf_pool.gpus_per_node : placed->ranks_per_node + slot->spare;
+    for (uint32_t node = 0; node < rf_pool.node_count; node++)
+        if (rf_pool.free[node] >= slot->held &&
+            (rf_pool.pick || rf_pool.count_on(node, slot->avoided) <= slot->spare))
+            room[node] = rf_pool.free[node] - slot->held + placed->ranks_per_node;
+    rf_free_gpus_take(room, rf_pool.node_count, rf_pool.gpus_per_node, slot->attempt->world_size,
+                      taken);
+    for (uint32_t node = 0; node < rf_pool.node_count; node++) {
+        if (taken[node]) {
+            placed->nodes[placed->node_count++] = node;
+            rf_pool.free[node] -= slot->held;
+        }
+    }
+    free(taken);
+    free(room);
+    return placed->node_count > 0;
+}
+
+bool rf_pool_reserve(struct rf_attempt *attempt)
+{
+    struct rf_slot *slot = rf_slot_of(NULL);
+    bool is_wary = attempt->crashes && attempt->world_size <= rf_pool.search->largest_retry;
+    uint32_t each = rf_free_gpus_ranks_per_node(attempt->world_size, rf_pool.gpus_per_node);
+
+    if (!slot)
+        return false;
+    slot->attempt = attempt;
+    slot->avoided = rf_health_list(rf_pool.search, is_wary ? RF_GPU_SUSPECT : RF_GPU_SET_ASIDE);
+    slot->gpus = rf_allocate(rf_pool.node_count, sizeof(*slot->gpus));
+    slot->placed.nodes = rf_allocate(attempt->world_size, sizeof(*slot->placed.nodes));
+    slot->placed.ranks_per_node = each;
+    while (!take_nodes(slot) && each + slot->spare < rf_pool.gpus_per_node)
+        slot->spare++;
+    if (slot->placed.node_count && (!rf_pool.pick || rf_pool.pick(slot)))
+        return true;
+    release(slot);
+    return false;
 }
 
 static void note_ranks_are_up(void)

@@ -8,12 +8,16 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
+#include "lib/search/gpu_health.h"
 #include "lib/search/runner.h"
 
 struct rf_slot {
     struct rf_attempt *attempt; /* NULL while the slot is free */
     pid_t pid;
     struct rf_placed_world placed;
+    uint32_t held;  /* GPUs on each of its nodes, of which it may use only some */
+    uint32_t spare; /* Of those, so many are there for the ranks to avoid the suspects. */
+    char *avoided;  /* the names of the GPUs that it must not use */
     uint64_t *gpus; /* The GPUs that the try holds, as bits for each of the pool's nodes. */
     /* All tries' processes share `*starting`. It equals `serial` until the ranks are up or the try
      * has ended, and the serial tells this try from a later one in the same slot. */
@@ -21,13 +25,19 @@ struct rf_slot {
     uint32_t serial;
 };
 
-/* A process has one pool. An executor sets its first three members, and then opens it. */
+/* A process has one pool. An executor sets its first five members, and then opens it. */
 extern struct rf_pool {
     uint32_t node_count;
     uint32_t gpus_per_node;
     /* Runs in each try's process, and gives it what its slot stands for. */
     struct rf_try_resources (*enter)(const struct rf_slot *slot);
+    /* Counts those of the named GPUs that the node has. */
+    uint32_t (*count_on)(uint32_t node, const char *gpus);
+    /* If tries can name their GPUs, this picks the slot's, and returns false if too few are free.
+     */
+    bool (*pick)(struct rf_slot *slot);
 
+    const struct rf_search *search;
     uint32_t *free; /* GPUs of each node */
     struct rf_slot *slots, *slots_end;
     bool troubled; /* The last poll has found a try that was lost or stopped. */

@@ -20,8 +20,8 @@ const char *rf_attempt_status(const struct rf_search *search, const struct rf_at
         return "failed";
     default:
         if (attempt->rung >= search->rung)
-            return "finished";
-        return attempt[1].status == RF_ATTEMPT_ABSENT ? "eliminated" : "promoted";
+            return attempt->is_displaced ? "eliminated" : "finished";
+        return rf_attempt_counts(attempt + 1) ? "promoted" : "eliminated";
     }
 }
 

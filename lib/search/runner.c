@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
@@ -22,6 +21,7 @@
 #include "lib/node/apptainer.h"
 #include "lib/node/environment.h"
 #include "lib/search/folder.h"
+#include "lib/search/silence.h"
 #include "lib/slurm/srun.h"
 
 enum {
@@ -35,7 +35,8 @@ enum stop_cause {
     STOPPED_BY_SIGNAL,
     STOPPED_BY_CHECK,
     STOPPED_BY_TIME_LIMIT,
-    STOPPED_BY_SILENCE
+    STOPPED_BY_SILENCE,
+    STOPPED_IN_TEARDOWN
 };
 
 struct runner {
@@ -45,8 +46,8 @@ struct runner {
     struct rf_strings command;
     struct rf_run run;
     enum stop_cause cause;
-    double started, last_heard;
-    off_t log_size;
+    double started;
+    struct rf_silence silence;
 };
 
 double rf_time_to_stop(double time_left, double stop_seconds)
@@ -70,12 +71,17 @@ static void write_environment(const struct rf_search *search, const struct rf_at
     rf_env_set(environment, "RANKFIT_UNIT", search->definition->counts_steps ? "step" : "epoch");
     rf_env_set(environment, "RANKFIT_CHECKPOINT_DIR", "%s",
                rf_try_path(search, attempt, RF_CHECKPOINT).text);
+    rf_env_set(environment, "RANKFIT_CANDIDATE_DIR", "%s",
+               rf_candidate_path(search, attempt, RF_OUTPUT).text);
     rf_env_set(environment, "RANKFIT_RESULT", "%s", rf_try_path(search, attempt, RF_RESULT).text);
     rf_env_set(environment, RF_SUCCESSES_VARIABLE, "%s",
                rf_try_path(search, attempt, RF_SUCCESSES).text);
     rf_env_unset(environment, "RANKFIT_RESUME_DIR");
     if (resume.text[0])
         rf_env_set(environment, "RANKFIT_RESUME_DIR", "%s", resume.text);
+    else if (algorithm->resumes && !search->is_check && (attempt->rung || attempt->paused_try))
+        rf_search_log(search, "%s: its checkpoint is gone, so it trains from the start",
+                      rf_candidate_of(search, attempt)->label);
     /* A single world would keep these, and candidates run side by side. */
     rf_env_unset(environment, "MASTER_ADDR");
     rf_env_unset(environment, "MASTER_PORT");
@@ -157,14 +163,12 @@ static bool prepare(struct runner *runner, struct rf_message *error)
 static enum stop_cause cause_to_stop(struct runner *runner, double now)
 {
     const struct rf_definition *definition = runner->search->definition;
-    struct stat log;
+    const char *records = rf_env_get(&runner->run.worlds->environment, RF_WORLD_RECORDS_VARIABLE);
+    enum rf_standstill standstill =
+        rf_silence_check(&runner->silence, runner->search, runner->attempt, records, now);
 
-    if (fstat(STDOUT_FILENO, &log) == 0 && log.st_size != runner->log_size) {
-        runner->log_size = log.st_size;
-        runner->last_heard = now;
-    }
-    if (definition->silence_seconds > 0 && now - runner->last_heard > definition->silence_seconds)
-        return STOPPED_BY_SILENCE;
+    if (standstill)
+        return standstill == RF_HANGS ? STOPPED_BY_SILENCE : STOPPED_IN_TEARDOWN;
     if (runner->search->stop_after > 0 && now - runner->started > runner->search->stop_after)
         return STOPPED_BY_CHECK;
     if (now - runner->started >
@@ -184,7 +188,7 @@ static void let_run(struct runner *runner)
 
         now = rf_steady_seconds();
         if (now - before > 10) /* The job was suspended, and the candidate with it. */
-            runner->last_heard = now;
+            runner->silence.since = now;
         if (received)
             runner->cause = STOPPED_BY_SIGNAL;
         else if (rf_run_is_running(&runner->run))
@@ -229,8 +233,11 @@ static struct rf_world_result run_world(struct runner *runner)
         return refused;
     }
     let_run(runner);
-    rf_run_signal(run, RF_STOP_SIGNAL);
-    await_end(run, runner->search->definition->stop_seconds);
+    /* After its result, a candidate's handler could only spoil what it has saved. */
+    if (runner->cause != STOPPED_IN_TEARDOWN) {
+        rf_run_signal(run, RF_STOP_SIGNAL);
+        await_end(run, runner->search->definition->stop_seconds);
+    }
     kill_world(run);
     return run->worlds->result;
 }
@@ -242,13 +249,18 @@ static void account_for_stop(struct runner *runner, struct rf_outcome *outcome)
                  (outcome->ending == RF_ENDED_PAUSED && definition->algorithm.resumes);
 
     outcome->was_signalled = runner->cause == STOPPED_BY_SIGNAL;
-    if (runner->cause == STOPPED_BY_SILENCE && outcome->ending != RF_ENDED_DONE) {
+    if (runner->cause == STOPPED_IN_TEARDOWN) {
+        rf_search_log(runner->search, "%s: it had reported and did not exit, so it was killed",
+                      rf_candidate_of(runner->search, runner->attempt)->label);
+        outcome->seconds = runner->silence.since - runner->started;
+    } else if (runner->cause == STOPPED_BY_SILENCE && outcome->ending != RF_ENDED_DONE) {
+        outcome->fault = RF_FAULT_CRASH;
         rf_outcome_set(outcome, RF_ENDED_FAILED,
-                       "it hung: it printed nothing for %g s; if it is only quiet, raise "
+                       "it hung: it showed no progress for %g s; if it is only quiet, raise "
                        "executor.silence_limit",
                        definition->silence_seconds);
     } else if (runner->cause == STOPPED_BY_TIME_LIMIT && !saved) {
-        rf_outcome_set(outcome, RF_ENDED_FAILED, RF_TIME_LIMIT_REASON);
+        rf_outcome_set_time_limit(outcome);
     } else if (runner->cause && !saved) {
         outcome->ending = RF_ENDED_STOPPED;
     } else if (!saved && runner->resources->allocation) {
@@ -261,16 +273,29 @@ static void account_for_stop(struct runner *runner, struct rf_outcome *outcome)
     }
 }
 
+/* Ranks that have exited 0 say nothing against their GPUs, whatever they have left. */
+static void name_gpus(const struct rf_world *world, struct rf_outcome *outcome)
+{
+    struct rf_text names = rf_text_in(outcome->gpus.text, sizeof(outcome->gpus.text));
+    bool has_failed = outcome->ending == RF_ENDED_FAILED;
+
+    for (uint32_t rank = 0; world && world->gpus && rank < world->launch.world_size; rank++)
+        if (world->gpus[rank] && world->gpus[rank][0] &&
+            (!has_failed || (world->result.failed && rank == world->result.rank)))
+            rf_text_add(&names, "%s%s", names.length ? "," : "", world->gpus[rank]);
+}
+
 /* This process's output is the attempt's log by now. */
 static void run_and_judge(struct runner *runner, struct rf_outcome *outcome)
 {
     off_t log_start = lseek(STDOUT_FILENO, 0, SEEK_END);
     struct rf_world_result result;
 
-    runner->started = runner->last_heard = rf_steady_seconds();
+    runner->started = runner->silence.since = rf_steady_seconds();
     result = run_world(runner);
     /* srun may fail because its job is ending, although the ranks did not. */
-    if (!result.failed || rf_ranks_have_succeeded(runner->search, runner->attempt)) {
+    if (!result.failed || runner->cause == STOPPED_IN_TEARDOWN ||
+        rf_ranks_have_succeeded(runner->search, runner->attempt)) {
         rf_outcome_judge(runner->search, runner->attempt, outcome);
     } else {
         char *printed = rf_file_tail(
@@ -282,6 +307,7 @@ static void run_and_judge(struct runner *runner, struct rf_outcome *outcome)
     }
     outcome->seconds = rf_steady_seconds() - runner->started;
     account_for_stop(runner, outcome);
+    name_gpus(runner->run.worlds, outcome);
     rf_run_clear(&runner->run);
     rf_strings_clear(&runner->command);
 }
@@ -306,9 +332,11 @@ bool rf_run_try(const struct rf_search *search, const struct rf_attempt *attempt
     bool can_run;
 
     *outcome = (struct rf_outcome){.ending = RF_ENDED_BLOCKED};
-    can_run = rf_folder_make(rf_try_path(search, attempt, RF_CHECKPOINT).text, &outcome->reason) &&
-              rf_folder_make(successes.text, &outcome->reason) &&
-              write_to_log(rf_log_path(search, attempt).text, &outcome->reason);
+    can_run =
+        rf_folder_make(rf_try_path(search, attempt, RF_CHECKPOINT).text, &outcome->reason) &&
+        rf_folder_make(rf_candidate_path(search, attempt, RF_OUTPUT).text, &outcome->reason) &&
+        rf_folder_make(successes.text, &outcome->reason) &&
+        write_to_log(rf_log_path(search, attempt).text, &outcome->reason);
     if (can_run) {
         search->notify("try %u, on %u GPU%s", attempt->tries, attempt->world_size,
                        rf_plural(attempt->world_size));

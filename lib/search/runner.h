@@ -1,7 +1,7 @@
 /* Runs one try of an attempt to its end, under any executor.
  *
  * It tells the candidate its rung and folders through variables, and starts it as one world. It
- * stops that world on a signal, before the job's time limit, or when its log has long stood still.
+ * stops that world on a signal, before the job's time limit, or when it has long stood still.
  * Then it makes an outcome of the world's result and the candidate's files, and stores it. */
 #pragma once
 

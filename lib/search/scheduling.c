@@ -5,6 +5,7 @@
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/clock.h"
+#include "lib/launch/placeholders.h"
 #include "planner/rungs/free_gpus.h"
 
 uint32_t rf_contestant_count(const struct rf_definition *definition)
@@ -17,14 +18,16 @@ uint32_t rf_contestant_count(const struct rf_definition *definition)
 }
 
 struct rf_capacity rf_capacity_of_nodes(const struct rf_definition *definition, uint32_t node_count,
-                                        uint32_t gpus_per_node, const uint32_t *free_gpus)
+                                        uint32_t gpus_per_node, const uint32_t *usable,
+                                        const uint32_t *free_gpus)
 {
-    struct rf_capacity capacity = {node_count * gpus_per_node,
-                                   .max_concurrent = definition->max_concurrent};
+    struct rf_capacity capacity = {.max_concurrent = definition->max_concurrent};
     uint32_t *all = rf_allocate(node_count, sizeof(*all));
 
-    for (uint32_t node = 0; node < node_count; node++)
-        all[node] = gpus_per_node;
+    for (uint32_t node = 0; node < node_count; node++) {
+        all[node] = usable ? usable[node] : gpus_per_node;
+        capacity.gpus += all[node];
+    }
     if (definition->gpus)
         capacity.gpus = rf_min(capacity.gpus, definition->gpus);
     for (uint32_t i = 0; i < definition->size_count; i++) {
@@ -62,6 +65,29 @@ bool rf_capacity_suits(const struct rf_definition *definition, const struct rf_c
                            "use more GPUs, or allow a world of 1",
                            capacity->gpus, rf_plural(capacity->gpus),
                            definition->candidates[i].name);
+    return true;
+}
+
+bool rf_command_keeps_batch(const struct rf_definition *definition, struct rf_message *error)
+{
+    for (uint32_t i = 0; i < definition->candidate_count; i++) {
+        const struct rf_candidate *candidate = &definition->candidates[i];
+        struct rf_strings words = {0};
+        uint32_t steps = 0;
+
+        rf_strings_add_all(&words, &definition->command);
+        rf_strings_add_all(&words, &candidate->args);
+        if (rf_placeholders_lose_batch(words.items))
+            for (uint32_t size = 0; !steps && size < definition->size_count; size++)
+                steps = rf_candidate_accumulation(definition, candidate, definition->sizes[size]);
+        rf_strings_clear(&words);
+        if (steps > 1)
+            return RF_FAIL(error,
+                           "the command of '%s' has {micro_batch}, but is not told to accumulate "
+                           "%u of them for the global batch of %u; pass {accumulation_steps} too, "
+                           "or use {rank_batch} if it cannot accumulate",
+                           candidate->label, steps, definition->global_batch);
+    }
     return true;
 }
 
@@ -131,6 +157,22 @@ static double slowness_of(const struct rf_search *search, const struct rf_timing
     return taken > 0 && predicted > 0 ? taken / predicted : 1;
 }
 
+/* After a crash, a world must be able to avoid the suspects. If none can, the attempt lets others
+ * go first, as their results tell which GPUs work. */
+static uint32_t sizes_for_try(const struct rf_search *search, const struct rf_attempt *attempt,
+                              bool others_are_left)
+{
+    const struct rf_capacity *capacity = &search->capacity;
+    uint32_t sizes = rf_sizes_of(search->definition, rf_candidate_of(search, attempt), capacity);
+    uint32_t largest = rf_min(attempt->crashes ? search->largest_retry : UINT32_MAX,
+                              attempt->alone_size ? attempt->alone_size : UINT32_MAX);
+    uint32_t fitting = 0;
+
+    for (uint32_t i = 0; i < capacity->size_count && capacity->sizes[i].world_size <= largest; i++)
+        fitting |= sizes & 1U << i;
+    return fitting || others_are_left ? fitting : sizes & -sizes;
+}
+
 void rf_search_plan(struct rf_search *search)
 {
     const struct rf_definition *definition = search->definition;
@@ -139,7 +181,12 @@ void rf_search_plan(struct rf_search *search)
     struct rf_situation situation = {
         definition->strategy, &search->capacity, &timing, 0, attempts, 0};
     uint32_t *rungs = rf_allocate(definition->candidate_count, sizeof(*rungs));
+    bool others_are_left = false;
 
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        others_are_left |=
+            !attempt->crashes && !attempt->alone_size &&
+            (attempt->status == RF_ATTEMPT_WAITING || attempt->status == RF_ATTEMPT_RUNNING);
     RF_FOR_EACH_ATTEMPT (attempt, search) {
         const struct rf_candidate *candidate = rf_candidate_of(search, attempt);
         uint32_t sizes;
@@ -150,7 +197,7 @@ void rf_search_plan(struct rf_search *search)
             attempt->world_size = 0;
         else if (attempt->status != RF_ATTEMPT_RUNNING)
             continue;
-        sizes = rf_sizes_of(definition, candidate, &search->capacity);
+        sizes = sizes_for_try(search, attempt, others_are_left);
         if ((!sizes && !attempt->world_size) ||
             situation.attempt_count == definition->candidate_count)
             continue;

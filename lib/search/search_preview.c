@@ -13,12 +13,13 @@ static struct rf_preview *preview_on(const struct rf_definition *definition, uin
         rf_allocate(definition->candidate_count, sizeof(*candidates));
     struct rf_preview *preview = NULL;
 
-    *capacity = rf_capacity_of_nodes(definition, nodes, gpus_per_node, NULL);
+    *capacity = rf_capacity_of_nodes(definition, nodes, gpus_per_node, NULL, NULL);
     for (uint32_t i = 0; i < definition->candidate_count; i++) {
         candidates[i].sizes = rf_sizes_of(definition, &definition->candidates[i], capacity);
         candidates[i].is_baseline = definition->candidates[i].is_fixed;
     }
-    if (rf_capacity_suits(definition, capacity, error)) {
+    if (rf_command_keeps_batch(definition, error) &&
+        rf_capacity_suits(definition, capacity, error)) {
         preview = rf_preview_create(&definition->algorithm, definition->strategy, capacity,
                                     candidates, definition->candidate_count);
         rf_message_set(error, "out of memory");
@@ -58,7 +59,7 @@ struct rf_preview *rf_search_preview_create(const struct rf_definition *definiti
         return NULL;
     /* The warning is about the GPUs that the file offers, and the job may be sized for fewer. */
     if (definition->gpus)
-        capacity = rf_capacity_of_nodes(definition, 1, definition->gpus, NULL);
+        capacity = rf_capacity_of_nodes(definition, 1, definition->gpus, NULL, NULL);
     if (rf_batch_holds_back(definition, &capacity, &warning))
         *rf_proposal_note(proposal) = warning;
     if (rf_executor_is_detached(definition->executor))

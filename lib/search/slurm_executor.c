@@ -5,13 +5,15 @@
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
+#include "lib/base/arithmetic.h"
 #include "lib/base/event_loop.h"
 #include "lib/base/files.h"
 #include "lib/launch/recording.h"
 #include "lib/node/process.h"
 #include "lib/search/advance.h"
+#include "lib/search/collect.h"
 #include "lib/search/folder.h"
-#include "lib/search/halving.h"
+#include "lib/search/gpu_health.h"
 #include "lib/search/record_links.h"
 #include "lib/search/runner.h"
 #include "lib/slurm/batch.h"
@@ -133,6 +135,27 @@ static bool open_queue(struct rf_search *search, struct rf_message *error)
     return capacity->size_count || !refused;
 }
 
+/* A job cannot name its GPUs, so it keeps off their nodes, unless it then could not run at all. */
+static uint32_t submit(const struct rf_search *search, const struct rf_attempt *attempt,
+                       struct rf_batch_job job, struct rf_message *error)
+{
+    char *gpus = rf_health_list(search, attempt->crashes ? RF_GPU_SUSPECT : RF_GPU_SET_ASIDE);
+    char *nodes = NULL;
+    struct rf_message unused;
+    uint32_t id;
+
+    for (struct rf_span rest = rf_span_of(gpus), gpu, node; rf_span_next(&rest, ",", &gpu);)
+        if (rf_span_next(&gpu, ":", &node) && gpu.at)
+            nodes = rf_join(nodes, ",", rf_message_of("%.*s", (int)node.length, node.at).text);
+    job.excluded = nodes;
+    if (nodes && !rf_batch_test(&job, &unused))
+        job.excluded = NULL;
+    id = rf_batch_submit(&job, error);
+    free(nodes);
+    free(gpus);
+    return id;
+}
+
 static bool start(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error)
 {
     struct rf_strings words = {0};
@@ -148,7 +171,7 @@ static bool start(struct rf_search *search, struct rf_attempt *attempt, struct r
     rf_strings_add(&words, rf_format("%u", attempt->rung));
     rf_strings_add(&words, rf_format("%u", attempt->tries));
     attempt->job_id = rf_folder_make(rf_try_path(search, attempt, "").text, error)
-                          ? rf_batch_submit(&job, error)
+                          ? submit(search, attempt, job, error)
                           : 0;
     rf_strings_clear(&words);
     return attempt->job_id != 0;
@@ -171,7 +194,7 @@ static void explain_end(const struct rf_search *search, const struct rf_attempt 
     if (search->status == RF_SEARCH_INTERRUPTED)
         outcome->ending = RF_ENDED_STOPPED;
     else if (state == RF_BATCH_TIMEOUT)
-        rf_outcome_set(outcome, RF_ENDED_FAILED, RF_TIME_LIMIT_REASON);
+        rf_outcome_set_time_limit(outcome);
     else if (state == RF_BATCH_FAILED && !script_error[0] && !result.out_of_memory)
         rf_outcome_set(outcome, RF_ENDED_LOST, RF_KILLED_REASON);
     else if (state == RF_BATCH_FAILED || state == RF_BATCH_OUT_OF_MEMORY)
@@ -187,6 +210,49 @@ static void explain_end(const struct rf_search *search, const struct rf_attempt 
     free(printed);
 }
 
+/* Takes the job back, and leaves worlds of its size and above out of the search. */
+static void give_up_size(struct rf_search *search, struct rf_attempt *attempt, const char *reason)
+{
+    struct rf_capacity *capacity = &search->capacity;
+    struct rf_strings ids = {0};
+
+    rf_strings_add(&ids, rf_format("%u", attempt->job_id));
+    rf_batch_stop(&ids, SIGUSR1);
+    rf_strings_clear(&ids);
+    if (attempt->world_size == capacity->sizes[0].world_size)
+        rf_search_interrupt(search, rf_message_of("even its smallest job is above a limit of "
+                                                  "Slurm's (%s); choose another executor.qos or "
+                                                  ".partition, or ask for less",
+                                                  reason)
+                                        .text);
+    else
+        rf_search_log(search, "worlds of %u and more are left out. Slurm says: %s",
+                      attempt->world_size, reason);
+    while (capacity->size_count > 1 &&
+           capacity->sizes[capacity->size_count - 1].world_size >= attempt->world_size)
+        capacity->size_count--;
+    rf_search_collect(search, attempt, &(struct rf_outcome){.ending = RF_ENDED_STOPPED});
+}
+
+/* Without DenyOnLimit, Slurm accepts a job that is above a limit, and only its reason tells. */
+static bool note_waiting(struct rf_search *search, struct rf_attempt *attempt, const char *queue)
+{
+    struct rf_message reason = rf_queue_reason(queue, attempt->job_id);
+
+    if (rf_queue_reason_is_size(queue, reason.text)) {
+        give_up_size(search, attempt, reason.text);
+        return true;
+    }
+    if (strcmp(attempt->reason ? attempt->reason : "", reason.text) == 0)
+        return false;
+    free(attempt->reason);
+    attempt->reason = reason.text[0] ? rf_format("%s", reason.text) : NULL;
+    if (attempt->reason)
+        rf_search_log(search, "%s: job %u waits. Slurm says: %s",
+                      rf_candidate_of(search, attempt)->label, attempt->job_id, reason.text);
+    return true;
+}
+
 static bool poll_job(struct rf_search *search, struct rf_attempt *attempt, const char *queue)
 {
     enum rf_batch_state state =
@@ -196,7 +262,7 @@ static bool poll_job(struct rf_search *search, struct rf_attempt *attempt, const
 
     /* After a signal, only the job's last state tells whether the user has cancelled it. */
     if ((!has_outcome || outcome.was_signalled) && (!queue || state == RF_BATCH_NOT_OVER))
-        return false;
+        return queue && note_waiting(search, attempt, queue);
     if (state == RF_BATCH_CANCELLED)
         rf_search_interrupt(search, "a job of it was cancelled");
     if (!has_outcome || outcome.ending == RF_ENDED_STOPPED)
@@ -226,6 +292,20 @@ static void stop(struct rf_search *search, bool kills)
     rf_strings_clear(&ids);
 }
 
+/* Says whether all jobs are larger than any that has run, and so may never start. */
+static bool may_all_be_too_large(const struct rf_search *search)
+{
+    uint32_t largest_run = search->capacity.sizes[0].world_size, smallest_queued = UINT32_MAX;
+
+    RF_FOR_EACH_ATTEMPT (attempt, search) {
+        if (attempt->status == RF_ATTEMPT_DONE)
+            largest_run = rf_max(largest_run, attempt->world_size);
+        else if (attempt->status == RF_ATTEMPT_RUNNING)
+            smallest_queued = rf_min(smallest_queued, attempt->world_size);
+    }
+    return smallest_queued > largest_run;
+}
+
 static void replace_guard(struct rf_search *search)
 {
     bool needed = !search->is_check && rf_search_count(search, RF_ATTEMPT_RUNNING);
@@ -234,7 +314,10 @@ static void replace_guard(struct rf_search *search)
     struct rf_message error;
 
     guard.name = "rankfit-guard";
-    guard.after = &running;
+    if (may_all_be_too_large(search))
+        guard.begin = "now+10minutes";
+    else
+        guard.after = &running;
     if (search->guard_job && search->guard_job != own_job())
         rf_strings_add(&old, rf_format("%u", search->guard_job));
     search->guard_job = needed ? rf_batch_submit(&guard, &error) : 0;

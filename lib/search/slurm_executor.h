@@ -1,7 +1,8 @@
 /* The `slurm` executor, which submits a job for each try.
  *
  * A job that ends advances the search itself, so nothing has to stay alive on the login node. In
- * case a job dies before it can, a small guard job waits for any of them to end. */
+ * case a job dies before it can, a small guard job waits for any of them to end. While none may
+ * ever start, as a limit may be below their size, it looks in by the clock. */
 #pragma once
 
 #include "lib/search/outcome.h"

@@ -19,12 +19,14 @@ enum {
     LARGEST_STATE = 1 << 30
 };
 
-const char *const rf_search_statuses[] = {"running", "interrupted", "complete",
-                                          "partial", "failed",      NULL};
+const char *const rf_search_statuses[] = {"running",  "interrupted", "complete", "partial",
+                                          "doubtful", "failed",      NULL};
+const char *const rf_faults[] = {"", "memory", "diverged", "no_metric", "not_own", NULL};
 static const char *const attempt_statuses[] = {"absent", "waiting", "running",
                                                "done",   "failed",  NULL};
 
-/* A member of a struct under its key. Numbers that are 0 and NULL texts are left out. */
+/* A member of a struct under its key. Numbers that are 0, NULL texts and empty choices are left
+ * out. */
 struct member {
     const char *key;
     enum {
@@ -68,11 +70,16 @@ static const struct member attempt_members[] = {
     {OF_ATTEMPT(paused_try, COUNT), NULL},
     {OF_ATTEMPT(pauses, COUNT), NULL},
     {OF_ATTEMPT(losses, COUNT), NULL},
+    {OF_ATTEMPT(crashes, COUNT), NULL},
+    {OF_ATTEMPT(alone_size, COUNT), NULL},
+    {OF_ATTEMPT(fault, CHOICE), rf_faults},
+    {OF_ATTEMPT(is_displaced, COUNT), NULL},
     {OF_ATTEMPT(job_id, COUNT), NULL},
     {OF_ATTEMPT(started, NUMBER), NULL},
     {OF_ATTEMPT(seconds, NUMBER), NULL},
     {OF_ATTEMPT(metric, NUMBER), NULL},
     {OF_ATTEMPT(reason, TEXT), NULL},
+    {OF_ATTEMPT(crash_gpus, TEXT), NULL},
     {0},
 };
 
@@ -82,7 +89,7 @@ static json_object *write_members(json_object *object, const struct member *memb
     for (const struct member *member = members; member->key; member++) {
         const void *value = (const char *)owner + member->offset;
 
-        if (member->type == CHOICE)
+        if (member->type == CHOICE && member->choices[*(const uint32_t *)value][0])
             rf_json_add_text(object, member->key, member->choices[*(const uint32_t *)value]);
         else if (member->type == EXECUTOR)
             rf_json_add_text(object, member->key,
@@ -106,8 +113,8 @@ static bool read_member(json_object *object, const struct member *member, void *
 
     switch (member->type) {
     case CHOICE:
-        for (*count = 0; text && member->choices[*count]; ++*count)
-            if (strcmp(text, member->choices[*count]) == 0)
+        for (*count = 0; member->choices[*count]; ++*count)
+            if (strcmp(text ? text : "", member->choices[*count]) == 0)
                 return true;
         return false;
     case EXECUTOR:
@@ -157,6 +164,8 @@ struct rf_search *rf_search_create(const char *folder, struct rf_definition *def
     search->definition = definition;
     search->id = rf_format("%016llx", random);
     search->name = rf_format("%s", definition->name);
+    search->gpu_health = json_object_new_object();
+    search->largest_retry = UINT32_MAX;
     search->attempts = rf_allocate(rf_attempt_total(search), sizeof(struct rf_attempt));
     for (uint32_t i = 0; i < rf_attempt_total(search); i++)
         search->attempts[i] = (struct rf_attempt){
@@ -164,12 +173,19 @@ struct rf_search *rf_search_create(const char *folder, struct rf_definition *def
     return search;
 }
 
+static void clear_attempt(struct rf_attempt *attempt)
+{
+    free(attempt->reason);
+    free(attempt->crash_gpus);
+}
+
 void rf_search_destroy(struct rf_search *search)
 {
     if (!search)
         return;
     RF_FOR_EACH_ATTEMPT (attempt, search)
-        free(attempt->reason);
+        clear_attempt(attempt);
+    json_object_put(search->gpu_health);
     rf_definition_destroy(search->definition);
     free(search->attempts);
     free(search->directory);
@@ -198,10 +214,10 @@ static bool read_attempts(json_object *attempts, struct rf_search *search)
                 attempt.status != RF_ATTEMPT_ABSENT && /* which is never stored */
                 (attempt.world_size || attempt.status < RF_ATTEMPT_RUNNING);
         if (sound) {
-            free(rf_attempt_of(search, attempt.candidate, attempt.rung)->reason);
+            clear_attempt(rf_attempt_of(search, attempt.candidate, attempt.rung));
             *rf_attempt_of(search, attempt.candidate, attempt.rung) = attempt;
         } else {
-            free(attempt.reason);
+            clear_attempt(&attempt);
         }
     }
     return sound;
@@ -228,7 +244,12 @@ static struct rf_search *read_search(const char *folder, json_object *state,
     struct rf_definition *definition =
         rf_definition_read(rf_path_of(DEFINITION_FILE, folder).text, error);
     struct rf_search *search = definition ? rf_search_create(folder, definition) : NULL;
+    json_object *health = json_object_object_get(state, "gpu_health");
 
+    if (search && json_object_is_type(health, json_type_object)) {
+        json_object_put(search->gpu_health);
+        search->gpu_health = json_object_get(health);
+    }
     if (!search || (read_members(state, search_members, search) && search->id && search->name &&
                     search->directory && search->rung < definition->algorithm.rung_count &&
                     read_sizes(json_object_object_get(state, "world_sizes"), &search->capacity) &&
@@ -277,6 +298,7 @@ bool rf_search_save(const struct rf_search *search, struct rf_message *error)
             json_object_array_add(
                 attempts, write_members(json_object_new_object(), attempt_members, attempt));
     json_object_object_add(state, "world_sizes", sizes);
+    json_object_object_add(state, "gpu_health", json_object_get(search->gpu_health));
     json_object_object_add(state, "legs", attempts);
     return rf_json_save(rf_path_of(STATE_FILE, search->folder).text, state, error);
 }

@@ -5,6 +5,7 @@
  * its node. The stored form calls the attempts "legs". */
 #pragma once
 
+#include "lib/base/json_values.h"
 #include "lib/base/notify.h"
 #include "lib/search/definition.h"
 
@@ -16,6 +17,17 @@ enum rf_attempt_status {
     RF_ATTEMPT_FAILED
 };
 
+enum rf_fault {
+    RF_FAULT_CRASH,     /* or a hang, or a result that cannot be used */
+    RF_FAULT_MEMORY,    /* The node's memory ran out, which candidates may share. */
+    RF_FAULT_DIVERGED,  /* The metric is no finite number. */
+    RF_FAULT_NO_METRIC, /* The result is sound, but lacks the objective's metric. */
+    RF_FAULT_NOT_OWN    /* The machine, a signal or a time limit kept it from its target. */
+};
+
+/* The stored names of the above. The first is empty, and so left out. */
+extern const char *const rf_faults[];
+
 struct rf_attempt {
     uint32_t candidate;
     uint32_t rung;
@@ -24,19 +36,30 @@ struct rf_attempt {
     uint32_t tries;
     uint32_t paused_try; /* whose checkpoint the next goes on from; 0 if none */
     uint32_t pauses;
-    uint32_t losses; /* to failed nodes and preemption */
-    uint32_t job_id; /* under the slurm executor */
-    double started;  /* by the wall clock */
+    uint32_t losses;       /* to failed nodes, signals and full disks */
+    uint32_t crashes;      /* since it last got anywhere */
+    uint32_t alone_size;   /* Unless 0, it gets its nodes to itself, with at most so many ranks. */
+    uint32_t fault;        /* enum rf_fault, of its latest failure */
+    uint32_t is_displaced; /* It was promoted, but later results have taken its place. */
+    uint32_t job_id;       /* under the slurm executor */
+    double started;        /* by the wall clock */
     double seconds;
     double metric;
-    char *reason; /* of its failure */
+    char *reason;     /* of its failure, or for which Slurm keeps its job waiting */
+    char *crash_gpus; /* on which it has crashed, or NULL */
 };
+
+static inline bool rf_attempt_counts(const struct rf_attempt *attempt)
+{
+    return attempt->status != RF_ATTEMPT_ABSENT && !attempt->is_displaced;
+}
 
 enum rf_search_status {
     RF_SEARCH_RUNNING,
     RF_SEARCH_INTERRUPTED,
     RF_SEARCH_COMPLETE,
     RF_SEARCH_PARTIAL,
+    RF_SEARCH_DOUBTFUL, /* There is a winner, but a candidate that failed might have beaten it. */
     RF_SEARCH_FAILED
 };
 
@@ -51,7 +74,7 @@ struct rf_search {
     char *name;
     char *directory; /* in which the candidates run */
     uint32_t status; /* enum rf_search_status */
-    uint32_t rung;   /* that the contestants are in */
+    uint32_t rung;   /* the first that is not decided, or the last */
     uint32_t prunes;
     uint32_t is_check; /* then only --check starts anything */
     double stop_after; /* seconds into an attempt, for --check; 0: never */
@@ -63,6 +86,8 @@ struct rf_search {
     uint32_t loader_mode;
     struct rf_capacity capacity;
     uint32_t guard_job;
+    json_object *gpu_health; /* See gpu_health.h. */
+    uint32_t largest_retry;  /* The largest world that can avoid all suspects; it is not stored. */
 
     struct rf_attempt *attempts;
 };
@@ -92,6 +117,11 @@ static inline const struct rf_candidate *rf_candidate_of(const struct rf_search 
 static inline bool rf_search_has_ended(const struct rf_search *search)
 {
     return search->status >= RF_SEARCH_COMPLETE;
+}
+
+static inline bool rf_search_is_unsuccessful(const struct rf_search *search)
+{
+    return search->status >= RF_SEARCH_DOUBTFUL;
 }
 
 size_t rf_search_count(const struct rf_search *search, enum rf_attempt_status status);

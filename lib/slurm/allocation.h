@@ -20,6 +20,7 @@ struct rf_allocation {
     bool needs_pmix;  /* the backend is MPI, and neither the user nor the site has chosen a type */
     uint32_t node_count;
     uint32_t gpus_per_node; /* on the node with the fewest */
+    uint32_t spare_gpus;    /* that each step asks for on each node, beyond one for each rank */
     uint32_t cpus_per_core;
     uint32_t overhead_cpus; /* that the plan keeps from the ranks on each node */
     struct rf_node_name *names;

@@ -1,6 +1,7 @@
 #include "lib/slurm/batch.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "lib/base/allocate.h"
 #include "lib/node/environment.h"
@@ -47,10 +48,17 @@ static char *run(struct rf_strings *words, struct rf_message *error)
 
 static char *run_sbatch(const struct rf_batch_job *job, bool only_tests, struct rf_message *error)
 {
-    const char *const flags[][2] = {
-        {"chdir", job->directory},     {"job-name", job->name},   {"comment", job->comment},
-        {"partition", job->partition}, {"account", job->account}, {"qos", job->qos},
-        {"time", job->time},           {"mem", job->memory},      {NULL}};
+    const char *const flags[][2] = {{"chdir", job->directory},
+                                    {"job-name", job->name},
+                                    {"comment", job->comment},
+                                    {"partition", job->partition},
+                                    {"account", job->account},
+                                    {"qos", job->qos},
+                                    {"time", job->time},
+                                    {"mem", job->memory},
+                                    {"exclude", job->excluded},
+                                    {"begin", job->begin},
+                                    {NULL}};
     struct rf_strings words = {0};
     char *after = NULL;
 
@@ -122,7 +130,7 @@ char *rf_queue_read(void)
     struct rf_strings words = {0};
 
     RF_STRINGS_ADD(&words, "squeue", "--me", "--all", "--states=all", "--noheader",
-                   "--format=%A %T %k");
+                   "--format=%A %T %k\t%r");
     return run(&words, NULL);
 }
 
@@ -143,12 +151,37 @@ enum rf_batch_state rf_queue_find(const char *queue, uint32_t *id, const char *c
 
     while (state == RF_BATCH_UNKNOWN && rf_span_next(&rest, "\n", &line)) {
         if (rf_span_next(&line, " ", &number) && rf_span_to_count(number, UINT32_MAX, &found) &&
-            rf_span_next(&line, " ", &name) && (*id ? found == *id : rf_span_is(line, comment))) {
+            rf_span_next(&line, " ", &name) &&
+            (*id ? found == *id : rf_span_skip(&line, comment) && rf_span_skip(&line, "\t"))) {
             *id = found;
             state = state_named(name);
         }
     }
     return state;
+}
+
+struct rf_message rf_queue_reason(const char *queue, uint32_t id)
+{
+    struct rf_message start = rf_message_of("%u PENDING ", id);
+    struct rf_span rest = rf_span_of(queue), line, comment;
+    uint32_t unused;
+
+    while (rf_span_next(&rest, "\n", &line))
+        if (rf_span_skip(&line, start.text) && rf_span_next(&line, "\t", &comment) && line.length &&
+            !rf_span_to_choice(line, "None|Priority|Resources", &unused))
+            return rf_message_of("%.*s", (int)line.length, line.at);
+    return (struct rf_message){""};
+}
+
+/* A limit per user may just be taken up by the user's other jobs, and a group's by anyone's. */
+bool rf_queue_reason_is_size(const char *queue, const char *reason)
+{
+    bool is_of_user = strstr(reason, "PerUser") && !strstr(reason, "Job") &&
+                      !strstr(queue, " RUNNING ") && !strstr(queue, " COMPLETING ") &&
+                      !strstr(queue, " CONFIGURING ") && !strstr(queue, " SUSPENDED ");
+
+    return is_of_user || strstr(reason, "PartitionNodeLimit") || strstr(reason, "PerNode") ||
+           (strstr(reason, "PerJob") && !strstr(reason, "Wall"));
 }
 
 uint32_t rf_queue_newest(const char *queue)

@@ -11,6 +11,8 @@ struct rf_batch_job {
     const struct rf_strings *script; /* The script's path, and then its arguments. */
     const char *directory, *name, *comment;
     const char *partition, *account, *qos, *time, *memory;
+    const char *excluded; /* nodes, with commas between them */
+    const char *begin;
     uint32_t world_size;
     uint32_t workers; /* RF_UNSET leaves it to the site. Without a world size, it is ignored. */
     const struct rf_strings *after; /* The job waits until any of these jobs has ended. */
@@ -46,5 +48,9 @@ const char *rf_batch_state_name(enum rf_batch_state state);
 char *rf_queue_read(void);
 /* If `*id` is 0, it finds the job by its comment, and fills the id in. */
 enum rf_batch_state rf_queue_find(const char *queue, uint32_t *id, const char *comment);
+/* Gives the reason for which a job is pending, or an empty one if it only waits for its turn. */
+struct rf_message rf_queue_reason(const char *queue, uint32_t id);
+/* Says whether that reason will keep the job waiting for ever, as it is too large for a limit. */
+bool rf_queue_reason_is_size(const char *queue, const char *reason);
 /* Returns the highest id among the jobs that are not over, or 0. */
 uint32_t rf_queue_newest(const char *queue);

@@ -21,9 +21,30 @@ struct rf_query rf_query_start_in(const char *const *command, char *const *envir
     return (struct rf_query){.capture = rf_capture_start(child, true)};
 }
 
+/* The last line has the cause, and the one before may name the limit. If job_submit has refused,
+ * Slurm only says "Invalid argument". Otherwise our line is the plan, which is no cause. */
+static void read_complaint(const char *text, struct rf_message *error)
+{
+    struct rf_span rest = rf_span_trim(rf_span_of(text)), line, ours = {0};
+    struct rf_span last = {"", 0}, before = {"", 0};
+
+    while (rf_span_next(&rest, "\n", &line)) {
+        if (!memmem(line.at, line.length, "rankfit: ", strlen("rankfit: "))) {
+            before = last;
+            last = line;
+        } else if (!ours.at) {
+            ours = line;
+        }
+    }
+    if (ours.at && (!last.length || strstr(last.at, strerror(EINVAL))))
+        rf_message_set(error, "Slurm says: %.*s", (int)ours.length, ours.at);
+    else
+        rf_message_set(error, "Slurm says: %.*s%s%.*s", (int)before.length, before.at,
+                       before.length ? "; " : "", (int)last.length, last.at);
+}
+
 char *rf_query_finish(struct rf_query query, struct rf_message *error)
 {
-    struct rf_span rest, line = {"", 0};
     struct rf_message unwanted;
     char *text;
     int status;
@@ -38,11 +59,7 @@ char *rf_query_finish(struct rf_query query, struct rf_message *error)
                        strerror(errno));
     if (!text || status == 0)
         return text;
-    /* The last line, unless one of ours before it has the cause. */
-    for (rest = rf_span_trim(rf_span_of(text)); rf_span_next(&rest, "\n", &line);)
-        if (memmem(line.at, line.length, "error: rankfit: ", strlen("error: rankfit: ")))
-            break;
-    rf_message_set(error, "Slurm says: %.*s", (int)line.length, line.at);
+    read_complaint(text, error);
     free(text);
     return NULL;
 }

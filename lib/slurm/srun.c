@@ -50,7 +50,8 @@ void rf_srun_world(const struct rf_srun_step *step, struct rf_strings *words,
     /* A step's own share would be a hard limit. This gives it the job's memory and claims none. */
     rf_strings_add_copy(words, "--mem=0");
     if (step->job->gpus_per_node)
-        rf_strings_add(words, rf_format("--gres=gpu:%u", placed->ranks_per_node));
+        rf_strings_add(words,
+                       rf_format("--gres=gpu:%u", placed->ranks_per_node + step->job->spare_gpus));
     if (step->job->inside_step)
         rf_strings_add_copy(words, "--overlap");
     if (step->reads_input)

@@ -83,7 +83,7 @@ static void read_line(void *context, struct rf_span *line)
         *result = (struct rf_world_result){.has_rank = true,
                                            .rank = event.rank,
                                            .status = (int)event.status,
-                                           .start_error = event.error};
+                                           .start_error = event.text};
     else if (rf_srun_read_message(*line, &news))
         *result = (struct rf_world_result){
             .has_rank = true, .rank = news.first_task, .status = news.status};

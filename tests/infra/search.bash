@@ -21,6 +21,16 @@ EOF
     printf '  - {name: %s}\n' "$@" >>s.yaml
 }
 
+# behave LINE...: the command ./behave, which runs these lines and then the candidate, unless one of
+# them fails. They see the rank's GPU as $GPU, and may change $QUALITY.
+# shellcheck disable=SC2016 # the command expands these
+behave() {
+    lines '#!/bin/bash -e' 'IFS=, read -ra gpus <<<"$CUDA_VISIBLE_DEVICES"' \
+        'GPU=${gpus[LOCAL_RANK]} QUALITY=$1' 'act() {' "$@" '}' 'act "$@"' \
+        "exec '$CANDIDATE' \"\$QUALITY\"" >behave
+    chmod +x behave
+}
+
 # result FILTER: from results.json, on one line.
 result() {
     jq --raw-output --compact-output "$1" out/results.json | xargs -d '\n'
@@ -76,8 +86,8 @@ finds_the_winner() {
 }
 
 one_failure_costs_one_candidate() {
-    RUNGS="1, 2" SETTINGS="silence_limit: 8s, stop_limit: 1" write_search \
-        {"crash, args: [1, crash, 2]","nan, args: [1, nan]","oom, args: [1, oom]"} \
+    RUNGS="1, 2" SETTINGS="silence_limit: 8s, stop_limit: 1, retries: 0" write_search \
+        {"crash, args: [3, crash, 2]","nan, args: [1, nan]","oom, args: [1, oom]"} \
         {"hang, args: [1, hang]","good, args: [2]","poor, args: [9]","worst, args: [10]"}
     run -0 search s.yaml
     shows "| the cause of the crash" "winner: good"

@@ -48,6 +48,12 @@ def _watch_hydra(utils: "Any") -> None:
     utils.is_under_debugger = telling_of_hydras(utils.is_under_debugger)
 
 
+def _name_hydras_folder(module: "ModuleType") -> None:
+    from .hydra_folder import add_run_id
+
+    add_run_id(module)
+
+
 def _at_exit() -> None:
     try:
         if hasattr(sys, "last_value"):
@@ -68,6 +74,8 @@ def _has_own_records() -> bool:
 is_measuring = sys.version_info >= (3, 9) and _has_own_records()
 if sys.version_info >= (3, 9) and os.environ.get(GUARD_VARIABLE):
     after_import(_GUARDED, _guard)
+if sys.version_info >= (3, 9) and os.environ.get("RANKFIT_RUN_ID"):
+    after_import(("hydra._internal.hydra",), _name_hydras_folder)
 if is_measuring:
     after_import(("torch",), _measure)
     after_import(("hydra._internal.utils",), _watch_hydra)

@@ -122,3 +122,13 @@ def test_an_exception_that_hydra_catches_is_told_once(tmp_path, raises_again):
     assert (probed.returncode, probed.stderr) == (1, plain.stderr)
     _, line = records(tmp_path)
     assert (line["name"], line["where"]) == ("KeyError", "train.py:4")
+
+
+def test_candidates_that_start_in_one_second_have_a_hydra_folder_each(tmp_path):
+    (tmp_path / "train.py").write_text(HYDRA_PROGRAM.replace("raise KeyError", "pass"))
+    for run_id, folder in [("s-1", "${now:same}"), ("s-2", "${now:same}"), ("s-3", "mine")]:
+        command = [sys.executable, "-B", "train.py", f"hydra.run.dir='{folder}'"]
+        variables = {"PYTHONPATH": str(PROBE), "RANKFIT_RUN_ID": run_id}
+        subprocess.run(command, env=variables, cwd=tmp_path, check=True)
+    folders = {log.parent.name for log in tmp_path.glob("*/train.log")}
+    assert folders == {"same-s-1", "same-s-2", "mine"}

@@ -51,8 +51,8 @@ START_TEST(an_event_comes_out_of_another_rank_s_unfinished_line)
     line = rf_span_of(buffer);
     ck_assert(rf_rank_event_take(&line, &event) && rf_span_is(line, "50%"));
     ck_assert(event.type == RF_RANK_FAILED && event.rank == 3 && event.forwarder == 4);
-    ck_assert(event.step_id == 5 && event.status == SIGKILL && event.out_of_memory);
-    ck_assert_str_eq(event.error.text, "a b");
+    ck_assert(event.step_id == 5 && event.status == SIGKILL && event.memory_kill);
+    ck_assert_str_eq(event.text.text, "a b");
     line = rf_span_of("\036rankfit is a word\n");
     ck_assert(!rf_rank_event_take(&line, &event) && line.length == strlen(line.at));
 }
@@ -66,8 +66,17 @@ static const struct {
 } endings[] = {
     {{.has_rank = true, .rank = 1, .status = SIGKILL},
      "",
-     RF_ENDED_FAILED,
+     RF_ENDED_LOST,
      "rank 1 was ended by signal 9 (Killed)"},
+    {{.has_rank = true, .status = SIGKILL, .node_lacked_memory = true},
+     "",
+     RF_ENDED_FAILED,
+     "rank 0 was ended by signal 9 (Killed), and the kernel killed some process on its node"},
+    {{.has_rank = true, .status = SIGSEGV}, "", RF_ENDED_FAILED, "rank 0 was ended by signal 11"},
+    {{.has_rank = true, .status = W_EXITCODE(1, 0)},
+     "OSError: [Errno 122] Disk quota exceeded",
+     RF_ENDED_LOST,
+     "a disk was full (rank 0 exited with status 1)"},
     {{.is_step = true, .has_rank = true, .ranks = "0-3", .status = SIGTERM},
      "",
      RF_ENDED_LOST,

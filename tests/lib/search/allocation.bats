@@ -188,3 +188,31 @@ EOF
     equal "$(result .status), $(rung 1 status)" "interrupted, paused"
     (($(wc -l <kills) <= 4)) # More do not fit into the 20 s that it waits.
 }
+
+@test "steps keep off a bad GPU, although they cannot name theirs" {
+    behave 'echo "$WORLD_SIZE ${#gpus[@]}" >>seen' '((GPU != 0))'
+    GPUS=4 RUNGS="1, 2" RESOURCES="strategy: even_share" CANDIDATE=./behave \
+        write_search "a, args: [1]" "b, args: [2]" "c, args: [3]" "d, args: [4]"
+    run -0 search s.yaml
+    [[ $output =~ "GPU node"[12]":0 is set aside" ]]
+    equal "$(result '.status, .winner'), $(awk '$1 != $2' seen)" "complete a, "
+}
+
+@test "without srun nobody is dropped, and candidates that the job's SIGUSR1 ends start again" {
+    GPUS=1 RUNGS=1 write_search "a, args: [1]"
+    mkdir few
+    ln -s "$(command -v rankfit)" "$(command -v scontrol)" few
+    run -1 salloc --dp-search=s.yaml env PATH="$PWD/few" rankfit search s.yaml
+    shows "stopping: cannot start srun"
+    equal "$(result .status), $(rung 1 status)" "interrupted, waiting"
+
+    touch hold
+    submit --dp-search=s.yaml <<<'rankfit search s.yaml'
+    eventually are_holding 1
+    scancel --signal=USR1 "$JOB" # This reaches the steps alone, as sbatch's --signal does.
+    eventually has_started 2
+    rm hold
+    eventually job_is "$JOB" COMPLETED
+    equal "$(result .status)" complete
+    grep "tried again: .*User defined signal 1" out/search.log
+}

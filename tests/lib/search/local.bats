@@ -107,14 +107,13 @@ EOF
 }
 
 @test "results that do not count are named" {
-    RUNGS=1 write_search {"silent, args: [1, silent]","torn, args: [1, torn]","batch, args: [1, batch]"} \
+    RUNGS=1 SETTINGS="max_concurrent: 1" write_search "sound, args: [1]" {"silent, args: [1, silent]","torn, args: [1, torn]","batch, args: [1, batch]"} \
         {"misnamed, args: [1, misnamed]","unsaved, args: [1, unsaved]"}
-    run -1 search s.yaml
+    run -0 search s.yaml
     shows "silent failed in rung 1: result.json is not a JSON object (it is empty)" \
         "torn failed in rung 1: result.json is not a JSON object" "global batch 7, not the plan's 64" \
         "no 'loss', only {los}" "unsaved failed in rung 1: its checkpoint is empty"
-    equal "$(result '.status, .winner')" "failed null"
-    run -1 rankfit status out
+    equal "$(result '.status, .winner')" "partial sound"
 }
 
 @test "a search that failed is tried again, and a mended file starts over if nothing is lost" {
@@ -122,6 +121,7 @@ EOF
     sed -i 's|^command:.*|command: ./train|' s.yaml
     run -1 search s.yaml
     shows "cannot start './train'"
+    run -1 rankfit status out
     equal "$(rung 1 reason)" "cannot start './train': No such file or directory"
     lines '#!/bin/sh' >train && chmod +x train
     run -1 search s.yaml

@@ -130,6 +130,11 @@ job_of() {
     SETTINGS="partition: nowhere" write_search
     run -2 search s.yaml
     shows "no job can be submitted" nowhere
+    write_search
+    scontrol update PartitionName=gpu State=DRAIN
+    run search s.yaml
+    scontrol update PartitionName=gpu State=UP
+    shows "no job can be submitted" "Required partition not available"
     GPUS=16 RUNGS=1 write_search "a, args: [1]"
     run -0 search s.yaml
     shows "worlds of 16 are left out"
@@ -151,4 +156,34 @@ job_of() {
     rm hold
     grep "a: rung 1 will be tried again" out/search.log
     eventually search_has_ended complete
+}
+
+@test "a job that has crashed is tried on another node" {
+    behave '[[ -e bad ]] || echo "$SLURMD_NODENAME" >bad' '[[ $SLURMD_NODENAME != "$(<bad)" ]]'
+    GPUS=1 RUNGS=1 CANDIDATE=./behave write_search "a, args: [1]"
+    run -0 search s.yaml
+    shows "will be tried again, off GPU $(<bad):" "rung1-try2/checkpoint"
+}
+
+job_waits_for() {
+    [[ $(squeue --noheader --name=a.rung1 --format=%r) == "$1" ]]
+}
+
+@test "it says why a job waits, and leaves out the worlds that a limit keeps waiting" {
+    RUNGS=1 RESOURCES="strategy: even_share" write_search "a, args: [1]"
+    # The job is held, so that the limit can come after the search has tested its sizes.
+    mkdir held
+    lines '#!/bin/sh' "exec $(command -v sbatch) --hold \"\$@\"" >held/sbatch
+    chmod +x held/sbatch
+    PATH=$PWD/held:$PATH run -0 search --detach s.yaml
+    run -0 rankfit search-job "$PWD/out" # as the guard does, when its time has come
+    grep "a: job .* waits. Slurm says: JobHeldUser" out/search.log
+    scontrol update PartitionName=gpu MaxNodes=1
+    scontrol release "$(job_of a.rung1)"
+    eventually job_waits_for PartitionNodeLimit
+    run rankfit search-job "$PWD/out"
+    scontrol update PartitionName=gpu MaxNodes=UNLIMITED
+    eventually search_has_ended complete
+    grep "worlds of 8 and more are left out. Slurm says: PartitionNodeLimit" out/search.log
+    equal "$(rung 1 world_size)" 4
 }

@@ -50,14 +50,14 @@ update_package_lists() {
 
 # need_packages NAME...: installs those of Debian's packages that are missing, and says which.
 need_packages() {
-    local package missing=()
+    local package states missing=()
     if ! command -v dpkg-query >/dev/null; then
         say "this is not Debian; going on as if these were installed: $*"
         return
     fi
+    states=$(dpkg-query -W -f '<${Package} ${db:Status-Status}>' "$@" 2>/dev/null) || true
     for package in "$@"; do
-        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
-            missing+=("$package")
+        [[ $states == *"<$package installed>"* ]] || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
     ((EUID == 0)) || command -v sudo >/dev/null ||

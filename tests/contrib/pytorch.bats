@@ -5,6 +5,7 @@ load ../infra/cluster
 
 setup_file() {
     start_cluster
+    PYTHONPATH+=:$ROOT/tests/infra/brief_python
     export CUDA_VISIBLE_DEVICES=
     export DDP="$ROOT/contrib/examples/train_ddp.py --epochs=1 --samples=6000"
     export LIGHTNING="$ROOT/contrib/examples/train_lightning.py --epochs=1 --samples=6000"

@@ -6,6 +6,7 @@ load ../infra/cluster
 
 setup_file() {
     start_cluster
+    PYTHONPATH+=:$ROOT/tests/infra/brief_python
     # Without a GPU, DeepSpeed counts this many devices.
     export LOCAL_SIZE=2 TRITON_CACHE_DIR=$BATS_FILE_TMPDIR/triton HF_HOME=$BATS_FILE_TMPDIR/hf
 }

@@ -5,7 +5,7 @@ load ../infra/workstation
 load ../runtime/runtime
 
 gpu_run() {
-    "$ROOT/tests/gpu/run" --brief --build "$BATS_FILE_TMPDIR/build"
+    CFLAGS="-O0 -g0" "$ROOT/tests/gpu/run" --brief --build "$BATS_FILE_TMPDIR/build"
 }
 
 # Three collectives, blocking and queued, at three sizes.

@@ -26,7 +26,7 @@ run_bats_file() {
     set +m
     # shellcheck disable=SC2064 # the variables are gone by then
     trap "kill -- -$bats 2>/dev/null; rm -f '$log'" EXIT
-    until timeout --foreground 1 tail --pid="$bats" --sleep-interval=0.1 -f /dev/null; do
+    until timeout --foreground 5 tail --pid="$bats" --sleep-interval=0.1 -f /dev/null; do
         ((EPOCHSECONDS - $(stat --format=%Y "$log") > BATS_SILENCE_LIMIT)) || continue
         {
             echo "not ok: nothing for $BATS_SILENCE_LIMIT s; a test hangs, or left a process without 3>&-"
@@ -39,15 +39,16 @@ run_bats_file() {
 }
 
 # run_bats_files COUNT FILE...: so many at once. The slowest should start first, and those are the
-# examples, the builds and the monitor in its virtual machine, then the largest.
+# few that wait out long times and the monitor in its virtual machine, then the largest.
 run_bats_files() {
     local count=$1 failed
     shift
     (($#)) || return 0
     local -x FAILED_FILES
     FAILED_FILES=$(mktemp)
-    stat --format='%s %n' -- "$@" | sed -E 's#^([0-9]+ tests/(contrib/|gpu/|cgroups/monitor))#9999\1#' | sort -rn |
-        cut -d' ' -f2- |
+    stat --format='%s %n' -- "$@" |
+        sed -E '\#/(sandbox|live|twins|no_memory|search/slurm|search/allocation|cgroups/monitor)\.bats$#s/^/9999/' |
+        sort -rn | cut -d' ' -f2- |
         xargs -d '\n' -P "$count" -n 1 bash -c "$(declare -f run_bats_file); run_bats_file \"\$0\"" ||
         echo "(xargs)" >>"$FAILED_FILES"
     failed=$(xargs <"$FAILED_FILES")

@@ -15,7 +15,7 @@ export SHOW=$ROOT/tests/cgroups/show_task
 
 # A machine's CPUs share one of the host's. So that the job gets most of it, asking gets a fifth.
 pause_after_asking() {
-    local microseconds=$((${EPOCHREALTIME//[.,]/} - ${1//[.,]/}))
+    local microseconds=$((${EPOCHREALTIME//[.,]/} - $1))
     sleep $((1 + 4 * microseconds / 1000000))
 }
 

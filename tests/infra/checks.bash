@@ -44,17 +44,19 @@ example() {
     /usr/bin/python3 -B "$ROOT/tests/docs/pages.py" "$@"
 }
 
-# pause_after_asking TIME: between two tries, of which the first began then.
+# pause_after_asking LAST FIRST: when the last try and the first began, in microseconds. Asking Slurm
+# costs more CPU time than most jobs do, so the pause is a quarter of the wait so far, within bounds.
 pause_after_asking() {
-    sleep 0.05
+    local milliseconds=$((($1 - $2) / 4000))
+    sleep "$((milliseconds < 50 ? 50 : milliseconds > 500 ? 500 : milliseconds))e-3"
 }
 
 # eventually COMMAND...: waits until it succeeds. The limit only keeps a broken test from hanging.
 eventually() {
-    local deadline=$((SECONDS + ${PATIENCE_SECONDS-180})) asked
-    until asked=$EPOCHREALTIME && "$@"; do
+    local deadline=$((SECONDS + ${PATIENCE_SECONDS-180})) began=${EPOCHREALTIME//[.,]/} asked
+    until asked=${EPOCHREALTIME//[.,]/} && "$@"; do
         ((SECONDS < deadline)) || fail "never happened: $*" || return
-        pause_after_asking "$asked"
+        pause_after_asking "$asked" "$began"
     done
 }
 

@@ -43,7 +43,7 @@ wait_for_parts() {
             printf '\n=== %s\n' "${PART_SUMMARY[-1]}"
             cat "$PART_LOGS/$name"
         done
-        sleep 0.2
+        sleep 0.5
     done
 }
 

@@ -4,9 +4,15 @@
 # shellcheck source=contrib/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../contrib/setup.sh"
 
+# Every step's PMIx and every MPI rank has hwloc look for devices, which no test uses. Reading the PCI
+# bus is most of what they cost on a virtual machine.
+export HWLOC_COMPONENTS=-linuxio,-pci,-opencl,-gl
+
 MODULE_PACKAGES=(tcl lua5.3 lua-filesystem lua-json lua-posix lua-term)
 TEST_PACKAGES=(check bats jq procps iproute2 dataset-fashion-mnist python3-venv git bash-static
     busybox-static "${MODULE_PACKAGES[@]}")
+MANUAL_PACKAGES=(scdoc man-db bash-completion)
+PACKAGING_PACKAGES=(build-essential debhelper dh-python lintian rpm)
 ROOT_TOOL_PACKAGES=(debootstrap debian-archive-keyring rsync)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck git jq)
 # The oldest releases that the probe supports. conda-forge's build for CPUs is a download of

@@ -123,14 +123,16 @@ foreach backend : ['mpi', 'nccl']
       kwargs: common,
     )
   endforeach
-  # It takes 8 GiB, so it runs alone, and once is enough.
+  # It takes 8 GiB, so it runs alone, and once is enough. Memory that has long been free is slow to
+  # get in a virtual machine, so the backends follow each other, and both use huge pages.
   if not sanitized
     test(
       f'@backend@ large counts',
       launch,
       args: [backend, '2', large_counts],
-      env: env,
+      env: env + {'GLIBC_TUNABLES': 'glibc.malloc.hugetlb=1'},
       is_parallel: false,
+      priority: -1,
       kwargs: common + {'suite': ['runtime', 'slow']},
     )
   endif

@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = ROOT / "build"
+BRIEF_PYTHON = f"{BUILD}/python:{ROOT}/tests/infra/brief_python"
 # No test waits this long unless it is failing.
 PATIENCE = 120
 DIED = "died"

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy
 import pytest
 import torch
-from ranks import BUILD, ROOT, run_command
+from ranks import BRIEF_PYTHON, BUILD, ROOT, run_command
 
 STEPS = 50
 GLOBAL_BATCH = 64
@@ -42,6 +42,7 @@ def train(trainer, folder, legs):
         run_command(
             *(BUILD / "cli/rankfit", "run", *request.split(), "--", *trainer, *flags, *resume),
             f"--save={checkpoint}",
+            PYTHONPATH=BRIEF_PYTHON,
             RANKFIT_BACKEND="mpi",
             CUDA_VISIBLE_DEVICES="",
         )

@@ -31,7 +31,8 @@ def install(folder, example, meson_option="-Dmpi=enabled", **variables):
     pip = shlex.join([sys.executable, "-m", "pip", "--python", str(python)])
     commands = find("library.md", "Install the Python package", example).text
     script = f'pip() {{ {pip} "$@" {setting}; }}\n{commands}'
-    run_command("sh", "-ec", script, cwd=source, timeout=BUILD_PATIENCE, PYTHONPATH="", **variables)
+    variables |= {"PYTHONPATH": "", "CFLAGS": "-O0"}
+    run_command("sh", "-ec", script, cwd=source, timeout=BUILD_PATIENCE, **variables)
     shutil.rmtree(source)
     return python
 
@@ -60,9 +61,7 @@ def test_from_a_wheel_it_runs_a_job(python, on_cluster):
 def test_from_a_git_url_it_runs_a_job(tmp_path, on_cluster):
     repository = tmp_path / "rankfit.git"
     run_command(ROOT / "tests/infra/snapshot", repository)
-    python = install(
-        tmp_path, FROM_GIT, "-Dnccl=disabled", CFLAGS="-O0", REPOSITORY=repository.as_uri()
-    )
+    python = install(tmp_path, FROM_GIT, "-Dnccl=disabled", REPOSITORY=repository.as_uri())
     shutil.rmtree(repository)
     check_main_job(python, on_cluster)
 
@@ -107,7 +106,7 @@ def test_it_installs_and_imports_on_a_machine_without_cuda_or_mpi(tmp_path):
     for name in ("cc", "as", "ld", "ar", "nm", "readelf", "ninja", "sh", "rm", "uname"):
         (tools / name).symlink_to(shutil.which(name))
     no_toolkit = f"-Dtoolkit_home={tmp_path}/nowhere"
-    python = install(tmp_path, FROM_CHECKOUT, no_toolkit, CFLAGS="-O0", PATH=str(tools))
+    python = install(tmp_path, FROM_CHECKOUT, no_toolkit, PATH=str(tools))
     script = """
 import rankfit
 try:

@@ -11,7 +11,9 @@
 #include "lib/report/html/page.h"
 #include "lib/report/lookup.h"
 #include "lib/report/terminal.h"
+#include "lib/search/controller.h"
 #include "lib/search/record_links.h"
+#include "lib/search/results.h"
 
 /* NAN unless it is from 0 to 1. */
 static double read_duty(const char *text)
@@ -34,6 +36,19 @@ static int check_duty(json_object *report, double least)
     return rf_report_reaches_duty(report, least, &error)
                ? RF_EXIT_DONE
                : RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
+}
+
+static void add_results(json_object *report, const char *operand)
+{
+    bool is_search = operand && rf_json_text_is(report, "kind", "search");
+    char *folder = is_search ? realpath(operand, NULL) : NULL;
+    struct rf_message unused;
+    struct rf_search *search = folder ? rf_search_inspect(folder, &unused) : NULL;
+
+    if (search)
+        json_object_object_add(report, "search", rf_results_json(search));
+    rf_search_destroy(search);
+    free(folder);
 }
 
 static int write_page(json_object *report, const char *path)
@@ -62,6 +77,8 @@ int rf_report_job(const struct rf_arguments *arguments)
     report = rf_report_find(arguments->operands[0], rf_search_read_records, &error);
     if (!report)
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
+    if (given[FLAG_HTML] || given[FLAG_JSON])
+        add_results(report, arguments->operands[0]);
     if (given[FLAG_HTML])
         status = write_page(report, given[FLAG_HTML]);
     if (given[FLAG_JSON])

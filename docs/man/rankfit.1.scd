@@ -10,7 +10,7 @@ rankfit - measure, size and start data-parallel training on Slurm
 *rankfit run* [_options_] *--* _command_ [_argument_...]++
 *rankfit measure* *--* _command_ [_argument_...]++
 *rankfit search* [_options_] _file_++
-*rankfit status* [*--json*] _folder_++
+*rankfit status* [_options_] _folder_++
 *rankfit report* [_options_] [_jobid_ | _folder_ | _file_]++
 *rankfit prune* *--older-than* _age_ [*--dry-run*]++
 *rankfit config generate* [*--output* _file_]++
@@ -140,6 +140,10 @@ Shows the search in _folder_, and changes nothing.
 
 *--json*
 	Prints the results as JSON.
+
+*--html*=_file_
+	Writes a page with the standings, the learning curves and the metric against each
+	parameter. With *-*, it goes to the standard output.
 
 ## rankfit report
 

@@ -57,7 +57,7 @@ struct rf_cell rf_cell_of(const char *name, uint32_t width)
 
 void rf_print_csv_text(FILE *csv, const char *text)
 {
-    char first = text[strspn(text, " ")];
+    char first = text[strspn(text, " \t\r\n")];
     char *safe = rf_format("%s%s", first && strchr("=+-@", first) ? "'" : "", text);
 
     csv_fwrite(csv, safe, strlen(safe));

@@ -1,5 +1,6 @@
 # The style sheet stays a CSS file, and becomes a C string. Meson configures again when it changes.
-style = import('fs').read('html/style.css').replace('\\', '\\\\').replace('"', '\\"')
+style = import('fs').read('html/style.css') + import('fs').read('html/search.css')
+style = style.replace('\\', '\\\\').replace('"', '\\"')
 style_source = configure_file(
   input: 'html/style.c.in',
   output: 'html_style.c',
@@ -18,12 +19,14 @@ report_library = static_library(
   'paragraphs.c',
   'resources.c',
   'terminal.c',
+  'html/axis.c',
   'html/epochs.c',
   'html/lanes.c',
   'html/ledger.c',
   'html/page.c',
   'html/parts.c',
   'html/resources.c',
+  'html/search.c',
   'html/series.c',
   'html/summary.c',
   'html/tables.c',

@@ -307,7 +307,7 @@ static bool add_draws(struct rf_yaml *yaml, const struct sample *sample,
     }
     json_object_put(seen);
     for (const struct axis *axis = space->axes; axis < space->axes + space->count; axis++)
-        if (axis->distribution.kind != RF_CHOICE)
+        if (axis->distribution.kind >= RF_UNIFORM)
             RF_STRINGS_ADD(&definition->ranges, axis->name,
                            axis->distribution.kind == RF_LOG_UNIFORM ? "log" : "linear");
     if (sound)

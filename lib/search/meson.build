@@ -6,6 +6,7 @@ search_library = static_library(
   'candidates_file.c',
   'check.c',
   'collect.c',
+  'columns.c',
   'controller.c',
   'controller_open.c',
   'definition.c',

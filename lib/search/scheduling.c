@@ -64,7 +64,7 @@ bool rf_capacity_suits(const struct rf_definition *definition, const struct rf_c
                            "on %u GPU%s, no allowed world size keeps the global batch of '%.60s'; "
                            "use more GPUs, or allow a world of 1",
                            capacity->gpus, rf_plural(capacity->gpus),
-                           definition->candidates[i].name);
+                           definition->candidates[i].label);
     return true;
 }
 
@@ -110,7 +110,7 @@ bool rf_batch_holds_back(const struct rf_definition *definition, const struct rf
                 warning,
                 "global batch %u with micro-batch %u keeps '%.60s' to %u of the %u GPUs "
                 "that it could have; a multiple of %llu would use them",
-                definition->global_batch, candidate->micro_batch, candidate->name, kept, share,
+                definition->global_batch, candidate->micro_batch, candidate->label, kept, share,
                 (unsigned long long)share * candidate->micro_batch);
     }
     return false;

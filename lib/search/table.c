@@ -17,48 +17,6 @@ enum {
     LEAST_LABEL_WIDTH = 9
 };
 
-struct row {
-    const struct rf_attempt *last; /* the furthest attempt that it has reached */
-    const struct rf_attempt *done; /* the furthest that has a result, or NULL */
-    uint32_t rungs_done;
-    double rank_by; /* lower is better */
-};
-
-static int by_standing(const void *left, const void *right)
-{
-    const struct row *a = left, *b = right;
-    bool a_runs = a->last->status == RF_ATTEMPT_RUNNING,
-         b_runs = b->last->status == RF_ATTEMPT_RUNNING;
-
-    if (a_runs != b_runs)
-        return a_runs ? -1 : 1;
-    if (a->rungs_done != b->rungs_done)
-        return a->rungs_done > b->rungs_done ? -1 : 1;
-    if (a->rank_by != b->rank_by)
-        return a->rank_by < b->rank_by ? -1 : 1;
-    return a->last < b->last ? -1 : 1;
-}
-
-static struct row *make_rows(const struct rf_search *search)
-{
-    const struct rf_definition *definition = search->definition;
-    struct row *rows = rf_allocate(definition->candidate_count, sizeof(*rows));
-
-    RF_FOR_EACH_ATTEMPT (attempt, search) {
-        struct row *row = &rows[attempt->candidate];
-
-        if (attempt->status != RF_ATTEMPT_ABSENT || attempt->rung == 0)
-            row->last = attempt;
-        if (attempt->status == RF_ATTEMPT_DONE) {
-            row->done = attempt;
-            row->rungs_done++;
-            row->rank_by = definition->maximise ? -attempt->metric : attempt->metric;
-        }
-    }
-    qsort(rows, definition->candidate_count, sizeof(*rows), by_standing);
-    return rows;
-}
-
 static struct rf_message status_of(const struct rf_search *search, const struct rf_attempt *attempt,
                                    uint32_t winner)
 {
@@ -99,10 +57,10 @@ static uint32_t print_rows(const struct rf_search *search, uint32_t most_rows, u
     uint32_t rungs = definition->algorithm.rung_count, winner = rf_search_winner(search);
     uint32_t label_width = LEAST_LABEL_WIDTH, status_width = strlen("eliminated");
     uint32_t cell = strlen(heading_of(definition, rungs - 1).text), rest;
-    struct row *rows = make_rows(search);
+    struct rf_standing *rows = rf_standings(search, true);
     bool has_all;
 
-    for (const struct row *row = rows; row < rows + shown; row++) {
+    for (const struct rf_standing *row = rows; row < rows + shown; row++) {
         label_width = rf_max(label_width, rf_columns_of(rf_candidate_of(search, row->last)->label));
         status_width = rf_max(status_width, strlen(status_of(search, row->last, winner).text));
         for (uint32_t rung = 0; rung < rungs; rung++)
@@ -120,7 +78,7 @@ static uint32_t print_rows(const struct rf_search *search, uint32_t most_rows, u
     if (!has_all)
         fprintf(out, "%*s%*s", (int)cell, "reached", (int)cell, "metric");
     fputs("  status\n", out);
-    for (const struct row *row = rows; row < rows + shown; row++) {
+    for (const struct rf_standing *row = rows; row < rows + shown; row++) {
         fputs(rf_cell_of(rf_candidate_of(search, row->last)->label, label_width).text, out);
         for (uint32_t rung = 0; has_all && rung < rungs; rung++)
             fprintf(out, "%*s", (int)cell,

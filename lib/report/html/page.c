@@ -75,6 +75,7 @@ void rf_report_write_html(json_object *report, FILE *out)
     rf_html_begin(title, out);
     write_header(report, title, out);
     fputs("<main>\n", out);
+    rf_html_search(&page);
     rf_html_summary(&page);
     rf_html_timeline(&page);
     rf_html_ledger(&page);
@@ -84,4 +85,17 @@ void rf_report_write_html(json_object *report, FILE *out)
     fputs("</main>\n", out);
     write_footer(report, out);
     fputs("</body></html>\n", out);
+}
+
+void rf_results_write_html(json_object *results, FILE *out)
+{
+    struct rf_page page = {.report = json_object_new_object(), .out = out};
+
+    json_object_object_add(page.report, "search", json_object_get(results));
+    rf_html_begin(rf_json_text(results, "name"), out);
+    write_header(page.report, rf_json_text(results, "name"), out);
+    fputs("<main>\n", out);
+    rf_html_search(&page);
+    fputs("</main></body></html>\n", out);
+    json_object_put(page.report);
 }

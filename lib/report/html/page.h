@@ -7,3 +7,5 @@
 
 /* A field that is missing reads as not measured. The caller checks `out` for errors. */
 void rf_report_write_html(json_object *report, FILE *out);
+/* A page of a search's results alone, which needs no records. */
+void rf_results_write_html(json_object *results, FILE *out);

@@ -20,6 +20,7 @@ struct rf_page {
 extern const char rf_html_style[];
 
 void rf_html_summary(const struct rf_page *page);
+void rf_html_search(struct rf_page *page);
 void rf_html_timeline(const struct rf_page *page);
 void rf_html_ledger(const struct rf_page *page);
 void rf_html_epochs(const struct rf_page *page);

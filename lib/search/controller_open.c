@@ -1,6 +1,6 @@
 /* How a controller begins: it takes a folder over, and starts a search there or takes up the one
- * that is in it. No trained work is ever given up, so a changed search file is refused unless there
- * is nothing to lose. */
+ * that is in it. No trained work is ever given up, so a changed search file is refused unless it
+ * extends the search, or there is nothing to lose. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +10,7 @@
 #include "lib/launch/pyxis.h"
 #include "lib/search/advance.h"
 #include "lib/search/controller.h"
+#include "lib/search/extension.h"
 #include "lib/search/folder.h"
 #include "lib/search/halving.h"
 #include "lib/search/scheduling.h"
@@ -39,8 +40,7 @@ static const struct rf_executor *choose_executor(const struct rf_definition *def
 static bool has_work_to_keep(const struct rf_search *search)
 {
     RF_FOR_EACH_ATTEMPT (attempt, search)
-        if (attempt->paused_try || attempt->status == RF_ATTEMPT_DONE ||
-            attempt->status == RF_ATTEMPT_RUNNING)
+        if (rf_attempt_has_work(attempt))
             return true;
     return false;
 }
@@ -123,12 +123,10 @@ static struct rf_search *take_up(const char *folder, struct rf_definition *defin
         unlink(rf_path_of("%s/state.json", folder).text);
         return rf_search_create(folder, definition);
     }
-    if (!can_go_on(search, definition, error)) {
+    if (!can_go_on(search, definition, error) || !rf_search_extend(search, definition, error)) {
         rf_search_destroy(search);
         return NULL;
     }
-    rf_definition_destroy(search->definition);
-    search->definition = definition;
     return search;
 }
 

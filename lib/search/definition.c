@@ -66,9 +66,7 @@ static bool same_words(const struct rf_strings *one, const struct rf_strings *ot
 
 static bool same_algorithm(const struct rf_algorithm *one, const struct rf_algorithm *other)
 {
-    return one->rung_count == other->rung_count && one->resumes == other->resumes &&
-           memcmp(one->targets, other->targets, one->rung_count * sizeof(*one->targets)) == 0 &&
-           one->promotion.minimum == other->promotion.minimum &&
+    return one->resumes == other->resumes && one->promotion.minimum == other->promotion.minimum &&
            (uint64_t)one->promotion.numerator * other->promotion.denominator ==
                (uint64_t)other->promotion.numerator * one->promotion.denominator;
 }
@@ -94,14 +92,13 @@ const char *rf_definition_difference(const struct rf_definition *one,
         return "the algorithm";
     if (one->global_batch != other->global_batch || one->micro_batch != other->micro_batch)
         return "the batch sizes";
-    for (uint32_t i = 0; i < one->candidate_count && i < other->candidate_count; i++) {
-        const struct rf_candidate *a = &one->candidates[i], *b = &other->candidates[i];
+    return NULL;
+}
 
-        if (strcmp(a->name, b->name) != 0 || !same_words(&a->args, &b->args) ||
-            a->micro_batch != b->micro_batch || a->is_fixed != b->is_fixed)
-            return "the candidates";
-    }
-    return one->candidate_count == other->candidate_count ? NULL : "the candidates";
+bool rf_candidate_is_same(const struct rf_candidate *one, const struct rf_candidate *other)
+{
+    return strcmp(one->name, other->name) == 0 && same_words(&one->args, &other->args) &&
+           one->micro_batch == other->micro_batch && one->is_fixed == other->is_fixed;
 }
 
 uint32_t rf_candidate_accumulation(const struct rf_definition *definition,

@@ -23,6 +23,7 @@ struct rf_candidate {
     uint32_t micro_batch; /* its own, or the search's */
     bool is_fixed;
     size_t line;
+    uint32_t place; /* by which order.c sorts */
 };
 
 /* The keys that only the slurm executor takes. */
@@ -46,6 +47,7 @@ struct rf_definition {
     char *metric;
     bool maximise;
     struct rf_algorithm algorithm;
+    uint32_t finals[RF_MAX_RUNGS]; /* 0 unless a stored search has settled it */
     bool counts_steps;
 
     enum rf_strategy strategy;
@@ -83,9 +85,20 @@ void rf_definition_destroy(struct rf_definition *definition);
 /* A label may hold its candidate's number, so call this once their order is settled. */
 void rf_definition_label(struct rf_definition *definition);
 
-/* The first part that differs in what decides the results, or NULL. */
+/* The first part that differs in what decides the results, or NULL. It leaves out the candidates
+ * and the rungs, which may grow. */
 const char *rf_definition_difference(const struct rf_definition *one,
                                      const struct rf_definition *other);
+bool rf_candidate_is_same(const struct rf_candidate *one, const struct rf_candidate *other);
+
+/* The target by which candidates size their schedules in that rung. */
+static inline uint32_t rf_final_of(const struct rf_definition *definition, uint32_t rung)
+{
+    const struct rf_algorithm *algorithm = &definition->algorithm;
+
+    return definition->finals[rung] ? definition->finals[rung]
+                                    : algorithm->targets[algorithm->rung_count - 1];
+}
 
 /* 0 if that world size does not keep the global batch. */
 uint32_t rf_candidate_accumulation(const struct rf_definition *definition,

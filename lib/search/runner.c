@@ -67,7 +67,7 @@ static void write_environment(const struct rf_search *search, const struct rf_at
     rf_env_set(environment, "RANKFIT_CANDIDATE", "%s", rf_candidate_of(search, attempt)->name);
     rf_env_set(environment, "RANKFIT_RUN_ID", "%s-%u", search->id, attempt->candidate + 1);
     rf_env_set(environment, "RANKFIT_TARGET", "%u", algorithm->targets[attempt->rung]);
-    rf_env_set(environment, "RANKFIT_FINAL", "%u", algorithm->targets[algorithm->rung_count - 1]);
+    rf_env_set(environment, "RANKFIT_FINAL", "%u", rf_final_of(search->definition, attempt->rung));
     rf_env_set(environment, "RANKFIT_UNIT", search->definition->counts_steps ? "step" : "epoch");
     rf_env_set(environment, "RANKFIT_CHECKPOINT_DIR", "%s",
                rf_try_path(search, attempt, RF_CHECKPOINT).text);

@@ -10,6 +10,7 @@
 #include "lib/base/files.h"
 #include "lib/base/json_values.h"
 #include "lib/base/path.h"
+#include "lib/search/order.h"
 
 #define STATE_FILE "%s/state.json"
 #define DEFINITION_FILE "%s/state.yaml"
@@ -152,31 +153,48 @@ size_t rf_search_count(const struct rf_search *search, enum rf_attempt_status st
     return count;
 }
 
+static void clear_attempt(struct rf_attempt *attempt)
+{
+    free(attempt->reason);
+    free(attempt->crash_gpus);
+}
+
+void rf_search_redefine(struct rf_search *search, struct rf_definition *definition)
+{
+    struct rf_search old = *search;
+    uint32_t rungs = definition->algorithm.rung_count;
+
+    search->definition = definition;
+    search->attempts = rf_allocate(rf_attempt_total(search), sizeof(struct rf_attempt));
+    for (uint32_t i = 0; i < rf_attempt_total(search); i++)
+        search->attempts[i] = (struct rf_attempt){
+            i / rungs, i % rungs, .status = i % rungs ? RF_ATTEMPT_ABSENT : RF_ATTEMPT_WAITING};
+    if (!old.definition)
+        return;
+    RF_FOR_EACH_ATTEMPT (attempt, &old) {
+        if (attempt->status == RF_ATTEMPT_ABSENT)
+            clear_attempt(attempt);
+        else
+            *rf_attempt_of(search, attempt->candidate, attempt->rung) = *attempt;
+    }
+    free(old.attempts);
+    rf_definition_destroy(old.definition);
+}
+
 struct rf_search *rf_search_create(const char *folder, struct rf_definition *definition)
 {
     struct rf_search *search = rf_allocate(1, sizeof(*search));
-    uint32_t rungs = definition->algorithm.rung_count;
     unsigned long long random = 0;
 
     if (getentropy(&random, sizeof(random)) != 0)
         random = (unsigned long long)time(NULL) << 24 | (unsigned)getpid();
     search->folder = rf_format("%s", folder);
-    search->definition = definition;
     search->id = rf_format("%016llx", random);
     search->name = rf_format("%s", definition->name);
     search->gpu_health = json_object_new_object();
     search->largest_retry = UINT32_MAX;
-    search->attempts = rf_allocate(rf_attempt_total(search), sizeof(struct rf_attempt));
-    for (uint32_t i = 0; i < rf_attempt_total(search); i++)
-        search->attempts[i] = (struct rf_attempt){
-            i / rungs, i % rungs, .status = i % rungs ? RF_ATTEMPT_ABSENT : RF_ATTEMPT_WAITING};
+    rf_search_redefine(search, definition);
     return search;
-}
-
-static void clear_attempt(struct rf_attempt *attempt)
-{
-    free(attempt->reason);
-    free(attempt->crash_gpus);
 }
 
 void rf_search_destroy(struct rf_search *search)
@@ -246,6 +264,10 @@ static struct rf_search *read_search(const char *folder, json_object *state,
     struct rf_search *search = definition ? rf_search_create(folder, definition) : NULL;
     json_object *health = json_object_object_get(state, "gpu_health");
 
+    if (search && !rf_order_load(folder, definition, error)) {
+        rf_search_destroy(search);
+        return NULL;
+    }
     if (search && json_object_is_type(health, json_type_object)) {
         json_object_put(search->gpu_health);
         search->gpu_health = json_object_get(health);
@@ -305,6 +327,8 @@ bool rf_search_save(const struct rf_search *search, struct rf_message *error)
 
 bool rf_search_save_definition(const struct rf_search *search, struct rf_message *error)
 {
-    return rf_file_replace(rf_path_of(DEFINITION_FILE, search->folder).text,
+    /* The order comes first, as it suits the old file too. */
+    return rf_order_save(search->folder, search->definition, error) &&
+           rf_file_replace(rf_path_of(DEFINITION_FILE, search->folder).text,
                            search->definition->source, search->definition->source_size, error);
 }

@@ -128,6 +128,8 @@ size_t rf_search_count(const struct rf_search *search, enum rf_attempt_status st
 
 /* Every candidate then waits for the first rung. The search takes over `definition`. */
 struct rf_search *rf_search_create(const char *folder, struct rf_definition *definition);
+/* Takes over another definition, which must have room for every attempt that is not absent. */
+void rf_search_redefine(struct rf_search *search, struct rf_definition *definition);
 void rf_search_destroy(struct rf_search *search);
 
 bool rf_search_is_in(const char *folder);

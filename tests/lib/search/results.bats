@@ -38,11 +38,11 @@ trained() {
     run -0 --separate-stderr search s.yaml
     equal "$(sed -n 's/^[^ ]* [^ ]* \(.*\): rung 1 done.*/\1/p' out/search.log | sort -u | wc -l)" 24
     (($(grep -v ^checkpoint: <<<"$output" | wc -L) <= 80))
-    equal "$(grep -cE '^#[0-9]+ .* [0-9.e-]+  (winner|finished|eliminated)$' <<<"$output")" 24
+    equal "$(grep -cE '^#[0-9]+ .* [0-9.e-]+ +(winner|finished|eliminated)$' <<<"$output")" 24
     shows "winner: #2 1e-4,0,0,100" "  $key.warmup_steps=100"
     equal "$(result .winner)" \
         "$key.learning_rate=1e-4,$key.weight_decay=0,$key.attention_dropout=0,$key.warmup_steps=100"
-    [[ $(result .winner_checkpoint) == */2-$key.learning_rate_1e-4_model.e/* ]]
+    [[ $(result .winner_checkpoint) == */2-$key.learning_rate_1e-4_model.en/* ]]
 }
 
 @test "each parameter and each metric has a column, in which text stays text" {
@@ -69,4 +69,78 @@ for row in csv.reader(open("out/results.csv")): print(*row[10:], sep="|")'
     run -0 rankfit status --html page.html out
     equal "$(grep -o '<section id="[a-z]*' page.html | cut -d'"' -f2 | xargs)" "standings curves parameters"
     run -2 rankfit status --html out/results.csv out
+}
+
+@test "further candidates train only what is new, wherever the file has them" {
+    write "1, 2, 3" "grid: {-q: [4, 6, 7, 8]}"
+    run -0 search s.yaml
+    trained
+    write "1, 2, 3" "grid: {-q: [9, 1, 4, 6, 7, 8, 10]}"
+    run -0 search s.yaml
+    shows "3 new candidates and 0 new rungs"
+    equal "$(trained)" "q=1 1 of 3,q=1 2 of 3 resumed,q=1 3 of 3 resumed,q=10 1 of 3,q=7 2 of 3 resumed,q=9 1 of 3"
+    equal "$(cd out/candidates && echo *)" "1-q_4 2-q_6 3-q_7 4-q_8 5-q_9 6-q_1 7-q_10"
+    run -0 search --output-dir fresh s.yaml
+    diff <(rankfit status --json out | jq '.standings | map([.name, .status, .curve])') \
+        <(jq '.standings | map([.name, .status, .curve])' fresh/results.json)
+    trained
+    run -0 search s.yaml
+    equal "$(trained), $(result .winner)" ", q=1"
+}
+
+@test "a larger count trains the further draws, and a further parameter is refused" {
+    write 1 "sample: {count: 2, parameters: {-q: {uniform: [1, 2]}}}"
+    run -0 search s.yaml
+    trained
+    sed -i 's/count: 2/count: 3/' s.yaml
+    run -0 search s.yaml
+    equal "$(trained)" "sample-3 1 of 1"
+    sed -i 's/{-q/{-a: 1, -q/' s.yaml
+    run -2 search s.yaml
+    shows "has changed in the candidates" "keep sample-1 "
+}
+
+@test "after further rungs, a late candidate has the final targets that the early ones had" {
+    write "1, 2" "grid: {-q: [4, 6]}"
+    run -0 search s.yaml
+    trained
+    write "1, 2, 4" "grid: {-q: [4, 6]}"
+    run -0 search s.yaml
+    shows "warning: every candidate begins with the final target 2 and ends with 4"
+    equal "$(trained)" "q=4 4 of 4 resumed"
+    write "1, 2, 4" "grid: {-q: [1, 4]}"
+    run -2 search s.yaml
+    shows "keep q=6 as it was"
+    write "1, 2, 3, 4" "grid: {-q: [4, 6]}"
+    run -2 search s.yaml
+    shows "keep rung 3 as it was"
+    write "1, 2, 4" "grid: {-q: [1, 4, 6]}"
+    run -0 search s.yaml
+    equal "$(trained), $(result .winner)" "q=1 1 of 2,q=1 2 of 2 resumed,q=1 4 of 4 resumed, q=1"
+}
+
+@test "a pruned candidate trains from the start where that is fair, and otherwise the file is refused" {
+    write "1, 2" "grid: {-q: [4, 6]}"
+    run -0 search --prune s.yaml
+    trained
+    write "1, 2" "grid: {-q: [4, 6, 7, 8, 9]}"
+    run -0 search s.yaml
+    equal "$(trained)" "q=6 2 of 2,q=7 1 of 2,q=7 2 of 2 resumed,q=8 1 of 2,q=9 1 of 2"
+    cp out/state.json before
+    write "1, 2, 4" "grid: {-q: [4, 6, 7, 8, 9]}"
+    run -2 search s.yaml
+    shows "q=6 may go on after rung 2, but its checkpoint is pruned"
+    cmp before out/state.json
+}
+
+@test "a pruned search's winner can go on alone, and a mistyped addition can be mended" {
+    write 1 "grid: {-q: [4, 6]}"
+    run -0 search --prune s.yaml
+    write 1 "grid: {-q: [4, 6, typo]}"
+    run search s.yaml
+    equal "$(rung 1 status)" "finished finished failed"
+    trained
+    write "1, 2" "grid: {-q: [4, 6]}"
+    run -0 search s.yaml
+    equal "$(trained), $(result .status)" "q=4 2 of 2 resumed, complete"
 }

@@ -90,6 +90,9 @@ static void expect_clean(struct rf_definition *definition)
     EXPECT(definition, "%s", error.text);
     clean = accepted(CLEAN);
     ck_assert_pstr_eq(rf_definition_difference(definition, clean), NULL);
+    ck_assert_mem_eq(definition->algorithm.targets, clean->algorithm.targets,
+                     sizeof(clean->algorithm.targets));
+    ck_assert(rf_candidate_is_same(definition->candidates, clean->candidates));
     rf_definition_destroy(clean);
     expect_words(definition, "<python><train.py>", "a<--lr><1e-3>");
 }

@@ -12,16 +12,30 @@ probe_modules = files(
   '_rankfit_probe/measure.py',
   '_rankfit_probe/peers.py',
   '_rankfit_probe/task.py',
+  '_rankfit_probe/variable.py',
+)
+probe_workers = files(
+  '_rankfit_probe/workers/__init__.py',
+  '_rankfit_probe/workers/choice.py',
+  '_rankfit_probe/workers/hooks.py',
+  '_rankfit_probe/workers/notice.py',
+  '_rankfit_probe/workers/pool.py',
+  '_rankfit_probe/workers/reach.py',
+  '_rankfit_probe/workers/room.py',
+  '_rankfit_probe/workers/samplers.py',
+  '_rankfit_probe/workers/tuner.py',
+  '_rankfit_probe/workers/worker.py',
 )
 probe_recording = runtime.get_variable('recording_files')
 install_data(probe_entries, install_dir: probe_dir)
 install_data(probe_modules, install_dir: probe_dir / '_rankfit_probe')
+install_data(probe_workers, install_dir: probe_dir / '_rankfit_probe/workers')
 install_data(probe_recording, install_dir: probe_dir / '_rankfit_probe/recording')
 
 # A copy, as a container that gets this folder could not follow the source's link to the recording.
 custom_target(
   'probe-folder',
-  input: [probe_entries, probe_modules, probe_recording],
+  input: [probe_entries, probe_modules, probe_workers, probe_recording],
   output: 'copied',
   command: [
     'sh',

@@ -1,8 +1,9 @@
 """The part of rankfit that runs inside a job's Python processes, without the program asking for it.
 
-guard.py stops a training that would run twice, and measure.py records its times. They use the
-standard library alone, and are loaded once the program has imported PyTorch or a framework. Every
-Python of a job may have to compile this file and imports.py, so those two stay short.
+guard.py stops a training that would run twice, measure.py records its times, and workers/ gives
+its loader the job's workers. They use the standard library alone, and are loaded once the program
+has imported PyTorch or a framework. Every Python of a job may have to compile this file and what
+it imports, so those stay short.
 """
 
 import atexit
@@ -42,6 +43,15 @@ def _measure(torch: "ModuleType") -> None:
     hook_torch(torch)
 
 
+def _give_workers(_: "ModuleType") -> None:
+    try:
+        from .workers.hooks import hook_loaders
+
+        hook_loaders()
+    except (AttributeError, KeyError):
+        os.write(2, b"rankfit: loaders keep their workers, as rankfit does not know this PyTorch\n")
+
+
 def _watch_hydra(utils: "Any") -> None:
     from .failure import telling_of_hydras
 
@@ -71,6 +81,14 @@ def _has_own_records() -> bool:
     return bool(os.environ.get("RANKFIT_RECORDS")) and not is_inherited
 
 
+def _own_loader_request() -> "dict[str, str]":
+    """The same goes for a job that a rank of `rankfit run` submits."""
+    pairs = (pair.partition("=") for pair in os.environ.get("RANKFIT_LOADER", "").split(";"))
+    fields, job = {key: value for key, _, value in pairs if key}, os.environ.get("SLURM_JOB_ID")
+    return fields if not job or job == fields.get("job") else {}
+
+
+loader_request = _own_loader_request()
 is_measuring = sys.version_info >= (3, 9) and _has_own_records()
 if sys.version_info >= (3, 9) and os.environ.get(GUARD_VARIABLE):
     after_import(_GUARDED, _guard)
@@ -82,3 +100,8 @@ if is_measuring:
     atexit.register(_at_exit)
 if sys.version_info >= (3, 9) and os.environ.get("RANKFIT_CPUS"):
     from . import affinity  # noqa: F401
+if sys.version_info >= (3, 9) and loader_request:
+    from . import variable
+
+    variable.watch()
+    after_import(("torch",), _give_workers)

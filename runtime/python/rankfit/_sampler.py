@@ -122,6 +122,7 @@ class Sampler:
         self._order = _Order(self._groups.sizes, count, seed, sizes, index, bool(shuffle))
 
         self.geometry: BatchGeometry = self._order.sizes.geometry()
+        self.seed: int = seed
         self.rank: int = self._order.rank
         self.world_size: int = self.geometry.data_parallel_size
         self.steps_per_epoch: int = lib.rankfit_sampler_steps_per_epoch(self._order.handle)

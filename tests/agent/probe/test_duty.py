@@ -2,6 +2,7 @@
 
 The scripts are in duty/. Each runs with and without the probe, on the pinned and on the oldest
 PyTorch. The truth is what the script's own stopwatch read, so a busy machine changes both alike.
+With the probe, a script asks for one worker and its job for two. Without, it asks for two.
 """
 
 import json
@@ -57,6 +58,7 @@ def start(folder, age, probed):
     environment |= {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
     if probed:
         environment |= {"PYTHONPATH": str(ROOT / "agent/probe"), "RANKFIT_RECORDS": str(folder)}
+        environment |= {"OWN_WORKERS": "1", "RANKFIT_LOADER": "mode=set;workers=2;auto=0;job="}
     command = [PYTHONS[age], HERE / "forked_scripts.py", json.dumps(runs)]
     return subprocess.Popen(command, env=environment, start_new_session=True)
 
@@ -154,6 +156,14 @@ def test_the_weights_are_the_same_bit_for_bit(runs, kind):
     )
     assert probed == alone
     assert any((runs / "probed" / kind / "records").iterdir()), "the probe was not on"
+
+
+@pytest.mark.parametrize(("age", "kind"), WITH_LOADER)
+def test_one_line_says_that_the_loader_has_the_jobs_workers(runs, kind):
+    output = (runs / "probed" / kind / "output").read_text()
+    assert (
+        output.count("rankfit: ") == output.count("has 2 workers in place of the script's 1") == 1
+    )
 
 
 @pytest.mark.parametrize("age", PYTHONS)

@@ -27,7 +27,7 @@ MEASURED += ["compilation", "standin_gpus", "absent_rank"]
 class Scene:
     def __init__(self, folder):
         self.folder = folder
-        self.output = (folder / "output").read_text()
+        self.output = re.sub("rankfit: the training .*\n", "", (folder / "output").read_text())
         self.status = int((folder / "status").read_text())
         paths = (folder / "records").iterdir()
         self.files = [
@@ -60,6 +60,7 @@ def folder(request, tmp_path_factory):
     plain = {"PATH": os.defpath, "HOME": str(top), "TMPDIR": str(top), "PYTHONHASHSEED": "0"}
     plain |= {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
     probed = {**plain, "PYTHONPATH": str(PROBE), "RANKFIT_RECORDS": str(top)}
+    probed |= {"RANKFIT_LOADER": "mode=set;workers=1;auto=0;job="}
     processes = [
         subprocess.Popen([python, HERE / "scenes.py", top / way, *names], env=environment)
         for way, names, environment in [

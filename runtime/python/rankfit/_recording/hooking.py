@@ -63,6 +63,7 @@ def _codes(thing: object) -> Iterator[CodeType]:
             yield from _codes(constant)
     elif isinstance(thing, FunctionType):
         yield from _codes(thing.__code__)
+        yield from _codes(getattr(thing, "__wrapped__", None))
     elif isinstance(thing, property):
         yield from _codes(thing.fget)
     elif isinstance(thing, classmethod):

@@ -64,6 +64,7 @@ class Recorder:
         self._lock = allocate_lock()  # for the account
         self._writer: Writer | None = None
         self._notes: list[Line] = []
+        self._loader: Line | None = None
         self._thread = threading.main_thread().ident or 0  # the one that trains
         self._rank = 0, 1
         self._next_search = 0.0
@@ -133,6 +134,11 @@ class Recorder:
         if self._writer or (self.wanted and not self.is_helper()):
             self._notes.append({**line, "time": monotonic()})
             self._start_writer()
+
+    def describe_loader(self, fields: Line) -> None:
+        """The line keeps the time of the latest change."""
+        if not (self._loader and fields.items() <= self._loader.items()):
+            self._loader = {"type": "loader", "time": monotonic(), **fields}
 
     def give_up(self, reason: str) -> None:
         """Turns the probe off. What the program says itself is still recorded."""
@@ -253,6 +259,7 @@ class Recorder:
                 ended=ended,
                 current=intervals.current() if intervals else None,
                 notes=list(self._notes),
+                loader=self._loader,
                 thread=self._thread,
                 state=self._state() if is_on else None,
             )

@@ -47,6 +47,7 @@ class Figures(NamedTuple):
     ended: list[Line]  # the intervals that have ended since the figures before
     current: Line | None
     notes: list[Line]  # exceptions and the like, from the start
+    loader: Line | None  # what the probe has done to the training loader's workers
     thread: int
     state: Line | None  # None after the end
 
@@ -143,7 +144,7 @@ class Writer:
         self._file.keep(map(_dated, figures.ended))
         inference = {"type": "inference", "time": figures.first_batch}
         tail = [figures.current, inference if figures.only_infers else None, *figures.notes]
-        tail.append(figures.state and self._locate(figures))
+        tail += [figures.loader, figures.state and self._locate(figures)]
         self._file.write(_dated(line) for line in tail if line)
 
     def _tell_for_host(self, figures: Figures) -> None:

@@ -19,7 +19,8 @@ import numpy
 import torch
 from torch import nn
 
-EPOCHS, BATCHES, BATCH_SIZE, WORKERS, FEATURES = 2, 8, 4, 2, 6
+EPOCHS, BATCHES, BATCH_SIZE, FEATURES = 2, 8, 4, 6
+WORKERS = int(os.environ.get("OWN_WORKERS", "2"))
 VALIDATION_BATCHES = 2
 CHECKPOINT_EVERY = 6  # batches, so that it falls within the epochs
 LOAD_SECONDS, STEP_SECONDS, ASIDE_SECONDS = 1.4, 0.3, 0.5

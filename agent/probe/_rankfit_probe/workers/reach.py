@@ -1,0 +1,177 @@
+"""Finds the state that a data set's code can reach when it makes a batch.
+
+State that lives on from one batch to the next makes the samples depend on which worker gets which
+batch. The search begins at the methods that a loader calls, and follows the attributes and globals
+that their code names. So a generator that only `__init__` uses does not count. It runs none of the
+program's code, goes to the nearest objects first, and ends after a fixed number of them.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import itertools
+import os
+import random
+import sys
+import types
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+torch: Any = sys.modules["torch"]
+_MOST_OBJECTS = 3000
+_MOST_ITEMS = 64  # A longer container holds data, and its first items stand for the rest.
+_ENTRIES = ("__getitem__", "__getitems__", "__call__", "__getattr__", "forward", "_modules")
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
+_NO_NAMES: tuple[frozenset[str], frozenset[str]] = frozenset(), frozenset()
+_WRAPPED: dict[type, tuple[str, ...]] = {
+    types.MethodType: ("__func__", "__self__"),
+    types.BuiltinMethodType: ("__self__",),
+    functools.partial: ("func", "args", "keywords"),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    property: ("fget",),
+}
+_VALUES = (bool, int, float, str, bytes, type(None))
+
+
+@functools.lru_cache(maxsize=_MOST_OBJECTS)
+def _names_in(code: types.CodeType) -> tuple[frozenset[str], frozenset[str]]:
+    """The attributes and the globals that it reads, with those of its inner functions."""
+    steps = list(dis.get_instructions(code))
+    inner = [_names_in(each) for each in code.co_consts if isinstance(each, types.CodeType)]
+    attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+    names = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+    return (
+        frozenset(attributes.union(*(each[0] for each in inner))),
+        frozenset(names.union(*(each[1] for each in inner))),
+    )
+
+
+def _is_standard(path: str) -> bool:
+    return path.startswith((_STANDARD_LIBRARY, "<frozen")) and "-packages/" not in path
+
+
+def _is_the_scripts(path: str | None) -> bool:
+    return path is not None and not _is_standard(path) and "-packages/" not in path
+
+
+def _is_generator(thing: Any) -> bool:
+    kind, numpy = type(thing), sys.modules.get("numpy.random")
+    kinds = [random.Random, torch.Generator, types.GeneratorType, itertools.count, itertools.cycle]
+    seeded = [random.random.__self__, torch.default_generator]  # type: ignore[attr-defined]
+    if numpy:
+        kinds += [numpy.Generator, numpy.RandomState]
+        seeded.append(numpy.mtrand._rand)
+    return issubclass(kind, tuple(kinds)) and not any(thing is each for each in seeded)
+
+
+def _mark_of(thing: Any) -> Any:
+    """What differs once the program has replaced it, or shuffled it in place."""
+    kind, numpy = type(thing), sys.modules.get("numpy")
+    if kind in _VALUES:
+        return thing if thing == thing else "NaN"
+    if numpy and issubclass(kind, numpy.ndarray):
+        return id(thing), thing.flat[:_MOST_ITEMS].tobytes()
+    if issubclass(kind, torch.Tensor) and not thing.is_inference():
+        return id(thing), thing._version
+    return id(thing), len(thing) if kind in (list, dict, set) else None
+
+
+class Reach:
+    """`marks` has a value for each place, which is a namespace's id and a name in it."""
+
+    def __init__(self, dataset: Any, collate: Any) -> None:
+        self.generator: str | None = None  # the name of one that is not global
+        self.marks: dict[tuple[int, Any], Any] = {}
+        self._attributes = set(_ENTRIES)
+        self._namespaces: dict[int, Mapping[str, Any]] = {}
+        self._holders: set[int] = set()  # the ids of namespaces, and not of containers
+        self._seen: dict[int, Any] = {}  # It holds them, so that no id is used twice.
+        self._pending = deque([("dataset", dataset), ("collate_fn", collate)])
+        while self._pending and len(self._seen) < _MOST_OBJECTS:
+            name, thing = self._pending.popleft()
+            if type(thing) not in _VALUES and id(thing) not in self._seen:
+                self._seen[id(thing)] = thing
+                self._visit(name, thing)
+        self._seen.clear()
+        self._pending.clear()
+        self._namespaces.clear()
+
+    def number_changed_since(self, before: Reach) -> str | None:
+        """The name of a counter, or the like. A process's id only tells when to reopen a file."""
+        for place, mark in self.marks.items():
+            is_number = type(mark) in (int, float) and mark != os.getpid()
+            if is_number and place[0] in before._holders and before.marks.get(place) != mark:
+                return str(place[1])
+        return None
+
+    def _follow(self, holder: object, key: Any, thing: Any, name: str) -> None:
+        self.marks[id(holder), key] = _mark_of(thing)
+        self._pending.append((name, thing))
+
+    def _look_in(self, namespace: Mapping[str, Any], names: Iterable[str]) -> None:
+        self._holders.add(id(namespace))
+        for name in sorted(name for name in names if name in namespace):
+            self._follow(namespace, name, namespace[name], name)
+
+    def _add_namespace(self, namespace: Mapping[str, Any]) -> None:
+        if id(namespace) not in self._namespaces:
+            self._namespaces[id(namespace)] = namespace
+            self._look_in(namespace, self._attributes)
+
+    def _visit(self, name: str, thing: Any) -> None:
+        kind = type(thing)
+        if _is_generator(thing):
+            self.generator = self.generator or name
+        elif kind is types.FunctionType:
+            self._visit_function(thing)
+        elif kind is types.ModuleType:
+            if _is_the_scripts(vars(thing).get("__file__")):
+                self._add_namespace(vars(thing))
+        elif issubclass(kind, type):
+            for base in thing.__mro__[:-1]:
+                self._add_namespace(_class_namespace(base))
+        else:
+            for key, part in _parts_of(thing):
+                self._follow(thing, key, part, name)
+            if kind.__dictoffset__ and not issubclass(kind, torch.Tensor):
+                self._add_namespace(object.__getattribute__(thing, "__dict__"))
+                self._pending.append((name, kind))
+
+    def _visit_function(self, function: types.FunctionType) -> None:
+        path, module = function.__code__.co_filename, function.__globals__
+        attributes, names = _names_in(function.__code__) if not _is_standard(path) else _NO_NAMES
+        new, self._attributes = attributes - self._attributes, self._attributes | attributes
+        for namespace in list(self._namespaces.values()) if new else ():
+            self._look_in(namespace, new)
+        # A library's globals lead to all of it, and to much that no batch uses.
+        self._look_in(
+            module,
+            (name for name in names if _is_the_scripts(path) or _is_generator(module.get(name))),
+        )
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+            if cell != types.CellType():  # which is empty
+                self._follow(function, name, cell.cell_contents, name)
+        arguments = function.__code__.co_varnames[: function.__code__.co_argcount]
+        self._pending.extend(zip(reversed(arguments), reversed(function.__defaults__ or ())))
+        self._pending.extend((function.__kwdefaults__ or {}).items())
+
+
+@functools.lru_cache(maxsize=_MOST_OBJECTS)
+def _class_namespace(kind: type) -> Mapping[str, Any]:
+    """vars() makes a new view each time, and a place needs one that lasts."""
+    return vars(kind)
+
+
+def _parts_of(thing: Any) -> Iterator[tuple[Any, Any]]:
+    """What it holds outside its __dict__."""
+    kind = type(thing)
+    for base, items in ((list, list.__iter__), (tuple, tuple.__iter__), (dict, dict.values)):
+        if issubclass(kind, base):
+            count = _MOST_ITEMS if base.__len__(thing) <= _MOST_ITEMS else 4
+            yield from enumerate(itertools.islice(items(thing), count))
+    for wrapper, names in _WRAPPED.items():
+        if issubclass(kind, wrapper):
+            yield from ((name, getattr(thing, name)) for name in names)

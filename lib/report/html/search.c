@@ -258,19 +258,21 @@ static void write_parameter(const struct search *search, json_object *parameter,
     const char **values = rf_allocate(search->count, sizeof(*values));
     struct rf_axis x, y = begin_chart(search, rung, rung + 1, out);
     size_t among = count_ended(search, rung);
+    double shift = 0;
 
     for (size_t i = 0; i < search->count; i++)
         values[i] = value_of(&search->candidates[i], parameter);
     x = rf_axis_of_texts(values, search->count, rf_json_text(parameter, "scale"));
     for (size_t i = search->count; i-- > 0;) {
-        /* The dots of one level are spread out, so that they do not hide each other. */
-        double shift = x.level_count
-                           ? (fmod(0.5 + 0.618 * (double)i, 1) - 0.5) * 40 / (double)x.level_count
-                           : 0;
+        double left = rf_axis_place_text(&x, values[i]);
 
-        if (is_drawn(search, i, rung, among))
-            write_dot(search, &search->candidates[i], rung,
-                      rf_axis_place_text(&x, values[i]) + shift, &y, out);
+        if (!is_drawn(search, i, rung, among))
+            continue;
+        /* The dots of one level are spread out, so that they do not hide each other. */
+        shift = remainder(shift + 0.618, 1);
+        if (x.level_count)
+            left += shift * 40 / (double)x.level_count;
+        write_dot(search, &search->candidates[i], rung, left, &y, out);
     }
     end_chart(&x, &y, rf_html_name(rf_json_text(parameter, "name")).text, out);
     free(values);

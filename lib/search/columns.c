@@ -8,10 +8,6 @@
 #include "lib/search/candidates_file.h"
 #include "lib/search/folder.h"
 
-enum {
-    LARGEST_RESULT = 16 << 20
-};
-
 /* What JSON can hold as a number just as it was typed is one. So 010 stays text. */
 static void add_typed(json_object *object, const char *key, const char *text)
 {
@@ -76,11 +72,12 @@ json_object *rf_metrics_json(const struct rf_search *search, const struct rf_att
     if (attempt->status != RF_ATTEMPT_DONE)
         return metrics;
     rf_json_add_number(metrics, search->definition->metric, attempt->metric);
-    result = rf_json_load(rf_try_path(search, attempt, RF_RESULT).text, LARGEST_RESULT, &unused);
+    result = rf_json_load(rf_try_path(search, attempt, RF_RESULT).text, RF_LARGEST_RESULT, &unused);
     if (!result)
         return metrics;
     json_object_object_del(result, search->definition->metric);
     json_object_object_del(result, "paused");
+    json_object_object_del(result, RF_FINAL_TARGET);
     json_object_object_del(result, "global_batch_size");
     json_object_object_foreach(result, key, value)
     {

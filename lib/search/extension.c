@@ -56,7 +56,7 @@ static bool keeps_work(const struct rf_search *search, struct common common,
 }
 
 /* Without its checkpoint a candidate trains from the start, and so with one final target. That is
- * unfair in a rung whose others have had two. */
+ * unfair in a rung whose others may have had two. */
 static bool has_checkpoints(const struct rf_search *search, const struct rf_definition *new,
                             bool has_new_candidates, struct rf_message *error)
 {
@@ -80,7 +80,8 @@ static bool has_checkpoints(const struct rf_search *search, const struct rf_defi
             done++;
         if (done->rung + 1 < new->algorithm.rung_count &&
             rf_final_of(new, done->rung + 1) != rf_final_of(new, 0) &&
-            access(rf_try_path(search, done, RF_CHECKPOINT).text, F_OK) != 0)
+            access(rf_try_path(search, done, RF_CHECKPOINT).text, F_OK) != 0 &&
+            !rf_follows_final(search, done))
             sound = RF_FAIL(
                 error,
                 "%s may go on after rung %u, but its checkpoint is pruned, and trained anew for "
@@ -97,19 +98,23 @@ static void tell(const struct rf_search *search, const struct rf_definition *new
 {
     uint32_t rungs = new->algorithm.rung_count, first = rf_final_of(new, 0),
              last = rf_final_of(new, rungs - 1);
+    bool follows = false;
 
     rf_search_log(search,
                   "the search file has changed, and has %u new candidate%s and %u new rung%s",
                   new->candidate_count - common.candidates,
                   rf_plural(new->candidate_count - common.candidates), rungs - common.rungs,
                   rf_plural(rungs - common.rungs));
-    if (first != last && new->algorithm.resumes)
-        rf_search_log(
-            search,
-            "warning: every candidate begins with the final target %u and ends with %u; if its "
-            "schedule goes by that, a search with these rungs from the start would have other "
-            "results",
-            first, last);
+    if (first == last || !new->algorithm.resumes)
+        return;
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        if (attempt->status == RF_ATTEMPT_DONE && !follows)
+            follows = rf_follows_final(search, attempt);
+    rf_search_log(search, "the final target changes from %u to %u in the new rungs; %s", first,
+                  last,
+                  follows ? "a candidate whose schedule goes by it trains there from the start"
+                          : "the candidates go on from their checkpoints, so a schedule that is "
+                            "sized by RANKFIT_FINAL has run out");
 }
 
 /* Forgets what the new file lacks, on disk too, so that the state suits both files after a crash.

@@ -8,6 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "lib/base/json_values.h"
+
 struct rf_path rf_path_part(const char *name)
 {
     size_t length = strnlen(name, 60);
@@ -54,13 +56,42 @@ struct rf_path rf_checkpoint_path(const struct rf_search *search, const struct r
     return rf_path_of("%s-try%u/" RF_CHECKPOINT, stem_of(search, attempt).text, try_number);
 }
 
+static bool names_final(const struct rf_strings *words)
+{
+    for (size_t i = 0; i < words->count; i++)
+        if (strstr(words->items[i], "{final}"))
+            return true;
+    return false;
+}
+
+bool rf_follows_final(const struct rf_search *search, const struct rf_attempt *done)
+{
+    struct rf_message unused;
+    json_object *result =
+        rf_json_load(rf_try_path(search, done, RF_RESULT).text, RF_LARGEST_RESULT, &unused);
+    bool says_so = rf_json_number(result, RF_FINAL_TARGET) > 0;
+
+    json_object_put(result);
+    return says_so || names_final(&search->definition->command) ||
+           names_final(&rf_candidate_of(search, done)->args);
+}
+
+/* A schedule that was sized for another final target has run out, or would bend. */
+static bool can_follow(const struct rf_search *search, const struct rf_attempt *before)
+{
+    return before->status == RF_ATTEMPT_DONE &&
+           (rf_final_of(search->definition, before->rung) ==
+                rf_final_of(search->definition, before->rung + 1) ||
+            !rf_follows_final(search, before));
+}
+
 struct rf_path rf_resume_path(const struct rf_search *search, const struct rf_attempt *attempt)
 {
     struct rf_path path = {""};
 
     if (attempt->paused_try)
         path = rf_checkpoint_path(search, attempt, attempt->paused_try);
-    else if (attempt->rung && attempt[-1].status == RF_ATTEMPT_DONE)
+    else if (attempt->rung && can_follow(search, attempt - 1))
         path = rf_try_path(search, attempt - 1, RF_CHECKPOINT);
     /* Targets count from the very start, so training from there gives a fair result too. */
     return search->definition->algorithm.resumes && access(path.text, F_OK) == 0

@@ -17,6 +17,12 @@
 #define RF_OUTCOME "outcome.json"
 #define RF_SUCCESSES "exited" /* This is removed once the outcome is stored. */
 
+#define RF_FINAL_TARGET "final_target" /* a key of the result */
+
+enum {
+    RF_LARGEST_RESULT = 16 << 20
+};
+
 /* Makes a name fit for a path: it keeps letters, digits and a few marks, and never only dots. */
 struct rf_path rf_path_part(const char *name);
 struct rf_path rf_candidate_path(const struct rf_search *search, const struct rf_attempt *attempt,
@@ -27,8 +33,10 @@ struct rf_path rf_try_path(const struct rf_search *search, const struct rf_attem
                            const char *entry);
 struct rf_path rf_checkpoint_path(const struct rf_search *search, const struct rf_attempt *attempt,
                                   uint32_t try_number);
-/* Gives the checkpoint that the attempt's next try starts from, or an empty path if there is none
- * or it has been pruned. */
+/* Whether the candidate is known to size its schedule by the final target. */
+bool rf_follows_final(const struct rf_search *search, const struct rf_attempt *done);
+/* Gives the checkpoint that the attempt's next try starts from, or an empty path if there is none,
+ * it has been pruned, or its schedule is for another final target. */
 struct rf_path rf_resume_path(const struct rf_search *search, const struct rf_attempt *attempt);
 
 enum rf_lock {

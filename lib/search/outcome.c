@@ -11,10 +11,6 @@
 #include "lib/search/folder.h"
 #include "lib/slurm/srun.h"
 
-enum {
-    LARGEST_RESULT = 16 << 20
-};
-
 static const char *const endings[] = {"done", "paused", "failed", "lost", "stopped", "blocked"};
 
 void rf_outcome_set(struct rf_outcome *outcome, enum rf_ending ending, const char *reason, ...)
@@ -84,7 +80,7 @@ void rf_outcome_judge(const struct rf_search *search, const struct rf_attempt *a
                       struct rf_outcome *outcome)
 {
     struct rf_path path = rf_try_path(search, attempt, RF_RESULT);
-    json_object *result = rf_json_load(path.text, LARGEST_RESULT, &outcome->reason);
+    json_object *result = rf_json_load(path.text, RF_LARGEST_RESULT, &outcome->reason);
     json_object *paused = json_object_object_get(result, "paused");
     bool is_paused =
         json_object_is_type(paused, json_type_boolean) && json_object_get_boolean(paused);
@@ -210,7 +206,7 @@ bool rf_outcome_load(const struct rf_search *search, const struct rf_attempt *at
                      struct rf_outcome *outcome)
 {
     json_object *object = rf_json_load(rf_try_path(search, attempt, RF_OUTCOME).text,
-                                       LARGEST_RESULT, &outcome->reason);
+                                       RF_LARGEST_RESULT, &outcome->reason);
     const char *reason = rf_json_text(object, "reason"), *gpus = rf_json_text(object, "gpus");
     size_t ending = 0, fault = RF_FAULT_NOT_OWN;
 

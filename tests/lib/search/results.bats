@@ -106,7 +106,7 @@ for row in csv.reader(open("out/results.csv")): print(*row[10:], sep="|")'
     trained
     write "1, 2, 4" "grid: {-q: [4, 6]}"
     run -0 search s.yaml
-    shows "warning: every candidate begins with the final target 2 and ends with 4"
+    shows "the final target changes from 2 to 4" "go on from their checkpoints"
     equal "$(trained)" "q=4 4 of 4 resumed"
     write "1, 2, 4" "grid: {-q: [1, 4]}"
     run -2 search s.yaml
@@ -143,4 +143,20 @@ for row in csv.reader(open("out/results.csv")): print(*row[10:], sep="|")'
     write "1, 2" "grid: {-q: [4, 6]}"
     run -0 search s.yaml
     equal "$(trained), $(result .status)" "q=4 2 of 2 resumed, complete"
+}
+
+@test "a candidate whose schedule goes by the final target starts anew when that changes" {
+    local more flag
+    for flag in --plain "--epochs={final}"; do
+        [[ $flag == --plain ]] && more=', "final_target": 2' || more=
+        rm -rf out
+        write "1, 2" "candidates: [{name: a, args: ['$flag', 1]}, {name: b, args: ['$flag', 2]}]"
+        sed -i 's/^algorithm: {/&minimum_promoted: 2, /' s.yaml
+        MORE=$more run -0 search --prune s.yaml
+        trained
+        sed -i 's/rungs: \[1, 2/&, 4, 8/' s.yaml
+        MORE=$more run -0 search s.yaml
+        shows "trains there from the start"
+        equal "$(trained)" "a 4 of 8,a 8 of 8 resumed,b 4 of 8,b 8 of 8 resumed"
+    done
 }

@@ -48,6 +48,7 @@ class Counting(Dataset[Batch]):
 
 def read_batches(data: rankfit.Group) -> Iterator[Batch]:
     share = Subset(Counting(), range(data.rank, SAMPLES // data.size * data.size, data.size))
+    # A loader that does not shuffle may be for validation, so --dp-workers would leave it alone.
     workers = int(os.environ.get("RANKFIT_WORKERS", "0"))
     return iter(DataLoader(share, batch_size=MICRO_BATCH, num_workers=workers))
 

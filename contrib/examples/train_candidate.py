@@ -29,7 +29,7 @@ def main() -> None:
     data = FashionMnist(options.data, "train", options.samples, augment=False)
     sampler = rankfit.Sampler(data, int(os.environ.get("RANKFIT_GLOBAL_BATCH", "64")))
     candidate = rankfit.search.Candidate(sampler, epochs=options.epochs)
-    loader = DataLoader(data, batch_sampler=sampler, num_workers=candidate.workers)
+    loader = DataLoader(data, batch_sampler=sampler, num_workers=1)
     torch.manual_seed(0)
     network = make_network().to(device)
     optimizer = torch.optim.SGD(network.parameters(), lr=options.lr, momentum=0.9)

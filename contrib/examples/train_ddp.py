@@ -1,6 +1,6 @@
-"""An ordinary DistributedDataParallel script, which gets its CPUs and its report as it is.
+"""An ordinary DistributedDataParallel script, which gets its workers and its report as it is.
 
-srun --gres=gpu:4 --dp-workers=6 torchrun --nproc-per-node=4 train_ddp.py --workers=6
+srun --gres=gpu:4 --dp-workers=6 torchrun --nproc-per-node=4 train_ddp.py
 """
 
 import argparse
@@ -18,7 +18,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--data", type=Path, default=DEBIAN_FOLDER)
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--batch-size", type=int, default=32, help="per rank")
-    parser.add_argument("--workers", type=int, default=1, help="of each rank's loader")
     parser.add_argument("--lr", type=float, default=0.002)
     parser.add_argument("--samples", type=int, help="use only this many of each part")
     return parser.parse_args()
@@ -26,11 +25,10 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_arguments()
-    workers = options.workers
     device = join_world()
     leads = dist.get_rank() == 0
     if leads:
-        print(f"{dist.get_world_size()} ranks on {device.type}, {workers} workers each", flush=True)
+        print(f"{dist.get_world_size()} ranks on {device.type}", flush=True)
 
     data = FashionMnist(options.data, "train", options.samples)
     sampler: DistributedSampler[int] = DistributedSampler(data)
@@ -38,8 +36,8 @@ def main() -> None:
         data,
         batch_size=options.batch_size,
         sampler=sampler,
-        num_workers=workers,
-        persistent_workers=workers > 0,
+        num_workers=1,
+        persistent_workers=True,
         pin_memory=device.type == "cuda",
     )
     torch.manual_seed(0)

@@ -1,4 +1,4 @@
-"""An ordinary Lightning script. Of rankfit it knows only RANKFIT_WORKERS.
+"""An ordinary Lightning script, which gets its workers and its report as it is.
 
 srun --dp-world-sizes=4 --dp-workers=6 python3 train_lightning.py
 """
@@ -38,7 +38,6 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--samples", type=int, help="use only this many of each part")
     options = parser.parse_args()
-    workers = int(os.environ.get("RANKFIT_WORKERS", "0"))
 
     lightning.seed_everything(0, verbose=False)
     trainer = lightning.Trainer(
@@ -55,12 +54,12 @@ def main() -> None:
     test = FashionMnist(options.data, "t10k", options.samples)
     trainer.fit(
         Classifier(),
-        DataLoader(training, batch_size=32, shuffle=True, num_workers=workers),
+        DataLoader(training, batch_size=32, shuffle=True, num_workers=1),
         DataLoader(test, batch_size=500),
     )
     if trainer.is_global_zero:
         device = trainer.strategy.root_device.type
-        print(f"{trainer.world_size} ranks on {device}, {workers} workers each")
+        print(f"{trainer.world_size} ranks on {device}")
         print(f"test accuracy: {trainer.callback_metrics['accuracy']:.4f}")
 
 

@@ -46,7 +46,7 @@ def main() -> None:
     loader = DataLoader(
         StackDataset(data, TensorDataset(torch.arange(len(data)))),
         batch_sampler=sampler,
-        num_workers=int(os.environ.get("RANKFIT_WORKERS", "0")),
+        num_workers=1,
     )
     torch.manual_seed(0)
     network = make_network().to(device)

@@ -21,3 +21,12 @@ load ../infra/workstation
     ending=$(tail -23 <<<"$output")
     [[ $ending == *"search fashion-c, "*"in steady state"*"waiting for data"*"CPUs "* ]]
 }
+
+@test "with --pytorch, only the job that has the line is tuned, and both learn the same" {
+    PYTHONPATH=$ROOT/tests/infra/brief_python run -0 "$ROOT/contrib/demo" --pytorch
+    [[ $output == *"500 steps in"*"--dp-workers=auto"*"workers follow its need"*"500 steps in"* ]]
+    equal "$(grep -c "^rankfit: the training loader" <<<"$output")" 1
+    equal "$(grep -oE 'last loss [0-9.]+$' <<<"$output" | uniq -c | awk '{ print $1 }')" 2
+    # The load decides the figures.
+    [[ $output =~ duty\ of\ [0-9]+%\ without\ the\ line,\ and\ of\ [0-9]+%\ with ]]
+}

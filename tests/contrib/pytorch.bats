@@ -13,7 +13,7 @@ setup_file() {
 
 # trained WORLDS RANKS: so many worlds of that size learned, and were measured. A guess is right one time in ten.
 trained() {
-    equal "$(grep -c "$2 ranks on cpu, 1 workers each" <<<"$output")" "$1"
+    equal "$(grep -c "$2 ranks on cpu" <<<"$output")" "$1"
     equal "$(grep -cE 'test accuracy: 0\.[6-9]' <<<"$output")" "$1"
     # The scripts do not import rankfit, and yet each rank's wait for data is known.
     equal "$(rankfit report --json | jq -c '[.worlds[] | [.ranks[] | select(.duty > 0)] | length]')" \
@@ -36,8 +36,9 @@ trained() {
 }
 
 @test "DDP under torchrun without srun, on one node" {
-    run -0 batch --dp-world-sizes=2 --dp-workers=1 <<<'torchrun $DDP'
+    run -0 batch --dp-world-sizes=2 --dp-workers=2 <<<'torchrun $DDP'
     trained 1 2
+    equal "$(grep -c 'training loader has 2 workers in place' <<<"$output")" 1
 }
 
 @test "DDP under rankfit run, two worlds on one node" {
@@ -57,6 +58,7 @@ trained() {
 }
 
 @test "Lightning under rankfit run, two worlds on one node" {
-    run -0 batch --dp-world-sizes=2,2 --dp-workers=1 <<<'rankfit run -- python3 $LIGHTNING'
+    run -0 batch --dp-world-sizes=2,2 --dp-workers=2 <<<'rankfit run -- python3 $LIGHTNING'
     trained 2 2
+    equal "$(grep -c 'training loader has 2 workers in place' <<<"$output")" 2
 }

@@ -24,7 +24,7 @@ SCRIPT
 
 @test "a requeued job keeps its plan" {
     submit --dp-world-sizes=2 --dp-workers=5 <<'SCRIPT'
-srun sh -c 'echo "${SLURM_RESTART_COUNT-0}:$RANK:$RANKFIT_WORKERS" >>ranks'
+srun sh -c 'echo "${SLURM_RESTART_COUNT-0}:$RANK:$RANKFIT_WORKERS${RANKFIT_LOADER:+L}" >>ranks'
 [[ $SLURM_RESTART_COUNT ]] || exec sleep 600
 SCRIPT
     eventually has_lines 2 ranks
@@ -33,7 +33,7 @@ SCRIPT
     sleep 2 # restarted sooner, even a plain job dies of "Job credential revoked"
     scontrol update JobId="$JOB" StartTime=now
     eventually has_lines 4 ranks
-    equal "$(sort ranks | xargs)" "0:0:5 0:1:5 1:0:5 1:1:5"
+    equal "$(sort ranks | xargs)" "0:0:5L 0:1:5L 1:0:5L 1:1:5L"
     equal "$(field "$JOB" NumCPUs)" 10
 }
 

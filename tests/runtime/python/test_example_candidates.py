@@ -77,6 +77,9 @@ def test_the_ddp_search_finds_the_best_rate(tmp_path):
     assert (result["status"], result["winner"]) == ("complete", "fast")
     assert first["slow"] > first["middle"] > first["fast"] > second["fast"]
     assert list(second) == ["fast"]
+    # The script asks for one worker, and gets the file's two, also resumed on more ranks.
+    logs = sorted((tmp_path / "search/candidates/3-fast").glob("rung*.log"))
+    assert ["has 2 workers in place" in log.read_text() for log in logs] == [True, True]
     # The script marks nothing, and the probe knows which epoch a resumed candidate is in.
     report = json.loads(run_command(BUILD / "cli/rankfit", "report", "--json", tmp_path / "search"))
     measured = [epoch for epoch in report["epochs"] if epoch["series"] == "fast" and epoch["duty"]]

@@ -91,6 +91,11 @@ def test_far_more_workers_than_cpus_are_cut():
     assert 4 <= counts[-1] <= 7 and changes(counts) == 1
 
 
+def test_slow_first_steps_do_not_pass_for_a_rise_that_failed():
+    counts, _ = counts_of([(Model(0.05, 0.01, 0.3), 7), (Model(0.01, 0.01, 0.3), 200)])
+    assert counts[-1] >= 31
+
+
 def test_one_stall_changes_nothing():
     counts, _ = counts_of([(Model(0.1, 0.15, 0), 2000)], own=2, stall_at=500)
     assert set(counts) == {2}

@@ -2,8 +2,9 @@
 
 State that lives on from one batch to the next makes the samples depend on which worker gets which
 batch. The search begins at the methods that a loader calls, and follows the attributes and globals
-that their code names. So a generator that only `__init__` uses does not count. It runs none of the
-program's code, goes to the nearest objects first, and ends after a fixed number of them.
+that the script's code names. So a generator that only `__init__` uses does not count. An installed
+library's code would lead to all of that library, so its objects count whole, and its code not at
+all. The search runs none of the program's code, and ends after a fixed number of objects.
 """
 
 from __future__ import annotations
@@ -22,9 +23,8 @@ from typing import Any
 torch: Any = sys.modules["torch"]
 _MOST_OBJECTS = 3000
 _MOST_ITEMS = 64  # A longer container holds data, and its first items stand for the rest.
-_ENTRIES = ("__getitem__", "__getitems__", "__call__", "__getattr__", "forward", "_modules")
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
-_NO_NAMES: tuple[frozenset[str], frozenset[str]] = frozenset(), frozenset()
+_ENTRIES = ("__getitem__", "__getitems__", "__call__", "__getattr__")
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/", "<frozen"
 _WRAPPED: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__func__", "__self__"),
     types.BuiltinMethodType: ("__self__",),
@@ -49,12 +49,24 @@ def _names_in(code: types.CodeType) -> tuple[frozenset[str], frozenset[str]]:
     )
 
 
-def _is_standard(path: str) -> bool:
-    return path.startswith((_STANDARD_LIBRARY, "<frozen")) and "-packages/" not in path
+def _is_installed(path: str) -> bool:
+    return "-packages/" in path
 
 
-def _is_the_scripts(path: str | None) -> bool:
-    return path is not None and not _is_standard(path) and "-packages/" not in path
+def _is_the_scripts(path: str) -> bool:
+    return bool(path) and not _is_installed(path) and not path.startswith(_STANDARD_LIBRARY)
+
+
+def _path_of(kind: type) -> str:
+    """A notebook's classes have no file, and nor have those that are built into Python."""
+    path = getattr(sys.modules.get(kind.__module__), "__dict__", {}).get("__file__")
+    return str(path or ("" if kind.__module__ in sys.builtin_module_names else kind.__module__))
+
+
+def _is_run_by_library(kind: type) -> bool:
+    """PyTorch's Dataset has no state, and calls nothing."""
+    stateful = (base for base in kind.__mro__ if base is kind or "__init__" in vars(base))
+    return any(_is_installed(_path_of(base)) for base in stateful)
 
 
 def _is_generator(thing: Any) -> bool:
@@ -87,7 +99,7 @@ class Reach:
         self.marks: dict[tuple[int, Any], Any] = {}
         self._attributes = set(_ENTRIES)
         self._namespaces: dict[int, Mapping[str, Any]] = {}
-        self._holders: set[int] = set()  # the ids of namespaces, and not of containers
+        self._holders: set[int] = set()  # the ids of the script's own namespaces
         self._seen: dict[int, Any] = {}  # It holds them, so that no id is used twice.
         self._pending = deque([("dataset", dataset), ("collate_fn", collate)])
         while self._pending and len(self._seen) < _MOST_OBJECTS:
@@ -112,12 +124,14 @@ class Reach:
         self._pending.append((name, thing))
 
     def _look_in(self, namespace: Mapping[str, Any], names: Iterable[str]) -> None:
-        self._holders.add(id(namespace))
         for name in sorted(name for name in names if name in namespace):
             self._follow(namespace, name, namespace[name], name)
 
-    def _add_namespace(self, namespace: Mapping[str, Any]) -> None:
-        if id(namespace) not in self._namespaces:
+    def _add_namespace(self, namespace: Mapping[str, Any], is_whole: bool = False) -> None:
+        if is_whole:
+            names = itertools.islice(namespace, _MOST_OBJECTS)
+            self._look_in(namespace, (n for n in names if type(n) is str and n != "__init__"))
+        elif id(namespace) not in self._namespaces:
             self._namespaces[id(namespace)] = namespace
             self._look_in(namespace, self._attributes)
 
@@ -127,30 +141,34 @@ class Reach:
             self.generator = self.generator or name
         elif kind is types.FunctionType:
             self._visit_function(thing)
-        elif kind is types.ModuleType:
-            if _is_the_scripts(vars(thing).get("__file__")):
+        elif issubclass(kind, types.ModuleType):
+            if _is_the_scripts(vars(thing).get("__file__") or ""):
                 self._add_namespace(vars(thing))
         elif issubclass(kind, type):
-            for base in thing.__mro__[:-1]:
-                self._add_namespace(_class_namespace(base))
+            for base in thing.__mro__:
+                members = _class_namespace(base)
+                if _is_the_scripts(_path_of(base)):
+                    self._add_namespace(members, _is_run_by_library(thing))
+                else:
+                    self._look_in(members, (n for n in members if _is_generator(members[n])))
         else:
             for key, part in _parts_of(thing):
                 self._follow(thing, key, part, name)
             if kind.__dictoffset__ and not issubclass(kind, torch.Tensor):
-                self._add_namespace(object.__getattribute__(thing, "__dict__"))
+                members = object.__getattribute__(thing, "__dict__")
+                self._add_namespace(members, _is_run_by_library(kind))
                 self._pending.append((name, kind))
+                if _is_the_scripts(_path_of(kind)):
+                    self._holders.add(id(members))
 
     def _visit_function(self, function: types.FunctionType) -> None:
-        path, module = function.__code__.co_filename, function.__globals__
-        attributes, names = _names_in(function.__code__) if not _is_standard(path) else _NO_NAMES
-        new, self._attributes = attributes - self._attributes, self._attributes | attributes
-        for namespace in list(self._namespaces.values()) if new else ():
-            self._look_in(namespace, new)
-        # A library's globals lead to all of it, and to much that no batch uses.
-        self._look_in(
-            module,
-            (name for name in names if _is_the_scripts(path) or _is_generator(module.get(name))),
-        )
+        if _is_the_scripts(function.__code__.co_filename):
+            attributes, names = _names_in(function.__code__)
+            new, self._attributes = attributes - self._attributes, self._attributes | attributes
+            for namespace in list(self._namespaces.values()) if new else ():
+                self._look_in(namespace, new)
+            self._holders.add(id(function.__globals__))
+            self._look_in(function.__globals__, names)
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
             if cell != types.CellType():  # which is empty
                 self._follow(function, name, cell.cell_contents, name)

@@ -34,27 +34,42 @@ class Batch(NamedTuple):
     waiting_for_cpu: float
 
 
+class _Window(NamedTuple):
+    workers: int
+    duty: float
+    speed: float  # batches a second
+
+
+def _useful_workers(before: _Window, after: _Window) -> int:
+    """Speed shows no gain while another rank is slower, and duty none if steps have got quicker."""
+    gain = max(after.duty / before.duty, after.speed / before.speed)
+    hoped = min(after.workers / before.workers, 1 / before.duty)
+    if after.duty >= _FED or gain - 1 >= _WORTHWHILE * (hoped - 1):
+        return after.workers
+    return before.workers if gain < 1 / _FED else math.ceil(before.workers * gain * _HEADROOM)
+
+
 class Tuner:
     def __init__(self, count: int, planned: int) -> None:
         self.count = count
         self.limit: str | None = None  # what keeps it from more workers, while batches are late
         self._planned = planned
-        self._window: list[float] = [0.0] * len(Batch._fields)
+        self._sums: list[float] = [0.0] * len(Batch._fields)
         self._batches, self._longest = 0, 0.0
         self._stretch = 1  # Windows grow while nothing changes, and so does their evidence.
         self._was_late = True  # One late window may be a hiccup, unless it is the first.
-        self._trial: tuple[int, float] | None = None  # the count and the duty before a rise
+        self._trial: _Window | None = None  # before a rise
         self._pause, self._patience = 0.0, _FIRST_PATIENCE
         self._has_cut, self._headroom = False, _HEADROOM_WHEN_CUTTING
 
     def add(self, batch: Batch) -> None:
-        self._window = [total + part for total, part in zip(self._window, batch)]
+        self._sums = [total + part for total, part in zip(self._sums, batch)]
         self._batches += 1
         self._longest = max(self._longest, batch.interval - batch.late)
 
     def has_seen_enough(self, is_step_of_one_batch: bool) -> bool:
         """Equal workers deliver in bursts, so only whole rounds of them give a true mean."""
-        fewest, seconds = max(_FEWEST_BATCHES, 2 * self.count), self._window[0]
+        fewest, seconds = max(_FEWEST_BATCHES, 2 * self.count), self._sums[0]
         if self._batches < fewest or (self._batches % self.count and is_step_of_one_batch):
             return False
         is_full = self._batches >= fewest * self._stretch
@@ -62,18 +77,18 @@ class Tuner:
 
     def change_to(self, count: int, limit: str | None) -> None:
         self.count, self.limit, self._trial = count, limit, None
-        self._window = [0.0] * len(Batch._fields)
+        self._sums = [0.0] * len(Batch._fields)
         self._batches, self._longest = 0, 0.0
 
     def decide(self, cpus: int, room: Callable[[], tuple[int, str]]) -> None:
         """`room` gives the most workers that there may be, and what sets that bound."""
-        sums, before, trial = Batch(*self._window), self.count, self._trial
+        sums, before, trial = Batch(*self._sums), self.count, self._trial
         duty = max(1 - sums.late / sums.interval, 0.001)
-        is_late = duty < _FED
+        window, is_late = _Window(before, duty, self._batches / sums.interval), duty < _FED
         is_crowded = sums.waiting_for_cpu >= _CROWDED * sums.making
         count, limit = before, self.limit if is_late else None
         self._pause -= self._stretch / _LONGEST_STRETCH
-        if is_late and trial and (useful := self._useful_of_trial(*trial, duty)) is not None:
+        if trial and (useful := _useful_workers(trial, window)) < before:
             count, limit = useful, "cpus" if is_crowded else "no_gain"
             self._pause, self._patience = self._patience, 16 * self._patience
         elif is_late and not is_crowded:
@@ -84,20 +99,10 @@ class Tuner:
         self.change_to(count, limit)
         self._was_late = is_late
         if count > before:
-            self._trial = before, duty
+            self._trial = window
             self._stretch = 1 if duty < _HUNGRY else self._stretch
         else:
             self._stretch = min(2 * self._stretch, _LONGEST_STRETCH)
-
-    def _useful_of_trial(self, count_before: int, duty_before: float, duty: float) -> int | None:
-        """None if the rise has paid. Duty is a better witness than speed, which other ranks set."""
-        gain = duty / duty_before
-        hoped = min(self.count / count_before, 1 / duty_before)
-        if gain - 1 >= _WORTHWHILE * (hoped - 1):
-            return None
-        if gain < 1 / _FED:
-            return count_before
-        return min(math.ceil(count_before * gain * _HEADROOM), self.count)
 
     def _more(
         self, sums: Batch, duty: float, cpus: int, room: Callable[[], tuple[int, str]]

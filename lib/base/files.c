@@ -167,6 +167,8 @@ static int add_to_total(const char *path, const struct stat *status, int type, s
         total.bytes += (uint64_t)status->st_size;
         if (status->st_atime > total.last_read)
             total.last_read = status->st_atime;
+        if (status->st_mtime > total.last_written)
+            total.last_written = status->st_mtime;
     }
     return 0;
 }

@@ -30,7 +30,7 @@ bool rf_tree_remove(const char *path);
 
 struct rf_tree {
     uint64_t bytes; /* of its files */
-    time_t last_read;
+    time_t last_read, last_written;
 };
 
 struct rf_tree rf_tree_stat(const char *path);

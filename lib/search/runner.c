@@ -273,14 +273,20 @@ static void account_for_stop(struct runner *runner, struct rf_outcome *outcome)
     }
 }
 
+/* What fails before that, such as srun or a container, is not the candidate. */
+static bool has_started(const struct rf_world *world, uint32_t rank)
+{
+    return world && world->gpus && rank < world->launch.world_size && world->gpus[rank];
+}
+
 /* Ranks that have exited 0 say nothing against their GPUs, whatever they have left. */
 static void name_gpus(const struct rf_world *world, struct rf_outcome *outcome)
 {
     struct rf_text names = rf_text_in(outcome->gpus.text, sizeof(outcome->gpus.text));
     bool has_failed = outcome->ending == RF_ENDED_FAILED;
 
-    for (uint32_t rank = 0; world && world->gpus && rank < world->launch.world_size; rank++)
-        if (world->gpus[rank] && world->gpus[rank][0] &&
+    for (uint32_t rank = 0; world && rank < world->launch.world_size; rank++)
+        if (has_started(world, rank) && world->gpus[rank][0] &&
             (!has_failed || (world->result.failed && rank == world->result.rank)))
             rf_text_add(&names, "%s%s", names.length ? "," : "", world->gpus[rank]);
 }
@@ -304,6 +310,8 @@ static void run_and_judge(struct runner *runner, struct rf_outcome *outcome)
 
         rf_outcome_explain(&result, printed, outcome);
         free(printed);
+        if (outcome->ending == RF_ENDED_FAILED && !has_started(runner->run.worlds, result.rank))
+            outcome->ending = RF_ENDED_LOST;
     }
     outcome->seconds = rf_steady_seconds() - runner->started;
     account_for_stop(runner, outcome);

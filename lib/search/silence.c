@@ -17,9 +17,9 @@
 static double progress_of(const struct rf_search *search, const struct rf_attempt *attempt,
                           const char *folder, bool *others_compute)
 {
-    double progress =
-        (double)(rf_tree_stat(rf_try_path(search, attempt, "").text).bytes +
-                 rf_tree_stat(rf_candidate_path(search, attempt, RF_OUTPUT).text).bytes);
+    struct rf_tree saved = rf_tree_stat(rf_try_path(search, attempt, "").text);
+    struct rf_tree output = rf_tree_stat(rf_candidate_path(search, attempt, RF_OUTPUT).text);
+    double progress = (double)(saved.last_written + output.last_written);
     struct rf_records records = {0};
 
     if (folder)

@@ -185,18 +185,19 @@ static void explain_end(const struct rf_search *search, const struct rf_attempt 
     struct rf_path log = rf_log_path(search, attempt),
                    file = rf_path_of("%s" ERROR_ENDING, log.text);
     char *printed = rf_file_tail(log.text, 1024), *script_error = rf_file_tail(file.text, 1024);
-    struct rf_world_result result = {
-        .failed = true,
-        .out_of_memory = state == RF_BATCH_OUT_OF_MEMORY || rf_log_shows_memory_kill(printed),
-        .start_error = rf_message_of("%s", script_error[0] ? script_error : "its ranks failed")};
+    struct rf_world_result result = {.failed = true,
+                                     .out_of_memory = state == RF_BATCH_OUT_OF_MEMORY ||
+                                                      rf_log_shows_memory_kill(printed),
+                                     .start_error = {"its ranks failed"}};
 
     unlink(file.text);
     if (search->status == RF_SEARCH_INTERRUPTED)
         outcome->ending = RF_ENDED_STOPPED;
     else if (state == RF_BATCH_TIMEOUT)
         rf_outcome_set_time_limit(outcome);
-    else if (state == RF_BATCH_FAILED && !script_error[0] && !result.out_of_memory)
-        rf_outcome_set(outcome, RF_ENDED_LOST, RF_KILLED_REASON);
+    else if (state == RF_BATCH_FAILED && !result.out_of_memory)
+        rf_outcome_set(outcome, RF_ENDED_LOST, "%s",
+                       script_error[0] ? script_error : RF_KILLED_REASON);
     else if (state == RF_BATCH_FAILED || state == RF_BATCH_OUT_OF_MEMORY)
         rf_outcome_explain(&result, printed, outcome);
     else if (state == RF_BATCH_COMPLETED && !outcome->was_signalled)

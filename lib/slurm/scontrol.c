@@ -21,26 +21,31 @@ struct rf_query rf_query_start_in(const char *const *command, char *const *envir
     return (struct rf_query){.capture = rf_capture_start(child, true)};
 }
 
-/* The last line has the cause, and the one before may name the limit. If job_submit has refused,
- * Slurm only says "Invalid argument". Otherwise our line is the plan, which is no cause. */
+/* Slurm's last line has the cause, and the one before may name a limit. A line of ours has it if
+ * our plugins have refused, as Slurm then says nothing or "Invalid argument". If the controller has
+ * refused for a reason of its own, our line is only the plan. */
 static void read_complaint(const char *text, struct rf_message *error)
 {
     struct rf_span rest = rf_span_trim(rf_span_of(text)), line, ours = {0};
     struct rf_span last = {"", 0}, before = {"", 0};
 
     while (rf_span_next(&rest, "\n", &line)) {
-        if (!memmem(line.at, line.length, "rankfit: ", strlen("rankfit: "))) {
+        if (!memmem(line.at, line.length, "error: rankfit: ", strlen("error: rankfit: "))) {
             before = last;
             last = line;
         } else if (!ours.at) {
             ours = line;
         }
     }
-    if (ours.at && (!last.length || strstr(last.at, strerror(EINVAL))))
+    if (!strstr(last.at, "allocation failure: ") && !strstr(last.at, "submission failed: "))
+        before.length = 0;
+    else if (!strstr(last.at, strerror(EINVAL)))
+        ours.at = NULL;
+    if (ours.at)
         rf_message_set(error, "Slurm says: %.*s", (int)ours.length, ours.at);
     else
-        rf_message_set(error, "Slurm says: %.*s%s%.*s", (int)before.length, before.at,
-                       before.length ? "; " : "", (int)last.length, last.at);
+        rf_message_set(error, "Slurm says: %.*s%s%.*s", (int)last.length, last.at,
+                       before.length ? "; " : "", (int)before.length, before.at);
 }
 
 char *rf_query_finish(struct rf_query query, struct rf_message *error)

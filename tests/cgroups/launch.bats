@@ -76,3 +76,13 @@ SCRIPT
     run -0 salloc "$@" rankfit search s.yaml
     shows "a: rung 1 paused" "winner: a"
 }
+
+@test "a candidate is not blamed for the memory that its neighbour runs out of" {
+    behave 'if [[ $RANKFIT_CANDIDATE == greedy ]]; then' 'until [[ -e up ]]; do sleep 1; done' \
+        'exec dd if=/dev/zero of=/dev/null bs=500M count=1' 'fi' \
+        'touch up' 'until grep -q "greedy: rung 1 failed" out/search.log; do sleep 1; done' 'kill -KILL $$'
+    GPUS=2 RUNGS=1 RESOURCES="strategy: single_gpu" SETTINGS="retries: 0" CANDIDATE=./behave \
+        write_search greedy other
+    RANKFIT_REPORT=none run -1 salloc --gres=gpu:2 --cpus-per-task=4 --mem=200M rankfit search s.yaml
+    shows "greedy failed in rung 1: it ran out of memory" "other failed in rung 1: rank 0 ended (Killed), after"
+}

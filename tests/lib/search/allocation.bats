@@ -205,6 +205,9 @@ EOF
     run -1 salloc --dp-search=s.yaml env PATH="$PWD/few" rankfit search s.yaml
     shows "stopping: cannot start srun"
     equal "$(result .status), $(rung 1 status)" "interrupted, waiting"
+    ln -s /bin/false few/srun
+    run -1 salloc --dp-search=s.yaml env PATH="$PWD/few" rankfit search s.yaml
+    shows "srun exited with status 1, after 3 retries"
 
     touch hold
     submit --dp-search=s.yaml <<<'rankfit search s.yaml'

@@ -117,7 +117,7 @@ reason_is() {
 
 @test "a missing module is named" {
     use_modules lmod/lmod
-    SETTINGS="apptainer_module: absent" write_search "a, args: [1]"
+    SETTINGS="apptainer_module: absent, retries: 0" write_search "a, args: [1]"
     reason_is "cannot load the module absent" "module avail"
 
     use_modules modules
@@ -141,7 +141,7 @@ reason_is() {
 }
 
 @test "a missing image is named" {
-    SETTINGS="image: absent.sif" write_search "a, args: [1]"
+    SETTINGS="image: absent.sif, retries: 0" write_search "a, args: [1]"
     reason_is "cannot read the image absent.sif: No such file" executor.image
 }
 

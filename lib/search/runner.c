@@ -80,7 +80,7 @@ static void write_environment(const struct rf_search *search, const struct rf_at
     if (resume.text[0])
         rf_env_set(environment, "RANKFIT_RESUME_DIR", "%s", resume.text);
     else if (algorithm->resumes && !search->is_check && (attempt->rung || attempt->paused_try))
-        rf_search_log(search, "%s: its checkpoint is gone, so it trains from the start",
+        rf_search_log(search, "%s: it has no usable checkpoint, so it trains from the start",
                       rf_candidate_of(search, attempt)->label);
     /* A single world would keep these, and candidates run side by side. */
     rf_env_unset(environment, "MASTER_ADDR");

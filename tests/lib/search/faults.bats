@@ -83,7 +83,7 @@ search() {
     run -0 search --prune s.yaml
     touch mended && rm runs
     run -0 search s.yaml
-    shows "c: its checkpoint is gone" "winner: c"
+    shows "c: it has no usable checkpoint" "winner: c"
     grep -x "start c 2 from 0 on 1" runs
 }
 

@@ -75,8 +75,11 @@ install_python() {
     ! cmp -s "$wanted" "$stamp" || return 0
     say "installing from PyPI into $RANKFIT_VENV (5 GB): $(grep -v '^#' "$wanted" | xargs)"
     /usr/bin/python3 -m venv "$RANKFIT_VENV" &&
-        "$RANKFIT_VENV/bin/pip" install --quiet --requirement "$wanted" >&2 &&
-        cp "$wanted" "$stamp"
+        "$RANKFIT_VENV/bin/pip" install --quiet --no-compile --requirement "$wanted" >&2 || return
+    # Half of the source is models and tests that nothing imports. A few files are for other Pythons.
+    "$RANKFIT_VENV/bin/python3" -m compileall -qq -j 0 -x '/tests/|/transformers/models/(?!auto/)' \
+        "$RANKFIT_VENV/lib" || true
+    cp "$wanted" "$stamp"
 }
 
 # need_python: installs tests/requirements.txt into $RANKFIT_VENV, and puts it on PATH.

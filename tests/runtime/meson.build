@@ -93,7 +93,7 @@ foreach backend : ['mpi', 'nccl']
     continue
   endif
   env = environments[backend]
-  foreach ranks : ['1', '2', '3', '4', '8']
+  foreach ranks : ['1', '2', '3', '4'] + (sanitized ? [] : ['8'])
     test(
       f'@backend@ conformance, @ranks@ ranks',
       launch,

@@ -137,6 +137,7 @@ SCRIPT
 }
 
 @test "a suspension is left out, and is not taken for slow storage" {
+    pause_after_asking() { sleep 0.05; } # The training must not end first.
     submit --dp-world-sizes=1 --dp-workers=1 <<<"srun $TRAINEE --workers 0 --step 0.1 --storage 0.005 --steps 25"
     eventually has_duty "$JOB"
     scontrol suspend "$JOB"

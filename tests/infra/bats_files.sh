@@ -39,7 +39,7 @@ run_bats_file() {
 }
 
 # run_bats_files COUNT FILE...: so many at once. The slowest should start first, and those are the
-# few that wait out long times and the monitor in its virtual machine, then the largest.
+# few that are named here, then the largest.
 run_bats_files() {
     local count=$1 failed
     shift
@@ -47,7 +47,7 @@ run_bats_files() {
     local -x FAILED_FILES
     FAILED_FILES=$(mktemp)
     stat --format='%s %n' -- "$@" |
-        sed -E '\#/(sandbox|live|twins|no_memory|search/slurm|search/allocation|cgroups/monitor)\.bats$#s/^/9999/' |
+        sed -E '\#/(frameworks|pytorch|sandbox|live|twins|no_memory|search/(slurm|allocation)|cgroups/monitor)\.bats$#s/^/9999/' |
         sort -rn | cut -d' ' -f2- |
         xargs -d '\n' -P "$count" -n 1 bash -c "$(declare -f run_bats_file); run_bats_file \"\$0\"" ||
         echo "(xargs)" >>"$FAILED_FILES"

@@ -25,7 +25,7 @@ CASES = {
 
 def run(case: Case, launcher: list[str], workers: int = 1) -> tuple[float, int]:
     """Steps a second after the first 200, and the workers near the end."""
-    script = [sys.executable, "-W", "ignore", ROOT / "contrib/bench/workers/train.py"]
+    script = [sys.executable, "-W", "ignore", ROOT / "contrib/bench/workers/time_training.py"]
     shape = [f"--epochs={case.epochs}", f"--batches={STEPS // case.epochs}", *case.times.split()]
     with tempfile.TemporaryDirectory() as state:  # With no report, every run is a first one.
         os.environ["XDG_STATE_HOME"] = state

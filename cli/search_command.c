@@ -1,5 +1,6 @@
 /* rankfit search: runs, resumes or checks a search, and prints what came of it. */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/arguments.h"
@@ -18,6 +19,7 @@ enum {
     FLAG_JSON,
     FLAG_OUTPUT_DIR,
     FLAG_CHECK,
+    FLAG_TOLERANCE,
     FLAG_PRUNE,
     FLAG_DETACH
 };
@@ -26,6 +28,9 @@ static const struct rf_flag_entry flags[] = {
     [FLAG_JSON] = {"json", 0, NULL, "print the results as JSON"},
     [FLAG_OUTPUT_DIR] = {"output-dir", 'o', "FOLDER", "in place of executor.output_dir"},
     [FLAG_CHECK] = {"check", 0, NULL, "only try stop, save and resume on the first candidate"},
+    [FLAG_TOLERANCE] = {"tolerance", 0, "SHARE",
+                        "by which --check lets metrics differ; " RF_CHECK_TOLERANCE
+                        " if not given"},
     [FLAG_PRUNE] = {"prune", 0, NULL, "remove the checkpoints of candidates that have lost"},
     [FLAG_DETACH] = {"detach", 0, NULL, "with the slurm executor: submit, and do not watch"},
 };
@@ -51,6 +56,16 @@ static struct rf_path folder_of(const struct rf_arguments *arguments,
     if (given && given[0])
         return rf_path_of("%s%s", given, ending);
     return rf_path_of("runs/%s%s", rf_path_part(definition->name).text, ending);
+}
+
+static bool read_percent(const char *given, double *percent)
+{
+    const char *text = given ? given : RF_CHECK_TOLERANCE;
+    char *end;
+
+    *percent = strtod(text, &end);
+    *percent *= *end ? 1 : 100;
+    return end != text && (!*end || strcmp(end, "%") == 0) && *percent >= 0 && *percent <= 100;
 }
 
 RF_PRINTF(1) static void print_finding(const char *format, ...)
@@ -118,6 +133,7 @@ int rf_search_command(int argc, char **argv)
     struct rf_message error;
     struct rf_control_options options;
     struct rf_path folder;
+    double tolerance;
     int status;
 
     if (!rf_arguments_parse(&syntax, argc, argv, &arguments, &status))
@@ -126,7 +142,13 @@ int rf_search_command(int argc, char **argv)
         return RF_QUIT(RF_EXIT_BAD_INPUT, "no search file; use rankfit search FILE");
     if (arguments.flags[FLAG_CHECK] &&
         (arguments.flags[FLAG_JSON] || arguments.flags[FLAG_DETACH] || arguments.flags[FLAG_PRUNE]))
-        return RF_QUIT(RF_EXIT_BAD_INPUT, "--check takes no other option but --output-dir");
+        return RF_QUIT(RF_EXIT_BAD_INPUT,
+                       "--check takes no other option but --output-dir and --tolerance");
+    if (!read_percent(arguments.flags[FLAG_TOLERANCE], &tolerance) ||
+        (arguments.flags[FLAG_TOLERANCE] && !arguments.flags[FLAG_CHECK]))
+        return RF_QUIT(
+            RF_EXIT_BAD_INPUT,
+            "--tolerance goes with --check, and is a share from 0 to 100%%, such as 5%% or 0.05");
     definition = rf_definition_read(arguments.operands[0], &error);
     if (!definition)
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
@@ -143,7 +165,8 @@ int rf_search_command(int argc, char **argv)
                        error.text);
     }
     if (options.is_check)
-        status = rf_search_check(&controller, print_finding) ? RF_EXIT_DONE : RF_EXIT_FAILED;
+        status =
+            rf_search_check(&controller, tolerance, print_finding) ? RF_EXIT_DONE : RF_EXIT_FAILED;
     else
         status = run_search(&controller, &arguments);
     rf_controller_close(&controller);

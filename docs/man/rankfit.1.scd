@@ -123,9 +123,14 @@ Runs the search that _file_ describes, or resumes it. See _search.md_.
 	Overrides the file's *executor.output_dir*.
 
 *--check*
-	Trains the first candidate to the second rung twice: once unbroken, and once
-	through a checkpoint, a SIGTERM and another world size. It fails if the metrics
-	differ by more than 1%, or if the checkpoint was not read.
+	Trains the first candidate to the second rung three times: unbroken, through a
+	checkpoint and a SIGTERM, and at another world size. Resuming and resizing each
+	get a verdict. It fails if a metric differs from the unbroken one, or if the
+	checkpoint was not read.
+
+*--tolerance*=_share_
+	By how much *--check* lets the metrics differ, as *5%* or *0.05*. The default
+	is 1%.
 
 *--prune*
 	Removes the checkpoints of candidates that have lost, during the search or

@@ -9,11 +9,16 @@
 #include "lib/search/folder.h"
 #include "lib/search/scheduling.h"
 
-/* Sums in another order, and a GPU's own choices, move a metric by less than this share. */
-#define TOLERANCE 0.01
-
 enum {
     PAUSE_TRIES = 3
+};
+
+struct check {
+    struct rf_controller *controller;
+    rf_notify *tell;
+    uint32_t rung;
+    double tolerance;
+    double unbroken; /* the metric at that rung */
 };
 
 static struct rf_attempt *attempt_of(const struct rf_controller *controller, uint32_t rung)
@@ -77,25 +82,22 @@ static bool notes_reads(const char *folder)
     return noted;
 }
 
-static bool compare(const struct rf_controller *controller, rf_notify *tell, uint32_t rung,
-                    double unbroken)
+/* Gives the verdict on `what`, which has just trained to the same target as the unbroken run. */
+static bool compare(const struct check *check, const char *what, const char *advice)
 {
-    const char *metric = controller->search->definition->metric;
-    double broken = attempt_of(controller, rung)->metric;
+    const char *metric = check->controller->search->definition->metric;
+    double value = attempt_of(check->controller, check->rung)->metric, unbroken = check->unbroken;
+    double apart =
+        value == unbroken ? 0 : 100 * fabs(value - unbroken) / fmax(fabs(value), fabs(unbroken));
 
-    if (fabs(broken - unbroken) <= TOLERANCE * fmax(fabs(broken), fabs(unbroken))) {
-        tell("ok      the same %s both ways: %.6g and %.6g", metric, unbroken, broken);
-        if (rung && attempt_of(controller, 0)->status == RF_ATTEMPT_DONE &&
-            fabs(attempt_of(controller, 0)->metric - unbroken) < 3 * TOLERANCE * fabs(unbroken))
-            tell("note    that shows little, as it hardly moves between the rungs; put a candidate "
-                 "that learns first");
-        return true;
-    }
-    tell("FAILED  %s is %.6g unbroken and %.6g resumed; seed the run, save the optimizer, the "
-         "schedule and the sampler, lay the schedule out for RANKFIT_FINAL, and keep the global "
-         "batch",
-         metric, unbroken, broken);
-    return false;
+    if (apart <= check->tolerance)
+        check->tell("ok      %s: the same %s both ways: %.6g and %.6g", what, metric, unbroken,
+                    value);
+    else
+        check->tell("FAILED  %s: %s is %.6g, and %.6g unbroken, which is %.3g%% apart; %s; or if "
+                    "that is only noise, allow it with --tolerance=%.0f%%",
+                    what, metric, value, unbroken, apart, advice, fmin(floor(apart) + 1, 100));
+    return apart <= check->tolerance;
 }
 
 /* A signal during start-up ends even a candidate that can pause, and a late one finds it done. So
@@ -122,30 +124,66 @@ static bool try_pausing(struct rf_controller *controller, rf_notify *tell, uint3
 }
 
 /* Trains on from the first rung's checkpoint, if there is one, with a pause on the way. */
-static bool check_resuming(struct rf_controller *controller, rf_notify *tell, uint32_t rung,
-                           uint32_t world_size, double stop_after, double latest)
+static bool check_resuming(const struct check *check, uint32_t world_size)
 {
-    struct rf_path source = rf_resume_path(controller->search, attempt_of(controller, rung));
-    bool sees_reads = source.text[0] && notes_reads(controller->search->folder), sound;
+    struct rf_controller *controller = check->controller;
+    const struct rf_algorithm algorithm = controller->search->definition->algorithm;
+    double seconds = attempt_of(controller, check->rung)->seconds, start_up = 0;
+    struct rf_path source;
+    bool sees_reads;
 
+    if (check->rung && !finish(controller, 0, world_size))
+        return give_up(controller, check->tell, 0, "the first rung");
+    if (check->rung) {
+        const struct rf_attempt *first = attempt_of(controller, 0);
+
+        seconds = fmax(seconds - first->seconds, 0);
+        start_up =
+            fmax(first->seconds - seconds * algorithm.targets[0] / rf_rung_work(&algorithm, 1), 0);
+        if (fabs(first->metric - check->unbroken) <
+            3 * check->tolerance / 100 * fabs(check->unbroken))
+            check->tell("note    this check shows little, as the metric hardly moves between the "
+                        "rungs; put a candidate that learns first");
+    }
+    source = rf_resume_path(controller->search, attempt_of(controller, check->rung));
+    sees_reads = source.text[0] && notes_reads(controller->search->folder);
     if (sees_reads)
         rf_tree_forget_reads(source.text);
-    sound = try_pausing(controller, tell, rung, world_size, stop_after, latest);
-    sound = sound && (attempt_of(controller, rung)->status == RF_ATTEMPT_DONE ||
-                      finish(controller, rung, world_size));
-    sees_reads = sees_reads && rf_tree_stat(source.text).last_read == 0;
-    if (!sound)
-        return give_up(controller, tell, rung, "resuming");
-    if (sees_reads) {
-        tell("FAILED  it never read its checkpoint; load it from RANKFIT_RESUME_DIR, or set "
-             "algorithm.resume: false");
+    /* The first signal comes halfway through the work. */
+    if (!try_pausing(controller, check->tell, check->rung, world_size,
+                     start_up + seconds / 2 + 1e-3, 1.5 * (start_up + seconds)) ||
+        (attempt_of(controller, check->rung)->status != RF_ATTEMPT_DONE &&
+         !finish(controller, check->rung, world_size)))
+        return give_up(controller, check->tell, check->rung, "resuming");
+    if (sees_reads && rf_tree_stat(source.text).last_read == 0) {
+        check->tell("FAILED  resuming: it never read its checkpoint; load it from "
+                    "RANKFIT_RESUME_DIR, or set algorithm.resume: false");
         return false;
     }
-    tell("ok      it resumes on %u GPU%s", world_size, rf_plural(world_size));
-    return true;
+    return compare(check, "resuming",
+                   "seed the run, save the optimizer, the schedule, the sampler and the random "
+                   "generators, and lay the schedule out for RANKFIT_FINAL");
 }
 
-bool rf_search_check(struct rf_controller *controller, rf_notify *tell)
+/* A candidate that does not resume soundly starts afresh here, so that only the size differs. */
+static bool check_resizing(const struct check *check, uint32_t small, uint32_t large, bool resumes)
+{
+    struct rf_controller *controller = check->controller;
+    struct rf_message what = large == small ? rf_message_of("a second run")
+                                            : rf_message_of("resizing to %u GPUs", large);
+
+    if (!resumes)
+        attempt_of(controller, 0)->status = RF_ATTEMPT_ABSENT;
+    attempt_of(controller, check->rung)->paused_try = 0;
+    if (!finish(controller, check->rung, large))
+        return give_up(controller, check->tell, check->rung, what.text);
+    return compare(check, what.text,
+                   large == small ? "seed the run"
+                                  : "seed the run, keep the global batch and its samples, and "
+                                    "validate all the data; or allow only one world size");
+}
+
+bool rf_search_check(struct rf_controller *controller, double tolerance, rf_notify *tell)
 {
     const struct rf_search *search = controller->search;
     const struct rf_algorithm algorithm = search->definition->algorithm;
@@ -154,30 +192,23 @@ bool rf_search_check(struct rf_controller *controller, rf_notify *tell)
     uint32_t others = sizes & (sizes - 1), rung = algorithm.rung_count > 1;
     uint32_t small = search->capacity.sizes[__builtin_ctz(sizes)].world_size;
     uint32_t large = others ? search->capacity.sizes[__builtin_ctz(others)].world_size : small;
-    double unbroken, seconds, start_up = 0;
+    struct check check = {controller, tell, rung, .tolerance = tolerance};
+    bool resumes;
 
     attempt_of(controller, 0)->status = RF_ATTEMPT_ABSENT;
     if (!finish(controller, rung, small))
         return give_up(controller, tell, rung, "an unbroken run");
-    unbroken = attempt_of(controller, rung)->metric;
-    seconds = attempt_of(controller, rung)->seconds;
+    check.unbroken = attempt_of(controller, rung)->metric;
     tell("ok      an unbroken run to %u on %u GPU%s", algorithm.targets[rung], small,
          rf_plural(small));
-    attempt_of(controller, rung)->paused_try = 0;
     if (!algorithm.resumes)
-        return finish(controller, rung, large) ? compare(controller, tell, rung, unbroken)
-                                               : give_up(controller, tell, rung, "a second run");
-    if (rung && !finish(controller, 0, small))
-        return give_up(controller, tell, 0, "the first rung");
-    if (rung) {
-        double first = attempt_of(controller, 0)->seconds;
-
-        seconds = fmax(seconds - first, 0);
-        start_up = fmax(first - seconds * algorithm.targets[0] / rf_rung_work(&algorithm, 1), 0);
+        return check_resizing(&check, small, large, false);
+    attempt_of(controller, rung)->paused_try = 0;
+    resumes = check_resuming(&check, small);
+    if (!others) {
+        tell("note    resizing is not tried, as it can have only one world size here");
+        return resumes;
     }
-    /* The first signal comes halfway through the work, if the candidate scales. */
-    return check_resuming(controller, tell, rung, large,
-                          start_up + seconds * small / large / 2 + 1e-3,
-                          1.5 * (start_up + seconds)) &&
-           compare(controller, tell, rung, unbroken);
+    return controller->search->status == RF_SEARCH_RUNNING &&
+           check_resizing(&check, small, large, resumes) && resumes;
 }

@@ -31,11 +31,17 @@ struct rankfit_metric {
 };
 
 /* Writes the file that RANKFIT_RESULT names, whole or not at all; without that variable, nothing.
- * One rank calls it, once the checkpoint is saved. `paused` says that the target is not reached. A
- * value that is not finite is written as NaN, Infinity or -Infinity. After an error an earlier file
- * is as it was. */
+ * Call it once the checkpoint is saved. If several ranks do, the file has each metric's mean.
+ * `paused` says that the target is not reached. A value that is not finite is written as NaN,
+ * Infinity or -Infinity. After an error an earlier file is as it was. */
 rankfit_status rankfit_write_result(const struct rankfit_metric *metrics, size_t count,
                                     bool paused);
+
+/* Adds a rank's metrics to the result, which has each one's mean over the ranks that gave it. The
+ * weight is 0 or more, such as the samples that the rank has validated. No rank waits for another
+ * to call. The result appears with rank 0's call, so only that must come after the checkpoint. */
+rankfit_status rankfit_write_rank_result(int rank, const struct rankfit_metric *metrics,
+                                         size_t count, double weight);
 
 #ifdef __cplusplus
 }

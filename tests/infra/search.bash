@@ -156,7 +156,8 @@ check_passes_a_sound_candidate() {
     export EPOCH_SECONDS=0.5
     RUNGS="1, 5" write_search "a, args: [1]" "b, args: [2]"
     run -0 search --check s.yaml
-    shows "ok      it pauses on SIGTERM" "ok      it resumes on 2 GPUs" "ok      the same loss both ways: 0.2 and 0.2"
+    shows "ok      it pauses on SIGTERM" "ok      resuming: the same loss both ways: 0.2 and 0.2" \
+        "ok      resizing to 2 GPUs: the same loss both ways: 0.2 and 0.2"
     equal "$(grep -c ' b ' runs)" 0
     [[ ! -e out/state.json ]]
 }

@@ -91,19 +91,34 @@ def numbers_among(logged: Mapping[str, Any]) -> dict[str, float]:
     return {name: number for name, number in numbers.items() if number is not None}
 
 
-def write_result(metrics: Mapping[str, Any] | None = None, *, paused: bool = False) -> None:
-    """Writes the result, whole or not at all; outside a search, nothing. One rank calls it.
-
-    metrics  numbers, or tensors of one element
-    paused   the target is not reached, and the training is to go on from the checkpoint
-    """
+def _c_metrics(metrics: Mapping[str, Any]) -> tuple[Any, int]:
     entries = []
-    for name, value in (metrics or {}).items():
+    for name, value in metrics.items():
         number = _as_number(value)
         if number is None:
             raise Error(f"the metric {name!r} is {value!r:.80}; give a single number")
         entries.append(_Metric(c_text(name, "a metric's name"), number))
-    check(lib.rankfit_write_result((_Metric * len(entries))(*entries), len(entries), bool(paused)))
+    return (_Metric * len(entries))(*entries), len(entries)
+
+
+def write_result(metrics: Mapping[str, Any] | None = None, *, paused: bool = False) -> None:
+    """Writes the result, whole or not at all; outside a search, nothing.
+
+    metrics  numbers, or tensors of one element; if several ranks give one, their mean counts
+    paused   the target is not reached, and the training is to go on from the checkpoint
+    """
+    check(lib.rankfit_write_result(*_c_metrics(metrics or {}), bool(paused)))
+
+
+def write_rank_result(rank: int, metrics: Mapping[str, Any], batch: int, weight: Any = 1) -> None:
+    """A rank's part of the mean. `batch` is the global batch size, or 0 if that is not known."""
+    if (number := _as_number(weight)) is None:
+        raise Error(f"the weight is {weight!r:.80}; give a number, such as this rank's samples")
+    # A rank that has not validated may pass None.
+    given = dict(numbers_among(metrics) if rank else metrics)
+    if batch:
+        given["global_batch_size"] = batch
+    check(lib.rankfit_write_rank_result(rank, *_c_metrics(given), number))
 
 
 def _close_torch_world() -> None:

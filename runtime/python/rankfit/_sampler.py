@@ -16,6 +16,7 @@ from ._error import Error
 from ._geometry import BatchGeometry, Sizes, given_sizes, spawned_size_and_rank, whole_number
 from ._library import Position, check, lib
 from ._sample_groups import Groups, size_of
+from ._seeds import Seeds
 
 Batch = TypeVar("Batch")
 _STATE_KEYS = (
@@ -131,6 +132,7 @@ class Sampler:
         self._epoch = self._step = 0
         self._first_step = 0  # from which state_dict() counts microsteps
         self._unknown_progress = False
+        self._seeds: Seeds | None = None  # a search's helper sets them
 
     @property
     def epoch(self) -> int:
@@ -163,7 +165,8 @@ class Sampler:
             for microstep in range(self.geometry.accumulation_steps):
                 position = Position(epoch, step)
                 check(lib.rankfit_sampler_indices(self._order.handle, position, microstep, indices))
-                yield [members[index] for index in indices] if members else indices[:]
+                batch = [members[index] for index in indices] if members else indices[:]
+                yield self._seeds.for_batch(batch, epoch, step) if self._seeds else batch
 
     def is_last(self, microstep: int) -> bool:
         """Whether the batch that enumerate() gives this number ends an optimizer step."""

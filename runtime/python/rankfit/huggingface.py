@@ -6,14 +6,16 @@ ProgressCallback records where the time goes. SearchCallback also makes the trai
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import Any
 
-from transformers import TrainerCallback
+from transformers import TrainerCallback, TrainingArguments
 
 from ._error import Error
 from ._marks import recorder, time_ddp
 from ._rung import Rung, current_rung, exit_paused, job_number, numbers_among, write_result
+from ._seeds import Seeds
 from ._stop import should_stop, stop_on_signal
 
 __all__ = ["ProgressCallback", "SearchCallback"]
@@ -31,6 +33,19 @@ def _latest_checkpoint(folder: Path) -> Path:
     if latest is None:
         raise Error(f"{folder} has no checkpoint-N; start the search in a new output_dir", "setup")
     return folder / f"checkpoint-{latest}"
+
+
+def _data_parallel_size(args: Any, model: Any) -> int:
+    """As the Trainer works it out, which a callback cannot ask."""
+    config = getattr(sys.modules["accelerate.state"].AcceleratorState(), "parallelism_config", None)
+    deepspeed = getattr(args, "hf_deepspeed_config", None)
+    tensor = (
+        getattr(model, "_tp_size", None)
+        or (deepspeed and deepspeed.get_value("tensor_parallel.autotp_size"))
+        or getattr(config, "tp_size", 1)
+    )
+    shared = tensor * getattr(config, "cp_size", 1) * getattr(config, "sp_size", 1)
+    return int(args.world_size // shared)
 
 
 class ProgressCallback(TrainerCallback):
@@ -101,7 +116,7 @@ class SearchCallback(ProgressCallback):
         trainer.train(resume_from_checkpoint=search.resume_path)
 
     It evaluates at the target, unless `evaluate` is false. Outside a search it only records
-    progress.
+    progress, and seeds each step.
     """
 
     def __init__(self, *, evaluate: bool = True) -> None:
@@ -128,7 +143,10 @@ class SearchCallback(ProgressCallback):
             return {}
         # The final length, or the learning rate would fall to zero in each rung.
         length = {"num_train_epochs": self.rung.final, "max_steps": -1}
+        # It would take SIGTERM for itself, and end the training as if that were done.
+        has_jit = hasattr(TrainingArguments, "enable_jit_checkpoint")
         return {
+            **({"enable_jit_checkpoint": False} if has_jit else {}),
             **(length if self.rung.unit == "epoch" else {"max_steps": self.rung.final}),
             "output_dir": str(self.rung.checkpoint_dir),
             "save_only_model": False,
@@ -137,8 +155,18 @@ class SearchCallback(ProgressCallback):
             "dataloader_drop_last": False,  # with it, an epoch's steps depend on the world size
         }
 
+    def on_init_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
+        """The search has counted every rank as one with data of its own."""
+        if self.rung and not args.deepspeed:  # whose configuration has its copy by now
+            microstep = args.train_batch_size * _data_parallel_size(args, given["model"])
+            steps = job_number("RANKFIT_GLOBAL_BATCH", 0) // microstep
+            args.gradient_accumulation_steps = steps or args.gradient_accumulation_steps
+
     def on_train_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         super().on_train_begin(args, state, control, **given)
+        self._seeds = Seeds()
+        if self.rung and args.save_total_limit == 1 and args.metric_for_best_model:
+            args.save_total_limit = 2  # With 1 it keeps the best, and deletes the one to resume.
         for name, value in self._fixed_by_the_search().items():
             if getattr(args, name) != value:
                 raise Error(
@@ -149,6 +177,14 @@ class SearchCallback(ProgressCallback):
             raise Error(
                 "it would start afresh; give train() resume_from_checkpoint=search.resume_path"
             )
+
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
+        super().on_epoch_begin(args, state, control)
+        self._seeds.begin_pass(given["train_dataloader"], self._epoch)
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        super().on_step_begin(args, state, control)
+        self._seeds.set("step", state.global_step)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if self.rung:
@@ -168,6 +204,8 @@ class SearchCallback(ProgressCallback):
         """It follows every stop. Together with an evaluation, save_strategy="best" could veto."""
         super().on_epoch_end(args, state, control)
         if self.rung and control.should_training_stop:
+            # The checkpoint holds the generators, and they replace those of on_epoch_begin().
+            self._seeds.set("fetch", self._epoch + 1, 0)
             control.should_save = True
             control.should_evaluate = False
 
@@ -177,12 +215,13 @@ class SearchCallback(ProgressCallback):
         if "train_runtime" not in logged:  # that summary is of this start alone
             self._metrics.update(numbers_among(logged))
 
-    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_train_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         if not self.rung:
             return
         should_stop()  # a barrier: every rank has saved its part
         if self._paused:
             exit_paused(state.is_world_process_zero)
         if state.is_world_process_zero:
-            batch = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
+            batch = args.train_batch_size * args.gradient_accumulation_steps
+            batch *= _data_parallel_size(args, given["model"])
             write_result({**self._metrics, "global_batch_size": batch})

@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 from ._error import Error
 from ._marks import recorder, time_ddp
+from ._own_loader import begin_epoch, check_world_size
 from ._recording.loaders import SampleCounter, sample_counter
-from ._rung import Rung, current_rung, exit_paused, job_number, numbers_among, write_result
+from ._rung import Rung, current_rung, exit_paused, job_number, numbers_among, write_rank_result
 from ._sampler import Sampler
+from ._seeds import Seeds
 from ._stop import should_stop, stop_on_signal
 
 # Lightning has two names, and a Trainer takes only callbacks from its own.
@@ -27,6 +29,7 @@ else:
 __all__ = ["ProgressCallback", "SearchCallback"]
 
 _CHECKPOINT = "checkpoint.ckpt"
+_WIRING = "make the Trainer with Trainer(**search.trainer_arguments(...))"
 
 
 class ProgressCallback(Callback):
@@ -103,14 +106,15 @@ class SearchCallback(ProgressCallback):
         trainer = Trainer(**search.trainer_arguments(max_epochs=10))
         trainer.fit(module, loader, validation, ckpt_path=search.resume_path)
 
-    `sampler` is the training loader's batch_sampler. Outside a search the callback only records
-    progress, moves the sampler from epoch to epoch, which Lightning does not do for a
-    batch_sampler, and keeps its place in checkpoints, which then resume at any world size.
+    `sampler` is the training loader's batch_sampler; without one, the world size must stay the
+    same. Outside a search the callback only records progress, seeds each step, moves the sampler
+    from epoch to epoch, which Lightning does not do for a batch_sampler, and keeps its place in
+    checkpoints, which then resume at any world size.
     """
 
-    def __init__(self, sampler: Sampler) -> None:
-        if not isinstance(sampler, Sampler):
-            raise Error(f"the sampler is a {type(sampler).__name__}; give a rankfit.Sampler")
+    def __init__(self, sampler: Sampler | None = None) -> None:
+        if sampler is not None and not isinstance(sampler, Sampler):
+            raise Error(f"that is a {type(sampler).__name__}; give a rankfit.Sampler, or nothing")
         self.rung: Rung | None = current_rung()
         self.resume_path: Path | None = None
         self._sampler = sampler
@@ -130,11 +134,15 @@ class SearchCallback(ProgressCallback):
     def trainer_arguments(self, **arguments: Any) -> dict[str, Any]:
         """Your arguments for the Trainer, with this callback and with what the job decides."""
         callbacks = arguments.get("callbacks") or []
-        arguments.update(
-            callbacks=[*(callbacks if isinstance(callbacks, list) else [callbacks]), self],
-            accumulate_grad_batches=self._sampler.geometry.accumulation_steps,
-            use_distributed_sampler=False,
-        )
+        arguments["callbacks"] = [
+            *(callbacks if isinstance(callbacks, list) else [callbacks]),
+            self,
+        ]
+        if self._sampler:
+            arguments["accumulate_grad_batches"] = self._sampler.geometry.accumulation_steps
+            arguments["use_distributed_sampler"] = False
+        elif steps := job_number("RANKFIT_ACCUMULATION_STEPS", 0):
+            arguments["accumulate_grad_batches"] = steps
         if os.environ.get("RANK") and os.environ.get("LOCAL_WORLD_SIZE"):
             arguments["devices"] = job_number("LOCAL_WORLD_SIZE", 1)
             arguments["num_nodes"] = job_number("GROUP_WORLD_SIZE", 1)
@@ -151,17 +159,42 @@ class SearchCallback(ProgressCallback):
         return arguments
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
+        self._world_size = trainer.world_size
+        if stage == "fit":
+            self._seeds = Seeds()
+            if self._sampler:
+                self._sampler._seeds = self._seeds
+            if self.resume_path:
+                self._trust_own_checkpoint(trainer.strategy)
         if self.rung:
             # Lightning's SIGTERM handler starts a collective wherever the rank happens to be, and
             # then ends it without a checkpoint. No public switch turns it off.
             trainer._signal_connector.register_signal_handlers = lambda: None
 
+    def _trust_own_checkpoint(self, strategy: Any) -> None:
+        """The candidate wrote it itself, and hyperparameters may be any object."""
+        load = strategy.load_checkpoint
+
+        def load_whole(path: Any, **options: Any) -> Any:
+            if "weights_only" in options and str(path) == str(self.resume_path):
+                options["weights_only"] = False
+            return load(path, **options)
+
+        strategy.load_checkpoint = load_whole
+
     def state_dict(self) -> dict[str, Any]:
+        if not self._sampler:
+            return {"world_size": self._world_size, "steps": self._steps}
         state = self._sampler.state_dict(microsteps=0)
         state["epoch"], state["step"] = divmod(self._steps, self._sampler.steps_per_epoch)
         return state
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if not self._sampler:
+            self._steps = state_dict["steps"]
+            if self.rung:
+                check_world_size(state_dict, self._world_size)
+            return
         self._sampler.load_state_dict(state_dict)
         self._steps = self._sampler.epoch * self._sampler.steps_per_epoch + self._sampler.step
 
@@ -171,6 +204,10 @@ class SearchCallback(ProgressCallback):
         if not state:
             return
         progress = checkpoint["loops"]["fit_loop"]["epoch_loop.batch_progress"]
+        if not self._sampler:
+            if progress["is_last_batch"]:  # Under max_steps, it would skip the next epoch.
+                progress.update(current=dict.fromkeys(progress["current"], 0), is_last_batch=False)
+            return
         under_way = progress["total"]["ready"] - progress["total"]["completed"]
         epochs = checkpoint["loops"]["fit_loop"]["epoch_progress"]
         if state["step"] and epochs["current"]["processed"] > state["epoch"]:
@@ -189,46 +226,86 @@ class SearchCallback(ProgressCallback):
         progress["is_last_batch"] = in_last_batch
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
-        if getattr(trainer.train_dataloader, "batch_sampler", None) is not self._sampler:
-            raise Error("make the training loader with DataLoader(data, batch_sampler=sampler)")
-        if trainer.accumulate_grad_batches != self._sampler.geometry.accumulation_steps or (
-            self.rung and self.rung.final not in (trainer.max_epochs, trainer.max_steps)
-        ):
-            raise Error("make the Trainer with Trainer(**search.trainer_arguments(...))")
-        ranks = (trainer.distributed_sampler_kwargs or {}).get("num_replicas", 1)
-        if ranks != self._sampler.world_size:
-            raise Error(
-                f"the Trainer has {ranks} ranks and the sampler {self._sampler.world_size}; start "
-                "the ranks with srun, `rankfit run` or torchrun, and not through Lightning"
-            )
+        if self.rung and self.rung.final not in (trainer.max_epochs, trainer.max_steps):
+            raise Error(_WIRING)
         if self.rung and self.rung.unit == "step" and len(trainer.optimizers) > 1:
             raise Error("Lightning counts each optimizer's steps; use `unit: epoch` with several")
         if self.resume_path and not self._steps:
             raise Error("it would start afresh; give fit() ckpt_path=search.resume_path")
-        if self.rung and trainer.num_training_batches != len(self._sampler):
-            raise Error("a search counts whole epochs; drop limit_train_batches, and use less data")
+        ranks = (trainer.distributed_sampler_kwargs or {}).get("num_replicas", 1)
+        if self._sampler:
+            self._check_sampler(trainer, self._sampler, ranks)
+            self._batch = self._sampler.geometry.global_batch_size
+        else:
+            batch = getattr(trainer.train_dataloader, "batch_size", None) or 0
+            self._batch = batch * trainer.accumulate_grad_batches * ranks
+            self._find_place(trainer)
         super().on_train_start(trainer, pl_module)
+
+    def _check_sampler(self, trainer: Any, sampler: Sampler, ranks: int) -> None:
+        if getattr(trainer.train_dataloader, "batch_sampler", None) is not sampler:
+            raise Error("make the training loader with DataLoader(data, batch_sampler=sampler)")
+        if trainer.accumulate_grad_batches != sampler.geometry.accumulation_steps:
+            raise Error(_WIRING)
+        if ranks != sampler.world_size:
+            raise Error(
+                f"the Trainer has {ranks} ranks and the sampler {sampler.world_size}; start "
+                "the ranks with srun, `rankfit run` or torchrun, and not through Lightning"
+            )
+        if self.rung and trainer.num_training_batches != len(sampler):
+            raise Error("a search counts whole epochs; drop limit_train_batches, and use less data")
+
+    def _find_place(self, trainer: Any) -> None:
+        """Lightning has begun the loader at epoch 0's first batch, wherever it resumes."""
+        loop = trainer.fit_loop
+        if any(hasattr(loader, "load_state_dict") for loader in loop._combined_loader.flattened):
+            return
+        self._begin_epoch(trainer)
+        progress = loop.epoch_loop.batch_progress
+        done = 0 if progress.is_last_batch else progress.current.ready
+        fetcher = iter(loop._data_fetcher)
+        for count in range(1, done + 1):
+            next(fetcher, None)
+            self._seeds.set("fetch", trainer.current_epoch, count)
+        fetcher.fetched -= done  # Lightning adds them itself.
+
+    def _begin_epoch(self, trainer: Any) -> None:
+        for loader in trainer.fit_loop._combined_loader.flattened:
+            begin_epoch(loader, self._seeds, trainer.current_epoch)
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
         super().on_train_epoch_start(trainer, pl_module)
-        self._sampler.set_epoch(trainer.current_epoch)
-        self._steps = trainer.current_epoch * self._sampler.steps_per_epoch
+        if self._sampler:
+            self._sampler.set_epoch(trainer.current_epoch)
+            self._steps = trainer.current_epoch * self._sampler.steps_per_epoch
+            self._seeds.set("epoch", trainer.current_epoch)
+        elif self._seeds.epoch != trainer.current_epoch:
+            self._begin_epoch(trainer)
+
+    def on_train_batch_start(
+        self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int
+    ) -> None:
+        super().on_train_batch_start(trainer, pl_module, batch, batch_idx)
+        step, microstep = divmod(batch_idx, trainer.accumulate_grad_batches)
+        self._seeds.set("step", trainer.current_epoch, step, microstep)
 
     def on_train_batch_end(
         self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
         super().on_train_batch_end(trainer, pl_module, outputs, batch, batch_idx)
-        if not self._sampler.is_last(batch_idx):
+        if not self._sampler:
+            self._seeds.set("fetch", trainer.current_epoch, batch_idx + 1)
+        ends_epoch = trainer.is_last_batch or batch_idx + 1 == trainer.num_training_batches
+        if (batch_idx + 1) % trainer.accumulate_grad_batches and not ends_epoch:
             return
         self._steps += 1
         if not self.rung:
             return
-        per_epoch = self._sampler.steps_per_epoch
-        ends_epoch = self._steps % per_epoch == 0
         if ends_epoch:
             # While it counts as restarting, Lightning skips the epoch's ReduceLROnPlateau.
             trainer.fit_loop.on_iteration_done()
-        if self._steps >= self.rung.target * (per_epoch if self.rung.unit == "epoch" else 1):
+        done = trainer.current_epoch + ends_epoch if self.rung.unit == "epoch" else self._steps
+        if done >= self.rung.target:
             trainer.check_val_every_n_epoch = 1  # with should_stop, it validates now
         elif should_stop():
             self._paused = True
@@ -248,12 +325,13 @@ class SearchCallback(ProgressCallback):
         metrics = numbers_among(trainer.callback_metrics)
         if not self._saved:
             # Another callback may have cut the epoch short.
-            self._steps = trainer.current_epoch * self._sampler.steps_per_epoch
+            trainer.fit_loop.epoch_loop.batch_progress.is_last_batch = True
+            if self._sampler:
+                self._steps = trainer.current_epoch * self._sampler.steps_per_epoch
             self._save(trainer, self.rung)
         if self._paused:
             exit_paused(trainer.is_global_zero)
-        if trainer.is_global_zero:
-            write_result({**metrics, "global_batch_size": self._sampler.geometry.global_batch_size})
+        write_rank_result(trainer.global_rank, metrics, self._batch)
 
     def _save(self, trainer: Any, rung: Rung) -> None:
         trainer.save_checkpoint(rung.checkpoint_dir / _CHECKPOINT, weights_only=False)

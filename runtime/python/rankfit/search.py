@@ -6,6 +6,7 @@ another world size. The same script still runs outside a search.
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
@@ -14,8 +15,10 @@ from ._error import Error
 from ._geometry import torch_distributed, whole_number
 from ._group import Group
 from ._marks import recorder
-from ._rung import Rung, current_rung, exit_paused, job_number, write_result
+from ._own_loader import ENDLESS, OwnLoader
+from ._rung import Rung, current_rung, exit_paused, job_number, write_rank_result, write_result
 from ._sampler import Sampler
+from ._seeds import Seeds
 from ._stop import should_stop, stop_on_signal
 
 __all__ = ["Candidate", "Rung", "current_rung", "write_result"]
@@ -33,27 +36,31 @@ def _is_sharded(state: Any) -> bool:
 class Candidate:
     """Runs a PyTorch training loop up to the rung's target, and saves and restores it.
 
-    sampler        the loader's
+    sampler        the loader's rankfit.Sampler; or, at a fixed world size, any loader itself
     epochs, steps  the training's length outside a search; give one
     group          rankfit's world, if the training does not use torch.distributed
 
     Make it before the loader's workers start. In a search, SIGTERM then pauses the training: it is
     saved, and microsteps() raises SystemExit(0). Outside one, nothing is caught, read or written.
+    In both, each step is seeded from the script's own seeds and the step's number.
     """
 
     def __init__(
         self,
-        sampler: Sampler,
+        sampler: Sampler | Iterable[Any],
         *,
         epochs: int | None = None,
         steps: int | None = None,
         group: Group | None = None,
     ) -> None:
-        if not isinstance(sampler, Sampler):
-            raise Error(
-                f"the sampler is a {type(sampler).__name__}; give a rankfit.Sampler, whose steps "
-                "are the same at every world size"
-            )
+        self._group = group
+        self._sampler = (
+            sampler if isinstance(sampler, Sampler) else OwnLoader(sampler, self._place()[1])
+        )
+        self._sizes = (
+            self._sampler.geometry if isinstance(self._sampler, Sampler) else self._sampler
+        )
+        self.accumulation_steps: int = self._sizes.accumulation_steps
         if (epochs is None) == (steps is None):
             raise Error("give the training's length outside a search as epochs= or as steps=")
         in_epochs = steps is None
@@ -62,12 +69,17 @@ class Candidate:
         if self.rung:
             in_epochs, target, final = self.rung.unit == "epoch", self.rung.target, self.rung.final
             stop_on_signal()
-        steps_per_unit = sampler.steps_per_epoch if in_epochs else 1
+        steps_per_unit = self._sampler.steps_per_epoch if in_epochs else 1
+        if steps_per_unit == ENDLESS:
+            raise Error("a loader without a length has no epochs; use steps=, and `unit: step`")
         self.target_steps: int = target * steps_per_unit
         self.final_steps: int = final * steps_per_unit
-        self._sampler = sampler
-        self._group = group
         self._parts: dict[str, Any] = {}
+
+    @functools.cached_property
+    def _seeds(self) -> Seeds:
+        """Made when the loop begins, as a script may seed itself after it has made the helper."""
+        return Seeds()
 
     @property
     def workers(self) -> int:
@@ -117,7 +129,11 @@ class Candidate:
             raise Error("nothing would be saved; first call track(model=..., optimizer=...)")
         while (before := self.step) < self.target_steps:
             epoch = before // self._sampler.steps_per_epoch
-            self._sampler.set_epoch(epoch)
+            if isinstance(self._sampler, Sampler):
+                self._sampler.set_epoch(epoch)
+                self._seeds.set("epoch", epoch)
+            else:
+                self._sampler.begin(self._seeds, epoch)
             yield epoch
             if self.step == before:
                 raise Error(f"epoch {epoch} took no step; loop over candidate.microsteps(loader)")
@@ -127,33 +143,42 @@ class Candidate:
         if self.step >= self.target_steps:
             return
         self._pause_if_asked()
-        for batch, last in self._sampler.microsteps(loader):
+        if isinstance(self._sampler, Sampler):
+            self._sampler._seeds = self._seeds
+            batches = self._sampler.microsteps(loader)
+        else:
+            batches = self._sampler.microsteps(loader, self._seeds)
+        for count, (batch, last) in enumerate(batches):
+            self._seeds.set("step", self.step - last, count % self.accumulation_steps)
             yield batch, last
             if last and self.step >= self.target_steps:
                 return
             # After an epoch's last step, the script's own end of the epoch comes first.
-            if last and self._sampler.step < self._sampler.steps_per_epoch:
+            if last and self.step % self._sampler.steps_per_epoch:
                 self._pause_if_asked()
 
-    def finish(self, **metrics: Any) -> None:
-        """Saves, and reports rank 0's metrics. Every rank calls it."""
+    def finish(self, *, weight: Any = 1, **metrics: Any) -> None:
+        """Saves, and reports each metric's mean over the ranks that give it. No rank waits.
+
+        weight  of this rank in the mean, such as the number of samples that it has validated
+        """
         if not self.rung:
             return
         self._save(self.rung)
-        if self._leads():
-            batch = self._sampler.geometry.global_batch_size
-            write_result({**metrics, "global_batch_size": batch})
+        write_rank_result(self._place()[0], metrics, self._sizes.global_batch_size, weight)
 
-    def _leads(self) -> bool:
+    def _place(self) -> tuple[int, int]:
+        """The rank, and the world's size."""
         if self._group is not None:
-            return self._group.rank == 0
-        distributed = torch_distributed()
-        return bool((distributed.get_rank() if distributed else job_number("RANK", 0)) == 0)
+            return self._group.rank, self._group.size
+        if distributed := torch_distributed():
+            return distributed.get_rank(), distributed.get_world_size()
+        return job_number("RANK", 0), job_number("WORLD_SIZE", 1)
 
     def _save(self, rung: Rung) -> None:
         # On every rank, as a state_dict() may communicate.
         states = {name: part.state_dict() for name, part in self._parts.items()}
-        if self._leads():
+        if self._place()[0] == 0:
             importlib.import_module("torch").save(states, rung.checkpoint_dir / _CHECKPOINT)
 
     def _pause_if_asked(self) -> None:
@@ -161,7 +186,7 @@ class Candidate:
             return
         recorder.end_epoch()
         self._save(self.rung)
-        leads = self._leads()
+        leads = self._place()[0] == 0
         should_stop(self._group)  # a barrier: no rank leaves while another still needs it
         if self._group is not None:
             self._group.close()  # a `with` would take the exit for a failure, and abort

@@ -36,10 +36,28 @@ search() {
 @test "--check finds a candidate that changes with the world size, or does not save" {
     write_search "a, args: [1, drifting]"
     run -1 search --check s.yaml
-    shows "FAILED  loss is 10 unbroken and 20 resumed"
+    shows "ok      resuming: the same loss both ways: 10 and 10" "--tolerance=51%" \
+        "FAILED  resizing to 2 GPUs: loss is 20, and 10 unbroken, which is 50% apart"
+    run -0 search --check --tolerance=50% s.yaml
+    run -1 search --check --tolerance=0.49 s.yaml
+    for tolerance in 5 -1% nan "" 5%x; do
+        run -2 search --check --tolerance="$tolerance" s.yaml
+        shows "--tolerance"
+    done
+    run -2 search --tolerance=5% s.yaml
+    shows "--tolerance goes with --check"
     write_search "a, args: [1, unsaved]"
     run -1 search --check s.yaml
     shows "FAILED  an unbroken run: its checkpoint is empty"
+}
+
+@test "--check tells a fault in resuming from one in resizing" {
+    write_search "a, args: [1, lossy]"
+    run -1 search --check s.yaml
+    shows "FAILED  resuming: loss is 7, and 0.5 unbroken" "ok      resizing to 2 GPUs: the same loss both ways: 0.5 and 0.5"
+    GPUS=1 write_search "a, args: [1]"
+    run -0 search --check s.yaml
+    shows "ok      resuming" "note    resizing is not tried"
 }
 
 @test "--check finds a candidate that never loads its checkpoint" {

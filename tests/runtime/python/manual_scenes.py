@@ -188,6 +188,26 @@ def huggingface_loop(run):
     assert after.trainer.state.global_step == 6
 
 
+@scene("candidates.md", "Accelerate")
+def accelerate_loop(run):
+    from accelerate import Accelerator
+    from accelerate.utils import send_to_device
+
+    torch.manual_seed(0)
+    (model, optimizer), data = regression(), torch.randn(32, 2)
+    optimizer.param_groups[0]["momentum"] = 0.9
+
+    def loss_of(network, batch):
+        return network(batch).square().mean()
+
+    names = {"Accelerator": Accelerator, "send_to_device": send_to_device, "loss_of": loss_of}
+    names |= {"nullcontext": nullcontext, "evaluate": lambda: loss_of(model, data)}
+    before = loss_of(model, data)
+    after = run(data=data, model=model, optimizer=optimizer, **names)
+    assert after.candidate.step == after.candidate.target_steps
+    assert loss_of(model, data) < before
+
+
 @scene("measuring.md", "Other programs")
 def progress_loop(run):
     after = run(epochs=2, loader=["first", "last"])

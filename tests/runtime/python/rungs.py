@@ -5,6 +5,7 @@ a fresh process for each start of a candidate.
 """
 
 import atexit
+import gc
 import json
 import os
 import socket
@@ -44,6 +45,7 @@ def signal_my_group(name="TERM"):
 
 def in_a_fork(train, variables, folder, arguments):
     """Gives the exit status. The fork ends as a script does, with its exit handlers."""
+    gc.freeze()  # A collection in the fork would copy all that the frameworks have imported.
     if child := os.fork():
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     status = 1

@@ -9,6 +9,7 @@ import sys
 import time
 
 import pytest
+from pages import find
 from ranks import BUILD, PATIENCE, ROOT, clean_environment, run_command, stop
 from rungs import Search, run_prefix
 
@@ -88,9 +89,38 @@ def test_the_ddp_search_finds_the_best_rate(tmp_path):
 
 @pytest.mark.parametrize("name", ["c", "ddp"])
 def test_the_examples_pass_the_check(tmp_path, name):
-    output = search_example(name, tmp_path, "--check")
-    assert "it resumes on 2 GPUs" in output
-    unbroken, resumed = re.search(
-        r"the same validation_loss both ways: (\S+) and (\S+)", output
-    ).groups()
-    assert float(resumed) == pytest.approx(float(unbroken), rel=1e-4)
+    output = search_example(name, tmp_path, "--check", "--tolerance=1e-4")
+    for what in "resuming", "resizing to 2 GPUs":
+        assert f"ok      {what}: the same validation_loss both ways" in output
+
+
+WITH_HYDRA = """
+import hydra, rankfit.search
+from hydra.core.hydra_config import HydraConfig
+
+@hydra.main(".", "config", version_base=None)
+def main(config):
+    rung = rankfit.search.current_rung()
+    (rung.checkpoint_dir / "output").write_text(HydraConfig.get().runtime.output_dir)
+    rankfit.search.write_result({"validation_loss": config.model.dropout - config.optimizer.lr})
+
+main()
+"""
+
+
+def test_the_hydra_recipe_gives_each_candidate_its_values_and_its_folder(tmp_path):
+    (tmp_path / "train.py").write_text(WITH_HYDRA)
+    (tmp_path / "config.yaml").write_text("{optimizer: {lr: 1}, model: {dropout: 1}}")
+    (tmp_path / "sweep.yaml").write_text(find("candidates.md", "Hydra").text)
+    folder = tmp_path / "my runs, a=b"
+    run_command(
+        *(BUILD / "cli/rankfit", "search", "--output-dir", folder, "sweep.yaml"),
+        cwd=tmp_path,
+        PATH=f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}",
+        CUDA_VISIBLE_DEVICES="",
+    )
+    first = json.loads((folder / "results.json").read_text())["rungs"][0]["candidates"]
+    assert sorted(each["metric"] for each in first) == pytest.approx([-0.1, -0.01, 0.4, 0.49])
+    outputs = {path.read_text() for path in folder.glob("candidates/*/rung*/checkpoint/output")}
+    assert len(outputs) == 4
+    assert all(os.path.isfile(f"{output}/.hydra/overrides.yaml") for output in outputs)

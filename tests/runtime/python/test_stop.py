@@ -152,8 +152,12 @@ def misuse_a_candidate():
     from torch.distributed.fsdp import fully_shard
 
     sampler = rankfit.Sampler(64)
-    with error("give a rankfit.Sampler"):
-        rankfit.search.Candidate(range(64), epochs=1)
+    with error("give a rankfit.Sampler, or the loader"):
+        rankfit.search.Candidate(torch.utils.data.DistributedSampler(range(64), 1, 0), epochs=1)
+    with error("a loader without a length has no epochs; use steps=, and `unit: step`"):
+        rankfit.search.Candidate(iter(range(64)), steps=1)
+    with error("a step takes 4 batches"):
+        rankfit.search.Candidate(range(3), epochs=1)
     with error("as epochs= or as steps="):
         rankfit.search.Candidate(sampler)
     candidate = rankfit.search.Candidate(sampler, epochs=1)
@@ -167,6 +171,8 @@ def misuse_a_candidate():
     candidate.track(model=torch.nn.Linear(2, 2))
     with error("epoch 0 took no step"):
         list(candidate.epochs())
+    with error("the weight is 'all'; give a number"):
+        candidate.finish(weight="all")
     candidate.finish()
 
     os.environ["RANKFIT_RESUME_DIR"] = os.environ["RANKFIT_CHECKPOINT_DIR"]

@@ -128,7 +128,7 @@ class NoteSteps(transformers.TrainerCallback):
         note_step(state.global_step + 1, self.signal_at)
 
 
-def with_huggingface(signal_at=None, resumes=True, samples=SAMPLES):
+def with_huggingface(signal_at=None, resumes=True, samples=SAMPLES, **more):
     torch.manual_seed(0)
     rows = (torch.randint(16, (samples, 1)) + torch.arange(6)) % 16
     data = [{"input_ids": row, "labels": row} for row in rows]
@@ -141,10 +141,10 @@ def with_huggingface(signal_at=None, resumes=True, samples=SAMPLES):
         learning_rate=0.2,
         optim="sgd",
         warmup_steps=3,
-        eval_strategy="epoch",
         per_device_eval_batch_size=48,
         use_cpu=True,
         disable_tqdm=True,
+        **{"eval_strategy": "epoch"} | more,
     )
     trainer = Trainer(
         model,

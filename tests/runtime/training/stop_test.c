@@ -76,12 +76,54 @@ static void a_result_is_one_whole_file(rankfit_group *world)
     FAILS(rankfit_write_result(NULL, 0, true), RANKFIT_ERROR_SETUP, "No such file");
 }
 
+static void a_result_is_the_mean_over_the_ranks(rankfit_group *world)
+{
+    struct rankfit_metric metrics[] = {{"loss", 9}, {"batch", 0.1}, {"only", 5}};
+    char folder[] = "/tmp/rankfit-result-XXXXXX", path[64], parts[80], long_name[513] = "";
+
+    (void)world;
+    CHECK(mkdtemp(folder));
+    snprintf(path, sizeof(path), "%s/result", folder);
+    snprintf(parts, sizeof(parts), "%s.ranks", path);
+    setenv("RANKFIT_RESULT", path, 1);
+    FAILS(rankfit_write_rank_result(0, metrics, 1, -1), RANKFIT_ERROR_ARGUMENT, "weight -1");
+    FAILS(rankfit_write_rank_result(0, metrics, 1, NAN), RANKFIT_ERROR_ARGUMENT, "from 0 up");
+    memset(long_name, 'x', sizeof(long_name) - 1);
+    FAILS(rankfit_write_rank_result(0, &(struct rankfit_metric){long_name, 1}, 1, 1),
+          RANKFIT_ERROR_ARGUMENT, "at most 511 bytes");
+    OK(rankfit_write_rank_result(2, metrics, 3, 1));
+    CHECK(access(path, F_OK) != 0); /* Rank 0 may still be saving. */
+    metrics[0].value = 1;
+    OK(rankfit_write_rank_result(0, metrics, 2, 3));
+    check_text_and_remove(path, "{\"batch\": 0.10000000000000001, \"loss\": 3, \"only\": 5}\n");
+    metrics[0].value = NAN;
+    OK(rankfit_write_rank_result(1, metrics, 1, 0)); /* Its shard is empty. */
+    metrics[0].value = 5;
+    OK(rankfit_write_rank_result(2, metrics, 1, 1)); /* This replaces its 9. */
+    check_text_and_remove(path, "{\"batch\": 0.10000000000000001, \"loss\": 2, \"only\": 5}\n");
+    EQUAL(unlink(parts), 0);
+
+    setenv("WORLD_SIZE", "2", 1);
+    setenv("RANK", "1", 1);
+    OK(rankfit_write_result(metrics, 1, false));
+    check_text_and_remove(path, "{\"loss\": 5}\n");
+    setenv("RANK", "0", 1);
+    metrics[0].value = 2;
+    OK(rankfit_write_result(metrics, 1, false));
+    check_text_and_remove(path, "{\"loss\": 3.5}\n");
+    unsetenv("WORLD_SIZE");
+    unsetenv("RANK");
+    EQUAL(unlink(parts), 0);
+    EQUAL(rmdir(folder), 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
         {"arguments", bad_arguments_are_refused},
         {"signal", a_signal_to_one_rank_stops_all_at_the_same_step},
         {"result", a_result_is_one_whole_file},
+        {"mean", a_result_is_the_mean_over_the_ranks},
         {0},
     };
 

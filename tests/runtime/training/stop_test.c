@@ -60,6 +60,7 @@ static void a_result_is_one_whole_file(rankfit_group *world)
     CHECK(mkdtemp(folder));
     snprintf(path, sizeof(path), "%s/result", folder);
     unsetenv("RANKFIT_RESULT");
+    unsetenv("WORLD_SIZE"); /* Each rank has a folder of its own here. */
     OK(rankfit_write_result(METRICS, 1, false));
 
     setenv("RANKFIT_RESULT", path, 1);

@@ -17,6 +17,7 @@ probe_modules = files(
 probe_workers = files(
   '_rankfit_probe/workers/__init__.py',
   '_rankfit_probe/workers/choice.py',
+  '_rankfit_probe/workers/errors.py',
   '_rankfit_probe/workers/hooks.py',
   '_rankfit_probe/workers/notice.py',
   '_rankfit_probe/workers/pool.py',
@@ -24,6 +25,7 @@ probe_workers = files(
   '_rankfit_probe/workers/room.py',
   '_rankfit_probe/workers/samplers.py',
   '_rankfit_probe/workers/tuner.py',
+  '_rankfit_probe/workers/tuning.py',
   '_rankfit_probe/workers/worker.py',
 )
 probe_recording = runtime.get_variable('recording_files')

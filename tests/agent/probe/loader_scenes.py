@@ -4,7 +4,10 @@ A scene takes a job's options, trains, and checks what it has been given. Its ou
 kept for the test. Most scenes under `auto` set the counts themselves, so that no load changes them.
 """
 
+import atexit
 import collections
+import concurrent.futures
+import ctypes
 import gc
 import importlib
 import itertools
@@ -13,7 +16,9 @@ import random
 import resource
 import signal
 import sys
+import threading
 import time
+import weakref
 from pathlib import Path
 
 import numpy
@@ -21,10 +26,12 @@ import torch
 from torch.utils import data
 
 SAMPLES, BATCH = 96, 2
+PATIENCE = 150  # seconds for a scene, of which the longest takes 5
 SCENES = {}
 HOOKS = [
     (data.DataLoader, "_get_iterator", data.DataLoader._get_iterator),
     (data.dataloader._BaseDataLoaderIter, "__init__", data.dataloader._BaseDataLoaderIter.__init__),
+    (data.dataloader._BaseDataLoaderIter, "_reset", data.dataloader._BaseDataLoaderIter._reset),
 ]
 
 
@@ -72,12 +79,29 @@ class Stream(data.IterableDataset):
         return map(Augmented().__getitem__, range(8))
 
 
+def as_arrays(samples):
+    """Tensors travel through shared memory, which costs more than all else in a scene."""
+    return [numpy.stack(part) for part in zip(*samples)]
+
+
 def loader(dataset=None, workers=1, **options):
+    options.setdefault("collate_fn", as_arrays)
     if not options.keys() & {"sampler", "batch_sampler", "shuffle"}:
         options["shuffle"] = True
     if "batch_sampler" not in options:
-        options["batch_size"] = BATCH
+        options.setdefault("batch_size", BATCH)
     return data.DataLoader(dataset or Augmented(), num_workers=workers, **options)
+
+
+class Descent(torch.optim.Optimizer):
+    """PyTorch's own optimizers import its compiler, which doubles the cost of these scenes."""
+
+    add_param_group = torch.optim.Optimizer.add_param_group.__wrapped__
+
+    @torch.no_grad()
+    def step(self):
+        for weights in self.param_groups[0]["params"]:
+            weights -= 0.001 * weights.grad
 
 
 class Training:
@@ -85,14 +109,14 @@ class Training:
 
     def __init__(self):
         self.model = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.Linear(4, 1)).double()
-        self.optimizer = torch.optim.SGD(self.model.parameters(), lr=0.001)
+        self.optimizer = Descent(self.model.parameters(), {})
         self.rows, self.ids, self.counts = [], [], set()
 
     def take(self, batch):
         self.rows += batch[0].tolist()
         self.ids.append(batch[1][0, 0].item())
         self.counts.add(batch[1][0, 1].item())
-        self.model(batch[0]).sum().backward()
+        self.model(torch.as_tensor(batch[0])).sum().backward()
 
     def run(self, batches, epochs=1):
         for _ in range(epochs):
@@ -161,6 +185,52 @@ def new_loader_for_each_epoch():
 
 
 @scene
+def own_subclass():
+    """It cannot be hashed, and a loader that is built from it has the script's count."""
+
+    class Compared(data.DataLoader):
+        def __eq__(self, other):
+            return True
+
+    start_afresh(2)
+    batches = Compared(Augmented(8), BATCH, True, num_workers=1)
+    assert Training().run(batches).counts == {2} and batches.num_workers == 1
+    batches.num_workers = 0
+    assert Training().run(batches).counts == {0}
+
+
+@scene
+def nothing_is_kept_alive():
+    def look(**options):
+        samples = torch.zeros(4)
+
+        class Local(Augmented):
+            def noise(self):
+                return samples[:3].tolist()
+
+        dataset = Local()
+        next(iter(loader(dataset, **options)))
+        return weakref.ref(dataset), weakref.ref(samples)
+
+    gc.disable()
+    for workers, is_persistent in ((2, True), (2, False), ("auto", True)):
+        start_afresh(workers)
+        dataset, samples = look(persistent_workers=is_persistent)
+        assert dataset() is None and not children()
+        gc.collect()  # A class is part of a cycle.
+        assert samples() is None
+
+
+@scene
+def persistent_from_before_training():
+    start_afresh(3)
+    batches = loader(Augmented(24), persistent_workers=True)
+    with torch.no_grad():
+        assert counts_of(batches) == {1}
+    assert Training().run(batches).counts == {1}
+
+
+@scene
 def no_workers():
     start_afresh(3)
     assert Training().run(loader(Augmented(8), 0)).counts == {0}
@@ -217,6 +287,14 @@ def several():
 
 
 @scene
+def several_with_own_sampler():
+    """Such a pass cannot begin again, so its loader keeps the job's count, and the line says so."""
+    start_afresh(2)
+    first, second = iter(loader(sampler=DrawingSampler())), iter(loader())
+    assert Training().run([next(first)]).counts == {2} and next(second)[1][0, 1] == 1
+
+
+@scene
 def stateful():
     class OwnIterators(data.DataLoader):
         def _get_iterator(self):
@@ -270,6 +348,18 @@ class Steered:
             yield batch
 
 
+def go_to(count):
+    """The count that the tuner picks as soon as it may, if there is room for it."""
+    tuner = probes("tuner").Tuner
+    tuner.has_seen_enough = lambda self, _: self._batches >= 5
+
+    def decide(self, _, room):
+        most, limit = room()
+        self.change_to(*(count, None) if count <= most else (max(most, self.count), limit))
+
+    tuner.decide = decide
+
+
 def children():
     """Those that have not ended."""
     return len(torch.multiprocessing.active_children())
@@ -308,11 +398,22 @@ def auto():
     wait_until(lambda: not children())
 
 
-@scene
-def auto_persistent():
-    assert_whole_and_fresh(
-        same_at_any_count(lambda own: loader(workers=own, persistent_workers=True))
+def stand_in_for_pinning():
+    """PyTorch's thread runs as it does with a GPU, and copies each batch."""
+    torch.accelerator.is_available = lambda: True
+    torch.accelerator.current_accelerator = torch.accelerator.set_device_index = lambda *_, **__: (
+        None
     )
+    torch.accelerator.current_device_index = int
+    torch.Tensor.pin_memory = lambda tensor: tensor.clone()
+
+
+@scene
+def auto_persistent_and_pinned():
+    stand_in_for_pinning()
+    options = {"persistent_workers": True, "pin_memory": True, "timeout": PATIENCE}
+    options["collate_fn"] = None
+    assert_whole_and_fresh(same_at_any_count(lambda own: loader(workers=own, **options)))
 
 
 @scene
@@ -327,11 +428,73 @@ def auto_broken_off():
 
 @scene
 def auto_ends_workers():
+    """One of them has a thread that never ends."""
+
+    def start_thread(number):
+        if number == 2:
+            threading.Thread(target=threading.Event().wait, daemon=False).start()
+
     start_afresh("auto")
-    batches = iter(Steered(loader(Augmented(100000)), 4, *[1] * 100000))
+    probes("worker")._SECONDS_TO_END = 2
+    batches = loader(Slow(100000), collate_fn=None, worker_init_fn=start_thread)
+    batches = iter(Steered(batches, 4, *[1] * 100000))
     Training().run(itertools.islice(batches, 12))
     assert children() == 4
     wait_until(lambda: next(batches) and children() == 1)
+
+
+@scene
+def auto_error_of_signal_handler():
+    """It comes between two forks. The data set makes its own batches."""
+
+    class Batches(Augmented):
+        def __getitem__(self, indices):
+            return data.default_collate([Augmented()[index] for index in indices])
+
+    def ring(*_):
+        raise TimeoutError
+
+    def add_worker(*arguments):
+        add(*arguments)
+        signal.raise_signal(signal.SIGUSR1)
+
+    start_afresh("auto")
+    signal.signal(signal.SIGUSR1, ring)
+    add, probes("pool").Pool._add_worker = probes("pool").Pool._add_worker, add_worker
+    go_to(3)
+    sampler = data.BatchSampler(data.RandomSampler(range(40)), BATCH, False)
+    batches, training, errors = (
+        iter(loader(Batches(), sampler=sampler, batch_size=None, collate_fn=None)),
+        Training(),
+        0,
+    )
+    for _ in range(3):
+        try:
+            training.run(batches)
+        except TimeoutError:
+            errors += 1
+    assert (errors, max(training.ids)) == (2, 2)
+    assert sorted(row[0] for row in training.rows) == list(range(40))
+
+
+@scene
+def auto_in_thread():
+    """A fork would copy the locks that a step holds, so it comes while the training waits."""
+
+    def read():
+        wait_until(lambda: is_stepping)
+        return set(itertools.islice(ids, 12))
+
+    start_afresh("auto")
+    go_to(2)
+    ids, is_stepping = (batch[1][0, 0] for batch in loader(Augmented(100000))), False
+    with concurrent.futures.ThreadPoolExecutor(1) as reader:
+        first, done = reader.submit(read), []
+        first.add_done_callback(done.append)
+        is_stepping = True
+        wait_until(lambda: done)
+        assert first.result() == {0} and reader.submit(any, ids).result()
+    ids.close()
 
 
 @scene
@@ -367,6 +530,34 @@ def auto_any_world_size():
     alone = epochs(1, 4, 1)
     assert len(alone[0]) == 64 and alone == epochs(2, 2, 3)
     assert len({tuple(noise) for epoch in alone.values() for noise in epoch.values()}) == 3 * 64
+
+
+@scene
+def auto_resumed_candidate():
+    """A search's helpers seed their batches, and the Trainer resumes by skipping some."""
+    import rankfit
+    from rankfit._seeds import Seeds
+
+    class Skipping(data.BatchSampler):
+        def __iter__(self):
+            return itertools.islice(self.sampler, self.batch_size, None)
+
+    def train(batches, count):
+        training = Training().run(Steered(batches, count))
+        assert max(training.ids) == count - 1
+        return training.rows
+
+    def own_loader(skipped, count):
+        start_afresh("auto")
+        Seeds().begin_pass(whole := loader(Augmented(40)), epoch=1)
+        skipping = Skipping(whole.batch_sampler, skipped, False) if skipped else whole.batch_sampler
+        return train(loader(whole.dataset, batch_sampler=skipping), count)
+
+    assert own_loader(3, 2) == own_loader(0, 1)[3 * BATCH :]
+    start_afresh("auto")
+    sampler = rankfit.Sampler(32, BATCH, BATCH, world_size=1, rank=0)
+    sampler._seeds = Seeds()
+    train(loader(batch_sampler=sampler), 2)
 
 
 class OwnGenerator(Augmented):
@@ -423,13 +614,35 @@ class DrawingSampler(data.Sampler):
         return (random.randrange(SAMPLES) for _ in range(SAMPLES))
 
 
+class Repeating:
+    """Keeps a loader's workers from one epoch to the next, as many scripts do."""
+
+    def __init__(self, generator):
+        self.sampler = data.BatchSampler(
+            data.RandomSampler(range(8), generator=generator), 2, False
+        )
+
+    def __iter__(self):
+        while True:
+            yield from self.sampler
+
+
+class Slotted:
+    __slots__ = ("rng",)
+
+    def __init__(self):
+        self.rng = random.Random(0)
+
+    def __call__(self, samples):
+        return data.default_collate(self.rng.sample(samples, len(samples)))
+
+
 def dependence(batches):
     start_afresh("auto")
-    probes("tuner").Tuner.has_seen_enough = lambda *_: True
-    probes("tuner").Tuner.decide = lambda tuner, *_: tuner.change_to(3, None)
-    ids = set(Training().run(itertools.islice(batches, 16)).ids)
+    go_to(2)
+    ids = set(Training().run(itertools.islice(batches, 12)).ids)
     why = probes("hooks")._history.trained.tuning.dependence
-    assert ids == ({0} if why else {0, 1, 2})
+    assert ids == ({0} if why else {0, 1})
     return why
 
 
@@ -441,7 +654,13 @@ def auto_held():
     assert "`calls`" in dependence(loader(Counting()))
     assert "worker's id" in dependence(loader(SeededById()))
     assert "sampler draws" in dependence(loader(sampler=DrawingSampler()))
-    assert dependence(loader(GeneratorOnlyAtFirst())) is None
+    assert "generator of its own" in dependence(loader(collate_fn=Slotted()))
+    assert "sampler draws" in dependence(loader(batch_sampler=Repeating(None)))
+    assert dependence(loader(batch_sampler=Repeating(torch.Generator()))) is None
+    batches = loader(GeneratorOnlyAtFirst())
+    assert dependence(batches) is None
+    batches.collate_fn = collate_with_global_generator
+    assert set(Training().run(batches).ids) == {0}
 
 
 @scene
@@ -500,9 +719,11 @@ def auto_dead_worker():
     steered = Steered(loader(Augmented(100000)), 3)
     batches = iter(steered)
     Training().run(itertools.islice(batches, 12))
+    pool = steered.iterator
+    wait_until(lambda: pool._data_queue.qsize() == pool._tasks_outstanding)  # It holds no lock.
     try:
-        os.kill(steered.iterator._workers[2].pid, signal.SIGKILL)
-        collections.deque(batches, 0)
+        os.kill(pool._workers[2].pid, signal.SIGKILL)
+        time.sleep(PATIENCE)
     except RuntimeError as error:
         assert "DataLoader worker" in str(error)
     else:
@@ -521,12 +742,11 @@ def auto_unexpected():
 
 class Slow(Augmented):
     def __getitem__(self, index):
-        time.sleep(0.04)
+        time.sleep(0.1)
         return super().__getitem__(index)
 
 
 def tuned_until(condition, dataset):
-    """The real tuner. Any load leaves this loader late."""
     start_afresh("auto")
     training = Training()
     for batch in loader(dataset):
@@ -551,30 +771,93 @@ def auto_spawned():
 
 @scene
 def auto_storage():
+    """The real tuner. Any load leaves this loader late, and is hidden from it."""
+    probes("worker")._waited_for_cpu = float
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     tuned_until(lambda known: known.workers > 2, Slow(100000))
 
 
 @scene
 def auto_memory():
-    class Hungry(Slow):
+    class Hungry(Augmented):
         def noise(self):
             self.cache = getattr(self, "cache", None) or b"x" * (100 << 20)
             return super().noise()
 
     own = probes("room").figures_in("/proc/self/status")["RssAnon"] >> 20
     os.environ["SLURM_MEM_PER_NODE"] = str(own + 450)
-    training = tuned_until(lambda known: known.tuning.tuner.limit == "memory", Hungry(100000))
-    assert max(training.ids) == 1
+    go_to(8)
+    tuned_until(lambda known: known.tuning.tuner.limit == "memory", Hungry(100000))
+    assert probes("hooks")._history.trained.workers == 2
 
 
 @scene
 def auto_files():
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/proc/self/fd")) + 45, limits[1]))
-    assert (
-        max(tuned_until(lambda known: known.tuning.tuner.limit == "files", Slow(100000)).ids) <= 1
-    )
+    go_to(8)
+    tuned_until(lambda known: known.tuning.tuner.limit == "files", Augmented(1000))
+    assert probes("hooks")._history.trained.workers <= 2
+
+
+def use_small_shared_memory(mebibytes):
+    libc, user, group = ctypes.CDLL(None), os.getuid(), os.getgid()
+    assert libc.unshare(0x10000000 | 0x20000) == 0  # a new user and mount namespace
+    for name, text in {"setgroups": "deny", "uid_map": user, "gid_map": group}.items():
+        Path("/proc/self", name).write_text(text if text == "deny" else f"{text} {text} 1")
+    assert libc.mount(b"none", b"/dev/shm", b"tmpfs", 0, b"size=%dM" % mebibytes) == 0
+
+
+@scene
+def auto_shared_memory():
+    class Growing(Augmented):
+        def __getitem__(self, index):
+            if data.get_worker_info().id:
+                kept.append(torch.zeros(16 << 10).share_memory_())
+            return *super().__getitem__(index), torch.zeros(32 << 10)
+
+    use_small_shared_memory(12)
+    room, kept = probes("room"), []
+    footprint = room.Footprint(memory=1, batch_bytes=1 << 20)
+    for to_come, more in ((0, 4), (6, 2)):
+        found, limit = room.room_for(footprint, room.Load(2, 3, to_come))
+        assert (round(found), limit) == (more, "shared_memory")
+    probes("tuning")._SECONDS_BETWEEN_LOOKS_AT_ROOM = 0
+    start_afresh("auto")
+    steered = Steered(loader(Growing(100000), collate_fn=None), 3)
+    training = Training().run(itertools.islice(iter(steered), 7))
+    tuner = steered.iterator._tuning.tuner
+    while tuner.count > 1 or children() > 1:
+        training.run([next(steered.iterator)])
+    assert tuner.limit == "shared_memory" and training.ids.count(2) > 10
+
+
+@scene
+def footprint_of_view():
+    whole = torch.zeros(1000, dtype=torch.uint8)
+    assert probes("worker")._footprint({"views": [whole[:1], whole[1:2]]})[1:] == (1000, 1)
+
+
+@scene
+def memory_of_cgroups():
+    """The job has the limit, and 30 MiB of its use are cache. The task and the root have none."""
+    room, mebibyte = probes("room"), 1 << 20
+    room._CGROUPS, room._OWN_CGROUPS = Path("cgroups"), Path("cgroup")
+    for lines, top, limit, use, prefix, no_limit in (
+        ("0::/job/task", "", "max", "current", "", "max"),
+        ("4:memory:/job/task\n0::/", "memory", "limit_in_bytes", "usage_in_bytes", "total_", 2**62),
+    ):
+        room._OWN_CGROUPS.write_text(lines + "\n")
+        for level, most in (("job/task", no_limit), ("job", 200 * mebibyte)):
+            (folder := room._CGROUPS / top / level).mkdir(parents=True, exist_ok=True)
+            (folder / f"memory.{limit}").write_text(f"{most}\n")
+            (folder / f"memory.{use}").write_text(f"{150 * mebibyte}\n")
+            stat = {"shmem": 40, f"{prefix}active_file": 10, f"{prefix}inactive_file": 20}
+            rows = (f"{name} {size * mebibyte}\n" for name, size in stat.items())
+            (folder / "memory.stat").write_text("".join(rows))
+        for ranks, more in (("1", 8), ("4", 2)):
+            os.environ["LOCAL_WORLD_SIZE"] = ranks
+            assert room.room_for(room.Footprint(10 * mebibyte), room.Load(2)) == (more, "memory")
 
 
 def run(folder):
@@ -583,22 +866,24 @@ def run(folder):
     with open("output", "w") as output:
         os.dup2(output.fileno(), 1)
         os.dup2(output.fileno(), 2)
-    signal.alarm(500)
+    signal.alarm(PATIENCE)
     SCENES[folder.name]()
+    if folder.name not in ("auto_broken_off", "auto_persistent_and_pinned"):
+        atexit._run_exitfuncs()  # The rest of Python's own end takes half a second.
+        os._exit(0)
 
 
 def main(top, *names):
     sys.path.append(str(Path(__file__).resolve().parents[3] / "build/python"))
-    data.DataLoader.check_worker_number_rationality = lambda _: (
-        None
-    )  # It counts this machine's CPUs.
-    Training()  # The first optimizer imports much.
+    data.DataLoader.check_worker_number_rationality = lambda _: None  # It counts the CPUs.
+    for name in ("popen_fork", "queues", "sharedctypes", "synchronize"):
+        importlib.import_module(f"multiprocessing.{name}")
     gc.freeze()  # or a collection in each fork would copy all of these pages
     for name in names or SCENES:
         folder = Path(top, name)
         (folder / "records").mkdir(parents=True)
         if (pid := os.fork()) == 0:
-            return run(folder)  # It ends as a script does, with its exit handlers.
+            return run(folder)
         (folder / "status").write_text(str(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])))
 
 

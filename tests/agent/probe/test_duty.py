@@ -44,6 +44,7 @@ COMMANDS = {
 # PyTorch 2.4's FSDP needs a GPU.
 CASES = [(age, kind) for age in PYTHONS for kind in COMMANDS if (age, kind) != ("oldest", "fsdp")]
 WITH_LOADER = [(age, kind) for age, kind in CASES if kind != "without_loader"]
+STEERED = ["lightning", "trainer", "accelerate"]
 
 
 def start(folder, age, probed):
@@ -54,6 +55,11 @@ def start(folder, age, probed):
         records = {"RANKFIT_RECORDS": str(folder / kind / "records")}
         variables = records if probed else {"WITHOUT_SLEEPS": "1"}
         runs[str(folder / kind)] = {"command": COMMANDS[kind], "variables": variables}
+    for kind in STEERED if probed and age == "pinned" else ():
+        (folder / "auto" / kind).mkdir(parents=True)
+        variables = {"RANKFIT_RECORDS": str(folder / "auto" / kind), "WITHOUT_SLEEPS": "1"}
+        command = [str(HERE / "steered.py"), script(kind)]
+        runs[str(folder / "auto" / kind)] = {"command": command, "variables": variables}
     environment = {"PATH": os.defpath, "HOME": str(folder)}
     environment |= {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
     if probed:
@@ -164,6 +170,16 @@ def test_one_line_says_that_the_loader_has_the_jobs_workers(runs, kind):
     assert (
         output.count("rankfit: ") == output.count("has 2 workers in place of the script's 1") == 1
     )
+
+
+@pytest.mark.parametrize("kind", STEERED)
+def test_auto_gives_the_same_weights_at_any_count(all_runs, kind):
+    folder = all_runs / "pinned/probed/auto" / kind
+    assert results(folder)
+    (alone, one), (steered, several) = json.loads((folder / "steered.json").read_text())
+    assert alone == steered and one == 1 < several
+    output = (folder / "output").read_text()
+    assert output.count("rankfit: ") == output.count("workers follow its need") == 1
 
 
 @pytest.mark.parametrize("age", PYTHONS)

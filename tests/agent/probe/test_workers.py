@@ -19,7 +19,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rank
 PYTHONS = {"pinned": Path(sys.executable), "oldest": CACHE / "oldest/bin/python"}
 SCENES = re.findall(r"@scene\ndef (\w+)", (HERE / "loader_scenes.py").read_text())
 # These rest on what is private in PyTorch's iterator.
-ON_OLDEST = ["number", "several", "auto", "auto_broken_off", "auto_ready_for_two_workers"]
+ON_OLDEST = ["several", "auto", "auto_broken_off", "auto_ready_for_two_workers"]
 NAMES = {"pinned": SCENES, "oldest": ON_OLDEST}
 
 
@@ -70,6 +70,8 @@ def test_the_scene_gets_its_batches_and_only_rankfit_speaks(top, age, name):
         ("new_loader_for_each_epoch", "has 2 workers", "set", 2, None),
         ("no_workers", "keeps its 0 workers, as .* --dp-loader=force", "left", 0, "no_workers"),
         ("doubt", "keeps its 1 worker, as .* --dp-loader=force", "left", 1, "doubt"),
+        ("persistent_from_before_training", "keeps its 1 worker", "left", 1, "doubt"),
+        ("several_with_own_sampler", "has 2 workers in place of", "set", 2, None),
         ("iterable", "keeps its 1 worker, as .* IterableDataset", "left", 1, "iterable"),
         ("stateful", "keeps its 1 worker, as its saved state", "left", 1, "stateful"),
         ("auto_unexpected", "keeps its 1 worker, as it is not built", "left", 1, "unexpected"),
@@ -88,7 +90,7 @@ def test_one_line_and_the_records_say_what_was_done(top, name, text, state, work
     ("name", "number", "text"),
     [
         ("reads_variable", 1, "keeps its 2 workers, as the script reads RANKFIT_WORKERS itself"),
-        ("several", 0, "keeps its 1 worker, as the script trains from several loaders at once"),
+        ("several", 0, "keeps its 1 worker, as the script reads several shuffled loaders at once"),
         ("auto_held", 0, "generator of its own (`rng`), so its samples would depend on the counts"),
         ("no_loader", 0, "has no DataLoader"),
         ("no_optimizer", 0, "has 3 workers in place of"),

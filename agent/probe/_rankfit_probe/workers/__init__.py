@@ -3,6 +3,7 @@
     hooks -> choice     which loader is the training's, judged before its workers fork
           -> notice     the one line of output, and the line in the records
           -> pool       under `auto`, an iterator whose workers come and go; with it:
+               tuning     whether the count may change, and what lasts from pass to pass
                tuner      how many the measured times call for
                room       how many the job's memory, /dev/shm and open files allow
                worker     what runs in each: the seeds, and the stopwatch

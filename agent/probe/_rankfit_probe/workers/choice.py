@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import multiprocessing
 import sys
+import threading
 import weakref
 from collections.abc import Sized
 from typing import Any
@@ -28,11 +29,16 @@ class Loader:
         has_weak_references = type(loader.dataset).__weakrefoffset__
         self.dataset: Any = weakref.ref(loader.dataset) if has_weak_references else lambda: None
         self.samples = 0
-        self.reason: str | None = "unexpected"  # why it is left alone
+        has_state = hasattr(type(loader), "state_dict")
+        # Why it is left alone. This holds for a loader that makes its own iterators.
+        self.reason: str | None = "stateful" if has_state else "unexpected"
         self.seems_to_train = False
         self.is_final = False  # A look at its first batch leaves the judgement open.
         self.tuning: Any = None
         self.iterator: Any = lambda: None  # a weak reference to the latest
+
+    def give_up(self) -> None:
+        self.reason, self.workers = "unexpected", self.own_workers
 
     def is_under_way(self) -> bool:
         iterator = self.iterator()
@@ -44,16 +50,23 @@ class History:
     """What the process has done so far."""
 
     def __init__(self) -> None:
-        self.loaders: weakref.WeakKeyDictionary[Any, Loader] = weakref.WeakKeyDictionary()
-        self.steps = 0
+        self._loaders: dict[int, Loader] = {}  # by id, as a subclass may compare its own way
+        self.steps, self._thread = 0, threading.get_ident()  # which has made the latest
         self.trained: Loader | None = None  # the latest to feed a step
         self.begun: list[Loader] = []  # with gradients, since the latest step
         self.evaluates = False  # A model's eval() has come after the latest step and pass.
 
     def of(self, loader: Any) -> Loader:
-        if loader not in self.loaders:
-            self.loaders[loader] = Loader(loader)
-        return self.loaders[loader]
+        if id(loader) not in self._loaders:
+            self._loaders[id(loader)] = Loader(loader)
+            weakref.finalize(loader, self._loaders.pop, id(loader)).atexit = False
+        return self._loaders[id(loader)]
+
+    def is_still(self) -> bool:
+        """False in a thread that reads ahead while a step runs. A fork would copy its locks."""
+        is_beside = self._thread != threading.get_ident()
+        frame = sys._current_frames().get(self._thread) if is_beside else None
+        return not frame or frame.f_code.co_filename == threading.__file__
 
     def begin(self, known: Loader, iterator: Any) -> None:
         known.iterator, self.evaluates = weakref.ref(iterator), False
@@ -63,7 +76,7 @@ class History:
 
     def step(self) -> Loader | None:
         """Gives the loader that has fed this step, if its pass is new."""
-        self.steps, self.evaluates = self.steps + 1, False
+        self.steps, self.evaluates, self._thread = self.steps + 1, False, threading.get_ident()
         if not self.begun:
             return None
         begun, self.begun = self.begun, []

@@ -1,68 +1,51 @@
 """Steps in where a DataLoader makes its iterator, which is the last moment before workers fork.
 
-With a number, the loader's `num_workers` is set, and PyTorch does the rest as for a script that had
-asked for it. Whatever goes wrong in here leaves the loader as the script made it.
+With a number, PyTorch makes the iterator as for a script that had asked for it. Under `auto`, it is
+a Pool. Whatever goes wrong in here leaves the loader as the script made it.
 """
 
 from __future__ import annotations
 
 import atexit
-import contextlib
 import functools
 import sys
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 from .. import loader_request, variable
 from ..imports import after_import
-from ..recording.hooking import Function, hide_frame, hide_from_dynamo, is_from_signal_handler
+from ..recording.hooking import Function, hide_frame, hide_from_dynamo
 from . import choice, notice, pool
 from .choice import History, Loader, torch
-from .samplers import samplers_of, states_for
+from .errors import caught
+from .samplers import changed, has_usual_samplers, states_for
+from .tuning import Tuning
 
 _STEPS_WITHOUT_LOADER = 10  # Frameworks take a dummy step or two before they read a batch.
-_PREFETCH_FACTOR = 2  # PyTorch's default, which a loader without workers lacks
-_REPEATABLE_SAMPLERS = ("torch.", "accelerate.", "lightning.", "pytorch_lightning.", "rankfit")
 _history = History()
-_take_back: dict[Loader, Callable[[], None]] = {}  # for the passes that have fed no step yet
-
-
-@contextlib.contextmanager
-def _harmless() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if is_from_signal_handler(error):
-            raise
-
-
-def _set_workers(loader: Any, known: Loader, count: int) -> None:
-    known.workers = count
-    if loader.num_workers != count:
-        loader.num_workers = count
-        loader.prefetch_factor = (loader.prefetch_factor or _PREFETCH_FACTOR) if count else None
 
 
 def _restarter(loader: Any, known: Loader) -> Callable[[], None]:
     """Gives a function that begins the coming pass again, with the script's own count."""
     at_start = states_for(loader)
-    modules = [type(each).__module__ for each in samplers_of(loader)]
+    # The iterator keeps the function, and a cycle would keep persistent workers alive.
+    reference = weakref.ref(loader) if loader.persistent_workers else lambda: loader
 
     def restart() -> None:
-        iterator, now = known.iterator(), states_for(loader)
-        _set_workers(loader, known, known.own_workers)
-        # The script's own sampler may count its passes.
-        if all(module.startswith(_REPEATABLE_SAMPLERS) for module in modules):
-            taken = iterator._num_yielded
-            iterator._shutdown_workers()
-            at_start.restore()
-            if not known.own_workers:
-                iterator.__class__ = torch.utils.data.dataloader._SingleProcessDataLoaderIter
-            iterator.__init__(loader)
-            for _ in range(taken):
-                iterator._next_data()
-            iterator._num_yielded = taken
-            now.restore()
+        if (own := reference()) is None:
+            return
+        iterator, now = known.iterator(), states_for(own)
+        taken = iterator._num_yielded
+        iterator._shutdown_workers()
+        at_start.restore()
+        if not known.own_workers:
+            iterator.__class__ = torch.utils.data.dataloader._SingleProcessDataLoaderIter
+        iterator.__init__(own)
+        for _ in range(taken):
+            iterator._next_data()
+        iterator._num_yielded, known.workers = taken, known.own_workers
+        now.restore()
 
     return restart
 
@@ -75,50 +58,64 @@ def _is_one_of_several(known: Loader) -> bool:
         if each is not known and each.seems_to_train and each.is_under_way()
     ]
     for each in others:
-        each.reason = each.reason or "several"
-        if restart := _take_back.pop(each, None):
+        if not each.is_final and (restart := vars(each.iterator()).pop("_rankfit_restart", None)):
             restart()
+        if each.workers == each.own_workers:
+            each.reason = each.reason or "several"
     return bool(others)
 
 
-def _prepare(loader: Any, known: Loader) -> None:
-    workers, is_auto = int(loader_request["workers"]), loader_request["auto"] == "1"
-    if loader.num_workers != known.workers and not known.tuning:  # The script has changed it.
-        known.own_workers = known.workers = loader.num_workers
+def _give_tuning(loader: Any, known: Loader) -> None:
+    if not pool.knows_pytorch() or isinstance(loader.dataset, torch.utils.data.MapDataPipe):
+        return known.give_up()
+    before, own = _history.trained, max(known.own_workers, 1)
+    if not known.tuning and before and before.dataset() is loader.dataset:
+        known.tuning = before.tuning  # Some scripts make a loader for each epoch.
+    if not known.tuning or known.tuning.own_workers != own:
+        known.tuning = Tuning(own, int(loader_request["workers"]), _history)
+    known.tuning.look_at(loader)
+    known.reason = "depends_on_count" if known.tuning.dependence else None
+
+
+def _decide(loader: Any, known: Loader) -> Callable[[], None] | None:
+    """Sets `reason` and `workers`. Gives what takes a number back, while that may be called for."""
+    is_auto = loader_request["auto"] == "1"
+    if loader.num_workers != known.own_workers:  # The script has changed it.
+        known.own_workers, known.is_final = loader.num_workers, False
+    known.workers = known.own_workers
     if not known.is_final:
         choice.judge(loader, known, _history, loader_request["mode"] == "force")
         if not is_auto and known.seems_to_train and _is_one_of_several(known):
             known.reason = known.reason or "several"
         if not is_auto and variable.was_read:
             known.reason = "reads_variable"
-    if is_auto and not known.reason:
-        pool.prepare(loader, known, _history, workers)
     if known.reason:
-        _set_workers(loader, known, known.own_workers)
-    elif is_auto:
-        _set_workers(loader, known, known.tuning.own_workers)
-    else:
-        if not known.is_final and workers != known.own_workers:
-            _take_back[known] = _restarter(loader, known)
-        _set_workers(loader, known, workers)
+        return None
+    if is_auto:
+        _give_tuning(loader, known)
+        return None
+    restart = _restarter(loader, known) if has_usual_samplers(loader) else None
+    known.workers = int(loader_request["workers"])
+    return restart
 
 
 def _choosing_workers(make_iterator: Function) -> Function:
     @functools.wraps(make_iterator)
     def _get_iterator(self: Any) -> Any:
-        known = None
+        known = restart = None
         if not torch.compiler.is_compiling() and not torch.utils.data.get_worker_info():
-            with _harmless():
+            with caught(Exception, then=lambda: known and known.give_up()):
                 known = _history.of(self)
-                try:
-                    _prepare(self, known)
-                except Exception:
-                    known.reason = "unexpected"
-                    _set_workers(self, known, known.own_workers)
-                    raise
+                restart = _decide(self, known)
         try:
-            is_tuned = known and known.tuning and not known.reason
-            return pool.Pool(self, known) if known and is_tuned else make_iterator(self)
+            if known and not known.reason and known.tuning:
+                return pool.Pool(self, known)
+            if not known or known.workers == known.own_workers:
+                return make_iterator(self)
+            with changed(self, known.workers, self.worker_init_fn):
+                iterator = make_iterator(self)
+            iterator._rankfit_restart = restart
+            return iterator
         except BaseException as error:
             hide_frame(error)
             raise
@@ -126,19 +123,17 @@ def _choosing_workers(make_iterator: Function) -> Function:
     return _get_iterator
 
 
-def _noting_passes(initialise: Function) -> Function:
+def _noting_passes(begin: Function) -> Function:
     """Even a loader that makes its own iterators, as torchdata's does, comes through here."""
 
-    @functools.wraps(initialise)
-    def __init__(self: Any, loader: Any) -> None:
-        initialise(self, loader)
+    @functools.wraps(begin)
+    def begin_pass(self: Any, loader: Any, *args: Any, **kwargs: Any) -> None:
+        begin(self, loader, *args, **kwargs)
         if not torch.compiler.is_compiling() and not torch.utils.data.get_worker_info():
-            with _harmless():
-                if loader not in _history.loaders and hasattr(type(loader), "state_dict"):
-                    _history.of(loader).reason = "stateful"
+            with caught(Exception):
                 _history.begin(_history.of(loader), self)
 
-    return __init__
+    return begin_pass
 
 
 def _noting_evaluation(evaluate: Function) -> Function:
@@ -155,21 +150,19 @@ def _after_step(*_: Any) -> None:
     if torch.compiler.is_compiling():
         return
     known = _history.step()
-    if known or _take_back or _history.steps == _STEPS_WITHOUT_LOADER:
-        _take_back.clear()
-        with _harmless():
-            if known:
-                notice.tell(known)
-            elif not _history.trained:
-                notice.say("the training has no DataLoader of PyTorch's, so it gets no workers")
+    if known:
+        with caught(Exception):
+            notice.tell(known)
+    elif _history.steps == _STEPS_WITHOUT_LOADER and not _history.trained:
+        notice.say("the training has no DataLoader that rankfit can see, so it gets no workers")
 
 
 def _at_exit() -> None:
     """A change must not go untold because the program has no optimizer, or has failed early."""
-    changed = [each for each in _history.begun if not each.reason]
-    if changed and not _history.trained:
-        with _harmless():
-            notice.tell(changed[-1])
+    given = [each for each in _history.begun if not each.reason]
+    if given and not _history.trained:
+        with caught(Exception):
+            notice.tell(given[-1])
 
 
 def _hide(_: object = None) -> None:
@@ -181,6 +174,7 @@ def hook_loaders() -> None:
     loaders, iterators, models = module.DataLoader, module._BaseDataLoaderIter, torch.nn.Module
     make_iterator = _choosing_workers(loaders._get_iterator)
     iterators.__init__ = _noting_passes(iterators.__init__)
+    iterators._reset = _noting_passes(iterators._reset)  # for persistent workers
     models.eval = _noting_evaluation(models.eval)
     sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(_after_step)
     loaders._get_iterator = make_iterator

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 
 from .. import is_measuring, variable
 from ..recording.process import launchers_rank
 from .choice import Loader
+from .errors import caught
 
 _MOST_LINES = 3
 _WHY_LEFT = {
@@ -18,7 +18,7 @@ _WHY_LEFT = {
     "iterable": "the batches of an IterableDataset depend on that count. Set num_workers in the "
     "script",
     "reads_variable": "the script reads RANKFIT_WORKERS itself",
-    "several": "the script trains from several loaders at once. Set their num_workers in the "
+    "several": "the script reads several shuffled loaders at once. Set their num_workers in the "
     "script, or use --dp-workers=auto",
     "stateful": "its saved state depends on that count. Set num_workers in the script",
     "depends_on_count": "{}, so its samples would depend on the counts that auto picks. Give "
@@ -35,7 +35,7 @@ def say(text: str) -> None:
     rank = distributed.get_rank() if has_group else launchers_rank()[0]
     if rank == 0 and text not in _said and len(_said) < _MOST_LINES:
         _said.add(text)
-        with contextlib.suppress(OSError):
+        with caught(OSError):
             os.write(2, f"rankfit: {text}\n".encode(errors="replace"))
 
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import dis
 import functools
+import gc
 import itertools
 import os
 import random
@@ -95,7 +96,7 @@ class Reach:
     """`marks` has a value for each place, which is a namespace's id and a name in it."""
 
     def __init__(self, dataset: Any, collate: Any) -> None:
-        self.generator: str | None = None  # the name of one that is not global
+        self.dependence: str | None = None  # why the samples would depend on the count
         self.marks: dict[tuple[int, Any], Any] = {}
         self._attributes = set(_ENTRIES)
         self._namespaces: dict[int, Mapping[str, Any]] = {}
@@ -138,7 +139,9 @@ class Reach:
     def _visit(self, name: str, thing: Any) -> None:
         kind = type(thing)
         if _is_generator(thing):
-            self.generator = self.generator or name
+            self.dependence = (
+                self.dependence or f"its data set has a generator of its own (`{name}`)"
+            )
         elif kind is types.FunctionType:
             self._visit_function(thing)
         elif issubclass(kind, types.ModuleType):
@@ -146,9 +149,10 @@ class Reach:
                 self._add_namespace(vars(thing))
         elif issubclass(kind, type):
             for base in thing.__mro__:
-                members = _class_namespace(base)
+                (members,) = gc.get_referents(vars(base))  # The view's own id would not last.
                 if _is_the_scripts(_path_of(base)):
                     self._add_namespace(members, _is_run_by_library(thing))
+                    self._holders.add(id(members))
                 else:
                     self._look_in(members, (n for n in members if _is_generator(members[n])))
         else:
@@ -177,12 +181,6 @@ class Reach:
         self._pending.extend((function.__kwdefaults__ or {}).items())
 
 
-@functools.lru_cache(maxsize=_MOST_OBJECTS)
-def _class_namespace(kind: type) -> Mapping[str, Any]:
-    """vars() makes a new view each time, and a place needs one that lasts."""
-    return vars(kind)
-
-
 def _parts_of(thing: Any) -> Iterator[tuple[Any, Any]]:
     """What it holds outside its __dict__."""
     kind = type(thing)
@@ -190,6 +188,8 @@ def _parts_of(thing: Any) -> Iterator[tuple[Any, Any]]:
         if issubclass(kind, base):
             count = _MOST_ITEMS if base.__len__(thing) <= _MOST_ITEMS else 4
             yield from enumerate(itertools.islice(items(thing), count))
+    if not kind.__dictoffset__ and _is_the_scripts(_path_of(kind)):  # It has __slots__.
+        yield from enumerate(gc.get_referents(thing)[:_MOST_ITEMS], _MOST_ITEMS)
     for wrapper, names in _WRAPPED.items():
         if issubclass(kind, wrapper):
             yield from ((name, getattr(thing, name)) for name in names)

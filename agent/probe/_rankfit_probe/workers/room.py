@@ -6,7 +6,6 @@ free, shared among the node's ranks, and have to go once they hold twice as much
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 import resource
@@ -15,9 +14,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from .errors import caught
+
 _MIB = 1 << 20
 _FILES_PER_WORKER = 4  # its queue's pipe, and the two by which each sees the other end
-_CGROUPS = Path("/sys/fs/cgroup")
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 # The limit, the use, and the keys in memory.stat of the cache that the kernel can drop.
 _VERSION_1 = "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"
 _VERSION_2 = "memory.max", "memory.current", ""
@@ -28,7 +29,13 @@ class Footprint(NamedTuple):
 
     memory: int = 0
     batch_bytes: int = 0
-    batch_tensors: int = 0
+    batch_tensors: int = 0  # Each holds a file open in the rank.
+
+
+class Load(NamedTuple):
+    prefetch_factor: int
+    workers: int = 0
+    batches_to_come: int = 0  # A late loader's queues are empty, and fill when the training pauses.
 
 
 def figures_in(path: Path | str) -> dict[str, int]:
@@ -56,14 +63,14 @@ def _ranks_on_node() -> int:
 
 def _free_in_cgroups() -> Iterator[int]:
     """Any level may have a limit: the task, the step, the job, or a container around them."""
-    lines = Path("/proc/self/cgroup").read_text().splitlines()
+    lines = _OWN_CGROUPS.read_text().splitlines()
     paths = {names: path for _, names, path in (line.split(":", 2) for line in lines)}
     is_version_1 = "memory" in paths
     limit, use, prefix = _VERSION_1 if is_version_1 else _VERSION_2
     own = Path(paths.get("memory" if is_version_1 else "", "/"))
     for level in (own, *own.parents):
         folder = _CGROUPS / ("memory" if is_version_1 else "") / level.relative_to("/")
-        with contextlib.suppress(OSError, ValueError):  # No limit reads "max".
+        with caught(OSError, ValueError):  # No limit reads "max".
             free = int((folder / limit).read_text()) - int((folder / use).read_text())
             stat = figures_in(folder / "memory.stat")
             yield free + stat[prefix + "active_file"] + stat[prefix + "inactive_file"]
@@ -83,16 +90,22 @@ def _free_memory(ranks: int, of_workers: int) -> int:
     return min([*free, machine["MemAvailable"]])
 
 
-def room_for(footprint: Footprint, workers: int, prefetch_factor: int) -> tuple[float, str]:
-    """How many more workers would use up what is free while `workers` run, and what that is."""
-    ranks, in_flight = _ranks_on_node(), prefetch_factor + 1
-    shared = in_flight * footprint.batch_bytes
-    memory = footprint.memory + 2 * shared  # Pinning copies each batch.
+def room_for(footprint: Footprint, load: Load) -> tuple[float, str]:
+    """How many more workers would use up what is free, and what that is."""
+    if not footprint.memory:  # The kernel does not tell it.
+        return 0, "memory"
+    ranks, in_flight = _ranks_on_node(), load.prefetch_factor + 1
+    pinned = 2 * footprint.batch_bytes  # Pinning copies each batch.
+    memory = _free_memory(ranks, load.workers * (footprint.memory + in_flight * pinned))
     device = os.statvfs("/dev/shm")
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - len(os.listdir("/proc/self/fd"))
+    # What is free for this rank, what a worker takes, and what a batch takes.
+    resources = {
+        "memory": (memory // ranks, footprint.memory, pinned),
+        "shared_memory": (device.f_bavail * device.f_frsize // ranks, 1, footprint.batch_bytes),
+        "files": (files, _FILES_PER_WORKER, footprint.batch_tensors),
+    }
     return min(
-        (_free_memory(ranks, workers * memory) / ranks / max(memory, 1), "memory"),
-        (device.f_bavail * device.f_frsize / ranks / max(shared, 1), "shared_memory"),
-        # A tensor from another process holds a file open.
-        (files / (_FILES_PER_WORKER + in_flight * footprint.batch_tensors), "files"),
+        ((free - load.batches_to_come * batch) / (worker + in_flight * batch), name)
+        for name, (free, worker, batch) in resources.items()
     )

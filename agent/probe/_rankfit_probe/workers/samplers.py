@@ -1,25 +1,47 @@
-"""What a loader's sampler shows of its order, and the random generators that it may draw from."""
+"""Looks into a loader: what its sampler shows of its order, and the generators it may draw from."""
 
 from __future__ import annotations
 
+import contextlib
 import pickle
 import random
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 torch: Any = sys.modules["torch"]
+_PREFETCH_FACTOR = 2  # PyTorch's default, which a loader without workers lacks
 _DEEPEST_WRAPPING = 8
+_USUAL_MODULES = ("torch.", "accelerate.", "lightning.", "pytorch_lightning.", "rankfit")
+
+
+@contextlib.contextmanager
+def changed(loader: Any, workers: int, initialise: Any) -> Iterator[None]:
+    """Only while its iterator is made, as a script may build other loaders from this one."""
+    own = loader.num_workers, loader.worker_init_fn, loader.prefetch_factor
+    try:
+        loader.num_workers, loader.worker_init_fn = workers, initialise
+        loader.prefetch_factor = loader.prefetch_factor or _PREFETCH_FACTOR
+        yield
+    finally:
+        loader.num_workers, loader.worker_init_fn, loader.prefetch_factor = own
 
 
 def samplers_of(loader: Any) -> list[Any]:
     """The one that the loader iterates, and those that it wraps in turn."""
     chain = [loader.sampler if loader.batch_sampler is None else loader.batch_sampler]
     while len(chain) < _DEEPEST_WRAPPING:
+        chain[-1] = getattr(chain[-1], "__wrapped__", chain[-1])  # by a search's helper
         inner = [getattr(chain[-1], name, None) for name in ("batch_sampler", "sampler")]
         if all(each is None for each in inner):
             break
         chain.append(inner[0] if inner[0] is not None else inner[1])
     return chain
+
+
+def has_usual_samplers(loader: Any) -> bool:
+    """Those end, and can be asked twice. The script's own may repeat, or count its passes."""
+    return all(type(each).__module__.startswith(_USUAL_MODULES) for each in samplers_of(loader))
 
 
 def rankfits_sampler(loader: Any) -> Any:
@@ -37,15 +59,6 @@ def may_shuffle(loader: Any) -> bool:
         if isinstance(sampler, range) or "Sequential" in type(sampler).__name__:
             return False
     return True
-
-
-def batches_in_pass(sampler: Any) -> int | None:
-    """The len() of the script's own sampler may draw random numbers, or fail."""
-    inner = getattr(sampler, "sampler", sampler)
-    is_known = all(
-        type(each).__module__.startswith(("torch.", "rankfit")) for each in (sampler, inner)
-    )
-    return len(sampler) if is_known else None
 
 
 class GeneratorStates:

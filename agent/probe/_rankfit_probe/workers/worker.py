@@ -9,13 +9,15 @@ the times that the tuner needs.
 from __future__ import annotations
 
 import contextlib
+import gc
 import hashlib
 import os
 import random
 import sys
+import threading
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from .reach import Reach
 from .room import Footprint, figures_in
@@ -25,13 +27,16 @@ torch: Any = sys.modules["torch"]
 _SEEDING = {"seed", "manual_seed", "default_rng", "RandomState", "Random", "Generator"}
 _PAUSE_PER_FOOTPRINT_TIME = 200
 _DEEPEST_NESTING = 6
+_SECONDS_TO_END = 30
 
 
-class Task:
-    """Stands in for a batch's indices. Without a key, it tells the worker to end."""
+class Task(NamedTuple):
+    """Stands in for a batch's indices. `key` is what their seeds are made of."""
 
-    def __init__(self, indices: Any, key: tuple[Any, ...], is_per_sample: bool = False) -> None:
-        self.indices, self.key, self.is_per_sample = indices, key, is_per_sample
+    indices: Any
+    # A seed for each sample, one for the batch, or one from its place and the first worker's seeds.
+    kind: Literal["sample", "batch", "place", "end"]
+    key: tuple[Any, ...]
 
 
 class Receipt:
@@ -39,7 +44,7 @@ class Receipt:
 
     finished = making = on_cpu = waiting_for_cpu = 0.0
     cpus = 1
-    footprint: Footprint | None = None
+    footprint = Footprint()  # empty unless it was measured
     dependence: str | None = None  # why the samples depend on the count
     failed: Task | None = None  # for another worker to try
 
@@ -93,11 +98,12 @@ def _waited_for_cpu() -> float:
     return 0.0
 
 
-def _array_sizes(batch: Any, depth: int = 0) -> Iterator[int]:
+def _array_sizes(batch: Any, depth: int = 0) -> Iterator[tuple[int, int]]:
+    """Each with its address. A view takes all of its storage along into shared memory."""
     if isinstance(batch, torch.Tensor):
-        yield batch.numel() * batch.element_size()
+        yield batch.untyped_storage().data_ptr(), batch.untyped_storage().nbytes()
     elif isinstance(size := getattr(batch, "nbytes", None), int):
-        yield size
+        yield id(batch), size
     elif depth < _DEEPEST_NESTING:
         fields = batch if isinstance(batch, (list, tuple)) else ()
         named = batch if isinstance(batch, Mapping) else getattr(batch, "__dict__", {})
@@ -109,7 +115,7 @@ def _footprint(batch: Any) -> Footprint:
     """Of a fork's memory, only what it has written to is its own. Its peak counts too."""
     pages, status = figures_in("/proc/self/smaps_rollup"), figures_in("/proc/self/status")
     memory = pages["Private_Dirty"] + status["VmPTE"] + status["VmHWM"] - status["VmRSS"]
-    sizes = list(_array_sizes(batch))
+    sizes = dict(_array_sizes(batch)).values()
     return Footprint(memory, sum(sizes), len(sizes))
 
 
@@ -121,6 +127,9 @@ class Worker:
         self._own_workers, self._root, self._is_vetted = own_workers, root, is_vetted
 
     def __call__(self, number: int) -> None:
+        gc.freeze()  # The garbage of a step may hold CUDA's tensors, which a fork cannot free.
+        # A fork of an executor's thread would join itself at its end, and so fail.
+        getattr(sys.modules.get("concurrent.futures.thread"), "_threads_queues", {}).clear()
         utils = torch.utils.data._utils
         self._number, self._is_broken, self._next_footprint = number, False, 0.0
         self._dependence: str | None = None
@@ -160,16 +169,19 @@ class Worker:
             time.sleep(0.001)
 
     def _run(self, task: Task, fetcher: Any, fetch: Any) -> dict[str, Any]:
-        if not task.key:
+        if task.kind == "end":
+            timer = threading.Timer(_SECONDS_TO_END, os._exit, [0])
+            timer.daemon = True  # A thread of the data set's may never end.
+            timer.start()
             sys.exit(0)
         receipt, indices = Receipt(), task.indices
         began, on_cpu, waited = time.monotonic(), time.process_time(), _waited_for_cpu()
-        if task.is_per_sample:
+        if task.kind == "sample":
             indices = _SeedingIndices(indices)
             indices.key = task.key
             _seed(*task.key, [int(index) for index in task.indices])
         else:
-            _seed(self._root.value, *task.key)
+            _seed(self._root.value if task.kind == "place" else 0, *task.key)
         # The script may be ready for its own workers alone, as with a list that has one item each.
         guard = contextlib.suppress(*[Exception] * (self._number >= self._own_workers))
         batch, receipt.failed = None, task
@@ -187,8 +199,8 @@ class Worker:
     def _examine(self, batch: Any, receipt: Receipt) -> None:
         if before := self._at_start:
             self._at_start, now = None, self._reach()
-            if now.generator:
-                self._dependence = f"its data set has a generator of its own (`{now.generator}`)"
+            if now.dependence:
+                self._dependence = now.dependence
             elif name := now.number_changed_since(before):
                 self._dependence = f"each worker keeps a number of its own (`{name}`)"
             elif self._info.seeds_by_id:

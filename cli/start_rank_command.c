@@ -13,6 +13,7 @@
 #include "cli/say.h"
 #include "lib/base/allocate.h"
 #include "lib/launch/forwarder.h"
+#include "lib/launch/gpu_part.h"
 #include "lib/launch/placeholders.h"
 #include "lib/launch/pyxis.h"
 #include "lib/launch/rank_gpu.h"
@@ -80,7 +81,7 @@ int rf_start_rank_command(int argc, char **argv)
     char self[PATH_MAX], unused[PATH_MAX];
     struct rf_rank_setup setup = {.by_command = true};
     struct rf_monitor monitor = {.user = geteuid()};
-    struct rf_variables variables = {.inherited = environ};
+    struct rf_variables variables;
     struct rf_message error;
     uint32_t rank;
     int status;
@@ -92,6 +93,8 @@ int rf_start_rank_command(int argc, char **argv)
     monitor.settings = rf_monitor_settings_of(&setup.launch.training);
     rf_process_program(self);
     rf_rank_avoid_gpus(rf_launch_ranks_per_node(&setup.launch));
+    setup.launch.bind &= !rf_gpu_part_take();
+    variables = (struct rf_variables){.inherited = environ};
     if (strcmp(argv[1], "srun") == 0 && setup.launch.bind)
         setup.bind = rf_bind_task;
     else if (strcmp(argv[2], "-") != 0)

@@ -4,6 +4,7 @@ launch_library = static_library(
   'broadcast.c',
   'descendants.c',
   'forwarder.c',
+  'gpu_part.c',
   'local.c',
   'measure.c',
   'pass_through.c',

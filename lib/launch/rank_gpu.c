@@ -31,6 +31,13 @@ static void keep_ids(const char *variable, uint64_t kept)
         setenv(variable, ids.data, 1);
 }
 
+void rf_rank_keep_gpus(uint64_t kept)
+{
+    for (const char *const *variable = rf_visible_gpu_variables; *variable; variable++)
+        keep_ids(*variable, kept);
+    keep_ids(STEP_GPUS, kept);
+}
+
 void rf_rank_avoid_gpus(uint32_t count)
 {
     const char *avoided = getenv(RF_AVOIDED_GPUS_VARIABLE);
@@ -44,9 +51,7 @@ void rf_rank_avoid_gpus(uint32_t count)
             count--;
         }
     }
-    for (const char *const *variable = rf_visible_gpu_variables; *variable; variable++)
-        keep_ids(*variable, kept);
-    keep_ids(STEP_GPUS, kept);
+    rf_rank_keep_gpus(kept);
     unsetenv(RF_AVOIDED_GPUS_VARIABLE);
 }
 

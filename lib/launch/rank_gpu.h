@@ -12,6 +12,8 @@
 
 /* Says whether `list`, which has commas between its names, has that one. */
 bool rf_gpu_is_among(struct rf_span gpu, const char *list);
+/* Leaves those of its step's GPUs visible to this process that have a bit in `kept`. */
+void rf_rank_keep_gpus(uint64_t kept);
 /* Leaves `count` of its step's GPUs visible to this process. */
 void rf_rank_avoid_gpus(uint32_t count);
 /* Gives an empty name to a rank without a GPU. */

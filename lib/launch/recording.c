@@ -119,6 +119,8 @@ void rf_recording_add_world(struct rf_world *world, const char *series, uint32_t
     rf_writer_text(&writer, "series", rf_span_of(series));
     rf_writer_count(&writer, "rung", rung);
     rf_writer_count(&writer, "target", target);
+    if (world->shared_gpu)
+        rf_writer_count(&writer, "shared_gpu", world->shared_gpu);
     rf_writer_close(&writer);
     if (folder)
         rf_env_set(&world->environment, RF_WORLD_RECORDS_VARIABLE, "%s", folder);

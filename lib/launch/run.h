@@ -47,6 +47,7 @@ struct rf_world {
     char *cpus;               /* A list for each rank, between slashes, or NULL. */
     struct rf_strings environment;
     uint32_t job_id;
+    uint32_t shared_gpu;   /* Unless 0, this tells the records which worlds share a GPU. */
     uint32_t waves_before; /* So many waves of other worlds must be up before it starts. */
 
     char *mpi_folder;       /* mpiexec keeps its temporary files there. */

@@ -3,6 +3,7 @@
 
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
+#include "lib/records/neighbours.h"
 #include "lib/records/node_reader.h"
 
 /* In seconds: from then on, a start-up may well be a program's whole work. */
@@ -95,6 +96,7 @@ void rf_records_finish(struct rf_records *records)
     RF_SORT(records->worlds, records->world_count, by_launch);
     RF_SORT(records->allocations, records->allocation_count, by_allocation_start);
     rf_records_join_nodes(records);
+    rf_records_count_neighbours(records);
     forget_startups_of_servers(records);
 }
 

@@ -83,6 +83,9 @@ static struct rf_world_record read_model(const struct rf_launch_reading *launch,
         model.launched = rf_line_amount(&lines, "time");
         model.rung = rf_line_count(&lines, "rung");
         model.target = rf_line_count(&lines, "target");
+        model.shared_gpu = rf_line_count(&lines, "shared_gpu");
+        if (model.shared_gpu == RF_UNSET)
+            model.shared_gpu = 0;
         rf_record_file_close(&lines);
     }
     if (!model.series)

@@ -17,6 +17,7 @@ records_library = static_library(
   'record_file.c',
   'lost_probe.c',
   'monitor_reader.c',
+  'neighbours.c',
   'node_reader.c',
   'pauses.c',
   'progress_owners.c',

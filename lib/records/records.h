@@ -119,7 +119,8 @@ struct rf_rank_record {
     double quiet_from, quiet_until;
     double startup;
     struct rf_training_time trained;
-    double paused; /* between start and end; `startup` and `trained` are without it */
+    double paused;     /* between start and end; `startup` and `trained` are without it */
+    double neighbours; /* It held one part in this many, plus 1, of a GPU that candidates shared. */
     double last_batch;
     struct rf_rank_state state;
     struct rf_exception exception;
@@ -140,7 +141,8 @@ struct rf_rank_record {
 struct rf_world_record {
     char *series; /* a candidate's name, or which world of the job it is */
     uint32_t rung, target;
-    bool is_script; /* what a batch script itself has started */
+    uint32_t shared_gpu; /* Unless 0, worlds with the same number ran on one GPU. */
+    bool is_script;      /* what a batch script itself has started */
     double start;
     double launched; /* before that, by rankfit; it orders the worlds */
     struct rf_rank_record *ranks;

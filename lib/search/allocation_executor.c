@@ -15,6 +15,7 @@
 #include "lib/search/collect.h"
 #include "lib/search/folder.h"
 #include "lib/search/pool.h"
+#include "lib/search/sharing.h"
 #include "lib/search/workers.h"
 
 static struct rf_allocation job;
@@ -42,6 +43,7 @@ static bool set_workers(struct rf_search *search, struct rf_message *error)
         return RF_FAIL(
             error, "the job has less than a core for each GPU; submit it with --dp-search=FILE");
     rf_search_take_workers_of_job(search, job.has_plan ? &job.plan : NULL);
+    fewest = rf_max(fewest / search->definition->per_gpu, 1);
     if (search->workers == RF_UNSET)
         search->workers = rf_min(fewest, RF_MAX_WORKERS);
     if (search->workers > fewest && !job.has_plan)
@@ -61,7 +63,7 @@ static void find_free_gpus(struct rf_node_gpus *nodes)
 }
 
 /* Orders the tries, and notes the GPUs that Slurm will give each in that order. */
-static void arrange(struct rf_attempt **chosen, uint32_t count)
+static void order_steps(struct rf_attempt **chosen, uint32_t count)
 {
     struct rf_node_gpus *nodes = rf_allocate(job.node_count, sizeof(*nodes));
     struct rf_placed_world *worlds = rf_allocate(count, sizeof(*worlds));
@@ -89,6 +91,12 @@ static void arrange(struct rf_attempt **chosen, uint32_t count)
     free(slots);
     free(worlds);
     free(nodes);
+}
+
+static void arrange(struct rf_attempt **chosen, uint32_t count)
+{
+    if (rf_pool.search->definition->per_gpu == 1) /* Or else each has its GPU already. */
+        order_steps(chosen, count);
 }
 
 /* Steps of one size can swap their GPUs with no harm. */
@@ -119,16 +127,21 @@ static void await_earlier_steps(const struct rf_slot *slot)
 static struct rf_try_resources enter(const struct rf_slot *slot)
 {
     const struct rf_placed_world *placed = &slot->placed;
+    struct rf_gpu_part part = rf_sharing_part(slot);
+    uint32_t gpus = part.places ? job.gpus_per_node : placed->ranks_per_node;
 
     await_earlier_steps(slot);
     for (uint32_t i = 0; i < placed->node_count; i++) {
-        job.resources[i] = (struct rf_node_resources){.cpus = cpus_per_gpu(placed->nodes[i]) *
-                                                              placed->ranks_per_node};
+        job.resources[i] =
+            (struct rf_node_resources){.cpus = cpus_per_gpu(placed->nodes[i]) * gpus};
         job.names[i] = job.names[placed->nodes[i]];
     }
     job.node_count = placed->node_count;
     job.gpus_per_node = placed->ranks_per_node;
-    job.spare_gpus = slot->spare;
+    job.spare_gpus = gpus - placed->ranks_per_node + slot->spare;
+    job.inside_step = part.places > 0; /* So its step overlaps the others. */
+    if (part.places)
+        rf_gpu_part_hand_on(part, gpus);
     if (slot->spare)
         setenv(RF_AVOIDED_GPUS_VARIABLE, slot->avoided, 1);
     job.has_plan = job.has_plan && job.plan.request.is_search;
@@ -137,13 +150,17 @@ static struct rf_try_resources enter(const struct rf_slot *slot)
     return (struct rf_try_resources){.allocation = &job};
 }
 
-static uint32_t count_on(uint32_t node, const char *gpus)
+/* A name has Slurm's index on the node, of whose GPUs the job may have only some. */
+static uint64_t bits_on(uint32_t node, const char *gpus)
 {
-    uint32_t count = 0;
+    uint64_t bits = 0, own = job.gpus[node].free ? job.gpus[node].free : UINT64_MAX;
+    uint32_t index;
 
     for (struct rf_span rest = rf_span_of(gpus), gpu; rf_span_next(&rest, ",", &gpu);)
-        count += rf_span_skip(&gpu, job.names[node].name) && rf_span_skip(&gpu, ":");
-    return count;
+        if (rf_span_skip(&gpu, job.names[node].name) && rf_span_skip(&gpu, ":") &&
+            rf_span_to_count(gpu, RF_MAX_GPUS_PER_NODE - 1, &index))
+            bits |= UINT64_C(1) << __builtin_popcountll(own & ((UINT64_C(1) << index) - 1));
+    return bits;
 }
 
 static bool open_job(struct rf_search *search, struct rf_message *error)
@@ -168,7 +185,7 @@ static bool open_job(struct rf_search *search, struct rf_message *error)
         return false;
     set_stop_time(search, rf_job_status_of(id, NULL));
     rf_pool =
-        (struct rf_pool){job.node_count, job.gpus_per_node, .enter = enter, .count_on = count_on};
+        (struct rf_pool){job.node_count, job.gpus_per_node, .enter = enter, .bits_on = bits_on};
     return rf_pool_open(search, (struct rf_try_resources){.allocation = &job}, error);
 }
 
@@ -201,4 +218,5 @@ const struct rf_executor rf_slurm_allocation_executor = {
     .start = rf_pool_start,
     .poll = poll_steps,
     .stop = rf_pool_stop,
+    .settle = rf_pool_settle,
 };

@@ -82,6 +82,20 @@ static void collect_crash(struct rf_search *search, struct rf_attempt *attempt,
     }
 }
 
+/* A shared GPU that is full says nothing against the candidate, nor against the GPU. */
+static void collect_crowding(const struct rf_search *search, struct rf_attempt *attempt)
+{
+    static const struct rf_outcome crowded = {
+        .reason = {"the memory of its shared GPU ran out; if that happens often, "
+                   "lower resources.candidates_per_gpu"}};
+
+    attempt->crashes++;
+    if (search->definition->retries)
+        tell_of_retry(search, attempt, ", with a GPU to itself", &crowded);
+    else
+        drop(search, attempt, RF_FAULT_NOT_OWN, crowded.reason.text);
+}
+
 static void collect_failure(struct rf_search *search, struct rf_attempt *attempt,
                             const struct rf_outcome *outcome)
 {
@@ -89,8 +103,13 @@ static void collect_failure(struct rf_search *search, struct rf_attempt *attempt
     bool may_be_mistyped = outcome->fault == RF_FAULT_NO_METRIC && !search->is_check &&
                            attempt->fault != RF_FAULT_NO_METRIC &&
                            !rf_search_count(search, RF_ATTEMPT_DONE);
+    bool is_crash = outcome->fault == RF_FAULT_CRASH || outcome->fault == RF_FAULT_GPU_MEMORY;
+    bool had_neighbours = search->definition->per_gpu > 1 && !attempt->crashes &&
+                          !attempt->alone_size && !search->is_check;
 
-    if (outcome->fault == RF_FAULT_CRASH && !search->is_check) {
+    if (outcome->fault == RF_FAULT_GPU_MEMORY && had_neighbours) {
+        collect_crowding(search, attempt);
+    } else if (is_crash && !search->is_check) {
         collect_crash(search, attempt, outcome);
     } else if (outcome->fault == RF_FAULT_MEMORY && !search->is_check && !attempt->alone_size &&
                search->definition->retries) {

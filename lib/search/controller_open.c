@@ -167,6 +167,8 @@ static bool open_executor(struct rf_search *search, struct rf_message *error)
                   search->name, definition->candidate_count, rf_plural(definition->candidate_count),
                   search->capacity.gpus, rf_plural(search->capacity.gpus), search->executor->name,
                   search->folder);
+    if (definition->per_gpu > 1)
+        rf_search_log(search, "up to %u candidates share a GPU", definition->per_gpu);
     for (size_t i = 0; i < definition->legends.count; i++)
         rf_search_log(search, "%s", definition->legends.items[i]);
     if (rf_batch_holds_back(definition, &search->capacity, &warning))

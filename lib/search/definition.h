@@ -55,6 +55,7 @@ struct rf_definition {
     uint32_t workers; /* These three are as in struct rf_training. */
     uint32_t origin;
     uint32_t loader_mode;
+    uint32_t per_gpu; /* candidates; with more than 1, every world size is 1 */
     uint32_t global_batch;
     uint32_t micro_batch;
     uint32_t size_count;

@@ -53,41 +53,45 @@ static uint32_t count_contestants(const struct rf_search *search, enum rf_attemp
     return count;
 }
 
-static void promote_contestants(struct rf_search *search)
+/* Promotes from that rung by the results so far, and returns whether that changes anything. */
+static bool promote_contestants(struct rf_search *search, uint32_t rung, bool is_news)
 {
     const struct rf_definition *definition = search->definition;
-    uint32_t eligible, newly = 0;
-    struct rf_score *scores = rank_rung(search, search->rung, false, &eligible);
+    uint32_t eligible;
+    bool changed = false;
+    struct rf_score *scores = rank_rung(search, rung, false, &eligible);
     uint32_t promoted = rf_promoted_count(&definition->algorithm.promotion, eligible);
     bool *goes_on = rf_allocate(definition->candidate_count, sizeof(*goes_on));
 
-    search->rung++;
     for (uint32_t i = 0; i < promoted; i++)
         goes_on[scores[i].candidate] = true;
     for (uint32_t i = 0; i < definition->candidate_count; i++) {
-        struct rf_attempt *next = rf_attempt_of(search, i, search->rung);
+        struct rf_attempt *next = rf_attempt_of(search, i, rung + 1);
 
         if (definition->candidates[i].is_fixed)
             continue;
-        newly += goes_on[i] && !rf_attempt_counts(next);
+        changed |= goes_on[i] != rf_attempt_counts(next);
         if (!next->tries)
             next->status = goes_on[i] ? RF_ATTEMPT_WAITING : RF_ATTEMPT_ABSENT;
         next->is_displaced = next->tries && !goes_on[i];
     }
-    if (newly)
-        rf_search_log(search, "rung %u is over: %u of %u go on, led by %s", search->rung, promoted,
+    /* A search that is taken up goes through its old rungs again, and says nothing of those. */
+    if (rung < search->rung && promoted &&
+        (changed || (is_news && definition->algorithm.is_asynchronous)))
+        rf_search_log(search, "rung %u is over: %u of %u go on, led by %s", rung + 1, promoted,
                       eligible, definition->candidates[scores[0].candidate].label);
     free(goes_on);
     free(scores);
+    return changed;
 }
 
-/* A baseline follows at its own pace, and never runs ahead. */
-static bool move_baselines(struct rf_search *search)
+/* A baseline follows at its own pace, up to the `highest` rung that a contestant can be in. */
+static bool move_baselines(struct rf_search *search, uint32_t highest)
 {
     bool moved = false;
 
     RF_FOR_EACH_ATTEMPT (attempt, search) {
-        if (attempt->status == RF_ATTEMPT_DONE && attempt->rung < search->rung &&
+        if (attempt->status == RF_ATTEMPT_DONE && attempt->rung < highest &&
             rf_candidate_of(search, attempt)->is_fixed && attempt[1].status == RF_ATTEMPT_ABSENT) {
             attempt[1].status = RF_ATTEMPT_WAITING;
             moved = true;
@@ -128,8 +132,10 @@ const struct rf_attempt *rf_search_doubt(const struct rf_search *search)
 
 static bool has_work_left(const struct rf_search *search)
 {
-    return rf_search_count(search, RF_ATTEMPT_WAITING) ||
-           rf_search_count(search, RF_ATTEMPT_RUNNING);
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        if (rf_attempt_is_due(attempt) || attempt->status == RF_ATTEMPT_RUNNING)
+            return true;
+    return false;
 }
 
 static void conclude(struct rf_search *search)
@@ -144,15 +150,18 @@ static void conclude(struct rf_search *search)
         search->status = RF_SEARCH_DOUBTFUL;
 }
 
-static bool decide_rungs(struct rf_search *search)
+static bool decide_rungs(struct rf_search *search, bool is_news)
 {
-    uint32_t first = search->rung;
+    const struct rf_algorithm *algorithm = &search->definition->algorithm;
+    uint32_t first = search->rung, last = algorithm->rung_count - 1, highest;
+    bool changed = false;
 
-    while (search->rung + 1 < search->definition->algorithm.rung_count &&
-           !count_contestants(search, RF_ATTEMPT_WAITING) &&
+    while (search->rung < last && !count_contestants(search, RF_ATTEMPT_WAITING) &&
            !count_contestants(search, RF_ATTEMPT_RUNNING))
-        promote_contestants(search);
-    return move_baselines(search) || search->rung != first;
+        promote_contestants(search, search->rung++, is_news);
+    for (highest = search->rung; algorithm->is_asynchronous && highest < last; highest++)
+        changed |= promote_contestants(search, highest, is_news);
+    return move_baselines(search, highest) || changed || search->rung != first;
 }
 
 bool rf_search_promote(struct rf_search *search)
@@ -161,7 +170,7 @@ bool rf_search_promote(struct rf_search *search)
 
     if (rf_search_has_ended(search))
         return false;
-    changed = decide_rungs(search);
+    changed = decide_rungs(search, true);
     if (has_work_left(search))
         return changed;
     conclude(search);
@@ -180,7 +189,7 @@ void rf_search_reopen(struct rf_search *search, bool retries_all)
             rf_attempt_retry(search, attempt);
     }
     search->rung = 0;
-    decide_rungs(search);
+    decide_rungs(search, false);
     if (has_work_left(search))
         search->status = RF_SEARCH_RUNNING;
     else if (rf_search_has_ended(search))
@@ -197,7 +206,8 @@ static bool has_lost(const struct rf_search *search, uint32_t candidate, uint32_
     for (uint32_t rung = 0; rung < search->definition->algorithm.rung_count; rung++) {
         const struct rf_attempt *attempt = rf_attempt_of(search, candidate, rung);
 
-        if (attempt->status != RF_ATTEMPT_ABSENT && attempt->status != RF_ATTEMPT_DONE)
+        if (attempt->status == RF_ATTEMPT_RUNNING ||
+            (rf_attempt_counts(attempt) && attempt->status != RF_ATTEMPT_DONE))
             return false;
     }
     return !rf_attempt_counts(rf_attempt_of(search, candidate, search->rung));

@@ -5,7 +5,10 @@
  *
  * Who is promoted follows from the results that exist, and not from the order in which they came.
  * So a result that comes late, as from a failure that is tried again, may displace a candidate that
- * has already gone on. What that one has trained since is kept, and counts if it gets back in. */
+ * has already gone on. What that one has trained since is kept, and counts if it gets back in.
+ *
+ * An asynchronous search applies the same rule to the results so far, in rungs that are not over.
+ * Those promotions are displaced in the same way, so it ends with the same winner. */
 #pragma once
 
 #include "lib/search/collect.h"

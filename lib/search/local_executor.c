@@ -8,6 +8,7 @@
 #include "lib/node/environment.h"
 #include "lib/search/folder.h"
 #include "lib/search/pool.h"
+#include "lib/search/sharing.h"
 #include "lib/search/workers.h"
 #include "planner/ranks/encoding.h"
 #include "planner/request/gpus.h"
@@ -16,12 +17,12 @@ static struct rf_strings environment; /* in which the visible GPUs are listed */
 static bool has_gpus;
 static struct rf_binding *shares; /* NULL if there are fewer CPUs than GPUs */
 
-/* Gives a bit for each of the pool's GPUs that is among the named ones. */
-static uint64_t bits_of(const char *gpus)
+static uint64_t bits_on(uint32_t node, const char *gpus)
 {
     const char *ids = NULL;
     uint64_t bits = 0;
 
+    (void)node;
     for (const char *const *variable = rf_visible_gpu_variables; !ids && *variable; variable++)
         ids = rf_env_get(&environment, *variable);
     for (uint32_t gpu = 0; gpu < rf_pool.gpus_per_node; gpu++)
@@ -29,18 +30,12 @@ static uint64_t bits_of(const char *gpus)
     return bits;
 }
 
-static uint32_t count_on(uint32_t node, const char *gpus)
-{
-    (void)node;
-    return (uint32_t)__builtin_popcountll(bits_of(gpus));
-}
-
 /* Takes an aligned run if there is one, as such GPUs tend to share a link, and else the first
  * free ones. */
 static bool pick(struct rf_slot *own)
 {
     uint32_t count = own->attempt->world_size;
-    uint64_t run = UINT64_MAX >> (64 - count), taken = bits_of(own->avoided);
+    uint64_t run = UINT64_MAX >> (64 - count), taken = bits_on(0, own->avoided);
 
     for (const struct rf_slot *slot = rf_pool.slots; slot < rf_pool.slots_end; slot++)
         taken |= slot->attempt ? slot->gpus[0] : 0;
@@ -83,6 +78,7 @@ static struct rf_try_resources enter(const struct rf_slot *slot)
     if (cpus)
         rf_bind_to(cpus);
     hwloc_bitmap_free(cpus);
+    rf_gpu_part_bind(rf_sharing_part(slot));
     return (struct rf_try_resources){.environment = environment.items};
 }
 
@@ -103,13 +99,14 @@ static bool open_machine(struct rf_search *search, struct rf_message *error)
     rf_search_take_workers_of_job(
         search, rf_plan_decode(getenv(RF_JOB_PLAN_VARIABLE), &plan) ? &plan : NULL);
     if (search->workers == RF_UNSET)
-        search->workers = rf_min(machine.cpu_count / places, RF_MAX_WORKERS);
+        search->workers =
+            rf_min(machine.cpu_count / places / search->definition->per_gpu, RF_MAX_WORKERS);
     shares = rf_binding_create(places);
     for (uint32_t i = 0; shares && i < places; i++)
         shares->ranks[i].need = 1;
     shares = rf_machine_divide(&machine, shares);
     rf_machine_clear(&machine);
-    rf_pool = (struct rf_pool){1, places, .enter = enter, .count_on = count_on, .pick = pick};
+    rf_pool = (struct rf_pool){1, places, .enter = enter, .bits_on = bits_on, .pick = pick};
     return rf_pool_open(search, (struct rf_try_resources){.environment = environment.items}, error);
 }
 
@@ -120,4 +117,5 @@ const struct rf_executor rf_local_executor = {
     .start = rf_pool_start,
     .poll = rf_pool_poll,
     .stop = rf_pool_stop,
+    .settle = rf_pool_settle,
 };

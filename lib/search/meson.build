@@ -26,6 +26,7 @@ search_library = static_library(
   'scheduling.c',
   'search_file.c',
   'search_preview.c',
+  'sharing.c',
   'silence.c',
   'slurm_executor.c',
   'state.c',

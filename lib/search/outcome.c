@@ -119,7 +119,7 @@ void rf_outcome_explain(const struct rf_world_result *result, const char *printe
         result->start_error.text[0] ? result->start_error : rf_world_result_describe(result);
     /* A bare "out of memory" is none, as a program that probes its batch size survives that. */
     bool filled_gpu = has_any(printed, "CUDA out of memory|error: out of memory|OutOfMemoryError|"
-                                       "RESOURCE_EXHAUSTED");
+                                       "RESOURCE_EXHAUSTED|_STATUS_ALLOC_FAILED");
 
     outcome->fault = RF_FAULT_CRASH;
     if (result->forwarder_killed) {
@@ -130,7 +130,7 @@ void rf_outcome_explain(const struct rf_world_result *result, const char *printe
         rf_outcome_set(outcome, RF_ENDED_LOST, "%s", cause.text);
     } else if (filled_gpu || result->out_of_memory || rf_log_shows_memory_kill(printed) ||
                has_any(printed, "MemoryError|allocate memory|std::bad_alloc")) {
-        outcome->fault = filled_gpu ? RF_FAULT_CRASH : RF_FAULT_MEMORY;
+        outcome->fault = filled_gpu ? RF_FAULT_GPU_MEMORY : RF_FAULT_MEMORY;
         rf_outcome_set(outcome, RF_ENDED_FAILED,
                        "it ran out of memory (%.300s); use a smaller micro-batch, fewer workers or "
                        "more memory",

@@ -14,11 +14,17 @@
 #include "lib/search/collect.h"
 #include "lib/search/record_links.h"
 #include "lib/search/scheduling.h"
+#include "lib/search/sharing.h"
 #include "planner/rungs/free_gpus.h"
 
 struct rf_pool rf_pool;
 /* In a try's process, this is its own slot. */
 static struct rf_slot *latest;
+
+static uint32_t count_on(uint32_t node, const char *gpus)
+{
+    return (uint32_t)__builtin_popcountll(rf_pool.bits_on(node, gpus));
+}
 
 static struct rf_capacity capacity_without(enum rf_suspicion least)
 {
@@ -28,9 +34,10 @@ static struct rf_capacity capacity_without(enum rf_suspicion least)
     struct rf_capacity capacity;
 
     for (uint32_t node = 0; node < rf_pool.node_count; node++) {
-        uint32_t count = rf_min(rf_pool.count_on(node, avoided), rf_pool.gpus_per_node);
+        uint32_t count = rf_min(count_on(node, avoided), rf_pool.gpus_per_node);
 
         usable[node] = rf_pool.gpus_per_node - count;
+        count *= rf_pool.search->definition->per_gpu;
         unused[node] = rf_pool.free[node] - rf_min(rf_pool.free[node], count);
     }
     capacity = rf_capacity_of_nodes(rf_pool.search->definition, rf_pool.node_count,
@@ -51,7 +58,8 @@ static void count_room(struct rf_search *search)
 
 bool rf_pool_open(struct rf_search *search, struct rf_try_resources all, struct rf_message *error)
 {
-    uint32_t count = rf_pool.node_count * rf_pool.gpus_per_node;
+    uint32_t places = rf_pool.gpus_per_node * search->definition->per_gpu;
+    uint32_t count = rf_pool.node_count * places;
     atomic_uint *shared = mmap(NULL, count * sizeof(*shared), PROT_READ | PROT_WRITE,
                                MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
@@ -60,7 +68,7 @@ bool rf_pool_open(struct rf_search *search, struct rf_try_resources all, struct 
     rf_pool.search = search;
     rf_pool.free = rf_allocate(rf_pool.node_count, sizeof(*rf_pool.free));
     for (uint32_t node = 0; node < rf_pool.node_count; node++)
-        rf_pool.free[node] = rf_pool.gpus_per_node;
+        rf_pool.free[node] = places;
     rf_pool.slots = rf_allocate(count, sizeof(*rf_pool.slots));
     rf_pool.slots_end = rf_pool.slots + count;
     for (uint32_t i = 0; i < count; i++)
@@ -100,7 +108,7 @@ static bool take_nodes(struct rf_slot *slot)
         slot->attempt->alone_size ? rf_pool.gpus_per_node : placed->ranks_per_node + slot->spare;
     for (uint32_t node = 0; node < rf_pool.node_count; node++)
         if (rf_pool.free[node] >= slot->held &&
-            (rf_pool.pick || rf_pool.count_on(node, slot->avoided) <= slot->spare))
+            (rf_pool.pick || count_on(node, slot->avoided) <= slot->spare))
             room[node] = rf_pool.free[node] - slot->held + placed->ranks_per_node;
     rf_free_gpus_take(room, rf_pool.node_count, rf_pool.gpus_per_node, slot->attempt->world_size,
                       taken);
@@ -113,6 +121,13 @@ static bool take_nodes(struct rf_slot *slot)
     free(taken);
     free(room);
     return placed->node_count > 0;
+}
+
+static bool take_whole_gpus(struct rf_slot *slot)
+{
+    while (!take_nodes(slot) && slot->placed.ranks_per_node + slot->spare < rf_pool.gpus_per_node)
+        slot->spare++;
+    return slot->placed.node_count && (!rf_pool.pick || rf_pool.pick(slot));
 }
 
 bool rf_pool_reserve(struct rf_attempt *attempt)
@@ -128,9 +143,7 @@ bool rf_pool_reserve(struct rf_attempt *attempt)
     slot->gpus = rf_allocate(rf_pool.node_count, sizeof(*slot->gpus));
     slot->placed.nodes = rf_allocate(attempt->world_size, sizeof(*slot->placed.nodes));
     slot->placed.ranks_per_node = each;
-    while (!take_nodes(slot) && each + slot->spare < rf_pool.gpus_per_node)
-        slot->spare++;
-    if (slot->placed.node_count && (!rf_pool.pick || rf_pool.pick(slot)))
+    if (rf_pool.search->definition->per_gpu > 1 ? rf_sharing_place(slot) : take_whole_gpus(slot))
         return true;
     release(slot);
     return false;
@@ -151,6 +164,9 @@ static int run_try(void *argument)
     close(search->controller_lock);
     resources = rf_pool.enter(latest);
     resources.on_up = note_ranks_are_up;
+    if (search->definition->per_gpu > 1)
+        resources.shared_gpu =
+            1 + latest->placed.nodes[0] * rf_pool.gpus_per_node + rf_sharing_part(latest).gpu;
     return rf_run_try(search, latest->attempt, &resources, &outcome) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -199,6 +215,15 @@ bool rf_pool_poll(struct rf_search *search)
     }
     count_room(search);
     return changed;
+}
+
+/* What a displaced try would train no longer counts, and others may wait for its GPUs. */
+void rf_pool_settle(struct rf_search *search)
+{
+    (void)search;
+    for (struct rf_slot *slot = rf_pool.slots; slot < rf_pool.slots_end; slot++)
+        if (slot->attempt && slot->attempt->is_displaced && slot->pid > 0 && !slot->is_dismissed)
+            slot->is_dismissed = kill(slot->pid, SIGTERM) == 0;
 }
 
 void rf_pool_stop(struct rf_search *search, bool kills)

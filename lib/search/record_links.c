@@ -21,7 +21,8 @@ void rf_search_open_records(const struct rf_search *search, const struct rf_allo
     uint32_t gpus = search->capacity.gpus;
     struct rf_recorded recorded = {.allocation = allocation,
                                    .gpus = gpus,
-                                   .planned_cpus = gpus * rf_max(search->workers, 1),
+                                   .planned_cpus = rf_capacity_places(&search->capacity) *
+                                                   rf_max(search->workers, 1),
                                    .name = search->name,
                                    .report = search->is_check ? RF_REPORT_NONE : RF_UNSET,
                                    .notify = search->notify};

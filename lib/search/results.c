@@ -19,6 +19,8 @@ const char *rf_attempt_status(const struct rf_search *search, const struct rf_at
 {
     switch (attempt->status) {
     case RF_ATTEMPT_WAITING:
+        if (attempt->is_displaced)
+            return "eliminated";
         return attempt->paused_try ? "paused" : "waiting";
     case RF_ATTEMPT_RUNNING:
         return "running";

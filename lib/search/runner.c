@@ -155,6 +155,7 @@ static bool prepare(struct runner *runner, struct rf_message *error)
     if (!(job ? rf_steps_prepare(run, error) : rf_local_prepare(run, error)) ||
         (pyxis.image && !rf_pyxis_contain(&pyxis, search->folder, run, error)))
         return false;
+    run->worlds->shared_gpu = runner->resources->shared_gpu;
     rf_recording_add_world(run->worlds, candidate->name, runner->attempt->rung + 1,
                            definition->algorithm.targets[runner->attempt->rung]);
     return true;

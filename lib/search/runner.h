@@ -13,6 +13,7 @@ struct rf_try_resources {
     char *const *environment;               /* NULL stands for this process's. */
     double time_left;                       /* Seconds to the job's limit, or 0 without one. */
     void (*on_up)(void);                    /* If set, this is called once the ranks are up. */
+    uint32_t shared_gpu;                    /* as in struct rf_world */
 };
 
 /* Call it in a process of the try's own, with the stop signals blocked. It changes that process's

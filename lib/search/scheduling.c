@@ -32,13 +32,13 @@ struct rf_capacity rf_capacity_of_nodes(const struct rf_definition *definition, 
         capacity.gpus = rf_min(capacity.gpus, definition->gpus);
     for (uint32_t i = 0; i < definition->size_count; i++) {
         uint32_t size = definition->sizes[i];
-        uint32_t room =
-            rf_min(rf_free_gpus_room(all, node_count, gpus_per_node, size), capacity.gpus / size);
+        uint32_t fitting = rf_free_gpus_room(all, node_count, gpus_per_node, size);
+        uint32_t room = rf_min(fitting, capacity.gpus / size) * definition->per_gpu;
 
         if (room)
             capacity.sizes[capacity.size_count++] = (struct rf_size){
                 size, room,
-                rf_free_gpus_room(free_gpus ? free_gpus : all, node_count, gpus_per_node, size)};
+                free_gpus ? rf_free_gpus_room(free_gpus, node_count, gpus_per_node, size) : room};
     }
     free(all);
     return capacity;
@@ -184,9 +184,8 @@ void rf_search_plan(struct rf_search *search)
     bool others_are_left = false;
 
     RF_FOR_EACH_ATTEMPT (attempt, search)
-        others_are_left |=
-            !attempt->crashes && !attempt->alone_size &&
-            (attempt->status == RF_ATTEMPT_WAITING || attempt->status == RF_ATTEMPT_RUNNING);
+        others_are_left |= !attempt->crashes && !attempt->alone_size &&
+                           (rf_attempt_is_due(attempt) || attempt->status == RF_ATTEMPT_RUNNING);
     RF_FOR_EACH_ATTEMPT (attempt, search) {
         const struct rf_candidate *candidate = rf_candidate_of(search, attempt);
         uint32_t sizes;
@@ -195,7 +194,7 @@ void rf_search_plan(struct rf_search *search)
                                      (attempt->status != RF_ATTEMPT_ABSENT || candidate->is_fixed);
         if (attempt->status == RF_ATTEMPT_WAITING)
             attempt->world_size = 0;
-        else if (attempt->status != RF_ATTEMPT_RUNNING)
+        if (!rf_attempt_is_due(attempt) && attempt->status != RF_ATTEMPT_RUNNING)
             continue;
         sizes = sizes_for_try(search, attempt, others_are_left);
         if ((!sizes && !attempt->world_size) ||
@@ -210,6 +209,9 @@ void rf_search_plan(struct rf_search *search)
             .is_baseline = candidate->is_fixed,
             .world_size = attempt->world_size,
             .elapsed = rf_now() - attempt->started,
+            .rungs_ahead =
+                candidate->is_fixed ? 0 : attempt->rung - rf_min(attempt->rung, search->rung),
+            .last_metric = attempt->rung ? attempt[-1].metric * (definition->maximise ? -1 : 1) : 0,
         };
     }
     if (!rf_waves_decide(&situation))

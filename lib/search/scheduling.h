@@ -6,7 +6,8 @@
 
 /* Counts the candidates that are no baselines. */
 uint32_t rf_contestant_count(const struct rf_definition *definition);
-/* `usable` and `free_gpus` count those of each node, and NULL stands for all. */
+/* `usable` and `free_gpus` count those of each node, and NULL stands for all. The second counts a
+ * GPU that candidates share once for each of its free places. */
 struct rf_capacity rf_capacity_of_nodes(const struct rf_definition *definition, uint32_t node_count,
                                         uint32_t gpus_per_node, const uint32_t *usable,
                                         const uint32_t *free_gpus);

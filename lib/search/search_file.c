@@ -18,6 +18,7 @@ static const struct rf_definition defaults = {
     .algorithm = {.promotion = {1, 2, 1}, .resumes = true},
     .workers = RF_UNSET,
     .loader_mode = RF_UNSET,
+    .per_gpu = 1,
     .size_count = 5,
     .sizes = {1, 2, 4, 8, 16},
     .max_concurrent = RF_UNSET,
@@ -88,6 +89,7 @@ static bool read_algorithm(struct rf_yaml *yaml, yaml_node_t *node,
                                 KEY("minimum_promoted"),
                                 KEY("unit"),
                                 KEY("resume"),
+                                KEY("asynchronous"),
                                 {0}};
     struct rf_algorithm *algorithm = &definition->algorithm;
     uint32_t unit = 0;
@@ -99,7 +101,8 @@ static bool read_algorithm(struct rf_yaml *yaml, yaml_node_t *node,
         read_fraction(yaml, fields[1], &algorithm->promotion) &&
         rf_yaml_count(yaml, fields[2], 1, RF_MAX_CANDIDATES, &algorithm->promotion.minimum) &&
         rf_yaml_choice(yaml, fields[3], "epoch|step|epochs|steps", &unit) &&
-        rf_yaml_switch(yaml, fields[4], &algorithm->resumes);
+        rf_yaml_switch(yaml, fields[4], &algorithm->resumes) &&
+        rf_yaml_switch(yaml, fields[5], &algorithm->is_asynchronous);
 
     definition->counts_steps = unit % 2;
     return sound;
@@ -119,6 +122,27 @@ static bool read_workers(struct rf_yaml *yaml, struct rf_field field,
            RF_FAIL(yaml->error, "%s, or auto", rf_message_of("%s", yaml->error->text).text);
 }
 
+static bool read_sharing(struct rf_yaml *yaml, struct rf_field field, struct rf_field strategy,
+                         struct rf_definition *definition)
+{
+    if (!rf_yaml_count(yaml, field, 1, RF_MAX_PER_GPU, &definition->per_gpu))
+        return false;
+    if (definition->per_gpu == 1)
+        return true;
+    if (rf_executor_is_detached(definition->executor))
+        return RF_YAML_FAIL(
+            yaml, field.node,
+            "jobs cannot share a GPU, so candidates_per_gpu cannot work with `type: "
+            "slurm`; use slurm_allocation, in a job with --dp-search");
+    if (definition->sizes[0] > 1 ||
+        (strategy.node && definition->strategy != RF_STRATEGY_SINGLE_GPU))
+        return RF_YAML_FAIL(yaml, field.node,
+                            "a candidate that shares a GPU has one rank; leave out "
+                            "candidates_per_gpu, or else the strategy and the world sizes");
+    definition->strategy = RF_STRATEGY_SINGLE_GPU;
+    return true;
+}
+
 static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node,
                            struct rf_definition *definition)
 {
@@ -130,6 +154,7 @@ static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node,
                                 KEY("max_world_size"),
                                 KEY("allowed_world_sizes"),
                                 KEY("loader"),
+                                KEY("candidates_per_gpu"),
                                 {0}};
     uint32_t strategy = RF_STRATEGY_ADAPTIVE, largest = RF_MAX_RANKS;
 
@@ -145,7 +170,9 @@ static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node,
                      &definition->size_count))
         return false;
     definition->strategy = strategy;
-    if (strategy == RF_STRATEGY_SINGLE_GPU) {
+    if (!read_sharing(yaml, fields[8], fields[0], definition))
+        return false;
+    if (definition->strategy == RF_STRATEGY_SINGLE_GPU) {
         definition->size_count = definition->sizes[0] = 1;
         return true;
     }
@@ -330,8 +357,8 @@ static bool read_search(struct rf_yaml *yaml, struct rf_definition *definition)
            read_objective(yaml, fields[2].node, definition) &&
            rf_yaml_require(yaml, root, fields[3], "algorithm: {rungs: [1, 2, 4]}") &&
            read_algorithm(yaml, fields[3].node, definition) &&
-           read_resources(yaml, fields[4].node, definition) &&
            read_executor(yaml, fields[5].node, definition) &&
+           read_resources(yaml, fields[4].node, definition) &&
            rf_candidates_read(yaml, fields[6].node, fields[7].node, fields[8].node, definition);
 }
 

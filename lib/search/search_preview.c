@@ -35,7 +35,7 @@ bool rf_search_numbers(const struct rf_definition *definition, struct rf_search_
     struct rf_preview *preview;
 
     *size = (struct rf_search_size){0, definition->workers, definition->origin,
-                                    definition->loader_mode};
+                                    definition->loader_mode, definition->per_gpu - 1};
     if (!definition->gpus)
         return true;
     preview = preview_on(definition, 1, definition->gpus, &capacity, error);
@@ -78,7 +78,8 @@ static uint32_t candidates_in(const struct rf_preview *preview, uint32_t rung)
     return count;
 }
 
-static void print_waves(const struct rf_preview *preview, uint32_t rung, FILE *out)
+static void print_waves(const struct rf_preview *preview, uint32_t rung, uint32_t per_gpu,
+                        FILE *out)
 {
     const char *separator = "";
 
@@ -91,8 +92,8 @@ static void print_waves(const struct rf_preview *preview, uint32_t rung, FILE *o
                 break;
         if (wave->rung != rung)
             continue;
-        fprintf(out, "%s%u x %u GPU%s", separator, wave->count, wave->world_size,
-                rf_plural(wave->world_size));
+        fprintf(out, "%s%u x %u%s GPU%s", separator, wave->count, wave->world_size,
+                per_gpu > 1 ? rf_message_of("/%u", per_gpu).text : "", rf_plural(wave->world_size));
         if (repeats > 1)
             fprintf(out, " (%u waves)", repeats);
         separator = i + repeats < preview->wave_count && wave[repeats].start == wave->start
@@ -111,13 +112,12 @@ void rf_search_preview_print(const struct rf_definition *definition,
     for (uint32_t rung = 0; rung < definition->algorithm.rung_count; rung++) {
         fprintf(out, "%4u  %10u %10u  ", rung + 1, definition->algorithm.targets[rung],
                 candidates_in(preview, rung));
-        print_waves(preview, rung, out);
+        print_waves(preview, rung, definition->per_gpu, out);
     }
-    fprintf(
-        out,
-        "\n%s takes as long as %.4g %ss on one GPU, if scaling is perfect, and at most %u GPU%s\n",
-        strategies[definition->strategy], preview->length, unit, preview->busiest_gpus,
-        rf_plural(preview->busiest_gpus));
+    fprintf(out, "\n%s takes as long as %.4g %ss on one GPU, if %s, and at most %u GPU%s\n",
+            strategies[definition->strategy], preview->length, unit,
+            definition->per_gpu > 1 ? "sharing costs nothing" : "scaling is perfect",
+            preview->busiest_gpus, rf_plural(preview->busiest_gpus));
 }
 
 json_object *rf_search_preview_json(const struct rf_definition *definition,
@@ -128,6 +128,7 @@ json_object *rf_search_preview_json(const struct rf_definition *definition,
     rf_json_add_text(search, "strategy", strategies[definition->strategy]);
     rf_json_add_number(search, "length", preview->length);
     rf_json_add_count(search, "busiest_gpus", preview->busiest_gpus);
+    rf_json_add_count(search, "candidates_per_gpu", definition->per_gpu);
     rungs = rf_json_add_array(search, "rungs");
     for (uint32_t rung = 0; rung < definition->algorithm.rung_count; rung++) {
         json_object *entry = rf_json_append_object(rungs), *waves;

@@ -22,7 +22,8 @@ enum {
 
 const char *const rf_search_statuses[] = {"running",  "interrupted", "complete", "partial",
                                           "doubtful", "failed",      NULL};
-const char *const rf_faults[] = {"", "memory", "diverged", "no_metric", "not_own", NULL};
+const char *const rf_faults[] = {"",           "memory",  "diverged", "no_metric",
+                                 "gpu_memory", "not_own", NULL};
 static const char *const attempt_statuses[] = {"absent", "waiting", "running",
                                                "done",   "failed",  NULL};
 

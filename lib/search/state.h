@@ -18,11 +18,12 @@ enum rf_attempt_status {
 };
 
 enum rf_fault {
-    RF_FAULT_CRASH,     /* or a hang, or a result that cannot be used */
-    RF_FAULT_MEMORY,    /* The node's memory ran out, which candidates may share. */
-    RF_FAULT_DIVERGED,  /* The metric is no finite number. */
-    RF_FAULT_NO_METRIC, /* The result is sound, but lacks the objective's metric. */
-    RF_FAULT_NOT_OWN    /* The machine, a signal or a time limit kept it from its target. */
+    RF_FAULT_CRASH,      /* or a hang, or a result that cannot be used */
+    RF_FAULT_MEMORY,     /* The node's memory ran out, which candidates may share. */
+    RF_FAULT_DIVERGED,   /* The metric is no finite number. */
+    RF_FAULT_NO_METRIC,  /* The result is sound, but lacks the objective's metric. */
+    RF_FAULT_GPU_MEMORY, /* It counts as a crash, unless the GPU was shared. */
+    RF_FAULT_NOT_OWN     /* The machine, a signal or a time limit kept it from its target. */
 };
 
 /* The stored names of the above. The first is empty, and so left out. */
@@ -52,6 +53,12 @@ struct rf_attempt {
 static inline bool rf_attempt_counts(const struct rf_attempt *attempt)
 {
     return attempt->status != RF_ATTEMPT_ABSENT && !attempt->is_displaced;
+}
+
+/* A displaced attempt waits until it counts again. */
+static inline bool rf_attempt_is_due(const struct rf_attempt *attempt)
+{
+    return attempt->status == RF_ATTEMPT_WAITING && !attempt->is_displaced;
 }
 
 enum rf_search_status {

@@ -8,6 +8,7 @@
 static const struct rf_count_field training_fields[] = {
     {"worker_cpus", TRAINING(worker_cpus), 1, 1, RF_MAX_THREADS_PER_CORE},
     {"origin", TRAINING(origin), RF_ORIGIN_DEFAULT, 0, RF_ORIGIN_AUTO},
+    {"neighbours", TRAINING(neighbours), 0, 0, RF_MAX_PER_GPU - 1},
     {0},
 };
 

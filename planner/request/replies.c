@@ -5,6 +5,7 @@ static const struct rf_count_field search_size_fields[] = {
     {"workers", offsetof(struct rf_search_size, workers), RF_UNSET, 0, RF_MAX_WORKERS},
     {"origin", offsetof(struct rf_search_size, origin), RF_ORIGIN_DEFAULT, 0, RF_ORIGIN_AUTO},
     {"loader_mode", offsetof(struct rf_search_size, loader_mode), RF_UNSET, 0, RF_LOADER_KEEP},
+    {"neighbours", offsetof(struct rf_search_size, neighbours), 0, 0, RF_MAX_PER_GPU - 1},
     {0},
 };
 

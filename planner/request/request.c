@@ -183,6 +183,7 @@ bool rf_request_set_search(struct rf_request *request, struct rf_search_size siz
         training->origin = size.origin;
     if (training->loader_mode == RF_UNSET)
         training->loader_mode = size.loader_mode;
+    training->neighbours = size.neighbours;
     return rf_request_spread_search(request, size.gpus, error);
 }
 

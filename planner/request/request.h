@@ -78,9 +78,10 @@ struct rf_job_size {
 /* What a search's file says of its job's size. */
 struct rf_search_size {
     uint32_t gpus;    /* 0 if it leaves them to the job's flags */
-    uint32_t workers; /* These three are as in struct rf_training. */
+    uint32_t workers; /* These four are as in struct rf_training. */
     uint32_t origin;
     uint32_t loader_mode;
+    uint32_t neighbours;
 };
 
 /* What the user's reports suggest for --dp-workers=auto. */

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define RF_UNSET UINT32_MAX
+#define RF_MAX_PER_GPU 32
 
 enum rf_report_mode {
     RF_REPORT_SUMMARY, /* measured, and the output ends with a summary */
@@ -43,6 +44,7 @@ struct rf_training {
     uint32_t report;       /* enum rf_report_mode; RF_UNSET unless given */
     uint32_t loader_mode;  /* enum rf_loader_mode; RF_UNSET unless given */
     uint32_t origin;       /* enum rf_workers_origin */
+    uint32_t neighbours;   /* In a search, so many further ranks may share a rank's GPU. */
 };
 
 /* The ranks that hold one copy of the model; every world is a multiple of this. */

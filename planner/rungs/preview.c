@@ -33,11 +33,12 @@ static bool add_to_wave(struct player *player, uint32_t world_size)
 
 static void count_room(struct player *player)
 {
-    uint32_t busy = 0;
+    uint32_t busy = 0, per_gpu = rf_capacity_places(&player->capacity) / player->capacity.gpus;
 
     for (uint32_t i = 0; i < player->situation.attempt_count; i++)
         busy += player->situation.attempts[i].world_size;
-    player->preview->busiest_gpus = rf_max(player->preview->busiest_gpus, busy);
+    player->preview->busiest_gpus =
+        rf_max(player->preview->busiest_gpus, rf_divide_up(busy, per_gpu));
     for (uint32_t i = 0; i < player->capacity.size_count; i++) {
         struct rf_size *size = &player->capacity.sizes[i];
 

@@ -14,6 +14,7 @@ struct rf_algorithm {
     uint32_t targets[RF_MAX_RUNGS]; /* cumulative, ascending */
     struct rf_promotion promotion;
     bool resumes;
+    bool is_asynchronous; /* The preview does not play this, as its candidates all take alike. */
 };
 
 static inline uint32_t rf_rung_work(const struct rf_algorithm *algorithm, uint32_t rung)

@@ -27,7 +27,8 @@ struct planner {
     double best_cost;
 };
 
-/* Running attempts come first, then contestants before baselines, and then the longest. */
+/* Running attempts come first, and then those that are surest to count. Among equals, contestants
+ * come before baselines, and the longest first. */
 static int by_urgency(const void *left, const void *right)
 {
     const struct rf_wave_attempt *a = left, *b = right;
@@ -35,8 +36,12 @@ static int by_urgency(const void *left, const void *right)
 
     if (!a->world_size != !b->world_size)
         return a->world_size ? -1 : 1;
+    if (a->rungs_ahead != b->rungs_ahead)
+        return RF_COMPARE(a->rungs_ahead, b->rungs_ahead);
     if (a->is_baseline != b->is_baseline)
         return a->is_baseline ? 1 : -1;
+    if (a->rungs_ahead && a->last_metric != b->last_metric)
+        return RF_COMPARE(a->last_metric, b->last_metric);
     if (lead != 0)
         return lead > 0 ? -1 : 1;
     return (a->candidate > b->candidate) - (a->candidate < b->candidate);
@@ -232,8 +237,9 @@ static void choose_schedule(struct planner *planner, uint32_t free_gpus)
 
 bool rf_waves_decide(const struct rf_situation *situation)
 {
-    struct planner planner = {.situation = situation, .capacity = situation->capacity};
-    size_t gpus = planner.capacity->gpus, count, busy = 0;
+    struct rf_capacity places = *situation->capacity;
+    struct planner planner = {.situation = situation, .capacity = &places};
+    size_t gpus = places.gpus = rf_capacity_places(&places), count, busy = 0;
     double *times;
     uint8_t *indexes;
 

@@ -30,6 +30,12 @@ struct rf_capacity {
     struct rf_size sizes[RF_MAX_SIZES]; /* ascending, each with room for one at least */
 };
 
+/* How many ranks can run at once. That is more than the GPUs where candidates share them. */
+static inline uint32_t rf_capacity_places(const struct rf_capacity *capacity)
+{
+    return capacity->sizes[0].room > capacity->gpus ? capacity->sizes[0].room : capacity->gpus;
+}
+
 /* A candidate's attempt at its next rung, as the scheduler sees it. */
 struct rf_wave_attempt {
     uint32_t candidate;
@@ -40,6 +46,9 @@ struct rf_wave_attempt {
     /* If it is running: */
     uint32_t world_size;
     double elapsed;
+    /* If it was promoted before its rung was decided, and may yet be displaced: */
+    uint32_t rungs_ahead;
+    double last_metric; /* The lower is the better. */
 };
 
 struct rf_situation {

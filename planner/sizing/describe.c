@@ -10,7 +10,8 @@ void rf_describe_loader(const struct rf_plan *plan, struct rf_text *text)
 {
     const struct rf_request *request = &plan->request;
     const struct rf_training *training = &request->training;
-    uint32_t ranks = rf_request_ranks(request), each = training->workers * training->worker_cpus;
+    uint32_t ranks = rf_request_ranks(request) * (1 + training->neighbours);
+    uint32_t each = training->workers * training->worker_cpus;
     uint32_t loaders = each ? plan->cpus.loader / each : ranks;
 
     if (loaders != ranks)

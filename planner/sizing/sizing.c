@@ -48,7 +48,8 @@ uint32_t rf_size_task(const struct rf_training *training, const struct rf_placed
 
     for (uint32_t piece = 0; piece < pieces; piece++)
         neediest = rf_max(neediest, need_of_piece(training, world, piece, cpus_per_core));
-    return rf_round_up(rf_divide_up(neediest, world->ranks_per_node), cpus_per_core);
+    return rf_round_up(rf_divide_up(neediest, world->ranks_per_node), cpus_per_core) *
+           (1 + training->neighbours);
 }
 
 static uint32_t largest_of(const uint32_t *values, uint32_t count)

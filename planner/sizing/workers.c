@@ -31,6 +31,7 @@ static uint32_t default_workers(const struct rf_partition *partition, const stru
 
     if (partition->default_workers != RF_UNSET)
         return partition->default_workers;
+    share /= 1 + training->neighbours;
     share = rf_round_down(share / rf_threads_per_cpu(partition, plan), plan->cpus_per_core);
     share -= rf_min(share, training->rank_cpus);
     return rf_min(share / training->worker_cpus, RF_MAX_WORKERS);
@@ -118,4 +119,6 @@ void rf_workers_count_terms(const struct rf_request *request, struct rf_cpus *cp
     cpus->loader = loaders * training->workers * training->worker_cpus;
     cpus->ranks = loaders * rf_training_need(training, true) - cpus->loader +
                   (rf_request_ranks(request) - loaders) * rf_training_need(training, false);
+    cpus->loader *= 1 + training->neighbours;
+    cpus->ranks *= 1 + training->neighbours;
 }

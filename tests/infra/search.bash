@@ -161,3 +161,16 @@ check_passes_a_sound_candidate() {
     equal "$(grep -c ' b ' runs)" 0
     [[ ! -e out/state.json ]]
 }
+
+# candidates_share_gpus FIRST SECOND: six candidates are on these two GPUs at once.
+# shellcheck disable=SC2016 # the candidates expand these
+candidates_share_gpus() {
+    behave 'echo "$CUDA_VISIBLE_DEVICES" >>seen' 'until (($(wc -l <seen) >= 6)); do sleep 0.05; done' 'sleep 1'
+    GPUS=2 RUNGS=1 RESOURCES="candidates_per_gpu: 3" CANDIDATE=./behave write_search c{1..6}", args: [1]"
+    run -0 search s.yaml
+    equal "$(sort seen | xargs)" "$1 $1 $1 $2 $2 $2"
+    # What the worlds on a GPU count adds up to the time from their first start to their last end.
+    equal "$(rankfit report --json out | jq '[.worlds | group_by(.ranks[0].gpu)[] |
+        (map(.ledger.total) | add) / ((map(.end) | max) - (map(.start) | min)) | . > 0.98 and . < 1.02]' -c)" \
+        "[true,true]"
+}

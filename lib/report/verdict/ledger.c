@@ -78,6 +78,7 @@ struct rf_ledger rf_ledger_of_rank(const struct rf_rank_record *rank)
     ledger.parts[RF_PART_STARTUP] = rank->startup;
     ledger.total =
         fmax(rank->end - rank->start - fmax(rank->paused, 0), rf_sum(ledger.total, rank->startup));
+    rf_ledger_multiply(&ledger, 1 / (1 + rank->neighbours));
     return ledger;
 }
 

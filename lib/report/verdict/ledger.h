@@ -43,7 +43,7 @@ double rf_duty_of(const struct rf_training_time *time);
 struct rf_ledger rf_ledger_of_steady_state(const struct rf_training_time *time);
 /* With validation and saving. */
 struct rf_ledger rf_ledger_of_training(const struct rf_training_time *time);
-/* A rank holds one GPU from its start to its end. */
+/* A rank holds one GPU, or its part of a shared one, from its start to its end. */
 struct rf_ledger rf_ledger_of_rank(const struct rf_rank_record *rank);
 struct rf_ledger rf_ledger_of_world(const struct rf_world_record *world);
 /* It covers the job's allocations, of which what no rank has held is idle. A rank that drives

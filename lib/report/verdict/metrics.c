@@ -149,6 +149,8 @@ struct rf_metrics rf_metrics_of_world(const struct rf_world_record *world, doubl
     struct peers peers = {.world = world};
     double gpus = (double)world->rank_count * gpus_per_rank;
 
+    if (world->rank_count)
+        gpus /= 1 + world->ranks[0].neighbours;
     for (size_t i = 0; i < world->rank_count; i++) {
         peers.some_have_workers |= world->ranks[i].planned_workers != 0;
         peers.some_have_loaders |= has_loader(&world->ranks[i]);

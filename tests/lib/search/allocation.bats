@@ -219,3 +219,7 @@ EOF
     equal "$(result .status)" complete
     grep "tried again: .*User defined signal 1" out/search.log
 }
+
+@test "candidates share the job's GPUs" {
+    candidates_share_gpus 0 1
+}

@@ -38,3 +38,17 @@ plan() {
     run -2 plan
     shows "no world size keeps the global batch 64"
 }
+
+@test "candidates that share GPUs need fewer of them, and CPUs for each candidate" {
+    RUNGS="1, 2" RESOURCES="candidates_per_gpu: 4" write_search c{1..11}
+    run -0 plan
+    shows "12 ranks x 2 workers" "11 x 1/4 GPU" "if sharing costs nothing, and at most 3 GPUs"
+    equal "$(plan --json | jq -c '[.gpus, .cpus.loader, .search.candidates_per_gpu]')" "[3,24,4]"
+
+    RESOURCES="candidates_per_gpu: 4, strategy: adaptive" write_search
+    run -2 plan
+    shows "s.yaml:5" "a candidate that shares a GPU has one rank"
+    EXECUTOR=slurm RESOURCES="candidates_per_gpu: 4" write_search
+    run -2 plan
+    shows "s.yaml:5" "use slurm_allocation"
+}

@@ -71,7 +71,7 @@ START_TEST(even_share_is_the_largest_size_that_keeps_the_batch)
 }
 END_TEST
 
-static const struct rf_algorithm halving = {4, {1, 2, 4, 8}, {1, 2, 1}, true};
+static const struct rf_algorithm halving = {4, {1, 2, 4, 8}, {1, 2, 1}, .resumes = true};
 
 static struct rf_preview *preview_of(uint32_t count, uint32_t gpus, enum rf_strategy strategy)
 {
@@ -174,7 +174,8 @@ static uint32_t started_gpus(const struct rf_timing *timing, uint32_t running, d
     uint32_t gpus = 0;
 
     for (uint32_t i = 0; i < running + waiting; i++)
-        attempts[i] = (struct rf_wave_attempt){i, 0xf, 1, 1, false, i < running, elapsed};
+        attempts[i] =
+            (struct rf_wave_attempt){i, 0xf, 1, 1, false, i < running, .elapsed = elapsed};
     ck_assert(rf_waves_decide(&(struct rf_situation){RF_STRATEGY_ADAPTIVE, &capacity, timing, 0,
                                                      attempts, running + waiting}));
     for (uint32_t i = running; i < running + waiting; i++)
@@ -216,7 +217,7 @@ START_TEST(what_starts_always_fits_and_something_does)
                                      random_between(&seed, 5, 20) / 10.0,
                                      random_between(&seed, 0, 5) == 0,
                                      0,
-                                     0};
+                                     .elapsed = 0};
     ck_assert(rf_waves_decide(&(struct rf_situation){_i % 3, &capacity, &RANDOM_OF(&seed, truths),
                                                      count, attempts, count}));
     for (uint32_t i = 0; i < count; i++) {

@@ -161,6 +161,8 @@ static bool evaluate(struct trainer *trainer)
         {"validation_loss", loss / (double)test->count},
         {"accuracy", correct / (double)test->count},
         {"global_batch_size", rankfit_sampler_geometry(trainer->sampler)->global_batch_size},
+        {"final_target",
+         trainer->settings.steps ? trainer->settings.steps : trainer->settings.epochs},
     };
 
     printf("test accuracy: %.4f\n", correct / (double)test->count);

@@ -224,4 +224,6 @@ class SearchCallback(ProgressCallback):
         if state.is_world_process_zero:
             batch = args.train_batch_size * args.gradient_accumulation_steps
             batch *= _data_parallel_size(args, given["model"])
-            write_result({**self._metrics, "global_batch_size": batch})
+            write_result(
+                {**self._metrics, "global_batch_size": batch, "final_target": self.rung.final}
+            )

@@ -331,6 +331,8 @@ class SearchCallback(ProgressCallback):
             self._save(trainer, self.rung)
         if self._paused:
             exit_paused(trainer.is_global_zero)
+        if trainer.lr_scheduler_configs:
+            metrics["final_target"] = self.rung.final
         write_rank_result(trainer.global_rank, metrics, self._batch)
 
     def _save(self, trainer: Any, rung: Rung) -> None:

@@ -73,7 +73,8 @@ class Candidate:
         if steps_per_unit == ENDLESS:
             raise Error("a loader without a length has no epochs; use steps=, and `unit: step`")
         self.target_steps: int = target * steps_per_unit
-        self.final_steps: int = final * steps_per_unit
+        self._final_steps = final * steps_per_unit
+        self._has_schedule = False
         self._parts: dict[str, Any] = {}
 
     @functools.cached_property
@@ -85,6 +86,12 @@ class Candidate:
     def workers(self) -> int:
         """The job's workers for a loader. A script that asks for them sets its loader's itself."""
         return job_number("RANKFIT_WORKERS", 0)
+
+    @property
+    def final_steps(self) -> int:
+        """The whole training's optimizer steps, by which to size a schedule."""
+        self._has_schedule = True
+        return self._final_steps
 
     @property
     def step(self) -> int:
@@ -165,6 +172,8 @@ class Candidate:
         if not self.rung:
             return
         self._save(self.rung)
+        if self._has_schedule:
+            metrics["final_target"] = self.rung.final
         write_rank_result(self._place()[0], metrics, self._sizes.global_batch_size, weight)
 
     def _place(self) -> tuple[int, int]:

@@ -58,6 +58,7 @@ def check_starts(search, ranks, train, starts, expected):
             continue
         assert "paused" not in result
         assert result["global_batch_size"] == GLOBAL_BATCH
+        assert result["final_target"] >= target
         assert last == STEPS or distance(search, expected) > 1e-3, "it has hardly learned since"
         losses.append(result["eval_loss"])
     print("difference:", distance(search, expected))
@@ -235,7 +236,8 @@ def test_the_trainer_keeps_the_global_batch_where_ranks_share_samples(ranks, tmp
     assert not run_forked(
         ranks[2], scripts.share_samples_between_ranks, search.folder, variables, how=how
     )
-    assert json.loads((search.folder / "result").read_text()) == {"global_batch_size": GLOBAL_BATCH}
+    result = json.loads((search.folder / "result").read_text())
+    assert result == {"global_batch_size": GLOBAL_BATCH, "final_target": 1}
 
 
 def test_the_accelerate_recipe_resumes_at_other_sizes(ranks, tmp_path):

@@ -17,6 +17,7 @@
 #include "lib/launch/placeholders.h"
 #include "lib/launch/pyxis.h"
 #include "lib/launch/rank_gpu.h"
+#include "lib/launch/tap.h"
 #include "lib/node/apptainer.h"
 #include "lib/node/binding.h"
 #include "lib/node/monitor_client.h"
@@ -125,6 +126,7 @@ int rf_start_rank_command(int argc, char **argv)
     variables = (struct rf_variables){.inherited = environ};
     rf_apptainer_prepare(argv + FIRST_WORD, true, &variables);
     rf_process_apply(&variables);
+    rf_rank_sort_output(rank);
     execvp(argv[FIRST_WORD], argv + FIRST_WORD);
     status = errno == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
     rf_message_set(&error, "cannot start '%.200s': %s", argv[FIRST_WORD], strerror(errno));

@@ -16,7 +16,7 @@ else
     MPI_PACKAGES=("${OPEN_MPI_PACKAGES[@]}")
 fi
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libslurm-dev libhwloc-dev
-    libcsv-dev libelf-dev libjson-c-dev libyaml-dev zlib1g-dev "${MPI_PACKAGES[@]}")
+    libcsv-dev libelf-dev libjson-c-dev libpcre2-dev libyaml-dev zlib1g-dev "${MPI_PACKAGES[@]}")
 SANDBOX_PACKAGES=(slurmctld slurmd slurm-client munge libpmix-dev libnss-wrapper python3)
 
 say() {

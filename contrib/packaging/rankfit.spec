@@ -28,6 +28,7 @@ BuildRequires:  meson >= 1.0
 BuildRequires:  openmpi-devel
 BuildRequires:  pkgconfig(hwloc) >= 2.1
 BuildRequires:  pkgconfig(json-c)
+BuildRequires:  pkgconfig(libpcre2-8)
 BuildRequires:  pkgconfig(libelf)
 BuildRequires:  pkgconfig(yaml-0.1)
 BuildRequires:  pkgconfig(zlib)

@@ -181,6 +181,12 @@ static double count_memory_kills(bool is_step, enum rf_memory_kill *where)
     return count;
 }
 
+static bool was_asked_to_stop(const struct forwarder *forwarder)
+{
+    return forwarder->received & (rf_signal_bit(SIGTERM) | rf_signal_bit(SIGINT) |
+                                  rf_signal_bit(SIGUSR1) | rf_signal_bit(SIGUSR2));
+}
+
 static _Noreturn void run(struct forwarder *forwarder, struct rf_loop *loop, uint32_t rank)
 {
     const char *successes = getenv(RF_SUCCESSES_VARIABLE);
@@ -207,6 +213,8 @@ static _Noreturn void run(struct forwarder *forwarder, struct rf_loop *loop, uin
             failure.memory_kill = where;
         rf_rank_event_send(events, &failure);
     } else if (successes) {
+        if (was_asked_to_stop(forwarder))
+            close(creat(rf_path_of("%s/" RF_SIGNALLED, successes).text, 0666));
         close(creat(rf_path_of("%s/%u", successes, rank).text, 0666));
     }
     rf_listener_stop(&forwarder->listener);

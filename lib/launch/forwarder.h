@@ -16,6 +16,8 @@
 /* This names a folder in which each rank that succeeds leaves a file, with its number for a name.
  * Unlike an event, that outlasts the death of the process that started the world. */
 #define RF_SUCCESSES_VARIABLE "RANKFIT_WORLD_SUCCESSES"
+/* This file is there too if such a rank had been asked to stop. */
+#define RF_SIGNALLED "signalled"
 
 /* Returns true in a child, which goes on as the rank. The parent stays, and ends as that does. */
 bool rf_forwarder_start(uint32_t rank, uint32_t local_rank, bool is_step,

@@ -19,6 +19,7 @@ launch_library = static_library(
   'run.c',
   'steps.c',
   'supervisor.c',
+  'tap.c',
   'world_result.c',
   dependencies: launch_needs,
   kwargs: library_options,

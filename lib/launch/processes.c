@@ -14,6 +14,7 @@
 #include "lib/launch/descendants.h"
 #include "lib/launch/forwarder.h"
 #include "lib/launch/rank_event.h"
+#include "lib/launch/tap.h"
 #include "lib/node/environment.h"
 #include "lib/node/process.h"
 #include "lib/slurm/srun.h"
@@ -85,6 +86,13 @@ static void pump(void *relay)
     rf_relay_pump(relay);
 }
 
+static void pass_to_tap(void *context, int stream, struct rf_span text)
+{
+    const struct rf_world *world = context;
+
+    world->tap(world->tap_context, stream, text);
+}
+
 /* Returns the descriptor that the child is to write to, or -1. A single world writes straight to
  * our own output where it can, and so keeps the terminal. */
 static int open_relay(struct rf_loop *loop, struct rf_world *world, struct rf_relay *relay,
@@ -100,9 +108,10 @@ static int open_relay(struct rf_loop *loop, struct rf_world *world, struct rf_re
         relay->filter = take_event;
     else if (channel == RF_CHANNEL_NEWS && world->starter == RF_START_BY_SRUN)
         relay->filter = read_srun_message;
-    else if (channel == RF_CHANNEL_NEWS || is_alone)
+    else if (channel == RF_CHANNEL_NEWS || (is_alone && !relay->tap))
         return relay->target;
-    if (pipe2(ends, O_CLOEXEC) != 0)
+    if (relay->tap && is_direct && channel == RF_CHANNEL_OUTPUT ? rf_terminal_pipe(ends) != 0
+                                                                : pipe2(ends, O_CLOEXEC) != 0)
         return -1;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     relay->source = ends[0];
@@ -188,6 +197,7 @@ static bool start_process(struct rf_run *run, struct rf_world *world, uint32_t i
 
     for (; opened < RF_CHANNEL_COUNT; opened++) {
         process->relays[opened].source = -1;
+        process->relays[opened].tap = rf_world_is_tapped(world, index, opened) ? pass_to_tap : NULL;
         outputs[opened] = open_relay(&run->loop, world, &process->relays[opened], opened);
         if (outputs[opened] < 0)
             break;

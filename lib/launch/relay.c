@@ -45,6 +45,8 @@ static void put_line(struct rf_relay *relay, struct output *output, struct rf_sp
 {
     size_t label_length = strlen(relay->label);
 
+    if (relay->tap)
+        relay->tap(relay->context, relay->target, line);
     if (output->length + label_length + line.length + 1 > sizeof(output->data))
         flush(output);
     memcpy(output->data + output->length, relay->label, label_length);

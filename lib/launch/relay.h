@@ -12,6 +12,7 @@ struct rf_relay {
     char label[24];
     bool whole_lines; /* Otherwise text passes as it comes, unless a rank's event may be in it. */
     void (*filter)(void *context, struct rf_span *line);
+    void (*tap)(void *context, int target, struct rf_span text); /* It sees all that passes. */
     void *context;
     size_t length;
     char *buffer;

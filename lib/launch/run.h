@@ -39,6 +39,8 @@ struct rf_process {
     struct rf_relay relays[RF_CHANNEL_COUNT];
 };
 
+typedef void rf_tap(void *context, int stream, struct rf_span text);
+
 struct rf_world {
     struct rf_launch launch;
     enum rf_starter starter;
@@ -49,6 +51,8 @@ struct rf_world {
     uint32_t job_id;
     uint32_t shared_gpu;   /* Unless 0, this tells the records which worlds share a GPU. */
     uint32_t waves_before; /* So many waves of other worlds must be up before it starts. */
+    rf_tap *tap;           /* See tap.h. */
+    void *tap_context;
 
     char *mpi_folder;       /* mpiexec keeps its temporary files there. */
     uint32_t process_count; /* There is one for each rank that is started directly, or else one. */

@@ -183,6 +183,25 @@ static bool check_resizing(const struct check *check, uint32_t small, uint32_t l
                                     "validate all the data; or allow only one world size");
 }
 
+/* The log has shown each line that matched, and the try was stopped at `rung`. */
+static bool check_pattern(struct rf_controller *controller, rf_notify *tell, uint32_t rung,
+                          uint32_t world_size)
+{
+    run(controller, 0, world_size, 0);
+    for (uint32_t i = 0; i <= rung; i++) {
+        const struct rf_definition *definition = controller->search->definition;
+        const struct rf_attempt *attempt = attempt_of(controller, i);
+
+        if (attempt->status != RF_ATTEMPT_DONE)
+            return give_up(controller, tell, i, "reading the metric");
+        tell("ok      %s is %.6g in rung %u", definition->metric, attempt->metric, i + 1);
+        if (attempt->reason)
+            tell("note    the rung's target is %u, and %s", definition->algorithm.targets[i],
+                 attempt->reason);
+    }
+    return true;
+}
+
 bool rf_search_check(struct rf_controller *controller, double tolerance, rf_notify *tell)
 {
     const struct rf_search *search = controller->search;
@@ -195,6 +214,8 @@ bool rf_search_check(struct rf_controller *controller, double tolerance, rf_noti
     struct check check = {controller, tell, rung, .tolerance = tolerance};
     bool resumes;
 
+    if (search->definition->pattern)
+        return check_pattern(controller, tell, rung, small);
     attempt_of(controller, 0)->status = RF_ATTEMPT_ABSENT;
     if (!finish(controller, rung, small))
         return give_up(controller, tell, rung, "an unbroken run");

@@ -7,6 +7,7 @@
 #include "lib/base/files.h"
 #include "lib/search/folder.h"
 #include "lib/search/gpu_health.h"
+#include "lib/search/readings.h"
 
 enum {
     SHOWN_LINES = 12,
@@ -102,7 +103,7 @@ static void collect_failure(struct rf_search *search, struct rf_attempt *attempt
     /* One candidate may lack the metric by a fault of its own, so it stops the search only once. */
     bool may_be_mistyped = outcome->fault == RF_FAULT_NO_METRIC && !search->is_check &&
                            attempt->fault != RF_FAULT_NO_METRIC &&
-                           !rf_search_count(search, RF_ATTEMPT_DONE);
+                           !rf_search_count(search, RF_ATTEMPT_DONE) && !rf_readings_exist(search);
     bool is_crash = outcome->fault == RF_FAULT_CRASH || outcome->fault == RF_FAULT_GPU_MEMORY;
     bool had_neighbours = search->definition->per_gpu > 1 && !attempt->crashes &&
                           !attempt->alone_size && !search->is_check;
@@ -119,10 +120,33 @@ static void collect_failure(struct rf_search *search, struct rf_attempt *attempt
         drop(search, attempt, outcome->fault, outcome->reason.text);
     }
     if (may_be_mistyped)
-        rf_search_interrupt(search, rf_message_of("%s; mend objective.metric, and what has been "
-                                                  "trained will count",
-                                                  outcome->reason.text)
-                                        .text);
+        rf_search_interrupt(search,
+                            rf_message_of("%s; mend objective.%s", outcome->reason.text,
+                                          search->definition->pattern
+                                              ? "pattern, or give rungs at which the script prints"
+                                              : "metric, and what has been trained will count")
+                                .text);
+}
+
+/* Returns the attempt that the outcome is of, or NULL if the readings are all there is to it. */
+static struct rf_attempt *collect_readings(struct rf_search *search, struct rf_attempt *first,
+                                           const struct rf_outcome *outcome)
+{
+    struct rf_attempt *last = rf_readings_apply(search, first);
+
+    if (last->status != RF_ATTEMPT_DONE && outcome->ending != RF_ENDED_DONE)
+        return last;
+    rf_health_note_success(search, outcome->gpus.text, first->crash_gpus);
+    if (last->status == RF_ATTEMPT_DONE && outcome->reason.text[0] &&
+        last->rung + 1 == search->definition->algorithm.rung_count) {
+        last->reason = rf_join(
+            last->reason, "; ",
+            rf_message_of("it may not have saved, as after its last rung %s", outcome->reason.text)
+                .text);
+        rf_search_log(search, "%s: its result counts, but %s", rf_candidate_of(search, last)->label,
+                      last->reason);
+    }
+    return NULL;
 }
 
 void rf_search_collect(struct rf_search *search, struct rf_attempt *attempt,
@@ -133,6 +157,8 @@ void rf_search_collect(struct rf_search *search, struct rf_attempt *attempt,
     attempt->status = RF_ATTEMPT_WAITING;
     attempt->job_id = 0;
     forget(&attempt->reason);
+    if (search->definition->pattern && !(attempt = collect_readings(search, attempt, outcome)))
+        return;
     if (outcome->ending == RF_ENDED_DONE || outcome->ending == RF_ENDED_PAUSED) {
         rf_health_note_success(search, outcome->gpus.text, attempt->crash_gpus);
         forget(&attempt->crash_gpus);

@@ -5,6 +5,7 @@
 #include "lib/search/advance.h"
 #include "lib/search/folder.h"
 #include "lib/search/halving.h"
+#include "lib/search/readings.h"
 
 /* A try that ends advances the search at once. These intervals renew a stale plan. */
 enum {
@@ -97,7 +98,12 @@ struct rf_search *rf_search_inspect(const char *folder, struct rf_message *error
 {
     struct rf_search *search = rf_search_load(folder, error);
 
-    if (!search || rf_search_has_ended(search) || search->executor->is_detached ||
+    if (!search)
+        return NULL;
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        if (search->definition->pattern && attempt->status == RF_ATTEMPT_RUNNING)
+            rf_readings_apply(search, attempt);
+    if (rf_search_has_ended(search) || search->executor->is_detached ||
         rf_folder_is_locked(folder, RF_LOCK_RUNNERS))
         return search;
     search->status = RF_SEARCH_INTERRUPTED;

@@ -85,8 +85,11 @@ const char *rf_definition_difference(const struct rf_definition *one,
         return "the command";
     if (strcmp(image_of(one), image_of(other)) != 0)
         return "the image";
-    if (strcmp(one->metric, other->metric) != 0 || one->maximise != other->maximise)
+    if (strcmp(one->metric, other->metric) != 0 || one->maximise != other->maximise ||
+        strcmp(one->pattern ? one->pattern : "", other->pattern ? other->pattern : "") != 0)
         return "the objective";
+    if (one->pattern && one->sizes[0] != other->sizes[0])
+        return "the world size";
     if (!same_algorithm(&one->algorithm, &other->algorithm) ||
         one->counts_steps != other->counts_steps)
         return "the algorithm";
@@ -105,6 +108,6 @@ uint32_t rf_candidate_accumulation(const struct rf_definition *definition,
                                    const struct rf_candidate *candidate, uint32_t world_size)
 {
     if (!definition->global_batch || !candidate->micro_batch)
-        return world_size == 1;
+        return world_size == 1 || definition->pattern;
     return rankfit_accumulation_steps(definition->global_batch, candidate->micro_batch, world_size);
 }

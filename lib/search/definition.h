@@ -45,6 +45,7 @@ struct rf_definition {
     char *name;
     struct rf_strings command;
     char *metric;
+    char *pattern; /* Unless NULL, the script prints its metric, and has one world size. */
     bool maximise;
     struct rf_algorithm algorithm;
     uint32_t finals[RF_MAX_RUNGS]; /* 0 unless a stored search has settled it */

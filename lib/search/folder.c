@@ -40,6 +40,8 @@ static struct rf_path stem_of(const struct rf_search *search, const struct rf_at
 
 struct rf_path rf_log_path(const struct rf_search *search, const struct rf_attempt *attempt)
 {
+    if (search->definition->pattern) /* A try then runs through many rungs. */
+        return rf_candidate_path(search, attempt, "output.log");
     return rf_path_of("%s.log", stem_of(search, attempt).text);
 }
 

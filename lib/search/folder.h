@@ -42,7 +42,8 @@ struct rf_path rf_resume_path(const struct rf_search *search, const struct rf_at
 enum rf_lock {
     RF_LOCK_CONTROLLER, /* `rankfit search` holds it for as long as it runs. */
     RF_LOCK_STATE,      /* Whoever reads the state to change it holds this until it is written. */
-    RF_LOCK_RUNNERS     /* A controller and all that it forks hold it, until the last has ended. */
+    RF_LOCK_RUNNERS,    /* A controller and all that it forks hold it, until the last has ended. */
+    RF_LOCK_READINGS    /* A runner holds it while it adds one; see readings.h. */
 };
 
 /* Returns a descriptor that holds the lock until it is closed, in forked children too. After an

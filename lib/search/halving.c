@@ -150,12 +150,39 @@ static void conclude(struct rf_search *search)
         search->status = RF_SEARCH_DOUBTFUL;
 }
 
+/* Scripts that print their metric get their verdicts as they run. Only those of a rung that was the
+ * last until the search was extended have had none, and then nobody is in the next. The
+ * verdicts of a try that still runs are not in the state yet. */
+static void follow_verdicts(struct rf_search *search)
+{
+    uint32_t rungs = search->definition->algorithm.rung_count, first_open = rungs - 1;
+
+    for (uint32_t rung = rungs - 1; rung-- > 0;) {
+        bool has_verdicts = false;
+
+        search->rung = rung;
+        for (uint32_t i = 0; i < search->definition->candidate_count; i++)
+            has_verdicts |= !search->definition->candidates[i].is_fixed &&
+                            rf_attempt_counts(rf_attempt_of(search, i, rung + 1));
+        if (count_contestants(search, RF_ATTEMPT_WAITING) ||
+            count_contestants(search, RF_ATTEMPT_RUNNING))
+            first_open = rung;
+        if (!has_verdicts && !rf_search_count(search, RF_ATTEMPT_RUNNING))
+            promote_contestants(search, rung, false);
+    }
+    search->rung = first_open;
+}
+
 static bool decide_rungs(struct rf_search *search, bool is_news)
 {
     const struct rf_algorithm *algorithm = &search->definition->algorithm;
     uint32_t first = search->rung, last = algorithm->rung_count - 1, highest;
     bool changed = false;
 
+    if (search->definition->pattern) {
+        follow_verdicts(search);
+        return move_baselines(search, search->rung) || search->rung != first;
+    }
     while (search->rung < last && !count_contestants(search, RF_ATTEMPT_WAITING) &&
            !count_contestants(search, RF_ATTEMPT_RUNNING))
         promote_contestants(search, search->rung++, is_news);

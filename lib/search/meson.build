@@ -1,4 +1,9 @@
-search_needs = [headers_of['lib/search'], launch_dep, dependency('yaml-0.1', include_type: 'system')]
+search_needs = [
+  headers_of['lib/search'],
+  launch_dep,
+  dependency('libpcre2-8', include_type: 'system'),
+  dependency('yaml-0.1', include_type: 'system'),
+]
 search_library = static_library(
   'rankfit_search',
   'advance.c',
@@ -18,7 +23,9 @@ search_library = static_library(
   'local_executor.c',
   'order.c',
   'outcome.c',
+  'pattern.c',
   'pool.c',
+  'readings.c',
   'record_links.c',
   'results.c',
   'runner.c',
@@ -31,6 +38,7 @@ search_library = static_library(
   'slurm_executor.c',
   'state.c',
   'table.c',
+  'watch.c',
   'workers.c',
   'yaml_reader.c',
   dependencies: search_needs,

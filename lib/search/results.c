@@ -27,7 +27,9 @@ const char *rf_attempt_status(const struct rf_search *search, const struct rf_at
     case RF_ATTEMPT_FAILED:
         return "failed";
     default:
-        if (attempt->rung >= search->rung)
+        if (attempt->rung >= (search->definition->pattern
+                                  ? search->definition->algorithm.rung_count - 1
+                                  : search->rung))
             return attempt->is_displaced ? "eliminated" : "finished";
         return rf_attempt_counts(attempt + 1) ? "promoted" : "eliminated";
     }
@@ -72,7 +74,9 @@ struct rf_path rf_winner_checkpoint(const struct rf_search *search)
     uint32_t winner = rf_search_winner(search), last = search->definition->algorithm.rung_count - 1;
     struct rf_path path = {""};
 
-    if (winner != RF_NO_WINNER)
+    if (winner != RF_NO_WINNER && search->definition->pattern)
+        path = rf_candidate_path(search, rf_attempt_of(search, winner, last), RF_OUTPUT);
+    else if (winner != RF_NO_WINNER)
         path = rf_try_path(search, rf_attempt_of(search, winner, last), RF_CHECKPOINT);
     return rf_tree_stat(path.text).bytes ? path : (struct rf_path){""};
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,6 +23,7 @@
 #include "lib/node/environment.h"
 #include "lib/search/folder.h"
 #include "lib/search/silence.h"
+#include "lib/search/watch.h"
 #include "lib/slurm/srun.h"
 
 enum {
@@ -36,6 +38,7 @@ enum stop_cause {
     STOPPED_BY_CHECK,
     STOPPED_BY_TIME_LIMIT,
     STOPPED_BY_SILENCE,
+    STOPPED_BY_WATCH,
     STOPPED_IN_TEARDOWN
 };
 
@@ -48,6 +51,7 @@ struct runner {
     enum stop_cause cause;
     double started;
     struct rf_silence silence;
+    struct rf_watch watch;
 };
 
 double rf_time_to_stop(double time_left, double stop_seconds)
@@ -55,6 +59,12 @@ double rf_time_to_stop(double time_left, double stop_seconds)
     double needed = stop_seconds + MARGIN_SECONDS;
 
     return time_left > 2 * needed ? time_left - needed : INFINITY;
+}
+
+static uint32_t target_of(const struct rf_definition *definition, uint32_t rung)
+{
+    return definition->pattern ? rf_final_of(definition, rung)
+                               : definition->algorithm.targets[rung];
 }
 
 static void write_environment(const struct rf_search *search, const struct rf_attempt *attempt,
@@ -66,7 +76,7 @@ static void write_environment(const struct rf_search *search, const struct rf_at
     rf_env_apply(environment, rf_variables_withdraw);
     rf_env_set(environment, "RANKFIT_CANDIDATE", "%s", rf_candidate_of(search, attempt)->name);
     rf_env_set(environment, "RANKFIT_RUN_ID", "%s-%u", search->id, attempt->candidate + 1);
-    rf_env_set(environment, "RANKFIT_TARGET", "%u", algorithm->targets[attempt->rung]);
+    rf_env_set(environment, "RANKFIT_TARGET", "%u", target_of(search->definition, attempt->rung));
     rf_env_set(environment, "RANKFIT_FINAL", "%u", rf_final_of(search->definition, attempt->rung));
     rf_env_set(environment, "RANKFIT_UNIT", search->definition->counts_steps ? "step" : "epoch");
     rf_env_set(environment, "RANKFIT_CHECKPOINT_DIR", "%s",
@@ -157,7 +167,8 @@ static bool prepare(struct runner *runner, struct rf_message *error)
         return false;
     run->worlds->shared_gpu = runner->resources->shared_gpu;
     rf_recording_add_world(run->worlds, candidate->name, runner->attempt->rung + 1,
-                           definition->algorithm.targets[runner->attempt->rung]);
+                           target_of(definition, runner->attempt->rung));
+    rf_watch_begin(&runner->watch, search, runner->attempt, run->worlds);
     return true;
 }
 
@@ -168,6 +179,8 @@ static enum stop_cause cause_to_stop(struct runner *runner, double now)
     enum rf_standstill standstill =
         rf_silence_check(&runner->silence, runner->search, runner->attempt, records, now);
 
+    if (rf_watch_wants_stop(&runner->watch, records))
+        return STOPPED_BY_WATCH;
     if (standstill)
         return standstill == RF_HANGS ? STOPPED_BY_SILENCE : STOPPED_IN_TEARDOWN;
     if (runner->search->stop_after > 0 && now - runner->started > runner->search->stop_after)
@@ -234,6 +247,9 @@ static struct rf_world_result run_world(struct runner *runner)
         return refused;
     }
     let_run(runner);
+    runner->watch.is_deaf = runner->cause != NOT_STOPPED;
+    /* Whatever its status is now, the log need not tell of a failure. */
+    run->worlds->result.failed |= runner->cause == STOPPED_BY_WATCH;
     /* After its result, a candidate's handler could only spoil what it has saved. */
     if (runner->cause != STOPPED_IN_TEARDOWN) {
         rf_run_signal(run, RF_STOP_SIGNAL);
@@ -246,7 +262,7 @@ static struct rf_world_result run_world(struct runner *runner)
 static void account_for_stop(struct runner *runner, struct rf_outcome *outcome)
 {
     const struct rf_definition *definition = runner->search->definition;
-    bool saved = outcome->ending == RF_ENDED_DONE ||
+    bool saved = outcome->ending == RF_ENDED_DONE || runner->watch.is_through ||
                  (outcome->ending == RF_ENDED_PAUSED && definition->algorithm.resumes);
 
     outcome->was_signalled = runner->cause == STOPPED_BY_SIGNAL;
@@ -297,12 +313,14 @@ static void run_and_judge(struct runner *runner, struct rf_outcome *outcome)
 {
     off_t log_start = lseek(STDOUT_FILENO, 0, SEEK_END);
     struct rf_world_result result;
+    bool has_succeeded;
 
     runner->started = runner->silence.since = rf_steady_seconds();
     result = run_world(runner);
     /* srun may fail because its job is ending, although the ranks did not. */
-    if (!result.failed || runner->cause == STOPPED_IN_TEARDOWN ||
-        rf_ranks_have_succeeded(runner->search, runner->attempt)) {
+    has_succeeded = !result.failed || runner->cause == STOPPED_IN_TEARDOWN ||
+                    rf_ranks_have_succeeded(runner->search, runner->attempt);
+    if (has_succeeded) {
         rf_outcome_judge(runner->search, runner->attempt, outcome);
     } else {
         char *printed = rf_file_tail(
@@ -316,6 +334,7 @@ static void run_and_judge(struct runner *runner, struct rf_outcome *outcome)
     }
     outcome->seconds = rf_steady_seconds() - runner->started;
     account_for_stop(runner, outcome);
+    rf_watch_end(&runner->watch, has_succeeded, outcome);
     name_gpus(runner->run.worlds, outcome);
     rf_run_clear(&runner->run);
     rf_strings_clear(&runner->command);
@@ -333,6 +352,19 @@ static bool write_to_log(const char *path, struct rf_message *error)
     return true;
 }
 
+/* A script that found its own checkpoint would not count its units from the start, and some refuse
+ * a folder that is not empty. So the new try's folder takes what an earlier try has left. */
+static bool clear_output(const struct rf_search *search, const struct rf_attempt *attempt,
+                         struct rf_message *error)
+{
+    struct rf_path output = rf_candidate_path(search, attempt, RF_OUTPUT);
+
+    if (search->definition->pattern && rmdir(output.text) != 0 && errno != ENOENT &&
+        rename(output.text, rf_try_path(search, attempt, "earlier-" RF_OUTPUT).text) != 0)
+        return RF_FAIL(error, "cannot move %s: %s", output.text, strerror(errno));
+    return rf_folder_make(output.text, error);
+}
+
 bool rf_run_try(const struct rf_search *search, const struct rf_attempt *attempt,
                 const struct rf_try_resources *resources, struct rf_outcome *outcome)
 {
@@ -341,11 +373,10 @@ bool rf_run_try(const struct rf_search *search, const struct rf_attempt *attempt
     bool can_run;
 
     *outcome = (struct rf_outcome){.ending = RF_ENDED_BLOCKED};
-    can_run =
-        rf_folder_make(rf_try_path(search, attempt, RF_CHECKPOINT).text, &outcome->reason) &&
-        rf_folder_make(rf_candidate_path(search, attempt, RF_OUTPUT).text, &outcome->reason) &&
-        rf_folder_make(successes.text, &outcome->reason) &&
-        write_to_log(rf_log_path(search, attempt).text, &outcome->reason);
+    can_run = rf_folder_make(rf_try_path(search, attempt, RF_CHECKPOINT).text, &outcome->reason) &&
+              clear_output(search, attempt, &outcome->reason) &&
+              rf_folder_make(successes.text, &outcome->reason) &&
+              write_to_log(rf_log_path(search, attempt).text, &outcome->reason);
     if (can_run) {
         search->notify("try %u, on %u GPU%s", attempt->tries, attempt->world_size,
                        rf_plural(attempt->world_size));

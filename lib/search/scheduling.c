@@ -58,6 +58,10 @@ uint32_t rf_sizes_of(const struct rf_definition *definition, const struct rf_can
 bool rf_capacity_suits(const struct rf_definition *definition, const struct rf_capacity *capacity,
                        struct rf_message *error)
 {
+    if (definition->pattern && !capacity->size_count)
+        return RF_FAIL(error,
+                       "a world of %u does not fit %u GPU%s; use more, or another world_size",
+                       definition->sizes[0], capacity->gpus, rf_plural(capacity->gpus));
     for (uint32_t i = 0; i < definition->candidate_count; i++)
         if (!rf_sizes_of(definition, &definition->candidates[i], capacity))
             return RF_FAIL(error,

@@ -3,6 +3,7 @@
 #include "lib/base/allocate.h"
 #include "lib/base/files.h"
 #include "lib/search/candidates_file.h"
+#include "lib/search/pattern.h"
 #include "planner/ranks/launchers.h"
 
 #define KEY(name)     \
@@ -27,16 +28,31 @@ static const struct rf_definition defaults = {
     .retries = 3,
 };
 
+static bool read_pattern(struct rf_yaml *yaml, struct rf_field field, char **text)
+{
+    struct rf_message error;
+    struct rf_pattern *pattern;
+
+    if (!rf_yaml_text(yaml, field, text) || !*text)
+        return !field.node;
+    pattern = rf_pattern_create(*text, &error);
+    if (!pattern)
+        return RF_YAML_FAIL(yaml, field.node, "%s", error.text);
+    rf_pattern_destroy(pattern);
+    return true;
+}
+
 static bool read_objective(struct rf_yaml *yaml, yaml_node_t *node,
                            struct rf_definition *definition)
 {
-    struct rf_field fields[] = {KEY("metric"), KEY("mode"), {0}};
+    struct rf_field fields[] = {KEY("metric"), KEY("mode"), KEY("pattern"), {0}};
     uint32_t mode = 0;
 
     if (!rf_yaml_fields(yaml, node, "objective", fields) ||
         !rf_yaml_require(yaml, node, fields[0], "metric: validation_loss") ||
         !rf_yaml_require(yaml, node, fields[1], "mode: min") ||
         !rf_yaml_text(yaml, fields[0], &definition->metric) ||
+        !read_pattern(yaml, fields[2], &definition->pattern) ||
         !rf_yaml_choice(yaml, fields[1], "min|max|minimize|maximize|minimise|maximise", &mode))
         return false;
     definition->maximise = mode % 2;
@@ -105,6 +121,12 @@ static bool read_algorithm(struct rf_yaml *yaml, yaml_node_t *node,
         rf_yaml_switch(yaml, fields[5], &algorithm->is_asynchronous);
 
     definition->counts_steps = unit % 2;
+    if (sound && definition->pattern && fields[4].node && algorithm->resumes)
+        return RF_YAML_FAIL(yaml, fields[4].node,
+                            "a script that objective.pattern reads runs once, without "
+                            "checkpoints; remove resume");
+    if (definition->pattern) /* It never waits, so it has no need to run ahead. */
+        algorithm->resumes = algorithm->is_asynchronous = false;
     return sound;
 }
 
@@ -143,6 +165,34 @@ static bool read_sharing(struct rf_yaml *yaml, struct rf_field field, struct rf_
     return true;
 }
 
+/* `fields` are those of the resources. */
+static bool read_world_size(struct rf_yaml *yaml, const struct rf_field *fields,
+                            struct rf_field own, struct rf_definition *definition)
+{
+    const struct rf_field *other = fields[5].node   ? &fields[5]
+                                   : fields[6].node ? &fields[6]
+                                                    : fields;
+
+    if (!definition->pattern)
+        return !own.node ||
+               RF_YAML_FAIL(yaml, own.node,
+                            "world_size goes with objective.pattern; for candidates with "
+                            "checkpoints, give one size in allowed_world_sizes");
+    definition->size_count = definition->sizes[0] = 1;
+    if (!rf_yaml_count(yaml, own, 1, RF_MAX_RANKS, definition->sizes))
+        return false;
+    if (other->node && (definition->strategy != RF_STRATEGY_SINGLE_GPU || definition->sizes[0] > 1))
+        return RF_YAML_FAIL(yaml, other->node,
+                            "a script that objective.pattern reads keeps one world size; remove "
+                            "%s, and give world_size if it is not 1",
+                            other->key);
+    definition->strategy =
+        definition->sizes[0] > 1 ? RF_STRATEGY_EVEN_SHARE : RF_STRATEGY_SINGLE_GPU;
+    return !definition->gpus || definition->sizes[0] <= definition->gpus ||
+           RF_YAML_FAIL(yaml, own.node, "world_size is %u, and gpus only %u; raise gpus",
+                        definition->sizes[0], definition->gpus);
+}
+
 static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node,
                            struct rf_definition *definition)
 {
@@ -155,6 +205,7 @@ static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node,
                                 KEY("allowed_world_sizes"),
                                 KEY("loader"),
                                 KEY("candidates_per_gpu"),
+                                KEY("world_size"),
                                 {0}};
     uint32_t strategy = RF_STRATEGY_ADAPTIVE, largest = RF_MAX_RANKS;
 
@@ -170,8 +221,11 @@ static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node,
                      &definition->size_count))
         return false;
     definition->strategy = strategy;
-    if (!read_sharing(yaml, fields[8], fields[0], definition))
+    if (!read_world_size(yaml, fields, fields[9], definition) ||
+        !read_sharing(yaml, fields[8], fields[0], definition))
         return false;
+    if (definition->pattern)
+        return true;
     if (definition->strategy == RF_STRATEGY_SINGLE_GPU) {
         definition->size_count = definition->sizes[0] = 1;
         return true;
@@ -326,7 +380,8 @@ static bool read_command(struct rf_yaml *yaml, struct rf_field field, struct rf_
             command->items[0]);
     return !rf_launcher_in(command->items) ||
            RF_YAML_FAIL(yaml, field.node,
-                        "the search starts each rank itself, as %s would; use [python, SCRIPT]",
+                        "the search starts each rank itself, as %s would; use [python, SCRIPT], "
+                        "and give the number of ranks under resources",
                         rf_launcher_in(command->items));
 }
 

@@ -5,6 +5,11 @@
 
 static const char *const strategies[] = {"adaptive", "even_share", "single_gpu"};
 
+static const char *strategy_of(const struct rf_definition *definition)
+{
+    return definition->pattern ? "stopping" : strategies[definition->strategy];
+}
+
 static struct rf_preview *preview_on(const struct rf_definition *definition, uint32_t nodes,
                                      uint32_t gpus_per_node, struct rf_capacity *capacity,
                                      struct rf_message *error)
@@ -20,8 +25,13 @@ static struct rf_preview *preview_on(const struct rf_definition *definition, uin
     }
     if (rf_command_keeps_batch(definition, error) &&
         rf_capacity_suits(definition, capacity, error)) {
-        preview = rf_preview_create(&definition->algorithm, definition->strategy, capacity,
-                                    candidates, definition->candidate_count);
+        uint32_t contestants = rf_contestant_count(definition);
+
+        preview = definition->pattern
+                      ? rf_preview_of_stopping(&definition->algorithm, capacity, contestants,
+                                               definition->candidate_count - contestants)
+                      : rf_preview_create(&definition->algorithm, definition->strategy, capacity,
+                                          candidates, definition->candidate_count);
         rf_message_set(error, "out of memory");
     }
     free(candidates);
@@ -114,8 +124,11 @@ void rf_search_preview_print(const struct rf_definition *definition,
                 candidates_in(preview, rung));
         print_waves(preview, rung, definition->per_gpu, out);
     }
+    if (definition->pattern)
+        fputs("\neach candidate runs once, until it loses; after rung 1 the counts are averages",
+              out);
     fprintf(out, "\n%s takes as long as %.4g %ss on one GPU, if %s, and at most %u GPU%s\n",
-            strategies[definition->strategy], preview->length, unit,
+            strategy_of(definition), preview->length, unit,
             definition->per_gpu > 1 ? "sharing costs nothing" : "scaling is perfect",
             preview->busiest_gpus, rf_plural(preview->busiest_gpus));
 }
@@ -125,7 +138,7 @@ json_object *rf_search_preview_json(const struct rf_definition *definition,
 {
     json_object *search = json_object_new_object(), *rungs;
 
-    rf_json_add_text(search, "strategy", strategies[definition->strategy]);
+    rf_json_add_text(search, "strategy", strategy_of(definition));
     rf_json_add_number(search, "length", preview->length);
     rf_json_add_count(search, "busiest_gpus", preview->busiest_gpus);
     rf_json_add_count(search, "candidates_per_gpu", definition->per_gpu);

@@ -108,3 +108,30 @@ struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm,
     free(player.preview);
     return NULL;
 }
+
+struct rf_preview *rf_preview_of_stopping(const struct rf_algorithm *algorithm,
+                                          const struct rf_capacity *capacity, uint32_t contestants,
+                                          uint32_t baselines)
+{
+    const uint32_t *targets = algorithm->targets, size = capacity->sizes[0].world_size;
+    uint32_t at_once =
+        rf_min(rf_min(capacity->sizes[0].room, capacity->max_concurrent), contestants + baselines);
+    struct rf_preview *preview =
+        calloc(1, sizeof(*preview) + algorithm->rung_count * sizeof(struct rf_wave));
+
+    for (uint32_t rung = 0; preview && rung < algorithm->rung_count; rung++) {
+        uint32_t count = contestants + baselines;
+        double passing = 0;
+
+        preview->busiest_gpus =
+            rf_divide_up((uint64_t)at_once * size, rf_capacity_places(capacity) / capacity->gpus);
+        preview->waves[preview->wave_count++] =
+            (struct rf_wave){rung, size, count, preview->length};
+        preview->length += (targets[rung] - (rung ? targets[rung - 1] : 0)) *
+                           fmax(1, (double)count / at_once) / size;
+        for (uint32_t arrived = 1; arrived <= contestants; arrived++)
+            passing += (double)rf_promoted_count(&algorithm->promotion, arrived) / arrived;
+        contestants = (uint32_t)lround(passing);
+    }
+    return preview;
+}

@@ -38,6 +38,11 @@ struct rf_preview {
     struct rf_wave waves[];
 };
 
+/* For candidates that run once, in worlds of the capacity's one size, and are stopped when they
+ * lose. Each rung has one wave, of as many as get there on average if they come in random order. */
+struct rf_preview *rf_preview_of_stopping(const struct rf_algorithm *algorithm,
+                                          const struct rf_capacity *capacity, uint32_t contestants,
+                                          uint32_t baselines);
 /* `candidates` need their `sizes` and `is_baseline`; the first in the list stand in for the
  * winners. For the caller to free; NULL if memory is out. */
 struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm,

@@ -8,6 +8,7 @@ foreach path, library : {
   'node/training_name': node_dep,
   'records/duty_log': records_dep,
   'records/line_file': records_dep,
+  'search/pattern': search_dep,
   'search/search_file': search_dep,
 }
   name = path.split('/')[1]

@@ -4,6 +4,7 @@
 load ../../infra/cluster
 load ../../infra/search
 load ../launch/slow_srun
+load pattern
 load wrapped
 
 export EXECUTOR=slurm_allocation
@@ -22,6 +23,10 @@ search() {
 
 @test "it finds the winner, and survivors get the freed GPUs" {
     finds_the_winner
+}
+
+@test "a printing script is stopped when it loses" {
+    stops_a_printing_script_when_it_loses
 }
 
 @test "one failure costs one candidate" {

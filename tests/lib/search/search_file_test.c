@@ -22,6 +22,8 @@
 #define BUT_ALGORITHM COMMAND OBJECTIVE RESOURCES CANDIDATES
 #define BUT_RESOURCES COMMAND OBJECTIVE ALGORITHM CANDIDATES
 #define BUT_CANDIDATES COMMAND OBJECTIVE ALGORITHM RESOURCES
+#define PATTERN(text) BUT_OBJECTIVE "objective: {metric: loss, mode: min, pattern: " text "}"
+#define PRINTING COMMAND CANDIDATES "objective: {metric: loss, mode: min, pattern: (.+)}\n"
 /* A row adds the values of --x, on line 8. */
 #define SAMPLE BUT_CANDIDATES "sample:\n  count: 3\n  parameters:\n    --x: "
 
@@ -288,6 +290,14 @@ static const struct {
     {BUT_COMMAND "command: python 'b", 5, "never closed", "close it"},
     {BUT_COMMAND "command: \"python\\0 b\"", 5, "command is 'python'", "without a NUL"},
     {BUT_COMMAND "command: SEED=1 python b", 5, "'SEED=1' would be the program", "`env`"},
+    {PATTERN("'loss (\\S+'"), 5, "missing closing parenthesis", "after 'loss (\\S+'"},
+    {PATTERN("'loss \\S+'"), 5, "no group for the metric", "brackets around the number"},
+    {PATTERN("'(\\d+) (\\S+)'"), 5, "several groups", "(?P<metric>"},
+    {PATTERN("\"loss (\\S+)\""), 5, "escape", "single quotes"},
+    {PRINTING ALGORITHM "resources: {max_world_size: 2}", 5, "one world size", "give world_size"},
+    {PRINTING ALGORITHM "resources: {gpus: 2, world_size: 4}", 5, "gpus only 2", "raise gpus"},
+    {PRINTING "\nalgorithm: {rungs: [1], resume: true}", 5, "runs once", "remove resume"},
+    {BUT_RESOURCES "resources: {world_size: 2}", 5, "objective.pattern", "allowed_world_sizes"},
     {BUT_COMMAND "command: torchrun b.py", 5, "starts each rank itself", "[python, SCRIPT]"},
     {BUT_COMMAND "command: python b \u2014lr 1", 5, "typographic dash", "type - or --"},
     {BUT_COMMAND "command: &c [a, *c]", 5, "lead back to themselves", "use fewer"},

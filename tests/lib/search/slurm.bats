@@ -3,6 +3,7 @@
 
 load ../../infra/cluster
 load ../../infra/search
+load pattern
 load wrapped
 
 export EXECUTOR=slurm
@@ -25,6 +26,10 @@ job_of() {
 
 @test "it finds the winner, and survivors get the freed GPUs" {
     finds_the_winner
+}
+
+@test "a printing script is stopped when it loses" {
+    stops_a_printing_script_when_it_loses
 }
 
 @test "each job's loader gets the file's workers, also on more GPUs" {

@@ -23,6 +23,7 @@ static const struct obstacle {
     {"memory", "more would not fit into the job's memory; raise --mem", NULL},
     {"shared_memory", "more would fill /dev/shm; enlarge it, or lower prefetch_factor", NULL},
     {"files", "more would open too many files; raise ulimit -n", NULL},
+    {"start", "more would take too long to start in each epoch; set persistent_workers=True", NULL},
     {"most", "that is its most; make a sample faster to load", NULL},
     {NULL, "it was not what the probe expects", NULL},
 };

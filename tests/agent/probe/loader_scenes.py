@@ -777,6 +777,26 @@ def auto_storage():
     tuned_until(lambda known: known.workers > 2, Slow(100000))
 
 
+def start_slowly(_):
+    end = time.process_time() + 0.3
+    while time.process_time() < end:
+        pass
+
+
+@scene
+def auto_slow_start():
+    """A second worker would save less of a pass than it takes to start."""
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    bounds, tuner = [], probes("tuner").Tuner
+    tuner.has_seen_enough = lambda *_: True
+    tuner.decide = lambda _, _cpus, bound: bounds.append(bound(0.05))
+    for is_persistent in (False, True):
+        start_afresh("auto")
+        options = {"worker_init_fn": start_slowly, "persistent_workers": is_persistent}
+        Training().run(loader(Augmented(16), **options))
+        assert bounds[-1] == (4, "most") if is_persistent else bounds[-1] <= (1, "start")
+
+
 @scene
 def auto_memory():
     class Hungry(Augmented):

@@ -47,7 +47,7 @@ def counts_of(phases, own=1, room=(1000, "memory"), seed=0, stall_at=None):
             if (skipped := skipped - 1) < 0:
                 chosen.add(batch)
                 if chosen.has_seen_enough(True):
-                    chosen.decide(model.seen_cpus, lambda: room)
+                    chosen.decide(model.seen_cpus, lambda _: room)
                     skipped = 2 * before + chosen.count if chosen.count != before else 0
     return counts, chosen
 

@@ -95,12 +95,15 @@ class Pool(_Iterator):  # type: ignore[misc]
         self._count = self._tuning.tuner.count  # of the workers that get further batches
         root = self._context.RawValue("q")
         worker = Worker(loader, self._tuning.own_workers, root, is_vetted=self._tuning.batches > 0)
+        self._began = time.monotonic()
         with changed(loader, self._count, worker), _probe_on_path():
             super().__init__(loader)
 
     # ---- Where PyTorch calls in ----
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
+        if first_iter:  # The workers have just been started, one after the other.
+            self._tuning.start_seconds = (time.monotonic() - self._began) / self._count
         self._passes += 1
         self._first_to_measure = self._count  # No count can make the first round come sooner.
         self._delivery: Any = None  # It outlasts an error of a signal handler.

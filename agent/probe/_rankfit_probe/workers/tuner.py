@@ -11,7 +11,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-MOST_WORKERS = 128
+# Takes a batch's mean time. Gives the most workers that there may be, and what sets that limit.
+Bound = Callable[[float], tuple[int, str]]
 _FED = 0.98  # of the time, the next batch was ready
 _HUNGRY = 0.7
 _HEADROOM = 1.25
@@ -80,8 +81,7 @@ class Tuner:
         self._sums = [0.0] * len(Batch._fields)
         self._batches, self._longest = 0, 0.0
 
-    def decide(self, cpus: int, room: Callable[[], tuple[int, str]]) -> None:
-        """`room` gives the most workers that there may be, and what sets that bound."""
+    def decide(self, cpus: int, bound: Bound) -> None:
         sums, before, trial = Batch(*self._sums), self.count, self._trial
         duty = max(1 - sums.late / sums.interval, 0.001)
         window, is_late = _Window(before, duty, self._batches / sums.interval), duty < _FED
@@ -93,7 +93,7 @@ class Tuner:
             self._pause, self._patience = self._patience, 16 * self._patience
         elif is_late and not is_crowded:
             if self._was_late and self._pause <= 0:
-                count, limit = self._more(sums, duty, cpus, room)
+                count, limit = self._more(sums, duty, cpus, bound)
         else:
             count, limit = self._fewer(sums), "cpus" if is_late else None
         self.change_to(count, limit)
@@ -104,14 +104,13 @@ class Tuner:
         else:
             self._stretch = min(2 * self._stretch, _LONGEST_STRETCH)
 
-    def _more(
-        self, sums: Batch, duty: float, cpus: int, room: Callable[[], tuple[int, str]]
-    ) -> tuple[int, str | None]:
+    def _more(self, sums: Batch, duty: float, cpus: int, bound: Bound) -> tuple[int, str | None]:
         wanted = math.ceil(self.count * _HEADROOM / duty)
         wanted = min(wanted, max(_LARGEST_JUMP * self.count, self._planned))
         # Workers that sleep for part of a batch share a CPU.
         per_cpu = (sums.making - sums.waiting_for_cpu) / max(sums.on_cpu, 1e-9)
-        most, limit = min(room(), (int(cpus * max(per_cpu, 1)) + 1, "cpus"), (MOST_WORKERS, "most"))
+        by_cpus = int(cpus * max(per_cpu, 1)) + 1, "cpus"
+        most, limit = min(bound(sums.making / self._batches), by_cpus)
         if most <= self.count:
             return self.count, limit
         if self._has_cut:

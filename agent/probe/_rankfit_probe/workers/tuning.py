@@ -6,6 +6,7 @@ measurements, and keeps the tuner within the room that the job has.
 
 from __future__ import annotations
 
+import math
 import sys
 import time
 from typing import Any
@@ -14,9 +15,10 @@ from .choice import History
 from .reach import Reach
 from .room import Footprint, Load, room_for
 from .samplers import has_usual_samplers, rankfits_sampler, samplers_of
-from .tuner import MOST_WORKERS, Batch, Tuner
+from .tuner import Batch, Tuner
 from .worker import Receipt
 
+_MOST_WORKERS = 128
 _MOST_BATCHES_IN_STEP = 256  # With more, its steps are out of sight, as in a CUDA graph.
 _SECONDS_BETWEEN_LOOKS_AT_ROOM = 0.25
 
@@ -36,7 +38,8 @@ class Tuning:
         self.tuner, self.footprint = Tuner(own_workers, planned), Footprint()
         self.batches = 0  # that the training has received
         self.dependence: str | None = None  # why the samples depend on the count
-        self.most = MOST_WORKERS  # It falls where a further worker has failed.
+        self.start_seconds = 0.0  # that the rank takes to start one worker
+        self.most = _MOST_WORKERS  # It falls where a further worker has failed.
         self.read_epoch, self.rereads = -1, 0  # of rankfit's Sampler, to its end
         self._steps = self._batches_in_step = 0
         self._last_delivery = self._next_look = 0.0
@@ -46,6 +49,7 @@ class Tuning:
         self.dependence = self.dependence or _dependence_of(loader)
         # The len() of the script's own sampler may draw random numbers, or fail.
         self._length = len(loader._index_sampler) if has_usual_samplers(loader) else sys.maxsize
+        self._starts_each_pass = not loader.persistent_workers
 
     def measure(self, receipt: Receipt, asked: float, load: Load, is_steady: bool) -> None:
         """`is_steady` says that the batch was made at the tuner's count, with all under way."""
@@ -62,16 +66,22 @@ class Tuning:
                 Batch(interval, late, receipt.making, receipt.on_cpu, receipt.waiting_for_cpu)
             )
             if begins_step and tuner.has_seen_enough(not 1 < in_step <= _MOST_BATCHES_IN_STEP):
-                tuner.decide(receipt.cpus, lambda: self._bound(load))
+                tuner.decide(receipt.cpus, lambda making: self._bound(load, receipt, making))
         if now >= self._next_look or tuner.count > self.most:
             self._next_look = now + _SECONDS_BETWEEN_LOOKS_AT_ROOM
             self.keep_within_room(load)
 
-    def _bound(self, load: Load) -> tuple[int, str]:
+    def _bound(self, load: Load, receipt: Receipt, making: float) -> tuple[int, str]:
+        """`making` is a batch's mean time."""
         more, limit = room_for(self.footprint, load)
         fitting = self.own_workers + int(max(more, 0) / 2)
-        # Workers that get only a batch or two of a pass cannot be measured, and cost their start.
-        return min((fitting, limit), (min(self.most, self._length // 2), "most"))
+        # Workers that get only a batch or two of a pass cannot be measured.
+        bounds = [(fitting, limit), (min(self.most, self._length // 2), "most")]
+        if self._starts_each_pass:
+            # A pass of n workers takes n * start + work / n, which is least at this n.
+            start = self.start_seconds + receipt.start_on_cpu / receipt.cpus
+            bounds.append((round(math.sqrt(self._length * making / start)), "start"))
+        return min(bounds)
 
     def keep_within_room(self, load: Load) -> None:
         tuner = self.tuner

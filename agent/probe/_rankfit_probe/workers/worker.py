@@ -43,6 +43,7 @@ class Receipt:
     """It is no tuple, as pinning would rebuild that."""
 
     finished = making = on_cpu = waiting_for_cpu = 0.0
+    start_on_cpu = 0.0  # its worker's, which is seconds if that had to import PyTorch
     cpus = 1
     footprint = Footprint()  # empty unless it was measured
     dependence: str | None = None  # why the samples depend on the count
@@ -133,6 +134,7 @@ class Worker:
         utils = torch.utils.data._utils
         self._number, self._is_broken, self._next_footprint = number, False, 0.0
         self._dependence: str | None = None
+        self._start_on_cpu = 0.0
         info = utils.worker.get_worker_info()
         # The first worker's seeds stand for all, so they must not depend on the count.
         count = info.num_workers if number else self._own_workers
@@ -176,6 +178,7 @@ class Worker:
             sys.exit(0)
         receipt, indices = Receipt(), task.indices
         began, on_cpu, waited = time.monotonic(), time.process_time(), _waited_for_cpu()
+        self._start_on_cpu = receipt.start_on_cpu = self._start_on_cpu or on_cpu
         if task.kind == "sample":
             indices = _SeedingIndices(indices)
             indices.key = task.key

@@ -124,3 +124,54 @@ def test_the_hydra_recipe_gives_each_candidate_its_values_and_its_folder(tmp_pat
     outputs = {path.read_text() for path in folder.glob("candidates/*/rung*/checkpoint/output")}
     assert len(outputs) == 4
     assert all(os.path.isfile(f"{output}/.hydra/overrides.yaml") for output in outputs)
+
+
+UNDER_AUTO = """
+import os, rankfit.search, torch, torch._dynamo
+from torch.utils.data import DataLoader
+
+class Augmented:
+    def __len__(self): return 8
+    def __getitem__(self, index): return torch.rand(())
+
+def train(name, target, resume=""):
+    if os.fork():
+        return os.wait()
+    os.mkdir(name)
+    os.environ.update(RANKFIT_RESULT=f"{name}/result", RANKFIT_UNIT="step", RANKFIT_FINAL="24",
+        RANKFIT_TARGET=str(target), RANKFIT_CHECKPOINT_DIR=name, RANKFIT_RESUME_DIR=resume)
+    torch.manual_seed(0)
+    sampler = None if name.startswith("own") else rankfit.Sampler(8)
+    order = {"batch_sampler": sampler} if sampler else {"shuffle": True}
+    loader = DataLoader(Augmented(), num_workers=1, persistent_workers=True, **order)
+    candidate = rankfit.search.Candidate(sampler or loader, steps=1)
+    optimizer = torch.optim.SGD([torch.ones(1)])
+    candidate.track()
+    with open(f"{name}/draws", "w") as draws:
+        for _ in candidate.epochs():
+            for batch, _ in candidate.microsteps(loader):
+                optimizer.step()
+                print(batch.item(), file=draws)
+    candidate.finish()
+    raise SystemExit
+
+for kind in "own", "rankfit":
+    train(f"{kind}-unbroken", 24), train(f"{kind}-1", 11), train(f"{kind}-2", 24, f"{kind}-1")
+"""
+
+
+def test_a_tuned_loader_resumes_with_the_same_augmentation(tmp_path):
+    output = run_command(
+        *(BUILD / "cli/rankfit", "run", "--dp-world-sizes=1", "--dp-workers=auto"),
+        *("--dp-global-batch=1", "--dp-micro-batch=1", "--", sys.executable, "-c", UNDER_AUTO),
+        cwd=tmp_path,
+        CUDA_VISIBLE_DEVICES="",
+    )
+    assert "workers follow its need" in output
+    assert "global generator" not in output
+    for kind in "own", "rankfit":
+        unbroken, first, second = (
+            (tmp_path / f"{kind}-{start}/draws").read_text().split() for start in ("unbroken", 1, 2)
+        )
+        assert first + second == unbroken
+        assert len(set(unbroken)) == 24

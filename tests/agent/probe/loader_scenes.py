@@ -238,11 +238,17 @@ def no_workers():
 
 @scene
 def force():
+    """The workers fork even in a rank that was spawned, as the data may not pickle."""
     start_afresh(3, "force")
+    torch.multiprocessing.set_start_method("spawn")
     given = Training().run(loader(Augmented(12), 0, shuffle=False), 2)
     assert counts_of(loader(Augmented(12), 0, shuffle=False)) == {0}
+    start_afresh("auto", "force")
+    unpicklable = loader(Augmented(24), 0, collate_fn=lambda samples: as_arrays(samples))
+    assert set(Training().run(Steered(unpicklable, 2)).ids) == {0, 1}
     start_afresh()
-    asked = Training().run(loader(Augmented(12), 3, shuffle=False), 2)
+    forking = loader(Augmented(12), 3, shuffle=False, multiprocessing_context="fork")
+    asked = Training().run(forking, 2)
     assert given.counts == {3} and given.result() == asked.result()
 
 

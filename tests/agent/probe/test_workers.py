@@ -64,7 +64,6 @@ def test_the_scene_gets_its_batches_and_only_rankfit_speaks(top, age, name):
     ("name", "text", "state", "workers", "reason"),
     [
         ("number", "has 3 workers in place of the script's 1; --dp-loader=keep", "set", 3, None),
-        ("force", "has 3 workers in place of the script's 0", "set", 3, None),
         ("validation", "has 3 workers", "set", 3, None),
         ("look_before_training", "has 3 workers", "set", 3, None),
         ("new_loader_for_each_epoch", "has 2 workers", "set", 2, None),
@@ -92,6 +91,7 @@ def test_one_line_and_the_records_say_what_was_done(top, name, text, state, work
         ("reads_variable", 1, "keeps its 2 workers, as the script reads RANKFIT_WORKERS itself"),
         ("several", 0, "keeps its 1 worker, as the script reads several shuffled loaders at once"),
         ("auto_held", 0, "generator of its own (`rng`), so its samples would depend on the counts"),
+        ("force", 0, "has 3 workers in place of the script's 0"),
         ("no_loader", 0, "has no DataLoader"),
         ("no_optimizer", 0, "has 3 workers in place of"),
     ],

@@ -23,7 +23,14 @@ from .choice import Loader
 from .errors import caught
 from .reach import Reach
 from .room import Load
-from .samplers import GeneratorStates, changed, has_usual_samplers, rankfits_sampler, samplers_of
+from .samplers import (
+    PREFETCH_FACTOR,
+    GeneratorStates,
+    changed,
+    has_usual_samplers,
+    rankfits_sampler,
+    samplers_of,
+)
 from .worker import Task, Worker
 
 torch: Any = sys.modules["torch"]
@@ -74,7 +81,6 @@ class Pool(_Iterator):  # type: ignore[misc]
     def __init__(self, loader: Any, known: Loader) -> None:
         self._shutdown = True  # until there is something for __del__ to end
         self._known, self._tuning = known, known.tuning
-        self._context = loader.multiprocessing_context or torch.multiprocessing
         self._rankfits_sampler, self._passes, self._epoch = rankfits_sampler(loader), 0, -1
         self._ending: list[tuple[Any, Any]] = []  # A spawned process may yet open its queue.
         self._marks: object = None  # of the data set, for as long as it is as the workers have it
@@ -91,12 +97,13 @@ class Pool(_Iterator):  # type: ignore[misc]
         )
         with caught(Exception, then=self._hold):
             self._marks = Reach(loader.dataset, loader.collate_fn).marks
-            self._tuning.keep_within_room(Load(loader.prefetch_factor or 2))
+            self._tuning.keep_within_room(Load(loader.prefetch_factor or PREFETCH_FACTOR))
         self._count = self._tuning.tuner.count  # of the workers that get further batches
-        root = self._context.RawValue("q")
+        root = torch.multiprocessing.RawValue("q")
         worker = Worker(loader, self._tuning.own_workers, root, is_vetted=self._tuning.batches > 0)
         self._began = time.monotonic()
         with changed(loader, self._count, worker), _probe_on_path():
+            self._context = loader.multiprocessing_context or torch.multiprocessing
             super().__init__(loader)
 
     # ---- Where PyTorch calls in ----

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 torch: Any = sys.modules["torch"]
-_PREFETCH_FACTOR = 2  # PyTorch's default, which a loader without workers lacks
+PREFETCH_FACTOR = 2  # PyTorch's default, which a loader without workers lacks
 _DEEPEST_WRAPPING = 8
 _USUAL_MODULES = ("torch.", "accelerate.", "lightning.", "pytorch_lightning.", "rankfit")
 
@@ -18,13 +18,17 @@ _USUAL_MODULES = ("torch.", "accelerate.", "lightning.", "pytorch_lightning.", "
 @contextlib.contextmanager
 def changed(loader: Any, workers: int, initialise: Any) -> Iterator[None]:
     """Only while its iterator is made, as a script may build other loaders from this one."""
-    own = loader.num_workers, loader.worker_init_fn, loader.prefetch_factor
+    names = "num_workers", "worker_init_fn", "prefetch_factor", "multiprocessing_context"
+    own = {name: getattr(loader, name) for name in names}
     try:
         loader.num_workers, loader.worker_init_fn = workers, initialise
-        loader.prefetch_factor = loader.prefetch_factor or _PREFETCH_FACTOR
+        if not own["num_workers"]:
+            # `force` vouches for a fork. Spawning would pickle the data and import PyTorch anew.
+            loader.prefetch_factor, loader.multiprocessing_context = PREFETCH_FACTOR, "fork"
         yield
     finally:
-        loader.num_workers, loader.worker_init_fn, loader.prefetch_factor = own
+        for name in reversed(names):
+            setattr(loader, name, own[name])
 
 
 def samplers_of(loader: Any) -> list[Any]:

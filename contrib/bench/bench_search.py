@@ -1,17 +1,23 @@
-"""A search's length by strategy, and what planning and waiting cost. Sleeps stand in for GPUs."""
+"""How fast a search is. Each argument names a part to run, and without any, all run.
+
+Only the race trains. Elsewhere sleeps stand in for GPUs.
+"""
 
 import json
 import os
+import random
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from commands import Command, medians, sandbox
 from harness import BUILD, ROOT, Targets
+from search_race import race
 
 RANKFIT = BUILD / "cli/rankfit"
 EPOCH_SECONDS = 24
@@ -22,6 +28,13 @@ RUNS = [
     ("single_gpu", "perfect"),
     ("adaptive", "none"),
     ("single_gpu", "none"),
+]
+SHORTEST_EPOCH_SECONDS = 4
+UNEQUAL_RUNS = [
+    ("single_gpu", False),
+    ("single_gpu", True),
+    ("adaptive", False),
+    ("adaptive", True),
 ]
 
 
@@ -66,11 +79,76 @@ def time_strategies(targets: Targets) -> None:
     for (strategy, scaling), figure in seconds.items():
         print(f"  {f'{strategy}, scaling: {scaling}':<56} {figure:8.1f} s")
     adaptive = seconds["adaptive", "perfect"]
-    targets.at_most("adaptive / lower bound", adaptive / (LOWER_BOUND_EPOCHS * EPOCH_SECONDS), 1.08)
+    targets.at_most("adaptive / lower bound", adaptive / (LOWER_BOUND_EPOCHS * EPOCH_SECONDS), 1.04)
     targets.at_least("single_gpu / adaptive", seconds["single_gpu", "perfect"] / adaptive, 2)
     targets.at_least("even_share / adaptive", seconds["even_share", "perfect"] / adaptive, 1.15)
     ratio = seconds["adaptive", "none"] / seconds["single_gpu", "none"]
     targets.at_most("without scaling: adaptive / single_gpu", ratio, 1.15)
+
+
+class Unequal(NamedTuple):
+    seconds: float
+    idle: float
+    displaced: float
+    winner: str
+
+
+def idle_while_waiting(worlds: list[dict[str, Any]], gpus: int) -> float:
+    """GPU-seconds without a rank, at times when a candidate that trains later is not training."""
+    times = sorted(world[key] for world in worlds for key in ("start", "end"))
+    seconds = 0.0
+    for since, until in zip(times, times[1:]):
+        running = [world for world in worlds if world["start"] <= since < world["end"]]
+        to_come = {world["series"] for world in worlds if world["start"] > since}
+        if to_come - {world["series"] for world in running}:
+            seconds += (until - since) * (gpus - sum(world["world_size"] for world in running))
+    return seconds
+
+
+def run_unequal(number: int) -> Unequal:
+    strategy, is_asynchronous = UNEQUAL_RUNS[number]
+    draws = random.Random(0)
+    time.sleep(2 * number)
+    with tempfile.TemporaryDirectory() as folder, sandbox() as environment:
+        path = write_search(folder, 0, "perfect", "slurm_allocation", strategy=strategy, gpus=8)
+        search = json.loads(path.read_text())
+        search["command"][1] = SHORTEST_EPOCH_SECONDS
+        search["algorithm"]["asynchronous"] = is_asynchronous
+        search["candidates"] = [
+            {"name": f"c{loss}", "args": [loss, draws.randint(100, 400)]}
+            for loss in draws.sample(range(32), 32)
+        ]
+        path.write_text(json.dumps(search))
+        command = ["salloc", f"--dp-search={path}", str(RANKFIT), "search", "--json", str(path)]
+        start = time.monotonic()
+        printed = subprocess.run(command, env=environment, capture_output=True, check=True).stdout
+        seconds = time.monotonic() - start
+        command = [str(RANKFIT), "report", "--json", f"{folder}/out"]
+        worlds = json.loads(subprocess.check_output(command, env=environment))["worlds"]
+    # Candidate cN is the Nth best in every rung, and half go on.
+    displaced = sum(
+        (world["end"] - world["start"]) * world["world_size"]
+        for world in worlds
+        if int(world["series"][1:]) >= 32 >> world["rung"] - 1
+    )
+    shares = (100 * part / (8 * seconds) for part in (idle_while_waiting(worlds, 8), displaced))
+    return Unequal(seconds, next(shares), next(shares), json.loads(printed)["winner"])
+
+
+def time_unequal(targets: Targets) -> None:
+    shortest = SHORTEST_EPOCH_SECONDS
+    print(f"32 candidates on 8 placeholder GPUs, with epochs of {shortest} to {4 * shortest} s")
+    print(f"  {'':<28} length  idle while candidates wait  displaced  winner")
+    with ThreadPoolExecutor(len(UNEQUAL_RUNS)) as pool:
+        results = dict(zip(UNEQUAL_RUNS, pool.map(run_unequal, range(len(UNEQUAL_RUNS)))))
+    for (strategy, is_asynchronous), (seconds, idle, displaced, winner) in results.items():
+        name = f"{strategy}, asynchronous" if is_asynchronous else strategy
+        print(f"  {name:<26} {seconds:6.1f} s {idle:26.1f}% {displaced:9.1f}%  {winner}")
+        if winner != "c0":
+            raise SystemExit(f"{name} has the wrong winner")
+    for strategy in ("single_gpu", "adaptive"):
+        idle = results[strategy, True].idle
+        targets.at_most(f"{strategy}, asynchronous: idle while candidates wait", idle, 5, "%")
 
 
 def time_planning(targets: Targets) -> None:
@@ -122,10 +200,18 @@ def measure_waiting(targets: Targets) -> None:
 
 
 def main() -> None:
+    parts = {
+        "planning": time_planning,
+        "waiting": measure_waiting,
+        "strategies": time_strategies,
+        "unequal": time_unequal,
+        "race": race,
+    }
+    if not parts.keys() >= set(sys.argv[1:]):
+        raise SystemExit(f"the parts of this benchmark are: {' '.join(parts)}")
     targets = Targets()
-    time_planning(targets)
-    measure_waiting(targets)
-    time_strategies(targets)
+    for name in sys.argv[1:] or parts:
+        parts[name](targets)
     targets.exit()
 
 

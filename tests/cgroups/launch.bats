@@ -86,3 +86,11 @@ SCRIPT
     RANKFIT_REPORT=none run -1 salloc --gres=gpu:2 --cpus-per-task=4 --mem=200M rankfit search s.yaml
     shows "greedy failed in rung 1: it ran out of memory" "other failed in rung 1: rank 0 ended (Killed), after"
 }
+
+@test "candidates that share a GPU each see it alone, and have CPUs of their own" {
+    behave 'read -r _ _ _ cpus _ gpus < <("$SHOW")' 'echo "$CUDA_VISIBLE_DEVICES $cpus $gpus" >>seen' \
+        'until (($(wc -l <seen) == 4)); do sleep 1; done'
+    GPUS=2 RUNGS=1 RESOURCES="candidates_per_gpu: 2" CANDIDATE=./behave write_search c{1..4}", args: [1]"
+    RANKFIT_REPORT=none run -0 salloc --dp-search=s.yaml rankfit search s.yaml
+    equal "$(sort seen)" "$(lines {'0 cpus='{0-1,2-3},'1 cpus='{4-5,6-7}}' gpus=0,2')"
+}

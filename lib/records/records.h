@@ -139,10 +139,10 @@ struct rf_rank_record {
 };
 
 struct rf_world_record {
-    char *series; /* a candidate's name, or which world of the job it is */
-    uint32_t rung, target;
-    uint32_t shared_gpu; /* Unless 0, worlds with the same number ran on one GPU. */
-    bool is_script;      /* what a batch script itself has started */
+    char *series;          /* a candidate's name, or which world of the job it is */
+    uint32_t rung, target; /* The rung is 0 if the candidate runs through them all. */
+    uint32_t shared_gpu;   /* Unless 0, worlds with the same number ran on one GPU. */
+    bool is_script;        /* what a batch script itself has started */
     double start;
     double launched; /* before that, by rankfit; it orders the worlds */
     struct rf_rank_record *ranks;

@@ -220,7 +220,7 @@ static void add_world(json_object *worlds, const struct rf_records *records,
     json_object *item = rf_json_append_object(worlds), *ranks;
 
     rf_json_add_text(item, "series", world->series);
-    rf_json_add_measure(item, "rung", rf_count_or_nan(world->rung));
+    rf_json_add_measure(item, "rung", world->rung ? rf_count_or_nan(world->rung) : NAN);
     rf_json_add_count(item, "world_size", world->rank_count);
     rf_json_add_measure(item, "start", world->start);
     rf_json_add_measure(item, "end", rf_world_end(world));

@@ -166,7 +166,8 @@ static bool prepare(struct runner *runner, struct rf_message *error)
         (pyxis.image && !rf_pyxis_contain(&pyxis, search->folder, run, error)))
         return false;
     run->worlds->shared_gpu = runner->resources->shared_gpu;
-    rf_recording_add_world(run->worlds, candidate->name, runner->attempt->rung + 1,
+    rf_recording_add_world(run->worlds, candidate->name,
+                           definition->pattern ? 0 : runner->attempt->rung + 1,
                            target_of(definition, runner->attempt->rung));
     rf_watch_begin(&runner->watch, search, runner->attempt, run->worlds);
     return true;

@@ -122,7 +122,11 @@ void rf_search_preview_print(const struct rf_definition *definition,
     for (uint32_t rung = 0; rung < definition->algorithm.rung_count; rung++) {
         fprintf(out, "%4u  %10u %10u  ", rung + 1, definition->algorithm.targets[rung],
                 candidates_in(preview, rung));
-        print_waves(preview, rung, definition->per_gpu, out);
+        if (definition->pattern)
+            fprintf(out, "none; each %s %u GPU%s\n", rung ? "stays on its" : "starts on",
+                    definition->sizes[0], rf_plural(definition->sizes[0]));
+        else
+            print_waves(preview, rung, definition->per_gpu, out);
     }
     if (definition->pattern)
         fputs("\neach candidate runs once, until it loses; after rung 1 the counts are averages",

@@ -29,6 +29,17 @@ static struct rf_message position_of(const struct rf_watch *watch)
                          watch->unit);
 }
 
+static struct rf_message excerpt_of(const struct rf_line *line)
+{
+    struct rf_message text =
+        rf_message_of("%.*s", (int)rf_min(line->length, SHOWN_BYTES), line->text);
+
+    for (size_t i = 0; text.text[i]; i++)
+        if (line->text[i] == '\t')
+            text.text[i] = ' ';
+    return text;
+}
+
 static void give_up(struct rf_watch *watch, enum rf_ending ending, enum rf_fault fault,
                     struct rf_message reason)
 {
@@ -109,8 +120,7 @@ static bool are_alike(const char *one, const char *other)
 /* The end of a log is mostly one line with other numbers, so this keeps the latest of each kind. */
 static void remember(struct rf_watch *watch, const struct rf_line *line)
 {
-    struct rf_message text =
-        rf_message_of("%.*s", (int)rf_min(line->length, SHOWN_BYTES), line->text);
+    struct rf_message text = excerpt_of(line);
     uint32_t old = 0;
 
     while (old < watch->kind_count && !are_alike(watch->kinds[old].text, text.text))
@@ -137,8 +147,8 @@ static void take_line(struct rf_watch *watch, struct rf_line *line)
         watch->metric = metric;
         watch->unit = unit;
         if (watch->search->is_check)
-            rf_search_log(watch->search, "%s is %.6g in: %.*s", position_of(watch).text, metric,
-                          (int)rf_min(line->length, SHOWN_BYTES), line->text);
+            rf_search_log(watch->search, "%s is %.6g in: %s", position_of(watch).text, metric,
+                          excerpt_of(line).text);
         take_match(watch);
     } else if (match == RF_BAD_MATCH && !watch->is_through) {
         give_up(watch, RF_ENDED_FAILED, RF_FAULT_NO_METRIC, error);
@@ -179,23 +189,27 @@ void rf_watch_begin(struct rf_watch *watch, const struct rf_search *search,
 }
 
 /* No length of time shows that a match is overdue, but the training's own progress may: it has
- * validated in several epochs, or is far past the step of its first rung. */
+ * validated in several epochs, or is far past the step of its first rung. The records count a
+ * loader's batches, of which a step may take many, and the optimizer's steps only without one. */
 static void look_at_progress(struct rf_watch *watch, const struct rf_world_record *world)
 {
     const struct rf_definition *definition = watch->search->definition;
+    const struct rf_training_time *trained = &world->ranks[0].trained;
     double first = definition->algorithm.targets[0], epochs = 0, validations = 0;
-    double steps = world->rank_count ? world->ranks[0].trained.steps : 0;
 
     for (size_t i = 0; i < world->epoch_count; i++) {
         epochs += world->epochs[i].count;
         validations += world->epochs[i].time.validation > 0;
     }
-    if (!definition->counts_steps && validations >= SILENT_VALIDATIONS && epochs > first + 1)
+    if (!(definition->counts_steps ? trained->steps > 4 * first : epochs > first + 1))
+        return;
+    if (validations >= SILENT_VALIDATIONS)
         rf_message_set(&watch->overdue,
                        "the pattern has matched no line in %.0f epochs with validation", epochs);
     else if (definition->counts_steps && rf_pattern_has_unit(watch->pattern) &&
-             steps > fmax(4 * first, rf_final_of(definition, 0) / 2.0))
-        rf_message_set(&watch->overdue, "the pattern has matched no line in %.0f steps", steps);
+             isnan(trained->compute) && trained->steps > rf_final_of(definition, 0) / 2.0)
+        rf_message_set(&watch->overdue, "the pattern has matched no line in %.0f steps",
+                       trained->steps);
 }
 
 bool rf_watch_wants_stop(struct rf_watch *watch, const char *records)
@@ -207,7 +221,7 @@ bool rf_watch_wants_stop(struct rf_watch *watch, const char *records)
         return watch->wants_stop;
     watch->next_look = now + 1 + (now - watch->rung_started) / 10;
     rf_records_read_launch(&found, records);
-    if (found.world_count)
+    if (found.world_count && found.worlds->rank_count)
         look_at_progress(watch, found.worlds);
     rf_records_clear(&found);
     return watch->wants_stop;

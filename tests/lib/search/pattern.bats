@@ -66,13 +66,42 @@ has_reached() {
     shows "has changed in the objective"
 }
 
+# A script whose records show nine epochs, with so many seconds of validation in each.
+script_with_records() {
+    script "validation=$1" 'now=$EPOCHREALTIME' '{' \
+        'jq -nc "{format: 1, type: \"progress\", time: $now, rank: 0, world_size: 1, pid: $$}"' \
+        'jq -nc "range(9) | {type: \"interval\", time: $now, epoch: ., seconds: 0.01, data: 0,
+            compute: 0.01, validation: $validation, steps: 1000}"' \
+        '} >"$RANKFIT_RECORDS/progress-$HOSTNAME-$$.jsonl"' "${@:2}"
+}
+
+@test "a match is overdue by the training's progress, and not by time or by batches" {
+    script_with_records 0.01 'while echo training; do sleep 0.2; done'
+    write_pattern_search a b
+    run -1 search s.yaml
+    shows "| training" "stopping: the pattern has matched no line in 9 epochs with validation"
+    script_with_records 0 'for _ in {1..12}; do echo training; sleep 0.2; done; echo "step 4 val loss 1"'
+    PATTERN='step (?P<unit>\d+) val loss (\S+)' ALGORITHM="unit: step" write_pattern_search a
+    run -0 search s.yaml
+}
+
+@test "it goes with the other keys, and a stopped candidate is no failure in the report" {
+    script "$PRINTS" '(($# == 4)) || sleep 600'
+    RESOURCES="candidates_per_gpu: 2" ALGORITHM="asynchronous: true" \
+        write_pattern_search "a, args: [1, 1, 1, 1]" "b, args: [2]"
+    run -0 search s.yaml
+    equal "$(result '.standings[].status')" "finished eliminated"
+    run -0 rankfit report --json out
+    equal "$(jq -c '[.diagnosis == "failed", .rungs, .worlds[].rung]' <<<"$output")" "[false,[],null,null]"
+}
+
 @test "a script that is tried again starts from nothing, and keeps the rungs that it has done" {
     script 'mkdir "$RANKFIT_CANDIDATE_DIR/left" || exit' \
         'trap "echo val loss 0; exit 0" TERM' 'case $(wc -l <starts) in' \
         '1) echo "val loss 3"; exit 1 ;;' \
         '2) printf "val loss %s\n" 7 2; while sleep 0.1; do :; done ;;' \
         '3) trap "exit 0" USR1; echo "val loss 7"; kill -USR1 $PPID; while :; do sleep 0.1; done ;;' \
-        '*) printf "val loss %s\n" 7 7 7 1 ;;' esac
+        '*) printf "val loss %s\n" 7 7 7 1 ;;' 'esac'
     write_pattern_search a
     search_in_background s.yaml
     eventually has_reached '[[3,2],"running"]'

@@ -360,7 +360,7 @@ def go_to(count):
     tuner.has_seen_enough = lambda self, _: self._batches >= 5
 
     def decide(self, _, room):
-        most, limit = room()
+        most, limit = room(1e6)  # With such slow batches, any start is worth its time.
         self.change_to(*(count, None) if count <= most else (max(most, self.count), limit))
 
     tuner.decide = decide
@@ -757,6 +757,7 @@ def tuned_until(condition, dataset):
     training = Training()
     for batch in loader(dataset):
         training.run([batch])
+        assert not probes("hooks")._history.trained.reason
         if condition(probes("hooks")._history.trained):
             return training
     raise AssertionError("the data ended first")

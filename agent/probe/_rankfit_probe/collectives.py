@@ -7,8 +7,11 @@ such a method only makes a stream wait, and the timeline shows for how long the 
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
 import sys
+import time
 from types import ModuleType
 from typing import Any
 
@@ -27,6 +30,7 @@ _GROUP_METHODS = (
 )
 # Other parts of torch.distributed wait for streams that only copy, as DDP does for its inputs.
 _FSDP = ("torch.distributed.fsdp.", "torch.distributed._composable.fsdp.")
+_MOST_MILLISECONDS_FOR_GLOO = 1000
 
 
 def as_collective(function: Function) -> Function:
@@ -125,6 +129,23 @@ def _hook_store(stores: Any) -> None:
     stores.__init__ = Constructor()
 
 
+def _gloo_is_at_work() -> bool:
+    for thread in os.listdir("/proc/self/task"):
+        with contextlib.suppress(OSError), open(f"/proc/self/task/{thread}/stat", "rb") as stat:
+            if b"(pt_gloo_runloop) R" in stat.read():
+                return True
+    return False
+
+
+def _let_gloo_finish() -> None:
+    """A thread of Gloo's may need the GIL to free its last work, and PyTorch holds the GIL while it
+    joins that thread. How often this hangs depends on timing, which the probe must not worsen."""
+    for _ in range(_MOST_MILLISECONDS_FOR_GLOO):
+        time.sleep(0.001)
+        if not _gloo_is_at_work():
+            return
+
+
 def hook_distributed(torch: ModuleType) -> None:
     """The marks of waits are put in place when the process joins its first group."""
     if not torch.distributed.is_available():
@@ -140,7 +161,9 @@ def hook_distributed(torch: ModuleType) -> None:
     def join(group: Any) -> None:
         set_default_group(group)
         try:
-            if group is not None and recorder.is_probed:
+            if group is None:
+                _let_gloo_finish()
+            elif recorder.is_probed:
                 hook_once(torch)
                 # The ranks that a program spawns itself have no variables that say so.
                 recorder.expect_training((group.rank(), group.size()) if group.size() > 1 else None)

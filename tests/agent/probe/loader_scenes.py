@@ -811,7 +811,7 @@ def auto_memory():
             self.cache = getattr(self, "cache", None) or b"x" * (100 << 20)
             return super().noise()
 
-    own = probes("room").figures_in("/proc/self/status")["RssAnon"] >> 20
+    own = probes("room").figures_in("/proc/self/status")["VmRSS"] >> 20
     os.environ["SLURM_MEM_PER_NODE"] = str(own + 450)
     go_to(8)
     tuned_until(lambda known: known.tuning.tuner.limit == "memory", Hungry(100000))

@@ -86,7 +86,7 @@ def _free_memory(ranks: int, of_workers: int) -> int:
     free = list(_free_in_cgroups())
     machine = figures_in("/proc/meminfo")
     if granted and min(free, default=math.inf) > granted:
-        free.append(granted - ranks * (figures_in("/proc/self/status")["RssAnon"] + of_workers))
+        free.append(granted - ranks * (figures_in("/proc/self/status")["VmRSS"] + of_workers))
     return min([*free, machine["MemAvailable"]])
 
 

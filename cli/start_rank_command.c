@@ -83,13 +83,16 @@ int rf_start_rank_command(int argc, char **argv)
     struct rf_rank_setup setup = {.by_command = true};
     struct rf_monitor monitor = {.user = geteuid()};
     struct rf_variables variables;
+    struct rf_kept_rank kept;
     struct rf_message error;
+    bool stays;
     uint32_t rank;
     int status;
 
     if (argc <= FIRST_WORD || !rf_launch_decode(getenv(RF_WORLD_LAUNCH_VARIABLE), &setup.launch) ||
         !rf_span_to_count(rf_span_of(rank_text(argv[1])), setup.launch.world_size - 1, &rank))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "start-rank is for rankfit's own use; see rankfit run");
+    stays = rf_kept_rank_open(&kept, argv, FIRST_WORD);
     setup.task = rf_task_in_block(&setup.launch, rank);
     monitor.settings = rf_monitor_settings_of(&setup.launch.training);
     rf_process_program(self);
@@ -115,14 +118,14 @@ int rf_start_rank_command(int argc, char **argv)
     rf_process_apply(&variables);
     if (monitor.command)
         rf_monitor_start(&monitor, environ);
+    for (int i = FIRST_WORD; i < argc; i++)
+        argv[i] = rf_placeholders_fill(argv[i] + (argv[i][0] == '='), &setup.launch, rank);
     if (!rf_forwarder_start(rank, setup.task.local_rank, strcmp(argv[1], "srun") == 0, &monitor,
-                            &error))
+                            stays ? &kept : NULL, &error))
         _exit(RF_QUIT(RF_EXIT_FAILED, "%s", error.text));
     if (monitor.command)
         rf_monitor_join(&monitor, environ, unused);
 
-    for (int i = FIRST_WORD; i < argc; i++)
-        argv[i] = rf_placeholders_fill(argv[i] + (argv[i][0] == '='), &setup.launch, rank);
     variables = (struct rf_variables){.inherited = environ};
     rf_apptainer_prepare(argv + FIRST_WORD, true, &variables);
     rf_process_apply(&variables);

@@ -58,7 +58,8 @@ bool rf_is_worker_process(pid_t pid, const char *name, pid_t parent)
     if (is_named_as_worker(name))
         return true;
     length = rf_proc_read(pid, 0, "cmdline", command, sizeof(command));
-    if (!length || holds_any(command, length, "compile_worker wandb") || rf_is_wrapper(pid, name))
+    if (!length || holds_any(command, length, "compile_worker wandb") || rf_is_wrapper(pid, name) ||
+        strcmp(name, RF_SNAPSHOT_NAME) == 0)
         return false;
     return holds_any(command, length, "--multiprocessing-fork") ||
            (rf_proc_read(parent, 0, "cmdline", parents, sizeof(parents)) == length &&

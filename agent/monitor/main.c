@@ -150,7 +150,7 @@ static void serve(void)
             if (monitor.tasks[i].local_rank == message.settings.local_rank)
                 end_task(i, &message.end);
         if (!message.is_end)
-            add_task(link, peer.pid, &message);
+            add_task(link, message.child > 0 ? message.child : peer.pid, &message);
     }
     /* The last task's reaper waits on until this process has ended, and so for the summary. */
     if (monitor.count || !monitor.has_had_tasks)

@@ -28,16 +28,23 @@ probe_workers = files(
   '_rankfit_probe/workers/tuning.py',
   '_rankfit_probe/workers/worker.py',
 )
+probe_warm = files(
+  '_rankfit_probe/warm/__init__.py',
+  '_rankfit_probe/warm/forks.py',
+  '_rankfit_probe/warm/leading.py',
+  '_rankfit_probe/warm/libraries.py',
+)
 probe_recording = runtime.get_variable('recording_files')
 install_data(probe_entries, install_dir: probe_dir)
 install_data(probe_modules, install_dir: probe_dir / '_rankfit_probe')
 install_data(probe_workers, install_dir: probe_dir / '_rankfit_probe/workers')
+install_data(probe_warm, install_dir: probe_dir / '_rankfit_probe/warm')
 install_data(probe_recording, install_dir: probe_dir / '_rankfit_probe/recording')
 
 # A copy, as a container that gets this folder could not follow the source's link to the recording.
 custom_target(
   'probe-folder',
-  input: [probe_entries, probe_modules, probe_workers, probe_recording],
+  input: [probe_entries, probe_modules, probe_workers, probe_warm, probe_recording],
   output: 'copied',
   command: [
     'sh',

@@ -31,3 +31,7 @@ except ImportError as _error:
         raise
 finally:
     sys.modules.setdefault(__name__, _this_module)
+
+_warm = os.environ.pop("RANKFIT_WARM", None)
+if _warm and sys.version_info >= (3, 9):
+    __import__("_rankfit_probe.warm").warm.start(_warm)

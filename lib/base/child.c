@@ -55,6 +55,8 @@ static int spawn(const struct rf_child *child, pid_t *pid)
     posix_spawn_file_actions_init(&actions);
     if (child->no_input)
         error = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!error && child->input)
+        error = posix_spawn_file_actions_adddup2(&actions, child->input, STDIN_FILENO);
     if (!error && child->extra)
         error = posix_spawn_file_actions_adddup2(&actions, child->extra, EXTRA_DESCRIPTOR);
     if (!error && child->output)
@@ -87,6 +89,8 @@ static _Noreturn void become(const struct rf_child *child, int report)
         setpgid(0, 0);
     if (child->no_input)
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    if (child->input)
+        dup2(child->input, STDIN_FILENO);
     if (child->extra && dup2(child->extra, EXTRA_DESCRIPTOR) >= 0)
         fcntl(EXTRA_DESCRIPTOR, F_SETFD, 0);
     if (child->output)

@@ -23,8 +23,8 @@ struct rf_child {
 
     const char *directory;
     bool no_input; /* Its standard input is /dev/null. */
-    /* These become its descriptors 3, 1 and 2, in that order. */
-    int extra, output, errors;
+    /* These become its descriptors 0, 3, 1 and 2, in that order. */
+    int input, extra, output, errors;
     bool own_group;          /* A terminal's signals pass it by. */
     bool own_session;        /* Likewise, and it has no terminal. */
     int death_signal;        /* It gets this signal when the calling thread ends. */

@@ -20,6 +20,7 @@
 #include "lib/launch/rank_gpu.h"
 #include "lib/launch/recipients.h"
 #include "lib/node/cgroup.h"
+#include "lib/node/environment.h"
 #include "lib/node/process.h"
 
 /* This is also how long a signal may take from one process of a step to the next. */
@@ -29,7 +30,8 @@
 static int events = STDERR_FILENO;
 
 struct forwarder {
-    const struct rf_monitor *monitor;
+    struct rf_monitor *monitor;
+    struct rf_kept_rank *kept;
     bool is_step;
     pid_t parent;
     pid_t command; /* 0 once it has ended */
@@ -38,6 +40,7 @@ struct forwarder {
      * that keeps the image mounted until it is woken. */
     struct rf_descendants bystanders;
     uint64_t received;
+    bool was_stopped;                      /* by RF_STOP_SIGNAL */
     struct rf_recipients recipients[NSIG]; /* of each signal's latest occurrence */
     int status;
     int cause;       /* the signal that ended the command, or 0 */
@@ -81,6 +84,7 @@ static void forward(struct forwarder *forwarder, int signal_number, bool all_had
 
 static void handle(struct forwarder *forwarder, int signal_number)
 {
+    forwarder->was_stopped |= signal_number == RF_STOP_SIGNAL;
     if (signal_number == SIGCONT && getppid() != forwarder->parent)
         rf_descendants_signal(getpid(), SIGKILL);
     else if (signal_number == SIGCONT)
@@ -187,6 +191,24 @@ static bool was_asked_to_stop(const struct forwarder *forwarder)
                                   rf_signal_bit(SIGUSR1) | rf_signal_bit(SIGUSR2));
 }
 
+/* A rank that has failed unasked ends, so that Slurm tells of it as of any other. Slurm would also
+ * hold a kill for memory against the step's later tries. */
+static void stay_if_fit(const struct forwarder *forwarder, uint32_t rank, bool had_memory_kill)
+{
+    struct rf_rank_event event = {RF_RANK_LEAVES, rank, .status = (uint32_t)forwarder->status};
+
+    if ((forwarder->status == 0 || forwarder->was_stopped) && !had_memory_kill &&
+        rf_kept_rank_can_stay(forwarder->kept))
+        event.type = forwarder->was_stopped ? RF_RANK_STAYS_STOPPED : RF_RANK_STAYS;
+    event.text = rf_message_of("%u", forwarder->kept->snapshot.cold_milliseconds);
+    rf_rank_event_send(events, &event);
+    if (event.type == RF_RANK_LEAVES)
+        return;
+    rf_rank_event_send(STDOUT_FILENO, &event);
+    rf_rank_event_send(STDERR_FILENO, &event);
+    rf_kept_rank_go_on(forwarder->kept, events);
+}
+
 static _Noreturn void run(struct forwarder *forwarder, struct rf_loop *loop, uint32_t rank)
 {
     const char *successes = getenv(RF_SUCCESSES_VARIABLE);
@@ -207,10 +229,10 @@ static _Noreturn void run(struct forwarder *forwarder, struct rf_loop *loop, uin
         else if (event.child)
             reap(forwarder, event.child);
     }
+    if (count_memory_kills(forwarder->is_step, &where) > memory_kills)
+        failure.memory_kill = where;
     if (forwarder->status != 0) {
         failure.status = (uint32_t)forwarder->status;
-        if (count_memory_kills(forwarder->is_step, &where) > memory_kills)
-            failure.memory_kill = where;
         rf_rank_event_send(events, &failure);
     } else if (successes) {
         if (was_asked_to_stop(forwarder))
@@ -218,7 +240,32 @@ static _Noreturn void run(struct forwarder *forwarder, struct rf_loop *loop, uin
         close(creat(rf_path_of("%s/%u", successes, rank).text, 0666));
     }
     rf_listener_stop(&forwarder->listener);
+    if (forwarder->kept)
+        stay_if_fit(forwarder, rank, failure.memory_kill == RF_MEMORY_KILL_IN_STEP);
     rf_end_like(forwarder->status);
+}
+
+static pid_t start_kept(struct forwarder *forwarder, const struct rf_rank_event *start)
+{
+    struct rf_strings environment = rf_env_copy(NULL);
+    char unused[PATH_MAX];
+    bool is_warm;
+    pid_t pid;
+
+    rf_env_unset(&environment, RF_SUCCESSES_VARIABLE);
+    rf_env_unset(&environment, RF_EVENTS_VARIABLE);
+    pid = rf_snapshot_fork(&forwarder->kept->snapshot, forwarder->kept->command, &environment,
+                           &is_warm);
+    rf_strings_clear(&environment);
+    if (pid == 0) /* Our input has the orders. */
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    if (!is_warm)
+        return pid;
+    rf_rank_event_send(events, start);
+    forwarder->monitor->child = pid;
+    if (forwarder->monitor->command)
+        rf_monitor_join(forwarder->monitor, environ, unused);
+    return pid;
 }
 
 static bool tell_of_failed_fork(const struct rf_message *error)
@@ -228,9 +275,10 @@ static bool tell_of_failed_fork(const struct rf_message *error)
 }
 
 bool rf_forwarder_start(uint32_t rank, uint32_t local_rank, bool is_step,
-                        const struct rf_monitor *monitor, struct rf_message *error)
+                        struct rf_monitor *monitor, struct rf_kept_rank *kept,
+                        struct rf_message *error)
 {
-    struct forwarder forwarder = {monitor, is_step, .parent = getppid(), .command = -1};
+    struct forwarder forwarder = {monitor, kept, is_step, .parent = getppid(), .command = -1};
     struct rf_rank_event start = {RF_RANK_STARTED, rank, (uint32_t)getpid(),
                                   .step_id = rf_count_in_environment("SLURM_STEP_ID"),
                                   .text = rf_rank_gpu_name(is_step, local_rank)};
@@ -248,7 +296,7 @@ bool rf_forwarder_start(uint32_t rank, uint32_t local_rank, bool is_step,
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (rf_listener_start(&forwarder.listener)) {
         forwarder.bystanders = rf_descendants_of(getpid());
-        forwarder.command = rf_child_fork(SIGKILL);
+        forwarder.command = kept ? start_kept(&forwarder, &start) : rf_child_fork(SIGKILL);
     }
     if (forwarder.command < 0) {
         rf_message_set(error, "cannot start a process: %s", strerror(errno));

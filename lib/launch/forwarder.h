@@ -7,6 +7,7 @@
 
 #include <signal.h>
 
+#include "lib/launch/kept_rank.h"
 #include "lib/node/monitor_client.h"
 
 /* The forwarder turns this into SIGTERM, unless the rank has had one. It is harmless to the other
@@ -19,8 +20,11 @@
 /* This file is there too if such a rank had been asked to stop. */
 #define RF_SIGNALLED "signalled"
 
-/* Returns true in a child, which goes on as the rank. The parent stays, and ends as that does. */
+/* Returns true in a child, which goes on as the rank. The parent stays, and ends as that does.
+ * With `kept`, the rank may be a fork of its snapshot instead, and the parent may run the next try.
+ */
 bool rf_forwarder_start(uint32_t rank, uint32_t local_rank, bool is_step,
-                        const struct rf_monitor *monitor, struct rf_message *error);
+                        struct rf_monitor *monitor, struct rf_kept_rank *kept,
+                        struct rf_message *error);
 /* The child calls this if it cannot start the rank's command, to tell its world why. */
 void rf_forwarder_cannot_start(const struct rf_message *error);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "lib/base/allocate.h"
@@ -13,7 +14,8 @@
 #include "lib/base/path.h"
 #include "lib/launch/descendants.h"
 #include "lib/launch/forwarder.h"
-#include "lib/launch/rank_event.h"
+#include "lib/launch/kept_rank.h"
+#include "lib/launch/kept_world.h"
 #include "lib/launch/tap.h"
 #include "lib/node/environment.h"
 #include "lib/node/process.h"
@@ -51,6 +53,8 @@ static void take_event(void *context, struct rf_span *line)
         blame(&world->result, event.rank, (int)event.status);
         world->result.out_of_memory |= event.memory_kill == RF_MEMORY_KILL_IN_STEP;
         world->result.node_lacked_memory |= event.memory_kill == RF_MEMORY_KILL_ON_NODE;
+    } else if (event.type >= RF_RANK_LEAVES) {
+        rf_kept_world_take_event(world, &event);
     } else {
         world->result.start_error = event.text;
         world->result.is_machine_at_fault |= event.type == RF_RANK_CANNOT_FORK;
@@ -71,6 +75,7 @@ static void read_srun_message(void *context, struct rf_span *line)
     if (world->srun_complains)
         return;
     world->srun_complains = true;
+    rf_world_let_go(world);
     if (news.lost_nodes.length) {
         snprintf(result->lost_nodes, sizeof(result->lost_nodes), "%.*s", RF_SHOWN(news.lost_nodes));
         return;
@@ -79,11 +84,6 @@ static void read_srun_message(void *context, struct rf_span *line)
     result->slurm_saw_memory_kill = news.out_of_memory;
     if (news.several && (news.status == result->status || news.out_of_memory))
         snprintf(result->ranks, sizeof(result->ranks), "%.*s", RF_SHOWN(news.tasks));
-}
-
-static void pump(void *relay)
-{
-    rf_relay_pump(relay);
 }
 
 static void pass_to_tap(void *context, int stream, struct rf_span text)
@@ -95,7 +95,7 @@ static void pass_to_tap(void *context, int stream, struct rf_span text)
 
 /* Returns the descriptor that the child is to write to, or -1. A single world writes straight to
  * our own output where it can, and so keeps the terminal. */
-static int open_relay(struct rf_loop *loop, struct rf_world *world, struct rf_relay *relay,
+static int open_relay(struct rf_run *run, struct rf_world *world, struct rf_relay *relay,
                       enum rf_channel channel)
 {
     bool is_direct = world->starter == RF_START_DIRECTLY, is_alone = world->launch.only_world;
@@ -103,8 +103,8 @@ static int open_relay(struct rf_loop *loop, struct rf_world *world, struct rf_re
 
     relay->target = channel == RF_CHANNEL_OUTPUT ? STDOUT_FILENO : STDERR_FILENO;
     relay->whole_lines = !is_alone || channel == RF_CHANNEL_NEWS;
-    relay->context = world;
-    if (channel == (is_direct ? RF_CHANNEL_NEWS : RF_CHANNEL_ERRORS))
+    if (channel == (is_direct ? RF_CHANNEL_NEWS : RF_CHANNEL_ERRORS) ||
+        (run->kept && (channel == RF_CHANNEL_OUTPUT || relay->tap)))
         relay->filter = take_event;
     else if (channel == RF_CHANNEL_NEWS && world->starter == RF_START_BY_SRUN)
         relay->filter = read_srun_message;
@@ -117,7 +117,7 @@ static int open_relay(struct rf_loop *loop, struct rf_world *world, struct rf_re
     relay->source = ends[0];
     if (!is_alone)
         snprintf(relay->label, sizeof(relay->label), "[world %u] ", world->launch.world);
-    rf_loop_add_reader(loop, (struct rf_reader){&relay->source, pump, relay});
+    rf_relay_watch(relay, world, &run->loop);
     return ends[1];
 }
 
@@ -172,8 +172,16 @@ static pid_t start_child(const struct rf_run *run, struct rf_world *world, uint3
         .blocked = &blocked,
         .open_files = &run->open_files,
     };
+    int orders[2] = {0};
     pid_t pid;
 
+    if (run->kept && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, orders) == 0) {
+        rf_env_set(&world->environment, RF_KEPT_VARIABLE, "new");
+        world->processes[index].orders = orders[0];
+        child.input = orders[1];
+    }
+    if (run->kept && child.errors == STDERR_FILENO) /* Ours is the log of this try alone. */
+        child.errors = child.output;
     if (world->starter == RF_START_BY_SRUN) {
         child.extra = outputs[RF_CHANNEL_ERRORS];
         child.errors = outputs[RF_CHANNEL_NEWS];
@@ -186,6 +194,8 @@ static pid_t start_child(const struct rf_run *run, struct rf_world *world, uint3
     pid = rf_child_start(&child);
     if (pid < 0)
         fail_to_start(&world->result, command.items[0]);
+    if (child.input)
+        close(child.input);
     rf_strings_clear(&command);
     return pid > 0 ? pid : 0;
 }
@@ -198,7 +208,7 @@ static bool start_process(struct rf_run *run, struct rf_world *world, uint32_t i
     for (; opened < RF_CHANNEL_COUNT; opened++) {
         process->relays[opened].source = -1;
         process->relays[opened].tap = rf_world_is_tapped(world, index, opened) ? pass_to_tap : NULL;
-        outputs[opened] = open_relay(&run->loop, world, &process->relays[opened], opened);
+        outputs[opened] = open_relay(run, world, &process->relays[opened], opened);
         if (outputs[opened] < 0)
             break;
     }
@@ -250,6 +260,8 @@ bool rf_world_start(struct rf_run *run, struct rf_world *world)
     world->processes = rf_allocate(world->process_count, sizeof(*world->processes));
     world->forwarders = rf_allocate(world->launch.world_size, sizeof(*world->forwarders));
     world->gpus = rf_allocate(world->launch.world_size, sizeof(*world->gpus));
+    if (rf_kept_world_resume(run, world))
+        return true;
     for (uint32_t i = 0; sound && i < world->process_count; i++)
         sound = start_process(run, world, i);
     return sound;
@@ -267,6 +279,9 @@ bool rf_world_reap(struct rf_world *world, struct rf_process *process)
     process->pid = 0;
     for (int channel = 0; channel < RF_CHANNEL_COUNT; channel++)
         rf_relay_close(&process->relays[channel]);
+    rf_world_let_go(world);
+    if (status == 0 && world->is_resumed && !world->ranks_up && !result->failed)
+        return RF_FAIL(&result->start_error, "its ranks ended before they could start");
     if (status == 0 || result->failed || world->srun_complains)
         return status == 0;
     if (world->starter == RF_START_DIRECTLY) {
@@ -315,10 +330,13 @@ static bool signal_mpi_ranks(const struct rf_world *world, int signal_number)
     return sent;
 }
 
-void rf_world_signal(const struct rf_world *world, int signal_number)
+void rf_world_signal(struct rf_world *world, int signal_number)
 {
     if (!rf_world_is_running(world))
         return;
+    if (world->was_signalled || signal_number != RF_STOP_SIGNAL)
+        rf_world_let_go(world);
+    world->was_signalled = true;
     if (world->starter == RF_START_DIRECTLY) {
         for (uint32_t i = 0; i < world->process_count; i++)
             if (world->processes[i].pid)
@@ -329,6 +347,7 @@ void rf_world_signal(const struct rf_world *world, int signal_number)
         (world->starter == RF_START_BY_SRUN ? signal_step(world, signal_number)
                                             : signal_mpi_ranks(world, signal_number)))
         return;
+    rf_world_let_go(world);
     /* The ranks are not up yet, so no handler of theirs is passed over. */
     if (signal_number == SIGUSR1 || signal_number == SIGUSR2)
         kill(world->processes[0].pid, signal_number);
@@ -345,6 +364,6 @@ bool rf_world_is_running(const struct rf_world *world)
 {
     for (uint32_t i = 0; i < world->process_count; i++)
         if (world->processes[i].pid)
-            return true;
+            return !rf_world_waits(world);
     return false;
 }

@@ -9,6 +9,6 @@ bool rf_world_start(struct rf_run *run, struct rf_world *world);
 /* Reaps one of its processes, which has ended, and returns whether that one succeeded. */
 bool rf_world_reap(struct rf_world *world, struct rf_process *process);
 /* The signal reaches each rank's forwarder. If the ranks are not up yet, it ends their start. */
-void rf_world_signal(const struct rf_world *world, int signal_number);
+void rf_world_signal(struct rf_world *world, int signal_number);
 bool rf_world_is_up(const struct rf_world *world);
 bool rf_world_is_running(const struct rf_world *world);

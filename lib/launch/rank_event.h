@@ -16,7 +16,11 @@ enum rf_rank_event_type {
     RF_RANK_STARTED,
     RF_RANK_CANNOT_START,
     RF_RANK_FAILED,
-    RF_RANK_CANNOT_FORK
+    RF_RANK_CANNOT_FORK,
+    /* A rank that was asked to stay says how it goes on, with its milliseconds of imports. */
+    RF_RANK_LEAVES,
+    RF_RANK_STAYS,
+    RF_RANK_STAYS_STOPPED
 };
 
 /* Where the kernel has killed a process for memory while a failed rank ran. */

@@ -45,7 +45,8 @@ static bool is_shell(pid_t pid)
  * container and no further, and its helpers would unmount the image. */
 static bool is_plumbing(const char *name)
 {
-    return is_one_of(name, RF_MONITOR_NAME "|starter|starter-suid|appinit|sinit|squashfuse|"
+    return is_one_of(name, RF_MONITOR_NAME "|" RF_SNAPSHOT_NAME
+                                           "|starter|starter-suid|appinit|sinit|squashfuse|"
                                            "squashfuse_ll|fuse-overlayfs|fuse2fs|gocryptfs");
 }
 

@@ -110,8 +110,8 @@ bool rf_recording_is_own(void)
 void rf_recording_add_world(struct rf_world *world, const char *series, uint32_t rung,
                             uint32_t target)
 {
-    struct rf_message name =
-        rf_message_of("world-%.0f-%d-%u", rf_now(), (int)getpid(), world->launch.world);
+    static uint32_t count; /* A search's process may run several tries in a second. */
+    struct rf_message name = rf_message_of("world-%.0f-%d-%u", rf_now(), (int)getpid(), count++);
     char *folder = rf_launch_folder_open(recording.folder, name.text);
     struct rf_writer writer;
 

@@ -121,6 +121,17 @@ bool rf_relay_pump(struct rf_relay *relay)
     return got > 0;
 }
 
+static void pump(void *relay)
+{
+    rf_relay_pump(relay);
+}
+
+void rf_relay_watch(struct rf_relay *relay, void *context, struct rf_loop *loop)
+{
+    relay->context = context;
+    rf_loop_add_reader(loop, (struct rf_reader){&relay->source, pump, relay});
+}
+
 void rf_relay_close(struct rf_relay *relay)
 {
     /* This is bounded, as a process that escaped its rank may write for ever. */

@@ -4,7 +4,7 @@
  * A relay can also show each line to a filter, which may shorten it or take it out. */
 #pragma once
 
-#include "lib/base/text.h"
+#include "lib/base/event_loop.h"
 
 struct rf_relay {
     int source; /* A descriptor that does not block, or -1 once it is closed. */
@@ -18,6 +18,8 @@ struct rf_relay {
     char *buffer;
 };
 
+/* Has the loop pump it, with that context for its filter. */
+void rf_relay_watch(struct rf_relay *relay, void *context, struct rf_loop *loop);
 /* Passes on what there is to read, and returns false if there was nothing. */
 bool rf_relay_pump(struct rf_relay *relay);
 /* Passes on the rest, an unfinished line too. */

@@ -5,6 +5,7 @@
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/files.h"
+#include "lib/launch/kept_world.h"
 #include "lib/launch/placeholders.h"
 #include "lib/node/environment.h"
 #include "lib/node/rendezvous.h"
@@ -60,8 +61,11 @@ bool rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id,
             .bind = !run->cpu_bind,
             .only_world = run->request.world_count == 1,
             .address = RF_ONE_NODE_ADDRESS,
+            .port = run->kept ? run->kept->port : 0,
         };
-        if (!rf_rendezvous_reserve(ports, job_id, i, &run->worlds[i].launch, error)) {
+        if (run->worlds[i].launch.port
+                ? !rf_rendezvous_name(job_id, i, &run->worlds[i].launch, error)
+                : !rf_rendezvous_reserve(ports, job_id, i, &run->worlds[i].launch, error)) {
             run->is_machine_at_fault = true;
             return false;
         }
@@ -71,6 +75,7 @@ bool rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id,
 
 void rf_run_clear(struct rf_run *run)
 {
+    rf_kept_world_store(run);
     rf_strings_clear(&run->environment);
     rf_loop_close(&run->loop);
     if (!run->worlds)

@@ -35,8 +35,16 @@ enum rf_channel {
 };
 
 struct rf_process {
-    pid_t pid; /* The leader of a session and a process group, or 0 if none is running. */
+    pid_t pid;  /* The leader of a session and a process group, or 0 if none is running. */
+    int orders; /* Unless 0, its ranks stay for as long as this input of theirs is open. */
     struct rf_relay relays[RF_CHANNEL_COUNT];
+};
+
+/* What is left of a world between two runs; see kept_world.h. */
+struct rf_kept_world {
+    struct rf_process *processes; /* NULL if there is nothing */
+    uint32_t process_count;
+    uint32_t port;
 };
 
 typedef void rf_tap(void *context, int stream, struct rf_span text);
@@ -63,6 +71,10 @@ struct rf_world {
     char **gpus;         /* Likewise, the name of its GPU. */
     bool srun_complains; /* srun has told of a dead rank or a lost node. */
     double kill_time;    /* When to kill what is left of a failed world, or 0. */
+    bool is_resumed;
+    bool was_signalled;
+    uint32_t stays, stopped_stays; /* They count such events. */
+    double cold_seconds;           /* A warm start would have saved them. */
     struct rf_world_result result;
 };
 
@@ -74,7 +86,8 @@ struct rf_run {
     struct rf_strings environment;
     sigset_t blocked; /* The ranks start with these signals blocked. */
     rf_notify *notify;
-    void (*on_up)(void); /* If set, this is called once the ranks of all worlds are up. */
+    void (*on_up)(void);        /* If set, this is called once the ranks of all worlds are up. */
+    struct rf_kept_world *kept; /* If set, the run's one world is taken from it, and left in it. */
 
     bool is_machine_at_fault; /* The run could not start, although the request is sound. */
     struct rf_world *worlds;  /* There is one for each world of the request. */

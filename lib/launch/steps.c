@@ -101,14 +101,16 @@ static bool cut(struct rf_run *run, const struct rf_placed_world *placement,
     for (uint32_t i = 0; i < run->request.world_count; i++) {
         const struct rf_placed_world *placed = &placement[i];
         struct rf_world *world = &run->worlds[i];
+        const char *input = world->launch.only_world ? "0" : NULL;
 
+        input = run->kept ? "all" : input;
         world->launch.nodes = placed->node_count;
         if (placed->node_count > 1)
             memcpy(world->launch.address, job->names[placed->nodes[0]].address, RF_HOST_SIZE);
         world->starter = RF_START_BY_SRUN;
-        rf_srun_world(&(struct rf_srun_step){job, placed, steps[i].cpus_per_task,
-                                             world->launch.only_world, run->cpu_bind},
-                      &world->prefix, &world->environment);
+        rf_srun_world(
+            &(struct rf_srun_step){job, placed, steps[i].cpus_per_task, input, run->cpu_bind},
+            &world->prefix, &world->environment);
     }
     free(steps);
     return true;

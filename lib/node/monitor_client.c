@@ -109,8 +109,10 @@ static void pause_briefly(void)
 void rf_monitor_join(const struct rf_monitor *monitor, char *const *environment,
                      char answer[PATH_MAX])
 {
-    const struct rf_monitor_message message = {
-        .protocol = RF_MONITOR_PROTOCOL, .reaper = getppid(), .settings = monitor->settings};
+    const struct rf_monitor_message message = {.protocol = RF_MONITOR_PROTOCOL,
+                                               .reaper = monitor->child ? getpid() : getppid(),
+                                               .child = monitor->child,
+                                               .settings = monitor->settings};
     double deadline = rf_steady_seconds() + JOIN_SECONDS;
     ssize_t length = 0;
 

@@ -15,6 +15,7 @@
 #include "planner/ranks/monitor_settings.h"
 
 #define RF_MONITOR_NAME "rankfit-monitor"
+#define RF_SNAPSHOT_NAME "rankfit-warm" /* See lib/launch/snapshot.h. */
 
 enum {
     RF_MONITOR_SOCKET = 3, /* The monitor is started with the listening socket here. */
@@ -37,7 +38,10 @@ struct rf_monitor_message {
     uint32_t protocol;
     uint32_t is_end;
     pid_t reaper; /* A joining task names its parent. */
-    struct rf_task_end end;
+    union {
+        struct rf_task_end end;
+        pid_t child; /* Unless 0, a reaper joins for this task. */
+    };
     struct rf_monitor_settings settings; /* At an end, only `local_rank` counts. */
 };
 
@@ -47,6 +51,7 @@ struct rf_monitor {
     uid_t user;           /* Only a monitor of this user's is told of the task's end. */
     char *const *command; /* It starts the monitor, and is NULL if the task is not measured. */
     struct rf_monitor_settings settings;
+    pid_t child; /* The task, if that is not this process. */
 };
 
 /* It lies beside `neighbour`, which is a file, or where it was installed. */

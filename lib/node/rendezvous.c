@@ -71,12 +71,11 @@ static uint32_t find_port(struct rf_port_range ports, uint64_t start, struct rf_
     return 0;
 }
 
-bool rf_rendezvous_reserve(struct rf_port_range ports, uint32_t job_id, uint32_t step,
-                           struct rf_launch *launch, struct rf_message *error)
+bool rf_rendezvous_name(uint32_t job_id, uint32_t step, struct rf_launch *launch,
+                        struct rf_message *error)
 {
     struct rf_text run_id = rf_text_in(launch->run_id, sizeof(launch->run_id));
-    unsigned long long random[3];
-    uint64_t start;
+    unsigned long long random[2];
 
     if (getentropy(random, sizeof(random)) != 0)
         return RF_FAIL(error, "the kernel gave no random bytes: %s", strerror(errno));
@@ -84,8 +83,18 @@ bool rf_rendezvous_reserve(struct rf_port_range ports, uint32_t job_id, uint32_t
     if (job_id)
         rf_text_add(&run_id, "%u.%u-", job_id, step);
     rf_text_add(&run_id, "%016llx%016llx", random[0], random[1]);
+    return true;
+}
 
-    start = job_id ? (uint64_t)job_id * PAIRS_PER_JOB + step : random[2] / 2;
+bool rf_rendezvous_reserve(struct rf_port_range ports, uint32_t job_id, uint32_t step,
+                           struct rf_launch *launch, struct rf_message *error)
+{
+    uint64_t start = (uint64_t)job_id * PAIRS_PER_JOB + step;
+
+    if (!rf_rendezvous_name(job_id, step, launch, error))
+        return false;
+    if (!job_id && getentropy(&start, sizeof(start)) == 0)
+        start /= 2;
     launch->port = find_port(ports, start, rf_ephemeral_ports());
     if (!launch->port) /* some sites make every port ephemeral */
         launch->port = find_port(ports, start, (struct rf_port_range){0, 0});

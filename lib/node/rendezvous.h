@@ -17,3 +17,6 @@ bool rf_rendezvous_reserve(struct rf_port_range ports, uint32_t job_id, uint32_t
 
 /* The ports that the kernel hands to outgoing connections. */
 struct rf_port_range rf_ephemeral_ports(void);
+/* Gives a launch that has its port already a new run id. */
+bool rf_rendezvous_name(uint32_t job_id, uint32_t step, struct rf_launch *launch,
+                        struct rf_message *error);

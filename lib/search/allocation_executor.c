@@ -100,13 +100,10 @@ static void arrange(struct rf_attempt **chosen, uint32_t count)
 }
 
 /* Steps of one size can swap their GPUs with no harm. */
-static bool competes(const struct rf_placed_world *one, const struct rf_placed_world *other)
+static bool competes(const struct rf_slot *one, const struct rf_slot *other)
 {
-    for (uint32_t i = 0; i < one->node_count; i++)
-        for (uint32_t j = 0; j < other->node_count; j++)
-            if (one->nodes[i] == other->nodes[j])
-                return one->ranks_per_node != other->ranks_per_node;
-    return false;
+    return rf_slots_share_node(one, other) &&
+           one->placed.ranks_per_node != other->placed.ranks_per_node;
 }
 
 /* This process's copy of the pool has the ids of the tries that were started before it. A signal to
@@ -116,7 +113,7 @@ static void await_earlier_steps(const struct rf_slot *slot)
     int received = 0;
 
     for (const struct rf_slot *other = rf_pool.slots; other < rf_pool.slots_end; other++)
-        if (other->pid && competes(&slot->placed, &other->placed))
+        if (other->pid && competes(slot, other))
             while (!received && *other->starting == other->serial)
                 received = rf_stop_signal_take(0.02);
     if (received)

@@ -168,6 +168,7 @@ void rf_search_collect(struct rf_search *search, struct rf_attempt *attempt,
         attempt->status = RF_ATTEMPT_DONE;
         attempt->metric = outcome->metric;
         attempt->seconds = outcome->seconds;
+        attempt->cold_seconds = outcome->cold_seconds;
         rf_search_log(search, "%s: rung %u done in %.1f s, %.100s %.6g", name, attempt->rung + 1,
                       outcome->seconds, search->definition->metric, outcome->metric);
     } else if (outcome->ending == RF_ENDED_FAILED) {

@@ -6,6 +6,7 @@
 #include "lib/search/folder.h"
 #include "lib/search/halving.h"
 #include "lib/search/readings.h"
+#include "lib/search/warm_slots.h"
 
 /* A try that ends advances the search at once. These intervals renew a stale plan. */
 enum {
@@ -68,6 +69,7 @@ void rf_controller_run(struct rf_controller *controller)
     bool is_detached = controller->search->executor->is_detached;
     struct rf_message error;
 
+    rf_warm_watch(&controller->loop);
     while (rf_search_count(controller->search, RF_ATTEMPT_RUNNING)) {
         struct rf_event event;
 
@@ -76,11 +78,12 @@ void rf_controller_run(struct rf_controller *controller)
         if (event.signal_number && !answer_signal(controller, event.signal_number))
             return;
         /* If the log has grown, a job has advanced the search. */
-        if ((event.signal_number || rf_now() >= controller->next_advance ||
+        if ((rf_warm_has_news() || event.signal_number || rf_now() >= controller->next_advance ||
              (is_detached ? rf_display_is_behind(&controller->display) : event.child != 0)) &&
             !rf_controller_advance(controller))
             return;
     }
+    rf_warm_end(NULL);
     if (!is_detached && !rf_search_publish(controller->search, &error))
         rf_search_log(controller->search, "%s", error.text);
 }

@@ -69,6 +69,7 @@ struct rf_definition {
     double silence_seconds; /* 0: for ever */
     double stop_seconds;
     uint32_t retries;
+    bool starts_warm;
     char *slurm[RF_SLURM_KEY_COUNT]; /* NULL if not given */
     char *container_image;           /* These three are for pyxis, and NULL if not given. */
     char *container_mounts;

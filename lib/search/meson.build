@@ -38,6 +38,7 @@ search_library = static_library(
   'slurm_executor.c',
   'state.c',
   'table.c',
+  'warm_slots.c',
   'watch.c',
   'workers.c',
   'yaml_reader.c',

@@ -170,6 +170,7 @@ bool rf_outcome_save(const struct rf_search *search, const struct rf_attempt *at
     rf_json_add_text(object, "ending", endings[outcome->ending]);
     rf_json_add_count(object, "was_signalled", outcome->was_signalled);
     rf_json_add_number(object, "seconds", outcome->seconds);
+    rf_json_add_number(object, "cold_seconds", outcome->cold_seconds);
     rf_json_add_number(object, "metric", outcome->ending == RF_ENDED_DONE ? outcome->metric : NAN);
     rf_json_add_text(object, "reason", outcome->reason.text);
     rf_json_add_text(object, "fault", rf_faults[outcome->fault]);
@@ -220,7 +221,8 @@ bool rf_outcome_load(const struct rf_search *search, const struct rf_attempt *at
                                    rf_json_number(object, "metric"),
                                    rf_message_of("%s", reason ? reason : ""),
                                    fault,
-                                   rf_message_of("%s", gpus ? gpus : "")};
+                                   rf_message_of("%s", gpus ? gpus : ""),
+                                   .cold_seconds = fmax(rf_json_number(object, "cold_seconds"), 0)};
     json_object_put(object);
     if (ending == RF_COUNT_OF(endings))
         return paused_unseen(search, attempt, outcome);

@@ -25,6 +25,7 @@ struct rf_outcome {
     struct rf_message reason;
     enum rf_fault fault;    /* if it failed */
     struct rf_message gpus; /* that it ran on, or after a failure that of the first rank to fail */
+    double cold_seconds;    /* A warm start would have saved so many of its seconds. */
 };
 
 #define RF_UNWRITTEN_REASON \

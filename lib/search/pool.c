@@ -15,6 +15,7 @@
 #include "lib/search/record_links.h"
 #include "lib/search/scheduling.h"
 #include "lib/search/sharing.h"
+#include "lib/search/warm_slots.h"
 #include "planner/rungs/free_gpus.h"
 
 struct rf_pool rf_pool;
@@ -54,6 +55,7 @@ static void count_room(struct rf_search *search)
 
     search->largest_retry = clear.size_count ? clear.sizes[clear.size_count - 1].world_size : 0;
     search->capacity = capacity_without(RF_GPU_SET_ASIDE);
+    rf_warm_count(&search->capacity);
 }
 
 bool rf_pool_open(struct rf_search *search, struct rf_try_resources all, struct rf_message *error)
@@ -84,6 +86,15 @@ struct rf_slot *rf_slot_of(const struct rf_attempt *attempt)
         if (slot->attempt == attempt)
             return slot;
     return NULL;
+}
+
+bool rf_slots_share_node(const struct rf_slot *one, const struct rf_slot *other)
+{
+    for (uint32_t i = 0; i < one->placed.node_count; i++)
+        for (uint32_t j = 0; j < other->placed.node_count; j++)
+            if (one->placed.nodes[i] == other->placed.nodes[j])
+                return true;
+    return false;
 }
 
 static void release(struct rf_slot *slot)
@@ -135,16 +146,22 @@ bool rf_pool_reserve(struct rf_attempt *attempt)
     struct rf_slot *slot = rf_slot_of(NULL);
     bool is_wary = attempt->crashes && attempt->world_size <= rf_pool.search->largest_retry;
     uint32_t each = rf_free_gpus_ranks_per_node(attempt->world_size, rf_pool.gpus_per_node);
+    bool shares = rf_pool.search->definition->per_gpu > 1;
 
     if (!slot)
         return false;
     slot->attempt = attempt;
+    if (!shares && rf_warm_take(slot))
+        return true;
     slot->avoided = rf_health_list(rf_pool.search, is_wary ? RF_GPU_SUSPECT : RF_GPU_SET_ASIDE);
     slot->gpus = rf_allocate(rf_pool.node_count, sizeof(*slot->gpus));
     slot->placed.nodes = rf_allocate(attempt->world_size, sizeof(*slot->placed.nodes));
     slot->placed.ranks_per_node = each;
-    if (rf_pool.search->definition->per_gpu > 1 ? rf_sharing_place(slot) : take_whole_gpus(slot))
+    if (shares ? rf_sharing_place(slot) : take_whole_gpus(slot)) {
+        if (!shares || !rf_warm_take(slot))
+            rf_warm_end(slot);
         return true;
+    }
     release(slot);
     return false;
 }
@@ -159,7 +176,6 @@ static int run_try(void *argument)
 {
     const struct rf_search *search = argument;
     struct rf_try_resources resources;
-    struct rf_outcome outcome;
 
     close(search->controller_lock);
     resources = rf_pool.enter(latest);
@@ -167,7 +183,7 @@ static int run_try(void *argument)
     if (search->definition->per_gpu > 1)
         resources.shared_gpu =
             1 + latest->placed.nodes[0] * rf_pool.gpus_per_node + rf_sharing_part(latest).gpu;
-    return rf_run_try(search, latest->attempt, &resources, &outcome) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return rf_warm_run(latest, resources) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 bool rf_pool_start(struct rf_search *search, struct rf_attempt *attempt, struct rf_message *error)
@@ -175,6 +191,8 @@ bool rf_pool_start(struct rf_search *search, struct rf_attempt *attempt, struct 
     struct rf_slot *slot = rf_slot_of(attempt);
     sigset_t signals = rf_stop_signals();
 
+    if (rf_warm_start(slot))
+        return true;
     latest = slot;
     *slot->starting = ++slot->serial;
     /* Whatever kills the controller or its group, the child lives to stop the ranks in order. */
@@ -184,32 +202,48 @@ bool rf_pool_start(struct rf_search *search, struct rf_attempt *attempt, struct 
                                                   .own_session = true,
                                                   .death_signal = SIGTERM,
                                                   .blocked = &signals});
+    if (slot->link)
+        close(slot->far_link);
     if (slot->pid > 0)
         return true;
     rf_message_set(error, "cannot start a process: %s", strerror(errno));
+    rf_warm_keep(slot, false);
     release(slot);
     return false;
 }
 
-bool rf_pool_poll(struct rf_search *search)
+/* `status` is that of the try's process, or NULL if that waits for another try. */
+static void collect(struct rf_search *search, struct rf_slot *slot, const int *status)
 {
     static const struct rf_outcome unwritten = {RF_ENDED_BLOCKED, .reason = {RF_UNWRITTEN_REASON}};
     static const struct rf_outcome killed = {RF_ENDED_LOST, .reason = {RF_KILLED_REASON}};
+    struct rf_outcome outcome;
+
+    if (!rf_outcome_load(search, slot->attempt, &outcome))
+        outcome = !status || WIFEXITED(*status) ? unwritten : killed;
+    rf_pool.troubled |= outcome.ending >= RF_ENDED_LOST;
+    rf_search_collect(search, slot->attempt, &outcome);
+    rf_warm_keep(slot, !status);
+    release(slot);
+}
+
+bool rf_pool_poll(struct rf_search *search)
+{
     bool changed = false;
     int status;
 
     rf_pool.troubled = false;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         for (struct rf_slot *slot = rf_pool.slots; slot < rf_pool.slots_end; slot++) {
-            struct rf_outcome outcome;
-
-            if (slot->pid != pid)
-                continue;
-            if (!rf_outcome_load(search, slot->attempt, &outcome))
-                outcome = WIFEXITED(status) ? unwritten : killed;
-            rf_pool.troubled |= outcome.ending >= RF_ENDED_LOST;
-            rf_search_collect(search, slot->attempt, &outcome);
-            release(slot);
+            if (slot->pid == pid) {
+                collect(search, slot, &status);
+                changed = true;
+            }
+        }
+    }
+    for (struct rf_slot *slot = rf_pool.slots; slot < rf_pool.slots_end; slot++) {
+        if (rf_warm_is_waiting(slot)) {
+            collect(search, slot, NULL);
             changed = true;
         }
     }

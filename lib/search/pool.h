@@ -25,7 +25,8 @@ struct rf_slot {
      * has ended, and the serial tells this try from a later one in the same slot. */
     atomic_uint *starting;
     uint32_t serial;
-    bool is_dismissed; /* Its attempt was displaced, and its try has been asked to pause. */
+    bool is_dismissed;  /* Its attempt was displaced, and its try has been asked to pause. */
+    int link, far_link; /* Unless 0, its process may stay for another try; see warm_slots.h. */
 };
 
 /* A process has one pool. An executor sets its first five members, and then opens it. */
@@ -49,6 +50,7 @@ extern struct rf_pool {
 /* Also opens the search's records, and runs node_setup on `all` of the pool's nodes. */
 bool rf_pool_open(struct rf_search *search, struct rf_try_resources all, struct rf_message *error);
 struct rf_slot *rf_slot_of(const struct rf_attempt *attempt);
+bool rf_slots_share_node(const struct rf_slot *one, const struct rf_slot *other);
 
 /* These are an executor's functions. */
 bool rf_pool_reserve(struct rf_attempt *attempt);

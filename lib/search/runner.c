@@ -21,6 +21,7 @@
 #include "lib/launch/supervisor.h"
 #include "lib/node/apptainer.h"
 #include "lib/node/environment.h"
+#include "lib/node/process.h"
 #include "lib/search/folder.h"
 #include "lib/search/silence.h"
 #include "lib/search/watch.h"
@@ -162,6 +163,8 @@ static bool prepare(struct runner *runner, struct rf_message *error)
     run->request.world_sizes[run->request.world_count++] = runner->attempt->world_size;
     if (job)
         rf_pyxis_inherit(&pyxis);
+    if (!pyxis.image && (job || !rf_process_wants_mpi())) /* mpiexec passes on no orders. */
+        run->kept = runner->resources->kept;
     if (!(job ? rf_steps_prepare(run, error) : rf_local_prepare(run, error)) ||
         (pyxis.image && !rf_pyxis_contain(&pyxis, search->folder, run, error)))
         return false;
@@ -337,6 +340,7 @@ static void run_and_judge(struct runner *runner, struct rf_outcome *outcome)
     account_for_stop(runner, outcome);
     rf_watch_end(&runner->watch, has_succeeded, outcome);
     name_gpus(runner->run.worlds, outcome);
+    outcome->cold_seconds = runner->run.worlds ? runner->run.worlds->cold_seconds : 0;
     rf_run_clear(&runner->run);
     rf_strings_clear(&runner->command);
 }

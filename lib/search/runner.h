@@ -7,6 +7,8 @@
 
 #include "lib/search/outcome.h"
 
+struct rf_kept_world;
+
 /* What an executor gives a try to run on. */
 struct rf_try_resources {
     const struct rf_allocation *allocation; /* The try's part of a job, or NULL. */
@@ -14,6 +16,7 @@ struct rf_try_resources {
     double time_left;                       /* Seconds to the job's limit, or 0 without one. */
     void (*on_up)(void);                    /* If set, this is called once the ranks are up. */
     uint32_t shared_gpu;                    /* as in struct rf_world */
+    struct rf_kept_world *kept;             /* as in struct rf_run */
 };
 
 /* Call it in a process of the try's own, with the stop signals blocked. It changes that process's

@@ -36,9 +36,11 @@ struct rf_capacity rf_capacity_of_nodes(const struct rf_definition *definition, 
         uint32_t room = rf_min(fitting, capacity.gpus / size) * definition->per_gpu;
 
         if (room)
-            capacity.sizes[capacity.size_count++] = (struct rf_size){
-                size, room,
-                free_gpus ? rf_free_gpus_room(free_gpus, node_count, gpus_per_node, size) : room};
+            capacity.sizes[capacity.size_count++] =
+                (struct rf_size){size, room,
+                                 .room_now = free_gpus ? rf_free_gpus_room(free_gpus, node_count,
+                                                                           gpus_per_node, size)
+                                                       : room};
     }
     free(all);
     return capacity;
@@ -137,7 +139,7 @@ static struct rf_timing learn_timing(const struct rf_search *search)
         if (is_observation(attempt))
             observations[count++] = (struct rf_observation){
                 attempt->world_size, rf_rung_work(&search->definition->algorithm, attempt->rung),
-                attempt->seconds};
+                attempt->seconds, attempt->cold_seconds};
     timing = rf_timing_fit(observations, count);
     free(observations);
     return timing;
@@ -153,7 +155,7 @@ static double slowness_of(const struct rf_search *search, const struct rf_timing
         const struct rf_attempt *attempt = rf_attempt_of(search, candidate, rung);
 
         if (is_observation(attempt)) {
-            taken += attempt->seconds;
+            taken += attempt->seconds - attempt->cold_seconds;
             predicted +=
                 rf_timing_predict(timing, attempt->world_size, rf_rung_work(algorithm, rung));
         }

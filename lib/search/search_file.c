@@ -26,6 +26,7 @@ static const struct rf_definition defaults = {
     .silence_seconds = 2 * 3600,
     .stop_seconds = 30,
     .retries = 3,
+    .starts_warm = true,
 };
 
 static bool read_pattern(struct rf_yaml *yaml, struct rf_field field, char **text)
@@ -339,6 +340,7 @@ static bool read_executor(struct rf_yaml *yaml, yaml_node_t *node, struct rf_def
                                 KEY("silence_limit"),
                                 KEY("stop_limit"),
                                 KEY("retries"),
+                                KEY("warm_start"),
                                 KEY("partition"),
                                 KEY("account"),
                                 KEY("qos"),
@@ -362,8 +364,9 @@ static bool read_executor(struct rf_yaml *yaml, yaml_node_t *node, struct rf_def
            rf_yaml_seconds(yaml, fields[4], &definition->silence_seconds) &&
            rf_yaml_seconds(yaml, fields[5], &definition->stop_seconds) &&
            rf_yaml_count(yaml, fields[6], 0, 1000, &definition->retries) &&
-           read_slurm_keys(yaml, fields + 7, definition) &&
-           read_container(yaml, fields + 7 + RF_SLURM_KEY_COUNT, definition);
+           rf_yaml_switch(yaml, fields[7], &definition->starts_warm) &&
+           read_slurm_keys(yaml, fields + 8, definition) &&
+           read_container(yaml, fields + 8 + RF_SLURM_KEY_COUNT, definition);
 }
 
 static bool read_command(struct rf_yaml *yaml, struct rf_field field, struct rf_strings *command)

@@ -79,6 +79,7 @@ static const struct member attempt_members[] = {
     {OF_ATTEMPT(job_id, COUNT), NULL},
     {OF_ATTEMPT(started, NUMBER), NULL},
     {OF_ATTEMPT(seconds, NUMBER), NULL},
+    {OF_ATTEMPT(cold_seconds, NUMBER), NULL},
     {OF_ATTEMPT(metric, NUMBER), NULL},
     {OF_ATTEMPT(reason, TEXT), NULL},
     {OF_ATTEMPT(crash_gpus, TEXT), NULL},

@@ -45,6 +45,7 @@ struct rf_attempt {
     uint32_t job_id;       /* under the slurm executor */
     double started;        /* by the wall clock */
     double seconds;
+    double cold_seconds; /* Of those, a warm start would have saved so many. */
     double metric;
     char *reason;     /* of its failure, or for which Slurm keeps its job waiting */
     char *crash_gpus; /* on which it has crashed, or NULL */

@@ -54,8 +54,8 @@ void rf_srun_world(const struct rf_srun_step *step, struct rf_strings *words,
                        rf_format("--gres=gpu:%u", placed->ranks_per_node + step->job->spare_gpus));
     if (step->job->inside_step)
         rf_strings_add_copy(words, "--overlap");
-    if (step->reads_input)
-        rf_strings_add_copy(words, "--input=0");
+    if (step->input)
+        rf_strings_add(words, rf_format("--input=%s", step->input));
     if (step->cpu_bind)
         rf_strings_add(words, rf_format("--cpu-bind=%s", step->cpu_bind));
     if (step->job->needs_pmix)

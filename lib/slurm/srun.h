@@ -10,7 +10,7 @@ struct rf_srun_step {
     const struct rf_allocation *job;
     const struct rf_placed_world *placed;
     uint32_t cpus_per_task;
-    bool reads_input;     /* The first task gets srun's standard input. */
+    const char *input;    /* The tasks that get srun's standard input, or NULL. */
     const char *cpu_bind; /* The user's --cpu-bind, or NULL. */
 };
 

@@ -24,7 +24,8 @@ static void factors_of(uint32_t world_size, double work, double factors[RF_TERM_
 static void add_observation(struct equations *equations, const struct rf_observation *observation,
                             double weight)
 {
-    double factors[RF_TERM_COUNT], seconds = fmax(observation->seconds, SHORTEST_SECONDS);
+    double factors[RF_TERM_COUNT],
+        seconds = fmax(observation->seconds - observation->cold_seconds, SHORTEST_SECONDS);
 
     factors_of(observation->world_size, observation->work, factors);
     for (int i = 0; i < RF_TERM_COUNT; i++) {
@@ -64,6 +65,17 @@ static bool solve(struct equations equations, unsigned used, double terms[RF_TER
     return true;
 }
 
+static double mean_cold_seconds(const struct rf_observation *observations, size_t count)
+{
+    double sum = 0, cold = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        sum += observations[i].cold_seconds;
+        cold += observations[i].cold_seconds > 0;
+    }
+    return sum / fmax(cold, 1);
+}
+
 struct rf_timing rf_timing_fit(const struct rf_observation *observations, size_t count)
 {
     struct rf_timing best = {.terms = {[RF_TERM_DIVIDED] = 1}, .measured = count > 0};
@@ -89,6 +101,7 @@ struct rf_timing rf_timing_fit(const struct rf_observation *observations, size_t
             best = tried;
         }
     }
+    best.cold = mean_cold_seconds(observations, count);
     return best;
 }
 

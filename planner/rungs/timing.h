@@ -2,7 +2,8 @@
  * to the attempts so far, pooled over the candidates:
  *
  *     start-up + work x (divided / W + undivided + per_doubling x log2 W)
- */
+ *
+ * A world that cannot start warm pays for its imports on top of that. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,12 +21,14 @@ enum rf_timing_term {
 struct rf_timing {
     double terms[RF_TERM_COUNT];
     bool measured; /* Until then, scaling is perfect and time counts in work on one GPU. */
+    double cold;   /* The seconds of those imports, which are measured and not fitted. */
 };
 
 struct rf_observation {
     uint32_t world_size;
     double work; /* epochs or steps */
     double seconds;
+    double cold_seconds; /* Of those, a warm start would have saved so many. */
 };
 
 /* What the runs cannot tell apart is read hopefully, as growing a candidate will then tell. */

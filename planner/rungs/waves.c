@@ -113,7 +113,7 @@ static void note_running(struct planner *planner)
 static double play(const struct planner *planner, const uint8_t *schedule, bool start)
 {
     const struct rf_capacity *capacity = planner->capacity;
-    uint32_t started[RF_MAX_SIZES] = {0};
+    uint32_t started[RF_MAX_SIZES] = {0}, placed[RF_MAX_SIZES] = {0};
     double end = 0, gpu_time = 0;
 
     memcpy(planner->gpu_free_at, planner->running_gpus, capacity->gpus * sizeof(double));
@@ -122,7 +122,11 @@ static double play(const struct planner *planner, const uint8_t *schedule, bool 
         const struct rf_size *size = &capacity->sizes[schedule[i]];
         double begin = fmax(planner->gpu_free_at[size->world_size - 1], planner->slot_free_at[0]);
         double time = duration(planner, &planner->waiting[i], size->world_size);
+        uint32_t world = placed[schedule[i]]++;
 
+        /* Only the first attempt in a new world starts cold. */
+        if (world >= size->warm && world < rf_min(size->room, planner->slots))
+            time += planner->situation->timing->cold;
         /* Enough GPUs may be free, and yet on the wrong nodes. */
         if (begin == 0 && started[schedule[i]]++ >= size->room_now)
             begin = planner->running_count ? planner->next_end : time;

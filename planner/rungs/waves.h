@@ -21,6 +21,7 @@ struct rf_size {
     uint32_t world_size;
     uint32_t room;     /* how many such worlds the search's GPUs hold at once */
     uint32_t room_now; /* and how many its free GPUs do */
+    uint32_t warm;     /* So many are kept from earlier tries, or will be. */
 };
 
 struct rf_capacity {

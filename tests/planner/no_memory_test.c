@@ -200,7 +200,7 @@ END_TEST
 static bool preview_search(int row)
 {
     const struct rf_algorithm algorithm = {3, {1, 2, 4}, {1, 2, 1}, .resumes = true};
-    const struct rf_capacity capacity = {2, UINT32_MAX, 2, {{1, 2, 2}, {2, 1, 1}}};
+    const struct rf_capacity capacity = {2, UINT32_MAX, 2, {{1, 2, 2, 0}, {2, 1, 1, 0}}};
     struct rf_wave_attempt candidates[24];
     struct rf_preview *preview;
 

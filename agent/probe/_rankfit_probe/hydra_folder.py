@@ -14,7 +14,7 @@ from typing import Any
 
 
 def add_run_id(module: Any) -> None:
-    compose, run_id = module.Hydra.compose_config, os.environ["RANKFIT_RUN_ID"]
+    compose = module.Hydra.compose_config
 
     @functools.wraps(compose)
     def compose_config(*arguments: Any, **keywords: Any) -> Any:
@@ -24,7 +24,7 @@ def add_run_id(module: Any) -> None:
             folder = omegaconf.OmegaConf.to_container(config.hydra.run)["dir"]
             if "${now:" in folder:
                 with omegaconf.read_write(config.hydra.run):
-                    config.hydra.run.dir = f"{folder.rstrip('/')}-{run_id}"
+                    config.hydra.run.dir = f"{folder.rstrip('/')}-{os.environ['RANKFIT_RUN_ID']}"
         return config
 
     module.Hydra.compose_config = compose_config

@@ -5,6 +5,7 @@ load ../../infra/cluster
 load ../../infra/search
 load ../launch/slow_srun
 load pattern
+load warm
 load wrapped
 
 export EXECUTOR=slurm_allocation
@@ -227,4 +228,24 @@ EOF
 
 @test "candidates share the job's GPUs" {
     candidates_share_gpus 0 1
+}
+
+@test "a fork in a kept step is like a new process" {
+    forks_are_like_new_processes
+}
+
+@test "a new size takes the GPUs of kept steps" {
+    a_new_size_takes_the_gpus_of_warm_worlds
+}
+
+@test "a fork's crash is its own, and is tried again cold" {
+    a_forks_crash_is_its_own
+}
+
+@test "a fork pauses when the search is stopped, and nothing is left" {
+    a_fork_pauses_and_nothing_is_left TERM
+}
+
+@test "a warm world outlives the losers that a pattern stops" {
+    a_world_outlives_the_losers_that_a_pattern_stops
 }

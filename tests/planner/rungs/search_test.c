@@ -52,7 +52,7 @@ static struct rf_capacity capacity_of(uint32_t gpus)
     struct rf_capacity capacity = {gpus, UINT32_MAX, 0, {{0}}};
 
     for (uint32_t size = 1; size <= rf_min(gpus, 16); size *= 2)
-        capacity.sizes[capacity.size_count++] = (struct rf_size){size, gpus / size, gpus / size};
+        capacity.sizes[capacity.size_count++] = (struct rf_size){size, gpus / size, gpus / size, 0};
     return capacity;
 }
 
@@ -137,13 +137,14 @@ START_TEST(adaptive_is_never_longer_than_the_other_strategies)
 END_TEST
 
 static const struct rf_timing truths[] = {
-    {{24, 0, 0, 0}, true}, {{24, 60, 0, 0}, true}, {{0, 0, 24, 0}, true},
-    {{20, 5, 4, 0}, true}, {{24, 0, 0, 6}, true},
+    {{24, 0, 0, 0}, true, 0}, {{24, 60, 0, 0}, true, 0}, {{0, 0, 24, 0}, true, 0},
+    {{20, 5, 4, 0}, true, 0}, {{24, 0, 0, 6}, true, 0},
 };
 
 START_TEST(times_are_learned_from_a_few_runs)
 {
-    struct rf_observation runs[] = {{1, 1, 0}, {2, 1, 0}, {4, 1, 0}, {2, 2, 0}, {8, 2, 0}};
+    struct rf_observation runs[] = {
+        {1, 1, 0, 0}, {2, 1, 0, 0}, {4, 1, 0, 0}, {2, 2, 0, 0}, {8, 2, 0, 0}};
     struct rf_timing timing;
 
     for (size_t i = 0; i < RF_COUNT_OF(runs); i++)
@@ -157,7 +158,7 @@ END_TEST
 
 START_TEST(runs_on_one_gpu_alone_leave_the_hope_of_scaling)
 {
-    const struct rf_observation runs[] = {{1, 1, 23}, {1, 1, 25}, {1, 1, 24}};
+    const struct rf_observation runs[] = {{1, 1, 23, 0}, {1, 1, 25, 0}, {1, 1, 24, 0}};
     struct rf_timing timing = rf_timing_fit(runs, RF_COUNT_OF(runs));
 
     ck_assert_double_eq_tol(rf_timing_predict(&timing, 4, 2), 12, 0.1);
@@ -190,6 +191,23 @@ START_TEST(a_candidate_grows_only_where_that_pays)
     ck_assert_uint_eq(started_gpus(&truths[4], 0, 0, 1), 2);
     ck_assert_uint_eq(started_gpus(&truths[1], 0, 0, 3),
                       6); /* no second wave for 60 s of start-up */
+}
+END_TEST
+
+/* On two GPUs, growing saves half of the work, and costs the imports. */
+START_TEST(a_warm_candidate_grows_only_if_that_saves_more_than_a_cold_start)
+{
+    const struct rf_observation runs[] = {{1, 1, 7, 5}, {1, 1, 7, 5}, {1, 1, 2, 0}};
+    struct rf_timing timing = rf_timing_fit(runs, RF_COUNT_OF(runs));
+    struct rf_capacity capacity = capacity_of(2);
+    struct rf_wave_attempt attempt = {.sizes = 3, .work = _i == 1 ? 6 : 4, .slowness = 1};
+
+    ck_assert_double_eq_tol(rf_timing_predict(&timing, 1, 1), 2, 1e-6);
+    ck_assert_double_eq(timing.cold, 5);
+    capacity.sizes[0].warm = _i == 2 ? 0 : 2;
+    ck_assert(rf_waves_decide(
+        &(struct rf_situation){RF_STRATEGY_ADAPTIVE, &capacity, &timing, 0, &attempt, 1}));
+    ck_assert_uint_eq(attempt.world_size, _i == 0 ? 1 : 2);
 }
 END_TEST
 
@@ -314,6 +332,8 @@ void add_tests(TCase *tests)
     ADD_TABLE(tests, times_are_learned_from_a_few_runs, truths);
     tcase_add_test(tests, runs_on_one_gpu_alone_leave_the_hope_of_scaling);
     tcase_add_test(tests, a_candidate_grows_only_where_that_pays);
+    tcase_add_loop_test(tests, a_warm_candidate_grows_only_if_that_saves_more_than_a_cold_start, 0,
+                        3);
     tcase_add_test(tests, it_waits_for_a_wave_that_is_ending_but_not_for_one_that_is_overdue);
     tcase_add_loop_test(tests, what_starts_always_fits_and_something_does, 0, 200);
     tcase_add_test(tests, max_concurrent_holds_where_the_fit_predicts_no_time);

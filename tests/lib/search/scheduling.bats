@@ -19,7 +19,7 @@ make_asynchronous() {
 @test "a candidate goes on before its rung is over, pauses when it is displaced, and may get back in" {
     mkdir aside && touch aside/hold
     behave 'case $RANKFIT_CANDIDATE$RANKFIT_TARGET in' 'quick2) cd aside ;;' \
-        'slow1) until grep -qs ^holding out/candidates/*-quick/rung2.log; do sleep 0.05; done ;;' esac
+        'slow1) until grep -qs ^holding out/candidates/*-quick/rung2.log; do sleep 0.05; done ;;' 'esac'
     GPUS=2 RUNGS="1, 2" RESOURCES="strategy: single_gpu" CANDIDATE=./behave \
         write_search "slow, args: [1]" "quick, args: [2]"
     make_asynchronous
@@ -73,7 +73,7 @@ make_asynchronous() {
     # The candidate big fits at its second try, and huge never does.
     behave 'touch "on.$RANKFIT_CANDIDATE"' 'case $RANKFIT_CANDIDATE$RANKFIT_RESULT in' \
         'big*try1/* | huge*) rm "on.$RANKFIT_CANDIDATE"; echo "CUDA out of memory" >&2; exit 1 ;;' \
-        'big*) echo on.* >beside ;;' '*) sleep 0.3 ;;' esac 'rm "on.$RANKFIT_CANDIDATE"'
+        'big*) echo on.* >beside ;;' '*) sleep 0.3 ;;' 'esac' 'rm "on.$RANKFIT_CANDIDATE"'
     GPUS=1 RUNGS=1 RESOURCES="candidates_per_gpu: 3" CANDIDATE=./behave \
         write_search "big, args: [1]" "huge, args: [0]" {a,b}", args: [2]"
     run -0 search s.yaml

@@ -177,7 +177,9 @@ def _serve(
             for name in changed - new.keys():
                 environment.pop(name, None)
         libraries.reseed()
-        if not (start.show() and _prctl(_SET_NAME, start.name) and _prctl(_SET_PDEATHSIG, _SIGKILL)):
+        if not (
+            start.show() and _prctl(_SET_NAME, start.name) and _prctl(_SET_PDEATHSIG, _SIGKILL)
+        ):
             raise OSError
     except BaseException:
         os.write(link, struct.pack("ii", 0, 0))

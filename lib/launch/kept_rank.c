@@ -99,6 +99,7 @@ _Noreturn void rf_kept_rank_go_on(struct rf_kept_rank *kept, int events)
     if (events != STDERR_FILENO) {
         rf_env_set(&kept->environment, RF_EVENTS_VARIABLE, "%d", events);
         fcntl(events, F_SETFD, 0);
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* A direct rank begins with it. */
     }
     /* What came between two tries is for neither. A stop can only be meant for the new one. */
     sigfillset(&stale);
@@ -109,7 +110,6 @@ _Noreturn void rf_kept_rank_go_on(struct rf_kept_rank *kept, int events)
     sigprocmask(SIG_SETMASK, &kept->blocked, NULL);
     sched_setaffinity(0, sizeof(kept->cpus), kept->cpus);
     prctl(PR_SET_CHILD_SUBREAPER, 0); /* It would adopt the next monitor. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     execve(kept->words.items[0], kept->words.items, kept->environment.items);
     _exit(EXIT_FAILURE);
 }

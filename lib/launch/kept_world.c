@@ -127,8 +127,11 @@ void rf_kept_world_end(struct rf_kept_world *kept)
             rf_signal_take(SIGCHLD, 0.1);
         }
         for (int channel = 0; channel < RF_CHANNEL_COUNT; channel++) {
-            kept->processes[i].relays[channel].filter = NULL;
-            rf_relay_close(&kept->processes[i].relays[channel]);
+            struct rf_relay *relay = &kept->processes[i].relays[channel];
+
+            relay->filter = NULL; /* Their world has gone. */
+            relay->tap = NULL;
+            rf_relay_close(relay);
         }
     }
     free(kept->processes);

@@ -17,13 +17,18 @@ struct answer {
     uint32_t milliseconds;
 };
 
+static bool takes_value(char *const *flag)
+{
+    return (strcmp(*flag, "-u") == 0 || strcmp(*flag, "-C") == 0) && flag[1];
+}
+
 bool rf_snapshot_suits(char *const *command)
 {
     const char *name;
 
     if (strcmp(basename(*command), "env") == 0)
-        for (command++; *command && strchr(*command, '=');)
-            command++;
+        for (command++; *command && (strchr(*command, '=') || takes_value(command));)
+            command += takes_value(command) ? 2 : 1;
     name = *command ? basename(*command) : "";
     return strncmp(name, "python", strlen("python")) == 0 &&
            !name[strlen("python") + strspn(name + strlen("python"), "0123456789.")];

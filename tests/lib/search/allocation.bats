@@ -249,3 +249,23 @@ EOF
 @test "a warm world outlives the losers that a pattern stops" {
     a_world_outlives_the_losers_that_a_pattern_stops
 }
+
+@test "each place on a shared GPU is warm" {
+    each_place_on_a_shared_gpu_is_warm
+}
+
+@test "a world on two nodes starts warm" {
+    write_script 'import numpy'
+    GPUS=8 RESOURCES="allowed_world_sizes: [8]" write_warm_search {a,b}', args: [1]'
+    run -0 search s.yaml
+    equal "$(jq -sc 'group_by(.name) | map([length, all(.is_warm)])' seen)" "[[8,false],[8,true]]"
+    all_have_ended
+}
+
+@test "a step in which MPI has run is not kept" {
+    write_script 'import ctypes, numpy' 'mpi = ctypes.CDLL("libmpi.so", ctypes.RTLD_GLOBAL)' \
+        'mpi.MPI_Init(None, None)' 'mpi.MPI_Finalize()'
+    write_warm_search {a,b}', args: [1]'
+    run -0 search s.yaml
+    equal "$(seen .is_warm), $(jq -s 'map(.step) | unique | length' seen)" "false false, 2"
+}

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # bats sets $output
 # What warm starts must do under both executors that have them.
 
 # write_script LINE...: train.py begins with these lines.
@@ -51,7 +52,7 @@ forks_are_like_new_processes() {
     equal "$(seen .is_warm)" "false false true true true true true true true true"
     equal "$(jq -s '[.[].draws[]] | unique | length' seen)" 20
     equal "$(jq -s '[.[] | [.gpus, .step]] | unique | length' seen)" 1
-    equal "$(cat out/candidates/*-b/rung2.log | grep -v '^rankfit: ')" "the last words of b"
+    equal "$(grep -v '^rankfit: ' out/candidates/*-b/rung2.log)" "the last words of b"
     all_have_ended
     run -0 rankfit report --json out
     equal "$(jq -c '[.worlds[].ranks[].exit_status]' <<<"$output")" "[0,0,0,0,0,0,0,0,0,0]"
@@ -103,5 +104,14 @@ a_world_outlives_the_losers_that_a_pattern_stops() {
     run -0 search s.yaml
     equal "$(result '.status, .winner, .standings[].curve')" "complete d [3,2] [5,4] [6] [7]"
     equal "$(jq -sc 'map(select(.same.try[1] == "0").is_warm)' seen)" "[false,true,true,true]"
+    all_have_ended
+}
+
+each_place_on_a_shared_gpu_is_warm() {
+    write_script 'import numpy'
+    RESOURCES="candidates_per_gpu: 2" write_warm_search {a,b,c,d}', args: [1]'
+    run -0 search s.yaml
+    equal "$(jq -sc 'sort_by(.name) | map(.is_warm)' seen)" "[false,false,true,true]"
+    equal "$(jq -s 'map(.gpus) | unique | length' seen)" 1
     all_have_ended
 }

@@ -21,9 +21,9 @@ starts_are() {
 
 # A library that stands in for a large one, with this as its code.
 stand_in_library() {
-    mkdir -p site
-    lines "$@" >site/lightning.py
-    export PYTHONPATH=$PWD/site
+    mkdir -p site-packages
+    lines "$@" >site-packages/lightning.py
+    export PYTHONPATH=$PWD/site-packages
     write_script 'import lightning'
     write_warm_search
 }
@@ -46,6 +46,10 @@ stand_in_library() {
 
 @test "a warm world outlives the losers that a pattern stops" {
     a_world_outlives_the_losers_that_a_pattern_stops
+}
+
+@test "each place on a shared GPU is warm" {
+    each_place_on_a_shared_gpu_is_warm
 }
 
 @test "PyTorch trains warm as cold, with variables set before its import, and draws anew" {
@@ -74,7 +78,7 @@ EOF
 
 @test "a module starts warm, also through env" {
     write_script 'import numpy'
-    COMMAND='env, A=1, python3, -m, train' write_warm_search
+    COMMAND='env, -u, B, A=1, python3, -m, train' write_warm_search
     is_as_cold
     equal "$(seen .is_warm)" "false true true"
 }
@@ -100,12 +104,16 @@ EOF
     done
 }
 
-@test "so does a changed library, a module that hides one of Python's, and a wrapper" {
+@test "so does a changed library, a module that hides another, and a wrapper" {
     stand_in_library 'import colorsys'
-    write_warm_search 'a, args: [3, touch=site/lightning.py]' 'b, args: [1, touch=colorsys.py]' \
+    write_warm_search 'a, args: [3, touch=site-packages/lightning.py]' 'b, args: [1, touch=colorsys.py]' \
         {c,d}', args: [2]'
     starts_are "false false false false"
     rm colorsys.py
+    mv site-packages own
+    write_warm_search
+    PYTHONPATH=$PWD/own starts_are "false false false"
+    write_script 'import numpy'
     COMMAND='sh, -c, '\''exec python3 train.py "$@"'\'', sh' write_warm_search
     starts_are "false false false"
 }

@@ -35,6 +35,8 @@ def start(variable: str) -> None:
             os.set_inheritable(link, False)
             os.set_inheritable(order, False)
             os.execv(sys.executable, program.words)
+    except (ImportError, OSError):
+        return  # A Python without ctypes, or a machine without /proc, starts cold.
     finally:
         os.close(link)
         os.close(order)

@@ -145,7 +145,7 @@ def _end_after_mpi(snapshot: mmap.mmap) -> None:
 def _serve(
     program: Program, libraries: Libraries, start: _Start, first: Order, link: int, order: int
 ) -> None:
-    """Returns in each try."""
+    """Returns in each try, and raises in the snapshot when that is to end."""
     forwarder, steps = os.getppid(), program.steps
     words, variables = first
     head = words[: len(words) - len(sys.argv) + 1]
@@ -159,6 +159,7 @@ def _serve(
         if (
             new_words[: len(head)] != head
             or changed & (libraries.read | libraries.read_early)
+            or any(start.variables.get(name) != variables.get(name) for name in changed)  # by env
             or (b"RANKFIT_RECORDS" in new) != (b"RANKFIT_RECORDS" in variables)
             or not os.path.samefile(start.folder, ".")
             or program.find_steps() != steps

@@ -78,11 +78,10 @@ class Program:
         name = module.partition(".")[0]
         spec = self._find(name)
         origin = spec.origin or "" if spec else ""
-        if name in _LIBRARIES:
-            own = PathFinder.find_spec(name, [self.folder])
+        if "-packages/" in origin:  # A project's own `datasets` lies elsewhere.
             self._is_worth_it |= name in _LARGE
-            return not (own and own.origin)
-        return origin == "built-in" or (origin.startswith(_STANDARD) and "-packages/" not in origin)
+            return name in _LIBRARIES
+        return name == "rankfit" or origin == "built-in" or origin.startswith(_STANDARD + "/")
 
     def _follow(self, module: str, depth: int) -> None:
         """A package comes before its modules, and may have nothing but imports."""

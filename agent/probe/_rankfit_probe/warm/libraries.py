@@ -110,7 +110,7 @@ class Libraries:
             ):
                 with _noting_reads(self.read_early):
                     __import__(_COMPILER)
-            return self._can_fork() and not self._has_own_generator()
+            return self._can_fork()
         finally:
             gc.enable()
             random.Random.seed = seed  # type: ignore[method-assign]
@@ -126,6 +126,7 @@ class Libraries:
                 for name, state in _STATES.items()
                 if name in sys.modules
             )
+            and not self._has_own_generator()
         )
 
     def _has_own_generator(self) -> bool:

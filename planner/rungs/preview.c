@@ -88,7 +88,8 @@ struct rf_preview *rf_preview_create(const struct rf_algorithm *algorithm,
     uint32_t contestants = 0;
     bool sound = attempts && player.preview;
 
-    player.situation = (struct rf_situation){strategy, &player.capacity, &perfect, 0, attempts, 0};
+    player.situation =
+        (struct rf_situation){strategy, &player.capacity, &perfect, .attempts = attempts};
     for (uint32_t i = 0; i < count; i++)
         contestants += !candidates[i].is_baseline;
     for (; sound && player.rung < algorithm->rung_count; player.rung++) {

@@ -239,6 +239,33 @@ static void choose_schedule(struct planner *planner, uint32_t free_gpus)
     }
 }
 
+/* Gives the GPUs that the best schedule leaves idle for now to those that it has wait for a larger
+ * world, if they then still end within it. */
+static void fill_gaps(const struct planner *planner, uint32_t free_gpus)
+{
+    const struct rf_size *sizes = planner->capacity->sizes;
+    uint32_t free_slots = planner->slots - planner->running_count;
+
+    for (uint32_t i = 0; i < planner->waiting_count; i++) {
+        free_gpus -= planner->waiting[i].world_size;
+        free_slots -= planner->waiting[i].world_size > 0;
+    }
+    for (uint32_t i = 0; free_gpus && free_slots && i < planner->waiting_count; i++) {
+        struct rf_wave_attempt *attempt = &planner->waiting[i];
+        uint32_t index = planner->best[i], size;
+
+        while (index && (sizes[index].world_size > free_gpus || !sizes[index].room_now))
+            index--;
+        size = sizes[nearest_size(attempt->sizes, index)].world_size;
+        if (!attempt->world_size && size <= free_gpus &&
+            duration(planner, attempt, size) <= planner->best_cost) {
+            attempt->world_size = size;
+            free_gpus -= size;
+            free_slots--;
+        }
+    }
+}
+
 bool rf_waves_decide(const struct rf_situation *situation)
 {
     struct rf_capacity places = *situation->capacity;
@@ -272,6 +299,8 @@ bool rf_waves_decide(const struct rf_situation *situation)
         note_running(&planner);
         choose_schedule(&planner, (uint32_t)(gpus - busy));
         play(&planner, planner.best, true);
+        if (situation->fills_gaps && situation->strategy == RF_STRATEGY_ADAPTIVE)
+            fill_gaps(&planner, (uint32_t)(gpus - busy));
     }
     free(times);
     free(indexes);

@@ -59,6 +59,7 @@ struct rf_situation {
     uint32_t rung_candidates;         /* for even_share: all that entered the rung */
     struct rf_wave_attempt *attempts; /* running and waiting; it may reorder them */
     uint32_t attempt_count;
+    bool fills_gaps; /* More work will come as these end, so idle GPUs are lost time. */
 };
 
 /* Gives a world size to each waiting attempt that should start now. Others may be worth waiting

@@ -17,6 +17,7 @@ void rf_measured_node_open(struct rf_measured_node *node)
     node->job_memory = rf_cgroup_meter_open(cgroup, cgroup->job.text);
     /* `rankfit run` may start one world after another in a step. */
     node->earlier_step_oom_kills = rf_cgroup_oom_kills(cgroup, cgroup->step.text);
+    node->earlier_node_oom_kills = rf_node_oom_kills();
     node->oom_kills = node->step_oom_kills = node->memory_limit = node->step_memory_limit = NAN;
     node->shm_size = node->shm_peak = NAN;
 }
@@ -52,12 +53,16 @@ void rf_measured_node_look_at_shm(struct rf_measured_node *node, pid_t pid)
 
 void rf_measured_node_write(const struct rf_measured_node *node, struct rf_writer *writer)
 {
+    /* Without a cgroup, only a node that has killed nothing tells the step's count. */
+    bool had_none =
+        isnan(node->step_oom_kills) && rf_node_oom_kills() == node->earlier_node_oom_kills;
+
     line_file_begin(&writer->file, "node");
     rf_writer_number(writer, "peak_memory", node->job_memory.peak);
     rf_writer_number(writer, "memory_limit", node->memory_limit);
     rf_writer_number(writer, "oom_kills", node->oom_kills);
     rf_writer_number(writer, "step_memory_limit", node->step_memory_limit);
-    rf_writer_number(writer, "step_oom_kills", node->step_oom_kills);
+    rf_writer_number(writer, "step_oom_kills", had_none ? 0 : node->step_oom_kills);
     rf_writer_number(writer, "shm_size", node->shm_size);
     rf_writer_number(writer, "shm_peak", node->shm_peak);
 }

@@ -11,7 +11,7 @@ struct rf_measured_node {
     struct rf_suspension suspension;
     struct rf_cgroup cgroup;
     struct rf_cgroup_meter job_memory;
-    double oom_kills, step_oom_kills, earlier_step_oom_kills;
+    double oom_kills, step_oom_kills, earlier_step_oom_kills, earlier_node_oom_kills;
     double memory_limit, step_memory_limit;
     double shm_size, shm_peak;
 };

@@ -167,22 +167,14 @@ static bool has_survivors(const struct forwarder *forwarder)
 static double count_memory_kills(bool is_step, enum rf_memory_kill *where)
 {
     struct rf_cgroup cgroup;
-    char listing[4096], *text;
-    const char *line;
+    char listing[4096];
     double count;
-    size_t size;
 
     rf_proc_read(getpid(), 0, "cgroup", listing, sizeof(listing));
     rf_cgroup_find(&cgroup, listing, "/sys/fs/cgroup", rf_count_in_environment("SLURM_JOB_ID"));
     count = is_step ? rf_cgroup_oom_kills(&cgroup, cgroup.step.text) : NAN;
     *where = isnan(count) ? RF_MEMORY_KILL_ON_NODE : RF_MEMORY_KILL_IN_STEP;
-    if (!isnan(count))
-        return count;
-    text = rf_read_whole("/proc/vmstat", RF_REGULAR_FILE, 1 << 20, &size);
-    line = text ? strstr(text, "\noom_kill ") : NULL;
-    count = line ? strtod(line + strlen("\noom_kill "), NULL) : 0;
-    free(text);
-    return count;
+    return isnan(count) ? fmax(rf_node_oom_kills(), 0) : count;
 }
 
 static bool was_asked_to_stop(const struct forwarder *forwarder)

@@ -111,6 +111,14 @@ double rf_cgroup_memory_limit(const struct rf_cgroup *cgroup, const char *folder
     return limit < NO_LIMIT ? limit : NAN;
 }
 
+double rf_node_oom_kills(void)
+{
+    char text[16384];
+
+    read_file("/proc", "vmstat", text, sizeof(text));
+    return number_in(text, "oom_kill ");
+}
+
 /* Version 1 counts a kill only in the victim's own cgroup. */
 double rf_cgroup_oom_kills(const struct rf_cgroup *cgroup, const char *folder)
 {

@@ -27,6 +27,8 @@ struct rf_cgroup_memory rf_cgroup_memory(const struct rf_cgroup *cgroup, const c
 double rf_cgroup_memory_limit(const struct rf_cgroup *cgroup, const char *folder);
 /* The processes in and below it that the kernel has killed for memory. */
 double rf_cgroup_oom_kills(const struct rf_cgroup *cgroup, const char *folder);
+/* Those of the whole node, since it was booted. */
+double rf_node_oom_kills(void);
 
 /* Gives a descriptor for the next function, or -1. Only version 2 tells of a freeze. */
 int rf_cgroup_watch_freezes(const struct rf_cgroup *cgroup);

@@ -112,7 +112,7 @@ static void read_exit(struct monitor *monitor)
             .time = draft->rank.end,
             .status = signal < NSIG ? 0 : status,
             .signal = signal < NSIG ? signal : 0,
-            .was_stopped = rf_line_amount(lines, "stopped") > 0 ||
+            .was_stopped = rf_line_amount(lines, "stopped") > 0 || status == RF_TIMED_OUT ||
                            (monitor->launch->was_cancelled && rf_line_count(lines, "id") == 0),
         };
 }

@@ -11,6 +11,8 @@
 #define END_SLACK 5.0
 /* Two writers in one process each work out its start from the wall clock. */
 #define SAME_START 1.0
+/* A writer's thread runs at least every 10 s. */
+#define SILENT_SECONDS 30.0
 
 /* Finds drafts by their process or their rank's number, in a launch of any size. */
 struct index_entry {
@@ -96,6 +98,20 @@ static void take_ending(struct rf_rank_draft *owner, const struct rf_rank_record
     rank->exception = process->exception;
 }
 
+/* A call that waits with Python's GIL stops the writer too, so only the monitor sees the rank stand
+ * still. Loading a library and saving may wait so for a slow disk. */
+static void note_silence(struct rf_rank_record *rank)
+{
+    struct rf_rank_state *state = &rank->state;
+    double since = fmax(state->time, rank->quiet_from);
+
+    if (state->in != RF_PHASE_NONE && state->in != RF_PHASE_STARTUP &&
+        state->in != RF_PHASE_SAVING && rank->quiet_until - since >= SILENT_SECONDS &&
+        rank->quiet_until >= rank->end - SILENT_SECONDS)
+        *state = (struct rf_rank_state){RF_PHASE_SILENT, rank->quiet_until,   since,
+                                        since,           state->longest_step, ""};
+}
+
 /* A rank's script can run one training after another, and each has its start-up. */
 static void add_progress(const struct rf_launch_reading *launch, struct rf_rank_draft *owner,
                          const struct rf_rank_draft *progress)
@@ -109,6 +125,8 @@ static void add_progress(const struct rf_launch_reading *launch, struct rf_rank_
         rank->world_size = progress->rank.world_size;
     }
     take_ending(owner, &progress->rank);
+    if (owner->pid == progress->pid)
+        note_silence(rank);
     if (progress->rank.loader.state[0])
         rank->loader = progress->rank.loader;
     rank->startup = rf_sum(

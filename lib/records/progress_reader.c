@@ -44,6 +44,7 @@ static void take_out_pause(struct rf_training_time *time, double pause)
 
     for (size_t i = 0; i < RF_COUNT_OF(parts); i++)
         longest = fmax(longest, *parts[i]);
+    time->turnover = fmax(time->turnover - pause, 0);
     least = HOLDS_PAUSE * fmin(pause, longest);
     for (size_t i = 0; i < RF_COUNT_OF(parts); i++)
         sum += *parts[i] >= least ? *parts[i] : 0;

@@ -4,7 +4,7 @@
 
 const struct rf_usage_field rf_training_fields[] = {
     {FIELD(seconds)},    {FIELD(compute)}, {FIELD(data)},  {FIELD(collectives)}, {FIELD(samples)},
-    {FIELD(validation)}, {FIELD(saving)},  {FIELD(steps)}, {FIELD(unsplit)},
+    {FIELD(validation)}, {FIELD(saving)},  {FIELD(steps)}, {FIELD(unsplit)},     {FIELD(turnover)},
 };
 
 void rf_training_time_add(struct rf_training_time *sum, const struct rf_training_time *part)

@@ -16,10 +16,11 @@ struct rf_training_time {
     double seconds, compute, data, collectives, samples;
     double validation, saving; /* These lie outside `seconds`. */
     double steps;
-    double unsplit; /* Of `seconds`, those in which compute could not be told from data. */
+    double unsplit;  /* Of `seconds`, those in which compute could not be told from data. */
+    double turnover; /* Of `data`, the first and last waits of passes that start their workers. */
 };
 
-#define RF_NO_TRAINING ((struct rf_training_time){NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN})
+#define RF_NO_TRAINING ((struct rf_training_time){NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN})
 
 /* One epoch, or `count` of them from `epoch` on, which were recorded together. */
 struct rf_epoch_record {
@@ -36,7 +37,8 @@ enum rf_phase {
     RF_PHASE_COMPUTE,
     RF_PHASE_COLLECTIVES,
     RF_PHASE_VALIDATION,
-    RF_PHASE_SAVING
+    RF_PHASE_SAVING,
+    RF_PHASE_SILENT /* It lives, but not even the thread that writes its records runs. */
 };
 
 enum {
@@ -81,13 +83,15 @@ struct rf_memory_level {
     double since, bytes;
 };
 
+#define RF_TIMED_OUT 124 /* the status of timeout(1), once it has ended its command */
+
 /* How a process ended. */
 struct rf_process_end {
     double time;     /* NAN if it still runs, or if its end was not seen */
     uint32_t status; /* its exit status; 0 after a signal */
     uint32_t signal; /* 0 if it has exited */
-    /* It was told to end, so the status is no fault of its own: by SIGTERM, SIGINT or SIGHUP, or as
-     * Slurm cancelled, timed out, preempted or requeued the job. */
+    /* It was told to end, so the status is no fault of its own: by SIGTERM, SIGINT or SIGHUP, by
+     * timeout(1), or as Slurm cancelled, timed out, preempted or requeued the job. */
     bool was_stopped;
 };
 

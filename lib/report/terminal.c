@@ -261,6 +261,7 @@ static void add_resources(struct rf_paragraphs *screen, json_object *report)
 {
     json_object *cpus = json_object_object_get(report, "cpus");
     json_object *workers = json_object_object_get(report, "workers");
+    json_object *loader = json_object_object_get(report, "loader");
     json_object *memory = json_object_object_get(report, "memory");
     struct rf_text text = RF_TEXT(256);
 
@@ -268,8 +269,12 @@ static void add_resources(struct rf_paragraphs *screen, json_object *report)
     add_figure(&text, cpus, "granted", "granted", rf_figure_number);
     add_figure(&text, cpus, "used", "used", rf_figure_number);
     add_row(screen, "CPUs", &text);
-    add_figure(&text, workers, "planned", "planned", rf_figure_number);
-    add_figure(&text, workers, "observed", "observed", rf_figure_number);
+    /* Under auto, the plan's count only sizes the CPUs. */
+    if (rf_json_text_is(loader, "state", "tuned"))
+        add_figure(&text, loader, "workers", "once tuned", rf_figure_number);
+    else
+        add_figure(&text, workers, "planned", "planned", rf_figure_number);
+    add_figure(&text, workers, "observed", "at the peak", rf_figure_number);
     add_row(screen, "workers per rank", &text);
     add_figure(&text, memory, "granted_bytes", "granted", rf_figure_bytes);
     add_figure(&text, memory, "peak_bytes",

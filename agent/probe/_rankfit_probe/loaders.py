@@ -6,6 +6,7 @@ The iterators keep their types. Each only gains an attribute, which tells when i
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -49,17 +50,20 @@ def _marking_passes(begin_pass: Function, torch: ModuleType, iterators: type) ->
             return begin_pass(self)
         watch = _Watch(self)
         watch.each.position = _position(self)
+        watch.each.loader = weakref.ref(self)  # Python gives the same one while it lives.
         has_begun = recorder.begin_fetch(watch.each)
         try:
             iterator = begin_pass(self)
+            members = vars(iterator) if isinstance(iterator, iterators) else {}
+            # Persistent workers come with an iterator that has been watched before.
+            watch.each.starts_workers = "_workers" in members and _ATTRIBUTE not in members
         except BaseException as error:
             hide_frame(error)
             raise
         finally:
             if has_begun:
                 recorder.end_fetch(False)
-        if isinstance(iterator, iterators):
-            vars(iterator)[_ATTRIBUTE] = watch
+        members[_ATTRIBUTE] = watch
         return iterator
 
     return __iter__

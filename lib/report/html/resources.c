@@ -44,13 +44,16 @@ static void write_comparison(json_object *report, const struct comparison *compa
 {
     json_object *values = json_object_object_get(report, comparison->key);
     double largest = largest_of(report, comparison);
+    /* Under auto, the plan's count only sizes the CPUs. */
+    bool is_tuned = values == json_object_object_get(report, "workers") &&
+                    rf_json_text_is(json_object_object_get(report, "loader"), "state", "tuned");
 
     fprintf(out, "<div><h3>%s</h3><dl>", comparison->heading);
     for (size_t i = 0; i < MOST_BARS && comparison->bars[i].key; i++) {
         double value = rf_json_number(values, comparison->bars[i].key);
         bool is_measured = comparison->bars[i].is_measured;
 
-        fprintf(out, "<dt>%s</dt>", comparison->bars[i].name);
+        fprintf(out, "<dt>%s</dt>", is_tuned && i == 0 ? "CPUs" : comparison->bars[i].name);
         if (isnan(value))
             fprintf(out, "<dd class=\"none\">%s</dd>", is_measured ? RF_NOT_MEASURED : "not set");
         else

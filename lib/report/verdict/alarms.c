@@ -13,7 +13,7 @@ static bool is_starved(const struct rf_cause *cause)
     if (cause->diagnosis == &rf_straggler_diagnosis)
         return straggler->waits_for_data && straggler->own_share >= STARVED;
     return (cause->diagnosis == &rf_cpu_starved || cause->diagnosis == &rf_too_few_workers ||
-            cause->diagnosis == &rf_storage_bound) &&
+            cause->diagnosis == &rf_storage_bound || cause->diagnosis == &rf_workers_restart) &&
            cause->facts.mean.data >= STARVED;
 }
 

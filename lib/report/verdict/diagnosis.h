@@ -32,7 +32,8 @@ struct rf_diagnosis {
 };
 
 extern const struct rf_diagnosis rf_memory_ran_out, rf_failed, rf_hung;
-extern const struct rf_diagnosis rf_cpu_starved, rf_too_few_workers, rf_storage_bound, rf_cpus_idle;
+extern const struct rf_diagnosis rf_cpu_starved, rf_too_few_workers, rf_storage_bound,
+    rf_workers_restart, rf_cpus_idle;
 extern const struct rf_diagnosis rf_gpus_idle, rf_startup_bound, rf_straggler_diagnosis,
     rf_communication_bound, rf_host_bound, rf_validation_bound, rf_saving_bound, rf_healthy,
     rf_unknown;

@@ -73,10 +73,13 @@ static struct rf_cost cost_of_failure(const struct rf_facts *facts, bool for_mem
 /* As in "for 9 min, in a collective, at train.py:42". */
 static struct rf_message standstill_text(const struct rf_hang *hang)
 {
-    static const char *const phases[] = {
-        [RF_PHASE_STARTUP] = "in its start-up",    [RF_PHASE_DATA] = "waiting for data",
-        [RF_PHASE_COMPUTE] = "outside its loader", [RF_PHASE_COLLECTIVES] = "in a collective",
-        [RF_PHASE_VALIDATION] = "in validation",   [RF_PHASE_SAVING] = "saving"};
+    static const char *const phases[] = {[RF_PHASE_STARTUP] = "in its start-up",
+                                         [RF_PHASE_DATA] = "waiting for data",
+                                         [RF_PHASE_COMPUTE] = "outside its loader",
+                                         [RF_PHASE_COLLECTIVES] = "in a collective",
+                                         [RF_PHASE_VALIDATION] = "in validation",
+                                         [RF_PHASE_SAVING] = "saving",
+                                         [RF_PHASE_SILENT] = "with all of its Python stopped"};
     const struct rf_rank_state *state = &hang->rank->state;
 
     return rf_message_of("for %s, %s%s%s", rf_figure_seconds(hang->seconds).text, phases[state->in],
@@ -130,9 +133,15 @@ static void explain_failure(const struct rf_facts *facts, json_object *report)
         RF_ADVICE(report, "It lost touch with another rank, which left no record of why. Look for "
                           "the first error in the job's output.");
     else if (failure->ending && failure->ending->signal == SIGKILL &&
-             isnan(failure->rank->oom_kills))
-        RF_ADVICE(report, "The kernel does that when memory runs out. No cgroup tells whether it "
-                          "did here; dmesg on the node does.");
+             !failure->rank->exception.name[0])
+        RF_ADVICE(report, "%s%s",
+                  isnan(failure->rank->oom_kills)
+                      ? "The kernel does that when memory runs out. No cgroup tells whether it "
+                        "did here; dmesg on the node does."
+                      : "The kernel has killed nothing for memory, so a program sent that signal.",
+                  failure->is_in_slurm && !failure->world->is_script
+                      ? " Slurm sends it when a step's srun is ended, as by timeout or kill."
+                      : "");
     else if (failure->world->rank_count > 1)
         RF_ADVICE(report,
                   "Its error is in the job's output, before those of any ranks that it took down.");
@@ -223,7 +232,10 @@ static void explain_hang(const struct rf_facts *facts, json_object *report)
                     hang->world->rank_count);
     if (gone)
         RF_EVIDENCE(report, "Ranks that had ended before: %zu.", gone);
-    if (state->in == RF_PHASE_DATA)
+    if (state->in == RF_PHASE_SILENT)
+        RF_ADVICE(report, "A call into native code may be waiting while it holds the GIL, as "
+                          "Gloo's can when a training ends. py-spy dump --native shows which.");
+    else if (state->in == RF_PHASE_DATA)
         RF_ADVICE(report, "Its loader does nothing. Look for a lock that a worker inherited, or "
                           "storage that does not answer; py-spy dump shows where a worker is.");
     else if (state->in == RF_PHASE_STARTUP && hang->rank->world_size > 1 &&

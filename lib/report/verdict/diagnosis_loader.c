@@ -1,5 +1,5 @@
 /* The diagnoses of the loader and its CPUs. The wait for data is one cost, and what the workers did
- * meanwhile tells which of three diagnoses it belongs to. */
+ * meanwhile tells which of four diagnoses it belongs to. */
 #include "lib/report/verdict/need.h"
 
 static bool knows_wait(const struct rf_facts *facts)
@@ -80,12 +80,20 @@ static struct rf_cost cost_of_starving(const struct rf_facts *facts)
     return lost_to_loader(facts, rf_loader_trouble_of(facts) == RF_LACKS_CPUS);
 }
 
-static void explain_starving(const struct rf_facts *facts, json_object *report)
+static void tell_of_all_waits(const struct rf_facts *facts, json_object *report)
 {
     tell_of_loader(facts, report);
     if (facts->mean.workers > 0 && facts->mean.own_waiting >= RF_WAITS_FOR_CPU)
         RF_EVIDENCE(report, "A rank itself waited for a CPU %s of the time.",
                     RF_PERCENT(facts->mean.own_waiting));
+}
+
+static void explain_starving(const struct rf_facts *facts, json_object *report)
+{
+    tell_of_all_waits(facts, report);
+    if (facts->mean.waiting < RF_WAITS_FOR_CPU)
+        RF_FINDING(report,
+                   "The GPUs waited for data while each rank and its workers took turns on a CPU.");
 }
 
 const struct rf_diagnosis rf_cpu_starved = {
@@ -130,7 +138,7 @@ static struct rf_cost cost_of_storage(const struct rf_facts *facts)
 
 static void explain_storage(const struct rf_facts *facts, json_object *report)
 {
-    tell_of_loader(facts, report);
+    tell_of_all_waits(facts, report);
     if (facts->mean.bytes_per_second >= 1)
         RF_EVIDENCE(report, "Each rank's loader read %s a second.",
                     rf_figure_bytes(facts->mean.bytes_per_second).text);
@@ -144,6 +152,27 @@ const struct rf_diagnosis rf_storage_bound = {
               "disk, or pack small files into large ones.",
     .cost = cost_of_storage,
     .explain = explain_storage,
+};
+
+static struct rf_cost cost_of_restarts(const struct rf_facts *facts)
+{
+    return lost_to_loader(facts, rf_loader_trouble_of(facts) == RF_RESTARTS);
+}
+
+static void explain_restarts(const struct rf_facts *facts, json_object *report)
+{
+    tell_of_gpus(facts, report);
+    RF_EVIDENCE(report,
+                "%s of that wait was for an epoch's first batch, or for its workers to end.",
+                RF_PERCENT(facts->mean.turnover / facts->mean.data));
+}
+
+const struct rf_diagnosis rf_workers_restart = {
+    .key = "workers_restart",
+    .title = "Workers start anew in each epoch",
+    .finding = "The GPUs waited for data mostly while new workers started.",
+    .cost = cost_of_restarts,
+    .explain = explain_restarts,
 };
 
 static void explain_idle_cpus(const struct rf_facts *facts, json_object *report)

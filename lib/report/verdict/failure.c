@@ -134,6 +134,21 @@ static void blame_task(const struct rf_records *records, struct rf_failure *fail
     }
 }
 
+/* srun answers timeout's SIGTERM by having its tasks killed. */
+static bool fell_to_timeout(const struct rf_records *records, const struct rf_failure *failure)
+{
+    if (!failure->ending || failure->ending->signal != SIGKILL || has_raised(failure->rank))
+        return false;
+    for (size_t i = 0; i < records->rest_count; i++) {
+        const struct rf_process_end *script = &records->rests[i].ranks[0].ending;
+
+        if (script->status == RF_TIMED_OUT &&
+            fabs(script->time - failure->ending->time) < TIME_TO_FOLLOW)
+            return true;
+    }
+    return false;
+}
+
 static const struct rf_node_record *node_of(const struct rf_records *records,
                                             const struct rf_rank_record *rank)
 {
@@ -197,6 +212,8 @@ struct rf_failure rf_failure_of_world(const struct rf_records *records,
     blame_rank(world, &failure);
     if (!failure.rank)
         blame_task(records, &failure);
+    if (fell_to_timeout(records, &failure) && !(failure.rank->oom_kills > 0))
+        return (struct rf_failure){0};
     for (size_t i = 0; i < world->rank_count && !failure.rank; i++)
         if (world->ranks[i].oom_kills > 0 && !outlived_kill(records, &world->ranks[i]))
             failure.rank = &world->ranks[i];

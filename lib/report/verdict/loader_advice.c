@@ -53,9 +53,20 @@ void rf_tell_of_loader_count(const struct rf_loader_record *loader, double cpus_
     rf_json_add_measure(object, "cpus_for_auto", cpus_for_auto);
     if (strcmp(loader->state, "left") == 0)
         RF_EVIDENCE(report, "The loader was left alone, as %s.", obstacle_of(loader->reason)->why);
-    else
-        RF_EVIDENCE(report, "The loader's workers were %s from the script's %s to %s.",
-                    loader->state, RF_NUMBER(loader->own_workers), RF_NUMBER(loader->workers));
+    else if (strcmp(loader->state, "tuned") == 0)
+        RF_EVIDENCE(report, "The script asks for %s worker%s, and tuning ended at %s.",
+                    RF_NUMBER(loader->own_workers), loader->own_workers == 1 ? "" : "s",
+                    loader->workers == loader->own_workers ? "that count"
+                                                           : RF_NUMBER(loader->workers));
+    else if (loader->workers != loader->own_workers)
+        RF_EVIDENCE(report, "The loader's workers were set from the script's %s to %s.",
+                    RF_NUMBER(loader->own_workers), RF_NUMBER(loader->workers));
+}
+
+void rf_tell_what_auto_takes(const struct rf_need *need, json_object *report)
+{
+    RF_MORE_ADVICE(report, "Next time, --dp-workers=auto takes %.0f CPU%s for each rank's loader.",
+                   need->cpus, need->cpus == 1 ? "" : "s");
 }
 
 /* A job without --dp-workers sets its own loader and its own CPUs. */
@@ -103,9 +114,7 @@ static void advise_of_count(const struct rf_facts *facts, const struct rf_need *
         (need->cpus < need->workers &&
          (need->trouble == RF_NO_TROUBLE ||
           (need->trouble == RF_SLEEPS && strcmp(loader->reason, "depends_on_count") != 0)))) {
-        RF_MORE_ADVICE(report,
-                       "Next time, --dp-workers=auto takes %.0f CPU%s for each rank's loader.",
-                       need->cpus, need->cpus == 1 ? "" : "s");
+        rf_tell_what_auto_takes(need, report);
         rf_json_append_text(report, "suggested_options", "--dp-workers=auto");
         return;
     }
@@ -119,6 +128,11 @@ static void advise_of_count(const struct rf_facts *facts, const struct rf_need *
         RF_MORE_ADVICE(report, "Ask for more workers, as each brings a CPU.");
     else if (is_the_cure && need->trouble == RF_LACKS_WORKERS)
         RF_MORE_ADVICE(report, "Give each rank more workers.");
+    if (need->cpus < need->workers)
+        RF_MORE_ADVICE(report,
+                       "A number brings a CPU for each worker; --dp-workers=auto takes only the "
+                       "%.0f that the loader can use.",
+                       need->cpus);
 }
 
 void rf_advise_of_need(const struct rf_facts *facts, const struct rf_need *need, bool is_the_cure,
@@ -127,6 +141,12 @@ void rf_advise_of_need(const struct rf_facts *facts, const struct rf_need *need,
     const struct rf_loader_record *loader = &facts->metrics.loader;
     bool has_plan = !isnan(facts->metrics.planned_workers), was_left = rf_loader_was_left(loader);
 
+    if (need->trouble == RF_RESTARTS) {
+        RF_MORE_ADVICE(report,
+                       "Keep one DataLoader with persistent_workers=True, or make the epochs "
+                       "longer. More workers would start no sooner.");
+        return;
+    }
     if (loader->limit[0])
         RF_MORE_ADVICE(report, "The tuner stopped at %s, as %s.", RF_NUMBER(loader->workers),
                        obstacle_of(loader->limit)->why);

@@ -12,6 +12,8 @@ void rf_tell_of_loader_count(const struct rf_loader_record *loader, double cpus_
  * else, and the need is only mentioned. */
 void rf_advise_of_need(const struct rf_facts *facts, const struct rf_need *need, bool is_the_cure,
                        json_object *report);
+/* The note of the next submission names this figure, so the report must too. */
+void rf_tell_what_auto_takes(const struct rf_need *need, json_object *report);
 /* Of workers that do not match the plan, and of CPUs that the plan could not get. */
 void rf_warn_of_workers(const struct rf_facts *facts, const struct rf_need *need,
                         json_object *report);

@@ -209,6 +209,7 @@ struct rf_averages rf_averages_of(const struct rf_metrics *metrics)
         .data = metrics->trained.data / rf_split_seconds(&metrics->trained),
         .collectives = metrics->trained.collectives / metrics->trained.seconds,
         .settled_data = settled_data,
+        .turnover = fmax(metrics->trained.turnover / rf_split_seconds(&metrics->trained), 0),
         .workers = has_workers      ? usage->active_seconds / usage->loading_seconds
                    : isnan(seconds) ? NAN
                                     : 0,

@@ -65,6 +65,7 @@ struct rf_averages {
     double seconds;           /* of steady state */
     double data, collectives; /* of steady state */
     double settled_data;      /* the same, once the loader's count had settled */
+    double turnover;          /* the part of `data` in which workers start and end, or 0 */
     double workers;           /* that are active at a time; 0 if the rank loads by itself */
     double busy, waiting;     /* of an active worker's time, or without one of the rank's */
     double own_cpus, used_cpus;

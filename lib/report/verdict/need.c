@@ -4,10 +4,12 @@
 
 /* Shares of a worker's time. */
 #define MOSTLY_AWAKE 0.6
-#define NEVER_IDLE 0.9    /* so its queue is never full */
-#define STARVED 0.25      /* of the time awake */
+#define NEVER_IDLE 0.9 /* so its queue is never full */
+#define STARVED 0.25   /* of the time awake */
+#define LEAST_STARVED 0.15
 #define MUCH_OF_DELAY 0.5 /* of the share that the rank waits for data */
 
+#define MOSTLY_TURNOVER 0.6 /* of the wait for data */
 #define WELL_USED_GPU 0.9
 #define IDLE_CPUS 0.35 /* used, of those planned or granted */
 #define HEADROOM 1.15
@@ -45,19 +47,25 @@ enum rf_loader_trouble rf_loader_trouble_of(const struct rf_facts *facts)
 {
     const struct rf_averages *mean = &facts->mean;
     double awake = rf_sum(mean->busy, mean->waiting);
-    bool is_starved = mean->waiting >= STARVED * awake;
+    bool is_starved = mean->waiting >= fmax(STARVED * awake, LEAST_STARVED);
+    double displaced = fmin(fmax(mean->own_waiting, 0), mean->workers * mean->busy);
 
     if (!loader_was_late(facts))
         return RF_NO_TROUBLE;
+    /* The time since the count settled may hold no start of an epoch. */
+    if (mean->turnover >= MOSTLY_TURNOVER * mean->data)
+        return RF_RESTARTS;
     if (mean->settled_data < RF_WAITS_FOR_DATA)
         return RF_WAS_TUNING;
+    if (mean->turnover >= MOSTLY_TURNOVER * mean->settled_data)
+        return RF_RESTARTS;
     /* A rank that loads by itself is awake for the loading at least. */
     if (awake >= MOSTLY_AWAKE * (mean->workers > 0 ? 1 : mean->settled_data))
         return is_starved ? RF_LACKS_CPUS : RF_LACKS_WORKERS;
     /* A worker may sleep on storage or on a full queue. Whichever it was, CPUs help if the wait for
-     * them is much of the delay. The rank's own counts too, as a worker that it wakes can take its
-     * CPU. */
-    return mean->workers > 0 && rf_sum(is_starved ? mean->waiting : 0, mean->own_waiting) >=
+     * them is much of the delay. The rank's own counts too, as far as the workers can have taken
+     * its CPU. */
+    return mean->workers > 0 && rf_sum(is_starved ? mean->waiting : 0, displaced) >=
                                     MUCH_OF_DELAY * mean->settled_data
                ? RF_LACKS_CPUS
                : RF_SLEEPS;
@@ -65,7 +73,11 @@ enum rf_loader_trouble rf_loader_trouble_of(const struct rf_facts *facts)
 
 double rf_waiting_share(const struct rf_facts *facts)
 {
-    double share = isnan(facts->mean.data) ? 1 - facts->job.utilisation : facts->mean.settled_data;
+    const struct rf_averages *mean = &facts->mean;
+    /* What workers use while they start is no need, and more of them start no sooner. */
+    double share = isnan(mean->data)
+                       ? 1 - facts->job.utilisation
+                       : fmax(mean->settled_data - mean->turnover, 0) / (1 - mean->turnover);
 
     if (facts->metrics.straggler.waits_for_data)
         return facts->metrics.straggler.own_share;
@@ -163,7 +175,7 @@ struct rf_need rf_need_of(const struct rf_facts *facts)
     double workers =
         (mean->workers > 0 ? mean->workers : mean->settled_data) * HEADROOM * full / relief;
 
-    if (!waits && !was_fed(facts))
+    if (need.trouble == RF_RESTARTS || (!waits && !was_fed(facts)))
         return need;
     /* Spinning is no need, and never raises the CPUs. But a cut leaves it room, or it would take
      * its CPU from workers that had kept up. */

@@ -9,6 +9,7 @@
 
 enum rf_loader_trouble {
     RF_NO_TROUBLE, /* or none that the records show */
+    RF_RESTARTS,   /* Most of the wait is for workers that start in each epoch. */
     RF_WAS_TUNING, /* The wait ended when the count had settled. */
     RF_LACKS_WORKERS,
     RF_LACKS_CPUS,
@@ -16,7 +17,8 @@ enum rf_loader_trouble {
 };
 
 enum rf_loader_trouble rf_loader_trouble_of(const struct rf_facts *facts);
-/* Of steady state, at the loader's last count. It is an estimate where no wait was measured. */
+/* Of steady state, at the loader's last count and without its turnover. It is an estimate where no
+ * wait was measured. */
 double rf_waiting_share(const struct rf_facts *facts);
 
 /* Each is for one rank that loads. */

@@ -20,14 +20,23 @@ static const struct row {
     const struct rf_diagnosis *diagnosis;
     enum scope scope;
 } rows[] = {
-    {&rf_memory_ran_out, ENDING}, {&rf_failed, ENDING},
-    {&rf_hung, ENDING},           {&rf_gpus_idle, WHOLE},
-    {&rf_startup_bound, WHOLE},   {&rf_straggler_diagnosis, EACH_WORLD},
-    {&rf_cpu_starved, LOADER},    {&rf_too_few_workers, LOADER},
-    {&rf_storage_bound, LOADER},  {&rf_communication_bound, WHOLE},
-    {&rf_host_bound, WHOLE},      {&rf_validation_bound, WHOLE},
-    {&rf_saving_bound, WHOLE},    {&rf_cpus_idle, REMAINDER},
-    {&rf_healthy, REMAINDER},     {&rf_unknown, REMAINDER},
+    {&rf_memory_ran_out, ENDING},
+    {&rf_failed, ENDING},
+    {&rf_hung, ENDING},
+    {&rf_gpus_idle, WHOLE},
+    {&rf_startup_bound, WHOLE},
+    {&rf_straggler_diagnosis, EACH_WORLD},
+    {&rf_cpu_starved, LOADER},
+    {&rf_too_few_workers, LOADER},
+    {&rf_storage_bound, LOADER},
+    {&rf_workers_restart, LOADER},
+    {&rf_communication_bound, WHOLE},
+    {&rf_host_bound, WHOLE},
+    {&rf_validation_bound, WHOLE},
+    {&rf_saving_bound, WHOLE},
+    {&rf_cpus_idle, REMAINDER},
+    {&rf_healthy, REMAINDER},
+    {&rf_unknown, REMAINDER},
 };
 
 _Static_assert(RF_COUNT_OF(rows) <= RF_MOST_CAUSES, "each diagnosis can be a cause");
@@ -309,6 +318,9 @@ void rf_verdict_explain(const struct rf_verdict *verdict, const struct rf_diagno
     if (verdict->need_diagnosis && diagnosis != &rf_failed)
         rf_advise_of_need(facts_for(verdict, verdict->need_diagnosis), &verdict->need,
                           diagnosis == verdict->need_diagnosis, report);
+    else if (facts->metrics.loader.state[0] && diagnosis != &rf_failed &&
+             fabs(verdict->need.cpus - facts->metrics.planned_workers) > 0)
+        rf_tell_what_auto_takes(&verdict->need, report);
     rf_warn_of_workers(facts, &verdict->need, report);
 }
 

@@ -6,7 +6,7 @@
 #include "lib/report/verdict/need.h"
 
 enum {
-    RF_MOST_CAUSES = 16
+    RF_MOST_CAUSES = 17
 };
 
 struct rf_cause {

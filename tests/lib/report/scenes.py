@@ -20,6 +20,7 @@ class Rank:
     startup: float | None = 10  # None for a program that records no progress
     compute: float = 0
     data: float = 0
+    turnover: float = 0  # of data
     collectives: float = 0
     unsplit: float = 0  # steady state of a loop without a loader
     validation: float = 0
@@ -38,6 +39,7 @@ class Rank:
     exception: dict | None = None
     still_in: str | None = None  # the phase in which it spends `rest`
     is_active: bool = False  # meanwhile
+    is_silent: bool = False  # Its writer stops when `rest` begins.
     longest_step: float = 1
 
     @property
@@ -75,7 +77,7 @@ def progress_lines(rank, place):
     yield line("progress", ready, format=1, process_start=rank.start, source="probe", **place)
     if rank.steady:
         parts = ["collectives", "validation", "saving"]
-        parts += [] if rank.unsplit else ["compute", "data"]
+        parts += [] if rank.unsplit else ["compute", "data", "turnover"]
         times = {part: getattr(rank, part) for part in parts}
         yield line("first_batch", ready)
         yield line("interval", rank.trained_at, epoch=0, seconds=rank.steady, steps=100, **times)
@@ -85,7 +87,8 @@ def progress_lines(rank, place):
         yield line("exception", rank.trained_at, **rank.exception)
     if rank.still_in:
         state = {"in": rank.still_in, "since": rank.trained_at, "still_since": rank.trained_at}
-        yield line("state", rank.end, longest_step=rank.longest_step, where="train.py:42", **state)
+        heard = rank.trained_at if rank.is_silent else rank.end
+        yield line("state", heard, longest_step=rank.longest_step, where="train.py:42", **state)
 
 
 def samples(rank, group):

@@ -178,8 +178,27 @@ def test_the_advice_is_what_would_change_this_loader(loader, busy, advice, optio
     found = report()
     assert found["loader"] == {"reason": None, "limit": None, **loader, "cpus_for_auto": cpus}
     assert advice in found["advice"] and " ".join(found["suggested_options"]) == options
+    # The next submission's note names this figure.
+    assert options == f"--dp-workers={cpus}" or re.search(f"takes (only the )?{cpus} ", found["advice"])
     assert "RANKFIT_WORKERS" not in json.dumps([found["advice"], found["warnings"]])
     assert found["advice"] in told("summary") and found["advice"].endswith(".")
+
+
+def test_a_healthy_job_says_so_if_auto_will_take_fewer_cpus():
+    job(ranks(1, compute=100, planned=8, workers=8, busy=0.4, loader=tuned(8)))
+    found = report()
+    assert found["diagnosis"] == "healthy" and "auto takes 5 CPUs" in found["advice"]
+
+
+@pytest.mark.parametrize("fields", [{"loader": tuned(2, "cpus")}, {"loader": SET}, {"planned": None}])
+def test_the_start_of_workers_is_no_need(fields):
+    job(ranks(1, compute=10, data=90, turnover=80, **fields))
+    found = report()
+    assert (found["diagnosis"], found["suggested_options"]) == ("workers_restart", [])
+    assert "persistent_workers=True" in found["advice"] and found["workers"]["suggested"] == 2
+    assert not found["loader"] or found["loader"]["cpus_for_auto"] == 2
+    job(ranks(1, compute=40, data=60, turnover=20, **fields))
+    assert report()["workers"]["suggested"] == 5  # as for a wait of half the time
 
 
 def test_a_loader_without_workers_is_told_to_force_them_and_gets_no_cpus_until_then():
@@ -224,7 +243,8 @@ def test_a_tuned_loader_is_judged_at_its_last_count(changed):
     found = tune(changed, [(1, 1, 0.75)] * 3 + [(8, 0.5, 0)] * 9)
     assert found["finding"] == "The GPUs waited for data until the workers were tuned."
     assert (found["diagnosis"], found["lost_gpu_seconds"]) == ("too_few_workers", 22.5)
-    assert found["evidence"][-1] == "The loader's workers were tuned from the script's 1 to 8."
+    assert found["evidence"][-1] == "The script asks for 1 worker, and tuning ended at 8."
+    assert "8 once tuned, 8 at the peak" in run("report", FOLDER)
     assert found["loader"]["cpus_for_auto"] == 6
     found = tune(changed, [(1, 1, 0.9)] * 3 + [(2, 0.4, 0.5)] * 9)
     assert found["diagnosis"] == "storage_bound"

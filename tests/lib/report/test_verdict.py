@@ -54,6 +54,11 @@ def told(what):
         ({"compute": 45, "startup": 25, "collectives": 15, "validation": 15}, "startup_bound", 50),
         ({"compute": 50, "data": 50, "busy": 0.13}, "storage_bound", 100),
         ({"compute": 50, "data": 50, "busy": 0.13, "own_wait": 0.4}, "cpu_starved", 100),
+        # The workers use too little to have taken the rank's CPU, and hardly wait themselves.
+        ({"compute": 70, "data": 30, "busy": 0.01, "own_wait": 0.7}, "storage_bound", 60),
+        ({"compute": 85, "data": 15, "busy": 0.02, "waiting": 0.1}, "storage_bound", 30),
+        ({"compute": 50, "data": 50, "turnover": 40}, "workers_restart", 100),
+        ({"compute": 50, "data": 50, "turnover": 20}, "too_few_workers", 100),
         ({"compute": 100, "busy": 0.3, "own": 0.29}, "healthy", 0),  # No worker can be spared.
         ({"compute": 20, "rest": 100}, "unknown", None),
         ({"unsplit": 100}, "too_few_workers", None),
@@ -369,6 +374,9 @@ SIDE_STEP = ranks(1, start=100, startup=None, rest=1, ending={"status": 1})
         ([[raises(cause="peer"), Rank(compute=89, ending=STOPPED)]], {}),
         ([[raises("KeyboardInterrupt", ending={"signal": 2, "stopped": 1})]], {}),
         ([[Rank(compute=90, ending={"signal": 10})]], {}),
+        ([[Rank(compute=90, ending={"status": 124})]], {}),
+        ([ranks(2, compute=90, ending={"signal": 9})], {"script": {"status": 124}}),
+        ([], {"inner": Rank(compute=900, ending=None), "script": {"status": 124}}),
         ([TRAINS, SIDE_STEP], {"script": {"status": 0}}),
         ([TRAINS, SIDE_STEP], {"script": {"status": 1}}),
         ([[raises(compute=1)], ranks(1, start=12, compute=900)], {}),
@@ -381,6 +389,14 @@ def test_what_is_no_failure_of_the_job(worlds, facts):
     found = report()
     assert (found["diagnosis"], found["failure"]) == ("healthy", None)
     assert bool(found["warnings"]) == (facts.get("script") == {"status": 1})
+
+
+@pytest.mark.parametrize(("kills", "says"), [(None, "dmesg"), (0, "killed nothing for memory")])
+def test_sigkill_is_laid_to_memory_only_where_that_can_be(kills, says):
+    killed = ranks(1, compute=90, ending={"signal": 9})
+    job(killed, node={"step_oom_kills": kills}, script={"status": 124}, end=200)
+    advice = report()["advice"]
+    assert says in advice and "when a step's srun is ended" in advice
 
 
 def test_a_requeued_job_has_not_failed_in_its_first_attempt():
@@ -468,6 +484,11 @@ HAS_STOPPED = {"busy": 1000, "busy_at": 1010}
         ([stands("compute", is_active=True)] * 2, [SPINS] * 2, True),
         ([stands("compute", is_active=True), stands("collectives")], [SPINS] * 2, True),
         ([stands("collectives"), Rank(compute=1000)], [], True),
+        ([stands("data", is_silent=True), Rank(compute=1000)], [], True),
+        ([stands("compute", is_silent=True), stands("collectives")], [], True),
+        ([stands("compute", is_silent=True, is_active=True)], [], False),
+        ([stands("compute", is_silent=True)], [SPINS], False),
+        ([stands("saving", is_silent=True)], [], False),
         ([stands("compute", rest=200)], [], False),
         ([stands("compute", longest_step=60)], [], False),
         ([stands("validation", compute=5, rest=200)], [], False),
@@ -497,6 +518,8 @@ def test_a_hang_names_the_rank_that_the_others_wait_for_and_is_no_compute():
         "Rank 1 on node1 has stood still for 6 min 40 s, outside its loader, at train.py:42."
     )
     assert (found["ledger"]["compute"], found["ledger"]["not_measured"]) == (2000, 400)
+    job([stands("data", is_silent=True)])
+    assert report()["finding"].endswith("6 min 40 s, with all of its Python stopped.")
     job([stands("data")])
     assert [cause["diagnosis"] for cause in report()["causes"]] == ["hung"]
     assert report()["suggested_options"] == []

@@ -70,6 +70,16 @@ SCRIPT
     holds '.failure == null and .diagnosis != "failed" and .warnings == []'
 }
 
+@test "a step that timeout ends has not failed" {
+    # SIGALRM is how timeout's own clock tells it that the time is up.
+    submit --dp-world-sizes=1 <<<"echo \$\$ >timer; exec timeout 3000 srun $ENDLESS"
+    eventually has_duty "$JOB"
+    kill -ALRM "$(<timer)"
+    eventually job_has_ended "$JOB"
+    take "$JOB"
+    holds '.failure == null and .diagnosis != "failed" and .stopped'
+}
+
 @test "out_of_memory: a full /dev/shm is named" {
     unshare --user --map-root-user --mount true || skip "this machine has no user namespaces"
     cat >fill.py <<'SCRIPT'

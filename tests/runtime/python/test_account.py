@@ -87,6 +87,7 @@ class Batches:
     def __init__(self, loader):
         self.loader, self.program, self.given = loader, loader.program, 0
         self.each = Pass(None if loader.epoch is None else (loader.epoch, 0))
+        self.each.loader, self.each.starts_workers = loader, loader.start > 0
         self.program.mark(Account.begin_fetch, self.each)
         self.program.work(loader.start)
         self.program.mark(Account.end_fetch, False)
@@ -322,6 +323,30 @@ def test_a_look_at_a_batch_a_trial_step_and_a_first_validation_are_start_up(prog
     assert program.account.intervals.first_batch == pytest.approx(start + 0.1)
     assert program.totals() == {"data": 0.9, "compute": 3, "steps": 10}
     assert list(program.by_epoch("steps")) == [7]
+
+
+@pytest.mark.parametrize(("start", "turnover"), [(2, 8.4), (0, 0)])
+def test_a_look_at_the_trainings_loader_is_a_wait_and_at_another_validation(program, start, turnover):
+    loader = program.loader(start=start)
+    for _ in range(3):
+        next(iter(loader))
+        program.train(loader)
+        next(iter(program.loader(wait=0.02)))
+    next(iter(loader))
+    totals = program.totals()
+    assert (totals["data"], totals["validation"]) == (pytest.approx(3.1 + 4 * start), 0.06)
+    assert sum(line.get("turnover", 0) for line in program.lines()) == pytest.approx(turnover)
+
+
+def test_the_turnover_is_also_known_where_the_program_speaks(program):
+    for epoch in range(3):
+        program.mark(Account.wait, (epoch, False))
+        for _ in program.loader(start=2):
+            program.mark(Account.batch, 4)
+            program.step()
+            program.mark(Account.wait, (epoch, False))
+        program.mark(Account.end_epoch)
+    assert sum(line.get("turnover", 0) for line in program.lines()) == pytest.approx(4.2)
 
 
 def test_batches_that_are_fetched_without_gradients_may_train(program):

@@ -40,6 +40,7 @@ class Account(Booking):
         super().__init__()
         self._infers = self._compiles = False
         self._last: Pass | None = None  # It gave the latest batch.
+        self._fetch_began = 0.0
         self._unjudged: list[Pass] = []
         self._stepped: Pass | None = None  # the holder, if a step is the latest that happened
         self._after_step: float | None = None  # how long it then took to ask for a batch
@@ -69,7 +70,7 @@ class Account(Booking):
 
     def begin_fetch(self, each: Pass) -> None:
         if self._waits:  # The program counts this batch itself.
-            each.trains = True
+            each.trains, self._loader = True, each.loader
             self._book(self.now, each.unbooked_wait, 0.0, 0.0)
             each.forget_unbooked()
         elif self._in_epoch and not self._has_trained:
@@ -87,11 +88,16 @@ class Account(Booking):
             if not each.ended:
                 each.owed = None
         self._fetched, self._part, self._stepped = each, WAIT, None
+        self._fetch_began = self.now
 
-    def _end_fetch(self) -> Pass | None:
+    def _end_fetch(self, exhausted: bool = False) -> Pass | None:
         """Gives the pass, unless its batches are the program's to count."""
         each, self._fetched = self._fetched, None
         self._route()
+        if each and (exhausted or not each.has_delivered):
+            each.turnover += self.now - self._fetch_began
+            if each.trains:
+                self._take_turnover(each)
         if not each or self._waits:
             return None
         wait, self._spent[WAIT] = self._spent[WAIT], 0.0
@@ -105,7 +111,7 @@ class Account(Booking):
     def end_fetch(self, exhausted: bool) -> None:
         """No batch has come of it."""
         fetched = self._fetched
-        self._end_fetch()
+        self._end_fetch(exhausted)
         if fetched and exhausted and not fetched.ended:
             fetched.ended = fetched.exhausted = True
             # A wrapper that reads ahead asked for its second batch at once, and still has one.
@@ -118,6 +124,8 @@ class Account(Booking):
         if fetched and self._mode == INFERENCE and not fetched.batches:
             self._begin_epoch_with([fetched])
         each = self._end_fetch()
+        if fetched:
+            fetched.has_delivered = True
         if not each:
             return
         each.batches += 1
@@ -232,6 +240,8 @@ class Account(Booking):
         for each in passes:
             each.judged_at = self._steps
             if each not in fed:
+                if self._is_look(each):
+                    self._book_wait(each)
                 self._take_for_validation(each)
         if fed:
             self._adopt(fed)
@@ -271,12 +281,13 @@ class Account(Booking):
         for each in passes:
             each.trains, each.validates = True, False
             if not is_first:
-                self._book(each.batch_time, each.unbooked_wait, 0.0, 0.0)
+                self._book_wait(each)
                 self._book(each.batch_time, 0.0, each.unbooked_work, each.unbooked_collectives)
             elif each is not self._holder:
                 each.trail = each.trail_collectives = 0.0
             self._count(each.unbooked_batches, each.unbooked_samples)
             each.forget_unbooked()
+        self._loader = passes[-1].loader
         self._training = [*filter(self._is_under_way, self._training), *passes]
         self._with_gradients = passes[-1].with_gradients
         self._has_new_batch = True

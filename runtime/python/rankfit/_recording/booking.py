@@ -35,6 +35,7 @@ class Booking:
         self._spent = [0.0] * 4
         self._part = WORK
         self._fetched: Pass | None = None
+        self._turnover = 0.0  # of the wait that is booked next
         self._saves = self._collectives = 0  # that are open, one inside the other
         self._in_epoch = self._waits = self._wait_holds_collectives = False  # as the program says
 
@@ -42,6 +43,7 @@ class Booking:
         self._holder: Pass | None = None
         self._training: list[Pass] = []
         self._with_gradients = True  # when the training's batches come
+        self._loader: object = None  # the training's latest
         self._evaluation: Evaluation | None = None
         self._steps = self._fed_steps = 0  # all, and those that had a new batch
 
@@ -105,10 +107,26 @@ class Booking:
         return not each.ended and self._fed_steps - each.batch_step <= _IDLE_STEPS
 
     def _book(self, end: float, data: float, work: float, collectives: float) -> None:
+        turnover = 0.0
+        if data and self._turnover:
+            turnover, self._turnover = min(self._turnover, data), 0.0
         if self._evaluation:
             self._evaluation.book(end, data, work, collectives)
         elif self.intervals and (self._in_epoch or self._mode != PROGRAM):
-            self.intervals.add_steady(end, data, work, collectives)
+            self.intervals.add_steady(end, data, work, collectives, turnover)
+
+    def _take_turnover(self, each: Pass) -> None:
+        self._turnover += each.turnover * each.starts_workers
+        each.turnover = 0.0
+
+    def _book_wait(self, each: Pass) -> None:
+        self._take_turnover(each)
+        self._book(each.batch_time, each.unbooked_wait, 0.0, 0.0)
+
+    def _is_look(self, each: Pass) -> bool:
+        """As next(iter(loader)) takes at the training's loader. A wrapper reads one batch more."""
+        is_alike = each.loader is self._loader and each.with_gradients == self._with_gradients
+        return is_alike and each.batches <= 2 and not each.exhausted
 
     def _count(self, steps: int, samples: int | None) -> None:
         if self._evaluation:
@@ -170,7 +188,10 @@ class Booking:
 
     def _take_for_validation(self, each: Pass) -> None:
         self._book_trail(each, each.last_batchs_work())
-        self._book_validation(each)
+        if self._is_look(each):
+            each.forget_unbooked()
+        else:
+            self._book_validation(each)
 
     def _begin_epoch_with(self, passes: list[Pass]) -> None:
         """Unless the loaders that began the present one are still under way."""

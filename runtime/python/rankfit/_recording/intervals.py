@@ -41,6 +41,7 @@ class Intervals:
         self._start = self._end
         self._length = max((self._end - self.first_batch) / _INTERVALS_PER_AGE, _SHORTEST_SECONDS)
         self._data = self._compute = self._collectives = self._validation = self._saving = 0.0
+        self._turnover = 0.0  # of data
         self._samples: int | None = 0
         self._steps = 0
 
@@ -66,6 +67,7 @@ class Intervals:
             # The extra microsecond makes the parts fit into it as doubles too.
             "seconds": round(data + compute + collectives + 1e-6, 6),
             "data": data if self._split else None,
+            **({"turnover": round(self._turnover, 6)} if self._turnover else {}),
             "compute": compute if self._split else None,
             "collectives": collectives if self.knows_collectives else None,
             "validation": validation if self.knows_validation or validation else None,
@@ -117,7 +119,9 @@ class Intervals:
             self._cut()
         return is_long
 
-    def add_steady(self, end: float, data: float, compute: float, collectives: float) -> None:
+    def add_steady(
+        self, end: float, data: float, compute: float, collectives: float, turnover: float = 0.0
+    ) -> None:
         seconds = data + compute + collectives
         is_long = (
             seconds >= _LONG_SECONDS
@@ -125,6 +129,7 @@ class Intervals:
             or self._end - self._start >= self._length
         ) and self._make_room("data" if data else "compute", end, seconds)
         self._data += data
+        self._turnover += turnover
         self._compute += compute
         self._collectives += collectives
         self.seconds += seconds

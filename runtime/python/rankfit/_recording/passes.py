@@ -18,6 +18,8 @@ class Pass:
     def __init__(self, position: tuple[int, int] | None = None, trains: bool = False) -> None:
         self.position = position  # its sampler's epoch and step
         self.with_gradients = True  # at its first batch
+        self.loader = object()  # It is the same object for all passes over one loader.
+        self.starts_workers = self.has_delivered = False
         self.trains = trains
         self.validates = False
         self.ended = self.exhausted = False
@@ -34,6 +36,7 @@ class Pass:
 
     def forget_unbooked(self) -> None:
         """These wait until it is known what the pass is for."""
+        self.turnover = 0.0  # Of its waits, those for its first batch and for its end.
         self.unbooked_batches = 0
         self.unbooked_samples: int | None = 0
         self.unbooked_wait = self.unbooked_work = self.unbooked_collectives = 0.0

@@ -4,17 +4,19 @@
 #include "lib/base/arithmetic.h"
 #include "lib/records/launch_reader.h"
 
+#define WITHOUT_PROBE \
+    "PyTorch ran without rankfit's probe, which measures duty and sets the loader's workers, as "
+
 /* The keys are those of agent/monitor/lost_probe.h. */
 static const char *const explanations[][2] = {
-    {"path", "PyTorch ran without rankfit's probe, which measures duty, as the script or its "
-             "container has replaced PYTHONPATH. Keep the old value, as in "
-             "PYTHONPATH=.:$PYTHONPATH, or begin the command with `rankfit measure --`."},
+    {"path",
+     WITHOUT_PROBE "the script or its container has replaced PYTHONPATH. Keep the old value, as in "
+                   "PYTHONPATH=.:$PYTHONPATH, or begin the command with `rankfit measure --`."},
     {"hidden",
      "Another sitecustomize stands before rankfit's probe on PYTHONPATH, as after `module "
-     "load`, and can hide it. For a duty, begin the command with srun or with `rankfit "
-     "measure --`."},
-    {"flag", "PyTorch ran without rankfit's probe, which measures duty, as Python was started with "
-             "-E, -I or -S. Leave that flag out."},
+     "load`, and can hide it. For a duty and the loader's workers, begin the command with srun or "
+     "with `rankfit measure --`."},
+    {"flag", WITHOUT_PROBE "Python was started with -E, -I or -S. Leave that flag out."},
 };
 
 void rf_lost_probe_line_read(struct rf_launch_reading *launch, const struct rf_record_file *lines)

@@ -184,13 +184,9 @@ void rf_search_plan(struct rf_search *search)
     const struct rf_definition *definition = search->definition;
     struct rf_timing timing = learn_timing(search);
     struct rf_wave_attempt *attempts = rf_allocate(definition->candidate_count, sizeof(*attempts));
-    struct rf_situation situation = {definition->strategy,
-                                     &search->capacity,
-                                     &timing,
-                                     0,
-                                     attempts,
-                                     0,
-                                     definition->algorithm.is_asynchronous};
+    struct rf_situation situation = {definition->strategy, &search->capacity, &timing,
+                                     .attempts = attempts,
+                                     .fills_gaps = definition->algorithm.is_asynchronous};
     uint32_t *rungs = rf_allocate(definition->candidate_count, sizeof(*rungs));
     bool others_are_left = false;
 

@@ -178,7 +178,7 @@ static uint32_t started_gpus(const struct rf_timing *timing, uint32_t running, d
         attempts[i] =
             (struct rf_wave_attempt){i, 0xf, 1, 1, false, i < running, .elapsed = elapsed};
     ck_assert(rf_waves_decide(&(struct rf_situation){RF_STRATEGY_ADAPTIVE, &capacity, timing, 0,
-                                                     attempts, running + waiting}));
+                                                     attempts, running + waiting, false}));
     for (uint32_t i = running; i < running + waiting; i++)
         gpus += attempts[i].world_size;
     return gpus;
@@ -206,7 +206,7 @@ START_TEST(a_warm_candidate_grows_only_if_that_saves_more_than_a_cold_start)
     ck_assert_double_eq(timing.cold, 5);
     capacity.sizes[0].warm = _i == 2 ? 0 : 2;
     ck_assert(rf_waves_decide(
-        &(struct rf_situation){RF_STRATEGY_ADAPTIVE, &capacity, &timing, 0, &attempt, 1}));
+        &(struct rf_situation){RF_STRATEGY_ADAPTIVE, &capacity, &timing, 0, &attempt, 1, false}));
     ck_assert_uint_eq(attempt.world_size, _i == 0 ? 1 : 2);
 }
 END_TEST
@@ -237,7 +237,7 @@ START_TEST(what_starts_always_fits_and_something_does)
                                      0,
                                      .elapsed = 0};
     ck_assert(rf_waves_decide(&(struct rf_situation){_i % 3, &capacity, &RANDOM_OF(&seed, truths),
-                                                     count, attempts, count}));
+                                                     count, attempts, count, false}));
     for (uint32_t i = 0; i < count; i++) {
         EXPECT(!attempts[i].world_size || attempts[i].sizes & attempts[i].world_size,
                "a size is not allowed");
@@ -261,7 +261,7 @@ START_TEST(max_concurrent_holds_where_the_fit_predicts_no_time)
         attempts[i] =
             (struct rf_wave_attempt){.candidate = i, .sizes = 0xf, .work = 1, .slowness = 1};
     ck_assert(rf_waves_decide(
-        &(struct rf_situation){RF_STRATEGY_ADAPTIVE, &capacity, &timing, 3, attempts, 3}));
+        &(struct rf_situation){RF_STRATEGY_ADAPTIVE, &capacity, &timing, 3, attempts, 3, false}));
     for (uint32_t i = 0; i < 3; i++)
         running += attempts[i].world_size > 0;
     ck_assert_uint_eq(running, 2);

@@ -238,7 +238,7 @@ size_t rf_log_make_epochs(struct rf_log_reading *readings, size_t count,
                 (struct rf_epoch_record){(int64_t)epoch_of(row),
                                          (uint32_t)row->values[RF_LOG_WORLD_SIZE],
                                          {capacity_of(row), checked(increase, row, notes), NAN, NAN,
-                                          NAN, NAN, NAN, NAN, NAN},
+                                          NAN, NAN, NAN, NAN, NAN, NAN},
                                          1};
         else
             rf_log_warn(notes, RF_LOG_INCOMPLETE, row->line,

@@ -17,6 +17,8 @@ from harness import BUILD, ROOT, Targets
 SCRIPTS = ROOT / "contrib/bench/search"
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 SLOTS, RUNGS = 2, [1, 2, 4, 8]
+# Short epochs show what a tool costs, and longer ones how little of that is left in a real search.
+IMAGES_IN_EPOCH = (10_000, 60_000)
 # Those that never wait train more the later the best come, so all get the same shuffled order.
 SETTINGS = random.Random(0).sample(
     list(itertools.product([1e-4, 1e-3, 1e-2, 1e-1], [0.0, 0.01, 0.1])), 12
@@ -40,7 +42,7 @@ class Result(NamedTuple):
     epochs: list[dict[str, Any]]
 
 
-def unpack_data(path: Path) -> None:
+def unpack_data(path: Path, images: int) -> None:
     import torch
 
     def read(name: str, header_bytes: int) -> torch.Tensor:
@@ -51,7 +53,7 @@ def unpack_data(path: Path) -> None:
         (read(f"{part}-images-idx3", 16).view(-1, 784), read(f"{part}-labels-idx1", 8).long())
         for part in ("train", "t10k")
     ]
-    torch.save(parts, path)
+    torch.save([[tensor[:images].clone() for tensor in part] for part in parts], path)
 
 
 def write_search(folder: Path, is_plain: bool) -> Path:
@@ -110,17 +112,17 @@ def start_up_share(result: Result, folder: Path) -> float:
     return seconds / (SLOTS * result.wall)
 
 
-def race(targets: Targets) -> None:
+def race_with(images: int, targets: Targets) -> None:
     rivals = os.environ["RIVALS_PYTHON"]
     arguments = [*map(json.dumps, (SLOTS, RUNGS[-1], SETTINGS))]
-    print(f"{len(SETTINGS)} candidates on {SLOTS} CPU slots, with rungs of {RUNGS} epochs")
+    print(f"{len(SETTINGS)} candidates on {SLOTS} CPU slots, {RUNGS} epochs of {images:,} images")
     print(f"  {'':<20} wall s  CPU s  epochs  in epochs  the winner's loss")
     with tempfile.TemporaryDirectory(dir="/tmp") as top:  # Ray's sockets need a short path.
         folders = [Path(top, str(number)) for number in range(4)]
         for folder in folders:
             folder.mkdir()
         data = Path(top, "data.pt")
-        unpack_data(data)
+        unpack_data(data, images)
         # The first contestant must not be the one that reads these from the disk.
         warm_up = [*CAGE, rivals, "-c", "import optuna, ray.tune, torch._dynamo"]
         subprocess.run(warm_up, env={**os.environ, **VARIABLES}, check=True)
@@ -135,3 +137,8 @@ def race(targets: Targets) -> None:
         targets.at_most(f"{name} / Ray Tune, wall time", result.wall / ray.wall, 0.7)
         targets.at_most(f"{name} / Ray Tune, CPU time", result.cpu / ray.cpu, 0.7)
         targets.at_most(f"{name}: start-up, of the allocation", 100 * start_up, 15, "%")
+
+
+def race(targets: Targets) -> None:
+    for images in IMAGES_IN_EPOCH:
+        race_with(images, targets)

@@ -1,4 +1,4 @@
-"""The work that all contestants of the race share: a small network on all of Fashion-MNIST.
+"""The work that all contestants of the race share: a small network on Fashion-MNIST.
 
 Each epoch adds a line to the file epochs.jsonl in $RACE_FOLDER, by which the race is judged.
 """
@@ -36,6 +36,7 @@ def parse_options() -> argparse.Namespace:
 class Training:
     def __init__(self, lr: float, decay: float) -> None:
         torch.manual_seed(0)
+        torch.set_flush_denormal(True)  # Or an epoch's cost would depend on who has survived.
         self.network = nn.Sequential(nn.Linear(784, 128), nn.ReLU(), nn.Linear(128, 10))
         self.optimizer = torch.optim.AdamW(self.network.parameters(), lr, weight_decay=decay)
         self.data, self._held_out = load_data()

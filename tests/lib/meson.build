@@ -10,6 +10,8 @@ foreach path, library : {
   'records/line_file': records_dep,
   'search/pattern': search_dep,
   'search/search_file': search_dep,
+  'search/silence': search_dep,
+  'slurm/queue': slurm_dep,
 }
   name = path.split('/')[1]
   program = executable(name + '_test', path + '_test.c', dependencies: [planner_test_dep, library])

@@ -145,6 +145,17 @@ for row in csv.reader(open("out/results.csv")): print(*row[10:], sep="|")'
     equal "$(trained), $(result .status)" "q=4 2 of 2 resumed, complete"
 }
 
+@test "an extension prunes only if it is asked to, and a winner without a checkpoint is said to be" {
+    write 1 "grid: {-q: [4, 6]}"
+    run -0 search --prune s.yaml
+    write 1 "grid: {-q: [4, 6, 1]}"
+    run -0 search s.yaml
+    equal "$(echo out/candidates/*/*/checkpoint/weights | grep -o '[0-9]-q_.' | xargs)" "1-q_4 3-q_1"
+    rm -r "$(result .winner_checkpoint)"
+    run -0 rankfit status out
+    shows "winner: q=1" "checkpoint: none"
+}
+
 @test "a candidate whose schedule goes by the final target starts anew when that changes" {
     local more flag
     for flag in --plain "--epochs={final}"; do

@@ -34,6 +34,21 @@ make_asynchronous() {
     equal "$(result .winner), $(grep ^start aside/runs)" "slow, start quick 2 from 2 on 1"
 }
 
+@test "a failure is tried again although it was displaced, once it gets back in" {
+    behave 'case $RANKFIT_CANDIDATE$RANKFIT_TARGET in' 'quick2) [[ -e mended ]] && QUALITY=0 ;;' \
+        'slow1) until grep -q "quick: rung 2 failed" out/search.log; do sleep 0.05; done ;;' 'esac'
+    GPUS=2 RUNGS="1, 2" RESOURCES="strategy: single_gpu" SETTINGS="retries: 0" CANDIDATE=./behave \
+        write_search "slow, args: [1]" "quick, args: [2]"
+    make_asynchronous
+    run -0 search s.yaml
+    equal "$(result '.status, .winner')" "complete slow"
+
+    touch mended
+    echo "  - {name: poor, args: [9]}" >>s.yaml
+    run -0 search s.yaml
+    equal "$(result '.status, .winner')" "complete quick"
+}
+
 @test "an asynchronous search ends with the promotions and the winner of a synchronous one" {
     standings() {
         jq -c '[.status, .winner, (.rungs[].candidates | map(select(.status != "eliminated") | .name))]' "$1/results.json"

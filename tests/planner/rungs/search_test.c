@@ -219,6 +219,24 @@ START_TEST(it_waits_for_a_wave_that_is_ending_but_not_for_one_that_is_overdue)
 }
 END_TEST
 
+/* Four wait for worlds of two, and a short one could be done on the free GPU by then. */
+START_TEST(an_asynchronous_search_fills_a_gap_unless_that_ends_later)
+{
+    struct rf_capacity capacity = capacity_of(8);
+    struct rf_wave_attempt attempts[12];
+    uint32_t count = _i == 2 ? 11 : 12, started = 0;
+
+    for (uint32_t i = 0; i < count; i++)
+        attempts[i] =
+            (struct rf_wave_attempt){i, 0xf, i < 11 ? 1 : 0.1, 1, false, i < 7, .elapsed = 23.9};
+    ck_assert(rf_waves_decide(&(struct rf_situation){RF_STRATEGY_ADAPTIVE, &capacity, &truths[0], 0,
+                                                     attempts, count, _i > 0}));
+    for (uint32_t i = 7; i < count; i++)
+        started |= attempts[i].world_size << attempts[i].candidate;
+    ck_assert_uint_eq(started, _i == 1 ? 1U << 11 : 0);
+}
+END_TEST
+
 START_TEST(what_starts_always_fits_and_something_does)
 {
     uint64_t seed = _i;
@@ -237,7 +255,7 @@ START_TEST(what_starts_always_fits_and_something_does)
                                      0,
                                      .elapsed = 0};
     ck_assert(rf_waves_decide(&(struct rf_situation){_i % 3, &capacity, &RANDOM_OF(&seed, truths),
-                                                     count, attempts, count, false}));
+                                                     count, attempts, count, _i % 2}));
     for (uint32_t i = 0; i < count; i++) {
         EXPECT(!attempts[i].world_size || attempts[i].sizes & attempts[i].world_size,
                "a size is not allowed");
@@ -335,6 +353,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_warm_candidate_grows_only_if_that_saves_more_than_a_cold_start, 0,
                         3);
     tcase_add_test(tests, it_waits_for_a_wave_that_is_ending_but_not_for_one_that_is_overdue);
+    tcase_add_loop_test(tests, an_asynchronous_search_fills_a_gap_unless_that_ends_later, 0, 3);
     tcase_add_loop_test(tests, what_starts_always_fits_and_something_does, 0, 200);
     tcase_add_test(tests, max_concurrent_holds_where_the_fit_predicts_no_time);
     tcase_add_test(tests, the_ledger_keeps_worlds_together_and_nodes_whole);

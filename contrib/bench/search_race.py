@@ -76,18 +76,21 @@ def write_search(folder: Path, is_plain: bool) -> Path:
     return path
 
 
+def busy_seconds() -> float:
+    """The whole machine's, as nobody waits for Ray's workers, so no parent learns their times."""
+    ticks = [*map(int, Path("/proc/stat").read_text().split()[1:8])]
+    return (sum(ticks) - ticks[3] - ticks[4]) / os.sysconf("SC_CLK_TCK")
+
+
 def run(name: str, command: list[object], folder: Path, data: Path) -> Result:
-    """perf counts every descendant, also one that nobody waits for, as Ray's workers."""
-    counter = ["perf", "stat", "-x,", "-e", "task-clock", "-o", folder / "cpu", "--"]
     environment = {**os.environ, **VARIABLES, "RACE_FOLDER": str(folder), "RACE_DATA": str(data)}
-    start = time.monotonic()
+    start, busy = time.monotonic(), busy_seconds()
     ended = subprocess.run(
-        [*map(str, [*counter, *CAGE, *command])], env=environment, capture_output=True, text=True
+        [*map(str, [*CAGE, *command])], env=environment, capture_output=True, text=True
     )
-    wall = time.monotonic() - start
+    wall, cpu = time.monotonic() - start, busy_seconds() - busy
     if ended.returncode != 0:
         raise SystemExit(f"{name} failed:\n{ended.stderr}")
-    cpu = float((folder / "cpu").read_text().splitlines()[-1].split(",")[0]) / 1000
     epochs = [*map(json.loads, (folder / "epochs.jsonl").read_text().splitlines())]
     if {tuple(epoch["setting"]) for epoch in epochs} != set(SETTINGS):
         raise SystemExit(f"{name} did not train every candidate")

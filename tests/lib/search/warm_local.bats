@@ -76,6 +76,20 @@ EOF
     equal "$(jq -c '[.legs[].cold_seconds > 0]' out/state.json)" "[true,false,false]"
 }
 
+@test "a fork closes the files that its script leaves open, whoever holds the script's globals" {
+    lines 'import numpy, os, sys' 'def function(): pass' \
+        'file = open(os.environ["RANKFIT_CANDIDATE"] + __name__, "w")' 'file.write("whole ")' \
+        'if sys.argv[-1] == "held": numpy.hook = function' >own.py
+    mapfile -t own <own.py
+    write_script "${own[@]}" 'import own' 'class Last:' \
+        '    def __del__(self, write=os.write): write(1, b"%s globals\n" % (b"its" if os else b"no"))' \
+        'last = Last()'
+    write_warm_search 'a, args: [1]' 'b, args: [2]' 'c, args: [3, held]'
+    starts_are "false true true"
+    equal "$(cat {a,b,c}{__main__,own})" "whole whole whole whole whole whole "
+    grep -q "its globals" out/candidates/*-b/rung1.log
+}
+
 @test "a module starts warm, also through env" {
     write_script 'import numpy'
     COMMAND='env, -u, B, A=1, python3, -m, train' write_warm_search

@@ -7,6 +7,7 @@ variable that differs for the next try, or if one of their files has changed sin
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import ctypes
 import gc
@@ -69,6 +70,22 @@ def _stamp(path: str) -> tuple[int, int] | None:
 def _has_made_optimizer() -> bool:
     method = sys.modules["torch"].optim.Optimizer.add_param_group
     return hasattr(getattr(method, "__wrapped__", None), "__dynamo_disable")
+
+
+def _free_scripts_objects(libraries: set[str]) -> None:
+    """Has Python's teardown reach the script's globals, and so close the files among them.
+
+    The collector must see __main__ again, which was frozen with the libraries. A library that is
+    never taken apart may also hold one of the script's functions, and with it their globals. Python
+    then clears those only if their module is still alive, which a reference to itself ensures.
+    """
+    main = sys.modules["__main__"]
+    for each in main, vars(main):
+        ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(each))
+        ctypes.pythonapi.PyObject_GC_Track(ctypes.py_object(each))
+    for name, module in sys.modules.copy().items():
+        if module is main or (name not in libraries and type(module) is ModuleType):
+            vars(module)["_rankfit_module"] = module
 
 
 class Libraries:
@@ -140,6 +157,7 @@ class Libraries:
         files = (ModuleType.__getattribute__(each, "__dict__").get("__file__") for each in modules)
         self._stamps = {path: _stamp(path) for path in files if isinstance(path, str)}
         gc.freeze()
+        atexit.register(_free_scripts_objects, set(sys.modules))
 
     def are_unchanged(self) -> bool:
         return all(_stamp(path) == stamp for path, stamp in self._stamps.items())

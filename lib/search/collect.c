@@ -213,8 +213,9 @@ void rf_attempt_retry(struct rf_search *search, struct rf_attempt *attempt)
             return;
         }
     }
-    rf_search_log(search, "%s: rung %u had failed, and is tried again",
-                  rf_candidate_of(search, attempt)->label, attempt->rung + 1);
+    if (!attempt->is_displaced)
+        rf_search_log(search, "%s: rung %u had failed, and is tried again",
+                      rf_candidate_of(search, attempt)->label, attempt->rung + 1);
     attempt->status = RF_ATTEMPT_WAITING;
     attempt->losses = attempt->pauses = attempt->crashes = attempt->alone_size = 0;
     forget(&attempt->reason);

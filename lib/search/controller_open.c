@@ -182,7 +182,8 @@ static bool prepare(struct rf_controller *controller, const struct rf_control_op
     struct rf_search *search = controller->search;
 
     search->notify = options->notify;
-    search->prunes |= options->prunes;
+    /* What is trained after a search has ended was not part of the wish to prune. */
+    search->prunes = options->prunes || (search->prunes && !rf_search_has_ended(search));
     search->is_check = options->is_check;
     /* The command's paths keep their meaning if the search is taken up from elsewhere. */
     if (search->directory && (!has_work_to_keep(search) || access(search->directory, X_OK) != 0)) {

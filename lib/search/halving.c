@@ -210,7 +210,7 @@ void rf_search_reopen(struct rf_search *search, bool retries_all)
     rf_health_forgive(search);
     RF_FOR_EACH_ATTEMPT (attempt, search) {
         attempt->losses = 0; /* Or the ends of many jobs would add up to a failure. */
-        if (counts_as(attempt, RF_ATTEMPT_FAILED) &&
+        if (attempt->status == RF_ATTEMPT_FAILED &&
             (retries_all || attempt->fault == RF_FAULT_NOT_OWN ||
              attempt->fault == RF_FAULT_NO_METRIC))
             rf_attempt_retry(search, attempt);

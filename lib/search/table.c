@@ -163,6 +163,9 @@ void rf_table_print(const struct rf_search *search, FILE *out)
         print_winner(&search->definition->candidates[winner], out);
     if (checkpoint.text[0])
         fprintf(out, "checkpoint: %s\n", checkpoint.text);
+    else if (winner != RF_NO_WINNER && search->definition->algorithm.resumes &&
+             !search->definition->pattern)
+        fputs("checkpoint: none, as it has been pruned or removed\n", out);
 }
 
 static long log_size(const struct rf_display *display)

@@ -124,7 +124,7 @@ for row in csv.reader(open("out/results.csv")): print(*row[10:], sep="|")'
     run -0 search --prune s.yaml
     trained
     write "1, 2" "grid: {-q: [4, 6, 7, 8, 9]}"
-    run -0 search s.yaml
+    run -0 search --prune s.yaml
     equal "$(trained)" "q=6 2 of 2,q=7 1 of 2,q=7 2 of 2 resumed,q=8 1 of 2,q=9 1 of 2"
     cp out/state.json before
     write "1, 2, 4" "grid: {-q: [4, 6, 7, 8, 9]}"

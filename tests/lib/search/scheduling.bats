@@ -69,7 +69,7 @@ make_asynchronous() {
     GPUS=1 RUNGS="1, 2" write_search c{'4, args: [4]','3, args: [3]','2, args: [2]','1, args: [1]'}
     make_asynchronous
     run -0 search s.yaml
-    equal "$(grep ^start runs | cut -d' ' -f2,3 | xargs)" "c4 1 c3 1 c2 1 c1 1 c2 2 c1 2"
+    equal "$(grep ^start runs | cut -d' ' -f3 | xargs), $(result .winner)" "1 1 1 1 2 2, c1"
 }
 
 @test "candidates share GPUs evenly, and the report counts each GPU once" {

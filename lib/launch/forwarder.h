@@ -5,14 +5,9 @@
  * wrapper script. If that wrapper dies of it, the rank lasts until the trainer has ended. */
 #pragma once
 
-#include <signal.h>
-
 #include "lib/launch/kept_rank.h"
+#include "lib/launch/rank_event.h"
 #include "lib/node/monitor_client.h"
-
-/* The forwarder turns this into SIGTERM, unless the rank has had one. It is harmless to the other
- * processes of a step, so Slurm may send it to them all. */
-#define RF_STOP_SIGNAL SIGWINCH
 
 /* This names a folder in which each rank that succeeds leaves a file, with its number for a name.
  * Unlike an event, that outlasts the death of the process that started the world. */

@@ -11,7 +11,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/event_loop.h"
 #include "lib/launch/descendants.h"
-#include "lib/launch/forwarder.h"
 #include "lib/launch/rank_event.h"
 #include "lib/node/environment.h"
 #include "lib/node/process.h"

@@ -6,7 +6,13 @@
  * pipe, so that its standard error can be the terminal. */
 #pragma once
 
+#include <signal.h>
+
 #include "lib/base/text.h"
+
+/* The forwarder turns this into SIGTERM, unless the rank has had one. It is harmless to the other
+ * processes of a step, so Slurm may send it to them all. */
+#define RF_STOP_SIGNAL SIGWINCH
 
 /* This holds the number of that pipe's descriptor. */
 #define RF_EVENTS_VARIABLE "RANKFIT_WORLD_EVENTS"

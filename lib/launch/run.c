@@ -5,7 +5,6 @@
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/files.h"
-#include "lib/launch/kept_world.h"
 #include "lib/launch/placeholders.h"
 #include "lib/node/environment.h"
 #include "lib/node/rendezvous.h"
@@ -75,7 +74,6 @@ bool rf_run_create_worlds(struct rf_run *run, uint32_t share, uint32_t job_id,
 
 void rf_run_clear(struct rf_run *run)
 {
-    rf_kept_world_store(run);
     rf_strings_clear(&run->environment);
     rf_loop_close(&run->loop);
     if (!run->worlds)

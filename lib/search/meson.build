@@ -35,6 +35,7 @@ search_library = static_library(
   'search_preview.c',
   'sharing.c',
   'silence.c',
+  'slots.c',
   'slurm_executor.c',
   'state.c',
   'table.c',

@@ -18,7 +18,6 @@
 #include "lib/search/warm_slots.h"
 #include "planner/rungs/free_gpus.h"
 
-struct rf_pool rf_pool;
 /* In a try's process, this is its own slot. */
 static struct rf_slot *latest;
 
@@ -78,23 +77,6 @@ bool rf_pool_open(struct rf_search *search, struct rf_try_resources all, struct 
     count_room(search);
     rf_search_open_records(search, all.allocation);
     return rf_set_up_nodes(search, &all, error);
-}
-
-struct rf_slot *rf_slot_of(const struct rf_attempt *attempt)
-{
-    for (struct rf_slot *slot = rf_pool.slots; slot < rf_pool.slots_end; slot++)
-        if (slot->attempt == attempt)
-            return slot;
-    return NULL;
-}
-
-bool rf_slots_share_node(const struct rf_slot *one, const struct rf_slot *other)
-{
-    for (uint32_t i = 0; i < one->placed.node_count; i++)
-        for (uint32_t j = 0; j < other->placed.node_count; j++)
-            if (one->placed.nodes[i] == other->placed.nodes[j])
-                return true;
-    return false;
 }
 
 static void release(struct rf_slot *slot)

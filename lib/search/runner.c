@@ -14,6 +14,7 @@
 #include "lib/base/files.h"
 #include "lib/launch/descendants.h"
 #include "lib/launch/forwarder.h"
+#include "lib/launch/kept_world.h"
 #include "lib/launch/local.h"
 #include "lib/launch/pyxis.h"
 #include "lib/launch/recording.h"
@@ -341,6 +342,7 @@ static void run_and_judge(struct runner *runner, struct rf_outcome *outcome)
     rf_watch_end(&runner->watch, has_succeeded, outcome);
     name_gpus(runner->run.worlds, outcome);
     outcome->cold_seconds = runner->run.worlds ? runner->run.worlds->cold_seconds : 0;
+    rf_kept_world_store(&runner->run);
     rf_run_clear(&runner->run);
     rf_strings_clear(&runner->command);
 }

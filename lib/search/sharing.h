@@ -5,7 +5,7 @@
  * candidate is never dropped for what happened beside a neighbour. */
 #pragma once
 
-#include "lib/search/pool.h"
+#include "lib/search/slots.h"
 
 /* Gives the slot its node, GPU and place, or returns false if none is free. */
 bool rf_sharing_place(struct rf_slot *slot);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lib/base/event_loop.h"
-#include "lib/search/pool.h"
+#include "lib/search/slots.h"
 
 /* Fills the slot in, and takes its GPUs, if a warm one suits its attempt. A slot that has its
  * place on a shared GPU already takes only the warm one of that place. */

@@ -179,7 +179,9 @@ def test_the_advice_is_what_would_change_this_loader(loader, busy, advice, optio
     assert found["loader"] == {"reason": None, "limit": None, **loader, "cpus_for_auto": cpus}
     assert advice in found["advice"] and " ".join(found["suggested_options"]) == options
     # The next submission's note names this figure.
-    assert options == f"--dp-workers={cpus}" or re.search(f"takes (only the )?{cpus} ", found["advice"])
+    assert options == f"--dp-workers={cpus}" or re.search(
+        f"takes (only the )?{cpus} ", found["advice"]
+    )
     assert "RANKFIT_WORKERS" not in json.dumps([found["advice"], found["warnings"]])
     assert found["advice"] in told("summary") and found["advice"].endswith(".")
 
@@ -190,7 +192,9 @@ def test_a_healthy_job_says_so_if_auto_will_take_fewer_cpus():
     assert found["diagnosis"] == "healthy" and "auto takes 5 CPUs" in found["advice"]
 
 
-@pytest.mark.parametrize("fields", [{"loader": tuned(2, "cpus")}, {"loader": SET}, {"planned": None}])
+@pytest.mark.parametrize(
+    "fields", [{"loader": tuned(2, "cpus")}, {"loader": SET}, {"planned": None}]
+)
 def test_the_start_of_workers_is_no_need(fields):
     job(ranks(1, compute=10, data=90, turnover=80, **fields))
     found = report()

@@ -326,7 +326,9 @@ def test_a_look_at_a_batch_a_trial_step_and_a_first_validation_are_start_up(prog
 
 
 @pytest.mark.parametrize(("start", "turnover"), [(2, 8.4), (0, 0)])
-def test_a_look_at_the_trainings_loader_is_a_wait_and_at_another_validation(program, start, turnover):
+def test_a_look_at_the_trainings_loader_is_a_wait_and_at_another_validation(
+    program, start, turnover
+):
     loader = program.loader(start=start)
     for _ in range(3):
         next(iter(loader))

@@ -100,9 +100,10 @@ bool rf_snapshot_is_ready(struct rf_snapshot *snapshot)
     struct answer answer;
     ssize_t length = recv(snapshot->link, &answer, sizeof(answer), MSG_DONTWAIT);
 
-    if (length != sizeof(answer))
-        return snapshot->pid && length < 0 && errno == EAGAIN;
-    snapshot->pid = answer.pid;
-    snapshot->cold_milliseconds = answer.milliseconds;
-    return true;
+    if (length == sizeof(answer)) {
+        snapshot->pid = answer.pid;
+        snapshot->cold_milliseconds = answer.milliseconds;
+        length = recv(snapshot->link, &answer, 1, MSG_DONTWAIT); /* It may have ended since. */
+    }
+    return snapshot->pid && length < 0 && errno == EAGAIN;
 }

@@ -110,8 +110,7 @@ static int open_relay(struct rf_run *run, struct rf_world *world, struct rf_rela
         relay->filter = read_srun_message;
     else if (channel == RF_CHANNEL_NEWS || (is_alone && !relay->tap))
         return relay->target;
-    if (relay->tap && is_direct && channel == RF_CHANNEL_OUTPUT ? rf_terminal_pipe(ends) != 0
-                                                                : pipe2(ends, O_CLOEXEC) != 0)
+    if (pipe2(ends, O_CLOEXEC) != 0)
         return -1;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     relay->source = ends[0];

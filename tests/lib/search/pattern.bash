@@ -21,11 +21,12 @@ EOF
     printf '  - {name: %s}\n' "$@" >>s.yaml
 }
 
-# A loser would wait for ever, with its line in the buffer of a C program. Rank 1 prints nonsense.
+# A loser would wait for ever, with its line in Python's buffer. Rank 1 prints nonsense.
 stops_a_printing_script_when_it_loses() {
     script '((RANK == 0)) || { echo "val loss 0"; echo "val loss 0" >&2; exit; }' \
         'printf "\r 50%% val loss 99\r100%%\n" >&2' \
-        '{ printf "\033[1mval loss %s\033[0m\n" "$@"; (($# == 4)) || sleep 600; } | grep .' \
+        '{ printf "\033[1mval loss %s\033[0m\n" "$@"; (($# == 4)) || sleep 600; } |' \
+        'python3 -Sc "for line in open(0): print(line)"' \
         'echo "$1" >"$RANKFIT_CANDIDATE_DIR/model"'
     RESOURCES="world_size: 2" write_pattern_search \
         "a, args: [5, 4, 3, 2]" "b, args: [6]" "c, args: [4, 5]" "d, args: [3, 2, 9, 1]"

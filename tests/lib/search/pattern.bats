@@ -22,6 +22,14 @@ has_reached() {
     stops_a_printing_script_when_it_loses
 }
 
+@test "a progress bar on standard output is drawn whole" {
+    script 'exec python3 -c "import sys, tqdm
+for _ in tqdm.trange(3, file=sys.stdout, postfix=\"word \" * 200 + \"val loss 0.125\"): pass"'
+    RUNGS=1 write_pattern_search a
+    run -0 search s.yaml
+    equal "$(rung 1 metric)" 0.125
+}
+
 @test "a unit comes from its group, and may pass a rung's target" {
     script 'printf "step %s: val loss %s\n" 0 nan 150 "$1" 150 0 450 "$2" >&2'
     PATTERN='step (?P<unit>\d+): val loss (?P<metric>\S+)' RUNGS="100, 200, 450" \

@@ -88,8 +88,9 @@ void rf_outcome_judge(const struct rf_search *search, const struct rf_attempt *a
     outcome->ending = RF_ENDED_FAILED;
     outcome->fault = RF_FAULT_CRASH;
     if (search->definition->pattern || access(path.text, F_OK) != 0) /* See watch.h. */
-        rf_message_set(&outcome->reason, "it wrote no result; rank 0 must write a JSON object to "
-                                         "the file RANKFIT_RESULT");
+        rf_message_set(&outcome->reason,
+                       "it wrote no result; rank 0 must write a JSON object to "
+                       "the file RANKFIT_RESULT, unless objective.pattern reads what it prints");
     else if (result && keeps_batch(search->definition, result, &outcome->reason) &&
              (is_paused || read_metric(search->definition->metric, result, outcome)) &&
              has_checkpoint(search, attempt, &outcome->reason))

@@ -184,7 +184,7 @@ static enum stop_cause cause_to_stop(struct runner *runner, double now)
     enum rf_standstill standstill =
         rf_silence_check(&runner->silence, runner->search, runner->attempt, records, now);
 
-    if (rf_watch_wants_stop(&runner->watch, records))
+    if (rf_watch_wants_stop(&runner->watch))
         return STOPPED_BY_WATCH;
     if (standstill)
         return standstill == RF_HANGS ? STOPPED_BY_SILENCE : STOPPED_IN_TEARDOWN;

@@ -98,6 +98,16 @@ static bool read_fraction(struct rf_yaml *yaml, struct rf_field field,
                          field.key, text));
 }
 
+static bool reads_unit(const char *text)
+{
+    struct rf_message unused;
+    struct rf_pattern *pattern = rf_pattern_create(text, &unused);
+    bool has_unit = rf_pattern_has_unit(pattern);
+
+    rf_pattern_destroy(pattern);
+    return has_unit;
+}
+
 static bool read_algorithm(struct rf_yaml *yaml, yaml_node_t *node,
                            struct rf_definition *definition)
 {
@@ -126,6 +136,11 @@ static bool read_algorithm(struct rf_yaml *yaml, yaml_node_t *node,
         return RF_YAML_FAIL(yaml, fields[4].node,
                             "a script that objective.pattern reads runs once, without "
                             "checkpoints; remove resume");
+    if (sound && definition->pattern && definition->counts_steps &&
+        !reads_unit(definition->pattern))
+        return RF_YAML_FAIL(yaml, fields[3].node,
+                            "the pattern does not read the step; give it a group (?P<unit>\\d+), "
+                            "or remove unit so that each match counts as an epoch");
     if (definition->pattern) /* It never waits, so it has no need to run ahead. */
         algorithm->resumes = algorithm->is_asynchronous = false;
     return sound;
@@ -240,7 +255,8 @@ static bool read_resources(struct rf_yaml *yaml, yaml_node_t *node,
            RF_YAML_FAIL(
                yaml, node,
                "a candidate can move to more GPUs only if its batch stays the same; set "
-               "global_batch_size and micro_batch_size under resources, or strategy: single_gpu");
+               "global_batch_size and micro_batch_size under resources, or strategy: single_gpu; "
+               "for a script that only prints its metric, give objective.pattern");
 }
 
 /* No shell reads it, and a folder named ~ or $SCRATCH is never what was meant. */

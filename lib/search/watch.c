@@ -8,7 +8,9 @@
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/launch/forwarder.h"
+#include "lib/launch/recording.h"
 #include "lib/launch/tap.h"
+#include "lib/node/environment.h"
 #include "lib/records/records.h"
 #include "lib/search/folder.h"
 #include "lib/search/readings.h"
@@ -178,7 +180,8 @@ void rf_watch_begin(struct rf_watch *watch, const struct rf_search *search,
 
     if (!definition->pattern)
         return;
-    *watch = (struct rf_watch){search, attempt, rf_pattern_create(definition->pattern, &unused),
+    *watch = (struct rf_watch){search,        attempt,
+                               world,         rf_pattern_create(definition->pattern, &unused),
                                .rung = first, .end = search->is_check ? rf_min(rungs, 2) : rungs};
     /* After an extension, the later rungs are for a schedule of another length. */
     while (rf_final_of(definition, watch->end - 1) != rf_final_of(definition, first) &&
@@ -188,43 +191,81 @@ void rf_watch_begin(struct rf_watch *watch, const struct rf_search *search,
     rf_world_tap(world, take_text, watch);
 }
 
+struct progress {
+    double steps, epochs, validations;
+    bool has_loader;
+};
+
+static struct progress progress_of(const struct rf_watch *watch)
+{
+    const char *records = rf_env_get(&watch->world->environment, RF_WORLD_RECORDS_VARIABLE);
+    struct rf_records found = {0};
+    struct progress done = {0};
+
+    if (records)
+        rf_records_read_launch(&found, records);
+    if (found.world_count && found.worlds->rank_count) {
+        done.steps = found.worlds->ranks[0].trained.steps;
+        done.has_loader = !isnan(found.worlds->ranks[0].trained.compute);
+        for (size_t i = 0; i < found.worlds->epoch_count; i++) {
+            done.epochs += found.worlds->epochs[i].count;
+            done.validations += found.worlds->epochs[i].time.validation > 0;
+        }
+    }
+    rf_records_clear(&found);
+    return done;
+}
+
 /* No length of time shows that a match is overdue, but the training's own progress may: it has
  * validated in several epochs, or is far past the step of its first rung. The records count a
  * loader's batches, of which a step may take many, and the optimizer's steps only without one. */
-static void look_at_progress(struct rf_watch *watch, const struct rf_world_record *world)
+static void look_at_progress(struct rf_watch *watch)
 {
     const struct rf_definition *definition = watch->search->definition;
-    const struct rf_training_time *trained = &world->ranks[0].trained;
-    double first = definition->algorithm.targets[0], epochs = 0, validations = 0;
+    struct progress done = progress_of(watch);
+    double first = definition->algorithm.targets[0];
 
-    for (size_t i = 0; i < world->epoch_count; i++) {
-        epochs += world->epochs[i].count;
-        validations += world->epochs[i].time.validation > 0;
-    }
-    if (!(definition->counts_steps ? trained->steps > 4 * first : epochs > first + 1))
+    if (!(definition->counts_steps ? done.steps > 4 * first : done.epochs > first + 1))
         return;
-    if (validations >= SILENT_VALIDATIONS)
+    if (done.validations >= SILENT_VALIDATIONS)
         rf_message_set(&watch->overdue,
-                       "the pattern has matched no line in %.0f epochs with validation", epochs);
-    else if (definition->counts_steps && rf_pattern_has_unit(watch->pattern) &&
-             isnan(trained->compute) && trained->steps > rf_final_of(definition, 0) / 2.0)
+                       "the pattern has matched no line in %.0f epochs with validation",
+                       done.epochs);
+    else if (definition->counts_steps && !done.has_loader &&
+             done.steps > rf_final_of(definition, 0) / 2.0)
         rf_message_set(&watch->overdue, "the pattern has matched no line in %.0f steps",
-                       trained->steps);
+                       done.steps);
 }
 
-bool rf_watch_wants_stop(struct rf_watch *watch, const char *records)
+bool rf_watch_wants_stop(struct rf_watch *watch)
 {
     double now = rf_steady_seconds();
-    struct rf_records found = {0};
 
-    if (!watch->pattern || watch->matches || !records || now < watch->next_look)
-        return watch->wants_stop;
-    watch->next_look = now + 1 + (now - watch->rung_started) / 10;
-    rf_records_read_launch(&found, records);
-    if (found.world_count && found.worlds->rank_count)
-        look_at_progress(watch, found.worlds);
-    rf_records_clear(&found);
+    if (watch->pattern && !watch->matches && now >= watch->next_look) {
+        watch->next_look = now + 1 + (now - watch->rung_started) / 10;
+        look_at_progress(watch);
+    }
     return watch->wants_stop;
+}
+
+/* A script that prints less often than each epoch would seem to have ended early, and its last
+ * metric would pass for an earlier one. A check has no records, and must reach its rungs anyway. */
+static void refuse_too_few_matches(struct rf_watch *watch)
+{
+    const struct rf_search *search = watch->search;
+    uint32_t target = search->definition->algorithm.targets[watch->rung];
+
+    RF_FOR_EACH_ATTEMPT (attempt, search)
+        if (attempt->status == RF_ATTEMPT_DONE && attempt->rung >= watch->rung)
+            return; /* Another has got there, so the rungs count matches. */
+    if (search->is_check || progress_of(watch).epochs >= fmax(target, 2.0 * watch->matches))
+        give_up(
+            watch, RF_ENDED_BLOCKED, RF_FAULT_NOT_OWN,
+            rf_message_of("%s ended with %u matching line%s, and rung %u needs %u, one for each "
+                          "epoch; have it print each, give the pattern a unit group, or lower "
+                          "the rungs, and start anew with --output-dir",
+                          label_of(watch), watch->matches, rf_plural(watch->matches),
+                          watch->rung + 1, target));
 }
 
 static void finish(struct rf_watch *watch)
@@ -235,6 +276,8 @@ static void finish(struct rf_watch *watch)
     if (!watch->matches && !watch->wants_stop)
         give_up(watch, RF_ENDED_FAILED, RF_FAULT_NO_METRIC,
                 rf_message_of("it ended, and the pattern has matched none of its lines"));
+    if (!watch->is_through && !watch->wants_stop && !rf_pattern_has_unit(watch->pattern))
+        refuse_too_few_matches(watch);
     while (!watch->is_through && !watch->wants_stop)
         reach_rung(watch, rf_message_of("it ended at %s", position_of(watch).text));
 }

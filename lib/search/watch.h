@@ -18,6 +18,7 @@ enum {
 struct rf_watch {
     const struct rf_search *search;
     const struct rf_attempt *attempt;
+    const struct rf_world *world;
     struct rf_pattern *pattern;
     struct rf_line lines[2];
     uint32_t rung, end; /* the next to reach, and the first that is not this try's */
@@ -41,8 +42,8 @@ struct rf_watch {
 /* Call it before the world starts. */
 void rf_watch_begin(struct rf_watch *watch, const struct rf_search *search,
                     const struct rf_attempt *attempt, struct rf_world *world);
-/* Call it about once a second. `records` is the folder of the world's, or NULL. */
-bool rf_watch_wants_stop(struct rf_watch *watch, const char *records);
+/* Call it about once a second. */
+bool rf_watch_wants_stop(struct rf_watch *watch);
 /* Corrects the outcome that the world's end has given, and frees the watch. `has_succeeded` says
  * that all ranks exited with status 0. */
 void rf_watch_end(struct rf_watch *watch, bool has_succeeded, struct rf_outcome *outcome);

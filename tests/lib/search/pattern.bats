@@ -93,6 +93,17 @@ script_with_records() {
     run -0 search s.yaml
 }
 
+@test "a metric that is printed only after the last epoch does not pass for that of the first" {
+    script_with_records 0 'echo "val loss 1"'
+    write_pattern_search a b
+    run -1 search --check s.yaml
+    shows "a ended with 1 matching line, and rung 2 needs 2"
+    run -1 search s.yaml
+    equal "$(result .status), $(wc -l <starts)" "interrupted, 2"
+    RUNGS=1 write_pattern_search a b
+    run -0 search --output-dir anew s.yaml
+}
+
 @test "it goes with the other keys, and a stopped candidate is no failure in the report" {
     script "$PRINTS" '(($# == 4)) || sleep 600'
     RESOURCES="candidates_per_gpu: 2" ALGORITHM="asynchronous: true" \

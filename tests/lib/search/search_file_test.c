@@ -297,6 +297,7 @@ static const struct {
     {PRINTING ALGORITHM "resources: {max_world_size: 2}", 5, "one world size", "give world_size"},
     {PRINTING ALGORITHM "resources: {gpus: 2, world_size: 4}", 5, "gpus only 2", "raise gpus"},
     {PRINTING "\nalgorithm: {rungs: [1], resume: true}", 5, "runs once", "remove resume"},
+    {PRINTING "\nalgorithm: {rungs: [9], unit: step}", 5, "not read the step", "(?P<unit>"},
     {BUT_RESOURCES "resources: {world_size: 2}", 5, "objective.pattern", "allowed_world_sizes"},
     {BUT_COMMAND "command: torchrun b.py", 5, "starts each rank itself", "[python, SCRIPT]"},
     {BUT_COMMAND "command: python b \u2014lr 1", 5, "typographic dash", "type - or --"},

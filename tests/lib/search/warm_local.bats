@@ -97,6 +97,15 @@ EOF
     equal "$(seen .is_warm)" "false true true"
 }
 
+@test "a script starts warm in each candidate's own folder, unless it imports from there" {
+    write_script 'import numpy, os' 'open("output", "w").write(os.environ["RANKFIT_CANDIDATE"])' \
+        "os.chdir('$PWD')"
+    COMMAND="env, -C, '{candidate_dir}', python3, ${PWD//\//\\/}\\/train.py" write_warm_search
+    starts_are "false true true"
+    equal "$(cat out/candidates/*/output/output)" abc
+    PYTHONPATH=. starts_are "false false false"
+}
+
 @test "a variable that the script computes before its imports makes the starts cold" {
     stand_in_library 'import os' 'VALUE = os.environ["VALUE"]'
     MORE='value=lightning.VALUE' write_script 'import os, sys' \

@@ -142,6 +142,18 @@ def _end_after_mpi(snapshot: mmap.mmap) -> None:
             time.sleep(0.01)
 
 
+def _find_folder(program: Program, words: list[bytes]) -> int | None:
+    """The word that `env -C` takes, if tries may differ in it: nothing is imported from there."""
+    wrapper = words[: -len(program.words)]
+    paths = [sys.argv[0], *filter(None, os.environ.get("PYTHONPATH", "").split(":"))]
+    if b"-C" not in wrapper or not all(map(os.path.isabs, paths)):
+        return None
+    here = os.path.join(os.getcwd(), "")
+    if any(os.path.join(path, "").startswith(here) for path in [program.folder, *sys.path]):
+        return None
+    return wrapper.index(b"-C") + 1
+
+
 def _serve(
     program: Program, libraries: Libraries, start: _Start, first: Order, link: int, order: int
 ) -> None:
@@ -149,10 +161,14 @@ def _serve(
     forwarder, steps = os.getppid(), program.steps
     words, variables = first
     head = words[: len(words) - len(sys.argv) + 1]
+    at, folder = _find_folder(program, words), start.folder
     while True:
         if not os.read(link, 1):
             raise EOFError
         new_words, new = _read_order(order)
+        if at and new_words[at] != head[at] and os.path.isabs(new_words[at]):
+            head[at], folder = new_words[at], os.fsdecode(new_words[at])
+            os.chdir(folder)
         changed = {name for name in {*variables, *new} if variables.get(name) != new.get(name)}
         for finder in sys.path_importer_cache.values():
             getattr(finder, "invalidate_caches", int)()
@@ -161,7 +177,7 @@ def _serve(
             or changed & (libraries.read | libraries.read_early)
             or any(start.variables.get(name) != variables.get(name) for name in changed)  # by env
             or (b"RANKFIT_RECORDS" in new) != (b"RANKFIT_RECORDS" in variables)
-            or not os.path.samefile(start.folder, ".")
+            or not os.path.samefile(folder, ".")
             or program.find_steps() != steps
             or program.is_shadowing()
             or not libraries.are_unchanged()
@@ -170,7 +186,7 @@ def _serve(
         if _fork_for(forwarder):
             break
     try:
-        start.words = program.head + new_words[len(head) :]
+        start.folder, start.words = folder, program.head + new_words[len(head) :]
         sys.argv[1:] = map(os.fsdecode, new_words[len(head) :])
         getattr(sys, "orig_argv", [])[:] = map(os.fsdecode, start.words)
         for environment in os.environb, start.variables:

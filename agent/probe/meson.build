@@ -33,6 +33,7 @@ probe_warm = files(
   '_rankfit_probe/warm/forks.py',
   '_rankfit_probe/warm/leading.py',
   '_rankfit_probe/warm/libraries.py',
+  '_rankfit_probe/warm/teardown.py',
 )
 probe_recording = runtime.get_variable('recording_files')
 install_data(probe_entries, install_dir: probe_dir)

@@ -77,8 +77,9 @@ EOF
 }
 
 @test "a fork closes the files that its script leaves open, whoever holds the script's globals" {
-    lines 'import numpy, os, sys' 'def function(): pass' \
-        'file = open(os.environ["RANKFIT_CANDIDATE"] + __name__, "w")' 'file.write("whole ")' \
+    lines 'import gzip, multiprocessing, numpy, os, sys' 'def function(): pass' \
+        'name = os.environ["RANKFIT_CANDIDATE"] + __name__' \
+        'files = open(name, "w"), gzip.open(name + ".gz", "wt")' 'for file in files: file.write("whole ")' \
         'if sys.argv[-1] == "held": numpy.hook = function' >own.py
     mapfile -t own <own.py
     write_script "${own[@]}" 'import own' 'class Last:' \
@@ -87,6 +88,8 @@ EOF
     write_warm_search 'a, args: [1]' 'b, args: [2]' 'c, args: [3, held]'
     starts_are "false true true"
     equal "$(cat {a,b,c}{__main__,own})" "whole whole whole whole whole whole "
+    run -0 zcat {a,b,c}{__main__,own}.gz
+    equal "$output" "$(cat {a,b,c}{__main__,own})"
     grep -q "its globals" out/candidates/*-b/rung1.log
 }
 

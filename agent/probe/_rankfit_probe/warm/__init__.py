@@ -6,6 +6,7 @@ which returns from start(), so Python itself runs the script and ends it.
 
     leading     which imports come before any of the script's own code
     libraries   importing them, whether a fork can stand for a new process, and making it so
+    teardown    how a fork ends
     forks       the snapshot, and what it says to the forwarder in lib/launch/snapshot.c
 """
 

@@ -20,6 +20,7 @@ from typing import NoReturn
 
 from .leading import Program
 from .libraries import Libraries
+from .teardown import Teardown
 
 _NAME = b"rankfit-warm"
 _SET_PDEATHSIG, _SET_NAME, _GET_NAME, _SET_MM, _SET_MM_MAP, _SIGKILL = 1, 15, 16, 35, 14, 9
@@ -211,6 +212,7 @@ def leave_snapshot(program: Program, link: int, order: int) -> None:
     os.set_inheritable(order, False)
     if first_order[0][-len(program.words) :] != program.words:  # A wrapper has the name `python`.
         start.again()
+    teardown = Teardown()
     try:
         can_fork = libraries.load()
     except Exception:
@@ -222,7 +224,7 @@ def leave_snapshot(program: Program, link: int, order: int) -> None:
     with contextlib.suppress(OSError):
         if can_fork and start.survives_fork():
             libraries.settle()
-            libraries.shorten_exit()
+            teardown.shorten()
             atexit.register(_end_after_mpi, pid)
             is_snapshot = _fork_for(forwarder)
     if is_snapshot:

@@ -7,16 +7,13 @@ variable that differs for the next try, or if one of their files has changed sin
 
 from __future__ import annotations
 
-import atexit
 import contextlib
-import ctypes
 import gc
 import os
 import random
 import re
 import sys
 import threading
-import weakref
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, NoReturn
@@ -70,22 +67,6 @@ def _stamp(path: str) -> tuple[int, int] | None:
 def _has_made_optimizer() -> bool:
     method = sys.modules["torch"].optim.Optimizer.add_param_group
     return hasattr(getattr(method, "__wrapped__", None), "__dynamo_disable")
-
-
-def _free_scripts_objects(libraries: set[str]) -> None:
-    """Has Python's teardown reach the script's globals, and so close the files among them.
-
-    The collector must see __main__ again, which was frozen with the libraries. A library that is
-    never taken apart may also hold one of the script's functions, and with it their globals. Python
-    then clears those only if their module is still alive, which a reference to itself ensures.
-    """
-    main = sys.modules["__main__"]
-    for each in main, vars(main):
-        ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(each))
-        ctypes.pythonapi.PyObject_GC_Track(ctypes.py_object(each))
-    for name, module in sys.modules.copy().items():
-        if module is main or (name not in libraries and type(module) is ModuleType):
-            vars(module)["_rankfit_module"] = module
 
 
 class Libraries:
@@ -157,7 +138,6 @@ class Libraries:
         files = (ModuleType.__getattribute__(each, "__dict__").get("__file__") for each in modules)
         self._stamps = {path: _stamp(path) for path in files if isinstance(path, str)}
         gc.freeze()
-        atexit.register(_free_scripts_objects, set(sys.modules))
 
     def are_unchanged(self) -> bool:
         return all(_stamp(path) == stamp for path, stamp in self._stamps.items())
@@ -191,20 +171,3 @@ class Libraries:
 
         if values:
             os.putenv, os.unsetenv = guarded(os.putenv), guarded(os.unsetenv)
-
-    def shorten_exit(self) -> None:
-        """Taking PyTorch's operators apart costs more than a short training, and leaves no trace.
-
-        Python ends in full, and so does whatever is loaded from now on. Exit handlers run from the
-        last to the first, so only those of the libraries that are here already are left out.
-        """
-        for finalizer, info in weakref.finalize._registry.items():  # type: ignore[attr-defined]
-            if getattr(info.func, "__module__", None) == "torch.library":
-                finalizer.atexit = False
-        modules = (each for name, each in sys.modules.items() if name.startswith("torch"))
-        held = [vars(each).copy() for each in modules if type(each) is ModuleType]
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(held))
-        libc = ctypes.CDLL(None)
-        if hasattr(libc, "on_exit"):
-            libc.on_exit(libc._exit, None)
-            libc["__cxa_atexit"](libc.fflush, None, None)

@@ -139,7 +139,7 @@ static struct rf_timing learn_timing(const struct rf_search *search)
         if (is_observation(attempt))
             observations[count++] = (struct rf_observation){
                 attempt->world_size, rf_rung_work(&search->definition->algorithm, attempt->rung),
-                attempt->seconds, attempt->cold_seconds};
+                attempt->seconds, attempt->cold_seconds, attempt->candidate};
     timing = rf_timing_fit(observations, count);
     free(observations);
     return timing;

@@ -5,6 +5,7 @@
 /* The mean squared relative error that one more term must remove to be believed: that of 1%. */
 #define PRICE_OF_A_TERM 1e-4
 #define SHORTEST_SECONDS 1e-3
+#define REFITS 8
 
 /* The normal equations of a least-squares fit of the relative error. */
 struct equations {
@@ -21,11 +22,17 @@ static void factors_of(uint32_t world_size, double work, double factors[RF_TERM_
     factors[RF_TERM_PER_DOUBLING] = work * log2(world_size);
 }
 
-static void add_observation(struct equations *equations, const struct rf_observation *observation,
-                            double weight)
+static double warm_seconds(const struct rf_observation *observation)
 {
-    double factors[RF_TERM_COUNT],
-        seconds = fmax(observation->seconds - observation->cold_seconds, SHORTEST_SECONDS);
+    return fmax(observation->seconds - observation->cold_seconds, SHORTEST_SECONDS);
+}
+
+static void add_observation(struct equations *equations, const struct rf_observation *observation,
+                            double slowness)
+{
+    /* A few wide runs say as much about scaling as the many narrow ones before them. */
+    double weight = observation->world_size * observation->work;
+    double factors[RF_TERM_COUNT], seconds = warm_seconds(observation) / slowness;
 
     factors_of(observation->world_size, observation->work, factors);
     for (int i = 0; i < RF_TERM_COUNT; i++) {
@@ -76,16 +83,34 @@ static double mean_cold_seconds(const struct rf_observation *observations, size_
     return sum / fmax(cold, 1);
 }
 
-struct rf_timing rf_timing_fit(const struct rf_observation *observations, size_t count)
+/* Adds the runs of the first observation's candidate, and returns their number. Its slowness is
+ * taken against `pooled`, with each run counting alike. */
+static size_t add_candidate(struct equations *equations, const struct rf_observation *runs,
+                            size_t most, const struct rf_timing *pooled)
+{
+    double sum = 0;
+    size_t count = 0;
+
+    for (; count < most && runs[count].candidate == runs->candidate; count++)
+        sum += pooled
+                   ? warm_seconds(&runs[count]) /
+                         fmax(rf_timing_predict(pooled, runs[count].world_size, runs[count].work),
+                              SHORTEST_SECONDS)
+                   : 1;
+    for (size_t i = 0; i < count; i++)
+        add_observation(equations, &runs[i], sum / (double)count);
+    return count;
+}
+
+static struct rf_timing fit(const struct rf_observation *observations, size_t count,
+                            const struct rf_timing *pooled)
 {
     struct rf_timing best = {.terms = {[RF_TERM_DIVIDED] = 1}, .measured = count > 0};
     struct equations equations = {0};
     double least = INFINITY;
 
-    /* A few wide runs say as much about scaling as the many narrow ones before them. */
-    for (size_t i = 0; i < count; i++)
-        add_observation(&equations, &observations[i],
-                        observations[i].world_size * observations[i].work);
+    for (size_t i = 0; i < count;)
+        i += add_candidate(&equations, observations + i, count - i, pooled);
     for (unsigned used = 1; count && used < 1U << RF_TERM_COUNT; used++) {
         struct rf_timing tried = {.measured = true};
         double error = equations.total;
@@ -101,8 +126,18 @@ struct rf_timing rf_timing_fit(const struct rf_observation *observations, size_t
             best = tried;
         }
     }
-    best.cold = mean_cold_seconds(observations, count);
     return best;
+}
+
+struct rf_timing rf_timing_fit(const struct rf_observation *observations, size_t count)
+{
+    struct rf_timing timing = fit(observations, count, NULL);
+
+    /* A slow candidate in a wide world would otherwise pass for poor scaling. */
+    for (int round = 0; round < REFITS; round++)
+        timing = fit(observations, count, &timing);
+    timing.cold = mean_cold_seconds(observations, count);
+    return timing;
 }
 
 double rf_timing_predict(const struct rf_timing *timing, uint32_t world_size, double work)

@@ -1,5 +1,5 @@
 /* The cost model, which predicts how long an attempt takes at a world size W. Its terms are fitted
- * to the attempts so far, pooled over the candidates:
+ * to the attempts so far, pooled over the candidates, each of which has a factor of its own:
  *
  *     start-up + work x (divided / W + undivided + per_doubling x log2 W)
  *
@@ -29,6 +29,7 @@ struct rf_observation {
     double work; /* epochs or steps */
     double seconds;
     double cold_seconds; /* Of those, a warm start would have saved so many. */
+    uint32_t candidate;  /* The runs of one stand together. */
 };
 
 /* What the runs cannot tell apart is read hopefully, as growing a candidate will then tell. */

@@ -143,8 +143,11 @@ static const struct rf_timing truths[] = {
 
 START_TEST(times_are_learned_from_a_few_runs)
 {
-    struct rf_observation runs[] = {
-        {1, 1, 0, 0}, {2, 1, 0, 0}, {4, 1, 0, 0}, {2, 2, 0, 0}, {8, 2, 0, 0}};
+    struct rf_observation runs[] = {{1, 1, .seconds = 0},
+                                    {2, 1, .seconds = 0},
+                                    {4, 1, .seconds = 0},
+                                    {2, 2, .seconds = 0},
+                                    {8, 2, .seconds = 0}};
     struct rf_timing timing;
 
     for (size_t i = 0; i < RF_COUNT_OF(runs); i++)
@@ -156,9 +159,20 @@ START_TEST(times_are_learned_from_a_few_runs)
 }
 END_TEST
 
+START_TEST(a_slow_candidate_on_two_gpus_is_no_sign_of_poor_scaling)
+{
+    const struct rf_observation runs[] = {{1, 1, 10, 0, 0}, {1, 2, 20, 0, 0}, {1, 1, 15, 0, 1},
+                                          {1, 2, 30, 0, 1}, {1, 1, 40, 0, 2}, {2, 2, 40, 0, 2}};
+    struct rf_timing timing = rf_timing_fit(runs, RF_COUNT_OF(runs));
+
+    ck_assert_double_eq_tol(rf_timing_predict(&timing, 1, 4) / rf_timing_predict(&timing, 4, 4), 4,
+                            0.1);
+}
+END_TEST
+
 START_TEST(runs_on_one_gpu_alone_leave_the_hope_of_scaling)
 {
-    const struct rf_observation runs[] = {{1, 1, 23, 0}, {1, 1, 25, 0}, {1, 1, 24, 0}};
+    const struct rf_observation runs[] = {{1, 1, 23, 0, 0}, {1, 1, 25, 0, 1}, {1, 1, 24, 0, 2}};
     struct rf_timing timing = rf_timing_fit(runs, RF_COUNT_OF(runs));
 
     ck_assert_double_eq_tol(rf_timing_predict(&timing, 4, 2), 12, 0.1);
@@ -197,7 +211,7 @@ END_TEST
 /* On two GPUs, growing saves half of the work, and costs the imports. */
 START_TEST(a_warm_candidate_grows_only_if_that_saves_more_than_a_cold_start)
 {
-    const struct rf_observation runs[] = {{1, 1, 7, 5}, {1, 1, 7, 5}, {1, 1, 2, 0}};
+    const struct rf_observation runs[] = {{1, 1, 7, 5, 0}, {1, 1, 7, 5, 1}, {1, 1, 2, 0, 2}};
     struct rf_timing timing = rf_timing_fit(runs, RF_COUNT_OF(runs));
     struct rf_capacity capacity = capacity_of(2);
     struct rf_wave_attempt attempt = {.sizes = 3, .work = _i == 1 ? 6 : 4, .slowness = 1};
@@ -348,6 +362,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, twelve_begin_as_eight_on_one_gpu_and_four_on_two);
     tcase_add_loop_test(tests, adaptive_is_never_longer_than_the_other_strategies, 0, 100);
     ADD_TABLE(tests, times_are_learned_from_a_few_runs, truths);
+    tcase_add_test(tests, a_slow_candidate_on_two_gpus_is_no_sign_of_poor_scaling);
     tcase_add_test(tests, runs_on_one_gpu_alone_leave_the_hope_of_scaling);
     tcase_add_test(tests, a_candidate_grows_only_where_that_pays);
     tcase_add_loop_test(tests, a_warm_candidate_grows_only_if_that_saves_more_than_a_cold_start, 0,

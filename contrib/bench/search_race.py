@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,8 @@ from harness import BUILD, ROOT, Targets
 
 SCRIPTS = ROOT / "contrib/bench/search"
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
-SLOTS, RUNGS = 2, [1, 2, 4, 8]
+SLOTS, RUNGS, ROUNDS = 2, [1, 2, 4, 8], 3
+OURS = ("rankfit, helper", "rankfit, unmodified")
 # Short epochs show what a tool costs, and longer ones how little of that is left in a real search.
 IMAGES_IN_EPOCH = (10_000, 60_000)
 # Those that never wait train more the later the best come, so all get the same shuffled order.
@@ -115,7 +117,8 @@ def start_up_share(result: Result, folder: Path) -> float:
     return seconds / (SLOTS * result.wall)
 
 
-def race_with(images: int, targets: Targets) -> None:
+def race_with(images: int) -> list[list[float]]:
+    """For each kind of candidate: wall and CPU time over Ray's, and the share of start-up."""
     rivals = os.environ["RIVALS_PYTHON"]
     arguments = [*map(json.dumps, (SLOTS, RUNGS[-1], SETTINGS))]
     print(f"{len(SETTINGS)} candidates on {SLOTS} CPU slots, {RUNGS} epochs of {images:,} images")
@@ -131,17 +134,18 @@ def race_with(images: int, targets: Targets) -> None:
         subprocess.run(warm_up, env={**os.environ, **VARIABLES}, check=True)
         ray = run("Ray Tune", [rivals, SCRIPTS / "race_ray.py", *arguments], folders[0], data)
         run("Optuna", [rivals, SCRIPTS / "race_optuna.py", *arguments], folders[1], data)
-        ours = {}
-        for name, folder in zip(("rankfit, helper", "rankfit, unmodified"), folders[2:]):
+        figures = []
+        for name, folder in zip(OURS, folders[2:]):
             search = write_search(folder, is_plain=folder == folders[3])
-            result = run(name, [BUILD / "cli/rankfit", "search", search], folder, data)
-            ours[name] = result, start_up_share(result, folder)
-    for name, (result, start_up) in ours.items():
-        targets.at_most(f"{name} / Ray Tune, wall time", result.wall / ray.wall, 0.7)
-        targets.at_most(f"{name} / Ray Tune, CPU time", result.cpu / ray.cpu, 0.7)
-        targets.at_most(f"{name}: start-up, of the allocation", 100 * start_up, 15, "%")
+            ours = run(name, [BUILD / "cli/rankfit", "search", search], folder, data)
+            figures.append([ours.wall / ray.wall, ours.cpu / ray.cpu, start_up_share(ours, folder)])
+    return figures
 
 
 def race(targets: Targets) -> None:
     for images in IMAGES_IN_EPOCH:
-        race_with(images, targets)
+        for name, *rounds in zip(OURS, *(race_with(images) for _ in range(ROUNDS))):
+            wall, cpu, start_up = map(statistics.median, zip(*rounds))
+            targets.at_most(f"{name} / Ray Tune, wall time", wall, 0.7)
+            targets.at_most(f"{name} / Ray Tune, CPU time", cpu, 0.7)
+            targets.at_most(f"{name}: start-up, of the allocation", 100 * start_up, 15, "%")

@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 from rankfit._recording.account import Account
+from rankfit._recording.intervals import Intervals
 from rankfit._recording.passes import Pass
 
 PARTS = ("data", "compute", "collectives", "validation", "saving")
@@ -431,6 +432,14 @@ def test_a_wait_that_is_known_to_hold_collectives_gives_them_up(program):
         program.mark(Account.batch, None)
         program.step()
     assert program.totals() == {"data": 0.2, "compute": 0.9, "collectives": 1, "steps": 3}
+
+
+def test_a_step_that_books_no_batch_leaves_the_samples_unknown():
+    intervals = Intervals(0.0, 0, True)
+    intervals.count(1, None)
+    intervals.begin_epoch(1)
+    intervals.count(0, 0)
+    assert intervals.current()["samples"] is None
 
 
 def test_an_interval_without_batches_claims_no_samples_where_those_are_unknown(program):

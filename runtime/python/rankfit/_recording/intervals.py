@@ -150,7 +150,8 @@ class Intervals:
         """A negative number takes back steps, as far as they are in the interval under way."""
         self._steps = max(self._steps + steps, 0)
         self._all_steps += steps
-        self._knows_samples = samples is not None
+        if steps:
+            self._knows_samples = samples is not None
         if self._samples is not None:
             self._samples = None if samples is None else self._samples + samples
         if self.seconds - self._seconds_at_step > self.longest_step:

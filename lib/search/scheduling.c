@@ -137,9 +137,10 @@ static struct rf_timing learn_timing(const struct rf_search *search)
 
     RF_FOR_EACH_ATTEMPT (attempt, search)
         if (is_observation(attempt))
-            observations[count++] = (struct rf_observation){
-                attempt->world_size, rf_rung_work(&search->definition->algorithm, attempt->rung),
-                attempt->seconds, attempt->cold_seconds, attempt->candidate};
+            observations[count++] =
+                (struct rf_observation){attempt->candidate, attempt->world_size,
+                                        rf_rung_work(&search->definition->algorithm, attempt->rung),
+                                        attempt->seconds, attempt->cold_seconds};
     timing = rf_timing_fit(observations, count);
     free(observations);
     return timing;

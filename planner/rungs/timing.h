@@ -25,11 +25,11 @@ struct rf_timing {
 };
 
 struct rf_observation {
+    uint32_t candidate; /* The runs of one stand together. */
     uint32_t world_size;
     double work; /* epochs or steps */
     double seconds;
     double cold_seconds; /* Of those, a warm start would have saved so many. */
-    uint32_t candidate;  /* The runs of one stand together. */
 };
 
 /* What the runs cannot tell apart is read hopefully, as growing a candidate will then tell. */

@@ -143,11 +143,8 @@ static const struct rf_timing truths[] = {
 
 START_TEST(times_are_learned_from_a_few_runs)
 {
-    struct rf_observation runs[] = {{1, 1, .seconds = 0},
-                                    {2, 1, .seconds = 0},
-                                    {4, 1, .seconds = 0},
-                                    {2, 2, .seconds = 0},
-                                    {8, 2, .seconds = 0}};
+    struct rf_observation runs[] = {
+        {0, 1, 1, 0, 0}, {0, 2, 1, 0, 0}, {0, 4, 1, 0, 0}, {0, 2, 2, 0, 0}, {0, 8, 2, 0, 0}};
     struct rf_timing timing;
 
     for (size_t i = 0; i < RF_COUNT_OF(runs); i++)
@@ -161,8 +158,8 @@ END_TEST
 
 START_TEST(a_slow_candidate_on_two_gpus_is_no_sign_of_poor_scaling)
 {
-    const struct rf_observation runs[] = {{1, 1, 10, 0, 0}, {1, 2, 20, 0, 0}, {1, 1, 15, 0, 1},
-                                          {1, 2, 30, 0, 1}, {1, 1, 40, 0, 2}, {2, 2, 40, 0, 2}};
+    const struct rf_observation runs[] = {{0, 1, 1, 10, 0}, {0, 1, 2, 20, 0}, {1, 1, 1, 15, 0},
+                                          {1, 1, 2, 30, 0}, {2, 1, 1, 40, 0}, {2, 2, 2, 40, 0}};
     struct rf_timing timing = rf_timing_fit(runs, RF_COUNT_OF(runs));
 
     ck_assert_double_eq_tol(rf_timing_predict(&timing, 1, 4) / rf_timing_predict(&timing, 4, 4), 4,
@@ -172,7 +169,7 @@ END_TEST
 
 START_TEST(runs_on_one_gpu_alone_leave_the_hope_of_scaling)
 {
-    const struct rf_observation runs[] = {{1, 1, 23, 0, 0}, {1, 1, 25, 0, 1}, {1, 1, 24, 0, 2}};
+    const struct rf_observation runs[] = {{0, 1, 1, 23, 0}, {1, 1, 1, 25, 0}, {2, 1, 1, 24, 0}};
     struct rf_timing timing = rf_timing_fit(runs, RF_COUNT_OF(runs));
 
     ck_assert_double_eq_tol(rf_timing_predict(&timing, 4, 2), 12, 0.1);
@@ -211,7 +208,7 @@ END_TEST
 /* On two GPUs, growing saves half of the work, and costs the imports. */
 START_TEST(a_warm_candidate_grows_only_if_that_saves_more_than_a_cold_start)
 {
-    const struct rf_observation runs[] = {{1, 1, 7, 5, 0}, {1, 1, 7, 5, 1}, {1, 1, 2, 0, 2}};
+    const struct rf_observation runs[] = {{0, 1, 1, 7, 5}, {1, 1, 1, 7, 5}, {2, 1, 1, 2, 0}};
     struct rf_timing timing = rf_timing_fit(runs, RF_COUNT_OF(runs));
     struct rf_capacity capacity = capacity_of(2);
     struct rf_wave_attempt attempt = {.sizes = 3, .work = _i == 1 ? 6 : 4, .slowness = 1};

@@ -146,7 +146,8 @@ SCRIPT
     eventually job_has_ended "$JOB"
     take "$JOB"
     equal "$(figure .diagnosis)" healthy
-    holds '.paused_seconds > 3 and (.duty - 0.95 | fabs < 0.03) and (.steady_ledger.total - 5.3 | fabs < 1)'
+    # The pause's ends are known to a few tenths of a second, which count as data or as compute.
+    holds '.paused_seconds > 3 and .duty > 0.87 and .duty < 0.98 and (.steady_ledger.total - 5.3 | fabs < 1)'
 }
 
 @test "without progress records, a worker that never rests is still named" {

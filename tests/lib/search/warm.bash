@@ -93,7 +93,8 @@ a_fork_pauses_and_nothing_is_left() {
 }
 
 a_world_outlives_the_losers_that_a_pattern_stops() {
-    lines 'import numpy, os, sys, time, warm_candidate' 'warm_candidate.finish(0)' \
+    # A step is not kept if its stop comes before the news that all of its ranks have started.
+    lines 'import numpy, os, sys, time, warm_candidate' 'warm_candidate.finish(0)' 'time.sleep(0.7)' \
         'for loss in sys.argv[1:]: print("val loss", loss)' \
         'time.sleep(600 * (len(sys.argv) < 3))' >printing.py
     write_script

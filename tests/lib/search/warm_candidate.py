@@ -59,7 +59,7 @@ def finish(loss: float, **more: object) -> None:
             "in_proc": all(f"{key}={value}" in _proc("environ") for key, value in own.items()),
             "in_child": subprocess.getoutput("echo $RANKFIT_CANDIDATE"),
             # A loader's threads close theirs when they come to it.
-            "descriptors": "torch" in sys.modules or sorted(os.listdir("/proc/self/fd")),
+            "descriptors": "torch" in sys.modules or len(os.listdir("/proc/self/fd")),
             "status": [line for line in status if line.startswith(("Name", "SigBlk", "SigIgn"))],
             "cpus": len(os.sched_getaffinity(0)),
             **more,

@@ -119,8 +119,7 @@ static int run_search(struct rf_controller *controller, const struct rf_argument
         rf_say("the search is interrupted; the same command goes on with it");
     else if (search->status == RF_SEARCH_FAILED)
         rf_say("error: no candidate reached the last rung, not counting baselines; after a fix, "
-               "the same command tries "
-               "again");
+               "the same command tries again");
     return search->status == RF_SEARCH_INTERRUPTED || rf_search_is_unsuccessful(search)
                ? RF_EXIT_FAILED
                : RF_EXIT_DONE;

@@ -163,8 +163,7 @@ void rf_table_print(const struct rf_search *search, FILE *out)
         print_winner(&search->definition->candidates[winner], out);
     if (checkpoint.text[0])
         fprintf(out, "checkpoint: %s\n", checkpoint.text);
-    else if (winner != RF_NO_WINNER && search->definition->algorithm.resumes &&
-             !search->definition->pattern)
+    else if (winner != RF_NO_WINNER && search->definition->algorithm.resumes)
         fputs("checkpoint: none, as it has been pruned or removed\n", out);
 }
 

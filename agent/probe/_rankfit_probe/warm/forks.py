@@ -162,14 +162,14 @@ def _serve(
     forwarder, steps = os.getppid(), program.steps
     words, variables = first
     head = words[: len(words) - len(sys.argv) + 1]
-    at, folder = _find_folder(program, words), start.folder
+    at = _find_folder(program, words)
     while True:
         if not os.read(link, 1):
             raise EOFError
         new_words, new = _read_order(order)
         if at and new_words[at] != head[at] and os.path.isabs(new_words[at]):
-            head[at], folder = new_words[at], os.fsdecode(new_words[at])
-            os.chdir(folder)
+            head[at], start.folder = new_words[at], os.fsdecode(new_words[at])
+            os.chdir(start.folder)
         changed = {name for name in {*variables, *new} if variables.get(name) != new.get(name)}
         for finder in sys.path_importer_cache.values():
             getattr(finder, "invalidate_caches", int)()
@@ -178,7 +178,7 @@ def _serve(
             or changed & (libraries.read | libraries.read_early)
             or any(start.variables.get(name) != variables.get(name) for name in changed)  # by env
             or (b"RANKFIT_RECORDS" in new) != (b"RANKFIT_RECORDS" in variables)
-            or not os.path.samefile(folder, ".")
+            or not os.path.samefile(start.folder, ".")
             or program.find_steps() != steps
             or program.is_shadowing()
             or not libraries.are_unchanged()
@@ -187,7 +187,7 @@ def _serve(
         if _fork_for(forwarder):
             break
     try:
-        start.folder, start.words = folder, program.head + new_words[len(head) :]
+        start.words = program.head + new_words[len(head) :]
         sys.argv[1:] = map(os.fsdecode, new_words[len(head) :])
         getattr(sys, "orig_argv", [])[:] = map(os.fsdecode, start.words)
         for environment in os.environb, start.variables:

@@ -162,7 +162,8 @@ def request_of(outcome):
     return re.sub(
         r"\b(JobId|SLUID|\w*Time|LastSchedEval|Priority|AllocNode:Sid|Scheduler)=\S*",
         "",
-        outcome.description,
+        # A job without a limit gets one of a year if it is the backfill scheduler that starts it.
+        outcome.description.replace("TimeLimit=365-00:00:00", "TimeLimit=UNLIMITED"),
     ).split()
 
 

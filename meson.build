@@ -41,6 +41,7 @@ folders = [
   'lib/base',
   'planner',
   'lib/node',
+  'lib/job',
   'lib/slurm',
   'lib/records',
   'lib/launch',

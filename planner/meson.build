@@ -15,6 +15,7 @@ planner_sources = [
   'request/partitions.c',
   'request/replies.c',
   'request/request.c',
+  'request/script_header.c',
   'request/site.c',
   'request/site_keys.c',
   'request/site_lines.c',

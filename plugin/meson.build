@@ -7,13 +7,12 @@ if not cc.has_header('slurm/spank.h', args: slurm_args)
   error('slurm/spank.h is missing: install libslurm-dev, or set -Dslurm_include_dir')
 endif
 slurm_headers_dep = declare_dependency(compile_args: slurm_args)
-plugin_dep = declare_dependency(dependencies: [headers_of['plugin'], node_dep, slurm_headers_dep])
+plugin_dep = declare_dependency(dependencies: [headers_of['plugin'], job_dep, slurm_headers_dep])
 
 plugin_dir = get_option('libdir') / 'rankfit'
 
 job_submit_sources = files(
   'protocol.c',
-  'script_header.c',
   'job_submit/advice_log.c',
   'job_submit/job_request.c',
   'job_submit/job_submit_rankfit.c',
@@ -33,28 +32,22 @@ job_submit_plugin = shared_module(
 spank_plugin = shared_module(
   'spank_rankfit',
   'protocol.c',
-  'script_header.c',
   'spank/advice.c',
   'spank/client_hooks.c',
-  'spank/command_line.c',
-  'spank/cpus_flag.c',
   'spank/job_lookup.c',
   'spank/neighbours.c',
   'spank/options.c',
   'spank/plan_query.c',
   'spank/pyxis.c',
-  'spank/raised_step.c',
   'spank/rankfit_command.c',
   'spank/report_closing.c',
   'spank/restart.c',
   'spank/size_warning.c',
   'spank/spank_rankfit.c',
   'spank/srun_step.c',
-  'spank/submit_flags.c',
   'spank/task.c',
   'spank/task_monitor.c',
   'spank/watching.c',
-  'spank/world_step.c',
   dependencies: plugin_dep,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'spank/exports.map',
   link_depends: 'spank/exports.map',

@@ -1,5 +1,5 @@
-/* This includes Slurm's public headers, declares what they leave out, and holds all that differs
- * between Slurm's releases. */
+/* This includes Slurm's public headers, declares what they leave out, and holds what differs
+ * in them between Slurm's releases. */
 #pragma once
 
 /* From 26.05, Slurm's functions take a plain job id only with this. */
@@ -32,20 +32,9 @@ extern slurm_conf_t slurm_conf __attribute__((weak));
 #define RF_JOB_MODIFY_MESSAGE
 #endif
 
-/* How SLURM_TRES_PER_TASK repeats --cpus-per-task, before the count; empty where it does not. */
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 5, 0)
-#define RF_CPUS_AMONG_RESOURCES "cpu="
-#elif SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
-#define RF_CPUS_AMONG_RESOURCES "cpu:"
-#else
-#define RF_CPUS_AMONG_RESOURCES ""
-#endif
-
-/* 22.05 gives the first node the tasks of --gpus=6 --ntasks=6 that fit, and 24.11 one per GPU. */
-#define RF_SPREADS_TASKS_BY_GPUS (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 0))
-
-/* Whether srun takes SLURM_CPUS_PER_TASK for its own --cpus-per-task. */
-#define RF_STEPS_INHERIT_CPUS (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0))
+/* As lib/job/release.h counts it. */
+#define RF_SLURM_RELEASE \
+    (SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER) * 100 + SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER))
 
 #if SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(26, 5, 0)
 #define slurm_free_conf slurm_free_ctl_conf

@@ -189,6 +189,20 @@ void rf_environment_of_script(const struct rf_plan *plan, bool on_the_jobs_node,
     rf_variables_seal(variables);
 }
 
+void rf_environment_of_options(const char *const values[RF_OPTION_COUNT],
+                               struct rf_variables *variables)
+{
+    struct rf_text text = RF_TEXT((size_t)2 * RF_MAX_OPTION_LENGTH);
+
+    for (int i = 0; i < RF_OPTION_COUNT; i++)
+        if (values[i] && i != RF_OPTION_SEARCH)
+            rf_text_add(&text, "%s%s=%s", text.length ? ";" : "", rf_options[i].name, values[i]);
+    if (text.length)
+        rf_variables_set(variables, RF_REQUEST_VARIABLE, "%s", text.data);
+    else
+        rf_variables_unset(variables, RF_REQUEST_VARIABLE);
+}
+
 void rf_environment_guard_task(const struct rf_launch *launch, const struct rf_task *task,
                                const char *started_by, struct rf_variables *variables)
 {

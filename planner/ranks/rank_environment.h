@@ -20,6 +20,10 @@ void rf_environment_of_task(const struct rf_launch *launch, const struct rf_task
 void rf_environment_of_script(const struct rf_plan *plan, bool on_the_jobs_node,
                               struct rf_variables *variables);
 
+/* For a new job: replaces RF_REQUEST_VARIABLE, which stays only if the job gets no plan. */
+void rf_environment_of_options(const char *const values[RF_OPTION_COUNT],
+                               struct rf_variables *variables);
+
 /* Turns on the probe's guard in the task's Python processes. It stops a world whose tasks each
  * start a training of their own. `started_by` is "srun" or "rankfit". */
 void rf_environment_guard_task(const struct rf_launch *launch, const struct rf_task *task,

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "planner/ranks/variables.h"
-#include "plugin/script_header.h"
+#include "planner/request/script_header.h"
 
 /* Scripts may have megabytes, and this runs under slurmctld's locks. */
 enum {

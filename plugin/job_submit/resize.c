@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/arithmetic.h"
+#include "lib/job/release.h"
 #include "planner/ranks/encoding.h"
 #include "planner/ranks/variables.h"
 #include "planner/sizing/describe.h"
@@ -101,6 +102,8 @@ static void lay_out(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
 static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
                               uint32_t tasks, uint32_t cpus)
 {
+    const char *among_resources = rf_release_cpus_among_resources(RF_SLURM_RELEASE);
+
     job->cpus_per_task = (uint16_t)cpus;
     job->pn_min_cpus = (uint16_t)rf_min(
         rf_max(rf_product(cpus, rf_max(job_flags->tasks_per_node, 1)), job_flags->cpus_per_node),
@@ -108,11 +111,11 @@ static void set_cpus_per_task(job_desc_msg_t *job, const struct rf_job_flags *jo
     job->min_cpus = rf_max(job->min_cpus == NO_VAL ? 0 : job->min_cpus, rf_product(tasks, cpus));
     job->bitflags |= JOB_CPUS_SET;
     set_variable(job, "SLURM_CPUS_PER_TASK", rf_message_of("%u", cpus).text);
-    if (!RF_CPUS_AMONG_RESOURCES[0])
+    if (!among_resources[0])
         return;
     drop_cpus(&job->tres_per_task, false);
     replace_field(&job->tres_per_task,
-                  slurm_xstrdup_printf(RF_CPUS_AMONG_RESOURCES "%u%s%s", cpus,
+                  slurm_xstrdup_printf("%s%u%s%s", among_resources, cpus,
                                        job->tres_per_task ? "," : "",
                                        job->tres_per_task ? job->tres_per_task : ""));
     set_variable(job, "SLURM_TRES_PER_TASK", job->tres_per_task);
@@ -123,7 +126,7 @@ static void raise_cpus(job_desc_msg_t *job, const struct rf_job_flags *job_flags
 {
     const struct rf_plan *plan = &proposal->plan;
     const struct rf_raised_flags *raised = &proposal->raised;
-    uint32_t per_gpu = plan->cpus_per_gpu || RF_SPREADS_TASKS_BY_GPUS
+    uint32_t per_gpu = plan->cpus_per_gpu || rf_release_spreads_tasks_by_gpus(RF_SLURM_RELEASE)
                            ? plan->cpus_per_gpu
                            : raised->cpus_per_gpu_if_packed;
 

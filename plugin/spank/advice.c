@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/job/world_step.h"
 #include "lib/node/process.h"
 #include "planner/sizing/workers.h"
 #include "plugin/plugin_order.h"
@@ -82,6 +83,9 @@ static char *ask_command(struct rf_submit_flags *flags)
     bool complete = true;
 
     rf_submit_flags_for_plan(flags, values);
+    if (!values[RF_FLAG_TASKS_PER_NODE] && flags->submitter == RF_SRUN &&
+        !rf_options_keep_tasks() && rf_step_makes_launchers_job(flags->line))
+        values[RF_FLAG_TASKS_PER_NODE] = "1";
     for (int i = 0; complete && i < RF_OPTION_COUNT; i++)
         complete = add_argument(&next, rf_options[i].name, rf_options_value(i));
     for (int i = 0; complete && i < RF_JOB_FLAG_COUNT; i++)

@@ -3,7 +3,7 @@
  * The job goes in as it is, and is never refused. */
 #pragma once
 
-#include "plugin/spank/submit_flags.h"
+#include "lib/job/submit_flags.h"
 
 /* For a new job with --dp- options. On other clusters it does nothing. */
 void rf_advice_offer(struct rf_submit_flags *flags);

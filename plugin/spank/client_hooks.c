@@ -77,7 +77,7 @@ static bool describe_new_job(spank_t spank, const struct rf_submit_flags *flags)
     struct rf_variables variables = {.inherited = environ};
 
     rf_options_are_of_new_job();
-    rf_options_export(&variables);
+    rf_environment_of_options(rf_options_values(), &variables);
     rf_process_apply(&variables);
     if (!rf_options_given())
         return true;

@@ -4,6 +4,7 @@
 #include <slurm/spank.h>
 #include <string.h>
 
+#include "lib/job/step_kind.h"
 #include "planner/ranks/encoding.h"
 #include "planner/request/nodelist.h"
 #include "plugin/slurm_release.h"
@@ -11,23 +12,13 @@
 /* scontrol update, or a plugin after ours, may have changed the job since it was planned. */
 static void compare_with_plan(struct rf_job_info *job, const slurm_job_info_t *info)
 {
-    struct rf_plan *plan = &job->plan;
-    uint32_t nodes = plan->layout.grid.nodes, ranks = rf_request_ranks(&plan->request);
+    struct rf_job_now now = {info->job_id, info->num_nodes, RF_UNSET, info->cpus_per_task};
     struct rf_gpus gpus;
 
-    job->change.text[0] = '\0';
-    /* Fewer CPUs slow the ranks down, but leave them right. */
-    if (info->cpus_per_task && (plan->keeps_tasks || info->cpus_per_task < plan->cpus_per_task))
-        plan->cpus_per_task = info->cpus_per_task;
-    if (plan->keeps_tasks || !rf_request_is_one_world(&plan->request))
-        return;
-    if (info->num_nodes != nodes)
-        rf_message_set(&job->change, "it has %u node%s, and its %u ranks were planned on %u",
-                       info->num_nodes, rf_plural(info->num_nodes), ranks, nodes);
-    else if (rf_gpus_parse(info->tres_per_node, RF_GPUS_AMONG_RESOURCES, &gpus) &&
-             gpus.count < ranks / nodes && !info->tres_per_job && !info->tres_per_socket)
-        rf_message_set(&job->change, "it has %u GPU%s on each node, for %u ranks", gpus.count,
-                       rf_plural(gpus.count), ranks / nodes);
+    if (rf_gpus_parse(info->tres_per_node, RF_GPUS_AMONG_RESOURCES, &gpus) && !info->tres_per_job &&
+        !info->tres_per_socket)
+        now.gpus_per_node = gpus.count;
+    job->change = rf_plan_follow_job(&job->plan, now);
 }
 
 /* NULL if there is none. The caller frees `*reply` either way. */

@@ -66,33 +66,19 @@ const char *rf_options_value(enum rf_option_id option)
     return values[option];
 }
 
-void rf_options_apply(struct rf_request *request)
+const char *const *rf_options_values(void)
 {
-    struct rf_message unused; /* take_option has passed each value */
-
-    rf_request_set_all(request, (const char *const *)values, &unused);
+    return (const char *const *)values;
 }
 
 struct rf_request rf_options_request(void)
 {
     struct rf_request request;
+    struct rf_message unused; /* take_option has passed each value */
 
     rf_request_init(&request);
-    rf_options_apply(&request);
+    rf_request_set_all(&request, rf_options_values(), &unused);
     return request;
-}
-
-void rf_options_export(struct rf_variables *variables)
-{
-    struct rf_text text = RF_TEXT((size_t)2 * RF_MAX_OPTION_LENGTH);
-
-    for (int i = 0; i < RF_OPTION_COUNT; i++)
-        if (values[i] && i != RF_OPTION_SEARCH)
-            rf_text_add(&text, "%s%s=%s", text.length ? ";" : "", rf_options[i].name, values[i]);
-    if (text.length)
-        rf_variables_set(variables, RF_REQUEST_VARIABLE, "%s", text.data);
-    else
-        rf_variables_unset(variables, RF_REQUEST_VARIABLE);
 }
 
 void rf_options_unset_inherited(struct rf_variables *variables)

@@ -16,12 +16,10 @@ bool rf_options_given(void);
 bool rf_options_keep_tasks(void);
 /* NULL if it was not given. */
 const char *rf_options_value(enum rf_option_id option);
-/* Writes the options that were given over `request`. */
-void rf_options_apply(struct rf_request *request);
+/* All of them, by enum rf_option_id. */
+const char *const *rf_options_values(void);
 /* A request of those options alone. */
 struct rf_request rf_options_request(void);
-/* For a new job: replaces RF_REQUEST_VARIABLE, which stays only if the job gets no plan. */
-void rf_options_export(struct rf_variables *variables);
 
 /* Slurm hands a job's options on to every srun and sbatch inside it, where they would look typed.
  * This unsets those variables, and the others that the plugins pass around. */

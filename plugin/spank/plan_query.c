@@ -5,15 +5,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/job/cpus_flag.h"
+#include "lib/job/raised_step.h"
+#include "lib/job/world_step.h"
 #include "lib/node/process.h"
 #include "planner/ranks/encoding.h"
 #include "planner/ranks/rank_environment.h"
 #include "plugin/protocol.h"
-#include "plugin/spank/cpus_flag.h"
 #include "plugin/spank/options.h"
-#include "plugin/spank/raised_step.h"
 #include "plugin/spank/restart.h"
-#include "plugin/spank/world_step.h"
 
 static bool answered;
 
@@ -25,7 +25,7 @@ bool rf_plan_query_was_answered(void)
 /* Returns the child's output, with `*answer` pointing into it if job_submit replied. */
 static char *ask(const struct rf_command_line *line, bool is_srun, char **answer)
 {
-    bool per_node = is_srun && rf_step_makes_launchers_job(line);
+    bool per_node = is_srun && !rf_options_keep_tasks() && rf_step_makes_launchers_job(line);
     char launcher[] = "--ntasks-per-node=1", nothing[] = "";
     /* Either keeps a controller without our plugin from granting the job. */
     char srun_guard[] = "--test-only", salloc_guard[] = "--hold --immediate";
@@ -50,10 +50,8 @@ static void repeat_messages(const char *output)
     }
 }
 
-static void drop_replaced_flags(struct rf_command_line *line)
+static void drop_replaced_flags(struct rf_command_line *line, struct rf_variables *variables)
 {
-    struct rf_variables *variables = rf_restart_variables();
-
     rf_step_drop_gpu_binding(line);
     rf_command_line_remove(line, RF_FLAG_TASKS_PER_GPU);
     rf_command_line_remove(line, RF_FLAG_TASKS_PER_TRES);
@@ -64,10 +62,12 @@ static void drop_replaced_flags(struct rf_command_line *line)
 }
 
 static void write_layout(const struct rf_plan *plan, const char *partitions,
-                         struct rf_command_line *line, struct rf_text *flags)
+                         struct rf_srun_call *call)
 {
-    drop_replaced_flags(line);
-    rf_srun_replace_cpus_per_task(line, plan->cpus_per_task, flags);
+    struct rf_text *flags = &call->overrides;
+
+    drop_replaced_flags(call->line, call->variables);
+    rf_srun_replace_cpus_per_task(call, plan->cpus_per_task);
     rf_text_add(flags, " --partition=%s --nodes=%u --ntasks=%u --ntasks-per-node=%u", partitions,
                 plan->layout.grid.nodes, rf_plan_tasks(plan), plan->layout.tasks_per_node);
     if (!plan->request.is_search) {
@@ -82,8 +82,8 @@ static bool restart_as_answered(struct rf_command_line *line, bool is_srun, cons
 {
     struct rf_answer answer;
     struct rf_plan plan;
-    struct rf_text defaults = RF_TEXT(32);
-    struct rf_text overrides = RF_TEXT(sizeof(answer.partitions) + RF_ENCODED_PLAN_SIZE);
+    struct rf_srun_call call = rf_restart_call(
+        line, RF_TEXT(32), RF_TEXT(sizeof(answer.partitions) + RF_ENCODED_PLAN_SIZE));
 
     if (!rf_decode(&rf_answer_format, text, &answer) ||
         (answer.partitions[0] && !rf_plan_decode(text, &plan))) {
@@ -95,19 +95,21 @@ static bool restart_as_answered(struct rf_command_line *line, bool is_srun, cons
     if (!answer.partitions[0])
         return true;
     /* If it is refused now, the user does not wait in the queue for that. */
-    if (is_srun &&
-        !rf_step_accepts_launcher(&plan, plan.layout.tasks_per_node, line->command, false))
+    if (is_srun && !rf_step_accepts_launcher(&plan, plan.layout.tasks_per_node, line->command,
+                                             &call.message)) {
+        slurm_error("rankfit: %s", call.message.text);
         return false;
+    }
     if (!RF_HAS_FLAG(line, RF_FLAG_QUIET))
         repeat_messages(output);
-    rf_text_add(&overrides, "--dp-workers=%u", plan.request.training.workers);
+    rf_text_add(&call.overrides, "--dp-workers=%u", plan.request.training.workers);
     if (plan.keeps_tasks)
-        rf_raised_job_write_flags(&plan, line, is_srun, &overrides);
+        rf_raised_job_write_flags(&plan, &call, is_srun);
     else
-        write_layout(&plan, answer.partitions, line, &overrides);
+        write_layout(&plan, answer.partitions, &call);
     if (is_srun && !plan.keeps_tasks)
-        rf_step_write_mpi_flag(line, &defaults);
-    return rf_restart(line, defaults.data, overrides.data, text);
+        rf_step_write_mpi_flag(&call);
+    return rf_restart(line, call.defaults.data, call.overrides.data, text);
 }
 
 static bool fetch_plan_and_restart(struct rf_command_line *line, bool is_srun)

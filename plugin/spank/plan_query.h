@@ -6,7 +6,7 @@
 
 #include <slurm/spank.h>
 
-#include "plugin/spank/command_line.h"
+#include "lib/job/command_line.h"
 
 /* This may replace the process. It returns false after printing a refusal. */
 bool rf_plan_query_prepare(spank_t spank, struct rf_command_line *line, bool is_srun);

@@ -10,6 +10,7 @@
 
 #include "lib/base/child.h"
 #include "lib/node/process.h"
+#include "plugin/slurm_release.h"
 
 #define HANDOVER_VARIABLE "RANKFIT_RESTARTED"
 
@@ -31,9 +32,21 @@ const char *rf_restart_handover(void)
     return handed_over;
 }
 
-struct rf_variables *rf_restart_variables(void)
+struct rf_srun_call rf_restart_call(struct rf_command_line *line, struct rf_text defaults,
+                                    struct rf_text overrides)
 {
-    return &changes;
+    const char *type = getenv("SLURM_MPI_TYPE");
+
+    if (!type && &slurm_conf)
+        type = slurm_conf.mpi_default;
+    return (struct rf_srun_call){
+        .line = line,
+        .release = RF_SLURM_RELEASE,
+        .needs_pmix = rf_process_wants_mpi() && (!type || strcmp(type, "none") == 0),
+        .variables = &changes,
+        .defaults = defaults,
+        .overrides = overrides,
+    };
 }
 
 bool rf_refuse_for_memory(void)

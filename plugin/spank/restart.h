@@ -3,8 +3,8 @@
  * it why it was started. */
 #pragma once
 
+#include "lib/job/srun_call.h"
 #include "planner/ranks/variables.h"
-#include "plugin/spank/command_line.h"
 
 /* The handover of a process that rf_restart_as_child has started. */
 #define RF_HANDOVER_QUESTION "question"
@@ -13,8 +13,9 @@
 void rf_restart_remember_environment(void);
 /* What the earlier process handed over, or NULL if this is the first. */
 const char *rf_restart_handover(void);
-/* The changes that the next process gets, for the caller to add to. */
-struct rf_variables *rf_restart_variables(void);
+/* A call whose `variables` are the changes that the next process gets. */
+struct rf_srun_call rf_restart_call(struct rf_command_line *line, struct rf_text defaults,
+                                    struct rf_text overrides);
 
 /* Replaces this process; see rf_command_line_extend. Returns false after printing why it failed. */
 bool rf_restart(const struct rf_command_line *line, char *defaults, char *overrides,

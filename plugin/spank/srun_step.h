@@ -5,7 +5,7 @@
 
 #include <slurm/spank.h>
 
-#include "plugin/spank/command_line.h"
+#include "lib/job/command_line.h"
 
 /* Call this before srun parses its flags. */
 void rf_step_start(void);

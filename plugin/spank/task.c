@@ -3,10 +3,10 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "lib/job/task_setup.h"
 #include "lib/node/apptainer.h"
 #include "lib/node/probe_folder.h"
 #include "lib/node/process.h"
-#include "lib/node/rank_setup.h"
 #include "planner/ranks/encoding.h"
 #include "planner/ranks/rank_environment.h"
 #include "plugin/protocol.h"
@@ -19,35 +19,22 @@
 #include "plugin/spank/task_monitor.h"
 #include "plugin/spank/watching.h"
 
-static bool find_task(spank_t spank, const struct rf_launch *launch, struct rf_task *task)
+static bool find_task(spank_t spank, struct rf_rank_setup *setup)
 {
+    struct rf_task *task = &setup->task;
     uint32_t count = 0;
     int local = 0;
 
     if (spank_get_item(spank, S_JOB_NODEID, &task->node) != ESPANK_SUCCESS ||
         spank_get_item(spank, S_TASK_ID, &local) != ESPANK_SUCCESS ||
         spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &count) != ESPANK_SUCCESS ||
-        count != (launch->for_launcher ? 1 : rf_launch_ranks_per_node(launch)) || local < 0 ||
-        (uint32_t)local >= count)
+        count > RF_MAX_GPUS_PER_NODE)
         return false;
     task->local_rank = (uint32_t)local;
     for (uint32_t i = 0; i < count; i++)
-        if (spank_get_item(spank, S_JOB_LOCAL_TO_GLOBAL_ID, i, &task->ranks[i]) != ESPANK_SUCCESS ||
-            task->ranks[i] >= launch->world_size)
+        if (spank_get_item(spank, S_JOB_LOCAL_TO_GLOBAL_ID, i, &task->ranks[i]) != ESPANK_SUCCESS)
             return false;
-    return true;
-}
-
-static void warn_of_hidden_gpus(const struct rf_launch *launch,
-                                const struct rf_variables *variables)
-{
-    uint32_t visible =
-        rf_visible_gpu_count(rf_variables_inherited(variables, "CUDA_VISIBLE_DEVICES"));
-
-    if (visible && visible < rf_launch_ranks_per_node(launch))
-        slurm_spank_log("rankfit: a rank sees %u of its node's %u GPUs, so LOCAL_RANK is no index "
-                        "into them and NCCL cannot reach its peers; leave GPU flags off this srun",
-                        visible, rf_launch_ranks_per_node(launch));
+    return rf_task_fits_world(setup, count);
 }
 
 /* It is a module of its own, so that sbatch does not pay for loading hwloc. */
@@ -70,24 +57,15 @@ static rf_bind_task_function *load_binding(void)
 static void start_in_world(spank_t spank, struct rf_rank_setup *setup,
                            struct rf_variables *variables, struct rf_monitor_settings *settings)
 {
-    if (!find_task(spank, &setup->launch, &setup->task)) {
-        slurm_spank_log("rankfit: the tasks do not lie evenly on the nodes, so this one gets no "
-                        "RANK; leave out --distribution");
-        return;
-    }
-    if (setup->task.node == 0 && setup->task.local_rank == 0)
-        warn_of_hidden_gpus(&setup->launch, variables);
-    setup->bind = setup->launch.bind ? load_binding() : NULL;
-    spank_get_item(spank, S_STEP_ALLOC_CORES, &setup->step_cores);
-    rf_rank_set_up(setup, variables, settings);
-}
+    struct rf_message warning = {RF_UNEVEN_TASKS_NOTICE};
 
-static void set_variables_of_flags(const struct rf_plan *plan, struct rf_variables *variables)
-{
-    rf_environment_of_flags(plan, variables);
-    if (RF_CPUS_AMONG_RESOURCES[0])
-        rf_variables_set(variables, "SLURM_TRES_PER_TASK", RF_CPUS_AMONG_RESOURCES "%u",
-                         plan->cpus_per_task);
+    if (find_task(spank, setup)) {
+        setup->bind = setup->launch.bind ? load_binding() : NULL;
+        spank_get_item(spank, S_STEP_ALLOC_CORES, &setup->step_cores);
+        warning = rf_task_enter_world(setup, variables, settings);
+    }
+    if (warning.text[0])
+        slurm_spank_log("rankfit: %s", warning.text);
 }
 
 /* False if the task is not to be measured. */
@@ -119,15 +97,10 @@ static bool prepare(spank_t spank, bool is_batch, struct rf_variables *variables
         return true;
     }
     rf_variables_unset(variables, RF_REQUEST_VARIABLE);
-    if (is_batch && !plan.keeps_tasks)
-        set_variables_of_flags(&plan, variables);
-    else if (is_batch && plan.cpus_before)
-        rf_environment_of_raised_job(&plan, variables);
-    rf_environment_of_script(&plan, true, variables);
-    if (is_batch) {
-        rf_environment_guard_script(&plan, variables);
-        rf_variables_set(variables, RF_JOB_PLAN_VARIABLE, "%s", stored_plan);
-    }
+    if (is_batch)
+        rf_task_set_script_variables(&plan, stored_plan, RF_SLURM_RELEASE, variables);
+    else
+        rf_environment_of_script(&plan, true, variables);
     return true;
 }
 

@@ -5,8 +5,8 @@
 
 #include "lib/base/arithmetic.h"
 #include "lib/base/clock.h"
+#include "lib/job/task_setup.h"
 #include "lib/node/procfs.h"
-#include "lib/node/report_settings.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/job_environment.h"
 #include "plugin/spank/neighbours.h"
@@ -114,25 +114,19 @@ static bool begins_job(spank_t spank, const struct rf_monitor_settings *settings
 
 void rf_task_monitor_join(spank_t spank, struct rf_monitor monitor, struct rf_variables *variables)
 {
-    char program[PATH_MAX], answer[PATH_MAX] = "";
+    struct rf_message notice;
+    char folder[PATH_MAX];
     uint32_t number = 0;
 
-    monitor.command = (char *const[]){program, NULL};
-    monitor.settings.report = rf_report_mode_of(monitor.settings.report, variables);
     /* Each part of a heterogeneous step has a task 0, and the first part may have no GPU. */
     spank_get_item(spank, S_TASK_GLOBAL_ID, &number);
     monitor.settings.speaks = number == 0 && !rf_variables_are_of_measured_job(variables);
-    if (monitor.settings.report == RF_REPORT_NONE)
-        rf_variables_unset_records(variables);
-    else if (rf_monitor_find(rf_plugin_file(), program))
-        rf_monitor_join(&monitor, variables->inherited, answer);
-    else if (monitor.settings.role == RF_ROLE_SCRIPT && !monitor.settings.is_watched)
-        slurm_spank_log("rankfit: this job gets no report; ask your admin to install %s", program);
-
-    if (answer[0] == '/') {
-        rf_pyxis_share_folder(answer);
-        rf_variables_set_records(variables, answer);
-    } else if (answer[0] && !monitor.settings.is_watched && begins_job(spank, &monitor.settings)) {
-        slurm_spank_log("rankfit: " RF_NO_REPORT_NOTICE, answer);
+    notice = rf_task_join_monitor(monitor, rf_plugin_file(), begins_job(spank, &monitor.settings),
+                                  variables, folder);
+    if (notice.text[0])
+        slurm_spank_log("rankfit: %s", notice.text);
+    if (folder[0]) {
+        rf_pyxis_share_folder(folder);
+        rf_variables_set_records(variables, folder);
     }
 }

@@ -4,6 +4,9 @@
 #include <slurm/spank.h>
 #include <stdarg.h>
 
+#include "lib/job/raised_step.h"
+#include "lib/job/submit_flags.h"
+#include "lib/job/world_step.h"
 #include "lib/node/step_cpus.h"
 #include "planner/ranks/encoding.h"
 #include "planner/ranks/launchers.h"
@@ -13,10 +16,8 @@
 #include "plugin/slurm_release.h"
 #include "plugin/spank/options.h"
 #include "plugin/spank/plan_query.h"
-#include "plugin/spank/raised_step.h"
+#include "plugin/spank/restart.h"
 #include "plugin/spank/size_warning.h"
-#include "plugin/spank/submit_flags.h"
-#include "plugin/spank/world_step.h"
 #include "tests/fuzz/input.h"
 
 char *__wrap_rf_restart_as_child(const struct rf_command_line *line);
@@ -92,6 +93,7 @@ static void read_plan(const char *text, struct rf_command_line *line)
     static struct rf_variables variables;
     char buffer[RF_ENCODED_PLAN_SIZE];
     struct rf_text encoded = rf_text_in(buffer, sizeof(buffer));
+    struct rf_srun_call call = rf_restart_call(line, RF_TEXT(128), RF_TEXT(128));
     struct rf_plan plan, again;
 
     if (!rf_plan_decode(text, &plan))
@@ -105,9 +107,10 @@ static void read_plan(const char *text, struct rf_command_line *line)
     rf_environment_of_flags(&plan, &variables);
     rf_environment_of_script(&plan, true, &variables);
     if (plan.keeps_tasks)
-        rf_raised_step_shape(&plan, line);
+        rf_raised_step_shape(&plan, &call);
     else if (rf_request_is_one_world(&plan.request))
-        rf_world_step_shape(&plan, line);
+        rf_world_step_shape(&plan, &call);
+    __wrap_rf_restart(line);
 }
 
 static void read_launch(struct rf_variables *variables)

@@ -1,4 +1,4 @@
-#include "plugin/spank/submit_flags.h"
+#include "lib/job/submit_flags.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,8 +7,7 @@
 
 #include "lib/base/read_file.h"
 #include "planner/request/nodelist.h"
-#include "plugin/script_header.h"
-#include "plugin/spank/world_step.h"
+#include "planner/request/script_header.h"
 
 /* Each overrules those before it. */
 enum source {
@@ -132,9 +131,6 @@ void rf_submit_flags_for_plan(struct rf_submit_flags *flags, const char *values[
             values[i] =
                 sources[i] < strongest[rf_slurm_flags[i].group] ? NULL : translate(i, values[i]);
 
-    if (!values[RF_FLAG_TASKS_PER_NODE] && flags->submitter == RF_SRUN &&
-        rf_step_makes_launchers_job(flags->line))
-        values[RF_FLAG_TASKS_PER_NODE] = "1";
     /* A node list with a slash is a file's name. */
     look_up(flags, RF_FLAG_NODE_LIST, &nodes);
     if (!values[RF_FLAG_NODES] && nodes && !strchr(nodes, '/') && rf_nodelist_count(nodes)) {

@@ -1,4 +1,4 @@
-#include "plugin/script_header.h"
+#include "planner/request/script_header.h"
 
 #include <ctype.h>
 

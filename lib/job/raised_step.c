@@ -1,16 +1,15 @@
-#include "plugin/spank/raised_step.h"
+#include "lib/job/raised_step.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "lib/base/arithmetic.h"
+#include "lib/job/cpus_flag.h"
+#include "lib/job/release.h"
 #include "lib/node/process.h"
 #include "planner/ranks/job_size.h"
 #include "planner/request/nodelist.h"
 #include "planner/sizing/raising.h"
-#include "plugin/slurm_release.h"
-#include "plugin/spank/cpus_flag.h"
-#include "plugin/spank/restart.h"
 
 /* The step as it would be in the job without rankfit. */
 struct plain_step {
@@ -133,23 +132,23 @@ static void write_memory(const struct rf_command_line *line, uint32_t before, ui
                     rf_max((uint32_t)((uint64_t)memory * before / after), 1));
 }
 
-bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *line)
+void rf_raised_step_shape(const struct rf_plan *plan, struct rf_srun_call *call)
 {
+    const struct rf_command_line *line = call->line;
     uint32_t typed = rf_srun_typed_cpus_per_task(line),
              own = plan->own_cpus_per_task * plan->cpu_multiplier;
-    uint32_t inherited = RF_STEPS_INHERIT_CPUS ? rf_count_in_environment("SLURM_CPUS_PER_TASK") : 0;
+    uint32_t inherited = rf_release_steps_inherit_cpus(call->release)
+                             ? rf_count_in_environment("SLURM_CPUS_PER_TASK")
+                             : 0;
     uint32_t asked = first_given(typed, inherited), cpus = asked;
     /* The job's new value has come through SLURM_CPUS_PER_TASK, and stands for its old one. */
     bool asks_for_jobs = !plan->cpus_per_gpu && asked == plan->cpus_per_task;
-    char nothing[] = "";
-    struct rf_text flags = RF_TEXT(96);
     struct plain_step step;
     bool changes_cpus;
 
-    if (!plan->cpus_before || rf_restart_handover() ||
-        RF_HAS_FLAG(line, RF_FLAG_INTERACTIVE, RF_FLAG_OVERCOMMIT) ||
+    if (!plan->cpus_before || RF_HAS_FLAG(line, RF_FLAG_INTERACTIVE, RF_FLAG_OVERCOMMIT) ||
         (!typed && RF_HAS_FLAG(line, RF_FLAG_CPUS_PER_GPU)))
-        return true;
+        return;
     step = read_step(plan, line, !asks_for_jobs ? asked : typed ? rf_max(own, 1) : own);
     /* Any other value is the user's share for one of several steps, unless it is the header's. */
     if (!plan->cpus_per_gpu && (!asked || asks_for_jobs || (asked == own && step.has_whole_nodes)))
@@ -162,19 +161,19 @@ bool rf_raised_step_shape(const struct rf_plan *plan, struct rf_command_line *li
 
     changes_cpus = cpus != asked && (cpus > 1 || asked);
     if (changes_cpus)
-        rf_srun_replace_cpus_per_task(line, cpus, &flags);
+        rf_srun_replace_cpus_per_task(call, cpus);
     if (!step.counts_tasks && cpus && (changes_cpus || asked))
-        rf_text_add(&flags, " --ntasks=%u", step.tasks);
+        rf_text_add(&call->overrides, " --ntasks=%u", step.tasks);
     if (goes_by_gpu(line) && !typed)
-        write_memory(line, plan->cpus_before, rf_plan_cpus_after(plan), &flags);
+        write_memory(line, plan->cpus_before, rf_plan_cpus_after(plan), &call->overrides);
     else if (step.is_exact)
-        write_memory(line, rf_max(step.cpus_per_task, 1), cpus, &flags);
-    return (!changes_cpus && !flags.length) || rf_restart(line, nothing, flags.data, "shaped");
+        write_memory(line, rf_max(step.cpus_per_task, 1), cpus, &call->overrides);
+    call->is_changed |= call->overrides.length > 0;
 }
 
-void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_line *line,
-                               bool is_srun, struct rf_text *flags)
+void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_srun_call *call, bool is_srun)
 {
+    const struct rf_command_line *line = call->line;
     struct plain_step step = read_step(plan, line, plan->own_cpus_per_task);
     bool is_implied = !step.counts_tasks && RF_HAS_FLAG(line, RF_FLAG_GPUS_PER_TASK);
     bool is_derived = is_srun && !step.counts_tasks && !is_implied;
@@ -184,12 +183,12 @@ void rf_raised_job_write_flags(const struct rf_plan *plan, struct rf_command_lin
     if (!plan->cpus_before)
         return;
     if (plan->cpus_per_gpu && goes_by_gpu(line))
-        rf_text_add(flags, " --cpus-per-gpu=%u", plan->cpus_per_gpu);
+        rf_text_add(&call->overrides, " --cpus-per-gpu=%u", plan->cpus_per_gpu);
     /* A first --cpus-per-task could change the tasks, or leave them less than the job. job_submit
      * raises the job without it. */
     if (plan->cpus_per_gpu ||
         (!plan->own_cpus_per_task && (is_implied || has_open_tasks || plan->cpu_multiplier > 1)))
         return;
-    rf_srun_replace_cpus_per_task(line, is_derived ? raised_cpus(plan, &step) : plan->cpus_per_task,
-                                  flags);
+    rf_srun_replace_cpus_per_task(call,
+                                  is_derived ? raised_cpus(plan, &step) : plan->cpus_per_task);
 }

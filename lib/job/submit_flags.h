@@ -3,7 +3,7 @@
  * the time they are read here. */
 #pragma once
 
-#include "plugin/spank/command_line.h"
+#include "lib/job/command_line.h"
 
 enum rf_submitter {
     RF_SBATCH,

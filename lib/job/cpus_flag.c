@@ -1,10 +1,9 @@
-#include "plugin/spank/cpus_flag.h"
+#include "lib/job/cpus_flag.h"
 
 #include <stdlib.h>
 
+#include "lib/job/release.h"
 #include "lib/node/process.h"
-#include "plugin/slurm_release.h"
-#include "plugin/spank/restart.h"
 
 uint32_t rf_srun_typed_cpus_per_task(const struct rf_command_line *line)
 {
@@ -14,15 +13,16 @@ uint32_t rf_srun_typed_cpus_per_task(const struct rf_command_line *line)
 }
 
 /* From 23.11 the variable repeats --cpus-per-task, before the task's other resources. */
-static void drop_inherited_cpus(void)
+static void drop_inherited_cpus(const struct rf_srun_call *call)
 {
-    struct rf_variables *next = rf_restart_variables();
+    struct rf_variables *next = call->variables;
     struct rf_span others = rf_span_of(getenv("SLURM_TRES_PER_TASK")), cpus;
 
     rf_variables_unset(next, "SLURM_CPUS_PER_TASK");
     /* srun may have set it since it started, and the next one would do that again. */
     if (!rf_variables_inherited(next, "SLURM_TRES_PER_TASK") ||
-        !rf_span_next(&others, ",", &cpus) || !rf_span_skip(&cpus, RF_CPUS_AMONG_RESOURCES))
+        !rf_span_next(&others, ",", &cpus) ||
+        !rf_span_skip(&cpus, rf_release_cpus_among_resources(call->release)))
         return;
     if (others.at)
         rf_variables_set(next, "SLURM_TRES_PER_TASK", "%s", others.at);
@@ -30,15 +30,15 @@ static void drop_inherited_cpus(void)
         rf_variables_unset(next, "SLURM_TRES_PER_TASK");
 }
 
-void rf_srun_replace_cpus_per_task(struct rf_command_line *line, uint32_t cpus,
-                                   struct rf_text *flags)
+void rf_srun_replace_cpus_per_task(struct rf_srun_call *call, uint32_t cpus)
 {
     /* srun would take an earlier value for the job's, and warn that the step may never run. */
-    rf_variables_unset(rf_restart_variables(), "SRUN_CPUS_PER_TASK");
-    rf_command_line_remove(line, RF_FLAG_CPUS_PER_TASK);
-    rf_command_line_remove(line, RF_FLAG_CPUS_PER_GPU);
+    rf_variables_unset(call->variables, "SRUN_CPUS_PER_TASK");
+    rf_command_line_remove(call->line, RF_FLAG_CPUS_PER_TASK);
+    rf_command_line_remove(call->line, RF_FLAG_CPUS_PER_GPU);
     if (cpus)
-        rf_text_add(flags, " --cpus-per-task=%u", cpus);
+        rf_text_add(&call->overrides, " --cpus-per-task=%u", cpus);
     else
-        drop_inherited_cpus();
+        drop_inherited_cpus(call);
+    call->is_changed = true;
 }

@@ -1,4 +1,4 @@
-#include "plugin/spank/command_line.h"
+#include "lib/job/command_line.h"
 
 #include <stdlib.h>
 #include <string.h>

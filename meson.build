@@ -45,6 +45,7 @@ folders = [
   'lib/slurm',
   'lib/records',
   'lib/launch',
+  'lib/sbatch',
   'lib/search',
   'lib/report',
   'lib/doctor',

@@ -7,12 +7,16 @@
 #include "cli/commands.h"
 #include "cli/say.h"
 #include "lib/base/arithmetic.h"
+#include "lib/sbatch/shims.h"
+#include "lib/sbatch/step_context.h"
 
 static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"sbatch", rf_sbatch_command,
+     "submit a job with --dp- options, on a cluster without the plugins"},
     {"plan", rf_plan_command, "show how a request would be sized; needs no cluster"},
     {"run", rf_run_command, "start a request's worlds, in a Slurm job or on this machine"},
     {"measure", rf_measure_command, "run any command, and say where its GPU time went"},
@@ -23,6 +27,8 @@ static const struct {
     {"config", rf_config_command, "write or check rankfit.conf"},
     {"doctor", rf_doctor_command, "check the installation, and say how to mend it"},
     {"start-rank", rf_start_rank_command, NULL},
+    {"start-script", rf_start_script_command, NULL},
+    {"start-task", rf_start_task_command, NULL},
     {"plan-advice", rf_plan_advice_command, NULL},
     {"search-numbers", rf_search_numbers_command, NULL},
     {"learn-workers", rf_learn_workers_command, NULL},
@@ -72,6 +78,10 @@ int main(int argc, char **argv)
 {
     int status;
 
+    if (argc > 0 && rf_is_shim(basename(argv[0])))
+        return rf_shim_command(argc, argv);
+    if (argc == 1 && rf_is_task_prolog())
+        return rf_task_prolog_command();
     if (argc < 2) {
         print_usage(stderr);
         return RF_EXIT_BAD_INPUT;

@@ -1,4 +1,4 @@
-cli_needs = [headers_of['cli'], search_dep, report_dep, doctor_dep]
+cli_needs = [headers_of['cli'], search_dep, sbatch_dep, report_dep, doctor_dep]
 cli_library = static_library(
   'rankfit_cli',
   'arguments.c',
@@ -17,6 +17,8 @@ cli_library = static_library(
   'report_watch.c',
   'run_command.c',
   'say.c',
+  'sbatch_command.c',
+  'sbatch_inner_commands.c',
   'search_command.c',
   'search_inner_commands.c',
   'start_rank_command.c',

@@ -10,18 +10,10 @@
 int rf_search_numbers_command(int argc, char **argv)
 {
     struct rf_message error = {"search-numbers is for rankfit's own use; see rankfit plan"};
-    bool is_call = argc == 2 && rf_protocol_check(getenv(RF_PROTOCOL_VARIABLE), &error);
-    struct rf_definition *definition = is_call ? rf_definition_read(argv[1], &error) : NULL;
     struct rf_search_size size;
-    bool sound = definition && rf_search_numbers(definition, &size, &error);
 
-    if (sound && rf_executor_is_detached(definition->executor))
-        sound = RF_FAIL(&error,
-                        "%s has the slurm executor, which submits its own jobs; run "
-                        "`rankfit search` with no job around it",
-                        argv[1]);
-    rf_definition_destroy(definition);
-    if (!sound)
+    if (argc != 2 || !rf_protocol_check(getenv(RF_PROTOCOL_VARIABLE), &error) ||
+        !rf_search_job_size(argv[1], &size, &error))
         return RF_QUIT(RF_EXIT_BAD_INPUT, "%s", error.text);
     puts(rf_reply_of(&rf_search_size_format, &size).text);
     return RF_EXIT_DONE;

@@ -48,7 +48,3 @@ extern const struct rf_format rf_answer_format;
 #define RF_CONTROLLER_MISMATCH                                                                  \
     "the rankfit plugins of this machine and of the controller are of different releases; ask " \
     "your admin to install the same on both"
-
-#define RF_HETEROGENEOUS_REFUSAL                                                              \
-    "heterogeneous jobs cannot take --dp- options; submit the training as a job of its own, " \
-    "with --dp-world-sizes=N,M for several"

@@ -63,6 +63,14 @@ static bool is_name_of(const struct rf_slurm_flag *flag, struct rf_span name)
            strncmp(name.at, flag->name, name.length) == 0;
 }
 
+const struct rf_slurm_flag *rf_flag_named(const char *word)
+{
+    for (int i = 0; i < RF_FLAG_COUNT; i++)
+        if (is_name_of(&rf_slurm_flags[i], rf_span_of(word)))
+            return &rf_slurm_flags[i];
+    return NULL;
+}
+
 /* How many words the flag takes up at `index`: 0 if it is not there. */
 static int match(const struct rf_command_line *line, int index, const struct rf_slurm_flag *flag,
                  const char **value)
@@ -113,6 +121,23 @@ uint32_t rf_command_line_count(const struct rf_command_line *line, enum rf_slurm
     return count;
 }
 
+void rf_command_line_drop(struct rf_command_line *line, int index, int count)
+{
+    memmove(line->argv + index, line->argv + index + count,
+            (size_t)(line->argc + 1 - index - count) * sizeof(char *));
+    line->argc -= count;
+    line->flags_end -= count;
+    line->command -= count;
+}
+
+const char *rf_command_line_find_prefix(const struct rf_command_line *line, const char *prefix)
+{
+    for (int i = 1; i < line->flags_end; i++)
+        if (strncmp(line->argv[i], prefix, strlen(prefix)) == 0)
+            return line->argv[i];
+    return NULL;
+}
+
 void rf_command_line_remove(struct rf_command_line *line, enum rf_slurm_flag_id flag)
 {
     for (int i = 1; i < line->flags_end;) {
@@ -124,11 +149,7 @@ void rf_command_line_remove(struct rf_command_line *line, enum rf_slurm_flag_id 
             line->argv[i++][letter] = '\0';
             words--;
         }
-        memmove(line->argv + i, line->argv + i + words,
-                (size_t)(line->argc + 1 - i - words) * sizeof(char *));
-        line->argc -= words;
-        line->flags_end -= words;
-        line->command -= words;
+        rf_command_line_drop(line, i, words);
         i += words == 0 && letter <= 1;
     }
 }

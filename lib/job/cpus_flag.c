@@ -13,16 +13,15 @@ uint32_t rf_srun_typed_cpus_per_task(const struct rf_command_line *line)
 }
 
 /* From 23.11 the variable repeats --cpus-per-task, before the task's other resources. */
-static void drop_inherited_cpus(const struct rf_srun_call *call)
+void rf_variables_drop_cpus_per_task(struct rf_variables *next, uint32_t release)
 {
-    struct rf_variables *next = call->variables;
     struct rf_span others = rf_span_of(getenv("SLURM_TRES_PER_TASK")), cpus;
 
     rf_variables_unset(next, "SLURM_CPUS_PER_TASK");
     /* srun may have set it since it started, and the next one would do that again. */
     if (!rf_variables_inherited(next, "SLURM_TRES_PER_TASK") ||
         !rf_span_next(&others, ",", &cpus) ||
-        !rf_span_skip(&cpus, rf_release_cpus_among_resources(call->release)))
+        !rf_span_skip(&cpus, rf_release_cpus_among_resources(release)))
         return;
     if (others.at)
         rf_variables_set(next, "SLURM_TRES_PER_TASK", "%s", others.at);
@@ -39,6 +38,6 @@ void rf_srun_replace_cpus_per_task(struct rf_srun_call *call, uint32_t cpus)
     if (cpus)
         rf_text_add(&call->overrides, " --cpus-per-task=%u", cpus);
     else
-        drop_inherited_cpus(call);
+        rf_variables_drop_cpus_per_task(call->variables, call->release);
     call->is_changed = true;
 }

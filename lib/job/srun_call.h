@@ -14,5 +14,6 @@ struct rf_srun_call {
     struct rf_variables *variables;
     struct rf_text defaults, overrides; /* see rf_command_line_extend */
     bool is_changed;
+    bool runs_world;           /* By its flags, its tasks are the ranks or their launchers. */
     struct rf_message message; /* a note for the user, or why the step is refused */
 };

@@ -6,6 +6,9 @@
 #include <strings.h>
 
 #include "lib/base/read_file.h"
+#include "lib/node/training_name.h"
+#include "planner/ranks/encoding.h"
+#include "planner/ranks/probe_variables.h"
 #include "planner/request/nodelist.h"
 #include "planner/request/script_header.h"
 
@@ -21,6 +24,18 @@ enum {
     HEADER_BYTES = 1 << 20
 };
 
+bool rf_directives_read(struct rf_span script, struct rf_command_line *directives)
+{
+    struct rf_script_header header = {.lines = script, .skips_scron = true};
+    /* The words take no more room than their lines. The first, a program's name, stays empty. */
+    char *end = directives->store = script.length ? calloc(1, script.length + 2) : NULL;
+
+    while (end && rf_script_header_next(&header))
+        end = stpcpy(end + 1, header.word);
+    return end && rf_command_line_split(directives, (size_t)(end + 1 - directives->store), 0) &&
+           !header.has_fault;
+}
+
 /* A `path` of NULL stands for standard input. */
 static bool read_directives(const char *path, struct rf_command_line *directives)
 {
@@ -28,15 +43,10 @@ static bool read_directives(const char *path, struct rf_command_line *directives
     size_t length = script ? rf_read_start(path ? path : "/proc/self/fd/0", RF_REGULAR_FILE, script,
                                            HEADER_BYTES)
                            : 0;
-    struct rf_script_header header = {.lines = {script, length}};
-    char *end;
 
-    /* The words take no more room than their lines. The first, a program's name, stays empty. */
-    end = directives->store = length ? calloc(1, length + 2) : NULL;
-    while (end && rf_script_header_next(&header))
-        end = stpcpy(end + 1, header.word);
+    rf_directives_read((struct rf_span){script, length}, directives);
     free(script);
-    return end && rf_command_line_split(directives, (size_t)(end + 1 - directives->store), 0);
+    return directives->argc > 0;
 }
 
 void rf_submit_flags_read(struct rf_submit_flags *flags, const struct rf_command_line *line,
@@ -58,6 +68,8 @@ bool rf_submit_flags_is_heterogeneous(const struct rf_submit_flags *flags)
     for (int i = 0; i < flags->directives.argc; i++)
         if (strcasecmp(flags->directives.argv[i], "hetjob") == 0)
             return true;
+    if (rf_command_line_find_prefix(flags->line, ":"))
+        return true;
     /* What follows sbatch's script is the script's own. */
     for (char **word = flags->line->command; *word; word++)
         if (strcmp(*word, ":") == 0 &&
@@ -95,11 +107,27 @@ static enum source look_up(const struct rf_submit_flags *flags, enum rf_slurm_fl
     return *value ? IN_SCRIPT : NOWHERE;
 }
 
-bool rf_submit_flags_name_cluster(const struct rf_submit_flags *flags)
+const char *rf_submit_flags_value(const struct rf_submit_flags *flags, enum rf_slurm_flag_id flag)
 {
-    const char *unused;
+    const char *value;
 
-    return look_up(flags, RF_FLAG_CLUSTERS, &unused) != NOWHERE;
+    look_up(flags, flag, &value);
+    return value;
+}
+
+void rf_submit_flags_name_training(const struct rf_submit_flags *flags)
+{
+    char *wrapped[] = {(char *)rf_command_line_find(flags->line, RF_FLAG_WRAP), NULL};
+
+    rf_training_name_adopt(wrapped[0] ? wrapped : flags->line->command);
+}
+
+void rf_variables_for_new_job(struct rf_variables *variables)
+{
+    rf_variables_unset(variables, RF_NEEDS_VARIABLE);
+    rf_variables_unset(variables, RF_JOB_PLAN_VARIABLE);
+    rf_variables_unset(variables, RF_TRAINING_VARIABLE);
+    rf_variables_leave_job(variables);
 }
 
 /* NULL if the flag does not bear on the plan with this value. */

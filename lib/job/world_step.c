@@ -106,7 +106,8 @@ bool rf_world_step_shape(const struct rf_plan *plan, struct rf_srun_call *call)
     uint32_t per_node = training_tasks_per_node(plan, line);
     int argc = line->argc;
 
-    if (per_node == 0)
+    call->runs_world = per_node > 0;
+    if (!call->runs_world)
         return true;
     if (!rf_step_accepts_launcher(plan, per_node, line->command, &call->message))
         return false;

@@ -6,6 +6,50 @@
 
 #include "lib/base/child.h"
 #include "lib/base/event_loop.h"
+#include "lib/node/procfs.h"
+
+enum {
+    MIRROR_MICROSECONDS = 500000
+};
+
+static bool is_stopped(pid_t pid)
+{
+    struct rf_process_status status;
+
+    return rf_proc_status(pid, &status) && status.state == 'T';
+}
+
+/* The parent cannot pass SIGSTOP on, so another process has to see that it has stopped. That one
+ * continues the command too, in case the parent's SIGCONT has overtaken its own SIGSTOP. */
+static _Noreturn void mirror_stops(const struct rf_pass_through *parent)
+{
+    for (pid_t stopped = 0;; usleep(MIRROR_MICROSECONDS)) {
+        bool parent_is_stopped = is_stopped(getppid());
+
+        if (parent_is_stopped && !stopped) {
+            stopped = is_stopped(parent->listener.pid) ? -parent->command : parent->command;
+            kill(stopped, SIGSTOP);
+        } else if (!parent_is_stopped && stopped) {
+            if (is_stopped(parent->command))
+                kill(stopped, SIGCONT);
+            stopped = 0;
+        }
+    }
+}
+
+/* Both sides make the command's group, as either may run first. */
+static void give_group(struct rf_pass_through *parent)
+{
+    setpgid(parent->command, 0);
+    if (parent->command == 0)
+        return;
+    setpgid(parent->outsider.pid, 0);
+    parent->mirror = rf_child_fork(SIGKILL);
+    if (parent->mirror == 0) {
+        setpgid(0, 0);
+        mirror_stops(parent);
+    }
+}
 
 bool rf_pass_through_start(struct rf_pass_through *parent)
 {
@@ -15,7 +59,12 @@ bool rf_pass_through_start(struct rf_pass_through *parent)
     sigprocmask(SIG_BLOCK, &all, &parent->blocked_before);
     /* If it came ignored, the command's status would be lost. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &parent->on_child_before);
-    parent->command = rf_listener_start(&parent->listener) ? rf_child_fork(SIGKILL) : -1;
+    if (!rf_listener_start(&parent->listener) ||
+        (parent->gives_group && !rf_listener_start(&parent->outsider)))
+        return false;
+    parent->command = rf_child_fork(SIGKILL);
+    if (parent->command >= 0 && parent->gives_group)
+        give_group(parent);
     return parent->command >= 0;
 }
 
@@ -51,7 +100,8 @@ static void pass_on(const struct rf_pass_through *parent, const siginfo_t *recei
         kill(received->si_pid == parent->command ? getppid() : parent->command, number);
     /* A command such as timeout makes a group of its own. Alone, it would have led the terminal's.
      */
-    else if (received->si_code == SI_KERNEL && group != getpgrp())
+    else if (parent->gives_group ? !rf_signal_was_broadcast(&parent->outsider, number)
+                                 : received->si_code == SI_KERNEL && group != getpgrp())
         kill(-group, number);
 }
 
@@ -81,6 +131,11 @@ int rf_pass_through_wait(struct rf_pass_through *parent)
             stop = number == SIGCONT ? 0 : number;
         parent->was_told_to_end |= number == SIGTERM || number == SIGINT || number == SIGHUP;
     }
+    /* Each helper holds the links of those before it, so the last must end first. */
+    if (parent->mirror > 0 && kill(parent->mirror, SIGKILL) == 0)
+        rf_child_wait(parent->mirror);
+    if (parent->gives_group && kill(parent->outsider.pid, SIGCONT) == 0)
+        rf_listener_stop(&parent->outsider);
     kill(parent->listener.pid, SIGCONT);
     rf_listener_stop(&parent->listener);
     return change.si_code == CLD_EXITED ? W_EXITCODE(change.si_status, 0) : change.si_status;

@@ -1,6 +1,7 @@
 #include "lib/node/rendezvous.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,6 +16,8 @@
 enum {
     PAIRS_PER_JOB = 61
 };
+
+static int latest_lock = -1;
 
 struct rf_port_range rf_ephemeral_ports(void)
 {
@@ -52,8 +55,10 @@ static bool claim(uint32_t port)
         return false;
     snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "rankfit-port-%u", port);
     if (bind(lock, (struct sockaddr *)&name, sizeof(name)) == 0 && is_free(port) &&
-        is_free(port + 1))
+        is_free(port + 1)) {
+        latest_lock = lock;
         return true;
+    }
     close(lock);
     return false;
 }
@@ -104,4 +109,9 @@ bool rf_rendezvous_reserve(struct rf_port_range ports, uint32_t job_id, uint32_t
     return launch->port ||
            RF_FAIL(error, "no two ports from %u to %u are free; widen PortRange in rankfit.conf",
                    ports.first, ports.last);
+}
+
+void rf_rendezvous_hold_through_exec(void)
+{
+    fcntl(latest_lock, F_SETFD, 0);
 }

@@ -14,6 +14,8 @@
  * Outside Slurm, `job_id` is 0. */
 bool rf_rendezvous_reserve(struct rf_port_range ports, uint32_t job_id, uint32_t step,
                            struct rf_launch *launch, struct rf_message *error);
+/* The program that this process becomes then holds the port that was reserved last. */
+void rf_rendezvous_hold_through_exec(void);
 
 /* The ports that the kernel hands to outgoing connections. */
 struct rf_port_range rf_ephemeral_ports(void);

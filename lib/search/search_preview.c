@@ -167,3 +167,17 @@ json_object *rf_search_preview_json(const struct rf_definition *definition,
     }
     return search;
 }
+
+bool rf_search_job_size(const char *path, struct rf_search_size *size, struct rf_message *error)
+{
+    struct rf_definition *definition = rf_definition_read(path, error);
+    bool sound = definition && rf_search_numbers(definition, size, error);
+
+    if (sound && rf_executor_is_detached(definition->executor))
+        sound = RF_FAIL(error,
+                        "%s has the slurm executor, which submits its own jobs; run "
+                        "`rankfit search` with no job around it",
+                        path);
+    rf_definition_destroy(definition);
+    return sound;
+}

@@ -9,6 +9,8 @@
 /* Finds the numbers that size a job for the search, as rf_request_set_search takes them. */
 bool rf_search_numbers(const struct rf_definition *definition, struct rf_search_size *size,
                        struct rf_message *error);
+/* The same from the file, for a job that is to run the search. */
+bool rf_search_job_size(const char *path, struct rf_search_size *size, struct rf_message *error);
 
 /* Plays the search on the proposal's GPUs, and adds warnings to its notes. The caller frees it. */
 struct rf_preview *rf_search_preview_create(const struct rf_definition *definition,

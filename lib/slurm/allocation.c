@@ -120,6 +120,7 @@ static void read_node_details(struct rf_allocation *allocation, struct rf_span l
 /* The job's totals, for when Slurm gives no details. */
 struct totals {
     uint32_t cpus;
+    uint32_t cpus_per_task;
     uint32_t memory;
     struct rf_gpus gpus;
     struct rf_gpus gpus_per_node;
@@ -141,6 +142,7 @@ static void read_totals(struct totals *totals, struct rf_span line)
 
     if (rf_span_skip(&key, "   NumNodes=")) {
         totals->cpus = rf_entry_count(line, "NumCPUs");
+        totals->cpus_per_task = rf_entry_count(line, "CPUs/Task");
     } else if (rf_span_skip(&key, "   TRES=") || rf_span_skip(&key, "   AllocTRES=")) {
         while (rf_span_next(&key, ",", &entry))
             if (rf_span_skip(&entry, "mem="))
@@ -193,6 +195,7 @@ static void read_job(struct rf_allocation *allocation, const char *text)
             read_totals(&totals, line);
         }
     }
+    allocation->cpus_per_task = totals.cpus_per_task;
     if (allocation->node_count && allocation->gpus_per_node == UINT32_MAX)
         divide_evenly(allocation, &totals);
 }

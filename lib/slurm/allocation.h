@@ -22,6 +22,7 @@ struct rf_allocation {
     uint32_t gpus_per_node; /* on the node with the fewest */
     uint32_t spare_gpus;    /* that each step asks for on each node, beyond one for each rank */
     uint32_t cpus_per_core;
+    uint32_t cpus_per_task;
     uint32_t overhead_cpus; /* that the plan keeps from the ranks on each node */
     struct rf_node_name *names;
     struct rf_node_resources *resources;

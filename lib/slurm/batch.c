@@ -5,6 +5,7 @@
 
 #include "lib/base/allocate.h"
 #include "lib/node/environment.h"
+#include "lib/node/process.h"
 #include "lib/slurm/scontrol.h"
 #include "planner/ranks/probe_variables.h"
 #include "planner/request/request.h"
@@ -60,10 +61,11 @@ static char *run_sbatch(const struct rf_batch_job *job, bool only_tests, struct 
                                     {"begin", job->begin},
                                     {NULL}};
     struct rf_strings words = {0};
-    char *after = NULL;
+    char *after = NULL, self[PATH_MAX];
 
-    RF_STRINGS_ADD(&words, "sbatch", "--parsable", "--no-requeue", "--export=ALL",
-                   "--output=/dev/null", only_tests ? "--test-only" : NULL);
+    RF_STRINGS_ADD(&words, rf_process_program(self) ? self : "rankfit", "sbatch", "--parsable",
+                   "--no-requeue", "--export=ALL", "--output=/dev/null",
+                   only_tests ? "--test-only" : NULL);
     for (size_t i = 0; flags[i][0]; i++)
         if (flags[i][1])
             rf_strings_add(&words, rf_format("--%s=%s", flags[i][0], flags[i][1]));

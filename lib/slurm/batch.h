@@ -1,4 +1,4 @@
-/* Submitting, following and stopping batch jobs, through sbatch, squeue and scancel.
+/* Submitting, following and stopping batch jobs, through `rankfit sbatch`, squeue and scancel.
  *
  * The caller may itself be a job. So these commands run without the variables that describe one,
  * which would otherwise pass to the next. */

@@ -30,6 +30,8 @@ static void read_complaint(const char *text, struct rf_message *error)
     struct rf_span last = {"", 0}, before = {"", 0};
 
     while (rf_span_next(&rest, "\n", &line)) {
+        if (memmem(line.at, line.length, "sbatch: rankfit: ", strlen("sbatch: rankfit: ")))
+            continue;
         if (!memmem(line.at, line.length, "error: rankfit: ", strlen("error: rankfit: "))) {
             before = last;
             last = line;
@@ -67,6 +69,21 @@ char *rf_query_finish(struct rf_query query, struct rf_message *error)
     read_complaint(text, error);
     free(text);
     return NULL;
+}
+
+/* The line is such as "slurm-wlm 22.05.8". */
+uint32_t rf_slurm_release(void)
+{
+    char *text = rf_query_finish(RF_SCONTROL("--version"), NULL);
+    const char *number = text ? strrchr(text, ' ') : NULL;
+    struct rf_span rest = rf_span_of(number ? number + 1 : NULL), part;
+    uint32_t year = 0, month = 0;
+
+    if (rf_span_next(&rest, ".", &part) && rf_span_to_count(part, 99, &year) &&
+        rf_span_next(&rest, ".", &part))
+        rf_span_to_count(part, 99, &month);
+    free(text);
+    return year * 100 + month;
 }
 
 struct rf_span rf_entry_field(struct rf_span entry, const char *key)

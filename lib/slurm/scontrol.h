@@ -22,6 +22,9 @@ char *rf_query_finish(struct rf_query query, struct rf_message *error);
 #define RF_QUERY(...) rf_query_start((const char *const[]){__VA_ARGS__, NULL})
 #define RF_SCONTROL(...) RF_QUERY("scontrol", __VA_ARGS__)
 
+/* As lib/job/release.h counts it; 0 if Slurm's commands do not say. */
+uint32_t rf_slurm_release(void);
+
 /* Finds the first Key=value in an entry. `at` is NULL if there is none, or if it is (null). */
 struct rf_span rf_entry_field(struct rf_span entry, const char *key);
 /* Gives a copy of that value for the caller to free, which is empty if there is none. */

@@ -100,6 +100,11 @@ void rf_variables_unset(struct rf_variables *variables, const char *name)
         add_change(variables, name, NULL);
 }
 
+void rf_variables_drop(struct rf_variables *variables, const char *name)
+{
+    add_change(variables, name, NULL);
+}
+
 void rf_variables_export(struct rf_variables *variables, const char *name, const char *value)
 {
     struct rf_text list = {variables->exported, sizeof(variables->exported),

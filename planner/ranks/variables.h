@@ -43,6 +43,8 @@ char **rf_variables_result(const struct rf_variables *variables);
 void rf_variables_set(struct rf_variables *variables, const char *name, const char *format, ...)
     RF_PRINTF(3);
 void rf_variables_unset(struct rf_variables *variables, const char *name);
+/* The same for an environment that is not known yet. */
+void rf_variables_drop(struct rf_variables *variables, const char *name);
 
 /* These set a variable too, and rf_variables_seal then lists it in RF_EXPORTED_VARIABLE. */
 void rf_variables_export(struct rf_variables *variables, const char *name, const char *value);

@@ -56,6 +56,10 @@ struct rf_option {
 #define RF_NEEDS_VARIABLE "SLURM_RANKFIT_NEEDS"
 #define RF_NEEDS_WARNED "warned"
 
+#define RF_HETEROGENEOUS_REFUSAL                                                              \
+    "heterogeneous jobs cannot take --dp- options; submit the training as a job of its own, " \
+    "with --dp-world-sizes=N,M for several"
+
 extern const struct rf_option rf_options[RF_OPTION_COUNT];
 /* The option of that name, in which `dash` stands for '-'; or RF_OPTION_COUNT. */
 enum rf_option_id rf_option_named(struct rf_span name, char dash);

@@ -3,20 +3,20 @@
 #include <ctype.h>
 
 /* Leaves the line's options in it, if it is a directive. False if it is a command. */
-static bool open_line(struct rf_span *line)
+static bool open_line(struct rf_span *line, bool skips_scron)
 {
     struct rf_span trimmed = rf_span_trim(*line);
     bool in_header = trimmed.length == 0 || trimmed.at[0] == '#';
 
     /* Only scrontab allows blanks before its mark. */
-    if (rf_span_skip(&trimmed, "#SCRON"))
+    if (!skips_scron && rf_span_skip(&trimmed, "#SCRON"))
         *line = trimmed;
     else if (!rf_span_skip(line, "#SBATCH"))
         line->length = 0;
     return in_header;
 }
 
-static bool next_word(struct rf_span *options, struct rf_text *word)
+static bool next_word(struct rf_span *options, struct rf_text *word, bool *has_fault)
 {
     char quote = 0;
 
@@ -34,6 +34,7 @@ static bool next_word(struct rf_span *options, struct rf_text *word)
             break;
         }
     }
+    *has_fault |= quote || word->cut;
     return word->length > 0;
 }
 
@@ -41,8 +42,9 @@ bool rf_script_header_next(struct rf_script_header *header)
 {
     struct rf_text word = rf_text_in(header->word, sizeof(header->word));
 
-    while (!next_word(&header->options, &word)) {
-        if (!rf_span_next(&header->lines, "\n", &header->options) || !open_line(&header->options)) {
+    while (!next_word(&header->options, &word, &header->has_fault)) {
+        if (!rf_span_next(&header->lines, "\n", &header->options) ||
+            !open_line(&header->options, header->skips_scron)) {
             header->lines = header->options = rf_span_of(NULL);
             return false;
         }

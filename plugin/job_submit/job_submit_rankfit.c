@@ -7,6 +7,7 @@
 
 #include "lib/node/site_file.h"
 #include "planner/ranks/encoding.h"
+#include "planner/request/plugin_order.h"
 #include "planner/sizing/describe.h"
 #include "planner/sizing/plan_job.h"
 #include "plugin/job_submit/advice_log.h"
@@ -14,7 +15,6 @@
 #include "plugin/job_submit/job_submit_rankfit.h"
 #include "plugin/job_submit/resize.h"
 #include "plugin/job_submit/submission.h"
-#include "plugin/plugin_order.h"
 
 const char plugin_name[] = "rankfit: sizes data-parallel jobs";
 const char plugin_type[] = "job_submit/rankfit";

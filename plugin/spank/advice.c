@@ -8,8 +8,8 @@
 
 #include "lib/job/world_step.h"
 #include "lib/node/process.h"
+#include "planner/request/plugin_order.h"
 #include "planner/sizing/workers.h"
-#include "plugin/plugin_order.h"
 #include "plugin/protocol.h"
 #include "plugin/slurm_release.h"
 #include "plugin/spank/options.h"
@@ -139,7 +139,7 @@ void rf_advice_offer(struct rf_submit_flags *flags)
     struct rf_text advice = RF_TEXT((RF_MAX_NOTES + 10) * sizeof(struct rf_message));
     struct rf_span rest, line;
 
-    if (given || rf_restart_handover() || rf_submit_flags_name_cluster(flags) ||
+    if (given || rf_restart_handover() || rf_submit_flags_value(flags, RF_FLAG_CLUSTERS) ||
         !controller_lacks_plugin())
         return;
     given = true;

@@ -6,9 +6,6 @@
 #include <unistd.h>
 
 #include "lib/node/process.h"
-#include "lib/node/training_name.h"
-#include "planner/ranks/encoding.h"
-#include "planner/ranks/probe_variables.h"
 #include "planner/ranks/rank_environment.h"
 #include "plugin/protocol.h"
 #include "plugin/spank/advice.h"
@@ -50,24 +47,13 @@ void rf_client_start(spank_t spank)
     }
     if (!is_srun())
         rf_variables_unset(&variables, RF_REQUEST_VARIABLE);
-    if (!is_srun() || !inside_job) {
-        rf_variables_unset(&variables, RF_NEEDS_VARIABLE);
-        rf_variables_unset(&variables, RF_JOB_PLAN_VARIABLE);
-        rf_variables_unset(&variables, RF_TRAINING_VARIABLE);
-        rf_variables_leave_job(&variables);
-    }
+    if (!is_srun() || !inside_job)
+        rf_variables_for_new_job(&variables);
     rf_process_apply(&variables);
     if (is_srun())
         rf_step_start();
     rf_restart_remember_environment();
     rf_process_withdraw_exports();
-}
-
-static void name_training(const struct rf_command_line *line)
-{
-    char *wrapped[] = {(char *)rf_command_line_find(line, RF_FLAG_WRAP), NULL};
-
-    rf_training_name_adopt(wrapped[0] ? wrapped : line->command);
 }
 
 /* Sends job_submit the control values of protocol.h that every new job has. */
@@ -81,7 +67,7 @@ static bool describe_new_job(spank_t spank, const struct rf_submit_flags *flags)
     rf_process_apply(&variables);
     if (!rf_options_given())
         return true;
-    name_training(flags->line);
+    rf_submit_flags_name_training(flags);
     if (search && !rf_send_search_size(spank, search))
         return false;
     if (rf_options_request().auto_workers)

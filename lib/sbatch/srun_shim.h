@@ -1,0 +1,8 @@
+/* The srun of a job of `rankfit sbatch`. It fits the step's flags to the plan as the SPANK plugin
+ * would, puts `rankfit start-task` before the command, and becomes Slurm's srun. */
+#pragma once
+
+#include "lib/base/notify.h"
+
+/* It returns an exit status only after a failure, with `error` set. */
+int rf_srun_shim(int argc, char **argv, rf_notify *notify, struct rf_message *error);

@@ -1,0 +1,140 @@
+#include "lib/sbatch/step_context.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/job/submit_flags.h"
+#include "lib/node/process.h"
+#include "lib/node/rendezvous.h"
+#include "lib/sbatch/batch_script.h"
+#include "lib/sbatch/shims.h"
+#include "planner/ranks/encoding.h"
+
+#define CONTEXT_VARIABLE "SLURM_RANKFIT_STEP"
+#define TROUBLE_VARIABLE "SLURM_RANKFIT_TROUBLE"
+#define PROLOG_VARIABLE "SLURM_TASK_PROLOG"
+
+#define FIELD(member) #member, offsetof(struct rf_step_context, member)
+
+static const struct rf_count_field fields[] = {
+    {FIELD(job), RF_REQUIRED, 1, UINT32_MAX},
+    {FIELD(release), 0, 0, UINT32_MAX},
+    {FIELD(start), RF_UNSET, 0, UINT32_MAX},
+    {FIELD(memory), RF_UNSET, 0, UINT32_MAX},
+    {FIELD(wishes.user_binds), 0, 0, 1},
+    {FIELD(wishes.tasks_typed), 0, 0, 1},
+    {FIELD(wishes.is_per_node), 0, 0, 1},
+    {FIELD(wishes.is_helper), 0, 0, 1},
+    {FIELD(is_changed), 0, 0, 1},
+    {0},
+};
+
+static const struct rf_format format = {"rankfit-step:1", fields, NULL};
+
+void rf_step_context_ask(struct rf_step_context *context, struct rf_allocation *allocation)
+{
+    struct rf_message error;
+
+    context->has_plan = rf_plan_decode(getenv(RF_JOB_PLAN_VARIABLE), &context->plan);
+    context->has_launch = false;
+    context->is_changed = false;
+    context->trouble.text[0] = '\0';
+    if (!rf_allocation_read(context->job, allocation, &error))
+        return;
+    context->start = (uint32_t)allocation->start;
+    context->memory = allocation->resources[0].memory ? allocation->resources[0].memory : RF_UNSET;
+    if (context->has_plan)
+        context->trouble = rf_plan_follow_job(
+            &context->plan,
+            (struct rf_job_now){context->job, allocation->node_count, allocation->gpus_per_node,
+                                allocation->cpus_per_task});
+    context->is_changed = context->trouble.text[0] != '\0';
+}
+
+void rf_step_context_meet(struct rf_step_context *context, const struct rf_allocation *allocation)
+{
+    const struct rf_plan *plan = &context->plan;
+    struct rf_launch *launch = &context->launch;
+
+    if (!context->has_plan || plan->keeps_tasks || !rf_request_is_one_world(&plan->request) ||
+        context->is_changed)
+        return;
+    *launch = rf_step_launch(plan, &context->wishes);
+    if (launch->nodes > 1 && !allocation->node_count) {
+        rf_message_set(&context->trouble,
+                       "the controller did not give the nodes of job %u; try again", context->job);
+        return;
+    }
+    if (launch->nodes > 1)
+        memcpy(launch->address, allocation->names[0].address, RF_HOST_SIZE);
+    context->has_launch =
+        rf_rendezvous_reserve(plan->ports, context->job, 0, launch, &context->trouble);
+}
+
+void rf_step_context_write(const struct rf_step_context *context, struct rf_variables *variables)
+{
+    struct rf_text text = RF_TEXT(RF_ENCODED_PLAN_SIZE + 2 * RF_ENCODED_LAUNCH_SIZE);
+
+    rf_encode(&format, context, &text);
+    rf_text_add(&text, " ");
+    if (context->has_plan)
+        rf_plan_encode(&context->plan, &text);
+    rf_text_add(&text, " ");
+    if (context->has_launch)
+        rf_launch_encode(&context->launch, &text);
+    rf_variables_set(variables, CONTEXT_VARIABLE, "%s", text.data);
+    if (context->trouble.text[0])
+        rf_variables_set(variables, TROUBLE_VARIABLE, "%s", context->trouble.text);
+    else
+        rf_variables_unset(variables, TROUBLE_VARIABLE);
+}
+
+bool rf_step_context_read(struct rf_step_context *context)
+{
+    const char *text = getenv(CONTEXT_VARIABLE), *trouble = getenv(TROUBLE_VARIABLE);
+
+    *context = (struct rf_step_context){.trouble = rf_message_of("%s", trouble ? trouble : "")};
+    context->has_plan = rf_plan_decode(text, &context->plan);
+    context->has_launch = rf_launch_decode(text, &context->launch);
+    return rf_decode(&format, text, context) &&
+           context->job == rf_count_in_environment("SLURM_JOB_ID");
+}
+
+static bool is_our_prolog(const char *path)
+{
+    return path && strcmp(basename(path), "rankfit") == 0;
+}
+
+void rf_step_context_set_prolog(struct rf_variables *variables, bool is_on)
+{
+    const char *prolog = rf_variables_inherited(variables, PROLOG_VARIABLE);
+    char self[PATH_MAX];
+
+    if (is_on && !prolog && rf_process_program(self))
+        rf_variables_set(variables, PROLOG_VARIABLE, "%s", self);
+    else if (!is_on && is_our_prolog(prolog))
+        rf_variables_unset(variables, PROLOG_VARIABLE);
+}
+
+bool rf_is_task_prolog(void)
+{
+    return rf_span_is(rf_span_of(getenv("SLURM_SCRIPT_CONTEXT")), "prolog_task") &&
+           is_our_prolog(getenv(PROLOG_VARIABLE));
+}
+
+void rf_step_context_leave_job(void)
+{
+    struct rf_variables variables = {.inherited = environ};
+
+    rf_variables_unset(&variables, CONTEXT_VARIABLE);
+    rf_variables_unset(&variables, TROUBLE_VARIABLE);
+    rf_variables_unset(&variables, RF_REQUEST_VARIABLE);
+    rf_variables_unset(&variables, RF_SCRIPT_PATH_VARIABLE);
+    rf_step_context_set_prolog(&variables, false);
+    rf_variables_for_new_job(&variables);
+    rf_variables_withdraw(&variables);
+    rf_process_apply(&variables);
+    rf_shims_withdraw(&variables);
+    rf_process_apply(&variables);
+}

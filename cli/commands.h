@@ -25,11 +25,13 @@ int rf_tell_notices_command(int argc, char **argv);
 /* Not for users: `rankfit run` has Slurm or MPI start it in each rank's place. */
 int rf_start_rank_command(int argc, char **argv);
 /* Not for users: a job of `rankfit sbatch` starts its script and its tasks through the first two.
- * The command is the others when Slurm runs it as a task prolog, or it is called as srun. */
+ * The command is the others when Slurm runs it as a task prolog, or it is called as srun or sbatch.
+ */
 int rf_start_script_command(int argc, char **argv);
 int rf_start_task_command(int argc, char **argv);
 int rf_task_prolog_command(void);
 int rf_shim_command(int argc, char **argv);
+int rf_sbatch_shim_command(int argc, char **argv);
 
 /* Prints the few lines that end the output of a job, a run or a search, on standard error. */
 void rf_report_summarise(const char *folder);

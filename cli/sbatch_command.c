@@ -2,8 +2,10 @@
  * Its messages and its exit status are those that sbatch gives with them. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "cli/arguments.h"
 #include "cli/commands.h"
 #include "lib/report/summary/learning.h"
 #include "lib/sbatch/arguments.h"
@@ -14,22 +16,21 @@
 #include "planner/sizing/describe.h"
 #include "planner/sizing/plan_job.h"
 
+enum {
+    BAD_OPTION = 255
+};
+
+static const struct rf_syntax syntax = {
+    .usage = "rankfit sbatch [options] [SCRIPT [ARGUMENT...]]\n\n"
+             "Submits a job as sbatch does, and sizes it without rankfit's plugins. It takes all\n"
+             "flags of `sbatch --help` and these options, also in #SBATCH lines.",
+    .takes_request = true,
+};
+
 static int refuse(int status, const struct rf_message *error)
 {
     fprintf(stderr, "sbatch: error: rankfit: %s\n", error->text);
     return status;
-}
-
-static void print_options(void)
-{
-    puts("usage: rankfit sbatch [options] [SCRIPT [ARGUMENT...]]\n\n"
-         "Submits a job as sbatch does, and sizes it without rankfit's plugins. It takes these\n"
-         "options, also in #SBATCH lines, and all of sbatch's own, which follow.\n");
-    for (int i = 0; i < RF_OPTION_COUNT; i++)
-        printf("  --%s=%s\n        %s\n", rf_options[i].name, rf_options[i].argument,
-               rf_options[i].help);
-    puts("");
-    fflush(stdout);
 }
 
 static bool read_request(const struct rf_sbatch *sbatch, struct rf_request *request,
@@ -95,18 +96,27 @@ static int submit(struct rf_sbatch *sbatch, struct rf_message *error)
     return rf_sbatch_submit(sbatch, error);
 }
 
-int rf_sbatch_command(int argc, char **argv)
+int rf_sbatch_shim_command(int argc, char **argv)
 {
     static struct rf_sbatch sbatch;
     struct rf_message error;
 
     if (!rf_sbatch_read(&sbatch, argc, argv, &error))
-        return refuse(EXIT_FAILURE, &error);
-    if (rf_command_line_find(&sbatch.line, RF_FLAG_HELP))
-        print_options();
+        return refuse(BAD_OPTION, &error);
     if (!rf_sbatch_has_job(&sbatch) || !rf_options_are_given(sbatch.options, false))
         return refuse(rf_sbatch_pass_on(&sbatch, false, &error), &error);
     if (rf_sbatch_plugins_are_there())
         return refuse(rf_sbatch_pass_on(&sbatch, true, &error), &error);
     return refuse(submit(&sbatch, &error), &error);
+}
+
+int rf_sbatch_command(int argc, char **argv)
+{
+    struct rf_arguments unused;
+    int status;
+
+    if (argc != 2 || (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0))
+        return rf_sbatch_shim_command(argc, argv);
+    rf_arguments_parse(&syntax, argc, argv, &unused, &status);
+    return status;
 }

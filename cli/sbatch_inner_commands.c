@@ -49,7 +49,7 @@ int rf_shim_command(int argc, char **argv)
     int status;
 
     if (strcmp(name, "sbatch") == 0)
-        return rf_sbatch_command(argc, argv);
+        return rf_sbatch_shim_command(argc, argv);
     if (strcmp(name, "srun") == 0)
         status = rf_srun_shim(argc, argv, rf_say, &error);
     else

@@ -6,6 +6,7 @@ rankfit - measure, size and start data-parallel training on Slurm
 
 # SYNOPSIS
 
+*rankfit sbatch* [_options_] [_script_ [_argument_...]]++
 *rankfit plan* [_options_]++
 *rankfit run* [_options_] *--* _command_ [_argument_...]++
 *rankfit measure* *--* _command_ [_argument_...]++
@@ -33,8 +34,8 @@ training.
 
 # THE REQUEST
 
-These options work on *rankfit plan*, *rankfit run*, *sbatch*(1), *srun*(1) and
-*salloc*(1). _sizing.md_ has their defaults and rules.
+These options work on *rankfit sbatch*, *rankfit plan* and *rankfit run*, and with the
+plugins on *sbatch*(1), *srun*(1) and *salloc*(1). _sizing.md_ has their defaults and rules.
 
 *--dp-workers*=_N_|*auto*
 	Loader workers for each rank, and a CPU for each. *auto* tunes the count during the run,
@@ -67,6 +68,15 @@ These options work on *rankfit plan*, *rankfit run*, *sbatch*(1), *srun*(1) and
 	site has *ReportOn=gpu*, it does not size a job by itself.
 
 # COMMANDS
+
+## rankfit sbatch
+
+Submits a job with the request's options, on a cluster without rankfit's plugins. It
+takes all flags, variables and *#SBATCH* lines of *sbatch*(1), and has its output and
+exit status. Where the plugins are installed, it only runs *sbatch*. See _running.md_.
+
+*--dp-workers* and the other options may stand on the command line or in *#SBATCH*
+lines, and the command line counts first.
 
 ## rankfit plan
 
@@ -253,11 +263,12 @@ error. See _admin.md_.
 
 *XDG_STATE_HOME*
 	Without a *ReportDir*, records go to _rankfit_ in this folder. Default:
-	_~/.local/state_.
+	_~/.local/state_. A job of *rankfit sbatch* has its *srun* there too.
 
 # EXIT STATUS
 
 0 if the work is done, 1 if it failed, and 2 for bad input or a refused request.
+*rankfit sbatch* and *rankfit measure* have the status of what they run.
 
 # EXAMPLES
 

@@ -1,6 +1,5 @@
 #include "lib/sbatch/batch_script.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -50,13 +49,16 @@ static void write_for_shell(const char *text, FILE *out)
 /* sbatch joins the words of all lines. Only a file's name can hold a line break. */
 static void write_directive(const char *prefix, const char *word, FILE *out)
 {
-    fprintf(out, "#SBATCH %s", prefix);
+    /* A bare hetjob parts the components. */
+    const char *quote = strpbrk(word, " \t\n\r\v\f\\\"'#:") ? "\"" : "";
+
+    fprintf(out, "#SBATCH %s%s", prefix, quote);
     for (; *word; word++) {
-        if (isspace((unsigned char)*word) || strchr("\\\"'#", *word))
+        if (*word == '\\' || *word == '"')
             fputc('\\', out);
-        fputc(*word == '\n' || *word == '\r' ? ' ' : *word, out);
+        fputc(*word == '\n' ? ' ' : *word, out);
     }
-    fputc('\n', out);
+    fprintf(out, "%s\n", quote);
 }
 
 static void write_header(const char *script, const struct rf_preamble *preamble, FILE *out)

@@ -7,6 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/checks.bash"
 # start_cluster [SANDBOX_FLAG...]: afterwards this shell's Slurm commands reach the sandbox.
 start_cluster() {
     local handover=$BATS_FILE_TMPDIR/environment entry
+    rm -f "$handover"
     # The sandbox ends with this shell, even if that is killed.
     "$ROOT/contrib/sandbox" "$@" -- sh -c \
         'env -0 >"$0.new" && mv "$0.new" "$0" && exec tail --pid="$1" -f /dev/null' \

@@ -19,6 +19,10 @@ struct process_info {
 };
 
 #define GET_PROCESS_INFO _IOWR(0xFF, 11, struct process_info)
+#ifndef SYS_pidfd_open /* RHEL 8's headers may lack it. Its number is the same on every processor. \
+                        */
+#define SYS_pidfd_open 434
+#endif
 
 enum {
     WANTS_STATUS = 1 << 3,

@@ -63,8 +63,6 @@ static int spawn(const struct rf_child *child, pid_t *pid)
         error = posix_spawn_file_actions_adddup2(&actions, child->output, STDOUT_FILENO);
     if (!error && child->errors)
         error = posix_spawn_file_actions_adddup2(&actions, child->errors, STDERR_FILENO);
-    if (!error && child->directory)
-        error = posix_spawn_file_actions_addchdir_np(&actions, child->directory);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, child->blocked);
     posix_spawnattr_setflags(&attributes, (short)(POSIX_SPAWN_SETSIGMASK |
@@ -132,6 +130,14 @@ static int fork_and_become(const struct rf_child *child, pid_t *pid)
     return error;
 }
 
+/* Before glibc 2.29, as on RHEL 8, posix_spawn cannot change the directory, nor keep a descriptor
+ * open that already has its number. */
+static bool needs_fork(const struct rf_child *child)
+{
+    return child->function || child->death_signal || child->open_files || child->directory ||
+           child->extra == EXTRA_DESCRIPTOR;
+}
+
 pid_t rf_child_start(const struct rf_child *child)
 {
     struct rf_child complete = *child;
@@ -143,9 +149,7 @@ pid_t rf_child_start(const struct rf_child *child)
         complete.environment = environ;
     if (!child->blocked)
         complete.blocked = &no_signals;
-    errno = child->function || child->death_signal || child->open_files
-                ? fork_and_become(&complete, &pid)
-                : spawn(&complete, &pid);
+    errno = needs_fork(child) ? fork_and_become(&complete, &pid) : spawn(&complete, &pid);
     return errno ? -1 : pid;
 }
 

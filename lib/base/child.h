@@ -2,7 +2,7 @@
  *
  * A caller describes the child as data: its program, environment, descriptors and session. A
  * program is started by posix_spawn. That call cannot tie a child's life to its parent's, set its
- * limits or run a function, so a child that asks for one of those is forked.
+ * limits or its directory, or run a function, so a child that asks for one of those is forked.
  *
  * The SPANK plugin uses this module too, so it needs libc alone and never ends its caller. */
 #pragma once

@@ -1,8 +1,13 @@
 #include "lib/base/encoding.h"
 
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* These are the C library's. In a conda environment, iconv.h is GNU libiconv's, and would make the
+ * monitor need that library. */
+void *iconv_open(const char *to, const char *from);
+size_t iconv(void *converter, char **from, size_t *left, char **to, size_t *room);
+int iconv_close(void *converter);
 
 /* This is YAML's rule: the file begins with a byte-order mark, or else with an ASCII character. */
 static const char *utf16_name(const char *bytes, size_t size)
@@ -25,7 +30,7 @@ char *rf_to_utf8(const char *bytes, size_t *size, struct rf_message *error)
         return NULL;
     }
     if (encoding) {
-        iconv_t converter = iconv_open("UTF-8", encoding);
+        void *converter = iconv_open("UTF-8", encoding);
 
         if ((intptr_t)converter == -1) {
             rf_message_set(error, "iconv cannot load its module for UTF-16; save it as UTF-8");

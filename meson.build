@@ -8,6 +8,7 @@ project(
 )
 
 cc = meson.get_compiler('c')
+is_wheel = get_option('wheel')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DRF_VERSION="@0@"'.format(meson.project_version()),
@@ -15,6 +16,7 @@ add_project_arguments(
   '-DRF_LIBDIR="@0@"'.format(get_option('prefix') / get_option('libdir')),
   '-DRF_SLURM_CONF_DIR="@0@"'.format(get_option('slurm_conf_dir')),
   '-DRF_DATADIR="@0@"'.format(get_option('prefix') / get_option('datadir')),
+  '-DRF_IS_WHEEL=@0@'.format(is_wheel.to_int()),
   '-Wshadow',
   '-Wformat=2',
   '-Wstrict-prototypes',
@@ -23,15 +25,24 @@ add_project_arguments(
   language: 'c',
 )
 
+subdir('lib')
+
 # runtime/ is a project of its own, so that it builds without Slurm or hwloc.
 runtime = subproject('runtime')
 rankfit_dep = runtime.get_variable('rankfit_dep')
 geometry_dep = runtime.get_variable('geometry_dep')
 line_file_dep = runtime.get_variable('line_file_dep')
-check_dep = dependency('check', required: get_option('tests'))
 math_dep = cc.find_library('m')
 threads_dep = dependency('threads')
 library_options = {'gnu_symbol_visibility': 'hidden', 'pic': true}
+
+# In a wheel, the programs and the probe lie side by side in a package of their own.
+program_dir = get_option('bindir')
+probe_dir = get_option('datadir') / 'rankfit-probe'
+if is_wheel
+  program_dir = runtime.get_variable('python').get_install_dir() / 'rankfit_slurm'
+  probe_dir = program_dir / 'rankfit-probe'
+endif
 
 # An include names its header from the root, but the root is on no include path. Each folder's
 # headers are linked under an include folder of their own, which only its dependents get. So an
@@ -51,8 +62,8 @@ folders = [
   'lib/doctor',
   'cli',
   'agent',
-  'plugin',
 ]
+folders += is_wheel ? [] : ['plugin']
 planner_parts = ['request', 'sizing', 'ranks', 'rungs']
 foreach folder : folders + ['tests']
   layers += {folder: [folder]}
@@ -79,12 +90,16 @@ endforeach
 foreach folder : folders
   subdir(folder)
 endforeach
+if is_wheel
+  subdir_done()
+endif
 subdir('docs')
 subdir('contrib/examples')
 subdir('contrib/bench/collectives')
 subdir('contrib/bench/job_submit')
 subdir('contrib/bench/progress')
 subdir('contrib/bench/report')
+check_dep = dependency('check', required: get_option('tests'))
 if check_dep.found()
   subdir('tests')
 endif

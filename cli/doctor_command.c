@@ -62,6 +62,9 @@ static bool read_flags(const char *const *values, struct rf_installation *machin
 {
     const char *slurm = values[FLAG_SLURM], *timeout = values[FLAG_TIMEOUT];
 
+    if (RF_IS_WHEEL && (slurm || values[FLAG_PLUGINS]))
+        return RF_FAIL(error, "--slurm and --plugins check Slurm's plugins, and pip installs none; "
+                              "run the rankfit that came with the plugins");
     machine->new_plugins = values[FLAG_PLUGINS];
     machine->library_folder = values[FLAG_LIBRARY];
     machine->is_new_slurm = slurm != NULL;

@@ -28,16 +28,26 @@ cli_library = static_library(
 )
 cli_dep = declare_dependency(link_with: cli_library, dependencies: cli_needs)
 
+command_needs = [cli_dep]
+if is_wheel
+  install_data('rankfit_slurm/__init__.py', install_dir: program_dir)
+  # A job need not have the environment in which pip found the libraries, such as conda's.
+  command_needs += declare_dependency(
+    link_args: ['-Wl,--enable-new-dtags', '-Wl,-rpath,' + ':'.join(library_folders)],
+  )
+else
+  install_data(
+    'completion.bash',
+    rename: 'rankfit',
+    install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+  )
+endif
+
 executable(
   'rankfit',
   'main.c',
-  dependencies: cli_dep,
-  build_rpath: meson.global_build_root() / 'subprojects/runtime', # for the doctor
+  dependencies: command_needs,
+  build_rpath: is_wheel ? '' : meson.global_build_root() / 'subprojects/runtime', # for the doctor
   install: true,
-)
-
-install_data(
-  'completion.bash',
-  rename: 'rankfit',
-  install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+  install_dir: program_dir,
 )

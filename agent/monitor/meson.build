@@ -18,4 +18,5 @@ monitor_program = executable(
   'tree.c',
   dependencies: monitor_dep,
   install: true,
+  install_dir: program_dir,
 )

@@ -1,4 +1,3 @@
-probe_dir = get_option('datadir') / 'rankfit-probe'
 probe_entries = files('apptainer.sh', 'sitecustomize.py', 'usercustomize.py')
 probe_modules = files(
   '_rankfit_probe/__init__.py',

@@ -226,7 +226,8 @@ kernel's ephemeral ports, but exits with 0 for those.
 ## rankfit doctor
 
 Checks this machine's part of the installation, and exits with 1 if it finds an
-error. See _admin.md_.
+error. See _admin.md_. If pip has installed the command, it checks its own parts in
+place of the plugins, and refuses *--slurm* and *--plugins*. See _install.md_.
 
 *--role*=_list_
 	Checks as *controller*, *login* or *compute*, or several. By default, the role is

@@ -1,11 +1,9 @@
 #include "lib/base/cells.h"
 
-#include <csv.h>
 #include <locale.h>
+#include <stdbool.h>
 #include <string.h>
 #include <wchar.h>
-
-#include "lib/base/allocate.h"
 
 /* Moves past one letter, and returns the columns that a terminal gives it. */
 static uint32_t skip_letter(const char **text)
@@ -58,8 +56,9 @@ struct rf_cell rf_cell_of(const char *name, uint32_t width)
 void rf_print_csv_text(FILE *csv, const char *text)
 {
     char first = text[strspn(text, " \t\r\n")];
-    char *safe = rf_format("%s%s", first && strchr("=+-@", first) ? "'" : "", text);
 
-    csv_fwrite(csv, safe, strlen(safe));
-    free(safe);
+    fputs(first && strchr("=+-@", first) ? "\"'" : "\"", csv);
+    for (; *text; text++)
+        fprintf(csv, *text == '"' ? "\"%c" : "%c", *text);
+    fputc('"', csv);
 }

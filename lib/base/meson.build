@@ -8,9 +8,7 @@ text_library = static_library(
 )
 text_dep = declare_dependency(link_with: text_library, dependencies: headers_of['text'])
 
-json_dep = dependency('json-c', include_type: 'system')
-csv_dep = cc.find_library('csv', has_headers: 'csv.h')
-base_needs = [headers_of['lib/base'], text_dep, json_dep, csv_dep, math_dep]
+base_needs = [headers_of['lib/base'], text_dep, libraries['json-c'], math_dep]
 base_library = static_library(
   'rankfit_base',
   'allocate.c',

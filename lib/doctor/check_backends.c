@@ -13,9 +13,10 @@
 static const struct backend {
     const char *name;
     const char *needs;
+    const char *from_pip;
 } backends[] = {
-    {"nccl", "CUDA and NCCL 2.18 or later"},
-    {"mpi", "MPI"},
+    {"nccl", "CUDA and NCCL 2.18 or later", " or install a PyTorch that brings that file"},
+    {"mpi", "MPI", ""},
 };
 
 /* Finds the library that a program would get, or else the one installed with this command. */
@@ -28,7 +29,7 @@ static bool find_library(const void *given_folder, struct rf_message *path)
     struct link_map *map;
 
     for (size_t i = 0; i < RF_COUNT_OF(usual); i++) {
-        void *library = dlopen(folder ? rf_path_of("%s/%s", folder, given[i]).text : usual[i],
+        void *library = dlopen(folder[0] ? rf_path_of("%s/%s", folder, given[i]).text : usual[i],
                                RTLD_NOW | RTLD_LOCAL);
 
         if (library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 &&
@@ -91,8 +92,8 @@ static void check_backend(const struct rf_installation *machine, const char *lib
         rf_find(findings, computes ? RF_WARNING : RF_NOTE, backend->name, "%s does not load: %s",
                 backend->name, outcome.text);
         rf_fix(findings,
-               "on compute nodes, put %s on LD_LIBRARY_PATH, and install %s with its library",
-               backend->needs, name.text);
+               "on compute nodes, put %s on LD_LIBRARY_PATH%s, and install %s with its library",
+               backend->needs, RF_IS_WHEEL ? backend->from_pip : "", name.text);
     } else {
         rf_find(findings, RF_OK, backend->name, "%s loads (%s)", backend->name, files.module.text);
         if (computes && strcmp(backend->name, "mpi") == 0)
@@ -127,19 +128,31 @@ static void check_nvml(const struct rf_installation *machine, struct rf_findings
     }
 }
 
+/* The folder that must hold librankfit, or "" if the loader is to look for it. */
+static struct rf_path library_folder(const struct rf_installation *machine)
+{
+    if (machine->library_folder)
+        return rf_path_of("%s", machine->library_folder);
+    return RF_IS_WHEEL ? rf_wheel_path("rankfit") : (struct rf_path){""};
+}
+
 void rf_check_backends(struct rf_installation *machine, struct rf_findings *findings)
 {
+    struct rf_path folder = library_folder(machine);
     struct rf_message library;
 
-    if (!(machine->roles & RF_SUBMITS) && !machine->library_folder)
+    if (!(machine->roles & RF_SUBMITS) && !folder.text[0])
         return;
-    if (rf_call_isolated(find_library, machine->library_folder, machine->timeout, &library)) {
+    if (rf_call_isolated(find_library, folder.text, machine->timeout, &library)) {
         for (size_t i = 0; i < RF_COUNT_OF(backends); i++)
             check_backend(machine, library.text, &backends[i], findings);
     } else {
-        rf_find(findings, machine->library_folder ? RF_ERROR : RF_NOTE, "no_library",
+        rf_find(findings, folder.text[0] ? RF_ERROR : RF_NOTE, "no_library",
                 "librankfit does not load: %s", library.text);
-        rf_fix(findings, "if programs use it, install it; name a Python package's with --library");
+        rf_fix(findings, "%s",
+               RF_IS_WHEEL
+                   ? "install rankfit-slurm again"
+                   : "if programs use it, install it; name a Python package's with --library");
     }
     if (machine->roles & RF_COMPUTE)
         check_nvml(machine, findings);

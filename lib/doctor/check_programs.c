@@ -20,15 +20,13 @@ static bool check_access(const struct rf_installation *machine, const char *path
     return rf_check_writers(findings, path, trust);
 }
 
-static void check_program(const struct rf_installation *machine, const char *path,
-                          struct rf_findings *findings)
+void rf_check_version(const struct rf_installation *machine, const char *path,
+                      struct rf_findings *findings)
 {
     struct rf_message error;
     struct rf_query query;
     char *answer;
 
-    if (!check_access(machine, path, S_IXOTH, findings))
-        return;
     query = rf_query_start((const char *const[]){path, "--version", NULL});
     query.patience = machine->timeout;
     answer = rf_query_finish(query, &error);
@@ -41,6 +39,13 @@ static void check_program(const struct rf_installation *machine, const char *pat
                path);
     }
     free(answer);
+}
+
+static void check_program(const struct rf_installation *machine, const char *path,
+                          struct rf_findings *findings)
+{
+    if (check_access(machine, path, S_IXOTH, findings))
+        rf_check_version(machine, path, findings);
 }
 
 /* The plugin looks on PATH, then in bindir. `path` gets the real path, or "". */

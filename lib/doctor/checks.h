@@ -15,6 +15,14 @@ rf_check rf_check_site;
 rf_check rf_check_submission;
 rf_check rf_check_report_dir;
 rf_check rf_check_backends;
+rf_check rf_check_wheel_parts;
+rf_check rf_check_wheel_cluster;
+
+/* Runs one of rankfit's programs, which must be of this version. */
+void rf_check_version(const struct rf_installation *machine, const char *path,
+                      struct rf_findings *findings);
+/* The path of `name` in the site-packages where pip has installed this command. */
+struct rf_path rf_wheel_path(const char *name);
 
 /* Warns of what a line of the rankfit.conf at `path` may say, though its admin can hardly have
  * meant it. `rankfit config check` shows these warnings too. */

@@ -13,10 +13,16 @@ static const struct {
     const char *name;
     rf_check *run;
 } checks[] = {
+#if RF_IS_WHEEL
+    {"programs", rf_check_wheel_parts},
+    {"backends", rf_check_backends},
+    {"slurm", rf_check_wheel_cluster},
+#else
     {"slurm", rf_check_slurm},          {"job_submit", rf_check_job_submit},
     {"spank", rf_check_spank},          {"programs", rf_check_programs},
     {"rankfit.conf", rf_check_site},    {"submission", rf_check_submission},
     {"ReportDir", rf_check_report_dir}, {"backends", rf_check_backends},
+#endif
 };
 
 json_object *rf_doctor_run(struct rf_installation *machine)
@@ -29,7 +35,7 @@ json_object *rf_doctor_run(struct rf_installation *machine)
     for (size_t i = 0; i < RF_COUNT_OF(checks); i++) {
         findings.check = checks[i].name;
         checks[i].run(machine, &findings);
-        if (!machine->conf_is_read && !machine->controller_answers)
+        if (!RF_IS_WHEEL && !machine->conf_is_read && !machine->controller_answers)
             break; /* All else would follow from that. */
     }
     rf_json_add_count(result, "version", JSON_VERSION);

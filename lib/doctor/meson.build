@@ -1,4 +1,4 @@
-doctor_needs = [headers_of['lib/doctor'], records_dep, binding_dep, dependency('libelf', include_type: 'system')]
+doctor_needs = [headers_of['lib/doctor'], records_dep, binding_dep, libraries.get('libelf', [])]
 doctor_library = static_library(
   'rankfit_doctor',
   'access.c',
@@ -8,6 +8,7 @@ doctor_library = static_library(
   'check_report_dir.c',
   'check_site.c',
   'check_slurm.c',
+  'check_wheel.c',
   'doctor.c',
   'findings.c',
   'installation.c',

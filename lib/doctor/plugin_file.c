@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <gelf.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -26,6 +25,22 @@ uint32_t rf_version_parse(struct rf_span text)
     }
     return version;
 }
+
+#if RF_IS_WHEEL
+uint32_t rf_plugin_file_version(const char *path, const char *type, struct rf_message *error)
+{
+    (void)type;
+    return RF_FAIL(error, "cannot read %s, as pip builds rankfit without libelf", path);
+}
+
+bool rf_plugin_file_exports(const char *path, const char *symbol)
+{
+    (void)path;
+    (void)symbol;
+    return false;
+}
+#else
+#include <gelf.h>
 
 static struct rf_span bytes_of(Elf *elf, const GElf_Sym *symbol)
 {
@@ -129,3 +144,4 @@ bool rf_plugin_file_exports(const char *path, const char *symbol)
     close_elf(file);
     return exports;
 }
+#endif

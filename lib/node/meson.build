@@ -23,7 +23,7 @@ node_library = static_library(
 node_dep = declare_dependency(link_with: node_library, dependencies: node_needs)
 
 # Apart from the rest, so that sbatch and slurmctld never load hwloc.
-binding_needs = [node_dep, dependency('hwloc', version: '>=2.1')]
+binding_needs = [node_dep, libraries['hwloc']]
 binding_library = static_library(
   'rankfit_binding',
   'binding.c',

@@ -1,8 +1,8 @@
-records_needs = [headers_of['lib/records'], slurm_dep, line_file_dep.partial_dependency(includes: true)]
+records_needs = [headers_of['lib/records'], slurm_dep, csv_dep, line_file_dep.partial_dependency(includes: true)]
 records_library = static_library(
   'rankfit_records',
   'duty_log.c',
-  'duty_log_csv.c',
+  csv_dep.found() ? 'duty_log_csv.c' : 'duty_log_no_csv.c',
   'duty_log_epochs.c',
   'duty_log_json.c',
   'duty_log_rows.c',

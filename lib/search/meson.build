@@ -1,9 +1,4 @@
-search_needs = [
-  headers_of['lib/search'],
-  launch_dep,
-  dependency('libpcre2-8', include_type: 'system'),
-  dependency('yaml-0.1', include_type: 'system'),
-]
+search_needs = [headers_of['lib/search'], launch_dep, libraries['libpcre2-8'], libraries['yaml-0.1']]
 search_library = static_library(
   'rankfit_search',
   'advance.c',

@@ -22,25 +22,41 @@ if cuda_home == ''
   nvcc = find_program('nvcc', required: false)
   cuda_home = nvcc.found() ? fs.parent(fs.parent(nvcc.full_path())) : '/usr/local/cuda'
 endif
+nccl_home = get_option('nccl_home')
 cuda_include_args = []
+wheel_folders = []
+if get_option('wheel')
+  subdir('pytorch')
+endif
 cuda_folders = []
-foreach home : [get_option('nccl_home'), cuda_home]
+foreach home : [nccl_home, cuda_home]
   if home not in ['', '/', '/usr'] and fs.is_dir(home / 'include')
     cuda_include_args += '-isystem' + home / 'include'
     cuda_folders += fs.is_dir(home / 'lib64') ? home / 'lib64' : home / 'lib'
   endif
 endforeach
 cuda_headers_dep = declare_dependency(compile_args: cuda_include_args)
+# RUNPATH, unlike RPATH, yields to LD_LIBRARY_PATH. pip's build would ignore an install_rpath.
+cuda_path_args = ['-Wl,--enable-new-dtags']
+foreach folder : wheel_folders + cuda_folders
+  cuda_path_args += '-Wl,-rpath,' + folder
+endforeach
+cuda_path_dep = declare_dependency(link_args: cuda_path_args)
 
+# NVIDIA's wheels, which come with PyTorch, have no link without the version.
+versioned_files = {
+  'cudart': [cuda_home / 'lib/libcudart.so.13', cuda_home / 'lib/libcudart.so.12'],
+  'nccl': nccl_home == '' ? [] : [nccl_home / 'lib/libnccl.so.2'],
+}
 cuda_libraries = []
 foreach name, header : {'cudart': 'cuda_runtime_api.h', 'nccl': 'nccl.h'}
-  # NCCL's wheel, which comes with PyTorch, has no link without the version.
-  versioned = get_option('nccl_home') / 'lib' / 'libnccl.so.2'
-  if name == 'nccl' and get_option('nccl_home') != '' and fs.exists(versioned)
-    if cc.has_header(header, args: cuda_include_args, required: get_option('nccl'))
-      cuda_libraries += declare_dependency(
-        link_args: [versioned, '-Wl,-rpath,' + fs.parent(versioned)],
-      )
+  versioned = []
+  foreach file : versioned_files[name]
+    versioned += fs.exists(file) ? [file] : []
+  endforeach
+  if versioned.length() > 0
+    if cc.check_header(header, args: cuda_include_args, required: get_option('nccl'))
+      cuda_libraries += declare_dependency(link_args: versioned[0])
     endif
     continue
   endif
@@ -58,7 +74,7 @@ foreach name, header : {'cudart': 'cuda_runtime_api.h', 'nccl': 'nccl.h'}
 endforeach
 
 have_nccl = cuda_libraries.length() == 2
-cuda_dep = declare_dependency(dependencies: [cuda_headers_dep, cuda_libraries])
+cuda_dep = declare_dependency(dependencies: [cuda_headers_dep, cuda_path_dep, cuda_libraries])
 cuda_device_dep = declare_dependency(
   sources: files('cuda/device.c'),
   include_directories: 'cuda',
@@ -76,9 +92,6 @@ if have_nccl
         'nccl/transfer.c',
       ),
       'dependencies': [cuda_device_dep, siphash_dep, cuda_dep],
-      # RUNPATH, unlike RPATH, yields to LD_LIBRARY_PATH.
-      'link_args': ['-Wl,--enable-new-dtags'],
-      'install_rpath': ':'.join(cuda_folders),
     },
   }
 endif

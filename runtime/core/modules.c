@@ -48,9 +48,10 @@ rankfit_status load_backend(const char *name, const struct backend **backend)
     /* The module names NCCL and MPI by soname, so it gets the copies that are already loaded. */
     module = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!module)
-        return set_error(RANKFIT_ERROR_SETUP,
-                         "the %s backend does not load (%s); put %s on LD_LIBRARY_PATH%s", name,
-                         dlerror(), needs, otherwise);
+        return set_error(
+            RANKFIT_ERROR_SETUP, "the %s backend does not load (%s); put %s on LD_LIBRARY_PATH%s%s",
+            name, dlerror(), needs,
+            is_nccl ? ", or first import a PyTorch that brings that file" : "", otherwise);
     *backend = dlsym(module, "rankfit_backend");
     if (!*backend || strcmp((*backend)->version, RANKFIT_VERSION) != 0)
         return set_error(RANKFIT_ERROR_SETUP,

@@ -26,7 +26,8 @@ RUN_ELSEWHERE = {
     ("admin.md", "Roll back"): "packaging/debian.bats",
     ("admin.md", "Remove"): "packaging/debian.bats",
     ("admin.md", "Upgrade Slurm"): "packaging/debian.bats",
-    ("library.md", "Install the Python package"): "runtime/python/test_install.py",
+    ("install.md", "From the repository"): "packaging/wheel.bats",
+    ("install.md", "From a wheel"): "packaging/wheel.bats",
     ("library.md", "Build the C library"): "runtime/interface.bats",
     ("formats.md", "The log of Mode=advise"): "plugin/advice_log.bats",
 }

@@ -3,6 +3,8 @@
 
 # shellcheck source=contrib/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../contrib/setup.sh"
+# shellcheck source=contrib/packaging/wheel.sh
+source "$RANKFIT_ROOT/contrib/packaging/wheel.sh"
 
 # Every step's PMIx and every MPI rank has hwloc look for devices, which no test uses. Reading the PCI
 # bus is most of what they cost on a virtual machine.

@@ -174,7 +174,7 @@ repack() {
 
 @test "the build explains a bad command line" {
     run -2 "$ROOT/contrib/packaging/build"
-    shows "say deb or rpm"
+    shows "say deb, rpm or wheel"
     run -2 "$ROOT/contrib/packaging/build" deb --output
     shows "--output needs a folder"
     run -2 "$ROOT/contrib/packaging/build" tgz

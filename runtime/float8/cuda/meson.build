@@ -46,8 +46,6 @@ backends += {
   'float8': {
     'sources': [files('launch.c'), kernels],
     'include_directories': include_directories('..'),
-    'dependencies': [cuda_device_dep, cuda_headers_dep, cudart],
-    'link_args': ['-Wl,--enable-new-dtags'],
-    'install_rpath': ':'.join(cuda_folders),
+    'dependencies': [cuda_device_dep, cuda_headers_dep, cuda_path_dep, cudart],
   },
 }

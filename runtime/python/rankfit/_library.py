@@ -4,6 +4,7 @@ With ctypes, the package needs no compiler for Python, and each call releases th
 """
 
 import ctypes
+import warnings
 from ctypes import (
     POINTER,
     c_bool,
@@ -140,13 +141,24 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 
+def _warn_of_namesake() -> None:
+    """Earlier releases had the plain name, and pip lets both distributions own these files."""
+    for other in Path(__file__).parents[1].glob("rankfit-*.dist-info"):
+        warnings.warn(
+            f"{other} is of a distribution named rankfit, which has the same files as "
+            "rankfit-slurm; run `pip uninstall rankfit`, and then install rankfit-slurm again, "
+            "with pip's --force-reinstall",
+            stacklevel=1,
+        )
+
+
 def _load() -> ctypes.CDLL:
     path = Path(__file__).with_name("librankfit.so")
     try:
         loaded = ctypes.CDLL(str(path))
     except OSError as error:
         raise ImportError(
-            f"rankfit cannot load its library ({error}); install it with `pip install ./runtime`"
+            f"rankfit cannot load its library ({error}); install rankfit-slurm again"
         ) from None
     for name, (result, *arguments) in _SIGNATURES.items():
         function = getattr(loaded, f"rankfit_{name}")
@@ -155,6 +167,7 @@ def _load() -> ctypes.CDLL:
     return loaded
 
 
+_warn_of_namesake()
 lib = _load()
 VERSION: str = lib.rankfit_version().decode()
 

@@ -1,11 +1,13 @@
 /* Checks a rankfit that pip has installed. Its owner is a user, who has no plugins to check and can
  * mend nothing of Slurm's, so these checks say whether its parts are whole, and how to submit. */
 #include <libgen.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "lib/doctor/checks.h"
 #include "lib/node/monitor_client.h"
 #include "lib/node/process.h"
+#include "lib/slurm/scontrol.h"
 #include "planner/ranks/probe_variables.h"
 
 #define REINSTALL "install rankfit-slurm again, with pip's --force-reinstall"
@@ -70,6 +72,26 @@ void rf_check_wheel_parts(struct rf_installation *machine, struct rf_findings *f
     check_namesake(findings);
 }
 
+static void try_submission(const struct rf_installation *machine, struct rf_findings *findings)
+{
+    struct rf_query query = RF_QUERY(rf_wheel_path("rankfit_slurm/rankfit").text, "sbatch",
+                                     "--test-only", "--wrap=true", "--dp-world-sizes=1");
+    struct rf_message error;
+    char *answer;
+
+    query.patience = machine->timeout;
+    answer = rf_query_finish(query, &error);
+    if (answer) {
+        rf_find(findings, RF_OK, "accepted",
+                "`rankfit sbatch --test-only` accepts a job of one rank");
+    } else {
+        rf_find(findings, RF_WARNING, "refused", "a job of one rank is refused. %s", error.text);
+        rf_fix(findings, "if jobs need a partition or an account here, set SBATCH_PARTITION or "
+                         "SBATCH_ACCOUNT and run this again");
+    }
+    free(answer);
+}
+
 void rf_check_wheel_cluster(struct rf_installation *machine, struct rf_findings *findings)
 {
     const char *version = rf_slurm_conf_value(&machine->running, "SLURM_VERSION");
@@ -95,4 +117,5 @@ void rf_check_wheel_cluster(struct rf_installation *machine, struct rf_findings 
     else
         rf_find(findings, RF_NOTE, "no_plugins",
                 "it runs without rankfit's plugin, so submit --dp- options with `rankfit sbatch`");
+    try_submission(machine, findings);
 }

@@ -31,7 +31,8 @@ as_researcher() {
 }
 
 jobs_have_run() {
-    shows '`rankfit sbatch`' "0 errors" "> rank 0 of 2 on node1" "> rank 1 of 2 on node2"
+    shows 'options with `rankfit sbatch`' "accepts a job of one rank" "0 errors, 0 warnings" "4 CPUs = 4 loader" \
+        "> rank 0 of 2 on node1" "> rank 1 of 2 on node2"
     equal "$(said | grep 'the job')" "$(lines 'the job is COMPLETED' 'the job is COMPLETED')"
     # The steps and the workers are the probe's figures, and the memory is the monitor's.
     equal "$(jq -c '[.nodes, .gpus, .steps, .loader.own_workers, .loader.workers, .memory.peak_bytes > 0]' report.json)" \

@@ -8,6 +8,10 @@
 
 #include "lib/base/text.h"
 
+#if JSON_C_VERSION_NUM < (14 << 8) /* RHEL 8 has 0.13, where this is a public member. */
+#define json_tokener_get_parse_end(tokener) ((size_t)(tokener)->char_offset)
+#endif
+
 void rf_json_add_count(json_object *object, const char *key, uint64_t value);
 /* These give null for 0, for NULL and for what is not finite. */
 void rf_json_add_count_or_null(json_object *object, const char *key, uint64_t value);

@@ -1,8 +1,8 @@
 /* Reads the rows of a duty log in JSON Lines. An array of objects, and objects that span lines,
  * read the same. A line that is no whole object is skipped with a warning. */
-#include <json.h>
 #include <string.h>
 
+#include "lib/base/json_values.h"
 #include "lib/records/duty_log_rows.h"
 
 enum {

@@ -74,19 +74,24 @@ void rf_health_acquit(struct rf_search *search, const char *gpus)
 
 void rf_health_forgive(struct rf_search *search)
 {
-    for (struct lh_entry *gpu = lh_table_head(json_object_get_object(search->gpu_health)); gpu;
-         gpu = lh_entry_next(gpu))
-        if (is_under(lh_entry_v(gpu), RF_GPU_SUSPECT))
-            set(lh_entry_v(gpu), RF_GPU_CLEAR);
+    json_object_iter gpu;
+
+    json_object_object_foreachC(search->gpu_health, gpu)
+    {
+        if (is_under(gpu.val, RF_GPU_SUSPECT))
+            set(gpu.val, RF_GPU_CLEAR);
+    }
 }
 
 char *rf_health_list(const struct rf_search *search, enum rf_suspicion least)
 {
     char *list = NULL;
+    json_object_iter gpu;
 
-    for (struct lh_entry *gpu = lh_table_head(json_object_get_object(search->gpu_health)); gpu;
-         gpu = lh_entry_next(gpu))
-        if (is_under(lh_entry_v(gpu), least))
-            list = rf_join(list, ",", lh_entry_k(gpu));
+    json_object_object_foreachC(search->gpu_health, gpu)
+    {
+        if (is_under(gpu.val, least))
+            list = rf_join(list, ",", gpu.key);
+    }
     return list ? list : rf_format("%s", "");
 }

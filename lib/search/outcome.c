@@ -61,9 +61,12 @@ static bool read_metric(const char *metric, json_object *result, struct rf_outco
     char *end = NULL;
 
     if (!json_object_object_get_ex(result, metric, &value)) {
-        for (struct lh_entry *entry = lh_table_head(json_object_get_object(result)); entry;
-             entry = lh_entry_next(entry))
-            rf_text_add(&keys, "%s%s", keys.length ? ", " : "", (const char *)lh_entry_k(entry));
+        json_object_iter entry;
+
+        json_object_object_foreachC(result, entry)
+        {
+            rf_text_add(&keys, "%s%s", keys.length ? ", " : "", entry.key);
+        }
         outcome->fault = RF_FAULT_NO_METRIC;
         return RF_FAIL(&outcome->reason, "its result has no '%.100s', only {%s}", metric,
                        keys.data);

@@ -148,10 +148,11 @@ static void add_columns(json_object *results, const char *group, const struct rf
         for (size_t i = 0; i < rf_json_count(listed, "candidates"); i++) {
             json_object *values =
                 json_object_object_get(rf_json_item(listed, "candidates", i), group);
+            json_object_iter value;
 
-            for (struct lh_entry *value = lh_table_head(json_object_get_object(values)); value;
-                 value = lh_entry_next(value)) {
-                const char *name = lh_entry_k(value);
+            json_object_object_foreachC(values, value)
+            {
+                const char *name = value.key;
 
                 if (json_object_object_get(seen, name))
                     continue;

@@ -23,7 +23,8 @@ if cuda_home == ''
   cuda_home = nvcc.found() ? fs.parent(fs.parent(nvcc.full_path())) : '/usr/local/cuda'
 endif
 nccl_home = get_option('nccl_home')
-cuda_include_args = []
+# Without this, the nccl.h of NCCL 2.20, which PyTorch 2.4 brings, has bfloat16 only for C++.
+cuda_include_args = ['-D__CUDA_BF16_TYPES_EXIST__=']
 wheel_folders = []
 if get_option('wheel')
   subdir('pytorch')
@@ -48,6 +49,8 @@ versioned_files = {
   'cudart': [cuda_home / 'lib/libcudart.so.13', cuda_home / 'lib/libcudart.so.12'],
   'nccl': nccl_home == '' ? [] : [nccl_home / 'lib/libnccl.so.2'],
 }
+# A header that is too old or not whole leaves the backend out, and does not fail the build.
+newest_calls = {'cudart': 'cudaStreamIsCapturing', 'nccl': 'ncclCommSplit'}
 cuda_libraries = []
 foreach name, header : {'cudart': 'cuda_runtime_api.h', 'nccl': 'nccl.h'}
   versioned = []
@@ -55,7 +58,7 @@ foreach name, header : {'cudart': 'cuda_runtime_api.h', 'nccl': 'nccl.h'}
     versioned += fs.exists(file) ? [file] : []
   endforeach
   if versioned.length() > 0
-    if cc.check_header(header, args: cuda_include_args, required: get_option('nccl'))
+    if cc.has_header_symbol(header, newest_calls[name], args: cuda_include_args, required: get_option('nccl'))
       cuda_libraries += declare_dependency(link_args: versioned[0])
     endif
     continue

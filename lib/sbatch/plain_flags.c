@@ -145,44 +145,66 @@ static void lay_out(struct rf_sbatch *sbatch, const struct rf_job_flags *job_fla
     rf_sbatch_remove(sbatch, RF_FLAG_TASKS_PER_TRES);
 }
 
-/* sbatch exports the flags that are added here, and srun would go by those variables. */
+/* The tasks that Slurm would have derived from the GPUs, or 0. */
+static uint32_t implied_tasks(const struct rf_job_flags *job_flags,
+                              const struct rf_raised_flags *raised)
+{
+    if (job_flags->tasks_per_gpu)
+        return raised->counted_tasks;
+    if (!job_flags->gpus_per_task.count || job_flags->tasks_per_node)
+        return 0;
+    return job_flags->gpus.count ? job_flags->gpus.count / job_flags->gpus_per_task.count
+                                 : job_flags->min_nodes;
+}
+
+/* job_submit changes a job after sbatch has derived its tasks, and flags come before that. So the
+ * tasks are stated where the new flags would hide them, and the nodes are left open where sbatch
+ * would take other tasks from them. */
 static void keep_shape(struct rf_sbatch *sbatch, const struct rf_job_flags *job_flags,
                        const struct rf_raised_flags *raised)
 {
-    uint32_t least = rf_max(rf_max(raised->min_nodes, job_flags->min_nodes), 1);
+    uint32_t least = rf_max(rf_max(raised->min_nodes, job_flags->min_nodes), 1),
+             most = raised->max_nodes;
+    uint32_t tasks = job_flags->tasks ? job_flags->tasks : implied_tasks(job_flags, raised);
+    bool counts_parts = job_flags->threads_per_core || value_of(sbatch, RF_FLAG_SOCKETS_PER_NODE);
+    bool derives_tasks = job_flags->tasks_per_node ? most > 1 : counts_parts && least == most;
 
+    if (tasks && !job_flags->tasks)
+        ADD_FLAG(sbatch, "--ntasks=%u", tasks);
     if (raised->tasks_per_node) {
         ADD_FLAG(sbatch, "--ntasks-per-node=%u", raised->tasks_per_node);
         rf_variables_drop(&sbatch->variables, "SLURM_NTASKS_PER_NODE");
     }
-    if (raised->max_nodes) {
-        ADD_FLAG(sbatch, "--nodes=%u-%u", least, raised->max_nodes);
+    if (most && (tasks ? tasks >= most : !derives_tasks)) {
+        ADD_FLAG(sbatch, "--nodes=%u-%u", least, most);
         ADD_FLAG(sbatch, "--use-min-nodes");
     }
 }
 
+/* sbatch takes CPUs per task or per GPU, where job_submit may set both. srun goes by the variables,
+ * so those are made the same as under the plugin. */
 static void raise_cpus(struct rf_sbatch *sbatch, const struct rf_job_flags *job_flags,
                        const struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
-    uint32_t per_gpu = plan->cpus_per_gpu;
+    struct rf_variables *variables = &sbatch->variables;
+    uint32_t if_packed = proposal->raised.cpus_per_gpu_if_packed;
 
-    if (!per_gpu && proposal->raised.cpus_per_gpu_if_packed &&
-        !rf_release_spreads_tasks_by_gpus(rf_slurm_release()))
-        per_gpu = proposal->raised.cpus_per_gpu_if_packed;
-    /* The tasks need their own CPUs then, and sbatch takes only one of the two flags. */
     if (job_flags->cpus_per_gpu && job_flags->tasks_per_node) {
         set_cpus_per_task(sbatch, plan->cpus_per_task, false);
-        rf_variables_drop(&sbatch->variables, "SLURM_CPUS_PER_TASK");
-        rf_variables_set(&sbatch->variables, "SLURM_CPUS_PER_GPU", "%u", per_gpu);
-        per_gpu = 0;
-    } else if (!job_flags->cpus_per_gpu && plan->cpus_per_task > 1) {
+        rf_variables_drop(variables, "SLURM_CPUS_PER_TASK");
+        rf_variables_set(variables, "SLURM_CPUS_PER_GPU", "%u", plan->cpus_per_gpu);
+    } else if (plan->cpus_per_gpu) {
+        ADD_FLAG(sbatch, "--cpus-per-gpu=%u", plan->cpus_per_gpu);
+    } else if (if_packed && !rf_release_spreads_tasks_by_gpus(rf_slurm_release())) {
+        rf_sbatch_remove(sbatch, RF_FLAG_CPUS_PER_TASK);
+        ADD_FLAG(sbatch, "--cpus-per-gpu=%u", if_packed);
+        rf_variables_set(variables, "SLURM_CPUS_PER_TASK", "%u", plan->cpus_per_task);
+    } else {
         set_cpus_per_task(sbatch, plan->cpus_per_task, false);
     }
-    if (per_gpu)
-        ADD_FLAG(sbatch, "--cpus-per-gpu=%u", per_gpu);
-    if (per_gpu && !job_flags->cpus_per_gpu)
-        rf_variables_drop(&sbatch->variables, "SLURM_CPUS_PER_GPU");
+    if (!job_flags->cpus_per_gpu)
+        rf_variables_drop(variables, "SLURM_CPUS_PER_GPU");
     keep_shape(sbatch, job_flags, &proposal->raised);
 }
 

@@ -15,6 +15,8 @@
 #include "lib/sbatch/step_context.h"
 #include "planner/ranks/rank_environment.h"
 
+#define JOB_NAME_VARIABLE "SLURM_RANKFIT_JOB_NAME"
+
 static bool is_heterogeneous(const struct rf_command_line *line)
 {
     return rf_submit_flags_is_heterogeneous(&(struct rf_submit_flags){RF_SRUN, .line = line});
@@ -69,13 +71,54 @@ static bool needs_own_command(const struct rf_command_line *line)
            is_heterogeneous(line);
 }
 
+void rf_srun_restore_job_name(void)
+{
+    const char *name = getenv(JOB_NAME_VARIABLE);
+
+    if (name)
+        setenv("SLURM_JOB_NAME", name, 1);
+    unsetenv(JOB_NAME_VARIABLE);
+}
+
+/* sacct would show every step as rankfit. The name of an output file may hold the job's, as %x. */
+static void name_step(const struct rf_command_line *line, struct rf_strings *words)
+{
+    const char *job_name = getenv("SLURM_JOB_NAME");
+
+    for (int i = 1; i < line->flags_end; i++)
+        if (strstr(line->argv[i], "%x"))
+            return;
+    if (!job_name || RF_HAS_FLAG(line, RF_FLAG_JOB_NAME))
+        return;
+    setenv(JOB_NAME_VARIABLE, job_name, 1);
+    rf_strings_add(words, rf_format("--job-name=%s", basename(line->command[0])));
+}
+
+static struct rf_strings words_of(struct rf_srun_call *call, bool wraps)
+{
+    char **argv = rf_command_line_extend(call->line, call->defaults.data, call->overrides.data);
+    struct rf_strings words = {0};
+    char self[PATH_MAX];
+
+    if (!argv)
+        rf_out_of_memory();
+    for (char **word = argv; *word; word++) {
+        if (wraps && *word == call->line->command[0] && rf_process_program(self))
+            RF_STRINGS_ADD(&words, self, "start-task");
+        rf_strings_add_copy(&words, *word);
+        if (wraps && word == argv)
+            name_step(call->line, &words);
+    }
+    free(argv);
+    return words;
+}
+
 static int start_srun(const struct rf_step_context *context, struct rf_srun_call *call,
                       struct rf_message *error)
 {
-    bool is_contained = rf_arguments_name_container(call->line),
-         is_for_prolog = needs_own_command(call->line);
-    struct rf_strings words = {0};
-    char self[PATH_MAX], **argv;
+    bool is_contained = rf_arguments_name_container(call->line);
+    bool wraps = !is_contained && !needs_own_command(call->line);
+    struct rf_strings words;
     int status;
 
     if (is_contained && call->runs_world) {
@@ -84,25 +127,15 @@ static int start_srun(const struct rf_step_context *context, struct rf_srun_call
         return EXIT_FAILURE;
     }
     rf_step_context_write(context, call->variables);
-    rf_step_context_set_prolog(call->variables, is_for_prolog && !is_contained);
+    rf_step_context_set_prolog(call->variables, !wraps && !is_contained);
     /* The SPANK plugin may be there without job_submit, and then leaves the step alone. */
-    if (!is_for_prolog && !is_contained)
+    if (wraps)
         rf_variables_set(call->variables, RF_OWN_STEP_VARIABLE, "1");
     rf_process_apply(call->variables);
     rf_rendezvous_hold_through_exec();
-
-    argv = rf_command_line_extend(call->line, call->defaults.data, call->overrides.data);
-    if (!argv)
-        rf_out_of_memory();
-    for (char **word = argv; *word; word++) {
-        if (*word == call->line->command[0] && !is_for_prolog && !is_contained &&
-            rf_process_program(self))
-            RF_STRINGS_ADD(&words, self, "start-task");
-        rf_strings_add_copy(&words, *word);
-    }
+    words = words_of(call, wraps);
     status = rf_slurm_exec("srun", words.items, error);
     rf_strings_clear(&words);
-    free(argv);
     return status;
 }
 
@@ -115,7 +148,7 @@ static int start_step(struct rf_step_context *context, struct rf_command_line *l
     struct rf_allocation allocation;
     bool accepted;
 
-    rf_step_context_ask(context, &allocation);
+    rf_step_context_ask(context, true, &allocation);
     call.needs_pmix = allocation.needs_pmix;
     context->wishes = rf_step_wishes_of(line, true);
     accepted = tell(take_options(context, &call), &call, notify) &&

@@ -6,3 +6,7 @@
 
 /* It returns an exit status only after a failure, with `error` set. */
 int rf_srun_shim(int argc, char **argv, rf_notify *notify, struct rf_message *error);
+
+/* For start-task. The shim names the step after its command, which Slurm also makes the tasks'
+ * SLURM_JOB_NAME. */
+void rf_srun_restore_job_name(void);

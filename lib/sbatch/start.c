@@ -17,8 +17,8 @@
 #include "lib/node/report_settings.h"
 #include "lib/sbatch/batch_script.h"
 #include "lib/sbatch/shims.h"
+#include "lib/sbatch/srun_shim.h"
 #include "lib/sbatch/step_context.h"
-#include "lib/slurm/scontrol.h"
 #include "planner/ranks/encoding.h"
 #include "planner/ranks/rank_environment.h"
 
@@ -100,15 +100,10 @@ static void finish_setup(struct start *start)
 }
 
 /* Like Slurm, it also looks in the current folder, and exits with the error's number. */
-static _Noreturn void execute(struct start *start, const struct rf_pass_through *parent)
+static _Noreturn void become(const struct start *start)
 {
     int cause;
 
-    rf_variables_set(&start->variables, "SLURM_TASK_PID", "%d", (int)getpid());
-    rf_process_apply(&start->variables);
-    finish_setup(start);
-    if (parent)
-        rf_pass_through_restore(parent);
     execvp(start->command[0], start->command);
     if (errno == ENOENT)
         execv(start->command[0], start->command);
@@ -118,6 +113,16 @@ static _Noreturn void execute(struct start *start, const struct rf_pass_through 
                       ? "; check the interpreter in its #! line"
                       : "");
     _exit(cause);
+}
+
+static _Noreturn void execute(struct start *start, const struct rf_pass_through *parent)
+{
+    rf_variables_set(&start->variables, "SLURM_TASK_PID", "%d", (int)getpid());
+    rf_process_apply(&start->variables);
+    finish_setup(start);
+    if (parent)
+        rf_pass_through_restore(parent);
+    become(start);
 }
 
 static _Noreturn void run(struct start *start)
@@ -149,9 +154,8 @@ static void ask_about_job(struct rf_step_context *context)
     struct rf_allocation allocation;
 
     setenv("PATH", path, 1);
-    *context = (struct rf_step_context){rf_count_in_environment("SLURM_JOB_ID"), rf_slurm_release(),
-                                        .start = RF_UNSET, .memory = RF_UNSET};
-    rf_step_context_ask(context, &allocation);
+    *context = rf_step_context_of_script();
+    rf_step_context_ask(context, false, &allocation);
     rf_step_context_meet(context, &allocation);
     rf_allocation_clear(&allocation);
     if (before)
@@ -275,10 +279,10 @@ _Noreturn void rf_start_task(char **command, rf_notify *notify)
     struct start start;
 
     begin(&start, command, notify);
-    if (!rf_step_context_read(&start.context)) {
-        notify("error: start-task is for rankfit's own use; see rankfit sbatch");
-        _exit(EXIT_FAILURE);
-    }
+    rf_srun_restore_job_name();
+    /* A component of a heterogeneous job has an id of its own. */
+    if (!rf_step_context_read(&start.context))
+        become(&start);
     if (!set_up_task(&start, getpid()))
         _exit(EXIT_FAILURE);
     run(&start);

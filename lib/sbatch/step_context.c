@@ -4,11 +4,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/base/arithmetic.h"
+#include "lib/base/clock.h"
 #include "lib/job/submit_flags.h"
 #include "lib/node/process.h"
 #include "lib/node/rendezvous.h"
 #include "lib/sbatch/batch_script.h"
 #include "lib/sbatch/shims.h"
+#include "lib/slurm/scontrol.h"
 #include "planner/ranks/encoding.h"
 
 #define CONTEXT_VARIABLE "SLURM_RANKFIT_STEP"
@@ -32,7 +35,32 @@ static const struct rf_count_field fields[] = {
 
 static const struct rf_format format = {"rankfit-step:1", fields, NULL};
 
-void rf_step_context_ask(struct rf_step_context *context, struct rf_allocation *allocation)
+struct rf_step_context rf_step_context_of_script(void)
+{
+    uint32_t memory = rf_count_in_environment("SLURM_MEM_PER_NODE");
+
+    if (!memory)
+        memory = rf_product(rf_count_in_environment("SLURM_MEM_PER_CPU"),
+                            rf_count_in_environment("SLURM_CPUS_ON_NODE"));
+    if (!memory && rf_span_to_mebibytes(rf_span_of(getenv("SLURM_MEM_PER_GPU")), &memory))
+        memory = rf_product(memory, rf_count_in_environment("SLURM_GPUS_ON_NODE"));
+    return (struct rf_step_context){
+        .job = rf_count_in_environment("SLURM_JOB_ID"),
+        .release = rf_slurm_release(),
+        .start = (uint32_t)rf_now(),
+        .memory = memory ? memory : RF_UNSET,
+    };
+}
+
+/* This spares the controller a question for each task of most arrays. */
+static bool must_ask(const struct rf_plan *plan, bool for_step)
+{
+    return plan->keeps_tasks ? for_step && plan->cpus_before
+                             : rf_request_is_one_world(&plan->request);
+}
+
+void rf_step_context_ask(struct rf_step_context *context, bool for_step,
+                         struct rf_allocation *allocation)
 {
     struct rf_message error;
 
@@ -40,15 +68,16 @@ void rf_step_context_ask(struct rf_step_context *context, struct rf_allocation *
     context->has_launch = false;
     context->is_changed = false;
     context->trouble.text[0] = '\0';
-    if (!rf_allocation_read(context->job, allocation, &error))
+    *allocation = (struct rf_allocation){0};
+    if (!context->has_plan || !must_ask(&context->plan, for_step) ||
+        !rf_allocation_read(context->job, allocation, &error))
         return;
-    context->start = (uint32_t)allocation->start;
-    context->memory = allocation->resources[0].memory ? allocation->resources[0].memory : RF_UNSET;
-    if (context->has_plan)
-        context->trouble = rf_plan_follow_job(
-            &context->plan,
-            (struct rf_job_now){context->job, allocation->node_count, allocation->gpus_per_node,
-                                allocation->cpus_per_task});
+    /* Slurm shows 1 for a job that was raised by CPUs per GPU alone. */
+    if (context->plan.keeps_tasks && allocation->cpus_per_task == 1)
+        allocation->cpus_per_task = 0;
+    context->trouble = rf_plan_follow_job(
+        &context->plan, (struct rf_job_now){context->job, allocation->node_count,
+                                            allocation->gpus_per_node, allocation->cpus_per_task});
     context->is_changed = context->trouble.text[0] != '\0';
 }
 

@@ -13,8 +13,8 @@
 struct rf_step_context {
     uint32_t job;
     uint32_t release;
-    uint32_t start;  /* the job's, in Unix time; RF_UNSET if it is not known, like the next */
-    uint32_t memory; /* MiB on a node */
+    uint32_t start;  /* the job's, in Unix time */
+    uint32_t memory; /* MiB on the first node; RF_UNSET if it is not known */
     struct rf_step_wishes wishes;
     uint32_t is_changed; /* `trouble` then is the result of rf_plan_follow_job. */
 
@@ -24,9 +24,13 @@ struct rf_step_context {
     struct rf_message trouble; /* why a world cannot start */
 };
 
-/* Asks Slurm about the job that this process is in. `allocation` is for the caller to clear. If
- * Slurm does not answer, the plan is taken to hold, but a world of several nodes cannot start. */
-void rf_step_context_ask(struct rf_step_context *context, struct rf_allocation *allocation);
+/* For the batch script: what its variables say. */
+struct rf_step_context rf_step_context_of_script(void);
+/* Starts from the job's own plan, and asks Slurm what has become of the job if that matters to the
+ * script, or to a step. `allocation` is for the caller to clear. If Slurm does not answer, the plan
+ * is taken to hold, but a world of several nodes cannot start. */
+void rf_step_context_ask(struct rf_step_context *context, bool for_step,
+                         struct rf_allocation *allocation);
 /* If the plan has one world, gives it a port, which this process holds. */
 void rf_step_context_meet(struct rf_step_context *context, const struct rf_allocation *allocation);
 

@@ -65,6 +65,7 @@ const struct rf_slurm_flag rf_slurm_flags[RF_FLAG_COUNT] = {
     [RF_FLAG_IGNORE_PBS] = {"ignore-pbs", "ig", .variable = "IGNORE_PBS"},
     [RF_FLAG_MULTI_PROG] = {"multi-prog", .shortest = "mu"},
     [RF_FLAG_BROADCAST] = {"bcast", .shortest = "bcast"},
+    [RF_FLAG_JOB_NAME] = {"job-name", "job-", 'J', .argument = "NAME"},
     [RF_FLAG_HELP] = {"help", "he", .letter = 'h'},
     [RF_FLAG_USAGE] = {"usage", .shortest = "usa"},
     [RF_FLAG_VERSION] = {"version", "vers", .letter = 'V'},

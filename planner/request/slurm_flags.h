@@ -53,6 +53,7 @@ enum rf_slurm_flag_id {
     RF_FLAG_IGNORE_PBS,
     RF_FLAG_MULTI_PROG,
     RF_FLAG_BROADCAST,
+    RF_FLAG_JOB_NAME,
     RF_FLAG_HELP,
     RF_FLAG_USAGE,
     RF_FLAG_VERSION,

@@ -14,9 +14,11 @@ setup_file() {
 export RANK_LINE='echo "> $RANK/$WORLD_SIZE $LOCAL_RANK $CUDA_VISIBLE_DEVICES $RANKFIT_WORKERS"'
 export QUICK="$TRAINEE --step 0.01 --steps 3 --workers 0"
 
-# The plugin speaks through srun, which adds that a plugin has failed.
+# The plugin speaks through srun, which adds that a plugin has failed. It also takes a task count that
+# sbatch has derived for the user's.
 without_sruns_frame() {
-    grep -v 'spank\|Plugin stack' | sed 's/^srun: //; s/^error: rankfit:/rankfit: error:/' | LC_ALL=C sort
+    grep -v 'spank\|Plugin stack' | sed 's/^srun: //; s/^error: rankfit:/rankfit: error:/' |
+        sed 's/ in place of their count//' | LC_ALL=C sort
 }
 
 # All variables of the script and of each task, less the values that no two jobs share and what only
@@ -24,7 +26,7 @@ without_sruns_frame() {
 variables_of() {
     local unique='JOB_?ID|SLUID|PID|PORTS?|TIME|CONF|CLUSTER|SECRET|RECORDS|MEASURED|GUARD|EXPORTED|PMI'
     local own='PATH|_|SIDE|SHLVL|OLDPWD|RANKFIT_SCRIPT|SLURM_RANKFIT_STEP|SLURM_TASK_PROLOG'
-    job "$@" <<'SCRIPT' | without_sruns_frame
+    job "$@" <<'SCRIPT' 2>&1 | without_sruns_frame
 env -0 >script.env
 srun sh -c 'env -0 >task$SLURM_PROCID.env'
 SCRIPT
@@ -52,6 +54,7 @@ SCRIPT
         variables_of --ntasks=4 --gpus-per-task=1 --dp-workers=auto --dp-loader=force
         variables_of --gpus=6 --dp-workers=4
         variables_of -N2 -n8 --gres=gpu:4 --dp-workers=2
+        variables_of --gpus=4 --gpus-per-task=1 --cpus-per-gpu=1 --dp-workers=3
         variables_of --dp-workers=6
     }
     same scene
@@ -67,7 +70,7 @@ SCRIPT
         job --dp-world-sizes=8 --dp-workers=6 <<'SCRIPT' | without_sruns_frame
 srun --exact -c 1 --gpus-per-task=1 --job-name ranks sh -c "$RANK_LINE; [ \$RANK != 0 ] || $STEP_CPUS"
 srun --label --dp-workers 2 sh -c '[ $RANK != 5 ] || echo "told $RANKFIT_WORKERS"'
-srun -N1 -n1 sh -c 'echo "> helper ${RANK-none}"'
+srun -N1 -n1 sh -c 'echo "> helper ${RANK-none}"; squeue --noheader --steps="$SLURM_JOB_ID.$SLURM_STEP_ID" --format="step %j"'
 srun ./torchrun train.py
 srun ./torchrun --standalone train.py || echo "> refused"
 srun --dp-world-sizes=2 true || echo "> not resized"
@@ -80,7 +83,7 @@ done
 SCRIPT
     }
     same scene
-    shows "> 7/8 3 0,1,2,3 6" $'\n48\n' "raised from 1 to 6" "5: told 2" "> helper none" \
+    shows "> 7/8 3 0,1,2,3 6" $'\n48\n' "raised from 1 to 6" "5: told 2" "> helper none" "step sh" \
         "> torchrun 1/2 4" "> refused" "> not resized" "> run 7" "> -c2: 4 24" "> -n4 -c2: 4 8"
 }
 
@@ -244,6 +247,49 @@ SCRIPT
     }
     same scene
     shows "1 child HUP 2 child USR2 1 script HUP 2 script USR1" ExitCode=0:1
+}
+
+@test "a signal reaches each task once, and a cancelled job has its summary" {
+    scene() {
+        unset RANKFIT_REPORT
+        cat >task <<'TASK'
+#!/usr/bin/env python3
+import signal
+signal.signal(signal.SIGUSR1, lambda *_: print("> USR1", flush=True))
+print("> ready", flush=True)
+while True:
+    signal.pause()
+TASK
+        chmod +x task
+        submit --dp-world-sizes=2 --dp-workers=1 <<<'srun ./task'
+        eventually has_lines 2 job.out
+        scancel --signal=USR1 "$JOB"
+        eventually has_lines 4 job.out
+        scancel "$JOB"
+        eventually job_has_ended "$JOB"
+        grep '^>' job.out | xargs
+        grep -o 'more in .rankfit report' job.out
+        take "$JOB"
+        figure '.diagnosis'
+    }
+    same scene
+    shows "> ready > ready > USR1 > USR1" "more in"
+    hides failed
+}
+
+@test "the ranks of a job that has been changed are refused, and a helper still starts" {
+    scene() {
+        submit --hold --dp-world-sizes=4 --dp-workers=1 <<'SCRIPT'
+srun echo "> ranks" || srun -N1 -n1 echo "> helper"
+SCRIPT
+        scontrol update JobId="$JOB" NumNodes=2-2 NumTasks=8
+        scontrol release "$JOB"
+        eventually job_has_ended "$JOB"
+        grep -oE '^>.*|was changed after.*' job.out
+    }
+    same scene
+    shows "it has 2 nodes, and its 4 ranks were planned on 1"
+    equal "$(said)" helper
 }
 
 @test "the report is the same, ends the output, and teaches auto" {

@@ -162,17 +162,13 @@ static int start_step(struct rf_step_context *context, struct rf_command_line *l
 
 int rf_srun_shim(int argc, char **argv, rf_notify *notify, struct rf_message *error)
 {
-    struct rf_variables variables = {.inherited = environ};
     struct rf_step_context context;
     struct rf_command_line line;
     uint32_t typed_job;
     int status;
 
-    if (getenv(RF_OWN_STEP_VARIABLE)) {
-        rf_step_context_set_prolog(&variables, false);
-        rf_process_apply(&variables);
+    if (getenv(RF_OWN_STEP_VARIABLE))
         return rf_slurm_exec("srun", argv, error);
-    }
     line = rf_arguments_split("srun", argc, argv);
     typed_job = rf_command_line_count(&line, RF_FLAG_JOB_ID);
     if (rf_step_context_read(&context) && (!typed_job || typed_job == context.job) &&

@@ -317,7 +317,7 @@ bool rf_start_from_prolog(FILE *out, rf_notify *notify)
 
     begin(&start, (char *[]){"", NULL}, notify);
     /* A job that Slurm's own sbatch has submitted from this one inherits the prolog. */
-    if (!task || getenv(RF_OWN_STEP_VARIABLE) || !rf_step_context_read(&start.context))
+    if (!task || !rf_step_context_read(&start.context))
         return true;
     before = rf_env_copy(NULL);
     start.context.wishes.is_helper |= rf_count_in_environment("SLURM_STEP_NUM_TASKS") == 1;

@@ -16,7 +16,6 @@
 
 #define CONTEXT_VARIABLE "SLURM_RANKFIT_STEP"
 #define TROUBLE_VARIABLE "SLURM_RANKFIT_TROUBLE"
-#define PROLOG_VARIABLE "SLURM_TASK_PROLOG"
 
 #define FIELD(member) #member, offsetof(struct rf_step_context, member)
 
@@ -130,26 +129,20 @@ bool rf_step_context_read(struct rf_step_context *context)
            context->job == rf_count_in_environment("SLURM_JOB_ID");
 }
 
-static bool is_our_prolog(const char *path)
-{
-    return path && strcmp(basename(path), "rankfit") == 0;
-}
-
 void rf_step_context_set_prolog(struct rf_variables *variables, bool is_on)
 {
-    const char *prolog = rf_variables_inherited(variables, PROLOG_VARIABLE);
     char self[PATH_MAX];
 
-    if (is_on && !prolog && rf_process_program(self))
-        rf_variables_set(variables, PROLOG_VARIABLE, "%s", self);
-    else if (!is_on && is_our_prolog(prolog))
-        rf_variables_unset(variables, PROLOG_VARIABLE);
+    if (!is_on)
+        rf_variables_withdraw_prolog(variables);
+    else if (!rf_variables_inherited(variables, RF_PROLOG_VARIABLE) && rf_process_program(self))
+        rf_variables_set(variables, RF_PROLOG_VARIABLE, "%s", self);
 }
 
 bool rf_is_task_prolog(void)
 {
     return rf_span_is(rf_span_of(getenv("SLURM_SCRIPT_CONTEXT")), "prolog_task") &&
-           is_our_prolog(getenv(PROLOG_VARIABLE));
+           rf_variables_have_our_prolog(&(struct rf_variables){.inherited = environ});
 }
 
 void rf_step_context_leave_job(void)
@@ -160,7 +153,7 @@ void rf_step_context_leave_job(void)
     rf_variables_unset(&variables, TROUBLE_VARIABLE);
     rf_variables_unset(&variables, RF_REQUEST_VARIABLE);
     rf_variables_unset(&variables, RF_SCRIPT_PATH_VARIABLE);
-    rf_step_context_set_prolog(&variables, false);
+    rf_variables_withdraw_prolog(&variables);
     rf_variables_for_new_job(&variables);
     rf_variables_withdraw(&variables);
     rf_process_apply(&variables);

@@ -24,6 +24,7 @@ static void clean_environment(struct rf_strings *environment)
     char copy[32];
 
     rf_env_apply(environment, rf_environment_without_replaced_flags);
+    rf_env_apply(environment, rf_variables_withdraw_prolog);
     while (rf_span_next(&names, " ", &name) && rf_span_copy(name, copy, sizeof(copy)))
         rf_env_unset(environment, copy);
     rf_env_set(environment, RF_OWN_STEP_VARIABLE, "1");

@@ -146,3 +146,16 @@ void rf_variables_withdraw(struct rf_variables *variables)
     rf_variables_unset(variables, RF_GUARD_VARIABLE);
     rf_variables_unset(variables, RF_CPUS_VARIABLE);
 }
+
+bool rf_variables_have_our_prolog(const struct rf_variables *variables)
+{
+    const char *path = rf_variables_inherited(variables, RF_PROLOG_VARIABLE);
+
+    return path && strcmp(basename(path), "rankfit") == 0;
+}
+
+void rf_variables_withdraw_prolog(struct rf_variables *variables)
+{
+    if (rf_variables_have_our_prolog(variables))
+        rf_variables_unset(variables, RF_PROLOG_VARIABLE);
+}

@@ -14,6 +14,8 @@
 #define RF_GUARD_VARIABLE "RANKFIT_GUARD"
 /* Tells agent/probe which workers to give the training's loader. Without it, no loader changes. */
 #define RF_LOADER_VARIABLE "RANKFIT_LOADER"
+/* In a job of `rankfit sbatch`, srun's task prolog is the rankfit command. */
+#define RF_PROLOG_VARIABLE "SLURM_TASK_PROLOG"
 
 /* Start from `inherited` and zeros. */
 struct rf_variables {
@@ -53,3 +55,6 @@ void rf_variables_seal(struct rf_variables *variables);
 
 /* Unsets the guard, the CPUs, and what rankfit exported unless the user has since changed it. */
 void rf_variables_withdraw(struct rf_variables *variables);
+bool rf_variables_have_our_prolog(const struct rf_variables *variables);
+/* A prolog of the user's stays. */
+void rf_variables_withdraw_prolog(struct rf_variables *variables);

@@ -99,6 +99,8 @@ completions() {
     equal "$(completions plan --dp-search = my)" "$(lines "my runs" "my sweep.yaml")"
     equal "$(completions search "my")" "$(lines "my runs" "my sweep.yaml")"
     equal "$(completions search -o my)" "my runs"
+    equal "$(completions sbatch --dp-loader = f)" force
+    equal "$(completions sbatch --dp-workers = 2 my)" "$(lines "my runs" "my sweep.yaml")"
     equal "$(completions status my)" "my runs"
     equal "$(completions run --dp-workers = 2 -- printen)" printenv
     equal "$(completions nonsense --)" --help

@@ -37,7 +37,11 @@ ILLUSTRATIONS = {("admin.md", "Check an installation")}
 ENTRY_POINT = re.compile(r"^(?:sudo )?((tests/|\.ci/|contrib/(bench/|demo))\S*)")
 CHANGES_THE_MACHINE = re.compile(r"\b(sudo|apt-get|dnf|pip|meson)\s|[\s=>]/(?!dev/null)\w")
 SITE_FOLDERS = {"/etc/slurm/": '"${SLURM_CONF%/*}"/', "/shared/": '"${SLURM_CONF%/*}"/'}
-SANDBOX_FLAGS = {"admin.md": ["--slurm-conf", "JobSubmitPlugins="]}
+SANDBOX_FLAGS = {
+    "admin.md": ["--slurm-conf", "JobSubmitPlugins="],
+    "quickstart.md": ["--no-plugins"],
+    "running.md": ["--no-plugins"],
+}
 # A reader waits for a job before looking at its results.
 PREAMBLE = """
 wait_for_jobs() {
@@ -45,6 +49,9 @@ wait_for_jobs() {
 }
 sbatch() {
     command sbatch "$@" && wait_for_jobs
+}
+rankfit() {
+    command rankfit "$@" && { [[ $1 != sbatch ]] || wait_for_jobs; }
 }
 """
 

@@ -60,6 +60,13 @@ export QUICK="$TRAINEE --step 0.01 --steps 3 --workers 0"
     shows "rankfit run --container-image"
 }
 
+@test "a link named sbatch stands for it" {
+    mkdir bin
+    ln -s "$(command -v rankfit)" bin/sbatch
+    JOB=$(PATH=$PWD/bin:$PATH env sbatch --parsable --hold --dp-world-sizes=2 --dp-workers=3 --wrap=true)
+    equal "$(field "$JOB" NumCPUs)" 6
+}
+
 @test "a wrong option is named, with the fix" {
     run -255 sbatch --dp-wrokers=2 --wrap=true
     shows "did you mean --dp-workers?"

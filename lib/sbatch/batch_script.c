@@ -124,6 +124,7 @@ static bool write_script(const char *path, const char *script, const char *shims
 {
     struct rf_span commands = rf_span_of(script), line;
     FILE *out = fopen(path, "we");
+    bool is_written;
 
     if (!out)
         return false;
@@ -135,7 +136,8 @@ static bool write_script(const char *path, const char *script, const char *shims
         fputs(":$PATH; ", out);
         script = commands.at;
     }
-    return (fputs(script, out) >= 0) & (fclose(out) == 0);
+    is_written = fputs(script, out) >= 0;
+    return fclose(out) == 0 && is_written;
 }
 
 char *rf_script_restore(const char *path, const char *shims, struct rf_message *error)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Each scene runs with the plugins and through rankfit sbatch, and must show the same on both.
-# shellcheck disable=SC2016,SC2317 # the jobs expand these, and `same` calls each scene
+# shellcheck disable=SC2016,SC2030,SC2031,SC2317 # the jobs expand these; `same` runs each scene
 
 load ../../infra/cluster
 load ../../infra/search

@@ -6,7 +6,7 @@
 #include "planner/request/bounds.h"
 
 struct rf_script_header {
-    struct rf_span lines;   /* The caller sets this to the script, and `options` to nothing. */
+    struct rf_span lines;   /* The caller sets this to the script, and clears the next three. */
     struct rf_span options; /* what is left of the current line */
     bool skips_scron;       /* as sbatch does */
     bool has_fault;         /* A word was too long, or its quote was not closed. */

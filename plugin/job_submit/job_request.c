@@ -23,6 +23,7 @@ static void open_header(const job_desc_msg_t *job, struct rf_script_header *head
 
     header->lines = (struct rf_span){script, script ? strnlen(script, HEADER_BYTES) : 0};
     header->options = rf_span_of(NULL);
+    header->skips_scron = header->has_fault = false;
 }
 
 static bool next_option(struct rf_script_header *header)

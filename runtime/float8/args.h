@@ -8,7 +8,8 @@
 
 enum {
     /* A kernel's arguments hold 4 KiB at most. */
-    TRACKERS_PER_LAUNCH = 256
+    TRACKERS_PER_LAUNCH = 256,
+    TENSORS_PER_LAUNCH = 64
 };
 
 /* One pass over values, which measures them, encodes them, or both. */

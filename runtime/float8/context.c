@@ -66,14 +66,9 @@ rankfit_status context_copy(const struct device_context *context, void *to, cons
     return status ? status : context->processor->wait(&context->queue);
 }
 
-rankfit_status context_encode(const struct device_context *context, const struct encode_args *args)
+size_t context_take(const struct device_context *context, size_t left)
 {
-    return args->count ? context->processor->encode(&context->queue, args) : RANKFIT_OK;
-}
-
-rankfit_status context_decode(const struct device_context *context, const struct decode_args *args)
-{
-    return args->count ? context->processor->decode(&context->queue, args) : RANKFIT_OK;
+    return left < context->processor->most_tensors ? left : context->processor->most_tensors;
 }
 
 rankfit_status check_format(rankfit_dtype format)
@@ -142,18 +137,42 @@ rankfit_status check_buffers(const struct device_context *context, const struct 
     return RANKFIT_OK;
 }
 
-rankfit_status check_cast(const struct device_context *context, const void *values,
-                          size_t value_count, rankfit_dtype dtype, const uint8_t *codes,
-                          size_t code_count, const float *scale)
+rankfit_status check_cast(const struct device_context *context,
+                          const struct rankfit_float8_tensor *tensor, size_t code_count)
 {
     const struct buffer buffers[] = {
-        {"values", values, value_count, value_bytes(dtype)},
-        {"codes", codes, code_count, 1},
-        {"scale", scale, 1, sizeof(*scale)},
+        {"values", tensor->values, tensor->count, value_bytes(tensor->dtype)},
+        {"codes", tensor->codes, code_count, 1},
+        {"scale", tensor->scale, 1, sizeof(*tensor->scale)},
     };
-    rankfit_status status = check_value_type(dtype);
+    rankfit_status status = check_value_type(tensor->dtype);
 
     return status ? status : check_buffers(context, buffers, 3);
+}
+
+static rankfit_status check_values(const struct device_context *context,
+                                   const struct rankfit_float8_tensor *tensor)
+{
+    struct buffer values = {"values", tensor->values, tensor->count, value_bytes(tensor->dtype)};
+    rankfit_status status = check_value_type(tensor->dtype);
+
+    return status ? status : check_buffers(context, &values, 1);
+}
+
+rankfit_status check_tensors(const struct device_context *context,
+                             const struct rankfit_float8_tensor *tensors, size_t count, bool casts)
+{
+    if (count > 0 && !tensors)
+        return set_error(RANKFIT_ERROR_ARGUMENT, "`tensors` is NULL");
+    for (size_t i = 0; i < count; i++) {
+        rankfit_status status = casts ? check_cast(context, &tensors[i], tensors[i].count)
+                                      : check_values(context, &tensors[i]);
+
+        if (status)
+            return count == 1 ? status
+                              : set_error(status, "tensor %zu: %s", i, rankfit_last_error());
+    }
+    return RANKFIT_OK;
 }
 
 rankfit_status name_float8_error(const char *action, rankfit_status status)

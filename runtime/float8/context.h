@@ -28,9 +28,15 @@ rankfit_status context_open(int device, rankfit_stream stream, struct device_con
 rankfit_status context_copy(const struct device_context *context, void *to, const void *from,
                             size_t bytes);
 
-/* These take a count of 0 too. */
-rankfit_status context_encode(const struct device_context *context, const struct encode_args *args);
-rankfit_status context_decode(const struct device_context *context, const struct decode_args *args);
+/* How many of the `left` tensors of a list go into the next operation. */
+size_t context_take(const struct device_context *context, size_t left);
+
+static inline struct encode_args encoding_of(const struct rankfit_float8_tensor *tensor,
+                                             rankfit_dtype format, amax_bits *amax)
+{
+    return (struct encode_args){tensor->values, tensor->count, tensor->dtype, format,
+                                tensor->codes,  tensor->scale, amax,          NULL};
+}
 
 rankfit_status check_format(rankfit_dtype format);
 rankfit_status check_value_type(rankfit_dtype dtype);
@@ -39,10 +45,13 @@ rankfit_status check_value_type(rankfit_dtype dtype);
 rankfit_status check_buffers(const struct device_context *context, const struct buffer *buffers,
                              size_t count);
 
-/* The same for the three buffers of a cast, in either direction, and for its type. */
-rankfit_status check_cast(const struct device_context *context, const void *values,
-                          size_t value_count, rankfit_dtype dtype, const uint8_t *codes,
-                          size_t code_count, const float *scale);
+/* The same for the buffers of a cast, in either direction, and for its type. */
+rankfit_status check_cast(const struct device_context *context,
+                          const struct rankfit_float8_tensor *tensor, size_t code_count);
+
+/* The same for each of a list. Without `casts`, only the values count. */
+rankfit_status check_tensors(const struct device_context *context,
+                             const struct rankfit_float8_tensor *tensors, size_t count, bool casts);
 
 /* Puts "float8 `action`: " before the thread's error, unless `status` is no error. */
 rankfit_status name_float8_error(const char *action, rankfit_status status);

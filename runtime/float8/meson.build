@@ -5,6 +5,7 @@ endif
 parts += static_library(
   'rankfit-float8-host',
   float8_cpu_sources,
+  'cast.c',
   'context.c',
   'convert.c',
   'cpu/host.c',

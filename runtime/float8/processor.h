@@ -17,16 +17,19 @@ struct queue {
 struct processor {
     const char *version;
     const struct device_memory *memory; /* NULL for the host */
+    size_t most_tensors;                /* in one operation; never above TENSORS_PER_LAUNCH */
 
     /* Fails unless the device can be used. It comes first in every public call. */
     rankfit_status (*open)(const struct queue *queue);
     /* Blocks until the queue's work has ended. */
     rankfit_status (*wait)(const struct queue *queue);
 
-    /* The counts in their arguments are never 0. */
-    rankfit_status (*encode)(const struct queue *queue, const struct encode_args *args);
-    rankfit_status (*decode)(const struct queue *queue, const struct decode_args *args);
-    rankfit_status (*scale)(const struct queue *queue, const struct scale_args *args);
+    /* Each takes 1 to `most_tensors` tensors, in no certain order. A tensor may be empty. */
+    rankfit_status (*encode)(const struct queue *queue, const struct encode_args *args,
+                             size_t count);
+    rankfit_status (*decode)(const struct queue *queue, const struct decode_args *args,
+                             size_t count);
+    rankfit_status (*scale)(const struct queue *queue, const struct scale_args *args, size_t count);
     rankfit_status (*sync)(const struct queue *queue, const struct sync_args *args);
 };
 

@@ -1,8 +1,13 @@
 #include "scaling.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "error.h"
+
+enum {
+    WHERE_TEXT_BYTES = 32
+};
 
 typedef struct rankfit_float8_delayed_config delayed_config;
 
@@ -131,67 +136,57 @@ rankfit_status scaling_open(const rankfit_float8_scaling *scaling, rankfit_strea
     return context_open(scaling->memory.device, stream, context);
 }
 
-rankfit_status scaling_measure(rankfit_float8_scaling *scaling,
-                               const struct device_context *context, const void *values,
-                               size_t count, rankfit_dtype dtype)
+static const char *describe_device(int device, char text[WHERE_TEXT_BYTES])
 {
-    struct scale_source *source = &scaling->tracker->source;
-    struct encode_args args = {
-        .values = values, .count = count, .dtype = dtype, .amax = &source->measured};
+    if (device == RANKFIT_HOST)
+        return "the host";
+    snprintf(text, WHERE_TEXT_BYTES, "GPU %d", device);
+    return text;
+}
 
-    /* Only the tracker knows if the history is empty: every amax so far may have been NaN. */
-    if (!scaling->copy->dynamic)
-        args.unless = &source->basis;
-    else if (scaling->has_basis)
+static rankfit_status check_device(const rankfit_float8_scaling *scaling, int device,
+                                   const char *owner)
+{
+    char texts[2][WHERE_TEXT_BYTES];
+
+    if (!scaling)
+        return set_error(RANKFIT_ERROR_ARGUMENT, "a scaling is NULL");
+    if (scaling->memory.device == device)
         return RANKFIT_OK;
-    return context_encode(context, &args);
+    return set_error(RANKFIT_ERROR_ARGUMENT,
+                     "a scaling is on %s, but %s on %s; keep the scalings and their tensors there",
+                     describe_device(scaling->memory.device, texts[0]), owner,
+                     describe_device(device, texts[1]));
 }
 
-rankfit_status scaling_encode(rankfit_float8_scaling *scaling, const struct device_context *context,
-                              const void *values, uint8_t *codes, size_t count, rankfit_dtype dtype,
-                              float *scale)
+rankfit_status check_scalings(rankfit_float8_scaling *const *scalings, size_t count, int device,
+                              const char *owner)
 {
-    struct tracker *tracker = scaling->tracker;
-    amax_bits *amax = scaling->copy->dynamic ? NULL : &tracker->pending;
-    struct encode_args args = {values, count, dtype, scaling->copy->format,
-                               codes,  scale, amax,  NULL};
-    rankfit_status status =
-        context->processor->scale(&context->queue, &(struct scale_args){tracker, dtype, scale});
+    rankfit_status status = RANKFIT_OK;
+    size_t marked;
 
-    return status ? status : context_encode(context, &args);
+    if (!scalings)
+        return set_error(RANKFIT_ERROR_ARGUMENT, "`scalings` is NULL");
+    for (marked = 0; marked < count; marked++) {
+        status = check_device(scalings[marked], device, owner);
+        if (!status && scalings[marked]->listed)
+            status = set_error(
+                RANKFIT_ERROR_ARGUMENT,
+                "the scaling at index %zu is earlier in the list too; give each once", marked);
+        if (status)
+            break;
+        scalings[marked]->listed = true;
+    }
+    for (size_t i = 0; i < marked; i++)
+        scalings[i]->listed = false;
+    return status;
 }
 
-rankfit_status rankfit_float8_cast(rankfit_float8_scaling *scaling, const void *values,
-                                   uint8_t *codes, size_t count, rankfit_dtype dtype, float *scale,
-                                   rankfit_stream stream)
+rankfit_status scalings_open(rankfit_float8_scaling *const *scalings, size_t count,
+                             rankfit_stream stream, struct device_context *context)
 {
-    struct device_context context;
-    rankfit_status status = scaling_open(scaling, stream, &context);
+    int device = scalings && scalings[0] ? scalings[0]->memory.device : RANKFIT_HOST;
+    rankfit_status status = check_scalings(scalings, count, device, "the first is");
 
-    if (!status)
-        status = check_cast(&context, values, count, dtype, codes, count, scale);
-    if (!status)
-        status = scaling_measure(scaling, &context, values, count, dtype);
-    if (!status)
-        status = scaling_encode(scaling, &context, values, codes, count, dtype, scale);
-    return name_float8_error("cast", status);
-}
-
-rankfit_status rankfit_float8_observe(rankfit_float8_scaling *scaling, const void *values,
-                                      size_t count, rankfit_dtype dtype, rankfit_stream stream)
-{
-    struct encode_args args = {.values = values, .count = count, .dtype = dtype};
-    struct device_context context;
-    rankfit_status status = scaling_open(scaling, stream, &context);
-
-    if (!status)
-        status = check_value_type(dtype);
-    if (!status)
-        status = check_buffers(&context,
-                               &(struct buffer){"values", values, count, value_bytes(dtype)}, 1);
-    if (status)
-        return name_float8_error("observe", status);
-    scaling->announced = true;
-    args.amax = &scaling->tracker->pending;
-    return name_float8_error("observe", context_encode(&context, &args));
+    return status ? status : context_open(device, stream, context);
 }

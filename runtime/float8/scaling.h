@@ -23,13 +23,22 @@ struct rankfit_float8_scaling {
 rankfit_status scaling_open(const rankfit_float8_scaling *scaling, rankfit_stream stream,
                             struct device_context *context);
 
-/* The two halves of a cast. Between them an all-gather may share the tracker's `source`. */
-rankfit_status scaling_measure(rankfit_float8_scaling *scaling,
-                               const struct device_context *context, const void *values,
-                               size_t count, rankfit_dtype dtype);
-rankfit_status scaling_encode(rankfit_float8_scaling *scaling, const struct device_context *context,
-                              const void *values, uint8_t *codes, size_t count, rankfit_dtype dtype,
-                              float *scale);
+/* Fails unless each is listed once and is on `device`, where `owner` is, as in "the first is". */
+rankfit_status check_scalings(rankfit_float8_scaling *const *scalings, size_t count, int device,
+                              const char *owner);
+
+/* scaling_open() for a list of at least one. */
+rankfit_status scalings_open(rankfit_float8_scaling *const *scalings, size_t count,
+                             rankfit_stream stream, struct device_context *context);
+
+/* The two halves of a cast, for as many tensors as the processor takes at once. Between them an
+ * all-gather may share a tracker's `source`. */
+rankfit_status scalings_measure(rankfit_float8_scaling *const *scalings,
+                                const struct device_context *context,
+                                const struct rankfit_float8_tensor *tensors, size_t count);
+rankfit_status scalings_encode(rankfit_float8_scaling *const *scalings,
+                               const struct device_context *context,
+                               const struct rankfit_float8_tensor *tensors, size_t count);
 
 static inline size_t tracker_bytes(int history_len)
 {

@@ -1,15 +1,12 @@
 /* This file has what scalings do together with other ranks: the sync that ends a step, and the
  * all-gather of shards under one scale. */
-#include <stdio.h>
-
 #include "checks.h"
 #include "engine.h"
 #include "scaling.h"
 
 enum {
     NO_SHARERS = 0,
-    WHOLE_WORLD = 1,
-    WHERE_TEXT_BYTES = 32
+    WHOLE_WORLD = 1
 };
 
 /* A name for the group's members. Unlike its address it is the same on all of them, which have to
@@ -25,52 +22,6 @@ static uint64_t sharers_of(const rankfit_group *group)
         name ^= name >> 32;
     }
     return name | 1ULL << 63;
-}
-
-static const char *describe_device(int device, char text[WHERE_TEXT_BYTES])
-{
-    if (device == RANKFIT_HOST)
-        return "the host";
-    snprintf(text, WHERE_TEXT_BYTES, "GPU %d", device);
-    return text;
-}
-
-static rankfit_status check_device(const rankfit_float8_scaling *scaling, int device,
-                                   const char *owner)
-{
-    char texts[2][WHERE_TEXT_BYTES];
-
-    if (!scaling)
-        return set_error(RANKFIT_ERROR_ARGUMENT, "a scaling is NULL");
-    if (scaling->memory.device == device)
-        return RANKFIT_OK;
-    return set_error(RANKFIT_ERROR_ARGUMENT,
-                     "a scaling is on %s, but %s on %s; keep the scalings and their tensors there",
-                     describe_device(scaling->memory.device, texts[0]), owner,
-                     describe_device(device, texts[1]));
-}
-
-static rankfit_status check_list(rankfit_float8_scaling *const *scalings, size_t count, int device,
-                                 const char *owner)
-{
-    rankfit_status status = RANKFIT_OK;
-    size_t marked;
-
-    if (!scalings)
-        return set_error(RANKFIT_ERROR_ARGUMENT, "`scalings` is NULL");
-    for (marked = 0; marked < count; marked++) {
-        status = check_device(scalings[marked], device, owner);
-        if (!status && scalings[marked]->listed)
-            status = set_error(
-                RANKFIT_ERROR_ARGUMENT,
-                "the scaling at index %zu is earlier in the list too; give each once", marked);
-        if (status)
-            break;
-        scalings[marked]->listed = true;
-    }
-    for (size_t i = 0; i < marked; i++)
-        scalings[i]->listed = false;
-    return status;
 }
 
 static rankfit_status run_action(const struct device_context *context, enum sync_action action,
@@ -107,12 +58,9 @@ static rankfit_status end_steps(const struct device_context *context, enum sync_
 static rankfit_status sync_alone(rankfit_float8_scaling *const *scalings, size_t count,
                                  rankfit_stream stream)
 {
-    int device = scalings && scalings[0] ? scalings[0]->memory.device : RANKFIT_HOST;
     struct device_context context;
-    rankfit_status status = check_list(scalings, count, device, "the first is");
+    rankfit_status status = scalings_open(scalings, count, stream, &context);
 
-    if (!status)
-        status = context_open(device, stream, &context);
     return status ? status : end_steps(&context, SYNC_END_STEP_ALONE, scalings, count, NO_SHARERS);
 }
 
@@ -128,7 +76,7 @@ static rankfit_status open_with_group(const rankfit_group *group,
                                       rankfit_stream stream, struct device_context *context)
 {
     int device = rankfit_group_device(group);
-    rankfit_status status = check_list(scalings, count, device, "the group's tensors are");
+    rankfit_status status = check_scalings(scalings, count, device, "the group's tensors are");
 
     if (!status)
         status = memory_check_stream(memory_of(group), stream);
@@ -187,8 +135,8 @@ static bool scale_is_common(const rankfit_float8_scaling *scaling, const rankfit
 }
 
 static rankfit_status settle_scale(rankfit_float8_scaling *scaling, rankfit_group *group,
-                                   const struct device_context *context, const void *shard,
-                                   size_t count, rankfit_dtype dtype)
+                                   const struct device_context *context,
+                                   const struct rankfit_float8_tensor *shard)
 {
     static const amax_bits NOTHING = NO_AMAX;
     struct exchange *exchange = &scaling->exchange;
@@ -197,7 +145,7 @@ static rankfit_status settle_scale(rankfit_float8_scaling *scaling, rankfit_grou
     rankfit_status status = exchange_reserve(exchange, context->memory, sizeof(*source));
 
     if (!status)
-        status = scaling_measure(scaling, context, shard, count, dtype);
+        status = scalings_measure(&scaling, context, shard, 1);
     if (status)
         return status;
     status = memory_copy(context->memory, exchange->buffer, source, sizeof(*source), stream);
@@ -216,24 +164,25 @@ static rankfit_status all_gather(rankfit_group *group, rankfit_float8_scaling *s
                                  rankfit_work **work)
 {
     struct device_context context;
+    struct rankfit_float8_tensor mine = {(void *)shard, codes, scale, shard_count, dtype};
     size_t code_count;
-    uint8_t *mine;
     rankfit_status status = open_with_group(group, &scaling, 1, stream, &context);
 
     if (__builtin_mul_overflow(shard_count, (size_t)group->size, &code_count))
         code_count = SIZE_MAX;
     if (!status)
-        status = check_cast(&context, shard, shard_count, dtype, codes, code_count, scale);
+        status = check_cast(&context, &mine, code_count);
     if (!status && !scale_is_common(scaling, group))
-        status = settle_scale(scaling, group, &context, shard, shard_count, dtype);
+        status = settle_scale(scaling, group, &context, &mine);
     if (status)
         return status;
     scaling->announced |= !scaling->copy->dynamic;
-    mine = shard_count ? codes + group->rank * shard_count : NULL;
-    status = scaling_encode(scaling, &context, shard, mine, shard_count, dtype, scale);
+    mine.codes = shard_count ? codes + group->rank * shard_count : NULL;
+    status = scalings_encode(&scaling, &context, &mine, 1);
     if (status)
         return status;
-    return rankfit_all_gather(group, mine, codes, shard_count, scaling->copy->format, stream, work);
+    return rankfit_all_gather(group, mine.codes, codes, shard_count, scaling->copy->format, stream,
+                              work);
 }
 
 rankfit_status rankfit_float8_all_gather(rankfit_group *group, rankfit_float8_scaling *scaling,

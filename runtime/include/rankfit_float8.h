@@ -126,6 +126,36 @@ rankfit_status rankfit_float8_all_gather(rankfit_group *group, rankfit_float8_sc
                                          rankfit_dtype dtype, float *scale, rankfit_stream stream,
                                          rankfit_work **work);
 
+/* ---- Many tensors at once ----
+ *
+ * Each call gives what its namesake above would give for each tensor. On a GPU, up to 64 tensors of
+ * one type and format share a kernel launch. All arguments are checked before any work starts, but
+ * not that one tensor's output overlaps no buffer of another. The lists themselves are on the host,
+ * and are free again when the call returns.
+ */
+struct rankfit_float8_tensor {
+    void *values;   /* written only by a decode */
+    uint8_t *codes; /* an observe ignores these two */
+    float *scale;
+    size_t count;
+    rankfit_dtype dtype;
+};
+
+rankfit_status rankfit_float8_encode_many(int device, const struct rankfit_float8_tensor *tensors,
+                                          size_t count, rankfit_dtype format,
+                                          rankfit_stream stream);
+rankfit_status rankfit_float8_decode_many(int device, const struct rankfit_float8_tensor *tensors,
+                                          size_t count, rankfit_dtype format,
+                                          rankfit_stream stream);
+
+/* Each tensor has a scaling of its own, and all are on one device. */
+rankfit_status rankfit_float8_cast_many(rankfit_float8_scaling *const *scalings,
+                                        const struct rankfit_float8_tensor *tensors, size_t count,
+                                        rankfit_stream stream);
+rankfit_status rankfit_float8_observe_many(rankfit_float8_scaling *const *scalings,
+                                           const struct rankfit_float8_tensor *tensors,
+                                           size_t count, rankfit_stream stream);
+
 /* ---- A scaling's state. These block, and their buffers are on the host. ---- */
 
 /* Set `size` first; later versions add members at the end. */

@@ -54,6 +54,18 @@ siphash = executable(
 )
 test('siphash', siphash, kwargs: common)
 
+if cc.has_header('cuda_fp8.h', dependencies: cuda_headers_dep)
+  # As for nvcc, no multiplication may be fused with an addition.
+  kernels_on_cpu = static_library(
+    'kernels_on_cpu',
+    'float8/standin/kernels_on_cpu.c',
+    c_args: ['-ffp-contract=off', '-fno-semantic-interposition'],
+    include_directories: 'standin',
+    dependencies: [cuda_headers_dep, runtime.get_variable('float8_headers_dep'), cc.find_library('m')],
+    pic: true,
+  )
+endif
+
 environments = {}
 if 'mpi' in runtime.get_variable('backends')
   # Open MPI frees little at its end, and the backend keeps what MPI may still write to.

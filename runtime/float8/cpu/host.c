@@ -58,12 +58,14 @@ static amax_bits measure_backwards(const struct encode_args *args)
     return amax;
 }
 
-static rankfit_status encode_on_host(const struct queue *queue, const struct encode_args *args)
+static rankfit_status encode_on_host(const struct queue *queue, const struct encode_args *args,
+                                     size_t count)
 {
     amax_bits amax, before;
 
     (void)queue;
-    if (is_skipped(args))
+    (void)count;
+    if (args->count == 0 || is_skipped(args))
         return RANKFIT_OK;
     amax = args->codes ? path->encode(args) : measure_backwards(args);
     if (!args->amax)
@@ -75,16 +77,21 @@ static rankfit_status encode_on_host(const struct queue *queue, const struct enc
     return RANKFIT_OK;
 }
 
-static rankfit_status decode_on_host(const struct queue *queue, const struct decode_args *args)
+static rankfit_status decode_on_host(const struct queue *queue, const struct decode_args *args,
+                                     size_t count)
 {
     (void)queue;
-    path->decode(args);
+    (void)count;
+    if (args->count > 0)
+        path->decode(args);
     return RANKFIT_OK;
 }
 
-static rankfit_status scale_on_host(const struct queue *queue, const struct scale_args *args)
+static rankfit_status scale_on_host(const struct queue *queue, const struct scale_args *args,
+                                    size_t count)
 {
     (void)queue;
+    (void)count;
     write_scale(args);
     return RANKFIT_OK;
 }
@@ -99,6 +106,8 @@ static rankfit_status sync_on_host(const struct queue *queue, const struct sync_
 
 const struct processor HOST_PROCESSOR = {
     .version = RANKFIT_VERSION,
+    /* So a tensor is cast while its measuring has left it in the cache. */
+    .most_tensors = 1,
     .open = open_host,
     .wait = wait_on_host,
     .encode = encode_on_host,

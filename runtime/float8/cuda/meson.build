@@ -6,10 +6,12 @@ if get_option('nccl').disabled() or not (nvcc.found() and cudart.found())
   subdir_done()
 endif
 
-# nvcc refuses a C++ compiler that is newer than itself, which must not cost the whole library.
-probe = run_command(nvcc, '-E', '-x', 'cu', '/dev/null', '-o', '/dev/null', check: false)
+# nvcc refuses a C++ compiler that is newer than itself, and has no cuda_fp8.h before CUDA 11.8.
+# Neither must cost the whole library.
+probe_args = ['-E', '-include', 'cuda_fp8.h', '-x', 'cu', '/dev/null', '-o', '/dev/null']
+probe = run_command(nvcc, probe_args, check: false)
 if probe.returncode() != 0
-  message('No float8 kernels, as nvcc fails; NVCC_CCBIN can name another g++:', probe.stderr())
+  message('No float8 kernels, as nvcc fails; it must be 11.8 or later, and NVCC_CCBIN can name another g++:', probe.stderr())
   subdir_done()
 endif
 
@@ -17,7 +19,7 @@ endif
 # any other GPU.
 known_architectures = run_command(nvcc, '--list-gpu-arch', check: true).stdout().split()
 architecture_args = ['-gencode=arch=@0@,code=@0@'.format(known_architectures[0])]
-foreach number : ['80', '90', '100', '120']
+foreach number : ['80', '89', '90', '100', '120']
   if 'compute_' + number in known_architectures
     architecture_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(number)
   endif

@@ -36,16 +36,26 @@ class ScalingTotals(ctypes.Structure):
     )
 
 
+class TensorEntry(ctypes.Structure):
+    _fields_ = (
+        ("values", c_void_p),
+        ("codes", c_void_p),
+        ("scale", c_void_p),
+        ("count", c_size_t),
+        ("dtype", c_int),
+    )
+
+
 _P = c_void_p
 _ARGUMENTS: dict[str, tuple[Any, ...]] = {
     "amax": (c_int, _P, c_size_t, c_int, _P, _P),
-    "encode": (c_int, _P, _P, c_size_t, c_int, c_int, _P, _P),
-    "decode": (c_int, _P, _P, c_size_t, c_int, c_int, _P, _P),
+    "encode_many": (c_int, _P, c_size_t, c_int, _P),
+    "decode_many": (c_int, _P, c_size_t, c_int, _P),
     "delayed_create": (_P, c_int, c_int, _P),
     "dynamic_create": (c_int, c_int, _P),
     "scaling_destroy": (_P,),
-    "cast": (_P, _P, _P, c_size_t, c_int, _P, _P),
-    "observe": (_P, _P, c_size_t, c_int, _P),
+    "cast_many": (_P, _P, c_size_t, _P),
+    "observe_many": (_P, _P, c_size_t, _P),
     "sync": (_P, _P, c_size_t, _P, _P),
     "sync_alone": (_P, c_size_t, _P),
     "all_gather": (_P, _P, _P, _P, c_size_t, c_int, _P, _P, _P),
@@ -65,6 +75,11 @@ def c_device(device: int | None) -> int:
 
 def c_stream(stream: Any, device: int | None, tensors: tuple[Any, ...] = ()) -> int | None:
     return None if device is None else stream_handle(stream, device, tensors)
+
+
+def c_tensors(entries: list[Any]) -> tuple[Any, int]:
+    """An array of TensorEntry from tuples of its fields, and its length."""
+    return (TensorEntry * len(entries))(*entries), len(entries)
 
 
 class Handle:

@@ -9,6 +9,7 @@ import ctypes
 import math
 import numbers
 import sys
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ._error import Error
@@ -150,3 +151,37 @@ def code_source(codes: Any, format: str, stream: Any) -> Source:
             f"from a cast to {format}"
         )
     return source
+
+
+def rows_of(**lists: Any) -> list[tuple[Any, ...]]:
+    """A row for each tensor, from lists that must be equally long. `out` may be None."""
+    if "out" in lists and lists["out"] is None:
+        return [(*row, None) for row in rows_of(**{k: v for k, v in lists.items() if k != "out"})]
+    columns = [listed(given, name) for name, given in lists.items()]
+    if any(len(column) != len(columns[0]) for column in columns):
+        lengths = ", ".join(f"`{name}` has {len(each)}" for name, each in zip(lists, columns))
+        raise Error(f"{lengths}; give lists of the same length")
+    return list(zip(*columns))
+
+
+def listed(given: Any, name: str) -> list[Any]:
+    if type(given) is list:
+        return given
+    unordered = isinstance(given, (set, frozenset, Mapping))
+    if unordered or hasattr(given, "shape") or not isinstance(given, Iterable):
+        raise Error(
+            f"the {name} are a {type(given).__name__}; give a list, in the same order on every rank"
+        )
+    return list(given)
+
+
+def place_of(sources: list[Source]) -> tuple[int | None, int | None]:
+    """The device and the stream of a call, which all its tensors must share."""
+    device, stream = (sources[0].device, sources[0].stream) if sources else (None, None)
+    for source in sources:
+        if source.device != device:
+            names = f"{device_name(device)} and {device_name(source.device)}"
+            raise Error(f"the tensors are on {names}; make one call for each device")
+        if source.stream != stream:
+            raise Error("the arrays are on different streams; order them, and give `stream`")
+    return device, stream

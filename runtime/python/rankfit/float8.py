@@ -13,8 +13,17 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ._error import Error
-from ._float8_library import SCALE_FNS, DelayedConfig, Handle, c_device, c_stream
-from ._float8_tensors import code_source, device_name, format_code, format_name, value_source
+from ._float8_library import SCALE_FNS, DelayedConfig, Handle, c_device, c_stream, c_tensors
+from ._float8_tensors import (
+    code_source,
+    device_name,
+    format_code,
+    format_name,
+    listed,
+    place_of,
+    rows_of,
+    value_source,
+)
 from ._group import Group
 from ._library import c_number, check, lib
 from ._work import ENDED, Work
@@ -26,9 +35,13 @@ __all__ = [
     "Scaling",
     "ScalingStats",
     "amax",
+    "cast_many",
     "cpu_path",
     "decode",
+    "decode_many",
     "encode",
+    "encode_many",
+    "observe_many",
     "sync",
 ]
 
@@ -46,28 +59,65 @@ def amax(tensor: Any, *, stream: Any = None) -> Any:
 
 def encode(tensor: Any, scale: Any, format: str, *, out: Any = None, stream: Any = None) -> Any:
     """The codes of tensor x scale, clamped and rounded to nearest even."""
-    format = format_name(format)
-    source = value_source(tensor, stream)
-    codes, address = source.codes(out, source.shape, format)
-    scale, scale_address = source.scale(scale)
-    sizes = (source.count, source.dtype, format_code(format))
-    arguments = (source.address, address, *sizes, scale_address, source.stream)
-    check(lib.rankfit_float8_encode(c_device(source.device), *arguments))
-    return codes
+    return encode_many([tensor], [scale], format, out=[out], stream=stream)[0]
 
 
 def decode(
     codes: Any, scale: Any, format: str, dtype: Any = None, *, out: Any = None, stream: Any = None
 ) -> Any:
     """The way back: codes / scale, as `dtype`. That defaults to the type of `out`, else float32."""
+    return decode_many([codes], [scale], format, dtype, out=[out], stream=stream)[0]
+
+
+def encode_many(
+    tensors: Iterable[Any],
+    scales: Iterable[Any],
+    format: str,
+    *,
+    out: Iterable[Any] | None = None,
+    stream: Any = None,
+) -> list[Any]:
+    """encode() of each tensor. On a GPU, up to 64 share a kernel launch."""
     format = format_name(format)
-    source = code_source(codes, format, stream)
-    values, address, value_code = source.values(out, dtype)
-    scale, scale_address = source.scale(scale)
-    sizes = (source.count, value_code, format_code(format))
-    arguments = (source.address, address, *sizes, scale_address, source.stream)
-    check(lib.rankfit_float8_decode(c_device(source.device), *arguments))
-    return values
+    sources, results, kept, entries = [], [], [], []
+    for tensor, given, target in rows_of(tensors=tensors, scales=scales, out=out):
+        source = value_source(tensor, stream)
+        codes, address = source.codes(target, source.shape, format)
+        scale, scale_address = source.scale(given)
+        sources.append(source)
+        results.append(codes)
+        kept.append(scale)
+        entries.append((source.address, address, scale_address, source.count, source.dtype))
+    device, handle = place_of(sources)
+    arguments = (*c_tensors(entries), format_code(format), handle)
+    check(lib.rankfit_float8_encode_many(c_device(device), *arguments))
+    return results
+
+
+def decode_many(
+    codes: Iterable[Any],
+    scales: Iterable[Any],
+    format: str,
+    dtype: Any = None,
+    *,
+    out: Iterable[Any] | None = None,
+    stream: Any = None,
+) -> list[Any]:
+    """decode() of each tensor of codes. On a GPU, up to 64 share a kernel launch."""
+    format = format_name(format)
+    sources, results, kept, entries = [], [], [], []
+    for tensor, given, target in rows_of(codes=codes, scales=scales, out=out):
+        source = code_source(tensor, format, stream)
+        values, address, value_code = source.values(target, dtype)
+        scale, scale_address = source.scale(given)
+        sources.append(source)
+        results.append(values)
+        kept.append(scale)
+        entries.append((address, source.address, scale_address, source.count, value_code))
+    device, handle = place_of(sources)
+    arguments = (*c_tensors(entries), format_code(format), handle)
+    check(lib.rankfit_float8_decode_many(c_device(device), *arguments))
+    return results
 
 
 def cpu_path() -> str:
@@ -133,11 +183,7 @@ class Scaling:
 
     def cast(self, tensor: Any, *, out: Any = None, stream: Any = None) -> tuple[Any, Any]:
         """Gives the codes, in the tensor's shape, and the scale that they were made with."""
-        source = value_source(tensor, stream)
-        codes, address = source.codes(out, source.shape, self._format)
-        scale, scale_address = source.scalar()
-        arguments = (source.address, address, source.count, source.dtype, scale_address)
-        check(lib.rankfit_float8_cast(self._settle_on(source.device), *arguments, source.stream))
+        (codes,), (scale,) = cast_many([self], [tensor], out=[out], stream=stream)
         return codes, scale
 
     def decode(
@@ -149,9 +195,7 @@ class Scaling:
     def observe(self, tensor: Any, *, stream: Any = None) -> None:
         """Measures a tensor for the next sync, without a cast. A dynamic scaling then keeps the
         scale from that sync until the following one."""
-        source = value_source(tensor, stream)
-        arguments = (source.address, source.count, source.dtype, source.stream)
-        check(lib.rankfit_float8_observe(self._settle_on(source.device), *arguments))
+        observe_many([self], [tensor], stream=stream)
 
     def sync(
         self, group: Group | None = None, *, async_op: bool = False, stream: Any = None
@@ -278,6 +322,58 @@ def _check_group(group: object) -> None:
         raise Error(f"the group is {group!r}; give one from rankfit.init() that this rank is in")
 
 
+def _scalings(given: Iterable[Scaling]) -> list[Scaling]:
+    scalings = listed(given, "scalings")
+    for scaling in scalings:
+        if not isinstance(scaling, Scaling):
+            raise Error(f"{scaling!r} is among the scalings; give DelayedScaling or DynamicScaling")
+    return scalings
+
+
+def _settled_pointers(scalings: list[Scaling], device: int | None) -> Any:
+    return (ctypes.c_void_p * len(scalings))(*[each._settle_on(device) for each in scalings])
+
+
+def cast_many(
+    scalings: Iterable[Scaling],
+    tensors: Iterable[Any],
+    *,
+    out: Iterable[Any] | None = None,
+    stream: Any = None,
+) -> tuple[list[Any], list[Any]]:
+    """Casts each tensor under its scaling, and gives the list of codes and that of scales.
+
+    On a GPU, up to 64 tensors share each kernel launch.
+    """
+    scalings = _scalings(scalings)
+    sources, all_codes, scales, entries = [], [], [], []
+    for scaling, tensor, target in rows_of(scalings=scalings, tensors=tensors, out=out):
+        source = value_source(tensor, stream)
+        codes, address = source.codes(target, source.shape, scaling.format)
+        scale, scale_address = source.scalar()
+        sources.append(source)
+        all_codes.append(codes)
+        scales.append(scale)
+        entries.append((source.address, address, scale_address, source.count, source.dtype))
+    device, handle = place_of(sources)
+    pointers = _settled_pointers(scalings, device)
+    check(lib.rankfit_float8_cast_many(pointers, *c_tensors(entries), handle))
+    return all_codes, scales
+
+
+def observe_many(
+    scalings: Iterable[Scaling], tensors: Iterable[Any], *, stream: Any = None
+) -> None:
+    """Has each scaling observe its tensor. On a GPU, up to 64 share a kernel launch."""
+    scalings = _scalings(scalings)
+    rows = rows_of(scalings=scalings, tensors=tensors)
+    sources = [value_source(tensor, stream) for _, tensor in rows]
+    entries = [(source.address, 0, 0, source.count, source.dtype) for source in sources]
+    device, handle = place_of(sources)
+    pointers = _settled_pointers(scalings, device)
+    check(lib.rankfit_float8_observe_many(pointers, *c_tensors(entries), handle))
+
+
 def sync(
     scalings: Iterable[Scaling],
     group: Group | None = None,
@@ -291,22 +387,16 @@ def sync(
     All ranks pass matching scalings in the same order. With `async_op` on NCCL the host does not
     wait, and later casts on the stream use the new scales.
     """
-    if not isinstance(scalings, Iterable) or isinstance(scalings, (set, frozenset, Mapping)):
-        raise Error(
-            f"the scalings are a {type(scalings).__name__}; give a list, in the same order on "
-            "every rank"
-        )
-    listed = list(scalings)
-    for scaling in listed:
-        if not isinstance(scaling, Scaling):
-            raise Error(f"{scaling!r} is among the scalings; give DelayedScaling or DynamicScaling")
+    scalings = _scalings(scalings)
     if group is None:
-        device = next((scaling._handle.device for scaling in listed if scaling._settled), None)
+        device = next((scaling._handle.device for scaling in scalings if scaling._settled), None)
     else:
         _check_group(group)
         device = group.device
-    pointers: Any = (ctypes.c_void_p * len(listed))(*(each._pointer_on(device) for each in listed))
+    pointers: Any = (ctypes.c_void_p * len(scalings))(
+        *(each._pointer_on(device) for each in scalings)
+    )
     if group is None:
-        check(lib.rankfit_float8_sync_alone(pointers, len(listed), c_stream(stream, device)))
+        check(lib.rankfit_float8_sync_alone(pointers, len(scalings), c_stream(stream, device)))
         return ENDED
-    return group._run(lib.rankfit_float8_sync, (pointers, len(listed)), (), async_op, stream)
+    return group._run(lib.rankfit_float8_sync, (pointers, len(scalings)), (), async_op, stream)

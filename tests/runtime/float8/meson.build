@@ -4,10 +4,13 @@ skip = {'args': ['-c', 'exit 77'], 'suite': 'float8'}
 if cc.has_header('cuda_fp8.h', dependencies: cuda_headers_dep)
   paths_test = executable(
     'float8_paths_test',
+    'kernel_paths.c',
     'paths_test.c',
+    link_with: kernels_on_cpu,
+    include_directories: '../standin',
     dependencies: [rank_dep, cuda_headers_dep, runtime.get_variable('float8_cpu_dep')],
   )
-  foreach path : ['portable', 'avx2', 'avx512']
+  foreach path : ['portable', 'avx2', 'avx512', 'sm_90', 'sm_80']
     test(f'float8 @path@ path equals cuda_fp8.h', paths_test, args: path, kwargs: float8_test)
   endforeach
 else
@@ -19,6 +22,7 @@ float8_suite = executable(
   'float8_test',
   'suite/arguments.c',
   'suite/casts.c',
+  'suite/lists.c',
   'suite/main.c',
   'suite/on_standin.c',
   'suite/ranks.c',

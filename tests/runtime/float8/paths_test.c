@@ -1,13 +1,14 @@
-/* A CPU path against the host's conversions in CUDA's cuda_fp8.h.
+/* A CPU path, or the source of the CUDA kernels, against the host's conversions in CUDA's
+ * cuda_fp8.h.
  *
  *   float8_paths_test PATH    one path, on a sample with every edge case
- *   float8_paths_test --all   every path that the CPU has, on all 2^32 floats */
+ *   float8_paths_test --all   every path that the CPU has and the kernels, on all 2^32 floats */
 #include <cuda_fp8.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "../support/rank.h"
-#include "paths.h"
+#include "kernel_paths.h"
 #include "reference.h"
 
 enum {
@@ -17,8 +18,9 @@ enum {
 };
 
 /* Ordinary ones, the ends of what a scaling gives, and those that only a caller could. */
-static const float SCALES[] = {1,        224,    0.3F, 65504,    5.7344e16F, 0x1p-126F,
-                               0x1p127F, -1.75F, 0,    INFINITY, NAN};
+static const float SCALES[] = {
+    1,      224, 0.3F,     65504, 5.7344e16F,       0x1p-126F,     0x1p127F,
+    -1.75F, 0,   INFINITY, NAN,   0x1.000002p-100F, 0x1.fffffep99F};
 
 static uint8_t cuda_code(float value, rankfit_dtype format)
 {
@@ -155,14 +157,15 @@ static void check_decode(const struct cpu_path *path, size_t count, size_t offse
 static void check_way_back(const struct cpu_path *path, rankfit_dtype dtype, rankfit_dtype format)
 {
     for (size_t i = 0; i < COUNT_OF(SCALES); i++)
-        check_decode(path, 9000, i, dtype, format, SCALES[i]);
+        for (size_t offset = 0; offset < 2; offset++)
+            check_decode(path, 9000, offset * (i + 1), dtype, format, SCALES[i]);
     for (uint32_t bits = 1; bits < 0x7f800000; bits += 0x3a5f17)
         check_decode(path, 600, 0, dtype, format, float_with_bits(bits));
     for (size_t count = 0; count < 100; count++)
         for (size_t offset = 0; offset < 32; offset++)
             check_decode(path, count, offset, dtype, format, 3);
     /* Large enough to be written past the cache. */
-    if (format == E4M3 && dtype != RANKFIT_FLOAT16)
+    if (path->available && format == E4M3 && dtype != RANKFIT_FLOAT16)
         check_decode(path, (32 << 20) / rankfit_dtype_size(dtype) + 77, 1, dtype, format, 3);
 }
 
@@ -181,10 +184,14 @@ static int check_sample(const char *name)
 {
     const struct cpu_path *paths[] = {find_cpu_path(name), NULL};
 
+    for (const struct cpu_path *const *path = KERNEL_PATHS; *path; path++)
+        if (strcmp((*path)->name, name) == 0)
+            paths[0] = *path;
     if (!paths[0]) {
         printf("this CPU cannot run the path '%s'\n", name);
         return SKIPPED;
     }
+    check_division(61);
     for (size_t f = 0; f < COUNT_OF(FORMATS); f++) {
         check_reference(FORMATS[f]);
         check_edge_floats(paths, FORMATS[f]);
@@ -208,6 +215,10 @@ static int check_all_floats(void)
             paths[count++] = *path;
         else
             printf("%s: not checked, as this CPU cannot run it\n", (*path)->name);
+    for (const struct cpu_path *const *path = KERNEL_PATHS; *path; path++)
+        paths[count++] = *path;
+    check_division(1);
+    printf("the kernels' division is exact for all 2^23 significands of a scale\n");
     for (uint64_t first = 0; first <= UINT32_MAX; first += BATCH) {
         fill_floats(values, first, 1);
         check_encode(paths, values, BATCH, RANKFIT_FLOAT32, E4M3, 1);
@@ -221,7 +232,7 @@ static int check_all_floats(void)
 int main(int argc, char **argv)
 {
     if (argc != 2) {
-        fprintf(stderr, "usage: %s avx512 | avx2 | portable | --all\n", argv[0]);
+        fprintf(stderr, "usage: %s avx512 | avx2 | portable | sm_90 | sm_80 | --all\n", argv[0]);
         return 2;
     }
     return strcmp(argv[1], "--all") == 0 ? check_all_floats() : check_sample(argv[1]);

@@ -91,6 +91,15 @@ def delayed_scaling(run):
     assert torch.allclose(after.restored.float(), after.tensor, rtol=0.07)
 
 
+@scene("float8.md", "Many tensors at once")
+def float8_many(run):
+    from rankfit import float8
+
+    scalings, shards = [float8.DynamicScaling() for _ in range(2)], [torch.ones(1), torch.ones(2)]
+    after = run(float8=float8, scalings=scalings, shards=shards)
+    assert [tensor.tolist() for tensor in after.restored] == [[1], [1, 1]]
+
+
 @scene("float8.md", "The all-gather", on_ranks=True)
 def float8_all_gather(run):
     from rankfit import float8

@@ -224,3 +224,27 @@ def test_the_cpu_path_is_the_widest_unless_one_is_named():
     assert run_command(*command, RANKFIT_FLOAT8_CPU="portable").strip() == "portable"
     refusal = run_command(*command, status=1, RANKFIT_FLOAT8_CPU="neon")
     assert f"is 'neon', which this CPU cannot run; unset it to get {widest}" in refusal
+
+
+def test_many_tensors_at_once_equal_one_at_a_time():
+    tensors = [with_amax(3), with_amax(40).bfloat16(), torch.empty(0), torch.randn(5, 7).T]
+    listed, single = ([float8.DelayedScaling() for _ in tensors] for _ in range(2))
+    float8.observe_many(listed, (2 * tensor for tensor in tensors))
+    for scaling, tensor in zip(single, tensors):
+        scaling.observe(2 * tensor)
+    float8.sync(listed + single)
+    out = [torch.empty(tensor.shape, dtype=torch.uint8) for tensor in tensors]
+    codes, scales = float8.cast_many(listed, tensors, out=out)
+    again = float8.encode_many(tensors, map(float, scales), "e4m3")
+    values = float8.decode_many(codes, scales, "e4m3", torch.float16)
+    assert scales[0] == torch.tensor(448 / 6)
+    for index, (scaling, tensor) in enumerate(zip(single, tensors)):
+        expected, scale = scaling.cast(tensor)
+        assert codes[index] is out[index] and scales[index] == scale
+        assert codes[index].equal(expected) and again[index].equal(expected)
+        assert values[index].equal(scaling.decode(expected, scale, torch.float16))
+    assert float8.cast_many([], []) == ([], [])
+    with error("`scalings` has 4, `tensors` has 1; give lists of the same length"):
+        float8.cast_many(listed, tensors[:1])
+    with error("the tensors are a Tensor; give a list"):
+        float8.observe_many(listed, torch.ones(4, 2))

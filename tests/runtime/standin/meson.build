@@ -17,7 +17,7 @@ cudart_standin = shared_library(
   'cuda_memory.c',
   'cuda_streams.c',
   '../float8/standin/cuda_launch.c',
-  '../float8/standin/kernels_on_cpu.c',
+  link_with: kernels_on_cpu,
   dependencies: [cuda_headers_dep, runtime.get_variable('float8_headers_dep'), dependency('threads')],
   link_args: '-Wl,--version-script=' + meson.current_build_dir() / 'cudart.map',
   link_depends: cudart_map,

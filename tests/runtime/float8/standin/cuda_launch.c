@@ -4,11 +4,12 @@
 #include <string.h>
 #include <time.h>
 
+#include "kernels.h"
 #include "kernels_on_cpu.h"
 #include "standin.h"
 
 enum {
-    MOST_KERNELS = 16,
+    MOST_KERNELS = 32,
     MOST_BLOCK_THREADS = 1024,
     MOST_ARGUMENT_BYTES = 4096,
     LONGEST_HOLD_SECONDS = 60
@@ -73,11 +74,70 @@ struct launch {
     max_align_t args[];
 };
 
+#define REACH(pointer, bytes) \
+    ((pointer) = (pointer) ? (void *)standin_reach(pointer, bytes, device) : NULL)
+
+static struct tracker *reach_tracker(struct tracker *tracker, int device)
+{
+    const struct tracker *head = (void *)standin_reach(tracker, sizeof(*tracker), device);
+
+    return (void *)standin_reach(tracker, sizeof(*head) + head->history_len * sizeof(amax_bits),
+                                 device);
+}
+
+static void reach_pass(union pass *pass, bool decodes, int device)
+{
+    struct encode_args *encode = &pass->encode;
+    struct decode_args *decode = &pass->decode;
+
+    if (decodes) {
+        REACH(decode->codes, decode->count);
+        REACH(decode->values, decode->count * value_bytes(decode->dtype));
+        REACH(decode->scale, sizeof(float));
+        return;
+    }
+    REACH(encode->values, encode->count * value_bytes(encode->dtype));
+    REACH(encode->codes, encode->count);
+    REACH(encode->scale, sizeof(float));
+    REACH(encode->amax, sizeof(amax_bits));
+    REACH(encode->unless, sizeof(amax_bits));
+}
+
+/* Turns the arguments' device pointers into those of the bytes behind them. */
+static void reach_arguments(struct launch *launch)
+{
+    const char *name = launch->kernel->name;
+    void *arguments = launch->args;
+    int device = launch->device;
+
+    if (strcmp(name, "float8_scale_kernel") == 0) {
+        struct scale_args *scales = ((struct scale_list *)arguments)->scales;
+
+        for (struct scale_args *args = scales; args < scales + launch->blocks; args++) {
+            args->tracker = args->tracker ? reach_tracker(args->tracker, device) : NULL;
+            REACH(args->result, sizeof(float));
+        }
+    } else if (strcmp(name, "float8_sync_kernel") == 0) {
+        struct sync_args *args = arguments;
+
+        REACH(args->offers, args->count * sizeof(struct offer));
+        for (size_t i = 0; i < args->count; i++)
+            args->trackers[i] = reach_tracker(args->trackers[i], device);
+    } else {
+        struct tensor_list *list = arguments;
+
+        for (unsigned i = 0; i < list->count; i++)
+            reach_pass(&list->passes[i], strstr(name, "decode") != NULL, device);
+    }
+}
+
 static bool run_launch(struct task *task)
 {
     struct launch *launch = (struct launch *)task;
 
-    launch->kernel->reach(launch->args, launch->device);
+    reach_arguments(launch);
+    /* Every second GPU is an older one, so that a world of several tries both ways. */
+    has_float8_conversions = launch->device % 2 == 0;
     run_grid(launch->kernel, launch->args, launch->blocks, launch->threads);
     return true;
 }

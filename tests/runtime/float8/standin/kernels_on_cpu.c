@@ -1,5 +1,6 @@
 #include "kernels_on_cpu.h"
 
+#include "intrinsics.h"
 #include "kernels.h"
 #include "standin.h"
 
@@ -7,7 +8,10 @@ enum {
     MOST_SHUFFLES = 8
 };
 
-static dim3 gridDim, blockDim, blockIdx, threadIdx;
+bool has_float8_conversions;
+
+static dim3 blockDim, blockIdx, threadIdx;
+static unsigned at_barrier, atomics; /* in the block */
 static int shuffled[WARP_THREADS][MOST_SHUFFLES];
 static int shuffle_counts[WARP_THREADS];
 
@@ -24,95 +28,50 @@ static int shuffle_down(unsigned mask, int value, unsigned distance)
     return lane + distance < WARP_THREADS ? shuffled[lane + distance][turn] : value;
 }
 
+/* Thread 0 runs last, so it alone may read what the others wrote before the barrier. */
+static void barrier(void)
+{
+    at_barrier++;
+}
+
 static void atomicMax(int *largest, int value)
 {
+    if (at_barrier != blockDim.x || atomics++ > 0)
+        standin_breach("a block's atomic comes before its barrier, or is not its only one");
     if (value > *largest)
         *largest = value;
 }
 
-#undef __device__
-#undef __forceinline__
-#define __device__
-#define __forceinline__ inline
+#undef __shared__
+#define __shared__ static
+#define __syncthreads barrier
 #define __shfl_down_sync shuffle_down
 #include "kernels.cu"
 
-#define REACH(pointer, bytes) \
-    ((pointer) = (pointer) ? (void *)standin_reach(pointer, bytes, device) : NULL)
+/* Inlined here, a kernel does not copy its arguments for each thread. */
+#define THREAD_OF(name, type)                                         \
+    __attribute__((flatten)) static void run_##name(const void *args) \
+    {                                                                 \
+        name(*(const struct type *)args);                             \
+    }
+#define ENTRY_OF(name, type) {#name, sizeof(struct type), run_##name},
 
-static struct tracker *reach_tracker(struct tracker *tracker, int device)
-{
-    const struct tracker *head = (void *)standin_reach(tracker, sizeof(*tracker), device);
+#define KERNELS_OF(macro, type)                                                               \
+    macro(float8_measure_##type, tensor_list) macro(float8_encode_##type##_e4m3, tensor_list) \
+        macro(float8_encode_##type##_e5m2, tensor_list)                                       \
+            macro(float8_decode_##type##_e4m3, tensor_list)                                   \
+                macro(float8_decode_##type##_e5m2, tensor_list)
+#define FOR_EACH_KERNEL(macro)  \
+    KERNELS_OF(macro, float32)  \
+    KERNELS_OF(macro, float16)  \
+    KERNELS_OF(macro, bfloat16) \
+    macro(float8_scale_kernel, scale_list) macro(float8_sync_kernel, sync_args)
 
-    return (void *)standin_reach(tracker, sizeof(*head) + head->history_len * sizeof(amax_bits),
-                                 device);
-}
-
-static void reach_encode(void *argument, int device)
-{
-    struct encode_args *args = argument;
-
-    REACH(args->values, args->count * value_bytes(args->dtype));
-    REACH(args->codes, args->count);
-    REACH(args->scale, sizeof(float));
-    REACH(args->amax, sizeof(amax_bits));
-    REACH(args->unless, sizeof(amax_bits));
-}
-
-static void reach_decode(void *argument, int device)
-{
-    struct decode_args *args = argument;
-
-    REACH(args->codes, args->count);
-    REACH(args->values, args->count * value_bytes(args->dtype));
-    REACH(args->scale, sizeof(float));
-}
-
-static void reach_scale(void *argument, int device)
-{
-    struct scale_args *args = argument;
-
-    args->tracker = args->tracker ? reach_tracker(args->tracker, device) : NULL;
-    REACH(args->result, sizeof(float));
-}
-
-static void reach_sync(void *argument, int device)
-{
-    struct sync_args *args = argument;
-
-    REACH(args->offers, args->count * sizeof(struct offer));
-    for (size_t i = 0; i < args->count; i++)
-        args->trackers[i] = reach_tracker(args->trackers[i], device);
-}
-
-static void run_encode(const void *args)
-{
-    float8_encode_kernel(*(const struct encode_args *)args);
-}
-
-static void run_decode(const void *args)
-{
-    float8_decode_kernel(*(const struct decode_args *)args);
-}
-
-static void run_scale(const void *args)
-{
-    float8_scale_kernel(*(const struct scale_args *)args);
-}
-
-static void run_sync(const void *args)
-{
-    float8_sync_kernel(*(const struct sync_args *)args);
-}
+FOR_EACH_KERNEL(THREAD_OF)
 
 const struct kernel *find_kernel(const char *name)
 {
-    static const struct kernel KERNELS[] = {
-        {"float8_encode_kernel", sizeof(struct encode_args), reach_encode, run_encode},
-        {"float8_decode_kernel", sizeof(struct decode_args), reach_decode, run_decode},
-        {"float8_scale_kernel", sizeof(struct scale_args), reach_scale, run_scale},
-        {"float8_sync_kernel", sizeof(struct sync_args), reach_sync, run_sync},
-    };
+    static const struct kernel KERNELS[] = {FOR_EACH_KERNEL(ENTRY_OF)};
 
     for (size_t i = 0; i < sizeof(KERNELS) / sizeof(KERNELS[0]); i++)
         if (strcmp(KERNELS[i].name, name) == 0)
@@ -122,9 +81,9 @@ const struct kernel *find_kernel(const char *name)
 
 void run_grid(const struct kernel *kernel, const void *args, unsigned blocks, unsigned threads)
 {
-    gridDim.x = blocks;
     blockDim.x = threads;
     for (blockIdx.x = blocks; blockIdx.x-- > 0;) {
+        at_barrier = atomics = 0;
         for (threadIdx.x = threads; threadIdx.x-- > 0;) {
             shuffle_counts[threadIdx.x % WARP_THREADS] = 0;
             kernel->run_thread(args);

@@ -2,13 +2,15 @@
 #ifndef RANKFIT_TESTS_KERNELS_ON_CPU_H
 #define RANKFIT_TESTS_KERNELS_ON_CPU_H
 
+#include <stdbool.h>
 #include <stddef.h>
+
+/* Whether the kernels take the way of sm_89 and later, or that of older GPUs. */
+extern bool has_float8_conversions;
 
 struct kernel {
     const char *name;
     size_t args_bytes;
-    /* Turns the arguments' device pointers into those of the bytes behind them. */
-    void (*reach)(void *args, int device);
     void (*run_thread)(const void *args);
 };
 

@@ -3,7 +3,8 @@
 
 enum {
     GUARD = 0x5a,
-    GUARD_COUNT = 8
+    GUARD_COUNT = 8,
+    RAMP_PERIOD = 1009
 };
 
 /* A tensor `offset` elements into its buffer, and codes `code_offset` into theirs. */
@@ -33,6 +34,14 @@ static void *fetch_between_guards(rankfit_group *world, const void *buffer, size
     return memmove(copy, copy + before, bytes);
 }
 
+/* What repeats an element that has been checked needs no slow reference. */
+static bool repeats(const void *elements, size_t index, size_t size)
+{
+    const char *element = (const char *)elements + index * size;
+
+    return index >= RAMP_PERIOD && memcmp(element, element - RAMP_PERIOD * size, size) == 0;
+}
+
 static void check_round_trip(rankfit_group *world, const void *tensor, struct layout layout,
                              rankfit_dtype dtype, rankfit_dtype format, float scale)
 {
@@ -58,8 +67,11 @@ static void check_round_trip(rankfit_group *world, const void *tensor, struct la
     for (int code = 0; code <= UINT8_MAX; code++)
         decoded[code] = rounded_to(dtype, code_value(code, format) / scale);
     for (size_t i = 0; i < count; i++) {
-        float value = value_at(tensor, i, dtype);
+        float value;
 
+        if (repeats(tensor, i, size) && repeats(got_codes, i, 1) && repeats(got_values, i, size))
+            continue;
+        value = value_at(tensor, i, dtype);
         EQUAL(got_codes[i], nearest_code(value * scale, format));
         SAME(value_at(got_values, i, dtype), decoded[got_codes[i]]);
         if (isnan(value) || fabsf(value) > amax)
@@ -101,7 +113,7 @@ static void check_ramp(rankfit_group *world, struct layout layout, size_t peak, 
     void *tensor = host_buffer(layout.count * sizeof(float));
 
     for (size_t i = 0; i < layout.count; i++)
-        set_value(tensor, i, dtype, i == peak ? -100 : (float)(i % 1009) / 16 - 30);
+        set_value(tensor, i, dtype, i == peak ? -100 : (float)(i % RAMP_PERIOD) / 16 - 30);
     check_round_trip(world, tensor, layout, dtype, FORMATS[layout.count % 2], 3.7F);
     free(tensor);
 }
@@ -109,15 +121,16 @@ static void check_ramp(rankfit_group *world, struct layout layout, size_t peak, 
 static void lengths_and_alignments(rankfit_group *world)
 {
     static const struct layout LAYOUTS[] = {
-        {0, 0, 0},    {1, 0, 0},    {3, 0, 0},    {4, 0, 0},    {67, 0, 0},   {1024, 0, 0},
-        {1027, 0, 0}, {1027, 1, 0}, {1026, 2, 0}, {1027, 0, 1}, {1026, 0, 2}, {2051, 4, 4},
+        {0, 0, 0},    {1, 0, 0},    {3, 0, 0},    {4, 0, 0},     {67, 0, 0},
+        {1024, 0, 0}, {1027, 0, 0}, {1027, 1, 0}, {1026, 2, 0},  {1027, 0, 1},
+        {1026, 0, 2}, {2051, 4, 4}, {8200, 8, 8}, {20491, 0, 0},
     };
 
     for (size_t t = 0; t < COUNT_OF(VALUE_TYPES); t++)
         for (size_t i = 0; i < COUNT_OF(LAYOUTS); i++)
             check_ramp(world, LAYOUTS[i], LAYOUTS[i].count - 1, VALUE_TYPES[t]);
     /* More than one turn for each of the largest grid's threads. */
-    check_ramp(world, (struct layout){.count = (1 << 20) + 4099}, 1 << 20, RANKFIT_FLOAT32);
+    check_ramp(world, (struct layout){.count = (1 << 22) + 4099}, 1 << 22, RANKFIT_FLOAT32);
 }
 
 /* In each thread of a warp and a block, and at either end of the pieces that a CPU measures. */

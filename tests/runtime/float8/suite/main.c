@@ -5,10 +5,10 @@
 
 int main(int argc, char **argv)
 {
-    const struct test_case *lists[7] = {CAST_CASES, SCALING_CASES, RANK_CASES, STATE_CASES,
-                                        ARGUMENT_CASES};
+    const struct test_case *lists[8] = {CAST_CASES,  SCALING_CASES,  RANK_CASES,
+                                        STATE_CASES, ARGUMENT_CASES, LIST_CASES};
 
     if (dlsym(RTLD_DEFAULT, "standin_hold_stream"))
-        lists[5] = STANDIN_CASES;
+        lists[6] = STANDIN_CASES;
     return run_cases(lists, argc, argv);
 }

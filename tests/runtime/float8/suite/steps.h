@@ -10,7 +10,7 @@
 typedef rankfit_float8_scaling scaling;
 
 extern const struct test_case CAST_CASES[], SCALING_CASES[], RANK_CASES[], STATE_CASES[],
-    ARGUMENT_CASES[], STANDIN_CASES[];
+    ARGUMENT_CASES[], LIST_CASES[], STANDIN_CASES[];
 
 scaling *new_delayed(rankfit_group *group, int history_len, rankfit_float8_scale_fn scale_fn,
                      int margin, rankfit_dtype format);

@@ -40,6 +40,10 @@ struct call {
     size_t input_count; /* of the whole buffers, in elements */
     size_t output_count;
     rankfit_stream stream;
+    /* On a device, the transfer ends only when the output's first bytes are in this pinned memory
+     * too. That saves the host a second wait. */
+    void *fetch_to;
+    size_t fetch_bytes;
 };
 
 /* A transfer is a call on its way. The members after `timed` are the backend's, and start as zero.
@@ -105,16 +109,18 @@ struct backend {
 };
 
 struct device_memory {
-    rankfit_status (*alloc)(int device, size_t bytes, void **buffer, struct failure *failure);
-    void (*free)(int device, void *buffer);
-    /* Copies in the stream's order, between any kinds of memory. It may return before it is done.
-     */
+    /* Pinned memory is the host's, and the device can reach it. */
+    rankfit_status (*alloc)(int device, size_t bytes, bool pinned, void **buffer,
+                            struct failure *failure);
+    void (*free)(int device, bool pinned, void *buffer);
+    /* Copies in the stream's order, between any kinds of memory. Only with pageable memory on one
+     * side may it wait for the stream. */
     rankfit_status (*copy)(int device, void *to, const void *from, size_t bytes,
                            rankfit_stream stream, struct failure *failure);
     /* Fails unless the device can use the pointer. */
     rankfit_status (*check)(int device, const void *pointer, struct failure *failure);
     rankfit_status (*check_stream)(int device, rankfit_stream stream, struct failure *failure);
-    bool (*host_can_read)(int device, const void *pointer);
+    bool (*is_pageable)(int device, const void *pointer);
     /* The stream is for collectives that run beside the program's kernels. */
     rankfit_status (*create_stream)(int device, rankfit_stream *stream, struct failure *failure);
     void (*destroy_stream)(int device, rankfit_stream stream);

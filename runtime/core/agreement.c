@@ -6,7 +6,7 @@
 #include "call_text.h"
 #include "engine.h"
 #include "error.h"
-#include "memory.h"
+#include "staging.h"
 
 /* In a larger group the ranks gather their summaries, as each pair costs a round trip, and on NCCL
  * a connection. */

@@ -13,29 +13,42 @@ rankfit_status rankfit_batch_create(rankfit_batch **batch)
     return *batch ? RANKFIT_OK : set_error(RANKFIT_ERROR_MEMORY, "out of memory");
 }
 
+static void drop_pinned(rankfit_batch *batch)
+{
+    memory_free(pinned_memory(batch->memory), batch->pinned);
+    batch->pinned = NULL;
+    batch->pinned_capacity = 0;
+}
+
 void rankfit_batch_destroy(rankfit_batch *batch)
 {
     if (!batch)
         return;
     memory_free(batch->memory, batch->buffer);
+    drop_pinned(batch);
     free(batch->layout.header);
     free(batch->draft.header);
     free(batch->tensors);
-    free(batch->narrowing);
     free(batch);
+}
+
+/* Sequences of varying length would otherwise allocate at each new longest. */
+static size_t with_room(size_t bytes)
+{
+    return bytes + bytes / 4;
 }
 
 rankfit_status batch_reserve(rankfit_batch *batch, rankfit_group *group, size_t bytes, size_t kept,
                              rankfit_stream stream)
 {
     struct memory memory = memory_of(group);
-    /* Sequences of varying length would otherwise allocate at each new longest. */
-    size_t capacity = batch->count ? bytes + bytes / 4 : bytes;
+    bool same_memory =
+        batch->memory.functions == memory.functions && batch->memory.device == memory.device;
+    size_t capacity = batch->count ? with_room(bytes) : bytes;
     rankfit_status status;
     void *buffer;
 
-    if (bytes <= batch->capacity && batch->memory.functions == memory.functions &&
-        batch->memory.device == memory.device)
+    if (bytes <= batch->capacity && same_memory)
         return RANKFIT_OK;
     status = memory_alloc(memory, capacity, &buffer);
     if (status)
@@ -45,10 +58,26 @@ rankfit_status batch_reserve(rankfit_batch *batch, rankfit_group *group, size_t 
         memset(buffer, 0, capacity);
     status = memory_copy_and_wait(group, buffer, batch->buffer, kept, stream);
     memory_free(batch->memory, batch->buffer);
+    if (!same_memory)
+        drop_pinned(batch);
     batch->memory = memory;
     batch->buffer = buffer;
     batch->capacity = capacity;
     batch->current = false;
+    return status;
+}
+
+rankfit_status batch_reserve_pinned(rankfit_batch *batch, size_t bytes)
+{
+    const size_t least = 4096;
+    size_t capacity = bytes < least ? least : with_room(bytes);
+    rankfit_status status;
+
+    if (bytes <= batch->pinned_capacity)
+        return RANKFIT_OK;
+    drop_pinned(batch);
+    status = memory_alloc(pinned_memory(batch->memory), capacity, &batch->pinned);
+    batch->pinned_capacity = status ? 0 : capacity;
     return status;
 }
 

@@ -19,12 +19,17 @@ struct rankfit_batch {
     bool current; /* `tensors` still agrees with `layout` and `buffer` */
     uint64_t generation;
 
-    void *narrowing; /* host memory, for a root whose backend's memory is a GPU's */
+    /* Beside a GPU, the layout and the root's pageable tensors pass through pinned memory. */
+    void *pinned;
+    size_t pinned_capacity;
 };
 
 /* Makes the buffer hold `bytes` in the group's memory, and keeps the first `kept` of them. */
 rankfit_status batch_reserve(rankfit_batch *batch, rankfit_group *group, size_t bytes, size_t kept,
                              rankfit_stream stream);
+
+/* Makes `pinned` hold `bytes`, after batch_reserve(). Its contents are lost. */
+rankfit_status batch_reserve_pinned(rankfit_batch *batch, size_t bytes);
 
 /* Makes the draft the batch's layout, and points the tensors into the buffer. If the layout is the
  * same as before, it changes nothing. */
@@ -35,7 +40,8 @@ void batch_empty(rankfit_batch *batch);
 /* Lets go of the buffer without freeing it, as a failed MPI call may still write to it. */
 void batch_abandon_buffer(rankfit_batch *batch);
 
-/* The root copies the layout and its tensors into the buffer, in the stream's order. */
+/* The root copies the layout and its tensors into the buffer, in the stream's order. The
+ * stream must be waited for before the batch or the sources are used again. */
 rankfit_status batch_pack(rankfit_batch *batch, rankfit_group *group,
                           const struct rankfit_tensor *sources, rankfit_stream stream);
 

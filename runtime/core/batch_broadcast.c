@@ -112,6 +112,25 @@ static rankfit_status fetch_draft(rankfit_group *group, rankfit_batch *batch, si
                   : memory_copy_and_wait(group, batch->draft.header, batch->buffer, bytes, stream);
 }
 
+/* The first transfer. On a GPU the draft's bytes follow it to the host, within the same wait. */
+static rankfit_status receive_start(rankfit_group *group, const struct call *whole,
+                                    rankfit_batch *batch, size_t bytes, size_t draft_bytes)
+{
+    struct call call = *whole;
+    rankfit_status status = layout_reserve(&batch->draft, draft_bytes);
+
+    if (!status && batch->memory.functions) {
+        status = batch_reserve_pinned(batch, draft_bytes);
+        call.fetch_to = batch->pinned;
+        call.fetch_bytes = draft_bytes;
+    }
+    if (!status)
+        status = transfer(group, &call, batch, 0, bytes);
+    if (!status)
+        memcpy(batch->draft.header, call.fetch_to ? call.fetch_to : batch->buffer, draft_bytes);
+    return status;
+}
+
 static rankfit_status receive_message(rankfit_group *group, const struct call *call,
                                       rankfit_batch *batch)
 {
@@ -123,9 +142,7 @@ static rankfit_status receive_message(rankfit_group *group, const struct call *c
     struct layout_header header;
 
     if (!status)
-        status = transfer(group, call, batch, 0, first);
-    if (!status)
-        status = fetch_draft(group, batch, fetched, call->stream);
+        status = receive_start(group, call, batch, first, fetched);
     if (status)
         return status;
     header = *batch->draft.header;

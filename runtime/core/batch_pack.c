@@ -1,67 +1,135 @@
 /* Before a broadcast, the root copies its tensors into the batch's buffer. If the caller asks for
- * it, float32 tensors are narrowed to 16 bits on the way. */
-#include <stdlib.h>
+ * it, float32 tensors are narrowed to 16 bits on the way.
+ *
+ * On a GPU all of that is only queued. A copy from pageable memory might wait for the stream, so
+ * such a tensor goes through pinned memory, and is narrowed as it gets there. Any other is copied
+ * or narrowed by the GPU. */
 #include <string.h>
 
 #include "batch.h"
 #include "error.h"
-#include "half.h"
+#include "modules.h"
+#include "narrow.h"
 
-enum {
-    NARROWING_COUNT = 1 << 18
+enum route {
+    ROUTE_COPY,
+    ROUTE_KERNEL,
+    ROUTE_PINNED,
+    /* The kernels are not built, or cannot reach the tensor, so the host waits and narrows it. */
+    ROUTE_FETCH
 };
 
-struct narrowing {
-    float wide[NARROWING_COUNT];
-    uint16_t narrow[NARROWING_COUNT];
-};
-
-/* The caller's data need not be aligned. */
-static inline float float_at(const char *data, size_t index)
-{
-    float value;
-
-    memcpy(&value, data + index * sizeof(value), sizeof(value));
-    return value;
-}
+static const void *_Atomic kernels;
 
 VECTORISED static void narrow(uint16_t *restrict to, const char *restrict from, size_t count,
                               rankfit_dtype dtype)
 {
     if (dtype == RANKFIT_FLOAT16)
         for (size_t i = 0; i < count; i++)
-            to[i] = float_to_float16(float_at(from, i));
+            to[i] = narrow_value(unaligned_float(from, i), RANKFIT_FLOAT16);
     else
         for (size_t i = 0; i < count; i++)
-            to[i] = float_to_bfloat16(float_at(from, i));
+            to[i] = narrow_value(unaligned_float(from, i), RANKFIT_BFLOAT16);
 }
 
-/* A loader's data is on the host, so narrowing it there also halves the copy to the GPU. */
-static rankfit_status narrow_to_device(rankfit_batch *batch, rankfit_group *group,
-                                       const struct rankfit_tensor *target, const char *source,
-                                       size_t count, rankfit_stream stream)
+static size_t bytes_of(const struct rankfit_tensor *tensor)
 {
-    bool on_host = batch->memory.functions->host_can_read(batch->memory.device, source);
-    rankfit_status status = RANKFIT_OK;
-    struct narrowing *scratch;
+    return tensor_bytes(tensor->shape, tensor->dimensions, tensor->dtype);
+}
 
-    if (!batch->narrowing)
-        batch->narrowing = malloc(sizeof(*scratch));
-    scratch = batch->narrowing;
-    if (!scratch)
-        return set_error(RANKFIT_ERROR_MEMORY, "out of memory");
-    for (size_t done = 0; !status && done < count; done += NARROWING_COUNT) {
-        size_t length = count - done < NARROWING_COUNT ? count - done : NARROWING_COUNT;
-        const char *wide = source + done * sizeof(float);
+/* Each piece of the pinned memory is aligned. */
+static size_t padded(size_t bytes)
+{
+    return (bytes + BUFFER_ALIGNMENT - 1) / BUFFER_ALIGNMENT * BUFFER_ALIGNMENT;
+}
 
-        if (!on_host)
-            status =
-                memory_copy_and_wait(group, scratch->wide, wide, length * sizeof(float), stream);
+static void pack_on_host(void *to, const struct rankfit_tensor *target, const void *from,
+                         rankfit_dtype source_type)
+{
+    size_t bytes = bytes_of(target);
+
+    if (target->dtype != source_type)
+        narrow(to, from, bytes / sizeof(uint16_t), target->dtype);
+    else if (bytes > 0)
+        memcpy(to, from, bytes);
+}
+
+static enum route route_of(struct memory memory, const struct rankfit_tensor *target,
+                           const struct rankfit_tensor *source)
+{
+    if (bytes_of(target) == 0)
+        return ROUTE_COPY;
+    if (memory.functions->is_pageable(memory.device, source->data))
+        return ROUTE_PINNED;
+    if (target->dtype == source->dtype)
+        return ROUTE_COPY;
+    if (memory.functions->check(memory.device, source->data, thread_failure()) ||
+        load_kernels("rankfit_batch_cuda", &kernels))
+        return ROUTE_FETCH;
+    return ROUTE_KERNEL;
+}
+
+static size_t pinned_bytes(enum route route, const struct rankfit_tensor *target)
+{
+    /* A fetched tensor is twice as large as the narrow one, which it follows. */
+    return padded(bytes_of(target)) * (route == ROUTE_FETCH ? 3 : route == ROUTE_PINNED);
+}
+
+static rankfit_status pack_tensor(rankfit_group *group, enum route route,
+                                  const struct rankfit_tensor *target,
+                                  const struct rankfit_tensor *source, char *pinned,
+                                  rankfit_stream stream)
+{
+    const struct batch_kernels *table = kernels;
+    struct memory memory = memory_of(group);
+    size_t bytes = bytes_of(target);
+    void *from = source->data;
+
+    if (route == ROUTE_KERNEL) {
+        struct narrow_args args = {target->data, from, bytes / sizeof(uint16_t), target->dtype};
+
+        return table->narrow(memory.device, &args, stream, thread_failure());
+    }
+    if (route == ROUTE_FETCH) {
+        rankfit_status status;
+
+        from = pinned + padded(bytes);
+        status = memory_copy_and_wait(group, from, source->data, 2 * bytes, stream);
         if (status)
-            break;
-        narrow(scratch->narrow, on_host ? wide : (char *)scratch->wide, length, target->dtype);
-        status = memory_copy_and_wait(group, (uint16_t *)target->data + done, scratch->narrow,
-                                      length * sizeof(uint16_t), stream);
+            return status;
+    }
+    if (route != ROUTE_COPY) {
+        pack_on_host(pinned, target, from, source->dtype);
+        from = pinned;
+    }
+    return memory_copy(memory, target->data, from, bytes, stream);
+}
+
+static rankfit_status queue_packing(rankfit_batch *batch, rankfit_group *group,
+                                    const struct rankfit_tensor *sources, rankfit_stream stream)
+{
+    const struct rankfit_tensor *targets = batch->tensors;
+    size_t layout_bytes = batch->layout.header->layout_bytes;
+    size_t used = padded(layout_bytes), needed = used;
+    rankfit_status status;
+
+    for (size_t i = 0; i < batch->count; i++)
+        needed += pinned_bytes(route_of(batch->memory, &targets[i], &sources[i]), &targets[i]);
+    status = batch_reserve_pinned(batch, needed);
+    if (status)
+        return status;
+    memcpy(batch->pinned, batch->layout.header, layout_bytes);
+    status = memory_copy(batch->memory, batch->buffer, batch->pinned, layout_bytes, stream);
+    for (size_t i = 0; !status && i < batch->count; i++) {
+        enum route route = route_of(batch->memory, &targets[i], &sources[i]);
+        char *pinned = (char *)batch->pinned + used;
+
+        used += pinned_bytes(route, &targets[i]);
+        if (used > needed)
+            return set_error(RANKFIT_ERROR_BACKEND,
+                             "CUDA no longer says where '%.64s' is; check `nvidia-smi`",
+                             sources[i].key);
+        status = pack_tensor(group, route, &targets[i], &sources[i], pinned, stream);
     }
     return status;
 }
@@ -69,22 +137,10 @@ static rankfit_status narrow_to_device(rankfit_batch *batch, rankfit_group *grou
 rankfit_status batch_pack(rankfit_batch *batch, rankfit_group *group,
                           const struct rankfit_tensor *sources, rankfit_stream stream)
 {
-    const struct layout_header *header = batch->layout.header;
-    rankfit_status status = memory_wait_for_stream(group, stream);
-
-    if (!status)
-        status = memory_copy(batch->memory, batch->buffer, header, header->layout_bytes, stream);
-    for (size_t i = 0; !status && sources && i < batch->count; i++) {
-        const struct rankfit_tensor *target = &batch->tensors[i];
-        size_t bytes = tensor_bytes(target->shape, target->dimensions, target->dtype);
-        size_t halves = bytes / sizeof(uint16_t);
-
-        if (target->dtype == sources[i].dtype || bytes == 0)
-            status = memory_copy(batch->memory, target->data, sources[i].data, bytes, stream);
-        else if (batch->memory.functions)
-            status = narrow_to_device(batch, group, target, sources[i].data, halves, stream);
-        else
-            narrow(target->data, sources[i].data, halves, target->dtype);
-    }
-    return status;
+    if (batch->memory.functions)
+        return queue_packing(batch, group, sources, stream);
+    memcpy(batch->buffer, batch->layout.header, batch->layout.header->layout_bytes);
+    for (size_t i = 0; i < batch->count; i++)
+        pack_on_host(batch->tensors[i].data, &batch->tensors[i], sources[i].data, sources[i].dtype);
+    return RANKFIT_OK;
 }

@@ -6,7 +6,7 @@
 #include "agreement.h"
 #include "checks.h"
 #include "engine.h"
-#include "memory.h"
+#include "staging.h"
 
 #define FIRST_PIECE_MAGIC 0x5246425954455331U
 

@@ -126,7 +126,8 @@ rankfit_status rankfit_group_stats(const rankfit_group *group, struct rankfit_st
                          "statistics: set `size` to sizeof(struct rankfit_stats) first");
     stats->transfers = group->transfers;
     stats->bytes = group->bytes;
-    stats->scratch_bytes = group->staging_bytes + group->world->backend->scratch_bytes(group->comm);
+    stats->scratch_bytes = group->staging.bytes + group->stop_staging.bytes +
+                           group->world->backend->scratch_bytes(group->comm);
     stats->wait_seconds = in_seconds(group->wait_time);
     return RANKFIT_OK;
 }

@@ -23,6 +23,13 @@ struct world {
     atomic_bool has_failure; /* a group has failed, so teardown does not count on peers */
 };
 
+/* Memory for the library's own messages; see staging.h. A zeroed struct is empty. */
+struct staging {
+    void *buffer; /* in the backend's memory */
+    void *host;   /* pinned beside a GPU, and otherwise the same as `buffer` */
+    size_t bytes;
+};
+
 struct rankfit_group {
     struct world *world;
     struct communicator *comm;
@@ -44,8 +51,10 @@ struct rankfit_group {
     atomic_bool failed;
 
     /* These belong to the thread that is using the group. */
-    void *staging; /* device memory for the library's own messages */
-    size_t staging_bytes;
+    struct staging staging;
+    struct staging stop_staging;
+    rankfit_work *stop_work;      /* the all-reduce whose result rankfit_should_stop() gives next */
+    bool stops;                   /* the members have agreed to */
     rankfit_stream second_stream; /* made by the first rankfit_stream_fork() */
     size_t batch_bytes; /* the size of the next batch's first transfer, the same on all members */
     uint64_t transfers;
@@ -58,7 +67,7 @@ struct rankfit_group {
 rankfit_group *group_create(struct world *world, const char *name, const int *world_ranks, int size,
                             int rank);
 
-/* Frees a group that the engine does not have, but not its staging buffer or its stream. */
+/* Frees a group that the engine does not have, but not its staging buffers or its stream. */
 void group_free(rankfit_group *group);
 
 #endif

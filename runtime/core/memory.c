@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "checks.h"
-#include "dtype.h"
 #include "engine.h"
 
 rankfit_status memory_alloc(struct memory memory, size_t bytes, void **buffer)
@@ -13,7 +12,8 @@ rankfit_status memory_alloc(struct memory memory, size_t bytes, void **buffer)
     if (bytes == 0)
         bytes = 1;
     if (memory.functions)
-        return memory.functions->alloc(memory.device, bytes, buffer, thread_failure());
+        return memory.functions->alloc(memory.device, bytes, memory.pinned, buffer,
+                                       thread_failure());
     if (posix_memalign(buffer, BUFFER_ALIGNMENT, bytes) != 0)
         return set_error(RANKFIT_ERROR_MEMORY, "out of memory for %zu bytes", bytes);
     return RANKFIT_OK;
@@ -24,7 +24,7 @@ void memory_free(struct memory memory, void *buffer)
     if (!memory.functions)
         free(buffer);
     else if (buffer && !engine_forked())
-        memory.functions->free(memory.device, buffer);
+        memory.functions->free(memory.device, memory.pinned, buffer);
 }
 
 rankfit_status memory_copy(struct memory memory, void *to, const void *from, size_t bytes,
@@ -63,51 +63,6 @@ rankfit_status memory_copy_and_wait(rankfit_group *group, void *to, const void *
     if (!status)
         status = memory_copy(memory_of(group), to, from, bytes, stream);
     return status ? status : memory_wait_for_stream(group, stream);
-}
-
-static rankfit_status reserve_staging(rankfit_group *group, size_t bytes)
-{
-    const size_t least = 4096;
-    rankfit_status status;
-
-    if (group->staging && bytes <= group->staging_bytes)
-        return RANKFIT_OK;
-    if (bytes < least)
-        bytes = least;
-    memory_free(memory_of(group), group->staging);
-    status = memory_alloc(memory_of(group), bytes, &group->staging);
-    group->staging_bytes = status ? 0 : bytes;
-    return status;
-}
-
-/* The caller's buffers are often on its stack, which a failed MPI call must not hold on to. */
-rankfit_status run_on_host_buffers(rankfit_group *group, const struct call *call)
-{
-    bool broadcast = call->kind == CALL_BROADCAST;
-    bool sends = !broadcast || call->root == group->rank;
-    bool receives = !broadcast || call->root != group->rank;
-    size_t input_bytes = call->input_count * dtype_size(call->dtype);
-    size_t output_bytes = call->output_count * dtype_size(call->dtype);
-    size_t output_offset = broadcast ? 0 : input_bytes;
-    struct call staged = *call;
-    rankfit_status status = reserve_staging(group, output_offset + output_bytes);
-
-    if (status)
-        return status;
-    staged.input = group->staging;
-    staged.output = (char *)group->staging + output_offset;
-    if (sends)
-        status =
-            memory_copy_and_wait(group, group->staging, call->input, input_bytes, call->stream);
-    if (!status)
-        status = engine_run(group, &staged, NULL);
-    if (!status && receives)
-        return memory_copy_and_wait(group, call->output, staged.output, output_bytes, call->stream);
-    if (status && !memory_of(group).functions) {
-        group->staging = NULL; /* MPI may still write to it */
-        group->staging_bytes = 0;
-    }
-    return status;
 }
 
 rankfit_status rankfit_buffer_alloc(rankfit_group *group, size_t bytes, void **buffer)

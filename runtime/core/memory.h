@@ -1,6 +1,5 @@
 /* Tensors are on the GPU under NCCL and on the host under MPI. These functions allocate and copy in
- * either memory. They also stage the library's own small messages, which start and end on the host,
- * through a buffer that the backend can send. */
+ * either memory. */
 #ifndef RANKFIT_MEMORY_H
 #define RANKFIT_MEMORY_H
 
@@ -14,11 +13,17 @@ enum {
 struct memory {
     const struct device_memory *functions; /* NULL for the host */
     int device;
+    bool pinned; /* host memory, which that device copies to and from while the host goes on */
 };
 
 static inline struct memory memory_of(const rankfit_group *group)
 {
-    return (struct memory){group->world->backend->memory, group->world->device};
+    return (struct memory){group->world->backend->memory, group->world->device, false};
+}
+
+static inline struct memory pinned_memory(struct memory memory)
+{
+    return (struct memory){memory.functions, memory.device, true};
 }
 
 rankfit_status memory_alloc(struct memory memory, size_t bytes, void **buffer);
@@ -37,8 +42,5 @@ rankfit_status memory_wait_for_stream(rankfit_group *group, rankfit_stream strea
 
 rankfit_status memory_copy_and_wait(rankfit_group *group, void *to, const void *from, size_t bytes,
                                     rankfit_stream stream);
-
-/* Runs a call whose buffers are on the host to its end. Device backends stage it whole. */
-rankfit_status run_on_host_buffers(rankfit_group *group, const struct call *call);
 
 #endif

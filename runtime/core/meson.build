@@ -14,6 +14,7 @@ parts += static_library(
   'layout.c',
   'memory.c',
   'modules.c',
+  'staging.c',
   'subgroup.c',
   'world.c',
   dependencies: [common_dep, progress_dep],

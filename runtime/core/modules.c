@@ -23,11 +23,6 @@ __attribute__((constructor)) static void find_library_folder(void)
         library_folder[0] = '\0';
 }
 
-const char *module_folder(void)
-{
-    return library_folder;
-}
-
 rankfit_status load_backend(const char *name, const struct backend **backend)
 {
     bool is_nccl = strcmp(name, "nccl") == 0;
@@ -58,5 +53,35 @@ rankfit_status load_backend(const char *name, const struct backend **backend)
                          "%s is not from librankfit %s; install the library and its backends "
                          "together",
                          path, RANKFIT_VERSION);
+    return RANKFIT_OK;
+}
+
+/* Threads may race here: the loader gives them all the same module. */
+rankfit_status load_kernels(const char *symbol, const void *_Atomic *loaded)
+{
+    char path[PATH_MAX + 32];
+    const char *const *table;
+    void *module;
+
+    if (*loaded)
+        return RANKFIT_OK;
+    snprintf(path, sizeof(path), "%s/librankfit-float8.so", library_folder);
+    if (access(path, F_OK) != 0)
+        return set_error(RANKFIT_ERROR_SETUP,
+                         "the CUDA kernels are not installed (no %s); build rankfit on a machine "
+                         "with nvcc, or keep the tensors on the host",
+                         path);
+    module = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (!module)
+        return set_error(RANKFIT_ERROR_SETUP,
+                         "the CUDA kernels do not load (%s); put CUDA on LD_LIBRARY_PATH",
+                         dlerror());
+    table = dlsym(module, symbol);
+    if (!table || strcmp(*table, RANKFIT_VERSION) != 0)
+        return set_error(RANKFIT_ERROR_SETUP,
+                         "%s is not from librankfit %s; install the library and its kernels "
+                         "together",
+                         path, RANKFIT_VERSION);
+    *loaded = table;
     return RANKFIT_OK;
 }

@@ -7,7 +7,8 @@
 
 rankfit_status load_backend(const char *name, const struct backend **backend);
 
-/* Where the modules are. */
-const char *module_folder(void);
+/* Gives the table that the module of the CUDA kernels exports as `symbol`. A table begins with its
+ * version. `loaded` is a static variable of the caller's, which keeps it for the next call. */
+rankfit_status load_kernels(const char *symbol, const void *_Atomic *loaded);
 
 #endif

@@ -7,6 +7,7 @@
 #include "launch.h"
 #include "memory.h"
 #include "modules.h"
+#include "staging.h"
 
 const char *rankfit_version(void)
 {
@@ -90,7 +91,9 @@ rankfit_status rankfit_init(const struct rankfit_options *options, rankfit_group
 static void close_group(rankfit_group *group)
 {
     engine_close(group);
-    memory_free(memory_of(group), group->staging);
+    rankfit_wait(group->stop_work); /* it has ended, and this frees it */
+    staging_free(group, &group->stop_staging);
+    staging_free(group, &group->staging);
     if (group->second_stream)
         memory_of(group).functions->destroy_stream(group->world->device, group->second_stream);
     group_free(group);

@@ -1,59 +1,23 @@
 #include "context.h"
 
-#include <dlfcn.h>
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "dtype.h"
 #include "error.h"
 #include "modules.h"
 
-/* Threads may race here: the loader gives them all the same module. */
-static rankfit_status load_kernels(const struct processor **processor)
-{
-    static const struct processor *_Atomic loaded;
-    char path[PATH_MAX + 32];
-    void *module;
-
-    *processor = loaded;
-    if (*processor)
-        return RANKFIT_OK;
-    snprintf(path, sizeof(path), "%s/librankfit-float8.so", module_folder());
-    if (access(path, F_OK) != 0)
-        return set_error(RANKFIT_ERROR_SETUP,
-                         "the CUDA kernels are not installed (no %s); build rankfit on a machine "
-                         "with nvcc, or keep the tensors on the host",
-                         path);
-    module = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    if (!module)
-        return set_error(RANKFIT_ERROR_SETUP,
-                         "the CUDA kernels do not load (%s); put CUDA on LD_LIBRARY_PATH",
-                         dlerror());
-    *processor = dlsym(module, "rankfit_float8_cuda");
-    if (!*processor || strcmp((*processor)->version, RANKFIT_VERSION) != 0)
-        return set_error(RANKFIT_ERROR_SETUP,
-                         "%s is not from librankfit %s; install the library and its kernels "
-                         "together",
-                         path, RANKFIT_VERSION);
-    loaded = *processor;
-    return RANKFIT_OK;
-}
-
 rankfit_status context_open(int device, rankfit_stream stream, struct device_context *context)
 {
+    static const void *_Atomic kernels;
     rankfit_status status = RANKFIT_OK;
 
     if (device < RANKFIT_HOST)
         return set_error(RANKFIT_ERROR_ARGUMENT,
                          "the device is %d; give a CUDA device from 0, or RANKFIT_HOST", device);
-    context->processor = &HOST_PROCESSOR;
     if (device != RANKFIT_HOST)
-        status = load_kernels(&context->processor);
+        status = load_kernels("rankfit_float8_cuda", &kernels);
     if (status)
         return status;
-    context->memory = (struct memory){context->processor->memory, device};
+    context->processor = device == RANKFIT_HOST ? &HOST_PROCESSOR : kernels;
+    context->memory = (struct memory){context->processor->memory, device, false};
     context->queue = (struct queue){device, stream, thread_failure()};
     return context->processor->open(&context->queue);
 }

@@ -35,7 +35,7 @@ struct processor {
 
 extern const struct processor HOST_PROCESSOR;
 
-/* The one symbol that the module exports. */
+/* What the module exports, beside the table of narrow.h. */
 extern const struct processor rankfit_float8_cuda __attribute__((visibility("default")));
 
 #endif

@@ -23,6 +23,10 @@ void rankfit_request_stop(void);
 /* Sets *stop on every member if any of them has had a request, so all see it at the same call. It
  * blocks, for an all-reduce of four bytes after the work on `stream`. After an error *stop is
  * false. */
+rankfit_status rankfit_should_stop_now(rankfit_group *group, rankfit_stream stream, bool *stop);
+
+/* The same for each step of a loop. On NCCL it only queues the all-reduce, and gives the result of
+ * the previous call's. So a request shows one call later, and the GPU never runs out of work. */
 rankfit_status rankfit_should_stop(rankfit_group *group, rankfit_stream stream, bool *stop);
 
 struct rankfit_metric {

@@ -252,7 +252,8 @@ rankfit_status rankfit_batch_create(rankfit_batch **batch);
 void rankfit_batch_destroy(rankfit_batch *batch); /* takes NULL */
 
 /* Gives `batch` on every member, the root too, a copy of the root's `count` tensors in the
- * backend's memory. It blocks. While keys and shapes repeat, it is one transfer and no allocation.
+ * backend's memory. It blocks. While keys and shapes repeat, it is one transfer, one wait
+ * for the stream and no allocation.
  *
  * Only the root's `tensors`, `count` and `float32_as` are read. Its data may be on the host under
  * either backend, but not in `batch` itself. Float32 tensors arrive as `float32_as`: FLOAT32,

@@ -3,11 +3,14 @@
 #include "agreement.h"
 #include "checks.h"
 #include "memory.h"
+#include "staging.h"
 
-rankfit_status all_reduce_one(rankfit_group *group, void *value, rankfit_dtype dtype, rankfit_op op,
-                              rankfit_stream stream)
+rankfit_status prepare_one(rankfit_group *group, void *value, rankfit_dtype dtype, rankfit_op op,
+                           rankfit_stream stream, struct call *call)
 {
-    const struct call call = {
+    rankfit_status status = check_usable(group);
+
+    *call = (struct call){
         .kind = CALL_ALL_REDUCE,
         .dtype = dtype,
         .op = op,
@@ -19,12 +22,17 @@ rankfit_status all_reduce_one(rankfit_group *group, void *value, rankfit_dtype d
         .output_count = 1,
         .stream = stream,
     };
-    rankfit_status status = check_usable(group);
-
     if (!status)
         status = memory_check_stream(memory_of(group), stream);
-    if (!status)
-        status = check_call(group, &call);
+    return status ? status : check_call(group, call);
+}
+
+rankfit_status all_reduce_one(rankfit_group *group, void *value, rankfit_dtype dtype, rankfit_op op,
+                              rankfit_stream stream)
+{
+    struct call call;
+    rankfit_status status = prepare_one(group, value, dtype, op, stream, &call);
+
     if (!status && !group->alone)
         status = run_on_host_buffers(group, &call);
     return conclude_call(group, &call, status);

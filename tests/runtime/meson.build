@@ -92,6 +92,13 @@ if have_nccl
   }
   standin_test = executable('standin_test', 'standin_test.c', dependencies: rank_dep)
   test('the stand-in sees breaches', standin_test, env: environments['nccl'], kwargs: common)
+  steady_step = executable('steady_step_test', 'steady_step_test.c', dependencies: rank_dep)
+  if 'float8' in runtime.get_variable('backends')
+    steady_args = ['nccl', '2', steady_step]
+    test('nccl steady step', launch, args: steady_args, env: environments['nccl'], kwargs: common)
+  else
+    test('nccl steady step: no kernels, so not tested', find_program('sh'), args: ['-c', 'exit 77'])
+  endif
 endif
 
 foreach backend : ['mpi', 'nccl']

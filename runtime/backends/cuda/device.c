@@ -70,15 +70,19 @@ rankfit_status device_choose(const struct launch *launch, int *device, struct fa
     return code == cudaSuccess ? RANKFIT_OK : no_gpu(code, failure);
 }
 
-static rankfit_status device_alloc(int device, size_t bytes, void **buffer, struct failure *failure)
+static rankfit_status device_alloc(int device, size_t bytes, bool pinned, void **buffer,
+                                   struct failure *failure)
 {
     rankfit_status status = device_use(device, failure);
 
-    return status ? status : cuda_status(cudaMalloc(buffer, bytes), failure);
+    if (status)
+        return status;
+    return cuda_status(pinned ? cudaMallocHost(buffer, bytes) : cudaMalloc(buffer, bytes), failure);
 }
 
 struct deferred_free {
     int device;
+    bool pinned;
     void *buffer;
 };
 
@@ -88,18 +92,18 @@ static void run_free(void *argument)
     struct failure ignored;
 
     if (device_use(request->device, &ignored) == RANKFIT_OK)
-        cuda_status(cudaFree(request->buffer), &ignored);
+        cuda_status((request->pinned ? cudaFreeHost : cudaFree)(request->buffer), &ignored);
     free(request);
 }
 
-/* cudaFree waits for every kernel on the GPU, also one that waits for a peer. */
-static void device_free(int device, void *buffer)
+/* Freeing waits for every kernel on the GPU, also one that waits for a peer. */
+static void device_free(int device, bool pinned, void *buffer)
 {
     struct deferred_free *request = malloc(sizeof(*request));
 
     if (!request)
         return;
-    *request = (struct deferred_free){device, buffer};
+    *request = (struct deferred_free){device, pinned, buffer};
     call_with_timeout(run_free, request, FREE_TIMEOUT);
 }
 
@@ -160,7 +164,7 @@ static rankfit_status check_stream(int device, rankfit_stream stream, struct fai
     return RANKFIT_OK;
 }
 
-static bool host_can_read(int device, const void *pointer)
+static bool is_pageable(int device, const void *pointer)
 {
     struct cudaPointerAttributes attributes;
     struct failure ignored;
@@ -216,7 +220,7 @@ const struct device_memory DEVICE_MEMORY = {
     .copy = device_copy,
     .check = device_check,
     .check_stream = check_stream,
-    .host_can_read = host_can_read,
+    .is_pageable = is_pageable,
     .create_stream = create_stream,
     .destroy_stream = destroy_stream,
     .follow = follow,

@@ -135,7 +135,8 @@ static rankfit_status finish_connecting(struct communicator *comm, nanoseconds s
     rankfit_status status = wait_until_ready(comm->handle, start, timeout, failure);
 
     return status ? status
-                  : DEVICE_MEMORY.alloc(comm->device, BARRIER_BYTES, &comm->barrier_word, failure);
+                  : DEVICE_MEMORY.alloc(comm->device, BARRIER_BYTES, false, &comm->barrier_word,
+                                        failure);
 }
 
 static ncclConfig_t non_blocking(void)

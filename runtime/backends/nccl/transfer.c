@@ -146,7 +146,8 @@ static enum transfer_state query_transfer(struct communicator *comm, struct tran
 enum transfer_state advance_transfer(struct communicator *comm, struct transfer *transfer,
                                      struct failure *failure)
 {
-    cudaStream_t stream = transfer->call.stream;
+    const struct call *call = &transfer->call;
+    cudaStream_t stream = call->stream;
     bool busy;
 
     if (device_use(comm->device, failure))
@@ -164,7 +165,7 @@ enum transfer_state advance_transfer(struct communicator *comm, struct transfer 
         transfer->started = true;
         if (transfer->timed && record_event(comm, stream, &transfer->earlier_work, failure))
             return TRANSFER_FAILED;
-        if (nccl_status(issue(comm, &transfer->call), comm->handle, failure))
+        if (nccl_status(issue(comm, call), comm->handle, failure))
             return TRANSFER_FAILED;
     }
     if (poll_handle(comm->handle, &busy, failure))
@@ -172,6 +173,9 @@ enum transfer_state advance_transfer(struct communicator *comm, struct transfer 
     /* Until NCCL has launched the kernel, an event would land before it. */
     if (busy)
         return TRANSFER_WAITING;
+    if (call->fetch_bytes > 0 && DEVICE_MEMORY.copy(comm->device, call->fetch_to, call->output,
+                                                    call->fetch_bytes, stream, failure))
+        return TRANSFER_FAILED;
     return record_event(comm, stream, &transfer->event, failure) ? TRANSFER_FAILED
                                                                  : TRANSFER_ON_STREAM;
 }

@@ -285,3 +285,13 @@ KERNEL void float8_sync_kernel(struct sync_args args)
 {
     run_sync_action(args.action, args.trackers[blockIdx.x], args.offers, blockIdx.x);
 }
+
+KERNEL void batch_narrow_kernel(struct narrow_args args)
+{
+    bool aligned = (uintptr_t)args.from % sizeof(float) == 0;
+
+    for (size_t i = (size_t)blockIdx.x * BLOCK_THREADS + threadIdx.x; i < args.count;
+         i += (size_t)gridDim.x * BLOCK_THREADS)
+        args.to[i] = narrow_value(
+            aligned ? ((const float *)args.from)[i] : unaligned_float(args.from, i), args.dtype);
+}

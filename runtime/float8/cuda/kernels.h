@@ -1,9 +1,10 @@
-/* These are the CUDA kernels for the operations of args.h. To C, each is a function whose address
- * cudaLaunchKernel() takes, so only kernels.cu needs nvcc. */
+/* These are the CUDA kernels for the operations of args.h and narrow.h. To C, each is a function
+ * whose address cudaLaunchKernel() takes, so only kernels.cu needs nvcc. */
 #ifndef RANKFIT_FLOAT8_KERNELS_H
 #define RANKFIT_FLOAT8_KERNELS_H
 
 #include "args.h"
+#include "narrow.h"
 
 #ifdef __CUDACC__
 #define KERNEL extern "C" __global__
@@ -52,5 +53,8 @@ FOR_EACH_VALUE_TYPE(DECLARE_KERNELS)
 /* These two have a block of one thread for each scale or tracker. */
 KERNEL void float8_scale_kernel(struct scale_list list);
 KERNEL void float8_sync_kernel(struct sync_args args);
+
+/* Any number of blocks of BLOCK_THREADS threads. */
+KERNEL void batch_narrow_kernel(struct narrow_args args);
 
 #endif

@@ -147,3 +147,16 @@ const struct processor rankfit_float8_cuda = {
     .scale = launch_scale,
     .sync = launch_sync,
 };
+
+static rankfit_status launch_narrow(int device, const struct narrow_args *args,
+                                    rankfit_stream stream, struct failure *failure)
+{
+    struct queue queue = {device, stream, failure};
+    rankfit_status status = device_use(device, failure);
+
+    return status ? status
+                  : launch(&queue, batch_narrow_kernel, blocks_for(args->count * sizeof(float)),
+                           BLOCK_THREADS, args);
+}
+
+const struct batch_kernels rankfit_batch_cuda = {RANKFIT_VERSION, launch_narrow};

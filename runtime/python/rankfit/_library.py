@@ -134,6 +134,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "stop_on_signal": (c_int, c_int),
     "request_stop": (None,),
     "should_stop": (c_int, _P, _P, _P),
+    "should_stop_now": (c_int, _P, _P, _P),
     "write_result": (c_int, _P, c_size_t, c_bool),
     "write_rank_result": (c_int, c_int, _P, c_size_t, ctypes.c_double),
     "stream_fork": (c_int, _P, _P, _P),

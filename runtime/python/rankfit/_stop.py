@@ -15,7 +15,7 @@ from ._error import Error
 from ._group import Group
 from ._library import c_number, check, lib
 from ._tensors import stream_handle
-from ._torch_group import sum_over_torch_group, torch_group_size
+from ._torch_group import any_in_torch_group, torch_group_size
 
 _requested = False
 
@@ -47,16 +47,18 @@ def stop_on_signal(*signals: int) -> None:
         shield_workers(number)
 
 
-def should_stop(group: Any = None) -> bool:
+def should_stop(group: Any = None, *, wait: bool = False) -> bool:
     """Whether any rank has had a request to stop. All call it, and all get the same answer.
 
     group  rankfit's or torch.distributed's; by default the latter's world
+    wait   on NCCL, wait for the GPU and the other ranks. Otherwise a request shows one call later
     """
     if isinstance(group, Group):
         stop = ctypes.c_bool()
         stream = None if group.device is None else stream_handle(None, group.device)
-        group._call(lib.rankfit_should_stop, stream, ctypes.byref(stop))
+        function = lib.rankfit_should_stop_now if wait else lib.rankfit_should_stop
+        group._call(function, stream, ctypes.byref(stop))
         return stop.value
     if torch_group_size(group, "the stop must be agreed") == 1:
         return _requested
-    return sum_over_torch_group(float(_requested), group) > 0
+    return any_in_torch_group(_requested, group, wait)

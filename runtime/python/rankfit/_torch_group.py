@@ -3,21 +3,52 @@
 This module does their one all-reduce on such a group.
 """
 
+from __future__ import annotations
+
 import sys
+import weakref
 from typing import Any
 
 from ._error import Error
 from ._geometry import batch_geometry, torch_distributed
 
+# For each group, the latest sum of flags on its way to the host, and the event behind that copy.
+_answers: weakref.WeakKeyDictionary[Any, tuple[Any, Any]] = weakref.WeakKeyDictionary()
+
+
+def _reduces_on_cpu(group: Any) -> bool:
+    return "cpu" in torch_distributed().get_backend_config(group)
+
+
+def _start_sum(value: float, group: Any) -> Any:
+    """On a GPU this only queues work, whereas torch.tensor() would wait for the stream."""
+    torch = sys.modules["torch"]
+    device = "cpu" if _reduces_on_cpu(group) else "cuda"
+    total = torch.full((1,), value, dtype=torch.float64, device=device)
+    torch_distributed().all_reduce(total, group=group)
+    return total
+
 
 def sum_over_torch_group(value: float, group: Any) -> float:
-    torch, distributed = sys.modules["torch"], torch_distributed()
-    backend = distributed.get_backend_config(group)
-    on_cpu = "cpu" in backend
-    device = "cpu" if on_cpu else torch.device("cuda", torch.cuda.current_device())
-    total = torch.tensor([value], dtype=torch.float64, device=device)
-    distributed.all_reduce(total, group=group)
-    return float(total.item())
+    return float(_start_sum(value, group).item())
+
+
+def any_in_torch_group(flag: bool, group: Any, wait: bool) -> bool:
+    """Without `wait`, a GPU's answer is that of the previous call."""
+    if _reduces_on_cpu(group):
+        return sum_over_torch_group(flag, group) > 0
+    key = torch_distributed().group.WORLD if group is None else group
+    previous = _answers.get(key)
+    # The copy goes to pinned memory, so the host does not wait for it.
+    total = _start_sum(flag, group).to("cpu", non_blocking=True)
+    copied = sys.modules["torch"].cuda.Event()
+    copied.record()
+    _answers[key] = total, copied
+    answer = (total, copied) if wait else previous
+    if answer is None:
+        return False
+    answer[1].synchronize()
+    return bool(answer[0].item())
 
 
 def torch_group_size(group: Any, purpose: str) -> int:

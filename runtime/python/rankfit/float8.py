@@ -198,7 +198,7 @@ class Scaling:
         observe_many([self], [tensor], stream=stream)
 
     def sync(
-        self, group: Group | None = None, *, async_op: bool = False, stream: Any = None
+        self, group: Group | None = None, *, async_op: bool = True, stream: Any = None
     ) -> Work:
         """sync() of this scaling alone."""
         return sync([self], group, async_op=async_op, stream=stream)
@@ -378,14 +378,15 @@ def sync(
     scalings: Iterable[Scaling],
     group: Group | None = None,
     *,
-    async_op: bool = False,
+    async_op: bool = True,
     stream: Any = None,
 ) -> Work:
     """Ends a step of all `scalings` with one all-reduce, or without a group on this rank alone.
 
     For each, the largest amax that any rank has measured since the last sync enters the history.
-    All ranks pass matching scalings in the same order. With `async_op` on NCCL the host does not
-    wait, and later casts on the stream use the new scales.
+    All ranks pass matching scalings in the same order. On NCCL the host does not wait, unless
+    `async_op` is False. Later casts on the stream use the new scales, and a failure shows in the
+    work or in the group's next call.
     """
     scalings = _scalings(scalings)
     if group is None:

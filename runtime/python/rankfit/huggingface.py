@@ -218,7 +218,7 @@ class SearchCallback(ProgressCallback):
     def on_train_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         if not self.rung:
             return
-        should_stop()  # a barrier: every rank has saved its part
+        should_stop(wait=True)  # a barrier: every rank has saved its part
         if self._paused:
             exit_paused(state.is_world_process_zero)
         if state.is_world_process_zero:

@@ -196,7 +196,7 @@ class Candidate:
         recorder.end_epoch()
         self._save(self.rung)
         leads = self._place()[0] == 0
-        should_stop(self._group)  # a barrier: no rank leaves while another still needs it
+        should_stop(self._group, wait=True)  # a barrier: no rank leaves while another needs it
         if self._group is not None:
             self._group.close()  # a `with` would take the exit for a failure, and abort
         exit_paused(leads)

@@ -78,6 +78,20 @@ static void batch_from_pinned_memory(rankfit_group *world)
     rankfit_buffer_free(world, on_device);
 }
 
+/* No kernel of this GPU may read it, so it takes the way of a build without kernels. */
+static void narrows_from_elsewhere(rankfit_group *world, float *elsewhere)
+{
+    const struct rankfit_tensor tensor = {"x", elsewhere, .dtype = RANKFIT_FLOAT32};
+    rankfit_batch *batch;
+
+    OK(rankfit_buffer_copy(world, elsewhere, &(float){1.5F}, sizeof(float), NULL));
+    OK(rankfit_batch_create(&batch));
+    OK(rankfit_broadcast_batch(world, &tensor, 1, RANKFIT_FLOAT16, 0, NULL, batch));
+    CHECK(
+        holds(world, rankfit_batch_tensor(batch, 0)->data, &(uint16_t){0x3e00}, sizeof(uint16_t)));
+    rankfit_batch_destroy(batch);
+}
+
 static void wrong_memory_is_refused(rankfit_group *world)
 {
     int device = rankfit_group_device(world);
@@ -95,6 +109,7 @@ static void wrong_memory_is_refused(rankfit_group *world)
         CUDA(cudaMalloc(&elsewhere, sizeof(int32_t)));
         FAILS(rankfit_broadcast(world, elsewhere, 1, RANKFIT_INT32, 0, NULL, NULL),
               RANKFIT_ERROR_ARGUMENT, "move it to this rank's");
+        narrows_from_elsewhere(world, elsewhere);
         CUDA(cudaFree(elsewhere));
     }
     check_group_works(world);

@@ -12,6 +12,7 @@ import torch
 from ranks import BUILD, Ranks, clean_environment
 
 STANDIN = BUILD / "tests/runtime/standin"
+KERNELS = BUILD / "subprojects/runtime/librankfit-float8.so"
 _POINTER = ctypes.c_void_p
 _COPY_ANY_DIRECTION = 4
 _NON_BLOCKING = 1
@@ -35,6 +36,7 @@ class StandinRanks(Ranks):
         package = folder / "rankfit"
         shutil.copytree(BUILD / "python/rankfit", package)
         libraries = [path for path in STANDIN.glob("*.so.*") if path.is_file()]
+        libraries += [KERNELS] if KERNELS.exists() else []
         for library in (BUILD / "subprojects/runtime/librankfit-nccl.so", *libraries):
             copy_renamed(library, package)
 

@@ -13,17 +13,22 @@ import torch
 from expect import error
 from rankfit import float8
 from ranks import BUILD, run_command
-from standin_gpu import StandinArray, StandinRanks, copy_renamed, new_stream, synchronize, to_device
+from standin_gpu import (
+    KERNELS,
+    StandinArray,
+    StandinRanks,
+    new_stream,
+    synchronize,
+    to_device,
+)
 from test_float8 import pytorch_codes, with_amax
 
-KERNELS = BUILD / "subprojects/runtime/librankfit-float8.so"
 pytestmark = pytest.mark.skipif(not KERNELS.exists(), reason="built without nvcc")
 
 
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     ranks = StandinRanks(2, tmp_path_factory.mktemp("float8"))
-    copy_renamed(KERNELS, ranks.folder / "rankfit")
     yield ranks
     assert not any(ranks.close()), "the ranks did not exit cleanly"
 
@@ -56,7 +61,7 @@ def test_pytorch_tensors_stay_on_their_device(world):
         for amax, expected in zip([2, 8, 1, 1, 1], [224, 224, 56, 56, 448]):
             whole = torch.cat([with_amax(amax / 2), with_amax(amax)])
             codes, scale = scaling.all_gather(world, to_device(whole.chunk(2)[world.rank]))
-            scaling.sync(world, async_op=True)
+            scaling.sync(world)
             back = scaling.decode(codes, scale)
             assert codes.is_cuda and scale.cpu() == expected
             assert codes.cpu().equal(pytorch_codes(whole, expected, "e4m3"))

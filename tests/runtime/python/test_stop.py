@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import time
+from unittest import mock
 
 import numpy
 import pytest
@@ -90,6 +91,31 @@ def test_a_candidate_on_a_rankfit_group_pauses_and_exits_cleanly(tmp_path):
     assert search.result() == {"paused": True}
     position = torch.load(search.folder / "checkpoint/checkpoint.pt")["sampler"]
     assert (position["epoch"], position["step"]) == (1, 3)
+
+
+def test_on_a_torch_group_of_gpus_the_host_waits_only_for_the_previous_answer(monkeypatch):
+    """Stand-ins take the place of CUDA's events and of NCCL, and the tensors stay on the CPU."""
+    events, full = [], torch.full
+
+    def new_event():
+        events.append(mock.Mock())
+        return events[-1]
+
+    distributed = mock.Mock(ProcessGroup=mock.Mock)
+    distributed.get_backend_config.return_value = "cuda:nccl"
+    distributed.get_world_size.return_value = 2
+    monkeypatch.setattr("rankfit._torch_group.torch_distributed", lambda: distributed)
+    monkeypatch.setattr("rankfit._stop._requested", False)
+    monkeypatch.setattr(torch, "full", lambda *given, dtype, device: full(*given, dtype=dtype))
+    monkeypatch.setattr(torch.cuda, "Event", new_event)
+    assert not rankfit.should_stop() and not rankfit.should_stop()
+    distributed.all_reduce.side_effect = lambda total, group: total.add_(1)  # the peer's request
+    assert not rankfit.should_stop()
+    assert [event.synchronize.called for event in events] == [True, True, False]
+    assert rankfit.should_stop()
+    other_group = mock.Mock()
+    assert rankfit.should_stop(other_group, wait=True) and events[-1].synchronize.called
+    assert rankfit.should_stop(other_group)
 
 
 def test_signals_that_cannot_be_caught_are_refused():

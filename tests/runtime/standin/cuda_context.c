@@ -43,6 +43,13 @@ void standin_count_object(int change)
     live_objects += change;
 }
 
+struct standin_counts *standin_calls(void)
+{
+    static struct standin_counts counts;
+
+    return &counts;
+}
+
 void standin_breach(const char *format, ...)
 {
     char text[512];

@@ -74,6 +74,7 @@ static cudaError_t allocate(void **pointer, size_t bytes, bool on_host)
     struct allocation *allocation;
 
     *pointer = NULL;
+    standin_calls()->allocations++;
     if (!contents)
         return standin_error(bytes ? cudaErrorMemoryAllocation : cudaSuccess);
     memset(contents, LITTER, bytes < MOST_LITTER_BYTES ? bytes : MOST_LITTER_BYTES);
@@ -97,7 +98,7 @@ cudaError_t cudaMallocHost(void **ptr, size_t size)
 }
 
 /* As CUDA's does, it waits for all work on the device, without a deadline. */
-cudaError_t cudaFree(void *devPtr)
+static cudaError_t release(void *devPtr, bool on_host)
 {
     ENTER_STANDIN;
     struct allocation **place = &allocations;
@@ -112,6 +113,8 @@ cudaError_t cudaFree(void *devPtr)
     allocation = *place;
     if (!allocation)
         standin_breach("a pointer is freed that is not allocated");
+    if (pinned(allocation) != on_host)
+        standin_breach("cudaFree and cudaFreeHost are mixed up");
     *place = allocation->next;
     if (!pinned(allocation))
         munmap(allocation->address, allocation->bytes);
@@ -121,9 +124,14 @@ cudaError_t cudaFree(void *devPtr)
     return cudaSuccess;
 }
 
+cudaError_t cudaFree(void *devPtr)
+{
+    return release(devPtr, false);
+}
+
 cudaError_t cudaFreeHost(void *ptr)
 {
-    return cudaFree(ptr);
+    return release(ptr, true);
 }
 
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *ptr)
@@ -171,6 +179,10 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
 
     (void)kind;
     stream = standin_stream(stream);
+    if (source && !pinned(source) && (!target || pinned(target))) {
+        standin_calls()->copies_to_host++;
+        standin_calls()->bytes_to_host += count;
+    }
     if (!target || !source)
         standin_wait_for_stream(stream);
     if (!target) {

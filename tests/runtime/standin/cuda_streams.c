@@ -108,6 +108,7 @@ void standin_wait_for_stream(cudaStream_t stream)
     uint64_t number = tasks_so_far;
 
     require_launched(stream);
+    standin_calls()->synchronisations++;
     while (!run_up_to(stream, number))
         standin_pause();
 }
@@ -116,6 +117,7 @@ void standin_wait_for_device(void)
 {
     uint64_t number = tasks_so_far;
 
+    standin_calls()->synchronisations++;
     for (cudaStream_t stream = streams; stream; stream = stream->next)
         while (!run_up_to(stream, number))
             standin_pause();
@@ -254,6 +256,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
     if (stream->device != event->device)
         standin_breach("an event of GPU %d is recorded on a stream of GPU %d", event->device,
                        stream->device);
+    standin_calls()->events++;
     mark = standin_calloc(sizeof(*mark));
     mark->run = run_mark;
     standin_enqueue(stream, mark);

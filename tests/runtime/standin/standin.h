@@ -40,6 +40,18 @@ bool standin_has_fault(const char *fault);
 int standin_live_objects(void);
 void standin_count_object(int change);
 
+/* What the process has asked of CUDA. A test may reset them. */
+struct standin_counts {
+    int synchronisations; /* calls that wait: those named so, frees, and copies of pageable memory
+                           */
+    int events;           /* recorded; the library needs one for each thing that it may wait for */
+    int copies_to_host;
+    size_t bytes_to_host;
+    int allocations; /* of device or pinned memory */
+    int launches;    /* of kernels other than NCCL's */
+};
+struct standin_counts *standin_calls(void);
+
 _Noreturn void standin_breach(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void *standin_calloc(size_t bytes);
 

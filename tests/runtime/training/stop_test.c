@@ -24,18 +24,39 @@ static void bad_arguments_are_refused(rankfit_group *world)
 static void a_signal_to_one_rank_stops_all_at_the_same_step(rankfit_group *world)
 {
     bool last = rankfit_group_rank(world) == rankfit_group_size(world) - 1;
-    uint64_t transfers = stats_of(world).transfers;
+    uint64_t transfers;
+    rankfit_group *waiting = copy_of(world, "waiting");
+    int delay = on_gpu(world);
 
     OK(rankfit_stop_on_signal(SIGUSR1));
+    transfers = stats_of(world).transfers;
     for (int step = 0; step < 10; step++) {
         bool stop;
 
         if (last && step == 6)
             EQUAL(raise(SIGUSR1), 0);
         OK(rankfit_should_stop(world, NULL, &stop));
+        EQUAL(stop, step >= 6 + delay);
+        OK(rankfit_should_stop_now(waiting, NULL, &stop));
         EQUAL(stop, step >= 6);
     }
-    EQUAL(stats_of(world).transfers - transfers, 10);
+    /* On a GPU nothing more is queued once they have agreed. */
+    EQUAL(stats_of(world).transfers - transfers, delay ? 7 : 10);
+}
+
+/* The question is still on its way when the group is closed, or fails. */
+static void an_open_question_is_dropped(rankfit_group *world)
+{
+    rankfit_group *closed = copy_of(world, "closed"), *aborted = copy_of(world, "aborted");
+    bool stop;
+
+    OK(rankfit_should_stop(closed, NULL, &stop));
+    rankfit_group_destroy(closed);
+    OK(rankfit_should_stop(aborted, NULL, &stop));
+    check_group_works(world);
+    rankfit_group_abort(aborted);
+    FAILS(rankfit_should_stop(aborted, NULL, &stop), RANKFIT_ERROR_GROUP_FAILED, "gave up");
+    CHECK(!stop);
 }
 
 static void check_text_and_remove(const char *path, const char *expected)
@@ -122,6 +143,7 @@ int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
         {"arguments", bad_arguments_are_refused},
+        {"open-question", an_open_question_is_dropped},
         {"signal", a_signal_to_one_rank_stops_all_at_the_same_step},
         {"result", a_result_is_one_whole_file},
         {"mean", a_result_is_the_mean_over_the_ranks},

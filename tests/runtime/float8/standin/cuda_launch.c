@@ -123,6 +123,11 @@ static void reach_arguments(struct launch *launch)
         REACH(args->offers, args->count * sizeof(struct offer));
         for (size_t i = 0; i < args->count; i++)
             args->trackers[i] = reach_tracker(args->trackers[i], device);
+    } else if (strcmp(name, "batch_narrow_kernel") == 0) {
+        struct narrow_args *args = arguments;
+
+        REACH(args->to, args->count * sizeof(uint16_t));
+        REACH(args->from, args->count * sizeof(float));
     } else {
         struct tensor_list *list = arguments;
 
@@ -161,6 +166,7 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
         return standin_error(cudaErrorInvalidConfiguration);
     if (standin_has_fault("lost-gpu"))
         return standin_error(cudaErrorECCUncorrectable);
+    standin_calls()->launches++;
     launch = standin_calloc(sizeof(*launch) + kernel->args_bytes);
     launch->task.run = run_launch;
     launch->kernel = kernel;

@@ -10,7 +10,7 @@ enum {
 
 bool has_float8_conversions;
 
-static dim3 blockDim, blockIdx, threadIdx;
+static dim3 gridDim, blockDim, blockIdx, threadIdx;
 static unsigned at_barrier, atomics; /* in the block */
 static int shuffled[WARP_THREADS][MOST_SHUFFLES];
 static int shuffle_counts[WARP_THREADS];
@@ -61,11 +61,12 @@ static void atomicMax(int *largest, int value)
         macro(float8_encode_##type##_e5m2, tensor_list)                                       \
             macro(float8_decode_##type##_e4m3, tensor_list)                                   \
                 macro(float8_decode_##type##_e5m2, tensor_list)
-#define FOR_EACH_KERNEL(macro)  \
-    KERNELS_OF(macro, float32)  \
-    KERNELS_OF(macro, float16)  \
-    KERNELS_OF(macro, bfloat16) \
-    macro(float8_scale_kernel, scale_list) macro(float8_sync_kernel, sync_args)
+#define FOR_EACH_KERNEL(macro)                                                  \
+    KERNELS_OF(macro, float32)                                                  \
+    KERNELS_OF(macro, float16)                                                  \
+    KERNELS_OF(macro, bfloat16)                                                 \
+    macro(float8_scale_kernel, scale_list) macro(float8_sync_kernel, sync_args) \
+        macro(batch_narrow_kernel, narrow_args)
 
 FOR_EACH_KERNEL(THREAD_OF)
 
@@ -81,6 +82,7 @@ const struct kernel *find_kernel(const char *name)
 
 void run_grid(const struct kernel *kernel, const void *args, unsigned blocks, unsigned threads)
 {
+    gridDim.x = blocks;
     blockDim.x = threads;
     for (blockIdx.x = blocks; blockIdx.x-- > 0;) {
         at_barrier = atomics = 0;

@@ -64,7 +64,7 @@ folders = [
   'agent',
 ]
 folders += is_wheel ? [] : ['plugin']
-planner_parts = ['request', 'sizing', 'ranks', 'rungs']
+planner_parts = ['request', 'cluster', 'sizing', 'ranks', 'rungs']
 foreach folder : folders + ['tests']
   layers += {folder: [folder]}
 endforeach

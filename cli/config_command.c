@@ -1,4 +1,4 @@
-/* `rankfit config`: generates a rankfit.conf from the live cluster, or checks and describes one. */
+/* `rankfit config`: prints a rankfit.conf to start from, or checks and describes one. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +11,6 @@
 #include "lib/base/arithmetic.h"
 #include "lib/doctor/checks.h"
 #include "lib/node/site_file.h"
-#include "lib/slurm/site_generate.h"
 #include "planner/request/request.h"
 
 enum {
@@ -27,27 +26,41 @@ static const struct rf_flag_entry flags[] = {
 static const struct rf_syntax syntax = {
     .usage = "rankfit config generate [--output FILE]\n"
              "       rankfit config check [FILE]\n\n"
-             "generate prints a rankfit.conf for the live cluster. check reads FILE, or the\n"
+             "generate prints a rankfit.conf to start from. check reads FILE, or the\n"
              "rankfit.conf beside slurm.conf, and shows what it means.",
     .most_operands = 2,
     .flags = flags,
     .flag_count = RF_COUNT_OF(flags),
 };
 
-static void describe_partition(const struct rf_partition *partition)
+static const char template[] =
+    "# rankfit.conf holds the site's policy, and is optional. It belongs beside slurm.conf, and\n"
+    "# is read again when it changes. Nodes, partitions and their limits come from Slurm.\n"
+    "\n"
+    "Mode=enforce     # advise: say what would change, change nothing\n"
+    "OverheadCpus=1   # per node, in a job of several worlds\n"
+    "OnExcess=share   # share: give the cap, keep the workers; reduce: fewer workers; reject\n"
+    "\n"
+    "# A key on a partition line overrides the global one. This keeps CPUs for other GPUs:\n"
+    "# PartitionName=gpu MaxCpusPerGpu=8\n";
+
+static void describe_partition(const struct rf_partition *partition, const char *name)
 {
     static const char *const on_excess[] = {"shared", "reduced", "rejected"};
     uint32_t gpus = partition->gpus_per_node;
+    const char *type = partition->gpu_type;
 
-    printf("%s%s: ", partition->name, partition->is_default ? " (default)" : "");
-    if (partition->nodes != RF_UNSET)
+    printf("%s%s: ", name, partition->is_default ? " (default)" : "");
+    if (gpus != RF_UNSET && partition->nodes != RF_UNSET)
         printf("%u ", partition->nodes);
-    printf("node%s of %u CPUs and %u %s%sGPU%s", rf_plural(partition->nodes),
-           partition->cpus_per_node, gpus, partition->gpu_type, partition->gpu_type[0] ? " " : "",
-           rf_plural(gpus));
+    if (gpus != RF_UNSET)
+        printf("node%s of %u CPUs and %u %s%sGPU%s, ", rf_plural(partition->nodes),
+               partition->cpus_per_node, gpus, type, type[0] ? " " : "", rf_plural(gpus));
+    else if (type[0])
+        printf("on %s GPUs, ", type);
     if (partition->max_cpus_per_gpu != RF_UNSET)
-        printf(", at most %u CPUs per GPU", partition->max_cpus_per_gpu);
-    printf(", excess workers %s%s%s\n", on_excess[partition->on_excess],
+        printf("at most %u CPUs per GPU, ", partition->max_cpus_per_gpu);
+    printf("excess workers %s%s%s\n", on_excess[partition->on_excess],
            partition->mode == RF_MODE_ADVISE ? ", advice only" : "",
            partition->report_on == RF_REPORT_ON_GPU ? ", every GPU job measured" : "");
 }
@@ -72,10 +85,15 @@ static int check(const char *path)
     if (file.site->warning.text[0])
         rf_say("warning: %s", file.site->warning.text);
     for (uint32_t i = 0; i < file.site->partition_count; i++) {
-        describe_partition(&file.site->partitions[i]);
+        describe_partition(&file.site->partitions[i], file.site->partitions[i].name);
         warn_about(&file.site->partitions[i], file.path);
     }
-    printf("%s: ok\n", file.path);
+    if (!rf_site_has_shapes(file.site)) {
+        describe_partition(&file.site->global,
+                           file.site->partition_count ? "other partitions" : "all partitions");
+        warn_about(&file.site->global, file.path);
+    }
+    printf("%s: %s\n", file.path, file.is_absent ? "not there, so the defaults hold" : "ok");
     rf_site_file_clear(&file);
     return RF_EXIT_DONE;
 }
@@ -100,18 +118,10 @@ static int write_new_file(const char *path, const char *text)
 
 static int generate(const char *path)
 {
-    struct rf_message error;
-    char *text = rf_site_text_of_cluster(&error);
-    int status = RF_EXIT_DONE;
-
-    if (!text)
-        status = RF_QUIT(RF_EXIT_FAILED, "%s", error.text);
-    else if (path)
-        status = write_new_file(path, text);
-    else
-        fputs(text, stdout);
-    free(text);
-    return status;
+    if (path)
+        return write_new_file(path, template);
+    fputs(template, stdout);
+    return RF_EXIT_DONE;
 }
 
 int rf_config_command(int argc, char **argv)

@@ -1,21 +1,17 @@
 /* `rankfit plan`, and `plan-advice`, which the SPANK plugin runs where the controller cannot
  * plan. */
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/plan_flags.h"
 #include "cli/plan_view.h"
 #include "cli/say.h"
 #include "lib/base/arithmetic.h"
-#include "lib/node/site_file.h"
 #include "lib/report/summary/learning.h"
-#include "lib/slurm/site_generate.h"
+#include "lib/slurm/planning.h"
 #include "planner/request/replies.h"
 #include "planner/sizing/describe.h"
-#include "planner/sizing/plan_job.h"
 
 static bool read_search(const char *path, struct rf_request *request, struct rf_plan_view *view,
                         struct rf_message *error)
@@ -27,25 +23,16 @@ static bool read_search(const char *path, struct rf_request *request, struct rf_
                      rf_request_set_search(request, size, error));
 }
 
-/* A site that is trying rankfit out may have no file yet, and configless Slurm does not send it. So
- * for `advice`, which is otherwise NULL, Slurm's nodes may stand in for it. */
-static bool load_site(const char *path, struct rf_site_file *file, struct rf_text *advice,
-                      struct rf_message *error)
+/* Without a cluster, as on a workstation, a search still has its rungs and waves to show. */
+static bool preview_alone(struct rf_plan_view *view, struct rf_message *error)
 {
-    struct rf_message unused;
-
-    if (rf_site_file_load(path, file))
-        return true;
-    if (!advice)
-        return RF_FAIL(error, "%s%s", file->error.text,
-                       path ? "" : "; --config names another file");
-    if (access(file->path, F_OK) != 0 && errno == ENOENT)
-        file->site = rf_site_of_cluster(&unused);
-    if (!file->site)
-        return RF_FAIL(error, "%s (for your admin to fix)", file->error.text);
-    rf_text_add(advice, "rankfit: there is no %s, so this goes by Slurm's nodes alone\n",
-                file->path);
-    return true;
+    if (!view->definition || !view->definition->gpus)
+        return RF_FAIL(error, "%s; or describe them in a file for --config", error->text);
+    view->lacks_cluster = true;
+    view->proposal.plan.layout.grid = (struct rf_grid){1, view->definition->gpus, 0};
+    RF_NOTE(&view->proposal, "no job is planned: %s", error->text);
+    view->preview = rf_search_preview_create(view->definition, &view->proposal, error);
+    return view->preview != NULL;
 }
 
 static bool plan(const struct rf_arguments *arguments, struct rf_plan_view *view,
@@ -53,9 +40,8 @@ static bool plan(const struct rf_arguments *arguments, struct rf_plan_view *view
 {
     struct rf_text flags = rf_text_in(view->flags, sizeof(view->flags));
     struct rf_job_flags job_flags;
-    struct rf_site_file file;
     struct rf_request request;
-    bool planned;
+    enum rf_planning result;
 
     rf_request_init(&request);
     if (!rf_request_set_all(&request, arguments->request, error) ||
@@ -63,15 +49,15 @@ static bool plan(const struct rf_arguments *arguments, struct rf_plan_view *view
         !read_search(arguments->request[RF_OPTION_SEARCH], &request, view, error))
         return false;
     rf_request_learn_workers(&request);
-    if (!load_site(arguments->flags[RF_PLAN_CONFIG], &file, advice, error))
-        return false;
     if (view->definition && !job_flags.partitions)
         job_flags.partitions = view->definition->slurm[RF_KEY_PARTITION];
-    planned = rf_plan_job(file.site, &request, &job_flags, &view->proposal, error);
-    rf_site_file_clear(&file);
-    if (planned && view->definition)
+    result = rf_plan_on_cluster(arguments->flags[RF_PLAN_CONFIG], &request, &job_flags,
+                                &view->proposal, error);
+    if (result == RF_PLANNING_NO_CLUSTER && !advice)
+        return preview_alone(view, error);
+    if (result == RF_PLANNING_DONE && view->definition)
         view->preview = rf_search_preview_create(view->definition, &view->proposal, error);
-    if (!planned || (view->definition && !view->preview))
+    if (result != RF_PLANNING_DONE || (view->definition && !view->preview))
         return false;
     rf_describe_flags(&view->proposal, &job_flags, &flags);
     if (advice) {

@@ -1,7 +1,8 @@
 #include "cli/plan_flags.h"
 
 static struct rf_flag_entry flags[RF_PLAN_JOB_FLAGS + RF_JOB_FLAG_COUNT] = {
-    [RF_PLAN_CONFIG] = {"config", 0, "FILE", "in place of the rankfit.conf beside slurm.conf"},
+    [RF_PLAN_CONFIG] = {"config", 0, "FILE",
+                        "another rankfit.conf; if it describes nodes, plan for those"},
     [RF_PLAN_JSON] = {"json", 0, NULL, "print the plan as JSON"},
 };
 

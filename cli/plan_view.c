@@ -34,15 +34,12 @@ static void add_worlds(json_object *worlds, const struct rf_proposal *proposal)
     }
 }
 
-void rf_plan_print_json(const struct rf_plan_view *view)
+static void add_plan(json_object *object, const struct rf_plan_view *view)
 {
     const struct rf_proposal *proposal = &view->proposal;
     const struct rf_plan *plan = &proposal->plan;
     const struct rf_grid *grid = &plan->layout.grid;
-    json_object *object = json_object_new_object(), *notes = json_object_new_array();
 
-    for (uint32_t i = 0; i < proposal->note_count; i++)
-        json_object_array_add(notes, json_object_new_string(proposal->notes[i].text));
     rf_json_add_text(object, "partition", proposal->partitions);
     rf_json_add_text(object, "mode", proposal->advise_only ? "advise" : "enforce");
     rf_json_add_count(object, "nodes", grid->nodes);
@@ -58,6 +55,16 @@ void rf_plan_print_json(const struct rf_plan_view *view)
     rf_json_add_count(object, "requested_extra_cpus", plan->cpus.kept);
     add_worlds(rf_json_add_array(object, "worlds"), proposal);
     rf_json_add_text(object, "sbatch_flags", view->flags);
+}
+
+void rf_plan_print_json(const struct rf_plan_view *view)
+{
+    json_object *object = json_object_new_object(), *notes = json_object_new_array();
+
+    for (uint32_t i = 0; i < view->proposal.note_count; i++)
+        json_object_array_add(notes, json_object_new_string(view->proposal.notes[i].text));
+    if (!view->lacks_cluster)
+        add_plan(object, view);
     json_object_object_add(object, "notes", notes);
     if (view->preview)
         json_object_object_add(object, "search",
@@ -107,9 +114,8 @@ static void print_worlds(const struct rf_proposal *proposal)
         printf("and %u more, which --json lists\n", request->world_count - MOST_WORLDS_LISTED);
 }
 
-void rf_plan_print_text(const struct rf_plan_view *view)
+static void print_size(const struct rf_proposal *proposal)
 {
-    const struct rf_proposal *proposal = &view->proposal;
     const struct rf_plan *plan = &proposal->plan;
     struct rf_text nodes = RF_TEXT(64);
 
@@ -120,6 +126,14 @@ void rf_plan_print_text(const struct rf_plan_view *view)
     puts("\n");
     print_cpus(plan);
     putchar('\n');
+}
+
+void rf_plan_print_text(const struct rf_plan_view *view)
+{
+    const struct rf_proposal *proposal = &view->proposal;
+
+    if (!view->lacks_cluster)
+        print_size(proposal);
     if (view->preview)
         rf_search_preview_print(view->definition, view->preview, stdout);
     else
@@ -128,5 +142,6 @@ void rf_plan_print_text(const struct rf_plan_view *view)
         printf("note: %s\n", proposal->notes[i].text);
     if (proposal->advise_only)
         puts("note: the site has Mode=advise, so a job gets this only with the flags below");
-    printf("\nthe same job in plain flags:\n  sbatch %s\n", view->flags);
+    if (!view->lacks_cluster)
+        printf("\nthe same job in plain flags:\n  sbatch %s\n", view->flags);
 }

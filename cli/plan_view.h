@@ -5,7 +5,8 @@
 
 struct rf_plan_view {
     struct rf_proposal proposal;
-    char flags[2048]; /* The sbatch flags that give the same job. */
+    char flags[4 * RF_MAX_NODE_LIST]; /* The sbatch flags that give the same job. */
+    bool lacks_cluster;               /* Of the proposal, only the notes are then set. */
     /* Both are NULL unless the request is a search. */
     struct rf_definition *definition;
     struct rf_preview *preview;

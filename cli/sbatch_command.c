@@ -11,10 +11,9 @@
 #include "lib/sbatch/arguments.h"
 #include "lib/sbatch/plain_flags.h"
 #include "lib/search/search_preview.h"
-#include "lib/slurm/site_generate.h"
+#include "lib/slurm/planning.h"
 #include "planner/ranks/rank_environment.h"
 #include "planner/sizing/describe.h"
-#include "planner/sizing/plan_job.h"
 
 enum {
     BAD_OPTION = 255
@@ -56,12 +55,9 @@ static bool plan(struct rf_sbatch *sbatch, const struct rf_request *request, str
     bool keeps_tasks = rf_request_keeps_tasks(request), planned;
     struct rf_proposal proposal = {.failure = keeps_tasks ? RF_PLAN_SKIPPED : RF_PLAN_REFUSED};
     struct rf_job_flags job_flags;
-    struct rf_site *site = NULL;
 
-    if (rf_plain_flags_read(sbatch, &job_flags, error))
-        site = rf_site_of_cluster(error);
-    planned = site && rf_plan_job(site, request, &job_flags, &proposal, error);
-    rf_site_destroy(site);
+    planned = rf_plain_flags_read(sbatch, &job_flags, error) &&
+              rf_plan_on_cluster(NULL, request, &job_flags, &proposal, error) == RF_PLANNING_DONE;
     if (planned) {
         proposal.advise_only =
             false; /* Mode is for the plugin, and these are the user's own flags. */

@@ -18,6 +18,7 @@ fi
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libslurm-dev libhwloc-dev
     libcsv-dev libelf-dev libjson-c-dev libpcre2-dev libyaml-dev zlib1g-dev "${MPI_PACKAGES[@]}")
 SANDBOX_PACKAGES=(slurmctld slurmd slurm-client munge libpmix-dev libnss-wrapper python3)
+ACCOUNTING_PACKAGES=(slurmdbd mariadb-server-core mariadb-client-core)
 
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2

@@ -14,15 +14,20 @@ plugin_dir = get_option('libdir') / 'rankfit'
 job_submit_sources = files(
   'protocol.c',
   'job_submit/advice_log.c',
+  'job_submit/cluster_copy.c',
   'job_submit/job_request.c',
   'job_submit/job_submit_rankfit.c',
   'job_submit/resize.c',
+  'job_submit/slurm_limits.c',
+  'job_submit/slurm_tables.c',
   'job_submit/submission.c',
 )
 job_submit_plugin = shared_module(
   'job_submit_rankfit',
   job_submit_sources,
-  dependencies: plugin_dep,
+  dependencies: [plugin_dep, threads_dep],
+  # Its thread may outlive Slurm's dlclose.
+  link_args: '-Wl,-z,nodelete',
   gnu_symbol_visibility: 'hidden',
   name_prefix: '',
   install: true,

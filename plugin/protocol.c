@@ -6,6 +6,7 @@ static const struct rf_count_field counts[] = {
     {ANSWER(cpus_per_task), 0, 0, UINT32_MAX},
     {ANSWER(cpus_per_gpu), 0, 0, UINT32_MAX},
     {ANSWER(origin), RF_ORIGIN_DEFAULT, 0, RF_ORIGIN_AUTO},
+    {ANSWER(should_retry), 0, 0, 1},
     {0},
 };
 

@@ -30,7 +30,8 @@ struct rf_answer {
     /* The user's own, for a job that keeps its tasks, as its flags then hold the plan's. */
     uint32_t cpus_per_task;
     uint32_t cpus_per_gpu;
-    uint32_t origin; /* of the workers, as the flags then hold the plan's count in any case */
+    uint32_t origin;       /* of the workers, as the flags then hold the plan's count in any case */
+    uint32_t should_retry; /* there is no plan yet, but the same question will soon get one */
 };
 
 #define RF_ANSWER_PREFIX "rankfit-answer:"

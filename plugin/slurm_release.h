@@ -20,6 +20,25 @@ void *slurm_xrecalloc(void **pointer, size_t count, size_t size, bool clear, boo
  * have it. */
 extern slurm_conf_t slurm_conf __attribute__((weak));
 
+/* When slurmctld's tables last changed. Its public calls take these times, but give them only to
+ * a client. */
+extern time_t last_part_update __attribute__((weak)), last_resv_update __attribute__((weak));
+
+/* The bit of accounting_storage_enforce for limits. */
+#define RF_ENFORCE_LIMITS 2
+
+#ifdef PART_FLAG_EXCLUSIVE_TOPO
+#define RF_EXCLUSIVE_TOPOLOGY PART_FLAG_EXCLUSIVE_TOPO
+#else
+#define RF_EXCLUSIVE_TOPOLOGY 0
+#endif
+
+#if SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(23, 2, 0)
+#define RF_HIDES_CLOUD_NODES(conf) (!((conf)->private_data & PRIVATE_CLOUD_NODES))
+#else
+#define RF_HIDES_CLOUD_NODES(conf) false
+#endif
+
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
 #define RF_GPU_RESOURCE "gres/gpu"
 #else

@@ -10,6 +10,7 @@ import shlex
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,7 @@ from harness import Targets
 SUBMISSIONS = 10_000
 CLIENTS = 8
 BATCH = 100
+RECONFIGURE_SECONDS = 3
 # Every job stays in the controller's memory to the end.
 SANDBOX = "--slurm-conf MaxJobCount=100000 --slurm-conf MinJobAge=3600"
 SBATCH = ["sbatch", "--parsable", "--output=/dev/null", "--wrap=true"]
@@ -78,6 +80,14 @@ class Cluster:
         with ThreadPoolExecutor(CLIENTS) as clients:
             return list(clients.map(self.submit, requests))
 
+    def keep_reconfiguring(self, is_over: threading.Event) -> int:
+        count = 0
+        while not is_over.wait(RECONFIGURE_SECONDS if count else 0.2):
+            self.ask("scontrol", "create", f"PartitionName=new{count}", "Nodes=node1")
+            self.ask("scontrol", "reconfigure")
+            count += 1
+        return count
+
     def controller(self) -> int:
         return int(Path(self.environment["SLURM_CONF"]).with_name("slurmctld.pid").read_text())
 
@@ -90,29 +100,33 @@ class Cluster:
 
 
 def check_survival(count: int) -> None:
-    """The nodes run the jobs meanwhile, so the task hook has its share."""
+    """The nodes run the jobs meanwhile, so the task hook has its share, and an admin is at work."""
     dice = random.Random(1)
     requests = [dice.choice(VALID if number % 3 else BAD) for number in range(count)]
     with sandbox(SANDBOX) as environment:
         cluster = Cluster(environment)
-        controller = cluster.controller()
-        accepted = cluster.flood(requests)
+        is_over = threading.Event()
+        with ThreadPoolExecutor(1) as admin:
+            reconfigures = admin.submit(cluster.keep_reconfiguring, is_over)
+            try:
+                accepted = cluster.flood(requests)
+            finally:
+                is_over.set()
         wrong = [flags for flags, taken in zip(requests, accepted) if taken != (flags in VALID)]
         held, ran = cluster.jobs("all"), cluster.jobs("COMPLETED")
         cluster.ask("scancel", "--quiet", "--state=PENDING")
         ranks = cluster.ask("srun", "--dp-world-sizes=8", "printenv", "RANK").split()
         failed = cluster.jobs("FAILED,NODE_FAIL")
         unwell = cluster.ask("sinfo", "--noheader", "--list-reasons")
-        os.kill(controller, 0)
-        restarted = cluster.controller() != controller
+        os.kill(cluster.controller(), 0)
     print(f"  {sum(accepted)} accepted, {count - sum(accepted)} refused, {ran} run meanwhile")
+    print(f"  {reconfigures.result()} reconfigures among them")
     for fault, has_happened in {
         f"wrongly accepted or refused: {wrong[:1]}": bool(wrong),
         f"slurmctld holds {held} jobs": held != sum(accepted),
         f"{failed} jobs have failed": failed > 0,
         f"a node is drained or down: {unwell}": bool(unwell),
         f"a last job had the ranks {ranks}": sorted(ranks) != [str(rank) for rank in range(8)],
-        "slurmctld has restarted": restarted,
     }.items():
         if has_happened:
             raise SystemExit(fault)
@@ -133,7 +147,6 @@ def compare_cost(count: int, targets: Targets) -> None:
                 raise SystemExit("a valid job was refused")
             return time.perf_counter() - start
 
-        time.sleep(2.5)  # a file younger than 2 s is read again for each job
         for name in clusters:  # to warm up
             turn(name)
         seconds = dict.fromkeys(clusters, 0.0)

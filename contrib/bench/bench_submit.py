@@ -2,38 +2,62 @@
 
 import subprocess
 import tempfile
-import time
-from pathlib import Path
 
 from commands import Command, medians, sandbox
 from harness import BUILD, Targets
 
 ROUNDS = 300
-SITE = "PartitionName=gpu Default=YES Nodes=512 CpusPerNode=32 GpusPerNode=4\n"
+SHAPES, NODES_OF_SHAPE, NODES_OF_RACK = 20, 500, 50
 OPTION = "_SLURM_SPANK_OPTION_rankfit_dp_"
-# Each job's SPANK variables, the CPUs that it must get, and the target in microseconds.
+WORKERS = f"{OPTION}workers=6"
+TARGET = 50
+# Each job's words for the timer, the CPUs that it must get, and the target in microseconds.
 JOBS = {
-    "two worlds of 4": ([f"{OPTION}world_sizes=4,4", f"{OPTION}workers=6"], 50, 20),
-    "one world of 8": ([f"{OPTION}world_sizes=8", f"{OPTION}workers=6"], 48, 20),
-    "one world of 1024": ([f"{OPTION}world_sizes=1024", f"{OPTION}workers=6"], 6144, 20),
-    "worlds of 4, 2, 1, 1": ([f"{OPTION}world_sizes=4,2,1,1", f"{OPTION}workers=6"], 50, 20),
-    "a job without a request": (["_SLURM_SPANK_OPTION_other_image=debian"], 0, 1),
+    "one world of 8": (f"{OPTION}world_sizes=8 {WORKERS}", 48, TARGET),
+    "two worlds of 4": (f"{OPTION}world_sizes=4,4 {WORKERS}", 49, TARGET),
+    "worlds of 4, 2, 1, 1": (f"{OPTION}world_sizes=4,2,1,1 {WORKERS}", 49, TARGET),
+    "one world of 1024": (f"{OPTION}world_sizes=1024 {WORKERS}", 6144, TARGET),
+    "a job that keeps its tasks": (f"{WORKERS} --gpus=2", 12, TARGET),
+    "a world of 2 with --constraint and --exclude": (
+        f"{OPTION}world_sizes=2 {WORKERS} --constraint=ib&(rack3|rack90|rack170) "
+        "--exclude=n[00101-00110],n04500",
+        12,
+        TARGET,
+    ),
+    "a world of 4 on whole nodes": (f"{OPTION}world_sizes=4 {WORKERS} --exclusive", 32, TARGET),
+    "a job without a request": ("_SLURM_SPANK_OPTION_other_image=debian", 0, 1),
 }
+
+
+def describe_nodes() -> str:
+    """They have no daemons. Each rack is a feature, as sites have it."""
+    lines = []
+    for rack, first in enumerate(range(1, SHAPES * NODES_OF_SHAPE, NODES_OF_RACK)):
+        shape = first // NODES_OF_SHAPE
+        gpus, cpus = (1, 2, 4, 8)[shape % 4], (32, 48, 64, 96, 128)[shape // 4]
+        lines.append(
+            f"NodeName=n[{first:05}-{first + NODES_OF_RACK - 1:05}] State=DOWN CPUs={cpus} "
+            f"NodeAddr=127.0.0.1 RealMemory={cpus * 4096} Gres=gpu:type{shape // 4}:{gpus} "
+            f"Features=ib,rack{rack}"
+        )
+    nodes = f"n[00001-{SHAPES * NODES_OF_SHAPE:05}]"
+    return "\n".join([*lines, f"PartitionName=all Nodes={nodes} Default=YES\n"])
 
 
 def time_job_submit(targets: Targets) -> None:
     timer = BUILD / "contrib/bench/job_submit/time_job_submit"
     plugin = BUILD / "plugin/job_submit_rankfit.so"
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "rankfit.conf").write_text(SITE)
-        time.sleep(2.5)  # a file younger than 2 s is read again for each job
-        for name, (variables, cpus, target) in JOBS.items():
-            figure, granted = subprocess.check_output(
-                [timer, plugin, *variables], env={"SLURM_CONF": f"{folder}/slurm.conf"}, text=True
-            ).split()
-            if int(granted) != cpus:
-                raise SystemExit(f"{name} got {granted} CPUs, not {cpus}")
-            targets.at_most(f"job_submit: {name}", float(figure), target, "us")
+    with tempfile.NamedTemporaryFile("w") as nodes:
+        nodes.write(describe_nodes())
+        nodes.flush()
+        with sandbox(f"--no-plugins --slurm-conf 'Include {nodes.name}'") as environment:
+            for name, (words, cpus, target) in JOBS.items():
+                figure, granted = subprocess.check_output(
+                    [timer, plugin, *words.split()], env=environment, text=True
+                ).split()
+                if int(granted) != cpus:
+                    raise SystemExit(f"{name} got {granted} CPUs, not {cpus}")
+                targets.at_most(f"job_submit: {name}", float(figure), target, "us")
 
 
 def time_sbatch(targets: Targets) -> None:
@@ -41,7 +65,6 @@ def time_sbatch(targets: Targets) -> None:
     request = f"{sbatch} --dp-world-sizes=4,4 --dp-workers=6"
     flags = f"{sbatch} --nodes=2 --ntasks-per-node=1 --cpus-per-task=25 --gres=gpu:4"
     with sandbox() as with_plugins, sandbox("--no-plugins") as without:
-        time.sleep(2.5)
         times = medians(
             {
                 "plain flags, no plugins": Command(flags, without),

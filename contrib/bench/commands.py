@@ -21,7 +21,7 @@ class Command(NamedTuple):
 def sandbox(flags: str = "", within: str = "") -> Iterator[dict[str, str]]:
     """Gives the environment in a sandbox, or in what the command `within` starts there."""
     holder = ["sh", "-c", "env -0; printf '\\0'; exec cat"]
-    command = [str(ROOT / "contrib/sandbox"), *flags.split(), "--", *within.split(), *holder]
+    command = [str(ROOT / "contrib/sandbox"), *shlex.split(flags), "--", *within.split(), *holder]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout
         listing = b""

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import select
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from sandbox_accounting import start_accounting
 from sandbox_config import Shape, write_files
 
 # Below rankfit's PortRange and the kernel's ephemeral ports.
@@ -27,12 +29,6 @@ def is_free(port: int) -> bool:
         except OSError:
             return False
     return True
-
-
-def is_listening(port: int) -> bool:
-    # A connection that says nothing would put an error into slurmctld's log.
-    wanted = f":{port:04X} 00000000:0000 0A "
-    return wanted in Path("/proc/net/tcp").read_text()
 
 
 class Cluster:
@@ -62,7 +58,7 @@ class Cluster:
     def start_controller(self, port: int) -> None:
         (self.local / "state").mkdir()
         self.spawn("slurmctld", "slurmctld", "-D")
-        self.wait_until("slurmctld listens", lambda: is_listening(port))
+        self.wait_until("slurmctld listens", lambda: self.is_listening(port))
 
     def start_node(self, name: str) -> None:
         for part in ("spool", "tmp"):
@@ -71,11 +67,19 @@ class Cluster:
         # Open MPI 5 looks its local peers up by the host's name, and Slurm lists the node's.
         self.spawn(name, "env", f"PMIX_HOSTNAME={name}", "slurmd", "-D", "-N", name)
 
-    def configure_rankfit(self) -> None:
+    def wait_until_ready(self) -> None:
         self.wait_until("the nodes register", self._all_nodes_idle)
-        generated = self._ask("rankfit", "config", "generate")
-        lines = "".join(f"{line}\n" for line in self.shape.rankfit_lines)
-        (self.folder / "rankfit.conf").write_text(generated + lines)
+        # Until then rankfit asks for a retry, which sbatch --test-only does not make.
+        log = self.folder / "slurmctld.log"
+        settings = (self.folder / "slurm.conf").read_text()
+        if re.search("^JobSubmitPlugins=.*rankfit", settings, re.M) and "ctldDebug" not in settings:
+            self.wait_until("rankfit reads them", lambda: b"rankfit: plans" in log.read_bytes())
+
+    @staticmethod
+    def is_listening(port: int) -> bool:
+        # A connection that says nothing would put an error into the daemon's log.
+        wanted = f":{port:04X} 00000000:0000 0A "
+        return wanted in Path("/proc/net/tcp").read_text()
 
     def spawn(self, name: str, *command: str, pass_fds: Sequence[int] = ()) -> None:
         with (self.local / f"{name}.out").open("wb") as output:
@@ -103,14 +107,14 @@ class Cluster:
             if select.select(self.stop_requests, [], [], self.poll_seconds)[0]:
                 raise InterruptedError
 
-    def _ask(self, *command: str) -> str:
+    def ask(self, *command: str) -> str:
         result = subprocess.run(command, env=self.environment, capture_output=True, text=True)
         if result.returncode != 0:
             raise StartError(f"{command[0]} failed: {result.stderr.strip()}")
         return result.stdout
 
     def _all_nodes_idle(self) -> bool:
-        states = self._ask("sinfo", "--noheader", "--Node", "--partition=gpu", "--format=%t")
+        states = self.ask("sinfo", "--noheader", "--Node", "--partition=gpu", "--format=%t")
         return states.split() == ["idle"] * self.shape.nodes
 
     def _last_lines(self, name: str) -> str:
@@ -125,13 +129,15 @@ class LoopbackCluster(Cluster):
         port = self._claim_ports()
         write_files(self.shape, self.folder, port, self.environment)
         # Slurm asks no more of a GPU than that its device file exists.
-        for number in range(self.shape.gpus):
+        for number in range(self.shape.most_gpus):
             (self.folder / f"placeholder-gpu{number}").symlink_to(os.devnull)
         self.start_munge()
+        if self.shape.accounting:
+            start_accounting(self, port + self.shape.nodes + 1)
         self.start_controller(port)
         for name in self.shape.node_names:
             self.start_node(name)
-        self.configure_rankfit()
+        self.wait_until_ready()
 
     def _claim_ports(self) -> int:
         """An abstract socket holds the block against other sandboxes, whoever runs them."""
@@ -139,7 +145,7 @@ class LoopbackCluster(Cluster):
         blocks = list(range(FIRST_PORT, LAST_PORT, PORTS_PER_SANDBOX))
         random.shuffle(blocks)
         for first in blocks:
-            if all(is_free(first + offset) for offset in range(self.shape.nodes + 1)):
+            if all(is_free(first + offset) for offset in range(self.shape.nodes + 2)):
                 try:
                     self.port_lock.bind(f"\0rankfit-sandbox-{first}")
                 except OSError:

@@ -18,6 +18,15 @@ VM_PORT = 6817
 
 
 @dataclass(frozen=True)
+class Node:
+    cpus: int
+    threads: int
+    memory: int
+    gpus: list[tuple[str, int]]  # A type may be empty.
+    features: str = ""
+
+
+@dataclass(frozen=True)
 class Shape:
     nodes: int
     cpus: int
@@ -29,11 +38,22 @@ class Shape:
     real_cpus: bool
     cgroups: bool
     plugins: bool
+    accounting: bool
     installed: Optional[Path]
     slurm_lines: list[str]
     rankfit_lines: list[str]
     files: list[Path]
     shares: list[Path]
+    unlike_nodes: list[Node]
+
+    @property
+    def node_list(self) -> list[Node]:
+        usual = Node(self.cpus, self.threads_per_core, self.memory, [(self.gpu_type, self.gpus)])
+        return self.unlike_nodes or [usual] * self.nodes
+
+    @property
+    def most_gpus(self) -> int:
+        return max(sum(count for _, count in node.gpus) for node in self.node_list)
 
     @property
     def plugin_folder(self) -> Path:
@@ -121,12 +141,10 @@ def slurm_year(environment: dict[str, str]) -> int:
     return int(version.split()[1].split(".")[0])
 
 
-def hardware(shape: Shape, environment: dict[str, str]) -> str:
+def hardware(shape: Shape, node: Node, environment: dict[str, str]) -> str:
     if not shape.real_cpus:
-        return (
-            f"Sockets={shape.sockets} CoresPerSocket={shape.cores_per_socket} "
-            f"ThreadsPerCore={shape.threads_per_core}"
-        )
+        cores = node.cpus // node.threads // shape.sockets
+        return f"Sockets={shape.sockets} CoresPerSocket={cores} ThreadsPerCore={node.threads}"
     measured = subprocess.run(
         ["slurmd", "-C"], env=environment, check=True, capture_output=True, text=True
     ).stdout.split()
@@ -193,6 +211,15 @@ def slurm_settings(
         "ReturnToService": "2",
     }
     settings |= cgroup_settings(shape) if shape.cgroups else loopback_settings(shape, environment)
+    if shape.accounting:
+        settings |= {
+            "AccountingStorageType": "accounting_storage/slurmdbd",
+            "AccountingStorageHost": "127.0.0.1",
+            "AccountingStoragePort": str(port + shape.nodes + 1),
+            "AccountingStoragePass": f"{local}/munge.socket",
+            "AccountingStorageEnforce": "limits,qos",
+            "AccountingStorageTRES": "gres/gpu",
+        }
     if shape.plugins:
         settings["JobSubmitPlugins"] = "rankfit"
     return settings
@@ -205,13 +232,14 @@ def slurm_conf(shape: Shape, folder: Path, port: int, environment: dict[str, str
         for key, value in slurm_settings(shape, folder, port, environment).items()
         if key.lower() not in replaced
     ]
-    typed = f":{shape.gpu_type}" if shape.gpu_type else ""
-    node = f"{hardware(shape, environment)} RealMemory={shape.memory} Gres=gpu{typed}:{shape.gpus}"
-    if shape.shards:
-        node += f",shard:{shape.shards * shape.gpus}"
-    for number, name in enumerate(shape.node_names, 1):
-        address = f"NodeAddr={shape.address(number)} Port={port + number}"
-        lines.append(f"NodeName={name} {address} {node}")
+    for number, (name, node) in enumerate(zip(shape.node_names, shape.node_list), 1):
+        gres = [f"gpu:{kind}:{count}" if kind else f"gpu:{count}" for kind, count in node.gpus]
+        gres += [f"shard:{shape.shards * shape.gpus}"] if shape.shards else []
+        lines.append(
+            f"NodeName={name} NodeAddr={shape.address(number)} Port={port + number} "
+            f"{hardware(shape, node, environment)} RealMemory={node.memory} Gres={','.join(gres)}"
+            + (f" Features={node.features}" if node.features else "")
+        )
     lines.append(f"PartitionName=gpu Nodes={','.join(shape.node_names)} Default=YES State=UP")
     return lines + [line for line in shape.slurm_lines if not line.endswith("=")]
 
@@ -226,16 +254,25 @@ def cgroup_conf(shape: Shape, environment: dict[str, str]) -> list[str]:
     return ["CgroupPlugin=disabled" if slurm_year(environment) >= 24 else "CgroupPlugin=cgroup/v1"]
 
 
+def gpu_line(kind: str) -> str:
+    return f"Name=gpu Type={kind}" if kind else "Name=gpu"
+
+
 def gres_conf(shape: Shape, folder: Path) -> list[str]:
-    gpu = f"Name=gpu Type={shape.gpu_type}" if shape.gpu_type else "Name=gpu"
     shards = [f"Name=shard Count={shape.shards * shape.gpus}"] if shape.shards else []
-    if not shape.cgroups:
-        return [f"{gpu} File={folder}/placeholder-gpu[0-{shape.gpus - 1}]", *shards]
     lines = []
+    if not shape.cgroups:
+        for name, node in zip(shape.node_names, shape.node_list):
+            first = 0
+            for kind, count in node.gpus:
+                files = f"{folder}/placeholder-gpu[{first}-{first + count - 1}]"
+                lines.append(f"NodeName={name} {gpu_line(kind)} File={files}")
+                first += count
+        return lines + shards
     for number in range(shape.gpus):
         first = number * shape.sockets // shape.gpus * shape.cores_per_socket
         last = first + shape.cores_per_socket - 1
-        lines.append(f"{gpu} File=/dev/nvidia{number} Cores={first}-{last}")
+        lines.append(f"{gpu_line(shape.gpu_type)} File=/dev/nvidia{number} Cores={first}-{last}")
     return lines + shards
 
 
@@ -249,6 +286,8 @@ def write_files(shape: Shape, folder: Path, port: int, environment: dict[str, st
         "plugstack.conf": [plugin] if shape.plugins else [],
     }.items():
         (folder / name).write_text("".join(f"{line}\n" for line in lines))
+    if shape.rankfit_lines:
+        (folder / "rankfit.conf").write_text("".join(f"{line}\n" for line in shape.rankfit_lines))
     for name in shape.node_names:
         (folder / name).mkdir()
     (folder / "munge.key").touch(mode=0o600)

@@ -8,7 +8,7 @@ import stat
 import sys
 from pathlib import Path
 
-from sandbox_cluster import Cluster, StartError, is_listening
+from sandbox_cluster import Cluster, StartError
 from sandbox_config import VM_PORT
 from sandbox_serve import serve_command
 
@@ -40,8 +40,8 @@ class Guest(Cluster):
         self.start_controller(VM_PORT)
         self.start_node(name)
         # Asking sinfo all that time would take half of the machine from slurmd.
-        self.wait_until("slurmd listens", lambda: is_listening(VM_PORT + 1))
-        self.configure_rankfit()
+        self.wait_until("slurmd listens", lambda: self.is_listening(VM_PORT + 1))
+        self.wait_until_ready()
         (self.folder / "ready").touch()
 
     def _make_files(self) -> None:

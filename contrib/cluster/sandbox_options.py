@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from sandbox_cluster import PORTS_PER_SANDBOX
-from sandbox_config import Shape
+from sandbox_config import Node, Shape
 
 # More than 255 would need an emulated IOMMU.
 MOST_VM_CPUS = 254
@@ -23,7 +23,26 @@ def existing_folder(text: str) -> Path:
     return Path(text).resolve()
 
 
+def unlike_node(text: str) -> Node:
+    given = {"cpus": "32", "threads": "1", "memory": "131072", "gpus": "4", "features": ""}
+    for word in text.split():
+        key, _, value = word.partition("=")
+        if key not in given:
+            raise argparse.ArgumentTypeError(f"'{key}' is not one of {', '.join(given)}")
+        given[key] = value
+    gpus = [entry.rpartition(":") for entry in given["gpus"].split(",")]
+    return Node(
+        cpus=positive(given["cpus"]),
+        threads=positive(given["threads"]),
+        memory=positive(given["memory"]),
+        gpus=[(kind, positive(count)) for kind, _, count in gpus],
+        features=given["features"],
+    )
+
+
 def check_virtual(parser: argparse.ArgumentParser, shape: Shape) -> None:
+    if shape.accounting:
+        parser.error("--accounting is for a sandbox without --cgroups")
     if shape.nodes > 2:
         parser.error("--cgroups joins at most 2 machines; use --nodes 1 or 2")
     if shape.cpus > MOST_VM_CPUS:
@@ -50,6 +69,15 @@ def parse_arguments() -> tuple[Shape, list[str]]:
         help="each node is an emulated machine, where cgroups enforce CPUs, memory and GPUs; "
         "by default one of 2 sockets x 4 cores x 2 threads and 4096 MiB",
     )
+    kind(
+        "--node",
+        action="append",
+        default=[],
+        type=unlike_node,
+        metavar="KEYS",
+        help="for a cluster whose nodes differ, adds one such as "
+        "'cpus=64 threads=2 memory=65536 gpus=a100:2,a100_1g.5gb:7 features=big,ib'",
+    )
     add(
         "--share",
         action="append",
@@ -72,8 +100,15 @@ def parse_arguments() -> tuple[Shape, list[str]]:
         metavar="LINE",
         help="adds or replaces a line; KEY= removes one",
     )
-    add("--rankfit-conf", action="append", default=[], metavar="LINE", help="adds a line")
+    add(
+        "--rankfit-conf",
+        action="append",
+        default=[],
+        metavar="LINE",
+        help="adds a line to that file, which is otherwise absent",
+    )
     add("--file", action="append", default=[], type=Path, help="is copied beside slurm.conf")
+    add("--accounting", action="store_true", help="with slurmdbd, whose limits are enforced")
     add("--no-plugins", action="store_true", help="plain Slurm")
     add(
         "--installed",
@@ -86,11 +121,13 @@ def parse_arguments() -> tuple[Shape, list[str]]:
 
     if options.real_cpus and (options.nodes or options.cpus or options.threads_per_core):
         parser.error("--real-cpus is one node as it is; leave out --nodes, --cpus and the threads")
+    if options.node and (options.nodes or options.shards):
+        parser.error("--node describes each node; leave out --nodes and --shards")
     if options.share and not options.cgroups:
         parser.error("--share is for --cgroups; without it, every folder is this machine's")
     nodes, cpus, threads, memory = (1, 16, 2, 4096) if options.cgroups else (2, 32, 1, 128 * 1024)
     shape = Shape(
-        nodes=1 if options.real_cpus else options.nodes or nodes,
+        nodes=1 if options.real_cpus else options.nodes or len(options.node) or nodes,
         cpus=os.cpu_count() or 1 if options.real_cpus else options.cpus or cpus,
         threads_per_core=options.threads_per_core or threads,
         gpus=options.gpus or (2 if options.real_cpus else 4),
@@ -100,18 +137,20 @@ def parse_arguments() -> tuple[Shape, list[str]]:
         real_cpus=options.real_cpus,
         cgroups=options.cgroups,
         plugins=not options.no_plugins,
+        accounting=options.accounting,
         installed=options.installed,
         slurm_lines=options.slurm_conf,
         rankfit_lines=options.rankfit_conf,
         files=[path.absolute() for path in options.file],
         shares=[Path.cwd(), *options.share] if options.cgroups else [],
+        unlike_nodes=options.node,
     )
-    if shape.installed and not (shape.installed / "spank_rankfit.so").exists():
+    if shape.installed and shape.plugins and not (shape.installed / "spank_rankfit.so").exists():
         parser.error(
             f"{shape.installed} has no spank_rankfit.so; it is installed in LIBDIR/rankfit"
         )
-    if shape.nodes >= PORTS_PER_SANDBOX:
-        parser.error(f"--nodes is at most {PORTS_PER_SANDBOX - 1}")
+    if shape.nodes > PORTS_PER_SANDBOX - 2:
+        parser.error(f"--nodes is at most {PORTS_PER_SANDBOX - 2}")
     if shape.cpus % (step := shape.sockets * shape.threads_per_core):
         parser.error(f"--cpus must be a multiple of {step}, the sockets times --threads-per-core")
     if shape.cgroups:

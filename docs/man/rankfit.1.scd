@@ -80,11 +80,12 @@ lines, and the command line counts first.
 
 ## rankfit plan
 
-Shows what a request would get, without submitting it. It needs a
-*rankfit.conf*(5), but no cluster.
+Shows what a request would get, without submitting it. It asks Slurm for the
+nodes and limits. Where there is no Slurm, it still shows a search's rungs.
 
 *--config*=_file_
-	Reads _file_ in place of the cluster's _rankfit.conf_.
+	Reads _file_ in place of the cluster's *rankfit.conf*(5). If that describes nodes,
+	the plan is for those, and Slurm is not asked.
 
 *--json*
 	Prints the plan as JSON.
@@ -95,7 +96,8 @@ These mean the same as for *sbatch*(1), but *--exclusive* takes no value:
 *--ntasks-per-gpu*; *--gres*; *-G*, *--gpus*; *--gpus-per-node*;
 *--gpus-per-task*; *-c*, *--cpus-per-task*; *--cpus-per-gpu*; *--mincpus*;
 *--threads-per-core*; *--hint*; *--exclusive*; *--mem*; *--mem-per-cpu*;
-*--mem-per-gpu*.
+*--mem-per-gpu*; *-C*, *--constraint*; *-w*, *--nodelist*; *-x*, *--exclude*;
+*--reservation*; *-q*, *--qos*; *-A*, *--account*.
 
 ## rankfit run
 
@@ -212,8 +214,8 @@ records.
 
 ## rankfit config
 
-*generate* asks *scontrol*(1) about the cluster, and prints a *rankfit.conf*(5) for it.
-*check* shows what _file_ means, by default the cluster's, and needs no cluster. It warns
+*generate* prints a *rankfit.conf*(5) to start from, with the default policy.
+*check* shows what _file_ means, by default the cluster's. Neither needs Slurm. *check* warns
 of a repeated key, a node with fewer cores than GPUs, and a *PortRange* within the
 kernel's ephemeral ports, but exits with 0 for those.
 

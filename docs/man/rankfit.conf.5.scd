@@ -2,26 +2,29 @@ rankfit.conf(5)
 
 # NAME
 
-rankfit.conf - a cluster's GPU partitions and limits, for rankfit
+rankfit.conf - a site's policy for rankfit
 
 # DESCRIPTION
 
-_rankfit.conf_ lies beside _slurm.conf_: in the folder of *$SLURM_CONF*, or else in
+_rankfit.conf_ is optional. Without it, every key has its default. Nodes,
+partitions and their limits come from Slurm.
+
+The file lies beside _slurm.conf_: in the folder of *$SLURM_CONF*, or else in
 _/etc/slurm_ or the folder that the build named. The controller plans jobs with it,
-login nodes need it for *rankfit plan*, and both they and compute nodes for
-*ReportDir*, *Report* and *ReportOn*.
+login nodes use it for *rankfit plan* and *rankfit sbatch*, and both they and compute
+nodes for *ReportDir*, *Report* and *ReportOn*.
 
 A change applies to the next submission, with no restart. While the file is
-missing or broken, jobs with *--dp-world-sizes* or *--dp-search* are refused. All
-other jobs are submitted unchanged.
+broken, jobs with *--dp-world-sizes* or *--dp-search* are refused. All other jobs
+are submitted unchanged.
 
 # EXAMPLES
 
 ```
-OnExcess=share
-PartitionName=gpu Default=YES Nodes=2 CpusPerNode=32 GpusPerNode=4 MaxCpusPerGpu=8
-PartitionName=mixed GpuType=a100 Nodes=3 CpusPerNode=64 ThreadsPerCore=2 GpusPerNode=4
-PartitionName=mixed GpuType=h100 Nodes=1 CpusPerNode=96 GpusPerNode=8 OnExcess=reject
+MaxCpusPerGpu=12
+PartitionName=debug MaxWorldSize=2
+PartitionName=mixed GpuType=a100 MaxCpusPerGpu=8
+PartitionName=mixed GpuType=h100 OnExcess=reject
 ```
 
 # THE POLICY
@@ -74,24 +77,28 @@ PartitionName=mixed GpuType=h100 Nodes=1 CpusPerNode=96 GpusPerNode=8 OnExcess=r
 	without the options is only watched, and gets a summary only if it has trained.
 	Compute nodes and login nodes read this key. Default: *dp*.
 
-# THE PARTITION
-
-*rankfit config generate* writes these keys, with a line for each GPU type of each
-partition. Where nodes differ, it describes the smallest.
+# A PARTITION'S LINE
 
 *PartitionName*=_name_
-	As in _slurm.conf_. A job with *--dp-world-sizes* or *--dp-search* is refused
-	for a partition that has no line.
+	As in _slurm.conf_. A partition without a line has the keys that stand alone.
 
 *Default*=*YES*|*NO*
-	A job that names no partition is planned for this one, and with
-	*--dp-world-sizes* or *--dp-search* is also sent there. Default: *YES* if it is the
-	only one. With no default, a job that keeps its tasks is sized to fit every line.
+	A job with *--dp-world-sizes* or *--dp-search* that names no partition is sent
+	to this one. Without this key, that is Slurm's default partition if it has
+	GPUs, or else the only one that has. A job that keeps its tasks is not sent
+	anywhere: if Slurm's default has no GPUs, it is sized for this one, or else to
+	fit every partition.
 
 *GpuType*=_name_
-	The GPU type that this line describes. A line without a type serves all other
-	jobs. If there is no such line, a job that names no type is sized to fit every
-	type that can hold it.
+	The line is for jobs that name this GPU type. A line without a type serves all
+	other jobs. If there is no such line, this one also serves those, on the nodes
+	that have the type.
+
+# NODES, WITHOUT A CLUSTER
+
+These keys let *rankfit plan --config* plan for nodes that it cannot ask Slurm
+about, with a line for each GPU type. They also count where Slurm does not answer
+the command. The controller ignores them.
 
 *Exclusive*=*YES*|*NO*
 	*YES* where Slurm has *OverSubscribe=EXCLUSIVE*. Default: *NO*.
@@ -100,19 +107,17 @@ partition. Where nodes differ, it describes the smallest.
 	The number of nodes, not a host list. Default: no limit.
 
 *CpusPerNode*=_N_
-	The CPUs that jobs can have on a node, as Slurm counts them, up to 16,384. Required.
+	The CPUs that jobs can have on a node, as Slurm counts them, up to 16,384.
 
 *ThreadsPerCore*=_N_
 	How many of those CPUs make a core, up to 16. Default: 1.
 
 *GpusPerNode*=_N_
-	Up to 64. Required.
+	Up to 64. A line describes nodes if it has this key and *CpusPerNode*.
 
 *MemoryPerNode*=_size_, *DefMemPerCpu*=_size_, *MaxMemPerCpu*=_size_, *DefCpuPerGpu*=_N_
 	The memory that jobs can have on a node, and Slurm's settings of those names.
-	They enforce nothing. Without them, a resized job can get fewer CPUs than
-	Slurm's default, or be refused for its memory. A size is in MiB, or a whole
-	number with *K*, *M*, *G* or *T*.
+	A size is in MiB, or a whole number with *K*, *M*, *G* or *T*.
 
 # SYNTAX
 

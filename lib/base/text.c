@@ -62,6 +62,14 @@ bool rf_span_is(struct rf_span span, const char *word)
     return rf_span_skip(&span, word) && span.length == 0;
 }
 
+int rf_span_compare(struct rf_span one, struct rf_span other)
+{
+    size_t shared = one.length < other.length ? one.length : other.length;
+    int order = shared ? memcmp(one.at, other.at, shared) : 0;
+
+    return order ? order : (one.length > shared) - (other.length > shared);
+}
+
 static bool are_same_in_any_case(struct rf_span one, struct rf_span other)
 {
     if (one.length != other.length)

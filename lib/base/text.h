@@ -26,6 +26,8 @@ bool rf_span_next(struct rf_span *rest, const char *separators, struct rf_span *
 /* Drops `prefix` from the front if it is there. */
 bool rf_span_skip(struct rf_span *span, const char *prefix);
 bool rf_span_is(struct rf_span span, const char *word);
+/* Orders them as strcmp would. */
+int rf_span_compare(struct rf_span one, struct rf_span other);
 bool rf_span_is_any_case(struct rf_span span, const char *word);
 /* The place of the word among `choices`, which are written as "yes|no"; in any case. */
 bool rf_span_to_choice(struct rf_span span, const char *choices, uint32_t *index);

@@ -237,13 +237,15 @@ void rf_check_report_dir(struct rf_installation *machine, struct rf_findings *fi
     const struct rf_site *site = machine->site_file.site;
     size_t before = findings->count;
 
+    if (site && site->global.report_dir[0])
+        check_one(machine, findings, rf_path_of("%s", site->global.report_dir));
     for (uint32_t i = 0; site && i < site->partition_count; i++) {
         const char *path = site->partitions[i].report_dir;
         uint32_t first = 0;
 
         while (strcmp(site->partitions[first].report_dir, path) != 0)
             first++;
-        if (path[0] && first == i)
+        if (first == i && strcmp(path, site->global.report_dir) != 0)
             check_one(machine, findings, rf_path_of("%s", path));
     }
     if (site && findings->count == before)

@@ -78,12 +78,19 @@ void rf_check_slurm(struct rf_installation *machine, struct rf_findings *finding
     check_controller(machine, findings);
 }
 
-static char *partition_flag(const struct rf_site *site)
+/* Names one with GPUs, unless the default has them. */
+static char *partition_flag(const struct rf_cluster *cluster)
 {
-    for (uint32_t i = 0; site && i < site->partition_count; i++)
-        if (site->partitions[i].is_default)
+    const char *name = NULL;
+
+    for (uint32_t i = cluster->partition_count; i-- > 0;) {
+        const struct rf_live_partition *partition = &cluster->partitions[i];
+
+        if (partition->shape_count && partition->settings.is_default)
             return NULL;
-    return site ? rf_format("--partition=%s", site->partitions[0].name) : NULL;
+        name = partition->shape_count ? partition->group.name : name;
+    }
+    return name ? rf_format("--partition=%s", name) : NULL;
 }
 
 /* Of rankfit's lines, a plan's alone begins with a number. */
@@ -124,7 +131,7 @@ void rf_check_submission(struct rf_installation *machine, struct rf_findings *fi
         rf_find(findings, RF_NOTE, "not_tried", "not tried, after the errors above");
         return;
     }
-    command[4] = flag = partition_flag(machine->site_file.site);
+    command[4] = flag = partition_flag(machine->live);
     query = rf_query_start(command);
     query.patience = machine->timeout;
     answer = rf_query_finish(query, &error);

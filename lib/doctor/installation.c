@@ -166,6 +166,8 @@ void rf_installation_inspect(struct rf_installation *machine)
     if (machine->conf_is_read || !getenv("SLURM_CONF"))
         machine->controller_answers =
             rf_cluster_ask(&machine->cluster, machine->timeout, &machine->controller_error);
+    if (machine->controller_answers)
+        machine->live = rf_cluster_of_text(&machine->cluster);
     rf_slurm_conf_take_running(&machine->running, machine->cluster.config);
     if (!machine->conf_is_read) {
         rf_slurm_conf_clear(&machine->conf);
@@ -190,6 +192,7 @@ void rf_installation_clear(struct rf_installation *machine)
     rf_slurm_conf_clear(&machine->conf);
     rf_slurm_conf_clear(&machine->running);
     rf_site_file_clear(&machine->site_file);
+    rf_cluster_destroy(machine->live);
     rf_cluster_text_clear(&machine->cluster);
 }
 

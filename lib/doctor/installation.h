@@ -4,7 +4,7 @@
 
 #include "lib/doctor/slurm_files.h"
 #include "lib/node/site_file.h"
-#include "lib/slurm/site_generate.h"
+#include "lib/slurm/cluster_text.h"
 
 enum rf_machine_role {
     RF_CONTROLLER = 1,
@@ -29,6 +29,7 @@ struct rf_installation {
     bool conf_is_read;         /* else it is the controller's, or empty */
     struct rf_message conf_error;
     struct rf_slurm_conf running;
+    struct rf_cluster *live; /* NULL unless the controller answers */
     struct rf_cluster_text cluster;
     bool controller_answers; /* All texts of `cluster` are there. */
     struct rf_message controller_error;

@@ -9,7 +9,6 @@
 #include "lib/node/training_name.h"
 #include "planner/ranks/encoding.h"
 #include "planner/ranks/probe_variables.h"
-#include "planner/request/nodelist.h"
 #include "planner/request/script_header.h"
 
 /* Each overrules those before it. */
@@ -144,7 +143,6 @@ static const char *translate(enum rf_slurm_flag_id flag, const char *value)
 void rf_submit_flags_for_plan(struct rf_submit_flags *flags, const char *values[RF_JOB_FLAG_COUNT])
 {
     enum source sources[RF_JOB_FLAG_COUNT], strongest[RF_GROUP_COUNT] = {NOWHERE};
-    const char *nodes;
 
     /* Of flags that exclude each other, the one from the strongest source stays. */
     for (int i = 0; i < RF_JOB_FLAG_COUNT; i++) {
@@ -158,11 +156,4 @@ void rf_submit_flags_for_plan(struct rf_submit_flags *flags, const char *values[
         if (values[i])
             values[i] =
                 sources[i] < strongest[rf_slurm_flags[i].group] ? NULL : translate(i, values[i]);
-
-    /* A node list with a slash is a file's name. */
-    look_up(flags, RF_FLAG_NODE_LIST, &nodes);
-    if (!values[RF_FLAG_NODES] && nodes && !strchr(nodes, '/') && rf_nodelist_count(nodes)) {
-        snprintf(flags->listed_nodes, sizeof(flags->listed_nodes), "%u", rf_nodelist_count(nodes));
-        values[RF_FLAG_NODES] = flags->listed_nodes;
-    }
 }

@@ -16,7 +16,6 @@ struct rf_submit_flags {
     const struct rf_command_line *line;
     struct rf_command_line directives; /* The words of the #SBATCH lines, for the caller to free. */
     bool script_unseen;                /* It came through a pipe, which sbatch has drained. */
-    char listed_nodes[16];
 };
 
 /* False if a quote stays open or a word is too long. Free `directives` either way. */

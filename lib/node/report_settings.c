@@ -6,7 +6,7 @@
 
 struct rf_partition rf_report_site(const struct rf_variables *variables)
 {
-    struct rf_span name = rf_span_of(rf_variables_inherited(variables, "SLURM_JOB_PARTITION"));
+    const char *name = rf_variables_inherited(variables, "SLURM_JOB_PARTITION");
     struct rf_site_file file = {0};
     struct rf_partition found;
     const struct rf_site *site;
@@ -14,9 +14,8 @@ struct rf_partition rf_report_site(const struct rf_variables *variables)
     rf_site_file_locate(&file);
     site = rf_site_file_current(&file);
     found = site ? site->global : rf_site_defaults;
-    for (uint32_t i = site ? site->partition_count : 0; i-- > 0;)
-        if (rf_span_is(name, site->partitions[i].name))
-            found = site->partitions[i];
+    if (site && name && rf_site_line(site, name, NULL))
+        found = *rf_site_line(site, name, NULL);
     rf_site_file_clear(&file);
     return found;
 }

@@ -38,9 +38,8 @@ static bool explain_errno(struct rf_site_file *file)
                        file->path, RF_MAX_SITE_BYTES);
     if (errno == EINVAL)
         return RF_FAIL(&file->error, "%s is a pipe or a device; put a file there", file->path);
-    return RF_FAIL(&file->error, "%s: %s%s", file->path,
-                   errno == ENOMEM ? "out of memory" : strerror_r(errno, reason, sizeof(reason)),
-                   errno == ENOENT ? "; `rankfit config generate` writes one" : "");
+    return RF_FAIL(&file->error, "%s: %s", file->path,
+                   errno == ENOMEM ? "out of memory" : strerror_r(errno, reason, sizeof(reason)));
 }
 
 /* False if the reading failed, which may pass, as opposed to the text being wrong. */
@@ -81,11 +80,19 @@ static bool is_unchanged(const struct stat *then, const struct stat *now)
 const struct rf_site *rf_site_file_current(struct rf_site_file *file)
 {
     struct stat now = {0};
+    bool exists = stat(file->path, &now) == 0;
+    /* A link that leads nowhere was meant to give a policy, so it is a fault. */
+    bool is_absent = !exists && errno == ENOENT && !file->is_named && lstat(file->path, &now) != 0;
 
-    if (stat(file->path, &now) == 0 && file->settled && is_unchanged(&file->seen, &now))
+    if (is_absent ? file->is_absent : exists && file->settled && is_unchanged(&file->seen, &now))
         return file->site;
     /* A change between the stat and the reading shows in the next stat. */
     rf_site_file_clear(file);
+    if (is_absent) {
+        file->site = rf_site_create(rf_span_of(""), file->path, &file->error);
+        file->is_absent = file->site != NULL;
+        return file->site;
+    }
     file->seen = now;
     file->settled = is_settled(&now);
     file->settled &= read_site(file);
@@ -94,7 +101,7 @@ const struct rf_site *rf_site_file_current(struct rf_site_file *file)
 
 bool rf_site_file_load(const char *path, struct rf_site_file *file)
 {
-    *file = (struct rf_site_file){.may_wait = true};
+    *file = (struct rf_site_file){.may_wait = true, .is_named = path != NULL};
     if (path)
         snprintf(file->path, sizeof(file->path), "%s", path);
     else
@@ -108,6 +115,6 @@ void rf_site_file_clear(struct rf_site_file *file)
 
     rf_site_destroy(file->site);
     file->site = NULL;
-    file->settled = false;
+    file->settled = file->is_absent = false;
     errno = saved;
 }

@@ -10,7 +10,9 @@
 /* Start from all zeros and a path. Not safe to share between threads without a lock. */
 struct rf_site_file {
     char path[PATH_MAX];
-    bool may_wait; /* for a pipe, as in --config <(...) */
+    bool may_wait;  /* for a pipe, as in --config <(...) */
+    bool is_named;  /* by the user, so it must exist */
+    bool is_absent; /* The site then has the defaults. */
     struct rf_site *site;
     struct rf_message error;
     struct stat seen;

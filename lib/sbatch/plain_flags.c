@@ -5,6 +5,7 @@
 
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
+#include "lib/base/read_file.h"
 #include "lib/job/release.h"
 #include "lib/sbatch/batch_script.h"
 #include "lib/slurm/scontrol.h"
@@ -66,6 +67,21 @@ static void read_task_resources(const char *list, struct rf_job_flags *job_flags
             rf_span_to_count(entry, UINT32_MAX, &job_flags->cpus_per_task);
 }
 
+/* The list lasts as long as the command. If the file cannot be read, sbatch says so. */
+static const char *hosts_in(const char *path)
+{
+    static char *hosts;
+    size_t size;
+    char *text = rf_read_whole(path, RF_REGULAR_FILE, RF_MAX_NODE_LIST, &size);
+    struct rf_span rest = {text, text ? size : 0}, line, host;
+
+    while (rf_span_next(&rest, "\n", &line))
+        if (rf_span_next(&line, "#", &host) && (host = rf_span_trim(host)).length)
+            hosts = rf_join(hosts, ",", rf_message_of("%.*s", (int)host.length, host.at).text);
+    free(text);
+    return hosts;
+}
+
 bool rf_plain_flags_read(struct rf_sbatch *sbatch, struct rf_job_flags *job_flags,
                          struct rf_message *error)
 {
@@ -75,6 +91,8 @@ bool rf_plain_flags_read(struct rf_sbatch *sbatch, struct rf_job_flags *job_flag
     rf_submit_flags_for_plan(&sbatch->flags, values);
     if (!values[RF_FLAG_TASKS_PER_GPU])
         values[RF_FLAG_TASKS_PER_GPU] = value_of(sbatch, RF_FLAG_TASKS_PER_TRES);
+    if (mentions(sbatch, RF_FLAG_EXCLUDE, "/"))
+        values[RF_FLAG_EXCLUDE] = hosts_in(values[RF_FLAG_EXCLUDE]);
     if (!can_be_planned(sbatch, error) || !rf_slurm_flags_read(values, job_flags, error))
         return false;
     read_task_resources(value_of(sbatch, RF_FLAG_TRES_PER_TASK), job_flags);
@@ -118,24 +136,49 @@ static void set_cpus_per_task(struct rf_sbatch *sbatch, uint32_t cpus, bool drop
     ADD_FLAG(sbatch, "--cpus-per-task=%u", cpus);
 }
 
+static void set_gpus(struct rf_sbatch *sbatch, const struct rf_job_flags *job_flags,
+                     const struct rf_proposal *proposal)
+{
+    struct rf_span rest = rf_span_of(value_of(sbatch, RF_FLAG_GRES)), entry;
+    struct rf_text gpus = RF_TEXT(RF_NAME_SIZE + 16);
+    char *resources = NULL;
+    struct rf_gpus own;
+
+    if (strcmp(proposal->gpu_type, rf_job_flags_gpu_type(job_flags)) != 0) {
+        rf_sbatch_remove(sbatch, RF_FLAG_GPUS);
+        rf_sbatch_remove(sbatch, RF_FLAG_GPUS_PER_NODE);
+    } else if (!rf_gpus_parse(rest.at, RF_GPUS_AMONG_RESOURCES, &own) || own.named ||
+               value_of(sbatch, RF_FLAG_GPUS_PER_NODE)) {
+        return;
+    }
+    while (rf_span_next(&rest, ",", &entry)) {
+        struct rf_message text = rf_message_of("%.*s", (int)entry.length, entry.at);
+
+        if (!rf_gpus_next(&entry, RF_GPUS_AMONG_RESOURCES, &own))
+            resources = rf_join(resources, ",", text.text);
+    }
+    rf_text_add(&gpus, "gpu:");
+    rf_describe_gpus(proposal, &gpus);
+    resources = rf_join(resources, ",", gpus.data);
+    ADD_FLAG(sbatch, "--gres=%s", resources);
+    free(resources);
+}
+
 static void lay_out(struct rf_sbatch *sbatch, const struct rf_job_flags *job_flags,
                     const struct rf_proposal *proposal)
 {
     const struct rf_plan *plan = &proposal->plan;
-    const char *resources = value_of(sbatch, RF_FLAG_GRES);
-    struct rf_text gpus = RF_TEXT(RF_NAME_SIZE + 16);
-    struct rf_gpus own;
+    const char *own_list = job_flags->excluded_nodes;
 
     ADD_FLAG(sbatch, "--partition=%s", proposal->partitions);
     ADD_FLAG(sbatch, "--nodes=%u", plan->layout.grid.nodes);
     ADD_FLAG(sbatch, "--ntasks=%u", rf_plan_tasks(plan));
     ADD_FLAG(sbatch, "--ntasks-per-node=%u", plan->layout.tasks_per_node);
     set_cpus_per_task(sbatch, plan->cpus_per_task, true);
-    rf_describe_gpus(job_flags, plan->layout.grid.gpus_per_node, &gpus);
-    if (rf_gpus_parse(resources, RF_GPUS_AMONG_RESOURCES, &own) && !own.named &&
-        !value_of(sbatch, RF_FLAG_GPUS_PER_NODE))
-        ADD_FLAG(sbatch, "--gres=%s%sgpu:%s", resources ? resources : "", resources ? "," : "",
-                 gpus.data);
+    set_gpus(sbatch, job_flags, proposal);
+    if (proposal->excluded_nodes[0])
+        ADD_FLAG(sbatch, "--exclude=%s%s%s", own_list ? own_list : "", own_list ? "," : "",
+                 proposal->excluded_nodes);
     /* Any binding would hide the other ranks' GPUs from NCCL. */
     if (mentions(sbatch, RF_FLAG_TRES_BIND, "gpu"))
         rf_sbatch_remove(sbatch, RF_FLAG_TRES_BIND);

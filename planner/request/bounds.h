@@ -13,6 +13,9 @@ enum {
     RF_MAX_CPUS_PER_NODE = 16384,
     RF_MAX_THREADS_PER_CORE = 16,
     RF_MAX_LISTED_PARTITIONS = 16, /* in one job's --partition */
+    RF_MAX_OFFERS = 256,           /* shapes of node, added up over those partitions */
+    RF_MAX_LISTED_NODES = 1 << 16, /* in --nodelist or --exclude */
+    RF_MAX_NODE_LIST = 1 << 16,    /* characters of such a list */
     RF_MAX_SITE_LINES = 1024,      /* partition lines in rankfit.conf */
     RF_MAX_SITE_BYTES = 1 << 20,
     RF_MAX_EFFORT = 1 << 24, /* of the search for one job's layout; see placement.h */

@@ -122,6 +122,18 @@ bool rf_gpus_parse(const char *text, enum rf_gpu_spelling spelling, struct rf_gp
     return true;
 }
 
+bool rf_gpu_type_is_slice(const char *type)
+{
+    for (const char *at = type; (at = strstr(at, "g.")); at++) {
+        size_t digits = strspn(at + strlen("g."), "0123456789");
+
+        if (at > type && is_digits((struct rf_span){at - 1, 1}) && digits &&
+            strncmp(at + strlen("g.") + digits, "gb", strlen("gb")) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* As in CUDA, the list ends at the first entry that is no id. */
 static bool next_id(struct rf_span *rest, struct rf_span *id)
 {

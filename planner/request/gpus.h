@@ -23,6 +23,9 @@ bool rf_gpus_parse(const char *text, enum rf_gpu_spelling spelling, struct rf_gp
 /* Takes the next GPU entry off a list; false at its end. An unreadable one is not `named`. */
 bool rf_gpus_next(struct rf_span *rest, enum rf_gpu_spelling spelling, struct rf_gpus *entry);
 
+/* Whether the type names a MIG profile, as h100_1g.10gb does. */
+bool rf_gpu_type_is_slice(const char *type);
+
 /* The variables that list a process's GPUs, NULL-terminated. Their ids are opaque. */
 extern const char *const rf_visible_gpu_variables[];
 

@@ -65,6 +65,14 @@ uint64_t rf_job_flags_gpu_total(const struct rf_job_flags *job_flags)
     return job_flags->tasks_per_gpu ? rf_divide_up(tasks, job_flags->tasks_per_gpu) : 0;
 }
 
+uint32_t rf_job_flags_memory_per_cpu(const struct rf_job_flags *job_flags, uint32_t by_default)
+{
+    /* Beside --mem-per-gpu, Slurm 22.05 still refuses a job whose default memory would not fit. */
+    if (job_flags->memory_per_node || job_flags->all_memory)
+        return 0;
+    return job_flags->memory_per_cpu ? job_flags->memory_per_cpu : by_default;
+}
+
 struct rf_job_flags_size rf_job_flags_size(const struct rf_job_flags *job_flags)
 {
     struct rf_job_flags_size size = {rf_max(job_flags->min_nodes, 1),

@@ -7,6 +7,13 @@
 /* Zero means that a flag was not given. The numbers are untrusted and may have any size. */
 struct rf_job_flags {
     const char *partitions; /* a comma list, or NULL for the default */
+    const char *constraint;
+    const char *listed_nodes;
+    const char *excluded_nodes;
+    const char *reservations;
+    const char *qos;
+    const char *account;
+    uint32_t user;
     uint32_t min_nodes;
     uint32_t max_nodes;
     uint32_t tasks;
@@ -43,6 +50,8 @@ bool rf_job_flags_check(const struct rf_job_flags *job_flags, struct rf_message 
 const char *rf_job_flags_gpu_type(const struct rf_job_flags *job_flags);
 /* All the GPUs that the flags ask for, or 0 if they ask for none. */
 uint64_t rf_job_flags_gpu_total(const struct rf_job_flags *job_flags);
+/* MiB, or 0 if the job's memory does not grow with its CPUs. */
+uint32_t rf_job_flags_memory_per_cpu(const struct rf_job_flags *job_flags, uint32_t by_default);
 /* The least that the flags get a job. */
 struct rf_job_flags_size rf_job_flags_size(const struct rf_job_flags *job_flags);
 /* Writes the flags that bear on the layout, each after a space. */

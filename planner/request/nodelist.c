@@ -140,6 +140,43 @@ bool rf_nodelist_host(const char *list, uint32_t index, char host[RF_HOST_SIZE])
     return false;
 }
 
+/* `host` holds what stands before `pattern`. Each level adds to it, which bounds the depth. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void expand(struct rf_span pattern, struct rf_text host,
+                   void (*visit)(void *context, const char *host), void *context)
+{
+    struct rf_span literal = pattern, ranges, item;
+    struct range range;
+
+    rf_span_next(&pattern, "[", &literal);
+    if (literal.length)
+        rf_text_add(&host, "%.*s", (int)literal.length, literal.at);
+    if (host.cut)
+        return;
+    if (!rf_span_next(&pattern, "]", &ranges)) {
+        visit(context, host.data);
+        return;
+    }
+    while (rf_span_next(&ranges, ",", &item) && read_range(item, &range)) {
+        for (uint32_t i = 0; i < range.count; i++) {
+            struct rf_text numbered = host;
+
+            rf_text_add(&numbered, "%0*u", range.width, range.first + i);
+            expand(pattern, numbered, visit, context);
+        }
+    }
+}
+
+void rf_nodelist_each(const char *list, void (*visit)(void *context, const char *host),
+                      void *context)
+{
+    struct rf_span rest = rf_span_of(rf_nodelist_count(list) ? list : NULL), pattern;
+    char host[RF_HOST_SIZE];
+
+    while (next_pattern(&rest, &pattern))
+        expand(pattern, rf_text_in(host, sizeof(host)), visit, context);
+}
+
 bool rf_counts_per_node(const char *text, uint32_t *counts, uint32_t nodes)
 {
     struct rf_span rest = rf_span_of(text), item, number;

@@ -105,6 +105,8 @@ static bool read_lines(struct parser *parser, struct rf_message *error)
 
 static bool check_shape(const struct rf_partition *partition, struct rf_message *error)
 {
+    if (partition->gpus_per_node == RF_UNSET && partition->cpus_per_node == RF_UNSET)
+        return true;
     if (partition->gpus_per_node == RF_UNSET)
         return RF_FAIL(error, "partition %s has no GpusPerNode; add it", partition->name);
     if (partition->cpus_per_node == RF_UNSET)
@@ -153,9 +155,7 @@ static bool fill_site(struct parser *parser, struct rf_site *site, struct rf_mes
             if (!check_pair(&site->partitions[j], partition, error))
                 return false;
     }
-    parser->error_line = 1;
-    return parser->line_count > 0 ||
-           RF_FAIL(error, "no PartitionName line; write the file with `rankfit config generate`");
+    return true;
 }
 
 struct rf_site *rf_site_create(struct rf_span text, const char *file, struct rf_message *error)
@@ -177,6 +177,32 @@ struct rf_site *rf_site_create(struct rf_span text, const char *file, struct rf_
     free(parser.lines);
     rf_site_reader_close(&parser.reader);
     return site;
+}
+
+const struct rf_partition *rf_site_line(const struct rf_site *site, const char *partition,
+                                        const char *gpu_type)
+{
+    for (uint32_t i = 0; i < site->partition_count; i++)
+        if (strcmp(site->partitions[i].name, partition) == 0 &&
+            (!gpu_type || strcmp(site->partitions[i].gpu_type, gpu_type) == 0))
+            return &site->partitions[i];
+    return NULL;
+}
+
+bool rf_site_advises_somewhere(const struct rf_site *site)
+{
+    for (uint32_t i = 0; i < site->partition_count; i++)
+        if (site->partitions[i].mode == RF_MODE_ADVISE)
+            return true;
+    return site->global.mode == RF_MODE_ADVISE;
+}
+
+bool rf_site_has_shapes(const struct rf_site *site)
+{
+    for (uint32_t i = 0; i < site->partition_count; i++)
+        if (site->partitions[i].gpus_per_node != RF_UNSET)
+            return true;
+    return false;
 }
 
 void rf_site_destroy(struct rf_site *site)

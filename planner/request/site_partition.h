@@ -1,4 +1,5 @@
-/* What rankfit.conf says of one partition: the shape of its nodes, and the admin's limits. */
+/* Nodes of one shape in one partition, and the admin's policy for them. A line of rankfit.conf
+ * gives the policy. The shape comes from the cluster, or where there is none, from that line. */
 #pragma once
 
 #include "lib/base/text.h"
@@ -35,6 +36,30 @@ enum {
     RF_DEFAULT_LAST_PORT = 28999
 };
 
+/* One of Slurm's limits. Its source is named by `kind` and `name`, as in "QOS " and "short". */
+struct rf_limit {
+    uint32_t most;
+    const char *kind;
+    const char *name;
+};
+
+#define RF_NO_LIMIT ((struct rf_limit){UINT32_MAX, "", ""})
+
+static inline void rf_limit_tighten(struct rf_limit *limit, struct rf_limit other)
+{
+    if (other.most < limit->most)
+        *limit = other;
+}
+
+enum rf_limit_id {
+    RF_LIMIT_NODES, /* of a job, like the next two */
+    RF_LIMIT_GPUS,
+    RF_LIMIT_CPUS,
+    RF_LIMIT_NODE_GPUS,
+    RF_LIMIT_NODE_CPUS,
+    RF_LIMITS
+};
+
 /* One partition line, with the global keys filled in. A limit that is not set is RF_UNSET. */
 struct rf_partition {
     char name[RF_NAME_SIZE];
@@ -62,4 +87,9 @@ struct rf_partition {
     uint32_t default_memory_per_cpu;
     uint32_t max_memory_per_cpu;
     struct rf_port_range ports;
+
+    /* These are worked out for each job. */
+    uint32_t even_share; /* of the CPUs, for one GPU */
+    uint32_t min_nodes;
+    struct rf_limit limits[RF_LIMITS];
 };

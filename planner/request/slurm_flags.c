@@ -1,5 +1,7 @@
 #include "planner/request/slurm_flags.h"
 
+#include "planner/request/nodelist.h"
+
 static const struct rf_slurm_flag old_tasks = {"tasks-per-node", .shortest = "tasks"};
 static const struct rf_slurm_flag old_cpu_bind = {"cpu_bind", .shortest = "cpu_"};
 
@@ -33,10 +35,17 @@ const struct rf_slurm_flag rf_slurm_flags[RF_FLAG_COUNT] = {
                                 .variable = "MEM_PER_CPU"},
     [RF_FLAG_MEMORY_PER_GPU] = {"mem-per-gpu", "mem-per-g", 0, RF_GROUP_MEMORY, "SIZE",
                                 .variable = "MEM_PER_GPU"},
+    [RF_FLAG_CONSTRAINT] = {"constraint", "constr", 'C', .argument = "FEATURES",
+                            .variable = "CONSTRAINT"},
+    [RF_FLAG_NODE_LIST] = {"nodelist", "nodel", 'w', .argument = "HOSTS"},
+    [RF_FLAG_EXCLUDE] = {"exclude", "exclud", 'x', .argument = "HOSTS"},
+    [RF_FLAG_RESERVATION] = {"reservation", "rese", .argument = "NAME[,...]",
+                             .variable = "RESERVATION"},
+    [RF_FLAG_QOS] = {"qos", "qo", 'q', .argument = "NAME", .variable = "QOS"},
+    [RF_FLAG_ACCOUNT] = {"account", "acco", 'A', .argument = "NAME", .variable = "ACCOUNT"},
     [RF_FLAG_TASKS_PER_TRES] = {"ntasks-per-tres", "ntasks-per-t", .argument = "N"},
     [RF_FLAG_GPU_BIND] = {"gpu-bind", "gpu-b", .argument = "TYPE", .variable = "GPU_BIND"},
     [RF_FLAG_TRES_BIND] = {"tres-bind", "tres-b", .argument = "TYPE", .variable = "TRES_BIND"},
-    [RF_FLAG_NODE_LIST] = {"nodelist", "nodel", 'w', .argument = "HOSTS"},
     [RF_FLAG_CPU_BIND] = {"cpu-bind", "cpu-b", .argument = "TYPE", .alias = &old_cpu_bind},
     [RF_FLAG_JOB_ID] = {"jobid", "jobi", .argument = "ID"},
     [RF_FLAG_MPI] = {"mpi", "mp", .argument = "TYPE"},
@@ -134,8 +143,17 @@ bool rf_slurm_flags_read(const char *const values[RF_JOB_FLAG_COUNT],
     const char *given[RF_GROUP_COUNT] = {0};
     struct rf_gpus by_gres;
 
-    *job_flags = (struct rf_job_flags){.partitions = values[RF_FLAG_PARTITION],
-                                       .exclusive = values[RF_FLAG_EXCLUSIVE] != NULL};
+    *job_flags = (struct rf_job_flags){
+        .partitions = values[RF_FLAG_PARTITION],
+        .constraint = values[RF_FLAG_CONSTRAINT],
+        .listed_nodes = values[RF_FLAG_NODE_LIST],
+        .excluded_nodes = values[RF_FLAG_EXCLUDE],
+        .reservations = values[RF_FLAG_RESERVATION],
+        .qos = values[RF_FLAG_QOS],
+        .account = values[RF_FLAG_ACCOUNT],
+        .min_nodes = rf_nodelist_count(values[RF_FLAG_NODE_LIST]), /* unless --nodes follows */
+        .exclusive = values[RF_FLAG_EXCLUSIVE] != NULL,
+    };
     for (int id = 0; id < RF_JOB_FLAG_COUNT; id++) {
         const struct rf_slurm_flag *flag = &rf_slurm_flags[id];
         const char *wanted = values[id] ? read_flag(id, rf_span_of(values[id]), job_flags) : NULL;

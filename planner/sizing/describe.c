@@ -1,6 +1,10 @@
 #include "planner/sizing/describe.h"
 
+#include <string.h>
+
 #include "lib/base/arithmetic.h"
+
+#define PLAIN_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,-"
 
 enum {
     MOST_WORLDS_SPELLED_OUT = 8
@@ -84,11 +88,22 @@ void rf_describe_auto_workers(const struct rf_request *request, enum rf_workers_
                        workers);
 }
 
-void rf_describe_gpus(const struct rf_job_flags *job_flags, uint32_t count, struct rf_text *text)
+void rf_describe_gpus(const struct rf_proposal *proposal, struct rf_text *text)
 {
-    const char *type = rf_job_flags_gpu_type(job_flags);
+    rf_text_add(text, "%s%s%u", proposal->gpu_type, proposal->gpu_type[0] ? ":" : "",
+                proposal->plan.layout.grid.gpus_per_node);
+}
 
-    rf_text_add(text, "%s%s%u", type, type[0] ? ":" : "", count);
+/* Writes a flag whose value has two parts, so that a shell takes it as one word. */
+static void write_quoted(struct rf_text *text, const char *flag, const char *own, const char *added)
+{
+    const char *comma = own && added[0] ? "," : "", *quote;
+
+    own = own ? own : "";
+    quote = own[strspn(own, PLAIN_LETTERS)] || added[strspn(added, PLAIN_LETTERS)] ? "'" : "";
+    /* No name of Slurm's has a quote. */
+    if ((own[0] || added[0]) && !strchr(own, '\''))
+        rf_text_add(text, " --%s=%s%s%s%s%s", flag, quote, own, comma, added, quote);
 }
 
 /* Slurm's commands take only one of the two flags for CPUs. */
@@ -114,7 +129,7 @@ void rf_describe_flags(const struct rf_proposal *proposal, const struct rf_job_f
     } else {
         rf_text_add(text, " --nodes=%u --ntasks-per-node=%u --cpus-per-task=%u --gres=gpu:",
                     plan->layout.grid.nodes, plan->layout.tasks_per_node, plan->cpus_per_task);
-        rf_describe_gpus(job_flags, plan->layout.grid.gpus_per_node, text);
+        rf_describe_gpus(proposal, text);
     }
     if (job_flags->threads_per_core)
         rf_text_add(text, " --threads-per-core=%u", job_flags->threads_per_core);
@@ -126,6 +141,12 @@ void rf_describe_flags(const struct rf_proposal *proposal, const struct rf_job_f
         rf_text_add(text, " --mem-per-cpu=%uM", job_flags->memory_per_cpu);
     else if (job_flags->memory_per_gpu)
         rf_text_add(text, " --mem-per-gpu=%uM", job_flags->memory_per_gpu);
+    write_quoted(text, "constraint", job_flags->constraint, "");
+    write_quoted(text, "nodelist", job_flags->listed_nodes, "");
+    write_quoted(text, "exclude", job_flags->excluded_nodes, proposal->excluded_nodes);
+    write_quoted(text, "reservation", job_flags->reservations, "");
+    write_quoted(text, "qos", job_flags->qos, "");
+    write_quoted(text, "account", job_flags->account, "");
 }
 
 void rf_describe_proposal(const struct rf_proposal *proposal, const struct rf_job_flags *job_flags,

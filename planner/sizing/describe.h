@@ -28,4 +28,4 @@ enum rf_workers_source {
 void rf_describe_auto_workers(const struct rf_request *request, enum rf_workers_source source,
                               struct rf_message *note);
 /* A GPU count as Slurm's flags take it: 4, or a100:4. */
-void rf_describe_gpus(const struct rf_job_flags *job_flags, uint32_t count, struct rf_text *text);
+void rf_describe_gpus(const struct rf_proposal *proposal, struct rf_text *text);

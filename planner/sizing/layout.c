@@ -20,7 +20,7 @@ static void set_node_range(struct finder *finder)
     bool implied = (job_flags->gpus.count && job_flags->gpus_per_node.count) ||
                    (job_flags->tasks && job_flags->tasks_per_node);
 
-    finder->min_nodes = rf_max(job_flags->min_nodes, 1);
+    finder->min_nodes = rf_max(rf_max(job_flags->min_nodes, finder->partition->min_nodes), 1);
     finder->max_nodes = rf_min(finder->partition->nodes, finder->ranks);
     if (job_flags->max_nodes)
         finder->max_nodes = rf_min(finder->max_nodes, job_flags->max_nodes);
@@ -33,7 +33,7 @@ static void set_node_range(struct finder *finder)
     if (job_flags->tasks_per_node && job_flags->gpus_per_task.count)
         finder->widest = rf_min(
             finder->widest, rf_product(job_flags->tasks_per_node, job_flags->gpus_per_task.count));
-    if (job_flags->min_nodes || implied)
+    if (job_flags->min_nodes || implied || finder->partition->min_nodes > 1)
         finder->widest = 0;
 }
 

@@ -183,7 +183,10 @@ void rf_layout_explain(const struct rf_failed_layout *failed, struct rf_text *ca
     while (world < request->world_count &&
            has_layout(&request->training, partition, request->world_sizes[world]))
         world++;
-    if (world < request->world_count)
+    if (rf_request_ranks(request) < partition->min_nodes) {
+        rf_text_add(cause, "the job has too few ranks for partition %s", partition->name);
+        rf_text_add(fix, "name another with --partition");
+    } else if (world < request->world_count)
         explain_world(failed, request->world_sizes[world], cause, fix);
     else if (rf_layout_find(request, &no_flags, partition, failed->effort, &free_layout) == RF_FITS)
         explain_flags(failed, &free_layout, cause, fix);

@@ -4,16 +4,6 @@
 
 #include "lib/base/arithmetic.h"
 
-static uint32_t memory_per_cpu(const struct rf_job_flags *job_flags,
-                               const struct rf_partition *partition)
-{
-    /* Beside --mem-per-gpu, Slurm 22.05 still refuses a job whose default memory would not fit. */
-    if (job_flags->memory_per_node || job_flags->all_memory)
-        return 0;
-    return job_flags->memory_per_cpu ? job_flags->memory_per_cpu
-                                     : partition->default_memory_per_cpu;
-}
-
 static uint32_t cpus_per_gpu(const struct rf_job_flags *job_flags,
                              const struct rf_partition *partition,
                              const struct rf_plain_shape *shape)
@@ -53,7 +43,7 @@ struct rf_plain_cpus rf_plain_cpus_count(const struct rf_job_flags *job_flags,
     struct rf_plain_cpus cpus = {
         .per_gpu = cpus_per_gpu(job_flags, partition, shape),
         .multiplier = 1,
-        .memory_per_cpu = memory_per_cpu(job_flags, partition),
+        .memory_per_cpu = rf_job_flags_memory_per_cpu(job_flags, partition->default_memory_per_cpu),
     };
 
     if (partition->max_memory_per_cpu) {

@@ -70,9 +70,10 @@ bool rf_plain_shape_find(const struct rf_job_flags *job_flags, const struct rf_p
     struct counts counts = derive_counts(job_flags, partition);
     uint32_t room =
         counts.gpus_per_node ? counts.gpus_per_node : gpu_room(job_flags, partition, node_cpus);
-    uint32_t nodes = fewest_nodes(job_flags, &counts, room, node_cpus);
+    uint32_t nodes = rf_min(fewest_nodes(job_flags, &counts, room, node_cpus),
+                            job_flags->max_nodes ? job_flags->max_nodes : UINT32_MAX);
     uint32_t most_nodes = job_flags->max_nodes
-                              ? rf_max(job_flags->max_nodes, nodes)
+                              ? job_flags->max_nodes
                               : nodes + (job_flags->spreads_tasks && nodes < UINT32_MAX);
 
     if (!counts.gpus && !counts.gpus_per_node)
@@ -80,6 +81,7 @@ bool rf_plain_shape_find(const struct rf_job_flags *job_flags, const struct rf_p
                               "for a training on N GPUs");
     *shape = (struct rf_plain_shape){
         .nodes = nodes,
+        .nodes_if_small = nodes,
         .gpus = counts.gpus_per_node ? rf_product(nodes, room) : counts.gpus,
         .fewest_gpus = room,
         .most_gpus = room,
@@ -100,7 +102,7 @@ bool rf_plain_shape_find(const struct rf_job_flags *job_flags, const struct rf_p
             shape->gpus - rf_min(shape->gpus - 1,
                                  rf_product(nodes - 1, rf_max(job_flags->gpus_per_task.count, 1))));
         shape->fewest_gpus =
-            shape->gpus - rf_min(shape->gpus - 1, rf_product(most_nodes - 1, room));
+            rf_min(room, shape->gpus - rf_min(shape->gpus - 1, rf_product(most_nodes - 1, room)));
     }
     if (shape->tasks_follow_gpus && !counts.tasks_per_node) {
         shape->most_gpus =

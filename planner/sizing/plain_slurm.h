@@ -8,8 +8,9 @@
 #include "planner/request/site.h"
 
 struct rf_plain_shape {
-    uint32_t nodes; /* the fewest that hold the job */
-    uint32_t gpus;  /* on that many nodes, like `tasks` */
+    uint32_t nodes;          /* the fewest that hold the job */
+    uint32_t nodes_if_small; /* the same on the smallest nodes that it may get */
+    uint32_t gpus;           /* on the fewest nodes, like `tasks` */
     uint32_t tasks;
     uint32_t fewest_gpus; /* on one node, like the next two */
     uint32_t most_gpus;

@@ -62,9 +62,13 @@ struct rf_proposal {
     struct rf_raised_flags raised;
     bool advise_only; /* also after a failure */
     enum rf_plan_failure failure;
+    bool lacks_nodes;        /* the failure is for want of them */
     struct rf_message cause; /* of the last rf_refuse */
 
     char partitions[RF_MAX_LISTED_PARTITIONS * RF_NAME_SIZE];
+    /* These hold the job to the nodes that it is planned for, where its size alone does not. */
+    char gpu_type[RF_NAME_SIZE]; /* the user's, if there is one */
+    char excluded_nodes[RF_MAX_NODE_LIST];
     uint32_t world_nodes[RF_MAX_WORLDS];
     uint32_t memory_per_node; /* MiB; 0 if unknown */
     uint32_t note_count;

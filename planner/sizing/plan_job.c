@@ -1,23 +1,24 @@
 #include "planner/sizing/plan_job.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/arithmetic.h"
-#include "planner/request/partitions.h"
 #include "planner/sizing/raising.h"
-#include "planner/sizing/sizing.h"
-
-enum {
-    EVENING_TRIES = 3
-};
+#include "planner/sizing/worlds.h"
 
 struct planner {
+    struct rf_demand demand;
     const struct rf_request *request;
-    struct rf_job_flags job_flags; /* with what the partition implies */
-    bool asked_exclusive;
     struct rf_proposal *proposal;
-    uint32_t effort; /* for all of the job's partitions together */
+    struct rf_supply supply;
+    uint32_t effort; /* for all of the job's nodes together */
+    bool hides_nodes;
+};
+
+/* The types of the whole GPUs on nodes that also have slices. */
+struct whole_types {
+    uint32_t count;
+    const char *names[RF_MAX_GPU_TYPES];
 };
 
 /* Checks a request for worlds. A search whose file names no GPUs gets those of the job's flags. */
@@ -79,205 +80,186 @@ static void note_idle_gpus(struct rf_proposal *proposal)
         RF_NOTE(proposal, "%u of the job's %u GPUs will be idle", gpus - ranks, gpus);
 }
 
-static uint32_t pieces_of(const struct rf_request *request, const struct rf_placed_world *placement)
-{
-    uint32_t pieces = 0;
-
-    for (uint32_t i = 0; i < request->world_count; i++)
-        pieces += placement[i].node_count;
-    return pieces;
-}
-
-/* Each placement has a budget of its own, so that whoever repeats it gets the same. What it spends
- * comes out of `*effort` all the same. */
-static enum rf_fit place_on(const struct rf_request *request, const struct rf_grid *grid,
-                            uint32_t *effort, struct rf_placed_world **placement)
-{
-    uint32_t left = RF_MAX_EFFORT;
-    enum rf_fit fit = rf_placement_search(request, grid, &left, placement);
-
-    *effort -= rf_min(*effort, RF_MAX_EFFORT - left);
-    return fit;
-}
-
-/* Placing packs the worlds tightly, which with spare GPUs would leave whole nodes idle while the
- * others run short of CPUs. So it is tried with fewer GPUs per node, if that splits no more. */
-static enum rf_fit even_out(const struct rf_plan *plan, uint32_t *effort,
-                            struct rf_placed_world **placement)
-{
-    const struct rf_request *request = &plan->request;
-    struct rf_grid grid = plan->layout.grid;
-    uint32_t least = rf_divide_up(rf_request_ranks(request), grid.nodes), end;
-
-    for (uint32_t i = 0; i < request->world_count; i++)
-        least = rf_max(least, (*placement)[i].ranks_per_node);
-    end = rf_min(least + EVENING_TRIES, grid.gpus_per_node);
-    for (grid.gpus_per_node = least; grid.gpus_per_node < end; grid.gpus_per_node++) {
-        struct rf_placed_world *evener = NULL;
-        enum rf_fit fit = place_on(request, &grid, effort, &evener);
-
-        if (fit == RF_FIT_OUT_OF_MEMORY ||
-            (evener && pieces_of(request, evener) <= pieces_of(request, *placement))) {
-            free(*placement);
-            *placement = evener;
-            return fit;
-        }
-        free(evener);
-    }
-    return RF_FITS;
-}
-
-static enum rf_fit place_plan(const struct rf_plan *plan, uint32_t *effort,
-                              struct rf_placed_world **placement)
-{
-    struct rf_grid grid = plan->layout.grid;
-    enum rf_fit fit;
-
-    /* A single world takes all of its job's nodes, even where it would fit on fewer. */
-    if (plan->request.world_count == 1) {
-        grid.gpus_per_node = plan->request.world_sizes[0] / grid.nodes;
-        return place_on(&plan->request, &grid, effort, placement);
-    }
-    fit = place_on(&plan->request, &grid, effort, placement);
-    return fit == RF_FITS ? even_out(plan, effort, placement) : fit;
-}
-
-enum rf_fit rf_plan_place(const struct rf_plan *plan, struct rf_placed_world **placement)
-{
-    uint32_t uncounted = 0;
-
-    return place_plan(plan, &uncounted, placement);
-}
-
-static bool lay_out(struct planner *planner, const struct rf_partition *partition,
-                    struct rf_placed_world **placement, struct rf_message *error)
-{
-    struct rf_plan *plan = &planner->proposal->plan;
-    struct rf_failed_layout failed = {&plan->request, &planner->job_flags, partition,
-                                      planner->request->world_count == 0, &planner->effort};
-    enum rf_fit fit = rf_layout_find(&plan->request, &planner->job_flags, partition,
-                                     &planner->effort, &plan->layout);
-    struct rf_text cause = RF_TEXT(sizeof(error->text)), fix = RF_TEXT(sizeof(error->text));
-
-    /* Only now, so that no batch is suggested for a world that cannot run. */
-    if (fit == RF_FITS && !rf_request_check(&plan->request, error))
-        return false;
-    if (fit == RF_FITS)
-        fit = place_plan(plan, &planner->effort, placement);
-    if (fit == RF_FIT_OUT_OF_MEMORY)
-        planner->proposal->failure = RF_PLAN_NO_MEMORY;
-    if (fit == RF_FITS || fit == RF_FIT_OUT_OF_MEMORY)
-        return fit == RF_FITS;
-    rf_layout_explain(&failed, &cause, &fix);
-    return rf_refuse(planner->proposal, error, rf_message_of("%s", cause.data),
-                     rf_message_of("%s", fix.data));
-}
-
-static bool lay_out_and_size(struct planner *planner, const struct rf_partition *partition,
-                             struct rf_message *error)
-{
-    struct rf_proposal *proposal = planner->proposal;
-    struct rf_placed_world *placement = NULL;
-    bool sized;
-
-    if (!lay_out(planner, partition, &placement, error))
-        return false;
-    for (uint32_t i = 0; i < proposal->plan.request.world_count; i++)
-        proposal->world_nodes[i] = placement[i].node_count;
-    sized = rf_size_cpus(partition, &planner->job_flags, placement, proposal, error);
-    free(placement);
-    if (planner->job_flags.binds_gpus)
-        RF_NOTE(proposal, "--gpu-bind is dropped: a rank sees its world's GPUs on its node, and "
-                          "LOCAL_RANK indexes its own");
-    return sized;
-}
-
-static bool plan_on(struct planner *planner, const struct rf_partitions *partitions,
+static bool plan_on(struct planner *planner, const struct rf_offers *offers,
                     struct rf_message *error)
 {
     struct rf_proposal *proposal = planner->proposal;
     struct rf_text names = rf_text_in(proposal->partitions, sizeof(proposal->partitions));
+    struct rf_job_flags job_flags = *planner->demand.job_flags;
+    struct rf_world_job job = {&planner->demand, &planner->supply, &job_flags,
+                               planner->request->world_count == 0, &planner->effort};
     struct rf_partition partition;
 
-    rf_partitions_tightest(partitions, &partition);
-    rf_partitions_write_names(partitions, &names);
-    planner->job_flags.exclusive = planner->asked_exclusive || partition.exclusive;
+    rf_offers_tightest(offers, &partition);
+    rf_offers_write_partitions(offers, &names);
+    job_flags.exclusive |= partition.exclusive;
     proposal->note_count = 0;
+    proposal->excluded_nodes[0] = '\0';
     proposal->plan = (struct rf_plan){.request = *planner->request,
                                       .ports = partition.ports,
                                       .cpu_multiplier = 1,
-                                      .keeps_tasks = rf_request_keeps_tasks(planner->request)};
-    if (!proposal->plan.keeps_tasks &&
-        !settle_worlds(&proposal->plan.request, &planner->job_flags, error))
-        return false;
-    if (partition.gpus_per_node == 0)
-        return rf_refuse(proposal, error, rf_message_of("partition %s has no GPUs", partition.name),
-                         rf_message_of("name another with --partition"));
+                                      .keeps_tasks = planner->demand.keeps_tasks};
     if (!(proposal->plan.keeps_tasks
-              ? rf_raise_cpus(&partition, &planner->job_flags, proposal, error)
-              : lay_out_and_size(planner, &partition, error)))
+              ? rf_raise_cpus(offers, &job_flags, &partition, proposal, error)
+              : settle_worlds(&proposal->plan.request, &job_flags, error) &&
+                    rf_worlds_plan(&job, offers, &partition, proposal, error)))
         return false;
-    note_memory(&partition, &planner->job_flags, proposal);
+    note_memory(&partition, &job_flags, proposal);
     note_idle_gpus(proposal);
     return true;
 }
 
 /* When no one plan suits all the partitions, this keeps those that can hold the request; and if no
  * plan suits even those, the first of them. */
-static bool plan_on_fewer(struct planner *planner, struct rf_partitions *partitions,
-                          struct rf_message *error)
+static bool plan_on_fewer(struct planner *planner, struct rf_message *error)
 {
-    struct rf_partitions one = {.count = 1};
+    struct rf_offers *offers = &planner->supply.usable, one;
     struct rf_message reason = {""};
     uint32_t able = 0;
 
-    for (uint32_t i = 0; i < partitions->count; i++) {
-        one.lines[0] = partitions->lines[i];
+    for (uint32_t i = 0; i < offers->count; i += one.count) {
+        one.count = rf_offers_end_of_partition(offers, i) - i;
+        memcpy(one.items, offers->items + i, one.count * sizeof(struct rf_offer *));
         if (plan_on(planner, &one, &reason)) {
-            partitions->lines[able++] = partitions->lines[i];
+            memcpy(offers->items + able, one.items, one.count * sizeof(struct rf_offer *));
+            able += one.count;
         } else if (i == able) { /* The first that fails stands for them all. */
             *error = reason;
-            partitions->left_out = planner->proposal->cause;
+            planner->supply.left_out = planner->proposal->cause;
         }
     }
     if (able == 0)
         return false;
-    partitions->count = able;
-    if (plan_on(planner, partitions, &reason))
+    offers->count = able;
+    if (plan_on(planner, offers, &reason))
         return true;
-    rf_message_set(&partitions->left_out, "no one plan suits all of %s",
+    rf_message_set(&planner->supply.left_out, "no one plan suits all of %s",
                    planner->proposal->partitions);
-    partitions->count = 1;
-    return plan_on(planner, partitions, error);
+    offers->count = rf_offers_end_of_partition(offers, 0);
+    return plan_on(planner, offers, error);
 }
 
-bool rf_plan_job(const struct rf_site *site, const struct rf_request *request,
-                 const struct rf_job_flags *job_flags, struct rf_proposal *proposal,
-                 struct rf_message *error)
+static bool plan_on_supply(struct planner *planner, struct rf_message *error)
 {
-    struct planner planner = {request, *job_flags, job_flags->exclusive, proposal, RF_MAX_EFFORT};
-    struct rf_partitions partitions;
-    bool keeps_tasks = rf_request_keeps_tasks(request);
-    bool found = (keeps_tasks ? rf_partitions_find_possible
-                              : rf_partitions_find)(site, job_flags, &partitions, error);
+    const struct rf_supply *supply = &planner->supply;
+    struct rf_proposal *proposal = planner->proposal;
+    const char *listed = planner->demand.job_flags->partitions;
 
-    proposal->advise_only = partitions.advise_only;
+    /* Such a job keeps its partitions too, so it must suit them all. */
+    if (planner->demand.keeps_tasks)
+        return plan_on(planner, &supply->usable, error);
+    if (!plan_on(planner, &supply->usable, error) &&
+        (rf_offers_end_of_partition(&supply->usable, 0) == supply->usable.count ||
+         !plan_on_fewer(planner, error)))
+        return false;
+    proposal->advise_only = rf_offers_advise(&supply->usable);
+    if (supply->left_out.text[0] && listed && strcmp(listed, proposal->partitions) != 0)
+        RF_NOTE(proposal, "the job can only run in partition %s: %s", proposal->partitions,
+                supply->left_out.text);
+    return true;
+}
+
+static bool find_supply(struct planner *planner, struct rf_message *error)
+{
+    struct rf_proposal *proposal = planner->proposal;
+    bool found;
+
+    rf_supply_clear(&planner->supply);
+    found = rf_supply_find(&planner->demand, &planner->supply, error);
+    rf_span_copy(rf_span_of(planner->demand.gpu_type), proposal->gpu_type, RF_NAME_SIZE);
+    proposal->advise_only = planner->supply.advise_only;
+    planner->hides_nodes |= planner->supply.hides_nodes;
+    if (planner->supply.lacked_memory)
+        proposal->failure = RF_PLAN_NO_MEMORY;
+    return found;
+}
+
+static struct whole_types whole_types_of(const struct rf_offers *sliced)
+{
+    struct whole_types found = {0};
+
+    for (uint32_t i = 0; i < sliced->count; i++) {
+        const struct rf_shape *shape = sliced->items[i]->shape;
+
+        for (const struct rf_gpu_kind *type = shape->types;
+             type < shape->types + shape->type_count && found.count < RF_MAX_GPU_TYPES; type++) {
+            uint32_t known = 0;
+
+            while (known < found.count && strcmp(found.names[known], type->name) != 0)
+                known++;
+            if (known == found.count && !type->is_slice)
+                found.names[found.count++] = type->name;
+        }
+    }
+    return found;
+}
+
+static bool all_have_only(const struct rf_offers *offers, const char *type)
+{
+    for (uint32_t i = 0; i < offers->count; i++)
+        if (offers->items[i]->shape->type_count != 1 ||
+            strcmp(offers->items[i]->shape->types[0].name, type) != 0)
+            return false;
+    return true;
+}
+
+/* On a node with both, only a type keeps Slurm from giving a job slices in place of whole GPUs. So
+ * the plan names one, if that costs the job no nodes or nothing else holds it. */
+static bool plan_with_some_type(struct planner *planner, struct rf_message *error)
+{
+    struct rf_demand *demand = &planner->demand;
+    bool has_tried = find_supply(planner, error);
+    struct whole_types types = {0};
+    struct rf_message later;
+
+    if (!demand->gpu_type[0] && !demand->job_flags->gpus_per_node.mixed)
+        types = whole_types_of(&planner->supply.sliced);
+    demand->slice_type = demand->gpu_type[0] ? NULL : planner->supply.slice_type;
+    has_tried &= !types.count || !all_have_only(&planner->supply.usable, types.names[0]);
+    if (has_tried && plan_on_supply(planner, error))
+        return true;
+    for (uint32_t i = 0; i < types.count; i++, has_tried = true) {
+        struct rf_message *reason = has_tried ? &later : error;
+
+        demand->gpu_type = types.names[i];
+        if (find_supply(planner, reason) && plan_on_supply(planner, reason))
+            return true;
+    }
+    return false;
+}
+
+/* A search may widen its worlds, unless its user has picked the GPUs. */
+static bool needs_whole_gpus(const struct rf_request *request, const char *gpu_type)
+{
+    return request->is_search ? !gpu_type[0] : rf_request_ranks(request) > request->world_count;
+}
+
+bool rf_plan_job(const struct rf_site *site, const struct rf_cluster *cluster,
+                 const struct rf_request *request, const struct rf_job_flags *job_flags,
+                 struct rf_proposal *proposal, struct rf_message *error)
+{
+    const char *gpu_type = rf_job_flags_gpu_type(job_flags);
+    bool keeps_tasks = rf_request_keeps_tasks(request), planned;
+    struct planner planner = {
+        .demand = {site, cluster, job_flags, gpu_type, .keeps_tasks = keeps_tasks,
+                   .whole_gpus = needs_whole_gpus(request, gpu_type)},
+        .request = request,
+        .proposal = proposal,
+        .effort = RF_MAX_EFFORT,
+    };
+
     proposal->failure = keeps_tasks ? RF_PLAN_SKIPPED : RF_PLAN_REFUSED;
     proposal->cause.text[0] = '\0';
-    /* Such a job keeps its partitions too, so it must suit them all. */
-    if (keeps_tasks)
-        return found && plan_on(&planner, &partitions, error);
-    found = found && (plan_on(&planner, &partitions, error) ||
-                      (partitions.count > 1 && plan_on_fewer(&planner, &partitions, error)));
+    proposal->lacks_nodes = false;
+    planned = plan_with_some_type(&planner, error);
+    proposal->lacks_nodes |= !planner.supply.usable.count;
+    rf_supply_clear(&planner.supply);
     /* Even if a later try found a plan, as the job must not lose a partition for this. */
     if (proposal->failure == RF_PLAN_NO_MEMORY)
         return RF_FAIL(error, "out of memory; try again");
-    if (!found)
-        return false;
-    proposal->advise_only = rf_partitions_advise(&partitions);
-    if (partitions.left_out.text[0] && job_flags->partitions &&
-        strcmp(job_flags->partitions, proposal->partitions) != 0)
-        RF_NOTE(proposal, "the job can only run in partition %s: %s", proposal->partitions,
-                partitions.left_out.text);
-    return true;
+    if (planned || !proposal->lacks_nodes || !planner.hides_nodes)
+        return planned;
+    proposal->failure = RF_PLAN_SKIPPED;
+    return RF_FAIL(error, "Slurm hides the powered-down nodes that it would need; size it with "
+                          "Slurm's own flags, or ask your admin for PrivateData=cloud");
 }

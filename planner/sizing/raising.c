@@ -2,7 +2,7 @@
 #include "planner/sizing/raising.h"
 
 #include "lib/base/arithmetic.h"
-#include "planner/sizing/plain_slurm.h"
+#include "planner/sizing/forecast.h"
 #include "planner/sizing/workers.h"
 
 struct raiser {
@@ -11,8 +11,7 @@ struct raiser {
     struct rf_plan *plan;
     struct rf_plain_shape shape;
     struct rf_plain_cpus own;
-    uint32_t node_cpus;
-    uint32_t room;           /* what the node with the most GPUs may be raised to */
+    uint32_t room;           /* the most CPUs that every node has for each task or GPU */
     struct rf_message limit; /* what sets `room`, as rf_node_demand words it */
 };
 
@@ -79,45 +78,62 @@ static bool goes_by_gpu(const struct raiser *raiser)
            !(gpus_are_known && (shape->tasks_are_even || evens_tasks(raiser)));
 }
 
-static void limit_room(struct raiser *raiser, uint32_t cpus, struct rf_message limit)
+/* The GPUs or the tasks that share the CPUs of the fullest node. */
+static uint32_t sharers_in(const struct raiser *raiser, const struct rf_plain_shape *shape)
 {
-    if (cpus < raiser->room) {
-        raiser->room = cpus;
-        raiser->limit = limit;
-    }
+    return goes_by_gpu(raiser) ? shape->most_gpus
+                               : rf_product(shape->tasks_per_node, raiser->own.multiplier);
 }
 
-static void find_room(struct raiser *raiser)
-{
-    const struct rf_partition *partition = raiser->partition;
-    uint32_t gpus = raiser->shape.most_gpus, memory = raiser->own.memory_per_cpu;
-    uint32_t threads = rf_threads_per_cpu(partition, raiser->plan);
-
-    raiser->room = raiser->node_cpus;
-    raiser->limit = rf_message_of("it can give");
-    limit_room(raiser, rf_product(partition->max_cpus_per_gpu, gpus) / threads,
-               rf_message_of("MaxCpusPerGpu=%u allows", partition->max_cpus_per_gpu));
-    if (raiser->job_flags->stays_near_gpus)
-        limit_room(raiser, raiser->node_cpus / partition->gpus_per_node * gpus,
-                   rf_message_of("its GPUs' share of their sockets is"));
-    if (memory && partition->memory_per_node)
-        limit_room(raiser,
-                   rf_product(partition->memory_per_node / memory, raiser->own.multiplier) /
-                       threads,
-                   rf_message_of("at %u MiB per CPU its memory allows", memory));
-    /* Slurm 22.05 then takes a core for each CPU per GPU. */
-    if (raiser->job_flags->task_per_core && goes_by_gpu(raiser))
-        limit_room(raiser, raiser->node_cpus / raiser->plan->cpus_per_core,
-                   rf_message_of("under --ntasks-per-core=1 it can give"));
-    if (raiser->job_flags->overcommit)
-        limit_room(raiser, 0, rf_message_of("under --overcommit it keeps its"));
-}
-
-/* The GPUs or the tasks that share the fullest node's CPUs. */
 static uint32_t sharers_of(const struct raiser *raiser)
 {
-    return goes_by_gpu(raiser) ? raiser->shape.most_gpus
-                               : rf_product(raiser->shape.tasks_per_node, raiser->own.multiplier);
+    return sharers_in(raiser, &raiser->shape);
+}
+
+RF_PRINTF(3) static void limit_room(struct raiser *raiser, uint32_t cpus, const char *format, ...)
+{
+    va_list arguments;
+
+    if (cpus >= raiser->room)
+        return;
+    raiser->room = cpus;
+    va_start(arguments, format);
+    rf_message_set_list(&raiser->limit, format, arguments);
+    va_end(arguments);
+}
+
+static void find_room(struct raiser *raiser, const struct rf_forecast *forecast, bool nodes_differ)
+{
+    const struct rf_partition *line = &forecast->offer->line;
+    const struct rf_plain_shape *shape = &forecast->shape;
+    const struct rf_limit *of_node = &line->limits[RF_LIMIT_NODE_CPUS];
+    const struct rf_limit *of_job = &line->limits[RF_LIMIT_CPUS];
+    uint32_t threads = rf_threads_per_cpu(line, raiser->plan), memory = raiser->own.memory_per_cpu;
+    /* Dividing by these turns hardware threads into the CPUs of one sharer. */
+    uint32_t on_node = rf_product(sharers_in(raiser, shape), threads);
+    uint32_t in_job = rf_product(
+        goes_by_gpu(raiser) ? shape->gpus : rf_product(shape->tasks, raiser->own.multiplier),
+        threads);
+
+    limit_room(raiser, line->cpus_per_node / on_node, "%s can give",
+               nodes_differ ? "the smallest that it may get" : "it");
+    limit_room(raiser, rf_product(line->max_cpus_per_gpu, shape->most_gpus) / on_node,
+               "MaxCpusPerGpu=%u allows", line->max_cpus_per_gpu);
+    limit_room(raiser, of_node->most / on_node, "%s%s allows", of_node->kind, of_node->name);
+    limit_room(raiser, of_job->most / in_job, "%s%s allows", of_job->kind, of_job->name);
+    if (raiser->job_flags->stays_near_gpus)
+        limit_room(raiser, line->even_share * shape->most_gpus / on_node,
+                   "its GPUs' share of their sockets is");
+    if (memory && line->memory_per_node)
+        limit_room(raiser,
+                   rf_product(line->memory_per_node / memory, raiser->own.multiplier) / on_node,
+                   "at %u MiB per CPU its memory allows", memory);
+    /* Slurm 22.05 then takes a core for each CPU per GPU. */
+    if (raiser->job_flags->task_per_core && goes_by_gpu(raiser))
+        limit_room(raiser, line->cpus_per_node / raiser->plan->cpus_per_core / on_node,
+                   "under --ntasks-per-core=1 it can give");
+    if (raiser->job_flags->overcommit)
+        limit_room(raiser, 0, "under --overcommit it keeps its");
 }
 
 /* Each sharer gets whole cores. */
@@ -125,7 +141,7 @@ static uint32_t cap_of(const struct raiser *raiser)
 {
     uint32_t sharers = sharers_of(raiser);
 
-    return rf_max(rf_round_down(raiser->room / sharers, raiser->plan->cpus_per_core) * sharers,
+    return rf_max(rf_round_down(raiser->room, raiser->plan->cpus_per_core) * sharers,
                   raiser->own.fullest);
 }
 
@@ -135,7 +151,7 @@ static uint32_t raise_to(const struct raiser *raiser, uint32_t node_cpus)
     struct rf_plan *plan = raiser->plan;
     uint32_t each = rf_round_up(rf_divide_up(node_cpus, sharers_of(raiser)), plan->cpus_per_core);
 
-    plan->cpus_before = raiser->own.fullest;
+    plan->cpus_before = rf_round_up(raiser->own.fullest, plan->cpus_per_core);
     if (goes_by_gpu(raiser)) {
         plan->cpus_per_gpu = each;
         return each * raiser->shape.gpus;
@@ -188,9 +204,12 @@ static struct rf_raised_flags flags_that_keep_shape(const struct raiser *raiser)
 
     return (struct rf_raised_flags){
         /* Slurm 22.05 would look for the CPUs of all those tasks on one node. */
-        .min_nodes = job_flags->tasks_per_gpu && !job_flags->min_nodes ? shape->nodes : 0,
+        .min_nodes = job_flags->tasks_per_gpu && !job_flags->max_nodes ? shape->nodes : 0,
         /* On a busy cluster, Slurm would look for the added CPUs on further nodes. */
-        .max_nodes = job_flags->max_nodes || job_flags->spreads_tasks ? 0 : shape->nodes,
+        .max_nodes =
+            job_flags->max_nodes || job_flags->spreads_tasks
+                ? 0
+                : rf_min(shape->nodes_if_small, raiser->partition->limits[RF_LIMIT_NODES].most),
         .tasks_per_node = evens_tasks(raiser) ? shape->tasks_per_node : 0,
         .counted_tasks = job_flags->tasks_per_gpu
                              ? shape->tasks
@@ -230,22 +249,38 @@ static void note_changes(const struct raiser *raiser, struct rf_proposal *propos
                 job_flags->tasks || job_flags->tasks_per_node ? " in place of their count" : "");
 }
 
-bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_job_flags *job_flags,
-                   struct rf_proposal *proposal, struct rf_message *error)
+/* A job is only sure of the CPUs that it would have on nodes with the fewest threads per core. */
+static struct rf_plain_cpus own_cpus(const struct raiser *raiser,
+                                     const struct rf_forecasts *forecasts)
+{
+    struct rf_partition least = *raiser->partition;
+
+    for (uint32_t i = 0; !raiser->job_flags->threads_per_core && i < forecasts->count; i++)
+        least.threads_per_core =
+            rf_min(least.threads_per_core, forecasts->items[i].offer->line.threads_per_core);
+    return rf_plain_cpus_count(raiser->job_flags, &least, &raiser->shape,
+                               rf_min(raiser->plan->cpus_per_core, least.threads_per_core));
+}
+
+bool rf_raise_cpus(const struct rf_offers *offers, const struct rf_job_flags *job_flags,
+                   struct rf_partition *partition, struct rf_proposal *proposal,
+                   struct rf_message *error)
 {
     struct rf_plan *plan = &proposal->plan;
-    struct raiser raiser = {partition, job_flags, .plan = plan};
+    struct raiser raiser = {partition, job_flags, .plan = plan, .room = UINT32_MAX};
     const struct rf_plain_shape *shape = &raiser.shape;
+    struct rf_forecasts forecasts;
 
-    if (!rf_workers_set_units(partition, job_flags, proposal, error))
+    proposal->lacks_nodes = rf_job_flags_gpu_total(job_flags) > 0;
+    if (!rf_forecasts_make(offers, job_flags, &forecasts, partition, error))
         return false;
-    raiser.node_cpus = partition->cpus_per_node / rf_threads_per_cpu(partition, plan);
-    if (!rf_plain_shape_find(job_flags, partition, raiser.node_cpus, &raiser.shape, error))
+    proposal->lacks_nodes = false;
+    if (!rf_workers_set_units(partition, job_flags, proposal, error) ||
+        !rf_forecasts_merge(&forecasts, job_flags, &raiser.shape, error))
         return false;
-    raiser.own = rf_plain_cpus_count(job_flags, partition, shape, plan->cpus_per_core);
+    raiser.own = own_cpus(&raiser, &forecasts);
     if (has_open_node_count(&raiser))
-        return RF_FAIL(error,
-                       "its nodes, and so its GPUs, are not known; give one number with --nodes");
+        return RF_FAIL(error, RF_OPEN_NODE_COUNT);
     plan->request.world_count = 1;
     plan->request.world_sizes[0] = shape->gpus;
     proposal->world_nodes[0] = shape->nodes;
@@ -253,7 +288,8 @@ bool rf_raise_cpus(const struct rf_partition *partition, const struct rf_job_fla
     plan->own_cpus_per_task = rf_min(job_flags->cpus_per_task, RF_MAX_CPUS_PER_NODE);
     plan->cpus_per_task = rf_max(plan->own_cpus_per_task, 1);
     plan->cpu_multiplier = rf_min(raiser.own.multiplier, RF_MAX_CPUS_PER_NODE);
-    find_room(&raiser);
+    for (uint32_t i = 0; i < forecasts.count; i++)
+        find_room(&raiser, &forecasts.items[i], forecasts.count > 1);
 
     proposal->failure = RF_PLAN_REFUSED;
     if (!rf_request_check(&plan->request, error) ||

@@ -15,11 +15,12 @@ struct sizer {
     struct rf_proposal *proposal;
     struct rf_plan *plan;
     uint32_t threads_per_cpu;
-    uint32_t asked;       /* per node, by the user's own flags */
-    uint32_t site_cap;    /* per node */
-    uint32_t cap;         /* per node: the larger of those two, in equal tasks of whole cores */
-    uint32_t *node_needs; /* of the ranks on each node */
-    uint32_t *node_steps; /* the same in steps of equal tasks */
+    uint32_t asked;        /* per node, by the user's own flags */
+    uint32_t site_cap;     /* per node */
+    uint32_t cap;          /* per node: the larger of those two, in equal tasks of whole cores */
+    struct rf_limit quota; /* Slurm's, per node */
+    uint32_t *node_needs;  /* of the ranks on each node */
+    uint32_t *node_steps;  /* the same in steps of equal tasks */
 };
 
 /* Whether every rank loads, so that all pieces of a world need the same. */
@@ -136,6 +137,18 @@ static bool refuse_cpus(const struct sizer *sizer, uint32_t asked, struct rf_mes
         rf_message_of("leave the CPUs to the plan, or use --%s=%u", flag, most));
 }
 
+static bool refuse_quota(const struct sizer *sizer, uint32_t cpus, struct rf_message *error)
+{
+    uint32_t nodes = sizer->plan->layout.grid.nodes;
+
+    return rf_refuse(sizer->proposal, error,
+                     rf_message_of("the job needs %u CPUs on %s node, and %s%s allows %u", cpus,
+                                   nodes > 1 ? "each" : "its", sizer->quota.kind, sizer->quota.name,
+                                   sizer->quota.most),
+                     rf_message_of("%s", cpus == sizer->asked ? "leave the CPUs to the plan"
+                                                              : "use fewer ranks"));
+}
+
 /* Slurm adds CPUs for --exclusive and for MaxMemPerCPU. Planning them gives them to the tasks. */
 static bool set_caps(struct sizer *sizer, struct rf_message *error)
 {
@@ -160,7 +173,14 @@ static bool set_caps(struct sizer *sizer, struct rf_message *error)
     sizer->site_cap = rf_min(partition->cpus_per_node,
                              rf_product(partition->max_cpus_per_gpu, layout->grid.gpus_per_node)) /
                       sizer->threads_per_cpu;
-    sizer->cap = rf_max(equal_tasks_within(sizer, sizer->site_cap), sizer->asked);
+    sizer->quota = partition->limits[RF_LIMIT_CPUS];
+    sizer->quota.most /= layout->grid.nodes;
+    rf_limit_tighten(&sizer->quota, partition->limits[RF_LIMIT_NODE_CPUS]);
+    sizer->quota.most /= sizer->threads_per_cpu;
+    if (sizer->asked > sizer->quota.most)
+        return refuse_quota(sizer, sizer->asked, error);
+    sizer->cap =
+        rf_max(equal_tasks_within(sizer, rf_min(sizer->site_cap, sizer->quota.most)), sizer->asked);
     return true;
 }
 
@@ -168,11 +188,17 @@ static bool choose_workers(struct sizer *sizer, struct rf_message *error)
 {
     struct rf_node_demand demand = {measure, sizer, sizer->cap, {"it can give"}};
     struct rf_training bare = sizer->plan->request.training;
+    uint32_t least;
 
     bare.workers = bare.rank_cpus = 0;
-    if (measure(sizer, &bare) > sizer->cap)
+    least = equal_tasks_over(sizer, measure(sizer, &bare));
+    if (least > sizer->quota.most)
+        return refuse_quota(sizer, least, error);
+    if (least > sizer->cap)
         return refuse_cores(sizer, error);
-    if (sizer->site_cap < node_cpus(sizer) && sizer->cap <= sizer->site_cap)
+    if (sizer->quota.most < sizer->site_cap)
+        rf_message_set(&demand.limit, "%s%s allows", sizer->quota.kind, sizer->quota.name);
+    else if (sizer->site_cap < node_cpus(sizer) && sizer->cap <= sizer->site_cap)
         rf_message_set(&demand.limit, "MaxCpusPerGpu=%u allows",
                        sizer->partition->max_cpus_per_gpu);
     return rf_workers_choose(sizer->partition, &demand, sizer->proposal, error);

@@ -26,8 +26,7 @@ bool rf_workers_set_units(const struct rf_partition *partition,
 static uint32_t default_workers(const struct rf_partition *partition, const struct rf_plan *plan)
 {
     const struct rf_training *training = &plan->request.training;
-    uint32_t share =
-        rf_min(partition->cpus_per_node / partition->gpus_per_node, partition->max_cpus_per_gpu);
+    uint32_t share = partition->even_share;
 
     if (partition->default_workers != RF_UNSET)
         return partition->default_workers;

@@ -2,6 +2,7 @@
  * becomes of a count whose CPUs a node cannot give. sizing.h and raising.h both use it. */
 #pragma once
 
+#include "lib/base/arithmetic.h"
 #include "planner/sizing/plan.h"
 
 /* A job's neediest node. Its CPUs are counted as --cpus-per-task counts them. */
@@ -21,7 +22,7 @@ bool rf_workers_set_units(const struct rf_partition *partition,
 static inline uint32_t rf_threads_per_cpu(const struct rf_partition *partition,
                                           const struct rf_plan *plan)
 {
-    return partition->threads_per_core / plan->cpus_per_core;
+    return rf_max(partition->threads_per_core / plan->cpus_per_core, 1);
 }
 
 /* Settles the plan's workers, with a note where they are not what was asked for. False if the

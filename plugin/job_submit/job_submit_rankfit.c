@@ -2,7 +2,6 @@
  * it, and then resizes or refuses it, or answers srun's question (see protocol.h). It runs inside
  * slurmctld, under its locks, and from Slurm 23.02 in several threads at once. */
 #include <errno.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "lib/node/site_file.h"
@@ -11,6 +10,7 @@
 #include "planner/sizing/describe.h"
 #include "planner/sizing/plan_job.h"
 #include "plugin/job_submit/advice_log.h"
+#include "plugin/job_submit/cluster_copy.h"
 #include "plugin/job_submit/job_request.h"
 #include "plugin/job_submit/job_submit_rankfit.h"
 #include "plugin/job_submit/resize.h"
@@ -20,35 +20,46 @@ const char plugin_name[] = "rankfit: sizes data-parallel jobs";
 const char plugin_type[] = "job_submit/rankfit";
 const uint32_t plugin_version = SLURM_VERSION_NUMBER;
 
-static pthread_mutex_t site_lock = PTHREAD_MUTEX_INITIALIZER;
+/* Whoever holds the copy of the cluster may use it. */
 static struct rf_site_file site_file;
 
 /* The file is read by the first job that needs it, so a broken one never stops slurmctld. */
 int init(void)
 {
     rf_site_file_locate(&site_file);
+    rf_cluster_copy_start();
     return SLURM_SUCCESS;
 }
 
 void fini(void)
 {
+    rf_cluster_copy_stop();
     rf_site_file_clear(&site_file);
 }
 
+/* A plan for a copy that is behind is the one that the job would have had a moment earlier. A
+ * failure may be for want of what is new, so then `*should_retry` is set. */
 static bool plan(const struct rf_submission *submission, struct rf_proposal *proposal,
-                 struct rf_message *error)
+                 bool *should_retry, struct rf_message *error)
 {
-    const struct rf_site *site;
-    bool planned;
+    struct rf_cluster_copy copy = rf_cluster_copy_hold();
+    const struct rf_site *site = rf_site_file_current(&site_file);
+    bool planned = false;
 
-    pthread_mutex_lock(&site_lock);
-    site = rf_site_file_current(&site_file);
-    if (site)
-        planned = rf_plan_job(site, &submission->request, &submission->job_flags, proposal, error);
-    else
-        planned = RF_FAIL(error, "%s (for your admin to fix; jobs without --dp- options still run)",
-                          site_file.error.text);
-    pthread_mutex_unlock(&site_lock);
+    if (!site) {
+        rf_message_set(error, "%s (for your admin to fix; jobs without --dp- options still run)",
+                       site_file.error.text);
+    } else if (copy.cluster) {
+        planned = rf_plan_job(site, copy.cluster, &submission->request, &submission->job_flags,
+                              proposal, error);
+    } else {
+        /* Which partition it is for is not known either, and advice must turn no job away. */
+        proposal->advise_only = rf_site_advises_somewhere(site);
+        rf_message_set(error, "the controller has not read its nodes yet; try again in a moment");
+    }
+    *should_retry =
+        site && !planned && copy.newer_is_due && !(copy.cluster && proposal->advise_only);
+    rf_cluster_copy_release();
     return planned;
 }
 
@@ -76,14 +87,14 @@ static bool site_judges_plan(const struct rf_submission *submission, const struc
 
 /* `proposal` is NULL if the job will not be resized. */
 static void write_answer(const struct rf_job_flags *job_flags, const struct rf_proposal *proposal,
-                         struct rf_text *reply)
+                         bool should_retry, struct rf_text *reply)
 {
-    struct rf_answer answer = {0};
+    struct rf_answer answer = {.should_retry = should_retry};
     struct rf_text gpus = rf_text_in(answer.gpus_per_node, sizeof(answer.gpus_per_node));
 
     if (proposal) {
         memcpy(answer.partitions, proposal->partitions, sizeof(answer.partitions));
-        rf_describe_gpus(job_flags, proposal->plan.layout.grid.gpus_per_node, &gpus);
+        rf_describe_gpus(proposal, &gpus);
         answer.cpus_per_task = job_flags->cpus_per_task;
         answer.cpus_per_gpu = job_flags->cpus_per_gpu;
         answer.origin = proposal->plan.request.training.origin;
@@ -102,14 +113,16 @@ static int submit_request(job_desc_msg_t *job, char **message)
     struct rf_submission submission;
     struct rf_proposal proposal;
     struct rf_message error;
-    bool planned, enforced;
+    bool planned, enforced, should_retry = false;
 
     proposal.advise_only = false;
     planned = rf_submission_read(job, &submission, &proposal.failure, &error) &&
-              plan(&submission, &proposal, &error);
+              plan(&submission, &proposal, &should_retry, &error);
     enforced = !proposal.advise_only;
     planned = planned && (!enforced || site_judges_plan(&submission, &proposal.plan, &error));
-    if (!planned)
+    if (should_retry)
+        rf_text_add(&reply, "rankfit: the cluster has just changed, and is being read again");
+    else if (!planned)
         rf_text_add(&reply, "rankfit: %s%s",
                     !enforced                             ? "advice, not applied: "
                     : proposal.failure == RF_PLAN_SKIPPED ? "the job goes in as it is: "
@@ -117,15 +130,19 @@ static int submit_request(job_desc_msg_t *job, char **message)
                     error.text);
     else if (!submission.is_answered)
         rf_describe_proposal(&proposal, &submission.job_flags, &reply);
-    if (!enforced)
+    if (!enforced && !should_retry)
         rf_advice_log(job, &submission, &proposal, planned ? NULL : error.text);
 
     if (submission.is_question)
-        write_answer(&submission.job_flags, planned && enforced ? &proposal : NULL, &reply);
+        write_answer(&submission.job_flags, planned && enforced ? &proposal : NULL, should_retry,
+                     &reply);
     else if (planned && enforced)
         rf_resize_job(job, &submission.job_flags, &proposal);
     if (message && reply.length)
         rf_append_to_field(message, "\n", reply.data);
+    /* sbatch, srun and salloc all submit again after this error. */
+    if (should_retry && !submission.is_question)
+        return EAGAIN;
     return submission.is_question || (!planned && enforced && proposal.failure != RF_PLAN_SKIPPED)
                ? EINVAL
                : SLURM_SUCCESS;

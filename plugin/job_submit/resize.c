@@ -43,14 +43,19 @@ static void drop_cpus(char **field, bool and_gpus)
 }
 
 static void set_gpus(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
-                     uint32_t gpus_per_node)
+                     const struct rf_proposal *proposal)
 {
     struct rf_text text = RF_TEXT(RF_NAME_SIZE + 32);
     struct rf_gpus own;
 
+    /* Slurm refuses GPUs with a type beside others without. */
+    if (proposal->gpu_type[0] && !job_flags->gpus.type[0])
+        drop_cpus(&job->tres_per_job, true);
+    if (proposal->gpu_type[0] && !job_flags->gpus_per_node.type[0])
+        drop_cpus(&job->tres_per_node, true);
     if (rf_gpus_parse(job->tres_per_node, RF_GPUS_AMONG_RESOURCES, &own) && !own.named) {
         rf_text_add(&text, RF_GPU_RESOURCE ":");
-        rf_describe_gpus(job_flags, gpus_per_node, &text);
+        rf_describe_gpus(proposal, &text);
         rf_append_to_field(&job->tres_per_node, ",", text.data);
     }
     /* Any binding would hide the other ranks' GPUs from NCCL. */
@@ -93,7 +98,9 @@ static void lay_out(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
     job->pn_min_cpus = (uint16_t)rf_plan_task_cpus(plan);
     job->min_cpus = job->num_tasks * plan->cpus_per_task;
     job->bitflags |= JOB_CPUS_SET | JOB_NTASKS_SET;
-    set_gpus(job, job_flags, layout->grid.gpus_per_node);
+    set_gpus(job, job_flags, proposal);
+    if (proposal->excluded_nodes[0])
+        rf_append_to_field(&job->exc_nodes, ",", proposal->excluded_nodes);
     /* Slurm's default partition may not be the one that the plan is for. */
     replace_field(&job->partition, slurm_xstrdup(proposal->partitions));
 }

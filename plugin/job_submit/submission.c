@@ -16,6 +16,11 @@ static uint32_t given32(uint32_t value)
     return value == NO_VAL || value == INFINITE ? 0 : value;
 }
 
+static const char *given_text(const char *text)
+{
+    return text && text[0] ? text : NULL;
+}
+
 static bool read_gpus(const char *text, enum rf_gpu_spelling spelling, struct rf_gpus *gpus,
                       struct rf_message *error)
 {
@@ -102,7 +107,14 @@ static bool read_job_flags(const job_desc_msg_t *job, bool keeps_tasks,
                            struct rf_job_flags *job_flags, struct rf_message *error)
 {
     *job_flags = (struct rf_job_flags){
-        .partitions = job->partition && job->partition[0] ? job->partition : NULL,
+        .partitions = given_text(job->partition),
+        .constraint = given_text(job->features),
+        .listed_nodes = given_text(job->req_nodes),
+        .excluded_nodes = given_text(job->exc_nodes),
+        .reservations = given_text(job->reservation),
+        .qos = given_text(job->qos),
+        .account = given_text(job->account),
+        .user = job->user_id,
         .min_nodes = given32(job->min_nodes),
         .max_nodes = given32(job->max_nodes),
         .tasks = keeps_tasks ? given32(job->num_tasks) : typed_tasks(job),
@@ -121,7 +133,8 @@ static bool read_job_flags(const job_desc_msg_t *job, bool keeps_tasks,
     };
     if (job_flags->cpus_per_gpu && keeps_tasks) /* Slurm's commands derive it for --gpus-per-task */
         job_flags->cpus_per_task = 0;
-    if (!job_flags->min_nodes && job->req_nodes && strnlen(job->req_nodes, 1 << 16) < 1 << 16)
+    if (!job_flags->min_nodes && job->req_nodes &&
+        strnlen(job->req_nodes, RF_MAX_NODE_LIST) < RF_MAX_NODE_LIST)
         job_flags->min_nodes = rf_nodelist_count(job->req_nodes);
     read_memory(job, job_flags);
     return read_all_gpus(job, job_flags, error);

@@ -15,6 +15,12 @@
 #include "plugin/spank/options.h"
 #include "plugin/spank/restart.h"
 
+/* Together they outlast the time for which job_submit asks for a retry. */
+enum {
+    MOST_QUESTIONS = 40,
+    QUESTION_PAUSE = 300000 /* microseconds */
+};
+
 static bool answered;
 
 bool rf_plan_query_was_answered(void)
@@ -112,11 +118,23 @@ static bool restart_as_answered(struct rf_command_line *line, bool is_srun, cons
     return rf_restart(line, call.defaults.data, call.overrides.data, text);
 }
 
+static bool should_ask_again(const char *text)
+{
+    struct rf_answer answer;
+
+    return rf_decode(&rf_answer_format, text, &answer) && answer.should_retry;
+}
+
 static bool fetch_plan_and_restart(struct rf_command_line *line, bool is_srun)
 {
     char *text, *output = ask(line, is_srun, &text);
     bool accepted;
 
+    for (int tries = 1; tries < MOST_QUESTIONS && should_ask_again(text); tries++) {
+        free(output);
+        usleep(QUESTION_PAUSE);
+        output = ask(line, is_srun, &text);
+    }
     if (!output && errno == ENOMEM)
         return rf_refuse_for_memory();
     answered = text != NULL;

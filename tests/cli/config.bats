@@ -1,29 +1,23 @@
 #!/usr/bin/env bats
-# rankfit config, on a cluster with several kinds of node. The extra nodes have no daemon.
+# rankfit config, which needs no cluster.
 # bats file_tags=quick
 
-load ../infra/cluster
+load ../infra/workstation
 
-setup_file() {
-    start_cluster \
-        --slurm-conf 'NodeName=a[1-3] NodeAddr=127.0.0.1 State=DOWN Sockets=2 CoresPerSocket=16 ThreadsPerCore=2 CoreSpecCount=2 RealMemory=500000 Gres=gpu:a100:4' \
-        --slurm-conf 'NodeName=h1 NodeAddr=127.0.0.1 State=DOWN CPUs=96 RealMemory=900000 Gres=gpu:h100:8' \
-        --slurm-conf 'NodeName=c1 NodeAddr=127.0.0.1 State=DOWN CPUs=8 RealMemory=9000' \
-        --slurm-conf 'PartitionName=mixed Nodes=a[1-3],h1 Hidden=YES OverSubscribe=EXCLUSIVE MaxMemPerCPU=4000 DefCpuPerGPU=6' \
-        --slurm-conf 'PartitionName=cpu Nodes=c1'
+@test "generate writes a file that changes nothing, and check accepts it" {
+    run -0 rankfit config generate --output=new.conf
+    run -0 rankfit config check new.conf
+    equal "$output" "$(lines "all partitions: excess workers shared" "new.conf: ok")"
+    diff new.conf <(rankfit config generate)
 }
 
-@test "generate describes each kind of GPU node, and check accepts that" {
-    run -0 rankfit config generate --output=new.conf
-    run -0 grep ^Partition new.conf
-    equal "${#lines[@]}" 3
-    shows "PartitionName=gpu Default=YES Nodes=2 CpusPerNode=32 ThreadsPerCore=1 GpusPerNode=4" \
-        "PartitionName=mixed Exclusive=YES GpuType=a100 Nodes=3 CpusPerNode=60 ThreadsPerCore=2 GpusPerNode=4" \
-        "PartitionName=mixed Exclusive=YES GpuType=h100 Nodes=1 CpusPerNode=96 ThreadsPerCore=1 GpusPerNode=8" \
-        "MaxMemPerCpu=4000 DefCpuPerGpu=6"
-    run -0 rankfit config check new.conf
-    shows "new.conf: ok" "3 nodes of 60 CPUs and 4 a100 GPUs"
-    diff new.conf <(rankfit config generate)
+@test "check shows each line's policy, and any nodes that it describes" {
+    lines OnExcess=reduce "PartitionName=gpu GpuType=a100 MaxCpusPerGpu=8" >policy.conf
+    run -0 rankfit config check policy.conf
+    shows "gpu: on a100 GPUs, at most 8 CPUs per GPU, excess workers reduced" "other partitions: excess"
+    echo "PartitionName=gpu Nodes=3 CpusPerNode=60 GpusPerNode=4" >nodes.conf
+    run -0 rankfit config check nodes.conf
+    shows "gpu: 3 nodes of 60 CPUs and 4 GPUs, excess workers shared"
 }
 
 @test "generate overwrites nothing" {
@@ -33,15 +27,15 @@ setup_file() {
     equal "$(<rankfit.conf)" mine
 }
 
-@test "generate says so when it cannot ask Slurm" {
-    run -1 env PATH="$ROOT/build/cli" rankfit config generate --output=new.conf
-    shows "needs a running cluster"
-    [[ ! -e new.conf ]]
-}
-
-@test "check reads the cluster's file by default" {
+@test "check reads the file beside slurm.conf by default, which need not be there" {
+    export SLURM_CONF=$PWD/slurm.conf
     run -0 rankfit config check
-    shows "$CLUSTER/rankfit.conf: ok"
+    shows "$PWD/rankfit.conf: not there, so the defaults hold"
+    echo Mode=advise >rankfit.conf
+    run -0 rankfit config check
+    shows "advice only" "$PWD/rankfit.conf: ok"
+    run -2 rankfit config check absent.conf
+    shows "absent.conf: No such file"
 }
 
 @test "check names the file, the line and the fix" {

@@ -40,9 +40,12 @@ JSON
     equal "$(jq -c '[.partition, .nodes, .gpus, .cpus.total]' <<<"$output")" '["big",2,8,48]'
 }
 
-@test "rankfit.conf is found beside slurm.conf" {
+@test "without a cluster, the nodes in the rankfit.conf beside slurm.conf count" {
+    export SLURM_CONF=$PWD/slurm.conf
+    run -2 env PATH="$ROOT/build/cli" rankfit plan --dp-world-sizes=8
+    shows "cannot ask Slurm for its nodes" "--config"
     plan --dp-world-sizes=1 >/dev/null
-    SLURM_CONF=$PWD/slurm.conf run -0 rankfit plan --dp-world-sizes=8 --dp-workers=6
+    run -0 env PATH="$ROOT/build/cli" rankfit plan --dp-world-sizes=8 --dp-workers=6
     shows "--cpus-per-task=6"
 }
 
@@ -57,7 +60,7 @@ JSON
     run -2 plan --dp-world-sizes=4 --nodes=many
     shows --nodes many
     run -2 rankfit plan --config=absent.conf --dp-world-sizes=4
-    shows absent.conf "rankfit config generate"
+    shows "absent.conf: No such file"
 }
 
 @test "output that cannot be written gives status 1" {

@@ -25,7 +25,7 @@ static void plan(const struct rf_site *site, const struct rf_arguments *argument
     if (!rf_request_set_all(&request, arguments->request, &error) ||
         !rf_slurm_flags_read(arguments->flags + RF_PLAN_JOB_FLAGS, &job_flags, &error) ||
         (request.is_search && !rf_request_set_search(&request, size, &error)) ||
-        !rf_plan_job(site, &request, &job_flags, &proposal, &error)) {
+        !plan_on_site(site, &request, &job_flags, &proposal, &error)) {
         require_message(&error);
         return;
     }

@@ -7,8 +7,8 @@
 #include "lib/launch/rank_event.h"
 #include "lib/launch/relay.h"
 #include "lib/search/outcome.h"
+#include "lib/slurm/cluster_text.h"
 #include "lib/slurm/scontrol.h"
-#include "lib/slurm/site_generate.h"
 #include "lib/slurm/srun.h"
 #include "planner/request/nodelist.h"
 #include "tests/fuzz/input.h"
@@ -124,13 +124,16 @@ static void read_command(const char *line)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct rf_span input = input_start(data, size);
+    struct rf_cluster_text cluster;
     struct rf_message error;
 
     for (size_t i = 0; i < RF_COUNT_OF(replies); i++)
         replies[i] = input_text(input_part(&input));
     if (!is_huge(replies[0]))
         read_job();
-    rf_site_destroy(rf_site_of_cluster(&error));
+    if (rf_cluster_ask(&cluster, 0, &error) && !is_huge(cluster.partitions))
+        rf_cluster_destroy(rf_cluster_of_text(&cluster));
+    rf_cluster_text_clear(&cluster);
     read_output(input_part(&input));
     read_command(input_text(input_part(&input)));
     input_end();

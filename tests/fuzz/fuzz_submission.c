@@ -3,21 +3,59 @@
 #include <stddef.h>
 
 #include "planner/ranks/encoding.h"
+#include "plugin/job_submit/cluster_copy.h"
 #include "plugin/job_submit/job_submit_rankfit.h"
 #include "tests/fuzz/input.h"
+#include "tests/planner/support/cluster.h"
 
 enum {
     MOST_CPUS = 128,
     MOST_NODES = 4096
 };
 
-static const char site[] =
-    "PartitionName=gpu Default=YES Nodes=2 CpusPerNode=32 GpusPerNode=4 MaxCpusPerGpu=6\n"
-    "PartitionName=big Nodes=4096 CpusPerNode=128 ThreadsPerCore=2 GpusPerNode=8 OnExcess=reduce "
-    "MemoryPerNode=1T DefMemPerCpu=4G MaxMemPerCpu=8G\n"
-    "PartitionName=mixed GpuType=a100 Nodes=3 CpusPerNode=48 GpusPerNode=3 OnExcess=reject\n"
-    "PartitionName=mixed GpuType=h100 Nodes=5 CpusPerNode=64 GpusPerNode=4 Exclusive=YES\n"
-    "PartitionName=trial Mode=advise Nodes=8 CpusPerNode=32 GpusPerNode=4\n";
+static const char site[] = "PartitionName=gpu MaxCpusPerGpu=6\n"
+                           "PartitionName=big OnExcess=reduce\n"
+                           "PartitionName=mixed GpuType=a100 OnExcess=reject\n"
+                           "PartitionName=trial Mode=advise\n";
+static const node_group nodes[] = {SMALL("s[1-8]"),
+                                   BIG("b[1-3]"),
+                                   SLICED("m[1-2]"),
+                                   {"n[1-4096]", "gpu:8", "smt", 128, 2, 1 << 20},
+                                   {0}};
+static struct rf_partition_record partitions[] = {
+    {"gpu", "s[1-2]", NULL, {.is_default = true}},
+    {"big", "n[1-4096]", NULL, {.default_memory_per_cpu = 4096, .max_memory_per_cpu = 8192}},
+    {"mixed", "s[1-8],b[1-3],m[1-2],n1,cloud", NULL, {.max_nodes = 6}},
+    {"whole", "s[1-8],b[1-3]", NULL, {.exclusive = true, .min_nodes = 2}},
+    {"trial", "s[1-8]", NULL, {0}},
+};
+static struct rf_reservation_record reservation = {"course", "s1,b1"};
+
+/* The cluster is made once, as a thread that loads it would make the runs differ. */
+void __wrap_rf_cluster_copy_start(void);
+struct rf_cluster_copy __wrap_rf_cluster_copy_hold(void);
+void __wrap_rf_cluster_copy_release(void);
+
+static struct rf_cluster *cluster;
+
+void __wrap_rf_cluster_copy_start(void)
+{
+    cluster =
+        cluster_of(nodes, (struct rf_cluster_tables){.partitions = partitions,
+                                                     .partition_count = RF_COUNT_OF(partitions),
+                                                     .reservations = &reservation,
+                                                     .reservation_count = 1,
+                                                     .hides_cloud_nodes = true});
+}
+
+struct rf_cluster_copy __wrap_rf_cluster_copy_hold(void)
+{
+    return (struct rf_cluster_copy){cluster, false};
+}
+
+void __wrap_rf_cluster_copy_release(void)
+{
+}
 
 #define TEXT(name) #name "=", offsetof(job_desc_msg_t, name), 0
 #define NUMBER(name) #name "=", offsetof(job_desc_msg_t, name), sizeof((job_desc_msg_t){0}.name)
@@ -31,6 +69,9 @@ static const struct field {
     {TEXT(script)},
     {TEXT(partition)},
     {TEXT(req_nodes)},
+    {TEXT(exc_nodes)},
+    {TEXT(features)},
+    {TEXT(reservation)},
     {TEXT(admin_comment)},
     {TEXT(tres_per_job)},
     {TEXT(tres_per_node)},

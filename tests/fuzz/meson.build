@@ -43,7 +43,11 @@ fuzz_targets = {
   },
   'submission': {
     'objects': job_submit_plugin.extract_all_objects(recursive: false),
-    'dependencies': [plugin_dep, libslurm],
+    'dependencies': [plugin_dep, libslurm, planner_promises_dep, threads_dep],
+    'link_args': [
+      '-Wl,--wrap=rf_cluster_copy_start',
+      '-Wl,--wrap=rf_cluster_copy_hold,--wrap=rf_cluster_copy_release',
+    ],
   },
 }
 

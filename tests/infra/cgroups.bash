@@ -32,6 +32,7 @@ shown() {
 setup_file() {
     grep -qsx ProctrackType=proctrack/cgroup "$CLUSTER/slurm.conf" ||
         fail "this needs Slurm with cgroups; run it with tests/run or tests/cgroups/run" || return
+    touch "$CLUSTER/rankfit.conf"
     cp "$CLUSTER/rankfit.conf" "$BATS_FILE_TMPDIR/rankfit.conf"
 }
 

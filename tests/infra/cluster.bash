@@ -26,6 +26,7 @@ start_cluster() {
         esac
     done <"$handover"
     export CLUSTER=${SLURM_CONF%/*}
+    touch "$CLUSTER/rankfit.conf"
     cp "$CLUSTER/rankfit.conf" "$BATS_FILE_TMPDIR/rankfit.conf"
 }
 

@@ -51,15 +51,13 @@ on_cluster() {
 # main_job_runs PLUGIN_FOLDER SHARE_FOLDER: enables rankfit as the admin guide says.
 main_job_runs() {
     local enable check
-    enable=$(example admin.md Enable 1)
-    check=$(example admin.md Enable 4)
+    enable=$(example admin.md Enable 0)
+    check=$(example admin.md Enable 3)
     inside "${enable//\/usr\/share/$2}"
     inside "$(example admin.md 'Collect the reports' | grep ^install)"
-    run -0 on_cluster "$1" "$(example admin.md Enable 0)
-        grep -q ^PartitionName=gpu /etc/slurm/rankfit.conf
-        $(example admin.md Enable 3) --role=controller,login,compute
+    run -0 on_cluster "$1" "$(example admin.md Enable 2) --role=controller,login,compute
         $(sed -n 's/^\$ //p' <<<"$check")
-        /rankfit/main_job" --slurm-conf "$(example admin.md Enable 2)" --rankfit-conf ReportDir=/shared/reports
+        /rankfit/main_job" --slurm-conf "$(example admin.md Enable 1)" --rankfit-conf ReportDir=/shared/reports
     shows "$(grep '^sbatch: ' <<<"$check")" "0 errors" "50 CPUs = 48 loader" \
         "the job COMPLETED with NumCPUs=50" \
         "[world 0] test accuracy: 0." "[world 1] test accuracy: 0." "from rank 1 in Python"

@@ -80,7 +80,7 @@ repack() {
     inside 'apt-get install ./*.deb'
     main_job_runs "$PLUGINS" /usr/share
 
-    inside "$(example admin.md Remove)"
+    inside "rankfit config generate --output /etc/slurm/rankfit.conf; $(example admin.md Remove)"
     run -0 inside 'find /usr/{bin,include,share/{bash-completion,doc,man,rankfit}} /usr/lib/{*-gnu*,python3} \
         /etc/slurm -name "*rankfit*" 2>/dev/null || true'
     equal "$output" /etc/slurm/rankfit.conf
@@ -97,7 +97,7 @@ repack() {
     repack later
     install_for controller
     install_for "compute node"
-    inside "$(example admin.md Enable 1); $(printf 'echo %q' "$(example admin.md Enable 2)") >/etc/slurm/slurm.conf"
+    inside "$(example admin.md Enable 0); $(printf 'echo %q' "$(example admin.md Enable 1)") >/etc/slurm/slurm.conf"
     run -0 on_cluster "$PLUGINS" "
         release() {
             scontrol release \$1

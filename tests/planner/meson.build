@@ -1,6 +1,6 @@
 planner_test_needs = [headers_of['tests'], planner_dep]
 planner_promises_dep = declare_dependency(
-  link_with: static_library('promises', 'support/promises.c', dependencies: planner_test_needs),
+  link_with: static_library('promises', 'support/cluster.c', 'support/promises.c', dependencies: planner_test_needs),
   dependencies: planner_test_needs,
 )
 
@@ -15,6 +15,10 @@ planner_test_dep = declare_dependency(
   dependencies: [check_dep, planner_promises_dep],
 )
 foreach path : [
+  'cluster/limits',
+  'cluster/node_set',
+  'cluster/partitions',
+  'cluster/shapes',
   'ranks/encoding',
   'ranks/launchers',
   'ranks/rank_environment',
@@ -22,7 +26,6 @@ foreach path : [
   'ranks/steps',
   'request/gpus',
   'request/nodelist',
-  'request/partitions',
   'request/request',
   'request/site',
   'rungs/search',

@@ -10,6 +10,7 @@
 #include "planner/ranks/steps.h"
 #include "planner/rungs/preview.h"
 #include "tests/lib/node/machine.h"
+#include "tests/planner/support/cluster.h"
 #include "tests/planner/support/job.h"
 #include "tests/planner/support/promises.h"
 
@@ -116,7 +117,7 @@ static bool plan_request(int row)
     bool planned;
 
     job_read(&job, requests[row].flags);
-    planned = rf_plan_job(site, &job.request, &job.job_flags, &job.proposal, &job.error);
+    planned = plan_on_site(site, &job.request, &job.job_flags, &job.proposal, &job.error);
     memory.counting = false;
     broken = planned ? broken_promise(site, &job.request, &job.job_flags, &job.proposal) : NULL;
     EXPECT(!broken, "\"%s\" fails when allocation %d does", broken, memory.failing);
@@ -140,6 +141,35 @@ START_TEST(planning)
 {
     site = site_of(SITE);
     fail_each_allocation(plan_request, _i);
+    rf_site_destroy(site);
+}
+END_TEST
+
+static bool plan_on_unlike_nodes(int row)
+{
+    struct rf_reservation_record reservation = {"course", "s1,b[1-2]"};
+    struct rf_cluster *cluster = cluster_of(
+        (node_group[]){SMALL("s1"), BIG("b[1-2]"), SLICED("m1"), {0}},
+        (struct rf_cluster_tables){.reservations = &reservation, .reservation_count = 1});
+    static struct job job;
+    bool planned;
+
+    (void)row;
+    job_read(&job, WORLDS "4 --exclusive --constraint=ib|mig");
+    planned = cluster &&
+              rf_plan_job(site, cluster, &job.request, &job.job_flags, &job.proposal, &job.error);
+    memory.counting = false;
+    EXPECT(planned ? strcmp(job.proposal.excluded_nodes, "b[1-2],m1") == 0
+                   : !cluster || job.proposal.failure == RF_PLAN_NO_MEMORY,
+           "allocation %d changes the result", memory.failing);
+    rf_cluster_destroy(cluster);
+    return planned;
+}
+
+START_TEST(indexing_a_cluster_and_choosing_nodes)
+{
+    site = site_of("");
+    fail_each_allocation(plan_on_unlike_nodes, 0);
     rf_site_destroy(site);
 }
 END_TEST
@@ -253,6 +283,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_TABLE(tests, planning, requests);
+    tcase_add_test(tests, indexing_a_cluster_and_choosing_nodes);
     tcase_add_test(tests, reading_the_site_file);
     tcase_add_test(tests, cutting_steps);
     tcase_add_test(tests, previewing_a_search);

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 void *__libc_malloc(size_t size);
@@ -144,6 +145,15 @@ enum verdict {
     FAIL
 };
 
+/* That thread runs at any time, and no_memory_test.c fails what it allocates. */
+static bool copies_cluster(void)
+{
+    char name[16] = "";
+
+    prctl(PR_GET_NAME, name);
+    return strcmp(name, "rankfit") == 0;
+}
+
 static enum verdict judge(void *caller)
 {
     enum verdict verdict = PASS;
@@ -151,7 +161,7 @@ static enum verdict judge(void *caller)
     int saved = errno;
     char *call;
 
-    if (!control || is_looking || strcmp(program, control->program) != 0)
+    if (!control || is_looking || strcmp(program, control->program) != 0 || copies_cluster())
         return PASS;
     is_looking = true;
     call = find_call(caller, &object);

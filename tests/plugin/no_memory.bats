@@ -18,18 +18,18 @@ SUBMIT='job=$(sbatch --parsable --hold "$@") || exit
     squeue --noheader --jobs="$job" --format="> %C %D %b"'
 
 @test "in slurmctld" {
+    configure "PartitionName=gpu MaxCpusPerGpu=8"
     # A file that has just changed is read again.
     python3 "$DRIVER" slurmctld sh -c "touch $CLUSTER/rankfit.conf; $SUBMIT" - \
         --dp-world-sizes=2,1 --dp-workers=3 --wrap=true
 }
 
 @test "in slurmctld, whose iconv reads a file in UTF-16" {
-    cp "$CLUSTER/rankfit.conf" utf8.conf
+    echo "PartitionName=gpu MaxCpusPerGpu=8" >utf8.conf
     iconv --to-code=UTF-16 utf8.conf >"$CLUSTER/rankfit.conf"
     # glibc keeps the module that its first conversion loads, which would count as a leak.
     sbatch --test-only "${REQUEST[@]}" --wrap=true
     python3 "$DRIVER" slurmctld sh -c "touch $CLUSTER/rankfit.conf; $SUBMIT" - "${REQUEST[@]}" --wrap=true
-    cat utf8.conf >"$CLUSTER/rankfit.conf"
 }
 
 @test "in sbatch" {

@@ -91,7 +91,7 @@ EOF
 
 @test "the advice knows node lists, launchers and searches" {
     run -0 sbatch --hold -w 'node[1-2]' --exclusive=user "${REQUEST[@]}" --wrap=true
-    same_flags_as "${REQUEST[@]}" -N2
+    same_flags_as "${REQUEST[@]}" -N2 -w 'node[1-2]'
     run -0 srun --test-only "${REQUEST[@]}" torchrun train.py
     same_flags_as "${REQUEST[@]}" --ntasks-per-node=1
     run -0 sbatch --hold --dp-search="$ROOT/contrib/examples/search_c.yaml" --wrap=true
@@ -111,7 +111,7 @@ EOF
 @test "without rankfit.conf the advice goes by Slurm's nodes, and a broken one stops no job" {
     rm "$CLUSTER/rankfit.conf"
     run -0 sbatch --hold "${REQUEST[@]}" --wrap=true
-    shows "$PLAN" "$FLAGS" "there is no $CLUSTER/rankfit.conf"
+    shows "$PLAN" "$FLAGS"
     echo Mood=advise >"$CLUSTER/rankfit.conf"
     run -0 srun "${REQUEST[@]}" --gres=gpu:4 true
     shows "rankfit.conf:1:" "for your admin" "too small: it has 1 CPU where it needs 24"

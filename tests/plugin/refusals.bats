@@ -67,11 +67,8 @@ refused() {
     equal "$(granted --dp-world-sizes=1,1 --dp-workers=1)" "4 1 x 2"
 }
 
-@test "so does a missing one, or one that is no file" {
+@test "so does one that is no file" {
     rm "$CLUSTER/rankfit.conf"
-    refused --dp-world-sizes=2 rankfit.conf "rankfit config generate"
-    run -0 srun true
-
     mkfifo "$CLUSTER/rankfit.conf"
     run -1 sbatch --dp-world-sizes=2 --wrap=true
     rm "$CLUSTER/rankfit.conf"

@@ -8,6 +8,7 @@
 
 #include "planner/ranks/encoding.h"
 #include "planner/sizing/describe.h"
+#include "plugin/job_submit/cluster_copy.h"
 #include "plugin/job_submit/job_submit_rankfit.h"
 #include "tests/planner/support/job.h"
 
@@ -23,16 +24,28 @@ static const struct {
     const char *worlds;
     const char *partitions;
 } requests[] = {
-    {"8", "gpu"},       {"4,2,1", "gpu"}, {"12,6,6,5,3", "big"}, {"16", "gpu,big"},
-    {"4,4,4,4", "gpu"}, {"4", "none"},    {"4,x", "gpu"},
+    {"8", "gpu"}, {"4,2,1", "gpu"}, {"12,6,6,5,3", "big"}, {"16", "gpu,big"}, {"4,x", "gpu"},
 };
 
 typedef void answer_function(size_t request, struct rf_text *answer);
 
+/* slurmctld has this, and changes it when an admin changes a partition. */
+time_t last_part_update = 1;
+
 static struct rf_site *site;
+static struct rf_cluster *cluster;
+static atomic_int loads;
 static char expected[RF_COUNT_OF(requests)][2048];
 static atomic_int differences;
 static atomic_bool finished;
+
+/* This takes the place of the calls to slurmctld, which nodes.bats tests. */
+struct rf_cluster *__wrap_rf_cluster_load(void);
+struct rf_cluster *__wrap_rf_cluster_load(void)
+{
+    loads++;
+    return rf_cluster_of_site(site);
+}
 
 /* With no lock around it. */
 static void ask_planner(size_t index, struct rf_text *answer)
@@ -44,7 +57,7 @@ static void ask_planner(size_t index, struct rf_text *answer)
 
     rf_request_init(&request);
     if (rf_request_set(&request, RF_OPTION_WORLD_SIZES, requests[index].worlds, &error) &&
-        rf_plan_job(site, &request, &job_flags, &proposal, &error)) {
+        rf_plan_job(site, cluster, &request, &job_flags, &proposal, &error)) {
         rf_describe_proposal(&proposal, &job_flags, answer);
         rf_plan_encode(&proposal.plan, answer);
     } else {
@@ -109,7 +122,9 @@ static void expect_threads_to_agree(answer_function *ask)
 START_TEST(the_planner_needs_no_lock)
 {
     site = site_of(SITE);
+    cluster = rf_cluster_of_site(site);
     expect_threads_to_agree(ask_planner);
+    rf_cluster_destroy(cluster);
     rf_site_destroy(site);
 }
 END_TEST
@@ -127,21 +142,40 @@ static void *keep_replacing(void *unused)
 {
     while (!finished) {
         replace_site_file();
+        __atomic_add_fetch(&last_part_update, 1, __ATOMIC_RELAXED);
         usleep(5000);
     }
     return unused;
 }
 
-START_TEST(the_plugin_takes_threads_while_the_site_file_is_replaced)
+static bool has_copy(void)
+{
+    bool has = rf_cluster_copy_hold().cluster != NULL;
+
+    rf_cluster_copy_release();
+    return has;
+}
+
+START_TEST(the_plugin_takes_threads_while_the_site_file_and_the_cluster_change)
 {
     char folder[] = P_tmpdir "/rankfit-test-XXXXXX";
     pthread_t admin;
 
     ck_assert(mkdtemp(folder) && chdir(folder) == 0 && setenv("SLURM_CONF", "slurm.conf", 1) == 0);
     replace_site_file();
+    site = site_of(SITE);
     init();
+    while (!has_copy())
+        usleep(10000);
     ck_assert_int_eq(pthread_create(&admin, NULL, keep_replacing, NULL), 0);
-    expect_threads_to_agree(ask_plugin);
+    while (loads < 4) {
+        expect_threads_to_agree(ask_plugin);
+        /* Slurm 22.05 does this when JobSubmitPlugins has changed. */
+        fini();
+        init();
+        while (!has_copy())
+            usleep(10000);
+    }
     finished = true;
     pthread_join(admin, NULL);
     fini();
@@ -152,5 +186,5 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_planner_needs_no_lock);
-    tcase_add_test(tests, the_plugin_takes_threads_while_the_site_file_is_replaced);
+    tcase_add_test(tests, the_plugin_takes_threads_while_the_site_file_and_the_cluster_change);
 }

@@ -7,3 +7,8 @@ load ../infra/checks
     run -0 "$BATS_TEST_DIRNAME/twins/run" --count 40
     [[ ${lines[-1]} =~ ^40\ twins\ ran,\ [1-3][0-9]\ got\ more\ CPUs,\ 0\ differ$ ]]
 }
+
+@test "so it does on clusters whose nodes differ" {
+    run -0 "$BATS_TEST_DIRNAME/twins/run" --mixed --count 24
+    [[ ${lines[-1]} =~ ^24\ twins\ ran,\ ([5-9]|1[0-9])\ got\ more\ CPUs,\ 0\ differ$ ]]
+}

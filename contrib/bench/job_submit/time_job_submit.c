@@ -1,11 +1,15 @@
-/* usage: time_job_submit PLUGIN [SPANK_VARIABLE=VALUE...]
- * Prints the microseconds of one job_submit() call on an sbatch job with those variables, and the
- * CPUs that the job then has. The plugin is the built one, and the allocator Slurm's own. */
+/* usage: time_job_submit PLUGIN [SPANK_VARIABLE=VALUE | --constraint=... | --exclude=... | --gpus=N
+ *                                | --exclusive]...
+ * Prints the microseconds of one job_submit() call on such an sbatch job, and the CPUs that the job
+ * then has. The plugin is the built one, the allocator Slurm's own, and the cluster that of
+ * SLURM_CONF. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "plugin/slurm_release.h"
 
@@ -35,9 +39,20 @@ static void make_job(job_desc_msg_t *job, char **variables, uint32_t count)
         job->environment[job->env_size] =
             slurm_xstrdup_printf("VARIABLE_%u=some/value/of/a/usual/length", job->env_size);
     job->spank_job_env = make_list(count);
-    for (; job->spank_job_env_size < count; job->spank_job_env_size++)
-        job->spank_job_env[job->spank_job_env_size] =
-            slurm_xstrdup(variables[job->spank_job_env_size]);
+    for (uint32_t i = 0; i < count; i++) {
+        const char *word = variables[i], *value = strchr(word, '=');
+
+        if (strstr(word, "--constraint=") == word)
+            job->features = slurm_xstrdup(value + 1);
+        else if (strstr(word, "--exclude=") == word)
+            job->exc_nodes = slurm_xstrdup(value + 1);
+        else if (strstr(word, "--gpus=") == word)
+            job->tres_per_job = slurm_xstrdup_printf(RF_GPU_RESOURCE ":%s", value + 1);
+        else if (strcmp(word, "--exclusive") == 0)
+            job->shared = JOB_SHARED_NONE;
+        else
+            job->spank_job_env[job->spank_job_env_size++] = slurm_xstrdup(word);
+    }
 }
 
 static void free_list(char **list, uint32_t count)
@@ -55,6 +70,10 @@ static void clear_job(job_desc_msg_t *job)
     slurm_xfree((void **)&job->partition);
     slurm_xfree((void **)&job->admin_comment);
     slurm_xfree((void **)&job->tres_per_node);
+    slurm_xfree((void **)&job->tres_per_job);
+    slurm_xfree((void **)&job->cpus_per_tres);
+    slurm_xfree((void **)&job->features);
+    slurm_xfree((void **)&job->exc_nodes);
 }
 
 static double microseconds(void)
@@ -82,12 +101,24 @@ static double time_round(submit_function *submit, char **variables, uint32_t cou
         fprintf(stderr, "the job was refused: %s\n", messages[0]);
         exit(1);
     }
-    *cpus = jobs[0].min_cpus == NO_VAL ? 0 : jobs[0].min_cpus;
+    *cpus = messages[0] ? (uint32_t)strtoul(messages[0] + strlen("rankfit: "), NULL, 10) : 0;
     for (int i = 0; i < JOBS; i++) {
         clear_job(&jobs[i]);
         slurm_xfree((void **)&messages[i]);
     }
     return elapsed / JOBS;
+}
+
+/* The plugin asks for a retry until its thread has read the cluster. */
+static void wait_for_cluster(submit_function *submit, char **variables, uint32_t count)
+{
+    for (int status = EAGAIN; status == EAGAIN; usleep(100000)) {
+        job_desc_msg_t job;
+
+        make_job(&job, variables, count);
+        status = submit(&job, 1000, NULL);
+        clear_job(&job);
+    }
 }
 
 static int compare(const void *left, const void *right)
@@ -115,7 +146,9 @@ int main(int argc, char **argv)
     submit_symbol = dlsym(plugin, "job_submit");
     memcpy(&init, &init_symbol, sizeof(init));
     memcpy(&submit, &submit_symbol, sizeof(submit));
+    slurm_init(NULL);
     init();
+    wait_for_cluster(submit, argv + 2, (uint32_t)argc - 2);
     for (int i = 0; i < ROUNDS; i++)
         rounds[i] = time_round(submit, argv + 2, (uint32_t)argc - 2, &cpus);
     qsort(rounds, ROUNDS, sizeof(*rounds), compare);

@@ -22,7 +22,7 @@ roles() {
 
 @test "a sound installation has no fault, in text and in JSON" {
     finds
-    shows ok:job_submit:{loaded,fits} ok:spank:fits ok:rankfit.conf:agrees ok:submission:planned \
+    shows ok:job_submit:{loaded,fits} ok:spank:fits ok:rankfit.conf:sound ok:submission:planned \
         ok:programs:{found,binds} ok:backends:mpi "built for Slurm $VERSION"
     equal "$(jq -c '[.version, .roles, .slurm]' <<<"$FOUND")" '[1,["controller","compute"],"'"$VERSION"'"]'
     run -0 rankfit doctor

@@ -11,16 +11,6 @@ setup_file() {
         --slurm-conf 'PartitionName=mixed Nodes=a[1-2],h1 Hidden=YES OverSubscribe=EXCLUSIVE MaxMemPerCPU=4000 DefCpuPerGPU=6'
 }
 
-edit() {
-    sed -i "$1" "$CLUSTER/rankfit.conf"
-}
-
-# take_settings: applies each fix of the form "set KEY=VALUE" to the line that its finding names.
-take_settings() {
-    edit "$(sed -nE 's/.*rankfit.conf:([0-9]+): .*; set (.*)/\1s,$, \2,/p' <<<"$output")"
-    edit ':again; s/ \([A-Za-z]*=\)[^ ]*\(.* \1\)/\2/; t again'
-}
-
 make_report_dir() {
     needs_root
     REPORTS=$SITE/reports
@@ -37,49 +27,28 @@ make_folder() {
     (umask 027 && as "$1" mkdir "$REPORTS/${2-$1}")
 }
 
-@test "a line that claims more than the nodes have is an error, and its fix lets the job in" {
-    edit '/=gpu /s/CpusPerNode=32/CpusPerNode=64/'
-    run ! sbatch --test-only --dp-world-sizes=4 --dp-workers=16 --wrap=true
-    finds error:rankfit.conf:differs
-    shows "CpusPerNode is 64 for gpu, and 32 in Slurm"
-    take_settings
+@test "the nodes in an old file do not count, and can go" {
+    configure "PartitionName=gpu Nodes=9 CpusPerNode=64 GpusPerNode=1"
     finds
-    sbatch --test-only --dp-world-sizes=4 --dp-workers=16 --wrap=true
+    shows "note:rankfit.conf:has_shapes" "CpusPerNode and GpusPerNode can go"
+    run -0 sbatch --test-only --dp-world-sizes=4 --dp-workers=16 --wrap=true
+    shows "32 CPUs = 64 loader"
 }
 
-@test "each key that describes the nodes is compared" {
-    edit '/a100/c PartitionName=mixed GpuType=a100 Nodes=3 CpusPerNode=32 GpusPerNode=8 MemoryPerNode=1G DefMemPerCpu=5'
-    finds {warning,error,error,error,warning,warning,warning,warning,warning}:rankfit.conf:differs
-    shows "set "{CpusPerNode=64,GpusPerNode=4,Nodes=2,ThreadsPerCore=2,MemoryPerNode=500000,DefMemPerCpu=1024,DefCpuPerGpu=6,MaxMemPerCpu=4000,Exclusive=YES}
-    take_settings
+@test "a line for a partition or a type that Slurm lacks is named" {
+    configure "PartitionName=mixed GpuType=h100 MaxCpusPerGpu=8"
     finds
+    configure "PartitionName=mixed GpuType=v100 MaxCpusPerGpu=8" "PartitionName=gpus OnExcess=reject"
+    finds warning:rankfit.conf:not_in_slurm{,}
+    shows "partition mixed with GPUs of type v100" "no partition gpus"
 }
 
-@test "one line for several types is held against the smallest, and may mean the larger" {
-    edit /=mixed/d
-    configure "PartitionName=mixed Exclusive=YES CpusPerNode=64 ThreadsPerCore=2 GpusPerNode=4 MaxMemPerCpu=4000 DefCpuPerGpu=6"
-    finds
-    edit /=mixed/s/GpusPerNode=4/GpusPerNode=8/
-    finds warning:rankfit.conf:differs
-    shows "only the larger nodes"
-}
-
-@test "a partition or type that only one side knows is named" {
-    edit s/h100/v100/
-    finds error:rankfit.conf:not_in_slurm warning:rankfit.conf:not_described
-    edit /v100/d
-    configure "$(sed -n 's/.*to allow them, add: //p' <<<"$output")"
-    finds
-}
-
-@test "a missing, broken or odd file is named" {
+@test "a missing file is no fault, and a broken or odd one is named" {
     rm "$CLUSTER/rankfit.conf"
-    finds error:rankfit.conf:missing
-    cure
     finds
+    shows ok:rankfit.conf:absent ok:submission:planned
     read -r lowest highest </proc/sys/net/ipv4/ip_local_port_range
-    configure Mode=advise
-    edit "/=gpu /s/$/ PortRange=$lowest-$highest/"
+    configure Mode=enforce Mode=advise "PortRange=$lowest-$highest"
     scontrol setdebug error
     finds warning:rankfit.conf:{repeated,ephemeral_ports,advice_not_logged}
     shows ok:submission:advised

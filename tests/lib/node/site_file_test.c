@@ -49,6 +49,15 @@ static void expect_overhead(uint32_t cpus)
     ck_assert_uint_eq(site->partitions[0].overhead_cpus, cpus);
 }
 
+static void expect_no_file(void)
+{
+    const struct rf_site *site = rf_site_file_current(&file);
+
+    EXPECT(site && file.is_absent, "%s", file.error.text);
+    ck_assert_uint_eq(site->partition_count, 0);
+    ck_assert_uint_eq(site->global.overhead_cpus, 1);
+}
+
 static void expect_error(const char *part)
 {
     ck_assert_ptr_null(rf_site_file_current(&file));
@@ -90,7 +99,7 @@ END_TEST
 
 START_TEST(every_change_shows_at_once)
 {
-    expect_error("rankfit.conf: No such file or directory; `rankfit config generate` writes one");
+    expect_no_file();
     for (int round = 0; round < 20; round++) {
         ck_assert(write_file(file.path, round % 2 ? WITH_OVERHEAD(3) : WITH_OVERHEAD(2), 0));
         expect_overhead(2 + round % 2);
@@ -100,7 +109,9 @@ START_TEST(every_change_shows_at_once)
     ck_assert(write_file("new", WITH_OVERHEAD(4), 0) && rename("new", file.path) == 0);
     expect_overhead(4);
     ck_assert_int_eq(unlink(file.path), 0);
-    expect_error("No such file");
+    expect_no_file();
+    ck_assert_int_eq(symlink("nowhere", file.path), 0);
+    expect_error("rankfit.conf: No such file");
 }
 END_TEST
 

@@ -21,6 +21,14 @@ plan() {
         '[4,8,[12,6,3,2],{"start":1,"candidates":4,"world_size":2}]'
 }
 
+@test "without Slurm or a file of nodes, it shows the search and plans no job" {
+    RUNGS="1, 2, 4, 8" write_search c{1..12}
+    run -0 env PATH="$ROOT/build/cli" rankfit plan --dp-search=s.yaml
+    shows "12  8 x 1 GPU, then 4 x 2 GPUs" "no job is planned: cannot ask Slurm"
+    hides sbatch
+    equal "$(PATH=$ROOT/build/cli rankfit plan --json --dp-search=s.yaml | jq -c keys)" '["notes","search"]'
+}
+
 @test "even_share keeps the global batch, and warns where that leaves GPUs idle" {
     waves() {
         plan --json | jq -c '[.search.rungs[0].waves[].world_size, .notes[]]'

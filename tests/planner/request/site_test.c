@@ -134,7 +134,6 @@ static const struct {
     const char *text;
     const char *message;
 } broken[] = {
-    {"", ":1: no PartitionName line; write the file with `rankfit config generate`"},
     {"\n\nOverheadCpu=1", ":3: unknown key 'OverheadCpu'; did you mean OverheadCpus?"},
     {"\r\n\r\nColour=red", ":3: unknown key 'Colour'; remove it"},
     {TWO_NODES "\\\n\\\nGpuPerNode=4", ":3: unknown key 'GpuPerNode'; did you mean GpusPerNode?"},
@@ -249,7 +248,7 @@ START_TEST(a_damaged_file_gives_an_error_or_a_site_that_plans)
         damage(&seed, text, sizeof(text), "0019 \n\r\\#=\"'-\xff\xe2");
         job_read(&job, WORLDS "4,4");
         site = rf_site_create(rf_span_of(text), "f", &job.error);
-        if (!site || !rf_plan_job(site, &job.request, &job.job_flags, &job.proposal, &job.error))
+        if (!site || !plan_on_site(site, &job.request, &job.job_flags, &job.proposal, &job.error))
             expect_within(job.error.text, "; ");
         sound += site != NULL;
         rf_site_destroy(site);

@@ -208,7 +208,8 @@ START_TEST(the_partitions_of_a_list_share_one_effort)
 
     write_hard_worlds(RF_MAX_WORLDS, &text);
     for (int i = 0; i < RF_MAX_LISTED_PARTITIONS; i++) {
-        rf_text_add(&site, "PartitionName=p%d CpusPerNode=64 GpusPerNode=%d\n", i, i ? 64 : 0);
+        rf_text_add(&site, "PartitionName=p%d CpusPerNode=64 GpusPerNode=64 %s\n", i,
+                    i ? "" : "Nodes=1");
         rf_text_add(&text, "%sp%d", i ? "," : " --partition=", i);
     }
     ck_assert(!job_try(&job, conf, flags));

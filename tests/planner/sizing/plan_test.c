@@ -210,7 +210,7 @@ START_TEST(a_plan_suits_every_partition_that_it_names)
         rf_text_add(&text, " --partition=%s", RANDOM_OF(&sample.seed, lists));
         site = site_of(sample.conf);
         job_read(job, sample.flags);
-        if (rf_plan_job(site, &job->request, &job->job_flags, &job->proposal, &job->error)) {
+        if (plan_on_site(site, &job->request, &job->job_flags, &job->proposal, &job->error)) {
             expect_the_promises_to_hold(&sample, site);
             with_several += strchr(job->proposal.partitions, ',') != NULL;
         }
@@ -233,7 +233,7 @@ START_TEST(raising_cpus_keeps_the_promises)
         site = site_of(sample.conf);
         job_read(job, sample.flags);
         job->request.world_count = 0;
-        if (rf_plan_job(site, &job->request, &job->job_flags, &job->proposal, &job->error)) {
+        if (plan_on_site(site, &job->request, &job->job_flags, &job->proposal, &job->error)) {
             expect_the_promises_to_hold(&sample, site);
             raised += job->proposal.plan.cpus_before != 0;
         }
@@ -280,8 +280,8 @@ START_TEST(numbers_of_any_size_give_a_sound_plan_or_a_refusal)
 
             *field = RANDOM_OF(&sample.seed, numbers);
         }
-        if (rf_plan_job(site, &sample.job.request, job_flags, &sample.job.proposal,
-                        &sample.job.error)) {
+        if (plan_on_site(site, &sample.job.request, job_flags, &sample.job.proposal,
+                         &sample.job.error)) {
             expect_the_promises_to_hold(&sample, site);
             expect_the_line_to_be_followed(&sample);
             planned++;

@@ -36,7 +36,6 @@ static const struct {
     {TWO_NODES, K(6) "--exclusive", 0, 0, 32, 0, "sizes=4"},
     {TWO_NODES "DefCpuPerGpu=8", K(2) "--gpus=6", 0, 0, 48, 0, "sizes=6"},
     {TWO_NODES "MaxMemPerCpu=2G", K(6) "--gres=gpu --mem=16G", 0, 0, 8, 0, NULL},
-    {TWO_NODES, K(6) "--gres=gpu:8 --cpus-per-task=64", 0, 0, 64, 0, "sizes=8"},
     {TWO_NODES "DefCpuPerGpu=8", K(4) "--gres=gpu --cpus-per-task=2", 4, 0, 4, 0, "from 2 to 4"},
 
     /* Slurm decides what each node gets. */
@@ -70,11 +69,11 @@ static const struct {
 
     /* Every partition that could hold the job still can. */
     {TWO_NODES "\nPartitionName=small CpusPerNode=12 GpusPerNode=2",
-     K(8) "--gres=gpu:2 --partition=gpu,small", 12, 0, 12, 4, "it can give 12"},
+     K(8) "--gres=gpu:2 --partition=gpu,small", 12, 0, 12, 4, "may get can give 12"},
     {TWO_NODES "\nPartitionName=small CpusPerNode=12 GpusPerNode=2",
      K(8) "--gres=gpu:4 --partition=gpu,small", 32, 0, 32, 0, "sizes=4"},
     {TWO_NODES "\nPartitionName=small CpusPerNode=12 GpusPerNode=2", K(8) "--gres=gpu:2", 12, 0, 12,
-     4, "it can give 12"},
+     4, "may get can give 12"},
 };
 
 START_TEST(only_the_cpus_rise)
@@ -101,7 +100,8 @@ static const struct {
 } unplanned[] = {
     {TWO_NODES, K(6), true, "names no GPUs; add --gres=gpu:N"},
     {TWO_NODES, K(6) "--gres=gpu --partition=other", true, "does not describe partition 'other'"},
-    {TWO_NODES "GpusPerNode=0", K(6) "--gres=gpu", true, "partition gpu has no GPUs"},
+    {TWO_NODES "GpusPerNode=0", K(6) "--gres=gpu", true, "no partition has GPUs"},
+    {TWO_NODES, K(6) "--gres=gpu:8", true, "partition gpu lacks the nodes for its flags"},
     {TWO_NODES, K(6) "--gpus=70000", true, "at most 65536 GPUs"},
     {TWO_NODES, K(6) "--gres=gpu --ntasks=3 --cpus-per-gpu=2", true, "are not known"},
     {TWO_NODES, K(6) "--gres=gpu --ntasks=2 --nodes=1-2", true, "one number with --nodes"},

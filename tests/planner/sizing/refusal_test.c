@@ -36,7 +36,8 @@ static const struct {
     {TWO_NODES "Nodes=3", WORLDS "8,3,1,1", "need 13 GPUs", "submit them as several jobs"},
     {TWO_NODES "GpusPerNode=5", WORLDS "3,3,3", "do not lie evenly on 2 nodes of 5 GPUs",
      "submit them as several jobs"},
-    {TWO_NODES "GpusPerNode=0", WORLDS "1", "has no GPUs", "name another with --partition"},
+    {TWO_NODES "GpusPerNode=0", WORLDS "1", "no partition has GPUs",
+     "slurm.conf needs Gres=gpu:N on its nodes"},
 
     {TWO_NODES, WORLDS "6 --dp-tensor-parallel=4", "tensor parallel 4", "use a world of 4 or 8"},
     {TWO_NODES, WORLDS "8 --dp-tensor-parallel=3", "tensor parallel 3", "use a world of 6"},

@@ -1,5 +1,7 @@
 #include "tests/planner/support/job.h"
 
+#include "planner/request/nodelist.h"
+
 struct rf_site *site_of(const char *conf)
 {
     struct rf_message error;
@@ -50,6 +52,15 @@ static bool read_number(struct rf_job_flags *job_flags, struct rf_span name, str
 static bool read_flag(struct job *job, struct rf_span name, const char *value)
 {
     struct rf_job_flags *job_flags = &job->job_flags;
+    const char **texts[RF_JOB_FLAG_COUNT] = {
+        [RF_FLAG_PARTITION] = &job_flags->partitions,
+        [RF_FLAG_CONSTRAINT] = &job_flags->constraint,
+        [RF_FLAG_NODE_LIST] = &job_flags->listed_nodes,
+        [RF_FLAG_EXCLUDE] = &job_flags->excluded_nodes,
+        [RF_FLAG_RESERVATION] = &job_flags->reservations,
+        [RF_FLAG_QOS] = &job_flags->qos,
+        [RF_FLAG_ACCOUNT] = &job_flags->account,
+    };
 
     if (rf_span_is(name, "gres"))
         return rf_gpus_parse(value, RF_GPUS_AMONG_RESOURCES, &job_flags->gpus_per_node);
@@ -57,9 +68,13 @@ static bool read_flag(struct job *job, struct rf_span name, const char *value)
         return rf_gpus_parse(value, RF_GPUS_ALONE, &job_flags->gpus);
     if (rf_span_is(name, "gpus-per-task"))
         return rf_gpus_parse(value, RF_GPUS_ALONE, &job_flags->gpus_per_task);
-    if (rf_span_is(name, "partition")) {
-        job_flags->partitions = job->partitions;
-        return rf_span_copy(rf_span_of(value), job->partitions, sizeof(job->partitions));
+    for (int id = 0; id < RF_JOB_FLAG_COUNT; id++) {
+        if (!texts[id] || !rf_span_is(name, rf_slurm_flags[id].name))
+            continue;
+        *texts[id] = job->texts[id];
+        if (id == RF_FLAG_NODE_LIST && !job_flags->min_nodes)
+            job_flags->min_nodes = rf_nodelist_count(value);
+        return rf_span_copy(rf_span_of(value), job->texts[id], sizeof(job->texts[id]));
     }
     job_flags->all_memory |= rf_span_is(name, "mem") && value[0] == '0';
     job_flags->exclusive |= rf_span_is(name, "exclusive");
@@ -89,7 +104,20 @@ bool job_try(struct job *job, const char *conf, const char *flags)
     bool planned;
 
     job_read(job, flags);
-    planned = rf_plan_job(site, &job->request, &job->job_flags, &job->proposal, &job->error);
+    planned = plan_on_site(site, &job->request, &job->job_flags, &job->proposal, &job->error);
+    rf_site_destroy(site);
+    return planned;
+}
+
+bool job_try_on(struct job *job, const struct rf_cluster *cluster, const char *conf,
+                const char *flags)
+{
+    struct rf_site *site = site_of(conf);
+    bool planned;
+
+    job_read(job, flags);
+    planned =
+        rf_plan_job(site, cluster, &job->request, &job->job_flags, &job->proposal, &job->error);
     rf_site_destroy(site);
     return planned;
 }

@@ -210,3 +210,17 @@ const char *broken_promise(const struct rf_site *site, const struct rf_request *
         broken = check_wishes(request, job_flags, &proposal->plan);
     return broken ? broken : check_placement(proposal);
 }
+
+bool plan_on_site(const struct rf_site *site, const struct rf_request *request,
+                  const struct rf_job_flags *job_flags, struct rf_proposal *proposal,
+                  struct rf_message *error)
+{
+    struct rf_cluster *cluster = rf_cluster_of_site(site);
+    bool planned = cluster ? rf_plan_job(site, cluster, request, job_flags, proposal, error)
+                           : RF_FAIL(error, "out of memory");
+
+    if (!cluster)
+        proposal->failure = RF_PLAN_NO_MEMORY;
+    rf_cluster_destroy(cluster);
+    return planned;
+}

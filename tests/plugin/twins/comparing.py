@@ -157,6 +157,31 @@ def differences(job, plain, twin, threads):
     return list(dict.fromkeys(found))
 
 
+def is_left_open(line, job, plain, threads):
+    """Whether plain Slurm itself varies in that by the nodes that it picks."""
+    follows_threads = re.match(r"script: SLURM_TASKS_PER_NODE|srun -c\S+: \d+ tasks", line)
+    if follows_threads and len(threads) > 1:
+        return "SLURM_NTASKS" not in plain.script
+    # srun counts the tasks of the listed nodes alone, even if the job has more.
+    return "of the job's CPUs" in line and job.has("-w") and job.has("--ntasks-per-node")
+
+
+def differences_on_unlike_nodes(job, plain, twin, threads):
+    """Slurm picks among unlike nodes by the CPUs too, so the twin may get others than `plain`."""
+    if not twin.nodes:
+        return ["it was refused, or has not started"]
+    if twin.nodes == plain.nodes:
+        found = differences(job, plain, twin, max(threads))
+        return [line for line in found if not is_left_open(line, job, plain, threads)]
+    if sum(twin.nodes.values()) != sum(plain.nodes.values()) and "--exclusive" not in job.flags:
+        return [f"GPUs {twin.nodes}, not {plain.nodes}"]
+    return [
+        f"srun {flags}: it has failed"
+        for flags, before, after in zip(job.steps, plain.steps, twin.steps)
+        if before and not after
+    ]
+
+
 def request_of(outcome):
     """What scontrol shows of a job, but for its id and its times."""
     return re.sub(

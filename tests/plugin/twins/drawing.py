@@ -1,4 +1,7 @@
-"""Draws jobs as people write them: a header, a way to submit it, and its launch lines."""
+"""Draws jobs as people write them: a header, a way to submit it, and its launch lines.
+
+It also draws clusters whose nodes differ.
+"""
 
 import random
 from dataclasses import dataclass
@@ -77,6 +80,10 @@ OTHER = (
         "--ntasks-per-core=1",
     ],
 )
+# For a cluster whose nodes differ.
+PLACES = (0.3, ["-Ceven", "-Codd", "-Cfirst|even", "-xnode1", "-xnode[2-3]", "-wnode2", "-wnode3"])
+MORE_GPUS = (0.2, ["--gres=gpu:8", "--gpus=12", "--gpus-per-node=6", "--gres=gpu:v100:2"])
+GPUS_OF_NODES = ["a100:1", "a100:2", "a100:4", "a100:4", "a100:8", "v100:4", "a100:2,a100_1g.5gb:4"]
 
 # A step's flags. With a leading "2x", two such steps must run at the same time.
 WHOLE_JOB_STEPS = ["", "", "-c$SLURM_CPUS_PER_TASK", "-n$SLURM_NTASKS"]
@@ -116,12 +123,29 @@ class Job:
         return any(flag.startswith(beginnings) for flag in self.flags)
 
 
-def draw(seed):
+def draw(seed, nodes_differ=False):
     dice = random.Random(seed)
     flags = []
-    for chance, entries in (NODES, TASKS, GPUS, CPUS, MEMORY, THREADS, BINDING, OTHER):
+    groups = [NODES, TASKS, GPUS, CPUS, MEMORY, THREADS, BINDING, OTHER]
+    if nodes_differ:
+        groups.append(PLACES)
+        if dice.random() < MORE_GPUS[0]:
+            groups[groups.index(GPUS)] = (1, MORE_GPUS[1])
+    for chance, entries in groups:
         if dice.random() < chance:
             flags += dice.choice(entries).split()
     command = dice.choice(["sbatch"] * 4 + ["salloc", "srun"])
     steps = [""] if command == "srun" else list(dict.fromkeys(dice.choices(STEPS, k=2)))
     return Job(command, flags, steps, dice.choice([0, 1, 2, 3, 4, 6, 6, 7, 8, 12]))
+
+
+def draw_nodes(seed):
+    """Values for the sandbox's --node."""
+    dice = random.Random(f"cluster {seed}")
+    threads = dice.choice([[1], [2], [1, 2]])
+    return [
+        f"cpus={dice.choice([8, 16, 32, 32, 64, 96])} threads={dice.choice(threads)} "
+        f"memory={dice.choice([32, 64, 256]) * 1024} gpus={dice.choice(GPUS_OF_NODES)} "
+        f"features={'first' if number == 1 else 'odd' if number % 2 else 'even'}"
+        for number in range(1, dice.randint(3, 4) + 1)
+    ]

@@ -91,11 +91,11 @@ def read_variables(path):
 def read_nodes(description):
     nodes = {}
     for names, rest in re.findall(r"^ +Nodes=node\[?([\d,-]+)\]? (.*)", description, re.M):
-        gpus = re.search(r"GRES=gpu\S*?:(\d+)\(", rest)
+        gpus = sum(map(int, re.findall(r"gpu[^\s(,]*:(\d+)\(", rest)))
         for span in names.split(","):
             first, _, last = span.partition("-")
             for number in range(int(first), int(last or first) + 1):
-                nodes[f"node{number}"] = int(gpus[1]) if gpus else 0
+                nodes[f"node{number}"] = gpus
     return nodes
 
 
@@ -142,10 +142,9 @@ def run_job(job, folder: Path, plain: Outcome | None = None, sized=True):
 def run_watched(job, folder: Path, plain: Outcome):
     """Runs it without options under ReportOn=gpu. Returns its outcome, and its report or None."""
     site = Path(os.environ["SLURM_CONF"]).with_name("rankfit.conf")
-    before = site.read_text()
-    site.write_text(before + "ReportOn=gpu\n")
+    site.write_text("ReportOn=gpu\n")
     outcome = run_job(job, folder, plain, sized=False)
-    site.write_text(before)
+    site.unlink()
     number = re.match(r"(?:JobId=(\d+))?", outcome.description)[1] or "0"
     report = json.loads(run("rankfit", "report", "--json", number).stdout or "null")
     is_of_this_cluster = report and not any("another's" in text for text in report["warnings"])

@@ -57,13 +57,14 @@ static const struct {
     const char *flags;
     const char *message;
 } refusals[] = {
-    {SITE, WORLDS "1 --partition=bgi", "'bgi'; use one of: cpu, small, big, smt, mixed, trial"},
+    {SITE, WORLDS "1 --partition=bgi",
+     "'bgi'; use --partition with one of: small, big, smt, mixed, trial"},
     {SITE, WORLDS "1 --partition=,", "does not describe partition ''"},
     {SITE, "--partition=mixed --gpus=h100:1", "no GPUs of type h100; use one of: a100, v100"},
     {SITE, WORLDS "1 --partition=a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,big", "more than 16 partitions"},
     {SITE, WORLDS "64 --partition=big,small", "the 32 GPUs of partition big; use a world of 32"},
     {"CpusPerNode=8 GpusPerNode=1\nPartitionName=a\nPartitionName=b", WORLDS "1",
-     "no default partition; add --partition with one of: a, b"},
+     "no default partition with GPUs; use --partition with one of: a, b"},
 };
 
 START_TEST(no_partition_can_hold_the_job)

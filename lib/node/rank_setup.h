@@ -1,8 +1,8 @@
 /* Turns a process that is about to exec into a rank of a world, or into its launcher's task.
  *
- * The SPANK plugin does so for the user's own srun, and `rankfit start-rank` for the worlds that
- * the command starts. Both take the same four steps, and apply the changes to the variables after
- * each: this one, rf_monitor_join, rf_probe_place and rf_apptainer_prepare. */
+ * lib/job/task_setup.h does so for the user's own srun, and `rankfit start-rank` for the worlds
+ * that the command starts. Both take the same four steps, and apply the changes to the variables
+ * after each: this one, rf_monitor_join, rf_probe_place and rf_apptainer_prepare. */
 #pragma once
 
 #include "lib/node/step_binding.h"

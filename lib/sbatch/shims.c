@@ -7,6 +7,7 @@
 #include "lib/base/allocate.h"
 #include "lib/base/arithmetic.h"
 #include "lib/base/files.h"
+#include "lib/base/read_file.h"
 #include "lib/records/folders.h"
 
 #define FOLDER_PREFIX "/rankfit/shims/"
@@ -71,16 +72,24 @@ void rf_shims_withdraw(struct rf_variables *variables)
     free(kept);
 }
 
+/* A user may have put a link or a script of their own before sbatch, which would call us again. */
+static bool leads_to_rankfit(const char *path)
+{
+    char text[PATH_MAX];
+
+    return (realpath(path, text) && strcmp(basename(text), "rankfit") == 0) ||
+           (rf_read_start(path, RF_REGULAR_FILE, text, sizeof(text)) &&
+            strstr(text, "rankfit sbatch"));
+}
+
 struct rf_path rf_slurm_program(const char *name)
 {
     struct rf_span rest = rf_span_of(getenv("PATH")), folder;
-    char target[PATH_MAX];
 
     while (rf_span_next(&rest, ":", &folder)) {
         struct rf_path path = rf_path_of("%.*s/%s", (int)folder.length, folder.at, name);
 
-        if (folder.length && access(path.text, X_OK) == 0 && realpath(path.text, target) &&
-            strcmp(basename(target), "rankfit") != 0)
+        if (folder.length && access(path.text, X_OK) == 0 && !leads_to_rankfit(path.text))
             return path;
     }
     return (struct rf_path){""};

@@ -60,11 +60,15 @@ export QUICK="$TRAINEE --step 0.01 --steps 3 --workers 0"
     shows "rankfit run --container-image"
 }
 
-@test "a link named sbatch stands for it" {
-    mkdir bin
-    ln -s "$(command -v rankfit)" bin/sbatch
-    JOB=$(PATH=$PWD/bin:$PATH env sbatch --parsable --hold --dp-world-sizes=2 --dp-workers=3 --wrap=true)
-    equal "$(field "$JOB" NumCPUs)" 6
+@test "a link or a script named sbatch stands for it" {
+    mkdir link script
+    ln -s "$(command -v rankfit)" link/sbatch
+    lines '#!/bin/sh' 'exec rankfit sbatch "$@"' >script/sbatch
+    chmod +x script/sbatch
+    for folder in link script; do
+        JOB=$(PATH=$PWD/$folder:$PATH env sbatch --parsable --hold --dp-world-sizes=2 --dp-workers=3 --wrap=true)
+        equal "$(field "$JOB" NumCPUs)" 6
+    done
 }
 
 @test "a wrong option is named, with the fix" {

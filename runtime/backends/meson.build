@@ -92,6 +92,7 @@ if have_nccl
         'nccl/bootstrap_client.c',
         'nccl/bootstrap_server.c',
         'nccl/communicator.c',
+        'nccl/settings.c',
         'nccl/transfer.c',
       ),
       'dependencies': [cuda_device_dep, siphash_dep, cuda_dep],

@@ -53,6 +53,7 @@ struct transfer {
     bool timed; /* the core wants to know of `earlier_work` */
     /* Not NULL while the stream is still busy with what was queued before a timed transfer. */
     void *earlier_work;
+    bool held_up; /* behind a transfer of another group, whose deadline runs instead */
     bool started;
     size_t position;
     void *event;

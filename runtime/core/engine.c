@@ -82,7 +82,8 @@ static void check_deadline(rankfit_group *group, nanoseconds now)
     rankfit_work *work = group->first_work;
     nanoseconds gap = now - group->polled_at;
 
-    group->waited += gap < LONGEST_POLL_GAP ? gap : LONGEST_POLL_GAP;
+    if (!work->transfer.held_up)
+        group->waited += gap < LONGEST_POLL_GAP ? gap : LONGEST_POLL_GAP;
     group->polled_at = now;
     if (group->waited < group->timeout)
         return;
@@ -397,9 +398,16 @@ static void note_fork(void)
     forked = true;
 }
 
-static void watch_for_forks(void)
+static void register_fork_handler(void)
 {
     pthread_atfork(NULL, NULL, note_fork);
+}
+
+void engine_watch_for_forks(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, register_fork_handler);
 }
 
 bool engine_forked(void)
@@ -415,7 +423,6 @@ static void register_group(rankfit_group *group)
 
 rankfit_status engine_connect(rankfit_group *group, const struct launch *launch)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct connection connection;
     rankfit_status status;
 
@@ -427,7 +434,7 @@ rankfit_status engine_connect(rankfit_group *group, const struct launch *launch)
         group->world->device = connection.device;
         group->world->background = connection.background;
         register_group(group);
-        pthread_once(&once, watch_for_forks);
+        engine_watch_for_forks();
     }
     pthread_mutex_unlock(&lock);
     return status;

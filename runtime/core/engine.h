@@ -35,7 +35,10 @@ rankfit_status engine_fail(rankfit_group *group, const struct call *call, rankfi
 /* Makes the cause of the group's failure the thread's error, and returns GROUP_FAILED. */
 rankfit_status engine_earlier_failure(const rankfit_group *group);
 
-/* Whether this process is a forked child of a rank, where no group can be used. */
+/* Says that the process now has something of CUDA's or MPI's, which a child must leave alone. */
+void engine_watch_for_forks(void);
+
+/* Whether this process was forked after that, and so can use no group and no GPU. */
 bool engine_forked(void);
 
 #endif

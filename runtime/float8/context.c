@@ -1,6 +1,7 @@
 #include "context.h"
 
 #include "dtype.h"
+#include "engine.h"
 #include "error.h"
 #include "modules.h"
 
@@ -12,6 +13,11 @@ rankfit_status context_open(int device, rankfit_stream stream, struct device_con
     if (device < RANKFIT_HOST)
         return set_error(RANKFIT_ERROR_ARGUMENT,
                          "the device is %d; give a CUDA device from 0, or RANKFIT_HOST", device);
+    if (device != RANKFIT_HOST && engine_forked())
+        return set_error(
+            RANKFIT_ERROR_SETUP,
+            "this is a forked child, such as a loader worker, and CUDA does not survive "
+            "a fork; keep its tensors on the host, or spawn it");
     if (device != RANKFIT_HOST)
         status = load_kernels("rankfit_float8_cuda", &kernels);
     if (status)
@@ -19,7 +25,10 @@ rankfit_status context_open(int device, rankfit_stream stream, struct device_con
     context->processor = device == RANKFIT_HOST ? &HOST_PROCESSOR : kernels;
     context->memory = (struct memory){context->processor->memory, device, false};
     context->queue = (struct queue){device, stream, thread_failure()};
-    return context->processor->open(&context->queue);
+    status = context->processor->open(&context->queue);
+    if (!status && device != RANKFIT_HOST)
+        engine_watch_for_forks();
+    return status;
 }
 
 rankfit_status context_copy(const struct device_context *context, void *to, const void *from,

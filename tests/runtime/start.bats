@@ -72,6 +72,22 @@ load runtime
     shows "joining group 'world'" "Duplicate GPU"
 }
 
+@test "a failure on MIG slices says that they may be its cause" {
+    use_standin
+    CUDA_VISIBLE_DEVICES=MIG-1a2b run -1 "$LAUNCH" nccl 2 "$HELLO"
+    shows "is a MIG slice" "ask for whole GPUs" "Duplicate GPU"
+    CUDA_VISIBLE_DEVICES=MIG-1a2b run -0 "$HELLO"
+}
+
+@test "a setting in nccl.conf counts, unless the environment overrides it" {
+    use_standin
+    export NCCL_CONF_FILE=$BATS_TEST_TMPDIR/nccl.conf
+    printf '%s\n' '#NCCL_COMM_BLOCKING=0' NCCL_COMM_BLOCKING_X=0 NCCL_COMM_BLOCKING={0x1,0} >"$NCCL_CONF_FILE"
+    run -1 "$HELLO"
+    shows "NCCL_COMM_BLOCKING=1, in $NCCL_CONF_FILE, would" "export NCCL_COMM_BLOCKING=0"
+    NCCL_COMM_BLOCKING=0 run -0 "$HELLO"
+}
+
 @test "a rank that sees only its own GPU takes it" {
     use_standin
     # shellcheck disable=SC2016

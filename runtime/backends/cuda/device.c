@@ -89,10 +89,15 @@ struct deferred_free {
 static void run_free(void *argument)
 {
     struct deferred_free *request = argument;
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     struct failure ignored;
 
+    /* A garbage collector may free at any time, and in CUDA's default mode that would spoil a graph
+     * that any thread is capturing. */
+    cudaThreadExchangeStreamCaptureMode(&mode);
     if (device_use(request->device, &ignored) == RANKFIT_OK)
         cuda_status((request->pinned ? cudaFreeHost : cudaFree)(request->buffer), &ignored);
+    cudaThreadExchangeStreamCaptureMode(&mode);
     free(request);
 }
 

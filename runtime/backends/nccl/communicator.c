@@ -3,11 +3,14 @@
 #include "communicator.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "bootstrap.h"
 #include "call_with_timeout.h"
+#include "settings.h"
 
 #define OLDEST_NCCL NCCL_VERSION(2, 18, 1) /* the first with ncclCommSplit */
+#define FIRST_WITH_LAUNCH_ORDER NCCL_VERSION(2, 26, 0)
 #define ABORT_TIMEOUT (2 * SECOND)
 
 enum {
@@ -78,7 +81,14 @@ static void comm_abort(struct communicator *comm)
     if (comm->aborting || !comm->handle)
         return;
     comm->aborting = true;
+    comm->family->aborted = true;
     call_with_timeout(run_abort, comm, ABORT_TIMEOUT);
+}
+
+static void abort_transfers(struct communicator *comm)
+{
+    forget_transfers(comm);
+    comm_abort(comm);
 }
 
 static void run_release(void *argument)
@@ -120,12 +130,14 @@ static bool comm_close(struct communicator *comm, nanoseconds timeout)
     return call_with_timeout(run_release, comm, timeout) && finalized;
 }
 
-static rankfit_status comm_create(int device, struct communicator **comm, struct failure *failure)
+static rankfit_status comm_create(int device, struct family *family, struct communicator **comm,
+                                  struct failure *failure)
 {
     *comm = calloc(1, sizeof(**comm));
     if (!*comm)
         return fail(failure, RANKFIT_ERROR_MEMORY, "out of memory");
     (*comm)->device = device;
+    (*comm)->family = family ? family : &(*comm)->own_family;
     return RANKFIT_OK;
 }
 
@@ -147,20 +159,42 @@ static ncclConfig_t non_blocking(void)
     return config;
 }
 
-static rankfit_status check_nccl(struct failure *failure)
+static rankfit_status check_nccl(int version, struct failure *failure)
 {
-    const char *blocking = getenv("NCCL_COMM_BLOCKING");
-    int version = 0;
+    struct nccl_setting blocking = nccl_setting("NCCL_COMM_BLOCKING", version);
 
-    ncclGetVersion(&version);
     if (version < OLDEST_NCCL)
         return fail(failure, RANKFIT_ERROR_SETUP,
                     "the process has loaded NCCL version %d; rankfit needs %d or later", version,
                     OLDEST_NCCL);
-    if (blocking && strtol(blocking, NULL, 0) == 1)
-        return fail(failure, RANKFIT_ERROR_SETUP,
-                    "NCCL_COMM_BLOCKING=1 would make NCCL wait without a deadline; unset it");
+    if (blocking.value == 1)
+        return fail(
+            failure, RANKFIT_ERROR_SETUP,
+            "NCCL_COMM_BLOCKING=1, in %.200s, would make NCCL wait without a deadline; unset "
+            "it, or export NCCL_COMM_BLOCKING=0",
+            blocking.source);
     return RANKFIT_OK;
+}
+
+static void read_settings(int version, struct family *family)
+{
+    family->orders_launches = version >= FIRST_WITH_LAUNCH_ORDER &&
+                              nccl_setting("NCCL_LAUNCH_ORDER_IMPLICIT", version).value != 0;
+    family->shares_abort_flag = nccl_setting("NCCL_COMM_SPLIT_SHARE_RESOURCES", version).value == 1;
+}
+
+/* NCCL's own words are only that a GPU is there twice. Slices are not refused beforehand, as its
+ * newest releases have begun to support them. */
+static rankfit_status explain_slices(rankfit_status status, struct failure *failure)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+
+    if (status != RANKFIT_ERROR_BACKEND || !visible || !strstr(visible, "MIG-"))
+        return status;
+    return fail(
+        failure, status,
+        "this rank's GPU is a MIG slice, which NCCL may not support; ask for whole GPUs (%s)",
+        failure->text);
 }
 
 static rankfit_status join_world(struct communicator *comm, const struct launch *launch,
@@ -185,17 +219,21 @@ static rankfit_status join_world(struct communicator *comm, const struct launch 
 static rankfit_status connect_world(const struct launch *launch, struct connection *connection,
                                     struct failure *failure)
 {
-    rankfit_status status = check_nccl(failure);
+    rankfit_status status;
+    int version = 0;
 
+    ncclGetVersion(&version);
+    status = check_nccl(version, failure);
     if (!status)
         status = device_choose(launch, &connection->device, failure);
     if (!status)
-        status = comm_create(connection->device, &connection->comm, failure);
+        status = comm_create(connection->device, NULL, &connection->comm, failure);
     if (status)
         return status;
+    read_settings(version, connection->comm->family);
     connection->background = true;
     if (launch->size > 1 || !launch->shortcuts)
-        status = join_world(connection->comm, launch, failure);
+        status = explain_slices(join_world(connection->comm, launch, failure), failure);
     if (status)
         comm_close(connection->comm, 0);
     return status;
@@ -235,7 +273,7 @@ static rankfit_status comm_split(struct communicator *parent, const struct place
 
     if (status || placement->color == NO_COLOR)
         return status;
-    status = comm_create(parent->device, child, failure);
+    status = comm_create(parent->device, parent->family, child, failure);
     if (status || placement->alone)
         return status;
     (*child)->handle = parent->child;
@@ -257,7 +295,7 @@ const struct backend rankfit_backend = {
     .connect = connect_world,
     .split = comm_split,
     .advance = advance_transfer,
-    .abort = comm_abort,
+    .abort = abort_transfers,
     .close = comm_close,
     .scratch_bytes = scratch_bytes,
     .memory = &DEVICE_MEMORY,

@@ -18,6 +18,14 @@ static const ncclRedOp_t OPS[] = {
     [RANKFIT_MAX] = ncclMax,
 };
 
+/* The collectives of the process take turns, which count from 1. The core's lock guards this. */
+static struct {
+    size_t given;
+    size_t ended;
+    const struct communicator *comm; /* of the newest, until it has ended */
+    cudaEvent_t event;
+} turns;
+
 static ncclResult_t issue_point_to_point(ncclComm_t handle, const struct call *call)
 {
     size_t size = dtype_size(call->dtype);
@@ -64,6 +72,47 @@ static ncclResult_t issue(const struct communicator *comm, const struct call *ca
     default:
         return ncclSuccess;
     }
+}
+
+static void end_turn(size_t turn)
+{
+    if (turn > turns.ended)
+        turns.ended = turn;
+    if (turn == turns.given)
+        turns.comm = NULL;
+}
+
+void forget_transfers(const struct communicator *comm)
+{
+    end_turn(comm->newest_turn);
+}
+
+/* A send or a receive may wait for a peer that first needs a later collective of this rank's. */
+static bool takes_turns(const struct communicator *comm, const struct call *call)
+{
+    return call->kind != CALL_FENCE && call->kind != CALL_POINT_TO_POINT &&
+           !comm->family->orders_launches;
+}
+
+/* Kernels of two communicators can deadlock if GPUs start them in different orders, as they may
+ * from different streams. NCCL orders only those of one communicator, unless it is told otherwise.
+ */
+static rankfit_status take_turn(const struct communicator *comm, const struct call *call,
+                                struct failure *failure)
+{
+    if (!takes_turns(comm, call) || !turns.comm || turns.comm == comm)
+        return RANKFIT_OK;
+    return cuda_status(cudaStreamWaitEvent(call->stream, turns.event, 0), failure);
+}
+
+static rankfit_status check_family(const struct communicator *comm, struct failure *failure)
+{
+    if (!comm->handle || !comm->family->shares_abort_flag || !comm->family->aborted)
+        return RANKFIT_OK;
+    return fail(
+        failure, RANKFIT_ERROR_BACKEND,
+        "another group has failed, and NCCL_COMM_SPLIT_SHARE_RESOURCES=1 makes that end the "
+        "kernels of all; set it to 0 for groups that fail alone");
 }
 
 static bool grow_events(struct communicator *comm)
@@ -150,13 +199,16 @@ enum transfer_state advance_transfer(struct communicator *comm, struct transfer 
     cudaStream_t stream = call->stream;
     bool busy;
 
-    if (device_use(comm->device, failure))
+    if (check_family(comm, failure) || device_use(comm->device, failure))
         return TRANSFER_FAILED;
     if (transfer->event) {
         /* The communicator is polled second, as a kernel that NCCL has given up on ends its event
          * too. */
         enum transfer_state state = query_transfer(comm, transfer, failure);
 
+        if (state == TRANSFER_DONE)
+            end_turn(transfer->position);
+        transfer->held_up = transfer->position > turns.ended + 1;
         return state == TRANSFER_FAILED || poll_handle(comm->handle, &busy, failure)
                    ? TRANSFER_FAILED
                    : state;
@@ -165,7 +217,7 @@ enum transfer_state advance_transfer(struct communicator *comm, struct transfer 
         transfer->started = true;
         if (transfer->timed && record_event(comm, stream, &transfer->earlier_work, failure))
             return TRANSFER_FAILED;
-        if (nccl_status(issue(comm, call), comm->handle, failure))
+        if (take_turn(comm, call, failure) || nccl_status(issue(comm, call), comm->handle, failure))
             return TRANSFER_FAILED;
     }
     if (poll_handle(comm->handle, &busy, failure))
@@ -176,6 +228,12 @@ enum transfer_state advance_transfer(struct communicator *comm, struct transfer 
     if (call->fetch_bytes > 0 && DEVICE_MEMORY.copy(comm->device, call->fetch_to, call->output,
                                                     call->fetch_bytes, stream, failure))
         return TRANSFER_FAILED;
-    return record_event(comm, stream, &transfer->event, failure) ? TRANSFER_FAILED
-                                                                 : TRANSFER_ON_STREAM;
+    if (record_event(comm, stream, &transfer->event, failure))
+        return TRANSFER_FAILED;
+    if (takes_turns(comm, call)) {
+        transfer->position = comm->newest_turn = ++turns.given;
+        turns.comm = comm;
+        turns.event = transfer->event;
+    }
+    return TRANSFER_ON_STREAM;
 }

@@ -98,20 +98,31 @@ static void bad_options(rankfit_group *world)
 static void forked_child_is_refused(rankfit_group *world)
 {
     void *buffer = backend_buffer(world, NULL, 4);
+    rankfit_batch *batch;
     int status = -1;
-    pid_t child = fork();
+    pid_t child;
+    bool stop;
 
+    OK(rankfit_batch_create(&batch));
+    OK(rankfit_broadcast_batch(world,
+                               &(struct rankfit_tensor){"x", &status, .dtype = RANKFIT_INT32}, 1,
+                               RANKFIT_FLOAT32, 0, NULL, batch));
+    OK(rankfit_should_stop(world, NULL, &stop));
+    child = fork();
     if (child == 0) {
         rankfit_group *again;
 
         FAILS(rankfit_barrier(world, NULL, NULL), RANKFIT_ERROR_SETUP, "forked child");
         FAILS(rankfit_init(NULL, &again), RANKFIT_ERROR_SETUP, "forked child");
+        FAILS(rankfit_should_stop(world, NULL, &stop), RANKFIT_ERROR_SETUP, "forked child");
+        rankfit_batch_destroy(batch);
         rankfit_buffer_free(world, buffer);
         rankfit_finalize(world);
         _exit(0);
     }
     EQUAL(waitpid(child, &status, 0), child);
     EQUAL(status, 0);
+    rankfit_batch_destroy(batch);
     rankfit_buffer_free(world, buffer);
     check_group_works(world);
 }

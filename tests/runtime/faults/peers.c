@@ -155,6 +155,7 @@ static void stopped_rank(rankfit_group *world)
 static void pending_work_fails(rankfit_group *world)
 {
     rankfit_group *groups[] = {copy_of(world, "first"), copy_of(world, "second")};
+    char *bytes = backend_buffer(world, "ab", 2);
     rankfit_work *works[2][2];
     struct loss loss;
     double start;
@@ -165,11 +166,14 @@ static void pending_work_fails(rankfit_group *world)
     for (int g = 0; g < 2; g++)
         for (int i = 0; i < 2; i++)
             OK(rankfit_barrier(groups[g], NULL, &works[g][i]));
-    /* No survivor may give up before all have started. The work above holds up the GPU. */
+    /* No survivor may give up before all have started. The work above holds up collectives. */
     if (on_gpu(world)) {
         rankfit_stream stream = stream_create(world);
+        int rank = rankfit_group_rank(loss.survivors), size = rankfit_group_size(loss.survivors);
 
-        OK(rankfit_barrier(loss.survivors, stream, NULL));
+        for (int shift = 1; shift < size; shift++)
+            OK(rankfit_send_receive(loss.survivors, bytes, 1, (rank + shift) % size, bytes + 1, 1,
+                                    (rank + size - shift) % size, RANKFIT_UINT8, stream, NULL));
         stream_destroy(stream);
     }
     start = seconds_now();
@@ -184,6 +188,7 @@ static void pending_work_fails(rankfit_group *world)
         rankfit_group_destroy(groups[g]);
         FAILS(rankfit_wait(works[g][1]), RANKFIT_ERROR_GROUP_FAILED, "barrier on group");
     }
+    rankfit_buffer_free(world, bytes);
     end_loss(loss);
 }
 

@@ -31,6 +31,7 @@ float8_suite = executable(
   'suite/steps.c',
   dependencies: rank_dep,
 )
+fork_test = executable('float8_fork_test', 'fork_test.c', dependencies: rank_dep)
 # A case leaves an all-reduce unanswered, after which the backend does not finalize MPI.
 unfinalized = {'OMPI_MCA_orte_allowed_exit_without_sync': '1'}
 have_kernels = 'float8' in runtime.get_variable('backends')
@@ -38,6 +39,9 @@ foreach backend : ['mpi', 'nccl']
   if backend not in environments or (backend == 'nccl' and not have_kernels)
     test(f'float8 on @backend@: not built, so not tested', find_program('sh'), kwargs: skip)
     continue
+  endif
+  if backend == 'nccl'
+    test('float8 on a GPU, in a forked child', fork_test, env: environments[backend], kwargs: float8_test)
   endif
   foreach ranks : ['1', '3', '4']
     test(

@@ -107,6 +107,8 @@ static cudaError_t release(void *devPtr, bool on_host)
     if (!devPtr)
         return standin_error(standin_has_fault("broken-gpu") ? cudaErrorECCUncorrectable
                                                              : cudaSuccess);
+    if (standin_spoils_capture())
+        return standin_error(cudaErrorStreamCaptureUnsupported);
     standin_wait_for_device();
     while (*place && (*place)->address != devPtr)
         place = &(*place)->next;

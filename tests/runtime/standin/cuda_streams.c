@@ -1,4 +1,5 @@
 /* Streams and events. Nothing on a stream runs until the program asks after it. */
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "standin.h"
@@ -164,15 +165,20 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
     return cudaSuccess;
 }
 
-/* While any thread captures in the global mode, CUDA forbids queries to all that are in it. */
+bool standin_spoils_capture(void)
+{
+    bool spoils = global_captures > 0 && capture_mode == cudaStreamCaptureModeGlobal;
+
+    capture_spoiled |= spoils;
+    return spoils;
+}
+
 static cudaError_t query(cudaStream_t stream, uint64_t number)
 {
     if (standin_has_fault("lost-gpu"))
         return standin_error(cudaErrorECCUncorrectable);
-    if (global_captures > 0 && capture_mode == cudaStreamCaptureModeGlobal) {
-        capture_spoiled = true;
+    if (standin_spoils_capture())
         return standin_error(cudaErrorStreamCaptureUnsupported);
-    }
     return standin_error(run_up_to(stream, number) ? cudaSuccess : cudaErrorNotReady);
 }
 
@@ -227,6 +233,8 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)
 {
+    ENTER_STANDIN;
+
     (void)flags;
     *event = standin_calloc(sizeof(**event));
     (*event)->device = standin_current_device();
@@ -236,6 +244,8 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)
 
 cudaError_t cudaEventDestroy(cudaEvent_t event)
 {
+    ENTER_STANDIN;
+
     free(event);
     standin_count_object(-1);
     return cudaSuccess;
@@ -299,4 +309,40 @@ cudaError_t cudaEventQuery(cudaEvent_t event)
         return standin_error(cudaErrorNotReady);
     }
     return query(event->stream, event->number);
+}
+
+struct host_call {
+    struct task task;
+    cudaHostFn_t function;
+    void *argument;
+    bool started;
+    pthread_t thread;
+};
+
+static void *call_on_thread(void *argument)
+{
+    const struct host_call *call = argument;
+
+    call->function(call->argument);
+    return NULL;
+}
+
+static bool run_host_call(struct task *task)
+{
+    struct host_call *call = (struct host_call *)task;
+
+    if (!call->started && pthread_create(&call->thread, NULL, call_on_thread, call) != 0)
+        abort();
+    call->started = true;
+    return pthread_tryjoin_np(call->thread, NULL) == 0;
+}
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)
+{
+    ENTER_STANDIN;
+    struct host_call *call = standin_calloc(sizeof(*call));
+
+    *call = (struct host_call){.task.run = run_host_call, .function = fn, .argument = userData};
+    standin_enqueue(standin_stream(stream), &call->task);
+    return cudaSuccess;
 }

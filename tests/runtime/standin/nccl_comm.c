@@ -1,5 +1,6 @@
 #include "nccl_comm.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -125,10 +126,11 @@ static ncclComm_t comm_create(const ncclConfig_t *config, int device)
     const ncclConfig_t initialized = NCCL_CONFIG_INITIALIZER;
     ncclComm_t comm;
 
-    if (config && (config->magic != initialized.magic || config->size != initialized.size))
+    if (config && config->magic != initialized.magic)
         standin_breach("a configuration does not start from NCCL_CONFIG_INITIALIZER");
     comm = standin_calloc(sizeof(*comm));
     comm->next = comms;
+    comm->root = comm;
     comm->blocking = !config || config->blocking != 0;
     comm->device = device;
     comms = comm;
@@ -285,6 +287,7 @@ ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *newc
     comm->child_place = newcomm;
     if (color != NCCL_SPLIT_NOCOLOR) {
         comm->child = comm_create(config, comm->device);
+        comm->child->root = comm->root;
         comm->child->blocking = config ? comm->child->blocking : comm->blocking;
     }
     comm->splits++;
@@ -328,11 +331,15 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm)
 ncclResult_t ncclCommAbort(ncclComm_t comm)
 {
     ENTER_COMM(comm);
+    const char *shared = getenv("NCCL_COMM_SPLIT_SHARE_RESOURCES");
 
     if (comm->blocking && comm->ended < comm->launched)
         standin_breach("a blocking communicator is aborted in mid-operation, which is not safe");
     any_aborted = true;
     comm->kernels_quit = !standin_has_fault("abort-hangs");
+    /* They then have one abort flag, and nothing else shows it. */
+    for (ncclComm_t other = comms; other && shared && strcmp(shared, "1") == 0; other = other->next)
+        other->kernels_quit |= other->root == comm->root;
     operation_drop(comm);
     hand_over_child(comm);
     return release(comm);

@@ -48,6 +48,7 @@ enum state {
 
 struct ncclComm {
     struct ncclComm *next;
+    struct ncclComm *root; /* of the splits that made it */
     atomic_int callers;
     enum state state;
     ncclResult_t error;

@@ -98,6 +98,10 @@ struct CUstream_st {
 cudaStream_t standin_stream(cudaStream_t handle);
 void standin_enqueue(cudaStream_t stream, struct task *task);
 
+/* While any thread captures in the global mode, CUDA forbids queries and frees to all that are in
+ * that mode. True if the calling thread is, which has then spoilt the capture. */
+bool standin_spoils_capture(void);
+
 /* Runs what can run on all streams. True if nothing is left. */
 bool standin_run_device(void);
 void standin_wait_for_stream(cudaStream_t stream);

@@ -12,6 +12,8 @@ enum {
     BYTES_PER_TURN = 512 << 20
 };
 
+#define TARGET 1.02
+
 enum collective {
     ALL_REDUCE,
     BROADCAST,
@@ -107,15 +109,17 @@ static void compare(const struct bench *bench)
     static const char *const NAMES[] = {"all-reduce", "broadcast", "all-gather"};
     double ours[TURNS];
     double bare[TURNS];
+    double ratio;
 
     for (int turn = 0; turn < TURNS; turn++) {
         ours[turn] = time_calls(bench, run_rankfit);
         bare[turn] = time_calls(bench, run_nccl);
     }
+    ratio = median(ours) / median(bare);
     if (rankfit_group_rank(bench->world) == 0)
-        printf("%-11s %-9s %10zu %12.1f %12.1f %7.2f\n", NAMES[bench->collective],
+        printf("| %s, %s | %zu | %.1f | %.1f | %.2f%s |\n", NAMES[bench->collective],
                bench->queued ? "queued" : "blocking", bench->count * sizeof(float), median(ours),
-               median(bare), median(ours) / median(bare));
+               median(bare), ratio, ratio > TARGET ? " missed" : "");
 }
 
 /* A blocking communicator, as most programs make. */
@@ -151,9 +155,10 @@ int main(int argc, char **argv)
     bench.output = backend_buffer(bench.world, NULL, largest * rankfit_group_size(bench.world));
     EQUAL(ncclGetVersion(&version), ncclSuccess);
     if (rankfit_group_rank(bench.world) == 0)
-        printf("%d ranks, NCCL version %d, median of %d turns\n%-21s %10s %12s %12s %7s\n",
-               rankfit_group_size(bench.world), version, TURNS, "", "bytes/rank", "rankfit us",
-               "NCCL us", "ratio");
+        printf("%d ranks, NCCL version %d, from C, median of %d turns\n\n"
+               "| collective | bytes a rank | rankfit, us | NCCL, us | ratio, target %g |\n"
+               "|---|--:|--:|--:|--:|\n",
+               rankfit_group_size(bench.world), version, TURNS, TARGET);
     for (int row = 0; row < 2 * (ALL_GATHER + 1); row++) {
         bench.collective = row / 2;
         bench.queued = row % 2;

@@ -82,10 +82,39 @@ static void print_figures(struct rf_gpu_meter *meter)
     }
 }
 
+/* The monitor may take an index in CUDA_VISIBLE_DEVICES for NVML's, if all GPUs are of one model.
+ */
+static void compare_numbering(int count)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    struct rf_span rest = rf_span_of(visible), id;
+
+    for (int i = 0; i < count; i++) {
+        char cudas[9], index[16];
+        struct cudaDeviceProp properties;
+        static struct rf_gpu_meter meter;
+        const unsigned char *uuid = (unsigned char *)properties.uuid.bytes;
+        nvml_device_t device;
+
+        snprintf(index, sizeof(index), "%d", i);
+        if (!visible || !rf_span_next(&rest, ",", &id))
+            id = rf_span_of(index);
+        if (cudaGetDeviceProperties(&properties, i) != cudaSuccess)
+            continue;
+        snprintf(cudas, sizeof(cudas), "%02x%02x%02x%02x", uuid[0], uuid[1], uuid[2], uuid[3]);
+        if (rf_nvml_find(&nvml, id, &device) && rf_gpu_meter_open(&meter, &nvml, device))
+            printf("CUDA's GPU %d (%s...) is %sNVML's %s\n", i, cudas,
+                   strstr(meter.uuid, cudas) ? "" : "NOT ", meter.uuid);
+        else
+            printf("CUDA's GPU %d (%s...) is NOT known to NVML\n", i, cudas);
+    }
+}
+
 static int show_figures(int count)
 {
     if (rf_nvml_start(&nvml) != RF_NVML_SUCCESS)
         return puts("NVML does not start here, so reports would have no figures of GPUs") < 0;
+    compare_numbering(count);
     open_meters();
     keep_busy(count);
     for (unsigned i = 0; i < meter_count; i++)

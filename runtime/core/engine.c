@@ -82,8 +82,9 @@ static void check_deadline(rankfit_group *group, nanoseconds now)
     rankfit_work *work = group->first_work;
     nanoseconds gap = now - group->polled_at;
 
-    if (!work->transfer.held_up)
-        group->waited += gap < LONGEST_POLL_GAP ? gap : LONGEST_POLL_GAP;
+    group->waited += gap < LONGEST_POLL_GAP ? gap : LONGEST_POLL_GAP;
+    if (work->transfer.held_up)
+        group->waited = 0;
     group->polled_at = now;
     if (group->waited < group->timeout)
         return;

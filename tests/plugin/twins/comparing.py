@@ -159,8 +159,8 @@ def differences(job, plain, twin, threads):
 
 def is_left_open(line, job, plain, threads):
     """Whether plain Slurm itself varies in that by the nodes that it picks."""
-    follows_threads = re.match(r"script: SLURM_TASKS_PER_NODE|srun -c\S+: \d+ tasks", line)
-    if follows_threads and len(threads) > 1:
+    follows_cpus = re.match(r"script: SLURM_TASKS_PER_NODE|srun (-c\S+)?: \d+ tasks", line)
+    if follows_cpus and (len(threads) > 1 or slurm_adds_cpus(job)):
         return "SLURM_NTASKS" not in plain.script
     # srun counts the tasks of the listed nodes alone, even if the job has more.
     return "of the job's CPUs" in line and job.has("-w") and job.has("--ntasks-per-node")
@@ -185,7 +185,7 @@ def differences_on_unlike_nodes(job, plain, twin, threads):
 def request_of(outcome):
     """What scontrol shows of a job, but for its id and its times."""
     return re.sub(
-        r"\b(JobId|SLUID|\w*Time|LastSchedEval|Priority|AllocNode:Sid|Scheduler)=\S*",
+        r"\b(JobId|SLUID|\w*Time|LastSchedEval|Priority|AllocNode:Sid|Scheduler)=\S*|SubmitLine=.*",
         "",
         # A job without a limit gets one of a year if it is the backfill scheduler that starts it.
         outcome.description.replace("TimeLimit=365-00:00:00", "TimeLimit=UNLIMITED"),

@@ -194,17 +194,8 @@ static struct whole_types whole_types_of(const struct rf_offers *sliced)
     return found;
 }
 
-static bool all_have_only(const struct rf_offers *offers, const char *type)
-{
-    for (uint32_t i = 0; i < offers->count; i++)
-        if (offers->items[i]->shape->type_count != 1 ||
-            strcmp(offers->items[i]->shape->types[0].name, type) != 0)
-            return false;
-    return true;
-}
-
-/* On a node with both, only a type keeps Slurm from giving a job slices in place of whole GPUs. So
- * the plan names one, if that costs the job no nodes or nothing else holds it. */
+/* On a node with both, only a type keeps Slurm from giving a job slices in place of whole GPUs. The
+ * plan names one only if it must, as newer releases then want it in each step's --gpus too. */
 static bool plan_with_some_type(struct planner *planner, struct rf_message *error)
 {
     struct rf_demand *demand = &planner->demand;
@@ -215,15 +206,17 @@ static bool plan_with_some_type(struct planner *planner, struct rf_message *erro
     if (!demand->gpu_type[0] && !demand->job_flags->gpus_per_node.mixed)
         types = whole_types_of(&planner->supply.sliced);
     demand->slice_type = demand->gpu_type[0] ? NULL : planner->supply.slice_type;
-    has_tried &= !types.count || !all_have_only(&planner->supply.usable, types.names[0]);
     if (has_tried && plan_on_supply(planner, error))
         return true;
     for (uint32_t i = 0; i < types.count; i++, has_tried = true) {
         struct rf_message *reason = has_tried ? &later : error;
 
         demand->gpu_type = types.names[i];
-        if (find_supply(planner, reason) && plan_on_supply(planner, reason))
+        if (find_supply(planner, reason) && plan_on_supply(planner, reason)) {
+            RF_NOTE(planner->proposal, "the job takes GPUs of type %s, and so no MIG slices",
+                    demand->gpu_type);
             return true;
+        }
     }
     return false;
 }

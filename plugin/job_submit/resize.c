@@ -42,17 +42,52 @@ static void drop_cpus(char **field, bool and_gpus)
     replace_field(field, kept);
 }
 
+/* Only a batch job brings its environment to the controller. */
+static uint32_t find_variable(const job_desc_msg_t *job, const char *name)
+{
+    uint32_t i = job->script && job->environment ? 0 : job->env_size;
+
+    while (i < job->env_size && !rf_entry_value(job->environment[i], name))
+        i++;
+    return i;
+}
+
+static void set_variable(job_desc_msg_t *job, const char *name, const char *value)
+{
+    uint32_t i = find_variable(job, name);
+
+    if (!job->script || !job->environment)
+        return;
+    if (i == job->env_size) {
+        slurm_xrecalloc((void **)&job->environment, (size_t)job->env_size + 2, sizeof(char *), true,
+                        false, __FILE__, __LINE__, __func__);
+        job->environment[job->env_size++] = NULL;
+        job->environment[job->env_size] = NULL;
+    }
+    replace_field(&job->environment[i], slurm_xstrdup_printf("%s=%s", name, value));
+}
+
+/* Slurm refuses GPUs with a type beside others without, in a job and in its steps. */
+static void add_gpu_type(job_desc_msg_t *job, char **field, const char *variable, const char *type,
+                         uint32_t count)
+{
+    drop_cpus(field, true);
+    if (find_variable(job, variable) < job->env_size)
+        set_variable(job, variable, rf_message_of("%s:%u", type, count).text);
+}
+
 static void set_gpus(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
                      const struct rf_proposal *proposal)
 {
     struct rf_text text = RF_TEXT(RF_NAME_SIZE + 32);
+    const char *type = proposal->gpu_type;
     struct rf_gpus own;
 
-    /* Slurm refuses GPUs with a type beside others without. */
-    if (proposal->gpu_type[0] && !job_flags->gpus.type[0])
-        drop_cpus(&job->tres_per_job, true);
-    if (proposal->gpu_type[0] && !job_flags->gpus_per_node.type[0])
-        drop_cpus(&job->tres_per_node, true);
+    if (type[0] && !job_flags->gpus.type[0])
+        add_gpu_type(job, &job->tres_per_job, "SLURM_GPUS", type, rf_plan_gpus(&proposal->plan));
+    if (type[0] && !job_flags->gpus_per_node.type[0])
+        add_gpu_type(job, &job->tres_per_node, "SLURM_GPUS_PER_NODE", type,
+                     proposal->plan.layout.grid.gpus_per_node);
     if (rf_gpus_parse(job->tres_per_node, RF_GPUS_AMONG_RESOURCES, &own) && !own.named) {
         rf_text_add(&text, RF_GPU_RESOURCE ":");
         rf_describe_gpus(proposal, &text);
@@ -65,24 +100,6 @@ static void set_gpus(job_desc_msg_t *job, const struct rf_job_flags *job_flags,
     job->ntasks_per_tres = NO_VAL16;
     if (job_flags->cpus_per_gpu)
         replace_field(&job->cpus_per_tres, NULL);
-}
-
-/* Only a batch job brings its environment to the controller. */
-static void set_variable(job_desc_msg_t *job, const char *name, const char *value)
-{
-    uint32_t i = 0;
-
-    if (!job->script || !job->environment)
-        return;
-    while (i < job->env_size && !rf_entry_value(job->environment[i], name))
-        i++;
-    if (i == job->env_size) {
-        slurm_xrecalloc((void **)&job->environment, (size_t)job->env_size + 2, sizeof(char *), true,
-                        false, __FILE__, __LINE__, __func__);
-        job->environment[job->env_size++] = NULL;
-        job->environment[job->env_size] = NULL;
-    }
-    replace_field(&job->environment[i], slurm_xstrdup_printf("%s=%s", name, value));
 }
 
 static void lay_out(job_desc_msg_t *job, const struct rf_job_flags *job_flags,

@@ -67,15 +67,30 @@ static void drop_replaced_flags(struct rf_command_line *line, struct rf_variable
     rf_variables_unset(variables, "SALLOC_GPU_BIND");
 }
 
-static void write_layout(const struct rf_plan *plan, const char *partitions,
+/* The plan may have named a type, and Slurm refuses steps whose GPUs have none beside it. */
+static void write_gpu_type(const struct rf_plan *plan, const char *gpus_per_node,
+                           struct rf_srun_call *call)
+{
+    const char *colon = strchr(gpus_per_node, ':');
+
+    if (colon && RF_HAS_FLAG(call->line, RF_FLAG_GPUS))
+        rf_text_add(&call->overrides, " --gpus=%.*s:%u", (int)(colon - gpus_per_node),
+                    gpus_per_node, rf_plan_gpus(plan));
+    if (colon && RF_HAS_FLAG(call->line, RF_FLAG_GPUS_PER_NODE))
+        rf_text_add(&call->overrides, " --gpus-per-node=%s", gpus_per_node);
+}
+
+static void write_layout(const struct rf_plan *plan, const struct rf_answer *answer,
                          struct rf_srun_call *call)
 {
     struct rf_text *flags = &call->overrides;
 
     drop_replaced_flags(call->line, call->variables);
     rf_srun_replace_cpus_per_task(call, plan->cpus_per_task);
-    rf_text_add(flags, " --partition=%s --nodes=%u --ntasks=%u --ntasks-per-node=%u", partitions,
-                plan->layout.grid.nodes, rf_plan_tasks(plan), plan->layout.tasks_per_node);
+    rf_text_add(flags, " --partition=%s --nodes=%u --ntasks=%u --ntasks-per-node=%u",
+                answer->partitions, plan->layout.grid.nodes, rf_plan_tasks(plan),
+                plan->layout.tasks_per_node);
+    write_gpu_type(plan, answer->gpus_per_node, call);
     if (!plan->request.is_search) {
         rf_text_add(flags, " --dp-world-sizes=");
         rf_request_write_worlds(&plan->request, ',', flags);
@@ -112,7 +127,7 @@ static bool restart_as_answered(struct rf_command_line *line, bool is_srun, cons
     if (plan.keeps_tasks)
         rf_raised_job_write_flags(&plan, &call, is_srun);
     else
-        write_layout(&plan, answer.partitions, &call);
+        write_layout(&plan, &answer, &call);
     if (is_srun && !plan.keeps_tasks)
         rf_step_write_mpi_flag(&call);
     return rf_restart(line, call.defaults.data, call.overrides.data, text);

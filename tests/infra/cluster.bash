@@ -31,6 +31,7 @@ start_cluster() {
 }
 
 teardown_file() {
+    [[ ${CLUSTER_PID-} ]] || return 0
     kill "$CLUSTER_PID"
     wait "$CLUSTER_PID" || true
 }
@@ -45,6 +46,7 @@ cluster_is_idle() {
 
 # So every test also shows that the controller is still up and that no node has drained.
 teardown() {
+    [[ ${CLUSTER-} ]] || return 0
     cp "$BATS_FILE_TMPDIR/rankfit.conf" "$CLUSTER/rankfit.conf"
     scancel --quiet --user="$(id -un)"
     eventually cluster_is_idle

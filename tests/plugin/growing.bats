@@ -9,6 +9,8 @@ setup_file() {
         --slurm-conf SuspendTime=3600 --slurm-conf SuspendExcNodes=node1 \
         --slurm-conf 'NodeName=cloud[1-2] NodeAddr=127.0.0.1 State=CLOUD CPUs=96 RealMemory=500000 Gres=gpu:8' \
         --slurm-conf 'PartitionName=cloud Nodes=cloud[1-2]' --slurm-conf 'PartitionName=all Nodes=ALL'
+    # A newer Slurm takes no GPUs without their files.
+    echo "NodeName=made Name=gpu File=/dev/placeholder[0-31]" >>"$CLUSTER/gres.conf"
 }
 
 # plans_for TEXT FLAG...: such a job is accepted, and the plan has that text.

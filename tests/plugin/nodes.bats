@@ -75,12 +75,17 @@ is_planned() {
     shows h100_1g.10gb "use a world of 2"
     refused --partition=sliced --dp-world-sizes=2 --gres=gpu:h100_1g.10gb:2
     gets "4 1 x 1" node4 --partition=sliced --dp-world-sizes=1 --dp-workers=4 --gres=gpu:h100_1g.10gb:1
-    for flags in "" --gres=gpu:2 --gpus=2; do
-        for command in srun salloc; do
-            run -0 "$command" --partition=sliced --dp-world-sizes=2 $flags sh -c "$gpus"
-            equal "$(said | uniq)" gpu:h100:2
-        done
+    for flags in "" --gres=gpu:2 --gpus=2 --gpus-per-node=2; do
+        read -ra words <<<"--partition=sliced --dp-world-sizes=2 $flags"
+        run -0 srun "${words[@]}" sh -c "$gpus"
+        equal "$(said | xargs)" "gpu:h100:2 gpu:h100:2"
+        run -0 salloc "${words[@]}" srun sh -c "$gpus"
+        equal "$(said | xargs)" "gpu:h100:2 gpu:h100:2"
+        run -0 batch "${words[@]}" <<<"srun sh -c ${gpus@Q}"
+        equal "$(said | xargs)" "gpu:h100:2 gpu:h100:2"
     done
+    run -0 submit --hold --partition=sliced --dp-world-sizes=2 <<<true
+    shows "the job takes GPUs of type h100"
     submit --hold --dp-world-sizes=4 <<<true
     equal "$(field "$JOB" ExcNodeList)" node4
 }

@@ -14,8 +14,8 @@ TARGET = 50
 # Each job's words for the timer, the CPUs that it must get, and the target in microseconds.
 JOBS = {
     "one world of 8": (f"{OPTION}world_sizes=8 {WORKERS}", 48, TARGET),
-    "two worlds of 4": (f"{OPTION}world_sizes=4,4 {WORKERS}", 49, TARGET),
-    "worlds of 4, 2, 1, 1": (f"{OPTION}world_sizes=4,2,1,1 {WORKERS}", 49, TARGET),
+    "two worlds of 4": (f"{OPTION}world_sizes=4,4 {WORKERS}", 48, TARGET),
+    "worlds of 4, 2, 1, 1": (f"{OPTION}world_sizes=4,2,1,1 {WORKERS}", 48, TARGET),
     "one world of 1024": (f"{OPTION}world_sizes=1024 {WORKERS}", 6144, TARGET),
     "a job that keeps its tasks": (f"{WORKERS} --gpus=2", 12, TARGET),
     "a world of 2 with --constraint and --exclude": (

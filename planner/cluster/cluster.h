@@ -49,6 +49,7 @@ struct rf_cluster {
     /* Shorter names come first, so that nodes with consecutive numbers are neighbours. A cluster
      * that rankfit.conf describes has neither names nor sets. */
     const char **node_names;
+    uint64_t *consecutive; /* the nodes whose number follows that of the one before */
     struct rf_live_partition *partitions;
     struct rf_node_group *features; /* sorted, like the reservations */
     struct rf_node_group *reservations;

@@ -112,6 +112,8 @@ static void add_nodes(struct builder *builder)
     qsort(builder->nodes, cluster->node_count, sizeof(*builder->nodes), by_node_name);
     for (uint32_t i = 0; i < cluster->node_count; i++) {
         cluster->node_names[i] = copy_text(cluster, rf_span_of(builder->nodes[i].name));
+        if (i && rf_node_names_are_consecutive(builder->nodes[i - 1].name, builder->nodes[i].name))
+            rf_node_set_add(cluster->consecutive, i);
         add_to_shapes(builder, i);
     }
 }
@@ -241,6 +243,7 @@ static bool build(struct builder *builder)
     cluster->node_count = tables->node_count;
     builder->shapes = rf_cluster_allocate(cluster, tables->node_count, sizeof(struct rf_shape *));
     cluster->node_names = rf_cluster_allocate(cluster, tables->node_count, sizeof(char *));
+    cluster->consecutive = create_set(cluster);
     cluster->partitions =
         rf_cluster_allocate(cluster, tables->partition_count, sizeof(*cluster->partitions));
     cluster->reservations =

@@ -79,36 +79,42 @@ static bool share_brackets(const struct numbered *a, const struct numbered *b)
            memcmp(a->name, b->name, (size_t)(a->digits - a->name)) == 0;
 }
 
-static bool follows(const struct numbered *last, const struct numbered *next)
+bool rf_node_names_are_consecutive(const char *a, const char *b)
 {
-    return next->number == last->number + 1 && share_brackets(last, next) &&
-           strlen(last->digits) == strlen(next->digits);
+    struct numbered last = numbered_of(a), next = numbered_of(b);
+
+    return next.number == last.number + 1 && share_brackets(&last, &next) &&
+           strlen(last.digits) == strlen(next.digits);
 }
 
-/* The first node of the set from `node` on, or a number past the last. */
-static uint32_t next_in_set(const struct rf_cluster *cluster, const uint64_t *set, uint32_t node)
+/* The first node from `node` on that is in the set, or with `ends_range` the first that does not
+ * continue a range of it. The node count if there is none. */
+static uint32_t find_next(const struct rf_cluster *cluster, const uint64_t *set, uint32_t node,
+                          bool ends_range)
 {
-    for (; node < cluster->node_count; node = (node / 64 + 1) * 64)
-        if (set[node / 64] >> node % 64)
-            return node + (uint32_t)__builtin_ctzll(set[node / 64] >> node % 64);
-    return node;
+    for (; node < cluster->node_count; node = (node / 64 + 1) * 64) {
+        uint64_t word = set[node / 64];
+
+        word = (ends_range ? ~(word & cluster->consecutive[node / 64]) : word) >> node % 64;
+        if (word)
+            return node + (uint32_t)__builtin_ctzll(word);
+    }
+    return cluster->node_count;
 }
 
 void rf_node_set_write(const struct rf_cluster *cluster, const uint64_t *set, struct rf_text *text)
 {
-    uint32_t node = next_in_set(cluster, set, 0);
+    uint32_t node = find_next(cluster, set, 0, false);
     bool is_open = false;
 
     while (node < cluster->node_count && !text->cut) {
-        struct numbered first = numbered_of(cluster->node_names[node]), last = first, next;
+        uint32_t end = find_next(cluster, set, node + 1, true);
+        struct numbered first = numbered_of(cluster->node_names[node]);
+        struct numbered last = numbered_of(cluster->node_names[end - 1]), next;
         bool stays_open;
 
-        for (;; last = next) {
-            node = next_in_set(cluster, set, node + 1);
-            next = numbered_of(node < cluster->node_count ? cluster->node_names[node] : "");
-            if (!follows(&last, &next))
-                break;
-        }
+        node = find_next(cluster, set, end, false);
+        next = numbered_of(node < cluster->node_count ? cluster->node_names[node] : "");
         stays_open = share_brackets(&last, &next);
         if (!is_open) {
             is_open = stays_open || first.name != last.name;

@@ -15,6 +15,8 @@ static inline void rf_node_set_add(uint64_t *set, uint32_t node)
 }
 
 int rf_node_names_compare(const char *a, const char *b);
+/* Whether a range could name both, one after the other. */
+bool rf_node_names_are_consecutive(const char *a, const char *b);
 uint32_t rf_node_set_count_shared(const struct rf_cluster *cluster, const uint64_t *a,
                                   const uint64_t *b);
 /* Names that the cluster lacks are left for Slurm to refuse. */

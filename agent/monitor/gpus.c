@@ -35,34 +35,15 @@ static struct rf_gpu_usage *watch(struct rf_gpus_seen *seen, nvml_device_t devic
     return &seen->gpus[seen->count - 1];
 }
 
-/* NVML counts in the order of the bus. So does CUDA, but by default it puts faster models first. */
-static bool counts_like_cuda(const struct rf_nvml *nvml, unsigned count)
-{
-    char first[RF_NVML_TEXT_SIZE] = "", name[RF_NVML_TEXT_SIZE];
-    nvml_device_t device;
-
-    if (rf_span_is(rf_span_of(getenv("CUDA_DEVICE_ORDER")), "PCI_BUS_ID"))
-        return true;
-    for (unsigned i = 0; i < count; i++) {
-        if (nvml->by_index(i, &device) != RF_NVML_SUCCESS ||
-            nvml->name(device, name, sizeof(name)) != RF_NVML_SUCCESS)
-            continue;
-        if (first[0] && strcmp(first, name) != 0)
-            return false;
-        memcpy(first, name, sizeof(first));
-    }
-    return true;
-}
-
 /* False unless it has found all of them. With as many ids as GPUs, their order does not matter. */
 static bool watch_listed(struct rf_gpus_seen *seen, const char *ids, unsigned present)
 {
-    uint32_t count = rf_min(rf_visible_gpu_count(ids), RF_MAX_GPUS_PER_NODE), index;
-    bool is_in_order = counts_like_cuda(&seen->nvml, present);
+    uint32_t count = rf_min(rf_visible_gpu_count(ids), RF_MAX_GPUS_PER_NODE);
+    bool is_in_order = rf_nvml_counts_like_cuda(&seen->nvml, getenv("CUDA_DEVICE_ORDER"));
 
     for (uint32_t i = 0; i < count; i++) {
         struct rf_span id = rf_visible_gpu_range(ids, i, 1);
-        bool is_exact = is_in_order || !rf_span_to_count(id, UINT16_MAX, &index);
+        bool is_exact = is_in_order || !rf_nvml_is_index(id);
         struct rf_gpu_usage *gpu;
         nvml_device_t device;
 

@@ -19,7 +19,7 @@ static void bind_to_share(uint32_t index, uint32_t count, const char *gpus)
     for (uint32_t i = 0; shares && i < count; i++)
         shares->ranks[i].need = 1;
     if (shares && gpus)
-        rf_nvml_locate_gpus(gpus, shares);
+        rf_nvml_locate_gpus(gpus, getenv("CUDA_DEVICE_ORDER"), shares);
     if (topology && shares && cpus && index < count &&
         hwloc_get_cpubind(topology, cpus, HWLOC_CPUBIND_THREAD) == 0 &&
         rf_binding_divide(shares, topology, cpus))

@@ -48,7 +48,8 @@ bool rf_machine_open(struct rf_machine *machine, struct rf_strings *environment,
 struct rf_binding *rf_machine_divide(const struct rf_machine *machine, struct rf_binding *binding)
 {
     if (binding && machine->cpu_count) {
-        rf_nvml_locate_gpus(rf_env_get(machine->environment, "CUDA_VISIBLE_DEVICES"), binding);
+        rf_nvml_locate_gpus(rf_env_get(machine->environment, "CUDA_VISIBLE_DEVICES"),
+                            rf_env_get(machine->environment, "CUDA_DEVICE_ORDER"), binding);
         if (rf_binding_divide(binding, machine->topology, machine->cpus))
             return binding;
     }

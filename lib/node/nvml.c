@@ -21,19 +21,21 @@ bool rf_nvml_count_gpus(uint32_t *count, struct rf_message *error)
                    nvml.error_string(status));
 }
 
-void rf_nvml_locate_gpus(const char *ids, struct rf_binding *binding)
+void rf_nvml_locate_gpus(const char *ids, const char *order, struct rf_binding *binding)
 {
     uint32_t count = rf_min(rf_visible_gpu_count(ids), binding->count);
     struct rf_nvml nvml = {0};
+    bool is_in_order;
 
     if (count == 0 || rf_nvml_start(&nvml) != RF_NVML_SUCCESS)
         return;
+    is_in_order = rf_nvml_counts_like_cuda(&nvml, order);
     for (uint32_t i = 0; i < count; i++) {
         unsigned long mask[RF_CPU_MASK_WORDS] = {0};
         struct rf_span id = rf_visible_gpu_range(ids, i, 1);
         nvml_device_t device;
 
-        if (rf_nvml_find(&nvml, id, &device) &&
+        if ((is_in_order || !rf_nvml_is_index(id)) && rf_nvml_find(&nvml, id, &device) &&
             (!rf_span_skip(&id, "MIG-") || RF_NVML_TRY(nvml.parent_of_mig, device, &device)) &&
             nvml.cpu_affinity(device, RF_COUNT_OF(mask), mask) == RF_NVML_SUCCESS)
             hwloc_bitmap_from_ulongs(binding->ranks[i].near_gpu, RF_COUNT_OF(mask), mask);

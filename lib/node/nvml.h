@@ -7,6 +7,6 @@
 /* 0 without a driver. False if there is a driver and it does not work. */
 bool rf_nvml_count_gpus(uint32_t *count, struct rf_message *error);
 
-/* Sets `near_gpu` of rank i from id i of `ids`, a CUDA_VISIBLE_DEVICES. Leaves what it cannot
- * find out. */
-void rf_nvml_locate_gpus(const char *ids, struct rf_binding *binding);
+/* Sets `near_gpu` of rank i from id i of `ids`, under `order`. Those are the ranks'
+ * CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER, or NULL. Leaves what it cannot find out. */
+void rf_nvml_locate_gpus(const char *ids, const char *order, struct rf_binding *binding);

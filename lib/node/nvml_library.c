@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "planner/request/gpus.h"
+
 static bool find_function(void *library, const char *name, void *function_pointer)
 {
     void *symbol = dlsym(library, name);
@@ -28,6 +30,34 @@ int rf_nvml_start(struct rf_nvml *nvml)
     if (!is_whole)
         return RF_NVML_DRIVER_NOT_LOADED;
     return nvml->init();
+}
+
+/* NVML counts in the order of the bus. So does CUDA, but by default it puts faster models first. */
+bool rf_nvml_counts_like_cuda(const struct rf_nvml *nvml, const char *order)
+{
+    char first[RF_NVML_TEXT_SIZE] = "", name[RF_NVML_TEXT_SIZE];
+    nvml_device_t device;
+    unsigned count = 0;
+
+    if (rf_span_is(rf_span_of(order), "PCI_BUS_ID"))
+        return true;
+    nvml->count(&count);
+    for (unsigned i = 0; i < count && i < RF_MAX_GPUS_PER_NODE; i++) {
+        if (nvml->by_index(i, &device) != RF_NVML_SUCCESS ||
+            nvml->name(device, name, sizeof(name)) != RF_NVML_SUCCESS)
+            continue;
+        if (first[0] && strcmp(first, name) != 0)
+            return false;
+        memcpy(first, name, sizeof(first));
+    }
+    return true;
+}
+
+bool rf_nvml_is_index(struct rf_span id)
+{
+    uint32_t index;
+
+    return rf_span_to_count(id, UINT16_MAX, &index);
 }
 
 /* Like CUDA, NVML numbers only the GPUs that the job's cgroup lets it open. */

@@ -97,5 +97,9 @@ struct rf_nvml {
 
 /* NVML's status. After RF_NVML_SUCCESS, call `shutdown`. */
 int rf_nvml_start(struct rf_nvml *nvml);
-/* `id` is an entry of CUDA_VISIBLE_DEVICES: an index or a UUID. */
+/* Whether an index means the same GPU to NVML as to a program whose CUDA_DEVICE_ORDER is `order`,
+ * which may be NULL. A UUID always does. */
+bool rf_nvml_counts_like_cuda(const struct rf_nvml *nvml, const char *order);
+/* For these two, `id` is an entry of CUDA_VISIBLE_DEVICES: an index or a UUID. */
+bool rf_nvml_is_index(struct rf_span id);
 bool rf_nvml_find(const struct rf_nvml *nvml, struct rf_span id, nvml_device_t *device);

@@ -14,7 +14,8 @@ static void bind_to_share(hwloc_topology_t topology, const struct rf_launch *lau
     for (uint32_t i = 0; i < binding->count; i++)
         rf_binding_set_need(&binding->ranks[i], &launch->training, launch->world_size,
                             task->ranks[i]);
-    rf_nvml_locate_gpus(rf_variables_inherited(variables, "CUDA_VISIBLE_DEVICES"), binding);
+    rf_nvml_locate_gpus(rf_variables_inherited(variables, "CUDA_VISIBLE_DEVICES"),
+                        rf_variables_inherited(variables, "CUDA_DEVICE_ORDER"), binding);
     if (rf_binding_divide(binding, topology, step_cpus))
         rf_bind_rank(binding->ranks[task->local_rank].cpus, variables);
     rf_binding_destroy(binding);

@@ -1,5 +1,7 @@
 /* Against a stand-in for NVML: this shows how its answers are used, not that a driver gives them.
  */
+#include <stdlib.h>
+
 #include "lib/node/nvml.h"
 #include "tests/lib/node/machine.h"
 #include "tests/lib/node/nvml_stand_in.h"
@@ -52,10 +54,35 @@ START_TEST(the_cpus_near_each_visible_gpu)
     struct rf_binding *binding = rf_binding_create(2);
 
     nvml_stand_in = places[_i].driver;
-    rf_nvml_locate_gpus(places[_i].ids, binding);
+    rf_nvml_locate_gpus(places[_i].ids, NULL, binding);
     expect_cpus(binding->ranks[0].near_gpu, places[_i].near[0]);
     expect_cpus(binding->ranks[1].near_gpu, places[_i].near[1]);
     ck_assert_int_eq(nvml_stand_in.open_sessions, 0);
+    rf_binding_destroy(binding);
+}
+END_TEST
+
+static const struct {
+    const char *ids, *order;
+    const char *near[2];
+} mixed_places[] = {
+    /* GPU 3, which is not listed, may be CUDA's first. */
+    {"0,1", NULL, {"", ""}},
+    {"0,1,2,3", "FASTEST_FIRST", {"", ""}},
+    {"0,1", "PCI_BUS_ID", {"96-127", "64-95"}},
+    {"GPU-2,MIG-0", NULL, {"32-63", "96-127"}},
+};
+
+START_TEST(among_mixed_models_an_index_counts_only_in_the_order_of_the_bus)
+{
+    struct rf_binding *binding = rf_binding_create(2);
+
+    nvml_stand_in = (struct nvml_stand_in){0};
+    setenv("NVML_STAND_IN_GPUS", "3:model=2", 1);
+    rf_nvml_locate_gpus(mixed_places[_i].ids, mixed_places[_i].order, binding);
+    unsetenv("NVML_STAND_IN_GPUS");
+    expect_cpus(binding->ranks[0].near_gpu, mixed_places[_i].near[0]);
+    expect_cpus(binding->ranks[1].near_gpu, mixed_places[_i].near[1]);
     rf_binding_destroy(binding);
 }
 END_TEST
@@ -67,7 +94,7 @@ START_TEST(ranks_are_bound_where_nvml_puts_their_gpus)
     hwloc_bitmap_t step = cpus_of("0-7,64-71");
 
     nvml_stand_in = (struct nvml_stand_in){0};
-    rf_nvml_locate_gpus("1,GPU-3", binding);
+    rf_nvml_locate_gpus("1,GPU-3", NULL, binding);
     ck_assert(rf_binding_divide(binding, topology, step));
     expect_cpus(binding->ranks[0].cpus, "64-71");
     expect_cpus(binding->ranks[1].cpus, "0-7");
@@ -81,5 +108,6 @@ void add_tests(TCase *tests)
 {
     ADD_TABLE(tests, the_count_of_gpus, drivers);
     ADD_TABLE(tests, the_cpus_near_each_visible_gpu, places);
+    ADD_TABLE(tests, among_mixed_models_an_index_counts_only_in_the_order_of_the_bus, mixed_places);
     tcase_add_test(tests, ranks_are_bound_where_nvml_puts_their_gpus);
 }

@@ -170,11 +170,10 @@ static bool behind_compute(const rankfit_group *group)
     return transfer->call.kind == CALL_FENCE || transfer->earlier_work;
 }
 
-/* The caller holds the lock, which is released in each pause. Returns the time that it took. */
-static nanoseconds wait_for_stage(const rankfit_work *work, enum stage stage)
+/* The caller holds the lock, which is released in each pause. Returns the time since `start`. */
+static nanoseconds wait_for_stage(const rankfit_work *work, enum stage stage, nanoseconds start)
 {
     nanoseconds communicating = 0;
-    nanoseconds start = clock_now();
     nanoseconds moved_at = start;
     nanoseconds checked_at = start;
     nanoseconds now = start;
@@ -184,15 +183,14 @@ static nanoseconds wait_for_stage(const rankfit_work *work, enum stage stage)
         bool computing = behind_compute(work->group);
         bool moved = advance_all(now);
 
-        now = clock_now();
-        if (moved)
-            moved_at = now;
-        else if (work->stage < stage) {
+        if (!moved && work->stage < stage) {
             pthread_mutex_unlock(&lock);
             back_off(now - moved_at);
             pthread_mutex_lock(&lock);
-            now = clock_now();
         }
+        now = clock_now();
+        if (moved)
+            moved_at = now;
         if (work->stage < stage && now - checked_at >= INTERRUPT_CHECK_PERIOD) {
             check_for_interrupt(work);
             checked_at = now = clock_now();
@@ -248,7 +246,8 @@ static void wake_background(void)
     pthread_cond_signal(&background_wanted);
 }
 
-static void enqueue(rankfit_group *group, rankfit_work *work, const struct call *call)
+static void enqueue(rankfit_group *group, rankfit_work *work, const struct call *call,
+                    nanoseconds now)
 {
     size_t count = call->input_count > call->output_count ? call->input_count : call->output_count;
 
@@ -265,7 +264,7 @@ static void enqueue(rankfit_group *group, rankfit_work *work, const struct call 
         group->last_work->next = work;
     } else {
         group->first_work = work;
-        group->polled_at = clock_now();
+        group->polled_at = now;
     }
     group->last_work = work;
     group->transfers += call->kind != CALL_FENCE;
@@ -279,7 +278,7 @@ static rankfit_status outcome(const rankfit_work *work)
     return work->failure.status;
 }
 
-static rankfit_status start_work(rankfit_group *group, const struct call *call,
+static rankfit_status start_work(rankfit_group *group, const struct call *call, nanoseconds now,
                                  rankfit_work **started)
 {
     rankfit_work *work = malloc(sizeof(*work));
@@ -287,12 +286,12 @@ static rankfit_status start_work(rankfit_group *group, const struct call *call,
 
     if (!work)
         return set_error(RANKFIT_ERROR_MEMORY, "out of memory");
-    enqueue(group, work, call);
+    enqueue(group, work, call, now);
     /* The caller's next kernel must come after this on the stream. */
     if (group->world->device != NO_DEVICE)
-        group->wait_time += wait_for_stage(work, STAGE_ON_STREAM);
+        group->wait_time += wait_for_stage(work, STAGE_ON_STREAM, now);
     else if (work == group->first_work)
-        advance_group(group, group->polled_at);
+        advance_group(group, now);
     status = outcome(work);
     if (status) {
         free(work);
@@ -309,15 +308,17 @@ rankfit_status engine_run(rankfit_group *group, const struct call *call, rankfit
 {
     rankfit_work blocking;
     rankfit_status status;
+    nanoseconds now;
 
     pthread_mutex_lock(&lock);
+    now = clock_now();
     if (group->failed) {
         status = engine_earlier_failure(group);
     } else if (work) {
-        status = start_work(group, call, work);
+        status = start_work(group, call, now, work);
     } else {
-        enqueue(group, &blocking, call);
-        group->wait_time += wait_for_stage(&blocking, STAGE_ENDED);
+        enqueue(group, &blocking, call, now);
+        group->wait_time += wait_for_stage(&blocking, STAGE_ENDED, now);
         group->last_work = NULL;
         group->first_work = NULL;
         status = outcome(&blocking);
@@ -345,7 +346,7 @@ rankfit_status rankfit_wait(rankfit_work *work)
     if (work->group) {
         rankfit_group *group = work->group;
 
-        group->wait_time += wait_for_stage(work, STAGE_ENDED);
+        group->wait_time += wait_for_stage(work, STAGE_ENDED, clock_now());
     }
     pthread_mutex_unlock(&lock);
     status = outcome(work);
@@ -469,7 +470,7 @@ void engine_close(rankfit_group *group)
 
     pthread_mutex_lock(&lock);
     if (group->first_work)
-        wait_for_stage(group->last_work, STAGE_ENDED);
+        wait_for_stage(group->last_work, STAGE_ENDED, clock_now());
     while (*link != group)
         link = &(*link)->next;
     *link = group->next;

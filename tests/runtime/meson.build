@@ -112,7 +112,8 @@ foreach backend : ['mpi', 'nccl']
     continue
   endif
   env = environments[backend]
-  foreach ranks : ['1', '2', '3', '4'] + (sanitized ? [] : ['8'])
+  # From five ranks on, the MPI backend uses MPI's own collectives.
+  foreach ranks : ['1', '2', '3'] + (sanitized ? ['5'] : ['4', '8'])
     test(
       f'@backend@ conformance, @ranks@ ranks',
       launch,

@@ -6,6 +6,42 @@
 
 #include "support/rank.h"
 
+/* MPI buffers a message this small, so it is still on its way during the broadcast. */
+static void check_send_is_not_taken_by_a_collective(rankfit_group *group)
+{
+    int rank = rankfit_group_rank(group);
+    int32_t sent = rank == 0 ? 1 : 0;
+    int32_t broadcast = 2 * sent;
+
+    if (rank == 0)
+        OK(rankfit_send(group, &sent, 1, RANKFIT_INT32, 1, NULL, NULL));
+    OK(rankfit_broadcast(group, &broadcast, 1, RANKFIT_INT32, 0, NULL, NULL));
+    if (rank == 1)
+        OK(rankfit_receive(group, &sent, 1, RANKFIT_INT32, 0, NULL, NULL));
+    EQUAL(broadcast, 2);
+    EQUAL(sent, rank <= 1);
+}
+
+/* The root offers 16 pieces of 2 MiB in a round. These sizes fill one, and begin another. */
+static void check_long_broadcasts(rankfit_group *group)
+{
+    static const size_t SIZES[] = {(30 << 20) + 19840, (32 << 20) + 4};
+    int32_t *data = host_buffer(SIZES[1]);
+
+    for (int root = 0; root < (int)COUNT_OF(SIZES); root++) {
+        int32_t count = (int32_t)(SIZES[root] / sizeof(*data));
+        int32_t right = 0;
+
+        for (int32_t i = 0; i < count; i++)
+            data[i] = rankfit_group_rank(group) == root ? i : -1;
+        OK(rankfit_broadcast(group, data, count, RANKFIT_INT32, root, NULL, NULL));
+        for (int32_t i = 0; i < count; i++)
+            right += data[i] == i;
+        EQUAL(right, count);
+    }
+    free(data);
+}
+
 static void use_the_library(void)
 {
     rankfit_group *world = join_world(0);
@@ -50,6 +86,8 @@ int main(int argc, char **argv)
 
     late = join_world(0);
     check_group_works(late);
+    check_send_is_not_taken_by_a_collective(late);
+    check_long_broadcasts(late);
     EQUAL(MPI_Finalize(), MPI_SUCCESS);
     FAILS(rankfit_barrier(late, NULL, NULL), RANKFIT_ERROR_BACKEND, "has finalized MPI");
     rankfit_finalize(late);

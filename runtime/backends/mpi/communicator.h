@@ -18,6 +18,7 @@ struct communicator {
     int posted;
     int completed;
     int error; /* the first that MPI has returned */
+    int tag;   /* the kind of call, so that one kind never takes another's message */
 
     const void **parts; /* one pointer for each rank, for reductions */
     char *scratch;
@@ -25,8 +26,18 @@ struct communicator {
 };
 
 enum {
-    REQUESTS_PER_RANK = 4, /* a round holds at most two sends and two receives for each */
+    MOST_FRAGMENTS = 5, /* of one message */
+    /* A round holds at most two sends and two receives for each rank. */
+    REQUESTS_PER_RANK = 4 * MOST_FRAGMENTS,
 };
+
+/* A non-blocking collective of MPI's builds a schedule at each call, which takes longer than a
+ * small message. It pays only where its trees save messages, so in a small group the ranks send to
+ * each other directly. */
+static inline bool is_small_group(const struct communicator *comm)
+{
+    return comm->size <= 4;
+}
 
 /* These add to the round, and skip empty messages. An error is kept in the communicator. */
 void post_send(struct communicator *comm, const void *data, size_t bytes, int to);

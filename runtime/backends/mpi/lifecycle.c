@@ -33,7 +33,7 @@ bool lifecycle_running(void)
     int finalized = 0;
 
     MPI_Finalized(&finalized);
-    return !finalized && initialized();
+    return !finalized;
 }
 
 bool lifecycle_available(void)
@@ -55,9 +55,10 @@ bool lifecycle_allows_threads(void)
     return level == MPI_THREAD_MULTIPLE;
 }
 
+/* The core's lock keeps writers apart, so each transfer can do without two atomic additions. */
 void lifecycle_count_unfinished(int change)
 {
-    unfinished += change;
+    atomic_store_explicit(&unfinished, unfinished + change, memory_order_release);
 }
 
 bool lifecycle_quiet(void)

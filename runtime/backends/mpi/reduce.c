@@ -1,8 +1,9 @@
 /*
- * This file has the rounds of all-reduce and reduce-scatter. Small ones are MPI's own. For large
- * ones its non-blocking calls are 2 to 3 times slower than its blocking ones and allocate as much
- * as they reduce, so there each rank collects its share of a piece from the others, reduces it in
- * cache, and hands it back.
+ * This file has the rounds of all-reduce and reduce-scatter. MPI's non-blocking calls are 2 to 3
+ * times slower than its blocking ones and allocate as much as they reduce, so they serve only for
+ * small tensors in large groups. Otherwise each rank collects its share of a piece from the others,
+ * reduces it in cache, and hands it back. A small all-reduce in a small group saves that second
+ * trip: every rank collects all of the tensor, and reduces it in the same order.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@ enum {
     CACHE_LINE = 64,
     NATIVE_BYTES_PER_RANK = 16 << 10,
     MOST_NATIVE_BYTES = 1 << 20,
+    MOST_EXCHANGED_BYTES = 64 << 10, /* that one rank receives */
     SHARE_BYTES = 256 << 10,
     MOST_SCRATCH_BYTES = 4 << 20,
 };
@@ -27,6 +29,12 @@ static bool reserve_scratch(struct communicator *comm, size_t bytes)
     comm->scratch = aligned_alloc(CACHE_LINE, (bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE);
     comm->scratch_bytes = comm->scratch ? bytes : 0;
     return comm->scratch != NULL;
+}
+
+/* There is room for the longest share, as Open MPI 4.1 writes all of a message that is too long. */
+static bool reserve_for_peers(struct communicator *comm, size_t bytes_each)
+{
+    return reserve_scratch(comm, bytes_each * (comm->size - 1) + SHARE_BYTES);
 }
 
 /* MPI has no 16-bit floats, and Open MPI 4.1's vectorised sum of bytes saturates. */
@@ -51,7 +59,7 @@ static bool is_native(const struct communicator *comm, const struct call *call)
 {
     size_t most = smaller((size_t)comm->size * NATIVE_BYTES_PER_RANK, MOST_NATIVE_BYTES);
 
-    return call->input_count * dtype_size(call->dtype) <= most &&
+    return !is_small_group(comm) && call->input_count * dtype_size(call->dtype) <= most &&
            native_type(call->dtype) != MPI_DATATYPE_NULL;
 }
 
@@ -75,6 +83,37 @@ static enum round next_native_round(struct communicator *comm, const struct tran
     else
         posted(comm, MPI_Ireduce_scatter_block(call->input, comm->scratch, count, type, op,
                                                comm->handle, next_request(comm)));
+    return ROUND_POSTED;
+}
+
+static bool is_exchanged(const struct communicator *comm, const struct call *call)
+{
+    return call->kind == CALL_ALL_REDUCE && is_small_group(comm) &&
+           call->input_count * dtype_size(call->dtype) * (comm->size - 1) <= MOST_EXCHANGED_BYTES;
+}
+
+static enum round next_exchange_round(struct communicator *comm, struct transfer *transfer)
+{
+    const struct call *call = &transfer->call;
+    size_t bytes = call->input_count * dtype_size(call->dtype);
+
+    if (transfer->started) {
+        combine(call->output, comm->parts, comm->size, call->input_count, call->dtype, call->op,
+                comm->size);
+        return ROUND_NONE_LEFT;
+    }
+    if (!reserve_for_peers(comm, bytes))
+        return ROUND_OUT_OF_MEMORY;
+    comm->parts[comm->rank] = call->input;
+    for (int step = 1; step < comm->size; step++)
+        post_send(comm, call->input, bytes, (comm->rank + step) % comm->size);
+    for (int step = 1; step < comm->size; step++) {
+        int from = (comm->rank + comm->size - step) % comm->size;
+        char *part = comm->scratch + (step - 1) * bytes;
+
+        comm->parts[from] = part;
+        post_receive(comm, part, bytes, from);
+    }
     return ROUND_POSTED;
 }
 
@@ -149,20 +188,16 @@ static void reduce_and_hand_back(struct communicator *comm, const struct call *c
     }
 }
 
-enum round next_reduction_round(struct communicator *comm, struct transfer *transfer)
+static enum round next_shared_round(struct communicator *comm, struct transfer *transfer)
 {
     const struct call *call = &transfer->call;
     size_t limit = share_limit(comm, call);
     size_t span = span_bytes(comm, call);
     size_t position = transfer->position;
 
-    if (is_native(comm, call))
-        return next_native_round(comm, transfer);
     if (position >= span + limit)
         return ROUND_NONE_LEFT;
-    /* There is room for the longest share, as Open MPI 4.1 writes all of a message that is too
-     * long. */
-    if (!reserve_scratch(comm, limit * (comm->size - 1) + SHARE_BYTES))
+    if (!reserve_for_peers(comm, limit))
         return ROUND_OUT_OF_MEMORY;
     /* One round carries both the results of a piece and the shares of the next. */
     if (position > 0)
@@ -171,4 +206,13 @@ enum round next_reduction_round(struct communicator *comm, struct transfer *tran
         collect_shares(comm, call, position);
     transfer->position += limit;
     return ROUND_POSTED;
+}
+
+enum round next_reduction_round(struct communicator *comm, struct transfer *transfer)
+{
+    if (is_exchanged(comm, &transfer->call))
+        return next_exchange_round(comm, transfer);
+    if (is_native(comm, &transfer->call))
+        return next_native_round(comm, transfer);
+    return next_shared_round(comm, transfer);
 }

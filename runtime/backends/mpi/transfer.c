@@ -9,8 +9,13 @@
 enum {
     PIECE_BYTES = 2 << 20,
     MOST_NATIVE_SHARD_BYTES = 32 << 10,
-    TAG = 0
+    EAGER_BYTES = 3968,
+    PIECES_AHEAD = 16,
 };
+
+/* Only a broadcast's last piece can be in fragments. */
+_Static_assert(PIECES_AHEAD - 1 + MOST_FRAGMENTS <= REQUESTS_PER_RANK,
+               "a round has too few requests");
 
 /* What stands for a request that is no receive in `expected_bytes`. */
 enum {
@@ -32,26 +37,39 @@ void posted(struct communicator *comm, int code)
         comm->error = code;
 }
 
+/* Within a node, Open MPI sends up to 4 KiB at once, with its header. More needs a handshake and a
+ * system call, which take longer than a few fragments do. The program's own messages stay whole, so
+ * that a receiver notices any other length. */
+static size_t fragment_bytes(const struct communicator *comm, size_t bytes)
+{
+    bool is_split = is_small_group(comm) && comm->tag != CALL_POINT_TO_POINT &&
+                    bytes <= (size_t)MOST_FRAGMENTS * EAGER_BYTES;
+
+    return is_split ? EAGER_BYTES : bytes;
+}
+
 void post_send(struct communicator *comm, const void *data, size_t bytes, int to)
 {
-    MPI_Request *request;
+    size_t most = fragment_bytes(comm, bytes);
 
-    if (bytes == 0)
-        return;
-    request = next_request(comm);
-    comm->expected_bytes[comm->posted] = A_SEND;
-    posted(comm, MPI_Isend(data, (int)bytes, MPI_BYTE, to, TAG, comm->handle, request));
+    for (size_t at = 0; at < bytes; at += most) {
+        comm->expected_bytes[comm->posted] = A_SEND;
+        posted(comm, MPI_Isend((const char *)data + at, (int)smaller(most, bytes - at), MPI_BYTE,
+                               to, comm->tag, comm->handle, &comm->requests[comm->posted]));
+    }
 }
 
 void post_receive(struct communicator *comm, void *data, size_t bytes, int from)
 {
-    MPI_Request *request;
+    size_t most = fragment_bytes(comm, bytes);
 
-    if (bytes == 0)
-        return;
-    request = next_request(comm);
-    comm->expected_bytes[comm->posted] = (int)bytes;
-    posted(comm, MPI_Irecv(data, (int)bytes, MPI_BYTE, from, TAG, comm->handle, request));
+    for (size_t at = 0; at < bytes; at += most) {
+        int length = (int)smaller(most, bytes - at);
+
+        comm->expected_bytes[comm->posted] = length;
+        posted(comm, MPI_Irecv((char *)data + at, length, MPI_BYTE, from, comm->tag, comm->handle,
+                               &comm->requests[comm->posted]));
+    }
 }
 
 static size_t piece_at(size_t position, size_t total)
@@ -67,7 +85,7 @@ static void post_all_gather(struct communicator *comm, const char *input, char *
 {
     char *mine = output + comm->rank * shard_bytes;
 
-    if (shard_bytes <= MOST_NATIVE_SHARD_BYTES) {
+    if (!is_small_group(comm) && shard_bytes <= MOST_NATIVE_SHARD_BYTES) {
         posted(comm, MPI_Iallgather(input == mine ? MPI_IN_PLACE : input, (int)shard_bytes,
                                     MPI_BYTE, output, (int)shard_bytes, MPI_BYTE, comm->handle,
                                     next_request(comm)));
@@ -83,6 +101,36 @@ static void post_all_gather(struct communicator *comm, const char *input, char *
     }
     if (input != mine)
         memcpy(mine, input, piece_bytes);
+}
+
+static void post_broadcast(struct communicator *comm, char *data, size_t bytes, int root)
+{
+    if (!is_small_group(comm))
+        posted(comm,
+               MPI_Ibcast(data, (int)bytes, MPI_BYTE, root, comm->handle, next_request(comm)));
+    else if (comm->rank != root)
+        post_receive(comm, data, bytes, root);
+    else
+        for (int step = 1; step < comm->size; step++)
+            post_send(comm, data, bytes, (root + step) % comm->size);
+}
+
+/* A root that sends directly offers many pieces at once. Its peers then fetch one after the other,
+ * and need not wait for the root, which may have yielded its CPU meanwhile. */
+static enum round next_broadcast_round(struct communicator *comm, struct transfer *transfer)
+{
+    const struct call *call = &transfer->call;
+    size_t total = call->output_count * dtype_size(call->dtype);
+    int pieces = is_small_group(comm) && comm->rank == call->root ? PIECES_AHEAD : 1;
+
+    if (transfer->position >= total)
+        return ROUND_NONE_LEFT;
+    for (; pieces > 0 && transfer->position < total; pieces--) {
+        post_broadcast(comm, (char *)call->output + transfer->position,
+                       piece_at(transfer->position, total), call->root);
+        transfer->position += PIECE_BYTES;
+    }
+    return ROUND_POSTED;
 }
 
 static enum round next_movement_round(struct communicator *comm, struct transfer *transfer)
@@ -103,20 +151,21 @@ static enum round next_movement_round(struct communicator *comm, struct transfer
     }
     if (!input || !output)
         return ROUND_NONE_LEFT;
-    if (call->kind == CALL_BROADCAST)
-        posted(comm, MPI_Ibcast(output, (int)sent, MPI_BYTE, call->root, comm->handle,
-                                next_request(comm)));
-    else
-        post_all_gather(comm, input, output, input_bytes, sent);
+    post_all_gather(comm, input, output, input_bytes, sent);
     return ROUND_POSTED;
 }
 
 static enum round next_round(struct communicator *comm, struct transfer *transfer)
 {
+    comm->posted = 0;
+    comm->completed = 0;
+    comm->tag = (int)transfer->call.kind;
     switch (transfer->call.kind) {
     case CALL_ALL_REDUCE:
     case CALL_REDUCE_SCATTER:
         return next_reduction_round(comm, transfer);
+    case CALL_BROADCAST:
+        return next_broadcast_round(comm, transfer);
     case CALL_BARRIER:
         if (transfer->started)
             return ROUND_NONE_LEFT;
@@ -172,7 +221,6 @@ enum transfer_state advance_transfer(struct communicator *comm, struct transfer 
                                      struct failure *failure)
 {
     int completed_before = comm->completed;
-    enum round round;
 
     if (!lifecycle_running()) {
         failure_describe(failure, RANKFIT_ERROR_BACKEND,
@@ -181,24 +229,28 @@ enum transfer_state advance_transfer(struct communicator *comm, struct transfer 
     }
     if (!transfer->started)
         lifecycle_count_unfinished(1);
-    if (test_round(comm, failure) != RANKFIT_OK)
-        return TRANSFER_FAILED;
-    if (comm->completed < comm->posted)
-        return comm->completed > completed_before ? TRANSFER_MOVED : TRANSFER_WAITING;
-    comm->posted = 0;
-    comm->completed = 0;
-    round = next_round(comm, transfer);
-    transfer->started = true;
-    if (round == ROUND_OUT_OF_MEMORY) {
-        failure_describe(failure, RANKFIT_ERROR_MEMORY, "out of memory");
-        return TRANSFER_FAILED;
+    /* With two turns, a transfer of one round ends in its first poll if the peers are ready. */
+    for (int turn = 0; turn < 2; turn++) {
+        enum round round;
+
+        if (test_round(comm, failure) != RANKFIT_OK)
+            return TRANSFER_FAILED;
+        if (comm->completed < comm->posted)
+            return turn || comm->completed > completed_before ? TRANSFER_MOVED : TRANSFER_WAITING;
+        round = next_round(comm, transfer);
+        transfer->started = true;
+        if (round == ROUND_OUT_OF_MEMORY) {
+            failure_describe(failure, RANKFIT_ERROR_MEMORY, "out of memory");
+            return TRANSFER_FAILED;
+        }
+        if (mpi_status(comm->error, failure) != RANKFIT_OK)
+            return TRANSFER_FAILED;
+        if (round == ROUND_NONE_LEFT) {
+            lifecycle_count_unfinished(-1);
+            return TRANSFER_DONE;
+        }
     }
-    if (mpi_status(comm->error, failure) != RANKFIT_OK)
-        return TRANSFER_FAILED;
-    if (round == ROUND_POSTED)
-        return TRANSFER_MOVED;
-    lifecycle_count_unfinished(-1);
-    return TRANSFER_DONE;
+    return TRANSFER_MOVED;
 }
 
 /* Only a receive that has met no message can be withdrawn. */

@@ -150,6 +150,24 @@ def test_a_longer_message_is_an_error_and_does_not_end_the_process(fresh_ranks, 
     assert fresh_ranks(2).run(send_too_much, count=count) == [None, None]
 
 
+def broadcast_too_much_to_the_last():
+    world = rankfit.init(PATIENCE)
+    group = world.subgroup(range(world.size))
+    memory = numpy.zeros(4)
+    if world.rank == world.size - 1:
+        with error("a peer sent more than this call expects", "mismatch"):
+            group.broadcast(memory[:2])
+    else:
+        group.broadcast(memory)
+    world.barrier()
+    group.abort()
+
+
+def test_nor_does_a_longer_message_in_one_of_mpis_own_collectives(fresh_ranks):
+    """Those serve groups of more than four, and report to the program's error handler."""
+    assert fresh_ranks(5).run(broadcast_too_much_to_the_last) == [None] * 5
+
+
 def abort_and_get_a_late_message():
     world = rankfit.init(PATIENCE)
     groups = [world.subgroup([0, 1]) for _ in range(2)]

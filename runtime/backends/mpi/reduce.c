@@ -37,14 +37,17 @@ static bool reserve_for_peers(struct communicator *comm, size_t bytes_each)
     return reserve_scratch(comm, bytes_each * (comm->size - 1) + SHARE_BYTES);
 }
 
-/* MPI has no 16-bit floats, and Open MPI 4.1's vectorised sum of bytes saturates. */
-static MPI_Datatype native_type(rankfit_dtype dtype)
+/* MPI has no 16-bit floats, and Open MPI 4.1's vectorised sum of bytes saturates. MPICH compares in
+ * another order on each rank, so they can disagree on the least of 0 and -0, or of a NaN. */
+static MPI_Datatype native_type(const struct call *call)
 {
-    switch (dtype) {
+    bool compares = call->op == RANKFIT_MIN || call->op == RANKFIT_MAX;
+
+    switch (call->dtype) {
     case RANKFIT_FLOAT64:
-        return MPI_DOUBLE;
+        return compares ? MPI_DATATYPE_NULL : MPI_DOUBLE;
     case RANKFIT_FLOAT32:
-        return MPI_FLOAT;
+        return compares ? MPI_DATATYPE_NULL : MPI_FLOAT;
     case RANKFIT_INT64:
         return MPI_INT64_T;
     case RANKFIT_INT32:
@@ -60,13 +63,13 @@ static bool is_native(const struct communicator *comm, const struct call *call)
     size_t most = smaller((size_t)comm->size * NATIVE_BYTES_PER_RANK, MOST_NATIVE_BYTES);
 
     return !is_small_group(comm) && call->input_count * dtype_size(call->dtype) <= most &&
-           native_type(call->dtype) != MPI_DATATYPE_NULL;
+           native_type(call) != MPI_DATATYPE_NULL;
 }
 
 static enum round next_native_round(struct communicator *comm, const struct transfer *transfer)
 {
     const struct call *call = &transfer->call;
-    MPI_Datatype type = native_type(call->dtype);
+    MPI_Datatype type = native_type(call);
     MPI_Op op = call->op == RANKFIT_MIN ? MPI_MIN : call->op == RANKFIT_MAX ? MPI_MAX : MPI_SUM;
     int count = (int)call->output_count;
 

@@ -19,7 +19,7 @@ static void run_in_every_way(rankfit_group *world, struct trial trial, rankfit_s
     }
 }
 
-/* The MPI backend has one path for small reductions and one for large. */
+/* The MPI backend has other paths for small reductions than for large ones. */
 static void reductions(rankfit_group *world)
 {
     rankfit_stream stream = stream_create(world);
@@ -53,7 +53,7 @@ static void movements(rankfit_group *world)
 /* Fewer elements than ranks, and each side of the sizes at which a backend changes its method. */
 static void counts(rankfit_group *world)
 {
-    static const size_t COUNTS[] = {0, 1, 2, 7, 511, 512, 513, 8192, 8193, 32769};
+    static const size_t COUNTS[] = {0, 1, 2, 7, 496, 497, 512, 513, 2480, 2481, 8192, 8193, 32769};
     rankfit_stream stream = stream_create(world);
     struct trial trial = {.dtype = RANKFIT_INT64};
 
@@ -64,6 +64,34 @@ static void counts(rankfit_group *world)
         }
     }
     stream_destroy(stream);
+}
+
+/* Floats whose sum depends on the order, and zeros of both signs, of which either is the least. */
+static void all_ranks_get_the_same_bits(rankfit_group *world)
+{
+    static const size_t COUNTS[] = {8, 1500, 20000};
+    static const float VALUES[] = {1e8F, 1, -1e8F, 0.1F, 3};
+    size_t rank = rankfit_group_rank(world);
+
+    for (size_t i = 0; i < COUNT_OF(COUNTS); i++) {
+        for (rankfit_op op = 0; op <= RANKFIT_MAX; op++) {
+            size_t bytes = COUNTS[i] * sizeof(float);
+            float *mine = host_buffer(bytes);
+            void *buffer;
+
+            set_context("%zu elements, reduction %d", COUNTS[i], (int)op);
+            for (size_t at = 0; at < COUNTS[i]; at++)
+                mine[at] = at % 2 ? VALUES[(at + rank) % COUNT_OF(VALUES)] : rank % 2 ? -0.0F : 0;
+            buffer = backend_buffer(world, mine, bytes);
+            OK(rankfit_all_reduce(world, buffer, buffer, COUNTS[i], RANKFIT_FLOAT32, op, NULL,
+                                  NULL));
+            OK(rankfit_buffer_copy(world, mine, buffer, bytes, NULL));
+            OK(rankfit_broadcast(world, buffer, COUNTS[i], RANKFIT_FLOAT32, 0, NULL, NULL));
+            CHECK(holds(world, buffer, mine, bytes));
+            rankfit_buffer_free(world, buffer);
+            free(mine);
+        }
+    }
 }
 
 static void scratch_stays_small(rankfit_group *world)
@@ -177,6 +205,7 @@ const struct test_case COLLECTIVE_CASES[] = {
     {"reductions", reductions},
     {"movements", movements},
     {"counts", counts},
+    {"same-bits", all_ranks_get_the_same_bits},
     {"scratch-stays-small", scratch_stays_small},
     {"many-in-flight", many_in_flight},
     {"work-can-be-polled", work_can_be_polled},

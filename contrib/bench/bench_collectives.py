@@ -10,7 +10,8 @@ from harness import BUILD, ROOT, Targets, rows_of
 
 LAUNCHES = 5
 SIZES = [4 * 4**power for power in range(13)]
-OPERATIONS = ("all-reduce", "broadcast", "all-gather")
+# The most time over Open MPI's, up to 4 KiB and above.
+OPERATIONS = {"all-reduce": (2, 1.2), "broadcast": (2, 1.3), "all-gather": (2, 1.3)}
 MIB = 1 << 20
 # The polled calls have no target. They show where the backend can use MPI's own collectives.
 CONTENDERS = ["C rankfit", "C blocking", "C polled", "Python rankfit", "Python gloo"]
@@ -53,17 +54,21 @@ def main() -> None:
     print(f"microseconds per call, median of {LAUNCHES} alternating launches")
     print(" " * 20 + "".join(f"{contender:>16}" for contender in CONTENDERS))
     for case in ((operation, size) for operation in OPERATIONS for size in SIZES):
-        times = "".join(f"{figures[case]:16.1f}" for figures in columns)
+        times = "".join(f"{figures[case]:16.2f}" for figures in columns)
         print(f"{case[0]:<12}{in_units(case[1]):>8}{times}")
     batch = next(case for case in python if case[0] == "batch")
     print(f"{'batch':<12}{in_units(batch[1]):>8}{'':48}{python[batch]:16.1f}{gloo[batch]:16.1f}\n")
 
     targets = Targets()
-    for operation in OPERATIONS:
+    for operation, (small_limit, large_limit) in OPERATIONS.items():
         cases = [(operation, size) for size in SIZES]
-        ratio, case = max(((ours[case] - 10) / mpi[case], case) for case in cases)
-        what = f"{operation}, less 10 us, to Open MPI (worst: {in_units(case[1])})"
-        targets.at_most(what, ratio, 1.3)
+        for words, limit, chosen in (
+            ("up to 4 KiB", small_limit, [case for case in cases if case[1] <= 4096]),
+            ("above 4 KiB", large_limit, [case for case in cases if case[1] > 4096]),
+        ):
+            ratio, case = max((ours[case] / mpi[case], case) for case in chosen)
+            what = f"{operation}, time over Open MPI's {words} (worst: {in_units(case[1])})"
+            targets.at_most(what, ratio, limit)
         for words, target, chosen in (
             ("up to 4 MiB", 3, [case for case in cases if case[1] <= 4 * MIB]),
             ("above 4 MiB", 1, [case for case in cases if case[1] > 4 * MIB]),

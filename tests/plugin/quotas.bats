@@ -10,7 +10,7 @@ change() {
 setup_file() {
     local user
     user=$(id -un)
-    [[ $(slurmd -V) != *26.05* ]] || skip "Debian's slurmdbd 26.05 does not start with its MariaDB library"
+    [[ $(slurmd -V) == *22.05* ]] || skip "from Debian 13 on, slurmdbd does not start with the MariaDB library"
     start_cluster --accounting
     change add qos free
     change add qos short MaxTRESPerJob=cpu=12

@@ -21,6 +21,7 @@ struct plain_step {
     bool shares_gpus;       /* it asks for some of them, or overlaps */
     bool has_whole_nodes;   /* all of their tasks and GPUs, so no other step runs beside it */
     uint32_t slots;         /* how many of its tasks would have fitted on its nodes */
+    uint32_t slot_cpus;     /* the most that each of those can have now */
     uint64_t job_cpus;      /* of the raised job; 0 if they are not known */
     bool has_unequal_nodes;
 };
@@ -46,9 +47,14 @@ static void measure_job(const struct rf_plan *plan, struct plain_step *step)
         step->job_cpus += cpus[i];
         step->has_unequal_nodes |= cpus[i] != cpus[0];
     }
-    for (uint32_t i = 0; i < rf_min(step->nodes, RF_MAX_RANKS); i++)
-        step->slots +=
-            rf_raised_slots(plan, cpus && i < nodes ? cpus[i] : UINT32_MAX, step->cpus_per_task);
+    step->slot_cpus = UINT32_MAX;
+    for (uint32_t i = 0; i < rf_min(step->nodes, RF_MAX_RANKS); i++) {
+        uint32_t own = cpus && i < nodes ? cpus[i] : UINT32_MAX;
+        uint32_t slots = rf_raised_slots(plan, own, step->cpus_per_task);
+
+        step->slots += slots;
+        step->slot_cpus = rf_min(step->slot_cpus, own / slots);
+    }
     free(cpus);
 }
 
@@ -106,7 +112,11 @@ static uint32_t raised_cpus(const struct rf_plan *plan, const struct plain_step 
         (!step->is_exact || rf_product(rf_round_up(before, plan->cpus_per_core),
                                        plan->layout.tasks_per_node) >= plan->cpus_before))
         return plan->cpus_per_task;
-    return rf_max(rf_round_down(rf_plan_cpus_after(plan) / slots, plan->cpus_per_core), before);
+    /* Under CPUs per GPU, some of the job's nodes may have fewer than its fullest. */
+    return rf_max(rf_round_down(rf_min(rf_plan_cpus_after(plan) / slots,
+                                       plan->cpus_per_gpu ? step->slot_cpus : UINT32_MAX),
+                                plan->cpus_per_core),
+                  before);
 }
 
 /* A step that would take all of the job's CPUs must not lose any to --cpus-per-task. Where it

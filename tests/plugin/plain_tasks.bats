@@ -141,3 +141,9 @@ SCRIPT
     equal "$(last_job NumCPUs) $(last_job TresPerNode)" "6 gres/gpu:2"
     scrontab -r
 }
+
+@test "a step that fills the nodes starts where they have unequal GPUs" {
+    run -0 salloc --nodes=2 --gpus=6 --dp-workers=6 srun --immediate=30 --cpus-per-task=1 \
+        sh -c 'echo "> $SLURMD_NODENAME $SLURM_CPUS_PER_TASK"'
+    equal "$(said | xargs)" "node1 12 node2 12"
+}

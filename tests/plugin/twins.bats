@@ -12,3 +12,8 @@ load ../infra/checks
     run -0 "$BATS_TEST_DIRNAME/twins/run" --mixed --count 24
     [[ ${lines[-1]} =~ ^24\ twins\ ran,\ ([5-9]|1[0-9])\ got\ more\ CPUs,\ 0\ differ$ ]]
 }
+
+@test "so it does there through rankfit sbatch" {
+    run -0 "$BATS_TEST_DIRNAME/twins/run" --mixed --no-plugins --first 2000 --count 12
+    [[ ${lines[-1]} =~ ^12\ twins\ ran,\ [2-9]\ got\ more\ CPUs,\ 0\ differ$ ]]
+}

@@ -162,6 +162,9 @@ def is_left_open(line, job, plain, threads):
     follows_cpus = re.match(r"script: SLURM_TASKS_PER_NODE|srun (-c\S+)?: \d+ tasks", line)
     if follows_cpus and (len(threads) > 1 or slurm_adds_cpus(job)):
         return "SLURM_NTASKS" not in plain.script
+    # The plan tells of the smallest nodes that the job may get.
+    if "a shortfall is shown" in line:
+        return True
     # srun counts the tasks of the listed nodes alone, even if the job has more.
     return "of the job's CPUs" in line and job.has("-w") and job.has("--ntasks-per-node")
 

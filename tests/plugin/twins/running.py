@@ -58,9 +58,9 @@ def wait_until_idle():
         time.sleep(0.1)
 
 
-def submit(job, flags, folder, patience):
+def submit(job, flags, folder, patience, alone):
     if job.command == "sbatch":
-        result = run("sbatch", "--output=out", "job.sh", cwd=folder)
+        result = run(*["rankfit"] * alone, "sbatch", "--output=out", "job.sh", cwd=folder)
         deadline = time.monotonic() + patience
         while result.returncode == 0 and not (folder / "ended").exists():
             if not (folder / "script").exists() and time.monotonic() > deadline:
@@ -82,10 +82,13 @@ def submit(job, flags, folder, patience):
 
 
 def read_variables(path):
-    """PYTHONPATH is given without the probe at its front."""
+    """The paths lack the probe and rankfit's srun at their front, and its prolog is left out."""
     variables = dict(entry.split("=", 1) for entry in path.read_text().split("\0") if entry)
+    if variables.get("SLURM_TASK_PROLOG", "").endswith("/rankfit"):
+        del variables["SLURM_TASK_PROLOG"]
     own = re.sub(r"^[^:]*/rankfit-probe(/$|:)", "", variables.pop("PYTHONPATH", ""))
-    return variables | {"PYTHONPATH": own}
+    path = re.sub(r"^[^:]*/state/rankfit/[^:]*:", "", variables.get("PATH", ""))
+    return variables | {"PYTHONPATH": own, "PATH": path}
 
 
 def read_nodes(description):
@@ -113,7 +116,7 @@ def has_its_gpus(job, description, nodes):
     return granted == int(re.search(r"NumTasks=(\d+)", description)[1]) * int(per_task[1])
 
 
-def run_job(job, folder: Path, plain: Outcome | None = None, sized=True):
+def run_job(job, folder: Path, plain: Outcome | None = None, sized=True, alone=False):
     """With `plain`, it gets only the steps that have run there, and if `sized` --dp-workers."""
     patience = PATIENCE["twin" if plain else "plain"]
     flags = job.flags + [f"--dp-workers={job.workers}"] * bool(plain and sized)
@@ -121,7 +124,7 @@ def run_job(job, folder: Path, plain: Outcome | None = None, sized=True):
     for path in folder.iterdir():
         path.unlink()
     write_script(job, flags, steps, folder, patience)
-    outcome = Outcome(submit(job, flags, folder, patience))
+    outcome = Outcome(submit(job, flags, folder, patience, alone))
     if not (folder / "ended").exists():
         run("scancel", "--quiet", "--partition=gpu")
     wait_until_idle()

@@ -92,6 +92,8 @@ static int check(const char *path)
         describe_partition(&file.site->global,
                            file.site->partition_count ? "other partitions" : "all partitions");
         warn_about(&file.site->global, file.path);
+    } else {
+        puts("those nodes count only for `rankfit plan --config`; jobs are planned for Slurm's");
     }
     printf("%s: %s\n", file.path, file.is_absent ? "not there, so the defaults hold" : "ok");
     rf_site_file_clear(&file);

@@ -24,6 +24,9 @@ SUBMISSIONS = 10_000
 CLIENTS = 8
 BATCH = 100
 RECONFIGURE_SECONDS = 3
+# While Slurm 22.05 reads slurm.conf again, it forgets the sandbox's AuthInfo and drops clients,
+# rarely after it has taken their job. It does so without the plugins too.
+DROPPED = ("Zero Bytes were transmitted", "missing socket error", "Connection reset by peer")
 # Every job stays in the controller's memory to the end.
 SANDBOX = "--slurm-conf MaxJobCount=100000 --slurm-conf MinJobAge=3600"
 SBATCH = ["sbatch", "--parsable", "--output=/dev/null", "--wrap=true"]
@@ -57,6 +60,7 @@ BAD = [
 @dataclass
 class Cluster:
     environment: dict[str, str]
+    may_drop_clients: bool = False
 
     def run(self, *command: str) -> "subprocess.CompletedProcess[str]":
         return subprocess.run(
@@ -72,6 +76,8 @@ class Cluster:
     def submit(self, flags: str) -> bool:
         """False if rankfit refuses the job."""
         result = self.run(*SBATCH, *shlex.split(flags))
+        if self.may_drop_clients and any(words in result.stderr for words in DROPPED):
+            return self.submit(flags)
         if result.returncode and "error: rankfit: " not in result.stderr:
             raise SystemExit(f"sbatch {flags[:200]} failed: {result.stderr}")
         return result.returncode == 0
@@ -82,7 +88,7 @@ class Cluster:
 
     def keep_reconfiguring(self, is_over: threading.Event) -> int:
         count = 0
-        while not is_over.wait(RECONFIGURE_SECONDS if count else 0.2):
+        while count == 0 or not is_over.wait(RECONFIGURE_SECONDS):
             self.ask("scontrol", "create", f"PartitionName=new{count}", "Nodes=node1")
             self.ask("scontrol", "reconfigure")
             count += 1
@@ -99,38 +105,58 @@ class Cluster:
         return len(self.ask("squeue", "--noheader", f"--states={states}", "--format=%i").split())
 
 
-def check_survival(count: int) -> None:
-    """The nodes run the jobs meanwhile, so the task hook has its share, and an admin is at work."""
+def draw_requests(count: int) -> list[str]:
     dice = random.Random(1)
-    requests = [dice.choice(VALID if number % 3 else BAD) for number in range(count)]
+    return [dice.choice(VALID if number % 3 else BAD) for number in range(count)]
+
+
+def check_survival(count: int) -> None:
+    """The nodes run the jobs meanwhile, so the task hook has its share."""
+    requests = draw_requests(count)
     with sandbox(SANDBOX) as environment:
         cluster = Cluster(environment)
-        is_over = threading.Event()
-        with ThreadPoolExecutor(1) as admin:
-            reconfigures = admin.submit(cluster.keep_reconfiguring, is_over)
-            try:
-                accepted = cluster.flood(requests)
-            finally:
-                is_over.set()
+        controller = cluster.controller()
+        accepted = cluster.flood(requests)
         wrong = [flags for flags, taken in zip(requests, accepted) if taken != (flags in VALID)]
         held, ran = cluster.jobs("all"), cluster.jobs("COMPLETED")
         cluster.ask("scancel", "--quiet", "--state=PENDING")
         ranks = cluster.ask("srun", "--dp-world-sizes=8", "printenv", "RANK").split()
         failed = cluster.jobs("FAILED,NODE_FAIL")
         unwell = cluster.ask("sinfo", "--noheader", "--list-reasons")
-        os.kill(cluster.controller(), 0)
+        os.kill(controller, 0)
+        restarted = cluster.controller() != controller
     print(f"  {sum(accepted)} accepted, {count - sum(accepted)} refused, {ran} run meanwhile")
-    print(f"  {reconfigures.result()} reconfigures among them")
     for fault, has_happened in {
         f"wrongly accepted or refused: {wrong[:1]}": bool(wrong),
         f"slurmctld holds {held} jobs": held != sum(accepted),
         f"{failed} jobs have failed": failed > 0,
         f"a node is drained or down: {unwell}": bool(unwell),
         f"a last job had the ranks {ranks}": sorted(ranks) != [str(rank) for rank in range(8)],
+        "slurmctld has restarted": restarted,
     }.items():
         if has_happened:
             raise SystemExit(fault)
     print("  slurmctld stayed up, no node drained, no job failed, and a last job got its ranks")
+
+
+def check_reconfigures(count: int) -> None:
+    """An admin changes the cluster meanwhile. The jobs are held, and each must have its plan."""
+    requests = draw_requests(count)
+    is_over = threading.Event()
+    with sandbox(SANDBOX) as environment, ThreadPoolExecutor(1) as admin:
+        cluster = Cluster(environment, may_drop_clients=True)
+        reconfigures = admin.submit(cluster.keep_reconfiguring, is_over)
+        try:
+            accepted = cluster.flood(f"--hold {flags}" for flags in requests)
+        finally:
+            is_over.set()
+        print(f"  {count} more during {reconfigures.result()} reconfigures")
+        plans = cluster.ask("squeue", "--noheader", "--Format=admin_comment:10").split()
+    if accepted != [flags in VALID for flags in requests]:
+        raise SystemExit("a job was wrongly accepted or refused")
+    if set(plans) != {"rankfit:1;"} or len(plans) < sum(accepted):
+        raise SystemExit(f"{plans.count('rankfit:1;')} of {sum(accepted)} jobs have a plan")
+    print("  slurmctld stayed up, and each job that it took has its plan")
 
 
 def compare_cost(count: int, targets: Targets) -> None:
@@ -180,6 +206,7 @@ def main() -> None:
     count = int(sys.argv[1]) if sys.argv[1:] else SUBMISSIONS
     targets = Targets()
     check_survival(count)
+    check_reconfigures(count)
     if count >= SUBMISSIONS:
         compare_cost(count * 2 // 3, targets)
     targets.exit()

@@ -63,6 +63,18 @@ static bool lists(struct rf_span list, const char *word)
     return false;
 }
 
+/* A state is written as in IDLE+DRAIN, and may end in a sign. */
+static bool has_any(struct rf_span state, const char *choices)
+{
+    struct rf_span word;
+    uint32_t unused;
+
+    while (rf_span_next(&state, "+*~#%$@^!-", &word))
+        if (rf_span_to_choice(word, choices, &unused))
+            return true;
+    return false;
+}
+
 static void read_nodes(struct reader *reader, struct rf_span rest)
 {
     struct rf_span node;
@@ -80,6 +92,7 @@ static void read_nodes(struct reader *reader, struct rf_span rest)
             .cpus = usable_cpus ? usable_cpus : rf_entry_count(node, "CPUTot"),
             .cpus_per_core = rf_node_cpus_per_core(node),
             .memory = memory - rf_min(memory, rf_entry_count(node, "MemSpecLimit")),
+            .is_out = has_any(rf_entry_field(node, "State"), "down|drain|fail"),
         };
     }
     reader->tables.node_count = rf_saturate(count);
@@ -148,9 +161,11 @@ static void read_reservations(struct reader *reader, struct rf_span rest)
         struct rf_span flags = rf_entry_field(reservation, "Flags");
         bool confines = !lists(flags, "FLEX") && !lists(flags, "ANY_NODES");
 
-        *RF_APPEND(reader->tables.reservations, count) =
-            (struct rf_reservation_record){field(reader, reservation, "ReservationName"),
-                                           confines ? field(reader, reservation, "Nodes") : NULL};
+        *RF_APPEND(reader->tables.reservations, count) = (struct rf_reservation_record){
+            field(reader, reservation, "ReservationName"),
+            confines ? field(reader, reservation, "Nodes") : NULL,
+            rf_reserved_cpus(rf_entry_field(reservation, "TRES")),
+            rf_span_is(rf_entry_field(reservation, "State"), "ACTIVE")};
     }
     reader->tables.reservation_count = rf_saturate(count);
 }

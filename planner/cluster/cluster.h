@@ -30,7 +30,8 @@ struct rf_shape {
 
 struct rf_node_group {
     const char *name;
-    uint64_t *nodes; /* NULL for a reservation that does not confine its jobs */
+    uint64_t *nodes;        /* NULL for a reservation that does not confine its jobs */
+    uint32_t cpus_per_node; /* of a reservation of cores, on average; otherwise 0 */
 };
 
 struct rf_live_partition {
@@ -42,6 +43,7 @@ struct rf_live_partition {
     struct rf_shape_count {
         const struct rf_shape *shape;
         uint32_t nodes;
+        uint32_t available;
     } * shapes; /* those with GPUs */
 };
 
@@ -50,6 +52,7 @@ struct rf_cluster {
      * that rankfit.conf describes has neither names nor sets. */
     const char **node_names;
     uint64_t *consecutive; /* the nodes whose number follows that of the one before */
+    uint64_t *unavailable; /* those that are out of service or reserved */
     struct rf_live_partition *partitions;
     struct rf_node_group *features; /* sorted, like the reservations */
     struct rf_node_group *reservations;

@@ -48,7 +48,8 @@ static void add_line(struct rf_cluster *cluster, const struct rf_site *site,
         .only_by_type = line->gpu_type[0] && rf_site_line(site, line->name, ""),
     };
     rf_shape_add_gpus(shape, line->gpu_type, line->gpus_per_node);
-    partition->shapes[partition->shape_count++] = (struct rf_shape_count){shape, line->nodes};
+    partition->shapes[partition->shape_count++] =
+        (struct rf_shape_count){shape, line->nodes, line->nodes};
 }
 
 struct rf_cluster *rf_cluster_of_site(const struct rf_site *site)

@@ -114,6 +114,8 @@ static void add_nodes(struct builder *builder)
         cluster->node_names[i] = copy_text(cluster, rf_span_of(builder->nodes[i].name));
         if (i && rf_node_names_are_consecutive(builder->nodes[i - 1].name, builder->nodes[i].name))
             rf_node_set_add(cluster->consecutive, i);
+        if (builder->nodes[i].is_out)
+            rf_node_set_add(cluster->unavailable, i);
         add_to_shapes(builder, i);
     }
 }
@@ -153,7 +155,7 @@ static void group_by_feature(struct rf_cluster *cluster, struct feature_of_node 
         if (!feature || !rf_span_is(pairs[i].name, feature->name)) {
             feature = &cluster->features[cluster->feature_count++];
             *feature =
-                (struct rf_node_group){copy_text(cluster, pairs[i].name), create_set(cluster)};
+                (struct rf_node_group){copy_text(cluster, pairs[i].name), create_set(cluster), 0};
         }
         if (feature->nodes)
             rf_node_set_add(feature->nodes, pairs[i].node);
@@ -173,7 +175,7 @@ static void add_features(struct builder *builder)
 static struct rf_node_group group_of(struct rf_cluster *cluster, const char *name,
                                      const char *nodes)
 {
-    struct rf_node_group group = {copy_text(cluster, rf_span_of(name)), create_set(cluster)};
+    struct rf_node_group group = {copy_text(cluster, rf_span_of(name)), create_set(cluster), 0};
 
     if (group.nodes)
         rf_node_set_add_list(cluster, group.nodes, nodes);
@@ -201,8 +203,9 @@ static void add_partition(struct builder *builder, const struct rf_partition_rec
         uint32_t count = rf_node_set_count_shared(cluster, nodes, builder->shapes[i]->nodes);
 
         if (count)
-            partition->shapes[partition->shape_count++] =
-                (struct rf_shape_count){builder->shapes[i], count};
+            partition->shapes[partition->shape_count++] = (struct rf_shape_count){
+                builder->shapes[i], count,
+                rf_node_set_count_available(cluster, nodes, builder->shapes[i]->nodes)};
     }
 }
 
@@ -211,14 +214,31 @@ static int by_group_name(const void *a, const void *b)
     return strcmp(((const struct rf_node_group *)a)->name, ((const struct rf_node_group *)b)->name);
 }
 
-static void add_reservations(struct rf_cluster *cluster, const struct rf_cluster_tables *tables)
+static uint64_t cpus_of(const struct builder *builder, const uint64_t *nodes)
 {
+    uint64_t cpus = 0;
+
+    for (uint32_t i = 0; nodes && i < builder->cluster->node_count; i++)
+        cpus += nodes[i / 64] >> i % 64 & 1 ? builder->nodes[i].cpus : 0;
+    return cpus;
+}
+
+static void add_reservations(const struct builder *builder)
+{
+    const struct rf_cluster_tables *tables = builder->tables;
+    struct rf_cluster *cluster = builder->cluster;
+
     for (uint32_t i = 0; i < tables->reservation_count; i++) {
         const struct rf_reservation_record *record = &tables->reservations[i];
+        uint32_t nodes = rf_nodelist_count(record->nodes);
 
         cluster->reservations[i] = group_of(cluster, record->name, record->nodes);
-        if (rf_nodelist_count(record->nodes) == 0)
+        if (nodes == 0)
             cluster->reservations[i].nodes = NULL;
+        else if (record->cpus && record->cpus < cpus_of(builder, cluster->reservations[i].nodes))
+            cluster->reservations[i].cpus_per_node = rf_max(record->cpus / nodes, 1);
+        else if (record->is_active)
+            rf_node_set_add_list(cluster, cluster->unavailable, record->nodes);
     }
     cluster->reservation_count = tables->reservation_count;
     qsort(cluster->reservations, cluster->reservation_count, sizeof(*cluster->reservations),
@@ -244,6 +264,7 @@ static bool build(struct builder *builder)
     builder->shapes = rf_cluster_allocate(cluster, tables->node_count, sizeof(struct rf_shape *));
     cluster->node_names = rf_cluster_allocate(cluster, tables->node_count, sizeof(char *));
     cluster->consecutive = create_set(cluster);
+    cluster->unavailable = create_set(cluster);
     cluster->partitions =
         rf_cluster_allocate(cluster, tables->partition_count, sizeof(*cluster->partitions));
     cluster->reservations =
@@ -254,9 +275,9 @@ static bool build(struct builder *builder)
         builder->nodes[i] = tables->nodes[i];
     add_nodes(builder);
     add_features(builder);
+    add_reservations(builder);
     for (uint32_t i = 0; i < tables->partition_count; i++)
         add_partition(builder, &tables->partitions[i]);
-    add_reservations(cluster, tables);
     add_accounting(cluster, tables->accounting);
     return !cluster->lacked_memory;
 }

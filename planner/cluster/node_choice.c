@@ -103,6 +103,9 @@ static bool apply_reservations(const struct reader *reader, const char *names,
         if (!found)
             return RF_FAIL(error, "there is no reservation '%.*s'; see scontrol show reservation",
                            RF_SHOWN(name));
+        if (found->cpus_per_node)
+            rf_limit_tighten(&reader->choice->cpus_per_node,
+                             (struct rf_limit){found->cpus_per_node, "reservation ", found->name});
         if (found->nodes)
             join(reader, reserved, found->nodes, true);
         else
@@ -152,7 +155,7 @@ bool rf_node_choice_make(const struct rf_cluster *cluster, const struct rf_job_f
 {
     struct reader reader = {cluster, choice, rf_node_set_words(cluster)};
 
-    *choice = (struct rf_node_choice){0};
+    *choice = (struct rf_node_choice){.cpus_per_node = RF_NO_LIMIT};
     error->text[0] = '\0';
     if (cluster->is_described ||
         !(flags->constraint || flags->excluded_nodes || flags->listed_nodes || flags->reservations))

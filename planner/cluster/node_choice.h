@@ -7,9 +7,10 @@
 /* The sets are NULL for a job without those flags. */
 struct rf_node_choice {
     uint64_t *allowed;
-    uint64_t *listed; /* it gets all of these */
-    uint64_t *wanted; /* it gets some of these, as under --constraint=big*2 */
-    uint64_t *spare;  /* free for the caller's use */
+    uint64_t *listed;              /* it gets all of these */
+    uint64_t *wanted;              /* it gets some of these, as under --constraint=big*2 */
+    uint64_t *spare;               /* free for the caller's use */
+    struct rf_limit cpus_per_node; /* of its reservation */
 };
 
 /* Clear the choice after a failure too. Without `error` set, memory is out. */

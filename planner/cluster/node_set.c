@@ -37,6 +37,17 @@ uint32_t rf_node_set_count_shared(const struct rf_cluster *cluster, const uint64
     return count;
 }
 
+uint32_t rf_node_set_count_available(const struct rf_cluster *cluster, const uint64_t *a,
+                                     const uint64_t *b)
+{
+    uint32_t count = 0;
+
+    for (size_t i = 0; i < rf_node_set_words(cluster); i++)
+        if (a[i] & b[i])
+            count += (uint32_t)__builtin_popcountll(a[i] & b[i] & ~cluster->unavailable[i]);
+    return count;
+}
+
 static int name_against_node(const void *name, const void *node)
 {
     return rf_node_names_compare(name, *(const char *const *)node);

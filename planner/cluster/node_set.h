@@ -19,6 +19,9 @@ int rf_node_names_compare(const char *a, const char *b);
 bool rf_node_names_are_consecutive(const char *a, const char *b);
 uint32_t rf_node_set_count_shared(const struct rf_cluster *cluster, const uint64_t *a,
                                   const uint64_t *b);
+/* The same without the cluster's unavailable nodes. */
+uint32_t rf_node_set_count_available(const struct rf_cluster *cluster, const uint64_t *a,
+                                     const uint64_t *b);
 /* Names that the cluster lacks are left for Slurm to refuse. */
 void rf_node_set_add_list(const struct rf_cluster *cluster, uint64_t *set, const char *list);
 void rf_node_set_write(const struct rf_cluster *cluster, const uint64_t *set, struct rf_text *text);

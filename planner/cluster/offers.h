@@ -9,8 +9,9 @@ struct rf_offer {
     struct rf_partition line; /* Its GPUs are those of the job's type. */
     const struct rf_live_partition *partition;
     const struct rf_shape *shape;
-    uint32_t listed; /* how many of the nodes --nodelist names */
-    bool is_needed;  /* the job's flags ask for some of them */
+    uint32_t available; /* how many of the nodes are in service, and not reserved for others */
+    uint32_t listed;    /* how many of the nodes --nodelist names */
+    bool is_needed;     /* the job's flags ask for some of them */
 };
 
 /* Those of one partition stand together. */

@@ -41,6 +41,7 @@ static void find_limits(struct gatherer *gatherer)
     limits[RF_LIMIT_CPUS] = rf_quotas_limit(&quotas, RF_CPUS, false);
     limits[RF_LIMIT_NODE_GPUS] = rf_quotas_limit(&quotas, RF_GPUS, true);
     limits[RF_LIMIT_NODE_CPUS] = rf_quotas_limit(&quotas, RF_CPUS, true);
+    rf_limit_tighten(&limits[RF_LIMIT_NODE_CPUS], gatherer->supply->choice.cpus_per_node);
     limit_by_memory(&limits[RF_LIMIT_CPUS], rf_quotas_limit(&quotas, RF_MEMORY, false), per_cpu);
     limit_by_memory(&limits[RF_LIMIT_NODE_CPUS], rf_quotas_limit(&quotas, RF_MEMORY, true),
                     per_cpu);
@@ -74,7 +75,10 @@ static void describe_offer(const struct gatherer *gatherer, uint32_t gpus, struc
     const struct rf_shape *shape = offer->shape;
     struct rf_partition *line = &offer->line;
     const char *name = gatherer->partition->group.name;
+    uint32_t memory_per_gpu = gatherer->demand->job_flags->memory_per_gpu;
 
+    if (memory_per_gpu && shape->most_memory)
+        gpus = rf_min(gpus, rf_max(shape->most_memory / memory_per_gpu, 1));
     *line = *policy_for(gatherer->demand, name, shape);
     rf_span_copy((struct rf_span){name, strnlen(name, RF_NAME_SIZE - 1)}, line->name, RF_NAME_SIZE);
     line->cpus_per_node =
@@ -121,8 +125,12 @@ static uint32_t count_nodes(const struct gatherer *gatherer, const struct rf_sha
 
     offer->listed = 0;
     offer->is_needed = false;
+    offer->available = entry->available;
     if (!choice->allowed)
         return entry->nodes;
+    offer->available = gatherer->demand->job_flags->reservations
+                           ? rf_node_set_count_shared(cluster, nodes, choice->spare)
+                           : rf_node_set_count_available(cluster, nodes, choice->spare);
     offer->listed = rf_node_set_count_shared(cluster, nodes, choice->listed);
     offer->is_needed = offer->listed || rf_node_set_count_shared(cluster, nodes, choice->wanted);
     return rf_node_set_count_shared(cluster, nodes, choice->spare);
@@ -169,13 +177,15 @@ bool rf_offer_can_serve(const struct rf_offer *offer, const struct rf_job_flags 
 }
 
 /* If none of the partition's nodes can serve, all stay, so that planning can say what is amiss. */
-static void drop_unfit(struct rf_offers *offers, uint32_t first, const struct rf_job_flags *flags)
+static void drop_unfit(struct rf_supply *supply, uint32_t first, const struct rf_job_flags *flags)
 {
+    struct rf_offers *offers = &supply->usable;
     uint32_t kept = first;
 
     for (uint32_t i = first; i < offers->count; i++)
         if (rf_offer_can_serve(offers->items[i], flags))
             offers->items[kept++] = offers->items[i];
+    supply->has_unfit |= kept > first && kept < offers->count;
     if (kept > first)
         offers->count = kept;
 }
@@ -196,7 +206,7 @@ static bool gather(struct gatherer *gatherer)
     if (gatherer->stored == stored && demand->cluster->is_described &&
         rf_site_line(demand->site, gatherer->partition->group.name, ""))
         add_offers(gatherer, "");
-    drop_unfit(&supply->usable, first, demand->job_flags);
+    drop_unfit(supply, first, demand->job_flags);
     return supply->usable.count > first;
 }
 
@@ -244,7 +254,8 @@ static struct rf_message explain(const struct gatherer *gatherer, struct rf_mess
         return rf_message_of("ask for whole GPUs, or use worlds of 1");
     }
     rf_node_choice_write_flags(demand->job_flags, &words);
-    rf_message_set(cause, "under %s, partition %s has no node with such GPUs", words.data, name);
+    rf_message_set(cause, "under %s, partition %s has no node with GPUs for the job", words.data,
+                   name);
     return rf_message_of("see sinfo --format='%%P %%N %%G %%f' for its nodes and their features");
 }
 
@@ -257,6 +268,24 @@ static bool all_advise(const struct rf_site *site, const struct rf_partitions *p
             return false;
     }
     return partitions->count > 0 || site->global.mode == RF_MODE_ADVISE;
+}
+
+/* A job that takes one thread of each core counts cores. So that nodes compare in those, all are
+ * given as many threads per core as any has. */
+static void even_out_threads(struct rf_offer *offers, uint32_t count)
+{
+    uint32_t most = 1;
+
+    for (uint32_t i = 0; i < count; i++)
+        most = rf_max(most, offers[i].line.threads_per_core);
+    for (uint32_t i = 0; i < count; i++) {
+        struct rf_partition *line = &offers[i].line;
+
+        line->cpus_per_node =
+            rf_min(line->cpus_per_node / line->threads_per_core * most, RF_MAX_CPUS_PER_NODE);
+        line->even_share = line->even_share * most / line->threads_per_core;
+        line->threads_per_core = most;
+    }
 }
 
 static bool gather_all(const struct rf_demand *demand, const struct rf_partitions *partitions,
@@ -284,6 +313,8 @@ static bool gather_all(const struct rf_demand *demand, const struct rf_partition
     supply->left_out = partitions->left_out.text[0] ? partitions->left_out : cause;
     if (!supply->usable.count)
         return RF_FAIL(error, "%s; %s", cause.text, fix.text);
+    if (demand->job_flags->threads_per_core == 1)
+        even_out_threads(supply->store, gatherer.stored);
     supply->advise_only = rf_offers_advise(&supply->usable);
     return true;
 }
@@ -302,6 +333,21 @@ bool rf_supply_find(const struct rf_demand *demand, struct rf_supply *supply,
         return gather_all(demand, &partitions, supply, error);
     supply->lacked_memory = !error->text[0];
     return false;
+}
+
+bool rf_supply_swap_counts(struct rf_supply *supply)
+{
+    bool differs = false;
+
+    for (uint32_t i = 0; i < supply->usable.count; i++) {
+        struct rf_offer *offer = &supply->store[supply->usable.items[i] - supply->store];
+        uint32_t nodes = offer->line.nodes;
+
+        differs |= nodes != offer->available;
+        offer->line.nodes = offer->available;
+        offer->available = nodes;
+    }
+    return differs;
 }
 
 void rf_supply_clear(struct rf_supply *supply)

@@ -12,6 +12,7 @@ struct rf_node_record {
     uint32_t cpus; /* that jobs can have, like the memory in MiB */
     uint32_t cpus_per_core;
     uint32_t memory;
+    bool is_out; /* down, drained or failing */
 };
 
 /* A number that is not set is 0, and memory is in MiB. */
@@ -38,7 +39,21 @@ struct rf_partition_record {
 struct rf_reservation_record {
     const char *name;
     const char *nodes;
+    uint32_t cpus; /* in all, which may be fewer than its nodes have; 0 if unknown */
+    bool is_active;
 };
+
+/* The CPUs in a reservation's resources, such as cpu=16; or 0. */
+static inline uint32_t rf_reserved_cpus(struct rf_span resources)
+{
+    struct rf_span entry;
+    uint32_t cpus = 0;
+
+    while (rf_span_next(&resources, ",", &entry))
+        if (rf_span_skip(&entry, "cpu="))
+            rf_span_to_count(entry, UINT32_MAX, &cpus);
+    return cpus;
+}
 
 struct rf_cluster_tables {
     struct rf_node_record *nodes;

@@ -139,6 +139,18 @@ static bool plan_on_fewer(struct planner *planner, struct rf_message *error)
     return plan_on(planner, offers, error);
 }
 
+/* A layout that can start now goes before a better one on nodes that are down or reserved. */
+static bool plan_on_available(struct planner *planner)
+{
+    struct rf_message unused;
+    bool planned = rf_supply_swap_counts(&planner->supply) &&
+                   plan_on(planner, &planner->supply.usable, &unused);
+
+    rf_supply_swap_counts(&planner->supply);
+    planner->proposal->lacks_nodes = false;
+    return planned;
+}
+
 static bool plan_on_supply(struct planner *planner, struct rf_message *error)
 {
     const struct rf_supply *supply = &planner->supply;
@@ -148,7 +160,7 @@ static bool plan_on_supply(struct planner *planner, struct rf_message *error)
     /* Such a job keeps its partitions too, so it must suit them all. */
     if (planner->demand.keeps_tasks)
         return plan_on(planner, &supply->usable, error);
-    if (!plan_on(planner, &supply->usable, error) &&
+    if (!plan_on_available(planner) && !plan_on(planner, &supply->usable, error) &&
         (rf_offers_end_of_partition(&supply->usable, 0) == supply->usable.count ||
          !plan_on_fewer(planner, error)))
         return false;

@@ -137,14 +137,41 @@ static bool refuse_cpus(const struct sizer *sizer, uint32_t asked, struct rf_mes
         rf_message_of("leave the CPUs to the plan, or use --%s=%u", flag, most));
 }
 
+static uint32_t memory_per_cpu(const struct sizer *sizer)
+{
+    return sizer->job_flags->memory_per_gpu
+               ? 0
+               : rf_job_flags_memory_per_cpu(sizer->job_flags,
+                                             sizer->partition->default_memory_per_cpu);
+}
+
+/* Slurm refuses more CPUs than the memory has room for, or than it can multiply for MaxMemPerCPU.
+ * The ranks keep their own cores, and then Slurm says what is amiss. */
+static uint32_t memory_cap(const struct sizer *sizer)
+{
+    const struct rf_partition *partition = sizer->partition;
+    uint32_t per_cpu = memory_per_cpu(sizer), cap = UINT32_MAX;
+    uint32_t least = sizer->plan->layout.grid.gpus_per_node * sizer->plan->cpus_per_core;
+
+    if (per_cpu && partition->memory_per_node)
+        cap = partition->memory_per_node / per_cpu / sizer->threads_per_cpu;
+    if (partition->max_memory_per_cpu && per_cpu > partition->max_memory_per_cpu)
+        cap = rf_min(cap, node_cpus(sizer) / rf_divide_up(per_cpu, partition->max_memory_per_cpu));
+    return rf_max(cap, equal_tasks_over(sizer, least));
+}
+
 static bool refuse_quota(const struct sizer *sizer, uint32_t cpus, struct rf_message *error)
 {
-    uint32_t nodes = sizer->plan->layout.grid.nodes;
+    const struct rf_limit *limits = sizer->partition->limits;
+    uint32_t threads = cpus * sizer->threads_per_cpu;
+    bool is_per_node = threads > limits[RF_LIMIT_NODE_CPUS].most;
+    const struct rf_limit *limit = &limits[is_per_node ? RF_LIMIT_NODE_CPUS : RF_LIMIT_CPUS];
 
     return rf_refuse(sizer->proposal, error,
-                     rf_message_of("the job needs %u CPUs on %s node, and %s%s allows %u", cpus,
-                                   nodes > 1 ? "each" : "its", sizer->quota.kind, sizer->quota.name,
-                                   sizer->quota.most),
+                     rf_message_of("the job needs %u CPUs%s, and %s%s allows %u",
+                                   threads * (is_per_node ? 1 : sizer->plan->layout.grid.nodes),
+                                   is_per_node ? " on a node" : "", limit->kind, limit->name,
+                                   limit->most),
                      rf_message_of("%s", cpus == sizer->asked ? "leave the CPUs to the plan"
                                                               : "use fewer ranks"));
 }
@@ -156,7 +183,7 @@ static bool set_caps(struct sizer *sizer, struct rf_message *error)
     const struct rf_job_flags *job_flags = sizer->job_flags;
     const struct rf_layout *layout = &sizer->plan->layout;
     uint32_t whole_node = equal_tasks_within(sizer, node_cpus(sizer));
-    uint32_t asked = rf_max(typed_cpus(sizer), job_flags->cpus_per_node);
+    uint32_t asked = rf_max(typed_cpus(sizer), job_flags->cpus_per_node), most;
 
     if (whole_node == 0)
         return refuse_cores(sizer, error);
@@ -179,8 +206,8 @@ static bool set_caps(struct sizer *sizer, struct rf_message *error)
     sizer->quota.most /= sizer->threads_per_cpu;
     if (sizer->asked > sizer->quota.most)
         return refuse_quota(sizer, sizer->asked, error);
-    sizer->cap =
-        rf_max(equal_tasks_within(sizer, rf_min(sizer->site_cap, sizer->quota.most)), sizer->asked);
+    most = rf_min(rf_min(sizer->site_cap, sizer->quota.most), memory_cap(sizer));
+    sizer->cap = rf_max(equal_tasks_within(sizer, most), sizer->asked);
     return true;
 }
 
@@ -196,7 +223,9 @@ static bool choose_workers(struct sizer *sizer, struct rf_message *error)
         return refuse_quota(sizer, least, error);
     if (least > sizer->cap)
         return refuse_cores(sizer, error);
-    if (sizer->quota.most < sizer->site_cap)
+    if (memory_cap(sizer) < rf_min(sizer->quota.most, sizer->site_cap))
+        rf_message_set(&demand.limit, "at %u MiB per CPU its memory allows", memory_per_cpu(sizer));
+    else if (sizer->quota.most < sizer->site_cap)
         rf_message_set(&demand.limit, "%s%s allows", sizer->quota.kind, sizer->quota.name);
     else if (sizer->site_cap < node_cpus(sizer) && sizer->cap <= sizer->site_cap)
         rf_message_set(&demand.limit, "MaxCpusPerGpu=%u allows",

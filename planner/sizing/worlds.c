@@ -60,6 +60,10 @@ static void write_remarks(const struct rf_world_job *job, const struct rf_offers
     rf_node_choice_write_flags(job->job_flags, &flags);
     if (job->supply->choice.allowed)
         add_remark(remarks, rf_message_of("under %s", flags.data));
+    if (job->supply->has_unfit)
+        add_remark(
+            remarks,
+            rf_message_of("on the nodes that are large enough for its GPU, CPU and memory flags"));
     if (job->demand->slice_type)
         add_remark(remarks, rf_message_of("without the MIG slices %s, which NCCL cannot join",
                                           job->demand->slice_type));
@@ -153,7 +157,7 @@ static uint32_t wanted_cpus(const struct rf_world_job *job, const struct rf_offe
     rf_offers_tightest(offers, &ample);
     ample.cpus_per_node = RF_MAX_CPUS_PER_NODE;
     ample.max_cpus_per_gpu = RF_UNSET;
-    ample.overhead_cpus = 0;
+    ample.overhead_cpus = ample.memory_per_node = 0;
     job_flags.exclusive = false;
     sized = rf_size_cpus(&ample, &job_flags, placement, proposal, &unused);
     plan->request.training = training;

@@ -37,8 +37,8 @@ void fini(void)
     rf_site_file_clear(&site_file);
 }
 
-/* A plan for a copy that is behind is the one that the job would have had a moment earlier. A
- * failure may be for want of what is new, so then `*should_retry` is set. */
+/* While a change is being loaded, `*should_retry` is set in place of a plan. A client that would
+ * not submit again gets the plan that it would have had a moment earlier, if there is one. */
 static bool plan(const struct rf_submission *submission, struct rf_proposal *proposal,
                  bool *should_retry, struct rf_message *error)
 {
@@ -57,10 +57,10 @@ static bool plan(const struct rf_submission *submission, struct rf_proposal *pro
         proposal->advise_only = rf_site_advises_somewhere(site);
         rf_message_set(error, "the controller has not read its nodes yet; try again in a moment");
     }
-    *should_retry =
-        site && !planned && copy.newer_is_due && !(copy.cluster && proposal->advise_only);
+    *should_retry = site && copy.newer_is_due && !(copy.cluster && proposal->advise_only) &&
+                    (!planned || submission->can_retry);
     rf_cluster_copy_release();
-    return planned;
+    return planned && !*should_retry;
 }
 
 /* A plugin before ours has judged the job as it was submitted, so a larger one would pass the

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "lib/base/arithmetic.h"
 #include "plugin/job_submit/slurm_limits.h"
@@ -30,6 +31,8 @@ static struct rf_node_record node_of(const node_info_t *node)
         /* slurm.conf may count cores as CPUs. */
         .cpus_per_core = node->sockets * node->cores == node->cpus ? 1 : node->threads,
         .memory = rf_saturate(node->real_memory - reserved),
+        .is_out = (node->node_state & NODE_STATE_BASE) == NODE_STATE_DOWN ||
+                  node->node_state & (NODE_STATE_DRAIN | NODE_STATE_FAIL),
     };
 }
 
@@ -95,7 +98,9 @@ static void fill_tables(const struct answers *answers, struct rf_cluster_tables 
         bool confines = !(reservation->flags & (RESERVE_FLAG_FLEX | RESERVE_FLAG_ANY_NODES));
 
         tables->reservations[tables->reservation_count++] = (struct rf_reservation_record){
-            reservation->name, confines ? reservation->node_list : NULL};
+            reservation->name, confines ? reservation->node_list : NULL,
+            rf_reserved_cpus(rf_span_of(reservation->tres_str)),
+            reservation->start_time <= time(NULL) && time(NULL) < reservation->end_time};
     }
     tables->hides_cloud_nodes = RF_HIDES_CLOUD_NODES(answers->conf);
 }

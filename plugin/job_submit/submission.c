@@ -170,6 +170,7 @@ bool rf_submission_read(const job_desc_msg_t *job, struct rf_submission *submiss
 
     submission->is_question = rf_control_value(job, RF_CONTROL_QUESTION) != NULL;
     submission->is_test = rf_control_value(job, RF_CONTROL_TEST_ONLY) != NULL;
+    submission->can_retry = version && (submission->is_question || !submission->is_test);
     *failure = RF_PLAN_REFUSED;
     if (!rf_job_read_request(job, &submission->request, error))
         return false;

@@ -13,6 +13,7 @@ struct rf_submission {
     bool is_question;               /* see protocol.h */
     bool is_answered;
     bool is_test;
+    bool can_retry; /* it comes from sbatch, srun or salloc, and is no test */
 };
 
 /* `is_question`, `is_test` and `*failure` are set even if this fails. */

@@ -20,7 +20,7 @@ static const char site[] = "PartitionName=gpu MaxCpusPerGpu=6\n"
 static const node_group nodes[] = {SMALL("s[1-8]"),
                                    BIG("b[1-3]"),
                                    SLICED("m[1-2]"),
-                                   {"n[1-4096]", "gpu:8", "smt", 128, 2, 1 << 20},
+                                   {"n[1-4096]", "gpu:8", "smt", 128, 2, 1 << 20, false},
                                    {0}};
 static struct rf_partition_record partitions[] = {
     {"gpu", "s[1-2]", NULL, {.is_default = true}},
@@ -29,7 +29,7 @@ static struct rf_partition_record partitions[] = {
     {"whole", "s[1-8],b[1-3]", NULL, {.exclusive = true, .min_nodes = 2}},
     {"trial", "s[1-8]", NULL, {0}},
 };
-static struct rf_reservation_record reservation = {"course", "s1,b1"};
+static struct rf_reservation_record reservation = {"course", "s1,b1", 0, false};
 
 /* The cluster is made once, as a thread that loads it would make the runs differ. */
 void __wrap_rf_cluster_copy_start(void);

@@ -147,7 +147,7 @@ END_TEST
 
 static bool plan_on_unlike_nodes(int row)
 {
-    struct rf_reservation_record reservation = {"course", "s1,b[1-2]"};
+    struct rf_reservation_record reservation = {"course", "s1,b[1-2]", 0, false};
     struct rf_cluster *cluster = cluster_of(
         (node_group[]){SMALL("s1"), BIG("b[1-2]"), SLICED("m1"), {0}},
         (struct rf_cluster_tables){.reservations = &reservation, .reservation_count = 1});

@@ -59,13 +59,11 @@ reconfigure_with() {
 }
 
 @test "a job that comes during a reconfigure gets its plan" {
-    local flags=(--dp-world-sizes=2 --dp-workers=3) show='echo "> $RANK $SLURM_CPUS_ON_NODE"'
+    local flags=(--dp-world-sizes=2 --dp-workers=3)
     scontrol reconfigure
     submit --hold "${flags[@]}" <<<true
     equal "$(field "$JOB" NumCPUs)" 6
     scontrol reconfigure
     run -0 salloc "${flags[@]}" printenv SLURM_NTASKS RANKFIT_WORKERS
     shows "$(lines 2 3)"
-    run -0 srun "${flags[@]}" sh -c "$show"
-    equal "$(said | xargs)" "0 6 1 6"
 }

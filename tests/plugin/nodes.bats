@@ -103,6 +103,31 @@ is_planned() {
     gets "64 1 x 4" node3 "${flags[@]}"
     refused --partition=mixed --reservation=course --dp-world-sizes=16
     eventually scontrol delete ReservationName=course
+
+    scontrol create reservation ReservationName=cores Nodes=node3 CoreCnt=16 Users="$(id -un)" StartTime=now Duration=5
+    eventually is_planned --reservation=cores --dp-world-sizes=4
+    gets "16 1 x 4" node3 --reservation=cores --dp-world-sizes=4
+    gets "16 1 x 4" node3 --reservation=cores --gres=gpu:4 --dp-workers=12
+    eventually scontrol delete ReservationName=cores
+}
+
+@test "a job that comes right after a limit has changed keeps to it" {
+    scontrol create PartitionName=shrinking Nodes=node3
+    sleep 2 # Slurm tells changes apart by the second.
+    scontrol update PartitionName=shrinking MaxCPUsPerNode=16
+    gets "16 1 x 4" node3 --partition=shrinking --gres=gpu:4 --dp-workers=12
+}
+
+@test "a world is laid out on the nodes that are in service" {
+    local flags=(--constraint='small|few' --dp-world-sizes=2 --dp-workers=12)
+    is_for() {
+        [[ $(sbatch --test-only "${flags[@]}" --wrap=true 2>&1) == *"rankfit: $1 CPUs"* ]]
+    }
+    eventually is_for 24
+    scontrol update NodeName=node1 State=DRAIN Reason=test
+    eventually is_for 16
+    gets "16 1 x 2" node6 "${flags[@]}"
+    scontrol update NodeName=node1 State=RESUME
 }
 
 @test "a new partition or feature needs no step by the admin" {

@@ -100,9 +100,8 @@ static const char *const refusals[][2] = {
     {WORLDS "8 --qos=single", "(QOS single allows 1 node); use a world of 4"},
     {WORLDS "4 --qos=few", "the job needs 4 GPUs, and QOS few allows 2"},
     {WORLDS "4 --qos=narrow --nodes=1", "(QOS narrow allows 2 on a node)"},
-    {WORLDS "4 --qos=tiny",
-     "the job needs 4 CPUs on its node, and QOS tiny allows 3; use fewer ranks"},
-    {WORLDS "4 --cpus-per-task=8", "needs 32 CPUs on its node, and QOS normal allows 24; leave"},
+    {WORLDS "4 --qos=tiny", "the job needs 4 CPUs, and QOS tiny allows 3; use fewer ranks"},
+    {WORLDS "4 --cpus-per-task=8", "needs 32 CPUs, and QOS normal allows 24; leave"},
     {WORLDS "1 --partition=large", "too few ranks for partition large (it has MinNodes=2)"},
 };
 

@@ -7,11 +7,11 @@
 #include "tests/planner/support/job.h"
 
 static const node_group nodes[] = {
-    {"n[1-3]", "gpu:1", "a", 8, 1, 0},
-    {"n[4-6]", "gpu:1", "b", 8, 1, 0},
-    {"n[7-9]", "gpu:1", "a,c", 8, 1, 0},
-    {"n[10-150]", "gpu:1", "b,c", 8, 1, 0},
-    {"r[1-2]x[08-11],head,m[1-2]-ib", "gpu:1", NULL, 8, 1, 0},
+    {"n[1-3]", "gpu:1", "a", 8, 1, 0, false},
+    {"n[4-6]", "gpu:1", "b", 8, 1, 0, false},
+    {"n[7-9]", "gpu:1", "a,c", 8, 1, 0, false},
+    {"n[10-150]", "gpu:1", "b,c", 8, 1, 0, false},
+    {"r[1-2]x[08-11],head,m[1-2]-ib", "gpu:1", NULL, 8, 1, 0, false},
     {0},
 };
 
@@ -124,12 +124,13 @@ END_TEST
 
 START_TEST(nodes_that_differ_a_little_in_memory_are_one_shape)
 {
-    struct rf_cluster *cluster = cluster_of((node_group[]){{"a", "gpu:4", NULL, 32, 1, 257000},
-                                                           {"b", "gpu:4", NULL, 32, 1, 256900},
-                                                           {"c", "gpu:4", NULL, 32, 1, 128000},
-                                                           {"d", NULL, NULL, 32, 1, 128000},
-                                                           {0}},
-                                            (struct rf_cluster_tables){0});
+    struct rf_cluster *cluster =
+        cluster_of((node_group[]){{"a", "gpu:4", NULL, 32, 1, 257000, false},
+                                  {"b", "gpu:4", NULL, 32, 1, 256900, false},
+                                  {"c", "gpu:4", NULL, 32, 1, 128000, false},
+                                  {"d", NULL, NULL, 32, 1, 128000, false},
+                                  {0}},
+                   (struct rf_cluster_tables){0});
 
     ck_assert_uint_eq(cluster->shape_count, 2);
     ck_assert_uint_eq(cluster->partitions[0].shapes[0].nodes, 2);

@@ -6,15 +6,21 @@
 
 static const node_group mixed[] = {SMALL("s1"), BIG("b[1-2]"), {0}};
 static const node_group few_gpus[] = {
-    {"one", "gpu:1", NULL, 16, 1, 0}, {"two", "gpu:2", NULL, 16, 1, 0}, {0}};
+    {"one", "gpu:1", NULL, 16, 1, 0, false}, {"two", "gpu:2", NULL, 16, 1, 0, false}, {0}};
 static const node_group sliced[] = {SLICED("m1"), {0}};
 static const node_group some_sliced[] = {SLICED("m[1-2]"), SMALL("s1"), BIG("b1"), {0}};
-static const node_group one_type[] = {SLICED("m1"), {"h1", "gpu:h100:4", NULL, 64, 1, 0}, {0}};
-static const node_group only_slices[] = {{"m1", "gpu:1g.5gb:7", NULL, 64, 1, 0}, {0}};
+static const node_group one_type[] = {
+    SLICED("m1"), {"h1", "gpu:h100:4", NULL, 64, 1, 0, false}, {0}};
+static const node_group only_slices[] = {{"m1", "gpu:1g.5gb:7", NULL, 64, 1, 0, false}, {0}};
 static const node_group threads[] = {
-    {"t1", "gpu:4", "plain", 32, 1, 0}, {"t2", "gpu:4", "smt", 64, 2, 0}, {0}};
+    {"t1", "gpu:4", "plain", 32, 1, 0, false}, {"t2", "gpu:4", "smt", 64, 2, 0, false}, {0}};
 static const node_group crowded[] = {
-    {"wide", "gpu:8", NULL, 32, 1, 0}, {"thin[1-8]", "gpu:1", NULL, 32, 1, 0}, {0}};
+    {"wide", "gpu:8", NULL, 32, 1, 0, false}, {"thin[1-8]", "gpu:1", NULL, 32, 1, 0, false}, {0}};
+
+static const node_group drained[] = {SMALL("s[1-2]"), {"b1", "gpu:8", NULL, 128, 1, 0, true}, {0}};
+static const node_group lean[] = {{"wide", "gpu:8", NULL, 64, 1, 256 << 10, false},
+                                  {"n[1-2]", "gpu:4", NULL, 32, 1, 256 << 10, false},
+                                  {0}};
 
 #define ONE_NODE(tasks, cpus, gpus) \
     "--nodes=1 --ntasks-per-node=" #tasks " --cpus-per-task=" #cpus " --gres=gpu:" gpus
@@ -66,6 +72,15 @@ static const struct row plans[] = {
     {threads, W("4", 7), ONE_NODE(4, 8, "4"), ""},
     {threads, W("4", 7) "--constraint=plain", ONE_NODE(4, 7, "4") " --constraint=plain", ""},
 
+    {threads, W("8", 8) "--threads-per-core=1",
+     "--nodes=2 --ntasks-per-node=4 --cpus-per-task=8 --gres=gpu:4 --threads-per-core=1", ""},
+    {drained, W("8", 6), "--nodes=2 --ntasks-per-node=4 --cpus-per-task=6 --gres=gpu:4", ""},
+    {drained, W("4", 20), ONE_NODE(4, 8, "4"), ""},
+    {drained, W("8", 6) "--nodes=1", ONE_NODE(8, 6, "8"), ""},
+    {lean, W("8", 6) "--mem-per-gpu=64G",
+     "--nodes=2 --ntasks-per-node=4 --cpus-per-task=6 --gres=gpu:4 --mem-per-gpu=65536M", ""},
+    {lean, WORLDS "8 --mem-per-cpu=8G", ONE_NODE(8, 4, "8") " --mem-per-cpu=8192M", ""},
+
     {sliced, W("1", 4), ONE_NODE(1, 4, "1"), ""},
     {sliced, W("1,1,1,1", 4), ONE_NODE(1, 17, "4"), ""},
     {sliced, WORLDS "2", ONE_NODE(2, 8, "h100:2"), ""},
@@ -100,6 +115,7 @@ static const struct row failures[] = {
      "a world of 20 needs more than the 16 GPUs of partition gpu (at 8 on each node", ""},
     {mixed, WORLDS "8 --constraint=small",
      "the 4 GPUs of partition gpu (under --constraint); use a world of 4", ""},
+    {mixed, WORLDS "20 --mem=200G", "(on the nodes that are large enough", ""},
     {mixed, WORLDS "1 --constraint=bgi", "under --constraint, partition gpu has no node", ""},
     {mixed, WORLDS "1 --gpus=h100:1", "no GPUs of type h100; use one of: a100, v100", ""},
     {mixed, WORLDS "1 --partition=gpus",
@@ -166,7 +182,8 @@ END_TEST
 
 START_TEST(a_reservation_confines_its_jobs_unless_it_is_flexible)
 {
-    struct rf_reservation_record reservations[] = {{"wide", NULL}, {"course", "s1,b1"}};
+    struct rf_reservation_record reservations[] = {{"wide", NULL, 0, false},
+                                                   {"course", "s1,b1", 0, false}};
     struct rf_cluster_tables rest = {.reservations = reservations, .reservation_count = 2};
 
     expect_plan(&(struct row){mixed, W("8", 6) "--reservation=course",
@@ -175,6 +192,28 @@ START_TEST(a_reservation_confines_its_jobs_unless_it_is_flexible)
     expect_failure(
         &(struct row){mixed, WORLDS "16 --reservation=course", "under --reservation", ""}, rest);
     ck_assert(plan_row(&(struct row){mixed, WORLDS "16 --reservation=wide", NULL, ""}, rest));
+}
+END_TEST
+
+START_TEST(reserved_cores_cap_a_job_and_reserved_nodes_come_last)
+{
+    struct rf_reservation_record reservations[] = {{"cores", "s1", 16, true},
+                                                   {"long", "b1", 0, true}};
+    struct rf_cluster_tables rest = {.reservations = reservations, .reservation_count = 2};
+    const node_group nodes[] = {SMALL("s[1-2]"), BIG("b1"), {0}};
+
+    expect_plan(&(struct row){nodes, WORLDS "4 --reservation=cores",
+                              ONE_NODE(4, 4, "4") " --reservation=cores", ""},
+                rest);
+    expect_plan(&(struct row){nodes, "--dp-workers=8 --gres=gpu:4 --reservation=cores",
+                              "--gres=gpu:4 --cpus-per-task=16 --reservation=cores", ""},
+                rest);
+    expect_plan(&(struct row){nodes, W("8", 6),
+                              "--nodes=2 --ntasks-per-node=4 --cpus-per-task=6 --gres=gpu:4", ""},
+                rest);
+    expect_plan(&(struct row){nodes, W("8", 6) "--reservation=long",
+                              ONE_NODE(8, 6, "8") " --reservation=long", ""},
+                rest);
 }
 END_TEST
 
@@ -233,6 +272,7 @@ void add_tests(TCase *tests)
     ADD_TABLE(tests, a_failure_names_the_nodes_that_count, failures);
     tcase_add_test(tests, a_job_on_unlike_nodes_may_take_as_many_as_the_smallest_need);
     tcase_add_test(tests, a_reservation_confines_its_jobs_unless_it_is_flexible);
+    tcase_add_test(tests, reserved_cores_cap_a_job_and_reserved_nodes_come_last);
     tcase_add_test(tests, a_job_for_hidden_nodes_goes_in_as_it_is);
     ADD_TABLE(tests, a_job_without_a_partition, defaults);
 }

@@ -180,9 +180,11 @@ static const struct {
     {TWO_NODES "DefMemPerCpu=1000", W("4", 6) "--mem-per-cpu=500", 12000, NULL},
     {TWO_NODES, W("6", 6) "--mem-per-gpu=1G", 3072, NULL},
     {TWO_NODES "MemoryPerNode=128G", W("4", 6) "--mem=0", 131072, NULL},
-    {TWO_NODES "MemoryPerNode=128G", W("4", 6) "--mem-per-cpu=8G", 196608,
+    {TWO_NODES "MemoryPerNode=128G", W("4", 6) "--mem-per-cpu=8G", 131072,
+     "at 8192 MiB per CPU its memory allows 16, so they share them"},
+    {TWO_NODES "MemoryPerNode=128G", W("4", 6) "--mem-per-cpu=8G --cpus-per-task=6", 196608,
      "24 CPUs at 8192 MiB each come to more than a node's 131072 MiB"},
-    {TWO_NODES "MaxMemPerCpu=2G", W("4", 6) "--mem-per-cpu=4G", 98304, "Slurm will add CPUs"},
+    {TWO_NODES "MaxMemPerCpu=2G", W("4", 6) "--mem-per-cpu=4G", 65536, "Slurm will add CPUs"},
 };
 
 START_TEST(the_memory_is_shown)

@@ -17,7 +17,10 @@ static const char *check_line(const struct rf_partition *line, const struct rf_j
                               const struct rf_plan *plan)
 {
     const struct rf_grid *grid = &plan->layout.grid;
-    uint32_t cpus = plan->cpus.total / grid->nodes;
+    /* A job that takes one thread of each core has more on nodes with more threads. */
+    uint32_t cpus = job_flags->threads_per_core == 1
+                        ? rf_plan_task_cpus(plan) * line->threads_per_core
+                        : plan->cpus.total / grid->nodes;
     bool asks_for_cpus = job_flags->cpus_per_task || job_flags->cpus_per_gpu ||
                          job_flags->cpus_per_node || job_flags->exclusive || line->exclusive ||
                          job_flags->memory_per_node || job_flags->all_memory;

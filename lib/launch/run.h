@@ -71,6 +71,8 @@ struct rf_world {
     char **gpus;         /* Likewise, the name of its GPU. */
     bool srun_complains; /* srun has told of a dead rank or a lost node. */
     double kill_time;    /* When to kill what is left of a failed world, or 0. */
+    double held_until;   /* How long `held_signal` waits for the news of the ranks' start. */
+    int held_signal;
     bool is_resumed;
     bool was_signalled;
     uint32_t stays, stopped_stays; /* They count such events. */

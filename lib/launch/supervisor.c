@@ -6,9 +6,9 @@
 #include "lib/launch/forwarder.h"
 #include "lib/launch/processes.h"
 
-/* From the SIGTERM that follows a rank's death to the SIGKILL. */
 enum {
-    GRACE_SECONDS = 5
+    GRACE_SECONDS = 5, /* from the SIGTERM that follows a rank's death to the SIGKILL */
+    NEWS_SECONDS = 2   /* by which the news of a rank's start may lag behind the rank */
 };
 
 static struct rf_world *end_of(const struct rf_run *run)
@@ -66,6 +66,27 @@ bool rf_run_is_running(const struct rf_run *run)
     return false;
 }
 
+static void release_signal(struct rf_world *world)
+{
+    if (world->held_signal)
+        rf_world_signal(world, world->held_signal);
+    world->held_signal = 0;
+}
+
+/* Until its ranks are known to be up, a world can only be ended outright. They may be running
+ * already, so a first signal that they could handle waits a little for that news. */
+static void pass_signal(struct rf_world *world, int signal_number)
+{
+    if (rf_world_is_running(world) && !rf_world_is_up(world) && !world->held_until &&
+        signal_number != SIGKILL && signal_number != SIGSTOP && signal_number != SIGCONT) {
+        world->held_signal = signal_number;
+        world->held_until = rf_steady_seconds() + NEWS_SECONDS;
+        return;
+    }
+    release_signal(world);
+    rf_world_signal(world, signal_number);
+}
+
 static void look_after(const struct rf_run *run, struct rf_world *world, pid_t ended)
 {
     for (uint32_t i = 0; ended && i < world->process_count; i++)
@@ -73,6 +94,8 @@ static void look_after(const struct rf_run *run, struct rf_world *world, pid_t e
             fail(run, world);
     if (world->srun_complains)
         fail(run, world);
+    if (world->held_signal && (rf_world_is_up(world) || world->held_until <= rf_steady_seconds()))
+        release_signal(world);
     if (world->kill_time && world->kill_time <= rf_steady_seconds()) {
         rf_world_signal(world, SIGKILL);
         world->kill_time = 0;
@@ -83,9 +106,12 @@ int rf_run_wait(struct rf_run *run, double deadline)
 {
     struct rf_event event;
 
-    for (const struct rf_world *world = run->worlds; world < end_of(run); world++)
+    for (const struct rf_world *world = run->worlds; world < end_of(run); world++) {
         if (world->kill_time)
             deadline = fmin(deadline, world->kill_time);
+        if (world->held_signal)
+            deadline = fmin(deadline, world->held_until);
+    }
     event = rf_loop_next(&run->loop, deadline);
     for (struct rf_world *world = run->worlds; world < end_of(run); world++)
         look_after(run, world, event.child);
@@ -101,7 +127,7 @@ void rf_run_signal(struct rf_run *run, int signal_number)
 
     for (struct rf_world *world = run->worlds; world < end_of(run); world++) {
         if (world->waves_before < run->waves_started) {
-            rf_world_signal(world, signal_number);
+            pass_signal(world, signal_number);
         } else if (ends) {
             rf_message_set(&world->result.start_error, "it was stopped before it could start");
             fail(run, world);

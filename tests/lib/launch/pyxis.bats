@@ -64,7 +64,6 @@ search() {
     for report in quiet none; do
         rm -f pids.0 got saved
         launch_in_background 2 --dp-report=$report -- sh -c 'bash trainer; exit'
-        sleep 1 # A step is killed outright until the news of its start has come through srun.
         kill -TERM "$RUN"
         ends_with 0
         equal "$(xargs <got), $(wc -l <saved)" "TERM TERM, 2"

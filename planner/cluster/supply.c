@@ -299,7 +299,9 @@ static bool gather_all(const struct rf_demand *demand, const struct rf_partition
         most += partitions->list[i]->shape_count;
     supply->store = malloc(rf_min(most, RF_MAX_OFFERS + 1) * sizeof(*supply->store));
     supply->lacked_memory = !supply->store;
-    for (uint32_t i = 0; supply->store && i < partitions->count; i++) {
+    if (!supply->store)
+        return false;
+    for (uint32_t i = 0; i < partitions->count; i++) {
         gatherer.partition = partitions->list[i];
         supply->hides_nodes |= gatherer.partition->hides_nodes;
         if (!gather(&gatherer) && !cause.text[0])

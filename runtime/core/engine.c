@@ -91,7 +91,8 @@ static void check_deadline(rankfit_group *group, nanoseconds now)
     failure_describe(
         &work->failure, RANKFIT_ERROR_TIMEOUT,
         "no answer in %g s; a peer is dead, stopped or in another call (RANKFIT_CHECK=1 "
-        "finds mismatched calls; RANKFIT_TIMEOUT allows a slow peer more time)",
+        "finds mismatched calls; ranks that send to each other need send_receive; "
+        "RANKFIT_TIMEOUT allows a slow peer more time)",
         in_seconds(group->timeout));
     fail_group(group, &work->transfer.call, &work->failure);
 }

@@ -61,6 +61,7 @@ def workers_leave_their_parent_alone(world, device):
             assert batch["x"][:, 0].tolist() == list(range(4 * step, 4 * step + 4))
             assert codes.device == scale.device == device
             assert not rankfit.should_stop(world) and not rankfit.should_stop()
+            del batch  # Only `inherited` may hold it, or a worker would free nothing.
     assert inherited[0].stats().history == (3, 7, 11, 15) * 3
 
 

@@ -139,11 +139,11 @@ def main():
     if leads:
         # Far more than a GPU's cache holds.
         count = 1 << 28 if on_gpu else 1 << 12
+        time_many_casts(device, count)  # First, as torch.compile may fail for want of a compiler.
         target = f"of a copy's, target {BANDWIDTH_TARGET:.0%}"
         print_head(f"{count} elements", "rankfit, us", "GB/s", target, "`torch.compile`, us")
         for type_name, format in CASTS:
             time_casts(device, count, type_name, format)
-        time_many_casts(device, count)
 
 
 if __name__ == "__main__":

@@ -161,6 +161,9 @@ def rows_of(**lists: Any) -> list[tuple[Any, ...]]:
     if any(len(column) != len(columns[0]) for column in columns):
         lengths = ", ".join(f"`{name}` has {len(each)}" for name, each in zip(lists, columns))
         raise Error(f"{lengths}; give lists of the same length")
+    targets = [id(each) for each in dict(zip(lists, columns)).get("out", ()) if each is not None]
+    if len(set(targets)) < len(targets):
+        raise Error("`out` has the same tensor twice; give each result its own")
     return list(zip(*columns))
 
 

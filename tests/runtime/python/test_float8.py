@@ -246,5 +246,7 @@ def test_many_tensors_at_once_equal_one_at_a_time():
     assert float8.cast_many([], []) == ([], [])
     with error("`scalings` has 4, `tensors` has 1; give lists of the same length"):
         float8.cast_many(listed, tensors[:1])
+    with error("`out` has the same tensor twice"):
+        float8.cast_many(listed[:2], tensors[:2], out=[out[0], out[0]])
     with error("the tensors are a Tensor; give a list"):
         float8.observe_many(listed, torch.ones(4, 2))

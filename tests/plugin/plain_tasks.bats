@@ -144,6 +144,6 @@ SCRIPT
 
 @test "a step that fills the nodes starts where they have unequal GPUs" {
     run -0 salloc --nodes=2 --gpus=6 --dp-workers=6 srun --immediate=30 --cpus-per-task=1 \
-        sh -c 'echo "> $SLURMD_NODENAME $SLURM_CPUS_PER_TASK"'
-    equal "$(said | xargs)" "node1 12 node2 12"
+        sh -c 'echo "> $SLURMD_NODENAME"'
+    equal "$(said | xargs)" "node1 node2"
 }

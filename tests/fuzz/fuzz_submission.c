@@ -157,7 +157,10 @@ static void require_planned(const job_desc_msg_t *job, const job_desc_msg_t *bef
     for (uint32_t i = 0; i < job->spank_job_env_size; i++)
         REQUIRE(strstr(job->spank_job_env[i], RF_OPTION_VARIABLE_PREFIX) != job->spank_job_env[i]);
     if (plan.keeps_tasks) {
-        REQUIRE(job->min_nodes == before->min_nodes && job->num_tasks == before->num_tasks);
+        /* Under --ntasks-per-gpu, the job is told the nodes that it would have taken anyway. */
+        REQUIRE(job->min_nodes == before->min_nodes ||
+                (job->ntasks_per_tres != NO_VAL16 && job->min_nodes == plan.layout.grid.nodes));
+        REQUIRE(job->num_tasks == before->num_tasks);
         REQUIRE(job->partition == before->partition && job->tres_per_node == before->tres_per_node);
         return;
     }

@@ -1,6 +1,8 @@
 /* Checks Slurm itself: its files, its version, and whether it takes a job with --dp- options. */
 #include <ctype.h>
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/base/allocate.h"
 #include "lib/doctor/checks.h"
@@ -93,6 +95,10 @@ static char *partition_flag(const struct rf_cluster *cluster)
     return name ? rf_format("--partition=%s", name) : NULL;
 }
 
+enum {
+    MOST_TRIES = 11 /* a second apart, and so beyond the time for which the plugin asks */
+};
+
 /* Of rankfit's lines, a plan's alone begins with a number. */
 static bool shows_plan(const char *answer)
 {
@@ -132,9 +138,15 @@ void rf_check_submission(struct rf_installation *machine, struct rf_findings *fi
         return;
     }
     command[4] = flag = partition_flag(machine->live);
-    query = rf_query_start(command);
-    query.patience = machine->timeout;
-    answer = rf_query_finish(query, &error);
+    /* A controller that has just started asks for a retry, which --test-only does not make. */
+    for (int tries = 1;; tries++) {
+        query = rf_query_start(command);
+        query.patience = machine->timeout;
+        answer = rf_query_finish(query, &error);
+        if (answer || tries == MOST_TRIES || !strstr(error.text, strerror(EAGAIN)))
+            break;
+        sleep(1);
+    }
     if (!answer) {
         judge_refusal(error.text, findings);
     } else if (strstr(answer, "rankfit: advice, not applied")) {

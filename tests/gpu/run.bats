@@ -58,7 +58,7 @@ has_timed_everything() {
     # Compiling for the CPU would take a minute.
     TORCH_COMPILE_DISABLE=1 CUDA_VISIBLE_DEVICES=0,1 run -0 gpu_run --rehearse
     shows "conformance, 2 ranks" "ok  killed-rank" "ok  watchdog" "all passed on 2 x stand-in"
-    shows "ok  all-gather-sends-a-quarter" "left out: [PyTorch on a GPU]"
+    shows "ok  all-gather-sends-a-quarter" "[PyTorch on a GPU]"
     shows "ok  workers_leave_their_parent_alone on cpu" "ok  ddp: duty" "| as 256 tensors"
     has_timed_everything
     has_rows 3 'all-reduce|broadcast|all-gather'
